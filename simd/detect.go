@@ -1,0 +1,81 @@
+package simd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const capVariable = "SIMDOP_MAX_TARGET"
+
+// ErrUnsupported is wrapped by every error of [Target.Check].
+var ErrUnsupported = errors.New("not usable")
+
+// A verdict says which targets one machine may run.
+type verdict struct {
+	supported []Target // best first
+	ruledOut  map[Target]error
+	limit     Target // Auto if there is none
+	warning   string
+}
+
+// decide is the whole decision, as a pure function of an architecture, its
+// features and the value of SIMDOP_MAX_TARGET. The vendor plays no part.
+func decide(arch string, has func(feature) bool, limit string) verdict {
+	v := verdict{ruledOut: map[Target]error{}}
+	native := func(r row) bool { return r.arch == "" || r.arch == arch }
+	if limit = strings.TrimSpace(limit); limit != "" {
+		if r, ok := lookup(limit); ok && native(r) {
+			v.limit = r.target
+		} else {
+			v.warning = fmt.Sprintf("simd: ignoring %s=%q: the targets of %s are %s", capVariable, limit, arch, names(native))
+		}
+	}
+	aboveLimit := v.limit != Auto
+	for _, r := range table {
+		aboveLimit = aboveLimit && r.target != v.limit
+		var reason string
+		switch missing := slices.IndexFunc(r.needs, func(f feature) bool { return !has(f) }); {
+		case !native(r):
+			reason = fmt.Sprintf("it needs %s, and this is %s", r.arch, arch)
+		case missing >= 0:
+			reason = r.needs[missing].name + " is missing or turned off"
+		case aboveLimit:
+			reason = fmt.Sprintf("%s is %s", capVariable, limit)
+		default:
+			v.supported = append(v.supported, r.target)
+			continue
+		}
+		v.ruledOut[r.target] = fmt.Errorf("%s is %w: %s", r.name, ErrUnsupported, reason)
+	}
+	return v
+}
+
+var host = sync.OnceValue(func() verdict {
+	v := decide(runtime.GOARCH, func(f feature) bool { return *f.present }, os.Getenv(capVariable))
+	if v.warning != "" {
+		fmt.Fprintln(os.Stderr, v.warning)
+	}
+	return v
+})
+
+// Best returns the first of [Supported].
+func Best() Target { return host().supported[0] }
+
+// Supported returns the targets that this process may run, best first.
+// The last is always [Scalar].
+func Supported() []Target { return slices.Clone(host().supported) }
+
+// Check returns nil if t is [Auto] or one of [Supported], and otherwise an
+// error naming what rules it out.
+func (t Target) Check() error {
+	r, ok := t.row()
+	if !ok {
+		return fmt.Errorf("%v is %w: there is no such target", t, ErrUnsupported)
+	}
+	return host().ruledOut[r.target]
+}
