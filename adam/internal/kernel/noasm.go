@@ -1,0 +1,5 @@
+package kernel
+
+import "github.com/simdop/simdop/simd"
+
+var assembly map[simd.Target]routines

@@ -1,0 +1,38 @@
+package adam
+
+// A LossScale keeps float16 gradients in range. Multiply the loss by Scale
+// before the backward pass, then call [LossScale.Step].
+//
+// Its fields are all its state: to resume, store it in a checkpoint's meta, for
+// instance with encoding/json.
+type LossScale struct {
+	Scale     float64 // halved by each skipped step, but not below 1
+	Interval  int     // so many good steps in a row double Scale, up to 2^64
+	GoodSteps int     // since Scale was last due to change
+}
+
+// DefaultLossScale returns the defaults of torch.amp.GradScaler.
+func DefaultLossScale() LossScale { return LossScale{Scale: 65536, Interval: 2000} }
+
+// Step steps o on gradients that were multiplied by s.Scale, and then adjusts
+// the scale. To see overflows, o needs SkipNonFinite or MaxNorm.
+func (s *LossScale) Step(o *Optimizer) (Result, error) {
+	if !o.opts.needsNorm() {
+		return Result{}, errorf(ErrConfig, "a LossScale cannot see overflows; set SkipNonFinite or MaxNorm in the Options")
+	}
+	if s.Interval <= 0 {
+		return Result{}, errorf(ErrConfig, "the LossScale's Interval is %d; it must be positive, as in DefaultLossScale", s.Interval)
+	}
+	result, err := o.StepScaled(s.Scale)
+	if err != nil {
+		return result, err
+	}
+	s.GoodSteps++
+	switch {
+	case result.Skipped:
+		s.Scale, s.GoodSteps = max(s.Scale/2, min(s.Scale, 1)), 0
+	case s.GoodSteps >= s.Interval:
+		s.Scale, s.GoodSteps = min(s.Scale*2, max(s.Scale, 0x1p64)), 0
+	}
+	return result, nil
+}

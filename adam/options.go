@@ -1,0 +1,64 @@
+package adam
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/simd"
+)
+
+// Precision is how moments are stored.
+type Precision int
+
+// The precisions.
+const (
+	Full     Precision = iota // float64 for float64 parameters, else float32
+	BFloat16                  // stochastically rounded
+)
+
+// Options are the settings of an [Optimizer] that hold for all its parameters.
+// The zero Options are valid.
+type Options struct {
+	MaxNorm       float64     // clip the global L2 norm as clip_grad_norm_ does; 0 is off; implies SkipNonFinite
+	SkipNonFinite bool        // on any Inf or NaN gradient, change no value, moment or step count
+	ZeroGrad      bool        // clear gradients in the same pass, also when the step is skipped
+	Moments       Precision   // BFloat16 is an error for float64 parameters
+	NoMaster      bool        // bfloat16 values keep no float32 copy and are rounded stochastically; an error for float16
+	Seed          uint64      // of stochastic rounding
+	Target        simd.Target // one that the CPU lacks is an error
+	Threads       int         // 0 is GOMAXPROCS
+}
+
+func (o *Options) validate() error {
+	switch {
+	case !(o.MaxNorm >= 0 && o.MaxNorm <= math.MaxFloat64):
+		return errorf(ErrConfig, "MaxNorm is %v; it must be finite and positive, or 0 for no clipping", o.MaxNorm)
+	case o.Moments != Full && o.Moments != BFloat16:
+		return errorf(ErrConfig, "Moments is %d; it must be Full or BFloat16", o.Moments)
+	case o.Threads < 0:
+		return errorf(ErrConfig, "Threads is %d; it must be positive, or 0 for GOMAXPROCS", o.Threads)
+	}
+	if err := o.Target.Check(); err != nil {
+		return fmt.Errorf("adam: %w", err)
+	}
+	return nil
+}
+
+func (o *Options) needsNorm() bool { return o.MaxNorm > 0 || o.SkipNonFinite }
+
+// layout returns how a parameter with the given elements is stored.
+func (o *Options) layout(element kernel.Type) (kernel.Layout, error) {
+	l := kernel.Layout{Value: element, Master: element.Size() == 2 && !o.NoMaster}
+	l.Moments = l.Compute()
+	if o.Moments == BFloat16 {
+		if element == kernel.Float64 {
+			return l, errorf(ErrConfig, "float64 values cannot have BFloat16 moments; use Full")
+		}
+		l.Moments = kernel.BFloat16
+	}
+	if element == kernel.Float16 && o.NoMaster {
+		return l, errorf(ErrConfig, "float16 values need a master copy; turn NoMaster off, or use bfloat16")
+	}
+	return l, nil
+}

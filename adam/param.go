@@ -1,0 +1,119 @@
+package adam
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/kernel"
+)
+
+// Element is a type that an [Optimizer] updates.
+type Element interface {
+	float32 | float64 | half.BFloat16 | half.Float16
+}
+
+// A Param is one tensor of a model.
+//
+// Value and Grad are the caller's memory. They are read anew at each step, so
+// the caller may rebind them to other slices of the same length. A nil Grad
+// skips the parameter and its step count. Name and Shape are read once, by
+// [Optimizer.Add].
+type Param[T Element] struct {
+	Name        string // unique; empty means its index in order of addition
+	Shape       []int  // optional; only checkpoints use it
+	Value, Grad []T
+}
+
+// A Parameter is a *[Param] of any element type.
+type Parameter interface {
+	// describe returns false for a nil pointer.
+	describe() (description, bool)
+	memory() (value, grad buffer)
+}
+
+type description struct {
+	name    string
+	shape   []int // nil if the caller gave none
+	element kernel.Type
+}
+
+// A buffer is a slice without its type. A nil slice has nil data.
+type buffer struct {
+	data   unsafe.Pointer
+	length int
+}
+
+func (p *Param[T]) describe() (description, bool) {
+	if p == nil {
+		return description{}, false
+	}
+	return description{p.Name, slices.Clone(p.Shape), typeOf[T]()}, true
+}
+
+func (p *Param[T]) memory() (value, grad buffer) {
+	return buffer{address(p.Value), len(p.Value)}, buffer{address(p.Grad), len(p.Grad)}
+}
+
+func typeOf[T Element]() kernel.Type {
+	switch any((*T)(nil)).(type) {
+	case *float32:
+		return kernel.Float32
+	case *float64:
+		return kernel.Float64
+	case *half.BFloat16:
+		return kernel.BFloat16
+	default:
+		return kernel.Float16
+	}
+}
+
+func validateShape(shape []int, length int) error {
+	if shape == nil {
+		return nil
+	}
+	count := 1.0 // exact for every length that fits in memory, and cannot wrap around
+	for _, d := range shape {
+		if d < 0 {
+			return errorf(ErrLength, "shape %v has a negative dimension", shape)
+		}
+		count = min(count*float64(d), math.MaxInt64)
+	}
+	if count != float64(length) {
+		return errorf(ErrLength, "shape %v has %.0f elements, value has %d", shape, count, length)
+	}
+	return nil
+}
+
+// A checkpoint stores a parameter's state under its name with these endings.
+const (
+	suffixM      = ".exp_avg"
+	suffixV      = ".exp_avg_sq"
+	suffixVMax   = ".max_exp_avg_sq"
+	suffixMaster = ".master"
+	suffixStep   = ".step"
+)
+
+// validateName refuses a name that would not be distinct in a checkpoint.
+func validateName(name string, taken map[string]*slot) error {
+	switch {
+	case taken[name] != nil:
+		return errorf(ErrName, "the name is taken; give each parameter its own")
+	case name == "__metadata__":
+		return errorf(ErrName, "checkpoints reserve this name; choose another")
+	case !utf8.ValidString(name):
+		return errorf(ErrName, "the name is not UTF-8, which checkpoints need")
+	}
+	for _, suffix := range [...]string{suffixM, suffixV, suffixVMax, suffixMaster, suffixStep} {
+		if base, ok := strings.CutSuffix(name, suffix); ok && taken[base] != nil {
+			return errorf(ErrName, "checkpoints use this name for the state of %q; rename one of them", base)
+		}
+		if taken[name+suffix] != nil {
+			return errorf(ErrName, "checkpoints would store its state as %q, which is a parameter; rename one of them", name+suffix)
+		}
+	}
+	return nil
+}
