@@ -5,7 +5,7 @@
 // validates: callers hand over buffers that are long enough and do not overlap.
 package kernel
 
-//go:generate go run -C _asm -tags purego . -out ..
+//go:generate go run -C _asm -tags purego .
 
 import (
 	"unsafe"
@@ -40,9 +40,9 @@ type (
 
 // routines is the assembly of one target. What it lacks is left to the reference.
 type routines struct {
-	vectorBytes int // 0 for one element at a time
-	steps       map[Layout]stepFunc
-	squares     map[Type]squaresFunc
+	turnBytes int // of each buffer, widened, in one turn of the loop; 0 for one element
+	steps     map[Layout]stepFunc
+	squares   map[Type]squaresFunc
 }
 
 // A Kernel is the code of one target for one layout.
@@ -63,8 +63,8 @@ func For(t simd.Target, l Layout) Kernel {
 		k.body, k.tail = step, step
 	}
 	r := assembly[t]
-	if r.vectorBytes > 0 {
-		k.lanes = r.vectorBytes / l.Compute().Size()
+	if r.turnBytes > 0 {
+		k.lanes = r.turnBytes / l.Compute().Size()
 		k.body, k.squares = r.steps[l], r.squares[l.Value]
 	}
 	return k

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"go/types"
+	"math"
+
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // avo is written this way
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/simdop/simdop/adam/internal/kernel"
+)
+
+// avx is the back end for AVX2 and for AVX-512, which differ in the width of a
+// register, in where a comparison goes, and in narrowing.
+type avx struct {
+	x86
+	target
+	is512      bool
+	full, half func(int) reg.Physical
+	laneNoise  Mem // i*NoiseStride in lane i
+}
+
+func newAVX(t target) backEnd {
+	a := &avx{x86: newX86(), target: t, is512: t.vectorBytes == 64, full: ymm, half: xmm}
+	if a.is512 {
+		a.full, a.half = zmm, ymm
+	}
+	a.laneNoise = a.readOnly("laneNoise")
+	for i := range uint32(t.vectorBytes / 4) {
+		a.AppendDatum(U32(i * kernel.NoiseStride))
+	}
+	return a
+}
+
+func (a *avx) step(name string, f *program, l loop) {
+	a.stepLoop(name, f, l, a.target, a)
+	a.VZEROUPPER()
+	a.RET()
+}
+
+func (a *avx) startCounter(first reg.GPVirtual) {
+	counter := a.full(counterRegister)
+	a.VMOVD(first.As32(), xmm(counterRegister))
+	a.VPBROADCASTD(xmm(counterRegister), counter)
+	a.VPADDD(a.laneNoise, counter, counter)
+	a.VPBROADCASTD(a.literal(uint64(uint32(a.x86.lanes)*kernel.NoiseStride)), a.full(strideRegister))
+}
+
+const roundToEven = U8(0) // of VCVTPS2PH, whatever MXCSR says
+
+// Go's operand order is Intel's reversed: VSUBPS y, x, d is d = x - y.
+func (a *avx) emit(p placed) {
+	d, x, y, z := a.full(p.d), a.full(p.r[0]), a.full(p.r[1]), a.full(p.r[2])
+	w := &a.x86
+	switch p.op {
+	case opAdd:
+		byWidth(w, a.VADDPS, a.VADDPD)(y, x, d)
+	case opSub:
+		byWidth(w, a.VSUBPS, a.VSUBPD)(y, x, d)
+	case opMul:
+		byWidth(w, a.VMULPS, a.VMULPD)(y, x, d)
+	case opDiv:
+		byWidth(w, a.VDIVPS, a.VDIVPD)(y, x, d)
+	case opSqrt:
+		byWidth(w, a.VSQRTPS, a.VSQRTPD)(x, d)
+	case opMax:
+		byWidth(w, a.VMAXPS, a.VMAXPD)(y, x, d)
+	case opZeroIfBelow:
+		a.keepIf(x, d, func(mask Op) { byWidth(w, a.VCMPPS, a.VCMPPD)(notLess, z, y, mask) })
+	case opZeroIfNaN:
+		a.keepIf(x, d, func(mask Op) { a.VCMPPS(ordered, y, y, mask) })
+	case opZeroIfDifferent:
+		a.keepIf(x, d, func(mask Op) { a.VPCMPEQD(z, y, mask) })
+	case opAnd:
+		a.VANDPS(y, x, d)
+	case opXor:
+		a.VXORPS(y, x, d)
+	case opAddInt:
+		a.VPADDD(y, x, d)
+	case opMulInt:
+		a.VPMULLD(y, x, d)
+	case opHigh16:
+		a.VPSRLD(U8(16), x, d)
+	case opMove:
+		a.VMOVAPS(x, d)
+	case opLoad:
+		a.load(p.typ, a.element(p), d)
+	case opStore:
+		a.store(p)
+	case opClear:
+		a.VXORPS(d, d, d)
+		if p.typ.Size() == 2 {
+			d = a.half(p.d)
+		}
+		a.VMOVUPS(d, a.element(p))
+	case opThroughFloat16:
+		a.VCVTPS2PH(roundToEven, x, a.half(p.d))
+		a.VCVTPH2PS(a.half(p.d), d)
+	case opFactor, opLiteral:
+		byWidth(w, a.VBROADCASTSS, a.VBROADCASTSD)(a.constant(p), d)
+	case opCounter:
+		counter := a.full(counterRegister)
+		a.VMOVAPS(counter, d)
+		a.VPADDD(a.full(strideRegister), counter, counter)
+	default:
+		panic(p.op)
+	}
+}
+
+// keepIf sets d to x where compare holds, and to 0 elsewhere.
+func (a *avx) keepIf(x, d Op, compare func(mask Op)) {
+	if a.is512 {
+		compare(reg.K1)
+		byWidth(&a.x86, a.VMOVAPS_Z, a.VMOVAPD_Z)(x, reg.K1, d)
+	} else {
+		compare(d)
+		a.VANDPS(x, d, d)
+	}
+}
+
+func (a *avx) load(t kernel.Type, from Mem, d Op) {
+	switch t {
+	case kernel.BFloat16:
+		a.VPMOVZXWD(from, d)
+		a.VPSLLD(U8(16), d, d)
+	case kernel.Float16:
+		a.VCVTPH2PS(from, d)
+	default:
+		a.VMOVUPS(from, d)
+	}
+}
+
+func (a *avx) store(p placed) {
+	x, scratch, to := a.full(p.r[0]), a.full(p.d), a.element(p)
+	switch p.typ {
+	case kernel.BFloat16:
+		a.VPSRLD(U8(16), x, scratch)
+		if a.is512 {
+			a.VPMOVDW(scratch, a.half(p.d))
+		} else {
+			a.VPACKUSDW(scratch, scratch, scratch) // within each 128 bits
+			a.VPERMQ(U8(0b10_00), scratch, scratch)
+		}
+		a.VMOVUPS(a.half(p.d), to)
+	case kernel.Float16:
+		a.VCVTPS2PH(roundToEven, x, to)
+	default:
+		a.VMOVUPS(x, to)
+	}
+}
+
+// squares follows referenceSquares.
+func (a *avx) squares(name string, t kernel.Type) {
+	grad := a.begin(name, "grad", types.Typ[types.UnsafePointer], types.NewParam(0, nil, "", types.Typ[types.Float64]))
+	a.double = true
+	lanes := a.vectorBytes / 8
+	sums := kernel.NormLanes / lanes // in the first registers
+	const x, y, magnitude, floor = 8, 9, 10, 11
+	for i := range sums {
+		a.VXORPS(a.full(i), a.full(i), a.full(i))
+	}
+	if t == kernel.Float64 {
+		a.VBROADCASTSD(a.literal(math.MaxInt64), a.full(magnitude))
+		a.VBROADCASTSD(a.literal(math.Float64bits(kernel.SquareFloor)), a.full(floor))
+	}
+	a.repeat(kernel.NormLanes, func() {
+		for i := range sums {
+			from := Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: i * lanes * t.Size()}
+			if t == kernel.Float64 {
+				a.VMOVUPS(from, a.full(y))
+				a.VANDPS(a.full(magnitude), a.full(y), a.full(y))
+				a.emit(placed{instr: instr{op: opZeroIfBelow}, d: x, r: [3]int{y, y, floor}})
+				a.VMULPD(a.full(x), a.full(x), a.full(x))
+				a.VADDPD(a.full(x), a.full(i), a.full(i))
+				continue
+			}
+			if t == kernel.Float32 {
+				a.VCVTPS2PD(from, a.full(x))
+			} else {
+				a.load(t, from, a.half(x))
+				a.VCVTPS2PD(a.half(x), a.full(x))
+			}
+			// The square of a float32 is exact in float64, so fusing changes no bit.
+			a.VFMADD231PD(a.full(x), a.full(x), a.full(i))
+		}
+	})
+	for n := sums / 2; n > 0; n /= 2 {
+		for i := range n {
+			a.VADDPD(a.full(i+n), a.full(i), a.full(i))
+		}
+	}
+	if a.is512 {
+		a.VEXTRACTF64X4(U8(1), zmm(0), ymm(1))
+		a.VADDPD(ymm(1), ymm(0), ymm(0))
+	}
+	a.VEXTRACTF128(U8(1), ymm(0), xmm(1))
+	a.VADDPD(xmm(1), xmm(0), xmm(0))
+	a.VHADDPD(xmm(0), xmm(0), xmm(0))
+	a.VZEROUPPER()
+	a.Store(xmm(0), a.ReturnIndex(0))
+	a.RET()
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // avo is written this way
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/simdop/simdop/adam/internal/kernel"
+)
+
+// sse is the back end for the scalar target on amd64: one element at a time, in
+// the lowest lane, with nothing newer than SSE2. It also finishes the elements
+// that the vector kernels leave over.
+type sse struct {
+	x86
+	target
+}
+
+func newSSE(t target) backEnd { return &sse{newX86(), t} }
+
+func (s *sse) step(name string, f *program, l loop) {
+	s.stepLoop(name, f, l, s.target, s)
+	s.RET()
+}
+
+func (s *sse) startCounter(first reg.GPVirtual) {
+	s.MOVQ(first, xmm(counterRegister))
+	s.MOVSS(s.literal(kernel.NoiseStride), xmm(strideRegister))
+}
+
+func (s *sse) emit(p placed) {
+	d, x, y, z := xmm(p.d), xmm(p.r[0]), xmm(p.r[1]), xmm(p.r[2])
+	w := &s.x86
+	move := byWidth(w, s.MOVSS, s.MOVSD)
+	// An SSE instruction overwrites its first argument, so it works on a copy.
+	onCopy := func(first Op, instruction func(second, d Op), second Op) {
+		s.MOVAPS(first, d)
+		instruction(second, d)
+	}
+	keepIf := func(compare func(second, d Op), second Op) {
+		onCopy(y, compare, second)
+		s.ANDPS(x, d)
+	}
+	switch p.op {
+	case opAdd:
+		onCopy(x, byWidth(w, s.ADDSS, s.ADDSD), y)
+	case opSub:
+		onCopy(x, byWidth(w, s.SUBSS, s.SUBSD), y)
+	case opMul:
+		onCopy(x, byWidth(w, s.MULSS, s.MULSD), y)
+	case opDiv:
+		onCopy(x, byWidth(w, s.DIVSS, s.DIVSD), y)
+	case opSqrt:
+		onCopy(x, byWidth(w, s.SQRTSS, s.SQRTSD), d)
+	case opMax:
+		onCopy(x, byWidth(w, s.MAXSS, s.MAXSD), y)
+	case opZeroIfBelow:
+		keepIf(func(z, d Op) { byWidth(w, s.CMPSS, s.CMPSD)(z, d, notLess) }, z)
+	case opZeroIfNaN:
+		keepIf(func(y, d Op) { s.CMPSS(y, d, ordered) }, y)
+	case opZeroIfDifferent:
+		keepIf(s.PCMPEQL, z)
+	case opAnd:
+		onCopy(x, s.ANDPS, y)
+	case opXor:
+		onCopy(x, s.XORPS, y)
+	case opAddInt:
+		onCopy(x, s.PADDL, y)
+	case opMulInt:
+		onCopy(x, s.PMULULQ, y)
+	case opHigh16:
+		onCopy(x, s.PSRLL, U8(16))
+	case opMove:
+		s.MOVAPS(x, d)
+	case opLoad:
+		if p.typ == kernel.BFloat16 {
+			s.XORPS(d, d)
+			s.PINSRW(U8(1), s.element(p), d)
+		} else {
+			move(s.element(p), d)
+		}
+	case opClear:
+		s.XORPS(d, d)
+		s.store(p, d)
+	case opStore:
+		s.store(p, x)
+	case opFactor, opLiteral:
+		move(s.constant(p), d)
+	case opCounter:
+		s.MOVAPS(xmm(counterRegister), d)
+		s.PADDL(xmm(strideRegister), xmm(counterRegister))
+	default:
+		panic(p.op)
+	}
+}
+
+func (s *sse) store(p placed, x Op) {
+	if p.typ != kernel.BFloat16 {
+		byWidth(&s.x86, s.MOVSS, s.MOVSD)(x, s.element(p))
+		return
+	}
+	upper := s.GP64()
+	s.MOVQ(x, upper)
+	s.SHRL(U8(16), upper.As32())
+	s.MOVW(upper.As16(), s.element(p))
+}

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"fmt"
+	"go/types"
+
+	"github.com/mmcloughlin/avo/attr"
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // avo is written this way
+	"github.com/mmcloughlin/avo/pass"
+	"github.com/mmcloughlin/avo/printer"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/simdop/simdop/adam/internal/kernel"
+)
+
+// x86 is what the amd64 back ends share: the frame of a function, its loop and
+// its addresses.
+type x86 struct {
+	*build.Context
+	literals map[uint64]Mem
+
+	// Of the function being written.
+	double      bool
+	lanes       int
+	index, end  reg.Register
+	args, coefs reg.Register
+	bases       map[string]reg.Register
+}
+
+func newX86() x86 {
+	x := x86{Context: build.NewContext(), literals: map[uint64]Mem{}}
+	x.ConstraintExpr("!purego")
+	return x
+}
+
+func (x *x86) source() ([]byte, error) {
+	file, err := x.Result()
+	if err != nil {
+		return nil, err
+	}
+	if err := pass.Compile.Execute(file); err != nil {
+		return nil, err
+	}
+	return printer.NewGoAsm(printer.Config{Argv: []string{command}}).Print(file)
+}
+
+// begin opens a function of a pointer, lo and hi, and returns the pointer.
+func (x *x86) begin(name, pointerName string, pointer types.Type, results ...*types.Var) reg.Register {
+	params := types.NewTuple(
+		types.NewParam(0, nil, pointerName, pointer),
+		types.NewParam(0, nil, "lo", types.Typ[types.Int]),
+		types.NewParam(0, nil, "hi", types.Typ[types.Int]))
+	x.Function(name)
+	x.Attributes(attr.NOSPLIT)
+	x.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, params, types.NewTuple(results...), false)))
+	x.index, x.end = x.Load(x.Param("lo"), x.GP64()), x.Load(x.Param("hi"), x.GP64())
+	first := x.GP64()
+	x.MOVQ(NewParamAddr(pointerName, 0), first) // Load knows no unsafe.Pointer
+	return first
+}
+
+// repeat runs body for each group of n elements.
+func (x *x86) repeat(n int, body func()) {
+	x.Label("loop")
+	body()
+	x.ADDQ(Imm(uint64(n)), x.index)
+	x.CMPQ(x.index, x.end)
+	x.JLT(LabelRef("loop"))
+}
+
+// An x86Emitter is the part of an amd64 back end that differs.
+type x86Emitter interface {
+	startCounter(first reg.GPVirtual) // from the counter of element lo
+	emit(placed)
+}
+
+// stepLoop writes a step up to its return.
+func (x *x86) stepLoop(name string, f *program, l loop, t target, e x86Emitter) {
+	argsType := types.NewNamed(types.NewTypeName(0, nil, "Args", nil), types.NewStruct(nil, nil), nil)
+	x.args = x.begin(name, "a", types.NewPointer(argsType))
+	x.double, x.lanes = f.layout.Compute() == kernel.Float64, t.lanes(f.layout)
+	field := func(name string) Mem { return Mem{Base: x.args, Disp: offsetOf[kernel.Args](name)} }
+	x.bases = map[string]reg.Register{}
+	for _, b := range f.buffers() {
+		x.bases[b.buffer] = x.GP64()
+		x.MOVQ(field(b.buffer), x.bases[b.buffer])
+	}
+	x.coefs = x.GP64()
+	x.MOVQ(field("Coefs"), x.coefs)
+	flags := x.GP32()
+	x.MOVL(Mem{Base: x.coefs, Disp: offsetOf[kernel.Coefs]("Flags")}, flags)
+	if f.layout.Stochastic() {
+		first := x.GP64()
+		x.MOVL(U32(kernel.NoiseStride), first.As32())
+		x.IMULQ(x.index, first)
+		x.ADDL(field("Key"), first.As32())
+		e.startCounter(first)
+	}
+	for _, p := range l.setup {
+		e.emit(p)
+	}
+	x.repeat(x.lanes*t.vectors, func() {
+		var skip string
+		for _, p := range l.body {
+			switch p.op {
+			case opIf:
+				skip = fmt.Sprint("skip", p.dst)
+				x.TESTL(U32(p.imm), flags)
+				x.JZ(LabelRef(skip))
+			case opEndIf:
+				x.Label(skip)
+			default:
+				e.emit(p)
+			}
+		}
+	})
+}
+
+// element is the address that a load or a store works on.
+func (x *x86) element(p placed) Mem {
+	size := p.typ.Size()
+	return Mem{Base: x.bases[p.buffer], Index: x.index, Scale: uint8(size), Disp: p.vector * x.lanes * size}
+}
+
+// constant is the address of a factor or a literal.
+func (x *x86) constant(p placed) Mem {
+	if p.op == opFactor {
+		return Mem{Base: x.coefs, Disp: int(p.imm)}
+	}
+	return x.literal(p.imm)
+}
+
+func (x *x86) literal(bits uint64) Mem {
+	if _, ok := x.literals[bits]; !ok {
+		x.literals[bits] = x.readOnly(fmt.Sprintf("x%x", bits))
+		x.AppendDatum(U64(bits))
+	}
+	return x.literals[bits]
+}
+
+func (x *x86) readOnly(name string) Mem {
+	m := x.StaticGlobal(name)
+	x.DataAttributes(attr.RODATA | attr.NOPTR)
+	return m
+}
+
+// Predicates of CMPPS and its kin. The second is true for a NaN.
+const ordered, notLess = U8(7), U8(5)
+
+// byWidth picks the float32 or the float64 form of an instruction.
+func byWidth[F any](x *x86, single, double F) F {
+	if x.double {
+		return double
+	}
+	return single
+}
+
+func xmm(i int) reg.Physical { return reg.Vector.Lookup(reg.Index(i), reg.S128) }
+func ymm(i int) reg.Physical { return reg.Vector.Lookup(reg.Index(i), reg.S256) }
+func zmm(i int) reg.Physical { return reg.Vector.Lookup(reg.Index(i), reg.S512) }
