@@ -41,36 +41,16 @@ func (s *slot) lacksState() bool {
 	return s.M == nil || s.VMax == nil && s.group.cfg.AMSGrad
 }
 
-// allocateState gives each slot the zeroed buffers that it lacks: both moments,
-// the master copy if its layout has one, and VMax where wantsVMax says so.
-func allocateState(slots []*slot, wantsVMax func(*slot) bool) {
-	moments := func(s *slot) kernel.Type { return s.kernel.Moments }
-	allocateSlab(slots, func(s *slot) (*unsafe.Pointer, kernel.Type, bool) { return &s.M, moments(s), true })
-	allocateSlab(slots, func(s *slot) (*unsafe.Pointer, kernel.Type, bool) { return &s.V, moments(s), true })
-	allocateSlab(slots, func(s *slot) (*unsafe.Pointer, kernel.Type, bool) { return &s.VMax, moments(s), wantsVMax(s) })
-	allocateSlab(slots, func(s *slot) (*unsafe.Pointer, kernel.Type, bool) { return &s.Master, kernel.Float32, s.kernel.Master })
-}
-
-// allocateSlab cuts one kind of buffer for all slots from a single allocation,
-// on cache lines, so that many small parameters stream like one large one and
-// lose nothing to the allocator's size classes.
-func allocateSlab(slots []*slot, which func(*slot) (field *unsafe.Pointer, t kernel.Type, wanted bool)) {
-	const cacheLine = 64
-	size := func(s *slot) int {
-		if field, t, wanted := which(s); wanted && *field == nil {
-			return (max(s.length*t.Size(), 1) + cacheLine - 1) &^ (cacheLine - 1)
-		}
-		return 0
-	}
-	total := 0
-	for _, s := range slots {
-		total += size(s)
-	}
-	slab := make([]byte, total)
-	for _, s := range slots {
-		if n := size(s); n > 0 {
-			field, _, _ := which(s)
-			*field, slab = address(slab), slab[n:]
-		}
+// state returns where s keeps one of its buffers, and the buffer's type.
+func (s *slot) state(r role) (*unsafe.Pointer, kernel.Type) {
+	switch r {
+	case roleM:
+		return &s.M, s.kernel.Moments
+	case roleV:
+		return &s.V, s.kernel.Moments
+	case roleVMax:
+		return &s.VMax, s.kernel.Moments
+	default:
+		return &s.Master, kernel.Float32
 	}
 }

@@ -93,13 +93,13 @@ func (s *State[T]) validate(param, grad []T, cfg *Config) error {
 
 func (s *State[T]) allocate(n int, amsgrad bool) {
 	if s.M == nil {
-		s.M = make([]T, n)
+		s.M = newBuffer[T](n, roleM)
 	}
 	if s.V == nil {
-		s.V = make([]T, n)
+		s.V = newBuffer[T](n, roleV)
 	}
 	if s.VMax == nil && amsgrad {
-		s.VMax = make([]T, n)
+		s.VMax = newBuffer[T](n, roleVMax)
 	}
 }
 

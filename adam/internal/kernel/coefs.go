@@ -15,22 +15,24 @@ type Flags uint32
 
 // The flags.
 const (
-	L2       Flags = 1 << iota // add weight decay to the gradient
+	Adjust   Flags = 1 << iota // scale the gradient, and add L2 weight decay to it
 	AMSGrad                    // divide by the largest second moment so far
 	ZeroGrad                   // clear the gradient once it is read
 )
 
 // Factors are the constants of one step, in the type of its arithmetic.
+//
+// Each floor is the smallest number that is worth the multiplication after it:
+// below GradFloor and PullFloor a gradient cannot change a first moment, and
+// below ShareFloor its share of the second is subnormal.
 type Factors[T float32 | float64] struct {
-	GradFloor     T // a stored gradient below this cannot change a moment
-	GradScale     T // sign, unscaling and clipping
-	L2, Decay     T
-	Beta1, Rest1  T // Rest is 1 - Beta
-	Beta2, Rest2  T
-	ShareFloor    T // a gradient below this has a subnormal share of the second moment
-	MFloor        T
-	VFloor        T
-	Eps, StepSize T // with bias correction folded in
+	GradFloor, GradScale, L2 T // with the flag Adjust
+	PullFloor, Pull          T // of the gradient on the first moment
+	ShareFloor, Share        T // of its square in the second
+	Beta1, MFloor            T
+	Beta2, VFloor            T
+	Eps, StepSize            T // with bias correction folded in
+	Decay                    T
 }
 
 // Coefs is all that a step needs of the hyperparameters and the step count.
@@ -54,19 +56,23 @@ type Hyper struct {
 func (c *Coefs) Set(h *Hyper, step int64, gradScale float64, zeroGrad bool) {
 	f := Factors[float64]{
 		GradScale: gradScale, Decay: 1,
-		Beta1: h.Beta1, Rest1: 1 - h.Beta1,
-		Beta2: h.Beta2, Rest2: 1 - h.Beta2,
+		Beta1: h.Beta1, Pull: 1 - h.Beta1,
+		Beta2: h.Beta2, Share: 1 - h.Beta2,
 		Eps: h.Eps, StepSize: h.LR,
 	}
-	c.Flags = 0
 	if h.Maximize {
 		f.GradScale = -gradScale
 	}
 	if h.Decoupled {
 		f.Decay = 1 - float64(h.LR*h.WeightDecay)
-	} else if h.WeightDecay != 0 {
+	} else {
 		f.L2 = h.WeightDecay
-		c.Flags |= L2
+	}
+	// Sign, unscaling and clipping are free when folded into the moments' factors,
+	// unless decay must be added after them or their square leaves float32's range.
+	c.Flags = Adjust
+	if f.L2 == 0 && gradScale >= 0x1p-32 && gradScale <= 0x1p32 {
+		c.Flags, f.Pull, f.Share = 0, f.Pull*f.GradScale, f.Share*gradScale*gradScale
 	}
 	if h.AMSGrad {
 		c.Flags |= AMSGrad
@@ -87,14 +93,13 @@ func (c *Coefs) Set(h *Hyper, step int64, gradScale float64, zeroGrad bool) {
 
 func withFloors[T float32 | float64](f *Factors[float64], minNormal, momentFloor float64) Factors[T] {
 	return Factors[T]{
-		GradFloor: T(minNormal / (math.Abs(f.GradScale) * f.Rest1)),
-		GradScale: T(f.GradScale),
-		L2:        T(f.L2), Decay: T(f.Decay),
-		Beta1: T(f.Beta1), Rest1: T(f.Rest1),
-		Beta2: T(f.Beta2), Rest2: T(f.Rest2),
-		ShareFloor: T(math.Sqrt(minNormal / f.Rest2)),
-		MFloor:     T(momentFloor), VFloor: T(minNormal),
+		GradFloor: T(minNormal / math.Abs(f.GradScale*f.Pull)), GradScale: T(f.GradScale), L2: T(f.L2),
+		PullFloor: T(minNormal / math.Abs(f.Pull)), Pull: T(f.Pull),
+		ShareFloor: T(math.Sqrt(minNormal) / math.Sqrt(f.Share)), Share: T(f.Share),
+		Beta1: T(f.Beta1), MFloor: T(momentFloor),
+		Beta2: T(f.Beta2), VFloor: T(minNormal),
 		Eps: T(f.Eps), StepSize: T(f.StepSize),
+		Decay: T(f.Decay),
 	}
 }
 

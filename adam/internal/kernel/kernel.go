@@ -40,9 +40,9 @@ type (
 
 // routines is the assembly of one target. What it lacks is left to the reference.
 type routines struct {
-	turnBytes int // of each buffer, widened, in one turn of the loop; 0 for one element
-	steps     map[Layout]stepFunc
-	squares   map[Type]squaresFunc
+	vectorBytes int // 0 for one element at a time
+	steps       map[Layout]stepFunc
+	squares     map[Type]squaresFunc
 }
 
 // A Kernel is the code of one target for one layout.
@@ -63,16 +63,20 @@ func For(t simd.Target, l Layout) Kernel {
 		k.body, k.tail = step, step
 	}
 	r := assembly[t]
-	if r.turnBytes > 0 {
-		k.lanes = r.turnBytes / l.Compute().Size()
+	if r.vectorBytes > 0 {
+		k.lanes = r.vectorBytes / l.Compute().Size()
 		k.body, k.squares = r.steps[l], r.squares[l.Value]
 	}
 	return k
 }
 
+// HasAssembly reports whether this build has t's own code. Where it has not, [For]
+// gives the reference.
+func HasAssembly(t simd.Target) bool { return assembly[t].steps != nil }
+
 // Reference returns the kernel in portable Go.
 func Reference(l Layout) Kernel {
-	return Kernel{Layout: l, lanes: 1, body: l.referenceStep, squares: l.Value.referenceSquares}
+	return Kernel{Layout: l, lanes: 1, body: l.referenceStep, tail: l.referenceStep, squares: l.Value.referenceSquares}
 }
 
 // Step updates elements lo to hi.

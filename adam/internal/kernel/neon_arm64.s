@@ -8,1306 +8,2825 @@ TEXT ·stepNEONFloat32(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<2, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<2, R7
-	MOVD 16(R0), R8 // M
-	ADD R1<<2, R8
-	MOVD 24(R0), R9 // V
-	ADD R1<<2, R9
-	MOVD 32(R0), R10 // VMax
-	ADD R1<<2, R10
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
 	MOVD 48(R0), R3
 	MOVWU 0(R3), R4
+	TSTW $2, R4
+	CSEL NE, R12, R11, R7
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V2.S4] // GradScale
-	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // Beta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V4.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V5.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V6.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // Rest2
-	ADD $28, R3, R5
-	VLD1R (R5), [V8.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V9.S4] // VFloor
-	ADD $48, R3, R5
-	VLD1R (R5), [V10.S4] // Eps
 	ADD $16, R3, R5
-	VLD1R (R5), [V11.S4] // Decay
+	VLD1R (R5), [V1.S4] // PullFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V2.S4] // Pull
+	ADD $24, R3, R5
+	VLD1R (R5), [V3.S4] // ShareFloor
+	ADD $28, R3, R5
+	VLD1R (R5), [V4.S4] // Share
+	ADD $32, R3, R5
+	VLD1R (R5), [V5.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V6.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V7.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V8.S4] // VFloor
+	ADD $48, R3, R5
+	VLD1R (R5), [V9.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
 	ADD $52, R3, R5
-	VLD1R (R5), [V12.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V13.S4] // L2
+	VLD1R (R5), [V11.S4] // StepSize
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
 
-loop:
-	FMOVQ 0(R6), F14
+fill:
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F14
+	TBNZ $2, R4, option7
+
+back7:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option14
+
+back14:
 	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e22de0e // fmul v14.4s, v16.4s, v2.4s
-	TSTW $4, R4
-	BEQ skip7
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVQ F15, 0(R6)
-
-skip7:
-	FMOVQ 0(R7), F15
-	TSTW $1, R4
-	BEQ skip11
-	WORD $0x6e2dddf0 // fmul v16.4s, v15.4s, v13.4s
-	WORD $0x4e30d5d1 // fadd v17.4s, v14.4s, v16.4s
-	WORD $0x4eb11e2e // orr v14.16b, v17.16b, v17.16b
-
-skip11:
-	FMOVQ 0(R8), F16
-	WORD $0x6e23de11 // fmul v17.4s, v16.4s, v3.4s
-	WORD $0x6e24ddd0 // fmul v16.4s, v14.4s, v4.4s
-	WORD $0x4e30d632 // fadd v18.4s, v17.4s, v16.4s
-	WORD $0x4e201e50 // and v16.16b, v18.16b, v0.16b
-	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
-	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	FMOVQ F17, 0(R8)
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x6eb0e4d2 // fcmgt v18.4s, v6.4s, v16.4s
-	WORD $0x4e721dd2 // bic v18.16b, v14.16b, v18.16b
-	WORD $0x6e27de4e // fmul v14.4s, v18.4s, v7.4s
-	WORD $0x6e32ddd0 // fmul v16.4s, v14.4s, v18.4s
-	FMOVQ 0(R9), F14
-	WORD $0x6e28ddd2 // fmul v18.4s, v14.4s, v8.4s
-	WORD $0x4e30d64e // fadd v14.4s, v18.4s, v16.4s
-	WORD $0x6eaee530 // fcmgt v16.4s, v9.4s, v14.4s
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	FMOVQ F16, 0(R9)
-	TSTW $2, R4
-	BEQ skip42
-	FMOVQ 0(R10), F14
-	WORD $0x6eaee532 // fcmgt v18.4s, v9.4s, v14.4s
-	WORD $0x4e721dd2 // bic v18.16b, v14.16b, v18.16b
-	WORD $0x6eb0e64e // fcmgt v14.4s, v18.4s, v16.4s
-	WORD $0x6e701e4e // bsl v14.16b, v18.16b, v16.16b
-	WORD $0x4eae1dd0 // orr v16.16b, v14.16b, v14.16b
-	FMOVQ F16, 0(R10)
+	ADD R1<<2, R10, R5
+	FMOVQ F16, 0(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F15, 0(R5)
+	TBNZ $1, R4, option55
 
-skip42:
-	WORD $0x6ea1fa0e // fsqrt v14.4s, v16.4s
-	WORD $0x4e2ad5d0 // fadd v16.4s, v14.4s, v10.4s
-	WORD $0x6e30fe2e // fdiv v14.4s, v17.4s, v16.4s
-	WORD $0x6e2bddf0 // fmul v16.4s, v15.4s, v11.4s
-	WORD $0x6e2cddcf // fmul v15.4s, v14.4s, v12.4s
-	WORD $0x4eafd60e // fsub v14.4s, v16.4s, v15.4s
-	FMOVQ F14, 0(R7)
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	SUBS $4, R2
-	BGT loop
+back55:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F14
+	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
+
+steady:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x6e2bddaf // fmul v15.4s, v13.4s, v11.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F14, 0(R5)
+	WORD $0x4e29d58e // fadd v14.4s, v12.4s, v9.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 16(R5), F15
+	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 32(R5), F14
+	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F14
+	TBNZ $2, R4, option89
+
+back89:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option96
+
+back96:
+	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F16, 128(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F15, 128(R5)
+	TBNZ $1, R4, option137
+
+back137:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F14, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
 	RET
+
+option7:
+	ADD R1<<2, R9, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVQ F15, 0(R5)
+	B back7
+
+option14:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V17.S4] // GradFloor
+	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // GradScale
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F17
+	ADD $12, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back14
+
+option55:
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F14, 0(R5)
+	B back55
+
+option89:
+	ADD R1<<2, R9, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVQ F15, 128(R5)
+	B back89
+
+option96:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V17.S4] // GradFloor
+	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // GradScale
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F17
+	ADD $12, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back96
+
+option137:
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F14, 128(R5)
+	B back137
 
 TEXT ·stepNEONFloat64(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<3, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<3, R7
-	MOVD 16(R0), R8 // M
-	ADD R1<<3, R8
-	MOVD 24(R0), R9 // V
-	ADD R1<<3, R9
-	MOVD 32(R0), R10 // VMax
-	ADD R1<<3, R10
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
 	MOVD 48(R0), R3
 	MOVWU 0(R3), R4
+	TSTW $2, R4
+	CSEL NE, R12, R11, R7
 	MOVD $0x7fffffffffffffff, R5
 	VDUP R5, V0.D2
-	ADD $56, R3, R5
-	VLD1R (R5), [V1.D2] // GradFloor
-	ADD $64, R3, R5
-	VLD1R (R5), [V2.D2] // GradScale
 	ADD $88, R3, R5
-	VLD1R (R5), [V3.D2] // Beta1
+	VLD1R (R5), [V1.D2] // PullFloor
 	ADD $96, R3, R5
-	VLD1R (R5), [V4.D2] // Rest1
-	ADD $128, R3, R5
-	VLD1R (R5), [V5.D2] // MFloor
-	ADD $120, R3, R5
-	VLD1R (R5), [V6.D2] // ShareFloor
-	ADD $112, R3, R5
-	VLD1R (R5), [V7.D2] // Rest2
+	VLD1R (R5), [V2.D2] // Pull
 	ADD $104, R3, R5
-	VLD1R (R5), [V8.D2] // Beta2
+	VLD1R (R5), [V3.D2] // ShareFloor
+	ADD $112, R3, R5
+	VLD1R (R5), [V4.D2] // Share
+	ADD $120, R3, R5
+	VLD1R (R5), [V5.D2] // Beta1
+	ADD $128, R3, R5
+	VLD1R (R5), [V6.D2] // MFloor
 	ADD $136, R3, R5
-	VLD1R (R5), [V9.D2] // VFloor
+	VLD1R (R5), [V7.D2] // Beta2
 	ADD $144, R3, R5
-	VLD1R (R5), [V10.D2] // Eps
-	ADD $80, R3, R5
-	VLD1R (R5), [V11.D2] // Decay
+	VLD1R (R5), [V8.D2] // VFloor
 	ADD $152, R3, R5
-	VLD1R (R5), [V12.D2] // StepSize
-	ADD $72, R3, R5
-	VLD1R (R5), [V13.D2] // L2
+	VLD1R (R5), [V9.D2] // Eps
+	ADD $168, R3, R5
+	VLD1R (R5), [V10.D2] // Decay
+	ADD $160, R3, R5
+	VLD1R (R5), [V11.D2] // StepSize
+	ADD $16, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
 
-loop:
-	FMOVQ 0(R6), F14
+fill:
+	ADD R1<<3, R9, R5
+	FMOVQ 0(R5), F14
+	TBNZ $2, R4, option7
+
+back7:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option14
+
+back14:
 	WORD $0x6eefe430 // fcmgt v16.2d, v1.2d, v15.2d
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e62de0e // fmul v14.2d, v16.2d, v2.2d
-	TSTW $4, R4
-	BEQ skip7
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVQ F15, 0(R6)
-
-skip7:
-	FMOVQ 0(R7), F15
-	TSTW $1, R4
-	BEQ skip11
-	WORD $0x6e6dddf0 // fmul v16.2d, v15.2d, v13.2d
-	WORD $0x4e70d5d1 // fadd v17.2d, v14.2d, v16.2d
-	WORD $0x4eb11e2e // orr v14.16b, v17.16b, v17.16b
-
-skip11:
-	FMOVQ 0(R8), F16
-	WORD $0x6e63de11 // fmul v17.2d, v16.2d, v3.2d
-	WORD $0x6e64ddd0 // fmul v16.2d, v14.2d, v4.2d
-	WORD $0x4e70d632 // fadd v18.2d, v17.2d, v16.2d
-	WORD $0x4e201e50 // and v16.16b, v18.16b, v0.16b
-	WORD $0x6ef0e4b1 // fcmgt v17.2d, v5.2d, v16.2d
-	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	FMOVQ F17, 0(R8)
+	WORD $0x6e62de10 // fmul v16.2d, v16.2d, v2.2d
+	WORD $0x6eefe46e // fcmgt v14.2d, v3.2d, v15.2d
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e64ddcf // fmul v15.2d, v14.2d, v4.2d
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e65ddce // fmul v14.2d, v14.2d, v5.2d
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x6ef0e4d2 // fcmgt v18.2d, v6.2d, v16.2d
-	WORD $0x4e721dd2 // bic v18.16b, v14.16b, v18.16b
-	WORD $0x6e67de4e // fmul v14.2d, v18.2d, v7.2d
-	WORD $0x6e72ddd0 // fmul v16.2d, v14.2d, v18.2d
-	FMOVQ 0(R9), F14
-	WORD $0x6e68ddd2 // fmul v18.2d, v14.2d, v8.2d
-	WORD $0x4e70d64e // fadd v14.2d, v18.2d, v16.2d
-	WORD $0x6eeee530 // fcmgt v16.2d, v9.2d, v14.2d
+	WORD $0x6ef0e4d0 // fcmgt v16.2d, v6.2d, v16.2d
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	FMOVQ F16, 0(R9)
-	TSTW $2, R4
-	BEQ skip42
-	FMOVQ 0(R10), F14
-	WORD $0x6eeee532 // fcmgt v18.2d, v9.2d, v14.2d
-	WORD $0x4e721dd2 // bic v18.16b, v14.16b, v18.16b
-	WORD $0x6ef0e64e // fcmgt v14.2d, v18.2d, v16.2d
-	WORD $0x6e701e4e // bsl v14.16b, v18.16b, v16.16b
-	WORD $0x4eae1dd0 // orr v16.16b, v14.16b, v14.16b
-	FMOVQ F16, 0(R10)
+	ADD R1<<3, R10, R5
+	FMOVQ F16, 0(R5)
+	ADD R1<<3, R11, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
+	WORD $0x6eeee50f // fcmgt v15.2d, v8.2d, v14.2d
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<3, R11, R5
+	FMOVQ F15, 0(R5)
+	TBNZ $1, R4, option55
 
-skip42:
-	WORD $0x6ee1fa0e // fsqrt v14.2d, v16.2d
-	WORD $0x4e6ad5d0 // fadd v16.2d, v14.2d, v10.2d
-	WORD $0x6e70fe2e // fdiv v14.2d, v17.2d, v16.2d
-	WORD $0x6e6bddf0 // fmul v16.2d, v15.2d, v11.2d
-	WORD $0x6e6cddcf // fmul v15.2d, v14.2d, v12.2d
-	WORD $0x4eefd60e // fsub v14.2d, v16.2d, v15.2d
-	FMOVQ F14, 0(R7)
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	SUBS $2, R2
-	BGT loop
+back55:
+	ADD $2, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $16, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x4e69d5ce // fadd v14.2d, v14.2d, v9.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e6efded // fdiv v13.2d, v15.2d, v14.2d
+	ADD R1<<3, R7, R5
+	FMOVQ 16(R5), F14
+	WORD $0x6ee1f9cc // fsqrt v12.2d, v14.2d
+
+steady:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e6addce // fmul v14.2d, v14.2d, v10.2d
+	WORD $0x6e6bddaf // fmul v15.2d, v13.2d, v11.2d
+	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
+	ADD R1<<3, R8, R5
+	FMOVQ F14, 0(R5)
+	WORD $0x4e69d58e // fadd v14.2d, v12.2d, v9.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 16(R5), F15
+	WORD $0x6e6efded // fdiv v13.2d, v15.2d, v14.2d
+	ADD R1<<3, R7, R5
+	FMOVQ 32(R5), F14
+	WORD $0x6ee1f9cc // fsqrt v12.2d, v14.2d
+	ADD R1<<3, R9, R5
+	FMOVQ 128(R5), F14
+	TBNZ $2, R4, option89
+
+back89:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option96
+
+back96:
+	WORD $0x6eefe430 // fcmgt v16.2d, v1.2d, v15.2d
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6e62de10 // fmul v16.2d, v16.2d, v2.2d
+	WORD $0x6eefe46e // fcmgt v14.2d, v3.2d, v15.2d
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e64ddcf // fmul v15.2d, v14.2d, v4.2d
+	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e65ddce // fmul v14.2d, v14.2d, v5.2d
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x6ef0e4d0 // fcmgt v16.2d, v6.2d, v16.2d
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD R1<<3, R10, R5
+	FMOVQ F16, 128(R5)
+	ADD R1<<3, R11, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
+	WORD $0x6eeee50f // fcmgt v15.2d, v8.2d, v14.2d
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<3, R11, R5
+	FMOVQ F15, 128(R5)
+	TBNZ $1, R4, option137
+
+back137:
+	ADD $2, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x4e69d5ce // fadd v14.2d, v14.2d, v9.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e6efdef // fdiv v15.2d, v15.2d, v14.2d
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e6addce // fmul v14.2d, v14.2d, v10.2d
+	WORD $0x6e6bddef // fmul v15.2d, v15.2d, v11.2d
+	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
+	ADD R1<<3, R8, R5
+	FMOVQ F14, 0(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT drain
 	RET
+
+option7:
+	ADD R1<<3, R9, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVQ F15, 0(R5)
+	B back7
+
+option14:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $64, R3, R5
+	VLD1R (R5), [V17.D2] // GradFloor
+	WORD $0x6ef0e630 // fcmgt v16.2d, v17.2d, v16.2d
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $72, R3, R5
+	VLD1R (R5), [V17.D2] // GradScale
+	WORD $0x6e71de10 // fmul v16.2d, v16.2d, v17.2d
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F17
+	ADD $80, R3, R5
+	VLD1R (R5), [V18.D2] // L2
+	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
+	WORD $0x4e71d60e // fadd v14.2d, v16.2d, v17.2d
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back14
+
+option55:
+	ADD R1<<3, R12, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6eeee510 // fcmgt v16.2d, v8.2d, v14.2d
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eefe60e // fcmgt v14.2d, v16.2d, v15.2d
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<3, R12, R5
+	FMOVQ F14, 0(R5)
+	B back55
+
+option89:
+	ADD R1<<3, R9, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVQ F15, 128(R5)
+	B back89
+
+option96:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $64, R3, R5
+	VLD1R (R5), [V17.D2] // GradFloor
+	WORD $0x6ef0e630 // fcmgt v16.2d, v17.2d, v16.2d
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $72, R3, R5
+	VLD1R (R5), [V17.D2] // GradScale
+	WORD $0x6e71de10 // fmul v16.2d, v16.2d, v17.2d
+	ADD R1<<3, R8, R5
+	FMOVQ 128(R5), F17
+	ADD $80, R3, R5
+	VLD1R (R5), [V18.D2] // L2
+	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
+	WORD $0x4e71d60e // fadd v14.2d, v16.2d, v17.2d
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back96
+
+option137:
+	ADD R1<<3, R12, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6eeee510 // fcmgt v16.2d, v8.2d, v14.2d
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eefe60e // fcmgt v14.2d, v16.2d, v15.2d
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<3, R12, R5
+	FMOVQ F14, 128(R5)
+	B back137
 
 TEXT ·stepNEONFloat32ShortMoments(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<2, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<2, R7
-	MOVD 16(R0), R8 // M
-	ADD R1<<1, R8
-	MOVD 24(R0), R9 // V
-	ADD R1<<1, R9
-	MOVD 32(R0), R10 // VMax
-	ADD R1<<1, R10
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
 	MOVD 48(R0), R3
-	MOVWU 56(R0), R4
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R4, R1, R4
-	VMOV R4, V0.S[0]
-	ADDW R5, R4
-	VMOV R4, V0.S[1]
-	ADDW R5, R4
-	VMOV R4, V0.S[2]
-	ADDW R5, R4
-	VMOV R4, V0.S[3]
-	ADDW R5, R4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V1.S4
 	MOVWU 0(R3), R4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V2.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V3.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V4.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V5.S4] // GradScale
-	ADD $20, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V7.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V10.S4] // Rest2
-	ADD $28, R3, R5
-	VLD1R (R5), [V11.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // VFloor
-	MOVD $0xffff, R5
-	VDUP R5, V13.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V14.S4] // Eps
-	ADD $16, R3, R5
-	VLD1R (R5), [V15.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V16.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-
-loop:
-	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	WORD $0x6e331e54 // eor v20.16b, v18.16b, v19.16b
-	WORD $0x4ea39e92 // mul v18.4s, v20.4s, v3.4s
-	FMOVQ 0(R6), F19
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
-	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6e25deb3 // fmul v19.4s, v21.4s, v5.4s
-	TSTW $4, R4
-	BEQ skip12
-	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
-	FMOVQ F20, 0(R6)
-
-skip12:
-	FMOVQ 0(R7), F20
-	TSTW $1, R4
-	BEQ skip16
-	WORD $0x6e31de95 // fmul v21.4s, v20.4s, v17.4s
-	WORD $0x4e35d676 // fadd v22.4s, v19.4s, v21.4s
-	WORD $0x4eb61ed3 // orr v19.16b, v22.16b, v22.16b
-
-skip16:
-	FMOVD 0(R8), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e26deb6 // fmul v22.4s, v21.4s, v6.4s
-	WORD $0x6e27de75 // fmul v21.4s, v19.4s, v7.4s
-	WORD $0x4e35d6d7 // fadd v23.4s, v22.4s, v21.4s
-	WORD $0x4e221ef5 // and v21.16b, v23.16b, v2.16b
-	WORD $0x6eb5e516 // fcmgt v22.4s, v8.4s, v21.4s
-	WORD $0x4e761ef6 // bic v22.16b, v23.16b, v22.16b
-	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
-	WORD $0x4e36e6d7 // fcmeq v23.4s, v22.4s, v22.4s
-	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
-	WORD $0x4eb786d5 // add v21.4s, v22.4s, v23.4s
-	WORD $0x0f1086b7 // shrn v23.4h, v21.4s, #16
-	FMOVD F23, 0(R8)
-	WORD $0x4e221e75 // and v21.16b, v19.16b, v2.16b
-	WORD $0x6eb5e537 // fcmgt v23.4s, v9.4s, v21.4s
-	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
-	WORD $0x6e2adef3 // fmul v19.4s, v23.4s, v10.4s
-	WORD $0x6e37de75 // fmul v21.4s, v19.4s, v23.4s
-	FMOVD 0(R9), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e2bde77 // fmul v23.4s, v19.4s, v11.4s
-	WORD $0x4e35d6f3 // fadd v19.4s, v23.4s, v21.4s
-	WORD $0x6eb3e595 // fcmgt v21.4s, v12.4s, v19.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x4e2d1e53 // and v19.16b, v18.16b, v13.16b
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371e77 // and v23.16b, v19.16b, v23.16b
-	WORD $0x4eb786b3 // add v19.4s, v21.4s, v23.4s
-	WORD $0x0f108677 // shrn v23.4h, v19.4s, #16
-	FMOVD F23, 0(R9)
 	TSTW $2, R4
-	BEQ skip54
-	FMOVD 0(R10), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6eb3e597 // fcmgt v23.4s, v12.4s, v19.4s
-	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
-	WORD $0x6eb5e6f3 // fcmgt v19.4s, v23.4s, v21.4s
-	WORD $0x6e751ef3 // bsl v19.16b, v23.16b, v21.16b
-	WORD $0x4eb31e75 // orr v21.16b, v19.16b, v19.16b
-	WORD $0x4e2d1e53 // and v19.16b, v18.16b, v13.16b
-	WORD $0x4e35e6b2 // fcmeq v18.4s, v21.4s, v21.4s
-	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
-	WORD $0x4eb286b3 // add v19.4s, v21.4s, v18.4s
-	WORD $0x0f108672 // shrn v18.4h, v19.4s, #16
-	FMOVD F18, 0(R10)
+	CSEL NE, R12, R11, R7
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V1.S4] // PullFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V2.S4] // Pull
+	ADD $24, R3, R5
+	VLD1R (R5), [V3.S4] // ShareFloor
+	ADD $28, R3, R5
+	VLD1R (R5), [V4.S4] // Share
+	MOVD $0x7feb352d, R5
+	VDUP R5, V5.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V6.S4
+	ADD $32, R3, R5
+	VLD1R (R5), [V7.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V8.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	MOVD $0xffff, R5
+	VDUP R5, V11.S4
+	ADD $48, R3, R5
+	VLD1R (R5), [V12.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V14.S4] // StepSize
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V17.S[0]
+	ADDW R5, R6
+	VMOV R6, V17.S[1]
+	ADDW R5, R6
+	VMOV R6, V17.S[2]
+	ADDW R5, R6
+	VMOV R6, V17.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
 
-skip54:
-	WORD $0x6ea1fab2 // fsqrt v18.4s, v21.4s
-	WORD $0x4e2ed653 // fadd v19.4s, v18.4s, v14.4s
-	WORD $0x6e33fed2 // fdiv v18.4s, v22.4s, v19.4s
-	WORD $0x6e2fde93 // fmul v19.4s, v20.4s, v15.4s
-	WORD $0x6e30de54 // fmul v20.4s, v18.4s, v16.4s
-	WORD $0x4eb4d672 // fsub v18.4s, v19.4s, v20.4s
-	FMOVQ F18, 0(R7)
-	ADD $16, R6
-	ADD $16, R7
-	ADD $8, R8
-	ADD $8, R9
-	ADD $8, R10
-	SUBS $4, R2
-	BGT loop
+fill:
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F18
+	TBNZ $2, R4, option8
+
+back8:
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	TBNZ $0, R4, option15
+
+back15:
+	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
+	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
+	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
+	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
+	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
+	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
+	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
+	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
+	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
+	TBNZ $1, R4, option69
+
+back69:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
+
+steady:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	WORD $0x6e2ede13 // fmul v19.4s, v16.4s, v14.4s
+	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F18, 0(R5)
+	WORD $0x4e2cd5f2 // fadd v18.4s, v15.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
+	ADD R1<<1, R7, R5
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F18
+	TBNZ $2, R4, option107
+
+back107:
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	TBNZ $0, R4, option114
+
+back114:
+	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
+	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
+	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
+	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
+	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
+	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
+	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
+	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 64(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
+	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 64(R5)
+	TBNZ $1, R4, option168
+
+back168:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
+	WORD $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
+	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F18, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
 	RET
+
+option8:
+	ADD R1<<2, R9, R5
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	FMOVQ F19, 0(R5)
+	B back8
+
+option15:
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V21.S4] // GradFloor
+	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V21.S4] // GradScale
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F21
+	ADD $12, R3, R5
+	VLD1R (R5), [V22.S4] // L2
+	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	B back15
+
+option69:
+	ADD R1<<1, R12, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
+	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
+	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
+	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
+	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
+	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	B back69
+
+option107:
+	ADD R1<<2, R9, R5
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	FMOVQ F19, 128(R5)
+	B back107
+
+option114:
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V21.S4] // GradFloor
+	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V21.S4] // GradScale
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F21
+	ADD $12, R3, R5
+	VLD1R (R5), [V22.S4] // L2
+	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	B back114
+
+option168:
+	ADD R1<<1, R12, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
+	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
+	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
+	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
+	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
+	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 64(R5)
+	B back168
 
 TEXT ·stepNEONBFloat16Master(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<1, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<1, R7
-	MOVD 40(R0), R8 // Master
-	ADD R1<<2, R8
-	MOVD 16(R0), R9 // M
-	ADD R1<<2, R9
-	MOVD 24(R0), R10 // V
-	ADD R1<<2, R10
-	MOVD 32(R0), R11 // VMax
-	ADD R1<<2, R11
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
+	MOVD 40(R0), R13 // Master
 	MOVD 48(R0), R3
 	MOVWU 0(R3), R4
+	TSTW $2, R4
+	CSEL NE, R12, R11, R7
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
 	MOVD $0x1, R5
 	VDUP R5, V1.S4
 	MOVD $0x7fff, R5
 	VDUP R5, V2.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V4.S4] // GradScale
-	MOVD $0xffff0000, R5
-	VDUP R5, V5.S4
-	ADD $20, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V7.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V10.S4] // Rest2
-	ADD $28, R3, R5
-	VLD1R (R5), [V11.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // VFloor
-	ADD $48, R3, R5
-	VLD1R (R5), [V13.S4] // Eps
 	ADD $16, R3, R5
-	VLD1R (R5), [V14.S4] // Decay
+	VLD1R (R5), [V3.S4] // PullFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V4.S4] // Pull
+	ADD $24, R3, R5
+	VLD1R (R5), [V5.S4] // ShareFloor
+	ADD $28, R3, R5
+	VLD1R (R5), [V6.S4] // Share
+	ADD $32, R3, R5
+	VLD1R (R5), [V7.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V8.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	ADD $48, R3, R5
+	VLD1R (R5), [V11.S4] // Eps
+	MOVD $0xffff0000, R5
+	VDUP R5, V12.S4
+	ADD $56, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
 	ADD $52, R3, R5
-	VLD1R (R5), [V15.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V16.S4] // L2
+	VLD1R (R5), [V14.S4] // StepSize
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
 
-loop:
-	FMOVD 0(R6), F17
+fill:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	TBNZ $2, R4, option7
+
+back7:
 	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option14
+
+back14:
 	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
 	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e24de71 // fmul v17.4s, v19.4s, v4.4s
-	TSTW $4, R4
-	BEQ skip7
-	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
-	FMOVD F18, 0(R6)
+	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
+	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F19, 0(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6e29de31 // fmul v17.4s, v17.4s, v9.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e552 // fcmgt v18.4s, v10.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F18, 0(R5)
+	TBNZ $1, R4, option68
 
-skip7:
-	FMOVD 0(R7), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVQ 0(R8), F19
+back68:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F17
+	WORD $0x6ea1fa2f // fsqrt v15.4s, v17.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4ea28673 // add v19.4s, v19.4s, v2.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e2c1e94 // and v20.16b, v20.16b, v12.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
+	WORD $0x6e2ede11 // fmul v17.4s, v16.4s, v14.4s
+	WORD $0x4eb1d694 // fsub v20.4s, v20.4s, v17.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F20, 0(R5)
+	WORD $0x6f300691 // ushr v17.4s, v20.4s, #16
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	WORD $0x4e2bd5f1 // fadd v17.4s, v15.4s, v11.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 16(R5), F18
+	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 32(R5), F17
+	WORD $0x6ea1fa2f // fsqrt v15.4s, v17.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	TBNZ $2, R4, option123
+
+back123:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option130
+
+back130:
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
+	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F19, 128(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e29de31 // fmul v17.4s, v17.4s, v9.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e552 // fcmgt v18.4s, v10.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F18, 128(R5)
+	TBNZ $1, R4, option184
+
+back184:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F19
 	WORD $0x6f300674 // ushr v20.4s, v19.4s, #16
-	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
-	WORD $0x4ea286b4 // add v20.4s, v21.4s, v2.4s
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
 	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
 	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb58674 // add v20.4s, v19.4s, v21.4s
-	WORD $0x4e251e95 // and v21.16b, v20.16b, v5.16b
-	WORD $0x6e321e74 // eor v20.16b, v19.16b, v18.16b
-	WORD $0x6eb28eb3 // cmeq v19.4s, v21.4s, v18.4s
-	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
-	WORD $0x6e331e54 // eor v20.16b, v18.16b, v19.16b
-	TSTW $1, R4
-	BEQ skip24
-	WORD $0x6e30de92 // fmul v18.4s, v20.4s, v16.4s
-	WORD $0x4e32d633 // fadd v19.4s, v17.4s, v18.4s
-	WORD $0x4eb31e71 // orr v17.16b, v19.16b, v19.16b
-
-skip24:
-	FMOVQ 0(R9), F18
-	WORD $0x6e26de53 // fmul v19.4s, v18.4s, v6.4s
-	WORD $0x6e27de32 // fmul v18.4s, v17.4s, v7.4s
-	WORD $0x4e32d675 // fadd v21.4s, v19.4s, v18.4s
-	WORD $0x4e201eb2 // and v18.16b, v21.16b, v0.16b
-	WORD $0x6eb2e513 // fcmgt v19.4s, v8.4s, v18.4s
-	WORD $0x4e731eb3 // bic v19.16b, v21.16b, v19.16b
-	FMOVQ F19, 0(R9)
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	WORD $0x6eb2e535 // fcmgt v21.4s, v9.4s, v18.4s
-	WORD $0x4e751e35 // bic v21.16b, v17.16b, v21.16b
-	WORD $0x6e2adeb1 // fmul v17.4s, v21.4s, v10.4s
-	WORD $0x6e35de32 // fmul v18.4s, v17.4s, v21.4s
-	FMOVQ 0(R10), F17
-	WORD $0x6e2bde35 // fmul v21.4s, v17.4s, v11.4s
-	WORD $0x4e32d6b1 // fadd v17.4s, v21.4s, v18.4s
-	WORD $0x6eb1e592 // fcmgt v18.4s, v12.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	FMOVQ F18, 0(R10)
-	TSTW $2, R4
-	BEQ skip55
-	FMOVQ 0(R11), F17
-	WORD $0x6eb1e595 // fcmgt v21.4s, v12.4s, v17.4s
-	WORD $0x4e751e35 // bic v21.16b, v17.16b, v21.16b
-	WORD $0x6eb2e6b1 // fcmgt v17.4s, v21.4s, v18.4s
-	WORD $0x6e721eb1 // bsl v17.16b, v21.16b, v18.16b
-	WORD $0x4eb11e32 // orr v18.16b, v17.16b, v17.16b
-	FMOVQ F18, 0(R11)
-
-skip55:
-	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	WORD $0x4e2dd632 // fadd v18.4s, v17.4s, v13.4s
-	WORD $0x6e32fe71 // fdiv v17.4s, v19.4s, v18.4s
-	WORD $0x6e2ede92 // fmul v18.4s, v20.4s, v14.4s
-	WORD $0x6e2fde33 // fmul v19.4s, v17.4s, v15.4s
-	WORD $0x4eb3d651 // fsub v17.4s, v18.4s, v19.4s
-	FMOVQ F17, 0(R8)
-	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
-	WORD $0x4e211e53 // and v19.16b, v18.16b, v1.16b
-	WORD $0x4ea28672 // add v18.4s, v19.4s, v2.4s
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb38632 // add v18.4s, v17.4s, v19.4s
-	WORD $0x0f108651 // shrn v17.4h, v18.4s, #16
-	FMOVD F17, 0(R7)
-	ADD $8, R6
-	ADD $8, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	ADD $16, R11
-	SUBS $4, R2
-	BGT loop
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x6eb18eb5 // cmeq v21.4s, v21.4s, v17.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e311eb5 // eor v21.16b, v21.16b, v17.16b
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F21, 0(R5)
+	WORD $0x6f3006b1 // ushr v17.4s, v21.4s, #16
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	WORD $0x4e35e6b2 // fcmeq v18.4s, v21.4s, v21.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb58652 // add v18.4s, v18.4s, v21.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
 	RET
+
+option7:
+	ADD R1<<1, R9, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 0(R5)
+	B back7
+
+option14:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F21
+	WORD $0x6f3006b6 // ushr v22.4s, v21.4s, #16
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	WORD $0x4e2c1ef7 // and v23.16b, v23.16b, v12.16b
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
+	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
+	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	B back14
+
+option68:
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 0(R5)
+	B back68
+
+option123:
+	ADD R1<<1, R9, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 64(R5)
+	B back123
+
+option130:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 128(R5), F21
+	WORD $0x6f3006b6 // ushr v22.4s, v21.4s, #16
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	WORD $0x4e2c1ef7 // and v23.16b, v23.16b, v12.16b
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
+	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
+	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	B back130
+
+option184:
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 128(R5)
+	B back184
 
 TEXT ·stepNEONBFloat16MasterShortMoments(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<1, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<1, R7
-	MOVD 40(R0), R8 // Master
-	ADD R1<<2, R8
-	MOVD 16(R0), R9 // M
-	ADD R1<<1, R9
-	MOVD 24(R0), R10 // V
-	ADD R1<<1, R10
-	MOVD 32(R0), R11 // VMax
-	ADD R1<<1, R11
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
+	MOVD 40(R0), R13 // Master
 	MOVD 48(R0), R3
-	MOVWU 56(R0), R4
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R4, R1, R4
-	VMOV R4, V0.S[0]
-	ADDW R5, R4
-	VMOV R4, V0.S[1]
-	ADDW R5, R4
-	VMOV R4, V0.S[2]
-	ADDW R5, R4
-	VMOV R4, V0.S[3]
-	ADDW R5, R4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V1.S4
 	MOVWU 0(R3), R4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V2.S4
-	MOVD $0x1, R5
-	VDUP R5, V3.S4
-	MOVD $0x7fff, R5
-	VDUP R5, V4.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V5.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V6.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V7.S4] // GradScale
-	MOVD $0xffff0000, R5
-	VDUP R5, V8.S4
-	ADD $20, R3, R5
-	VLD1R (R5), [V9.S4] // Beta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V10.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V11.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V12.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V13.S4] // Rest2
-	ADD $28, R3, R5
-	VLD1R (R5), [V14.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V15.S4] // VFloor
-	MOVD $0xffff, R5
-	VDUP R5, V16.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V17.S4] // Eps
-	ADD $16, R3, R5
-	VLD1R (R5), [V18.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V19.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-
-loop:
-	WORD $0x4ea01c15 // orr v21.16b, v0.16b, v0.16b
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f3006b6 // ushr v22.4s, v21.4s, #16
-	WORD $0x6e361eb7 // eor v23.16b, v21.16b, v22.16b
-	WORD $0x4ea59ef5 // mul v21.4s, v23.4s, v5.4s
-	FMOVD 0(R6), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x4e221ed7 // and v23.16b, v22.16b, v2.16b
-	WORD $0x6eb7e4d8 // fcmgt v24.4s, v6.4s, v23.4s
-	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
-	WORD $0x6e27df16 // fmul v22.4s, v24.4s, v7.4s
-	TSTW $4, R4
-	BEQ skip12
-	WORD $0x6e371ef7 // eor v23.16b, v23.16b, v23.16b
-	FMOVD F23, 0(R6)
-
-skip12:
-	FMOVD 0(R7), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	FMOVQ 0(R8), F24
-	WORD $0x6f300719 // ushr v25.4s, v24.4s, #16
-	WORD $0x4e231f3a // and v26.16b, v25.16b, v3.16b
-	WORD $0x4ea48759 // add v25.4s, v26.4s, v4.4s
-	WORD $0x4e38e71a // fcmeq v26.4s, v24.4s, v24.4s
-	WORD $0x4e3a1f3a // and v26.16b, v25.16b, v26.16b
-	WORD $0x4eba8719 // add v25.4s, v24.4s, v26.4s
-	WORD $0x4e281f3a // and v26.16b, v25.16b, v8.16b
-	WORD $0x6e371f19 // eor v25.16b, v24.16b, v23.16b
-	WORD $0x6eb78f58 // cmeq v24.4s, v26.4s, v23.4s
-	WORD $0x4e381f38 // and v24.16b, v25.16b, v24.16b
-	WORD $0x6e381ef9 // eor v25.16b, v23.16b, v24.16b
-	TSTW $1, R4
-	BEQ skip29
-	WORD $0x6e34df37 // fmul v23.4s, v25.4s, v20.4s
-	WORD $0x4e37d6d8 // fadd v24.4s, v22.4s, v23.4s
-	WORD $0x4eb81f16 // orr v22.16b, v24.16b, v24.16b
-
-skip29:
-	FMOVD 0(R9), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x6e29def8 // fmul v24.4s, v23.4s, v9.4s
-	WORD $0x6e2aded7 // fmul v23.4s, v22.4s, v10.4s
-	WORD $0x4e37d71a // fadd v26.4s, v24.4s, v23.4s
-	WORD $0x4e221f57 // and v23.16b, v26.16b, v2.16b
-	WORD $0x6eb7e578 // fcmgt v24.4s, v11.4s, v23.4s
-	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
-	WORD $0x6f3006b7 // ushr v23.4s, v21.4s, #16
-	WORD $0x4e38e71a // fcmeq v26.4s, v24.4s, v24.4s
-	WORD $0x4e3a1efa // and v26.16b, v23.16b, v26.16b
-	WORD $0x4eba8717 // add v23.4s, v24.4s, v26.4s
-	WORD $0x0f1086fa // shrn v26.4h, v23.4s, #16
-	FMOVD F26, 0(R9)
-	WORD $0x4e221ed7 // and v23.16b, v22.16b, v2.16b
-	WORD $0x6eb7e59a // fcmgt v26.4s, v12.4s, v23.4s
-	WORD $0x4e7a1eda // bic v26.16b, v22.16b, v26.16b
-	WORD $0x6e2ddf56 // fmul v22.4s, v26.4s, v13.4s
-	WORD $0x6e3aded7 // fmul v23.4s, v22.4s, v26.4s
-	FMOVD 0(R10), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x6e2ededa // fmul v26.4s, v22.4s, v14.4s
-	WORD $0x4e37d756 // fadd v22.4s, v26.4s, v23.4s
-	WORD $0x6eb6e5f7 // fcmgt v23.4s, v15.4s, v22.4s
-	WORD $0x4e771ed7 // bic v23.16b, v22.16b, v23.16b
-	WORD $0x4e301eb6 // and v22.16b, v21.16b, v16.16b
-	WORD $0x4e37e6fa // fcmeq v26.4s, v23.4s, v23.4s
-	WORD $0x4e3a1eda // and v26.16b, v22.16b, v26.16b
-	WORD $0x4eba86f6 // add v22.4s, v23.4s, v26.4s
-	WORD $0x0f1086da // shrn v26.4h, v22.4s, #16
-	FMOVD F26, 0(R10)
 	TSTW $2, R4
-	BEQ skip67
-	FMOVD 0(R11), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x6eb6e5fa // fcmgt v26.4s, v15.4s, v22.4s
-	WORD $0x4e7a1eda // bic v26.16b, v22.16b, v26.16b
-	WORD $0x6eb7e756 // fcmgt v22.4s, v26.4s, v23.4s
-	WORD $0x6e771f56 // bsl v22.16b, v26.16b, v23.16b
-	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
-	WORD $0x4e301eb6 // and v22.16b, v21.16b, v16.16b
-	WORD $0x4e37e6f5 // fcmeq v21.4s, v23.4s, v23.4s
-	WORD $0x4e351ed5 // and v21.16b, v22.16b, v21.16b
-	WORD $0x4eb586f6 // add v22.4s, v23.4s, v21.4s
-	WORD $0x0f1086d5 // shrn v21.4h, v22.4s, #16
-	FMOVD F21, 0(R11)
+	CSEL NE, R12, R11, R7
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	MOVD $0x1, R5
+	VDUP R5, V1.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V2.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V3.S4] // PullFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V4.S4] // Pull
+	ADD $24, R3, R5
+	VLD1R (R5), [V5.S4] // ShareFloor
+	ADD $28, R3, R5
+	VLD1R (R5), [V6.S4] // Share
+	MOVD $0x7feb352d, R5
+	VDUP R5, V7.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V8.S4
+	ADD $32, R3, R5
+	VLD1R (R5), [V9.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V10.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V11.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V12.S4] // VFloor
+	MOVD $0xffff, R5
+	VDUP R5, V13.S4
+	ADD $48, R3, R5
+	VLD1R (R5), [V14.S4] // Eps
+	MOVD $0xffff0000, R5
+	VDUP R5, V15.S4
+	ADD $56, R3, R5
+	VLD1R (R5), [V16.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V17.S4] // StepSize
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V20.S[0]
+	ADDW R5, R6
+	VMOV R6, V20.S[1]
+	ADDW R5, R6
+	VMOV R6, V20.S[2]
+	ADDW R5, R6
+	VMOV R6, V20.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
 
-skip67:
-	WORD $0x6ea1faf5 // fsqrt v21.4s, v23.4s
-	WORD $0x4e31d6b6 // fadd v22.4s, v21.4s, v17.4s
-	WORD $0x6e36ff15 // fdiv v21.4s, v24.4s, v22.4s
-	WORD $0x6e32df36 // fmul v22.4s, v25.4s, v18.4s
-	WORD $0x6e33deb7 // fmul v23.4s, v21.4s, v19.4s
-	WORD $0x4eb7d6d5 // fsub v21.4s, v22.4s, v23.4s
-	FMOVQ F21, 0(R8)
-	WORD $0x6f3006b6 // ushr v22.4s, v21.4s, #16
-	WORD $0x4e231ed7 // and v23.16b, v22.16b, v3.16b
-	WORD $0x4ea486f6 // add v22.4s, v23.4s, v4.4s
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x4eb786b6 // add v22.4s, v21.4s, v23.4s
-	WORD $0x0f1086d5 // shrn v21.4h, v22.4s, #16
-	FMOVD F21, 0(R7)
-	ADD $8, R6
-	ADD $8, R7
-	ADD $16, R8
-	ADD $8, R9
-	ADD $8, R10
-	ADD $8, R11
-	SUBS $4, R2
-	BGT loop
+fill:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	TBNZ $2, R4, option8
+
+back8:
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	TBNZ $0, R4, option15
+
+back15:
+	WORD $0x6eb6e477 // fcmgt v23.4s, v3.4s, v22.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	WORD $0x6e24def7 // fmul v23.4s, v23.4s, v4.4s
+	WORD $0x6eb6e4b5 // fcmgt v21.4s, v5.4s, v22.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x6e26deb6 // fmul v22.4s, v21.4s, v6.4s
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x4ea79eb5 // mul v21.4s, v21.4s, v7.4s
+	WORD $0x4ea88694 // add v20.4s, v20.4s, v8.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	WORD $0x6e29df18 // fmul v24.4s, v24.4s, v9.4s
+	WORD $0x4e37d718 // fadd v24.4s, v24.4s, v23.4s
+	WORD $0x4e201f17 // and v23.16b, v24.16b, v0.16b
+	WORD $0x6eb7e557 // fcmgt v23.4s, v10.4s, v23.4s
+	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
+	WORD $0x6f3006b8 // ushr v24.4s, v21.4s, #16
+	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
+	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
+	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108739 // shrn v25.4h, v25.4s, #16
+	FMOVD F25, 0(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	WORD $0x6e2bdef7 // fmul v23.4s, v23.4s, v11.4s
+	WORD $0x4e36d6f7 // fadd v23.4s, v23.4s, v22.4s
+	WORD $0x6eb7e596 // fcmgt v22.4s, v12.4s, v23.4s
+	WORD $0x4e761ef6 // bic v22.16b, v23.16b, v22.16b
+	WORD $0x4e2d1eb7 // and v23.16b, v21.16b, v13.16b
+	WORD $0x4e36e6d8 // fcmeq v24.4s, v22.4s, v22.4s
+	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
+	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f108718 // shrn v24.4h, v24.4s, #16
+	FMOVD F24, 0(R5)
+	TBNZ $1, R4, option82
+
+back82:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6ea1fab5 // fsqrt v21.4s, v21.4s
+	WORD $0x4e2ed6b5 // fadd v21.4s, v21.4s, v14.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	WORD $0x6e35fed3 // fdiv v19.4s, v22.4s, v21.4s
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6ea1fab2 // fsqrt v18.4s, v21.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F22
+	WORD $0x6f3006d7 // ushr v23.4s, v22.4s, #16
+	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
+	WORD $0x4ea286f7 // add v23.4s, v23.4s, v2.4s
+	WORD $0x4e36e6d8 // fcmeq v24.4s, v22.4s, v22.4s
+	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
+	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
+	WORD $0x4e2f1f18 // and v24.16b, v24.16b, v15.16b
+	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
+	WORD $0x6eb58f18 // cmeq v24.4s, v24.4s, v21.4s
+	WORD $0x4e381ed8 // and v24.16b, v22.16b, v24.16b
+	WORD $0x6e351f18 // eor v24.16b, v24.16b, v21.16b
+	WORD $0x6e30df18 // fmul v24.4s, v24.4s, v16.4s
+	WORD $0x6e31de75 // fmul v21.4s, v19.4s, v17.4s
+	WORD $0x4eb5d718 // fsub v24.4s, v24.4s, v21.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F24, 0(R5)
+	WORD $0x6f300715 // ushr v21.4s, v24.4s, #16
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4ea286b5 // add v21.4s, v21.4s, v2.4s
+	WORD $0x4e38e716 // fcmeq v22.4s, v24.4s, v24.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	WORD $0x4e2ed655 // fadd v21.4s, v18.4s, v14.4s
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	WORD $0x6e35fed3 // fdiv v19.4s, v22.4s, v21.4s
+	ADD R1<<1, R7, R5
+	FMOVD 16(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6ea1fab2 // fsqrt v18.4s, v21.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	TBNZ $2, R4, option141
+
+back141:
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	TBNZ $0, R4, option148
+
+back148:
+	WORD $0x6eb6e477 // fcmgt v23.4s, v3.4s, v22.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	WORD $0x6e24def7 // fmul v23.4s, v23.4s, v4.4s
+	WORD $0x6eb6e4b5 // fcmgt v21.4s, v5.4s, v22.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x6e26deb6 // fmul v22.4s, v21.4s, v6.4s
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x4ea79eb5 // mul v21.4s, v21.4s, v7.4s
+	WORD $0x4ea88694 // add v20.4s, v20.4s, v8.4s
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	WORD $0x6e29df18 // fmul v24.4s, v24.4s, v9.4s
+	WORD $0x4e37d718 // fadd v24.4s, v24.4s, v23.4s
+	WORD $0x4e201f17 // and v23.16b, v24.16b, v0.16b
+	WORD $0x6eb7e557 // fcmgt v23.4s, v10.4s, v23.4s
+	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
+	WORD $0x6f3006b8 // ushr v24.4s, v21.4s, #16
+	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
+	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
+	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108739 // shrn v25.4h, v25.4s, #16
+	FMOVD F25, 64(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 64(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	WORD $0x6e2bdef7 // fmul v23.4s, v23.4s, v11.4s
+	WORD $0x4e36d6f7 // fadd v23.4s, v23.4s, v22.4s
+	WORD $0x6eb7e596 // fcmgt v22.4s, v12.4s, v23.4s
+	WORD $0x4e761ef6 // bic v22.16b, v23.16b, v22.16b
+	WORD $0x4e2d1eb7 // and v23.16b, v21.16b, v13.16b
+	WORD $0x4e36e6d8 // fcmeq v24.4s, v22.4s, v22.4s
+	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
+	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f108718 // shrn v24.4h, v24.4s, #16
+	FMOVD F24, 64(R5)
+	TBNZ $1, R4, option215
+
+back215:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6ea1fab5 // fsqrt v21.4s, v21.4s
+	WORD $0x4e2ed6b5 // fadd v21.4s, v21.4s, v14.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	WORD $0x6e35fed6 // fdiv v22.4s, v22.4s, v21.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F23
+	WORD $0x6f3006f8 // ushr v24.4s, v23.4s, #16
+	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
+	WORD $0x4ea28718 // add v24.4s, v24.4s, v2.4s
+	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
+	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
+	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
+	WORD $0x4e2f1f39 // and v25.16b, v25.16b, v15.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x6eb58f39 // cmeq v25.4s, v25.4s, v21.4s
+	WORD $0x4e391ef9 // and v25.16b, v23.16b, v25.16b
+	WORD $0x6e351f39 // eor v25.16b, v25.16b, v21.16b
+	WORD $0x6e30df39 // fmul v25.4s, v25.4s, v16.4s
+	WORD $0x6e31ded6 // fmul v22.4s, v22.4s, v17.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F25, 0(R5)
+	WORD $0x6f300735 // ushr v21.4s, v25.4s, #16
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4ea286b5 // add v21.4s, v21.4s, v2.4s
+	WORD $0x4e39e736 // fcmeq v22.4s, v25.4s, v25.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb986d6 // add v22.4s, v22.4s, v25.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
 	RET
+
+option8:
+	ADD R1<<1, R9, R5
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	FMOVD F22, 0(R5)
+	B back8
+
+option15:
+	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V24.S4] // GradFloor
+	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V24.S4] // GradScale
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F25
+	WORD $0x6f30073a // ushr v26.4s, v25.4s, #16
+	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
+	WORD $0x4ea2875a // add v26.4s, v26.4s, v2.4s
+	WORD $0x4e39e73b // fcmeq v27.4s, v25.4s, v25.4s
+	WORD $0x4e3b1f5b // and v27.16b, v26.16b, v27.16b
+	WORD $0x4eb9877b // add v27.4s, v27.4s, v25.4s
+	WORD $0x4e2f1f7b // and v27.16b, v27.16b, v15.16b
+	WORD $0x6e381f39 // eor v25.16b, v25.16b, v24.16b
+	WORD $0x6eb88f7b // cmeq v27.4s, v27.4s, v24.4s
+	WORD $0x4e3b1f3b // and v27.16b, v25.16b, v27.16b
+	WORD $0x6e381f7b // eor v27.16b, v27.16b, v24.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V24.S4] // L2
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd6f5 // fadd v21.4s, v23.4s, v27.4s
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	B back15
+
+option82:
+	ADD R1<<1, R12, R5
+	FMOVD 0(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	WORD $0x6eb7e598 // fcmgt v24.4s, v12.4s, v23.4s
+	WORD $0x4e781ef8 // bic v24.16b, v23.16b, v24.16b
+	WORD $0x6eb6e717 // fcmgt v23.4s, v24.4s, v22.4s
+	WORD $0x6e761f17 // bsl v23.16b, v24.16b, v22.16b
+	WORD $0x4e2d1eb5 // and v21.16b, v21.16b, v13.16b
+	WORD $0x4e37e6f6 // fcmeq v22.4s, v23.4s, v23.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	B back82
+
+option141:
+	ADD R1<<1, R9, R5
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	FMOVD F22, 64(R5)
+	B back141
+
+option148:
+	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V24.S4] // GradFloor
+	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V24.S4] // GradScale
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 128(R5), F25
+	WORD $0x6f30073a // ushr v26.4s, v25.4s, #16
+	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
+	WORD $0x4ea2875a // add v26.4s, v26.4s, v2.4s
+	WORD $0x4e39e73b // fcmeq v27.4s, v25.4s, v25.4s
+	WORD $0x4e3b1f5b // and v27.16b, v26.16b, v27.16b
+	WORD $0x4eb9877b // add v27.4s, v27.4s, v25.4s
+	WORD $0x4e2f1f7b // and v27.16b, v27.16b, v15.16b
+	WORD $0x6e381f39 // eor v25.16b, v25.16b, v24.16b
+	WORD $0x6eb88f7b // cmeq v27.4s, v27.4s, v24.4s
+	WORD $0x4e3b1f3b // and v27.16b, v25.16b, v27.16b
+	WORD $0x6e381f7b // eor v27.16b, v27.16b, v24.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V24.S4] // L2
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd6f5 // fadd v21.4s, v23.4s, v27.4s
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	B back148
+
+option215:
+	ADD R1<<1, R12, R5
+	FMOVD 64(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	WORD $0x6eb7e598 // fcmgt v24.4s, v12.4s, v23.4s
+	WORD $0x4e781ef8 // bic v24.16b, v23.16b, v24.16b
+	WORD $0x6eb6e717 // fcmgt v23.4s, v24.4s, v22.4s
+	WORD $0x6e761f17 // bsl v23.16b, v24.16b, v22.16b
+	WORD $0x4e2d1eb5 // and v21.16b, v21.16b, v13.16b
+	WORD $0x4e37e6f6 // fcmeq v22.4s, v23.4s, v23.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 64(R5)
+	B back215
 
 TEXT ·stepNEONBFloat16(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<1, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<1, R7
-	MOVD 16(R0), R8 // M
-	ADD R1<<2, R8
-	MOVD 24(R0), R9 // V
-	ADD R1<<2, R9
-	MOVD 32(R0), R10 // VMax
-	ADD R1<<2, R10
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
 	MOVD 48(R0), R3
-	MOVWU 56(R0), R4
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R4, R1, R4
-	VMOV R4, V0.S[0]
-	ADDW R5, R4
-	VMOV R4, V0.S[1]
-	ADDW R5, R4
-	VMOV R4, V0.S[2]
-	ADDW R5, R4
-	VMOV R4, V0.S[3]
-	ADDW R5, R4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V1.S4
 	MOVWU 0(R3), R4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V2.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V3.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V4.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V5.S4] // GradScale
-	ADD $20, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V7.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V10.S4] // Rest2
-	ADD $28, R3, R5
-	VLD1R (R5), [V11.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // VFloor
-	ADD $48, R3, R5
-	VLD1R (R5), [V13.S4] // Eps
-	ADD $16, R3, R5
-	VLD1R (R5), [V14.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V15.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V16.S4] // L2
-
-loop:
-	WORD $0x4ea01c11 // orr v17.16b, v0.16b, v0.16b
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
-	WORD $0x6e321e33 // eor v19.16b, v17.16b, v18.16b
-	WORD $0x4ea39e71 // mul v17.4s, v19.4s, v3.4s
-	FMOVD 0(R6), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x4e221e53 // and v19.16b, v18.16b, v2.16b
-	WORD $0x6eb3e494 // fcmgt v20.4s, v4.4s, v19.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	WORD $0x6e25de92 // fmul v18.4s, v20.4s, v5.4s
-	TSTW $4, R4
-	BEQ skip12
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVD F19, 0(R6)
-
-skip12:
-	FMOVD 0(R7), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	TSTW $1, R4
-	BEQ skip16
-	WORD $0x6e30de74 // fmul v20.4s, v19.4s, v16.4s
-	WORD $0x4e34d655 // fadd v21.4s, v18.4s, v20.4s
-	WORD $0x4eb51eb2 // orr v18.16b, v21.16b, v21.16b
-
-skip16:
-	FMOVQ 0(R8), F20
-	WORD $0x6e26de95 // fmul v21.4s, v20.4s, v6.4s
-	WORD $0x6e27de54 // fmul v20.4s, v18.4s, v7.4s
-	WORD $0x4e34d6b6 // fadd v22.4s, v21.4s, v20.4s
-	WORD $0x4e221ed4 // and v20.16b, v22.16b, v2.16b
-	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	FMOVQ F21, 0(R8)
-	WORD $0x4e221e54 // and v20.16b, v18.16b, v2.16b
-	WORD $0x6eb4e536 // fcmgt v22.4s, v9.4s, v20.4s
-	WORD $0x4e761e56 // bic v22.16b, v18.16b, v22.16b
-	WORD $0x6e2aded2 // fmul v18.4s, v22.4s, v10.4s
-	WORD $0x6e36de54 // fmul v20.4s, v18.4s, v22.4s
-	FMOVQ 0(R9), F18
-	WORD $0x6e2bde56 // fmul v22.4s, v18.4s, v11.4s
-	WORD $0x4e34d6d2 // fadd v18.4s, v22.4s, v20.4s
-	WORD $0x6eb2e594 // fcmgt v20.4s, v12.4s, v18.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	FMOVQ F20, 0(R9)
 	TSTW $2, R4
-	BEQ skip47
-	FMOVQ 0(R10), F18
-	WORD $0x6eb2e596 // fcmgt v22.4s, v12.4s, v18.4s
-	WORD $0x4e761e56 // bic v22.16b, v18.16b, v22.16b
-	WORD $0x6eb4e6d2 // fcmgt v18.4s, v22.4s, v20.4s
-	WORD $0x6e741ed2 // bsl v18.16b, v22.16b, v20.16b
-	WORD $0x4eb21e54 // orr v20.16b, v18.16b, v18.16b
-	FMOVQ F20, 0(R10)
-
-skip47:
-	WORD $0x6ea1fa92 // fsqrt v18.4s, v20.4s
-	WORD $0x4e2dd654 // fadd v20.4s, v18.4s, v13.4s
-	WORD $0x6e34feb2 // fdiv v18.4s, v21.4s, v20.4s
-	WORD $0x6e2ede74 // fmul v20.4s, v19.4s, v14.4s
-	WORD $0x6e2fde53 // fmul v19.4s, v18.4s, v15.4s
-	WORD $0x4eb3d692 // fsub v18.4s, v20.4s, v19.4s
-	WORD $0x6f300633 // ushr v19.4s, v17.4s, #16
-	WORD $0x6e331e34 // eor v20.16b, v17.16b, v19.16b
-	WORD $0x4ea39e91 // mul v17.4s, v20.4s, v3.4s
-	WORD $0x6f300633 // ushr v19.4s, v17.4s, #16
-	WORD $0x4e32e651 // fcmeq v17.4s, v18.4s, v18.4s
-	WORD $0x4e311e71 // and v17.16b, v19.16b, v17.16b
-	WORD $0x4eb18653 // add v19.4s, v18.4s, v17.4s
-	WORD $0x0f108671 // shrn v17.4h, v19.4s, #16
-	FMOVD F17, 0(R7)
-	ADD $8, R6
-	ADD $8, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	SUBS $4, R2
-	BGT loop
-	RET
-
-TEXT ·stepNEONBFloat16ShortMoments(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<1, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<1, R7
-	MOVD 16(R0), R8 // M
-	ADD R1<<1, R8
-	MOVD 24(R0), R9 // V
-	ADD R1<<1, R9
-	MOVD 32(R0), R10 // VMax
-	ADD R1<<1, R10
-	MOVD 48(R0), R3
-	MOVWU 56(R0), R4
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R4, R1, R4
-	VMOV R4, V0.S[0]
-	ADDW R5, R4
-	VMOV R4, V0.S[1]
-	ADDW R5, R4
-	VMOV R4, V0.S[2]
-	ADDW R5, R4
-	VMOV R4, V0.S[3]
-	ADDW R5, R4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V1.S4
-	MOVWU 0(R3), R4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V2.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V3.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V4.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V5.S4] // GradScale
-	ADD $20, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V7.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V10.S4] // Rest2
-	ADD $28, R3, R5
-	VLD1R (R5), [V11.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // VFloor
-	MOVD $0xffff, R5
-	VDUP R5, V13.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V14.S4] // Eps
-	ADD $16, R3, R5
-	VLD1R (R5), [V15.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V16.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-
-loop:
-	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	WORD $0x6e331e54 // eor v20.16b, v18.16b, v19.16b
-	WORD $0x4ea39e92 // mul v18.4s, v20.4s, v3.4s
-	FMOVD 0(R6), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
-	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6e25deb3 // fmul v19.4s, v21.4s, v5.4s
-	TSTW $4, R4
-	BEQ skip12
-	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
-	FMOVD F20, 0(R6)
-
-skip12:
-	FMOVD 0(R7), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	TSTW $1, R4
-	BEQ skip16
-	WORD $0x6e31de95 // fmul v21.4s, v20.4s, v17.4s
-	WORD $0x4e35d676 // fadd v22.4s, v19.4s, v21.4s
-	WORD $0x4eb61ed3 // orr v19.16b, v22.16b, v22.16b
-
-skip16:
-	FMOVD 0(R8), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e26deb6 // fmul v22.4s, v21.4s, v6.4s
-	WORD $0x6e27de75 // fmul v21.4s, v19.4s, v7.4s
-	WORD $0x4e35d6d7 // fadd v23.4s, v22.4s, v21.4s
-	WORD $0x4e221ef5 // and v21.16b, v23.16b, v2.16b
-	WORD $0x6eb5e516 // fcmgt v22.4s, v8.4s, v21.4s
-	WORD $0x4e761ef6 // bic v22.16b, v23.16b, v22.16b
-	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
-	WORD $0x4e36e6d7 // fcmeq v23.4s, v22.4s, v22.4s
-	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
-	WORD $0x4eb786d5 // add v21.4s, v22.4s, v23.4s
-	WORD $0x0f1086b7 // shrn v23.4h, v21.4s, #16
-	FMOVD F23, 0(R8)
-	WORD $0x4e221e75 // and v21.16b, v19.16b, v2.16b
-	WORD $0x6eb5e537 // fcmgt v23.4s, v9.4s, v21.4s
-	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
-	WORD $0x6e2adef3 // fmul v19.4s, v23.4s, v10.4s
-	WORD $0x6e37de75 // fmul v21.4s, v19.4s, v23.4s
-	FMOVD 0(R9), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e2bde77 // fmul v23.4s, v19.4s, v11.4s
-	WORD $0x4e35d6f3 // fadd v19.4s, v23.4s, v21.4s
-	WORD $0x6eb3e595 // fcmgt v21.4s, v12.4s, v19.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x4e2d1e53 // and v19.16b, v18.16b, v13.16b
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371e77 // and v23.16b, v19.16b, v23.16b
-	WORD $0x4eb786b3 // add v19.4s, v21.4s, v23.4s
-	WORD $0x0f108677 // shrn v23.4h, v19.4s, #16
-	FMOVD F23, 0(R9)
-	TSTW $2, R4
-	BEQ skip54
-	FMOVD 0(R10), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6eb3e597 // fcmgt v23.4s, v12.4s, v19.4s
-	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
-	WORD $0x6eb5e6f3 // fcmgt v19.4s, v23.4s, v21.4s
-	WORD $0x6e751ef3 // bsl v19.16b, v23.16b, v21.16b
-	WORD $0x4eb31e75 // orr v21.16b, v19.16b, v19.16b
-	WORD $0x4e2d1e53 // and v19.16b, v18.16b, v13.16b
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371e77 // and v23.16b, v19.16b, v23.16b
-	WORD $0x4eb786b3 // add v19.4s, v21.4s, v23.4s
-	WORD $0x0f108677 // shrn v23.4h, v19.4s, #16
-	FMOVD F23, 0(R10)
-
-skip54:
-	WORD $0x6ea1fab3 // fsqrt v19.4s, v21.4s
-	WORD $0x4e2ed675 // fadd v21.4s, v19.4s, v14.4s
-	WORD $0x6e35fed3 // fdiv v19.4s, v22.4s, v21.4s
-	WORD $0x6e2fde95 // fmul v21.4s, v20.4s, v15.4s
-	WORD $0x6e30de74 // fmul v20.4s, v19.4s, v16.4s
-	WORD $0x4eb4d6b3 // fsub v19.4s, v21.4s, v20.4s
-	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
-	WORD $0x6e341e55 // eor v21.16b, v18.16b, v20.16b
-	WORD $0x4ea39eb2 // mul v18.4s, v21.4s, v3.4s
-	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
-	WORD $0x4e33e672 // fcmeq v18.4s, v19.4s, v19.4s
-	WORD $0x4e321e92 // and v18.16b, v20.16b, v18.16b
-	WORD $0x4eb28674 // add v20.4s, v19.4s, v18.4s
-	WORD $0x0f108692 // shrn v18.4h, v20.4s, #16
-	FMOVD F18, 0(R7)
-	ADD $8, R6
-	ADD $8, R7
-	ADD $8, R8
-	ADD $8, R9
-	ADD $8, R10
-	SUBS $4, R2
-	BGT loop
-	RET
-
-TEXT ·stepNEONFloat16Master(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<1, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<1, R7
-	MOVD 40(R0), R8 // Master
-	ADD R1<<2, R8
-	MOVD 16(R0), R9 // M
-	ADD R1<<2, R9
-	MOVD 24(R0), R10 // V
-	ADD R1<<2, R10
-	MOVD 32(R0), R11 // VMax
-	ADD R1<<2, R11
-	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
+	CSEL NE, R12, R11, R7
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V2.S4] // GradScale
+	MOVD $0x7feb352d, R5
+	VDUP R5, V1.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V2.S4] // PullFloor
 	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // Beta1
+	VLD1R (R5), [V3.S4] // Pull
 	ADD $24, R3, R5
-	VLD1R (R5), [V4.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V5.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V6.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // Rest2
+	VLD1R (R5), [V4.S4] // ShareFloor
 	ADD $28, R3, R5
+	VLD1R (R5), [V5.S4] // Share
+	ADD $32, R3, R5
+	VLD1R (R5), [V6.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V7.S4] // MFloor
+	ADD $40, R3, R5
 	VLD1R (R5), [V8.S4] // Beta2
 	ADD $44, R3, R5
 	VLD1R (R5), [V9.S4] // VFloor
 	ADD $48, R3, R5
 	VLD1R (R5), [V10.S4] // Eps
-	ADD $16, R3, R5
+	ADD $56, R3, R5
 	VLD1R (R5), [V11.S4] // Decay
 	ADD $52, R3, R5
 	VLD1R (R5), [V12.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V13.S4] // L2
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V13.S4
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V16.S[0]
+	ADDW R5, R6
+	VMOV R6, V16.S[1]
+	ADDW R5, R6
+	VMOV R6, V16.S[2]
+	ADDW R5, R6
+	VMOV R6, V16.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
 
-loop:
-	FMOVD 0(R6), F14
+fill:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	TBNZ $2, R4, option8
+
+back8:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option15
+
+back15:
+	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	WORD $0x6eb2e491 // fcmgt v17.4s, v4.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e25de32 // fmul v18.4s, v17.4s, v5.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e4f3 // fcmgt v19.4s, v7.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F19, 0(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e532 // fcmgt v18.4s, v9.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F18, 0(R5)
+	TBNZ $1, R4, option56
+
+back56:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F17
+	WORD $0x6ea1fa2e // fsqrt v14.4s, v17.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
+	WORD $0x6e2cddf2 // fmul v18.4s, v15.4s, v12.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	WORD $0x6f300612 // ushr v18.4s, v16.4s, #16
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
+	WORD $0x4ead8610 // add v16.4s, v16.4s, v13.4s
+	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
+	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
+	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
+	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
+	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	WORD $0x4e2ad5d1 // fadd v17.4s, v14.4s, v10.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 16(R5), F18
+	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 32(R5), F17
+	WORD $0x6ea1fa2e // fsqrt v14.4s, v17.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	TBNZ $2, R4, option103
+
+back103:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option110
+
+back110:
+	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	WORD $0x6eb2e491 // fcmgt v17.4s, v4.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e25de32 // fmul v18.4s, v17.4s, v5.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e4f3 // fcmgt v19.4s, v7.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F19, 128(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e532 // fcmgt v18.4s, v9.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F18, 128(R5)
+	TBNZ $1, R4, option151
+
+back151:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	WORD $0x6f300612 // ushr v18.4s, v16.4s, #16
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
+	WORD $0x4ead8610 // add v16.4s, v16.4s, v13.4s
+	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
+	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
+	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
+	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
+	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option8:
+	ADD R1<<1, R9, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 0(R5)
+	B back8
+
+option15:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD $12, R3, R5
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	B back15
+
+option56:
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6eb1e533 // fcmgt v19.4s, v9.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 0(R5)
+	B back56
+
+option103:
+	ADD R1<<1, R9, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 64(R5)
+	B back103
+
+option110:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD $12, R3, R5
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	B back110
+
+option151:
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6eb1e533 // fcmgt v19.4s, v9.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 128(R5)
+	B back151
+
+TEXT ·stepNEONBFloat16ShortMoments(SB), NOSPLIT, $0-24
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
+	MOVD 48(R0), R3
+	MOVWU 0(R3), R4
+	TSTW $2, R4
+	CSEL NE, R12, R11, R7
+	MOVD $0x7feb352d, R5
+	VDUP R5, V0.S4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V1.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V2.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V3.S4] // PullFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V4.S4] // Pull
+	ADD $24, R3, R5
+	VLD1R (R5), [V5.S4] // ShareFloor
+	ADD $28, R3, R5
+	VLD1R (R5), [V6.S4] // Share
+	ADD $32, R3, R5
+	VLD1R (R5), [V7.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V8.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	MOVD $0xffff, R5
+	VDUP R5, V11.S4
+	ADD $48, R3, R5
+	VLD1R (R5), [V12.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V14.S4] // StepSize
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V17.S[0]
+	ADDW R5, R6
+	VMOV R6, V17.S[1]
+	ADDW R5, R6
+	VMOV R6, V17.S[2]
+	ADDW R5, R6
+	VMOV R6, V17.S[3]
+	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V18.S[0]
+	ADDW R5, R6
+	VMOV R6, V18.S[1]
+	ADDW R5, R6
+	VMOV R6, V18.S[2]
+	ADDW R5, R6
+	VMOV R6, V18.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	TBNZ $2, R4, option9
+
+back9:
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	TBNZ $0, R4, option16
+
+back16:
+	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
+	WORD $0x6eb4e4b3 // fcmgt v19.4s, v5.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	WORD $0x6e26de74 // fmul v20.4s, v19.4s, v6.4s
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x6f300633 // ushr v19.4s, v17.4s, #16
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4ea09e73 // mul v19.4s, v19.4s, v0.4s
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
+	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
+	WORD $0x4e211ed5 // and v21.16b, v22.16b, v1.16b
+	WORD $0x6eb5e515 // fcmgt v21.4s, v8.4s, v21.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x6f300676 // ushr v22.4s, v19.4s, #16
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 0(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
+	WORD $0x6eb5e554 // fcmgt v20.4s, v10.4s, v21.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	WORD $0x4e2b1e75 // and v21.16b, v19.16b, v11.16b
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	TBNZ $1, R4, option70
+
+back70:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6ea1fa73 // fsqrt v19.4s, v19.4s
+	WORD $0x4e2cd673 // fadd v19.4s, v19.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e33fe90 // fdiv v16.4s, v20.4s, v19.4s
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6ea1fa6f // fsqrt v15.4s, v19.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
+	WORD $0x6e2ede14 // fmul v20.4s, v16.4s, v14.4s
+	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
+	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4ea09e94 // mul v20.4s, v20.4s, v0.4s
+	WORD $0x4ea28652 // add v18.4s, v18.4s, v2.4s
+	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x4ea09eb5 // mul v21.4s, v21.4s, v0.4s
+	WORD $0x6f3006b5 // ushr v21.4s, v21.4s, #16
+	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
+	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
+	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	WORD $0x4e2cd5f3 // fadd v19.4s, v15.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e33fe90 // fdiv v16.4s, v20.4s, v19.4s
+	ADD R1<<1, R7, R5
+	FMOVD 16(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6ea1fa6f // fsqrt v15.4s, v19.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	TBNZ $2, R4, option121
+
+back121:
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	TBNZ $0, R4, option128
+
+back128:
+	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
+	WORD $0x6eb4e4b3 // fcmgt v19.4s, v5.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	WORD $0x6e26de74 // fmul v20.4s, v19.4s, v6.4s
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x6f300633 // ushr v19.4s, v17.4s, #16
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4ea09e73 // mul v19.4s, v19.4s, v0.4s
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
+	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
+	WORD $0x4e211ed5 // and v21.16b, v22.16b, v1.16b
+	WORD $0x6eb5e515 // fcmgt v21.4s, v8.4s, v21.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x6f300676 // ushr v22.4s, v19.4s, #16
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 64(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
+	WORD $0x6eb5e554 // fcmgt v20.4s, v10.4s, v21.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	WORD $0x4e2b1e75 // and v21.16b, v19.16b, v11.16b
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 64(R5)
+	TBNZ $1, R4, option182
+
+back182:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6ea1fa73 // fsqrt v19.4s, v19.4s
+	WORD $0x4e2cd673 // fadd v19.4s, v19.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e33fe94 // fdiv v20.4s, v20.4s, v19.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
+	WORD $0x6e2ede94 // fmul v20.4s, v20.4s, v14.4s
+	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
+	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4ea09e94 // mul v20.4s, v20.4s, v0.4s
+	WORD $0x4ea28652 // add v18.4s, v18.4s, v2.4s
+	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x4ea09eb5 // mul v21.4s, v21.4s, v0.4s
+	WORD $0x6f3006b5 // ushr v21.4s, v21.4s, #16
+	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
+	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
+	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option9:
+	ADD R1<<1, R9, R5
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	FMOVD F20, 0(R5)
+	B back9
+
+option16:
+	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V22.S4] // GradFloor
+	WORD $0x6eb5e6d5 // fcmgt v21.4s, v22.4s, v21.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V22.S4] // GradScale
+	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	ADD $12, R3, R5
+	VLD1R (R5), [V23.S4] // L2
+	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
+	WORD $0x4e36d6b3 // fadd v19.4s, v21.4s, v22.4s
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	B back16
+
+option70:
+	ADD R1<<1, R12, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6eb5e556 // fcmgt v22.4s, v10.4s, v21.4s
+	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
+	WORD $0x6eb4e6d5 // fcmgt v21.4s, v22.4s, v20.4s
+	WORD $0x6e741ed5 // bsl v21.16b, v22.16b, v20.16b
+	WORD $0x4e2b1e73 // and v19.16b, v19.16b, v11.16b
+	WORD $0x4e35e6b4 // fcmeq v20.4s, v21.4s, v21.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	B back70
+
+option121:
+	ADD R1<<1, R9, R5
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	FMOVD F20, 64(R5)
+	B back121
+
+option128:
+	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V22.S4] // GradFloor
+	WORD $0x6eb5e6d5 // fcmgt v21.4s, v22.4s, v21.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V22.S4] // GradScale
+	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	ADD $12, R3, R5
+	VLD1R (R5), [V23.S4] // L2
+	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
+	WORD $0x4e36d6b3 // fadd v19.4s, v21.4s, v22.4s
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	B back128
+
+option182:
+	ADD R1<<1, R12, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6eb5e556 // fcmgt v22.4s, v10.4s, v21.4s
+	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
+	WORD $0x6eb4e6d5 // fcmgt v21.4s, v22.4s, v20.4s
+	WORD $0x6e741ed5 // bsl v21.16b, v22.16b, v20.16b
+	WORD $0x4e2b1e73 // and v19.16b, v19.16b, v11.16b
+	WORD $0x4e35e6b4 // fcmeq v20.4s, v21.4s, v21.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 64(R5)
+	B back182
+
+TEXT ·stepNEONFloat16Master(SB), NOSPLIT, $0-24
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
+	MOVD 40(R0), R13 // Master
+	MOVD 48(R0), R3
+	MOVWU 0(R3), R4
+	TSTW $2, R4
+	CSEL NE, R12, R11, R7
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V1.S4] // PullFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V2.S4] // Pull
+	ADD $24, R3, R5
+	VLD1R (R5), [V3.S4] // ShareFloor
+	ADD $28, R3, R5
+	VLD1R (R5), [V4.S4] // Share
+	ADD $32, R3, R5
+	VLD1R (R5), [V5.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V6.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V7.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V8.S4] // VFloor
+	ADD $48, R3, R5
+	VLD1R (R5), [V9.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V11.S4] // StepSize
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F14
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	TBNZ $2, R4, option7
+
+back7:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option14
+
+back14:
 	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e22de0e // fmul v14.4s, v16.4s, v2.4s
-	TSTW $4, R4
-	BEQ skip7
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R6)
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F16, 0(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F15, 0(R5)
+	TBNZ $1, R4, option60
 
-skip7:
-	FMOVD 0(R7), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVQ 0(R8), F16
+back60:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F14
+	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F15
+	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	WORD $0x6e2bddae // fmul v14.4s, v13.4s, v11.4s
+	WORD $0x4eaed610 // fsub v16.4s, v16.4s, v14.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F16, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
+	FMOVD F16, 0(R5)
+	WORD $0x4e29d58e // fadd v14.4s, v12.4s, v9.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 16(R5), F15
+	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 32(R5), F14
+	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	TBNZ $2, R4, option100
+
+back100:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option107
+
+back107:
+	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F16, 128(R5)
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F15, 128(R5)
+	TBNZ $1, R4, option153
+
+back153:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F16
 	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x6e2f1e12 // eor v18.16b, v16.16b, v15.16b
-	WORD $0x6eaf8e30 // cmeq v16.4s, v17.4s, v15.4s
-	WORD $0x4e301e50 // and v16.16b, v18.16b, v16.16b
-	WORD $0x6e301df1 // eor v17.16b, v15.16b, v16.16b
-	TSTW $1, R4
-	BEQ skip16
-	WORD $0x6e2dde2f // fmul v15.4s, v17.4s, v13.4s
-	WORD $0x4e2fd5d0 // fadd v16.4s, v14.4s, v15.4s
-	WORD $0x4eb01e0e // orr v14.16b, v16.16b, v16.16b
-
-skip16:
-	FMOVQ 0(R9), F15
-	WORD $0x6e23ddf0 // fmul v16.4s, v15.4s, v3.4s
-	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
-	WORD $0x4e2fd612 // fadd v18.4s, v16.4s, v15.4s
-	WORD $0x4e201e4f // and v15.16b, v18.16b, v0.16b
-	WORD $0x6eafe4b0 // fcmgt v16.4s, v5.4s, v15.4s
-	WORD $0x4e701e50 // bic v16.16b, v18.16b, v16.16b
-	FMOVQ F16, 0(R9)
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x6eafe4d2 // fcmgt v18.4s, v6.4s, v15.4s
-	WORD $0x4e721dd2 // bic v18.16b, v14.16b, v18.16b
-	WORD $0x6e27de4e // fmul v14.4s, v18.4s, v7.4s
-	WORD $0x6e32ddcf // fmul v15.4s, v14.4s, v18.4s
-	FMOVQ 0(R10), F14
-	WORD $0x6e28ddd2 // fmul v18.4s, v14.4s, v8.4s
-	WORD $0x4e2fd64e // fadd v14.4s, v18.4s, v15.4s
-	WORD $0x6eaee52f // fcmgt v15.4s, v9.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	FMOVQ F15, 0(R10)
-	TSTW $2, R4
-	BEQ skip47
-	FMOVQ 0(R11), F14
-	WORD $0x6eaee532 // fcmgt v18.4s, v9.4s, v14.4s
-	WORD $0x4e721dd2 // bic v18.16b, v14.16b, v18.16b
-	WORD $0x6eafe64e // fcmgt v14.4s, v18.4s, v15.4s
-	WORD $0x6e6f1e4e // bsl v14.16b, v18.16b, v15.16b
-	WORD $0x4eae1dcf // orr v15.16b, v14.16b, v14.16b
-	FMOVQ F15, 0(R11)
-
-skip47:
-	WORD $0x6ea1f9ee // fsqrt v14.4s, v15.4s
-	WORD $0x4e2ad5cf // fadd v15.4s, v14.4s, v10.4s
-	WORD $0x6e2ffe0e // fdiv v14.4s, v16.4s, v15.4s
-	WORD $0x6e2bde2f // fmul v15.4s, v17.4s, v11.4s
-	WORD $0x6e2cddd0 // fmul v16.4s, v14.4s, v12.4s
-	WORD $0x4eb0d5ee // fsub v14.4s, v15.4s, v16.4s
-	FMOVQ F14, 0(R8)
-	WORD $0x0e2169cf // fcvtn v15.4h, v14.4s
-	FMOVD F15, 0(R7)
-	ADD $8, R6
-	ADD $8, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	ADD $16, R11
-	SUBS $4, R2
-	BGT loop
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	WORD $0x4eafd631 // fsub v17.4s, v17.4s, v15.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F17, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	FMOVD F17, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
 	RET
+
+option7:
+	ADD R1<<1, R9, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R5)
+	B back7
+
+option14:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V17.S4] // GradFloor
+	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // GradScale
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F18
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	WORD $0x4e33d60e // fadd v14.4s, v16.4s, v19.4s
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back14
+
+option60:
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F14, 0(R5)
+	B back60
+
+option100:
+	ADD R1<<1, R9, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 64(R5)
+	B back100
+
+option107:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V17.S4] // GradFloor
+	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // GradScale
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 128(R5), F18
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	WORD $0x4e33d60e // fadd v14.4s, v16.4s, v19.4s
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back107
+
+option153:
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<2, R12, R5
+	FMOVQ F14, 128(R5)
+	B back153
 
 TEXT ·stepNEONFloat16MasterShortMoments(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	MOVD 8(R0), R6 // Grad
-	ADD R1<<1, R6
-	MOVD 0(R0), R7 // Value
-	ADD R1<<1, R7
-	MOVD 40(R0), R8 // Master
-	ADD R1<<2, R8
-	MOVD 16(R0), R9 // M
-	ADD R1<<1, R9
-	MOVD 24(R0), R10 // V
-	ADD R1<<1, R10
-	MOVD 32(R0), R11 // VMax
-	ADD R1<<1, R11
+	MOVD 0(R0), R8 // Value
+	MOVD 8(R0), R9 // Grad
+	MOVD 16(R0), R10 // M
+	MOVD 24(R0), R11 // V
+	MOVD 32(R0), R12 // VMax
+	MOVD 40(R0), R13 // Master
 	MOVD 48(R0), R3
-	MOVWU 56(R0), R4
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R4, R1, R4
-	VMOV R4, V0.S[0]
-	ADDW R5, R4
-	VMOV R4, V0.S[1]
-	ADDW R5, R4
-	VMOV R4, V0.S[2]
-	ADDW R5, R4
-	VMOV R4, V0.S[3]
-	ADDW R5, R4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V1.S4
 	MOVWU 0(R3), R4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V2.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V3.S4
-	ADD $4, R3, R5
-	VLD1R (R5), [V4.S4] // GradFloor
-	ADD $8, R3, R5
-	VLD1R (R5), [V5.S4] // GradScale
-	ADD $20, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V7.S4] // Rest1
-	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // ShareFloor
-	ADD $32, R3, R5
-	VLD1R (R5), [V10.S4] // Rest2
-	ADD $28, R3, R5
-	VLD1R (R5), [V11.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // VFloor
-	MOVD $0xffff, R5
-	VDUP R5, V13.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V14.S4] // Eps
-	ADD $16, R3, R5
-	VLD1R (R5), [V15.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V16.S4] // StepSize
-	ADD $12, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-
-loop:
-	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	WORD $0x6e331e54 // eor v20.16b, v18.16b, v19.16b
-	WORD $0x4ea39e92 // mul v18.4s, v20.4s, v3.4s
-	FMOVD 0(R6), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
-	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6e25deb3 // fmul v19.4s, v21.4s, v5.4s
-	TSTW $4, R4
-	BEQ skip12
-	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
-	FMOVD F20, 0(R6)
-
-skip12:
-	FMOVD 0(R7), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	FMOVQ 0(R8), F21
-	WORD $0x0e216ab6 // fcvtn v22.4h, v21.4s
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	WORD $0x6e341eb7 // eor v23.16b, v21.16b, v20.16b
-	WORD $0x6eb48ed5 // cmeq v21.4s, v22.4s, v20.4s
-	WORD $0x4e351ef5 // and v21.16b, v23.16b, v21.16b
-	WORD $0x6e351e96 // eor v22.16b, v20.16b, v21.16b
-	TSTW $1, R4
-	BEQ skip21
-	WORD $0x6e31ded4 // fmul v20.4s, v22.4s, v17.4s
-	WORD $0x4e34d675 // fadd v21.4s, v19.4s, v20.4s
-	WORD $0x4eb51eb3 // orr v19.16b, v21.16b, v21.16b
-
-skip21:
-	FMOVD 0(R9), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e26de95 // fmul v21.4s, v20.4s, v6.4s
-	WORD $0x6e27de74 // fmul v20.4s, v19.4s, v7.4s
-	WORD $0x4e34d6b7 // fadd v23.4s, v21.4s, v20.4s
-	WORD $0x4e221ef4 // and v20.16b, v23.16b, v2.16b
-	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
-	WORD $0x4e751ef5 // bic v21.16b, v23.16b, v21.16b
-	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371e97 // and v23.16b, v20.16b, v23.16b
-	WORD $0x4eb786b4 // add v20.4s, v21.4s, v23.4s
-	WORD $0x0f108697 // shrn v23.4h, v20.4s, #16
-	FMOVD F23, 0(R9)
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
-	WORD $0x6eb4e537 // fcmgt v23.4s, v9.4s, v20.4s
-	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
-	WORD $0x6e2adef3 // fmul v19.4s, v23.4s, v10.4s
-	WORD $0x6e37de74 // fmul v20.4s, v19.4s, v23.4s
-	FMOVD 0(R10), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e2bde77 // fmul v23.4s, v19.4s, v11.4s
-	WORD $0x4e34d6f3 // fadd v19.4s, v23.4s, v20.4s
-	WORD $0x6eb3e594 // fcmgt v20.4s, v12.4s, v19.4s
-	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
-	WORD $0x4e2d1e53 // and v19.16b, v18.16b, v13.16b
-	WORD $0x4e34e697 // fcmeq v23.4s, v20.4s, v20.4s
-	WORD $0x4e371e77 // and v23.16b, v19.16b, v23.16b
-	WORD $0x4eb78693 // add v19.4s, v20.4s, v23.4s
-	WORD $0x0f108677 // shrn v23.4h, v19.4s, #16
-	FMOVD F23, 0(R10)
 	TSTW $2, R4
-	BEQ skip59
-	FMOVD 0(R11), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6eb3e597 // fcmgt v23.4s, v12.4s, v19.4s
-	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
-	WORD $0x6eb4e6f3 // fcmgt v19.4s, v23.4s, v20.4s
-	WORD $0x6e741ef3 // bsl v19.16b, v23.16b, v20.16b
-	WORD $0x4eb31e74 // orr v20.16b, v19.16b, v19.16b
-	WORD $0x4e2d1e53 // and v19.16b, v18.16b, v13.16b
-	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
-	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
-	WORD $0x4eb28693 // add v19.4s, v20.4s, v18.4s
-	WORD $0x0f108672 // shrn v18.4h, v19.4s, #16
-	FMOVD F18, 0(R11)
+	CSEL NE, R12, R11, R7
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V1.S4] // PullFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V2.S4] // Pull
+	ADD $24, R3, R5
+	VLD1R (R5), [V3.S4] // ShareFloor
+	ADD $28, R3, R5
+	VLD1R (R5), [V4.S4] // Share
+	MOVD $0x7feb352d, R5
+	VDUP R5, V5.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V6.S4
+	ADD $32, R3, R5
+	VLD1R (R5), [V7.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V8.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	MOVD $0xffff, R5
+	VDUP R5, V11.S4
+	ADD $48, R3, R5
+	VLD1R (R5), [V12.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V14.S4] // StepSize
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V17.S[0]
+	ADDW R5, R6
+	VMOV R6, V17.S[1]
+	ADDW R5, R6
+	VMOV R6, V17.S[2]
+	ADDW R5, R6
+	VMOV R6, V17.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
 
-skip59:
-	WORD $0x6ea1fa92 // fsqrt v18.4s, v20.4s
-	WORD $0x4e2ed653 // fadd v19.4s, v18.4s, v14.4s
-	WORD $0x6e33feb2 // fdiv v18.4s, v21.4s, v19.4s
-	WORD $0x6e2fded3 // fmul v19.4s, v22.4s, v15.4s
-	WORD $0x6e30de54 // fmul v20.4s, v18.4s, v16.4s
-	WORD $0x4eb4d672 // fsub v18.4s, v19.4s, v20.4s
-	FMOVQ F18, 0(R8)
-	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
-	FMOVD F19, 0(R7)
-	ADD $8, R6
-	ADD $8, R7
-	ADD $16, R8
-	ADD $8, R9
-	ADD $8, R10
-	ADD $8, R11
-	SUBS $4, R2
-	BGT loop
+fill:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	TBNZ $2, R4, option8
+
+back8:
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	TBNZ $0, R4, option15
+
+back15:
+	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
+	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
+	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
+	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
+	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
+	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
+	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
+	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
+	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
+	TBNZ $1, R4, option74
+
+back74:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F19
+	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
+	WORD $0x6e2ede12 // fmul v18.4s, v16.4s, v14.4s
+	WORD $0x4eb2d694 // fsub v20.4s, v20.4s, v18.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F20, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
+	FMOVD F20, 0(R5)
+	WORD $0x4e2cd5f2 // fadd v18.4s, v15.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
+	ADD R1<<1, R7, R5
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	TBNZ $2, R4, option118
+
+back118:
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	TBNZ $0, R4, option125
+
+back125:
+	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
+	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
+	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
+	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
+	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
+	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
+	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
+	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 64(R5)
+	ADD R1<<1, R11, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
+	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 64(R5)
+	TBNZ $1, R4, option184
+
+back184:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F20
+	WORD $0x0e216a95 // fcvtn v21.4h, v20.4s
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
+	WORD $0x4eb3d6b5 // fsub v21.4s, v21.4s, v19.4s
+	ADD R1<<2, R13, R5
+	FMOVQ F21, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
+	FMOVD F21, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
 	RET
+
+option8:
+	ADD R1<<1, R9, R5
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	FMOVD F19, 0(R5)
+	B back8
+
+option15:
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V21.S4] // GradFloor
+	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V21.S4] // GradScale
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F22
+	WORD $0x0e216ad7 // fcvtn v23.4h, v22.4s
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
+	WORD $0x6eb58ef7 // cmeq v23.4s, v23.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
+	WORD $0x4e37d692 // fadd v18.4s, v20.4s, v23.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	B back15
+
+option74:
+	ADD R1<<1, R12, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
+	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
+	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
+	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
+	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
+	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	B back74
+
+option118:
+	ADD R1<<1, R9, R5
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	FMOVD F19, 64(R5)
+	B back118
+
+option125:
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V21.S4] // GradFloor
+	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V21.S4] // GradScale
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	ADD R1<<2, R13, R5
+	FMOVQ 128(R5), F22
+	WORD $0x0e216ad7 // fcvtn v23.4h, v22.4s
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
+	WORD $0x6eb58ef7 // cmeq v23.4s, v23.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	ADD $12, R3, R5
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
+	WORD $0x4e37d692 // fadd v18.4s, v20.4s, v23.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	B back125
+
+option184:
+	ADD R1<<1, R12, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
+	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
+	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
+	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
+	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
+	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R12, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 64(R5)
+	B back184
 
 TEXT ·squaresNEONFloat32(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	ADD R1<<2, R0
 	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
@@ -1318,37 +2837,41 @@ TEXT ·squaresNEONFloat32(SB), NOSPLIT, $0-32
 	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
 
 loop:
-	FMOVQ 0(R0), F9
+	ADD R1<<2, R0, R5
+	FMOVQ 0(R5), F9
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 16(R0), F9
+	ADD R1<<2, R0, R5
+	FMOVQ 16(R5), F9
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	FMOVQ 32(R0), F9
+	ADD R1<<2, R0, R5
+	FMOVQ 32(R5), F9
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	FMOVQ 48(R0), F9
+	ADD R1<<2, R0, R5
+	FMOVQ 48(R5), F9
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ADD $64, R0
-	SUBS $16, R2
-	BGT loop
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
@@ -1364,8 +2887,6 @@ TEXT ·squaresNEONFloat64(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	ADD R1<<3, R0
 	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
@@ -1378,57 +2899,65 @@ TEXT ·squaresNEONFloat64(SB), NOSPLIT, $0-32
 	VDUP R5, V10.D2
 
 loop:
-	FMOVQ 0(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 0(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 16(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 32(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 48(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	FMOVQ 64(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 64(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	FMOVQ 80(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 80(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	FMOVQ 96(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 96(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	FMOVQ 112(R0), F9
+	ADD R1<<3, R0, R5
+	FMOVQ 112(R5), F9
 	WORD $0x4ee0f929 // fabs v9.2d, v9.2d
 	WORD $0x6ee9e548 // fcmgt v8.2d, v10.2d, v9.2d
 	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ADD $128, R0
-	SUBS $16, R2
-	BGT loop
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
@@ -1444,8 +2973,6 @@ TEXT ·squaresNEONBFloat16(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	ADD R1<<1, R0
 	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
@@ -1456,7 +2983,8 @@ TEXT ·squaresNEONBFloat16(SB), NOSPLIT, $0-32
 	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
 
 loop:
-	FMOVD 0(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 0(R5), F9
 	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1464,7 +2992,8 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVD 8(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 8(R5), F9
 	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1472,7 +3001,8 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	FMOVD 16(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 16(R5), F9
 	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1480,7 +3010,8 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	FMOVD 24(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 24(R5), F9
 	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1488,9 +3019,9 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ADD $32, R0
-	SUBS $16, R2
-	BGT loop
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
@@ -1506,8 +3037,6 @@ TEXT ·squaresNEONFloat16(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	SUB R1, R2
-	ADD R1<<1, R0
 	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
@@ -1518,7 +3047,8 @@ TEXT ·squaresNEONFloat16(SB), NOSPLIT, $0-32
 	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
 
 loop:
-	FMOVD 0(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 0(R5), F9
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1526,7 +3056,8 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVD 8(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 8(R5), F9
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1534,7 +3065,8 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	FMOVD 16(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 16(R5), F9
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1542,7 +3074,8 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	FMOVD 24(R0), F9
+	ADD R1<<1, R0, R5
+	FMOVD 24(R5), F9
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	WORD $0x0e617928 // fcvtl v8.2d, v9.2s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
@@ -1550,9 +3083,9 @@ loop:
 	WORD $0x4e617928 // fcvtl2 v8.2d, v9.4s
 	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ADD $32, R0
-	SUBS $16, R2
-	BGT loop
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d

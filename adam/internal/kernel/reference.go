@@ -5,30 +5,32 @@ import (
 	"unsafe"
 )
 
-// update is the formula. The order of its operations is the contract that every
-// target keeps; _asm/formula.go follows it line by line.
-func update[T float32 | float64](c *Factors[T], flags Flags, value, grad, m1, m2, m2max []T) {
-	for i, p := range value {
-		g := T(flush(grad[i], c.GradFloor) * c.GradScale)
-		if flags&L2 != 0 {
-			g += T(p * c.L2)
-		}
+// moments and descend are the formula. The order of their operations is the
+// contract that every target keeps; _asm/formula.go follows it line by line.
 
-		m := flush(T(m1[i]*c.Beta1)+T(g*c.Rest1), c.MFloor)
-		g = flush(g, c.ShareFloor)
-		v := flushPositive(T(m2[i]*c.Beta2)+T(T(g*c.Rest2)*g), c.VFloor)
-		m1[i], m2[i] = m, v
-		if flags&AMSGrad != 0 {
-			if most := flushPositive(m2max[i], c.VFloor); v < most {
-				v = most
-			}
-			m2max[i] = v
-		}
-
-		// A float64 square root rounded again is the correctly rounded float32 one.
-		ratio := m / (T(math.Sqrt(float64(v))) + c.Eps)
-		value[i] = T(p*c.Decay) - T(ratio*c.StepSize)
+func (c *Factors[T]) moments(flags Flags, p, g, m, v T) (T, T) {
+	if flags&Adjust != 0 {
+		g = T(flush(g, c.GradFloor)*c.GradScale) + T(p*c.L2)
 	}
+	pull := T(flush(g, c.PullFloor) * c.Pull)
+	g = flush(g, c.ShareFloor)
+	share := T(T(g*c.Share) * g)
+	return flush(T(m*c.Beta1)+pull, c.MFloor), flushPositive(T(v*c.Beta2)+share, c.VFloor)
+}
+
+// most is the second moment that AMSGrad keeps.
+func (c *Factors[T]) most(vmax, v T) T {
+	if vmax = flushPositive(vmax, c.VFloor); vmax > v {
+		return vmax
+	}
+	return v
+}
+
+// descend takes the moments as they were stored.
+func (c *Factors[T]) descend(p, m, v T) T {
+	// A float64 square root rounded again is the correctly rounded float32 one.
+	ratio := m / (T(math.Sqrt(float64(v))) + c.Eps)
+	return T(p*c.Decay) - T(ratio*c.StepSize)
 }
 
 // flush returns 0 if x is smaller than floor in magnitude. A NaN passes.
@@ -50,55 +52,53 @@ func flushPositive[T float32 | float64](x, floor T) T {
 func (l Layout) referenceStep(a *Args, lo, hi int) {
 	switch {
 	case l.Value == Float64:
-		updateInPlace(&a.Coefs.F64, a, lo, hi)
+		a.Coefs.F64.stepFull(a, lo, hi)
 	case l.Value == Float32 && l.Moments == Float32:
-		updateInPlace(&a.Coefs.F32, a, lo, hi)
+		a.Coefs.F32.stepFull(a, lo, hi)
 	default:
-		for i := lo; i < hi; i += batch {
-			l.updateWidened(a, i, min(batch, hi-i))
-		}
+		l.stepMixed(a, lo, hi)
 	}
 	if a.Coefs.Flags&ZeroGrad != 0 {
 		clear(l.Value.Bytes(a.Grad, lo, hi))
 	}
 }
 
-func updateInPlace[T float32 | float64](c *Factors[T], a *Args, lo, hi int) {
-	var vmax []T
-	if a.Coefs.Flags&AMSGrad != 0 {
-		vmax = view[T](a.VMax, lo, hi)
+// stepFull is the step where everything is stored as T.
+func (c *Factors[T]) stepFull(a *Args, lo, hi int) {
+	flags := a.Coefs.Flags
+	p, g, m, v := view[T](a.Value, lo, hi), view[T](a.Grad, lo, hi), view[T](a.M, lo, hi), view[T](a.V, lo, hi)
+	divisor := v
+	if flags&AMSGrad != 0 {
+		divisor = view[T](a.VMax, lo, hi)
 	}
-	update(c, a.Coefs.Flags, view[T](a.Value, lo, hi), view[T](a.Grad, lo, hi), view[T](a.M, lo, hi), view[T](a.V, lo, hi), vmax)
+	for i := range p {
+		m[i], v[i] = c.moments(flags, p[i], g[i], m[i], v[i])
+		if flags&AMSGrad != 0 {
+			divisor[i] = c.most(divisor[i], v[i])
+		}
+		p[i] = c.descend(p[i], m[i], divisor[i])
+	}
 }
 
-const batch = 32
-
-// updateWidened steps n elements, at most batch, through float32 copies.
-func (l Layout) updateWidened(a *Args, lo, n int) {
-	amsgrad := a.Coefs.Flags&AMSGrad != 0
-	var p, g, m, v, vmax [batch]float32
-	for j := range n {
-		i := lo + j
-		p[j], g[j] = l.loadValue(a, i), float32(l.Value.Load(a.Grad, i))
-		m[j], v[j] = float32(l.Moments.Load(a.M, i)), float32(l.Moments.Load(a.V, i))
-		if amsgrad {
-			vmax[j] = float32(l.Moments.Load(a.VMax, i))
+// stepMixed is the step where something is stored in 16 bits.
+func (l Layout) stepMixed(a *Args, lo, hi int) {
+	c, flags := &a.Coefs.F32, a.Coefs.Flags
+	for i := lo; i < hi; i++ {
+		moment := func(buffer unsafe.Pointer) float32 { return float32(l.Moments.Load(buffer, i)) }
+		p, r, divisor := l.loadValue(a, i), noise(a.Key, i), a.V
+		m, v := c.moments(flags, p, float32(l.Value.Load(a.Grad, i)), moment(a.M), moment(a.V))
+		store(l.Moments, a.M, i, m, r>>16)
+		store(l.Moments, a.V, i, v, r)
+		if flags&AMSGrad != 0 {
+			divisor = a.VMax
+			store(l.Moments, a.VMax, i, c.most(moment(a.VMax), v), r) // v's noise, so that it never ends below v
 		}
-	}
-	update(&a.Coefs.F32, a.Coefs.Flags, p[:n], g[:], m[:], v[:], vmax[:])
-	for j := range n {
-		i := lo + j
-		r := noise(a.Key, i)
-		store(l.Moments, a.M, i, m[j], r>>16)
-		store(l.Moments, a.V, i, v[j], r)
-		if amsgrad {
-			store(l.Moments, a.VMax, i, vmax[j], r) // v's noise, so that it never ends below v
-		}
+		p = c.descend(p, moment(a.M), moment(divisor))
 		if l.Master {
-			*at[float32](a.Master, i) = p[j]
-			l.Value.Store(a.Value, i, float64(p[j]))
+			*at[float32](a.Master, i) = p
+			l.Value.Store(a.Value, i, float64(p))
 		} else {
-			store(l.Value, a.Value, i, p[j], scramble(r)>>16)
+			store(l.Value, a.Value, i, p, scramble(r)>>16)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 var assembly = map[simd.Target]routines{
 	simd.AVX512: {
-		turnBytes: 64,
+		vectorBytes: 64,
 		steps: map[Layout]stepFunc{
 			{Float32, Float32, false}:   stepAVX512Float32,
 			{Float64, Float64, false}:   stepAVX512Float64,
@@ -32,7 +32,7 @@ var assembly = map[simd.Target]routines{
 		},
 	},
 	simd.AVX2: {
-		turnBytes: 32,
+		vectorBytes: 32,
 		steps: map[Layout]stepFunc{
 			{Float32, Float32, false}:   stepAVX2Float32,
 			{Float64, Float64, false}:   stepAVX2Float64,
@@ -52,7 +52,7 @@ var assembly = map[simd.Target]routines{
 		},
 	},
 	simd.Scalar: {
-		turnBytes: 0,
+		vectorBytes: 0,
 		steps: map[Layout]stepFunc{
 			{Float32, Float32, false}:   stepScalarFloat32,
 			{Float64, Float64, false}:   stepScalarFloat64,

@@ -12,7 +12,7 @@ import (
 
 var assembly = map[simd.Target]routines{
 	simd.NEON: {
-		turnBytes: 16,
+		vectorBytes: 16,
 		steps: map[Layout]stepFunc{
 			{Float32, Float32, false}:   stepNEONFloat32,
 			{Float64, Float64, false}:   stepNEONFloat64,

@@ -32,20 +32,6 @@ func newAVX(t target) backEnd {
 	return a
 }
 
-func (a *avx) step(name string, f *program, l loop) {
-	a.stepLoop(name, f, l, a.target, a)
-	a.VZEROUPPER()
-	a.RET()
-}
-
-func (a *avx) startCounter(first reg.GPVirtual) {
-	counter := a.full(counterRegister)
-	a.VMOVD(first.As32(), xmm(counterRegister))
-	a.VPBROADCASTD(xmm(counterRegister), counter)
-	a.VPADDD(a.laneNoise, counter, counter)
-	a.VPBROADCASTD(a.literal(uint64(uint32(a.x86.lanes)*kernel.NoiseStride)), a.full(strideRegister))
-}
-
 const roundToEven = U8(0) // of VCVTPS2PH, whatever MXCSR says
 
 // Go's operand order is Intel's reversed: VSUBPS y, x, d is d = x - y.
@@ -66,11 +52,11 @@ func (a *avx) emit(p placed) {
 	case opMax:
 		byWidth(w, a.VMAXPS, a.VMAXPD)(y, x, d)
 	case opZeroIfBelow:
-		a.keepIf(x, d, func(mask Op) { byWidth(w, a.VCMPPS, a.VCMPPD)(notLess, z, y, mask) })
+		a.keepIf(z, d, func(mask Op) { byWidth(w, a.VCMPPS, a.VCMPPD)(notLess, y, x, mask) })
 	case opZeroIfNaN:
-		a.keepIf(x, d, func(mask Op) { a.VCMPPS(ordered, y, y, mask) })
+		a.keepIf(z, d, func(mask Op) { a.VCMPPS(ordered, y, x, mask) })
 	case opZeroIfDifferent:
-		a.keepIf(x, d, func(mask Op) { a.VPCMPEQD(z, y, mask) })
+		a.keepIf(z, d, func(mask Op) { a.VPCMPEQD(y, x, mask) })
 	case opAnd:
 		a.VANDPS(y, x, d)
 	case opXor:
@@ -81,8 +67,6 @@ func (a *avx) emit(p placed) {
 		a.VPMULLD(y, x, d)
 	case opHigh16:
 		a.VPSRLD(U8(16), x, d)
-	case opMove:
-		a.VMOVAPS(x, d)
 	case opLoad:
 		a.load(p.typ, a.element(p), d)
 	case opStore:
@@ -99,11 +83,14 @@ func (a *avx) emit(p placed) {
 	case opFactor, opLiteral:
 		byWidth(w, a.VBROADCASTSS, a.VBROADCASTSD)(a.constant(p), d)
 	case opCounter:
-		counter := a.full(counterRegister)
-		a.VMOVAPS(counter, d)
-		a.VPADDD(a.full(strideRegister), counter, counter)
+		a.VMOVD(a.firstCounter().As32(), xmm(p.d))
+		a.VPBROADCASTD(xmm(p.d), d)
+		a.VPADDD(a.laneNoise, d, d)
+	case opReturn:
+		a.VZEROUPPER()
+		a.RET()
 	default:
-		panic(p.op)
+		a.control(p.instr)
 	}
 }
 
@@ -163,27 +150,27 @@ func (a *avx) squares(name string, t kernel.Type) {
 		a.VBROADCASTSD(a.literal(math.MaxInt64), a.full(magnitude))
 		a.VBROADCASTSD(a.literal(math.Float64bits(kernel.SquareFloor)), a.full(floor))
 	}
-	a.repeat(kernel.NormLanes, func() {
-		for i := range sums {
-			from := Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: i * lanes * t.Size()}
-			if t == kernel.Float64 {
-				a.VMOVUPS(from, a.full(y))
-				a.VANDPS(a.full(magnitude), a.full(y), a.full(y))
-				a.emit(placed{instr: instr{op: opZeroIfBelow}, d: x, r: [3]int{y, y, floor}})
-				a.VMULPD(a.full(x), a.full(x), a.full(x))
-				a.VADDPD(a.full(x), a.full(i), a.full(i))
-				continue
-			}
-			if t == kernel.Float32 {
-				a.VCVTPS2PD(from, a.full(x))
-			} else {
-				a.load(t, from, a.half(x))
-				a.VCVTPS2PD(a.half(x), a.full(x))
-			}
-			// The square of a float32 is exact in float64, so fusing changes no bit.
-			a.VFMADD231PD(a.full(x), a.full(x), a.full(i))
+	a.Label("loop")
+	for i := range sums {
+		from := Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: i * lanes * t.Size()}
+		if t == kernel.Float64 {
+			a.VMOVUPS(from, a.full(y))
+			a.VANDPS(a.full(magnitude), a.full(y), a.full(y))
+			a.emit(placed{instr: instr{op: opZeroIfBelow}, d: x, r: [3]int{y, floor, y}})
+			a.VMULPD(a.full(x), a.full(x), a.full(x))
+			a.VADDPD(a.full(x), a.full(i), a.full(i))
+			continue
 		}
-	})
+		if t == kernel.Float32 {
+			a.VCVTPS2PD(from, a.full(x))
+		} else {
+			a.load(t, from, a.half(x))
+			a.VCVTPS2PD(a.half(x), a.full(x))
+		}
+		// The square of a float32 is exact in float64, so fusing changes no bit.
+		a.VFMADD231PD(a.full(x), a.full(x), a.full(i))
+	}
+	a.control(instr{op: opRepeat, imm: kernel.NormLanes, note: "loop"})
 	for n := sums / 2; n > 0; n /= 2 {
 		for i := range n {
 			a.VADDPD(a.full(i+n), a.full(i), a.full(i))

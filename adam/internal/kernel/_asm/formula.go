@@ -2,42 +2,55 @@ package main
 
 import "github.com/simdop/simdop/adam/internal/kernel"
 
-// formula is the body of the step's loop for every target and layout. It
-// follows update and updateWidened in ../reference.go line by line.
-func formula(l kernel.Layout) *program {
-	f := &program{layout: l}
-	var noise value
-	if l.Stochastic() {
-		noise = f.scramble(f.emit(instr{op: opCounter}))
-	}
+// The formula, for every target and layout, is moments and then
+// descend(ratio(root())). It follows ../reference.go line by line.
 
-	g := f.mul(f.flush(f.load("Grad", l.Value), f.factor("GradFloor")), f.factor("GradScale"))
+func (f *program) moments() {
+	l := f.layout
+	g := f.load("Grad", l.Value)
 	f.when(kernel.ZeroGrad, func() { f.emit(instr{op: opClear, buffer: "Grad", typ: l.Value}) })
-	p := f.loadValue()
-	f.when(kernel.L2, func() { f.set(g, f.add(g, f.mul(p, f.factor("L2")))) })
+	size := f.abs(g)
+	f.when(kernel.Adjust, func() {
+		scaled := f.mul(f.zeroIfBelow(f.abs(g), f.factor("GradFloor"), g), f.factor("GradScale"))
+		f.set(g, f.add(scaled, f.mul(f.loadValue(), f.factor("L2"))))
+		f.set(size, f.abs(g))
+	})
+	g = f.mul(f.zeroIfBelow(size, f.factor("PullFloor"), g), f.factor("Pull"))
+	size = f.flushPositive(size, f.factor("ShareFloor"))
+	share := f.mul(f.mul(size, f.factor("Share")), size)
 
-	m := f.add(f.mul(f.load("M", l.Moments), f.factor("Beta1")), f.mul(g, f.factor("Rest1")))
-	m = f.flush(m, f.factor("MFloor"))
+	var noise value
+	if l.Moments == kernel.BFloat16 {
+		noise = f.noise(momentCounter)
+	}
+	m := f.add(f.mul(f.load("M", l.Moments), f.factor("Beta1")), g)
+	m = f.zeroIfBelow(f.abs(m), f.factor("MFloor"), m)
 	f.storeRounded("M", l.Moments, m, func() value { return f.high16(noise) })
 
-	g = f.flush(g, f.factor("ShareFloor"))
-	share := f.mul(f.mul(g, f.factor("Rest2")), g)
 	v := f.flushPositive(f.add(f.mul(f.load("V", l.Moments), f.factor("Beta2")), share), f.factor("VFloor"))
 	f.storeRounded("V", l.Moments, v, func() value { return f.low16(noise) })
 	f.when(kernel.AMSGrad, func() {
-		f.set(v, f.max(f.flushPositive(f.load("VMax", l.Moments), f.factor("VFloor")), v))
-		f.storeRounded("VMax", l.Moments, v, func() value { return f.low16(noise) })
+		most := f.max(f.flushPositive(f.load("VMax", l.Moments), f.factor("VFloor")), v)
+		f.storeRounded("VMax", l.Moments, most, func() value { return f.low16(noise) })
 	})
+}
 
-	ratio := f.div(m, f.add(f.sqrt(v), f.factor("Eps")))
-	p = f.sub(f.mul(p, f.factor("Decay")), f.mul(ratio, f.factor("StepSize")))
+func (f *program) root() value { return f.sqrt(f.load(divisor, f.layout.Moments)) }
+
+func (f *program) ratio(root value) value {
+	root = f.add(root, f.factor("Eps"))
+	return f.div(f.load("M", f.layout.Moments), root)
+}
+
+func (f *program) descend(ratio value) {
+	l := f.layout
+	p := f.sub(f.mul(f.loadValue(), f.factor("Decay")), f.mul(ratio, f.factor("StepSize")))
 	if l.Master {
 		f.store("Master", kernel.Float32, p)
 		f.store("Value", l.Value, f.readyToStore(p))
 	} else {
-		f.storeRounded("Value", l.Value, p, func() value { return f.high16(f.scramble(noise)) })
+		f.storeRounded("Value", l.Value, p, func() value { return f.high16(f.scramble(f.noise(valueCounter))) })
 	}
-	return f
 }
 
 // loadValue takes the master copy where the value is its rounded form, and
@@ -54,7 +67,7 @@ func (f *program) loadValue() value {
 	} else {
 		rounded = f.apply(opThroughFloat16, master)
 	}
-	return f.xor(p, f.apply(opZeroIfDifferent, f.xor(master, p), rounded, p))
+	return f.xor(f.apply(opZeroIfDifferent, rounded, p, f.xor(master, p)), p)
 }
 
 // readyToStore prepares x so that storing it as a 16-bit value rounds to nearest
@@ -79,17 +92,23 @@ func (f *program) storeRounded(buffer string, t kernel.Type, x value, noise func
 // carry adds a 16-bit amount to the bits of x, so that its upper half is a
 // rounded bfloat16. A NaN gets none, which could carry into its sign.
 func (f *program) carry(x, amount value) value {
-	return f.apply(opAddInt, x, f.apply(opZeroIfNaN, amount, x))
+	return f.apply(opAddInt, f.apply(opZeroIfNaN, x, x, amount), x)
+}
+
+// noise returns the random bits of the counter's next vector.
+func (f *program) noise(counter value) value {
+	bits := f.scramble(counter)
+	f.set(counter, f.apply(opAddInt, counter, f.literal(uint64(uint32(f.lanes)*kernel.NoiseStride))))
+	return bits
 }
 
 func (f *program) scramble(x value) value {
-	return f.apply(opMulInt, f.xor(x, f.high16(x)), f.literal(kernel.NoiseMultiplier))
+	return f.apply(opMulInt, f.xor(f.high16(x), x), f.literal(kernel.NoiseMultiplier))
 }
 
-func (f *program) flush(x, floor value) value {
-	allButSign := uint64(1)<<(8*f.layout.Compute().Size()-1) - 1
-	return f.apply(opZeroIfBelow, x, f.and(x, f.literal(allButSign)), floor)
+func (f *program) abs(x value) value {
+	return f.and(x, f.literal(1<<(8*f.layout.Compute().Size()-1)-1))
 }
 
-func (f *program) flushPositive(x, floor value) value { return f.apply(opZeroIfBelow, x, x, floor) }
+func (f *program) flushPositive(x, floor value) value { return f.zeroIfBelow(x, floor, x) }
 func (f *program) low16(x value) value                { return f.and(x, f.literal(0xffff)) }

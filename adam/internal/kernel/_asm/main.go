@@ -1,8 +1,8 @@
 // Command _asm writes the assembly of package kernel, and the table of it.
 //
 // Read formula.go first: it is the step, once, over the operations of
-// program.go. schedule.go assigns registers, and avx.go, sse.go and neon.go
-// turn each operation into instructions.
+// program.go. pipeline.go puts it in loops, schedule.go assigns registers, and
+// avx.go, sse.go and neon.go turn each operation into instructions.
 package main
 
 import (
@@ -26,22 +26,20 @@ type target struct {
 	arch        string
 	vectorBytes int // 0 for one element at a time
 	registers   int
-	vectors     int // in flight in each turn of the loop
 	open        func(target) backEnd
 }
 
 var targets = []target{
-	{"AVX512", "amd64", 64, 32, 1, newAVX},
-	{"AVX2", "amd64", 32, 16, 1, newAVX},
-	{"Scalar", "amd64", 0, 16, 1, newSSE},
-	{"NEON", "arm64", 16, 32, 1, newNEON},
+	{"AVX512", "amd64", 64, 32, newAVX},
+	{"AVX2", "amd64", 32, 16, newAVX},
+	{"Scalar", "amd64", 0, 16, newSSE},
+	{"NEON", "arm64", 16, 32, newNEON},
 }
-
-func (t target) lanes(l kernel.Layout) int { return max(t.vectorBytes/l.Compute().Size(), 1) }
 
 // A backEnd writes the functions of one assembly file.
 type backEnd interface {
-	step(name string, f *program, l loop)
+	enter(name string, f *program) // opens a step, with the index at lo and the stop at hi
+	emit(placed)
 	source() ([]byte, error)
 }
 
@@ -57,7 +55,7 @@ var typeNames = []string{kernel.Float32: "Float32", kernel.Float64: "Float64", k
 func (t target) generate(entries, declarations *strings.Builder) ([]byte, error) {
 	b := t.open(t)
 	vector, isVector := b.(vectorBackEnd)
-	fmt.Fprintf(entries, "simd.%s: {\nturnBytes: %d,\nsteps: map[Layout]stepFunc{\n", t.name, t.vectorBytes*t.vectors)
+	fmt.Fprintf(entries, "simd.%s: {\nvectorBytes: %d,\nsteps: map[Layout]stepFunc{\n", t.name, t.vectorBytes)
 	for _, l := range kernel.Layouts {
 		if l.Value == kernel.Float16 && !isVector {
 			continue
@@ -69,8 +67,11 @@ func (t target) generate(entries, declarations *strings.Builder) ([]byte, error)
 		if l.Moments == kernel.BFloat16 {
 			name += "ShortMoments"
 		}
-		f := formula(l)
-		b.step(name, f, schedule(f, t.vectors, t.registers))
+		f := pipeline(l, max(t.vectorBytes/l.Compute().Size(), 1))
+		b.enter(name, f)
+		for _, p := range schedule(f, t.registers) {
+			b.emit(p)
+		}
 		fmt.Fprintf(entries, "{%s, %s, %t}: %s,\n", typeNames[l.Value], typeNames[l.Moments], l.Master, name)
 		fmt.Fprintf(declarations, "func %s(a *Args, lo, hi int)\n", name)
 	}

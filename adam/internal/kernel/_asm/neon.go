@@ -3,26 +3,25 @@ package main
 import (
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
 )
 
 // neon is the back end for arm64, which avo lacks, so it writes text.
 //
-// R0 is the first argument, R1 is lo, R2 counts the elements left, R3 is the
-// coefficients, R4 the flags and R5 scratch. Buffers have R6 and up.
+// R0 is the first argument, R1 the index, R2 the stop, R3 the coefficients and R4
+// the flags. R5 and R6 are scratch, and buffers have R7 and up.
 type neon struct {
-	target
 	text []byte
 
 	// Of the function being written.
 	double bool
-	lanes  int
 	bases  map[string]int
 }
 
-func newNEON(t target) backEnd {
-	return &neon{target: t, text: []byte(header + "#include \"textflag.h\"\n")}
+func newNEON(target) backEnd {
+	return &neon{text: []byte(header + "#include \"textflag.h\"\n")}
 }
 
 func (n *neon) source() ([]byte, error) { return n.text, nil }
@@ -39,64 +38,56 @@ func (n *neon) begin(name, pointer string, frame int) {
 	n.line("MOVD %s+0(FP), R0", pointer)
 	n.line("MOVD lo+8(FP), R1")
 	n.line("MOVD hi+16(FP), R2")
-	n.line("SUB R1, R2")
 }
 
-// seek moves a pointer to element lo.
-func (n *neon) seek(pointer int, t kernel.Type) {
-	n.line("ADD R1<<%d, R%d", int(math.Log2(float64(t.Size()))), pointer)
-}
-
-// repeat runs body for each group of count elements.
-func (n *neon) repeat(count int, body func()) {
-	n.label("loop")
-	body()
-	n.line("SUBS $%d, R2", count)
-	n.line("BGT loop")
-}
-
-func (n *neon) step(name string, f *program, l loop) {
+func (n *neon) enter(name string, f *program) {
 	n.begin(name, "a", 24)
-	n.double, n.lanes, n.bases = f.layout.Compute() == kernel.Float64, n.target.lanes(f.layout), map[string]int{}
+	n.double, n.bases = f.layout.Compute() == kernel.Float64, map[string]int{divisor: 7}
 	for i, b := range f.buffers() {
-		n.bases[b.buffer] = 6 + i
-		n.line("MOVD %d(R0), R%d // %s", offsetOf[kernel.Args](b.buffer), 6+i, b.buffer)
-		n.seek(6+i, b.typ)
+		n.bases[b] = 8 + i
+		n.line("MOVD %d(R0), R%d // %s", offsetOf[kernel.Args](b), n.bases[b], b)
 	}
 	n.line("MOVD %d(R0), R3", offsetOf[kernel.Args]("Coefs"))
-	if f.layout.Stochastic() {
-		n.line("MOVWU %d(R0), R4", offsetOf[kernel.Args]("Key"))
-		n.line("MOVD $%#x, R5", kernel.NoiseStride)
-		n.line("MADDW R5, R4, R1, R4")
-		for lane := range n.lanes {
-			n.line("VMOV R4, V%d.S[%d]", counterRegister, lane)
-			n.line("ADDW R5, R4")
-		}
-		n.broadcast(uint64(uint32(n.lanes)*kernel.NoiseStride), strideRegister)
-	}
 	n.line("MOVWU %d(R3), R4", offsetOf[kernel.Coefs]("Flags"))
-	for _, p := range l.setup {
-		n.emit(p)
+	n.line("TSTW $%d, R4", kernel.AMSGrad)
+	n.line("CSEL NE, R%d, R%d, R%d", n.bases["VMax"], n.bases["V"], n.bases[divisor])
+}
+
+// element returns the address of an element at or past the index.
+func (n *neon) element(base int, t kernel.Type, ahead int) string {
+	n.line("ADD R1<<%d, R%d, R5", bits.TrailingZeros(uint(t.Size())), base)
+	return fmt.Sprintf("%d(R5)", ahead*t.Size())
+}
+
+func (n *neon) control(in instr) {
+	switch in.op {
+	case opOverFirst:
+		n.line("ADD $%d, R1, R5", in.imm)
+		n.line("CMP R2, R5")
+		n.line("CSEL LT, R5, R2, R2")
+	case opOverAllBut:
+		n.line("MOVD lo+8(FP), R1")
+		n.line("MOVD hi+16(FP), R2")
+		n.line("SUB $%d, R2", in.imm)
+		n.line("CMP R2, R1")
+		n.line("BGE %s", in.note)
+	case opOverRest:
+		n.line("MOVD hi+16(FP), R2")
+	case opRepeat:
+		n.line("ADD $%d, R1", in.imm)
+		n.line("CMP R2, R1")
+		n.line("BLT %s", in.note)
+	case opJumpIf:
+		n.line("TBNZ $%d, R4, %s", bits.TrailingZeros64(in.imm), in.note)
+	case opJump:
+		n.line("B %s", in.note)
+	case opLabel:
+		n.label(in.note)
+	case opReturn:
+		n.line("RET")
+	default:
+		panic(in.op)
 	}
-	n.repeat(n.lanes*n.vectors, func() {
-		var skip string
-		for _, p := range l.body {
-			switch p.op {
-			case opIf:
-				skip = fmt.Sprint("skip", p.dst)
-				n.line("TSTW $%d, R4", p.imm)
-				n.line("BEQ %s", skip)
-			case opEndIf:
-				n.label(skip)
-			default:
-				n.emit(p)
-			}
-		}
-		for _, b := range f.buffers() {
-			n.line("ADD $%d, R%d", n.lanes*n.vectors*b.typ.Size(), n.bases[b.buffer])
-		}
-	})
-	n.line("RET")
 }
 
 var neonDirect = map[op]encoding{
@@ -110,22 +101,23 @@ func (n *neon) emit(p placed) {
 		n.word(e, []int{d, x, y}[:1+len(p.args)]...)
 		return
 	}
-	at := fmt.Sprintf("%d(R%d)", p.vector*n.lanes*p.typ.Size(), n.bases[p.buffer])
+	var at string
+	if p.buffer != "" {
+		at = n.element(n.bases[p.buffer], p.typ, p.ahead)
+	}
 	switch p.op {
 	case opMax: // fmax treats NaN and -0 otherwise
 		n.word(fcmgt, d, x, y)
 		n.word(bsl, d, x, y)
 	case opZeroIfBelow:
-		n.word(fcmgt, d, z, y)
-		n.word(bic, d, x, d)
+		n.word(fcmgt, d, y, x)
+		n.word(bic, d, z, d)
 	case opZeroIfNaN:
-		n.word(fcmeq, d, y, y)
-		n.word(and, d, x, d)
+		n.word(fcmeq, d, x, y)
+		n.word(and, d, z, d)
 	case opZeroIfDifferent:
-		n.word(cmeq, d, y, z)
-		n.word(and, d, x, d)
-	case opMove:
-		n.word(orr, d, x, x)
+		n.word(cmeq, d, x, y)
+		n.word(and, d, z, d)
 	case opLoad:
 		n.load(p.typ, at, d)
 	case opStore:
@@ -146,10 +138,15 @@ func (n *neon) emit(p placed) {
 	case opLiteral:
 		n.broadcast(p.imm, d)
 	case opCounter:
-		n.word(orr, d, counterRegister, counterRegister)
-		n.word(addInt, counterRegister, counterRegister, strideRegister)
+		n.line("MOVWU %d(R0), R6", offsetOf[kernel.Args]("Key"))
+		n.line("MOVD $%#x, R5", kernel.NoiseStride)
+		n.line("MADDW R5, R6, R1, R6")
+		for lane := range 4 {
+			n.line("VMOV R6, V%d.S[%d]", d, lane)
+			n.line("ADDW R5, R6")
+		}
 	default:
-		panic(p.op)
+		n.control(p.instr)
 	}
 }
 
@@ -180,15 +177,14 @@ func (n *neon) arrangement() string {
 	return "S4"
 }
 
-func (n *neon) broadcast(bits uint64, d int) {
-	n.line("MOVD $%#x, R5", bits)
+func (n *neon) broadcast(literal uint64, d int) {
+	n.line("MOVD $%#x, R5", literal)
 	n.line("VDUP R5, V%d.%s", d, n.arrangement())
 }
 
 // squares follows referenceSquares.
 func (n *neon) squares(name string, t kernel.Type) {
 	n.begin(name, "grad", 32)
-	n.seek(0, t)
 	n.double = true
 	const sums = kernel.NormLanes / 2 // in the first registers
 	const x, y, floor = sums, sums + 1, sums + 2
@@ -198,25 +194,23 @@ func (n *neon) squares(name string, t kernel.Type) {
 	if t == kernel.Float64 {
 		n.broadcast(math.Float64bits(kernel.SquareFloor), floor)
 	}
-	n.repeat(kernel.NormLanes, func() {
-		for i := range sums {
-			from := fmt.Sprintf("%d(R0)", 2*i*t.Size())
-			switch {
-			case t == kernel.Float64:
-				n.load(t, from, y)
-				n.word(fabs, y, y)
-				n.emit(placed{instr: instr{op: opZeroIfBelow}, d: x, r: [3]int{y, y, floor}})
-			case i%2 == 0:
-				n.load(t, from, y)
-				n.word(lowToDouble, x, y)
-			default:
-				n.word(highToDouble, x, y)
-			}
-			n.word(fmul, x, x, x)
-			n.word(fadd, i, i, x)
+	n.label("loop")
+	for i := range sums {
+		switch {
+		case t == kernel.Float64:
+			n.load(t, n.element(0, t, 2*i), y)
+			n.word(fabs, y, y)
+			n.emit(placed{instr: instr{op: opZeroIfBelow}, d: x, r: [3]int{y, floor, y}})
+		case i%2 == 0:
+			n.load(t, n.element(0, t, 2*i), y)
+			n.word(lowToDouble, x, y)
+		default:
+			n.word(highToDouble, x, y)
 		}
-		n.line("ADD $%d, R0", kernel.NormLanes*t.Size())
-	})
+		n.word(fmul, x, x, x)
+		n.word(fadd, i, i, x)
+	}
+	n.control(instr{op: opRepeat, imm: kernel.NormLanes, note: "loop"})
 	for half := sums / 2; half > 0; half /= 2 {
 		for i := range half {
 			n.word(fadd, i, i, i+half)

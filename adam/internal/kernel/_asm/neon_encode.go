@@ -26,7 +26,6 @@ var (
 
 	and = encoding{"and v%d.16b, v%d.16b, v%d.16b", 0x4e201c00}
 	bic = encoding{"bic v%d.16b, v%d.16b, v%d.16b", 0x4e601c00}
-	orr = encoding{"orr v%d.16b, v%d.16b, v%d.16b", 0x4ea01c00}
 	eor = encoding{"eor v%d.16b, v%d.16b, v%d.16b", 0x6e201c00}
 	bsl = encoding{"bsl v%d.16b, v%d.16b, v%d.16b", 0x6e601c00}
 

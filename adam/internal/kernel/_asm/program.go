@@ -1,8 +1,8 @@
 package main
 
 import (
+	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
 )
@@ -19,16 +19,15 @@ const (
 	opSqrt
 	opMax // a if a > b, else b
 
-	opZeroIfBelow     // 0 if b < c, else a
-	opZeroIfNaN       // 0 if b is NaN, else a
-	opZeroIfDifferent // 0 if the 32-bit lanes b and c differ, else a
+	opZeroIfBelow     // 0 if a < b, else c
+	opZeroIfNaN       // 0 if a, which is also b, is NaN, else c
+	opZeroIfDifferent // 0 if the 32-bit lanes a and b differ, else c
 
 	opAnd
 	opXor
 	opAddInt // on 32-bit lanes, as are the next two
 	opMulInt
 	opHigh16 // a >> 16
-	opMove
 
 	opLoad           // widens exactly
 	opStore          // bfloat16 takes the upper half, and float16 rounds to nearest
@@ -37,11 +36,23 @@ const (
 
 	opFactor  // a field of kernel.Factors, in every lane
 	opLiteral // the same bits in every lane
-	opCounter // Key + i*NoiseStride, for each element i
+	opCounter // Key + i*NoiseStride, for each element i of the first vector
+	opReserve // names a value that set gives its content; makes no code
 
-	opIf // runs what lies before the next opEndIf only if a flag is set
-	opEndIf
+	// Control, with a label in note. Loads and stores are at an index, and loops
+	// run it up to a stop.
+	opOverFirst  // index = lo; stop = min(lo+imm, hi)
+	opOverAllBut // index = lo; stop = hi-imm; jump if that leaves nothing
+	opOverRest   // stop = hi
+	opRepeat     // index += imm; jump if it is below stop
+	opJumpIf     // jump if the flag imm is set
+	opJump
+	opLabel
+	opReturn
 )
+
+// divisor is a buffer beside those of kernel.Args: VMax with AMSGrad, else V.
+const divisor = "Divisor"
 
 // A value is the result of an instr, named by its place in the program.
 type value int
@@ -52,20 +63,28 @@ type instr struct {
 	args   []value
 	buffer string // a field of kernel.Args
 	typ    kernel.Type
-	imm    uint64 // an offset in kernel.Coefs, a literal or a flag
+	ahead  int    // elements past the index
+	imm    uint64 // an offset in kernel.Coefs, a literal, a flag or a count
 	note   string
+
+	hot, optional bool // in the steady loop; in a when
 }
 
 func (in instr) isConstant() bool { return in.op == opFactor || in.op == opLiteral }
 
-// A program is straight-line code for one vector of elements.
+// A program is the step for one layout, on vectors of so many lanes.
 type program struct {
 	layout kernel.Layout
+	lanes  int
 	code   []instr
+
+	// Given to each instr that is emitted.
+	ahead         int
+	hot, optional bool
 }
 
 func (f *program) emit(in instr) value {
-	in.dst = value(len(f.code))
+	in.dst, in.ahead, in.hot, in.optional = value(len(f.code)), f.ahead, f.hot, f.optional
 	f.code = append(f.code, in)
 	return in.dst
 }
@@ -82,6 +101,8 @@ func (f *program) xor(a, b value) value { return f.apply(opXor, a, b) }
 func (f *program) sqrt(a value) value   { return f.apply(opSqrt, a) }
 func (f *program) high16(a value) value { return f.apply(opHigh16, a) }
 
+func (f *program) zeroIfBelow(a, b, c value) value { return f.apply(opZeroIfBelow, a, b, c) }
+
 func (f *program) load(buffer string, t kernel.Type) value {
 	return f.emit(instr{op: opLoad, buffer: buffer, typ: t})
 }
@@ -90,15 +111,21 @@ func (f *program) store(buffer string, t kernel.Type, x value) {
 	f.emit(instr{op: opStore, args: []value{x}, buffer: buffer, typ: t})
 }
 
-// set overwrites dst, which is how a result leaves a when.
-func (f *program) set(dst, x value) { f.code[f.apply(opMove, x)].dst = dst }
+// set makes the instr that has just given x write dst instead, which is how a
+// result leaves a when or reaches the next turn of a loop.
+func (f *program) set(dst, x value) { f.code[x].dst = dst }
 
 // when is a branch that goes one way for a whole call, and so costs next to
 // nothing, where another copy of each kernel would double their number.
 func (f *program) when(flag kernel.Flags, body func()) {
-	f.emit(instr{op: opIf, imm: uint64(flag)})
+	there, back := fmt.Sprint("option", len(f.code)), fmt.Sprint("back", len(f.code))
+	f.emit(instr{op: opJumpIf, imm: uint64(flag), note: there})
+	f.optional = true
+	f.emit(instr{op: opLabel, note: there})
 	body()
-	f.emit(instr{op: opEndIf})
+	f.emit(instr{op: opJump, note: back})
+	f.optional = false
+	f.emit(instr{op: opLabel, note: back})
 }
 
 func (f *program) literal(bits uint64) value { return f.emit(instr{op: opLiteral, imm: bits}) }
@@ -111,15 +138,13 @@ func (f *program) factor(name string) value {
 	return f.emit(instr{op: opFactor, imm: uint64(offset), note: name})
 }
 
-// buffers returns one access to each buffer that f touches.
-func (f *program) buffers() []instr {
-	var first []instr
-	for _, in := range f.code {
-		if in.buffer != "" && !slices.ContainsFunc(first, func(b instr) bool { return b.buffer == in.buffer }) {
-			first = append(first, in)
-		}
+// buffers lists the fields of kernel.Args that f may touch.
+func (f *program) buffers() []string {
+	names := []string{"Value", "Grad", "M", "V", "VMax"}
+	if f.layout.Master {
+		names = append(names, "Master")
 	}
-	return first
+	return names
 }
 
 // offsetOf reads offsets from the Go types, so that assembly cannot disagree

@@ -2,32 +2,25 @@ package main
 
 import "slices"
 
-// A placed instr has its registers, and knows which of the loop's vectors it is for.
+// A placed instr has its registers.
 type placed struct {
 	instr
-	d      int    // for an op with no result, a scratch register
-	r      [3]int // of the arguments; d is none of them, so an op may write it early
-	vector int
+	// d may be the register of the first argument, but of no other, so a back end
+	// may write it early. An op with no result may use it as scratch.
+	d int
+	r [3]int // of the arguments
 }
 
-// A loop is a program with registers assigned.
-type loop struct {
-	setup, body []placed
-}
-
-// counterRegister holds the noise counter of the next vector, and
-// strideRegister what it grows by, in a layout that needs them.
-const counterRegister, strideRegister = 0, 1
-
-// schedule interleaves vectors copies of f and assigns registers. As many
-// constants as fit are loaded once, before the loop, and the rest at each use.
+// schedule assigns registers, and moves optional code out of line. As many
+// constants as fit are loaded once, at the start, and the rest at each use.
+//
 // Registers are assigned here, and not by avo, because NEON needs the same and
 // because avo may give AVX2 code the upper 16, which only AVX-512 has.
-func schedule(f *program, vectors, registers int) loop {
+func schedule(f *program, registers int) []placed {
 	constants := rankConstants(f)
 	for n := len(constants); n >= 0; n-- {
-		if l, ok := assign(f, vectors, registers, constants[:n]); ok {
-			return l
+		if code, ok := assign(f, registers, constants[:n]); ok {
+			return code
 		}
 	}
 	panic("the formula needs more registers than there are")
@@ -37,21 +30,19 @@ func sameConstant(a instr) func(instr) bool {
 	return func(b instr) bool { return a.op == b.op && a.imm == b.imm }
 }
 
-// rankConstants lists f's constants, those most used outside branches first.
+// rankConstants lists f's constants, those that the steady loop uses most first.
 func rankConstants(f *program) []instr {
 	var constants []instr
 	uses := map[value]int{}
-	optional := false
 	for _, in := range f.code {
-		optional = in.op == opIf || optional && in.op != opEndIf
-		if !in.isConstant() {
+		if !in.isConstant() || in.optional {
 			continue
 		}
 		i := slices.IndexFunc(constants, sameConstant(in))
 		if i < 0 {
 			i, constants = len(constants), append(constants, in)
 		}
-		if !optional {
+		if in.hot {
 			uses[constants[i].dst]++
 		}
 	}
@@ -59,10 +50,19 @@ func rankConstants(f *program) []instr {
 	return constants
 }
 
-// assign is a linear scan, which is right because branches only skip forward.
-func assign(f *program, vectors, registers int, pinned []instr) (l loop, ok bool) {
-	// Time counts the instrs of all vectors; register i is free after busyUntil[i].
-	busyUntil := slices.Repeat([]int{-1}, registers)
+// assign is a linear scan. That is enough because a when only skips forward, and
+// what crosses a loop's back edge keeps its register throughout.
+func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) {
+	forever := len(f.code)
+	lastUse := make([]int, len(f.code))
+	for i, in := range f.code {
+		for _, v := range append(in.args, in.dst) {
+			if lastUse[v] = i; v < firstTemporary && in.op != opReserve {
+				lastUse[v] = forever
+			}
+		}
+	}
+	busyUntil := slices.Repeat([]int{-1}, registers) // the last instr that needs each
 	ok = true
 	take := func(now, until int) int {
 		r := slices.IndexFunc(busyUntil, func(end int) bool { return end < now })
@@ -73,47 +73,39 @@ func assign(f *program, vectors, registers int, pinned []instr) (l loop, ok bool
 		busyUntil[r] = until
 		return r
 	}
-	forever := len(f.code) * vectors
-	if f.layout.Stochastic() {
-		busyUntil[counterRegister], busyUntil[strideRegister] = forever, forever
-	}
 	for _, c := range pinned {
-		l.setup = append(l.setup, placed{instr: c, d: take(0, forever)})
+		code = append(code, placed{instr: c, d: take(0, forever)})
 	}
 
-	lastUse := make([]int, len(f.code))
+	var outOfLine []placed
+	home := make([]int, len(f.code))
 	for i, in := range f.code {
-		lastUse[in.dst] = i
-		for _, a := range in.args {
-			lastUse[a] = i
+		p := placed{instr: in}
+		for n, a := range in.args {
+			p.r[n] = home[a]
 		}
-	}
-	home := make([][]int, len(f.code)) // of each value, by vector
-	for i, in := range f.code {
+		pin := slices.IndexFunc(pinned, sameConstant(in))
 		switch {
-		case in.op == opIf || in.op == opEndIf:
-			l.body = append(l.body, placed{instr: in})
-		case in.isConstant():
-			p := placed{instr: in}
-			if at := slices.IndexFunc(pinned, sameConstant(in)); at >= 0 {
-				p = l.setup[at]
-			} else {
-				p.d = take(i*vectors, (lastUse[i]+1)*vectors-1)
-				l.body = append(l.body, p)
-			}
-			home[i] = slices.Repeat([]int{p.d}, vectors)
+		case pin >= 0:
+			home[i] = code[pin].d
+			continue
+		case in.op > opReserve || in.dst != value(i):
+		case in.mayOverwrite() && busyUntil[p.r[0]] == i:
+			home[i], busyUntil[p.r[0]] = p.r[0], lastUse[i]
 		default:
-			for v := range vectors {
-				if in.dst == value(i) {
-					home[i] = append(home[i], take(i*vectors+v, lastUse[i]*vectors+v))
-				}
-				p := placed{instr: in, d: home[in.dst][v], vector: v}
-				for n, a := range in.args {
-					p.r[n] = home[a][v]
-				}
-				l.body = append(l.body, p)
-			}
+			home[i] = take(i, lastUse[i])
+		}
+		if p.d = home[in.dst]; in.optional {
+			outOfLine = append(outOfLine, p)
+		} else if in.op != opReserve {
+			code = append(code, p)
 		}
 	}
-	return l, ok
+	return append(code, outOfLine...), ok
+}
+
+// mayOverwrite reports whether every back end has finished with the first
+// argument when it first writes the result.
+func (in instr) mayOverwrite() bool {
+	return len(in.args) > 0 && in.op != opMax && !slices.Contains(in.args[1:], in.args[0])
 }

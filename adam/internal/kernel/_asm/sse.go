@@ -2,7 +2,6 @@ package main
 
 import (
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // avo is written this way
-	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
 )
@@ -10,22 +9,9 @@ import (
 // sse is the back end for the scalar target on amd64: one element at a time, in
 // the lowest lane, with nothing newer than SSE2. It also finishes the elements
 // that the vector kernels leave over.
-type sse struct {
-	x86
-	target
-}
+type sse struct{ x86 }
 
-func newSSE(t target) backEnd { return &sse{newX86(), t} }
-
-func (s *sse) step(name string, f *program, l loop) {
-	s.stepLoop(name, f, l, s.target, s)
-	s.RET()
-}
-
-func (s *sse) startCounter(first reg.GPVirtual) {
-	s.MOVQ(first, xmm(counterRegister))
-	s.MOVSS(s.literal(kernel.NoiseStride), xmm(strideRegister))
-}
+func newSSE(target) backEnd { return &sse{newX86()} }
 
 func (s *sse) emit(p placed) {
 	d, x, y, z := xmm(p.d), xmm(p.r[0]), xmm(p.r[1]), xmm(p.r[2])
@@ -33,12 +19,14 @@ func (s *sse) emit(p placed) {
 	move := byWidth(w, s.MOVSS, s.MOVSD)
 	// An SSE instruction overwrites its first argument, so it works on a copy.
 	onCopy := func(first Op, instruction func(second, d Op), second Op) {
-		s.MOVAPS(first, d)
+		if first != Op(d) {
+			s.MOVAPS(first, d)
+		}
 		instruction(second, d)
 	}
-	keepIf := func(compare func(second, d Op), second Op) {
-		onCopy(y, compare, second)
-		s.ANDPS(x, d)
+	keepIf := func(compare func(second, d Op)) {
+		onCopy(x, compare, y)
+		s.ANDPS(z, d)
 	}
 	switch p.op {
 	case opAdd:
@@ -54,11 +42,11 @@ func (s *sse) emit(p placed) {
 	case opMax:
 		onCopy(x, byWidth(w, s.MAXSS, s.MAXSD), y)
 	case opZeroIfBelow:
-		keepIf(func(z, d Op) { byWidth(w, s.CMPSS, s.CMPSD)(z, d, notLess) }, z)
+		keepIf(func(y, d Op) { byWidth(w, s.CMPSS, s.CMPSD)(y, d, notLess) })
 	case opZeroIfNaN:
-		keepIf(func(y, d Op) { s.CMPSS(y, d, ordered) }, y)
+		keepIf(func(y, d Op) { s.CMPSS(y, d, ordered) })
 	case opZeroIfDifferent:
-		keepIf(s.PCMPEQL, z)
+		keepIf(s.PCMPEQL)
 	case opAnd:
 		onCopy(x, s.ANDPS, y)
 	case opXor:
@@ -69,8 +57,6 @@ func (s *sse) emit(p placed) {
 		onCopy(x, s.PMULULQ, y)
 	case opHigh16:
 		onCopy(x, s.PSRLL, U8(16))
-	case opMove:
-		s.MOVAPS(x, d)
 	case opLoad:
 		if p.typ == kernel.BFloat16 {
 			s.XORPS(d, d)
@@ -86,10 +72,9 @@ func (s *sse) emit(p placed) {
 	case opFactor, opLiteral:
 		move(s.constant(p), d)
 	case opCounter:
-		s.MOVAPS(xmm(counterRegister), d)
-		s.PADDL(xmm(strideRegister), xmm(counterRegister))
+		s.MOVQ(s.firstCounter(), d)
 	default:
-		panic(p.op)
+		s.control(p.instr)
 	}
 }
 

@@ -23,9 +23,9 @@ type x86 struct {
 
 	// Of the function being written.
 	double      bool
-	lanes       int
-	index, end  reg.Register
+	index, stop reg.Register
 	args, coefs reg.Register
+	flags       reg.Register
 	bases       map[string]reg.Register
 }
 
@@ -55,73 +55,77 @@ func (x *x86) begin(name, pointerName string, pointer types.Type, results ...*ty
 	x.Function(name)
 	x.Attributes(attr.NOSPLIT)
 	x.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, params, types.NewTuple(results...), false)))
-	x.index, x.end = x.Load(x.Param("lo"), x.GP64()), x.Load(x.Param("hi"), x.GP64())
+	x.index, x.stop = x.Load(x.Param("lo"), x.GP64()), x.Load(x.Param("hi"), x.GP64())
 	first := x.GP64()
 	x.MOVQ(NewParamAddr(pointerName, 0), first) // Load knows no unsafe.Pointer
 	return first
 }
 
-// repeat runs body for each group of n elements.
-func (x *x86) repeat(n int, body func()) {
-	x.Label("loop")
-	body()
-	x.ADDQ(Imm(uint64(n)), x.index)
-	x.CMPQ(x.index, x.end)
-	x.JLT(LabelRef("loop"))
-}
+func (x *x86) field(name string) Mem { return Mem{Base: x.args, Disp: offsetOf[kernel.Args](name)} }
 
-// An x86Emitter is the part of an amd64 back end that differs.
-type x86Emitter interface {
-	startCounter(first reg.GPVirtual) // from the counter of element lo
-	emit(placed)
-}
-
-// stepLoop writes a step up to its return.
-func (x *x86) stepLoop(name string, f *program, l loop, t target, e x86Emitter) {
+func (x *x86) enter(name string, f *program) {
 	argsType := types.NewNamed(types.NewTypeName(0, nil, "Args", nil), types.NewStruct(nil, nil), nil)
 	x.args = x.begin(name, "a", types.NewPointer(argsType))
-	x.double, x.lanes = f.layout.Compute() == kernel.Float64, t.lanes(f.layout)
-	field := func(name string) Mem { return Mem{Base: x.args, Disp: offsetOf[kernel.Args](name)} }
-	x.bases = map[string]reg.Register{}
+	x.double = f.layout.Compute() == kernel.Float64
+	x.coefs, x.flags, x.bases = x.GP64(), x.GP32(), map[string]reg.Register{divisor: x.GP64()}
 	for _, b := range f.buffers() {
-		x.bases[b.buffer] = x.GP64()
-		x.MOVQ(field(b.buffer), x.bases[b.buffer])
+		x.bases[b] = x.GP64()
+		x.MOVQ(x.field(b), x.bases[b])
 	}
-	x.coefs = x.GP64()
-	x.MOVQ(field("Coefs"), x.coefs)
-	flags := x.GP32()
-	x.MOVL(Mem{Base: x.coefs, Disp: offsetOf[kernel.Coefs]("Flags")}, flags)
-	if f.layout.Stochastic() {
-		first := x.GP64()
-		x.MOVL(U32(kernel.NoiseStride), first.As32())
-		x.IMULQ(x.index, first)
-		x.ADDL(field("Key"), first.As32())
-		e.startCounter(first)
+	x.MOVQ(x.field("Coefs"), x.coefs)
+	x.MOVL(Mem{Base: x.coefs, Disp: offsetOf[kernel.Coefs]("Flags")}, x.flags)
+	x.MOVQ(x.bases["V"], x.bases[divisor])
+	x.TESTL(U32(kernel.AMSGrad), x.flags)
+	x.CMOVQNE(x.bases["VMax"], x.bases[divisor])
+}
+
+// firstCounter returns the noise counter of element lo.
+func (x *x86) firstCounter() reg.GPVirtual {
+	counter := x.GP64()
+	x.MOVL(U32(kernel.NoiseStride), counter.As32())
+	x.IMULQ(x.index, counter)
+	x.ADDL(x.field("Key"), counter.As32())
+	return counter
+}
+
+func (x *x86) control(in instr) {
+	label := LabelRef(in.note)
+	switch in.op {
+	case opOverFirst:
+		limit := x.GP64()
+		x.LEAQ(Mem{Base: x.index, Disp: int(in.imm)}, limit)
+		x.CMPQ(limit, x.stop)
+		x.CMOVQLT(limit, x.stop)
+	case opOverAllBut:
+		x.Load(x.Param("lo"), x.index)
+		x.Load(x.Param("hi"), x.stop)
+		x.SUBQ(U32(in.imm), x.stop)
+		x.CMPQ(x.index, x.stop)
+		x.JGE(label)
+	case opOverRest:
+		x.Load(x.Param("hi"), x.stop)
+	case opRepeat:
+		x.ADDQ(U8(in.imm), x.index)
+		x.CMPQ(x.index, x.stop)
+		x.JLT(label)
+	case opJumpIf:
+		x.TESTL(U32(in.imm), x.flags)
+		x.JNZ(label)
+	case opJump:
+		x.JMP(label)
+	case opLabel:
+		x.Label(in.note)
+	case opReturn:
+		x.RET()
+	default:
+		panic(in.op)
 	}
-	for _, p := range l.setup {
-		e.emit(p)
-	}
-	x.repeat(x.lanes*t.vectors, func() {
-		var skip string
-		for _, p := range l.body {
-			switch p.op {
-			case opIf:
-				skip = fmt.Sprint("skip", p.dst)
-				x.TESTL(U32(p.imm), flags)
-				x.JZ(LabelRef(skip))
-			case opEndIf:
-				x.Label(skip)
-			default:
-				e.emit(p)
-			}
-		}
-	})
 }
 
 // element is the address that a load or a store works on.
 func (x *x86) element(p placed) Mem {
 	size := p.typ.Size()
-	return Mem{Base: x.bases[p.buffer], Index: x.index, Scale: uint8(size), Disp: p.vector * x.lanes * size}
+	return Mem{Base: x.bases[p.buffer], Index: x.index, Scale: uint8(size), Disp: p.ahead * size}
 }
 
 // constant is the address of a factor or a literal.

@@ -1,0 +1,65 @@
+package main
+
+import "github.com/simdop/simdop/adam/internal/kernel"
+
+// lead is how many vectors the moments run ahead of the weights.
+const lead = 8
+
+// pipeline lays the formula out as a whole function.
+//
+// From gradient to weight is one chain of some 70 cycles, more than a core's
+// scheduler can overlap with its neighbours, so the plain loop leaves the divider
+// idle half the time. Here each turn of the loop does four independent stages,
+// each on a different vector, on results that are long since ready.
+func pipeline(l kernel.Layout, lanes int) *program {
+	f := &program{layout: l, lanes: lanes}
+	for range firstTemporary {
+		f.emit(instr{op: opReserve})
+	}
+	if l.Moments == kernel.BFloat16 {
+		f.set(momentCounter, f.apply(opCounter))
+	}
+	if l.RoundsValue() {
+		f.set(valueCounter, f.apply(opCounter))
+	}
+	ahead := func(vectors int, stage func()) {
+		f.ahead = vectors * lanes
+		stage()
+		f.ahead = 0
+	}
+	loop := func(label string, body func()) {
+		f.emit(instr{op: opLabel, note: label})
+		body()
+		f.emit(instr{op: opRepeat, imm: uint64(lanes), note: label})
+	}
+
+	f.emit(instr{op: opOverFirst, imm: uint64(lead * lanes)})
+	loop("fill", f.moments)
+
+	f.emit(instr{op: opOverAllBut, imm: uint64(lead * lanes), note: "short"})
+	f.set(nextRatio, f.ratio(f.root()))
+	ahead(1, func() { f.set(nextRoot, f.root()) })
+	f.hot = true
+	loop("steady", func() {
+		f.descend(nextRatio)
+		ahead(1, func() { f.set(nextRatio, f.ratio(nextRoot)) })
+		ahead(2, func() { f.set(nextRoot, f.root()) })
+		ahead(lead, f.moments)
+	})
+	f.hot = false
+
+	f.emit(instr{op: opLabel, note: "short"})
+	f.emit(instr{op: opOverRest})
+	loop("drain", func() { f.descend(f.ratio(f.root())) })
+	f.emit(instr{op: opReturn})
+	return f
+}
+
+// The values that live from one turn of a loop to the next.
+const (
+	nextRoot value = iota
+	nextRatio
+	momentCounter
+	valueCounter
+	firstTemporary
+)
