@@ -1,0 +1,163 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/simdop/simdop/adam"
+	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/yardstick"
+	"github.com/simdop/simdop/simd"
+)
+
+// A model holds a workload's values and gradients.
+type model[T adam.Element] struct {
+	values, grads [][]T
+	pattern       []T // what gradients are filled with
+}
+
+func newModel[T adam.Element](w workload, from func(float32) T) *model[T] {
+	pattern := func(scale float32) []T {
+		x, out := make([]float32, 64*k), make([]T, 64*k)
+		yardstick.Fill(x, scale)
+		for i, f := range x {
+			out[i] = from(f)
+		}
+		return out
+	}
+	net := &model[T]{pattern: pattern(gradSize)}
+	for _, n := range w.Sizes {
+		net.values, net.grads = append(net.values, make([]T, n)), append(net.grads, make([]T, n))
+	}
+	tile(net.values, pattern(valueScale))
+	tile(net.grads, net.pattern)
+	return net
+}
+
+func tile[T any](tensors [][]T, pattern []T) {
+	for _, t := range tensors {
+		for part := range slices.Chunk(t, len(pattern)) {
+			copy(part, pattern)
+		}
+	}
+}
+
+// turn takes the steps that come before timing. zeroes says that step clears the gradients.
+func (net *model[T]) turn(w workload, zeroes bool, step func()) turn {
+	step()
+	if w.ZeroSteps > 0 {
+		clear(net.pattern)
+		tile(net.grads, net.pattern)
+		for range w.ZeroSteps {
+			step()
+		}
+	}
+	return timed(func() {
+		if zeroes {
+			tile(net.grads, net.pattern)
+		}
+	}, step)
+}
+
+func same(f float32) float32 { return f }
+
+func ours(w workload, target simd.Target) turn {
+	if w.Master {
+		net := newModel(w, half.ToBFloat16)
+		return net.turn(w, w.Clip, net.optimizer(w, target))
+	}
+	net := newModel(w, same)
+	return net.turn(w, w.Clip, net.optimizer(w, target))
+}
+
+// optimizer returns the step of an adam.Optimizer on net.
+func (net *model[T]) optimizer(w workload, target simd.Target) func() {
+	opts := adam.Options{Target: target, Threads: w.Threads}
+	if w.Clip {
+		opts.MaxNorm, opts.ZeroGrad = maxNorm, true
+	}
+	if w.ShortMoments {
+		opts.Moments = adam.BFloat16
+	}
+	o, err := adam.New(opts)
+	check(err)
+	cfg := adam.DefaultAdamWConfig()
+	for i := range net.values {
+		check(o.Add(&cfg, &adam.Param[T]{Value: net.values[i], Grad: net.grads[i]}))
+	}
+	return func() {
+		_, err := o.Step()
+		check(err)
+	}
+}
+
+func plainLoop(w workload) turn {
+	if w.Master {
+		return nil
+	}
+	net, moments, steps := newModel(w, same), newModel(w, func(float32) float32 { return 0 }), 0
+	return net.turn(w, w.Clip, func() {
+		steps++
+		scale := 1.0
+		if w.Clip {
+			sum := 0.0
+			for _, grad := range net.grads {
+				for _, g := range grad {
+					sum += float64(g) * float64(g)
+				}
+			}
+			scale = min(maxNorm/(math.Sqrt(sum)+1e-6), 1)
+		}
+		for i, p := range net.values {
+			yardstick.PlainAdamW(p, net.grads[i], moments.values[i], moments.grads[i], steps, float32(scale))
+			if w.Clip {
+				clear(net.grads[i])
+			}
+		}
+	})
+}
+
+type valueGrad struct{ value, grad *tensor.Dense }
+
+func (v valueGrad) Value() gorgonia.Value         { return v.value }
+func (v valueGrad) Grad() (gorgonia.Value, error) { return v.grad, nil }
+
+// gorgoniaSolver runs plain Adam, since it has no AdamW, and always zeroes the
+// gradients. It has neither norm clipping nor bfloat16.
+func gorgoniaSolver(w workload) turn {
+	if w.Master || w.Clip {
+		return nil
+	}
+	net, solver := newModel(w, same), gorgonia.NewAdamSolver()
+	var nodes []gorgonia.ValueGrad
+	for i := range net.values {
+		nodes = append(nodes, valueGrad{tensor.New(tensor.WithBacking(net.values[i])), tensor.New(tensor.WithBacking(net.grads[i]))})
+	}
+	return net.turn(w, true, func() { check(solver.Step(nodes)) })
+}
+
+// limit moves the bytes that our step moves, as one tensor.
+func limit(w workload) turn {
+	stream := func(short bool) yardstick.Stream {
+		if short {
+			return yardstick.Stream{ElementSize: 2, Written: true}
+		}
+		return yardstick.Stream{ElementSize: 4, Written: true}
+	}
+	grad := stream(w.Master)
+	grad.Written = w.Clip
+	streams := []yardstick.Stream{grad, stream(w.Master), stream(w.ShortMoments), stream(w.ShortMoments)}
+	if w.Master {
+		streams = append(streams, stream(false))
+	}
+	t := yardstick.NewTraffic(w.elements(), streams...)
+	return timed(func() {}, func() {
+		if w.Clip {
+			t.Norm(w.Threads)
+		}
+		t.Step(w.Threads)
+	})
+}

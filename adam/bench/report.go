@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"image/color"
+	"io"
+	"slices"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+)
+
+// A result is one workload's nanoseconds per parameter, for each contender.
+type result struct {
+	workload
+	ours, torch, gorgonia, plain, limit sample
+}
+
+// String gives the median, and half the distance between the quartiles as a share of it.
+func (s sample) String() string {
+	if len(s) == 0 {
+		return "–"
+	}
+	sorted := slices.Sorted(slices.Values(s))
+	quarter := (len(s) - 1) / 4
+	spread := (sorted[len(s)-1-quarter] - sorted[quarter]) / 2 / s.median()
+	return fmt.Sprintf("%#.3g ±%.0f%%", s.median(), 100*spread)
+}
+
+func writeHeading(out io.Writer, withTorch bool) {
+	if withTorch {
+		fmt.Fprint(out, "| Workload | simdop | PyTorch | Times as fast | Goal | gorgonia | Plain Go | Limit | Share of limit |\n|---|---|---|---|---|---|---|---|---|\n")
+	} else {
+		fmt.Fprint(out, "| Workload | simdop | gorgonia | Plain Go | Limit | Share of limit |\n|---|---|---|---|---|---|\n")
+	}
+}
+
+func (r result) writeRow(out io.Writer) {
+	fmt.Fprintf(out, "| %s | %s ", r.Name, r.ours)
+	if len(r.torch) > 0 {
+		ratio, verdict := r.torch.over(r.ours), "met"
+		if ratio.median() < r.goal {
+			verdict = "missed"
+		}
+		fmt.Fprintf(out, "| %s | **%s** | %v, %s ", r.torch, ratio, r.goal, verdict)
+	}
+	fmt.Fprintf(out, "| %s | %s | %s | %.0f%% |\n", r.gorgonia, r.plain, r.limit, 100*r.limit.over(r.ours).median())
+}
+
+// writeChart draws our speed over PyTorch's, a bar for each workload.
+func writeChart(path, title string, results []result) error {
+	var ratios plotter.Values
+	var names []string
+	var labels plotter.XYLabels
+	for i, r := range slices.Backward(results) {
+		ratio := r.torch.over(r.ours).median()
+		ratios, names = append(ratios, ratio), append(names, r.Name)
+		labels.XYs = append(labels.XYs, plotter.XY{X: ratio, Y: float64(len(results) - 1 - i)})
+		labels.Labels = append(labels.Labels, fmt.Sprintf("%.2f×", ratio))
+	}
+	bars, err := plotter.NewBarChart(ratios, vg.Points(14))
+	if err != nil {
+		return err
+	}
+	bars.Horizontal, bars.Color, bars.LineStyle.Width = true, color.RGBA{0x00, 0x7d, 0x9c, 0xff}, 0
+	text, err := plotter.NewLabels(labels)
+	if err != nil {
+		return err
+	}
+	text.Offset = vg.Point{X: 4, Y: -3}
+	tie, err := plotter.NewLine(plotter.XYs{{X: 1, Y: -0.5}, {X: 1, Y: float64(len(results)) - 0.5}})
+	if err != nil {
+		return err
+	}
+	tie.Dashes = []vg.Length{3, 3}
+
+	p := plot.New()
+	p.Title.Text, p.X.Label.Text = title, "times as fast as PyTorch's fused AdamW (dashed: a tie)"
+	p.Add(bars, tie, text)
+	p.NominalY(names...)
+	p.X.Max *= 1.05
+	return p.Save(8*vg.Inch, 3.5*vg.Inch, path)
+}

@@ -1,0 +1,101 @@
+"""PyTorch's fused AdamW at its best, driven by torch.go.
+
+Each line of input is JSON: a workload to set up, or the seconds to run it for.
+Each answer is the mean seconds of a step.
+"""
+
+import json
+import sys
+import time
+from typing import Any
+
+import torch
+
+
+class Run:
+    """One workload, with every buffer allocated beforehand."""
+
+    def __init__(self, workload: dict[str, Any]) -> None:
+        torch.set_num_threads(workload["Threads"])
+        torch.manual_seed(1)
+        self.clip: bool = workload["Clip"]
+        self.master: bool = workload["Master"]
+        self.params = [torch.empty(n).uniform_(-1, 1) for n in workload["Sizes"]]
+        self.grads = [torch.empty(n).uniform_(-0.01, 0.01) for n in workload["Sizes"]]
+        self.first = [torch.zeros_like(p) for p in self.params]
+        self.second = [torch.zeros_like(p) for p in self.params]
+        # One counter for all, bumped through NumPy, so that counting costs nothing.
+        counter = torch.zeros(1)
+        self.count = counter.numpy()
+        self.steps = [counter] * len(self.params)
+        if self.clip:
+            self.model = self.params[0].bfloat16() if self.master else self.params[0]
+            self.grad = self.grads[0].bfloat16() if self.master else self.grads[0]
+            self.saved_grad = self.grad.clone()
+
+        self.step()
+        if workload["ZeroSteps"]:
+            torch._foreach_zero_(self.grads)
+            for _ in range(workload["ZeroSteps"]):
+                self.step()
+
+    def step(self) -> None:
+        scale = None
+        if self.master:
+            self.grads[0].copy_(self.grad)
+        if self.clip:
+            norm = torch.dot(self.grads[0], self.grads[0]).sqrt()
+            scale = (norm + 1e-6).clamp(min=1)
+        self.count[0] += 1
+        torch._fused_adamw_(
+            self.params,
+            self.grads,
+            self.first,
+            self.second,
+            [],
+            self.steps,
+            lr=1e-3,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=1e-2,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+            grad_scale=scale,
+        )
+        if self.master:
+            self.model.copy_(self.params[0])
+        if self.clip:
+            self.grad.zero_()
+
+    def turn(self, seconds: float) -> float:
+        """Follow timed in measure.go."""
+        spent, steps = 0.0, -1
+        while spent < seconds:
+            if self.clip:
+                self.grad.copy_(self.saved_grad)
+            start = time.perf_counter()
+            self.step()
+            steps += 1
+            if steps > 0:
+                spent += time.perf_counter() - start
+        return spent / steps
+
+
+def main() -> None:
+    capability = torch.backends.cpu.get_cpu_capability()
+    print(json.dumps(f"PyTorch {torch.__version__} ({capability})"), flush=True)
+    run: Run | None = None
+    for line in sys.stdin:
+        request = json.loads(line)
+        if isinstance(request, dict):
+            run = None  # free the last workload first
+            run = Run(request)
+            print(0, flush=True)
+        elif run is not None:
+            print(run.turn(request), flush=True)
+
+
+if __name__ == "__main__":
+    with torch.inference_mode():
+        main()

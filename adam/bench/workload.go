@@ -1,0 +1,54 @@
+package main
+
+import "slices"
+
+// A workload is one row of the comparison. It goes to the PyTorch peer as JSON.
+type workload struct {
+	Name    string
+	Sizes   []int // elements in each tensor
+	Threads int
+	Clip    bool // clip the norm at maxNorm, step, and zero the gradients
+	Master  bool // bfloat16 values and gradients, with a float32 master copy
+	// ShortMoments are bfloat16 for simdop. Peers have only float32 ones.
+	ShortMoments bool
+	ZeroSteps    int // after one ordinary step, so many with zero gradients, which then stay zero
+
+	goal float64 // times as fast as PyTorch; set on an Ice Lake Xeon
+}
+
+const (
+	k = 1 << 10
+	m = 1 << 20
+
+	maxNorm              = 1.0
+	valueScale, gradSize = 1.0, 0.01
+)
+
+var workloads = []workload{
+	{Name: "32K float32, one thread", Sizes: []int{32 * k}, Threads: 1, goal: 1.8},
+	{Name: "1M float32", Sizes: []int{m}, Threads: 2, goal: 1.1},
+	{Name: "64M float32", Sizes: []int{64 * m}, Threads: 2, goal: 1},
+	{Name: "64M float32: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, goal: 1.4},
+	{Name: "64M bfloat16 with master: clip, step, cast, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true, goal: 2.2},
+	{Name: "64M float32, bfloat16 moments", Sizes: []int{64 * m}, Threads: 2, ShortMoments: true, goal: 1.2},
+	{Name: "1M float32 after 1,200 zero gradients", Sizes: []int{m}, Threads: 2, ZeroSteps: 1200, goal: 10},
+	{Name: "2,000 tensors of 256", Sizes: slices.Repeat([]int{256}, 2000), Threads: 2, goal: 15},
+	{Name: "GPT-2 small (124M in 148 tensors)", Sizes: gpt2Small(), Threads: 2, goal: 1},
+}
+
+func gpt2Small() []int {
+	const width, vocabulary, context, layers = 768, 50257, 1024, 12
+	layerNorm := []int{width, width}
+	linear := func(in, out int) []int { return []int{in * out, out} }
+	layer := slices.Concat(layerNorm, linear(width, 3*width), linear(width, width),
+		layerNorm, linear(width, 4*width), linear(4*width, width))
+	return slices.Concat([]int{vocabulary * width, context * width}, slices.Repeat(layer, layers), layerNorm)
+}
+
+func (w workload) elements() int {
+	n := 0
+	for _, size := range w.Sizes {
+		n += size
+	}
+	return n
+}
