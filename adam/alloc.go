@@ -2,18 +2,6 @@ package adam
 
 import "unsafe"
 
-// A role is which of a parameter's state buffers one is.
-type role int
-
-const (
-	roleM role = iota + 1
-	roleV
-	roleVMax
-	roleMaster
-)
-
-var roles = [...]role{roleM, roleV, roleVMax, roleMaster}
-
 const cacheLine = 64
 
 // newBuffer returns n zeros, starting at a place in a page that depends on the role.
@@ -30,16 +18,15 @@ func newBuffer[T any](n int, r role) []T {
 	return make([]T, skip+n)[skip:]
 }
 
-// allocateState gives each slot the zeroed buffers that it lacks: both moments,
-// the master copy if its layout has one, and VMax where wantsVMax says so.
+// allocateState gives each slot the zeroed buffers that it uses and lacks.
 //
 // Each role's buffers are cut from one allocation, so that many small parameters
 // stream like one large one and lose nothing to the allocator's size classes.
-func allocateState(slots []*slot, wantsVMax func(*slot) bool) {
-	for _, r := range roles {
+func allocateState(slots []*slot) {
+	for _, r := range stateRoles {
 		lacking := func(s *slot) (bytes int) {
 			field, t := s.state(r)
-			if *field != nil || r == roleVMax && !wantsVMax(s) || r == roleMaster && !s.kernel.Master {
+			if *field != nil || !s.uses(r) {
 				return 0
 			}
 			return (max(s.length*t.Size(), 1) + cacheLine - 1) &^ (cacheLine - 1)

@@ -16,6 +16,8 @@ var (
 	ErrName = errors.New("adam: unusable name")
 	// ErrOverlap is memory that is written, and is shared with another slice.
 	ErrOverlap = errors.New("adam: slices overlap")
+	// ErrCheckpoint is a file that is truncated, corrupt, or not of this model.
+	ErrCheckpoint = errors.New("adam: unusable checkpoint")
 )
 
 // A kindError has its kind for errors.Is, but not in its message.

@@ -1,14 +1,23 @@
 package adam_test
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/safetensors"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -89,4 +98,130 @@ func convert[T adam.Element, F adam.Float](x []F) []T {
 		}
 	}
 	return out
+}
+
+// tensors is the content of a safetensors file, as float64.
+type tensors map[string][]float64
+
+func readTensors(t testing.TB, path string) (tensors, *safetensors.Header) {
+	t.Helper()
+	file, err := os.ReadFile(path)
+	must(t, err)
+	h, start, err := safetensors.Read(bytes.NewReader(file), int64(len(file)))
+	must(t, err)
+	all, le := tensors{}, binary.LittleEndian
+	for _, tensor := range h.Tensors {
+		all[tensor.Name] = []float64{}
+		for b := range slices.Chunk(file[start+tensor.Offsets[0]:start+tensor.Offsets[1]], tensor.DType.Size()) {
+			var x float64
+			switch tensor.DType {
+			case "I64":
+				x = float64(le.Uint64(b))
+			case "F64":
+				x = math.Float64frombits(le.Uint64(b))
+			case "F32":
+				x = float64(math.Float32frombits(le.Uint32(b)))
+			case "BF16":
+				x = float64(half.BFloat16FromBits(le.Uint16(b)).Float32())
+			case "F16":
+				x = float64(half.Float16FromBits(le.Uint16(b)).Float32())
+			}
+			all[tensor.Name] = append(all[tensor.Name], x)
+		}
+	}
+	return all, h
+}
+
+func save(t testing.TB, o *adam.Optimizer) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "saved.safetensors")
+	must(t, o.SaveFile(path, nil))
+	return path
+}
+
+// stateOf returns all of o's values and state, by their names in a checkpoint.
+func stateOf(t testing.TB, o *adam.Optimizer) tensors {
+	all, _ := readTensors(t, save(t, o))
+	return all
+}
+
+// digest stands for every bit of o's values and state.
+func digest(t testing.TB, o *adam.Optimizer) string {
+	file, err := os.ReadFile(save(t, o))
+	must(t, err)
+	return fmt.Sprintf("%.8x", sha256.Sum256(file))
+}
+
+func mean(x []float64) (sum float64) {
+	for _, f := range x {
+		sum += f
+	}
+	return sum / float64(len(x))
+}
+
+// uniform returns a parameter of n equal values with n equal gradients.
+func uniform[T adam.Element](name string, n int, value, grad float64) *adam.Param[T] {
+	return &adam.Param[T]{Name: name, Value: convert[T](slices.Repeat([]float64{value}, n)), Grad: convert[T](slices.Repeat([]float64{grad}, n))}
+}
+
+// noise returns numbers of many sizes that are the same on every architecture.
+func noise[T adam.Element](seed uint64, n int) []T {
+	r, x := rand.New(rand.NewPCG(seed, 0)), make([]float64, n)
+	for i := range x {
+		x[i] = math.Ldexp(float64(r.Int32()-1<<30), -30-r.IntN(4)*r.IntN(8))
+	}
+	return convert[T](x)
+}
+
+func withLR(lr float64) *adam.Config {
+	cfg := adam.DefaultConfig()
+	cfg.LR = lr
+	return &cfg
+}
+
+// A model is parameters whose gradients are a function of the step.
+type model struct {
+	params   []adam.Parameter
+	backward func(step int)
+}
+
+func newModel[T adam.Element](sizes ...int) model {
+	var m model
+	var params []*adam.Param[T]
+	for i, n := range sizes {
+		p := &adam.Param[T]{Name: fmt.Sprint("w", i), Value: noise[T](uint64(i), n)}
+		params, m.params = append(params, p), append(m.params, p)
+	}
+	m.backward = func(step int) {
+		for i, p := range params {
+			if p.Grad = nil; (step+i)%5 != 4 {
+				p.Grad = noise[T](uint64(step<<8+i+100), len(p.Value))
+			}
+		}
+	}
+	return m
+}
+
+func (m model) train(t testing.TB, o *adam.Optimizer, from, to int) {
+	for step := from; step < to; step++ {
+		m.backward(step)
+		mustStep(t, o)
+	}
+}
+
+// storages lists every way to store a parameter.
+var storages = []struct {
+	name  string
+	model func(sizes ...int) model
+	opts  adam.Options
+}{
+	{"float32", newModel[float32], adam.Options{}},
+	{"float64", newModel[float64], adam.Options{}},
+	{"float32+bfloat16moments", newModel[float32], adam.Options{Moments: adam.BFloat16}},
+	{"bfloat16+master", newModel[half.BFloat16], adam.Options{}},
+	{"bfloat16+master+bfloat16moments", newModel[half.BFloat16], adam.Options{Moments: adam.BFloat16}},
+	{"bfloat16", newModel[half.BFloat16], adam.Options{NoMaster: true}},
+	{"bfloat16+bfloat16moments", newModel[half.BFloat16], adam.Options{NoMaster: true, Moments: adam.BFloat16}},
+	{"float16+master", newModel[half.Float16], adam.Options{}},
+	{"float16+master+bfloat16moments", newModel[half.Float16], adam.Options{Moments: adam.BFloat16}},
 }

@@ -25,6 +25,8 @@ type Optimizer struct {
 	regions  []region
 	disjoint bool // regions have passed checkOverlap, and none has moved since
 
+	halfLoaded error // why nothing but a load may follow
+
 	sweep sweep
 }
 
@@ -182,6 +184,9 @@ func (o *Optimizer) StepScaled(scale float64) (Result, error) {
 // plan validates all that the caller may have changed since the last step, and
 // lines up the parameters that have gradients.
 func (o *Optimizer) plan() error {
+	if o.halfLoaded != nil {
+		return o.halfLoaded
+	}
 	for _, g := range o.groups {
 		g.cfg, g.steps = *g.source, 0
 		if err := g.cfg.validate(); err != nil {
@@ -228,6 +233,9 @@ func (o *Optimizer) advance(gradScale float64) {
 		}
 		s.steps++
 		g := s.group
+		if s.VMax != nil && !g.cfg.AMSGrad {
+			s.VMax = nil // as a checkpoint would lose it
+		}
 		if g.steps != s.steps {
 			g.coefs, g.steps = s.ownCoefs, s.steps
 			g.coefs.Set((*kernel.Hyper)(&g.cfg), s.steps, gradScale, o.opts.ZeroGrad)
@@ -238,6 +246,6 @@ func (o *Optimizer) advance(gradScale float64) {
 		}
 	}
 	if fresh != nil {
-		allocateState(fresh, func(s *slot) bool { return s.group.cfg.AMSGrad })
+		allocateState(fresh)
 	}
 }

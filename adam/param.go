@@ -9,6 +9,7 @@ import (
 
 	"github.com/simdop/simdop/adam/half"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/safetensors"
 )
 
 // Element is a type that an [Optimizer] updates.
@@ -88,26 +89,17 @@ func validateShape(shape []int, length int) error {
 	return nil
 }
 
-// A checkpoint stores a parameter's state under its name with these endings.
-const (
-	suffixM      = ".exp_avg"
-	suffixV      = ".exp_avg_sq"
-	suffixVMax   = ".max_exp_avg_sq"
-	suffixMaster = ".master"
-	suffixStep   = ".step"
-)
-
 // validateName refuses a name that would not be distinct in a checkpoint.
 func validateName(name string, taken map[string]*slot) error {
 	switch {
 	case taken[name] != nil:
 		return errorf(ErrName, "the name is taken; give each parameter its own")
-	case name == "__metadata__":
+	case name == safetensors.MetaKey:
 		return errorf(ErrName, "checkpoints reserve this name; choose another")
 	case !utf8.ValidString(name):
 		return errorf(ErrName, "the name is not UTF-8, which checkpoints need")
 	}
-	for _, suffix := range [...]string{suffixM, suffixV, suffixVMax, suffixMaster, suffixStep} {
+	for _, suffix := range suffixes[roleM:] {
 		if base, ok := strings.CutSuffix(name, suffix); ok && taken[base] != nil {
 			return errorf(ErrName, "checkpoints use this name for the state of %q; rename one of them", base)
 		}

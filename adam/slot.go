@@ -36,10 +36,28 @@ func (s *slot) bind() (moved bool, err error) {
 	return true, nil
 }
 
-// lacksState reports whether a step would need a buffer that s does not have.
-func (s *slot) lacksState() bool {
-	return s.M == nil || s.VMax == nil && s.group.cfg.AMSGrad
+// A role is which of a parameter's tensors one is.
+type role int
+
+const (
+	roleValue role = iota
+	roleM
+	roleV
+	roleVMax
+	roleMaster
+	roleStep
+)
+
+// stateRoles are the buffers that an Optimizer allocates.
+var stateRoles = [...]role{roleM, roleV, roleVMax, roleMaster}
+
+// uses reports whether a step of s, as it is configured now, has a use for r.
+func (s *slot) uses(r role) bool {
+	return (r != roleVMax || s.group.source.AMSGrad) && (r != roleMaster || s.kernel.Master)
 }
+
+// lacksState reports whether a step would need a buffer that s does not have.
+func (s *slot) lacksState() bool { return s.M == nil || s.VMax == nil && s.uses(roleVMax) }
 
 // state returns where s keeps one of its buffers, and the buffer's type.
 func (s *slot) state(r role) (*unsafe.Pointer, kernel.Type) {
@@ -50,7 +68,9 @@ func (s *slot) state(r role) (*unsafe.Pointer, kernel.Type) {
 		return &s.V, s.kernel.Moments
 	case roleVMax:
 		return &s.VMax, s.kernel.Moments
-	default:
+	case roleMaster:
 		return &s.Master, kernel.Float32
+	default:
+		return &s.Value, s.kernel.Value
 	}
 }

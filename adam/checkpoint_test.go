@@ -1,0 +1,259 @@
+package adam_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/simdop/simdop/adam"
+	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/safetensors"
+	"github.com/simdop/simdop/simd"
+)
+
+func amsgrad() *adam.Config {
+	cfg := adam.DefaultAdamWConfig()
+	cfg.AMSGrad = true
+	return &cfg
+}
+
+func TestResumingGivesTheBitsOfAnUnbrokenRun(t *testing.T) {
+	for _, s := range storages {
+		t.Run(s.name, func(t *testing.T) {
+			begin := func(target simd.Target, threads int, seed uint64) (model, *adam.Optimizer) {
+				m, opts := s.model(301, 0, 5), s.opts
+				opts.Target, opts.Threads, opts.Seed, opts.MaxNorm = target, threads, seed, 3
+				return m, newOptimizer(t, opts, amsgrad(), m.params...)
+			}
+			m, unbroken := begin(simd.Auto, 2, 11)
+			m.train(t, unbroken, 0, 100)
+			path, meta := filepath.Join(t.TempDir(), "run"), map[string]string{"step": "100", "": "<é\x00>"}
+			must(t, unbroken.SaveFile(path, meta))
+			m.train(t, unbroken, 100, 200)
+
+			m, resumed := begin(simd.Scalar, 1, 99)
+			got, err := resumed.LoadFile(path)
+			must(t, err)
+			m.train(t, resumed, 100, 200)
+			if digest(t, resumed) != digest(t, unbroken) || !maps.Equal(got, meta) {
+				t.Errorf("the resumed run differs; its meta is %q", got)
+			}
+		})
+	}
+}
+
+func TestLoadForgetsWhatCameAfter(t *testing.T) {
+	m := newModel[half.BFloat16](40, 3)
+	o := newOptimizer(t, adam.Options{}, amsgrad(), m.params...)
+	unstepped := save(t, o)
+	m.train(t, o, 0, 3)
+	want := digest(t, o)
+	_, err := o.LoadFile(unstepped)
+	must(t, err)
+	if m.train(t, o, 0, 3); digest(t, o) != want {
+		t.Error("state from before the load is left")
+	}
+}
+
+func TestCheckpointAfterAMSGradChanges(t *testing.T) {
+	m, cfg := newModel[float32](40), withLR(0.1)
+	o := newOptimizer(t, adam.Options{}, cfg, m.params...)
+	for step := range 3 {
+		m.train(t, o, step, step+1)
+		cfg.AMSGrad = !cfg.AMSGrad
+		_, err := o.LoadFile(save(t, o))
+		must(t, err)
+	}
+}
+
+// zoo has a parameter of every type, a scalar, an empty one and one that never steps.
+func zoo(t testing.TB) *adam.Optimizer {
+	matrix, scalar := uniform[float32]("matrix", 6, 1, 1), uniform[float64]("scalar", 1, 2, -1)
+	matrix.Shape, scalar.Shape = []int{2, 3}, []int{}
+	o := newOptimizer(t, adam.Options{Seed: 5}, amsgrad(), matrix)
+	must(t, o.Add(withLR(0.1), scalar, uniform[half.BFloat16]("bf", 3, 3, 1), uniform[half.Float16]("", 2, 4, 1),
+		uniform[float32]("empty", 0, 0, 0), &adam.Param[float32]{Name: "frozen", Value: []float32{9}}))
+	return o
+}
+
+// v1.safetensors is zoo after two steps, as format version 1 was released. It is never rewritten.
+func TestVersion1Loads(t *testing.T) {
+	o := zoo(t)
+	meta, err := o.LoadFile("testdata/v1.safetensors")
+	must(t, err)
+	want, _ := readTensors(t, "testdata/v1.safetensors")
+	got := stateOf(t, o)
+	if !maps.EqualFunc(got, want, slices.Equal) || !maps.Equal(meta, map[string]string{"epoch": "2"}) {
+		t.Errorf("loaded %v and %v, want %v", meta, got, want)
+	}
+	wantNear(t, "bf.master", got["bf.master"][2], 2.8, 1e-6)
+}
+
+func readV1(t testing.TB) []byte {
+	file, err := os.ReadFile("testdata/v1.safetensors")
+	must(t, err)
+	return file
+}
+
+func loadBytes(o *adam.Optimizer, file []byte) error {
+	_, err := adam.Load(o, bytes.NewReader(file), int64(len(file)))
+	return err
+}
+
+func TestEveryTruncationAndFlippedBitIsRefused(t *testing.T) {
+	o, file := zoo(t), readV1(t)
+	before := digest(t, o)
+	for i := range file {
+		if err := loadBytes(o, file[:i]); err == nil || !strings.Contains(err.Error(), "truncated") {
+			t.Fatalf("the first %d bytes give the error %v", i, err)
+		}
+		flipped := slices.Clone(file)
+		flipped[i] ^= 1 << (i % 5) // bit 5 is letter case, which encoding/json ignores in field names
+		if loadBytes(o, flipped) == nil {
+			t.Fatalf("a flipped bit in byte %d (%q) goes unnoticed", i, file[i])
+		}
+	}
+	if digest(t, o) != before {
+		t.Error("a refused file changed something")
+	}
+}
+
+func TestLoadNamesTheCause(t *testing.T) {
+	file := readV1(t)
+	replace := func(old, new string) []byte { return bytes.Replace(file, []byte(old), []byte(new), 1) }
+	claim := func(n uint64) []byte { return append(binary.LittleEndian.AppendUint64(nil, n), file[8:]...) }
+	for message, content := range map[string][]byte{
+		"it has 0 bytes":                 nil,
+		"the limit is 100000000":         claim(1 << 62),
+		"header claims 99999999 bytes":   claim(99_999_999),
+		"1 bytes follow the last tensor": append(slices.Clone(file), 0),
+		`tensor "3" is corrupt`:          append(slices.Clone(file[:len(file)-1]), 0),
+		"the header is corrupt":          replace(`"epoch":"2"`, `"epoch":"3"`),
+		`format version is "2"`:          replace(`version":"1"`, `version":"2"`),
+		`"bf.master" is missing`:         replace(`"bf.master"`, `"bf.mister"`),
+	} {
+		path := filepath.Join(t.TempDir(), "bad")
+		must(t, os.WriteFile(path, content, 0o666))
+		_, err := zoo(t).LoadFile(path)
+		wantError(t, err, adam.ErrCheckpoint, path, message)
+	}
+	_, err := zoo(t).LoadFile("testdata/absent")
+	wantError(t, err, fs.ErrNotExist, "absent")
+}
+
+func TestLoadRefusesAnotherModel(t *testing.T) {
+	w := func(name string, n int, shape ...int) adam.Parameter {
+		p := uniform[half.BFloat16](name, n, 1, 1)
+		p.Shape = shape
+		return p
+	}
+	saved := newOptimizer(t, adam.Options{}, withLR(0.1), w("w", 6, 2, 3))
+	mustStep(t, saved)
+	path := save(t, saved)
+	plain := func(params ...adam.Parameter) *adam.Optimizer {
+		return newOptimizer(t, adam.Options{}, withLR(0.1), params...)
+	}
+	for message, o := range map[string]*adam.Optimizer{
+		`"b" is missing`:         plain(w("w", 6), w("b", 1)),
+		"is extra: no parameter": plain(),
+		`"w" has the shape [2 3], and the parameter has [7]`:   plain(w("w", 7)),
+		`"w" has the shape [2 3], and the parameter has [3 2]`: plain(w("w", 6, 3, 2)),
+		`"w" is BF16, and the parameter needs F32`:             plain(uniform[float32]("w", 6, 1, 1)),
+		`"w.max_exp_avg_sq" is missing; set AMSGrad`:           newOptimizer(t, adam.Options{}, amsgrad(), w("w", 6)),
+		`"w.master" is extra; set NoMaster`:                    newOptimizer(t, adam.Options{NoMaster: true}, withLR(0.1), w("w", 6)),
+		`"w.exp_avg" is F32, and the optimizer's moments`:      newOptimizer(t, adam.Options{Moments: adam.BFloat16}, withLR(0.1), w("w", 6)),
+	} {
+		before := digest(t, o)
+		_, err := o.LoadFile(path)
+		if wantError(t, err, adam.ErrCheckpoint, message); digest(t, o) != before {
+			t.Errorf("%s: the refused file changed something", message)
+		}
+	}
+}
+
+// bfloat16Run returns a file as PyTorch writes it for a bfloat16 model, with every element 0.5.
+func bfloat16Run(t *testing.T, n int, step float32) []byte {
+	h := safetensors.Header{Tensors: []*safetensors.Tensor{{Name: "w.step", DType: "F32", Shape: []int64{}}}}
+	for _, name := range []string{"w", "w.exp_avg", "w.exp_avg_sq"} {
+		h.Tensors = append(h.Tensors, &safetensors.Tensor{Name: name, DType: "BF16", Shape: []int64{int64(n)}})
+	}
+	file, err := h.Encode()
+	must(t, err)
+	file, err = binary.Append(file, binary.LittleEndian, step)
+	must(t, err)
+	return append(file, bytes.Repeat([]byte{0x00, 0x3f}, 3*n)...)
+}
+
+func TestPyTorchsBFloat16StateIsWidened(t *testing.T) {
+	const n = 200_000
+	o := newOptimizer(t, adam.Options{}, withLR(0.1), uniform[half.BFloat16]("w", n, 0, 0))
+	must(t, loadBytes(o, bfloat16Run(t, n, 7)))
+	state := stateOf(t, o)
+	for name, want := range map[string]float64{"w": 0.5, "w.master": 0.5, "w.exp_avg": 0.5, "w.exp_avg_sq": 0.5, "w.step": 7} {
+		wantNear(t, name, mean(state[name]), want, 0)
+	}
+	for _, step := range []float32{-1, 2.5, 1e30} {
+		if err := loadBytes(o, bfloat16Run(t, n, step)); err == nil || !strings.Contains(err.Error(), "whole number") {
+			t.Errorf("a count of %v gives the error %v", step, err)
+		}
+	}
+}
+
+// A failingDisk fails once it has delivered so many bytes.
+type failingDisk struct {
+	*bytes.Reader
+	left int
+}
+
+var errDisk = errors.New("the disk has failed")
+
+func (d *failingDisk) ReadAt(b []byte, offset int64) (int, error) {
+	if d.left -= len(b); d.left < 0 {
+		return 0, errDisk
+	}
+	return d.Reader.ReadAt(b, offset)
+}
+
+func TestOnlyALoadMayFollowAHalfLoad(t *testing.T) {
+	o, file := zoo(t), readV1(t)
+	_, err := adam.Load(o, &failingDisk{bytes.NewReader(file), len(file) - 1}, int64(len(file)))
+	wantError(t, err, errDisk)
+	mustStep(t, o) // the first pass failed
+
+	_, err = adam.Load(o, &failingDisk{bytes.NewReader(file), len(file)}, int64(len(file)))
+	wantError(t, err, errDisk)
+	_, err = o.Step()
+	wantError(t, err, adam.ErrCheckpoint, errDisk.Error())
+	wantError(t, o.SaveFile(filepath.Join(t.TempDir(), "half"), nil), adam.ErrCheckpoint)
+	must(t, loadBytes(o, file))
+	mustStep(t, o)
+}
+
+func TestSaveRefuses(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "run")
+	wantError(t, zoo(t).SaveFile(path, map[string]string{"simdop.seed": "1"}), adam.ErrName, "simdop.seed")
+	wantError(t, zoo(t).SaveFile(path, map[string]string{"rng": "\xff"}), adam.ErrConfig, "rng", "UTF-8")
+	wantError(t, zoo(t).SaveFile(filepath.Join(path, "below"), nil), fs.ErrNotExist, path)
+	if err := zoo(t).SaveFile(dir, nil); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		t.Errorf("saving over a directory gives the error %v", err)
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	file := readV1(f)
+	f.Add(file)
+	f.Add(bytes.ReplaceAll(file, []byte("simdop."), []byte("other..")))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		o := zoo(t)
+		_ = loadBytes(o, file)
+		mustStep(t, o) // whether it loaded or not
+	})
+}

@@ -1,0 +1,115 @@
+"""Write the vectors that golden_test.go replays, from real PyTorch.
+
+Run it in this folder, with a Python that has torch and safetensors:
+
+    PYTHONPATH=../../docs python golden.py
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+
+import checkpoint
+import torch
+from safetensors.torch import save_file
+
+STEPS, SIZE = 20, 35  # two AVX-512 vectors and a tail
+
+
+@dataclass
+class Config:
+    """The fields of adam.Config."""
+
+    LR: float = 0.01
+    Beta1: float = 0.9
+    Beta2: float = 0.999
+    Eps: float = 1e-8
+    WeightDecay: float = 0
+    Decoupled: bool = False
+    AMSGrad: bool = False
+    Maximize: bool = False
+
+
+@dataclass
+class Case:
+    """A run with one parameter in each group. Group i has no gradient for 3i steps."""
+
+    Name: str
+    Type: str
+    Groups: list[Config] = field(default_factory=lambda: [Config()])
+    MaxNorm: float = 0
+    Scale: float = 1
+
+
+ADAMW = Config(WeightDecay=0.1, Decoupled=True)
+VARIANTS = {
+    "adam": Config(),
+    "l2": Config(WeightDecay=0.01),
+    "adamw": ADAMW,
+    "amsgrad": Config(Beta2=0.8, AMSGrad=True),
+    "maximize": Config(WeightDecay=0.01, Maximize=True),
+    "everything": Config(0.02, 0.3, 0.9, 1e-15, 0.1, True, True, True),
+}
+GROUPS = [ADAMW, Config(LR=0.003), VARIANTS["amsgrad"]]
+CASES = [
+    *(Case(f"{n}-{t}", t, [c]) for n, c in VARIANTS.items() for t in ("float32", "float64")),
+    Case("groups", "float32", GROUPS),
+    Case("clipped", "float32", GROUPS, MaxNorm=1),
+    Case("clipped-l2", "float64", [VARIANTS["l2"], ADAMW], MaxNorm=1, Scale=3),
+    Case("master-bfloat16", "bfloat16", GROUPS, MaxNorm=1),
+    Case("master-float16", "float16", GROUPS, MaxNorm=1, Scale=1024),
+]
+
+
+def optimizer_for(model: torch.nn.ParameterList, case: Case) -> torch.optim.Adam:
+    return torch.optim.Adam(
+        {
+            "params": [p],
+            "lr": c.LR,
+            "betas": (c.Beta1, c.Beta2),
+            "eps": c.Eps,
+            "weight_decay": c.WeightDecay,
+            "decoupled_weight_decay": c.Decoupled,
+            "amsgrad": c.AMSGrad,
+            "maximize": c.Maximize,
+        }
+        for p, c in zip(model, case.Groups, strict=True)
+    )
+
+
+def run(case: Case, tensors: dict[str, torch.Tensor]) -> None:
+    stored = getattr(torch, case.Type)
+    computed = torch.float64 if case.Type == "float64" else torch.float32
+    model, grads = torch.nn.ParameterList(), []
+    for i in range(len(case.Groups)):
+        start = (torch.randn(SIZE) / 10).to(stored)
+        # From far below epsilon to far above it, so that its place shows.
+        grads.append((torch.randn(STEPS, SIZE) * torch.logspace(-11, 0, SIZE) * case.Scale).to(stored))
+        tensors[f"{case.Name}/{i}.start"], tensors[f"{case.Name}/{i}.grads"] = start, grads[i]
+        model.append(start.to(computed, copy=True))
+    optimizer = optimizer_for(model, case)
+    norms = []
+    for step in range(STEPS):
+        if case.Name == "groups" and step == STEPS // 4:
+            checkpoint.save(model, optimizer, "pytorch.safetensors")
+        for i, p in enumerate(model):
+            p.grad = grads[i][step].to(computed) / case.Scale if step >= 3 * i else None
+        if case.MaxNorm:
+            norms.append(torch.nn.utils.clip_grad_norm_(model, case.MaxNorm).item())
+        optimizer.step()
+    tensors[f"{case.Name}/norms"] = torch.tensor(norms, dtype=torch.float64)
+    for i, p in enumerate(model):
+        tensors[f"{case.Name}/{i}"] = p.detach()
+        tensors |= {f"{case.Name}/{i}.{key}": value for key, value in optimizer.state[p].items()}
+
+
+def main() -> None:
+    torch.manual_seed(1)
+    tensors: dict[str, torch.Tensor] = {}
+    for case in CASES:
+        run(case, tensors)
+    cases = json.dumps([asdict(case) for case in CASES])
+    save_file(tensors, "golden.safetensors", {"cases": cases, "torch": torch.__version__})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,134 @@
+package simd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/cpuid/v2"
+)
+
+// Written out again, so that a slip in the table shows.
+var (
+	forAVX2   = strings.Fields("avx avx2 fma f16c")
+	forAVX512 = strings.Fields("avx512 avx512f avx512cd avx512bw avx512dq avx512vl")
+)
+
+func allBut(missing ...string) func(feature) bool {
+	return func(f feature) bool { return !slices.Contains(missing, f.name) }
+}
+
+func TestDecide(t *testing.T) {
+	for _, c := range []struct {
+		arch, limit, want string
+		warns             bool
+	}{
+		{"amd64", "", "[avx512 avx2 scalar]", false},
+		{"amd64", " AVX256 ", "[avx2 scalar]", false},
+		{"amd64", "scalar", "[scalar]", false},
+		{"amd64", "neon", "[avx512 avx2 scalar]", true},
+		{"amd64", "sse9", "[avx512 avx2 scalar]", true},
+		{"arm64", "", "[neon scalar]", false},
+		{"arm64", "avx2", "[neon scalar]", true},
+		{"riscv64", "", "[scalar]", false},
+		{"ppc64le", "", "[scalar]", false},
+		{"386", "", "[scalar]", false},
+	} {
+		if v := decide(c.arch, allBut(), c.limit); fmt.Sprint(v.supported) != c.want || (v.warning != "") != c.warns {
+			t.Errorf("%+v: got %v and the warning %q", c, v.supported, v.warning)
+		}
+	}
+}
+
+func TestAnyMissingFeatureGivesTheNextTargetDown(t *testing.T) {
+	for want, features := range map[Target][]string{Scalar: forAVX2, AVX2: forAVX512} {
+		for _, missing := range features {
+			v := decide("amd64", allBut(missing), "avx512")
+			if err := v.ruledOut[AVX512]; v.supported[0] != want || !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), missing+" is missing") {
+				t.Errorf("without %s: got %v and %v", missing, v.supported, err)
+			}
+		}
+	}
+}
+
+// Other tests skip what Check rules out, so a CPU that has a target must not be told otherwise.
+func TestHostGetsAllThatItHas(t *testing.T) {
+	if Host().Cap != Auto || strings.Contains(os.Getenv("GODEBUG"), "cpu.") {
+		t.Skip("targets are turned off")
+	}
+	avx2 := runtime.GOARCH == "amd64" && cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2, cpuid.FMA3, cpuid.F16C)
+	avx512 := avx2 && cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512CD, cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL)
+	for target, has := range map[Target]bool{Scalar: true, AVX2: avx2, AVX512: avx512, NEON: runtime.GOARCH == "arm64"} {
+		if err := target.Check(); (err == nil) != has {
+			t.Errorf("cpuid says %v of %v, and Check says %v", has, target, err)
+		}
+	}
+}
+
+// The mage target test says what each of its runs, and each emulated CPU, must choose.
+func TestBestIsTheOneExpected(t *testing.T) {
+	want := os.Getenv("SIMDOP_TEST_BEST")
+	if want == "" {
+		t.Skip("SIMDOP_TEST_BEST is not set")
+	}
+	if Best().String() != want {
+		t.Fatalf("Best is %v, want %s", Best(), want)
+	}
+}
+
+func TestEnvironmentIsHonoured(t *testing.T) {
+	if os.Getenv("SIMDOP_TEST_PRINT") != "" {
+		fmt.Println(Best().Define(), Supported())
+		return
+	}
+	if testing.Short() || runtime.GOARCH != "amd64" {
+		t.Skip("starts other processes, on amd64")
+	}
+	for setting, want := range map[string]string{
+		"GODEBUG=cpu.f16c=off":     "-D__SCALAR__ [scalar]",
+		"SIMDOP_MAX_TARGET=scalar": "-D__SCALAR__ [scalar]",
+		"SIMDOP_MAX_TARGET=sm_70":  `ignoring SIMDOP_MAX_TARGET="sm_70"`,
+	} {
+		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), "SIMDOP_TEST_PRINT=1", setting)
+		if out, err := cmd.CombinedOutput(); err != nil || strings.Count(string(out), want) != 1 {
+			t.Errorf("with %s: %v\n%s", setting, err, out)
+		}
+	}
+}
+
+func TestDefine(t *testing.T) {
+	for target, want := range map[Target]string{
+		AVX512: "-D__AVX512__", AVX2: "-D__AVX256__", NEON: "-D__NEON__", Scalar: "-D__SCALAR__", 99: "-D__SCALAR__", Auto: Best().Define(),
+	} {
+		if got := target.Define(); got != want {
+			t.Errorf("%v has the define %q, want %q", target, got, want)
+		}
+	}
+}
+
+func TestParseTargets(t *testing.T) {
+	for list, want := range map[string][]Target{
+		"avx2;avx512":               {AVX2, AVX512},
+		"avx2, avx512":              {AVX2, AVX512},
+		" AVX2  avx512;":            {AVX2, AVX512},
+		"avx-512\tavx256,,avx512\n": {AVX512, AVX2},
+		"":                          {Best()},
+		" ;, ":                      {Best()},
+		"auto Native":               {Best()},
+		"scalar all":                {Scalar, AVX512, AVX2, NEON},
+	} {
+		if got, err := ParseTargets(list); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q gives %v, %v; want %v", list, got, err, want)
+		}
+	}
+	_, err := ParseTargets("avx2,sm_70")
+	if want := `simd: unknown target "sm_70"; the valid names are avx512, avx2, neon, scalar, auto, all`; !errors.Is(err, ErrUnknownTarget) || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
