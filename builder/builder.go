@@ -1,0 +1,113 @@
+// Package builder compiles C kernels, called ops, for each SIMD target.
+//
+// [Builder.Generate] turns an op into a Go package that picks its variant at run
+// time. [Builder.Build] makes a cached shared library, which package jit can
+// load. [Flags] and [CgoFlags] give the compile flags alone.
+//
+// CC, CFLAGS and LDFLAGS are honoured, and split as a shell would split them.
+// SIMDOP_CACHE moves the cache from the user's cache directory.
+package builder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/simdop/simdop/simd"
+)
+
+// The kinds of error, for [errors.Is]. A compiler that fails gives a *[CompileError].
+var (
+	// ErrNoCompiler is a C compiler that cannot be found.
+	ErrNoCompiler = errors.New("no C compiler")
+	// ErrTarget is a target that the compiler cannot build.
+	ErrTarget = errors.New("the compiler cannot build")
+	// ErrFlag is a flag that contradicts the target, or cannot be passed on.
+	ErrFlag = errors.New("unusable flag")
+)
+
+// An Op is C source, and what compiling it takes.
+type Op struct {
+	Name                 string // empty means the first source's base name
+	Sources, IncludeDirs []string
+	CFlags, LDFlags      []string
+}
+
+// A Library is an op compiled for one target.
+type Library struct {
+	Path   string
+	Target simd.Target
+}
+
+// A Builder compiles ops. The zero Builder works, from the environment. It is
+// safe for concurrent use, also with other processes on the same cache.
+type Builder struct {
+	CC       []string  // the compiler's command; empty means $CC, or else cc, gcc or clang
+	CacheDir string    // empty means $SIMDOP_CACHE, or else simdop in the user's cache directory
+	Log      io.Writer // progress, and each command run
+}
+
+// Builders may share a Log, and may be copied.
+var logging sync.Mutex
+
+func (b *Builder) logf(format string, args ...any) {
+	if b.Log != nil {
+		logging.Lock()
+		defer logging.Unlock()
+		fmt.Fprintf(b.Log, format+"\n", args...)
+	}
+}
+
+// prefix gives an error that leaves the package its name.
+func prefix(err error) error {
+	if err != nil {
+		return fmt.Errorf("builder: %w", err)
+	}
+	return nil
+}
+
+func isBlank(s string) bool { return strings.TrimSpace(s) == "" }
+
+func withoutBlanks(list []string) []string { return slices.DeleteFunc(slices.Clone(list), isBlank) }
+
+// A job is an Op that has been checked, with its flags read.
+type job struct {
+	name    string
+	sources []string
+	options []option // CFLAGS, LDFLAGS and then the op's
+}
+
+func newJob(op Op) (*job, error) {
+	j := &job{sources: withoutBlanks(op.Sources)}
+	if len(j.sources) == 0 {
+		return nil, errors.New("the op has no sources")
+	}
+	for i, source := range j.sources {
+		if info, err := os.Stat(source); err != nil {
+			return nil, err
+		} else if info.IsDir() || filepath.Ext(source) != ".c" {
+			return nil, fmt.Errorf("%s is not a C source; give files that end in .c", source)
+		}
+		if j.sources[i] = filepath.Clean(source); strings.ContainsAny(j.sources[i][:1], "-@") { // or it reads as an option
+			j.sources[i] = "." + string(filepath.Separator) + j.sources[i]
+		}
+	}
+	j.name = cmp.Or(op.Name, strings.TrimSuffix(filepath.Base(j.sources[0]), ".c"))
+	if isBlank(j.name) || strings.ContainsAny(j.name, `/\`) {
+		return nil, fmt.Errorf("the op's name is %q; it must be usable as a file's", j.name)
+	}
+	cflags, err1 := envOptions("CFLAGS")
+	ldflags, err2 := envOptions("LDFLAGS")
+	var includes []option
+	for _, dir := range withoutBlanks(op.IncludeDirs) {
+		includes = append(includes, option{args: []string{"-I" + dir}})
+	}
+	j.options = slices.Concat(cflags, forLinker(ldflags), includes, parseOptions(op.CFlags), forLinker(parseOptions(op.LDFlags)))
+	return j, cmp.Or(err1, err2)
+}

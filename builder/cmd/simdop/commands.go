@@ -1,0 +1,117 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/simdop/simdop/builder"
+	"github.com/simdop/simdop/simd"
+)
+
+// result prints what a call has returned, unless it failed.
+func result(value any, err error) error {
+	if err == nil {
+		_, err = fmt.Println(value)
+	}
+	return err
+}
+
+type reportCommand struct {
+	JSON bool `help:"Print JSON."`
+}
+
+func (c reportCommand) Run(in *invocation) error {
+	report, err := in.Report(in.ctx)
+	if err != nil || !c.JSON {
+		return result(report, err)
+	}
+	text, err := json.MarshalIndent(report, "", "  ")
+	return result(string(text), err)
+}
+
+type flagsCommand struct {
+	Target string `placeholder:"NAME" help:"The target; by default the best that this CPU runs."`
+	JSON   bool   `xor:"form" help:"Print an array of strings."`
+	Cgo    bool   `xor:"form" help:"Print a value for CGO_CFLAGS. The whole binary then needs the target, so keep it on this machine."`
+}
+
+func (c flagsCommand) Run(in *invocation) error {
+	targets, err := simd.ParseTargets(c.Target)
+	if err != nil {
+		return err
+	}
+	if len(targets) > 1 {
+		return fmt.Errorf("--target takes one target, and %q is %d", strings.TrimSpace(c.Target), len(targets))
+	}
+	if c.Cgo {
+		return result(builder.CgoFlags(targets[0], in.extra...))
+	}
+	flags, err := builder.Flags(targets[0], in.extra...)
+	if err != nil || !c.JSON {
+		return result(shellquote.Join(flags...), err)
+	}
+	return json.NewEncoder(os.Stdout).Encode(flags)
+}
+
+type opArguments struct {
+	Output string   `short:"o" required:"" placeholder:"DIR" help:"The directory to write to."`
+	Files  []string `arg:"" name:"file.c" sep:"none" help:"The op's sources. It is named after the first."`
+}
+
+func (a opArguments) op(in *invocation) builder.Op {
+	return builder.Op{Sources: a.Files, CFlags: in.extra}
+}
+
+type buildCommand struct {
+	Targets string `placeholder:"LIST" help:"Such as avx2,avx512; all is each that the compiler builds. By default the best that this CPU runs."`
+	opArguments
+}
+
+func (c buildCommand) Run(in *invocation) error {
+	libs, err := in.Install(in.ctx, c.op(in), c.Output, c.Targets)
+	for _, lib := range libs {
+		fmt.Println(lib.Path)
+	}
+	return err
+}
+
+type genCommand struct {
+	Targets string `default:"all" placeholder:"LIST" help:"Such as avx2,neon; by default all. scalar is always there."`
+	Package string `required:"" placeholder:"NAME" help:"The Go package's name."`
+	opArguments
+}
+
+func (c genCommand) Run(in *invocation) error {
+	targets, err := simd.ParseTargets(c.Targets)
+	if err != nil {
+		return err
+	}
+	return in.Generate(in.ctx, c.op(in), c.Output, c.Package, targets)
+}
+
+type cacheCommand struct {
+	List  cacheListCommand  `cmd:"" default:"1" help:"Print each library's target and path."`
+	Clean cacheCleanCommand `cmd:"" help:"Remove every library."`
+}
+
+type cacheListCommand struct{}
+
+func (cacheListCommand) Run(in *invocation) error {
+	libs, err := in.Cached()
+	for _, lib := range libs {
+		fmt.Printf("%-7v %s\n", lib.Target, lib.Path)
+	}
+	return err
+}
+
+type cacheCleanCommand struct{}
+
+func (cacheCleanCommand) Run(in *invocation) error { return in.Clean(in.ctx) }
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error { return result(version(), nil) }

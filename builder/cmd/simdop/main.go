@@ -1,0 +1,76 @@
+// Command simdop detects the CPU, prints compile flags, and turns C kernels into
+// shared libraries and Go packages. Run simdop --help for its commands.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/simdop/simdop/builder"
+)
+
+type commandLine struct {
+	Report  reportCommand  `cmd:"" help:"Show the CPU, the targets it can run and those the C compiler can build."`
+	Flags   flagsCommand   `cmd:"" help:"Print the compile flags for one target."`
+	Build   buildCommand   `cmd:"" help:"Compile an op into DIR/<target>/lib<op>.so, with a C header."`
+	Gen     genCommand     `cmd:"" help:"Write a Go package that calls an op on the best target of each CPU."`
+	Cache   cacheCommand   `cmd:"" help:"List or clean the cache of built libraries."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+
+	Verbose     bool             `short:"v" help:"Show each command that is run."`
+	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
+}
+
+const description = `A CPU op builder for Go.
+
+The targets are avx512, avx2, neon and scalar. For flags, build and gen, what
+follows -- goes to the C compiler, as in: simdop build -o out op.c -- -Iinclude
+
+It reads CC, CFLAGS, LDFLAGS, SIMDOP_CACHE (the cache's directory) and
+SIMDOP_MAX_TARGET (the best target that it may choose).`
+
+// An invocation is what every command is given.
+type invocation struct {
+	ctx context.Context
+	*builder.Builder
+	extra []string
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return "simdop " + info.Main.Version
+	}
+	return "simdop (unknown)"
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	in := &invocation{ctx: ctx}
+	args := os.Args[1:]
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, in.extra = args[:i], args[i+1:]
+	}
+	var line commandLine
+	parser := kong.Must(&line, kong.Name("simdop"), kong.Description(description), kong.Vars{"version": version()})
+	command, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+	in.Builder = &builder.Builder{Log: progress{line.Verbose}}
+	parser.FatalIfErrorf(command.Run(in))
+}
+
+// progress writes a Builder's log, which comes a message at a time, to stderr.
+type progress struct{ commands bool }
+
+func (p progress) Write(message []byte) (int, error) {
+	if !p.commands && message[0] == '$' {
+		return len(message), nil
+	}
+	return os.Stderr.Write(message)
+}

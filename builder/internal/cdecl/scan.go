@@ -1,0 +1,254 @@
+// Package cdecl reads from C source what the builder needs: the includes, the
+// functions that are defined, and the prototypes marked SIMDOP_EXPORT.
+//
+// It does not preprocess, so that one reading holds for every target and every
+// compiler: it sees all branches of an #if but those that are never taken.
+package cdecl
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const exportMacro = "SIMDOP_EXPORT"
+
+// A Position is a line of a file.
+type Position struct {
+	Path string
+	Line int
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.Path, p.Line) }
+
+// An Error is a place in a source that cannot be used, and what to write instead.
+type Error struct {
+	Position
+	Message string
+}
+
+func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+
+// Errorf returns an *[Error] at p.
+func (p Position) Errorf(format string, args ...any) error {
+	return &Error{p, fmt.Sprintf(format, args...)}
+}
+
+// A File is what one source holds.
+type File struct {
+	Text      string // with no byte order mark, and \n for a line's end
+	Includes  []Include
+	Exports   []Decl
+	Functions []string // defined, and not seen to be static
+	Macros    []string
+}
+
+// An Include is an #include line.
+type Include struct {
+	Position
+	Name       string // empty if a macro gives it
+	Quoted     bool
+	Start, End int // of the name and its brackets, in Text
+}
+
+// A Decl is a prototype marked SIMDOP_EXPORT.
+type Decl struct {
+	Position
+	Name    string // empty if it is no function
+	Doc     string // the comment just above it, without its markers
+	Defined bool   // a body follows
+	tokens  []token
+	problem string
+}
+
+// String returns the prototype on one line, without SIMDOP_EXPORT.
+func (d Decl) String() string { return spell(d.tokens) }
+
+// Scan reads a source. What it cannot make sense of, it leaves to the compiler.
+func Scan(path string, source []byte) *File {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(source), "\ufeff"))
+	s := scanner{File: &File{Text: text}, path: path, tokens: lex(text)}
+	for i, t := range s.tokens {
+		switch {
+		case t.kind == directive:
+			s.directive(t)
+		case t.kind != comment && s.live():
+			s.code(i)
+		}
+	}
+	return s.File
+}
+
+type scanner struct {
+	*File
+	path      string
+	tokens    []token
+	branches  []branch
+	depth     int     // of braces
+	statement []token // so far, outside braces
+}
+
+// A branch is an open #if.
+type branch struct {
+	dead, taken bool // this branch never runs; this or an earlier one always does
+	depth       int
+}
+
+func (s *scanner) live() bool {
+	return !slices.ContainsFunc(s.branches, func(b branch) bool { return b.dead })
+}
+
+var neverTrue = regexp.MustCompile(`^(0|(defined ?)?\(?__cplusplus\)?)$`)
+
+func (s *scanner) directive(t token) {
+	words := slices.DeleteFunc(lex(t.text[1:]), func(t token) bool { return t.kind == comment })
+	if len(words) == 0 {
+		return
+	}
+	name, rest, open := words[0].text, words[1:], len(s.branches)-1
+	if strings.HasPrefix(name, "if") {
+		s.branches, open = append(s.branches, branch{depth: s.depth}), open+1
+	}
+	at := Position{s.path, t.line}
+	switch {
+	case open >= 0 && (strings.HasPrefix(name, "if") || strings.HasPrefix(name, "el")):
+		b, condition := &s.branches[open], spell(rest)
+		b.dead = b.taken || name != "ifndef" && neverTrue.MatchString(condition)
+		b.taken, s.depth = b.taken || condition == "1", b.depth
+	case open >= 0 && name == "endif":
+		s.branches = s.branches[:open]
+	case !s.live() || len(rest) == 0:
+	case name == "include":
+		first, last := rest[0], rest[len(rest)-1]
+		in := Include{Position: at, Quoted: first.kind == literal, Start: t.offset + 1 + first.offset, End: t.offset + 1 + last.offset + len(last.text)}
+		if in.Quoted || first.text == "<" && last.text == ">" {
+			in.Name = s.Text[in.Start+1 : in.End-1]
+		}
+		s.Includes = append(s.Includes, in)
+	case name == "define":
+		s.Macros = append(s.Macros, rest[0].text)
+		if slices.ContainsFunc(rest[1:], func(t token) bool { return t.text == exportMacro }) {
+			s.Exports = append(s.Exports, Decl{Position: at, problem: exportMacro + " is inside a macro; write each exported prototype out"})
+		}
+	}
+}
+
+func (s *scanner) code(i int) {
+	t := s.tokens[i]
+	switch t.text {
+	case exportMacro:
+		s.Exports = append(s.Exports, s.export(i))
+	case "{":
+		head := withoutAttributes(s.statement)
+		if open := nameEnd(head); s.depth == 0 && open > 1 && !slices.ContainsFunc(head, isWord("static", "=")) {
+			s.Functions = append(s.Functions, head[open-1].text)
+		}
+		s.depth, s.statement = s.depth+1, nil
+	case "}":
+		s.depth, s.statement = max(s.depth-1, 0), nil
+	case ";":
+		s.statement = nil
+	default:
+		s.statement = append(s.statement, t)
+	}
+}
+
+func isWord(words ...string) func(token) bool {
+	return func(t token) bool { return slices.Contains(words, t.text) }
+}
+
+// nameEnd returns the index of the bracket that opens the parameters at the end
+// of a function's head, or 0.
+func nameEnd(head []token) int {
+	for i := 0; i < len(head); i++ {
+		if head[i].text == "(" {
+			end := i + closer(head[i:])
+			if i > 0 && end == len(head)-1 && head[i-1].kind == word {
+				return i
+			}
+			i = end
+		}
+	}
+	return 0
+}
+
+func withoutAttributes(tokens []token) (kept []token) {
+	for i := 0; i < len(tokens); i++ {
+		if tokens[i].text == "__attribute__" {
+			i += 1 + closer(tokens[i+1:])
+		} else {
+			kept = append(kept, tokens[i])
+		}
+	}
+	return kept
+}
+
+// export reads the prototype around the SIMDOP_EXPORT at i.
+func (s *scanner) export(i int) Decl {
+	d := Decl{Position: Position{s.path, s.tokens[i].line}}
+	start := i
+	for start > 0 && isSpecifier(s.tokens[start-1].text) {
+		start--
+	}
+	d.Doc, d.tokens = docAbove(s.tokens, start), slices.Clone(s.tokens[start:i])
+	for _, t := range s.tokens[i+1:] {
+		if d.Defined = t.text == "{"; d.Defined || t.text == ";" || t.text == exportMacro {
+			break
+		}
+		if t.kind == directive {
+			d.problem = "a preprocessor line is inside the prototype; give all targets one prototype, and branch in the body"
+			return d
+		}
+		if t.kind != comment {
+			d.tokens = append(d.tokens, t)
+		}
+	}
+	d.tokens = withoutAttributes(d.tokens)
+	if open := nameEnd(d.tokens); open > 1 {
+		d.Name = d.tokens[open-1].text
+	} else {
+		d.problem = exportMacro + " must mark a function, as in: " + exportMacro + " void scale(size_t n, float x[n])"
+	}
+	return d
+}
+
+var commentMarkers = regexp.MustCompile(`\A(?://[/!]*|/\*[*!]*) ?|\s*\*+/\z|(?m:^[ \t]*\*+(?: |$))`)
+
+// docAbove returns the comments that lead up to tokens[i] with no blank line,
+// but for one that trails other code.
+func docAbove(tokens []token, i int) string {
+	var lines []string
+	for ; i > 0 && tokens[i-1].kind == comment && tokens[i-1].lastLine() >= tokens[i].line-1; i-- {
+		if i > 1 && tokens[i-2].kind != comment && tokens[i-2].lastLine() == tokens[i-1].line {
+			break
+		}
+		text := tokens[i-1].text
+		if strings.HasPrefix(text, "/*") { // lines that only align with the first are not code
+			text = regexp.MustCompile(`\n {1,4}([^ *])`).ReplaceAllString(text, "\n$1")
+		}
+		lines = slices.Insert(lines, 0, commentMarkers.ReplaceAllString(text, ""))
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// Distinct returns one Decl for each function, in order of first mention: its
+// definitions if it has any, with the first comment that any mention has.
+// Definitions in several branches of an #if all stay, unless they read the same.
+func Distinct(decls []Decl) []Decl {
+	var kept []Decl
+	for _, d := range decls {
+		i := slices.IndexFunc(kept, func(k Decl) bool { return k.Name == d.Name && d.Name != "" })
+		switch {
+		case i < 0 || d.Defined && kept[i].Defined && d.String() != kept[i].String():
+			kept = append(kept, d)
+			continue
+		case d.Defined && !kept[i].Defined:
+			kept[i], d = d, kept[i]
+		}
+		if kept[i].Doc == "" {
+			kept[i].Doc = d.Doc
+		}
+	}
+	return kept
+}

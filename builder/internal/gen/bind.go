@@ -1,0 +1,190 @@
+package gen
+
+import (
+	"fmt"
+	"go/token"
+	"go/types"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/simdop/simdop/builder/internal/cdecl"
+)
+
+// A function is an export, with names that Go allows. Its methods spell the
+// parts of the templates.
+type function struct {
+	cdecl.Func
+	GoName string
+}
+
+func (p *Package) bind(exports []cdecl.Decl) error {
+	if len(exports) == 0 {
+		return fmt.Errorf("%s exports nothing; include <simdop/op.h> and mark a function with SIMDOP_EXPORT", strings.Join(p.Sources, ", "))
+	}
+	for _, d := range exports {
+		bound, err := d.Bind()
+		if err != nil {
+			return err
+		}
+		f := function{bound, camelCase(d.Name)}
+		other := slices.IndexFunc(p.Funcs, func(g function) bool { return g.GoName == f.GoName })
+		switch {
+		case other >= 0 && p.Funcs[other].Name == f.Name:
+			return d.Errorf("%s has another prototype at %v; give all targets the same one", f.Name, p.Funcs[other].Position)
+		case other >= 0:
+			return d.Errorf("%s and %s would both be %s in Go; rename one", p.Funcs[other].Name, f.Name, f.GoName)
+		case f.GoName == "Target" || f.GoName == "C" || !token.IsExported(f.GoName):
+			return d.Errorf("%s would be %q in Go, which the package cannot export; rename it", f.Name, f.GoName)
+		}
+		for i := range f.Params {
+			for param := &f.Params[i]; f.isTaken(param.Name, i); {
+				param.Name += "_"
+			}
+		}
+		p.Funcs = append(p.Funcs, f)
+	}
+	return nil
+}
+
+func camelCase(name string) (camel string) {
+	for word := range strings.SplitSeq(name, "_") {
+		camel += withFirst(word, unicode.ToUpper)
+	}
+	return camel
+}
+
+func withFirst(word string, change func(rune) rune) string {
+	letters := []rune(word)
+	if len(letters) > 0 {
+		letters[0] = change(letters[0])
+	}
+	return string(letters)
+}
+
+// isTaken reports whether parameter i cannot have a name, which the function's
+// body or an earlier parameter needs.
+func (f function) isTaken(name string, i int) bool {
+	_, isType := types.Universe.Lookup(name).(*types.TypeName)
+	return isType || token.IsKeyword(name) ||
+		slices.Contains([]string{"_", "len", "C", "unsafe", f.Twin()}, name) ||
+		strings.HasPrefix(name, "simdop") && !strings.HasSuffix(name, "_") ||
+		slices.ContainsFunc(f.Params[:i], func(p cdecl.Param) bool { return p.Name == name })
+}
+
+// Twin is the Go function that stands in without cgo.
+func (f function) Twin() string { return withFirst(f.GoName, unicode.ToLower) + "Go" }
+
+// Comment is the C comment as a doc comment.
+func (f function) Comment() string {
+	text := strings.NewReplacer("\ufeff", "", "+build", "+ build").Replace(strings.ToValidUTF8(f.Doc, "\ufffd"))
+	if first := strings.IndexFunc(text+" ", unicode.IsSpace); strings.TrimRight(text[:first], ":") == f.Name {
+		text = f.GoName + text[len(f.Name):]
+	} else if text == "" {
+		text = f.GoName + " calls the C function " + f.Name + "."
+	}
+	var lengths []string
+	for _, p := range f.Params {
+		if p.Bound != nil {
+			lengths = append(lengths, p.Name+"["+p.Bound.Text+"]")
+		}
+	}
+	if lengths != nil {
+		text += "\n\nIt panics unless the slices have the lengths " + strings.Join(lengths, ", ") + "."
+	}
+	return "// " + strings.ReplaceAll(text, "\n", "\n// ")
+}
+
+func list(params []cdecl.Param, spell func(int, cdecl.Param) string) string {
+	parts := make([]string, len(params))
+	for i, p := range params {
+		parts[i] = spell(i, p)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Signature declares params and f's result, with neighbours of one type joined.
+func (f function) Signature(params []cdecl.Param) string {
+	return "(" + list(params, func(i int, p cdecl.Param) string {
+		if i+1 < len(params) && params[i+1].GoType() == p.GoType() {
+			return p.Name
+		}
+		return p.Name + " " + p.GoType()
+	}) + ") " + f.Result.Go()
+}
+
+// Names passes params on.
+func (function) Names(params []cdecl.Param) string {
+	return list(params, func(_ int, p cdecl.Param) string { return p.Name })
+}
+
+// Return starts the statement that calls f.
+func (f function) Return() string {
+	if f.Result == "void" {
+		return ""
+	}
+	return "return "
+}
+
+// Checks are the statements that come before the call.
+func (f function) Checks(pkg string) (lines []string) {
+	caller := strconv.Quote(pkg + "." + f.GoName)
+	for i, p := range f.Params {
+		switch {
+		case p.LengthOf > 0:
+			lines = append(lines, fmt.Sprintf("%s := len(%s)", p.Name, f.Params[p.LengthOf].Name))
+		case p.Bound == nil && p.Type == "size_t":
+			lines = append(lines, fmt.Sprintf("simdopCheckSize(%s, %q, %[2]s)", caller, p.Name))
+		case p.Bound == nil:
+		case p.Bound.Op != cdecl.OpParam || f.Params[p.Bound.Value].LengthOf != i:
+			lines = append(lines, fmt.Sprintf("simdopCheckLen(%s, %q, len(%[2]s), %q, %s)", caller, p.Name, p.Bound.Text, f.bound(p.Bound)))
+		}
+	}
+	return lines
+}
+
+var checkedOps = map[string]string{"+": "simdopAdd", "-": "simdopSub", "*": "simdopMul", "/": "simdopDiv"}
+
+func (f function) bound(e *cdecl.Expr) string {
+	switch {
+	case e.Op == cdecl.OpNumber:
+		return strconv.Itoa(e.Value)
+	case e.Op != cdecl.OpParam:
+		return fmt.Sprintf("%s(%s, %s)", checkedOps[e.Op], f.bound(e.X), f.bound(e.Y))
+	case f.Params[e.Value].Type == "size_t":
+		return f.Params[e.Value].Name
+	default:
+		return "simdopInt(" + f.Params[e.Value].Name + ")"
+	}
+}
+
+// CgoArgs converts each parameter for C, after a comma.
+func (f function) CgoArgs() (args string) {
+	for _, p := range f.Params {
+		if p.Bound == nil {
+			args += fmt.Sprintf(", C.%s(%s)", p.Type, p.Name)
+		} else {
+			args += fmt.Sprintf(", (*C.%s)(unsafe.Pointer(unsafe.SliceData(%s)))", p.Type, p.Name)
+		}
+	}
+	return args
+}
+
+// CParams declares the parameters in C, as a0, a1 and so on.
+func (f function) CParams() string {
+	return list(f.Params, func(i int, p cdecl.Param) string {
+		switch {
+		case p.Bound == nil:
+			return fmt.Sprintf("%s a%d", p.Type, i)
+		case p.Const:
+			return fmt.Sprintf("const %s *a%d", p.Type, i)
+		}
+		return fmt.Sprintf("%s *a%d", p.Type, i)
+	})
+}
+
+// CArgs passes on what CParams declares.
+func (f function) CArgs() string {
+	return list(f.Params, func(i int, _ cdecl.Param) string { return fmt.Sprint("a", i) })
+}

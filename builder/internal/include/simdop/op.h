@@ -1,0 +1,21 @@
+// What every op includes: SIMDOP_EXPORT and the standard integer types.
+#ifndef SIMDOP_OP_H
+#define SIMDOP_OP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__AVX512__) + defined(__AVX256__) + defined(__NEON__) + defined(__SCALAR__) != 1
+#error "define exactly one of __AVX512__, __AVX256__, __NEON__ and __SCALAR__; simdop flags prints the flags"
+#endif
+
+// SIMDOP_EXPORT marks a function that Go may call.
+#ifndef SIMDOP_EXPORT
+#ifdef _WIN32
+#define SIMDOP_EXPORT __declspec(dllexport)
+#else
+#define SIMDOP_EXPORT __attribute__((visibility("default")))
+#endif
+#endif
+
+#endif

@@ -1,0 +1,92 @@
+// Vectors of float32, as wide as the target has them, so that one loop serves all:
+//
+//     VF32_FOR(i, lanes, n)
+//         vf32_store_n(y + i, lanes, vf32_sqrt(vf32_load_n(x + i, lanes)));
+//
+// Each lane gets the same bits on every target, NaN payloads aside. A sum across
+// lanes does not, since their number differs. No pointer needs alignment.
+#ifndef SIMDOP_VEC_H
+#define SIMDOP_VEC_H
+
+#include <simdop/op.h>
+
+#define VF32_INLINE static inline __attribute__((always_inline, unused))
+
+// Each of these gives VF32_LANES, the types vf32 and vf32_mask, and:
+//
+//     vf32_set(x)  vf32_load(p)  vf32_store(p, a)
+//     vf32_add  vf32_sub  vf32_mul  vf32_div  vf32_sqrt  vf32_abs  vf32_neg
+//     vf32_fma(a, b, c)           a*b + c, rounded once
+//     vf32_min(a, b)  vf32_max    a < b ? a : b, and a > b ? a : b
+//     vf32_lt  vf32_le  vf32_eq   masks, false for a NaN
+//     vf32_select(mask, a, b)     mask ? a : b
+//     vf32_reduce_sum  vf32_reduce_min  vf32_reduce_max
+#if defined(__AVX512__)
+#include <simdop/vec_avx512.h>
+#elif defined(__AVX256__)
+#include <simdop/vec_avx2.h>
+#elif defined(__NEON__)
+#include <simdop/vec_neon.h>
+#else
+#include <simdop/vec_scalar.h>
+#endif
+
+// VF32_FOR runs the statement after it for each vector of n elements, with i its
+// first index and lanes its length. Leave it early by goto or return, not break.
+//
+// Unrolling the outer loop gives whole vectors a copy of the statement in which
+// lanes is a constant. Testing for the end in each load would cost up to 35%.
+#define VF32_FOR(i, lanes, n) \
+	VF32_UNROLL_TWICE for (size_t i##_tail = 0, i##_count = (n), i##_whole = i##_count & -(size_t)VF32_LANES; i##_tail < 2; i##_tail++) \
+		for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % VF32_LANES : VF32_LANES; \
+		     i < (i##_tail ? i##_count : i##_whole); i += VF32_LANES)
+#ifdef __clang__
+#define VF32_UNROLL_TWICE _Pragma("unroll 2")
+#else
+#define VF32_UNROLL_TWICE _Pragma("GCC unroll 2")
+#endif
+
+VF32_INLINE vf32_mask vf32_gt(vf32 a, vf32 b) { return vf32_lt(b, a); }
+VF32_INLINE vf32_mask vf32_ge(vf32 a, vf32 b) { return vf32_le(b, a); }
+
+// vf32_first is true in the first n lanes. With vf32_select it gives the other
+// lanes of a partial load a value that a reduction ignores.
+VF32_INLINE vf32_mask vf32_first(size_t n) {
+	static const float lane[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+	return vf32_lt(vf32_load(lane), vf32_set(n < VF32_LANES ? (float)(int)n : VF32_LANES));
+}
+
+// vf32_load_n and vf32_store_n touch the first n elements, or a whole vector if
+// there are that many, and no memory beyond. Lanes that are not loaded are 0.
+//
+// Only AVX-512's masks do that reliably: emulators let AVX2's masked loads fault.
+VF32_INLINE vf32 vf32_load_n(const float *p, size_t n) {
+	if (__builtin_expect(n >= VF32_LANES, 1))
+		return vf32_load(p);
+#ifdef __AVX512__
+	return _mm512_maskz_loadu_ps((__mmask16)((1u << n) - 1), p);
+#else
+	float lanes[VF32_LANES];
+	for (size_t i = 0; i < VF32_LANES; i++)
+		lanes[i] = i < n ? p[i] : 0;
+	return vf32_load(lanes);
+#endif
+}
+
+VF32_INLINE void vf32_store_n(float *p, size_t n, vf32 a) {
+	if (__builtin_expect(n >= VF32_LANES, 1)) {
+		vf32_store(p, a);
+		return;
+	}
+#ifdef __AVX512__
+	_mm512_mask_storeu_ps(p, (__mmask16)((1u << n) - 1), a);
+#else
+	volatile float *to = p; // or the compiler calls memcpy, and keeps no register across the loop
+	float lanes[VF32_LANES];
+	vf32_store(lanes, a);
+	for (size_t i = 0; i < n; i++)
+		to[i] = lanes[i];
+#endif
+}
+
+#endif

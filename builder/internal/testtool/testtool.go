@@ -1,0 +1,50 @@
+// Package testtool finds the programs that tests run.
+package testtool
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Required reports whether a missing program is a failure, as it is in CI.
+func Required() bool { return os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1" }
+
+// Need skips a test under -short, or if one of the programs is missing.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("runs ", programs)
+	}
+	for _, name := range programs {
+		if _, err := exec.LookPath(name); err != nil && Required() {
+			t.Fatal(err)
+		} else if err != nil {
+			t.Skip(err)
+		}
+	}
+}
+
+// Run returns a command's output, and ends the test if it fails.
+func Run(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", cmd, err, out)
+	}
+	return string(out)
+}
+
+// Write writes a file, which may be run, and the directories above it.
+func Write(t testing.TB, path, content string) string {
+	t.Helper()
+	err := os.MkdirAll(filepath.Dir(path), 0o777)
+	if err == nil {
+		err = os.WriteFile(path, []byte(content), 0o777)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
