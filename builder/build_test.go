@@ -71,11 +71,14 @@ func (b *bench) wantCompilations(want int, after string) builder.Library {
 
 // waitFor waits until the script has written a process's number to the file.
 func (b *bench) waitFor(name string) int {
-	for ; ; time.Sleep(5 * time.Millisecond) {
+	for range 6000 {
 		if pid, err := strconv.Atoi(string(bytes.TrimSpace(b.read(name)))); err == nil {
 			return pid
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
+	b.Fatal("the compiler never started")
+	return 0
 }
 
 func (b *bench) inAnotherProcess() *exec.Cmd {
@@ -236,14 +239,14 @@ exec gcc "$@"`)
 }
 
 // hang makes the first compilation write a fragment, and then wait in a process of its own.
-const hang = `[ -e pid ] || { for last; do :; done; echo fragment >"$last"; sleep 600 & echo $! >pid; wait; }`
+const hang = `[ -e pid ] || { for last; do :; done; echo fragment >"$last"; sleep 600 & echo $$ >pid; wait; }`
 
 func TestBuildAfterAKilledOne(t *testing.T) {
 	b := newBench(t, "gcc", hang)
 	killed := b.inAnotherProcess()
 	must(0, killed.Start())
 	orphan := b.waitFor("pid")
-	defer func() { _ = syscall.Kill(-must(syscall.Getpgid(orphan)), syscall.SIGKILL) }()
+	defer func() { _ = syscall.Kill(-orphan, syscall.SIGKILL) }()
 	must(0, killed.Process.Kill())
 	_ = killed.Wait()
 	lib := b.wantCompilations(2, "a build whose compiler outlived it")
