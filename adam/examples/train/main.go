@@ -1,0 +1,127 @@
+// Command train trains a two-layer network with AdamW, on embedded handwritten
+// digits or on Fashion-MNIST. Run train --help for its flags.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/guptarohit/asciigraph"
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/simdop/simdop/simd"
+)
+
+// A recipe is the flags that decide what a step does.
+type recipe struct {
+	Data      string  `enum:"digits,fashion" default:"digits" help:"The data: ${enum}."`
+	Precision string  `enum:"float32,bfloat16,float16" default:"float32" help:"Of weights and gradients: ${enum}."`
+	Moments   string  `enum:"float32,bfloat16" default:"float32" help:"Of Adam's moments: ${enum}."`
+	NoMaster  bool    `help:"Keep no float32 copy of bfloat16 weights."`
+	Clip      float64 `placeholder:"NORM" help:"Clip the gradients' global norm."`
+	Batch     int     `placeholder:"N" help:"By default 32 for digits and 128 for fashion."`
+	LR        float64 `placeholder:"RATE" help:"At the start; it falls to 0. By default 0.01 for digits and 0.001 for fashion."`
+	Seed      uint64  `default:"1" help:"Of the first weights, the data's order and rounding."`
+}
+
+func (r recipe) String() string {
+	return fmt.Sprintf("--data=%s --precision=%s --moments=%s --no-master=%t --clip=%g --batch=%d --lr=%g --seed=%d",
+		r.Data, r.Precision, r.Moments, r.NoMaster, r.Clip, r.Batch, r.LR, r.Seed)
+}
+
+type command struct {
+	recipe
+	Epochs     int    `placeholder:"N" help:"By default 40 for digits and 10 for fashion."`
+	Dir        string `default:"/usr/share/datasets/fashion-mnist" help:"Where Fashion-MNIST's files are."`
+	Checkpoint string `placeholder:"FILE" help:"Save here after each epoch, and on Ctrl-C."`
+	Resume     string `placeholder:"FILE" help:"Continue from this checkpoint, and by default save to it."`
+}
+
+func main() {
+	var c command
+	line := kong.Parse(&c, kong.Name("train"), kong.Description("Train a two-layer network with AdamW. Ctrl-C saves and exits."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	line.FatalIfErrorf(c.run(ctx, os.Stdout, os.Stderr))
+}
+
+// prepare fills in c's defaults, and returns a trainer that is ready for its next step.
+func (c *command) prepare() (*trainer, error) {
+	if c.Epochs < 0 || c.Batch < 0 {
+		return nil, errors.New("--epochs and --batch must be positive")
+	}
+	if saved, err := os.Stat(c.Checkpoint); err == nil {
+		if resumed, err := os.Stat(c.Resume); err != nil || !os.SameFile(saved, resumed) {
+			return nil, fmt.Errorf("%s exists; continue it with --resume, or remove it", c.Checkpoint)
+		}
+	}
+	read := digits
+	if c.Data == "fashion" {
+		read = func() (*dataset, error) { return fashion(c.Dir) }
+	}
+	d, err := read()
+	if err != nil {
+		return nil, err
+	}
+	c.Epochs, c.Batch, c.LR = cmp.Or(c.Epochs, d.epochs), cmp.Or(c.Batch, d.batch), cmp.Or(c.LR, d.lr)
+	c.Checkpoint = cmp.Or(c.Checkpoint, c.Resume)
+	t, err := newTrainer(c.recipe, d)
+	if err == nil && c.Resume != "" {
+		err = t.load(c.Resume)
+	}
+	if err == nil && c.Checkpoint != "" {
+		err = t.save(c.Checkpoint) // a path that cannot be written fails now, before there is work to lose
+	}
+	return t, err
+}
+
+func (c command) run(ctx context.Context, out, status io.Writer) error {
+	t, err := c.prepare()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Training a %d-%d-%d network on %d images of %s, in %s on %v\n",
+		t.net.fc1.w.rows, t.data.hidden, classes, len(t.data.train), c.Data, c.Precision, simd.Best())
+	last := c.Epochs * t.stepsPerEpoch()
+	bar := progressbar.NewOptions(max(last, t.Step), progressbar.OptionSetWriter(status), progressbar.OptionSetWidth(24),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	for t.Step < last && ctx.Err() == nil {
+		if err := t.step(last); err != nil {
+			return err
+		}
+		_ = bar.Set(t.Step) // training goes on without its bar
+		if t.Step%t.stepsPerEpoch() != 0 {
+			continue
+		}
+		if epoch := len(t.Losses); epoch%max(c.Epochs/10, 1) == 0 {
+			_ = bar.Clear()
+			fmt.Fprintf(out, "epoch %3d  loss %.4f  held-out accuracy %.2f%%\n", epoch, t.Losses[epoch-1], t.net.accuracy(t.data.test))
+		}
+		if c.Checkpoint != "" {
+			if err := t.save(c.Checkpoint); err != nil {
+				return err
+			}
+		}
+	}
+	if t.Step < last {
+		path := cmp.Or(c.Checkpoint, c.Data+time.Now().Format("-20060102-150405.000.safetensors"))
+		if err := t.save(path); err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "\nSaved step %d of %d. To go on, repeat the command with --resume %s\n", t.Step, last, path)
+		return nil
+	}
+	if len(t.Losses) > 1 {
+		fmt.Fprintf(out, "\n%s\n", asciigraph.Plot(t.Losses, asciigraph.Height(8), asciigraph.Width(60), asciigraph.Caption("training loss by epoch")))
+	}
+	fmt.Fprintf(out, "\nAccuracy on %d held-out images: %.2f%%\n", len(t.data.test), t.net.accuracy(t.data.test))
+	return printSpeeds(out)
+}

@@ -1,0 +1,47 @@
+//go:build mage
+
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+// The modules beside the root's.
+const (
+	generatorModule = "adam/internal/kernel/_asm"
+	gorgoniaModule  = "adam/gorgonia"
+	benchModule     = "adam/bench"
+)
+
+// Lint runs go vet, golangci-lint, ruff, mypy, shellcheck and actionlint.
+func Lint(ctx context.Context) error {
+	var failures []error
+	check := func(dir, command string, env ...string) {
+		failures = append(failures, runIn(ctx, dir, env, strings.Fields(command)...))
+	}
+	for _, module := range []string{".", generatorModule, gorgoniaModule, benchModule} {
+		// The C that no package compiles is built by tests, with the same warnings.
+		const strictC = "CGO_CFLAGS=-O2 -Wall -Wextra -Werror -Wno-unused-parameter"
+		check(module, "go vet -tags=mage ./...", strictC)
+		check(module, "golangci-lint run --build-tags=mage", strictC)
+	}
+	check(".", "ruff check .")
+	check(".", "mypy --disallow-untyped-defs --ignore-missing-imports adam docs")
+	check(".", "shellcheck .ci/run")
+	check(".", "actionlint")
+	return errors.Join(failures...)
+}
+
+// Cross builds and vets every package for each platform that simdop supports.
+func Cross(ctx context.Context) error {
+	var failures []error
+	for _, platform := range strings.Fields(`linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+		linux/riscv64 linux/ppc64le linux/386 js/wasm wasip1/wasm`) {
+		goos, goarch, _ := strings.Cut(platform, "/")
+		env := []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0"}
+		failures = append(failures, run(ctx, env, "go", "build", "./..."), run(ctx, env, "go", "vet", "./..."))
+	}
+	return errors.Join(failures...)
+}

@@ -1,0 +1,111 @@
+//go:build mage
+
+// simdop's build targets. SIMDOP_TARGETS gives build and test a list such as avx2,scalar.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/simdop/simdop/builder"
+	"github.com/simdop/simdop/simd"
+)
+
+const (
+	targetsVariable = "SIMDOP_TARGETS"
+	outDir          = ".build"
+)
+
+// Default is what plain mage runs.
+var Default = Train
+
+// Train detects the CPU, builds, and trains a network on handwritten digits.
+func Train(ctx context.Context) error {
+	if err := Report(ctx); err != nil {
+		return err
+	}
+	fmt.Println()
+	if err := Build(ctx); err != nil {
+		return err
+	}
+	fmt.Println()
+	return run(ctx, nil, filepath.Join(outDir, "bin", "train"))
+}
+
+// Report shows the CPU, the targets it can run and those the C compiler can build.
+func Report(ctx context.Context) error {
+	report, err := new(builder.Builder).Report(ctx)
+	if err == nil {
+		fmt.Println(report)
+	}
+	return err
+}
+
+// Flags prints the compile flags of each target in SIMDOP_TARGETS, by default the best.
+func Flags() error {
+	targets, err := simd.ParseTargets(os.Getenv(targetsVariable))
+	if err != nil {
+		return err
+	}
+	for _, t := range targets {
+		flags, err := builder.Flags(t)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%-7v %s\n", t, shellquote.Join(flags...))
+	}
+	return nil
+}
+
+// Build compiles the C op for SIMDOP_TARGETS, and the Go programs, into .build.
+func Build(ctx context.Context) error {
+	if err := Flags(); err != nil {
+		return err
+	}
+	var env []string
+	op := builder.Op{Sources: []string{"adam/internal/cadam/c/adam.c"}}
+	libs, err := (&builder.Builder{Log: progress{}}).Install(ctx, op, outDir, os.Getenv(targetsVariable))
+	if errors.Is(err, builder.ErrNoCompiler) {
+		fmt.Printf("The C op was left out (%v)\n", err)
+		env = []string{"CGO_ENABLED=0"}
+	} else if err != nil {
+		return err
+	}
+	for _, lib := range libs {
+		fmt.Println("built", lib.Path)
+	}
+	// These pick their target at run time, so they get no flags and run on any CPU.
+	return run(ctx, env, "go", "build", "-o", outDir+"/bin/", "./builder/cmd/simdop", "./adam/examples/train")
+}
+
+// Bench runs the Go benchmarks.
+func Bench(ctx context.Context) error {
+	return run(ctx, nil, "go", "test", "-run=^$", "-bench=.", "-p=1", "-timeout=0", "./...")
+}
+
+// Compare times the step beside its peers, PyTorch among them if SIMDOP_PYTHON names a Python that has it.
+func Compare(ctx context.Context) error {
+	python := os.Getenv("SIMDOP_PYTHON")
+	if strings.ContainsAny(python, `/\`) {
+		var err error
+		if python, err = filepath.Abs(python); err != nil {
+			return err
+		}
+	}
+	return run(ctx, nil, "go", "run", "-C", "adam/bench", ".", "-python="+python, "-docs=../../docs")
+}
+
+// Generate rewrites the assembly and the packages of C ops.
+func Generate(ctx context.Context) error {
+	// A generated package would keep the macros and libraries of these.
+	return run(ctx, []string{"CFLAGS=", "LDFLAGS="}, "go", "generate", "./...")
+}
+
+// Clean removes what build has written.
+func Clean() error { return os.RemoveAll(outDir) }

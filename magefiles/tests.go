@@ -1,0 +1,157 @@
+//go:build mage
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/simdop/simdop/builder"
+	"github.com/simdop/simdop/simd"
+)
+
+// A suite is one run of go test.
+type suite struct {
+	name      string
+	dir       string
+	env, args []string
+	programs  []string // that it needs
+	cgo       bool     // it needs the C compiler
+	skip      string   // why it cannot run here
+}
+
+// computing is the packages whose results could depend on the target.
+var computing = []string{"./simd", "./adam/..."}
+
+// Test runs the tests on each target of this CPU, then on other builds and emulated CPUs.
+func Test(ctx context.Context) error {
+	report, err := new(builder.Builder).Report(ctx)
+	if err != nil {
+		return err
+	}
+	suites, err := targetSuites()
+	if err != nil {
+		return err
+	}
+	var summary strings.Builder
+	var failures []error
+	for _, s := range slices.Concat(suites, buildSuites(), emulatedSuites()) {
+		start := time.Now()
+		outcome, err := s.run(ctx, report.CompilerError == "")
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		failures = append(failures, err)
+		fmt.Fprintf(&summary, "%-20s %4.0fs  %s\n", s.name, time.Since(start).Seconds(), outcome)
+	}
+	fmt.Print("\n", &summary)
+	return errors.Join(failures...)
+}
+
+func (s suite) run(ctx context.Context, hasCompiler bool) (outcome string, err error) {
+	if s.skip != "" {
+		return "SKIPPED: " + s.skip, nil
+	}
+	var missing error
+	for _, program := range s.programs {
+		if _, err := exec.LookPath(program); err != nil {
+			missing = err
+		}
+	}
+	if !hasCompiler {
+		if s.env = append(s.env, "CGO_ENABLED=0"); s.cgo {
+			missing = builder.ErrNoCompiler
+		}
+	}
+	if missing != nil && os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1" {
+		return "FAILED", fmt.Errorf("%s: %w", s.name, missing)
+	} else if missing != nil {
+		return "SKIPPED: " + missing.Error(), nil
+	}
+	fmt.Printf("\n== %s\n", s.name)
+	if err := runIn(ctx, cmp.Or(s.dir, "."), s.env, append([]string{"go", "test", "-count=1"}, s.args...)...); err != nil {
+		return "FAILED", err
+	}
+	return "ok", nil
+}
+
+// targetSuites has a suite for each target, which is built with the builder's
+// flags and fails unless that target is the one chosen.
+func targetSuites() ([]suite, error) {
+	list, given := os.LookupEnv(targetsVariable)
+	if !given {
+		list = "all"
+	}
+	targets, err := simd.ParseTargets(list)
+	if err != nil {
+		return nil, err
+	}
+	var suites []suite
+	var unusable []error
+	packages := []string{"./..."} // the builder's tests try every target themselves, so once is enough
+	for _, t := range targets {
+		if err := t.Check(); err != nil {
+			suites, unusable = append(suites, suite{name: t.String(), skip: err.Error()}), append(unusable, err)
+			continue
+		}
+		flags, err := builder.CgoFlags(t)
+		if err != nil {
+			return nil, err
+		}
+		env := []string{"SIMDOP_MAX_TARGET=" + t.String(), "SIMDOP_TEST_BEST=" + t.String(), "CGO_CFLAGS=" + flags}
+		suites, packages = append(suites, suite{name: t.String(), env: env, args: packages}), computing
+	}
+	if len(unusable) == len(targets) {
+		return nil, errors.Join(unusable...)
+	}
+	return suites, nil
+}
+
+func only(condition bool, otherwise string) string {
+	if condition {
+		return ""
+	}
+	return otherwise
+}
+
+func buildSuites() []suite {
+	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, computing) }
+	return []suite{
+		{name: "purego", args: short("-tags=purego")},
+		{name: "no cgo", env: []string{"CGO_ENABLED=0"}, args: short("./builder/jit")},
+		{name: "GOAMD64=v3", env: []string{"GOAMD64=v3"}, args: short(), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
+		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
+		{name: "generator", dir: generatorModule, args: []string{"."}},
+		{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
+	}
+}
+
+func emulatedSuites() []suite {
+	// Each emulated CPU must choose best by itself.
+	emulate := func(name, arch string, best simd.Target, qemu ...string) suite {
+		return suite{
+			name: name, programs: qemu[:1], skip: only(runtime.GOOS == "linux", "qemu-user needs Linux"),
+			env:  []string{"GOARCH=" + arch, "GOAMD64=v1", "CGO_CFLAGS=", "SIMDOP_MAX_TARGET=", "SIMDOP_TEST_BEST=" + best.String()},
+			args: slices.Concat([]string{"-short", "-exec", strings.Join(qemu, " ")}, computing),
+		}
+	}
+	x86 := func(cpu string, best simd.Target) suite {
+		return emulate("qemu "+cpu, "amd64", best, "qemu-x86_64", "-cpu", cpu+",check=off")
+	}
+	arm := emulate("qemu arm64", "arm64", simd.NEON, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
+	arm.env = append(arm.env, "CGO_ENABLED=1", "CC=aarch64-linux-gnu-gcc")
+	arm.programs, arm.cgo = append(slices.Clone(arm.programs), "aarch64-linux-gnu-gcc"), true
+	return []suite{
+		x86("Nehalem", simd.Scalar), x86("EPYC", simd.AVX2), x86("Haswell,-fma", simd.Scalar), arm,
+		emulate("qemu riscv64", "riscv64", simd.Scalar, "qemu-riscv64"),
+		emulate("qemu s390x", "s390x", simd.Scalar, "qemu-s390x"), // big-endian
+	}
+}
