@@ -7,6 +7,7 @@ import (
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/yardstick"
 	"github.com/simdop/simdop/simd"
 )
@@ -56,12 +57,12 @@ func BenchmarkStep(b *testing.B) {
 			measure(b, n, bytes, func() { must(b, adam.Step(p, g, &state, adam.DefaultAdamWConfig())) })
 		})
 		b.Run(size.name+"/plain", func(b *testing.B) {
-			p, g, m, v, step := filled[float32](n, 1), filled[float32](n, 0.01), make([]float32, n), make([]float32, n), 0
+			p, g, step := filled[float32](n, 1), filled[float32](n, 0.01), 0
+			m, v := yardstick.Moments(n)
 			measure(b, n, bytes, func() { step++; yardstick.PlainAdamW(p, g, m, v, step, 1) })
 		})
 		b.Run(size.name+"/traffic", func(b *testing.B) {
-			written := yardstick.Stream{ElementSize: 4, Written: true}
-			t := yardstick.NewTraffic(n, yardstick.Stream{ElementSize: 4}, written, written, written)
+			t := yardstick.NewTraffic(n, kernel.Layout{Value: kernel.Float32, Moments: kernel.Float32}, false)
 			measure(b, n, bytes, func() { t.Step(size.threads) })
 		})
 	}

@@ -111,6 +111,9 @@ func TestEveryTruncationAndFlippedBitIsRefused(t *testing.T) {
 	o, file := zoo(t), readV1(t)
 	before := digest(t, o)
 	for i := range file {
+		if testing.Short() && i%13 != 0 {
+			continue
+		}
 		if err := loadBytes(o, file[:i]); err == nil || !strings.Contains(err.Error(), "truncated") {
 			t.Fatalf("the first %d bytes give the error %v", i, err)
 		}

@@ -166,11 +166,12 @@ func uniform[T adam.Element](name string, n int, value, grad float64) *adam.Para
 
 // noise returns numbers of many sizes that are the same on every architecture.
 func noise[T adam.Element](seed uint64, n int) []T {
-	r, x := rand.New(rand.NewPCG(seed, 0)), make([]float64, n)
+	const period = 4099 // prime, so it never lines up with a vector or a chunk
+	r, x := rand.New(rand.NewPCG(seed, 0)), make([]float64, min(n, period))
 	for i := range x {
 		x[i] = math.Ldexp(float64(r.Int32()-1<<30), -30-r.IntN(4)*r.IntN(8))
 	}
-	return convert[T](x)
+	return slices.Repeat(convert[T](x), n/period+1)[:n:n]
 }
 
 func withLR(lr float64) *adam.Config {

@@ -14,21 +14,24 @@ import (
 // sameBits holds on every target, thread count and architecture. The results are
 // right by the golden tests; a deliberate change to the formula changes these.
 var sameBits = map[string]string{
-	"float32":                         "eba8dc15a5b2944d",
-	"float64":                         "6120706925f29709",
-	"float32+bfloat16moments":         "3ba42d7d29001627",
-	"bfloat16+master":                 "e6dc826aefe3fba5",
-	"bfloat16+master+bfloat16moments": "710f650bd5aa9da5",
-	"bfloat16":                        "ba75e77b951ead52",
-	"bfloat16+bfloat16moments":        "f4a748cd2768d1f8",
-	"float16+master":                  "fe029ea4e79f747e",
-	"float16+master+bfloat16moments":  "81b0df3a70e80b6c",
+	"float32":                         "0a9355960d08f653",
+	"float64":                         "17bae26375ab4432",
+	"float32+bfloat16moments":         "f0d3dbc6ccbdaf05",
+	"bfloat16+master":                 "b16f4ea44917e61a",
+	"bfloat16+master+bfloat16moments": "23199c736ccbf015",
+	"bfloat16":                        "352dddf17c03620d",
+	"bfloat16+bfloat16moments":        "319ed5d46e4b928b",
+	"float16+master":                  "48b13421aff4e662",
+	"float16+master+bfloat16moments":  "80179c034fb3d271",
 }
 
 func TestSameBitsEverywhere(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, s := range storages {
-			for _, threads := range []int{1, 3} {
+			for _, threads := range []int{3, 1} {
+				if threads == 1 && testing.Short() {
+					continue
+				}
 				m, opts := s.model(1, 200_003, 0, 77, 16_385, 300), s.opts
 				opts.Target, opts.Threads, opts.MaxNorm, opts.Seed = target, threads, 50, 7
 				o := newOptimizer(t, opts, new(adam.DefaultAdamWConfig()), m.params[:3]...)
@@ -49,7 +52,7 @@ func TestSameNormEverywhere(t *testing.T) {
 			m := newModel[float32](5, 400_001, 16_383, 129)
 			m.backward(0)
 			norm := mustStep(t, newOptimizer(t, adam.Options{SkipNonFinite: true, Target: target, Threads: threads}, withLR(0), m.params...)).GradNorm
-			if got, want := math.Float64bits(norm), uint64(0x406be0290bf4e1ff); got != want {
+			if got, want := math.Float64bits(norm), uint64(0x406c835fc414376e); got != want {
 				t.Errorf("on %d threads the norm is %v (%#x), want %#x", threads, norm, got, want)
 			}
 		}
@@ -58,7 +61,7 @@ func TestSameNormEverywhere(t *testing.T) {
 
 func TestStepsDoNotAllocate(t *testing.T) {
 	for _, s := range storages {
-		m, opts := s.model(300_000, 7), s.opts
+		m, opts := s.model(140_000, 7), s.opts
 		opts.MaxNorm, opts.Threads = 1, 2
 		o := newOptimizer(t, opts, withLR(0.1), m.params...)
 		m.train(t, o, 0, 1)

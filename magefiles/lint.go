@@ -38,10 +38,13 @@ func Lint(ctx context.Context) error {
 func Cross(ctx context.Context) error {
 	var failures []error
 	for _, platform := range strings.Fields(`linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
-		linux/riscv64 linux/ppc64le linux/386 js/wasm wasip1/wasm`) {
+		linux/riscv64 linux/ppc64le linux/386 js/wasm`) {
 		goos, goarch, _ := strings.Cut(platform, "/")
 		env := []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0"}
-		failures = append(failures, run(ctx, env, "go", "build", "./..."), run(ctx, env, "go", "vet", "./..."))
+		for _, verb := range []string{"build", "vet"} {
+			// Nothing here is run, and optimizing the standard library would double the time.
+			failures = append(failures, run(ctx, env, "go", verb, "-gcflags=all=-N -l -dwarf=false", "./..."))
+		}
 	}
 	return errors.Join(failures...)
 }

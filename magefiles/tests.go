@@ -77,7 +77,7 @@ func (s suite) run(ctx context.Context, hasCompiler bool) (outcome string, err e
 		return "SKIPPED: " + missing.Error(), nil
 	}
 	fmt.Printf("\n== %s\n", s.name)
-	if err := runIn(ctx, cmp.Or(s.dir, "."), s.env, append([]string{"go", "test", "-count=1"}, s.args...)...); err != nil {
+	if err := runIn(ctx, cmp.Or(s.dir, "."), s.env, append([]string{"go", "test", "-count=1", "-vet=off"}, s.args...)...); err != nil {
 		return "FAILED", err
 	}
 	return "ok", nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/yardstick"
 	"github.com/simdop/simdop/simd"
 )
@@ -98,7 +99,11 @@ func plainLoop(w workload) turn {
 	if w.Master {
 		return nil
 	}
-	net, moments, steps := newModel(w, same), newModel(w, func(float32) float32 { return 0 }), 0
+	net, steps := newModel(w, same), 0
+	first, second := make([][]float32, len(w.Sizes)), make([][]float32, len(w.Sizes))
+	for i, n := range w.Sizes {
+		first[i], second[i] = yardstick.Moments(n)
+	}
 	return net.turn(w, w.Clip, func() {
 		steps++
 		scale := 1.0
@@ -112,7 +117,7 @@ func plainLoop(w workload) turn {
 			scale = min(maxNorm/(math.Sqrt(sum)+1e-6), 1)
 		}
 		for i, p := range net.values {
-			yardstick.PlainAdamW(p, net.grads[i], moments.values[i], moments.grads[i], steps, float32(scale))
+			yardstick.PlainAdamW(p, net.grads[i], first[i], second[i], steps, float32(scale))
 			if w.Clip {
 				clear(net.grads[i])
 			}
@@ -141,23 +146,13 @@ func gorgoniaSolver(w workload) turn {
 
 // limit moves the bytes that our step moves, as one tensor.
 func limit(w workload) turn {
-	stream := func(short bool) yardstick.Stream {
-		if short {
-			return yardstick.Stream{ElementSize: 2, Written: true}
-		}
-		return yardstick.Stream{ElementSize: 4, Written: true}
-	}
-	grad := stream(w.Master)
-	grad.Written = w.Clip
-	streams := []yardstick.Stream{grad, stream(w.Master), stream(w.ShortMoments), stream(w.ShortMoments)}
+	layout := kernel.Layout{Value: kernel.Float32, Moments: kernel.Float32, Master: w.Master}
 	if w.Master {
-		streams = append(streams, stream(false))
+		layout.Value = kernel.BFloat16
 	}
-	t := yardstick.NewTraffic(w.elements(), streams...)
-	return timed(func() {}, func() {
-		if w.Clip {
-			t.Norm(w.Threads)
-		}
-		t.Step(w.Threads)
-	})
+	if w.ShortMoments {
+		layout.Moments = kernel.BFloat16
+	}
+	t := yardstick.NewTraffic(w.elements(), layout, w.Clip)
+	return timed(func() {}, func() { t.Step(w.Threads) })
 }

@@ -10,12 +10,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/guptarohit/asciigraph"
-	"github.com/schollz/progressbar/v3"
 
 	"github.com/simdop/simdop/simd"
 )
@@ -83,6 +83,9 @@ func (c *command) prepare() (*trainer, error) {
 	return t, err
 }
 
+// barWidth leaves the progress bar shorter than an epoch's line, which overwrites it.
+const barWidth = 36
+
 func (c command) run(ctx context.Context, out, status io.Writer) error {
 	t, err := c.prepare()
 	if err != nil {
@@ -91,18 +94,17 @@ func (c command) run(ctx context.Context, out, status io.Writer) error {
 	fmt.Fprintf(out, "Training a %d-%d-%d network on %d images of %s, in %s on %v\n",
 		t.net.fc1.w.rows, t.data.hidden, classes, len(t.data.train), c.Data, c.Precision, simd.Best())
 	last := c.Epochs * t.stepsPerEpoch()
-	bar := progressbar.NewOptions(max(last, t.Step), progressbar.OptionSetWriter(status), progressbar.OptionSetWidth(24),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	for t.Step < last && ctx.Err() == nil {
 		if err := t.step(last); err != nil {
 			return err
 		}
-		_ = bar.Set(t.Step) // training goes on without its bar
+		if done := barWidth * t.Step / last; done > barWidth*(t.Step-1)/last && done < barWidth {
+			fmt.Fprintf(status, "[%-*s] %2d%%\r", barWidth, strings.Repeat("=", done), 100*t.Step/last)
+		}
 		if t.Step%t.stepsPerEpoch() != 0 {
 			continue
 		}
-		if epoch := len(t.Losses); epoch%max(c.Epochs/10, 1) == 0 {
-			_ = bar.Clear()
+		if epoch := len(t.Losses); epoch%max(c.Epochs/10, 1) == 0 || epoch == c.Epochs {
 			fmt.Fprintf(out, "epoch %3d  loss %.4f  held-out accuracy %.2f%%\n", epoch, t.Losses[epoch-1], t.net.accuracy(t.data.test))
 		}
 		if c.Checkpoint != "" {

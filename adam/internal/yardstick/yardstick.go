@@ -5,9 +5,6 @@ package yardstick
 import (
 	"math"
 	"math/rand/v2"
-
-	"github.com/simdop/simdop/adam/internal/kernel"
-	"github.com/simdop/simdop/adam/internal/team"
 )
 
 // Fill fills x with seeded numbers between -scale and scale, writing every page.
@@ -21,6 +18,14 @@ func Fill(x []float32, scale float32) {
 		copy(x[n:], x[:n])
 	}
 }
+
+// Moments returns two buffers of n zeros, which start at other places in a page
+// than each other and a plain allocation, as the optimizer's do.
+func Moments(n int) (m, v []float32) {
+	return make([]float32, stagger/4+n)[stagger/4:], make([]float32, stagger/2+n)[stagger/2:]
+}
+
+const line, stagger = 64, 13 * 64
 
 // PlainAdamW is step number step of AdamW with PyTorch's defaults, as a plain Go
 // loop on one thread.
@@ -36,70 +41,3 @@ func PlainAdamW(p, g, m, v []float32, step int, gradScale float32) {
 		p[i], m[i], v[i] = p[i]*(1-lr*decay)-stepSize*mi/denominator, mi, vi
 	}
 }
-
-// A Stream is one buffer of a step.
-type Stream struct {
-	ElementSize int // 2 or 4
-	Written     bool
-}
-
-// Traffic moves the cache lines that a step moves, in the same order and on the
-// same scheduler, and computes nothing: it touches one byte of each line.
-type Traffic struct {
-	streams []Stream
-	memory  [][]byte
-	length  int
-	active  int // streams in this pass
-	write   bool
-	team    team.Team
-}
-
-// NewTraffic allocates streams of length elements. The first is the gradient.
-func NewTraffic(length int, streams ...Stream) *Traffic {
-	t := &Traffic{streams: streams, length: length}
-	for _, s := range streams {
-		b := make([]byte, length*s.ElementSize+2*line)
-		for i := range b {
-			b[i] = byte(i)
-		}
-		t.memory = append(t.memory, b)
-	}
-	return t
-}
-
-// Norm reads the gradient alone.
-func (t *Traffic) Norm(threads int) { t.run(1, false, threads) }
-
-// Step reads every stream and writes those that are written.
-func (t *Traffic) Step(threads int) { t.run(len(t.streams), true, threads) }
-
-func (t *Traffic) run(active int, write bool, threads int) {
-	t.active, t.write = active, write
-	t.team.Run(t, 0, (t.length+kernel.Block-1)/kernel.Block, threads)
-}
-
-const line = 64
-
-// Do does one block.
-func (t *Traffic) Do(block int) {
-	var seen byte
-	for i := block * kernel.Block; i < min((block+1)*kernel.Block, t.length); i += line / 2 {
-		for n, s := range t.streams[:t.active] {
-			// The first and last line of 32 elements: one line twice, or two.
-			b := t.memory[n][i*s.ElementSize:]
-			last := (s.ElementSize/2 - 1) * line
-			if s.Written && t.write {
-				b[0]++
-				b[last]++
-			} else {
-				seen |= b[0] | b[last]
-			}
-		}
-	}
-	keep(seen)
-}
-
-// keep stops the compiler from dropping the loads behind b.
-//
-//go:noinline
-func keep(b byte) byte { return b }

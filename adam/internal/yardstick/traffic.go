@@ -1,0 +1,79 @@
+package yardstick
+
+import (
+	"bytes"
+	"unsafe"
+
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/team"
+)
+
+// Traffic moves the cache lines that a step moves, in the same order and on the
+// same scheduler, and computes nothing: it touches one byte of each line.
+type Traffic struct {
+	kernel.Layout
+	grad, value, m, v, master unsafe.Pointer
+	blocks                    int
+	clip                      bool
+	team                      team.Team
+}
+
+// NewTraffic allocates what a step over n elements has. With clip, a step reads
+// the gradients once more, and writes them.
+func NewTraffic(n int, l kernel.Layout, clip bool) *Traffic {
+	t := &Traffic{Layout: l, blocks: (n + kernel.Block - 1) / kernel.Block, clip: clip}
+	buffer := func(of kernel.Type, skip int) unsafe.Pointer {
+		return unsafe.Pointer(&bytes.Repeat([]byte{1}, skip+t.blocks*kernel.Block*of.Size()+line)[skip])
+	}
+	t.grad, t.value, t.m, t.v = buffer(l.Value, 0), buffer(l.Value, 0), buffer(l.Moments, stagger), buffer(l.Moments, 2*stagger)
+	if l.Master {
+		t.master = buffer(kernel.Float32, 4*stagger)
+	}
+	return t
+}
+
+// Step makes the passes of one step.
+func (t *Traffic) Step(threads int) {
+	if t.clip {
+		t.team.Run((*normTraffic)(t), 0, t.blocks, threads)
+	}
+	t.team.Run((*updateTraffic)(t), 0, t.blocks, threads)
+}
+
+func at(p unsafe.Pointer, offset int) *byte { return (*byte)(unsafe.Add(p, offset)) }
+
+type normTraffic Traffic
+
+func (t *normTraffic) Do(block int) {
+	var seen byte
+	grad, size := t.grad, kernel.Block*t.Value.Size()
+	for i := block * size; i < (block+1)*size; i += line {
+		seen |= *at(grad, i)
+	}
+	keep(seen)
+}
+
+type updateTraffic Traffic
+
+func (t *updateTraffic) Do(block int) {
+	var seen byte
+	grad, value, m, v, master, clip := t.grad, t.value, t.m, t.v, t.master, t.clip
+	valueSize, momentSize := t.Value.Size(), t.Moments.Size()
+	for i := block * kernel.Block; i < (block+1)*kernel.Block; i += line / 4 {
+		if seen |= *at(grad, i*valueSize); clip {
+			*at(grad, i*valueSize) = 0
+		}
+		*at(value, i*valueSize)++
+		*at(m, i*momentSize)++
+		*at(v, i*momentSize)++
+		if master != nil {
+			*at(master, i*4)++
+		}
+	}
+	keep(seen)
+}
+
+// keep stops the compiler from dropping the loads behind b.
+//
+//go:noinline
+func keep(b byte) byte { return b }

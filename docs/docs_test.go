@@ -1,0 +1,45 @@
+package docs
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var (
+	codeBlock = regexp.MustCompile("(?s)```(go|python)\n(.*?)```")
+	link      = regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+)
+
+func squeeze(code string) string { return strings.Join(strings.Fields(code), " ") }
+
+// Each code block is an excerpt of a file that tests compile or run, and each link leads somewhere.
+func TestPages(t *testing.T) {
+	root := os.DirFS("..")
+	read := func(name string) string {
+		text, err := fs.ReadFile(root, name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	examples := squeeze(read("adam/example_test.go") + read("adam/gorgonia/example_test.go") + read("docs/checkpoint.py"))
+	pages, _ := fs.Glob(root, "docs/*.md")
+	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+		text := read(page)
+		for _, block := range codeBlock.FindAllStringSubmatch(text, -1) {
+			// TestTutorial, of the command simdop, runs that page.
+			if page != "docs/writing-an-op.md" && !strings.Contains(examples, squeeze(block[2])) {
+				t.Errorf("%s has code that no example has:\n%s", page, block[2])
+			}
+		}
+		for _, target := range link.FindAllStringSubmatch(text, -1) {
+			if _, err := fs.Stat(root, path.Join(path.Dir(page), target[1])); err != nil {
+				t.Errorf("%s has a broken link: %v", page, err)
+			}
+		}
+	}
+}
