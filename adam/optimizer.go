@@ -223,6 +223,10 @@ func (o *Optimizer) bind() error {
 // advance counts a step for each parameter that has a gradient, and gives it
 // its state, coefficients and noise.
 func (o *Optimizer) advance(gradScale float64) {
+	flags := o.sweep.flags()
+	if o.opts.ZeroGrad {
+		flags |= kernel.ZeroGrad
+	}
 	var fresh []*slot
 	for _, s := range o.slots {
 		if s.Grad == nil {
@@ -238,9 +242,11 @@ func (o *Optimizer) advance(gradScale float64) {
 		}
 		if g.steps != s.steps {
 			g.coefs, g.steps = s.ownCoefs, s.steps
-			g.coefs.Set((*kernel.Hyper)(&g.cfg), s.steps, gradScale, o.opts.ZeroGrad)
+			g.coefs.Set((*kernel.Hyper)(&g.cfg), s.steps, gradScale, flags)
 		}
-		s.Coefs = g.coefs
+		if s.Coefs != g.coefs { // see tensor
+			s.Coefs = g.coefs
+		}
 		if s.kernel.Stochastic() {
 			s.Key = kernel.NoiseKey(o.opts.Seed, s.nameHash, s.steps)
 		}

@@ -31,7 +31,6 @@ func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
 	state.Step++
 
 	s := soloSweeps.Get().(*soloSweep)
-	s.coefs.Set((*kernel.Hyper)(&cfg), state.Step, 1, false)
 	s.tensor = tensor{
 		Args: kernel.Args{
 			Value: address(param), Grad: address(grad),
@@ -43,6 +42,7 @@ func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
 	}
 	s.reset()
 	s.add(&s.tensor)
+	s.coefs.Set((*kernel.Hyper)(&cfg), state.Step, 1, s.flags())
 	s.update()
 	s.tensor = tensor{} // the pool must not keep the caller's memory alive
 	soloSweeps.Put(s)

@@ -10,7 +10,8 @@ import (
 	"github.com/simdop/simdop/adam/internal/team"
 )
 
-// A tensor is one parameter as the kernels see it.
+// A tensor is one parameter as the kernels see it. Other cores read it, and a
+// write, even of the same value, would take it out of their caches.
 type tensor struct {
 	kernel.Args
 	kernel kernel.Kernel
@@ -37,16 +38,27 @@ const (
 	chunksPerThread = 4
 	// normWindow chunks are summed at a time, so that scratch space stays bounded.
 	normWindow = 1024
+	// From this many elements on, a step's buffers do not fit a core's caches.
+	prefetchFrom = 2 << 20
 )
 
 func (s *sweep) reset() { s.tensors, s.end = s.tensors[:0], 0 }
 
 func (s *sweep) add(t *tensor) {
 	if t.length > 0 {
-		t.start = s.end
+		if t.start != s.end {
+			t.start = s.end
+		}
 		s.end += (int64(t.length) + tensorAlign - 1) &^ (tensorAlign - 1)
 		s.tensors = append(s.tensors, t)
 	}
+}
+
+func (s *sweep) flags() kernel.Flags {
+	if s.end >= prefetchFrom {
+		return kernel.Prefetch
+	}
+	return 0
 }
 
 func (s *sweep) chunks() int { return int((s.end + chunkSize - 1) / chunkSize) }

@@ -15,7 +15,7 @@ DATA laneNoise<>+28(SB)/4, $0x5384540f
 GLOBL laneNoise<>(SB), RODATA|NOPTR, $32
 
 // func stepAVX2Float32(a *Args, lo int, hi int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·stepAVX2Float32(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -143,6 +143,10 @@ back96:
 	JNZ     option137
 
 back137:
+	TESTL $0x00000008, R10
+	JNZ   option146
+
+back146:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -224,11 +228,18 @@ option137:
 	VMOVUPS Y11, 256(R9)(AX*4)
 	JMP     back137
 
+option146:
+	PREFETCHT0 1280(SI)(AX*4)
+	PREFETCHT0 1280(BX)(AX*4)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	JMP        back146
+
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX2Float64(a *Args, lo int, hi int)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·stepAVX2Float64(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -356,6 +367,10 @@ back96:
 	JNZ     option137
 
 back137:
+	TESTL $0x00000008, R10
+	JNZ   option146
+
+back146:
 	ADDQ $0x04, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -437,11 +452,18 @@ option137:
 	VMOVUPS Y11, 256(R9)(AX*8)
 	JMP     back137
 
+option146:
+	PREFETCHT0 1280(SI)(AX*8)
+	PREFETCHT0 1280(BX)(AX*8)
+	PREFETCHT0 1280(DI)(AX*8)
+	PREFETCHT0 1280(R8)(AX*8)
+	JMP        back146
+
 DATA x7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL x7fffffffffffffff<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX2Float32ShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·stepAVX2Float32ShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -627,6 +649,10 @@ back114:
 	JNZ          option168
 
 back168:
+	TESTL $0x00000008, SI
+	JNZ   option181
+
+back181:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -730,6 +756,13 @@ option168:
 	VMOVUPS      X13, 128(R12)(AX*2)
 	JMP          back168
 
+option181:
+	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	JMP        back181
+
 DATA x7feb352d<>+0(SB)/8, $0x000000007feb352d
 GLOBL x7feb352d<>(SB), RODATA|NOPTR, $8
 
@@ -740,7 +773,7 @@ DATA xffff<>+0(SB)/8, $0x000000000000ffff
 GLOBL xffff<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX2BFloat16Master(a *Args, lo int, hi int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·stepAVX2BFloat16Master(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -901,6 +934,10 @@ back130:
 	JNZ          option184
 
 back184:
+	TESTL $0x00000008, R11
+	JNZ   option193
+
+back193:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1036,6 +1073,14 @@ option184:
 	VMOVUPS      Y9, 256(R9)(AX*4)
 	JMP          back184
 
+option193:
+	PREFETCHT0 640(SI)(AX*2)
+	PREFETCHT0 640(BX)(AX*2)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 1280(R10)(AX*4)
+	JMP        back193
+
 DATA x1<>+0(SB)/8, $0x0000000000000001
 GLOBL x1<>(SB), RODATA|NOPTR, $8
 
@@ -1046,7 +1091,7 @@ DATA xffff0000<>+0(SB)/8, $0x00000000ffff0000
 GLOBL xffff0000<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX2BFloat16MasterShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·stepAVX2BFloat16MasterShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -1265,6 +1310,10 @@ back148:
 	JNZ          option215
 
 back215:
+	TESTL $0x00000008, SI
+	JNZ   option228
+
+back228:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1420,8 +1469,16 @@ option215:
 	VMOVUPS      X11, 128(R12)(AX*2)
 	JMP          back215
 
+option228:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	PREFETCHT0 1280(R13)(AX*4)
+	JMP        back228
+
 // func stepAVX2BFloat16(a *Args, lo int, hi int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·stepAVX2BFloat16(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -1576,6 +1633,10 @@ back110:
 	JNZ          option151
 
 back151:
+	TESTL $0x00000008, SI
+	JNZ   option160
+
+back160:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1677,8 +1738,15 @@ option151:
 	VMOVUPS      Y11, 256(R12)(AX*4)
 	JMP          back151
 
+option160:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT0 1280(R11)(AX*4)
+	JMP        back160
+
 // func stepAVX2BFloat16ShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·stepAVX2BFloat16ShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -1888,6 +1956,10 @@ back128:
 	JNZ          option182
 
 back182:
+	TESTL $0x00000008, SI
+	JNZ   option195
+
+back195:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2008,8 +2080,15 @@ option182:
 	VMOVUPS      X13, 128(R12)(AX*2)
 	JMP          back182
 
+option195:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	JMP        back195
+
 // func stepAVX2Float16Master(a *Args, lo int, hi int)
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·stepAVX2Float16Master(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2147,6 +2226,10 @@ back107:
 	JNZ          option153
 
 back153:
+	TESTL $0x00000008, R11
+	JNZ   option162
+
+back162:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2252,8 +2335,16 @@ option153:
 	VMOVUPS      Y10, 256(R9)(AX*4)
 	JMP          back153
 
+option162:
+	PREFETCHT0 640(SI)(AX*2)
+	PREFETCHT0 640(BX)(AX*2)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 1280(R10)(AX*4)
+	JMP        back162
+
 // func stepAVX2Float16MasterShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX2, CMOV, F16C
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·stepAVX2Float16MasterShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2449,6 +2540,10 @@ back125:
 	JNZ          option184
 
 back184:
+	TESTL $0x00000008, SI
+	JNZ   option197
+
+back197:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2574,8 +2669,16 @@ option184:
 	VMOVUPS      X12, 128(R12)(AX*2)
 	JMP          back184
 
+option197:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	PREFETCHT0 1280(R13)(AX*4)
+	JMP        back197
+
 // func squaresAVX2Float32(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, FMA3, SSE2
+// Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·squaresAVX2Float32(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2586,6 +2689,7 @@ TEXT ·squaresAVX2Float32(SB), NOSPLIT, $0-32
 	VXORPS Y3, Y3, Y3
 
 loop:
+	PREFETCHT0   4096(DX)(AX*4)
 	VCVTPS2PD    (DX)(AX*4), Y8
 	VFMADD231PD  Y8, Y8, Y0
 	VCVTPS2PD    16(DX)(AX*4), Y8
@@ -2608,7 +2712,7 @@ loop:
 	RET
 
 // func squaresAVX2Float64(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, SSE2
+// Requires: AVX, MMX+, SSE2
 TEXT ·squaresAVX2Float64(SB), NOSPLIT, $0-32
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2621,6 +2725,7 @@ TEXT ·squaresAVX2Float64(SB), NOSPLIT, $0-32
 	VBROADCASTSD x2000000000000000<>+0(SB), Y11
 
 loop:
+	PREFETCHT0   4096(DX)(AX*8)
 	VMOVUPS      (DX)(AX*8), Y9
 	VANDPS       Y10, Y9, Y9
 	VCMPPD       $0x05, Y11, Y9, Y8
@@ -2662,7 +2767,7 @@ DATA x2000000000000000<>+0(SB)/8, $0x2000000000000000
 GLOBL x2000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func squaresAVX2BFloat16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, FMA3, SSE2
+// Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·squaresAVX2BFloat16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2673,6 +2778,7 @@ TEXT ·squaresAVX2BFloat16(SB), NOSPLIT, $0-32
 	VXORPS Y3, Y3, Y3
 
 loop:
+	PREFETCHT0   4096(DX)(AX*2)
 	VPMOVZXWD    (DX)(AX*2), X8
 	VPSLLD       $0x10, X8, X8
 	VCVTPS2PD    X8, Y8
@@ -2703,7 +2809,7 @@ loop:
 	RET
 
 // func squaresAVX2Float16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, F16C, FMA3, SSE2
+// Requires: AVX, F16C, FMA3, MMX+, SSE2
 TEXT ·squaresAVX2Float16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2714,6 +2820,7 @@ TEXT ·squaresAVX2Float16(SB), NOSPLIT, $0-32
 	VXORPS Y3, Y3, Y3
 
 loop:
+	PREFETCHT0   4096(DX)(AX*2)
 	VCVTPH2PS    (DX)(AX*2), X8
 	VCVTPS2PD    X8, Y8
 	VFMADD231PD  Y8, Y8, Y0

@@ -23,7 +23,7 @@ DATA laneNoise<>+60(SB)/4, $0x454021d7
 GLOBL laneNoise<>(SB), RODATA|NOPTR, $64
 
 // func stepAVX512Float32(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512Float32(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -150,6 +150,10 @@ back96:
 	JNZ       option137
 
 back137:
+	TESTL $0x00000008, R10
+	JNZ   option146
+
+back146:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -228,11 +232,22 @@ option137:
 	VMOVUPS   Z14, 512(R9)(AX*4)
 	JMP       back137
 
+option146:
+	PREFETCHT0 1280(SI)(AX*4)
+	PREFETCHT0 1280(BX)(AX*4)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT1 4096(SI)(AX*4)
+	PREFETCHT1 4096(BX)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	JMP        back146
+
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX512Float64(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512Float64(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -359,6 +374,10 @@ back96:
 	JNZ       option137
 
 back137:
+	TESTL $0x00000008, R10
+	JNZ   option146
+
+back146:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -437,11 +456,22 @@ option137:
 	VMOVUPS   Z14, 512(R9)(AX*8)
 	JMP       back137
 
+option146:
+	PREFETCHT0 1280(SI)(AX*8)
+	PREFETCHT0 1280(BX)(AX*8)
+	PREFETCHT0 1280(DI)(AX*8)
+	PREFETCHT0 1280(R8)(AX*8)
+	PREFETCHT1 4096(SI)(AX*8)
+	PREFETCHT1 4096(BX)(AX*8)
+	PREFETCHT1 4096(DI)(AX*8)
+	PREFETCHT1 4096(R8)(AX*8)
+	JMP        back146
+
 DATA x7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL x7fffffffffffffff<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX512Float32ShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512Float32ShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -618,6 +648,10 @@ back114:
 	JNZ       option168
 
 back168:
+	TESTL $0x00000008, SI
+	JNZ   option181
+
+back181:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -712,6 +746,17 @@ option168:
 	VMOVUPS   Y19, 256(R12)(AX*2)
 	JMP       back168
 
+option181:
+	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	PREFETCHT1 4096(R9)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	PREFETCHT1 2048(R10)(AX*2)
+	PREFETCHT1 2048(R11)(AX*2)
+	JMP        back181
+
 DATA x7feb352d<>+0(SB)/8, $0x000000007feb352d
 GLOBL x7feb352d<>(SB), RODATA|NOPTR, $8
 
@@ -722,7 +767,7 @@ DATA xffff<>+0(SB)/8, $0x000000000000ffff
 GLOBL xffff<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX512BFloat16Master(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512BFloat16Master(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -877,6 +922,10 @@ back130:
 	JNZ       option184
 
 back184:
+	TESTL $0x00000008, R11
+	JNZ   option193
+
+back193:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1003,6 +1052,19 @@ option184:
 	VMOVUPS   Z17, 512(R9)(AX*4)
 	JMP       back184
 
+option193:
+	PREFETCHT0 640(SI)(AX*2)
+	PREFETCHT0 640(BX)(AX*2)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT1 2048(SI)(AX*2)
+	PREFETCHT1 2048(BX)(AX*2)
+	PREFETCHT1 4096(DI)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	PREFETCHT1 4096(R10)(AX*4)
+	JMP        back193
+
 DATA x1<>+0(SB)/8, $0x0000000000000001
 GLOBL x1<>(SB), RODATA|NOPTR, $8
 
@@ -1013,7 +1075,7 @@ DATA xffff0000<>+0(SB)/8, $0x00000000ffff0000
 GLOBL xffff0000<>(SB), RODATA|NOPTR, $8
 
 // func stepAVX512BFloat16MasterShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512BFloat16MasterShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -1218,6 +1280,10 @@ back148:
 	JNZ       option215
 
 back215:
+	TESTL $0x00000008, SI
+	JNZ   option228
+
+back228:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1360,8 +1426,21 @@ option215:
 	VMOVUPS   Y22, 256(R12)(AX*2)
 	JMP       back215
 
+option228:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	PREFETCHT0 1280(R13)(AX*4)
+	PREFETCHT1 2048(R9)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT1 2048(R10)(AX*2)
+	PREFETCHT1 2048(R11)(AX*2)
+	PREFETCHT1 4096(R13)(AX*4)
+	JMP        back228
+
 // func stepAVX512BFloat16(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512BFloat16(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -1512,6 +1591,10 @@ back110:
 	JNZ       option151
 
 back151:
+	TESTL $0x00000008, SI
+	JNZ   option160
+
+back160:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1606,8 +1689,19 @@ option151:
 	VMOVUPS   Z17, 512(R12)(AX*4)
 	JMP       back151
 
+option160:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT0 1280(R11)(AX*4)
+	PREFETCHT1 2048(R9)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT1 4096(R10)(AX*4)
+	PREFETCHT1 4096(R11)(AX*4)
+	JMP        back160
+
 // func stepAVX512BFloat16ShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512BFloat16ShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -1806,6 +1900,10 @@ back128:
 	JNZ       option182
 
 back182:
+	TESTL $0x00000008, SI
+	JNZ   option195
+
+back195:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1916,8 +2014,19 @@ option182:
 	VMOVUPS   Y20, 256(R12)(AX*2)
 	JMP       back182
 
+option195:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	PREFETCHT1 2048(R9)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT1 2048(R10)(AX*2)
+	PREFETCHT1 2048(R11)(AX*2)
+	JMP        back195
+
 // func stepAVX512Float16Master(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512Float16Master(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2053,6 +2162,10 @@ back107:
 	JNZ       option153
 
 back153:
+	TESTL $0x00000008, R11
+	JNZ   option162
+
+back162:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2153,8 +2266,21 @@ option153:
 	VMOVUPS   Z14, 512(R9)(AX*4)
 	JMP       back153
 
+option162:
+	PREFETCHT0 640(SI)(AX*2)
+	PREFETCHT0 640(BX)(AX*2)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT1 2048(SI)(AX*2)
+	PREFETCHT1 2048(BX)(AX*2)
+	PREFETCHT1 4096(DI)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	PREFETCHT1 4096(R10)(AX*4)
+	JMP        back162
+
 // func stepAVX512Float16MasterShortMoments(a *Args, lo int, hi int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·stepAVX512Float16MasterShortMoments(SB), NOSPLIT, $0-24
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2340,6 +2466,10 @@ back125:
 	JNZ       option184
 
 back184:
+	TESTL $0x00000008, SI
+	JNZ   option197
+
+back197:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2456,8 +2586,21 @@ option184:
 	VMOVUPS   Y19, 256(R12)(AX*2)
 	JMP       back184
 
+option197:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 640(R11)(AX*2)
+	PREFETCHT0 1280(R13)(AX*4)
+	PREFETCHT1 2048(R9)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT1 2048(R10)(AX*2)
+	PREFETCHT1 2048(R11)(AX*2)
+	PREFETCHT1 4096(R13)(AX*4)
+	JMP        back197
+
 // func squaresAVX512Float32(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX512DQ, AVX512F, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, SSE2
 TEXT ·squaresAVX512Float32(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2466,6 +2609,7 @@ TEXT ·squaresAVX512Float32(SB), NOSPLIT, $0-32
 	VXORPS Z1, Z1, Z1
 
 loop:
+	PREFETCHT0    4096(DX)(AX*4)
 	VCVTPS2PD     (DX)(AX*4), Z8
 	VFMADD231PD   Z8, Z8, Z0
 	VCVTPS2PD     32(DX)(AX*4), Z8
@@ -2484,7 +2628,7 @@ loop:
 	RET
 
 // func squaresAVX512Float64(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX512DQ, AVX512F, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, SSE2
 TEXT ·squaresAVX512Float64(SB), NOSPLIT, $0-32
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2495,6 +2639,7 @@ TEXT ·squaresAVX512Float64(SB), NOSPLIT, $0-32
 	VBROADCASTSD x2000000000000000<>+0(SB), Z11
 
 loop:
+	PREFETCHT0    4096(DX)(AX*8)
 	VMOVUPS       (DX)(AX*8), Z9
 	VANDPS        Z10, Z9, Z9
 	VCMPPD        $0x05, Z11, Z9, K1
@@ -2524,7 +2669,7 @@ DATA x2000000000000000<>+0(SB)/8, $0x2000000000000000
 GLOBL x2000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func squaresAVX512BFloat16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, SSE2
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
 TEXT ·squaresAVX512BFloat16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2533,6 +2678,7 @@ TEXT ·squaresAVX512BFloat16(SB), NOSPLIT, $0-32
 	VXORPS Z1, Z1, Z1
 
 loop:
+	PREFETCHT0    4096(DX)(AX*2)
 	VPMOVZXWD     (DX)(AX*2), Y8
 	VPSLLD        $0x10, Y8, Y8
 	VCVTPS2PD     Y8, Z8
@@ -2555,7 +2701,7 @@ loop:
 	RET
 
 // func squaresAVX512Float16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX512DQ, AVX512F, F16C, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, F16C, MMX+, SSE2
 TEXT ·squaresAVX512Float16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2564,6 +2710,7 @@ TEXT ·squaresAVX512Float16(SB), NOSPLIT, $0-32
 	VXORPS Z1, Z1, Z1
 
 loop:
+	PREFETCHT0    4096(DX)(AX*2)
 	VCVTPH2PS     (DX)(AX*2), Y8
 	VCVTPS2PD     Y8, Z8
 	VFMADD231PD   Z8, Z8, Z0

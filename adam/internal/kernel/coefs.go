@@ -18,6 +18,7 @@ const (
 	Adjust   Flags = 1 << iota // scale the gradient, and add L2 weight decay to it
 	AMSGrad                    // divide by the largest second moment so far
 	ZeroGrad                   // clear the gradient once it is read
+	Prefetch                   // the buffers are too large for the cache; changes no result
 )
 
 // Factors are the constants of one step, in the type of its arithmetic.
@@ -49,11 +50,11 @@ type Hyper struct {
 }
 
 // Set prepares c for step number step, counted from 1, on gradients that count
-// as multiplied by gradScale.
+// as multiplied by gradScale. flags may hold ZeroGrad and Prefetch.
 //
 // Here and below, a conversion around a product keeps the compiler from fusing
 // it with an addition, as it would on arm64 and under GOAMD64=v3.
-func (c *Coefs) Set(h *Hyper, step int64, gradScale float64, zeroGrad bool) {
+func (c *Coefs) Set(h *Hyper, step int64, gradScale float64, flags Flags) {
 	f := Factors[float64]{
 		GradScale: gradScale, Decay: 1,
 		Beta1: h.Beta1, Pull: 1 - h.Beta1,
@@ -77,9 +78,7 @@ func (c *Coefs) Set(h *Hyper, step int64, gradScale float64, zeroGrad bool) {
 	if h.AMSGrad {
 		c.Flags |= AMSGrad
 	}
-	if zeroGrad {
-		c.Flags |= ZeroGrad
-	}
+	c.Flags |= flags
 	if !h.NoBiasCorrection {
 		// PyTorch's lr/bias1 * m / (sqrt(v)/root + eps), with both sides of the
 		// fraction multiplied by root, which saves a division per element.

@@ -90,7 +90,7 @@ func variant(n int) *Coefs {
 	h := Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: 0.1,
 		Decoupled: n&1 == 0, AMSGrad: n&2 != 0, Maximize: n%3 == 0}
 	c := new(Coefs)
-	c.Set(&h, int64(n+1), []float64{1, 0.37, 1, 0x1p-40, 1}[n%5], n&4 != 0)
+	c.Set(&h, int64(n+1), []float64{1, 0.37, 1, 0x1p-40, 1}[n%5], Flags(n)&(ZeroGrad|Prefetch))
 	return c
 }
 
@@ -160,7 +160,7 @@ func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 			k.Value.Store(got.at(value), i, x)
 		}
 		var still Coefs
-		still.Set(&Hyper{Eps: 1}, 1, 1, false)
+		still.Set(&Hyper{Eps: 1}, 1, 1, 0)
 		want, reference := got.clone(), Reference(k.Layout)
 		k.Step(got.args(&still), 0, n)
 		reference.Step(want.args(&still), 0, n)

@@ -16,6 +16,7 @@ type Team struct {
 	task    Task
 	shares  []share
 	started atomic.Int32
+	helping atomic.Int32 // members but the first that are at work
 	done    sync.WaitGroup
 	member  func() // t.work, bound once: a go statement with arguments allocates
 }
@@ -47,6 +48,8 @@ func (t *Team) Run(task Task, lo, hi, threads int) {
 		t.shares[i].end = edge(i + 1)
 	}
 	t.started.Store(0)
+	// The caller takes no share. The last goroutine that it starts would sit where
+	// other threads may steal it only after a nap of some 50 µs.
 	t.done.Add(threads)
 	for range threads {
 		go t.member()
@@ -54,11 +57,28 @@ func (t *Team) Run(task Task, lo, hi, threads int) {
 	t.done.Wait()
 }
 
-// work finishes one share and then helps with the others, so that nobody waits
-// for a thread that wakes late or is descheduled.
+// patience is how often the first member looks for the others to end: about as
+// long as one piece takes.
+const patience = 1 << 15
+
+// work is one member. The first runs on the caller's thread, and tries to end last:
+// the caller wakes on the thread of the last, and if that stays the same, each
+// share finds its data in the cache of the core that had it before.
 func (t *Team) work() {
+	home := int(t.started.Add(1)) - 1
+	if home > 0 {
+		t.helping.Add(1)
+		defer t.helping.Add(-1)
+	}
 	defer t.done.Done()
-	home := int(t.started.Add(1))
+	t.finish(home)
+	for i := 0; home == 0 && i < patience && t.helping.Load() > 0; i++ {
+	}
+}
+
+// finish does one share and then helps with the others, so that nobody waits for
+// a thread that wakes late or is descheduled.
+func (t *Team) finish(home int) {
 	for i := range t.shares {
 		s := &t.shares[(home+i)%len(t.shares)]
 		for piece := s.next.Add(1) - 1; piece < s.end; piece = s.next.Add(1) - 1 {

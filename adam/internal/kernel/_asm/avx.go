@@ -71,6 +71,8 @@ func (a *avx) emit(p placed) {
 		a.load(p.typ, a.element(p), d)
 	case opStore:
 		a.store(p)
+	case opPrefetch:
+		[]func(Op){1: a.PREFETCHT0, 2: a.PREFETCHT1}[p.imm](a.element(p))
 	case opClear:
 		a.VXORPS(d, d, d)
 		if p.typ.Size() == 2 {
@@ -151,6 +153,7 @@ func (a *avx) squares(name string, t kernel.Type) {
 		a.VBROADCASTSD(a.literal(math.Float64bits(kernel.SquareFloor)), a.full(floor))
 	}
 	a.Label("loop")
+	a.PREFETCHT0(Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: far})
 	for i := range sums {
 		from := Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: i * lanes * t.Size()}
 		if t == kernel.Float64 {

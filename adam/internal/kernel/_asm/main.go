@@ -26,14 +26,15 @@ type target struct {
 	arch        string
 	vectorBytes int // 0 for one element at a time
 	registers   int
+	prefetches  bool // where that is measured to pay
 	open        func(target) backEnd
 }
 
 var targets = []target{
-	{"AVX512", "amd64", 64, 32, newAVX},
-	{"AVX2", "amd64", 32, 16, newAVX},
-	{"Scalar", "amd64", 0, 16, newSSE},
-	{"NEON", "arm64", 16, 32, newNEON},
+	{"AVX512", "amd64", 64, 32, true, newAVX},
+	{"AVX2", "amd64", 32, 16, true, newAVX},
+	{"Scalar", "amd64", 0, 16, false, newSSE},
+	{"NEON", "arm64", 16, 32, false, newNEON},
 }
 
 // A backEnd writes the functions of one assembly file.
@@ -67,7 +68,7 @@ func (t target) generate(entries, declarations *strings.Builder) ([]byte, error)
 		if l.Moments == kernel.BFloat16 {
 			name += "ShortMoments"
 		}
-		f := pipeline(l, max(t.vectorBytes/l.Compute().Size(), 1))
+		f := pipeline(l, t)
 		b.enter(name, f)
 		for _, p := range schedule(f, t.registers) {
 			b.emit(p)

@@ -11,7 +11,8 @@ const lead = 8
 // scheduler can overlap with its neighbours, so the plain loop leaves the divider
 // idle half the time. Here each turn of the loop does four independent stages,
 // each on a different vector, on results that are long since ready.
-func pipeline(l kernel.Layout, lanes int) *program {
+func pipeline(l kernel.Layout, t target) *program {
+	lanes := max(t.vectorBytes/l.Compute().Size(), 1)
 	f := &program{layout: l, lanes: lanes}
 	for range firstTemporary {
 		f.emit(instr{op: opReserve})
@@ -45,6 +46,14 @@ func pipeline(l kernel.Layout, lanes int) *program {
 		ahead(1, func() { f.set(nextRatio, f.ratio(nextRoot)) })
 		ahead(2, func() { f.set(nextRoot, f.root()) })
 		ahead(lead, f.moments)
+		if t.prefetches {
+			f.when(kernel.Prefetch, func() {
+				ahead(near/l.Compute().Size()/lanes, func() { f.prefetch(1) })
+				if t.vectorBytes == 64 { // narrower vectors would ask for each line too often
+					ahead(far/l.Compute().Size()/lanes, func() { f.prefetch(2) })
+				}
+			})
+		}
 	})
 	f.hot = false
 
@@ -53,6 +62,24 @@ func pipeline(l kernel.Layout, lanes int) *program {
 	loop("drain", func() { f.descend(f.ratio(f.root())) })
 	f.emit(instr{op: opReturn})
 	return f
+}
+
+// How many bytes ahead a large step asks for memory, for the first and the second
+// level of cache. The hardware's prefetchers stop at each page, and this loop is
+// too long for the core to run far ahead by itself. On Zen 4 the two together take
+// a quarter off the time; in cache they only cost.
+const near, far = 1280, 4096
+
+func (f *program) prefetch(level uint64) {
+	l := f.layout
+	ask := func(buffer string, t kernel.Type) { f.emit(instr{op: opPrefetch, buffer: buffer, typ: t, imm: level}) }
+	ask("Grad", l.Value)
+	ask("Value", l.Value)
+	ask("M", l.Moments)
+	ask("V", l.Moments)
+	if l.Master {
+		ask("Master", kernel.Float32)
+	}
 }
 
 // The values that live from one turn of a loop to the next.

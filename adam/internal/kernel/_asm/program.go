@@ -32,6 +32,7 @@ const (
 	opLoad           // widens exactly
 	opStore          // bfloat16 takes the upper half, and float16 rounds to nearest
 	opClear          // stores zeros
+	opPrefetch       // asks for a line, which need not exist, in cache level imm
 	opThroughFloat16 // rounds to float16 and widens again
 
 	opFactor  // a field of kernel.Factors, in every lane
