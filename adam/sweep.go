@@ -35,7 +35,7 @@ const (
 	// vectors and cache lines. The padding also stands for the cost of a call.
 	tensorAlign = 64
 	// A thread is worth waking only for this many chunks.
-	chunksPerThread = 4
+	chunksPerThread = 8
 	// normWindow chunks are summed at a time, so that scratch space stays bounded.
 	normWindow = 1024
 	// From this many elements on, a step's buffers do not fit a core's caches.
