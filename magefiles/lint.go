@@ -15,17 +15,20 @@ const (
 	benchModule     = "adam/bench"
 )
 
-// Lint runs go vet, golangci-lint, ruff, mypy, shellcheck and actionlint.
+// Lint runs go vet, golangci-lint, the C compiler's warnings, ruff, mypy, shellcheck and actionlint.
 func Lint(ctx context.Context) error {
 	var failures []error
 	check := func(dir, command string, env ...string) {
 		failures = append(failures, runIn(ctx, dir, env, strings.Fields(command)...))
 	}
 	for _, module := range []string{".", generatorModule, gorgoniaModule, benchModule} {
-		// The C that no package compiles is built by tests, with the same warnings.
+		// cgo's own C has unused parameters. The ops get every warning below.
 		const strictC = "CGO_CFLAGS=-O2 -Wall -Wextra -Werror -Wno-unused-parameter"
 		check(module, "go vet -tags=mage ./...", strictC)
 		check(module, "golangci-lint run --build-tags=mage", strictC)
+	}
+	for _, op := range []string{adamOp, "adam/examples/train/internal/matmul/c/matmul.c"} {
+		check(".", "go run ./builder/cmd/simdop build --targets all -o "+outDir+"/lint "+op+" -- -Wall -Wextra -Werror")
 	}
 	check(".", "ruff check .")
 	check(".", "mypy --disallow-untyped-defs --ignore-missing-imports adam docs")

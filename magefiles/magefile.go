@@ -20,6 +20,7 @@ import (
 const (
 	targetsVariable = "SIMDOP_TARGETS"
 	outDir          = ".build"
+	adamOp          = "adam/internal/cadam/c/adam.c"
 )
 
 // Default is what plain mage runs.
@@ -69,7 +70,7 @@ func Build(ctx context.Context) error {
 		return err
 	}
 	var env []string
-	op := builder.Op{Sources: []string{"adam/internal/cadam/c/adam.c"}}
+	op := builder.Op{Sources: []string{adamOp}}
 	libs, err := (&builder.Builder{Log: progress{}}).Install(ctx, op, outDir, os.Getenv(targetsVariable))
 	if errors.Is(err, builder.ErrNoCompiler) {
 		fmt.Printf("The C op was left out (%v)\n", err)

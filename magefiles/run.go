@@ -19,6 +19,9 @@ func run(ctx context.Context, env []string, args ...string) error {
 
 func runIn(ctx context.Context, dir string, env []string, args ...string) error {
 	line := shellquote.Join(slices.Concat(env, args)...)
+	if len(env) > 0 {
+		line = "env " + line
+	}
 	if dir != "." {
 		line = fmt.Sprintf("(cd %s && %s)", dir, line)
 	}

@@ -32,7 +32,7 @@ type recipe struct {
 	Seed      uint64  `default:"1" help:"Of the first weights, the data's order and rounding."`
 }
 
-func (r recipe) String() string {
+func (r recipe) asFlags() string {
 	return fmt.Sprintf("--data=%s --precision=%s --moments=%s --no-master=%t --clip=%g --batch=%d --lr=%g --seed=%d",
 		r.Data, r.Precision, r.Moments, r.NoMaster, r.Clip, r.Batch, r.LR, r.Seed)
 }

@@ -12,7 +12,7 @@ import (
 // progress is what resuming needs beside the weights and the optimizer's state.
 // The order of the data and the learning rate follow from Step.
 type progress struct {
-	Recipe    string // the flags that a resumed run must repeat
+	Flags     string // that a resumed run must repeat
 	Step      int
 	LossScale adam.LossScale
 	Losses    []float64 // each epoch's mean; the last may be a part of one
@@ -30,7 +30,7 @@ type trainer struct {
 
 func newTrainer(r recipe, d *dataset) (t *trainer, err error) {
 	t = &trainer{recipe: r, data: d, net: newNetwork(d, r.Precision, r.Seed), cfg: adam.DefaultAdamWConfig()}
-	t.progress = progress{Recipe: r.String(), LossScale: adam.DefaultLossScale()}
+	t.progress = progress{Flags: r.asFlags(), LossScale: adam.DefaultLossScale()}
 	opts := adam.Options{MaxNorm: r.Clip, SkipNonFinite: r.Precision == "float16", NoMaster: r.NoMaster, Seed: r.Seed}
 	if r.Moments == "bfloat16" {
 		opts.Moments = adam.BFloat16
@@ -95,8 +95,8 @@ func (t *trainer) load(path string) error {
 	if err := json.Unmarshal([]byte(meta["progress"]), &t.progress); err != nil {
 		return fmt.Errorf("%s holds no progress of this program: %w", path, err)
 	}
-	if t.Recipe != t.recipe.String() {
-		return fmt.Errorf("%s was trained with %s; resume with those flags", path, t.Recipe)
+	if t.Flags != t.asFlags() {
+		return fmt.Errorf("%s was trained with %s; resume with those flags", path, t.Flags)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package yardstick
 
 import (
 	"bytes"
+	"runtime"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
@@ -50,7 +51,7 @@ func (t *normTraffic) Do(block int) {
 	for i := block * size; i < (block+1)*size; i += line {
 		seen |= *at(grad, i)
 	}
-	keep(seen)
+	runtime.KeepAlive(seen) // or the compiler drops the loads
 }
 
 type updateTraffic Traffic
@@ -70,10 +71,5 @@ func (t *updateTraffic) Do(block int) {
 			*at(master, i*4)++
 		}
 	}
-	keep(seen)
+	runtime.KeepAlive(seen)
 }
-
-// keep stops the compiler from dropping the loads behind b.
-//
-//go:noinline
-func keep(b byte) byte { return b }

@@ -28,7 +28,7 @@ type Error struct {
 	Message string
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+func (e *Error) Error() string { return e.String() + ": " + e.Message }
 
 // Errorf returns an *[Error] at p.
 func (p Position) Errorf(format string, args ...any) error {

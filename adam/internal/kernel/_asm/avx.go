@@ -4,7 +4,7 @@ import (
 	"go/types"
 	"math"
 
-	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // avo is written this way
+	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/simdop/simdop/adam/internal/kernel"

@@ -1,7 +1,7 @@
 package main
 
 import (
-	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // avo is written this way
+	. "github.com/mmcloughlin/avo/operand"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
 )
