@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/yardstick"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -26,7 +28,7 @@ func count(n int) string {
 // scaling writes the table of what simdop is measured against itself for.
 func scaling(out io.Writer, rounds int, huge bool) {
 	fmt.Fprint(out, "| simdop against itself | Measured | Goal |\n|---|---|---|\n")
-	for _, n := range []int{32 * k, 64 * k, 128 * k, 192 * k, 256 * k, 512 * k, m, 4 * m, 64 * m} {
+	for _, n := range []int{32 * k, 128 * k, 256 * k, 384 * k, 512 * k, m, 4 * m, 64 * m} {
 		net := newModel(single(n, 0), same)
 		on := func(threads int) turn {
 			return net.turn(workload{}, false, net.optimizer(single(n, threads), simd.Auto))
@@ -52,9 +54,11 @@ func scaling(out io.Writer, rounds int, huge bool) {
 	}
 
 	for _, n := range []int{m, 64 * m} {
-		median, longest := pauses(n)
-		fmt.Fprintf(out, "| Stop-the-world pause during steps over %s | median %v, longest %v | under 1 ms |\n", count(n), median, longest)
+		step := newModel(single(n, 2), same).optimizer(single(n, 2), simd.Auto)
+		fmt.Fprintf(out, "| Stop-the-world pause during steps over %s | %s | under 1 ms |\n", count(n), pauses(step))
 	}
+	traffic := yardstick.NewTraffic(64*m, kernel.Layout{Value: kernel.Float32, Moments: kernel.Float32}, false)
+	fmt.Fprintf(out, "| The same during the limit's loop, which is plain Go, 64M | %s | |\n", pauses(func() { traffic.Step(2) }))
 }
 
 // together steps four optimizers of n parameters from the given number of
@@ -81,8 +85,7 @@ func together(n, goroutines int) turn {
 
 // pauses forces collections while steps run, and reads from the runtime how long
 // the world was stopped, the wait for it to stop included.
-func pauses(n int) (median, longest time.Duration) {
-	step := newModel(single(n, 2), same).optimizer(single(n, 2), simd.Auto)
+func pauses(step func()) string {
 	step()
 	runtime.GC()
 	read := func() *metrics.Float64Histogram {
@@ -110,5 +113,5 @@ func pauses(n int) (median, longest time.Duration) {
 		edge := time.Duration(math.Ceil(min(after.Buckets[i+1], 1e3)*1e6)) * time.Microsecond
 		all = append(all, slices.Repeat([]time.Duration{edge}, int(c-before.Counts[i]))...)
 	}
-	return all[len(all)/2], all[len(all)-1]
+	return fmt.Sprintf("median %v, nine in ten %v, longest %v", all[len(all)/2], all[len(all)*9/10], all[len(all)-1])
 }
