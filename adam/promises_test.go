@@ -14,15 +14,15 @@ import (
 // sameBits holds on every target, thread count and architecture. The results are
 // right by the golden tests; a deliberate change to the formula changes these.
 var sameBits = map[string]string{
-	"float32":                         "b07816d79c59fb4a",
-	"float64":                         "42a78c99b2b8a1c2",
-	"float32+bfloat16moments":         "7792863a8f2e8745",
-	"bfloat16+master":                 "abe70a6e89273bf6",
-	"bfloat16+master+bfloat16moments": "91c13fa0d882a83b",
-	"bfloat16":                        "da628aa1e6e58f99",
-	"bfloat16+bfloat16moments":        "0293f3480089d430",
-	"float16+master":                  "69989abcbdebcff4",
-	"float16+master+bfloat16moments":  "03a3dd44bea9c088",
+	"float32":                         "cbd286deec17be2e",
+	"float64":                         "c906f00aed34532a",
+	"float32+bfloat16moments":         "620340312cf013c5",
+	"bfloat16+master":                 "3f92dc4ef10311ee",
+	"bfloat16+master+bfloat16moments": "5a7bb7b2be2ef99a",
+	"bfloat16":                        "cd14d670d9103bc5",
+	"bfloat16+bfloat16moments":        "bee3b8d8c0f2913a",
+	"float16+master":                  "7ea85d4cada4596c",
+	"float16+master+bfloat16moments":  "bfa0fe453ef068fa",
 }
 
 func TestSameBitsEverywhere(t *testing.T) {
@@ -32,7 +32,7 @@ func TestSameBitsEverywhere(t *testing.T) {
 				if threads == 1 && testing.Short() {
 					continue
 				}
-				m, opts := s.model(1, 250_003, 0, 77, 16_385, 300), s.opts
+				m, opts := s.model(1, 320_003, 0, 77, 16_385, 300), s.opts
 				opts.Target, opts.Threads, opts.MaxNorm, opts.Seed = target, threads, 50, 7
 				o := newOptimizer(t, opts, new(adam.DefaultAdamWConfig()), m.params[:3]...)
 				must(t, o.Add(&adam.Config{LR: 0.03, Beta1: 0.7, Beta2: 0.95, Eps: 1e-6, WeightDecay: 0.1, AMSGrad: true, Maximize: true}, m.params[3:]...))
@@ -49,10 +49,10 @@ func TestSameBitsEverywhere(t *testing.T) {
 func TestSameNormEverywhere(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, threads := range []int{1, 2, 5} {
-			m := newModel[float32](5, 700_001, 16_383, 129)
+			m := newModel[float32](5, 900_001, 16_383, 129)
 			m.backward(0)
 			norm := mustStep(t, newOptimizer(t, adam.Options{SkipNonFinite: true, Target: target, Threads: threads}, withLR(0), m.params...)).GradNorm
-			if got, want := math.Float64bits(norm), uint64(0x4072b59b4c5b57c9); got != want {
+			if got, want := math.Float64bits(norm), uint64(0x407529d9b1c72ba2); got != want {
 				t.Errorf("on %d threads the norm is %v (%#x), want %#x", threads, norm, got, want)
 			}
 		}
@@ -61,7 +61,7 @@ func TestSameNormEverywhere(t *testing.T) {
 
 func TestStepsDoNotAllocate(t *testing.T) {
 	for _, s := range storages {
-		m, opts := s.model(270_000, 7), s.opts
+		m, opts := s.model(330_000, 7), s.opts
 		opts.MaxNorm, opts.Threads = 1, 2
 		o := newOptimizer(t, opts, withLR(0.1), m.params...)
 		m.train(t, o, 0, 1)
@@ -76,7 +76,7 @@ func TestStepsDoNotAllocate(t *testing.T) {
 }
 
 func TestSeparateStatesStepConcurrently(t *testing.T) {
-	const n = 270_000
+	const n = 330_000
 	grad := noise[float32](1, n)
 	results := make([][]float32, 2+runtime.GOMAXPROCS(0))
 	var wg sync.WaitGroup

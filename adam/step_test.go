@@ -45,13 +45,13 @@ func firstStep[T adam.Float](t *testing.T, value, grad float64, cfg *adam.Config
 func TestStepAroundChunkEdges(t *testing.T) {
 	const chunk = 1 << 14
 	cfg := adam.DefaultAdamWConfig()
-	start, grad := noise[float32](1, 17*chunk+1), noise[float32](2, 17*chunk+1)
+	start, grad := noise[float32](1, 21*chunk+1), noise[float32](2, 21*chunk+1)
 	want := slices.Clone(start)
 	for lo := 0; lo < len(want); lo += 1000 {
 		hi := min(lo+1000, len(want))
 		must(t, adam.Step(want[lo:hi], grad[lo:hi], new(adam.State[float32]), cfg))
 	}
-	for _, edge := range []int{1, chunk, 2 * chunk, 16 * chunk, 17 * chunk} {
+	for _, edge := range []int{1, chunk, 2 * chunk, 20 * chunk, 21 * chunk} {
 		for n := edge - 1; n <= edge+1; n++ {
 			got := slices.Clone(start)
 			must(t, adam.Step(got[:n], grad[:n], new(adam.State[float32]), cfg))

@@ -34,8 +34,8 @@ const (
 	// Tensors start at multiples of tensorAlign, so that a chunk cuts them between
 	// vectors and cache lines. The padding also stands for the cost of a call.
 	tensorAlign = 64
-	// A thread is worth waking only for this many chunks.
-	chunksPerThread = 8
+	// A thread is worth waking only for this many chunks: it may take 50 µs to come.
+	chunksPerThread = 10
 	// normWindow chunks are summed at a time, so that scratch space stays bounded.
 	normWindow = 1024
 	// From this many elements on, a step's buffers do not fit a core's caches.

@@ -28,7 +28,7 @@ func count(n int) string {
 // scaling writes the table of what simdop is measured against itself for.
 func scaling(out io.Writer, rounds int, huge bool) {
 	fmt.Fprint(out, "| simdop against itself | Measured | Goal |\n|---|---|---|\n")
-	for _, n := range []int{32 * k, 128 * k, 256 * k, 384 * k, 512 * k, m, 4 * m, 64 * m} {
+	for _, n := range []int{32 * k, 256 * k, 320 * k, 512 * k, m, 4 * m, 64 * m} {
 		net := newModel(single(n, 0), same)
 		on := func(threads int) turn {
 			return net.turn(workload{}, false, net.optimizer(single(n, threads), simd.Auto))

@@ -45,6 +45,12 @@ func (a *avx) emit(p placed) {
 		byWidth(w, a.VSUBPS, a.VSUBPD)(y, x, d)
 	case opMul:
 		byWidth(w, a.VMULPS, a.VMULPD)(y, x, d)
+	case opMulLoaded:
+		byWidth(w, a.VMULPS, a.VMULPD)(a.element(p), x, d)
+	case opMask:
+		byWidth(w, a.VCMPPS, a.VCMPPD)(notLess, y, x, reg.K1)
+	case opMulMasked:
+		byWidth(w, a.VMULPS_Z, a.VMULPD_Z)(y, x, reg.K1, d)
 	case opDiv:
 		byWidth(w, a.VDIVPS, a.VDIVPD)(y, x, d)
 	case opSqrt:

@@ -12,22 +12,23 @@ func (f *program) moments() {
 	size := f.abs(g)
 	f.when(kernel.Adjust, func() {
 		scaled := f.mul(f.zeroIfBelow(f.abs(g), f.factor("GradFloor"), g), f.factor("GradScale"))
-		f.set(g, f.add(scaled, f.mul(f.loadValue(), f.factor("L2"))))
+		f.set(g, f.add(scaled, f.valueTimes("L2")))
 		f.set(size, f.abs(g))
 	})
-	g = f.mul(f.zeroIfBelow(size, f.factor("PullFloor"), g), f.factor("Pull"))
-	size = f.flushPositive(size, f.factor("ShareFloor"))
-	share := f.mul(f.mul(size, f.factor("Share")), size)
+	g, mul := f.flushForProduct(size, f.factor("PullFloor"), g)
+	pull := mul(g, f.factor("Pull"))
+	size, mul = f.flushForProduct(size, f.factor("ShareFloor"), size)
+	share := mul(mul(size, f.factor("Share")), size)
 
 	var noise value
 	if l.Moments == kernel.BFloat16 {
 		noise = f.noise(momentCounter)
 	}
-	m := f.add(f.mul(f.load("M", l.Moments), f.factor("Beta1")), g)
+	m := f.add(f.loadTimes("M", l.Moments, "Beta1"), pull)
 	m = f.zeroIfBelow(f.abs(m), f.factor("MFloor"), m)
 	f.storeRounded("M", l.Moments, m, func() value { return f.high16(noise) })
 
-	v := f.flushPositive(f.add(f.mul(f.load("V", l.Moments), f.factor("Beta2")), share), f.factor("VFloor"))
+	v := f.flushPositive(f.add(f.loadTimes("V", l.Moments, "Beta2"), share), f.factor("VFloor"))
 	f.storeRounded("V", l.Moments, v, func() value { return f.low16(noise) })
 	f.when(kernel.AMSGrad, func() {
 		most := f.max(f.flushPositive(f.load("VMax", l.Moments), f.factor("VFloor")), v)
@@ -44,7 +45,7 @@ func (f *program) ratio(root value) value {
 
 func (f *program) descend(ratio value) {
 	l := f.layout
-	p := f.sub(f.mul(f.loadValue(), f.factor("Decay")), f.mul(ratio, f.factor("StepSize")))
+	p := f.sub(f.valueTimes("Decay"), f.mul(ratio, f.factor("StepSize")))
 	if l.Master {
 		f.store("Master", kernel.Float32, p)
 		f.store("Value", l.Value, f.readyToStore(p))
@@ -53,21 +54,20 @@ func (f *program) descend(ratio value) {
 	}
 }
 
-// loadValue takes the master copy where the value is its rounded form, and
+// valueTimes scales the master copy where the value is its rounded form, and
 // elsewhere the value.
-func (f *program) loadValue() value {
-	p := f.load("Value", f.layout.Value)
+func (f *program) valueTimes(factor string) value {
 	if !f.layout.Master {
-		return p
+		return f.loadTimes("Value", f.layout.Value, factor)
 	}
-	master := f.load("Master", kernel.Float32)
+	p, master := f.load("Value", f.layout.Value), f.load("Master", kernel.Float32)
 	var rounded value
 	if f.layout.Value == kernel.BFloat16 {
 		rounded = f.and(f.readyToStore(master), f.literal(0xffff_0000))
 	} else {
 		rounded = f.apply(opThroughFloat16, master)
 	}
-	return f.xor(f.apply(opZeroIfDifferent, rounded, p, f.xor(master, p)), p)
+	return f.mul(f.xor(f.apply(opZeroIfDifferent, rounded, p, f.xor(master, p)), p), f.factor(factor))
 }
 
 // readyToStore prepares x so that storing it as a 16-bit value rounds to nearest

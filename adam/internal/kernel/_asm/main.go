@@ -26,15 +26,26 @@ type target struct {
 	arch        string
 	vectorBytes int // 0 for one element at a time
 	registers   int
-	prefetches  bool // where that is measured to pay
+	traits      trait
 	open        func(target) backEnd
 }
 
+// A trait is something that a target has, and that is measured to pay there.
+type trait int
+
+const (
+	memoryOperands trait = 1 << iota
+	masks
+	prefetches
+)
+
+func (t target) has(x trait) bool { return t.traits&x != 0 }
+
 var targets = []target{
-	{"AVX512", "amd64", 64, 32, true, newAVX},
-	{"AVX2", "amd64", 32, 16, true, newAVX},
-	{"Scalar", "amd64", 0, 16, false, newSSE},
-	{"NEON", "arm64", 16, 32, false, newNEON},
+	{"AVX512", "amd64", 64, 32, memoryOperands | masks | prefetches, newAVX},
+	{"AVX2", "amd64", 32, 16, memoryOperands | prefetches, newAVX},
+	{"Scalar", "amd64", 0, 16, 0, newSSE},
+	{"NEON", "arm64", 16, 32, 0, newNEON},
 }
 
 // A backEnd writes the functions of one assembly file.

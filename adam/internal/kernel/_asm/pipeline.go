@@ -13,7 +13,7 @@ const lead = 8
 // each on a different vector, on results that are long since ready.
 func pipeline(l kernel.Layout, t target) *program {
 	lanes := max(t.vectorBytes/l.Compute().Size(), 1)
-	f := &program{layout: l, lanes: lanes}
+	f := &program{target: t, layout: l, lanes: lanes}
 	for range firstTemporary {
 		f.emit(instr{op: opReserve})
 	}
@@ -46,11 +46,16 @@ func pipeline(l kernel.Layout, t target) *program {
 		ahead(1, func() { f.set(nextRatio, f.ratio(nextRoot)) })
 		ahead(2, func() { f.set(nextRoot, f.root()) })
 		ahead(lead, f.moments)
-		if t.prefetches {
+		if t.has(prefetches) {
 			f.when(kernel.Prefetch, func() {
-				ahead(near/l.Compute().Size()/lanes, func() { f.prefetch(1) })
-				if t.vectorBytes == 64 { // narrower vectors would ask for each line too often
-					ahead(far/l.Compute().Size()/lanes, func() { f.prefetch(2) })
+				// Vectors narrower than a line can afford one request. Where 16-bit
+				// conversions keep the core busy, the near one gains more.
+				wholeLine, converts := t.vectorBytes == 64, l.Value.Size() == 2 || l.Moments.Size() == 2
+				if wholeLine || converts {
+					ahead(near/t.vectorBytes, func() { f.prefetch(1) })
+				}
+				if wholeLine || !converts {
+					ahead(far/t.vectorBytes, func() { f.prefetch(2) })
 				}
 			})
 		}

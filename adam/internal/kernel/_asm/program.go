@@ -23,6 +23,11 @@ const (
 	opZeroIfNaN       // 0 if a, which is also b, is NaN, else c
 	opZeroIfDifferent // 0 if the 32-bit lanes a and b differ, else c
 
+	// Only for the targets that have them.
+	opMulLoaded // a times what opLoad would give
+	opMask      // selects the lanes where a < b is false; has no result
+	opMulMasked // a times b in those lanes, and 0 in the others
+
 	opAnd
 	opXor
 	opAddInt // on 32-bit lanes, as are the next two
@@ -75,6 +80,7 @@ func (in instr) isConstant() bool { return in.op == opFactor || in.op == opLiter
 
 // A program is the step for one layout, on vectors of so many lanes.
 type program struct {
+	target target
 	layout kernel.Layout
 	lanes  int
 	code   []instr
@@ -106,6 +112,25 @@ func (f *program) zeroIfBelow(a, b, c value) value { return f.apply(opZeroIfBelo
 
 func (f *program) load(buffer string, t kernel.Type) value {
 	return f.emit(instr{op: opLoad, buffer: buffer, typ: t})
+}
+
+// loadTimes multiplies a buffer by a factor. This and flushForProduct save five
+// instructions, and 6% of the time in cache.
+func (f *program) loadTimes(buffer string, t kernel.Type, factor string) value {
+	if !f.target.has(memoryOperands) || t != f.layout.Compute() {
+		return f.mul(f.load(buffer, t), f.factor(factor))
+	}
+	return f.emit(instr{op: opMulLoaded, args: []value{f.factor(factor)}, buffer: buffer, typ: t})
+}
+
+// flushForProduct is zeroIfBelow for a c that goes only into the multiplication
+// that is returned with it. A mask may change the sign of a zero product.
+func (f *program) flushForProduct(a, b, c value) (flushed value, mul func(x, y value) value) {
+	if !f.target.has(masks) {
+		return f.zeroIfBelow(a, b, c), f.mul
+	}
+	f.apply(opMask, a, b)
+	return c, func(x, y value) value { return f.apply(opMulMasked, x, y) }
 }
 
 func (f *program) store(buffer string, t kernel.Type, x value) {
