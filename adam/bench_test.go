@@ -26,6 +26,9 @@ func measure(b *testing.B, n, bytes int, step func()) {
 func filled[T adam.Element](n int, scale float32) []T {
 	x := make([]float32, n)
 	yardstick.Fill(x, scale)
+	if same, ok := any(x).([]T); ok {
+		return same // a copy would leave garbage between small tensors
+	}
 	return convert[T](x)
 }
 
@@ -109,7 +112,7 @@ func BenchmarkTinyGradients(b *testing.B) {
 	}
 }
 
-// BenchmarkManyParameters should take about the same time per element in every row.
+// BenchmarkManyParameters sets many tensors, each allocated by itself, beside one of their total size.
 func BenchmarkManyParameters(b *testing.B) {
 	for _, c := range [][2]int{{1, 512_000}, {2000, 256}, {1, 25_600_000}, {100_000, 256}} {
 		b.Run(fmt.Sprintf("%dx%d", c[0], c[1]), func(b *testing.B) {

@@ -36,12 +36,14 @@
 // VF32_FOR runs the statement after it for each vector of n elements, with i its
 // first index and lanes its length. Leave it early by goto or return, not break.
 //
-// Unrolling the outer loop gives whole vectors a copy of the statement in which
-// lanes is a constant. Testing for the end in each load would cost up to 35%.
+// Unrolling the middle loop gives whole vectors a copy of the statement in which
+// lanes is a constant. Testing for the end in each load would cost up to 35%. The
+// outer loop runs once; without it, gcc gives the pragma to a loop around this one.
 #define VF32_FOR(i, lanes, n) \
-	VF32_UNROLL_TWICE for (size_t i##_tail = 0, i##_count = (n), i##_whole = i##_count & -(size_t)VF32_LANES; i##_tail < 2; i##_tail++) \
-		for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % VF32_LANES : VF32_LANES; \
-		     i < (i##_tail ? i##_count : i##_whole); i += VF32_LANES)
+	for (size_t i##_count = (n), i##_whole = i##_count & -(size_t)VF32_LANES, i##_once = 1; i##_once; i##_once = 0) \
+		VF32_UNROLL_TWICE for (int i##_tail = 0; i##_tail < 2; i##_tail++) \
+			for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % VF32_LANES : VF32_LANES; \
+			     i < (i##_tail ? i##_count : i##_whole); i += VF32_LANES)
 #ifdef __clang__
 #define VF32_UNROLL_TWICE _Pragma("unroll 2")
 #else

@@ -23,7 +23,16 @@ VF32_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
 VF32_INLINE vf32_mask vf32_lt(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_LT_OQ); }
 VF32_INLINE vf32_mask vf32_le(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_LE_OQ); }
 VF32_INLINE vf32_mask vf32_eq(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_EQ_OQ); }
-VF32_INLINE vf32 vf32_select(vf32_mask m, vf32 a, vf32 b) { return _mm256_blendv_ps(b, a, m); }
+
+// Left to itself, gcc makes two instructions of a blend with zero.
+VF32_INLINE int vf32_known_zero_(vf32 a) {
+	const __m256i x = _mm256_castps_si256(a);
+	const long long bits = x[0] | x[1] | x[2] | x[3];
+	return __builtin_constant_p(bits) && bits == 0;
+}
+VF32_INLINE vf32 vf32_select(vf32_mask m, vf32 a, vf32 b) {
+	return vf32_known_zero_(b) ? _mm256_and_ps(m, a) : vf32_known_zero_(a) ? _mm256_andnot_ps(m, b) : _mm256_blendv_ps(b, a, m);
+}
 
 #define VF32_FOLD(op) \
 	__m128 x = op(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1)); \
