@@ -19,7 +19,7 @@ import (
 
 var (
 	python = flag.String("python", "", "a Python that has torch and numpy; without one, PyTorch is left out")
-	rounds = flag.Int("rounds", 9, "turns that each contender gets at each workload")
+	rounds = flag.Int("rounds", 15, "turns that each contender gets at each workload")
 	only   = flag.String("only", "", "run just the workloads that match this regular expression; the second table is named scaling")
 	quick  = flag.Bool("quick", false, "leave out the slow Go peers, and the 640M run, which takes 12 GB")
 	docs   = flag.String("docs", "", "write benchmarks.md and benchmarks.svg to this directory")
@@ -94,11 +94,13 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 		if target != simd.Best() {
 			w.goal = 1
 		}
-		turns := []turn{ours(w, target), torch.turn(w), nil, nil, limit(w)}
-		if !*quick && target == simd.Best() {
-			turns[2], turns[3] = gorgoniaSolver(w), plainLoop(w)
-		}
-		s := inTurn(*rounds, w.elements(), turns...)
+		s := onFreshMemory(*rounds, w.elements(), func() []turn {
+			turns := []turn{ours(w, target), torch.turn(w), nil, nil, limit(w)}
+			if !*quick && target == simd.Best() {
+				turns[2], turns[3] = gorgoniaSolver(w), plainLoop(w)
+			}
+			return turns
+		})
 		r := result{w, s[0], s[1], s[2], s[3], s[4]}
 		r.writeRow(out)
 		results = append(results, r)

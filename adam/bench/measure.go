@@ -10,7 +10,7 @@ import (
 type turn func() float64
 
 const (
-	turnLength = 400 * time.Millisecond
+	turnLength = 250 * time.Millisecond
 	// rest lets OpenMP's threads, which spin for 200 ms after their work, go to sleep.
 	rest = 250 * time.Millisecond
 )
@@ -48,6 +48,22 @@ func inTurn(rounds, n int, turns ...turn) []sample {
 				samples[i] = append(samples[i], turns[i]()*1e9/float64(n))
 			}
 		}
+	}
+	return samples
+}
+
+// onFreshMemory is inTurn with the contenders set up anew every few rounds. Where
+// a buffer's pages happen to lie can change its speed by a quarter, for as long
+// as it lives, so taking turns does not cancel that.
+func onFreshMemory(rounds, n int, setUp func() []turn) (samples []sample) {
+	const roundsPerSetUp = 3
+	for ; rounds > 0; rounds -= roundsPerSetUp {
+		debug.FreeOSMemory()
+		more := inTurn(min(rounds, roundsPerSetUp), n, setUp()...)
+		for i := range samples {
+			more[i] = append(samples[i], more[i]...)
+		}
+		samples = more
 	}
 	return samples
 }

@@ -2642,7 +2642,7 @@ option197:
 	JMP        back197
 
 // func squaresAVX2Float32(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, FMA3, MMX+, SSE2
+// Requires: AVX, FMA3, SSE2
 TEXT ·squaresAVX2Float32(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2653,7 +2653,6 @@ TEXT ·squaresAVX2Float32(SB), NOSPLIT, $0-32
 	VXORPS Y3, Y3, Y3
 
 loop:
-	PREFETCHT0   4096(DX)(AX*4)
 	VCVTPS2PD    (DX)(AX*4), Y8
 	VFMADD231PD  Y8, Y8, Y0
 	VCVTPS2PD    16(DX)(AX*4), Y8
@@ -2676,7 +2675,7 @@ loop:
 	RET
 
 // func squaresAVX2Float64(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, MMX+, SSE2
+// Requires: AVX, SSE2
 TEXT ·squaresAVX2Float64(SB), NOSPLIT, $0-32
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2689,7 +2688,6 @@ TEXT ·squaresAVX2Float64(SB), NOSPLIT, $0-32
 	VBROADCASTSD x2000000000000000<>+0(SB), Y11
 
 loop:
-	PREFETCHT0   4096(DX)(AX*8)
 	VMOVUPS      (DX)(AX*8), Y9
 	VANDPS       Y10, Y9, Y9
 	VCMPPD       $0x05, Y11, Y9, Y8
@@ -2731,7 +2729,7 @@ DATA x2000000000000000<>+0(SB)/8, $0x2000000000000000
 GLOBL x2000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func squaresAVX2BFloat16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, FMA3, MMX+, SSE2
+// Requires: AVX, FMA3, SSE2
 TEXT ·squaresAVX2BFloat16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2742,7 +2740,6 @@ TEXT ·squaresAVX2BFloat16(SB), NOSPLIT, $0-32
 	VXORPS Y3, Y3, Y3
 
 loop:
-	PREFETCHT0   4096(DX)(AX*2)
 	VPMOVZXWD    (DX)(AX*2), X8
 	VPSLLD       $0x10, X8, X8
 	VCVTPS2PD    X8, Y8
@@ -2773,7 +2770,7 @@ loop:
 	RET
 
 // func squaresAVX2Float16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, F16C, FMA3, MMX+, SSE2
+// Requires: AVX, F16C, FMA3, SSE2
 TEXT ·squaresAVX2Float16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2784,7 +2781,6 @@ TEXT ·squaresAVX2Float16(SB), NOSPLIT, $0-32
 	VXORPS Y3, Y3, Y3
 
 loop:
-	PREFETCHT0   4096(DX)(AX*2)
 	VCVTPH2PS    (DX)(AX*2), X8
 	VCVTPS2PD    X8, Y8
 	VFMADD231PD  Y8, Y8, Y0

@@ -2532,7 +2532,7 @@ option197:
 	JMP        back197
 
 // func squaresAVX512Float32(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX512DQ, AVX512F, MMX+, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, SSE2
 TEXT ·squaresAVX512Float32(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2541,7 +2541,6 @@ TEXT ·squaresAVX512Float32(SB), NOSPLIT, $0-32
 	VXORPS Z1, Z1, Z1
 
 loop:
-	PREFETCHT0    4096(DX)(AX*4)
 	VCVTPS2PD     (DX)(AX*4), Z8
 	VFMADD231PD   Z8, Z8, Z0
 	VCVTPS2PD     32(DX)(AX*4), Z8
@@ -2560,7 +2559,7 @@ loop:
 	RET
 
 // func squaresAVX512Float64(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX512DQ, AVX512F, MMX+, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, SSE2
 TEXT ·squaresAVX512Float64(SB), NOSPLIT, $0-32
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
@@ -2571,7 +2570,6 @@ TEXT ·squaresAVX512Float64(SB), NOSPLIT, $0-32
 	VBROADCASTSD x2000000000000000<>+0(SB), Z11
 
 loop:
-	PREFETCHT0    4096(DX)(AX*8)
 	VMOVUPS       (DX)(AX*8), Z9
 	VANDPS        Z10, Z9, Z9
 	VCMPPD        $0x05, Z11, Z9, K1
@@ -2601,7 +2599,7 @@ DATA x2000000000000000<>+0(SB)/8, $0x2000000000000000
 GLOBL x2000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func squaresAVX512BFloat16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, SSE2
 TEXT ·squaresAVX512BFloat16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2610,7 +2608,6 @@ TEXT ·squaresAVX512BFloat16(SB), NOSPLIT, $0-32
 	VXORPS Z1, Z1, Z1
 
 loop:
-	PREFETCHT0    4096(DX)(AX*2)
 	VPMOVZXWD     (DX)(AX*2), Y8
 	VPSLLD        $0x10, Y8, Y8
 	VCVTPS2PD     Y8, Z8
@@ -2633,7 +2630,7 @@ loop:
 	RET
 
 // func squaresAVX512Float16(grad unsafe.Pointer, lo int, hi int) float64
-// Requires: AVX, AVX512DQ, AVX512F, F16C, MMX+, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, F16C, SSE2
 TEXT ·squaresAVX512Float16(SB), NOSPLIT, $0-32
 	MOVQ   lo+8(FP), AX
 	MOVQ   hi+16(FP), CX
@@ -2642,7 +2639,6 @@ TEXT ·squaresAVX512Float16(SB), NOSPLIT, $0-32
 	VXORPS Z1, Z1, Z1
 
 loop:
-	PREFETCHT0    4096(DX)(AX*2)
 	VCVTPH2PS     (DX)(AX*2), Y8
 	VCVTPS2PD     Y8, Z8
 	VFMADD231PD   Z8, Z8, Z0

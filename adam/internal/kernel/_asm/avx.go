@@ -159,7 +159,6 @@ func (a *avx) squares(name string, t kernel.Type) {
 		a.VBROADCASTSD(a.literal(math.Float64bits(kernel.SquareFloor)), a.full(floor))
 	}
 	a.Label("loop")
-	a.PREFETCHT0(Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: far})
 	for i := range sums {
 		from := Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: i * lanes * t.Size()}
 		if t == kernel.Float64 {
