@@ -24,7 +24,7 @@ type suite struct {
 	dir       string
 	env, args []string
 	programs  []string // that it needs
-	cgo       bool     // it needs the C compiler
+	cgo       bool     // it needs cgo
 	skip      string   // why it cannot run here
 }
 
@@ -37,6 +37,11 @@ func Test(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	cgo, err := exec.CommandContext(ctx, "go", "env", "CGO_ENABLED").Output()
+	if err != nil {
+		return err
+	}
+	hasCgo := report.CompilerError == "" && strings.TrimSpace(string(cgo)) == "1"
 	suites, err := targetSuites()
 	if err != nil {
 		return err
@@ -45,7 +50,7 @@ func Test(ctx context.Context) error {
 	var failures []error
 	for _, s := range slices.Concat(suites, buildSuites(), emulatedSuites()) {
 		start := time.Now()
-		outcome, err := s.run(ctx, report.CompilerError == "")
+		outcome, err := s.run(ctx, hasCgo)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -56,7 +61,7 @@ func Test(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (s suite) run(ctx context.Context, hasCompiler bool) (outcome string, err error) {
+func (s suite) run(ctx context.Context, hasCgo bool) (outcome string, err error) {
 	if s.skip != "" {
 		return "SKIPPED: " + s.skip, nil
 	}
@@ -66,9 +71,9 @@ func (s suite) run(ctx context.Context, hasCompiler bool) (outcome string, err e
 			missing = err
 		}
 	}
-	if !hasCompiler {
+	if !hasCgo {
 		if s.env = append(s.env, "CGO_ENABLED=0"); s.cgo {
-			missing = builder.ErrNoCompiler
+			missing = errors.New("needs cgo and a C compiler")
 		}
 	}
 	if missing != nil && os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1" {
@@ -77,7 +82,7 @@ func (s suite) run(ctx context.Context, hasCompiler bool) (outcome string, err e
 		return "SKIPPED: " + missing.Error(), nil
 	}
 	fmt.Printf("\n== %s\n", s.name)
-	if err := runIn(ctx, cmp.Or(s.dir, "."), s.env, append([]string{"go", "test", "-count=1", "-vet=off"}, s.args...)...); err != nil {
+	if err := runIn(ctx, cmp.Or(s.dir, "."), s.env, append([]string{"go", "test", "-count=1", "-vet=off"}, s.args...)...); err != nil { // Lint and Cross vet
 		return "FAILED", err
 	}
 	return "ok", nil

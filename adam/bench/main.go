@@ -22,7 +22,7 @@ var (
 	rounds = flag.Int("rounds", 15, "turns that each contender gets at each workload")
 	only   = flag.String("only", "", "run just the workloads that match this regular expression; the second table is named scaling")
 	quick  = flag.Bool("quick", false, "leave out the slow Go peers, and the 640M run, which takes 12 GB")
-	docs   = flag.String("docs", "", "write benchmarks.md and benchmarks.svg to this directory")
+	docs   = flag.String("docs", "", "write benchmarks.md and benchmarks.png to this directory")
 )
 
 func check(err error) {
@@ -69,7 +69,7 @@ func main() {
 		return
 	}
 	check(os.WriteFile(filepath.Join(*docs, "benchmarks.md"), page.Bytes(), 0o666))
-	check(writeChart(filepath.Join(*docs, "benchmarks.svg"), title+", "+cpu.Model, results))
+	check(writeChart(filepath.Join(*docs, "benchmarks.png"), title+", "+cpu.Model, results))
 }
 
 // compare writes the table of one target.

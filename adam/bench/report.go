@@ -1,14 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"image/color"
+	"image/png"
 	"io"
+	"os"
 	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
 )
 
 // A result is one workload's nanoseconds per parameter, for each contender.
@@ -57,7 +62,7 @@ func writeChart(path, title string, results []result) error {
 		ratio := r.torch.over(r.ours).median()
 		ratios, names = append(ratios, ratio), append(names, r.Name)
 		labels.XYs = append(labels.XYs, plotter.XY{X: ratio, Y: float64(len(results) - 1 - i)})
-		labels.Labels = append(labels.Labels, fmt.Sprintf("%.2f×", ratio))
+		labels.Labels = append(labels.Labels, fmt.Sprintf("%#.3g×", ratio))
 	}
 	bars, err := plotter.NewBarChart(ratios, vg.Points(14))
 	if err != nil {
@@ -80,5 +85,12 @@ func writeChart(path, title string, results []result) error {
 	p.Add(bars, tie, text)
 	p.NominalY(names...)
 	p.X.Max *= 1.05
-	return p.Save(8*vg.Inch, 3.5*vg.Inch, path)
+	// An SVG would need the reader to have the font that it was laid out in.
+	canvas := vgimg.NewWith(vgimg.UseWH(8*vg.Inch, 3.2*vg.Inch), vgimg.UseDPI(160))
+	p.Draw(draw.Crop(draw.New(canvas), 8, -8, 8, -8))
+	var picture bytes.Buffer
+	if err := png.Encode(&picture, canvas.Image()); err != nil {
+		return err
+	}
+	return os.WriteFile(path, picture.Bytes(), 0o666)
 }
