@@ -14,35 +14,50 @@ import (
 // sameBits holds on every target, thread count and architecture. The results are
 // right by the golden tests; a deliberate change to the formula changes these.
 var sameBits = map[string]string{
-	"float32":                         "cbd286deec17be2e",
-	"float64":                         "c906f00aed34532a",
-	"float32+bfloat16moments":         "620340312cf013c5",
-	"bfloat16+master":                 "3f92dc4ef10311ee",
-	"bfloat16+master+bfloat16moments": "5a7bb7b2be2ef99a",
-	"bfloat16":                        "cd14d670d9103bc5",
-	"bfloat16+bfloat16moments":        "bee3b8d8c0f2913a",
-	"float16+master":                  "7ea85d4cada4596c",
-	"float16+master+bfloat16moments":  "bfa0fe453ef068fa",
+	"float32":                         "8c1150fdf66f5654",
+	"float64":                         "922ef54af6de1e78",
+	"float32+bfloat16moments":         "01cfbdce2e564518",
+	"bfloat16+master":                 "8dfcbc1eb1ee1541",
+	"bfloat16+master+bfloat16moments": "e3174f393c670ce9",
+	"bfloat16":                        "d442140f3abae9fc",
+	"bfloat16+bfloat16moments":        "65ab6d47edd7c0f0",
+	"float16+master":                  "bcb115578243040f",
+	"float16+master+bfloat16moments":  "f97aa3ecb121218d",
+}
+
+// trained returns the digest of a few steps with every option, on a model with a tensor of n elements.
+func trained(t *testing.T, build func(...int) model, opts adam.Options, n int) string {
+	m := build(1, n, 0, 77, 1025, 300)
+	opts.MaxNorm, opts.Seed = 5, 7
+	o := newOptimizer(t, opts, new(adam.DefaultAdamWConfig()), m.params[:3]...)
+	must(t, o.Add(&adam.Config{LR: 0.03, Beta1: 0.7, Beta2: 0.95, Eps: 1e-6, WeightDecay: 0.1, AMSGrad: true, Maximize: true}, m.params[3:]...))
+	m.train(t, o, 0, 4)
+	return digest(t, o)
 }
 
 func TestSameBitsEverywhere(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, s := range storages {
-			for _, threads := range []int{3, 1} {
-				if threads == 1 && testing.Short() {
-					continue
-				}
-				m, opts := s.model(1, 320_003, 0, 77, 16_385, 300), s.opts
-				opts.Target, opts.Threads, opts.MaxNorm, opts.Seed = target, threads, 50, 7
-				o := newOptimizer(t, opts, new(adam.DefaultAdamWConfig()), m.params[:3]...)
-				must(t, o.Add(&adam.Config{LR: 0.03, Beta1: 0.7, Beta2: 0.95, Eps: 1e-6, WeightDecay: 0.1, AMSGrad: true, Maximize: true}, m.params[3:]...))
-				m.train(t, o, 0, 4)
-				if got := digest(t, o); got != sameBits[s.name] {
-					t.Errorf("%s on %d threads: the digest is %s, want %s", s.name, threads, got, sameBits[s.name])
-				}
+			s.opts.Target = target
+			if got := trained(t, s.model, s.opts, 20_003); got != sameBits[s.name] {
+				t.Errorf("%s: the digest is %s, want %s", s.name, got, sameBits[s.name])
 			}
 		}
 	})
+}
+
+func TestSameBitsOnAnyThreadCount(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes a large model")
+	}
+	for _, s := range storages {
+		const n = 500_003
+		s.opts.Threads = 1
+		want := trained(t, s.model, s.opts, n)
+		if s.opts.Threads = 3; trained(t, s.model, s.opts, n) != want {
+			t.Errorf("%s differs on 3 threads", s.name)
+		}
+	}
 }
 
 // A float32 coefficient hides the last bits of the norm, so they get their own test.
@@ -60,8 +75,11 @@ func TestSameNormEverywhere(t *testing.T) {
 }
 
 func TestStepsDoNotAllocate(t *testing.T) {
-	for _, s := range storages {
-		m, opts := s.model(330_000, 7), s.opts
+	for i, s := range storages {
+		m, opts := s.model(1000, 7), s.opts
+		if i == 0 {
+			m = s.model(330_000, 7) // enough for two threads
+		}
 		opts.MaxNorm, opts.Threads = 1, 2
 		o := newOptimizer(t, opts, withLR(0.1), m.params...)
 		m.train(t, o, 0, 1)

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 )
 
@@ -37,12 +38,15 @@ func Lint(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// Cross builds and vets every package for each platform that simdop supports.
+// Cross builds and vets every package for the other platforms that simdop supports.
 func Cross(ctx context.Context) error {
 	var failures []error
 	for _, platform := range strings.Fields(`linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 		linux/riscv64 linux/ppc64le linux/386 js/wasm`) {
 		goos, goarch, _ := strings.Cut(platform, "/")
+		if goos == runtime.GOOS && goarch == runtime.GOARCH {
+			continue
+		}
 		env := []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0"}
 		for _, verb := range []string{"build", "vet"} {
 			// Nothing here is run, and optimizing the standard library would double the time.

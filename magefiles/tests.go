@@ -31,6 +31,9 @@ type suite struct {
 // computing is the packages whose results could depend on the target.
 var computing = []string{"./simd", "./adam/..."}
 
+// core is those without the trainer, which has nothing to run under -short.
+var core = []string{"./simd", "./adam", "./adam/half", "./adam/internal/...", "./adam/examples/train/internal/..."}
+
 // Test runs the tests on each target of this CPU, then on other builds and emulated CPUs.
 func Test(ctx context.Context) error {
 	report, err := new(builder.Builder).Report(ctx)
@@ -128,7 +131,7 @@ func only(condition bool, otherwise string) string {
 }
 
 func buildSuites() []suite {
-	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, computing) }
+	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, core) }
 	return []suite{
 		{name: "purego", args: short("-tags=purego")},
 		{name: "no cgo", env: []string{"CGO_ENABLED=0"}, args: short("./builder/jit")},
@@ -145,7 +148,7 @@ func emulatedSuites() []suite {
 		return suite{
 			name: name, programs: qemu[:1], skip: only(runtime.GOOS == "linux", "qemu-user needs Linux"),
 			env:  []string{"GOARCH=" + arch, "GOAMD64=v1", "CGO_CFLAGS=", "SIMDOP_MAX_TARGET=", "SIMDOP_TEST_BEST=" + best.String()},
-			args: slices.Concat([]string{"-short", "-exec", strings.Join(qemu, " ")}, computing),
+			args: slices.Concat([]string{"-short", "-exec", strings.Join(qemu, " ")}, core),
 		}
 	}
 	x86 := func(cpu string, best simd.Target) suite {
