@@ -2,7 +2,10 @@ package main
 
 import "github.com/simdop/simdop/adam/internal/kernel"
 
-// lead is how many vectors the moments run ahead of the weights.
+// lead is how many vectors the moments run ahead of the weights. A shorter
+// lead fills the pipeline sooner but hides less of the divider's latency: on
+// Zen 4, a lead of 4 is 10% faster for tensors of 256 and 6% slower for large
+// ones in cache.
 const lead = 8
 
 // pipeline lays the formula out as a whole function.
