@@ -47,10 +47,10 @@ func TestSameBitsEverywhere(t *testing.T) {
 }
 
 func TestSameBitsOnAnyThreadCount(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes a large model")
-	}
-	for _, s := range storages {
+	for i, s := range storages {
+		if i > 0 && testing.Short() {
+			break // a large model is slow on an emulator
+		}
 		const n = 500_003
 		s.opts.Threads = 1
 		want := trained(t, s.model, s.opts, n)
@@ -76,10 +76,11 @@ func TestSameNormEverywhere(t *testing.T) {
 
 func TestStepsDoNotAllocate(t *testing.T) {
 	for i, s := range storages {
-		m, opts := s.model(1000, 7), s.opts
-		if i == 0 {
-			m = s.model(330_000, 7) // enough for two threads
+		n := 330_000 // enough for two threads
+		if i > 0 && testing.Short() {
+			n = 1000
 		}
+		m, opts := s.model(n, 7), s.opts
 		opts.MaxNorm, opts.Threads = 1, 2
 		o := newOptimizer(t, opts, withLR(0.1), m.params...)
 		m.train(t, o, 0, 1)
