@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"runtime"
 	"strings"
 )
@@ -18,6 +19,14 @@ const (
 
 // Lint runs go vet, golangci-lint, the C compiler's warnings, ruff, mypy, shellcheck and actionlint.
 func Lint(ctx context.Context) error {
+	// golangci-lint's shared cache replays findings under the paths of another
+	// checkout, which the exclusions in .golangci.yml do not match.
+	cache, err := os.MkdirTemp("", "simdop-lint")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(cache)
+
 	var failures []error
 	check := func(dir, command string, env ...string) {
 		failures = append(failures, runIn(ctx, dir, env, strings.Fields(command)...))
@@ -26,7 +35,7 @@ func Lint(ctx context.Context) error {
 		// cgo's own C has unused parameters. The ops get every warning below.
 		const strictC = "CGO_CFLAGS=-O2 -Wall -Wextra -Werror -Wno-unused-parameter"
 		check(module, "go vet -tags=mage ./...", strictC)
-		check(module, "golangci-lint run --build-tags=mage", strictC)
+		check(module, "golangci-lint run --build-tags=mage", strictC, "GOLANGCI_LINT_CACHE="+cache)
 	}
 	for _, op := range []string{adamOp, "adam/examples/train/internal/matmul/c/matmul.c"} {
 		check(".", "go run ./builder/cmd/simdop build --targets all -o "+outDir+"/lint "+op+" -- -Wall -Wextra -Werror")
