@@ -48,15 +48,17 @@ func TestSameBitsEverywhere(t *testing.T) {
 
 func TestSameBitsOnAnyThreadCount(t *testing.T) {
 	for i, s := range storages {
-		if i > 0 && testing.Short() {
-			break // a large model is slow on an emulator
-		}
-		const n = 500_003
-		s.opts.Threads = 1
-		want := trained(t, s.model, s.opts, n)
-		if s.opts.Threads = 3; trained(t, s.model, s.opts, n) != want {
-			t.Errorf("%s differs on 3 threads", s.name)
-		}
+		t.Run(s.name, func(t *testing.T) {
+			if i > 0 && testing.Short() {
+				t.Skip("a large model is slow on an emulator")
+			}
+			const n = 500_003
+			s.opts.Threads = 1
+			want := trained(t, s.model, s.opts, n)
+			if s.opts.Threads = 3; trained(t, s.model, s.opts, n) != want {
+				t.Errorf("%s differs on 3 threads", s.name)
+			}
+		})
 	}
 }
 
