@@ -15,6 +15,18 @@ const capVariable = "SIMDOP_MAX_TARGET"
 // ErrUnsupported is wrapped by every error of [Target.Check].
 var ErrUnsupported = errors.New("not usable")
 
+// An unsupportedError is a target that may not run here.
+type unsupportedError struct{ target, reason string }
+
+func (e *unsupportedError) Error() string {
+	return fmt.Sprintf("%s is %v: %s", e.target, ErrUnsupported, e.reason)
+}
+
+func (e *unsupportedError) Unwrap() error { return ErrUnsupported }
+
+// Reason is the cause alone, for the builder's report.
+func (e *unsupportedError) Reason() string { return e.reason }
+
 // A verdict says which targets one machine may run.
 type verdict struct {
 	supported []Target // best first
@@ -50,7 +62,7 @@ func decide(arch string, has func(feature) bool, limit string) verdict {
 			v.supported = append(v.supported, r.target)
 			continue
 		}
-		v.ruledOut[r.target] = fmt.Errorf("%s is %w: %s", r.name, ErrUnsupported, reason)
+		v.ruledOut[r.target] = &unsupportedError{r.name, reason}
 	}
 	return v
 }
@@ -70,12 +82,26 @@ func Best() Target { return host().supported[0] }
 // The last is always [Scalar].
 func Supported() []Target { return slices.Clone(host().supported) }
 
+// Pick returns the best of among that may run here, or else [Scalar]. Their order
+// does not matter, and [Auto] stands for [Best]. A dispatcher gives it the targets
+// that it has code for.
+func Pick(among ...Target) Target { return host().pick(among) }
+
+func (v verdict) pick(among []Target) Target {
+	for i, t := range v.supported {
+		if slices.Contains(among, t) || i == 0 && slices.Contains(among, Auto) {
+			return t
+		}
+	}
+	return Scalar
+}
+
 // Check returns nil if t is [Auto] or one of [Supported], and otherwise an
 // error naming what rules it out.
 func (t Target) Check() error {
 	r, ok := t.row()
 	if !ok {
-		return fmt.Errorf("%v is %w: there is no such target", t, ErrUnsupported)
+		return &unsupportedError{t.String(), "there is no such target"}
 	}
 	return host().ruledOut[r.target]
 }

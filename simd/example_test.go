@@ -3,6 +3,8 @@ package simd_test
 import (
 	"fmt"
 	"log"
+	"maps"
+	"slices"
 
 	"github.com/simdop/simdop/simd"
 )
@@ -20,14 +22,10 @@ func ExampleParseTargets() {
 	// scalar -D__SCALAR__
 }
 
-// A dispatcher takes the first supported target that it has code for.
-func ExampleSupported() {
+// A dispatcher picks among the targets that it has code for.
+func ExamplePick() {
 	kernels := map[simd.Target]func() string{simd.Scalar: func() string { return "portable" }}
-	for _, t := range simd.Supported() {
-		if kernel, ok := kernels[t]; ok {
-			fmt.Println(kernel())
-			break
-		}
-	}
+	target := simd.Pick(slices.Collect(maps.Keys(kernels))...)
+	fmt.Println(kernels[target]())
 	// Output: portable
 }

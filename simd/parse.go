@@ -29,8 +29,8 @@ func ParseTargets(list string) ([]Target, error) {
 		case "auto", "native":
 			add(Best())
 		case "all":
-			for _, r := range table {
-				add(r.target)
+			for _, t := range All() {
+				add(t)
 			}
 		default:
 			r, ok := lookup(entry)

@@ -56,6 +56,44 @@ func TestAnyMissingFeatureGivesTheNextTargetDown(t *testing.T) {
 	}
 }
 
+func TestPick(t *testing.T) {
+	for _, c := range []struct {
+		limit string
+		among []Target
+		want  Target
+	}{
+		{"", []Target{Scalar, AVX2, AVX512}, AVX512},
+		{"", []Target{AVX2, Scalar}, AVX2},
+		{"", []Target{NEON, 99}, Scalar},
+		{"", nil, Scalar},
+		{"", []Target{AVX2, Auto}, AVX512},
+		{"avx2", []Target{Auto}, AVX2},
+		{"avx2", []Target{AVX512, AVX2}, AVX2},
+		{"avx2", []Target{AVX512}, Scalar},
+	} {
+		if got := decide("amd64", allBut(), c.limit).pick(c.among); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+	if got := Pick(All()...); got != Best() {
+		t.Errorf("among all targets, Pick gives %v and Best %v", got, Best())
+	}
+}
+
+func TestListsAreTheCallersOwn(t *testing.T) {
+	clear(All())
+	clear(Supported())
+	if got := fmt.Sprint(All()); got != "[avx512 avx2 neon scalar]" || Best() == Auto {
+		t.Errorf("All is %s, and Best is %v", got, Best())
+	}
+}
+
+func TestCheckRefusesWhatIsNoTarget(t *testing.T) {
+	if err := Target(99).Check(); !errors.Is(err, ErrUnsupported) || err.Error() != "Target(99) is not usable: there is no such target" {
+		t.Errorf("got %v", err)
+	}
+}
+
 // Other tests skip what Check rules out, so a CPU that has a target must not be told otherwise.
 func TestHostGetsAllThatItHas(t *testing.T) {
 	if Host().Cap != Auto || strings.Contains(os.Getenv("GODEBUG"), "cpu.") {

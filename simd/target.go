@@ -66,6 +66,16 @@ var table = []row{
 	{Scalar, "scalar", nil, "-D__SCALAR__", "", nil},
 }
 
+// All returns the targets of every architecture, each one's best first. The last
+// is [Scalar]. It is what "all" means in a list.
+func All() []Target {
+	targets := make([]Target, len(table))
+	for i, r := range table {
+		targets[i] = r.target
+	}
+	return targets
+}
+
 // row returns t's row. A value that is no target gets Scalar's, and false.
 func (t Target) row() (row, bool) {
 	if t == Auto {
