@@ -26,7 +26,7 @@ func DefaultAdamWConfig() Config {
 }
 
 const (
-	// Below minEps, the second moments that count as zero would matter.
+	// Below minEps, a second moment that decays to zero would change a step by over 0.13%.
 	minEps = 1e-16
 	// maxSetting keeps every coefficient finite in float32, even a product of two.
 	maxSetting = 1e18

@@ -21,7 +21,7 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-var allTargets, _ = simd.ParseTargets("all")
+var allTargets = simd.All()
 
 func skipUnlessUsable(t testing.TB, target simd.Target) {
 	if err := target.Check(); err != nil {

@@ -163,17 +163,18 @@ func (o *Optimizer) StepScaled(scale float64) (Result, error) {
 		return Result{}, err
 	}
 	var result Result
-	gradScale := 1 / scale
+	gradScale := kernel.Scale{Factor: 1 / scale}
 	if o.opts.needsNorm() {
-		result.GradNorm = o.sweep.gradNorm() / scale
+		result.GradNorm = o.sweep.gradNorm(scale)
 		if result.Skipped = !(result.GradNorm <= math.MaxFloat64); result.Skipped {
 			if o.opts.ZeroGrad {
 				o.sweep.zeroGrads()
 			}
 			return result, nil
 		}
-		if o.opts.MaxNorm > 0 {
-			gradScale *= min(o.opts.MaxNorm/(result.GradNorm+1e-6), 1) // clip_grad_norm_'s formula
+		// This is clip_grad_norm_'s formula.
+		if norm := result.GradNorm + 1e-6; o.opts.MaxNorm > 0 && norm > o.opts.MaxNorm {
+			gradScale = gradScale.Times(o.opts.MaxNorm, norm)
 		}
 	}
 	o.advance(gradScale)
@@ -222,7 +223,7 @@ func (o *Optimizer) bind() error {
 
 // advance counts a step for each parameter that has a gradient, and gives it
 // its state, coefficients and noise.
-func (o *Optimizer) advance(gradScale float64) {
+func (o *Optimizer) advance(gradScale kernel.Scale) {
 	flags := o.sweep.flags()
 	if o.opts.ZeroGrad {
 		flags |= kernel.ZeroGrad

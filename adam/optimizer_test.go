@@ -205,3 +205,63 @@ func TestLossScale(t *testing.T) {
 	_, err := scale.Step(newOptimizer(t, adam.Options{}, withLR(0.1)))
 	wantError(t, err, adam.ErrConfig, "SkipNonFinite")
 }
+
+func TestLossScaleStaysInItsRange(t *testing.T) {
+	for _, c := range []struct{ from, grad, want float64 }{
+		{1.5, math.Inf(1), 1}, {1, math.Inf(1), 1}, {0.25, math.Inf(1), 0.25}, {0x1.8p63, 1, 0x1p64}, {0x1p70, 1, 0x1p70},
+	} {
+		scale := adam.LossScale{Scale: c.from, Interval: 1}
+		_, err := scale.Step(newOptimizer(t, adam.Options{SkipNonFinite: true}, withLR(0.1), uniform[float32]("", 1, 1, c.grad)))
+		must(t, err)
+		wantNear(t, fmt.Sprint("the scale after ", c.from), scale.Scale, c.want, 0)
+	}
+}
+
+func TestDefaultsArePyTorchs(t *testing.T) {
+	want := adam.Config{LR: 1e-3, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8}
+	if got := adam.DefaultConfig(); got != want {
+		t.Errorf("Adam has %+v", got)
+	}
+	want.WeightDecay, want.Decoupled = 0.01, true
+	if got := adam.DefaultAdamWConfig(); got != want {
+		t.Errorf("AdamW has %+v", got)
+	}
+	if got := adam.DefaultLossScale(); got != (adam.LossScale{Scale: 65536, Interval: 2000}) {
+		t.Errorf("the loss scale is %+v", got)
+	}
+}
+
+func TestAMSGradKeepsItsMaximumUntilItIsTurnedOff(t *testing.T) {
+	p, cfg := uniform[float32]("w", 19, 1, 4), &adam.Config{Beta2: 0.5, Eps: 1e-8, AMSGrad: true}
+	o := newOptimizer(t, adam.Options{ZeroGrad: true}, cfg, p)
+	for range 100 {
+		mustStep(t, o)
+	}
+	wantNear(t, "the maximum", mean(stateOf(t, o)["w.max_exp_avg_sq"]), 8, 0)
+	for _, cfg.AMSGrad = range []bool{false, true} {
+		mustStep(t, o)
+	}
+	wantNear(t, "the new maximum", mean(stateOf(t, o)["w.max_exp_avg_sq"]), 0, 1e-20)
+}
+
+// The norm is summed 16M elements at a time.
+func TestNormOfALargeModel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a large model is slow on an emulator")
+	}
+	const n = 17 << 20
+	p := &adam.Param[half.BFloat16]{Value: make([]half.BFloat16, n), Grad: make([]half.BFloat16, n)}
+	for i, g := range map[int]float32{0: 1, 15 << 20: 2, 16 << 20: 4, n - 1: 10} {
+		p.Grad[i] = half.ToBFloat16(g)
+	}
+	o := newOptimizer(t, adam.Options{SkipNonFinite: true, NoMaster: true, Moments: adam.BFloat16}, withLR(0.1), p)
+	wantNear(t, "the norm", mustStep(t, o).GradNorm, 11, 0)
+}
+
+func TestNormForgetsTheStepBefore(t *testing.T) {
+	a, b := uniform[float32]("", 1<<14+64, 1, 1), uniform[float32]("", 1<<14, 1, 1)
+	o := newOptimizer(t, adam.Options{SkipNonFinite: true}, withLR(0.1), a, b)
+	mustStep(t, o)
+	a.Grad = nil
+	wantNear(t, "the norm", mustStep(t, o).GradNorm, 128, 0)
+}

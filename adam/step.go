@@ -42,7 +42,7 @@ func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
 	}
 	s.reset()
 	s.add(&s.tensor)
-	s.coefs.Set((*kernel.Hyper)(&cfg), state.Step, 1, s.flags())
+	s.coefs.Set((*kernel.Hyper)(&cfg), state.Step, kernel.Scale{Factor: 1}, s.flags())
 	s.update()
 	s.tensor = tensor{} // the pool must not keep the caller's memory alive
 	soloSweeps.Put(s)

@@ -107,8 +107,8 @@ func (p *zeroPass) Do(chunk int) {
 	})
 }
 
-// gradNorm returns the L2 norm of all gradients together.
-func (s *sweep) gradNorm() float64 {
+// gradNorm returns the L2 norm of all gradients together, divided by scale.
+func (s *sweep) gradNorm(scale float64) float64 {
 	n := min(s.chunks(), normWindow) + len(s.tensors)
 	s.sums = slices.Grow(s.sums[:0], n)[:n]
 	var total float64
@@ -120,9 +120,9 @@ func (s *sweep) gradNorm() float64 {
 		}
 	}
 	if math.IsInf(total, 0) {
-		return s.hugeNorm()
+		return s.hugeNorm(scale)
 	}
-	return math.Sqrt(total)
+	return math.Sqrt(total) / scale
 }
 
 // A normPass sums blocks that are counted from each tensor's first element, so
@@ -144,7 +144,7 @@ func (p *normPass) Do(chunk int) {
 // hugeNorm tells finite float64 gradients whose squares overflow from infinite
 // ones, by summing them scaled down. Other types cannot overflow a float64, and
 // add nothing that shows beside such a sum unless they are infinite.
-func (s *sweep) hugeNorm() float64 {
+func (s *sweep) hugeNorm(scale float64) float64 {
 	const shrink = 0x1p-600
 	var total float64
 	if !slices.ContainsFunc(s.tensors, func(t *tensor) bool { return t.kernel.Value == kernel.Float64 }) {
@@ -156,5 +156,5 @@ func (s *sweep) hugeNorm() float64 {
 			total += float64(x * x)
 		}
 	}
-	return math.Sqrt(total) / shrink
+	return math.Sqrt(total) / scale / shrink
 }

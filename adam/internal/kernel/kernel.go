@@ -8,6 +8,7 @@ package kernel
 //go:generate go run -C _asm -tags purego .
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/simdop/simdop/simd"
@@ -38,7 +39,7 @@ type (
 	squaresFunc func(grad unsafe.Pointer, lo, hi int) float64
 )
 
-// routines is the assembly of one target. What it lacks is left to the reference.
+// routines is the assembly of one target.
 type routines struct {
 	vectorBytes int // 0 for one element at a time
 	steps       map[Layout]stepFunc
@@ -53,25 +54,33 @@ type Kernel struct {
 	squares    squaresFunc
 }
 
-// For returns the kernel of a target that has passed [simd.Target.Check].
-func For(t simd.Target, l Layout) Kernel {
-	if t == simd.Auto {
-		t = simd.Best()
-	}
+// For returns the kernel of a target that has passed [simd.Target.Check]. A routine
+// that the target lacks comes from the next one down that has it, and last from
+// the reference.
+func For(t simd.Target, l Layout) Kernel { return choose(assembly, t, l) }
+
+func choose(table map[simd.Target]routines, t simd.Target, l Layout) Kernel {
 	k := Reference(l)
-	if step := assembly[simd.Scalar].steps[l]; step != nil {
-		k.body, k.tail = step, step
+	if step := table[simd.Scalar].steps[l]; step != nil {
+		k.tail = step
 	}
-	r := assembly[t]
-	if r.vectorBytes > 0 {
-		k.lanes = r.vectorBytes / l.Compute().Size()
-		k.body, k.squares = r.steps[l], r.squares[l.Value]
+	if r := pick(table, t, func(r routines) bool { return r.steps[l] != nil }); r.steps[l] != nil {
+		k.body, k.lanes = r.steps[l], max(r.vectorBytes/l.Compute().Size(), 1)
+	}
+	if r := pick(table, t, func(r routines) bool { return r.squares[l.Value] != nil }); r.squares[l.Value] != nil {
+		k.squares = r.squares[l.Value]
 	}
 	return k
 }
 
-// HasAssembly reports whether this build has t's own code. Where it has not, [For]
-// gives the reference.
+// pick returns the best routines from t down that has accepts, or else Scalar's.
+func pick(table map[simd.Target]routines, t simd.Target, has func(routines) bool) routines {
+	all, t := simd.All(), simd.Pick(t)
+	among := slices.DeleteFunc(all[slices.Index(all, t):], func(t simd.Target) bool { return !has(table[t]) })
+	return table[simd.Pick(among...)]
+}
+
+// HasAssembly reports whether this build has t's own code.
 func HasAssembly(t simd.Target) bool { return assembly[t].steps != nil }
 
 // Reference returns the kernel in portable Go.
@@ -82,6 +91,10 @@ func Reference(l Layout) Kernel {
 // Step updates elements lo to hi.
 func (k *Kernel) Step(a *Args, lo, hi int) {
 	raceStep(k.Layout, a, lo, hi)
+	if a.Coefs.shift(k.Compute()) != 0 {
+		k.referenceStep(a, lo, hi)
+		return
+	}
 	mid := lo + (hi-lo)&-k.lanes
 	if lo < mid {
 		k.body(a, lo, mid)

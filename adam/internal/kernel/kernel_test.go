@@ -13,8 +13,7 @@ import (
 
 // onEachKernel runs test on the assembly of each target and layout.
 func onEachKernel(t *testing.T, layouts []Layout, test func(*testing.T, Kernel)) {
-	targets, _ := simd.ParseTargets("all")
-	for _, target := range targets {
+	for _, target := range simd.All() {
 		t.Run(target.String(), func(t *testing.T) {
 			if err := target.Check(); err != nil {
 				t.Skip(err)
@@ -90,7 +89,7 @@ func variant(n int) *Coefs {
 	h := Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: 0.1,
 		Decoupled: n&1 == 0, AMSGrad: n&2 != 0, Maximize: n%3 == 0}
 	c := new(Coefs)
-	c.Set(&h, int64(n+1), []float64{1, 0.37, 1, 0x1p-40, 1}[n%5], Flags(n)&(ZeroGrad|Prefetch))
+	c.Set(&h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, Flags(n)&(ZeroGrad|Prefetch))
 	return c
 }
 
@@ -160,7 +159,7 @@ func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 			k.Value.Store(got.at(value), i, x)
 		}
 		var still Coefs
-		still.Set(&Hyper{Eps: 1}, 1, 1, 0)
+		still.Set(&Hyper{Eps: 1}, 1, Scale{Factor: 1}, 0)
 		want, reference := got.clone(), Reference(k.Layout)
 		k.Step(got.args(&still), 0, n)
 		reference.Step(want.args(&still), 0, n)

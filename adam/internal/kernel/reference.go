@@ -33,6 +33,14 @@ func (c *Factors[T]) descend(p, m, v T) T {
 	return T(p*c.Decay) - T(ratio*c.StepSize)
 }
 
+// shifted returns g * 2^shift.
+func shifted[T float32 | float64](g T, shift int) T {
+	if shift == 0 {
+		return g
+	}
+	return T(math.Ldexp(float64(g), shift))
+}
+
 // flush returns 0 if x is smaller than floor in magnitude. A NaN passes.
 func flush[T float32 | float64](x, floor T) T {
 	if math.Abs(float64(x)) < float64(floor) {
@@ -52,9 +60,9 @@ func flushPositive[T float32 | float64](x, floor T) T {
 func (l Layout) referenceStep(a *Args, lo, hi int) {
 	switch {
 	case l.Value == Float64:
-		a.Coefs.F64.stepFull(a, lo, hi)
+		a.Coefs.F64.stepFull(a, a.Coefs.shift64, lo, hi)
 	case l.Value == Float32 && l.Moments == Float32:
-		a.Coefs.F32.stepFull(a, lo, hi)
+		a.Coefs.F32.stepFull(a, a.Coefs.shift32, lo, hi)
 	default:
 		l.stepMixed(a, lo, hi)
 	}
@@ -64,7 +72,7 @@ func (l Layout) referenceStep(a *Args, lo, hi int) {
 }
 
 // stepFull is the step where everything is stored as T.
-func (c *Factors[T]) stepFull(a *Args, lo, hi int) {
+func (c *Factors[T]) stepFull(a *Args, shift, lo, hi int) {
 	flags := a.Coefs.Flags
 	p, g, m, v := view[T](a.Value, lo, hi), view[T](a.Grad, lo, hi), view[T](a.M, lo, hi), view[T](a.V, lo, hi)
 	divisor := v
@@ -72,7 +80,7 @@ func (c *Factors[T]) stepFull(a *Args, lo, hi int) {
 		divisor = view[T](a.VMax, lo, hi)
 	}
 	for i := range p {
-		m[i], v[i] = c.moments(flags, p[i], g[i], m[i], v[i])
+		m[i], v[i] = c.moments(flags, p[i], shifted(g[i], shift), m[i], v[i])
 		if flags&AMSGrad != 0 {
 			divisor[i] = c.most(divisor[i], v[i])
 		}
@@ -86,7 +94,8 @@ func (l Layout) stepMixed(a *Args, lo, hi int) {
 	for i := lo; i < hi; i++ {
 		moment := func(buffer unsafe.Pointer) float32 { return float32(l.Moments.Load(buffer, i)) }
 		p, r, divisor := l.loadValue(a, i), noise(a.Key, i), a.V
-		m, v := c.moments(flags, p, float32(l.Value.Load(a.Grad, i)), moment(a.M), moment(a.V))
+		g := shifted(float32(l.Value.Load(a.Grad, i)), a.Coefs.shift32)
+		m, v := c.moments(flags, p, g, moment(a.M), moment(a.V))
 		store(l.Moments, a.M, i, m, r>>16)
 		store(l.Moments, a.V, i, v, r)
 		if flags&AMSGrad != 0 {

@@ -35,13 +35,16 @@ SIMDOP_EXPORT void adam_step(size_t n, float param[n], const float grad[n], floa
 	const double root = corrected ? sqrt(1 - power(beta2, step)) : 1;
 	const float step_size = corrected ? lr * root / (1 - power(beta1, step)) : lr;
 	const float decay = options & DECOUPLED ? 1 - lr * weight_decay : 1;
-	const float pull = (1 - beta1) * (adjust ? 1 : sign), pull_floor = min_normal / (1 - beta1);
-	const float share = 1 - beta2, share_floor = sqrt(min_normal) / sqrt(1 - beta2);
+	const float pull = (1 - beta1) * (adjust ? 1 : sign), share = 1 - beta2;
+	const double largest_lost = sqrt(min_normal) / sqrt(1 - beta2);
+	const int one_floor = largest_lost > eps * 0x1p-24;
+	const float grad_floor = min_normal / (1 - beta1), share_floor = one_floor ? 2 * largest_lost : largest_lost;
+	const float pull_floor = one_floor ? share_floor : grad_floor;
 
 	VF32_FOR(i, lanes, n) {
 		vf32 p = vf32_load_n(param + i, lanes), g = vf32_load_n(grad + i, lanes);
 		if (adjust)
-			g = vf32_add(times(flush(g, pull_floor), sign), times(p, weight_decay));
+			g = vf32_add(times(flush(g, grad_floor), sign), times(p, weight_decay));
 
 		vf32 first = vf32_add(times(vf32_load_n(m + i, lanes), beta1), times(flush(g, pull_floor), pull));
 		first = flush(first, 0x1p-100f);

@@ -1,0 +1,41 @@
+//go:build !purego && (amd64 || arm64)
+
+package kernel
+
+import (
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/simdop/simdop/simd"
+)
+
+// Other tests skip a target that has no assembly. In this build that is a failure.
+func TestEachTargetHasItsOwnAssembly(t *testing.T) {
+	for _, target := range simd.All() {
+		t.Run(target.String(), func(t *testing.T) {
+			if err := target.Check(); err != nil {
+				t.Skip(err)
+			}
+			if target == simd.Scalar && runtime.GOARCH != "amd64" {
+				t.Skip("scalar is Go on this architecture")
+			}
+			wantOwn := func(l Layout, routine any) {
+				name := runtime.FuncForPC(reflect.ValueOf(routine).Pointer()).Name()
+				if !strings.Contains(strings.ToLower(name), target.String()) {
+					t.Errorf("%v runs %s", l, name)
+				}
+			}
+			for _, l := range Layouts {
+				k := For(target, l)
+				if target != simd.Scalar || l.Value != Float16 { // SSE2 cannot convert float16
+					wantOwn(l, k.body)
+				}
+				if target != simd.Scalar {
+					wantOwn(l, k.squares)
+				}
+			}
+		})
+	}
+}
