@@ -16,6 +16,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/guptarohit/asciigraph"
+	"golang.org/x/term"
 
 	"github.com/simdop/simdop/simd"
 )
@@ -50,7 +51,7 @@ func main() {
 	line := kong.Parse(&c, kong.Name("train"), kong.Description("Train a two-layer network with AdamW. Ctrl-C saves and exits."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	line.FatalIfErrorf(c.run(ctx, os.Stdout, os.Stderr))
+	line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
 }
 
 // prepare fills in c's defaults, and returns a trainer that is ready for its next step.
@@ -86,7 +87,8 @@ func (c *command) prepare() (*trainer, error) {
 // barWidth leaves the progress bar shorter than an epoch's line, which overwrites it.
 const barWidth = 36
 
-func (c command) run(ctx context.Context, out, status io.Writer) error {
+// run trains, and prints a line for some epochs. On a terminal it draws a progress bar between them.
+func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 	t, err := c.prepare()
 	if err != nil {
 		return err
@@ -98,8 +100,8 @@ func (c command) run(ctx context.Context, out, status io.Writer) error {
 		if err := t.step(last); err != nil {
 			return err
 		}
-		if done := barWidth * t.Step / last; done > barWidth*(t.Step-1)/last && done < barWidth {
-			fmt.Fprintf(status, "[%-*s] %2d%%\r", barWidth, strings.Repeat("=", done), 100*t.Step/last)
+		if done := barWidth * t.Step / last; terminal && done > barWidth*(t.Step-1)/last && done < barWidth {
+			fmt.Fprintf(out, "[%-*s] %2d%%\r", barWidth, strings.Repeat("=", done), 100*t.Step/last)
 		}
 		if t.Step%t.stepsPerEpoch() != 0 {
 			continue

@@ -22,7 +22,7 @@ func train(ctx context.Context, out io.Writer, args ...string) error {
 	if _, err := kong.Must(&c).Parse(args); err != nil {
 		return err
 	}
-	return c.run(ctx, out, io.Discard)
+	return c.run(ctx, out, false)
 }
 
 func must[T any](x T, err error) T {
