@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/simdop/simdop/builder"
@@ -16,25 +17,44 @@ import (
 
 func TestVectorHeader(t *testing.T) {
 	withEachCompiler(t, func(t *testing.T, compiler string) {
-		for _, target := range allTargets {
+		for _, target := range simd.All() {
 			t.Run(target.String(), func(t *testing.T) {
 				program := filepath.Join(t.TempDir(), "vec")
 				cc, run := []string{compiler}, []string{program}
+				unusable := target.Check()
 				if target == simd.NEON && runtime.GOARCH != "arm64" {
 					testtool.Need(t, "aarch64-linux-gnu-gcc", "qemu-aarch64")
 					cc = map[string][]string{"gcc": {"aarch64-linux-gnu-gcc"}, "clang": {"clang", "--target=aarch64-linux-gnu"}}[compiler]
-					cc, run = append(cc, "-static"), []string{"qemu-aarch64", program}
-				} else if err := target.Check(); err != nil {
-					t.Skip(err)
+					cc, run, unusable = append(cc, "-static"), []string{"qemu-aarch64", program}, nil
+				} else if unusable != nil && runtime.GOARCH != "amd64" {
+					t.Skip(unusable)
 				}
 				testtool.Need(t, cc[0])
 				t.Parallel()
 				flags := must(builder.Flags(target, "-Wall", "-Wextra", "-Werror", "-Iinternal/include"))
 				testtool.Run(t, exec.Command(cc[0], slices.Concat(cc[1:], flags, []string{"testdata/vec_test.c", "-lm", "-o", program})...))
+				if unusable != nil {
+					t.Skip("it compiles, but ", unusable)
+				}
 				if out := testtool.Run(t, exec.Command(run[0], run[1:]...)); out != "ok\n" {
 					t.Error(out)
 				}
 			})
+		}
+	})
+}
+
+// A call to fmaf would be right, and slow.
+func TestScalarFMAIsInline(t *testing.T) {
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		t.Skip("vf32_fma may call fmaf on", runtime.GOARCH)
+	}
+	withEachCompiler(t, func(t *testing.T, compiler string) {
+		testtool.Need(t, compiler)
+		cmd := exec.Command(compiler, append(must(builder.Flags(simd.Scalar, "-Iinternal/include")), "-S", "-o", "-", "-xc", "-")...)
+		cmd.Stdin = strings.NewReader("#include <simdop/vec.h>\nfloat f(float a, float b, float c) { return vf32_fma(a, b, c); }\n")
+		if assembly := testtool.Run(t, cmd); strings.Contains(assembly, "fmaf") {
+			t.Errorf("vf32_fma calls fmaf:\n%s", assembly)
 		}
 	})
 }

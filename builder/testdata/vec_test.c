@@ -59,6 +59,90 @@ static void reductions(int lane) {
 	expect("the most", vf32_reduce_max(vf32_load(x)), 1 << (VF32_LANES - 1));
 }
 
+// odd is in one lane, and rest in the others.
+static void extremes(int lane, float odd, float rest) {
+	float x[VF32_LANES];
+	for (int i = 0; i < VF32_LANES; i++)
+		x[i] = i == lane ? odd : rest;
+	if (VF32_LANES == 1)
+		rest = odd;
+	const int odd_is_less = odd == rest ? signbit(odd) != 0 : odd < rest;
+	const int any_nan = isnan(odd) || isnan(rest);
+	expect("the least of two values", vf32_reduce_min(vf32_load(x)), any_nan ? NAN : odd_is_less ? odd : rest);
+	expect("the most of two values", vf32_reduce_max(vf32_load(x)), any_nan ? NAN : odd_is_less ? rest : odd);
+}
+
+static void fused(float a, float b, float c) {
+	float out[VF32_LANES];
+	vf32_store(out, vf32_fma(vf32_set(a), vf32_set(b), vf32_set(c)));
+	const int before = failures;
+	expect("vf32_fma", out[0], fmaf(a, b, c));
+	if (failures > before)
+		printf("\tof %a, %a and %a\n", a, b, c);
+}
+
+// The products are at or next to half a unit in the last place of c, often too near
+// for a double to tell. c takes every exponent, from subnormal to about to overflow.
+static void fused_near_ties(void) {
+	static const float factors[][2] = {
+		{1, 1},
+		{1 + 0x1p-23f, 1 - 0x1p-23f},        // 1 - 2^-46
+		{641 * 0x1p-9f, 6700417 * 0x1p-23f}, // 1 + 2^-32
+		{1 + 0x7p-17f, 1 - 0x7p-17f},        // 1 - 49 * 2^-34: the double is next to the tie
+	};
+	static const float units[] = {0, 1, 2, 0x400000, 0x400001, 0x7fffff, 0x800000, 0x800001, 0xfffffe, 0xffffff};
+	for (int exponent = -149; exponent <= 104; exponent++)
+		for (size_t f = 0; f < sizeof factors / sizeof *factors; f++)
+			for (size_t u = 0; u < sizeof units / sizeof *units; u++)
+				for (int signs = 0; signs < 4; signs++) {
+					const float a = ldexpf(factors[f][0], exponent / 2), b = ldexpf(factors[f][1], exponent - exponent / 2 - 1);
+					const float c = ldexpf(units[u], exponent);
+					fused(signs & 1 ? -a : a, b, signs & 2 ? -c : c);
+				}
+	// Here the product is the tie, and c is too small for the double.
+	fused(1 + 0x1p-12f, 1 + 0x1p-12f, 0x1p-100f);
+	fused(1 + 0x1p-23f, 1.5f, -0x1p-100f);
+}
+
+// The vector that holds element stop is where each loop jumps.
+static void jumps(size_t n, size_t stop) {
+	const size_t vectors = (n + VF32_LANES - 1) / VF32_LANES, before = stop < n ? stop / VF32_LANES : vectors;
+	size_t count = 0;
+	VF32_FOR(i, lanes, n) {
+		if (i <= stop && stop < i + lanes)
+			break;
+		count++;
+	}
+	expect("the vectors before a break", count, before);
+
+	count = 0;
+	VF32_FOR(i, lanes, n) {
+		if (i <= stop && stop < i + lanes)
+			continue;
+		count++;
+	}
+	expect("the vectors around a continue", count, vectors - (stop < n));
+
+	count = 0;
+	for (int twice = 0; twice < 2; twice++)
+		VF32_FOR(i, rows, n)
+			VF32_FOR(j, lanes, n) {
+				if (j <= stop && stop < j + lanes)
+					break;
+				count++;
+			}
+	expect("the vectors before a nested break", count, 2 * vectors * before);
+
+	count = 0;
+	size_t evaluated = 0;
+	if (stop < n)
+		VF32_FOR(i, lanes, (evaluated++, n)) count++;
+	else
+		count = 1000;
+	expect("the vectors of a loop before an else", count, stop < n ? vectors : 1000);
+	expect("the evaluations of a loop's length", evaluated, stop < n);
+}
+
 // x has n elements, and the page after them faults.
 static void partial(float *x, size_t n) {
 	const size_t taken = n < VF32_LANES ? n : VF32_LANES;
@@ -87,6 +171,14 @@ int main(void) {
 		lanewise(i / SAMPLES, i % SAMPLES);
 	for (int lane = 0; lane < VF32_LANES; lane++)
 		reductions(lane);
+	for (int i = 0; i < VF32_LANES * SAMPLES * SAMPLES; i++)
+		extremes(i / SAMPLES / SAMPLES, samples[i / SAMPLES % SAMPLES], samples[i % SAMPLES]);
+	for (int i = 0; i < SAMPLES * SAMPLES * SAMPLES; i++)
+		fused(samples[i / SAMPLES / SAMPLES], samples[i / SAMPLES % SAMPLES], samples[i % SAMPLES]);
+	fused_near_ties();
+	for (size_t n = 0; n <= 3 * VF32_LANES; n++)
+		for (size_t stop = 0; stop <= n; stop++)
+			jumps(n, stop);
 	const size_t page = sysconf(_SC_PAGESIZE);
 	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (pages == MAP_FAILED || mprotect(pages + page, page, PROT_NONE) != 0)
