@@ -65,7 +65,8 @@ func (p *nodeParam[T]) bindGrad(how preparation) (err error) {
 		return fmt.Errorf("gorgonia: the gradient of %q %w", p.Name, err)
 	}
 	if how.needsPass() && len(p.Grad) == len(p.Value) { // the optimizer reports other lengths
-		p.prepared = appendPrepared(p.prepared[:0], p.Value, p.Grad, how)
+		_, scalar := p.node.Value().(G.Scalar)
+		p.prepared = appendPrepared(p.prepared[:0], p.Value, p.Grad, scalar, how)
 		p.Grad = p.prepared
 	}
 	return nil
@@ -121,12 +122,14 @@ func (p preparation) scale() float64 {
 	return p.batch
 }
 
-func appendPrepared[T adam.Float](to, value, grad []T, p preparation) []T {
+// appendPrepared follows gorgonia's solver, whose L1 takes the sign of 0 as 0 in a
+// tensor and as 1 in a scalar.
+func appendPrepared[T adam.Float](to, value, grad []T, scalar bool, p preparation) []T {
 	l1, l2, share, clip := T(p.l1), T(p.l2), T(1/p.batch), T(p.clip)
 	for i, g := range grad {
-		if value[i] > 0 {
+		if w := value[i]; w > 0 || w == 0 && scalar {
 			g += l1
-		} else if value[i] < 0 {
+		} else if w < 0 {
 			g -= l1
 		}
 		if g = (g + T(l2*value[i])) * share; clip > 0 {

@@ -78,6 +78,7 @@ func matchesGorgonia[T adam.Float](t *testing.T, tolerance float64) {
 		nil,
 		{G.WithLearnRate(0.01), G.WithBeta1(0.8), G.WithBeta2(0.9), G.WithEps(1e-3), G.WithBatchSize(16)},
 		{G.WithL1Reg(1e-3), G.WithL2Reg(1e-2), G.WithClip(1e-3), G.WithBatchSize(4)},
+		{G.WithL1Reg(1e-2)}, {G.WithL2Reg(1e-1)}, {G.WithClip(1e-3)},
 	} {
 		for _, bindDuals := range []bool{true, false} {
 			theirs, ours := newModel[T](16, 5, 7, bindDuals), newModel[T](16, 5, 7, bindDuals)
@@ -90,6 +91,43 @@ func matchesGorgonia[T adam.Float](t *testing.T, tolerance float64) {
 				t.Errorf("options %d:\n got %v\nwant %v", i, ours.values(), theirs.values())
 			}
 		}
+	}
+}
+
+func TestL1AtZeroMatchesGorgonia(t *testing.T) {
+	t.Run("float32", l1AtZero[float32])
+	t.Run("float64", l1AtZero[float64])
+}
+
+func l1AtZero[T adam.Float](t *testing.T) {
+	opts := []G.SolverOpt{G.WithL1Reg(0.5), G.WithLearnRate(0.1)}
+	for name, solver := range map[string]func(G.Nodes) G.Solver{
+		"gorgonia": func(G.Nodes) G.Solver { return G.NewAdamSolver(opts...) },
+		"simdop":   func(nodes G.Nodes) G.Solver { return NewAdamSolver(nodes, opts...) },
+	} {
+		g, negativeZero := G.NewGraph(), T(math.Copysign(0, -1))
+		m := model[T]{weights: G.Nodes{
+			G.NodeFromAny(g, tensor.New(tensor.WithBacking([]T{0, negativeZero, 1, -1})), G.WithName("vector")),
+			G.NodeFromAny(g, T(0), G.WithName("scalar")),
+			G.NodeFromAny(g, negativeZero, G.WithName("negative")),
+		}}
+		for _, w := range m.weights {
+			G.WithGrad(G.ZeroValue(must(G.CloneValue(w.Value()))))(w)
+		}
+		must(0, solver(m.weights).Step(G.NodesToValueGrads(m.weights)))
+		if want := []T{0, 0, 0.9, -0.9, -0.1, -0.1}; !slices.EqualFunc(m.values(), want, func(a, b T) bool { return math.Abs(float64(a-b)) < 1e-5 }) {
+			t.Errorf("%s gives %v, want %v", name, m.values(), want)
+		}
+	}
+}
+
+func TestOptionsReachTheOptimizer(t *testing.T) {
+	m := newModel[float64](16, 5, 7, true)
+	before, solver := m.values(), NewAdamSolver(m.weights)
+	solver.Options.MaxNorm = 1e-14 // far below Eps, so that the weights hardly move
+	m.train(solver, 1)
+	if !slices.EqualFunc(m.values(), before, func(a, b float64) bool { return math.Abs(a-b) < 1e-8 }) {
+		t.Error("the gradients were not clipped")
 	}
 }
 
