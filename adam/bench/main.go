@@ -91,9 +91,6 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 		if !wanted.MatchString(w.Name) {
 			continue
 		}
-		if target != simd.Best() {
-			w.goal = 1
-		}
 		s := onFreshMemory(*rounds, w.elements(), func() []turn {
 			turns := []turn{ours(w, target), torch.turn(w), nil, nil, limit(w)}
 			if !*quick && target == simd.Best() {

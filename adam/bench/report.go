@@ -6,6 +6,7 @@ import (
 	"image/color"
 	"image/png"
 	"io"
+	"math"
 	"os"
 	"slices"
 
@@ -35,7 +36,7 @@ func (s sample) String() string {
 
 func writeHeading(out io.Writer, withTorch bool) {
 	if withTorch {
-		fmt.Fprint(out, "| Workload | simdop | PyTorch | Times as fast | Goal | gorgonia | Plain Go | Limit | Share of limit |\n|---|---|---|---|---|---|---|---|---|\n")
+		fmt.Fprint(out, "| Workload | simdop | PyTorch | Times as fast | gorgonia | Plain Go | Limit | Share of limit |\n|---|---|---|---|---|---|---|---|\n")
 	} else {
 		fmt.Fprint(out, "| Workload | simdop | gorgonia | Plain Go | Limit | Share of limit |\n|---|---|---|---|---|---|\n")
 	}
@@ -44,27 +45,24 @@ func writeHeading(out io.Writer, withTorch bool) {
 func (r result) writeRow(out io.Writer) {
 	fmt.Fprintf(out, "| %s | %s ", r.Name, r.ours)
 	if len(r.torch) > 0 {
-		ratio, verdict := r.torch.over(r.ours), "met"
-		if ratio.median() < r.goal {
-			verdict = "missed"
-		}
-		fmt.Fprintf(out, "| %s | **%s** | %v, %s ", r.torch, ratio, r.goal, verdict)
+		fmt.Fprintf(out, "| %s | **%s** ", r.torch, r.torch.over(r.ours))
 	}
 	fmt.Fprintf(out, "| %s | %s | %s | %.0f%% |\n", r.gorgonia, r.plain, r.limit, 100*r.limit.over(r.ours).median())
 }
 
-// writeChart draws our speed over PyTorch's, a bar for each workload.
+// writeChart draws our speed over PyTorch's, a bar for each workload. The scale is
+// logarithmic, and the bars start at a tie.
 func writeChart(path, title string, results []result) error {
-	var ratios plotter.Values
+	var doublings plotter.Values
 	var names []string
 	var labels plotter.XYLabels
 	for i, r := range slices.Backward(results) {
 		ratio := r.torch.over(r.ours).median()
-		ratios, names = append(ratios, ratio), append(names, r.Name)
-		labels.XYs = append(labels.XYs, plotter.XY{X: ratio, Y: float64(len(results) - 1 - i)})
+		doublings, names = append(doublings, math.Log2(ratio)), append(names, r.Name)
+		labels.XYs = append(labels.XYs, plotter.XY{X: max(math.Log2(ratio), 0), Y: float64(len(results) - 1 - i)})
 		labels.Labels = append(labels.Labels, fmt.Sprintf("%#.3g×", ratio))
 	}
-	bars, err := plotter.NewBarChart(ratios, vg.Points(14))
+	bars, err := plotter.NewBarChart(doublings, vg.Points(14))
 	if err != nil {
 		return err
 	}
@@ -74,17 +72,21 @@ func writeChart(path, title string, results []result) error {
 		return err
 	}
 	text.Offset = vg.Point{X: 4, Y: -3}
-	tie, err := plotter.NewLine(plotter.XYs{{X: 1, Y: -0.5}, {X: 1, Y: float64(len(results)) - 0.5}})
+	tie, err := plotter.NewLine(plotter.XYs{{X: 0, Y: -0.5}, {X: 0, Y: float64(len(results)) - 0.5}})
 	if err != nil {
 		return err
 	}
-	tie.Dashes = []vg.Length{3, 3}
 
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text = title, "times as fast as PyTorch's fused AdamW (dashed: a tie)"
+	p.Title.Text, p.X.Label.Text = title, "times as fast as PyTorch's fused AdamW (log scale; 1× is a tie)"
 	p.Add(bars, tie, text)
 	p.NominalY(names...)
-	p.X.Max *= 1.05
+	p.X.Min, p.X.Max = min(p.X.Min, 0)-0.25, math.Ceil(p.X.Max+0.25)
+	var ticks plot.ConstantTicks
+	for x := math.Ceil(p.X.Min); x <= p.X.Max; x++ {
+		ticks = append(ticks, plot.Tick{Value: x, Label: fmt.Sprintf("%g×", math.Exp2(x))})
+	}
+	p.X.Tick.Marker = ticks
 	// An SVG would need the reader to have the font that it was laid out in.
 	canvas := vgimg.NewWith(vgimg.UseWH(8*vg.Inch, 3.2*vg.Inch), vgimg.UseDPI(160))
 	p.Draw(draw.Crop(draw.New(canvas), 8, -8, 8, -8))

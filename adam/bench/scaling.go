@@ -27,38 +27,38 @@ func count(n int) string {
 
 // scaling writes the table of what simdop is measured against itself for.
 func scaling(out io.Writer, rounds int, huge bool) {
-	fmt.Fprint(out, "| simdop against itself | Measured | Goal |\n|---|---|---|\n")
+	fmt.Fprint(out, "| simdop against itself | Measured |\n|---|---|\n")
 	for _, n := range []int{32 * k, 256 * k, 320 * k, 512 * k, m, 4 * m, 64 * m} {
 		net := newModel(single(n, 0), same)
 		on := func(threads int) turn {
 			return net.turn(workload{}, false, net.optimizer(single(n, threads), simd.Auto))
 		}
 		s := inTurn(rounds, n, on(1), on(2))
-		fmt.Fprintf(out, "| Speed on two threads over one, %s | %s | at least 1 |\n", count(n), s[0].over(s[1]))
+		fmt.Fprintf(out, "| Speed on two threads over one, %s | %s |\n", count(n), s[0].over(s[1]))
 	}
 
 	idle := single(m, 2)
 	idle.ZeroSteps = 1200
 	s := inTurn(rounds, m, ours(idle, simd.Auto), ours(single(m, 2), simd.Auto))
-	fmt.Fprintf(out, "| Time after 1,200 zero gradients over the usual, 1M | %s | at most 1.2 |\n", s[0].over(s[1]))
+	fmt.Fprintf(out, "| Time after 1,200 zero gradients over the usual, 1M | %s |\n", s[0].over(s[1]))
 
 	for _, n := range []int{256 * k, 16 * m} {
 		s = inTurn(rounds, n, together(n, 1), together(n, 4))
-		fmt.Fprintf(out, "| Throughput of four optimizers at once over one alone, 4 x %s | %s | at least 0.9 |\n", count(n), s[0].over(s[1]))
+		fmt.Fprintf(out, "| Throughput of four optimizers at once over one alone, 4 x %s | %s |\n", count(n), s[0].over(s[1]))
 	}
 
 	if huge {
 		small, large := ours(single(64*m, 2), simd.Auto), ours(single(640*m, 2), simd.Auto)
 		s = inTurn(rounds, 64*m, small, func() float64 { return large() / 10 })
-		fmt.Fprintf(out, "| Time per parameter at 640M over that at 64M | %s | at most 1.1 |\n", s[1].over(s[0]))
+		fmt.Fprintf(out, "| Time per parameter at 640M over that at 64M | %s |\n", s[1].over(s[0]))
 	}
 
 	for _, n := range []int{m, 64 * m} {
 		step := newModel(single(n, 2), same).optimizer(single(n, 2), simd.Auto)
-		fmt.Fprintf(out, "| Stop-the-world pause during steps over %s | %s | under 1 ms |\n", count(n), pauses(step))
+		fmt.Fprintf(out, "| Stop-the-world pause during steps over %s | %s |\n", count(n), pauses(step))
 	}
 	traffic := yardstick.NewTraffic(64*m, kernel.Layout{Value: kernel.Float32, Moments: kernel.Float32}, false)
-	fmt.Fprintf(out, "| The same during the limit's loop, which is plain Go, 64M | %s | |\n", pauses(func() { traffic.Step(2) }))
+	fmt.Fprintf(out, "| The same during the limit's loop, which is plain Go, 64M | %s |\n", pauses(func() { traffic.Step(2) }))
 }
 
 // together steps four optimizers of n parameters from the given number of

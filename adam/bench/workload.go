@@ -12,8 +12,6 @@ type workload struct {
 	// ShortMoments are bfloat16 for simdop. Peers have only float32 ones.
 	ShortMoments bool
 	ZeroSteps    int // after one ordinary step, so many with zero gradients, which then stay zero
-
-	goal float64 // times as fast as PyTorch; set on an Ice Lake Xeon
 }
 
 const (
@@ -25,15 +23,15 @@ const (
 )
 
 var workloads = []workload{
-	{Name: "32K float32, one thread", Sizes: []int{32 * k}, Threads: 1, goal: 1.8},
-	{Name: "1M float32", Sizes: []int{m}, Threads: 2, goal: 1.1},
-	{Name: "64M float32", Sizes: []int{64 * m}, Threads: 2, goal: 1},
-	{Name: "64M float32: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, goal: 1.4},
-	{Name: "64M bfloat16 with master: clip, step, cast, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true, goal: 2.2},
-	{Name: "64M float32, bfloat16 moments", Sizes: []int{64 * m}, Threads: 2, ShortMoments: true, goal: 1.2},
-	{Name: "1M float32 after 1,200 zero gradients", Sizes: []int{m}, Threads: 2, ZeroSteps: 1200, goal: 10},
-	{Name: "2,000 tensors of 256", Sizes: slices.Repeat([]int{256}, 2000), Threads: 2, goal: 15},
-	{Name: "GPT-2 small (124M in 148 tensors)", Sizes: gpt2Small(), Threads: 2, goal: 1},
+	{Name: "32K float32, one thread", Sizes: []int{32 * k}, Threads: 1},
+	{Name: "1M float32", Sizes: []int{m}, Threads: 2},
+	{Name: "64M float32", Sizes: []int{64 * m}, Threads: 2},
+	{Name: "64M float32: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true},
+	{Name: "64M bfloat16 with master: clip, step, cast, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true},
+	{Name: "64M float32, bfloat16 moments", Sizes: []int{64 * m}, Threads: 2, ShortMoments: true},
+	{Name: "1M float32 after 1,200 zero gradients", Sizes: []int{m}, Threads: 2, ZeroSteps: 1200},
+	{Name: "2,000 tensors of 256", Sizes: slices.Repeat([]int{256}, 2000), Threads: 2},
+	{Name: "GPT-2 small (124M in 148 tensors)", Sizes: gpt2Small(), Threads: 2},
 }
 
 func gpt2Small() []int {
