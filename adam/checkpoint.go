@@ -2,11 +2,13 @@ package adam
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 
@@ -54,21 +56,18 @@ const sumDigits = 8
 
 func formatSum(sum uint32) string { return fmt.Sprintf("%0*x", sumDigits, sum) }
 
-// inNameOrder is the order of the checksums. It does not depend on where tensors
-// lie, so the checksums hold in a copy that another library has written.
-func inNameOrder(h *safetensors.Header) []*safetensors.Tensor {
-	return slices.SortedFunc(slices.Values(h.Tensors), func(a, b *safetensors.Tensor) int { return strings.Compare(a.Name, b.Name) })
-}
-
-// headerSum covers all that a header means, but for itself.
-func headerSum(h *safetensors.Header) string {
-	var b []byte
-	number := func(n int64) { b = binary.LittleEndian.AppendUint64(b, uint64(n)) }
+// headerSum covers all that a header means, but for itself. Like the tensors'
+// checksums it goes by the order of their names, not by where they lie, so it
+// holds in a copy that another library has written.
+func headerSum(inNameOrder []*safetensors.Tensor, meta map[string]string) string {
+	var sum uint32
+	var scratch [8]byte
+	number := func(n int64) { sum = addToSum(sum, binary.LittleEndian.AppendUint64(scratch[:0], uint64(n))) }
 	text := func(s string) {
 		number(int64(len(s)))
-		b = append(b, s...)
+		sum = addToSum(sum, unsafe.Slice(unsafe.StringData(s), len(s)))
 	}
-	for _, t := range inNameOrder(h) {
+	for _, t := range inNameOrder {
 		text(t.Name)
 		text(string(t.DType))
 		number(int64(len(t.Shape)))
@@ -76,11 +75,23 @@ func headerSum(h *safetensors.Header) string {
 			number(d)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(h.Meta)) {
+	keys := slices.AppendSeq(make([]string, 0, len(meta)), maps.Keys(meta))
+	slices.Sort(keys)
+	for _, key := range keys {
 		if key != keyHeaderSum {
 			text(key)
-			text(h.Meta[key])
+			text(meta[key])
 		}
 	}
-	return formatSum(addToSum(0, b))
+	return formatSum(sum)
+}
+
+// fileError says what was being done to which file. A fault in the content is
+// of the kind ErrCheckpoint, and the system's errors keep their own kinds.
+func fileError(doing, path string, err error) error {
+	kind := err
+	if _, ok := errors.AsType[safetensors.FormatError](err); ok {
+		kind = ErrCheckpoint
+	}
+	return errorf(kind, "%s %s: %v", doing, path, err)
 }

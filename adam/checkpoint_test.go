@@ -94,6 +94,12 @@ func TestVersion1Loads(t *testing.T) {
 		t.Errorf("loaded %v and %v, want %v", meta, got, want)
 	}
 	wantNear(t, "bf.master", got["bf.master"][2], 2.8, 1e-6)
+
+	path := filepath.Join(t.TempDir(), "again")
+	must(t, o.SaveFile(path, meta))
+	if again, err := os.ReadFile(path); !bytes.Equal(again, readV1(t)) {
+		t.Errorf("saving it again gives other bytes (%v):\n%q", err, again)
+	}
 }
 
 func readV1(t testing.TB) []byte {
@@ -101,6 +107,8 @@ func readV1(t testing.TB) []byte {
 	must(t, err)
 	return file
 }
+
+func dataStart(file []byte) int { return 8 + int(binary.LittleEndian.Uint64(file)) }
 
 func loadBytes(o *adam.Optimizer, file []byte) error {
 	_, err := adam.Load(o, bytes.NewReader(file), int64(len(file)))
@@ -118,7 +126,7 @@ func TestEveryTruncationAndFlippedBitIsRefused(t *testing.T) {
 			t.Fatalf("the first %d bytes give the error %v", i, err)
 		}
 		flipped := slices.Clone(file)
-		flipped[i] ^= 1 << (i % 5) // bit 5 is letter case, which encoding/json ignores in field names
+		flipped[i] ^= 1 << (i % 8)
 		if loadBytes(o, flipped) == nil {
 			t.Fatalf("a flipped bit in byte %d (%q) goes unnoticed", i, file[i])
 		}
@@ -140,6 +148,7 @@ func TestLoadNamesTheCause(t *testing.T) {
 		`tensor "3" is corrupt`:          append(slices.Clone(file[:len(file)-1]), 0),
 		"the header is corrupt":          replace(`"epoch":"2"`, `"epoch":"3"`),
 		`format version is "2"`:          replace(`version":"1"`, `version":"2"`),
+		`tensor "empty" twice`:           replace(`"empty.exp_avg"`, `"empty"        `),
 		`"bf.master" is missing`:         replace(`"bf.master"`, `"bf.mister"`),
 	} {
 		path := filepath.Join(t.TempDir(), "bad")
@@ -230,7 +239,7 @@ func TestOnlyALoadMayFollowAHalfLoad(t *testing.T) {
 	wantError(t, err, errDisk)
 	mustStep(t, o) // the first pass failed
 
-	_, err = adam.Load(o, &failingDisk{bytes.NewReader(file), len(file)}, int64(len(file)))
+	_, err = adam.Load(o, &failingDisk{bytes.NewReader(file), len(file) + dataStart(file)}, int64(len(file)))
 	wantError(t, err, errDisk)
 	_, err = o.Step()
 	wantError(t, err, adam.ErrCheckpoint, errDisk.Error())

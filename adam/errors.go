@@ -2,7 +2,8 @@ package adam
 
 import (
 	"errors"
-	"fmt"
+
+	"github.com/simdop/simdop/adam/internal/brief"
 )
 
 // The kinds of error, for [errors.Is]. A target that the CPU lacks gives
@@ -16,7 +17,8 @@ var (
 	ErrName = errors.New("adam: unusable name")
 	// ErrOverlap is memory that is written, and is shared with another slice.
 	ErrOverlap = errors.New("adam: slices overlap")
-	// ErrCheckpoint is a file that is truncated, corrupt, or not of this model.
+	// ErrCheckpoint is a file that is truncated, corrupt or not of this model, or
+	// that would pass a limit of the format.
 	ErrCheckpoint = errors.New("adam: unusable checkpoint")
 )
 
@@ -29,14 +31,15 @@ type kindError struct {
 func (e *kindError) Error() string { return "adam: " + e.message }
 func (e *kindError) Unwrap() error { return e.kind }
 
+// errorf shortens long names and shapes, so that a message stays under 1 KB.
 func errorf(kind error, format string, args ...any) error {
-	return &kindError{kind, fmt.Sprintf(format, args...)}
+	return &kindError{kind, brief.Sprintf(format, args...)}
 }
 
 // about names the parameter that an error of errorf concerns.
 func about(name string, err error) error {
 	if e, ok := errors.AsType[*kindError](err); ok {
-		return errorf(e.kind, "%q: %s", name, e.message)
+		return &kindError{e.kind, brief.Sprintf("%q: ", name) + e.message}
 	}
 	return err
 }

@@ -2,8 +2,8 @@ package adam
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/atomicfile"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/safetensors"
 )
@@ -20,29 +21,26 @@ import (
 // Add the parameters first. It returns the meta that was saved.
 //
 // The whole file is verified before anything changes, and is then read into
-// place. Only an I/O failure in that second pass leaves changes, and then steps
-// and saves fail until a load succeeds.
+// place. Only an I/O failure in that second pass, or a file that is rewritten
+// during the load, can leave changes. Each is an error, and then steps and saves
+// fail until a load succeeds.
 func (o *Optimizer) LoadFile(path string) (meta map[string]string, err error) {
 	if err := o.bind(); err != nil {
 		return nil, err
 	}
-	meta, err = o.loadFile(path)
-	if _, ok := errors.AsType[safetensors.FormatError](err); ok {
-		return nil, errorf(ErrCheckpoint, "loading %s: %v", path, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("adam: loading %s: %w", path, err)
+	if meta, err = o.loadFile(path); err != nil {
+		return nil, fileError("loading", path, err)
 	}
 	return meta, nil
 }
 
-var errNotRegular = errors.New("it is not a regular file")
-
-// refusal is a reason why a file cannot be loaded.
-func refusal(format string, args ...any) error {
-	return safetensors.FormatError(fmt.Sprintf(format, args...))
-}
+var errChanged = safetensors.Errorf("the file changed while it was being read")
 
 func (o *Optimizer) loadFile(path string) (map[string]string, error) {
+	// Before opening it, since opening a named pipe waits for a writer.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, atomicfile.ErrNotRegular
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -52,120 +50,148 @@ func (o *Optimizer) loadFile(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() {
-		return nil, errNotRegular
-	}
 	return o.load(f, info.Size())
 }
 
 func (o *Optimizer) load(file io.ReaderAt, size int64) (map[string]string, error) {
 	h, start, err := safetensors.Read(file, size)
 	if err != nil {
-		return nil, err
+		return nil, changedIfShort(err)
 	}
-	l := &loader{Header: h, seed: o.opts.Seed, scratch: make([]byte, pieceSize)}
-	pass := func() io.Reader {
-		return bufio.NewReaderSize(io.NewSectionReader(file, start, size-start), pieceSize/2)
-	}
+	l := &loader{Header: h, file: file, start: start, size: size, seed: o.opts.Seed, scratch: make([]byte, pieceSize)}
 	if err := l.readOwnKeys(); err != nil {
 		return nil, err
 	}
-	if l.places, err = match(o.slots, h, l.ours); err != nil {
+	if l.places, err = o.match(h, l.ours); err != nil {
 		return nil, err
 	}
-	if err := l.verify(pass()); err != nil {
+	if err := l.verify(); err != nil {
 		return nil, err
 	}
-	if err := l.restore(o.slots, pass()); err != nil {
+	if err := l.restore(o.slots); err != nil {
 		o.halfLoaded = errorf(ErrCheckpoint, "a load failed part of the way through (%v); load a checkpoint again", err)
 		return nil, err
 	}
 	o.halfLoaded, o.opts.Seed = nil, l.seed
-	meta := map[string]string{}
-	maps.Copy(meta, h.Meta)
-	maps.DeleteFunc(meta, func(key, _ string) bool { return isOwnKey(key) })
-	return meta, nil
+	maps.DeleteFunc(h.Meta, func(key, _ string) bool { return isOwnKey(key) })
+	return h.Meta, nil
+}
+
+// changedIfShort explains a read that ended before the size that the file had.
+func changedIfShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errChanged
+	}
+	return err
 }
 
 // A loader takes one file into an optimizer.
 type loader struct {
 	*safetensors.Header
-	ours    bool // it has a version and checksums
-	seed    uint64
-	places  map[*safetensors.Tensor]place
-	steps   map[*slot]int64
-	scratch []byte
+	file        io.ReaderAt
+	start, size int64 // where its data starts and ends
+	ours        bool  // it has a version and checksums
+	seed        uint64
+	places      map[*safetensors.Tensor]place
+	scratch     []byte
+
+	// What the first pass found.
+	sums  map[*safetensors.Tensor]uint32
+	steps map[*slot]int64
 }
 
 func (l *loader) readOwnKeys() (err error) {
-	if l.ours = slices.ContainsFunc(slices.Collect(maps.Keys(l.Meta)), isOwnKey); !l.ours {
+	for key := range l.Meta {
+		l.ours = l.ours || isOwnKey(key)
+	}
+	if !l.ours {
 		return nil
 	}
 	if v := l.Meta[keyVersion]; v != formatVersion {
-		return refusal("its format version is %q, and this release reads %q; it is corrupt, or needs a newer simdop", v, formatVersion)
+		return safetensors.Errorf("its format version is %q, and this release reads %q; it is corrupt, or needs a newer simdop", v, formatVersion)
 	}
 	if l.seed, err = strconv.ParseUint(l.Meta[keySeed], 10, 64); err != nil {
-		return refusal("the header is corrupt: the seed is %q", l.Meta[keySeed])
+		return safetensors.Errorf("the header is corrupt: the seed is %q", l.Meta[keySeed])
 	}
 	return nil
 }
 
-// pieces reads t's data through the scratch space.
-func (l *loader) pieces(r io.Reader, t *safetensors.Tensor, yield func([]byte)) error {
-	for left := t.Bytes(); left > 0; left -= pieceSize {
-		piece := l.scratch[:min(left, pieceSize)]
-		if _, err := io.ReadFull(r, piece); err != nil {
-			return err
-		}
-		yield(piece)
-	}
-	return nil
+// A sink takes one tensor's data. Where it has memory the data is read straight
+// into that, and otherwise into the scratch space; use then gets each piece, in
+// the host's byte order. The zero sink drops the data.
+type sink struct {
+	memory []byte
+	use    func(piece []byte)
 }
 
-// verify is the first pass. It keeps nothing but the step counts.
-func (l *loader) verify(r io.Reader) error {
-	sums := map[*safetensors.Tensor]uint32{}
-	counts := map[*safetensors.Tensor]float64{}
+// pass reads every tensor into its sink, and returns the checksums of what it
+// read. It fails if the file's header is no longer the one that was matched.
+func (l *loader) pass(sinkFor func(*safetensors.Tensor) sink) (map[*safetensors.Tensor]uint32, error) {
+	r := bufio.NewReaderSize(io.NewSectionReader(l.file, l.start, l.size-l.start), pieceSize/2)
+	sums := make(map[*safetensors.Tensor]uint32, len(l.Tensors))
 	for _, t := range l.Tensors {
-		err := l.pieces(r, t, func(b []byte) { sums[t] = addToSum(sums[t], b) })
-		if err != nil {
-			return err
-		}
-		if l.places[t].role == roleStep {
-			counts[t] = scalar(t.DType, l.scratch[:t.Bytes()])
+		to := sinkFor(t)
+		for done := int64(0); done < t.Bytes(); done += pieceSize {
+			piece := l.scratch[:min(t.Bytes()-done, pieceSize)]
+			if to.memory != nil {
+				piece = to.memory[done:][:len(piece)]
+			}
+			if _, err := io.ReadFull(r, piece); err != nil {
+				return nil, changedIfShort(err)
+			}
+			sums[t] = addToSum(sums[t], piece)
+			swapIfBigEndian(piece, t.DType.Size())
+			if to.use != nil {
+				to.use(piece)
+			}
 		}
 	}
-	if l.ours {
-		if err := l.checkSums(sums); err != nil {
-			return err
+	if same, err := l.StillIn(l.file); !same {
+		return nil, cmp.Or(changedIfShort(err), errChanged)
+	}
+	return sums, nil
+}
+
+// verify is the first pass. It keeps nothing but the checksums and step counts.
+func (l *loader) verify() (err error) {
+	counts := map[*safetensors.Tensor]float64{}
+	l.sums, err = l.pass(func(t *safetensors.Tensor) sink {
+		if l.places[t].role != roleStep {
+			return sink{}
 		}
+		return sink{use: func(b []byte) { counts[t] = scalar(t.DType, b) }}
+	})
+	if err == nil && l.ours {
+		err = l.checkSums()
+	}
+	if err != nil {
+		return err
 	}
 	l.steps = map[*slot]int64{}
 	for t, n := range counts {
 		if !(n >= 0 && n < 1<<53) || n != float64(int64(n)) {
-			return refusal("tensor %q is %v; a step count is a whole number from 0 to 2^53", t.Name, n)
+			return safetensors.Errorf("tensor %q is %v; a step count is a whole number from 0 to below 2^53", t.Name, n)
 		}
 		l.steps[l.places[t].slot] = int64(n)
 	}
 	return nil
 }
 
-func (l *loader) checkSums(sums map[*safetensors.Tensor]uint32) error {
+func (l *loader) checkSums() error {
 	const advice = `(after an edit on purpose, drop the metadata that starts with "` + ownPrefix + `")`
-	want := l.Meta[keyDataSums]
-	if headerSum(l.Header) != l.Meta[keyHeaderSum] || len(want) != sumDigits*len(l.Tensors) {
-		return refusal("the header is corrupt: its checksum is wrong %s", advice)
+	want, inNameOrder := l.Meta[keyDataSums], l.InNameOrder()
+	if headerSum(inNameOrder, l.Meta) != l.Meta[keyHeaderSum] || len(want) != sumDigits*len(l.Tensors) {
+		return safetensors.Errorf("the header is corrupt: its checksum is wrong %s", advice)
 	}
-	for i, t := range inNameOrder(l.Header) {
-		if formatSum(sums[t]) != want[i*sumDigits:][:sumDigits] {
-			return refusal("tensor %q is corrupt: its checksum is wrong %s", t.Name, advice)
+	for i, t := range inNameOrder {
+		if formatSum(l.sums[t]) != want[i*sumDigits:][:sumDigits] {
+			return safetensors.Errorf("tensor %q is corrupt: its checksum is wrong %s", t.Name, advice)
 		}
 	}
 	return nil
 }
 
 func scalar(d safetensors.DType, b []byte) float64 {
-	swapIfBigEndian(b, len(b))
 	switch p := address(b); d {
 	case "I64":
 		return float64(*(*int64)(p))
@@ -178,8 +204,8 @@ func scalar(d safetensors.DType, b []byte) float64 {
 
 func typeFor(d safetensors.DType) kernel.Type { return kernel.Type(slices.Index(dtypes[:], d)) }
 
-// restore is the second pass.
-func (l *loader) restore(slots []*slot, r io.Reader) error {
+// restore is the second pass. It must read the very bytes that the first verified.
+func (l *loader) restore(slots []*slot) error {
 	var stepped []*slot
 	for _, s := range slots {
 		if s.steps = l.steps[s]; s.steps > 0 {
@@ -189,12 +215,15 @@ func (l *loader) restore(slots []*slot, r io.Reader) error {
 		}
 	}
 	allocateState(stepped)
+	sums, err := l.pass(l.destination)
+	if err != nil {
+		return err
+	}
+	if !maps.Equal(sums, l.sums) {
+		return errChanged
+	}
 	hasMaster := map[*slot]bool{}
-	for _, t := range l.Tensors {
-		at := l.places[t]
-		if err := l.readInto(r, t, at); err != nil {
-			return err
-		}
+	for _, at := range l.places {
 		if at.role == roleMaster {
 			hasMaster[at.slot] = true
 		}
@@ -207,24 +236,22 @@ func (l *loader) restore(slots []*slot, r io.Reader) error {
 	return nil
 }
 
-func (l *loader) readInto(r io.Reader, t *safetensors.Tensor, at place) error {
+// destination returns the sink that puts t in its place.
+func (l *loader) destination(t *safetensors.Tensor) sink {
+	at := l.places[t]
 	if at.role == roleStep || at.role != roleValue && at.slot.steps == 0 {
-		return l.pieces(r, t, func([]byte) {})
+		return sink{}
 	}
 	p, to := at.slot.state(at.role)
 	from, done := typeFor(t.DType), 0
 	if from == to {
-		memory := to.Bytes(*p, 0, at.slot.length)
-		_, err := io.ReadFull(r, memory)
-		swapIfBigEndian(memory, to.Size())
-		return err
+		return sink{memory: to.Bytes(*p, 0, at.slot.length)}
 	}
-	return l.pieces(r, t, func(b []byte) {
-		swapIfBigEndian(b, from.Size())
+	return sink{use: func(b []byte) {
 		n := len(b) / from.Size()
 		convert(unsafe.Add(*p, done*to.Size()), to, address(b), from, n)
 		done += n
-	})
+	}}
 }
 
 func convert(dst unsafe.Pointer, to kernel.Type, src unsafe.Pointer, from kernel.Type, n int) {

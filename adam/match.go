@@ -1,7 +1,9 @@
 package adam
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/simdop/simdop/adam/internal/safetensors"
 )
@@ -15,36 +17,54 @@ type place struct {
 // match gives each tensor of a file its place, and refuses a file that leaves a
 // place empty or has a tensor with none. Our own files must match exactly.
 // PyTorch's may lack a master copy, and have moments of another type.
-func match(slots []*slot, h *safetensors.Header, ours bool) (map[*safetensors.Tensor]place, error) {
-	byName := make(map[string]*safetensors.Tensor, len(h.Tensors))
+func (o *Optimizer) match(h *safetensors.Header, ours bool) (map[*safetensors.Tensor]place, error) {
+	// The maps grow with the model, however many tensors the file has.
+	found, places := map[place]*safetensors.Tensor{}, map[*safetensors.Tensor]place{}
+	var extra *safetensors.Tensor
 	for _, t := range h.Tensors {
-		byName[t.Name] = t
+		switch at, ok := o.placeOf(t.Name); {
+		case !ok:
+			extra = cmp.Or(extra, t)
+		case found[at] != nil:
+			return nil, safetensors.Errorf("the header is corrupt: it has tensor %q twice", t.Name)
+		default:
+			found[at], places[t] = t, at
+		}
 	}
-	places := make(map[*safetensors.Tensor]place, len(h.Tensors))
-	for _, s := range slots {
-		stepped := slices.ContainsFunc(suffixes[roleM:], func(suffix string) bool { return byName[s.name+suffix] != nil })
+	for _, s := range o.slots {
+		stepped := false
+		for r := roleM; r <= roleStep; r++ {
+			stepped = stepped || found[place{s, r}] != nil
+		}
 		for r, suffix := range suffixes {
-			r, t := role(r), byName[s.name+suffix]
+			r, t := role(r), found[place{s, role(r)}]
 			wanted := r == roleValue || stepped && s.uses(r)
 			switch {
 			case t != nil && !wanted:
-				return nil, refusal("tensor %q is extra%s", t.Name, settingFor[r])
+				return nil, safetensors.Errorf("tensor %q is extra%s", t.Name, settingFor[r])
 			case t != nil:
 				if err := s.checkFit(t, r, ours); err != nil {
 					return nil, err
 				}
-				places[t] = place{s, r}
 			case wanted && (ours || r != roleMaster):
-				return nil, refusal("tensor %q is missing%s", s.name+suffix, settingFor[r])
+				return nil, safetensors.Errorf("tensor %q is missing%s", s.name+suffix, settingFor[r])
 			}
 		}
 	}
-	for _, t := range h.Tensors {
-		if _, ok := places[t]; !ok {
-			return nil, refusal("tensor %q is extra: no parameter has that name; add every parameter before loading", t.Name)
-		}
+	if extra != nil {
+		return nil, safetensors.Errorf("tensor %q is extra: no parameter has that name; add every parameter before loading", extra.Name)
 	}
 	return places, nil
+}
+
+// placeOf finds the place of a name. Add has made sure that there is at most one.
+func (o *Optimizer) placeOf(name string) (place, bool) {
+	for r, suffix := range suffixes {
+		if base, ok := strings.CutSuffix(name, suffix); ok && o.byName[base] != nil {
+			return place{o.byName[base], role(r)}, true
+		}
+	}
+	return place{}, false
 }
 
 var settingFor = map[role]string{
@@ -55,21 +75,21 @@ var settingFor = map[role]string{
 func (s *slot) checkFit(t *safetensors.Tensor, r role, ours bool) error {
 	if r == roleStep {
 		if t.Elements() != 1 {
-			return refusal("tensor %q has the shape %v; a step count is one number", t.Name, t.Shape)
+			return safetensors.Errorf("tensor %q has the shape %v; a step count is one number", t.Name, t.Shape)
 		}
 		return nil
 	}
 	// A tensor of one dimension may have been saved with no Shape, so it fits any.
 	if shape := s.fileShape(); t.Elements() != int64(s.length) || s.shape != nil && len(t.Shape) != 1 && !slices.Equal(t.Shape, shape) {
-		return refusal("tensor %q has the shape %v, and the parameter has %v", t.Name, t.Shape, shape)
+		return safetensors.Errorf("tensor %q has the shape %v, and the parameter has %v", t.Name, t.Shape, shape)
 	}
 	_, want := s.state(r)
 	switch {
 	case t.DType == dtypes[want]:
 	case r == roleValue || r == roleMaster:
-		return refusal("tensor %q is %s, and the parameter needs %s", t.Name, t.DType, dtypes[want])
+		return safetensors.Errorf("tensor %q is %s, and the parameter needs %s", t.Name, t.DType, dtypes[want])
 	case ours || t.DType != dtypes[s.kernel.Value] && t.DType != dtypes[s.kernel.Compute()]:
-		return refusal("tensor %q is %s, and the optimizer's moments are %s; set Moments as it was when the file was saved", t.Name, t.DType, dtypes[want])
+		return safetensors.Errorf("tensor %q is %s, and the optimizer's moments are %s; set Moments as it was when the file was saved", t.Name, t.DType, dtypes[want])
 	}
 	return nil
 }

@@ -3,12 +3,8 @@ package adam
 import (
 	"bufio"
 	"cmp"
-	"fmt"
 	"io"
 	"maps"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,12 +13,14 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/simdop/simdop/adam/internal/atomicfile"
 	"github.com/simdop/simdop/adam/internal/safetensors"
 )
 
 // SaveFile writes every parameter's value and state to one safetensors file.
 // It writes beside path, syncs and renames, so that whatever happens, path holds
-// a whole checkpoint or what it held before.
+// a whole checkpoint or what it held before. It follows symbolic links, and a file
+// that it replaces keeps its mode and, where the system allows, its owner.
 //
 // meta carries what else the caller needs to resume: its step, loss scale, place
 // in the data. It must be UTF-8, and no key may start with "simdop.".
@@ -39,8 +37,12 @@ func (o *Optimizer) SaveFile(path string, meta map[string]string) error {
 	if err := cmp.Or(o.halfLoaded, o.bind()); err != nil {
 		return err
 	}
-	if err := replaceFile(path, o.snapshot(meta).write); err != nil {
-		return fmt.Errorf("adam: saving %s: %w", path, err)
+	c, err := o.snapshot(meta)
+	if err == nil {
+		err = atomicfile.Write(path, c.write)
+	}
+	if err != nil {
+		return fileError("saving", path, err)
 	}
 	return nil
 }
@@ -48,40 +50,70 @@ func (o *Optimizer) SaveFile(path string, meta map[string]string) error {
 // A snapshot is a checkpoint whose data is still in the optimizer's memory.
 type snapshot struct {
 	safetensors.Header
-	memory map[*safetensors.Tensor][]byte
+	data []unsafe.Pointer // of each tensor
 }
 
-func (o *Optimizer) snapshot(meta map[string]string) *snapshot {
-	c := &snapshot{memory: map[*safetensors.Tensor][]byte{}}
-	c.Meta = map[string]string{keyVersion: formatVersion, keySeed: strconv.FormatUint(o.opts.Seed, 10)}
-	maps.Copy(c.Meta, meta)
-	add := func(name string, dtype safetensors.DType, shape []int64, p unsafe.Pointer) {
-		t := &safetensors.Tensor{Name: name, DType: dtype, Shape: shape}
-		c.Tensors, c.memory[t] = append(c.Tensors, t), unsafe.Slice((*byte)(p), int(t.Elements())*dtype.Size())
+// snapshot refuses a checkpoint past the format's limits before it reads any data.
+func (o *Optimizer) snapshot(meta map[string]string) (*snapshot, error) {
+	count, atLeast := 0, 0
+	for s, r := range o.saved {
+		count++
+		if atLeast += safetensors.MinEntry + len(s.name) + len(suffixes[r]) + sumDigits; atLeast > safetensors.MaxHeader {
+			return nil, safetensors.ErrTooLarge
+		}
 	}
 	// AMSGrad may have been turned on since the last step.
 	allocateState(slices.DeleteFunc(slices.Clone(o.slots), func(s *slot) bool { return s.steps == 0 }))
-	for _, s := range o.slots {
-		shape := s.fileShape()
-		add(s.name, dtypes[s.kernel.Value], shape, s.Value)
-		if s.steps == 0 {
-			continue
-		}
-		add(s.name+suffixes[roleStep], "I64", []int64{}, unsafe.Pointer(&s.steps))
-		for _, r := range stateRoles {
-			if p, t := s.state(r); s.uses(r) {
-				add(s.name+suffixes[r], dtypes[t], shape, *p)
+
+	c := &snapshot{data: make([]unsafe.Pointer, 0, count)}
+	c.Tensors = make([]*safetensors.Tensor, 0, count)
+	for _, size := range []int{8, 4, 2} { // widest first, which leaves every tensor aligned
+		for s, r := range o.saved {
+			if dtype, data := s.stored(r); dtype.Size() == size {
+				t := &safetensors.Tensor{Name: s.name + suffixes[r], DType: dtype}
+				if r != roleStep {
+					t.Shape = s.fileShape()
+				}
+				c.Tensors, c.data = append(c.Tensors, t), append(c.data, data)
 			}
 		}
 	}
-	// Widest first, which leaves every tensor aligned.
-	slices.SortStableFunc(c.Tensors, func(a, b *safetensors.Tensor) int { return b.DType.Size() - a.DType.Size() })
-	return c
+	c.Meta = map[string]string{
+		keyVersion: formatVersion,
+		keySeed:    strconv.FormatUint(o.opts.Seed, 10),
+		// These two hold the checksums' room.
+		keyDataSums:  strings.Repeat(formatSum(0), count),
+		keyHeaderSum: formatSum(0),
+	}
+	maps.Copy(c.Meta, meta)
+	_, err := c.Layout()
+	return c, err
 }
 
-// pieces yields t's data as the file has it.
-func (c *snapshot) pieces(t *safetensors.Tensor, yield func([]byte)) {
-	for piece := range slices.Chunk(c.memory[t], pieceSize) {
+// saved yields every tensor that a checkpoint of o has.
+func (o *Optimizer) saved(yield func(*slot, role) bool) {
+	for _, s := range o.slots {
+		for _, r := range [...]role{roleValue, roleStep, roleM, roleV, roleVMax, roleMaster} {
+			if (r == roleValue || s.steps > 0 && s.uses(r)) && !yield(s, r) {
+				return
+			}
+		}
+	}
+}
+
+// stored returns the type and the memory of one of s's tensors.
+func (s *slot) stored(r role) (safetensors.DType, unsafe.Pointer) {
+	if r == roleStep {
+		return "I64", unsafe.Pointer(&s.steps)
+	}
+	p, t := s.state(r)
+	return dtypes[t], *p
+}
+
+// pieces yields the data of tensor i as the file has it.
+func (c *snapshot) pieces(i int, yield func([]byte)) {
+	t := c.Tensors[i]
+	for piece := range slices.Chunk(unsafe.Slice((*byte)(c.data[i]), t.Bytes()), pieceSize) {
 		if cpu.IsBigEndian {
 			piece = slices.Clone(piece)
 		}
@@ -91,14 +123,17 @@ func (c *snapshot) pieces(t *safetensors.Tensor, yield func([]byte)) {
 }
 
 func (c *snapshot) write(to io.Writer) error {
-	var sums strings.Builder
-	for _, t := range inNameOrder(&c.Header) {
-		var sum uint32
-		c.pieces(t, func(b []byte) { sum = addToSum(sum, b) })
-		sums.WriteString(formatSum(sum))
+	sums := make(map[*safetensors.Tensor]uint32, len(c.Tensors))
+	for i, t := range c.Tensors {
+		c.pieces(i, func(b []byte) { sums[t] = addToSum(sums[t], b) })
 	}
-	c.Meta[keyDataSums] = sums.String()
-	c.Meta[keyHeaderSum] = headerSum(&c.Header)
+	var list strings.Builder
+	inNameOrder := c.InNameOrder()
+	for _, t := range inNameOrder {
+		list.WriteString(formatSum(sums[t]))
+	}
+	c.Meta[keyDataSums] = list.String()
+	c.Meta[keyHeaderSum] = headerSum(inNameOrder, c.Meta)
 	header, err := c.Encode()
 	if err != nil {
 		return err
@@ -106,35 +141,8 @@ func (c *snapshot) write(to io.Writer) error {
 	w := bufio.NewWriterSize(to, pieceSize/2)
 	write := func(b []byte) { _, _ = w.Write(b) } // Flush returns the first error
 	write(header)
-	for _, t := range c.Tensors {
-		c.pieces(t, write)
+	for i := range c.Tensors {
+		c.pieces(i, write)
 	}
 	return w.Flush()
-}
-
-// replaceFile gives path new content, or leaves it as it was.
-func replaceFile(path string, write func(io.Writer) error) error {
-	mode := os.FileMode(0o666)
-	if old, err := os.Stat(path); err == nil {
-		if mode = old.Mode(); !mode.IsRegular() {
-			return errNotRegular
-		}
-	}
-	// Not os.CreateTemp, whose files only their owner can read.
-	f, err := os.OpenFile(fmt.Sprintf("%s.%08x.partial", path, rand.Uint32()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	if err = cmp.Or(write(f), f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-		return err
-	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync() // makes the rename durable, on the systems that can
-		_ = dir.Close()
-	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/simdop/simdop/adam"
+	"github.com/simdop/simdop/adam/internal/atomicfile"
 )
 
 func TestSaveOnAFullDiskKeepsThePreviousCheckpoint(t *testing.T) {
@@ -49,5 +50,36 @@ func TestKilledSaveKeepsThePreviousCheckpoint(t *testing.T) {
 	_, err := o.LoadFile(path)
 	if must(t, err); digest(t, o) != before {
 		t.Error("the checkpoint has changed")
+	}
+}
+
+func TestSaveFollowsALink(t *testing.T) {
+	o := zoo(t)
+	path, link := save(t, o), filepath.Join(t.TempDir(), "latest")
+	must(t, os.Symlink(path, link))
+	must(t, o.SaveFile(link, map[string]string{"epoch": "2"}))
+	for _, name := range []string{path, link} {
+		if meta, err := o.LoadFile(name); meta["epoch"] != "2" {
+			t.Errorf("%s has the meta %v (%v)", name, meta, err)
+		}
+	}
+}
+
+func TestOnlyRegularFilesAreSavedAndLoaded(t *testing.T) {
+	for name, mode := range map[string]uint32{"pipe": syscall.S_IFIFO, "socket": syscall.S_IFSOCK, "device": syscall.S_IFCHR, "directory": 0} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), name)
+			if mode == 0 {
+				must(t, os.Mkdir(path, 0o777))
+			} else if err := syscall.Mknod(path, mode|0o666, 0); err != nil {
+				t.Skipf("cannot make one here: %v", err)
+			}
+			must(t, os.Symlink(path, path+".link"))
+			for _, path := range []string{path, path + ".link"} {
+				_, err := zoo(t).LoadFile(path)
+				wantError(t, err, atomicfile.ErrNotRegular, path)
+				wantError(t, zoo(t).SaveFile(path, nil), atomicfile.ErrNotRegular, path)
+			}
+		})
 	}
 }

@@ -1,0 +1,133 @@
+package safetensors
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func read(text string, data int) (*Header, error) {
+	file := append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...)
+	file = append(file, make([]byte, data)...)
+	h, _, err := Read(bytes.NewReader(file), int64(len(file)))
+	return h, err
+}
+
+func TestReadTakesAnyLayoutOfTheJSON(t *testing.T) {
+	h, err := read(` {"b" : {"data_offsets":[ 4 ,16],"shape":[2,`+"\r\n\t"+`3],"dtype":"F16"}, "__metadata__":null,
+		"\u0061":{"dtype":"I32","shape":[ ],"more":[{"x":-1.5e3},true,false,null,"]"],"data_offsets":[0,4]},
+		"z":{"dtype":"F64","shape":[0],"data_offsets":[4,4]}}  `, 16)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []*Tensor{{"a", "I32", nil, [2]int64{0, 4}}, {"z", "F64", []int64{0}, [2]int64{4, 4}}, {"b", "F16", []int64{2, 3}, [2]int64{4, 16}}}
+	if !slices.EqualFunc(h.Tensors, want, func(a, b *Tensor) bool {
+		return a.Name == b.Name && a.DType == b.DType && slices.Equal(a.Shape, b.Shape) && a.Offsets == b.Offsets
+	}) {
+		t.Errorf("got %v", h.Tensors)
+	}
+}
+
+func TestReadRefuses(t *testing.T) {
+	entry := func(shape, offsets string) string {
+		return `{"w":{"dtype":"F32","shape":[` + shape + `],"data_offsets":[` + offsets + `]}}`
+	}
+	for _, c := range [][2]string{
+		{"", `needs "{"`},
+		{"\ufeff{}", `\ufeff`},
+		{"{}x", "to end"},
+		{"{\"\xff\":1}", "UTF-8"},
+		{`{"\x":1}`, "escapes"},
+		{`{"w\`, "closed string"},
+		{`{"w":{"dtype":"F32","shape":[]}}`, `"w" needs`},
+		{`{"w":{"dtype":"F32","data_offsets":[0,4]}}`, `"w" needs`},
+		{`{"w":{"x":` + strings.Repeat("[", 1000), "nesting"},
+		{entry("-1", "0,4"), "whole number"},
+		{entry("01", "0,4"), "whole number"},
+		{entry("18446744073709551617", "0,4"), "whole number"},
+		{entry("1", "0,4,4"), `needs "]"`},
+		{entry("1", "1,5"), "starts at byte 1"},
+		{entry("2", "0,4"), "not F32 of shape [2]"},
+		{entry("4611686018427387905", "0,4"), "not F32 of shape"}, // 4 bytes, if the product wraps around
+		{entry("2", "0,8"), "truncated"},
+		{strings.Replace(entry("4", "0,4"), "F32", "U8", 1), `the type "U8"`},
+		{entry(strings.Repeat("1,", MaxDimensions)+"1", "0,4"), "10000000 dimensions"},
+		{`{"__metadata__":{` + strings.Repeat(`"":"",`, MaxMeta) + `"":""}}`, "1048576 entries"},
+	} {
+		_, err := read(c[0], 4)
+		if _, ok := errors.AsType[FormatError](err); !ok || !strings.Contains(err.Error(), c[1]) {
+			t.Errorf("%.80q gives the error %v, want one with %q", c[0], err, c[1])
+		}
+	}
+}
+
+func TestLayoutRefusesWhatReadWould(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fills headers to their limits")
+	}
+	many := make(map[string]string, MaxMeta+1)
+	for i := range MaxMeta + 1 {
+		many[strconv.Itoa(i)] = ""
+	}
+	long := strings.Repeat("x", MaxHeader/2)
+	for want, headers := range map[error][]Header{
+		errMaxMeta:       {{Meta: many}},
+		errMaxDimensions: {{Tensors: []*Tensor{{Shape: make([]int64, MaxDimensions+1)}}}},
+		ErrTooLarge:      {{Meta: map[string]string{long: long}}, {Tensors: []*Tensor{{Name: long}, {Name: long}}}},
+	} {
+		for _, h := range headers {
+			if _, err := h.Layout(); !errors.Is(err, want) {
+				t.Errorf("got the error %v, want %v", err, want)
+			}
+		}
+	}
+}
+
+// Released checkpoints have the JSON of encoding/json, to the byte.
+func FuzzEncode(f *testing.F) {
+	for _, s := range []string{"", "A", "z", "<", ">", "&", `"`, `\`, "\x1f", "\x7f", "é\u2028😀", "\b\f\n"} {
+		f.Add(s, s+"x")
+	}
+	f.Fuzz(func(t *testing.T, a, b string) {
+		if a == b || a == MetaKey || b == MetaKey {
+			return
+		}
+		type entry struct {
+			DType   string  `json:"dtype"`
+			Shape   []int64 `json:"shape"`
+			Offsets [2]int  `json:"data_offsets"`
+		}
+		h := Header{Meta: map[string]string{a: b, b: a}, Tensors: []*Tensor{{Name: b, DType: "I64"}, {Name: a, DType: "F16", Shape: []int64{2, 3}}}}
+		want, _ := json.Marshal(map[string]any{MetaKey: h.Meta, b: entry{"I64", []int64{}, [2]int{0, 8}}, a: entry{"F16", []int64{2, 3}, [2]int{8, 20}}})
+		want = append(want, "       "[:-len(want)&7]...)
+		want = append(binary.LittleEndian.AppendUint64(nil, uint64(len(want))), want...)
+		if got, err := h.Encode(); !bytes.Equal(got, want) {
+			t.Errorf("got %q (%v), want %q", got, err, want)
+		}
+	})
+}
+
+// The scanner reads the strings that encoding/json reads, and no others.
+func FuzzStrings(f *testing.F) {
+	for _, s := range []string{`"\"\\\/\b\f\n\r\t"`, `"\ud83d\ude00"`, `"\ud83d\u0041"`, `"\ude00x"`, `"\u12"`, `"\u+123"`, "\"\n\"", `"é"`, `"a",`} {
+		f.Add(s)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		object := `{"key":` + strings.ToValidUTF8(value, "") + `}`
+		if strings.Contains(object, "null") || strings.Contains(value, "}") {
+			return
+		}
+		var want map[string]string
+		wantErr := json.Unmarshal([]byte(object), &want)
+		h, err := read(`{"__metadata__":`+object+`}`, 0)
+		if (err == nil) != (wantErr == nil) || err == nil && !maps.Equal(h.Meta, want) {
+			t.Errorf("%s gives %v (%v), want %q (%v)", object, h, err, want, wantErr)
+		}
+	})
+}

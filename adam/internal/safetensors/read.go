@@ -1,0 +1,158 @@
+package safetensors
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+)
+
+// prefixSize is the bytes that hold the header's length.
+const prefixSize = 8
+
+// Read returns the header of a file of the given size, and where its data starts.
+// The tensors cover the data exactly; two of them may have one name. No size that
+// the file claims is allocated before it has been checked.
+func Read(r io.ReaderAt, size int64) (*Header, int64, error) {
+	var prefix [prefixSize]byte
+	if size < prefixSize {
+		return nil, 0, Errorf("the file is truncated: it has %d bytes", size)
+	}
+	file := io.NewSectionReader(r, 0, size)
+	if _, err := io.ReadFull(file, prefix[:]); err != nil {
+		return nil, 0, err
+	}
+	length, rest := binary.LittleEndian.Uint64(prefix[:]), size-prefixSize
+	if length > MaxHeader {
+		return nil, 0, Errorf("this is no safetensors file: its header claims %d bytes, and the limit is %d", length, MaxHeader)
+	}
+	if int64(length) > rest {
+		return nil, 0, Errorf("the file is truncated: its header claims %d bytes, and %d follow", length, rest)
+	}
+	h := &Header{Meta: map[string]string{}, raw: make([]byte, prefixSize+length)}
+	text := h.raw[copy(h.raw, prefix[:]):]
+	if _, err := io.ReadFull(file, text); err != nil {
+		return nil, 0, err
+	}
+	if !utf8.Valid(text) {
+		return nil, 0, Errorf("the header is corrupt: it is not UTF-8")
+	}
+	// The tensors' names share h.raw, which is never written again.
+	if err := h.parse(unsafe.String(unsafe.SliceData(text), len(text))); err != nil {
+		return nil, 0, err
+	}
+	h.sortByOffsets()
+	start := int64(len(h.raw))
+	return h, start, h.checkCover(size - start)
+}
+
+// StillIn reports whether r starts with the very bytes that [Read] made h from.
+func (h *Header) StillIn(r io.ReaderAt) (bool, error) {
+	file, now := io.NewSectionReader(r, 0, int64(len(h.raw))), make([]byte, min(len(h.raw), 64<<10))
+	for then := range slices.Chunk(h.raw, len(now)) {
+		if _, err := io.ReadFull(file, now[:len(then)]); err != nil || !bytes.Equal(now[:len(then)], then) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (h *Header) parse(text string) error {
+	s := &scanner{text: text}
+	entries, dimensions := 0, 0
+	s.object(func(name string) {
+		if name != MetaKey {
+			t := scanTensor(s, name, &dimensions)
+			h.Tensors = append(h.Tensors, t)
+		} else if !s.accept("null") {
+			s.object(func(key string) {
+				if entries++; entries > MaxMeta {
+					s.fail(errMaxMeta)
+				}
+				// Copies, so that whoever keeps the metadata does not keep the whole header.
+				h.Meta[strings.Clone(key)] = strings.Clone(s.string())
+			})
+		}
+	})
+	s.end()
+	return s.err
+}
+
+// scanTensor reads one entry, and counts its dimensions.
+func scanTensor(s *scanner, name string, dimensions *int) *Tensor {
+	t := &Tensor{Name: name}
+	hasOffsets := false
+	s.object(func(field string) {
+		switch field {
+		case "dtype":
+			t.DType = DType(s.string())
+		case "shape":
+			rank := s.maxIntegers()
+			if *dimensions += rank; *dimensions > MaxDimensions {
+				s.fail(errMaxDimensions)
+				return
+			}
+			t.Shape = make([]int64, 0, rank)
+			s.array(func() { t.Shape = append(t.Shape, s.integer()) })
+		case "data_offsets":
+			s.expect("[")
+			t.Offsets[0] = s.integer()
+			s.expect(",")
+			t.Offsets[1] = s.integer()
+			s.expect("]")
+			hasOffsets = true
+		default:
+			s.skipValue(0)
+		}
+	})
+	if t.DType == "" || t.Shape == nil || !hasOffsets {
+		s.fail(Errorf(`the header is corrupt: tensor %q needs "dtype", "shape" and "data_offsets"`, name))
+	}
+	return t
+}
+
+func (h *Header) sortByOffsets() {
+	// With the keys side by side, a comparison follows no pointer.
+	type keyed struct {
+		start, end int64
+		tensor     *Tensor
+	}
+	list := make([]keyed, len(h.Tensors))
+	for i, t := range h.Tensors {
+		list[i] = keyed{t.Offsets[0], t.Offsets[1], t}
+	}
+	slices.SortFunc(list, func(a, b keyed) int {
+		if a.start != b.start {
+			return cmp.Compare(a.start, b.start)
+		}
+		return cmp.Compare(a.end, b.end)
+	})
+	for i := range list {
+		h.Tensors[i] = list[i].tensor
+	}
+}
+
+func (h *Header) checkCover(size int64) error {
+	var end int64
+	for _, t := range h.Tensors {
+		switch n := t.Elements(); {
+		case t.DType.Size() == 0:
+			return Errorf("tensor %q has the type %q, which no checkpoint uses", t.Name, string(t.DType))
+		case t.Offsets[0] != end:
+			return Errorf("the header is corrupt: tensor %q starts at byte %d of the data, not at %d", t.Name, t.Offsets[0], end)
+		case n < 0 || t.Offsets[1] < end || t.Bytes() != n*int64(t.DType.Size()):
+			return Errorf("the header is corrupt: tensor %q has %d bytes, which is not %s of shape %v", t.Name, t.Bytes(), t.DType, t.Shape)
+		case t.Offsets[1] > size:
+			return Errorf("the file is truncated: tensor %q ends at byte %d of the data, and there are %d", t.Name, t.Offsets[1], size)
+		}
+		end = t.Offsets[1]
+	}
+	if end < size {
+		return Errorf("the file is corrupt: %d bytes follow the last tensor", size-end)
+	}
+	return nil
+}
