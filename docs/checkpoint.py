@@ -1,26 +1,226 @@
-"""Move a run between PyTorch and simdop. See checkpoints.md."""
+"""Move a run between PyTorch and simdop. See checkpoints.md.
+
+An error changes nothing: not the model, the optimizer or the file. Whatever is left
+out or rounded is named in an IncompleteWarning, which comes before any change too.
+"""
+
+import contextlib
+import itertools
+import operator
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 STATE = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
 
 
-def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str) -> None:
+class IncompleteWarning(UserWarning):
+    """Something was not saved or loaded as it was."""
+
+
+def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *, omit: Collection[str] = ()) -> None:
+    """Write the parameters, their state and the buffers, but for the tensors named in omit."""
     tensors = {}
-    for name, p in model.named_parameters():
-        tensors[name] = p.detach().contiguous()
-        for key, value in optimizer.state[p].items():
-            tensors[f"{name}.{key}"] = value.contiguous()
-    save_file(tensors, path)
+    for tensor, (name, *_) in _contents(model, optimizer, omit).items():
+        tensors[name] = tensor
+        for key, value in optimizer.state.get(tensor, {}).items():
+            if value is not None:
+                tensors[f"{name}.{key}"] = torch.as_tensor(value)
+    storages = set()
+    for name, tensor in tensors.items():
+        if tensor.layout != torch.strided or tensor.is_meta:
+            raise ValueError(f"{_short(name)!r} has no dense data to save")
+        tensor = tensor.detach().cpu().contiguous()
+        storage = tensor.untyped_storage().data_ptr()
+        tensors[name] = tensor.clone() if storage in storages else tensor  # safetensors refuses shared memory
+        storages.add(storage)
+
+    _check_regular(path)
+    target = os.path.realpath(path)
+    if os.path.islink(target):
+        raise OSError(f"{_short(target)} is a loop of symbolic links")
+    with tempfile.TemporaryDirectory(suffix=".partial", dir=os.path.dirname(target)) as folder:
+        partial = os.path.join(folder, "checkpoint")
+        save_file(tensors, partial)
+        with open(partial, "r+b") as file:
+            os.fsync(file)
+        if os.path.exists(target):
+            _copy_permissions(target, partial)
+        os.replace(partial, target)
 
 
-def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str) -> None:
-    tensors = load_file(path)
-    for name, p in model.named_parameters():
-        p.data.copy_(tensors.get(f"{name}.master", tensors[name]).reshape(p.shape))
-        state = {k: tensors[f"{name}.{k}"] for k in STATE if f"{name}.{k}" in tensors}
-        optimizer.state[p] = {
-            k: t.float() if k == "step" else t.to(p.dtype).reshape(p.shape)
-            for k, t in state.items()
-        }
+def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *, omit: Collection[str] = ()) -> None:
+    """Restore what save or simdop wrote. The tensors named in omit stay as they are."""
+    _check_regular(path)
+    try:
+        file = _File(load_file(path))
+    except SafetensorError as error:
+        raise SafetensorError(_short(str(error))) from None
+    groups = {p: group for group in optimizer.param_groups for p in group["params"]}
+    values, states, absent = {}, {}, []
+    for tensor, names in _contents(model, optimizer, omit).items():
+        present = [name for name in names if name in file.unread]
+        if not present:
+            if isinstance(tensor, torch.nn.Parameter):
+                raise KeyError(f"the file lacks the parameter {_short(names[0])!r}")
+            absent.append(names[0])
+            continue
+        value, *tied = (file.weight(name, tensor) for name in present)
+        if not all(_same(value, other).all() for other in tied):
+            raise ValueError(f"the model ties {_list(present)}, and they differ in the file")
+        if not any(stride == 0 and size > 1 for stride, size in zip(tensor.stride(), tensor.shape, strict=True)):
+            values[tensor] = value
+        elif not _same(value, tensor.cpu()).all():
+            raise ValueError(f"{_short(present[0])!r} differs in the file, and an expanded tensor cannot be written")
+        if tensor in groups:
+            states[tensor] = file.state(present[0], tensor, groups[tensor])
+    unused = [name for name in file.unread if name not in omit and name.rpartition(".")[0] not in omit]
+    _warn("the file lacks these buffers, which keep their values", absent)
+    _warn("the model and optimizer have no place for these tensors of the file", unused)
+    _warn("these tensors are rounded to the type that PyTorch keeps them in", file.rounded)
+
+    with torch.inference_mode():  # which may write to any tensor
+        for tensor, value in values.items():
+            tensor.copy_(value)
+    for p, state in states.items():
+        if state:
+            optimizer.state[p] = state
+        else:
+            optimizer.state.pop(p, None)
+
+
+def _contents(
+    model: torch.nn.Module, optimizer: torch.optim.Optimizer, omit: Collection[str]
+) -> dict[torch.Tensor, list[str]]:
+    """Return the names of each parameter and persistent buffer. A tied one has several."""
+    if isinstance(omit, str):
+        raise TypeError("omit is a list of names, not one name")
+    parameters = dict(model.named_parameters(remove_duplicate=False))
+    known = {id(p) for p in parameters.values()}
+    buffers = {id(b) for b in model.buffers() if b.layout == torch.strided}
+    contents: dict[torch.Tensor, list[str]] = {}
+    left_out = []
+    others = {name: entry for name, entry in model.state_dict(keep_vars=True).items() if name not in parameters}
+    for name, entry in (parameters | others).items():
+        if id(entry) in known or id(entry) in buffers:
+            contents.setdefault(entry, []).append(name)
+        elif name not in omit:
+            left_out.append(name)
+    for i, group in enumerate(optimizer.param_groups):
+        left_out += [f"param_groups[{i}][{j}]" for j, p in enumerate(group["params"]) if id(p) not in known]
+    _warn("these are no parameters or dense buffers of the model, and are left out", left_out, depth=4)
+    return {tensor: names for tensor, names in contents.items() if not any(name in omit for name in names)}
+
+
+class _File:
+    """Hands out a file's tensors, each once, checked against the tensor that it is for."""
+
+    def __init__(self, tensors: dict[str, torch.Tensor]) -> None:
+        self.unread = tensors
+        self.rounded: list[str] = []
+
+    def weight(self, name: str, like: torch.Tensor) -> torch.Tensor:
+        value = self._take(name, like)
+        if f"{name}.master" in self.unread:
+            master = self._take(f"{name}.master", like)
+            # A master that does not round to its value is stale: the value was edited after the step.
+            value = torch.where(_same(master.to(value.dtype), value), master, value)
+        return self._convert(name, value, like.dtype)
+
+    def state(self, name: str, p: torch.Tensor, group: dict[str, Any]) -> dict[str, torch.Tensor]:
+        keys = [key for key in STATE if f"{name}.{key}" in self.unread]
+        state = {}
+        for key in STATE if keys else ():
+            full = f"{name}.{key}"
+            if key not in keys:
+                if key != "max_exp_avg_sq" or group.get("amsgrad"):
+                    raise KeyError(f"the file lacks {_short(full)!r}, which the optimizer needs")
+            elif key == "step":
+                state[key] = self._step(full).to(p.device if group.get("fused") or group.get("capturable") else "cpu")
+            else:
+                # Fused Adam takes for granted that a moment has its parameter's strides and device.
+                state[key] = torch.empty_like(p).copy_(self._moment(full, p))
+        return state
+
+    def _step(self, name: str) -> torch.Tensor:
+        step = self.unread.pop(name)
+        if step.numel() != 1 or not (step.item() >= 0 and float(step).is_integer()):
+            raise ValueError(f"{_short(name)!r} is no step count, which is one whole number from 0 up")
+        return self._convert(name, step.double().reshape(()), torch.float32).clone()
+
+    def _moment(self, name: str, p: torch.Tensor) -> torch.Tensor:
+        moment = self._take(name, p)
+        narrow = self._convert(name, moment, p.dtype)
+        if p.dtype == torch.float16 and ((moment.abs() < torch.finfo(p.dtype).tiny) & (narrow != moment)).any():
+            raise ValueError(
+                f"{_short(name)!r} would underflow in float16, where PyTorch's Adam keeps a float16 parameter's "
+                "moments; load into a float32 model, and use autocast"
+            )
+        return narrow
+
+    def _take(self, name: str, like: torch.Tensor) -> torch.Tensor:
+        tensor = self.unread.pop(name)
+        if like.layout != torch.strided:
+            raise ValueError(f"{_short(name)!r} is sparse in the model; a checkpoint holds dense tensors")
+        if tensor.numel() != like.numel() or not _same_order(tensor.shape, like.shape):
+            found, wanted = (_short(str(list(t.shape))) for t in (tensor, like))
+            raise ValueError(f"{_short(name)!r} has the shape {found}, and the model needs {wanted}")
+        if tensor.is_complex() != like.is_complex() or like.is_floating_point() and not tensor.is_floating_point():
+            raise ValueError(f"{_short(name)!r} is {tensor.dtype}, and the model needs {like.dtype}")
+        return tensor.reshape(like.shape)
+
+    def _convert(self, name: str, tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        converted = tensor.to(dtype)
+        if tensor.dtype != dtype and not _same(converted.to(tensor.dtype), tensor).all():
+            if not dtype.is_floating_point or (converted.isinf() & tensor.isfinite()).any():
+                raise ValueError(f"{_short(name)!r} has numbers that {dtype} cannot hold")
+            self.rounded.append(name)
+        return converted
+
+
+def _same(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """Compare elements as their bits do, but for a NaN's payload."""
+    if not a.is_floating_point():
+        return a == b
+    return (a == b) & (a.signbit() == b.signbit()) | a.isnan() & b.isnan()
+
+
+def _same_order(a: Iterable[int], b: Iterable[int]) -> bool:
+    """Report whether one shape only merges neighboring dimensions of the other, as a transposition never does."""
+    x, y = (set(itertools.accumulate(shape, operator.mul, initial=1)) for shape in (a, b))
+    return x <= y or y <= x
+
+
+def _check_regular(path: str) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise OSError(f"{_short(str(path))} is not a regular file")
+
+
+def _copy_permissions(source: str, target: str) -> None:
+    old = os.stat(source)
+    for owner in ((-1, old.st_gid), (old.st_uid, -1)) if os.name == "posix" else ():
+        with contextlib.suppress(OSError):  # only root can give a file away
+            os.chown(target, *owner)
+    shutil.copymode(source, target)
+
+
+def _warn(what: str, names: list[str], depth: int = 3) -> None:
+    if names:
+        warnings.warn(f"{what}: {_list(names)}", IncompleteWarning, stacklevel=depth)
+
+
+def _list(names: list[str]) -> str:
+    shown = ", ".join(repr(_short(name)) for name in names[:4])
+    return _short(shown, 600) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _short(text: str, keep: int = 120) -> str:
+    text = text if len(text) <= keep else f"{text[: keep // 2]}...{text[-keep // 2 :]}"
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

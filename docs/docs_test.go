@@ -3,6 +3,7 @@ package docs
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
 	"strings"
@@ -26,7 +27,7 @@ func TestPages(t *testing.T) {
 		}
 		return string(text)
 	}
-	examples := squeeze(read("adam/example_test.go") + read("adam/gorgonia/example_test.go") + read("docs/checkpoint.py"))
+	examples := squeeze(read("adam/example_test.go") + read("adam/gorgonia/example_test.go"))
 	pages, _ := fs.Glob(root, "docs/*.md")
 	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
 		text := read(page)
@@ -41,5 +42,21 @@ func TestPages(t *testing.T) {
 				t.Errorf("%s has a broken link: %v", page, err)
 			}
 		}
+	}
+}
+
+func TestPyTorchHelper(t *testing.T) {
+	python := os.Getenv("SIMDOP_PYTHON")
+	if python == "" {
+		t.Skip("SIMDOP_PYTHON does not name a Python that has torch and safetensors")
+	}
+	// go test caches a pass until a file that the test itself has opened changes.
+	for _, name := range []string{"checkpoint.py", "checkpoint_test.py"} {
+		if _, err := os.ReadFile(name); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if output, err := exec.CommandContext(t.Context(), python, "-B", "checkpoint_test.py").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
 	}
 }

@@ -1,0 +1,194 @@
+"""Tests of checkpoint.py. TestPyTorchHelper runs them."""
+
+import copy
+import os
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+import checkpoint
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+
+def run(model: nn.Module, **options: bool) -> tuple[nn.Module, torch.optim.Adam]:
+    return model, torch.optim.Adam([p for p in model.parameters() if p.requires_grad], lr=0.1, **options)
+
+
+def train(model: nn.Module, optimizer: torch.optim.Adam, x: torch.Tensor) -> None:
+    for _ in range(3):
+        optimizer.zero_grad()
+        model(x).sin().sum().backward()
+        optimizer.step()
+
+
+def weight(*shape: int, dtype: torch.dtype = torch.float32) -> nn.Module:
+    return nn.ParameterDict({"a": nn.Parameter(torch.ones(1)), "w": nn.Parameter(torch.ones(shape, dtype=dtype))})
+
+
+def stepped(w: torch.Tensor, v: float = 0.25) -> dict[str, torch.Tensor]:
+    """Return the file that simdop writes for weight() after 7 steps."""
+    moments = {"w.exp_avg": torch.full(w.shape, 0.5), "w.exp_avg_sq": torch.full(w.shape, v)}
+    return {"a": torch.zeros(1), "w": w, "w.step": torch.tensor(7)} | moments
+
+
+class HelperTest(unittest.TestCase):
+    def setUp(self) -> None:
+        torch.manual_seed(0)
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.path = str(self.folder / "run")
+        self.enterContext(warnings.catch_warnings())
+        warnings.simplefilter("error", checkpoint.IncompleteWarning)
+
+    def assert_equal(self, got: object, want: object) -> None:
+        torch.testing.assert_close(got, want, rtol=0, atol=0)
+
+    def assert_resumes(self, model: nn.Module, x: torch.Tensor, **options: bool) -> None:
+        unbroken, resumed = run(model, **options), run(copy.deepcopy(model), **options)
+        train(*unbroken, x)
+        checkpoint.save(*unbroken, self.path)
+        checkpoint.load(*resumed, self.path)
+        with open(self.path, "r+b") as file:  # nothing may still be mapped to it
+            file.write(bytes(os.path.getsize(self.path)))
+        train(*unbroken, x)
+        train(*resumed, x)
+        self.assert_equal(resumed[0].state_dict(), model.state_dict())
+        self.assert_equal(resumed[1].state_dict()["state"], unbroken[1].state_dict()["state"])
+
+    def assert_refused(self, model: nn.Module, file: dict[str, torch.Tensor], words: str, **options: bool) -> None:
+        save_file(file, self.path)
+        before, (_, optimizer) = copy.deepcopy(model.state_dict()), run(model, **options)
+        with self.assertRaisesRegex((KeyError, ValueError, checkpoint.IncompleteWarning), words) as caught:
+            checkpoint.load(model, optimizer, self.path)
+        self.assertLess(len(str(caught.exception)), 1000)
+        self.assert_equal(model.state_dict(), before)
+        self.assertFalse(optimizer.state)
+
+    def test_batch_norm_resumes_in_every_type(self) -> None:
+        for dtype in (torch.float32, torch.float64, torch.bfloat16):
+            model = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4, momentum=None)).to(dtype)
+            self.assert_resumes(model, torch.randn(8, 3, dtype=dtype), amsgrad=True)
+
+    def test_channels_last_resumes_fused(self) -> None:
+        model = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.assert_resumes(model, torch.randn(2, 3, 5, 5), fused=True)
+
+    def test_frozen_and_tied_layers_resume(self) -> None:
+        model = nn.Sequential(nn.Linear(3, 3).requires_grad_(False), nn.Linear(3, 3), nn.Linear(3, 3))
+        model[2].weight = model[1].weight
+        self.assert_resumes(model, torch.randn(8, 3))
+
+    def test_tied_weight_has_one_value_under_either_name(self) -> None:
+        model = weight(1)
+        model.w = model.a
+        checkpoint.save(*run(model), self.path)
+        self.assertEqual(list(load_file(self.path)), ["a"])
+        self.assert_refused(model, {"a": torch.zeros(1), "w": torch.ones(1)}, "ties 'a', 'w'")
+        save_file({"w": torch.zeros(1)}, self.path)
+        checkpoint.load(*run(model), self.path)
+        self.assert_equal(model.a, torch.zeros(1))
+
+    def test_views_and_expanded_buffers(self) -> None:
+        model, flat = nn.Linear(2, 2), torch.arange(4.0)
+        for name, view in {"whole": flat, "part": flat[1:], "wide": torch.ones(1).expand(3)}.items():
+            model.register_buffer(name, view)
+        self.assert_resumes(model, torch.randn(8, 2))
+        checkpoint.save(*run(model), self.path)
+        self.assert_refused(model, load_file(self.path) | {"wide": torch.zeros(3)}, "expanded")
+
+    def test_float16_moments(self) -> None:
+        w = torch.ones(2, dtype=torch.float16)
+        self.assert_refused(weight(2, dtype=w.dtype), stepped(w, 1e-9), "'w.exp_avg_sq' would underflow")
+        self.assert_refused(weight(2, dtype=w.dtype), stepped(w, 1e9), "cannot hold")
+        save_file(stepped(w, 2**-24), self.path)  # as PyTorch itself can have them
+        model, optimizer = run(weight(2, dtype=w.dtype))
+        checkpoint.load(model, optimizer, self.path)
+        self.assert_equal(optimizer.state[model.get_parameter("w")]["exp_avg_sq"], w * 2**-24)
+
+    def test_master_counts_only_where_it_rounds_to_its_value(self) -> None:
+        file = stepped(torch.tensor([0.0, 1.0], dtype=torch.bfloat16)) | {"w.master": torch.full((2,), 0.999)}
+        self.assert_refused(weight(2, dtype=torch.bfloat16), file, "rounded.*'w'")
+        model = weight(2)
+        checkpoint.load(*run(model), self.path)
+        self.assert_equal(model.w, torch.tensor([0.0, 0.999]))
+
+    def test_state_moves_to_the_device(self) -> None:
+        save_file(stepped(torch.ones(2)), self.path)
+        for capturable, device in ((False, "cpu"), (True, "meta")):
+            model, optimizer = run(weight(2).to("meta"), capturable=capturable)
+            checkpoint.load(model, optimizer, self.path)
+            devices = {key: t.device.type for key, t in optimizer.state[model.get_parameter("w")].items()}
+            self.assertEqual(devices, {"exp_avg": "meta", "exp_avg_sq": "meta", "step": device})
+
+    def test_load_forgets_later_state(self) -> None:
+        model, optimizer = run(nn.Linear(2, 2))
+        checkpoint.save(model, optimizer, self.path)
+        train(model, optimizer, torch.ones(2))
+        checkpoint.load(model, optimizer, self.path)
+        self.assertFalse(optimizer.state)
+
+    def test_shapes_may_merge_dimensions(self) -> None:
+        for shape in ((24,), (2, 12), (1, 2, 3, 4)):
+            save_file(stepped(torch.arange(24.0).reshape(shape)), self.path)
+            model = weight(2, 3, 4)
+            checkpoint.load(*run(model), self.path)
+            self.assert_equal(model.w, torch.arange(24.0).reshape(2, 3, 4))
+
+    def test_refusals(self) -> None:
+        good = stepped(torch.zeros(2, 3))
+        for words, change in {
+            r"'w' has the shape \[3, 2\]": {"w": torch.zeros(3, 2)},
+            "'w.exp_avg' has the shape": {"w.exp_avg": torch.zeros(2)},
+            "'w' is torch.int8": {"w": torch.zeros(2, 3, dtype=torch.int8)},
+            "no step count": {"w.step": torch.tensor(1.5)},
+            "no place.*'xxx": {"x" * 100_000: torch.zeros(1)},
+        }.items():
+            self.assert_refused(weight(2, 3), good | change, words)
+        for name in ("w", "w.exp_avg", "w.exp_avg_sq", "w.step"):
+            self.assert_refused(weight(2, 3), {k: t for k, t in good.items() if k != name}, f"lacks.*'{name}'")
+        self.assert_refused(weight(2, 3), good, "lacks 'w.max_exp_avg_sq'", amsgrad=True)
+        Path(self.path).write_bytes(b"no checkpoint")
+        self.assertRaises(SafetensorError, checkpoint.load, *run(weight(1)), self.path)
+
+    def test_file_without_buffers_loads_with_a_warning(self) -> None:
+        model = nn.BatchNorm1d(2)
+        buffers = [name for name, _ in model.named_buffers()]
+        checkpoint.save(*run(model), self.path, omit=buffers)
+        self.assertEqual(set(load_file(self.path)), {"weight", "bias"})
+        checkpoint.load(*run(model), self.path, omit=buffers)
+        nn.init.zeros_(model.weight)
+        with self.assertWarnsRegex(checkpoint.IncompleteWarning, "lacks these buffers.*running_mean"):
+            checkpoint.load(*run(model), self.path)
+        self.assert_equal(model.weight, torch.ones(2))
+
+    def test_what_cannot_be_saved_is_named(self) -> None:
+        model, optimizer = run(weight(2))
+        model.register_buffer("edges", torch.eye(2).to_sparse())
+        optimizer.add_param_group({"params": [nn.Parameter(torch.ones(1))]})
+        with self.assertWarnsRegex(checkpoint.IncompleteWarning, r"'edges', 'param_groups\[1\]\[0\]'"):
+            checkpoint.save(model, optimizer, self.path)
+        before, model = Path(self.path).read_bytes(), weight(2)
+        model.w = nn.Parameter(torch.ones(2).to_sparse())
+        self.assertRaisesRegex(ValueError, "'w' has no dense data", checkpoint.save, *run(model), self.path)
+        self.assertRaisesRegex(ValueError, "'w' is sparse", checkpoint.load, *run(model), self.path)
+        self.assertEqual(Path(self.path).read_bytes(), before)
+
+    @unittest.skipUnless(os.name == "posix", "needs links, modes and named pipes")
+    def test_kinds_of_path(self) -> None:
+        link, pipe = self.folder / "link", self.folder / "pipe"
+        link.symlink_to("run")
+        checkpoint.save(*run(weight(1)), str(link))
+        os.chmod(self.path, 0o464)
+        checkpoint.save(*run(weight(2)), str(link))
+        self.assertEqual((len(load_file(self.path)["w"]), os.stat(self.path).st_mode & 0o777), (2, 0o464))
+        os.mkfifo(pipe)
+        for function in (checkpoint.save, checkpoint.load):
+            self.assertRaisesRegex(OSError, "not a regular file", function, *run(weight(1)), str(pipe))
+        self.assertEqual(sorted(os.listdir(self.folder)), ["link", "pipe", "run"])
+
+
+if __name__ == "__main__":
+    unittest.main()
