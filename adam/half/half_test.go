@@ -80,6 +80,13 @@ func TestNaNsStayNaN(t *testing.T) {
 	}
 }
 
+func TestStringIsThatOfTheFloat32(t *testing.T) {
+	b, h := half.ToBFloat16(0.1), half.ToFloat16(0.1)
+	if got, want := fmt.Sprint(b, h), fmt.Sprint(b.Float32(), h.Float32()); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func Example() {
 	fmt.Println(half.ToBFloat16(math.Pi), half.ToFloat16(math.Pi), half.ToFloat16(1e5))
 	// Output: 3.140625 3.140625 +Inf
