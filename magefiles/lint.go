@@ -28,22 +28,22 @@ func Lint(ctx context.Context) error {
 	defer os.RemoveAll(cache)
 
 	var failures []error
-	check := func(dir, command string, env ...string) {
+	check := func(dir string, env variables, command string) {
 		failures = append(failures, runIn(ctx, dir, env, strings.Fields(command)...))
 	}
 	for _, module := range []string{".", generatorModule, gorgoniaModule, benchModule} {
 		// cgo's own C has unused parameters. The ops get every warning below.
-		const strictC = "CGO_CFLAGS=-O2 -Wall -Wextra -Werror -Wno-unused-parameter"
-		check(module, "go vet -tags=mage ./...", strictC)
-		check(module, "golangci-lint run --build-tags=mage", strictC, "GOLANGCI_LINT_CACHE="+cache)
+		env := variables{"CGO_CFLAGS": "-O2 -Wall -Wextra -Werror -Wno-unused-parameter", "GOLANGCI_LINT_CACHE": cache}
+		check(module, env, "go vet -tags=mage ./...")
+		check(module, env, "golangci-lint run --build-tags=mage")
 	}
 	for _, op := range []string{adamOp, "adam/examples/train/internal/matmul/c/matmul.c"} {
-		check(".", "go run ./builder/cmd/simdop build --targets all -o "+outDir+"/lint "+op+" -- -Wall -Wextra -Werror")
+		check(".", nil, "go run ./builder/cmd/simdop build --targets all -o "+outDir+"/lint "+op+" -- -Wall -Wextra -Werror")
 	}
-	check(".", "ruff check .")
-	check(".", "mypy --disallow-untyped-defs --ignore-missing-imports adam docs")
-	check(".", "shellcheck .ci/run")
-	check(".", "actionlint")
+	check(".", nil, "ruff check .")
+	check(".", nil, "mypy --disallow-untyped-defs --ignore-missing-imports adam docs")
+	check(".", nil, "shellcheck .ci/run")
+	check(".", nil, "actionlint")
 	return errors.Join(failures...)
 }
 
@@ -56,7 +56,7 @@ func Cross(ctx context.Context) error {
 		if goos == runtime.GOOS && goarch == runtime.GOARCH {
 			continue
 		}
-		env := []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0"}
+		env := variables{"GOOS": goos, "GOARCH": goarch, "CGO_ENABLED": "0"}
 		for _, verb := range []string{"build", "vet"} {
 			// Nothing here is run, and optimizing the standard library would double the time.
 			failures = append(failures, run(ctx, env, "go", verb, "-gcflags=all=-N -l -dwarf=false", "./..."))

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+	"github.com/magefile/mage/mg"
+	"github.com/magefile/mage/sh"
 
 	"github.com/simdop/simdop/builder"
 	"github.com/simdop/simdop/simd"
@@ -28,13 +30,9 @@ var Default = Train
 
 // Train detects the CPU, builds, and trains a network on handwritten digits.
 func Train(ctx context.Context) error {
-	if err := Report(ctx); err != nil {
-		return err
-	}
+	mg.CtxDeps(ctx, Report)
 	fmt.Println()
-	if err := Build(ctx); err != nil {
-		return err
-	}
+	mg.CtxDeps(ctx, Build)
 	fmt.Println()
 	return run(ctx, nil, filepath.Join(outDir, "bin", "train"))
 }
@@ -66,15 +64,13 @@ func Flags() error {
 
 // Build compiles the C op for SIMDOP_TARGETS, and the Go programs, into .build.
 func Build(ctx context.Context) error {
-	if err := Flags(); err != nil {
-		return err
-	}
-	var env []string
+	mg.Deps(Flags)
+	var env variables
 	op := builder.Op{Sources: []string{adamOp}}
-	libs, err := (&builder.Builder{Log: progress{}}).Install(ctx, op, outDir, os.Getenv(targetsVariable))
+	libs, err := (&builder.Builder{Log: os.Stderr}).Install(ctx, op, outDir, os.Getenv(targetsVariable))
 	if errors.Is(err, builder.ErrNoCompiler) {
 		fmt.Printf("The C op was left out (%v)\n", err)
-		env = []string{"CGO_ENABLED=0"}
+		env = variables{"CGO_ENABLED": "0"}
 	} else if err != nil {
 		return err
 	}
@@ -99,14 +95,14 @@ func Compare(ctx context.Context) error {
 			return err
 		}
 	}
-	return run(ctx, nil, "go", "run", "-C", "adam/bench", ".", "-python="+python, "-docs=../../docs")
+	return run(ctx, variables{"SIMDOP_PYTHON": python}, "go", "run", "-C", benchModule, ".", "-python=$SIMDOP_PYTHON", "-docs=../../docs")
 }
 
 // Generate rewrites the assembly and the packages of C ops.
 func Generate(ctx context.Context) error {
 	// A generated package would keep the macros and libraries of these.
-	return run(ctx, []string{"CFLAGS=", "LDFLAGS="}, "go", "generate", "./...")
+	return run(ctx, variables{"CFLAGS": "", "LDFLAGS": ""}, "go", "generate", "./...")
 }
 
 // Clean removes what build has written.
-func Clean() error { return os.RemoveAll(outDir) }
+func Clean() error { return sh.Rm(outDir) }

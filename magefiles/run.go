@@ -4,44 +4,58 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
-	"os/exec"
 	"slices"
 
 	"github.com/kballard/go-shellquote"
+	"github.com/magefile/mage/sh"
 )
 
-// run shows a command, and runs it with env added to the environment.
-func run(ctx context.Context, env []string, args ...string) error {
-	return runIn(ctx, ".", env, args...)
+// variables are added to a command's environment.
+type variables = map[string]string
+
+// run shows a command and runs it. Ctrl-C keeps the next command from starting,
+// and leaves this one to end by itself, so that the trainer has time to save.
+//
+// sh expands $NAME in args, once. Pass a user's text in env, and name it in args.
+func run(ctx context.Context, env variables, args ...string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var words []string
+	if len(env) > 0 {
+		words = []string{"env"}
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		words = append(words, name+"="+env[name])
+	}
+	fmt.Fprintln(os.Stderr, "$", shellquote.Join(append(words, args...)...))
+	return sh.RunWithV(env, args[0], args[1:]...)
 }
 
-func runIn(ctx context.Context, dir string, env []string, args ...string) error {
-	line := shellquote.Join(slices.Concat(env, args)...)
-	if len(env) > 0 {
-		line = "env " + line
+// runIn is run in another directory. sh has only the process's, so targets that
+// use it must not run in parallel.
+func runIn(ctx context.Context, dir string, env variables, args ...string) (err error) {
+	if dir == "." {
+		return run(ctx, env, args...)
 	}
-	if dir != "." {
-		line = fmt.Sprintf("(cd %s && %s)", dir, line)
+	root, err := os.Getwd()
+	if err != nil {
+		return err
 	}
-	fmt.Fprintln(os.Stderr, "$", line)
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
-	cmd.Env = append(cmd.Environ(), env...)
-	cmd.Cancel = nil // Ctrl-C reaches the command too, and the trainer must have time to save
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s: %w", line, err)
+	fmt.Fprintln(os.Stderr, "$ cd", dir)
+	if err := os.Chdir(dir); err != nil {
+		return err
+	}
+	defer func() {
+		fmt.Fprintln(os.Stderr, "$ cd -")
+		err = errors.Join(err, os.Chdir(root))
+	}()
+	if err := run(ctx, env, args...); err != nil {
+		return fmt.Errorf("in %s: %w", dir, err)
 	}
 	return nil
-}
-
-// progress is a Builder's log without the commands, which an error shows anyway.
-type progress struct{}
-
-func (progress) Write(message []byte) (int, error) {
-	if message[0] == '$' {
-		return len(message), nil
-	}
-	return os.Stderr.Write(message)
 }

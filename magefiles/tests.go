@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"runtime"
@@ -14,18 +15,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/magefile/mage/sh"
+
 	"github.com/simdop/simdop/builder"
 	"github.com/simdop/simdop/simd"
 )
 
 // A suite is one run of go test.
 type suite struct {
-	name      string
-	dir       string
-	env, args []string
-	programs  []string // that it needs
-	cgo       bool     // it needs cgo
-	skip      string   // why it cannot run here
+	name     string
+	dir      string
+	env      variables
+	args     []string
+	programs []string // that it needs
+	cgo      bool     // it needs cgo
+	skip     string   // why it cannot run here
 }
 
 // computing is the packages whose results could depend on the target.
@@ -40,11 +44,11 @@ func Test(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cgo, err := exec.CommandContext(ctx, "go", "env", "CGO_ENABLED").Output()
+	cgo, err := sh.Output("go", "env", "CGO_ENABLED")
 	if err != nil {
 		return err
 	}
-	hasCgo := report.CompilerError == "" && strings.TrimSpace(string(cgo)) == "1"
+	hasCgo := report.CompilerError == "" && cgo == "1"
 	suites, err := targetSuites()
 	if err != nil {
 		return err
@@ -74,8 +78,10 @@ func (s suite) run(ctx context.Context, hasCgo bool) (outcome string, err error)
 			missing = err
 		}
 	}
+	env := variables{}
+	maps.Copy(env, s.env)
 	if !hasCgo {
-		if s.env = append(s.env, "CGO_ENABLED=0"); s.cgo {
+		if env["CGO_ENABLED"] = "0"; s.cgo {
 			missing = errors.New("needs cgo and a C compiler")
 		}
 	}
@@ -85,7 +91,7 @@ func (s suite) run(ctx context.Context, hasCgo bool) (outcome string, err error)
 		return "SKIPPED: " + missing.Error(), nil
 	}
 	fmt.Printf("\n== %s\n", s.name)
-	if err := runIn(ctx, cmp.Or(s.dir, "."), s.env, append([]string{"go", "test", "-count=1", "-vet=off"}, s.args...)...); err != nil { // Lint and Cross vet
+	if err := runIn(ctx, cmp.Or(s.dir, "."), env, append([]string{"go", "test", "-count=1", "-vet=off"}, s.args...)...); err != nil { // Lint and Cross vet
 		return "FAILED", err
 	}
 	return "ok", nil
@@ -114,7 +120,7 @@ func targetSuites() ([]suite, error) {
 		if err != nil {
 			return nil, err
 		}
-		env := []string{"SIMDOP_MAX_TARGET=" + t.String(), "SIMDOP_TEST_BEST=" + t.String(), "CGO_CFLAGS=" + flags}
+		env := variables{"SIMDOP_MAX_TARGET": t.String(), "SIMDOP_TEST_BEST": t.String(), "CGO_CFLAGS": flags}
 		suites, packages = append(suites, suite{name: t.String(), env: env, args: packages}), computing
 	}
 	if len(unusable) == len(targets) {
@@ -134,8 +140,8 @@ func buildSuites() []suite {
 	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, core) }
 	return []suite{
 		{name: "purego", args: short("-tags=purego")},
-		{name: "no cgo", env: []string{"CGO_ENABLED=0"}, args: short("./builder/jit")},
-		{name: "GOAMD64=v3", env: []string{"GOAMD64=v3"}, args: short(), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
+		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit", "./builder/internal/released")},
+		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
 		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
 		{name: "generator", dir: generatorModule, args: []string{"."}},
 		{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
@@ -147,7 +153,7 @@ func emulatedSuites() []suite {
 	emulate := func(name, arch string, best simd.Target, qemu ...string) suite {
 		return suite{
 			name: name, programs: qemu[:1], skip: only(runtime.GOOS == "linux", "qemu-user needs Linux"),
-			env:  []string{"GOARCH=" + arch, "GOAMD64=v1", "CGO_CFLAGS=", "SIMDOP_MAX_TARGET=", "SIMDOP_TEST_BEST=" + best.String()},
+			env:  variables{"GOARCH": arch, "GOAMD64": "v1", "CGO_CFLAGS": "", "SIMDOP_MAX_TARGET": "", "SIMDOP_TEST_BEST": best.String()},
 			args: slices.Concat([]string{"-short", "-exec", strings.Join(qemu, " ")}, core),
 		}
 	}
@@ -155,7 +161,7 @@ func emulatedSuites() []suite {
 		return emulate("qemu "+cpu, "amd64", best, "qemu-x86_64", "-cpu", cpu+",check=off")
 	}
 	arm := emulate("qemu arm64", "arm64", simd.NEON, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
-	arm.env = append(arm.env, "CGO_ENABLED=1", "CC=aarch64-linux-gnu-gcc")
+	arm.env["CGO_ENABLED"], arm.env["CC"] = "1", "aarch64-linux-gnu-gcc"
 	arm.programs, arm.cgo = append(slices.Clone(arm.programs), "aarch64-linux-gnu-gcc"), true
 	return []suite{
 		x86("Nehalem", simd.Scalar), x86("EPYC", simd.AVX2), x86("Haswell,-fma", simd.Scalar), arm,

@@ -1,0 +1,5 @@
+//go:build !cgo
+
+package released
+
+const withCgo = false
