@@ -19,6 +19,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/simdop/simdop/simd"
 )
 
@@ -48,19 +50,32 @@ type Library struct {
 // A Builder compiles ops. The zero Builder works, from the environment. It is
 // safe for concurrent use, also with other processes on the same cache.
 type Builder struct {
-	CC       []string  // the compiler's command; empty means $CC, or else cc, gcc or clang
-	CacheDir string    // empty means $SIMDOP_CACHE, or else simdop in the user's cache directory
-	Log      io.Writer // progress, and each command run
+	CC       []string // the compiler's command; empty means $CC, or else cc, gcc or clang
+	CacheDir string   // empty means $SIMDOP_CACHE, or else simdop in the user's cache directory
+
+	// Log gets progress, warnings and each command that is run. If it has a method
+	// Commands() io.Writer, the commands go to that writer instead.
+	Log io.Writer
 }
 
 // Builders may share a Log, and may be copied.
 var logging sync.Mutex
 
-func (b *Builder) logf(format string, args ...any) {
-	if b.Log != nil {
+func (b *Builder) logf(format string, args ...any) { logLine(b.Log, fmt.Sprintf(format, args...)) }
+
+func (b *Builder) logCommand(command []string) {
+	w := b.Log
+	if two, ok := w.(interface{ Commands() io.Writer }); ok {
+		w = two.Commands()
+	}
+	logLine(w, "$ "+shellquote.Join(command...))
+}
+
+func logLine(w io.Writer, line string) {
+	if w != nil {
 		logging.Lock()
 		defer logging.Unlock()
-		fmt.Fprintf(b.Log, format+"\n", args...)
+		fmt.Fprintln(w, line)
 	}
 }
 
@@ -110,4 +125,16 @@ func newJob(op Op) (*job, error) {
 	}
 	j.options = slices.Concat(cflags, forLinker(ldflags), includes, parseOptions(op.CFlags), forLinker(parseOptions(op.LDFlags)))
 	return j, cmp.Or(err1, err2)
+}
+
+// includeDirs are the user's, in the order in which a compiler searches them.
+func (j *job) includeDirs() (dirs []string) {
+	for _, name := range []string{"-iquote", "-I", "-isystem", "-idirafter"} {
+		for _, o := range j.options {
+			if dir, ok := o.value(name); ok {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
 }

@@ -3,6 +3,7 @@ package builder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,17 +13,32 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
+var errNoCacheDir = errors.New("there is no cache directory")
+
+// cache fails with errNoCacheDir if none is set and the user's cannot be had, as in many a container.
 func (b *Builder) cache() (cache.Cache, error) {
 	dir := cmp.Or(b.CacheDir, os.Getenv("SIMDOP_CACHE"))
 	if dir == "" {
 		base, err := os.UserCacheDir()
-		if err != nil {
-			return "", fmt.Errorf("%w; set SIMDOP_CACHE", err)
+		if dir = filepath.Join(base, "simdop"); err == nil {
+			err = os.MkdirAll(dir, 0o777)
 		}
-		dir = filepath.Join(base, "simdop")
+		if err != nil {
+			return "", fmt.Errorf("%w: %w; set SIMDOP_CACHE", errNoCacheDir, err)
+		}
 	}
 	dir, err := filepath.Abs(dir)
 	return cache.Cache(dir), err
+}
+
+// cacheOrTemporary returns the cache, or else a new one for one call to use.
+func (b *Builder) cacheOrTemporary() (store cache.Cache, temporary bool, err error) {
+	if store, err = b.cache(); !errors.Is(err, errNoCacheDir) {
+		return store, false, err
+	}
+	b.logf("building uncached: %v", err)
+	dir, err := os.MkdirTemp("", "simdop-")
+	return cache.Cache(dir), true, err
 }
 
 // Cached lists the libraries in the cache.
@@ -31,11 +47,12 @@ func (b *Builder) Cached() ([]Library, error) {
 	if err != nil {
 		return nil, prefix(err)
 	}
-	paths, err := store.Results()
+	paths, err := store.Libraries()
 	var libs []Library
 	for _, path := range paths {
 		// What does not read has just been cleaned away, or is another release's.
-		if m, err := manifest.Read(path); err == nil {
+		content, _ := os.ReadFile(path)
+		if m, err := manifest.Find(content); err == nil {
 			if targets, err := simd.ParseTargets(m.Target); err == nil {
 				libs = append(libs, Library{path, targets[0]})
 			}

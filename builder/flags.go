@@ -2,7 +2,6 @@ package builder
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +12,9 @@ import (
 //
 // They hold exactly one SIMD define, and no empty or blank argument; an option
 // whose value is empty is left out as a whole. A flag that would take the code
-// above or below t, such as -march=native, is an [ErrFlag].
+// above or below t, such as -march=native, is an [ErrFlag]. An -march that names a
+// CPU of t's class is left out, as is any CPU that CFLAGS names: each would add
+// instructions that t is not checked for.
 func Flags(t simd.Target, extra ...string) ([]string, error) {
 	options, err := envOptions("CFLAGS")
 	if err != nil {
@@ -47,8 +48,6 @@ func CgoFlags(t simd.Target, extra ...string) (string, error) {
 	return strings.Join(flags, " "), nil
 }
 
-var allTargets, _ = simd.ParseTargets("all")
-
 // baseFlags keep a*b+c unfused, so that all targets can give the same bits, and
 // let a square root be one instruction.
 var baseFlags = []string{"-O3", "-ffp-contract=off", "-fno-math-errno"}
@@ -58,7 +57,7 @@ func flagsFor(t simd.Target, options []option, keep func(option) bool) ([]string
 	if t == simd.Auto {
 		t = simd.Best()
 	}
-	if !slices.Contains(allTargets, t) {
+	if !slices.Contains(simd.All(), t) {
 		return nil, fmt.Errorf("%w %v", simd.ErrUnknownTarget, t)
 	}
 	flags := slices.Clone(baseFlags)
@@ -76,51 +75,9 @@ func flagsFor(t simd.Target, options []option, keep func(option) bool) ([]string
 			}
 			return nil, fmt.Errorf("%w %s: it conflicts with the target %v, %s", ErrFlag, o, t, why)
 		}
-		if keep(o) {
+		if cpu, ok := o.cpu(); keep(o) && (!ok || cpuClass[cpu] == simd.Scalar) {
 			flags = append(flags, o.args...)
 		}
 	}
 	return flags, nil
-}
-
-// withinTarget gives each -march whose code runs wherever one of these targets does.
-var withinTarget = map[string]simd.Target{
-	"x86-64": simd.Scalar, "armv8-a": simd.Scalar, "rv64gc": simd.Scalar, "generic": simd.Scalar,
-	"x86-64-v2": simd.AVX2, "x86-64-v3": simd.AVX2, "nocona": simd.AVX2, "core2": simd.AVX2, "nehalem": simd.AVX2, "haswell": simd.AVX2,
-	"x86-64-v4": simd.AVX512, "skylake-avx512": simd.AVX512,
-}
-
-var (
-	extension    = regexp.MustCompile(`^(s?sse[34].*|avx.*|amx.*|fma4?|f16c|xop|bmi2?|tbm|abm|popcnt|lzcnt|movbe|adx|v?aes|v?pclmul.*|sha|gfni)$`)
-	impliedByAVX = strings.Fields("sse sse2 sse3 ssse3 sse4 sse4.1 sse4.2 popcnt")
-)
-
-// conflict says why o cannot go with t, if it cannot.
-func conflict(t simd.Target, o option) string {
-	const tooMuch = "whose CPUs may lack what it turns on; remove it"
-	for _, other := range allTargets {
-		macro := strings.TrimPrefix(other.Define(), "-D")
-		if strings.Contains(o.String(), macro) && regexp.MustCompile(`(^|[ ,])-[DU][ ,]*`+macro+`\b`).MatchString(o.String()) {
-			return "which sets the one SIMD define itself; remove it"
-		}
-	}
-	has := t.Features()
-	if slices.Contains(has, "avx") {
-		has = append(has, impliedByAVX...)
-	}
-	switchName, isMachine := strings.CutPrefix(o.args[0], "-m")
-	key, cpu, _ := strings.Cut(switchName, "=")
-	off, isOff := strings.CutPrefix(switchName, "no-")
-	switch least, known := withinTarget[cpu]; {
-	case !isMachine:
-	case key == "arch" || key == "cpu":
-		if !known || slices.ContainsFunc(least.Features(), func(f string) bool { return !slices.Contains(has, f) }) {
-			return tooMuch
-		}
-	case isOff && slices.Contains(has, off):
-		return "which needs what it turns off; remove it"
-	case extension.MatchString(switchName) && !slices.Contains(has, switchName):
-		return tooMuch
-	}
-	return ""
 }

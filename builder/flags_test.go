@@ -19,7 +19,7 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-var allTargets, _ = simd.ParseTargets("all")
+var allTargets = simd.All()
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line may still choose another
@@ -71,7 +71,8 @@ func TestExtraFlags(t *testing.T) {
 		{[]string{"-I", "-DX=", "-isystem", "\t", "--sysroot=", "-Wl,", "-include"}, []string{"-DX="}},
 		{[]string{"-I", "a b", "-Xlinker", "-s"}, []string{"-I", "a b", "-Xlinker", "-s"}},
 		{[]string{"-D__AVX512__", "-D", "__AVX512__=1", "-D__AVX512__X"}, []string{"-D__AVX512__X"}},
-		{[]string{"-march=x86-64-v3", "-mtune=native", "-msse4.2"}, []string{"-march=x86-64-v3", "-mtune=native", "-msse4.2"}},
+		{[]string{"-march=x86-64-v3", "-mtune=native", "-msse4.2"}, []string{"-mtune=native", "-msse4.2"}},
+		{[]string{"-march=x86-64", "-msse4"}, []string{"-march=x86-64", "-msse4"}},
 	} {
 		got := must(builder.Flags(simd.AVX512, c.extra...))
 		if want := append(must(builder.Flags(simd.AVX512)), c.want...); !slices.Equal(got, want) {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/simdop/simdop/builder/internal/cdecl"
 	"github.com/simdop/simdop/builder/internal/gen"
 	"github.com/simdop/simdop/simd"
 )
@@ -20,8 +20,8 @@ import (
 // them, and [simd.Scalar] is always there.
 //
 // The output is the same on every run. Generate replaces only files that it has
-// written, and writes nothing unless the variants of the compiler's architecture
-// compile. With no compiler it logs that they are unchecked.
+// written, and writes nothing unless the variants compile. It logs those that it
+// has no compiler to check.
 func (b *Builder) Generate(ctx context.Context, op Op, dir, pkg string, targets []simd.Target) error {
 	return prefix(b.generate(ctx, op, dir, pkg, targets))
 }
@@ -36,10 +36,18 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 		return err
 	}
 	for _, o := range j.options {
-		if err := carry(&spec, o); err != nil && o.fromEnv {
-			b.logf("leaving out the environment's %v", err)
-		} else if err != nil {
+		switch kept, err := carry(&spec, o); {
+		case err != nil && !o.fromEnv:
 			return err
+		case err != nil:
+			b.logf("leaving out the environment's %v", err)
+		case kept && o.fromEnv:
+			b.logf("the environment's %v goes into the package; unset CFLAGS and LDFLAGS to keep it out", o)
+		}
+	}
+	for _, flag := range spec.CFlags {
+		if flag == "-ffast-math" || flag == "-Ofast" {
+			b.logf("warning: %s lets the compiler reorder arithmetic, so the targets' bits will differ", flag)
 		}
 	}
 	p, err := gen.Read(spec)
@@ -55,7 +63,7 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 	} else if err != nil {
 		return err
 	}
-	return p.Write(func(path string, content []byte) error { return replaceFile(path, content, 0o666) })
+	return p.Write()
 }
 
 // variants returns the targets of a package, in the order of the table.
@@ -65,32 +73,40 @@ func variants(targets []simd.Target) ([]simd.Target, error) {
 		if t == simd.Auto {
 			t = simd.Best()
 		}
-		if wanted[t] = true; !slices.Contains(allTargets, t) {
+		if wanted[t] = true; !slices.Contains(simd.All(), t) {
 			return nil, fmt.Errorf("%w %v", simd.ErrUnknownTarget, t)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(allTargets), func(t simd.Target) bool { return len(targets) > 0 && !wanted[t] }), nil
+	return slices.DeleteFunc(simd.All(), func(t simd.Target) bool { return len(targets) > 0 && !wanted[t] }), nil
 }
 
 // What the go command allows on a #cgo line and suits every target; see
 // cmd/go/internal/work/security.go.
 var (
 	cgoCompiles = regexp.MustCompile(`^-(O\w*|g\w*|w|W[\w=+-]+|pedantic(-errors)?|std=\w+|pthread|f(no-)?(openmp(-simd)?|strict-aliasing|omit-frame-pointer|fast-math|inline-functions))$`)
-	cgoLinks    = regexp.MustCompile(`^-([lL][\w/.][\w/.+-]*|pthread|fopenmp)$`)
+	cgoLinks    = regexp.MustCompile(`^-(l[\w/.][\w/.+-]*|L[\pL\w/.:\\][\pL\w/.:\\ +,=~-]*|pthread|fopenmp)$`)
+	macroName   = regexp.MustCompile(`^-[DU][\pL_][\pL\w]*(\([\w,. ]*\))?(=|$)`)
 	searchPath  = regexp.MustCompile(`^-(I|iquote|isystem|idirafter)`)
 )
 
-// carry gives o its place in a generated package. Macros become lines of C, since
-// a #cgo line refuses many values.
-func carry(spec *gen.Spec, o option) error {
+// carry gives o its place in a generated package, and reports whether it has any
+// effect there. Macros become lines of C, since a #cgo line refuses many values.
+func carry(spec *gen.Spec, o option) (kept bool, err error) {
 	text := strings.Join(o.args, "")
-	if why := conflict(simd.Scalar, o); why != "" {
-		return fmt.Errorf("%w %s: a generated package chooses each target's define and instructions itself", ErrFlag, o)
+	if _, isCPU := o.cpu(); isCPU || conflict(simd.Scalar, o) != "" {
+		return false, fmt.Errorf("%w %s: a generated package chooses each target's define and instructions itself", ErrFlag, o)
 	}
 	switch compiles, links := !o.link && cgoCompiles.MatchString(text), cgoLinks.MatchString(text); {
 	case strings.HasPrefix(text, "-D") || strings.HasPrefix(text, "-U"):
+		if !macroName.MatchString(text) || !cdecl.IsOneLine(text) {
+			return false, fmt.Errorf("%w %q: a macro is a name and a value on one line, with no final backslash or open comment", ErrFlag, o)
+		}
 		spec.Macros = append(spec.Macros, text)
-	case searchPath.MatchString(text) || slices.Contains(baseFlags, text):
+	case text == "-fno-tree-vectorize":
+		spec.NoVectorizer = true
+	case searchPath.MatchString(text):
+	case slices.Contains(baseFlags, text):
+		return false, nil
 	case compiles || links:
 		if compiles {
 			spec.CFlags = append(spec.CFlags, text)
@@ -99,26 +115,7 @@ func carry(spec *gen.Spec, o option) error {
 			spec.LDFlags = append(spec.LDFlags, text)
 		}
 	default:
-		return fmt.Errorf("%w %s: a #cgo line cannot carry it; set it in CGO_CFLAGS or CGO_LDFLAGS, or use a pragma", ErrFlag, o)
+		return false, fmt.Errorf("%w %s: a #cgo line cannot carry it; set it in CGO_CFLAGS or CGO_LDFLAGS, or use a pragma", ErrFlag, o)
 	}
-	return nil
-}
-
-// check compiles and links p's C files as go build would.
-func (tc *toolchain) check(ctx context.Context, p *gen.Package) error {
-	dir, err := os.MkdirTemp("", "simdop-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	sources, err := p.WriteC(dir, tc.hasArchOf)
-	if err != nil {
-		return err
-	}
-	flags := slices.Concat(tc.machine, []string{"-Werror=implicit-function-declaration"}, p.CFlags)
-	err = tc.link(ctx, filepath.Join(dir, "check.out"), flags, sources, p.LinkFlags())
-	if e, ok := errors.AsType[*CompileError](err); ok && regexp.MustCompile(`multiple definition|duplicate symbol`).MatchString(e.Output) {
-		return fmt.Errorf("a global that is not static would be defined once for each target; make it static: %w", err)
-	}
-	return err
+	return true, nil
 }

@@ -1,11 +1,8 @@
 package builder
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/simdop/simdop/builder/internal/manifest"
+	"github.com/simdop/simdop/builder/internal/output"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -24,7 +22,8 @@ import (
 // The list is as for [simd.ParseTargets]. What it leaves to us is held to what
 // the compiler can build: an empty list, "auto" and "native" fall back as
 // [simd.Auto] does, and "all" leaves the other targets out. A target that the
-// list names must build. With an error, nothing is written.
+// list names must build. Install replaces only files that it has written. With an
+// error, nothing is written.
 func (b *Builder) Install(ctx context.Context, op Op, dir, list string) ([]Library, error) {
 	named, optional, err := readList(list)
 	if err != nil {
@@ -34,12 +33,19 @@ func (b *Builder) Install(ctx context.Context, op Op, dir, list string) ([]Libra
 	if err != nil {
 		return nil, prefix(err)
 	}
+	store, temporary, err := b.cacheOrTemporary()
+	if err != nil {
+		return nil, prefix(err)
+	}
+	if temporary {
+		defer os.RemoveAll(string(store))
+	}
 	targets := slices.Concat(named, slices.DeleteFunc(optional, func(t simd.Target) bool { return !tc.hasArchOf(t) }))
-	built := make([]Library, len(targets))
+	built := make([]library, len(targets))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, t := range targets {
 		group.Go(func() (err error) {
-			if built[i], err = tc.build(ctx, j, t); errors.Is(err, ErrTarget) && i >= len(named) && t != simd.Scalar {
+			if built[i], err = tc.build(ctx, j, t, store); errors.Is(err, ErrTarget) && i >= len(named) && t != simd.Scalar {
 				b.logf("leaving a target out: %v", err)
 				return nil
 			}
@@ -49,16 +55,22 @@ func (b *Builder) Install(ctx context.Context, op Op, dir, list string) ([]Libra
 	if err := group.Wait(); err != nil {
 		return nil, prefix(err)
 	}
-	var installed []Library
+	installed, err := install(built, dir, j.name)
+	return installed, prefix(err)
+}
+
+func install(built []library, dir, name string) (installed []Library, err error) {
+	var files []output.File
 	for _, lib := range built {
-		to := Library{filepath.Join(dir, lib.Target.String(), "lib"+j.name+filepath.Ext(lib.Path)), lib.Target}
-		if lib.Path == "" || slices.Contains(installed, to) {
-			continue
+		to := Library{filepath.Join(dir, lib.target.String(), "lib"+name+filepath.Ext(lib.Path)), lib.target}
+		if lib.Path != "" && !slices.Contains(installed, to) {
+			installed = append(installed, to)
+			files = append(files, output.File{Path: to.Path, Content: lib.Content, Mode: 0o777},
+				output.File{Path: filepath.Join(filepath.Dir(to.Path), name+".h"), Content: lib.manifest.Header(name), Mode: 0o666})
 		}
-		if err := install(lib.Path, to.Path, j.name); err != nil {
-			return nil, prefix(err)
-		}
-		installed = append(installed, to)
+	}
+	if err := output.Write(files, manifest.Written); err != nil {
+		return nil, err
 	}
 	return installed, nil
 }
@@ -85,31 +97,4 @@ func readList(list string) (named, optional []simd.Target, err error) {
 		named = []simd.Target{simd.Auto}
 	}
 	return named, optional, nil
-}
-
-func install(from, to, name string) error {
-	library, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	m, err := manifest.Find(library)
-	if err != nil {
-		return fmt.Errorf("%s: %w", from, err)
-	}
-	dir := filepath.Dir(to)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	return cmp.Or(replaceFile(to, library, 0o777), replaceFile(filepath.Join(dir, name+".h"), m.Header(name), 0o666))
-}
-
-// replaceFile renames a whole file into place: overwriting a library would crash
-// the processes that have it loaded.
-func replaceFile(path string, content []byte, mode os.FileMode) error {
-	partial := fmt.Sprintf("%s.%08x.partial", path, rand.Uint32())
-	defer os.Remove(partial)
-	if err := os.WriteFile(partial, content, mode); err != nil {
-		return err
-	}
-	return os.Rename(partial, path)
 }

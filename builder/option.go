@@ -3,8 +3,8 @@ package builder
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -34,7 +34,7 @@ var (
 	passOn = strings.Fields("-Xlinker -Xclang -Xpreprocessor -Xassembler -mllvm")
 
 	emptyValue  = regexp.MustCompile(`^-([^D=][^=]*=|W[alp],)$`)
-	linkerInput = regexp.MustCompile(`^(-l|-L|-Wl,|-Xlinker$|-framework$|-rpath$|-z$)|^[^-].*\.(a|o|so|dylib|lib)$`)
+	linkerInput = regexp.MustCompile(`^(-l|-L|-Wl,|-Xlinker$|-framework$|-rpath$|-z$|-T)|^[^-@]`)
 )
 
 // parseOptions drops blank arguments. An option whose value is empty goes as a
@@ -74,13 +74,26 @@ func argsOf(options []option, keep func(option) bool) (args []string) {
 	return args
 }
 
-// splitEnv splits a variable as a shell would, except that on Windows a backslash is a path's.
+// splitEnv splits a variable as a shell would.
 func splitEnv(name string) ([]string, error) {
-	words, err := shellquote.Split(filepath.ToSlash(os.Getenv(name)))
+	words, err := splitWords(os.Getenv(name), runtime.GOOS)
 	if err != nil {
 		return nil, fmt.Errorf("%s is %q: %w; close the quote, or escape it", name, os.Getenv(name), err)
 	}
 	return words, nil
+}
+
+// splitWords keeps each backslash on Windows, where paths have them, unless it escapes a quote.
+func splitWords(text, goos string) ([]string, error) {
+	const standIn = "\x00" // which no variable holds
+	if goos == "windows" {
+		text = strings.NewReplacer(`\"`, `\"`, `\`, standIn).Replace(text)
+	}
+	words, err := shellquote.Split(text)
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, standIn, `\`)
+	}
+	return words, err
 }
 
 func envOptions(name string) ([]option, error) {

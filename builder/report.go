@@ -53,13 +53,12 @@ func (b *Builder) Report(ctx context.Context) (Report, error) {
 	} else {
 		r.Compiler = fmt.Sprintf("%s (%s)", shellquote.Join(tc.cc...), strings.Trim(tc.macros["__VERSION__"], `"`))
 	}
-	r.Targets = make([]TargetReport, len(allTargets))
+	r.Targets = make([]TargetReport, len(simd.All()))
 	var probes sync.WaitGroup
-	for i, t := range allTargets {
+	for i, t := range simd.All() {
 		r.Targets[i] = TargetReport{Name: t.String(), Define: t.Define(), Usable: true}
-		if why := t.Check(); errors.Is(why, simd.ErrUnsupported) {
-			r.Targets[i].Usable = false
-			_, r.Targets[i].Reason, _ = strings.Cut(why.Error(), ": ")
+		if why, ok := errors.AsType[unusable](t.Check()); ok {
+			r.Targets[i].Usable, r.Targets[i].Reason = false, why.Reason()
 		}
 		if err == nil {
 			probes.Go(func() { r.Targets[i].Compiles = tc.probe(ctx, t) == nil })
@@ -67,6 +66,12 @@ func (b *Builder) Report(ctx context.Context) (Report, error) {
 	}
 	probes.Wait()
 	return r, prefix(ctx.Err())
+}
+
+// unusable is an error of [simd.Target.Check].
+type unusable interface {
+	error
+	Reason() string
 }
 
 func describeCPU(cpu simd.CPU) string {

@@ -3,7 +3,9 @@ package builder
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -24,30 +26,32 @@ func (e *CompileError) Error() string {
 
 func (e *CompileError) Unwrap() error { return e.Err }
 
-// run runs a compiler. When that exits 0, accept judges what it has made.
+func isCompileError(err error) bool {
+	_, ok := errors.AsType[*CompileError](err)
+	return ok
+}
+
+// run runs a compiler on stdin, and returns the file at path that it has made.
 // Its warnings go to the log.
-func (b *Builder) run(ctx context.Context, command []string, accept func(stdout []byte) error) error {
-	b.logf("$ %s", shellquote.Join(command...))
-	var stdout, stderr bytes.Buffer
+func (b *Builder) run(ctx context.Context, command []string, stdin []byte, path string) (made []byte, err error) {
+	command = append(command, "-o", path)
+	b.logCommand(command)
+	var words bytes.Buffer
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(stdin), &words, &words, time.Second
 	cancelChildrenToo(cmd)
-	err := cmd.Run()
-	if ctx.Err() != nil {
-		return ctx.Err()
+	_ = os.Remove(path) // what an earlier run left there must not pass for this one's
+	if err = cmd.Run(); ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
-	if err == nil {
-		err = accept(stdout.Bytes())
+	if made, _ = os.ReadFile(path); err == nil && len(made) == 0 {
+		err = errors.New("it exited 0, and wrote no output as gcc and clang do")
 	}
 	if err != nil {
-		const plenty = 2000 // of standard output, which is a failure's explanation only if it is short
-		if stdout.Len() < plenty {
-			stderr.Write(stdout.Bytes())
-		}
-		return &CompileError{command, stderr.String(), fmt.Errorf("the compiler failed: %w", err)}
+		return nil, &CompileError{command, words.String(), fmt.Errorf("the compiler failed: %w", err)}
 	}
-	if stderr.Len() > 0 {
-		b.logf("%s", bytes.TrimSpace(stderr.Bytes()))
+	if words.Len() > 0 {
+		b.logf("%s", bytes.TrimSpace(words.Bytes()))
 	}
-	return nil
+	return made, nil
 }

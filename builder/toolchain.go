@@ -2,19 +2,15 @@ package builder
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/kballard/go-shellquote"
 
 	"github.com/simdop/simdop/builder/internal/gen"
-	"github.com/simdop/simdop/builder/internal/include"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -22,31 +18,58 @@ import (
 type toolchain struct {
 	*Builder
 	cc      []string
-	machine []string          // the options that choose what it compiles for
-	macros  map[string]string // those that it predefines
+	machine []string // the options that choose what it compiles for
+	macros           // those that it predefines
 }
+
+type macros map[string]string
+
+func (m macros) defines(macro string) bool { return m[macro] != "" }
 
 var choosesMachine = regexp.MustCompile(`^(--?target|-arch|-m32|-m64|--sysroot|-isysroot|-B)`)
 
+// toolchain returns the compiler that b or the environment names.
 func (b *Builder) toolchain(ctx context.Context, options []option) (*toolchain, error) {
 	cc, err := b.findCompiler()
 	if err != nil {
 		return nil, err
 	}
-	tc := &toolchain{Builder: b, cc: cc, macros: map[string]string{}}
-	tc.machine = argsOf(options, func(o option) bool { return choosesMachine.MatchString(o.args[0]) })
-	return tc, b.run(ctx, slices.Concat(cc, tc.machine, []string{"-dM", "-E", "-x", "c", "-"}), func(stdout []byte) error {
-		for line := range strings.Lines(string(stdout)) {
-			if definition, ok := strings.CutPrefix(strings.TrimSpace(line), "#define "); ok {
-				name, value, _ := strings.Cut(definition, " ")
-				tc.macros[name] = value
-			}
-		}
-		if len(tc.macros) == 0 {
-			return errors.New("it exited 0, and printed no macros as gcc and clang do")
-		}
-		return nil
+	return b.identify(ctx, cc, argsOf(options, func(o option) bool { return choosesMachine.MatchString(o.args[0]) }))
+}
+
+func (b *Builder) identify(ctx context.Context, cc, machine []string) (*toolchain, error) {
+	tc := &toolchain{Builder: b, cc: cc, machine: machine}
+	return tc, tc.inWorkspace(func(w *workspace) (err error) {
+		tc.macros, err = w.predefined(ctx, machine)
+		return err
 	})
+}
+
+// toolchainFor returns tc if it compiles for arch, and otherwise a cross compiler.
+func (tc *toolchain) toolchainFor(ctx context.Context, arch string) (*toolchain, error) {
+	if tc.arch() == arch {
+		return tc, nil
+	}
+	variable, triple := "CC_FOR_linux_"+arch, gen.Triples[arch]
+	named, err := splitEnv(variable)
+	if err != nil {
+		return nil, err
+	}
+	candidates := [][]string{{triple + "-gcc"}, {"clang", "--target=" + triple}}
+	if named = withoutBlanks(named); len(named) > 0 {
+		candidates = [][]string{named}
+	}
+	for _, cc := range candidates {
+		if _, err := exec.LookPath(cc[0]); err != nil && len(named) == 0 {
+			continue
+		}
+		cross, err := tc.identify(ctx, cc, nil)
+		if err == nil && cross.arch() != arch {
+			err = fmt.Errorf("%s does not compile for %s", shellquote.Join(cc...), arch)
+		}
+		return cross, err
+	}
+	return nil, fmt.Errorf("%w for %s: install %s-gcc or clang, or set %s", ErrNoCompiler, arch, triple, variable)
 }
 
 func (b *Builder) findCompiler() ([]string, error) {
@@ -83,42 +106,23 @@ func (tc *toolchain) identity() []any {
 			}
 		}
 	}
-	for _, name := range []string{"CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "SDKROOT"} {
+	for _, name := range []string{"LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "SDKROOT"} {
 		parts = append(parts, os.Getenv(name))
 	}
 	return parts
 }
 
-func (tc *toolchain) defines(macro string) bool { return tc.macros[macro] != "" }
-
-func (tc *toolchain) hasArchOf(t simd.Target) bool {
-	return t.Arch() == "" || tc.defines(gen.ArchMacros[t.Arch()])
-}
-
-// sharedLibrary returns the suffix and the link flags of one on the compiler's
-// platform. Everywhere an undefined symbol is an error, and a library's calls to
-// its own functions stay inside it.
-func (tc *toolchain) sharedLibrary() (suffix string, flags []string) {
-	switch {
-	case tc.defines("__APPLE__"):
-		return ".dylib", []string{"-dynamiclib"}
-	case tc.defines("_WIN32"):
-		return ".dll", []string{"-shared"}
-	default:
-		return ".so", []string{"-shared", "-fPIC", "-Wl,-z,defs,-Bsymbolic", "-lm"}
-	}
-}
-
-// link compiles sources into the shared library at path.
-func (tc *toolchain) link(ctx context.Context, path string, flags, sources, linkFlags []string) error {
-	_, shared := tc.sharedLibrary()
-	return tc.run(ctx, slices.Concat(tc.cc, flags, sources, linkFlags, shared, []string{"-o", path}), func([]byte) error {
-		if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-			return errors.New("it exited 0, and wrote no library")
+// arch returns the GOARCH that tc compiles for, or "" for one that has only Scalar.
+func (tc *toolchain) arch() string {
+	for arch, macro := range gen.ArchMacros {
+		if tc.defines(macro) {
+			return arch
 		}
-		return nil
-	})
+	}
+	return ""
 }
+
+func (tc *toolchain) hasArchOf(t simd.Target) bool { return t.Arch() == "" || t.Arch() == tc.arch() }
 
 const probeSource = `#include <simdop/vec.h>
 SIMDOP_EXPORT void probe(float *x) { vf32_store(x, vf32_fma(vf32_load(x), vf32_neg(vf32_load(x)), vf32_set(1))); }
@@ -130,18 +134,15 @@ func (tc *toolchain) probe(ctx context.Context, t simd.Target) error {
 	if !tc.hasArchOf(t) {
 		return fmt.Errorf("%w %v: %s does not compile for %s", ErrTarget, t, shellquote.Join(tc.cc...), t.Arch())
 	}
-	dir, err := os.MkdirTemp("", "simdop-")
+	flags, err := flagsFor(t, nil, nil)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	source := filepath.Join(dir, "probe.c")
-	flags, err := flagsFor(t, nil, nil)
-	if err = errors.Join(err, os.CopyFS(dir, include.FS), os.WriteFile(source, []byte(probeSource), 0o666)); err != nil {
+	err = tc.inWorkspace(func(w *workspace) error {
+		_, err := w.link(ctx, "probe", slices.Concat(tc.machine, flags, []string{"-I" + w.dir}), nil, []byte(probeSource))
 		return err
-	}
-	err = tc.link(ctx, filepath.Join(dir, "probe.out"), slices.Concat(tc.machine, flags, []string{"-I" + dir}), []string{source}, nil)
-	if _, ok := errors.AsType[*CompileError](err); ok {
+	})
+	if isCompileError(err) {
 		return fmt.Errorf("%w %v: %w", ErrTarget, t, err)
 	}
 	return err

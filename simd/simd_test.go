@@ -15,7 +15,7 @@ import (
 
 // Written out again, so that a slip in the table shows.
 var (
-	forAVX2   = strings.Fields("avx avx2 fma f16c")
+	forAVX2   = strings.Fields("sse3 ssse3 sse41 sse42 popcnt avx avx2 fma f16c")
 	forAVX512 = strings.Fields("avx512 avx512f avx512cd avx512bw avx512dq avx512vl")
 )
 

@@ -44,7 +44,13 @@ type row struct {
 
 // x/sys/cpu's switches do not cascade, and its FMA and F16C are bare CPUID
 // bits, so a row lists every feature it uses, implied or not.
+// Compilers turn the first five on with AVX.
 var avx2Needs = []feature{
+	{"sse3", "", &cpu.X86.HasSSE3},
+	{"ssse3", "", &cpu.X86.HasSSSE3},
+	{"sse41", "", &cpu.X86.HasSSE41},
+	{"sse42", "", &cpu.X86.HasSSE42},
+	{"popcnt", "", &cpu.X86.HasPOPCNT},
 	{"avx", "avx", &cpu.X86.HasAVX},
 	{"avx2", "avx2", &cpu.X86.HasAVX2},
 	{"fma", "fma", &cpu.X86.HasFMA},

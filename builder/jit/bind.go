@@ -4,12 +4,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"unsafe"
 
 	"github.com/simdop/simdop/builder/internal/cdecl"
-	"github.com/simdop/simdop/builder/internal/manifest"
 )
 
 // Bind returns the C function of the given name, which is marked SIMDOP_EXPORT.
@@ -24,16 +22,20 @@ func Bind[F any](m *Module, name string) (F, error) {
 }
 
 func (m *Module) signature(name string) (cdecl.Func, error) {
-	i := slices.IndexFunc(m.manifest.Functions, func(f manifest.Function) bool { return f.Name == name })
-	if i < 0 {
-		var names []string
-		for _, f := range m.manifest.Functions {
-			names = append(names, f.Name)
+	var names []string
+	var decls []cdecl.Decl
+	for _, f := range m.manifest.Functions {
+		if names = append(names, f.Name); f.Name == name {
+			decls = append(decls, cdecl.Scan(f.Path, []byte(strings.Repeat("\n", max(f.Line-1, 0))+"SIMDOP_EXPORT "+f.Prototype+" {}")).Exports...)
 		}
-		return cdecl.Func{}, fmt.Errorf("the op has no function %q; those marked SIMDOP_EXPORT are %q", name, names)
 	}
-	f := m.manifest.Functions[i]
-	return cdecl.Scan(f.Path, []byte(strings.Repeat("\n", f.Line-1)+"SIMDOP_EXPORT "+f.Prototype+";")).Exports[0].Bind()
+	switch decls = cdecl.Distinct(decls); len(decls) {
+	case 0:
+		return cdecl.Func{}, fmt.Errorf("the op has no function %q; those marked SIMDOP_EXPORT are %q", name, names)
+	case 1:
+		return decls[0].Bind()
+	}
+	return cdecl.Func{}, decls[1].Errorf("%s has another prototype at %v, and the library does not say which was compiled; build it again", name, decls[0].Position)
 }
 
 func (m *Module) bind(to reflect.Value, name string) error {
@@ -85,21 +87,13 @@ func forC(f cdecl.Func, args []reflect.Value) []reflect.Value {
 			sizes[i] = values[p.LengthOf].Len()
 			values[i] = reflect.ValueOf(sizes[i])
 		case p.Bound != nil:
-			if want := p.Bound.Eval(sizes); v.Len() != want {
-				value := strconv.Itoa(want)
-				if want < 0 {
-					value = "negative, too large or undefined"
-				}
-				panic(fmt.Sprintf("%s: %s has %d elements, and its bound %s is %s", f.Name, p.Name, v.Len(), p.Bound.Text, value))
-			}
-			values[i] = reflect.ValueOf(v.UnsafePointer())
+			sizes[i], values[i] = v.Len(), reflect.ValueOf(v.UnsafePointer())
 		case v.CanInt():
-			if sizes[i] = int(v.Int()); sizes[i] < 0 && p.Type == "size_t" {
-				panic(fmt.Sprintf("%s: %s is %d, and cannot be negative", f.Name, p.Name, sizes[i]))
-			}
+			sizes[i] = int(v.Int())
 		case v.CanUint():
 			sizes[i] = int(v.Uint()) // what is too large turns negative
 		}
 	}
+	f.Check(sizes)
 	return values
 }

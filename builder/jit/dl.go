@@ -4,14 +4,24 @@ package jit
 
 import (
 	"fmt"
+	"runtime"
+	"sync"
 
 	"github.com/ebitengine/purego"
 )
 
 var errPlatform error
 
-func dlopen(path string) (uintptr, error) {
-	return purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+// dlopen runs the library's constructors on a thread that then ends, since they may
+// change its floating-point mode: one that is linked with -ffast-math does.
+func dlopen(path string) (handle uintptr, err error) {
+	var loading sync.WaitGroup
+	loading.Go(func() {
+		runtime.LockOSThread() // and never unlock, so that Go runs nothing else on it
+		handle, err = purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	})
+	loading.Wait()
+	return handle, err
 }
 
 func dlsym(handle uintptr, name string) (uintptr, error) { return purego.Dlsym(handle, name) }

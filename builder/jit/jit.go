@@ -6,9 +6,13 @@ package jit
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/simdop/simdop/builder"
 	"github.com/simdop/simdop/builder/internal/manifest"
@@ -32,11 +36,17 @@ func Load(ctx context.Context, b *builder.Builder, op builder.Op) (*Module, erro
 	if b == nil {
 		b = new(builder.Builder)
 	}
-	lib, err := b.Build(ctx, op, simd.Auto)
-	if err != nil {
-		return nil, err
+	for {
+		lib, err := b.Build(ctx, op, simd.Auto)
+		if err != nil {
+			return nil, err
+		}
+		m, err := Open(lib.Path)
+		// Another process may clean the cache at any time. Then build again.
+		if _, gone := os.Stat(lib.Path); err == nil || gone == nil && !errors.Is(err, fs.ErrNotExist) {
+			return m, err
+		}
 	}
-	return Open(lib.Path)
 }
 
 // Open loads a library that package builder made. It reads the library's target
@@ -55,7 +65,11 @@ func open(path string) (m *Module, err error) {
 	if m.library.Path, err = filepath.Abs(path); err != nil { // a bare name would be searched for
 		return nil, err
 	}
-	if m.manifest, err = manifest.Read(path); err != nil {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if m.manifest, err = manifest.Find(content); err != nil {
 		return nil, err
 	}
 	targets, err := simd.ParseTargets(m.manifest.Target)
@@ -66,14 +80,20 @@ func open(path string) (m *Module, err error) {
 	if err := m.library.Target.Check(); err != nil {
 		return nil, err
 	}
+	digest := sha256.Sum256(content)
+	if first, ok := loaded.Load(m.library.Path); ok && first != digest {
+		return nil, errors.New("an earlier library is still loaded from this path; use Load, or give the new one a path of its own")
+	}
 	if m.handle, err = dlopen(m.library.Path); err != nil {
 		return nil, err
 	}
-	if _, err := dlsym(m.handle, m.manifest.Symbol()); err != nil {
-		return nil, errors.New("an earlier library is still loaded from this path; use Load, or give the new one a path of its own")
-	}
+	loaded.Store(m.library.Path, digest)
 	return m, nil
 }
+
+// loaded has the digest of each library by its path. The system would answer a
+// second load from that path with the first library, whatever the file now holds.
+var loaded sync.Map
 
 // Library returns the file and the target that m was loaded from.
 func (m *Module) Library() builder.Library { return m.library }

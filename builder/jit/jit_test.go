@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -137,5 +138,47 @@ func BenchmarkVecAgainstIntrinsics(b *testing.B) {
 				})
 			}
 		}
+	}
+}
+
+func TestBindTakesThePrototypeThatWasCompiled(t *testing.T) {
+	op := opOf(t, t.TempDir(), `
+#ifdef WIDE
+SIMDOP_EXPORT void f(size_t n, int32_t k, float x[2 * n]);
+#else
+SIMDOP_EXPORT void f(size_t n, int32_t k, float x[1 * n]);
+#endif
+void f(size_t n, int32_t k, float *x) {}`)
+	for flag, want := range map[string]string{"-DWIDE": "2 * n is 6", "-UWIDE": "1 * n is 3"} {
+		op.CFlags = []string{flag, "-w"}
+		f := must(jit.Bind[func(int, int32, []float32)](must(jit.Load(t.Context(), newBuilder(t, "gcc"), op)), "f"))
+		func() {
+			defer func() { wantError(t, fmt.Errorf("%v", recover()), want) }()
+			f(3, 0, nil)
+		}()
+	}
+}
+
+// The first release's libraries list every prototype of a source, compiled or not.
+func TestBindRefusesALibraryWithTwoPrototypes(t *testing.T) {
+	dir := t.TempDir()
+	op := opOf(t, dir, "SIMDOP_EXPORT void twin_a(float x[1]) {}\nSIMDOP_EXPORT void twin_b(float x[2]) {}")
+	library := string(must(os.ReadFile(must(newBuilder(t, "gcc").Build(t.Context(), op, simd.Scalar)).Path)))
+	library = strings.NewReplacer(`"twin_b"`, `"twin_a"`, "void twin_b", "void twin_a").Replace(library)
+	_, err := jit.Bind[func([]float32)](must(jit.Open(testtool.Write(t, filepath.Join(dir, "old"), library))), "twin_a")
+	wantError(t, err, "does not say which was compiled")
+}
+
+var subnormal, one float32 = 1e-40, 1
+
+func TestLoadLeavesTheFloatingPointModeAlone(t *testing.T) {
+	op := opOf(t, t.TempDir(), `#include <fenv.h>
+__attribute__((constructor)) static void start(void) { fesetround(FE_UPWARD); }`)
+	op.CFlags = []string{"-Ofast"}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	must(jit.Load(t.Context(), newBuilder(t, "gcc"), op))
+	if math.Float32bits(subnormal*one) == 0 || one+subnormal != 1 {
+		t.Error("subnormals are flushed, or sums are rounded up")
 	}
 }

@@ -20,8 +20,7 @@ const childVariable = "SIMDOP_OPTEST"
 // A package picks its variant once, so each target below the best runs in a new
 // process of the test binary, under SIMDOP_MAX_TARGET.
 func EachTarget(t *testing.T, variant func() simd.Target, test func(*testing.T)) {
-	targets, _ := simd.ParseTargets("all")
-	for _, target := range targets {
+	for _, target := range simd.All() {
 		t.Run(target.String(), func(t *testing.T) {
 			switch err := target.Check(); {
 			case err != nil:

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -61,16 +62,17 @@ func main() {
 	parser := kong.Must(&line, kong.Name("simdop"), kong.Description(description), kong.Vars{"version": version()})
 	command, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
-	in.Builder = &builder.Builder{Log: progress{line.Verbose}}
+	in.Builder = &builder.Builder{Log: log{os.Stderr, io.Discard}}
+	if line.Verbose {
+		in.Log = os.Stderr
+	}
 	parser.FatalIfErrorf(command.Run(in))
 }
 
-// progress writes a Builder's log, which comes a message at a time, to stderr.
-type progress struct{ commands bool }
-
-func (p progress) Write(message []byte) (int, error) {
-	if !p.commands && message[0] == '$' {
-		return len(message), nil
-	}
-	return os.Stderr.Write(message)
+// A log is a Builder's, with a second writer for the commands that it runs.
+type log struct {
+	io.Writer
+	commands io.Writer
 }
+
+func (l log) Commands() io.Writer { return l.commands }

@@ -1,13 +1,11 @@
-// Package cache keeps compiled results by what they were made from.
+// Package cache keeps compiled files by a key for what they were made from.
 //
 // An entry is a directory for one recipe: a compiler, its flags and the names of
-// the sources. It remembers which files the last compilation read, so a hit only
-// hashes those. Each result is named after their content, and so never changes
-// under a process that has loaded it.
+// the sources. A file's name is its key and a digest of its content. So it never
+// changes under a process that has loaded it, and damage to it shows.
 package cache
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -16,165 +14,83 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
 )
 
 // A Cache is a directory, which may hold other things too.
 type Cache string
 
-// A Maker makes an entry's result. It is called with the entry locked.
-type Maker interface {
-	// Inputs lists every file that Make would read.
-	Inputs(ctx context.Context) ([]string, error)
-	// Make writes path, in a directory of its own. key stands for recipe and inputs.
-	Make(ctx context.Context, inputs []string, key, path string) error
-}
-
 // An Entry holds the results of one recipe.
 type Entry struct {
-	Dir        string
-	cache      Cache
-	suffix     string
-	searchDirs []string
+	cache Cache
+	dir   string
 }
 
-const (
-	keyDigits = 24
-	scratch   = "scratch-"
-)
+// A Result is a file of the cache. Its content outlasts a Clean.
+type Result struct {
+	Path    string
+	Content []byte
+}
+
+const keyDigits = 24
 
 var (
-	entryName  = regexp.MustCompile(fmt.Sprintf(`^lib.+-[0-9a-f]{%d}$`, keyDigits))
-	resultName = regexp.MustCompile(fmt.Sprintf(`^[0-9a-f]{%d}\.\w+$`, keyDigits))
+	entryName   = regexp.MustCompile(fmt.Sprintf(`^lib.+-[0-9a-f]{%d}$`, keyDigits))
+	libraryName = regexp.MustCompile(fmt.Sprintf(`^[0-9a-f-]{%d,}\.(so|dylib|dll)$`, keyDigits))
 )
 
-func keyOf(parts []any) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))[:keyDigits]
+// Digest returns a key that stands for content.
+func Digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content))[:keyDigits] }
+
+// Key returns a key that stands for values, which hold no pointers.
+func Key(values ...any) string { return Digest(fmt.Appendf(nil, "%#v", values)) }
+
+// Entry returns the entry of the recipe with the given key. The label, which
+// starts with "lib", is for people.
+func (c Cache) Entry(label, recipe string) Entry {
+	return Entry{c, filepath.Join(string(c), label+"-"+recipe)}
 }
 
-// Entry returns the entry of a recipe. The label, which starts with "lib", is for
-// people. searchDirs are where a new file could hide an input of the same name.
-func (c Cache) Entry(label, suffix string, recipe []any, searchDirs []string) Entry {
-	return Entry{filepath.Join(string(c), label+"-"+keyOf(recipe)), c, suffix, searchDirs}
+func (e Entry) result(key, suffix string, content []byte) Result {
+	return Result{filepath.Join(e.dir, key+"-"+Digest(content)+suffix), content}
 }
 
-// key stands for the recipe and for the inputs as they are now, absent ones too.
-func (e Entry) key(inputs []string) string {
-	parts := []any{filepath.Base(e.Dir)}
-	for _, path := range inputs {
-		content, err := os.ReadFile(path)
-		parts = append(parts, path, err == nil, sha256.Sum256(content))
-		base := filepath.Base(path)
-		for _, dir := range e.searchDirs {
-			for _, name := range []string{base, filepath.Join(filepath.Base(filepath.Dir(path)), base)} {
-				if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-					parts = append(parts, dir, name)
-				}
-			}
+// Find returns what was put under key, if it is whole. It takes no lock.
+func (e Entry) Find(key, suffix string) (Result, bool) {
+	paths, _ := children(e.dir, regexp.MustCompile("^"+key))
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		if r := e.result(key, suffix, content); r.Path == path {
+			return r, true
 		}
 	}
-	return keyOf(parts)
+	return Result{}, false
 }
 
-func (e Entry) result(key string) (path string, exists bool) {
-	path = filepath.Join(e.Dir, key+e.suffix)
-	info, err := os.Stat(path)
-	return path, err == nil && info.Size() > 0
-}
-
-func (e Entry) lookUp() (path string, hit bool) {
-	list, err := os.ReadFile(filepath.Join(e.Dir, "inputs"))
-	if err != nil {
-		return "", false
+// Put stores content under key. The caller holds the entry's lock.
+func (e Entry) Put(key, suffix string, content []byte) (Result, error) {
+	r := e.result(key, suffix, content)
+	if old, _ := os.ReadFile(r.Path); Digest(old) == Digest(content) {
+		return r, nil
 	}
-	return e.result(e.key(strings.Split(string(list), "\n")))
+	return r, maybe.WriteFile(r.Path, content, 0o777)
 }
 
-// Get returns the path of the result for the inputs as they are now. A hit takes
-// no lock and writes nothing. Of many that miss at once, one makes the result.
-func (e Entry) Get(ctx context.Context, m Maker) (path string, hit bool, err error) {
-	if path, hit = e.lookUp(); hit {
-		return path, true, nil
-	}
+// Lock waits until nobody else builds this entry or cleans the cache.
+func (e Entry) Lock(ctx context.Context) (unlock func(), err error) {
 	unlockCache, err := lock(ctx, string(e.cache), (*flock.Flock).TryRLockContext)
 	if err != nil {
-		return "", false, err
+		return nil, err
 	}
-	defer unlockCache()
-	unlockEntry, err := lock(ctx, e.Dir, (*flock.Flock).TryLockContext)
+	unlockEntry, err := lock(ctx, e.dir, (*flock.Flock).TryLockContext)
 	if err != nil {
-		return "", false, err
+		unlockCache()
+		return nil, err
 	}
-	defer unlockEntry()
-	if path, hit = e.lookUp(); hit {
-		return path, true, nil
-	}
-	for range 3 {
-		if path, err = e.make(ctx, m); !errors.Is(err, errChanged) {
-			break
-		}
-	}
-	return path, false, err
-}
-
-var errChanged = errors.New("its sources keep changing while it compiles")
-
-func (e Entry) make(ctx context.Context, m Maker) (string, error) {
-	// The compiler of a builder that was killed may still be writing, so each
-	// attempt has a new directory, and what cannot be removed yet stays.
-	names, _ := os.ReadDir(e.Dir)
-	for _, name := range names {
-		if strings.HasPrefix(name.Name(), scratch) {
-			_ = os.RemoveAll(filepath.Join(e.Dir, name.Name()))
-		}
-	}
-	dir, err := os.MkdirTemp(e.Dir, scratch)
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(dir)
-
-	inputs, err := m.Inputs(ctx)
-	if err != nil {
-		return "", err
-	}
-	slices.Sort(inputs)
-	inputs = slices.Compact(inputs)
-	key := e.key(inputs)
-	path, exists := e.result(key)
-	if !exists {
-		made := filepath.Join(dir, filepath.Base(path))
-		if err := m.Make(ctx, inputs, key, made); err != nil {
-			return "", err
-		}
-		if e.key(inputs) != key {
-			return "", errChanged
-		}
-		if err := publish(made, path); err != nil {
-			return "", err
-		}
-	}
-	list := filepath.Join(dir, "inputs")
-	if err := os.WriteFile(list, []byte(strings.Join(inputs, "\n")), 0o666); err != nil {
-		return "", err
-	}
-	return path, publish(list, filepath.Join(e.Dir, "inputs"))
-}
-
-// publish syncs before it renames, so that not even a power cut leaves a fragment.
-func publish(from, to string) error {
-	f, err := os.OpenFile(from, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(from, to)
+	return func() { unlockEntry(); unlockCache() }, nil
 }
 
 // lock takes a lock that the system drops when its holder dies. Compilers do not
@@ -204,11 +120,11 @@ func children(dir string, name *regexp.Regexp) (paths []string, err error) {
 	return paths, err
 }
 
-// Results returns the path of every result.
-func (c Cache) Results() (paths []string, err error) {
+// Libraries returns the path of every library.
+func (c Cache) Libraries() (paths []string, err error) {
 	dirs, err := children(string(c), entryName)
 	for _, dir := range dirs {
-		results, dirErr := children(dir, resultName)
+		results, dirErr := children(dir, libraryName)
 		paths, err = append(paths, results...), errors.Join(err, dirErr)
 	}
 	return paths, err

@@ -66,6 +66,13 @@ func (f Func) GoType() string {
 	return strings.TrimSpace("func(" + strings.Join(types, ", ") + ") " + f.Result.Go())
 }
 
+// sameCall reports whether f and g have the same types and bounds, whatever their names.
+func (f Func) sameCall(g Func) bool {
+	return f.Result == g.Result && slices.EqualFunc(f.Params, g.Params, func(p, q Param) bool {
+		return p.Type == q.Type && p.Const == q.Const && p.Bound.equal(q.Bound)
+	})
+}
+
 // Bind returns d's signature, or an *[Error] that says what to write instead.
 func (d Decl) Bind() (Func, error) {
 	f := Func{Decl: d}

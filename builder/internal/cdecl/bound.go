@@ -1,9 +1,9 @@
 package cdecl
 
 import (
+	_ "embed"
 	"go/ast"
 	"go/parser"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,32 +65,63 @@ func fromGo(node ast.Expr) *Expr {
 		}
 	case *ast.BinaryExpr:
 		e := &Expr{Op: n.Op.String(), X: fromGo(n.X), Y: fromGo(n.Y)}
-		if e.X != nil && e.Y != nil && slices.Contains([]string{"+", "-", "*", "/"}, e.Op) {
+		if e.X != nil && e.Y != nil && operators[e.Op].apply != nil {
 			return e
 		}
 	}
 	return nil
 }
 
-// Eval returns e for the given values of the parameters, or a negative number if
-// any step is negative, overflows or divides by zero.
-func (e *Expr) Eval(params []int) int {
+func (e *Expr) equal(f *Expr) bool {
+	if e == nil || f == nil {
+		return e == f
+	}
+	return e.Op == f.Op && e.Value == f.Value && e.X.equal(f.X) && e.Y.equal(f.Y)
+}
+
+// Checks is the Go source of the checks on sizes and lengths, from its imports on.
+// A generated package has a copy, so that it fails as [Func.Check] does.
+func Checks() string { return checks[strings.Index(checks, "import"):] }
+
+//go:embed checks.go
+var checks string
+
+// Check panics unless sizes, which has each integer parameter's value and each
+// array's length, keeps to f's bounds.
+func (f *Func) Check(sizes []int) {
+	for i, p := range f.Params {
+		if p.Bound != nil {
+			simdopCheckLen(f.Name, p.Name, sizes[i], p.Bound.Text, p.Bound.eval(sizes))
+		} else if p.Type == "size_t" {
+			simdopCheckSize(f.Name, p.Name, sizes[i])
+		}
+	}
+}
+
+func (e *Expr) eval(params []int) int {
 	switch e.Op {
 	case OpNumber:
 		return e.Value
 	case OpParam:
-		return params[e.Value]
+		return simdopInt(params[e.Value])
 	}
-	switch x, y := e.X.Eval(params), e.Y.Eval(params); {
-	case x < 0 || y < 0:
-	case e.Op == "+":
-		return x + y // an overflow is negative
-	case e.Op == "-":
-		return x - y
-	case e.Op == "*" && (y == 0 || x <= math.MaxInt/y):
-		return x * y
-	case e.Op == "/" && y > 0:
-		return x / y
-	}
-	return -1
+	return operators[e.Op].apply(e.X.eval(params), e.Y.eval(params))
 }
+
+// Go spells e as calls of [Checks].
+func (e *Expr) Go(params []Param) string {
+	switch {
+	case e.Op == OpNumber:
+		return strconv.Itoa(e.Value)
+	case e.Op != OpParam:
+		return operators[e.Op].name + "(" + e.X.Go(params) + ", " + e.Y.Go(params) + ")"
+	case params[e.Value].Type == "size_t":
+		return params[e.Value].Name
+	}
+	return "simdopInt(" + params[e.Value].Name + ")"
+}
+
+var operators = map[string]struct {
+	name  string
+	apply func(x, y int) int
+}{"+": {"simdopAdd", simdopAdd}, "-": {"simdopSub", simdopSub}, "*": {"simdopMul", simdopMul}, "/": {"simdopDiv", simdopDiv}}

@@ -66,6 +66,33 @@ func TestBindRefuses(t *testing.T) {
 	}
 }
 
+func TestPrototypesThatDisagreeAllStay(t *testing.T) {
+	const narrow, wide = "SIMDOP_EXPORT void f(size_t n, float x[n])", "SIMDOP_EXPORT void f(size_t n, float x[2 * n])"
+	branches := func(a, b string) string { return "#ifdef A\n" + a + "\n#else\n" + b + "\n#endif\n" }
+	for source, want := range map[string]int{
+		branches(narrow+";", wide+";"):                                        2,
+		branches(narrow+"{}", wide+"{}"):                                      2,
+		branches(narrow+";", wide+"{}"):                                       2,
+		narrow + ";" + wide + "{}":                                            1,
+		branches(narrow+";", "SIMDOP_EXPORT void f(size_t m, float y[m]) {}"): 1,
+	} {
+		if got := Distinct(Scan("op.c", []byte(source)).Exports); len(got) != want {
+			t.Errorf("%q has the prototypes %v, want %d", source, got, want)
+		}
+	}
+}
+
+func TestIsOneLine(t *testing.T) {
+	for text, want := range map[string]bool{
+		"": true, `"a\n"`: true, "a /* b */ // c": true, `"/*"`: true, `a\b`: true,
+		"a\nb": false, "a\rb": false, `a\`: false, `a\ `: false, "a??/": false, "a /* b": false, `// a\`: false, `"a\`: false,
+	} {
+		if IsOneLine(text) != want {
+			t.Errorf("%q: want %v", text, want)
+		}
+	}
+}
+
 func TestDoc(t *testing.T) {
 	for comment, want := range map[string]string{
 		"// One.\n//\n/// Two.\n":          "One.\n\nTwo.",
@@ -127,7 +154,7 @@ func TestEval(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := f.Params[2].Bound.Eval([]int{c.a, c.b}); max(got, -1) != c.want {
+		if got := f.Params[2].Bound.eval([]int{c.a, c.b}); max(got, -1) != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}
@@ -155,7 +182,7 @@ func FuzzScan(f *testing.F) {
 			}
 			for _, p := range first.Params {
 				if p.Bound != nil {
-					p.Bound.Eval(make([]int, len(first.Params)))
+					p.Bound.eval(make([]int, len(first.Params)))
 				}
 			}
 			if again, err := bindOne("SIMDOP_EXPORT " + d.String() + ";"); err != nil || again.GoType() != first.GoType() {

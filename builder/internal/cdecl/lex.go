@@ -1,8 +1,8 @@
 package cdecl
 
 import (
-	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 type kind int
@@ -17,42 +17,83 @@ const (
 )
 
 type token struct {
-	kind   kind
-	text   string
-	offset int
-	line   int
+	kind           kind
+	text           string
+	offset         int
+	line, lastLine int
 }
-
-const (
-	blockComment = `/\*(?s:.*?)(?:\*/|\z)`
-	lineComment  = `//(?:\\\n|.)*`
-	quoted       = `"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\(?s:.)|[^'\\\n])*'`
-)
-
-// nextToken has a group for each kind, in order, and matches any text but an empty one.
-var nextToken = regexp.MustCompile(`\A(?:((?:[\s\v]|\\\n)+)` +
-	`|(` + blockComment + `|` + lineComment + `)` +
-	`|(#(?:` + blockComment + `|` + lineComment + `|` + quoted + `|\\\n|.)*)` +
-	`|(` + quoted + `)|([\w\pL]+)|(.))`)
 
 // lex drops white space. The text's lines end in \n alone.
 func lex(text string) []token {
 	var tokens []token
 	for offset, line := 0, 1; offset < len(text); {
-		groups := nextToken.FindStringSubmatch(text[offset:])
-		t := token{text: groups[0], offset: offset, line: line}
-		for groups[1+t.kind] == "" {
-			t.kind++
-		}
-		offset, line = offset+len(t.text), t.lastLine()
-		if t.kind != space {
+		kind, size := next(text[offset:])
+		t := token{kind: kind, text: text[offset : offset+size], offset: offset, line: line}
+		offset, line = offset+size, line+strings.Count(t.text, "\n")
+		if t.lastLine = line; kind != space {
 			tokens = append(tokens, t)
 		}
 	}
 	return tokens
 }
 
-func (t token) lastLine() int { return t.line + strings.Count(t.text, "\n") }
+// next returns the kind and the size of the token that starts text.
+func next(text string) (kind, int) {
+	switch c := text[0]; {
+	case strings.HasPrefix(text, "\\\n"):
+		return space, 2
+	case c == ' ' || c >= '\t' && c <= '\r':
+		return space, 1
+	case strings.HasPrefix(text, "/*"):
+		_, after, _ := strings.Cut(text[2:], "*/")
+		return comment, len(text) - len(after)
+	case strings.HasPrefix(text, "//"):
+		end := 2
+		for end < len(text) && (text[end] != '\n' || text[end-1] == '\\') {
+			end++
+		}
+		return comment, end
+	case c == '#':
+		end := 1
+		for end < len(text) && text[end] != '\n' {
+			size := 1
+			if text[end] != '#' {
+				_, size = next(text[end:])
+			}
+			end += size
+		}
+		return directive, end
+	case c == '"' || c == '\'':
+		end := 1
+		for ; end < len(text) && text[end] != '\n'; end++ {
+			if text[end] == c {
+				return literal, end + 1
+			} else if text[end] == '\\' {
+				end++
+			}
+		}
+		return literal, min(end, len(text)) // to a compiler too, an open quote takes the rest of its line
+	case inWord(c):
+		end := 1
+		for end < len(text) && inWord(text[end]) {
+			end++
+		}
+		return word, end
+	}
+	return mark, 1
+}
+
+func inWord(c byte) bool {
+	return c == '_' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z' || c >= utf8.RuneSelf
+}
+
+// IsOneLine reports whether text can end a preprocessor line and leave the next
+// line alone: it has no line break, and neither a backslash nor a comment runs on.
+func IsOneLine(text string) bool {
+	line := "#" + strings.ReplaceAll(strings.TrimRight(text, " \t\f\v"), "??/", `\`) // a trigraph
+	_, size := next(line + "\n")
+	return size == len(line) && !strings.ContainsAny(text, "\r\n\x00")
+}
 
 // spell writes tokens on one line, with a space where the source has any.
 func spell(tokens []token) string {

@@ -1,11 +1,13 @@
 // Package cdecl reads from C source what the builder needs: the includes, the
 // functions that are defined, and the prototypes marked SIMDOP_EXPORT.
 //
-// It does not preprocess, so that one reading holds for every target and every
+// [Scan] does not preprocess, so that one reading holds for every target and every
 // compiler: it sees all branches of an #if but those that are never taken.
+// [ScanPreprocessed] reads what one compiler has made of a source.
 package cdecl
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -58,8 +60,10 @@ type Decl struct {
 	Name    string // empty if it is no function
 	Doc     string // the comment just above it, without its markers
 	Defined bool   // a body follows
-	tokens  []token
-	problem string
+
+	conditional bool // it is inside an #if
+	tokens      []token
+	problem     string
 }
 
 // String returns the prototype on one line, without SIMDOP_EXPORT.
@@ -122,7 +126,7 @@ func (s *scanner) directive(t token) {
 	case name == "include":
 		first, last := rest[0], rest[len(rest)-1]
 		in := Include{Position: at, Quoted: first.kind == literal, Start: t.offset + 1 + first.offset, End: t.offset + 1 + last.offset + len(last.text)}
-		if in.Quoted || first.text == "<" && last.text == ">" {
+		if in.Quoted && len(first.text) > 1 || first.text == "<" && last.text == ">" {
 			in.Name = s.Text[in.Start+1 : in.End-1]
 		}
 		s.Includes = append(s.Includes, in)
@@ -186,7 +190,7 @@ func withoutAttributes(tokens []token) (kept []token) {
 
 // export reads the prototype around the SIMDOP_EXPORT at i.
 func (s *scanner) export(i int) Decl {
-	d := Decl{Position: Position{s.path, s.tokens[i].line}}
+	d := Decl{Position: Position{s.path, s.tokens[i].line}, conditional: len(s.branches) > 0}
 	start := i
 	for start > 0 && isSpecifier(s.tokens[start-1].text) {
 		start--
@@ -213,42 +217,35 @@ func (s *scanner) export(i int) Decl {
 	return d
 }
 
-var commentMarkers = regexp.MustCompile(`\A(?://[/!]*|/\*[*!]*) ?|\s*\*+/\z|(?m:^[ \t]*\*+(?: |$))`)
-
-// docAbove returns the comments that lead up to tokens[i] with no blank line,
-// but for one that trails other code.
-func docAbove(tokens []token, i int) string {
-	var lines []string
-	for ; i > 0 && tokens[i-1].kind == comment && tokens[i-1].lastLine() >= tokens[i].line-1; i-- {
-		if i > 1 && tokens[i-2].kind != comment && tokens[i-2].lastLine() == tokens[i-1].line {
-			break
-		}
-		text := tokens[i-1].text
-		if strings.HasPrefix(text, "/*") { // lines that only align with the first are not code
-			text = regexp.MustCompile(`\n {1,4}([^ *])`).ReplaceAllString(text, "\n$1")
-		}
-		lines = slices.Insert(lines, 0, commentMarkers.ReplaceAllString(text, ""))
-	}
-	return strings.TrimSpace(strings.Join(lines, "\n"))
-}
-
-// Distinct returns one Decl for each function, in order of first mention: its
-// definitions if it has any, with the first comment that any mention has.
-// Definitions in several branches of an #if all stay, unless they read the same.
+// Distinct returns the Decls that say how to call each function, in order of first
+// mention, with the first comment that any mention has. A function keeps several
+// only if they disagree, and an #if may decide which of them is compiled.
 func Distinct(decls []Decl) []Decl {
 	var kept []Decl
 	for _, d := range decls {
-		i := slices.IndexFunc(kept, func(k Decl) bool { return k.Name == d.Name && d.Name != "" })
-		switch {
-		case i < 0 || d.Defined && kept[i].Defined && d.String() != kept[i].String():
+		i := slices.IndexFunc(kept, func(k Decl) bool { return d.Name != "" && k.Name == d.Name && (k.standsFor(d) || d.standsFor(k)) })
+		if i < 0 {
 			kept = append(kept, d)
 			continue
-		case d.Defined && !kept[i].Defined:
-			kept[i], d = d, kept[i]
 		}
-		if kept[i].Doc == "" {
-			kept[i].Doc = d.Doc
+		doc := cmp.Or(kept[i].Doc, d.Doc)
+		if !kept[i].standsFor(d) {
+			kept[i] = d
 		}
+		kept[i].Doc = doc
 	}
 	return kept
+}
+
+// standsFor reports whether d says all that another mention of its function says.
+func (d Decl) standsFor(other Decl) bool {
+	if other.Defined && !d.Defined {
+		return false
+	}
+	if d.String() == other.String() || d.Defined && !d.conditional && !other.Defined {
+		return true
+	}
+	f, err := d.Bind()
+	g, otherErr := other.Bind()
+	return otherErr != nil && !other.Defined || err == nil && otherErr == nil && f.sameCall(g)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,7 +79,7 @@ func (f function) Twin() string { return withFirst(f.GoName, unicode.ToLower) + 
 
 // Comment is the C comment as a doc comment.
 func (f function) Comment() string {
-	text := strings.NewReplacer("\ufeff", "", "+build", "+ build").Replace(strings.ToValidUTF8(f.Doc, "\ufffd"))
+	text := strings.ReplaceAll(strings.ToValidUTF8(f.Doc, "\ufffd"), "\ufeff", "")
 	if first := strings.IndexFunc(text+" ", unicode.IsSpace); strings.TrimRight(text[:first], ":") == f.Name {
 		text = f.GoName + text[len(f.Name):]
 	} else if text == "" {
@@ -93,8 +94,11 @@ func (f function) Comment() string {
 	if lengths != nil {
 		text += "\n\nIt panics unless the slices have the lengths " + strings.Join(lengths, ", ") + "."
 	}
-	return "// " + strings.ReplaceAll(text, "\n", "\n// ")
+	// Wherever a line of a comment starts with +build, gofmt makes it a build constraint.
+	return "// " + strings.ReplaceAll(constraint.ReplaceAllString(text, `$1"+build"`), "\n", "\n// ")
 }
+
+var constraint = regexp.MustCompile(`(?m)^([^\pL\pN\n]*)\+build\b`)
 
 func list(params []cdecl.Param, spell func(int, cdecl.Param) string) string {
 	parts := make([]string, len(params))
@@ -138,25 +142,10 @@ func (f function) Checks(pkg string) (lines []string) {
 			lines = append(lines, fmt.Sprintf("simdopCheckSize(%s, %q, %[2]s)", caller, p.Name))
 		case p.Bound == nil:
 		case p.Bound.Op != cdecl.OpParam || f.Params[p.Bound.Value].LengthOf != i:
-			lines = append(lines, fmt.Sprintf("simdopCheckLen(%s, %q, len(%[2]s), %q, %s)", caller, p.Name, p.Bound.Text, f.bound(p.Bound)))
+			lines = append(lines, fmt.Sprintf("simdopCheckLen(%s, %q, len(%[2]s), %q, %s)", caller, p.Name, p.Bound.Text, p.Bound.Go(f.Params)))
 		}
 	}
 	return lines
-}
-
-var checkedOps = map[string]string{"+": "simdopAdd", "-": "simdopSub", "*": "simdopMul", "/": "simdopDiv"}
-
-func (f function) bound(e *cdecl.Expr) string {
-	switch {
-	case e.Op == cdecl.OpNumber:
-		return strconv.Itoa(e.Value)
-	case e.Op != cdecl.OpParam:
-		return fmt.Sprintf("%s(%s, %s)", checkedOps[e.Op], f.bound(e.X), f.bound(e.Y))
-	case f.Params[e.Value].Type == "size_t":
-		return f.Params[e.Value].Name
-	default:
-		return "simdopInt(" + f.Params[e.Value].Name + ")"
-	}
 }
 
 // CgoArgs converts each parameter for C, after a comma.

@@ -107,11 +107,7 @@ func (p *Package) add(path string, embedded bool) (*file, error) {
 func (f *file) copy(dir string) []byte {
 	origin := f.path
 	if dir != "" && !f.embedded {
-		dir, _ = filepath.Abs(dir)
-		origin, _ = filepath.Abs(origin)
-		if relative, err := filepath.Rel(dir, origin); err == nil {
-			origin = relative
-		}
+		origin = relativePath(dir, origin)
 	}
 	text := fmt.Appendf(nil, "%s\n#line 1 %s\n", mark, strconv.Quote(filepath.ToSlash(origin)))
 	done := 0

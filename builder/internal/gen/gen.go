@@ -15,6 +15,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/mod/modfile"
 
@@ -29,6 +30,7 @@ type Spec struct {
 	Targets              []simd.Target
 	Macros               []string // as -DNAME=VALUE and -UNAME
 	CFlags, LDFlags      []string // allowed on a #cgo line
+	NoVectorizer         bool     // gcc's vectorizer is off where it could fuse a multiply and an add
 	Logf                 func(format string, args ...any)
 }
 
@@ -62,6 +64,8 @@ func Read(spec Spec) (*Package, error) {
 	for _, f := range p.files {
 		if !f.embedded {
 			exports, macros, p.Renamed = append(exports, f.Exports...), append(macros, f.Macros...), append(p.Renamed, f.Functions...)
+			// The guard against such instructions cannot tell the op's own from the vectorizer's.
+			p.NoVectorizer = p.NoVectorizer || strings.Contains(f.Text, "_fmaddsub_") || strings.Contains(f.Text, "_fmsubadd_")
 		}
 	}
 	if err := p.bind(cdecl.Distinct(exports)); err != nil {
@@ -116,6 +120,37 @@ func (p *Package) identity() string {
 	return identity
 }
 
-// LinkFlags are those of the #cgo line. Without -fno-math-errno, which that line
-// refuses, even a square root needs libm.
-func (p *Package) LinkFlags() []string { return append(slices.Clone(p.LDFlags), "-lm") }
+// LinkFlags are those of the #cgo line, where a relative path starts from the package.
+func (p *Package) LinkFlags() (flags []string) {
+	for _, flag := range p.LDFlags {
+		if dir, ok := strings.CutPrefix(flag, "-L"); ok && !filepath.IsAbs(dir) {
+			flag = "-L${SRCDIR}/" + relativePath(p.Dir, dir)
+		}
+		if flag = filepath.ToSlash(flag); strings.Contains(flag, " ") {
+			flag = `"` + flag + `"`
+		}
+		flags = append(flags, flag)
+	}
+	return append(flags, "-lm")
+}
+
+// relativePath returns the way from dir to path, with slashes.
+func relativePath(dir, path string) string {
+	path = resolve(path)
+	if relative, err := filepath.Rel(resolve(dir), path); err == nil {
+		path = relative
+	}
+	return filepath.ToSlash(path)
+}
+
+// resolve follows the symbolic links in the part of path that exists, since ".."
+// does not lead back through one.
+func resolve(path string) string {
+	path, _ = filepath.Abs(path)
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	} else if filepath.Dir(path) == path {
+		return path
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}

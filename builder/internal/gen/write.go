@@ -3,35 +3,31 @@ package gen
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/simdop/simdop/simd"
+	"github.com/simdop/simdop/builder/internal/output"
 )
 
-// WriteC writes the C side of the package to an empty directory, for a trial
-// compilation of the targets that keep accepts. It returns the files to compile.
-func (p *Package) WriteC(dir string, keep func(simd.Target) bool) (sources []string, err error) {
-	files, err := p.cFiles("", keep)
-	for _, name := range sortedNames(files) {
-		path := filepath.Join(dir, name)
-		if err = errors.Join(err, os.WriteFile(path, files[name], 0o666)); filepath.Ext(name) == ".c" {
-			sources = append(sources, path)
-		}
+// WriteC writes the C side of the package to dir, for a trial compilation.
+func (p *Package) WriteC(dir string) error {
+	files, err := p.cFiles(true)
+	for name, content := range files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), content, 0o666))
 	}
-	return sources, err
+	return err
 }
 
-// Write brings the package's directory up to date, through write. It first makes
-// sure that it would replace no file of someone else's.
-func (p *Package) Write(write func(path string, content []byte) error) error {
+// Write brings the package's directory up to date. It replaces no file of someone else's.
+func (p *Package) Write() error {
 	files, err := p.allFiles()
 	if err != nil {
 		return err
@@ -50,35 +46,28 @@ func (p *Package) Write(write func(path string, content []byte) error) error {
 			p.Logf("%s is a %s, and must now be a %s; until it is, the package needs cgo", f.Twin(), declared, f.GoType())
 		}
 	}
-	for _, name := range sortedNames(files) {
-		if _, err := os.Lstat(filepath.Join(p.Dir, name)); err == nil && found.ours[name] == nil {
-			return fmt.Errorf("%s is in the way, and simdop gen did not write it as it is; rename it", filepath.Join(p.Dir, name))
+	for _, name := range found.ours {
+		if _, ok := files[name]; !ok {
+			files[name] = nil // it is stale
 		}
 	}
-
-	if err := os.MkdirAll(p.Dir, 0o777); err != nil {
-		return err
+	var changes []output.File
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		changes = append(changes, output.File{Path: filepath.Join(p.Dir, name), Content: files[name], Mode: 0o666})
 	}
-	for _, name := range sortedNames(files) {
-		if !bytes.Equal(files[name], found.ours[name]) {
-			err = errors.Join(err, write(filepath.Join(p.Dir, name), files[name]))
-		}
-		delete(found.ours, name)
-	}
-	for stale := range found.ours {
-		err = errors.Join(err, os.Remove(filepath.Join(p.Dir, stale)))
-	}
-	return err
+	return output.Write(changes, isOurs)
 }
+
+func isOurs(content []byte) bool { return bytes.HasPrefix(content, []byte(mark)) }
 
 // contents is what the package's directory holds.
 type contents struct {
-	ours  map[string][]byte
+	ours  []string
 	funcs map[string]string // the author's, with their types
 }
 
 func (p *Package) survey() (contents, error) {
-	found := contents{map[string][]byte{}, map[string]string{}}
+	found := contents{funcs: map[string]string{}}
 	entries, err := os.ReadDir(p.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return found, err
@@ -92,8 +81,8 @@ func (p *Package) survey() (contents, error) {
 		if err != nil {
 			return found, err
 		}
-		if strings.HasPrefix(name, "simdop") && bytes.HasPrefix(text, []byte(mark)) {
-			found.ours[name] = text
+		if strings.HasPrefix(name, "simdop") && isOurs(text) {
+			found.ours = append(found.ours, name)
 		} else if ext == ".go" {
 			tree, _ := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution) // as much as parses
 			for _, d := range tree.Decls {

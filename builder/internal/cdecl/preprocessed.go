@@ -1,0 +1,66 @@
+package cdecl
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// KeepExports is the compiler flag that leaves SIMDOP_EXPORT in preprocessed text.
+const KeepExports = "-D" + exportMacro + "=" + exportMacro
+
+// A Unit is a source as a compiler has preprocessed it.
+type Unit struct {
+	Files   []string // that it has read
+	Exports []Decl
+}
+
+var lineMarker = regexp.MustCompile(`^# (\d+) ("(?:[^"\\]|\\.)*")`)
+
+// ScanPreprocessed reads the output of cc -E with [KeepExports]. The comments are
+// gone from that, so each export's is taken from its file.
+func ScanPreprocessed(text string) (u Unit) {
+	var path string
+	var run []string  // of lines from one file
+	var numbers []int // of those lines
+	number := 0
+	for line := range strings.Lines(text) {
+		var marker []string
+		if line[0] == '#' {
+			marker = lineMarker.FindStringSubmatch(line)
+		}
+		if marker == nil {
+			run, numbers, number = append(run, line), append(numbers, number), number+1
+			continue
+		}
+		number, _ = strconv.Atoi(marker[1])
+		if name, _ := strconv.Unquote(marker[2]); name != path {
+			u.scan(path, run, numbers)
+			path, run, numbers, u.Files = name, run[:0], numbers[:0], append(u.Files, name)
+		}
+	}
+	u.scan(path, run, numbers)
+	slices.Sort(u.Files)
+	// With -g, gcc names the working directory too, with two slashes after it.
+	u.Files = slices.DeleteFunc(slices.Compact(u.Files), func(name string) bool { return strings.HasSuffix(name, "//") })
+	return u
+}
+
+func (u *Unit) scan(path string, lines []string, numbers []int) {
+	if !slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, exportMacro) }) {
+		return
+	}
+	source, _ := os.ReadFile(path) // after a #line there may be no such file, and then no comments
+	written := Scan(path, source).Exports
+	for _, d := range Scan(path, []byte(strings.Join(lines, ""))).Exports {
+		d.Line = numbers[min(d.Line, len(numbers))-1]
+		for _, w := range written {
+			if w.Name == d.Name && (d.Doc == "" || w.Line == d.Line && w.Doc != "") {
+				d.Doc = w.Doc
+			}
+		}
+		u.Exports = append(u.Exports, d)
+	}
+}

@@ -1,0 +1,96 @@
+package builder
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/simdop/simdop/builder/internal/include"
+)
+
+// A workspace is a compiler, and a directory for its output that holds our headers.
+type workspace struct {
+	*toolchain
+	dir string
+}
+
+// inWorkspace calls work with a new workspace, and then removes it.
+func (tc *toolchain) inWorkspace(work func(*workspace) error) error {
+	dir, err := os.MkdirTemp("", "simdop-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if err := os.CopyFS(dir, include.FS); err != nil {
+		return err
+	}
+	return work(&workspace{tc, dir})
+}
+
+func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
+
+// invoke runs the compiler, and returns its output, which is also the named file of the workspace.
+func (w *workspace) invoke(ctx context.Context, args []string, stdin []byte, name string) ([]byte, error) {
+	if w.defines("__clang__") { // every stage gets all flags, and with -Werror the unused ones would fail it
+		args = append([]string{"-Qunused-arguments"}, args...)
+	}
+	return w.run(ctx, slices.Concat(w.cc, args), stdin, w.path(name))
+}
+
+// predefined returns the macros that the compiler defines under flags.
+func (w *workspace) predefined(ctx context.Context, flags []string) (macros, error) {
+	text, err := w.invoke(ctx, slices.Concat(flags, []string{"-w", "-dM", "-E", "-x", "c", "-"}), nil, "macros.txt")
+	m := macros{}
+	for line := range strings.Lines(string(text)) {
+		if definition, ok := strings.CutPrefix(strings.TrimSpace(line), "#define "); ok {
+			name, value, _ := strings.Cut(definition, " ")
+			m[name] = value
+		}
+	}
+	return m, err
+}
+
+// librarySuffix ends the name of a shared library on the compiler's platform.
+func (tc *toolchain) librarySuffix() string {
+	switch {
+	case tc.defines("__APPLE__"):
+		return ".dylib"
+	case tc.defines("_WIN32"):
+		return ".dll"
+	}
+	return ".so"
+}
+
+// link returns the shared library of the named op, from the linker's inputs and
+// flags in inputs, and from a C source, which may be nil.
+//
+// Everywhere an undefined symbol is an error, a library's calls to its own
+// functions stay inside it, and the same inputs give the same bytes.
+func (w *workspace) link(ctx context.Context, name string, flags, inputs []string, source []byte) ([]byte, error) {
+	file := "lib" + name + w.librarySuffix()
+	args := slices.Concat(flags, []string{"-x", "none"}, inputs)
+	if source != nil {
+		args = append(args, "-x", "c", "-")
+	}
+	given := func(prefix string) bool {
+		return slices.ContainsFunc(slices.Concat(w.cc, args), func(arg string) bool { return strings.HasPrefix(arg, prefix) })
+	}
+	// These would link in code that makes the loading thread flush subnormals.
+	if given("-Ofast") || given("-ffast-math") || given("-funsafe-math-optimizations") {
+		args = append(args, "-O3", "-fno-fast-math", "-fno-unsafe-math-optimizations")
+	}
+	switch w.librarySuffix() {
+	case ".dylib":
+		args = append(args, "-dynamiclib", "-install_name", "@rpath/"+file)
+	case ".dll":
+		args = append(args, "-shared", "-Wl,--no-insert-timestamp,--disable-auto-image-base")
+	default:
+		if !given("-fsanitize") { // clang leaves a sanitizer's functions to the program
+			args = append(args, "-Wl,-z,defs")
+		}
+		args = append(args, "-shared", "-fPIC", "-Wl,-Bsymbolic", "-lm")
+	}
+	return w.invoke(ctx, args, source, file)
+}
