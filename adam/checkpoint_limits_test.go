@@ -159,6 +159,15 @@ func TestFileRewrittenDuringALoadIsAnError(t *testing.T) {
 	}
 }
 
+func TestLoadNoticesARewriteAtTheEndOfALongHeader(t *testing.T) {
+	header := `{"__metadata__":{"note":"` + strings.Repeat("x", 200_000)
+	file := &rewrittenFile{fileOf(header+`1"}}`, 0), fileOf(header+`2"}}`, 0), len(header)}
+	_, err := adam.Load(newOptimizer(t, adam.Options{}, withLR(0.1)), file, int64(len(file.before)))
+	if err == nil || !strings.Contains(err.Error(), "changed") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
 // BenchmarkLargeHeader refuses headers of 99 MB.
 func BenchmarkLargeHeader(b *testing.B) {
 	for name, content := range largeFiles {

@@ -218,6 +218,72 @@ func TestPyTorchsBFloat16StateIsWidened(t *testing.T) {
 	}
 }
 
+// foreignFile returns a file with no metadata: the bytes of a step count, and
+// then "w" and its moments, each of two elements that are 0.5.
+func foreignFile(t *testing.T, step *safetensors.Tensor, count []byte, names ...string) []byte {
+	step.Name = "w.step"
+	h := safetensors.Header{Tensors: []*safetensors.Tensor{step, {Name: "w", DType: "BF16", Shape: []int64{2}}}}
+	for _, name := range names {
+		h.Tensors = append(h.Tensors, &safetensors.Tensor{Name: name, DType: "F32", Shape: []int64{2}})
+	}
+	header, err := h.Encode()
+	must(t, err)
+	return slices.Concat(header, count, []byte{0, 0x3f, 0, 0x3f}, bytes.Repeat([]byte{0, 0, 0, 0x3f}, 2*len(names)))
+}
+
+func TestLoadOfAForeignFile(t *testing.T) {
+	load := func(shape []int64, count []byte, names ...string) (*adam.Optimizer, error) {
+		w := uniform[half.BFloat16]("w", 2, 0, 0)
+		w.Shape = []int{1, 2}
+		o := newOptimizer(t, adam.Options{Seed: 42, Moments: adam.BFloat16}, withLR(0.1), w)
+		return o, loadBytes(o, foreignFile(t, &safetensors.Tensor{DType: "I32", Shape: shape}, count, names...))
+	}
+	moments := []string{"w.exp_avg", "w.exp_avg_sq"}
+	halves := []float64{0.5, 0.5}
+	for count, want := range map[byte]tensors{
+		0: {"w": halves},
+		7: {"w": halves, "w.exp_avg": halves, "w.exp_avg_sq": halves, "w.master": halves, "w.step": {7}},
+	} {
+		o, err := load(nil, []byte{count, 0, 0, 0}, moments...)
+		must(t, err)
+		got, h := readTensors(t, save(t, o))
+		if seed := h.Meta["simdop.seed"]; !maps.EqualFunc(got, want, slices.Equal) || seed != "42" {
+			t.Errorf("loaded %v with the seed %s, want %v with 42", got, seed, want)
+		}
+	}
+	if _, err := load([]int64{2}, make([]byte, 8), moments...); err == nil || !strings.Contains(err.Error(), "one number") {
+		t.Errorf("two counts give the error %v", err)
+	}
+	if _, err := load(nil, []byte{7, 0, 0, 0}); err == nil || !strings.Contains(err.Error(), `"w.exp_avg" is missing`) {
+		t.Errorf("a count with no moments gives the error %v", err)
+	}
+}
+
+func TestLoadRefusesTooFewChecksums(t *testing.T) {
+	file := readV1(t)
+	h, start, err := safetensors.Read(bytes.NewReader(file), int64(len(file)))
+	must(t, err)
+	h.Meta["simdop.data_crc32c"] = h.Meta["simdop.data_crc32c"][:8]
+	h.Meta["simdop.header_crc32c"] = adam.HeaderSum(h.InNameOrder(), h.Meta)
+	header, err := h.Encode()
+	must(t, err)
+	if err := loadBytes(zoo(t), append(header, file[start:]...)); err == nil || !strings.Contains(err.Error(), "header is corrupt") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
+func TestSaveAndLoadSeeReboundSlices(t *testing.T) {
+	w := uniform[float32]("w", 1, 1, 1)
+	o := newOptimizer(t, adam.Options{}, withLR(0.1), w)
+	w.Value = []float32{2}
+	path := save(t, o)
+	w.Value = []float32{3}
+	_, err := o.LoadFile(path)
+	if must(t, err); w.Value[0] != 2 {
+		t.Errorf("the value is %v, want 2", w.Value[0])
+	}
+}
+
 // A failingDisk fails once it has delivered so many bytes.
 type failingDisk struct {
 	*bytes.Reader

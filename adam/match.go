@@ -19,7 +19,8 @@ type place struct {
 // PyTorch's may lack a master copy, and have moments of another type.
 func (o *Optimizer) match(h *safetensors.Header, ours bool) (map[*safetensors.Tensor]place, error) {
 	// The maps grow with the model, however many tensors the file has.
-	found, places := map[place]*safetensors.Tensor{}, map[*safetensors.Tensor]place{}
+	room := min(len(h.Tensors), len(suffixes)*len(o.slots))
+	found, places := make(map[place]*safetensors.Tensor, room), make(map[*safetensors.Tensor]place, room)
 	var extra *safetensors.Tensor
 	for _, t := range h.Tensors {
 		switch at, ok := o.placeOf(t.Name); {
