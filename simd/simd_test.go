@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/klauspost/cpuid/v2"
+	"golang.org/x/sys/cpu"
 )
 
 // Written out again, so that a slip in the table shows.
@@ -51,6 +53,17 @@ func TestAnyMissingFeatureGivesTheNextTargetDown(t *testing.T) {
 			v := decide("amd64", allBut(missing), "avx512")
 			if err := v.ruledOut[AVX512]; v.supported[0] != want || !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), missing+" is missing") {
 				t.Errorf("without %s: got %v and %v", missing, v.supported, err)
+			}
+		}
+	}
+}
+
+func TestEachFeatureReadsItsOwnFlag(t *testing.T) {
+	flags := reflect.ValueOf(&cpu.X86).Elem()
+	for _, r := range table {
+		for _, f := range r.needs {
+			if flags.FieldByName("Has"+strings.ToUpper(f.name)).Addr().Interface() != f.present {
+				t.Errorf("%s reads another flag for %s", r.name, f.name)
 			}
 		}
 	}

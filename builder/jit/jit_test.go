@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -175,10 +177,22 @@ func TestLoadLeavesTheFloatingPointModeAlone(t *testing.T) {
 	op := opOf(t, t.TempDir(), `#include <fenv.h>
 __attribute__((constructor)) static void start(void) { fesetround(FE_UPWARD); }`)
 	op.CFlags = []string{"-Ofast"}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	must(jit.Load(t.Context(), newBuilder(t, "gcc"), op))
-	if math.Float32bits(subnormal*one) == 0 || one+subnormal != 1 {
-		t.Error("subnormals are flushed, or sums are rounded up")
+
+	// Goroutines that each hold a thread take up every one that the process has.
+	var holding, done sync.WaitGroup
+	threads := pprof.Lookup("threadcreate").Count()
+	holding.Add(threads)
+	for range threads {
+		done.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			if math.Float32bits(subnormal*one) == 0 || one+subnormal != 1 {
+				t.Error("a thread flushes subnormals, or rounds sums up")
+			}
+			holding.Done()
+			holding.Wait()
+		})
 	}
+	done.Wait()
 }
