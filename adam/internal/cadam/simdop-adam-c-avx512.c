@@ -14,6 +14,10 @@
 #include <math.h>
 #include <immintrin.h>
 
+// A #cgo line cannot carry -fno-math-errno, without which a loop over these stays scalar.
+float(sqrtf)(float) __attribute__((const));
+double(sqrt)(double) __attribute__((const));
+
 // Symbols differ by package and target.
 #define adam_step simdop_16d883517348_avx512_adam_step
 #define flush simdop_16d883517348_avx512_flush
@@ -26,9 +30,47 @@
 #pragma clang fp contract(off)
 #pragma clang attribute push(__attribute__((target("avx,avx2,fma,f16c,avx512f,avx512cd,avx512bw,avx512dq,avx512vl"))), apply_to = function)
 #else
-#pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("fp-contract=off", "no-math-errno")
 #pragma GCC target("avx,avx2,fma,f16c,avx512f,avx512cd,avx512bw,avx512dq,avx512vl")
+// gcc's vectorizer fuses a complex product even so, and the targets' bits would differ.
+// If it does that here, the assembler stops it.
+__asm__(".irp op, vfmaddsub, vfmsubadd\n.irp form, 132ps, 213ps, 231ps, 132pd, 213pd, 231pd\n.macro \\op\\form operands:vararg\n"
+        ".error \"gcc fused a multiply and an add; generate this package with -- -fno-tree-vectorize\"\n.endm\n.endr\n.endr");
 #endif
+
+// Only gcc's pragma defines the macros by which other people's code finds its fast path.
+#undef __SSE__
+#define __SSE__ 1
+#undef __SSE2__
+#define __SSE2__ 1
+#undef __SSE3__
+#define __SSE3__ 1
+#undef __SSSE3__
+#define __SSSE3__ 1
+#undef __SSE4_1__
+#define __SSE4_1__ 1
+#undef __SSE4_2__
+#define __SSE4_2__ 1
+#undef __POPCNT__
+#define __POPCNT__ 1
+#undef __AVX__
+#define __AVX__ 1
+#undef __AVX2__
+#define __AVX2__ 1
+#undef __FMA__
+#define __FMA__ 1
+#undef __F16C__
+#define __F16C__ 1
+#undef __AVX512F__
+#define __AVX512F__ 1
+#undef __AVX512CD__
+#define __AVX512CD__ 1
+#undef __AVX512BW__
+#define __AVX512BW__ 1
+#undef __AVX512DQ__
+#define __AVX512DQ__ 1
+#undef __AVX512VL__
+#define __AVX512VL__ 1
 
 #include "simdop-adam-c.h"
 

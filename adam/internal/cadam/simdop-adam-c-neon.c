@@ -14,6 +14,10 @@
 #include <math.h>
 #include <arm_neon.h>
 
+// A #cgo line cannot carry -fno-math-errno, without which a loop over these stays scalar.
+float(sqrtf)(float) __attribute__((const));
+double(sqrt)(double) __attribute__((const));
+
 // Symbols differ by package and target.
 #define adam_step simdop_16d883517348_neon_adam_step
 #define flush simdop_16d883517348_neon_flush
@@ -25,7 +29,7 @@
 #ifdef __clang__
 #pragma clang fp contract(off)
 #else
-#pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("fp-contract=off", "no-math-errno")
 #endif
 
 #include "simdop-adam-c.h"

@@ -13,6 +13,10 @@
 #include <stdint.h>
 #include <math.h>
 
+// A #cgo line cannot carry -fno-math-errno, without which a loop over these stays scalar.
+float(sqrtf)(float) __attribute__((const));
+double(sqrt)(double) __attribute__((const));
+
 // Symbols differ by package and target.
 #define adam_step simdop_16d883517348_scalar_adam_step
 #define flush simdop_16d883517348_scalar_flush
@@ -24,7 +28,7 @@
 #ifdef __clang__
 #pragma clang fp contract(off)
 #else
-#pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("fp-contract=off", "no-math-errno")
 #endif
 
 #include "simdop-adam-c.h"

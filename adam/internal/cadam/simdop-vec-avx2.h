@@ -41,6 +41,11 @@ VF32_INLINE vf32 vf32_select(vf32_mask m, vf32 a, vf32 b) {
 	x = op(x, _mm_movehl_ps(x, x)); \
 	return _mm_cvtss_f32(op(x, _mm_movehdup_ps(x)))
 VF32_INLINE float vf32_reduce_sum(vf32 a) { VF32_FOLD(_mm_add_ps); }
-VF32_INLINE float vf32_reduce_min(vf32 a) { VF32_FOLD(_mm_min_ps); }
-VF32_INLINE float vf32_reduce_max(vf32 a) { VF32_FOLD(_mm_max_ps); }
+
+// Given a NaN or two zeros, the instruction returns its second operand. The OR of
+// both orders is then a NaN, or -0 if either zero is.
+#define VF32_LEAST_(a, b) _mm_or_ps(_mm_min_ps(a, b), _mm_min_ps(b, a))
+VF32_INLINE float vf32_reduce_min(vf32 a) { VF32_FOLD(VF32_LEAST_); }
+VF32_INLINE float vf32_reduce_max(vf32 a) { return -vf32_reduce_min(vf32_neg(a)); }
+#undef VF32_LEAST_
 #undef VF32_FOLD

@@ -22,7 +22,11 @@
 //     vf32_min(a, b)  vf32_max    a < b ? a : b, and a > b ? a : b
 //     vf32_lt  vf32_le  vf32_eq   masks, false for a NaN
 //     vf32_select(mask, a, b)     mask ? a : b
-//     vf32_reduce_sum  vf32_reduce_min  vf32_reduce_max
+//     vf32_reduce_sum
+//     vf32_reduce_min  _max       NaN if any lane is one, and -0 is less than +0
+//
+// A running maximum of vf32_max(x, best) passes over a NaN in x on every target.
+// With the arguments swapped, whether the NaN lasts depends on the number of lanes.
 #if defined(__AVX512__)
 #include "simdop-vec-avx512.h"
 #elif defined(__AVX256__)
@@ -34,16 +38,17 @@
 #endif
 
 // VF32_FOR runs the statement after it for each vector of n elements, with i its
-// first index and lanes its length. Leave it early by goto or return, not break.
+// first index and lanes its length. break and continue work as in any loop.
 //
 // Unrolling the middle loop gives whole vectors a copy of the statement in which
 // lanes is a constant. Testing for the end in each load would cost up to 35%. The
 // outer loop runs once; without it, gcc gives the pragma to a loop around this one.
+// Only a break leaves the inner loop with its condition, i##_inside, still true.
 #define VF32_FOR(i, lanes, n) \
 	for (size_t i##_count = (n), i##_whole = i##_count & -(size_t)VF32_LANES, i##_once = 1; i##_once; i##_once = 0) \
-		VF32_UNROLL_TWICE for (int i##_tail = 0; i##_tail < 2; i##_tail++) \
+		VF32_UNROLL_TWICE for (int i##_tail = 0, i##_inside = 0; (i##_tail < 2) & !i##_inside; i##_tail++) \
 			for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % VF32_LANES : VF32_LANES; \
-			     i < (i##_tail ? i##_count : i##_whole); i += VF32_LANES)
+			     (i##_inside = i < (i##_tail ? i##_count : i##_whole)); i += VF32_LANES)
 #ifdef __clang__
 #define VF32_UNROLL_TWICE _Pragma("unroll 2")
 #else

@@ -6,6 +6,8 @@ package cadam
 
 /*
 #cgo CFLAGS: -O3
+#cgo amd64 CFLAGS: -march=x86-64
+#cgo arm64,!darwin CFLAGS: -march=armv8-a
 #cgo LDFLAGS: -lm
 #include <stddef.h>
 #include <stdint.h>
@@ -17,21 +19,18 @@ void simdop_16d883517348_call_adam_step(int variant, size_t a0, float *a1, const
 import "C"
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/simdop/simdop/simd"
 )
 
-// simdopVariant is the number by which the C dispatcher knows simdopTarget.
-var simdopTarget, simdopVariant = func() (simd.Target, C.int) {
-	variants := map[simd.Target]C.int{simd.AVX512: 0, simd.AVX2: 1, simd.NEON: 2, simd.Scalar: 3}
-	for _, t := range simd.Supported() {
-		if variant, ok := variants[t]; ok {
-			return t, variant
-		}
-	}
-	return simd.Scalar, variants[simd.Scalar]
-}()
+var (
+	// The C dispatcher knows each target by its place in this list.
+	simdopTargets = []simd.Target{simd.AVX512, simd.AVX2, simd.NEON, simd.Scalar}
+	simdopTarget  = simd.Pick(simdopTargets...)
+	simdopVariant = C.int(slices.Index(simdopTargets, simdopTarget))
+)
 
 func simdopCallAdamStep(n int, param, grad, m, v []float32, most int, vmax []float32, step int64, options uint32, lr, beta1, beta2, eps, weight_decay float64) {
 	C.simdop_16d883517348_call_adam_step(simdopVariant, C.size_t(n), (*C.float)(unsafe.Pointer(unsafe.SliceData(param))), (*C.float)(unsafe.Pointer(unsafe.SliceData(grad))), (*C.float)(unsafe.Pointer(unsafe.SliceData(m))), (*C.float)(unsafe.Pointer(unsafe.SliceData(v))), C.size_t(most), (*C.float)(unsafe.Pointer(unsafe.SliceData(vmax))), C.int64_t(step), C.uint32_t(options), C.double(lr), C.double(beta1), C.double(beta2), C.double(eps), C.double(weight_decay))

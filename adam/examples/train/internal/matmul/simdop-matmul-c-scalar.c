@@ -21,7 +21,7 @@
 #ifdef __clang__
 #pragma clang fp contract(off)
 #else
-#pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("fp-contract=off", "no-math-errno")
 #endif
 
 #include "simdop-matmul-c.h"

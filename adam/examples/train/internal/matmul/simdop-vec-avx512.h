@@ -28,5 +28,15 @@ VF32_INLINE vf32_mask vf32_eq(vf32 a, vf32 b) { return _mm512_cmp_ps_mask(a, b, 
 VF32_INLINE vf32 vf32_select(vf32_mask m, vf32 a, vf32 b) { return _mm512_mask_blend_ps(m, b, a); }
 
 VF32_INLINE float vf32_reduce_sum(vf32 a) { return _mm512_reduce_add_ps(a); }
-VF32_INLINE float vf32_reduce_min(vf32 a) { return _mm512_reduce_min_ps(a); }
-VF32_INLINE float vf32_reduce_max(vf32 a) { return _mm512_reduce_max_ps(a); }
+
+// Given a NaN or two zeros, the instruction returns its second operand. The OR of
+// both orders is then a NaN, or -0 if either zero is.
+#define VF32_LEAST_(a, b) _mm512_or_ps(vf32_min(a, b), vf32_min(b, a))
+VF32_INLINE float vf32_reduce_min(vf32 a) {
+	a = VF32_LEAST_(a, _mm512_shuffle_f32x4(a, a, _MM_SHUFFLE(1, 0, 3, 2)));
+	a = VF32_LEAST_(a, _mm512_shuffle_f32x4(a, a, _MM_SHUFFLE(2, 3, 0, 1)));
+	a = VF32_LEAST_(a, _mm512_permute_ps(a, _MM_SHUFFLE(1, 0, 3, 2)));
+	return _mm512_cvtss_f32(VF32_LEAST_(a, _mm512_movehdup_ps(a)));
+}
+VF32_INLINE float vf32_reduce_max(vf32 a) { return -vf32_reduce_min(vf32_neg(a)); }
+#undef VF32_LEAST_

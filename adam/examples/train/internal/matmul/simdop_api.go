@@ -2,12 +2,7 @@
 
 package matmul
 
-import (
-	"math"
-	"strconv"
-
-	"github.com/simdop/simdop/simd"
-)
+import "github.com/simdop/simdop/simd"
 
 // Target returns the variant in use. Without cgo the Go twins run, and it is [simd.Scalar].
 func Target() simd.Target { return simdopTarget }
@@ -23,61 +18,4 @@ func Product(rows, inner, cols int, a, b, c []float32) {
 	simdopCheckLen("matmul.Product", "b", len(b), "inner * cols", simdopMul(inner, cols))
 	simdopCheckLen("matmul.Product", "c", len(c), "rows * cols", simdopMul(rows, cols))
 	simdopCallProduct(rows, inner, cols, a, b, c)
-}
-
-func simdopCheckSize(function, name string, n int) {
-	if n < 0 {
-		panic(function + ": " + name + " is " + strconv.Itoa(n) + ", and cannot be negative")
-	}
-}
-
-func simdopCheckLen(function, name string, length int, bound string, want int) {
-	if length != want {
-		panic(simdopLenMessage(function, name, length, bound, want))
-	}
-}
-
-func simdopLenMessage(function, name string, length int, bound string, want int) string {
-	value := strconv.Itoa(want)
-	if want < 0 {
-		value = "negative, too large or undefined"
-	}
-	return function + ": " + name + " has " + strconv.Itoa(length) + " elements, and its bound " + bound + " is " + value
-}
-
-// In the arithmetic of bounds, a negative number stands for any failure.
-
-func simdopInt[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](n T) int {
-	if uint64(n) > math.MaxInt {
-		return -1
-	}
-	return int(n)
-}
-
-func simdopAdd(x, y int) int {
-	if x < 0 || y < 0 {
-		return -1
-	}
-	return x + y
-}
-
-func simdopSub(x, y int) int {
-	if x < 0 || y < 0 {
-		return -1
-	}
-	return x - y
-}
-
-func simdopMul(x, y int) int {
-	if x < 0 || y < 0 || y > 0 && x > math.MaxInt/y {
-		return -1
-	}
-	return x * y
-}
-
-func simdopDiv(x, y int) int {
-	if x < 0 || y <= 0 {
-		return -1
-	}
-	return x / y
 }

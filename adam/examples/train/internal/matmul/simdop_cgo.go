@@ -6,6 +6,8 @@ package matmul
 
 /*
 #cgo CFLAGS: -O3
+#cgo amd64 CFLAGS: -march=x86-64
+#cgo arm64,!darwin CFLAGS: -march=armv8-a
 #cgo LDFLAGS: -lm
 #include <stddef.h>
 #include <stdint.h>
@@ -17,21 +19,18 @@ void simdop_99f4b8dc7421_call_product(int variant, size_t a0, size_t a1, size_t 
 import "C"
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/simdop/simdop/simd"
 )
 
-// simdopVariant is the number by which the C dispatcher knows simdopTarget.
-var simdopTarget, simdopVariant = func() (simd.Target, C.int) {
-	variants := map[simd.Target]C.int{simd.AVX512: 0, simd.AVX2: 1, simd.NEON: 2, simd.Scalar: 3}
-	for _, t := range simd.Supported() {
-		if variant, ok := variants[t]; ok {
-			return t, variant
-		}
-	}
-	return simd.Scalar, variants[simd.Scalar]
-}()
+var (
+	// The C dispatcher knows each target by its place in this list.
+	simdopTargets = []simd.Target{simd.AVX512, simd.AVX2, simd.NEON, simd.Scalar}
+	simdopTarget  = simd.Pick(simdopTargets...)
+	simdopVariant = C.int(slices.Index(simdopTargets, simdopTarget))
+)
 
 func simdopCallProduct(rows, inner, cols int, a, b, c []float32) {
 	C.simdop_99f4b8dc7421_call_product(simdopVariant, C.size_t(rows), C.size_t(inner), C.size_t(cols), (*C.float)(unsafe.Pointer(unsafe.SliceData(a))), (*C.float)(unsafe.Pointer(unsafe.SliceData(b))), (*C.float)(unsafe.Pointer(unsafe.SliceData(c))))
