@@ -7,6 +7,7 @@ import (
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/yardstick"
 	"github.com/simdop/simdop/simd"
@@ -65,7 +66,7 @@ func BenchmarkStep(b *testing.B) {
 			measure(b, n, bytes, func() { step++; yardstick.PlainAdamW(p, g, m, v, step, 1) })
 		})
 		b.Run(size.name+"/traffic", func(b *testing.B) {
-			t := yardstick.NewTraffic(n, kernel.Layout{Value: kernel.Float32, Moments: kernel.Float32}, false)
+			t := yardstick.NewTraffic(n, kernel.Layout{Value: format.Float32, Grad: format.Float32, Moments: format.Float32}, false)
 			measure(b, n, bytes, func() { t.Step(size.threads) })
 		})
 	}

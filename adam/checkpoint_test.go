@@ -14,6 +14,7 @@ import (
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/checkpoint"
 	"github.com/simdop/simdop/adam/internal/safetensors"
 	"github.com/simdop/simdop/simd"
 )
@@ -147,7 +148,7 @@ func TestLoadNamesTheCause(t *testing.T) {
 		"1 bytes follow the last tensor": append(slices.Clone(file), 0),
 		`tensor "3" is corrupt`:          append(slices.Clone(file[:len(file)-1]), 0),
 		"the header is corrupt":          replace(`"epoch":"2"`, `"epoch":"3"`),
-		`format version is "2"`:          replace(`version":"1"`, `version":"2"`),
+		`format version is "3"`:          replace(`version":"1"`, `version":"3"`),
 		`tensor "empty" twice`:           replace(`"empty.exp_avg"`, `"empty"        `),
 		`"bf.master" is missing`:         replace(`"bf.master"`, `"bf.mister"`),
 	} {
@@ -264,7 +265,7 @@ func TestLoadRefusesTooFewChecksums(t *testing.T) {
 	h, start, err := safetensors.Read(bytes.NewReader(file), int64(len(file)))
 	must(t, err)
 	h.Meta["simdop.data_crc32c"] = h.Meta["simdop.data_crc32c"][:8]
-	h.Meta["simdop.header_crc32c"] = adam.HeaderSum(h.InNameOrder(), h.Meta)
+	h.Meta["simdop.header_crc32c"] = checkpoint.HeaderSum(h.InNameOrder(), h.Meta)
 	header, err := h.Encode()
 	must(t, err)
 	if err := loadBytes(zoo(t), append(header, file[start:]...)); err == nil || !strings.Contains(err.Error(), "header is corrupt") {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/simdop/simdop/adam/internal/brief"
+	"github.com/simdop/simdop/adam/internal/checkpoint"
 )
 
 // The kinds of error, for [errors.Is]. A target that the CPU lacks gives
@@ -42,4 +43,17 @@ func about(name string, err error) error {
 		return &kindError{e.kind, brief.Sprintf("%q: ", name) + e.message}
 	}
 	return err
+}
+
+// fileError says what was being done to which file, if there is an error. A fault in
+// the content is of the kind ErrCheckpoint, and the system's errors keep their own kinds.
+func fileError(doing, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	kind := err
+	if _, ok := errors.AsType[checkpoint.FormatError](err); ok {
+		kind = ErrCheckpoint
+	}
+	return errorf(kind, "%s %s: %v", doing, path, err)
 }

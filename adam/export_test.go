@@ -1,7 +1,11 @@
 package adam
 
-// Load lets tests load from a reader that fails.
-var Load = (*Optimizer).load
+import "io"
 
-// HeaderSum lets tests make a header that is wrong but has the right checksum.
-var HeaderSum = headerSum
+// Load lets tests load from a reader that fails.
+func Load(o *Optimizer, r io.ReaderAt, size int64) (map[string]string, error) {
+	if err := o.bind(); err != nil {
+		return nil, err
+	}
+	return o.load(r, size)
+}

@@ -3,105 +3,128 @@ package adam
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	"github.com/simdop/simdop/adam/internal/safetensors"
+	"github.com/simdop/simdop/adam/internal/checkpoint"
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-// A place is where a tensor of a file belongs in an optimizer.
-type place struct {
-	slot *slot
-	role role
+// A matching pairs the tensors of a file with their places.
+type matching struct {
+	stamp     *checkpoint.Stamp
+	places    map[*checkpoint.Tensor]place
+	found     map[place]*checkpoint.Tensor
+	withState map[*slot]bool
 }
 
-// match gives each tensor of a file its place, and refuses a file that leaves a
-// place empty or has a tensor with none. Our own files must match exactly.
-// PyTorch's may lack a master copy, and have moments of another type.
-func (o *Optimizer) match(h *safetensors.Header, ours bool) (map[*safetensors.Tensor]place, error) {
+// match refuses a file that leaves a place empty or has a tensor with none. Our own
+// files must match exactly. PyTorch's may lack a master copy, and have moments of
+// another type.
+func (o *Optimizer) match(file *checkpoint.File) (matching, error) {
 	// The maps grow with the model, however many tensors the file has.
-	room := min(len(h.Tensors), len(suffixes)*len(o.slots))
-	found, places := make(map[place]*safetensors.Tensor, room), make(map[*safetensors.Tensor]place, room)
-	var extra *safetensors.Tensor
-	for _, t := range h.Tensors {
+	room := min(len(file.Tensors), len(suffixes)*len(o.slots))
+	m := matching{file.Stamp, make(map[*checkpoint.Tensor]place, room), make(map[place]*checkpoint.Tensor, room), map[*slot]bool{}}
+	var extra *checkpoint.Tensor
+	for _, t := range file.Tensors {
 		switch at, ok := o.placeOf(t.Name); {
 		case !ok:
 			extra = cmp.Or(extra, t)
-		case found[at] != nil:
-			return nil, safetensors.Errorf("the header is corrupt: it has tensor %q twice", t.Name)
+		case m.found[at] != nil:
+			return m, checkpoint.Errorf("the header is corrupt: it has tensor %q twice", t.Name)
 		default:
-			found[at], places[t] = t, at
-		}
-	}
-	for _, s := range o.slots {
-		stepped := false
-		for r := roleM; r <= roleStep; r++ {
-			stepped = stepped || found[place{s, r}] != nil
-		}
-		for r, suffix := range suffixes {
-			r, t := role(r), found[place{s, role(r)}]
-			wanted := r == roleValue || stepped && s.uses(r)
-			switch {
-			case t != nil && !wanted:
-				return nil, safetensors.Errorf("tensor %q is extra%s", t.Name, settingFor[r])
-			case t != nil:
-				if err := s.checkFit(t, r, ours); err != nil {
-					return nil, err
-				}
-			case wanted && (ours || r != roleMaster):
-				return nil, safetensors.Errorf("tensor %q is missing%s", s.name+suffix, settingFor[r])
+			if m.found[at], m.places[t] = t, at; at.suffix != "" {
+				m.withState[at.slot] = true
 			}
 		}
 	}
+	for _, s := range o.slots {
+		if err := m.check(s); err != nil {
+			return m, err
+		}
+	}
 	if extra != nil {
-		return nil, safetensors.Errorf("tensor %q is extra: no parameter has that name; add every parameter before loading", extra.Name)
+		return m, checkpoint.Errorf("tensor %q is extra: no parameter has that name; add every parameter before loading", extra.Name)
 	}
-	return places, nil
+	return m, nil
 }
 
-// placeOf finds the place of a name. Add has made sure that there is at most one.
-func (o *Optimizer) placeOf(name string) (place, bool) {
-	for r, suffix := range suffixes {
-		if base, ok := strings.CutSuffix(name, suffix); ok && o.byName[base] != nil {
-			return place{o.byName[base], role(r)}, true
+func (m *matching) check(s *slot) error {
+	if err := m.checkTensor(s, ""); err != nil || !m.withState[s] {
+		return err
+	}
+	advice := ""
+	if theirs := m.ruleOf(s); theirs != s.Kernel.Rule.Name && m.stamp != nil {
+		return checkpoint.Errorf("the state of %q is of the rule %q, and the parameter was added under %q", s.name, theirs, s.Kernel.Rule.Name)
+	} else if theirs != s.Kernel.Rule.Name {
+		advice = "; the file has the state of the rule " + theirs + ", and the parameter was added under " + s.Kernel.Rule.Name
+	}
+	for _, suffix := range suffixes {
+		if err := m.checkTensor(s, suffix); err != nil {
+			return checkpoint.Errorf("%v%s", err, advice)
 		}
-	}
-	return place{}, false
-}
-
-var settingFor = map[role]string{
-	roleVMax:   "; set AMSGrad as it was when the file was saved",
-	roleMaster: "; set NoMaster as it was when the file was saved",
-}
-
-func (s *slot) checkFit(t *safetensors.Tensor, r role, ours bool) error {
-	if r == roleStep {
-		if t.Elements() != 1 {
-			return safetensors.Errorf("tensor %q has the shape %v; a step count is one number", t.Name, t.Shape)
-		}
-		return nil
-	}
-	// A tensor of one dimension may have been saved with no Shape, so it fits any.
-	if shape := s.fileShape(); t.Elements() != int64(s.length) || s.shape != nil && len(t.Shape) != 1 && !slices.Equal(t.Shape, shape) {
-		return safetensors.Errorf("tensor %q has the shape %v, and the parameter has %v", t.Name, t.Shape, shape)
-	}
-	_, want := s.state(r)
-	switch {
-	case t.DType == dtypes[want]:
-	case r == roleValue || r == roleMaster:
-		return safetensors.Errorf("tensor %q is %s, and the parameter needs %s", t.Name, t.DType, dtypes[want])
-	case ours || t.DType != dtypes[s.kernel.Value] && t.DType != dtypes[s.kernel.Compute()]:
-		return safetensors.Errorf("tensor %q is %s, and the optimizer's moments are %s; set Moments as it was when the file was saved", t.Name, t.DType, dtypes[want])
 	}
 	return nil
 }
 
-func (s *slot) fileShape() []int64 {
-	if s.shape == nil {
-		return []int64{int64(s.length)}
+// ruleOf names the rule whose state the file has for s. A file that does not say is
+// judged by its suffixes.
+func (m *matching) ruleOf(s *slot) string {
+	if m.stamp != nil {
+		return cmp.Or(m.stamp.Rules[s.name], rule.Adam.Name)
 	}
-	shape := make([]int64, len(s.shape))
-	for i, d := range s.shape {
-		shape[i] = int64(d)
+	name, buffers := s.Kernel.Rule.Name, 0
+	for _, r := range rule.All {
+		lacks := slices.ContainsFunc(r.State, func(b rule.Buffer) bool { return b.UsedWith(0) && m.found[place{s, b.Suffix}] == nil })
+		if !lacks && len(r.State) > buffers {
+			name, buffers = r.Name, len(r.State)
+		}
 	}
-	return shape
+	return name
+}
+
+// checkTensor checks that the file has the tensor with a suffix if s needs it, and only then.
+func (m *matching) checkTensor(s *slot, suffix string) error {
+	t, ours := m.found[place{s, suffix}], m.stamp != nil
+	b, used := s.buffer(suffix)
+	used = used && s.uses(b)
+	optional := b.Role == kernel.Master
+	if suffix == stepSuffix {
+		used, optional = true, s.Kernel.Rule.Uncounted
+	} else if suffix == kernel.MasterBuffer.Suffix {
+		b = kernel.MasterBuffer
+	}
+	advice := ""
+	if b.Option != "" {
+		advice = "; set " + b.Option + " as it was when the file was saved"
+	}
+	switch {
+	case t == nil && used && (ours || !optional):
+		return checkpoint.Errorf("tensor %q is missing%s", s.name+suffix, advice)
+	case t == nil:
+		return nil
+	case !used:
+		return checkpoint.Errorf("tensor %q is extra%s", t.Name, advice)
+	case suffix != stepSuffix:
+		return s.checkFit(t, b.Role, ours)
+	case t.Elements() != 1:
+		return checkpoint.Errorf("tensor %q has the shape %v; a step count is one number", t.Name, t.Shape)
+	}
+	return nil
+}
+
+func (s *slot) checkFit(t *checkpoint.Tensor, r rule.Role, ours bool) error {
+	// A tensor of one dimension may have been saved with no Shape, so it fits any.
+	if shape := s.fileShape(); t.Elements() != int64(s.Len) || s.shape != nil && len(t.Shape) != 1 && !slices.Equal(t.Shape, shape) {
+		return checkpoint.Errorf("tensor %q has the shape %v, and the parameter has %v", t.Name, t.Shape, shape)
+	}
+	got, isFloat := format.OfDType(string(t.DType))
+	switch want := s.Kernel.Format(r); {
+	case isFloat && got == want:
+	case r == rule.Value || r == kernel.Master:
+		return checkpoint.Errorf("tensor %q is %s, and the parameter needs %s", t.Name, t.DType, want.DType())
+	case ours || !isFloat || got != s.Kernel.Value && got != s.Kernel.Compute():
+		return checkpoint.Errorf("tensor %q is %s, and the optimizer's moments are %s; set Moments as it was when the file was saved", t.Name, t.DType, want.DType())
+	}
+	return nil
 }

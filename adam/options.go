@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/simd"
 )
@@ -48,16 +49,16 @@ func (o *Options) validate() error {
 func (o *Options) needsNorm() bool { return o.MaxNorm > 0 || o.SkipNonFinite }
 
 // layout returns how a parameter with the given elements is stored.
-func (o *Options) layout(element kernel.Type) (kernel.Layout, error) {
-	l := kernel.Layout{Value: element, Master: element.Size() == 2 && !o.NoMaster}
+func (o *Options) layout(element format.Format) (kernel.Layout, error) {
+	l := kernel.Layout{Value: element, Grad: element, Master: element.Size() == 2 && !o.NoMaster}
 	l.Moments = l.Compute()
 	if o.Moments == BFloat16 {
-		if element == kernel.Float64 {
+		if element == format.Float64 {
 			return l, errorf(ErrConfig, "float64 values cannot have BFloat16 moments; use Full")
 		}
-		l.Moments = kernel.BFloat16
+		l.Moments = format.BFloat16
 	}
-	if element == kernel.Float16 && o.NoMaster {
+	if element == format.Float16 && o.NoMaster {
 		return l, errorf(ErrConfig, "float16 values need a master copy; turn NoMaster off, or use bfloat16")
 	}
 	return l, nil

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 	"unsafe"
+
+	"github.com/simdop/simdop/adam/internal/rule"
 )
 
 // An extent is a range of addresses. Those of an Optimizer stay valid because
@@ -24,22 +26,21 @@ func (e extent) overlaps(f extent) bool { return max(e.lo, f.lo) < min(e.hi, f.h
 // A region is the memory of one parameter's value or gradient.
 type region struct {
 	extent
-	slot   *slot
-	isGrad bool
+	slot *slot
+	role rule.Role
 }
+
+func (r region) isGrad() bool { return r.role == rule.Grad }
 
 // locate brings r up to date with its slot. A nil gradient becomes empty where
 // it was, so that a sorted list stays sorted.
 func (r *region) locate() {
-	p := r.slot.Value
-	if r.isGrad {
-		p = r.slot.Grad
-	}
+	p := r.slot.Buffers[r.role]
 	if p == nil {
 		r.hi = r.lo
 		return
 	}
-	r.extent = extentOf(p, r.slot.length*r.slot.kernel.Value.Size())
+	r.extent = extentOf(p, r.slot.Len*r.slot.Kernel.Format(r.role).Size())
 }
 
 func byAddress(a, b region) int { return cmp.Compare(a.lo, b.lo) }
@@ -56,11 +57,11 @@ func checkOverlap(regions []region, gradsWritten bool) error {
 		if r.overlaps(value.extent) {
 			return overlapError(r, value)
 		}
-		if r.overlaps(grad.extent) && (!r.isGrad || gradsWritten) {
+		if r.overlaps(grad.extent) && (!r.isGrad() || gradsWritten) {
 			return overlapError(r, grad)
 		}
 		furthest := &value
-		if r.isGrad {
+		if r.isGrad() {
 			furthest = &grad
 		}
 		if r.lo < r.hi && r.hi > furthest.hi {
@@ -74,12 +75,12 @@ func overlapError(a, b region) error {
 	part := map[bool]string{false: "value", true: "grad"}
 	advice := "give each its own memory"
 	switch {
-	case a.isGrad && b.isGrad:
+	case a.isGrad() && b.isGrad():
 		advice = "with ZeroGrad, gradients cannot be shared"
-	case !a.isGrad && !b.isGrad:
+	case !a.isGrad() && !b.isGrad():
 		advice = "add a tied weight once"
 	}
-	return errorf(ErrOverlap, "%q: %s overlaps the %s of %q; %s", a.slot.name, part[a.isGrad], part[b.isGrad], b.slot.name, advice)
+	return errorf(ErrOverlap, "%q: %s overlaps the %s of %q; %s", a.slot.name, part[a.isGrad()], part[b.isGrad()], b.slot.name, advice)
 }
 
 // A valueIndex lets Add find a tied weight without looking at every parameter.

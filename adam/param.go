@@ -3,13 +3,10 @@ package adam
 import (
 	"math"
 	"slices"
-	"strings"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/half"
-	"github.com/simdop/simdop/adam/internal/kernel"
-	"github.com/simdop/simdop/adam/internal/safetensors"
+	"github.com/simdop/simdop/adam/internal/format"
 )
 
 // Element is a type that an [Optimizer] updates.
@@ -39,7 +36,7 @@ type Parameter interface {
 type description struct {
 	name    string
 	shape   []int // nil if the caller gave none
-	element kernel.Type
+	element format.Format
 }
 
 // A buffer is a slice without its type. A nil slice has nil data.
@@ -59,16 +56,16 @@ func (p *Param[T]) memory() (value, grad buffer) {
 	return buffer{address(p.Value), len(p.Value)}, buffer{address(p.Grad), len(p.Grad)}
 }
 
-func typeOf[T Element]() kernel.Type {
+func typeOf[T Element]() format.Format {
 	switch any((*T)(nil)).(type) {
 	case *float32:
-		return kernel.Float32
+		return format.Float32
 	case *float64:
-		return kernel.Float64
+		return format.Float64
 	case *half.BFloat16:
-		return kernel.BFloat16
+		return format.BFloat16
 	default:
-		return kernel.Float16
+		return format.Float16
 	}
 }
 
@@ -85,27 +82,6 @@ func validateShape(shape []int, length int) error {
 	}
 	if count != float64(length) {
 		return errorf(ErrLength, "shape %v has %.0f elements, value has %d", shape, count, length)
-	}
-	return nil
-}
-
-// validateName refuses a name that would not be distinct in a checkpoint.
-func validateName(name string, taken map[string]*slot) error {
-	switch {
-	case taken[name] != nil:
-		return errorf(ErrName, "the name is taken; give each parameter its own")
-	case name == safetensors.MetaKey:
-		return errorf(ErrName, "checkpoints reserve this name; choose another")
-	case !utf8.ValidString(name):
-		return errorf(ErrName, "the name is not UTF-8, which checkpoints need")
-	}
-	for _, suffix := range suffixes[roleM:] {
-		if base, ok := strings.CutSuffix(name, suffix); ok && taken[base] != nil {
-			return errorf(ErrName, "checkpoints use this name for the state of %q; rename one of them", base)
-		}
-		if taken[name+suffix] != nil {
-			return errorf(ErrName, "checkpoints would store its state as %q, which is a parameter; rename one of them", name+suffix)
-		}
 	}
 	return nil
 }

@@ -51,9 +51,9 @@ func faultingCode(step func()) (code string) {
 	return "no fault"
 }
 
-// stepCode is what should step elements of the type named on target.
-func stepCode(target simd.Target, element string) string {
-	if target == simd.Scalar && (runtime.GOARCH != "amd64" || element == "float16") {
+// stepCode is what should step on target.
+func stepCode(target simd.Target) string {
+	if target == simd.Scalar && runtime.GOARCH != "amd64" {
 		return "Go"
 	}
 	return target.String()
@@ -78,7 +78,7 @@ func TestOptimizerRunsItsTarget(t *testing.T) {
 			}
 			for _, s := range storages {
 				element, _, _ := strings.Cut(s.name, "+")
-				for norm, want := range map[bool]string{false: stepCode(target, element), true: normCode} {
+				for norm, want := range map[bool]string{false: stepCode(target), true: normCode} {
 					s.opts.Target, s.opts.SkipNonFinite = asked, norm
 					o := newOptimizer(t, s.opts, withLR(0.1), params[element])
 					if got := faultingCode(func() { mustStep(t, o) }); got != want {
@@ -98,7 +98,7 @@ func TestStepRunsTheBestTarget(t *testing.T) {
 func stepRunsTheBest[T adam.Float](t *testing.T) {
 	p := unreadable[T](t)
 	got := faultingCode(func() { must(t, adam.Step(p.Value, p.Grad, new(adam.State[T]), adam.DefaultConfig())) })
-	if want := stepCode(simd.Best(), path.Base(t.Name())); got != want {
+	if want := stepCode(simd.Best()); got != want {
 		t.Errorf("%s read the gradients, want %s", got, want)
 	}
 }

@@ -1,10 +1,14 @@
 package adam
 
 import (
+	"math"
 	"sync"
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+	"github.com/simdop/simdop/adam/internal/sweep"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -24,56 +28,58 @@ type State[T Float] struct {
 // The slices must have one length and must not overlap. Calls on separate
 // parameters and states may run concurrently.
 func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
-	if err := state.validate(param, grad, &cfg); err != nil {
+	if state == nil {
+		return errorf(ErrConfig, "state is nil; pass a pointer to a zero State")
+	}
+	hyper := rule.Hyper(cfg)
+	if err := rule.Adam.Validate(hyper); err != nil {
+		return errorf(ErrConfig, "%v", err)
+	}
+	if err := state.validate(param, grad); err != nil {
 		return err
 	}
-	state.allocate(len(param), cfg.AMSGrad)
-	state.Step++
-
 	s := soloSweeps.Get().(*soloSweep)
-	s.tensor = tensor{
-		Args: kernel.Args{
-			Value: address(param), Grad: address(grad),
-			M: address(state.M), V: address(state.V), VMax: address(state.VMax),
-			Coefs: &s.coefs,
-		},
-		kernel: soloKernels()[typeOf[T]()],
-		length: len(param),
+	s.span = sweep.Span{Kernel: soloKernels()[typeOf[T]()], Len: len(param)}
+	s.span.Coefs, s.span.Buffers[rule.Value], s.span.Buffers[rule.Grad] = &s.coefs, address(param), address(grad)
+	for _, b := range rule.Adam.State {
+		field := state.field(b.Role)
+		if *field == nil && b.UsedWith(hyper.Flags()) {
+			*field = newBuffer[T](len(param), b.Role)
+		}
+		s.span.Buffers[b.Role] = address(*field)
 	}
-	s.reset()
-	s.add(&s.tensor)
-	s.coefs.Set((*kernel.Hyper)(&cfg), state.Step, kernel.Scale{Factor: 1}, s.flags())
-	s.update()
-	s.tensor = tensor{} // the pool must not keep the caller's memory alive
+	state.Step++
+	s.Reset()
+	s.Add(&s.span)
+	s.coefs.Set(rule.Adam, hyper, state.Step, kernel.Scale{Factor: 1}, s.Flags())
+	s.Update()
+	s.span = sweep.Span{} // the pool must not keep the caller's memory alive
 	soloSweeps.Put(s)
 	return nil
 }
 
 // A soloSweep is the scratch space of one call of Step.
 type soloSweep struct {
-	sweep
-	tensor tensor
-	coefs  kernel.Coefs
+	sweep.Sweep
+	span  sweep.Span
+	coefs kernel.Coefs
 }
 
 var soloSweeps = sync.Pool{New: func() any { return new(soloSweep) }}
 
-var soloKernels = sync.OnceValue(func() (k [kernel.Float64 + 1]kernel.Kernel) {
-	for _, t := range []kernel.Type{kernel.Float32, kernel.Float64} {
-		k[t] = kernel.For(simd.Auto, kernel.Layout{Value: t, Moments: t})
+var soloKernels = sync.OnceValue(func() (k [format.Float64 + 1]*kernel.Kernel) {
+	for _, f := range []format.Format{format.Float32, format.Float64} {
+		k[f] = kernel.For(simd.Auto, kernel.Plan{Rule: rule.Adam, Layout: kernel.Layout{Value: f, Grad: f, Moments: f}})
 	}
 	return k
 })
 
-func (s *State[T]) validate(param, grad []T, cfg *Config) error {
-	if s == nil {
-		return errorf(ErrConfig, "state is nil; pass a pointer to a zero State")
-	}
-	if err := cfg.validate(); err != nil {
-		return err
-	}
-	if err := validateCount(s.Step); err != nil {
-		return err
+// field returns the slice that holds the moment with role r.
+func (s *State[T]) field(r rule.Role) *[]T { return [...]*[]T{&s.M, &s.V, &s.VMax}[r-rule.FirstMoment] }
+
+func (s *State[T]) validate(param, grad []T) error {
+	if s.Step < 0 || s.Step == math.MaxInt64 {
+		return errorf(ErrConfig, "the step count is %d; it must be at least 0 and below 2^63-1", s.Step)
 	}
 	names := [...]string{"param", "grad", "state.M", "state.V", "state.VMax"}
 	buffers := [...][]T{param, grad, s.M, s.V, s.VMax}
@@ -89,18 +95,6 @@ func (s *State[T]) validate(param, grad []T, cfg *Config) error {
 		}
 	}
 	return nil
-}
-
-func (s *State[T]) allocate(n int, amsgrad bool) {
-	if s.M == nil {
-		s.M = newBuffer[T](n, roleM)
-	}
-	if s.V == nil {
-		s.V = newBuffer[T](n, roleV)
-	}
-	if s.VMax == nil && amsgrad {
-		s.VMax = newBuffer[T](n, roleVMax)
-	}
 }
 
 func address[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s)) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/yardstick"
 	"github.com/simdop/simdop/simd"
@@ -146,12 +147,12 @@ func gorgoniaSolver(w workload) turn {
 
 // limit moves the bytes that our step moves, as one tensor.
 func limit(w workload) turn {
-	layout := kernel.Layout{Value: kernel.Float32, Moments: kernel.Float32, Master: w.Master}
+	layout := kernel.Layout{Value: format.Float32, Grad: format.Float32, Moments: format.Float32, Master: w.Master}
 	if w.Master {
-		layout.Value = kernel.BFloat16
+		layout.Value, layout.Grad = format.BFloat16, format.BFloat16
 	}
 	if w.ShortMoments {
-		layout.Moments = kernel.BFloat16
+		layout.Moments = format.BFloat16
 	}
 	t := yardstick.NewTraffic(w.elements(), layout, w.Clip)
 	return timed(func() {}, func() { t.Step(w.Threads) })

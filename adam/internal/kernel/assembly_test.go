@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -27,13 +28,12 @@ func TestEachTargetHasItsOwnAssembly(t *testing.T) {
 					t.Errorf("%v runs %s", l, name)
 				}
 			}
-			for _, l := range Layouts {
-				k := For(target, l)
-				if target != simd.Scalar || l.Value != Float16 { // SSE2 cannot convert float16
-					wantOwn(l, k.body)
-				}
-				if target != simd.Scalar {
-					wantOwn(l, k.squares)
+			for _, r := range rule.All {
+				for _, l := range Layouts {
+					k := For(target, Plan{r, l})
+					if wantOwn(l, k.body); target != simd.Scalar {
+						wantOwn(l, k.squares)
+					}
 				}
 			}
 		})

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -21,19 +23,19 @@ func TestATargetWithoutARoutineTakesTheNextOneDown(t *testing.T) {
 				has = l
 			}
 			table[target] = routines{
-				steps:   map[Layout]stepFunc{has: func(*Args, int, int) { stepped = target }},
-				squares: map[Type]squaresFunc{has.Value: func(unsafe.Pointer, int, int) float64 { summed = target; return 0 }},
+				steps:   map[stepKey]stepFunc{{rule.Adam.Name, has.String()}: func(*Args, int, int, rule.Flags) { stepped = target }},
+				squares: map[format.Format]squaresFunc{has.Value: func(unsafe.Pointer, int, int) float64 { summed = target; return 0 }},
 			}
 		}
 		want, supported := reference, simd.Supported()
 		for i := len(supported) - 1; i >= 0; i-- {
-			if table[supported[i]].steps[l] != nil {
+			if table[supported[i]].step(Plan{rule.Adam, l}) != nil {
 				want = supported[i]
 			}
 			stepped, summed = reference, reference
-			k, m := choose(table, supported[i], l), randomMemory(rand.New(rand.NewPCG(7, 8)), l, NormLanes)
-			k.Step(m.args(variant(0)), 0, NormLanes)
-			k.SumSquares(m.at(grad), 0, NormLanes)
+			k, m := choose(table, supported[i], Plan{rule.Adam, l}), randomMemory(rand.New(rand.NewPCG(7, 8)), l, NormLanes)
+			k.Step(m.args(variant(k.Rule, 0)), 0, NormLanes)
+			k.SumSquares(m.at(rule.Grad), 0, NormLanes)
 			if stepped != want || summed != want {
 				t.Errorf("subset %04b of %v: %v stepped on %v and summed on %v, want %v", subset, all, supported[i], stepped, summed, want)
 			}

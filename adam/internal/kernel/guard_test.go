@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/simdop/simdop/adam/internal/rule"
 )
 
 // guardedPage returns a page between two that fault.
@@ -31,9 +33,9 @@ func TestKernelsStayBetweenGuardPages(t *testing.T) {
 	for b := range pages {
 		pages[b] = guardedPage(t)
 	}
-	onEachKernel(t, Layouts, func(t *testing.T, k Kernel) {
+	onEachKernel(t, rule.All, Layouts, func(t *testing.T, k *Kernel) {
 		debug.SetPanicOnFault(true)
-		r, reference := rand.New(rand.NewPCG(5, 6)), Reference(k.Layout)
+		r, reference := rand.New(rand.NewPCG(5, 6)), Reference(k.Plan)
 		for n := 1; n < longest; n++ {
 			for _, side := range []string{"start", "end"} {
 				want, got := randomMemory(r, k.Layout, n), pages
@@ -43,9 +45,9 @@ func TestKernelsStayBetweenGuardPages(t *testing.T) {
 					}
 					got[b] = got[b][:copy(got[b], want[b])]
 				}
-				k.SumSquares(got.at(grad), 0, n)
-				k.Step(got.args(variant(n)), 0, n)
-				reference.Step(want.args(variant(n)), 0, n)
+				k.SumSquares(got.at(rule.Grad), 0, n)
+				k.Step(got.args(variant(k.Rule, n)), 0, n)
+				reference.Step(want.args(variant(k.Rule, n)), 0, n)
 				wantSame(t, k.Layout, got, want, fmt.Sprintf("%d elements at the %s of a page", n, side))
 			}
 		}

@@ -1,5 +1,5 @@
-// Package kernel holds the hot loops of the optimizer: a Go reference, the
-// assembly generated from the formula in _asm, and one table of them.
+// Package kernel holds the hot loops of the optimizer, and finds the one for a plan
+// and a target: assembly that the program in _asm writes, or else a Go reference.
 //
 // Every kernel gives the bits of the reference, NaN payloads aside. Nothing here
 // validates: callers hand over buffers that are long enough and do not overlap.
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -19,22 +21,16 @@ import (
 // blocks of this size, so changing it changes results.
 const Block = 1 << 14
 
-// NormLanes is the number of partial sums within a block of the norm.
-const NormLanes = 16
-
-// Args is what a step reads and writes for one parameter. The pointers are to
-// element 0, of the types that the kernel's Layout gives.
+// Args is what a step reads and writes for one run of elements.
 type Args struct {
-	Value, Grad, M, V unsafe.Pointer
-	VMax              unsafe.Pointer // with the flag AMSGrad
-	Master            unsafe.Pointer // float32, if the layout has one
-	Coefs             *Coefs
-	Key               uint32 // from NoiseKey, if the layout rounds stochastically
+	Buffers [Roles]unsafe.Pointer // by role, each at element 0 and in the plan's format
+	Coefs   *Coefs
+	Key     uint32 // from NoiseKey, if the layout rounds stochastically
 }
 
 type (
 	// A stepFunc updates elements lo to hi, a positive multiple of its lanes.
-	stepFunc func(a *Args, lo, hi int)
+	stepFunc func(a *Args, lo, hi int, flags rule.Flags)
 	// A squaresFunc sums the squares of elements lo to hi, a positive multiple of NormLanes.
 	squaresFunc func(grad unsafe.Pointer, lo, hi int) float64
 )
@@ -42,80 +38,84 @@ type (
 // routines is the assembly of one target.
 type routines struct {
 	vectorBytes int // 0 for one element at a time
-	steps       map[Layout]stepFunc
-	squares     map[Type]squaresFunc
+	steps       map[stepKey]stepFunc
+	squares     map[format.Format]squaresFunc
 }
 
-// A Kernel is the code of one target for one layout.
+// A stepKey is the names of a rule and a layout. The rule's general kernel has no layout.
+type stepKey struct{ rule, layout string }
+
+func (r routines) step(p Plan) stepFunc {
+	if specialised := r.steps[stepKey{p.Rule.Name, p.Layout.String()}]; specialised != nil || p.Compute() != format.Float32 {
+		return specialised
+	}
+	return r.steps[stepKey{rule: p.Rule.Name}]
+}
+
+// A Kernel is the code of one target for one plan.
 type Kernel struct {
-	Layout
-	lanes      int
-	body, tail stepFunc
-	squares    squaresFunc
+	Plan
+	State []rule.Buffer // as [Plan.State] gives it
+
+	formatFlags rule.Flags
+	lanes       int
+	body, tail  stepFunc
+	squares     squaresFunc
 }
 
 // For returns the kernel of a target that has passed [simd.Target.Check]. A routine
 // that the target lacks comes from the next one down that has it, and last from
 // the reference.
-func For(t simd.Target, l Layout) Kernel { return choose(assembly, t, l) }
+func For(t simd.Target, p Plan) *Kernel { return choose(assembly, t, p) }
 
-func choose(table map[simd.Target]routines, t simd.Target, l Layout) Kernel {
-	k := Reference(l)
-	if step := table[simd.Scalar].steps[l]; step != nil {
+func choose(table map[simd.Target]routines, t simd.Target, p Plan) *Kernel {
+	k := Reference(p)
+	if step := table[simd.Scalar].step(p); step != nil {
 		k.tail = step
 	}
-	if r := pick(table, t, func(r routines) bool { return r.steps[l] != nil }); r.steps[l] != nil {
-		k.body, k.lanes = r.steps[l], max(r.vectorBytes/l.Compute().Size(), 1)
+	if r, ok := pick(table, t, func(r routines) bool { return r.step(p) != nil }); ok {
+		k.body, k.lanes = r.step(p), max(r.vectorBytes/p.Compute().Size(), 1)
 	}
-	if r := pick(table, t, func(r routines) bool { return r.squares[l.Value] != nil }); r.squares[l.Value] != nil {
-		k.squares = r.squares[l.Value]
+	if r, ok := pick(table, t, func(r routines) bool { return r.squares[p.Grad] != nil }); ok {
+		k.squares = r.squares[p.Grad]
 	}
 	return k
 }
 
-// pick returns the best routines from t down that has accepts, or else Scalar's.
-func pick(table map[simd.Target]routines, t simd.Target, has func(routines) bool) routines {
+// pick returns the best routines from t down that has accepts.
+func pick(table map[simd.Target]routines, t simd.Target, has func(routines) bool) (routines, bool) {
 	all, t := simd.All(), simd.Pick(t)
 	among := slices.DeleteFunc(all[slices.Index(all, t):], func(t simd.Target) bool { return !has(table[t]) })
-	return table[simd.Pick(among...)]
+	r := table[simd.Pick(among...)]
+	return r, has(r)
 }
 
 // HasAssembly reports whether this build has t's own code.
 func HasAssembly(t simd.Target) bool { return assembly[t].steps != nil }
 
 // Reference returns the kernel in portable Go.
-func Reference(l Layout) Kernel {
-	return Kernel{Layout: l, lanes: 1, body: l.referenceStep, tail: l.referenceStep, squares: l.Value.referenceSquares}
+func Reference(p Plan) *Kernel {
+	k := &Kernel{Plan: p, State: p.State(), formatFlags: p.flags(), lanes: 1}
+	k.body, k.tail, k.squares = k.referenceStep, k.referenceStep, k.referenceSquares
+	return k
 }
 
 // Step updates elements lo to hi.
 func (k *Kernel) Step(a *Args, lo, hi int) {
-	raceStep(k.Layout, a, lo, hi)
-	if a.Coefs.shift(k.Compute()) != 0 {
-		k.referenceStep(a, lo, hi)
+	flags, shift := a.Coefs.F32.Flags, a.Coefs.shift32
+	if k.Value == format.Float64 {
+		flags, shift = a.Coefs.F64.Flags, a.Coefs.shift64
+	}
+	raceStep(k, a, lo, hi, flags)
+	if shift != 0 {
+		k.referenceStep(a, lo, hi, flags)
 		return
 	}
 	mid := lo + (hi-lo)&-k.lanes
 	if lo < mid {
-		k.body(a, lo, mid)
+		k.body(a, lo, mid, flags|k.formatFlags)
 	}
 	if mid < hi {
-		k.tail(a, mid, hi)
+		k.tail(a, mid, hi, flags|k.formatFlags)
 	}
-}
-
-// SumSquares returns the sum of the squares of gradient elements lo to hi, in
-// float64: whole groups of NormLanes lane by lane, the lanes folded in halves,
-// and then the elements left over, in order.
-func (k *Kernel) SumSquares(grad unsafe.Pointer, lo, hi int) float64 {
-	raceRead(k.Value.Bytes(grad, lo, hi))
-	var sum float64
-	mid := lo + (hi-lo)&-NormLanes
-	if lo < mid {
-		sum = k.squares(grad, lo, mid)
-	}
-	for i := mid; i < hi; i++ {
-		sum += k.Value.square(grad, i)
-	}
-	return sum
 }

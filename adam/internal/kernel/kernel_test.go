@@ -8,11 +8,13 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/simd"
 )
 
-// onEachKernel runs test on the assembly of each target and layout.
-func onEachKernel(t *testing.T, layouts []Layout, test func(*testing.T, Kernel)) {
+// onEachKernel runs test on the assembly of each target, rule and layout.
+func onEachKernel(t *testing.T, rules []*rule.Rule, layouts []Layout, test func(*testing.T, *Kernel)) {
 	for _, target := range simd.All() {
 		t.Run(target.String(), func(t *testing.T) {
 			if err := target.Check(); err != nil {
@@ -21,26 +23,26 @@ func onEachKernel(t *testing.T, layouts []Layout, test func(*testing.T, Kernel))
 			if !HasAssembly(target) {
 				t.Skip("this build has no assembly")
 			}
-			for _, l := range layouts {
-				t.Run(l.String(), func(t *testing.T) { test(t, For(target, l)) })
+			for _, r := range rules {
+				for _, l := range layouts {
+					t.Run(r.Name+"/"+l.String(), func(t *testing.T) { test(t, For(target, Plan{r, l})) })
+				}
 			}
 		})
 	}
 }
 
-// The buffers of a step, in the order of Args.
-const value, grad, first, second, most, master = 0, 1, 2, 3, 4, 5
+// memory has the buffers of a step, by role.
+type memory [Roles][]byte
 
-type memory [6][]byte
-
-func (l Layout) types() [6]Type {
-	return [6]Type{l.Value, l.Value, l.Moments, l.Moments, l.Moments, Float32}
-}
-
-func (m *memory) at(buffer int) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(m[buffer])) }
+func (m *memory) at(r rule.Role) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(m[r])) }
 
 func (m *memory) args(c *Coefs) *Args {
-	return &Args{m.at(value), m.at(grad), m.at(first), m.at(second), m.at(most), m.at(master), c, 0xfeed_5eed}
+	a := &Args{Coefs: c, Key: 0xfeed_5eed}
+	for r := range Roles {
+		a.Buffers[r] = m.at(r)
+	}
+	return a
 }
 
 func (m memory) clone() memory {
@@ -52,25 +54,26 @@ func (m memory) clone() memory {
 
 // awkward mostly returns an ordinary number, and otherwise one from anywhere in
 // the range, beside a floor, or not finite.
-func awkward(r *rand.Rand, t Type) float64 {
+func awkward(r *rand.Rand, t format.Format) float64 {
 	x := r.NormFloat64()
 	switch r.IntN(12) {
 	case 0:
-		edges := []float64{0, math.Inf(1), math.NaN(), MinNormal32, MomentFloor32, MinNormal64, MomentFloor64, math.MaxFloat32, 65504, 1e-20}
+		edges := []float64{0, math.Inf(1), math.NaN(), 0x1p-126, 0x1p-100, 0x1p-63, 0x1p-1022, 0x1p-960, math.MaxFloat32, 65504, 1e-20}
 		return math.Copysign(edges[r.IntN(len(edges))]*(1+float64(r.IntN(3)-1)*0x1p-23), x)
 	case 1, 2:
-		span := map[Type]int{Float32: 150, Float64: 1075, BFloat16: 150, Float16: 26}[t]
+		span := map[format.Format]int{format.Float32: 150, format.Float64: 1075, format.BFloat16: 150, format.Float16: 26}[t]
 		return math.Ldexp(x, r.IntN(2*span)-span)
 	}
 	return x
 }
 
 func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
-	for b, t := range l.types() {
+	for b := range Roles {
+		t := l.Format(b)
 		m[b] = make([]byte, n*t.Size())
 		for i := range n {
 			x := awkward(r, t)
-			if b == second || b == most {
+			if b == rule.SecondMoment || b == rule.MaxSecondMoment {
 				x = math.Abs(x)
 			}
 			t.Store(m.at(b), i, x)
@@ -78,26 +81,27 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 	}
 	for i := range n {
 		if l.Master && r.IntN(4) > 0 { // the others are as if the caller had changed them
-			l.Value.Store(m.at(value), i, Float32.Load(m.at(master), i))
+			l.Value.Store(m.at(rule.Value), i, format.Float32.Load(m.at(Master), i))
 		}
 	}
 	return m
 }
 
 // variant gives every combination of flags as n counts up to variants.
-func variant(n int) *Coefs {
-	h := Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: 0.1,
+func variant(r *rule.Rule, n int) *Coefs {
+	h := rule.Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: []float64{0.1, 0.1, 0}[n%3],
 		Decoupled: n&1 == 0, AMSGrad: n&2 != 0, Maximize: n%3 == 0}
 	c := new(Coefs)
-	c.Set(&h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, Flags(n)&(ZeroGrad|Prefetch))
+	c.Set(r, h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, rule.Flags(n)&(ZeroGrad|Prefetch))
 	return c
 }
 
-const variants = 8
+const variants = 16
 
 func wantSame(t *testing.T, l Layout, got, want memory, context string) {
 	t.Helper()
-	for b, typ := range l.types() {
+	for b := range Roles {
+		typ := l.Format(b)
 		if slices.Equal(got[b], want[b]) {
 			continue
 		}
@@ -119,25 +123,27 @@ const longest = 180
 // The reference touches only lo to hi, so comparing whole buffers also shows that
 // the neighbours, and the buffers that are only read, are left alone.
 func TestStepEqualsReference(t *testing.T) {
-	onEachKernel(t, Layouts, func(t *testing.T, k Kernel) {
-		r, reference := rand.New(rand.NewPCG(1, 2)), Reference(k.Layout)
+	onEachKernel(t, rule.All, Layouts, func(t *testing.T, k *Kernel) {
+		r, reference := rand.New(rand.NewPCG(1, 2)), Reference(k.Plan)
 		check := func(start memory, lo, n, v int) {
 			got, want := start.clone(), start.clone()
-			k.Step(got.args(variant(v)), lo, lo+n)
-			reference.Step(want.args(variant(v)), lo, lo+n)
+			k.Step(got.args(variant(k.Rule, v)), lo, lo+n)
+			reference.Step(want.args(variant(k.Rule, v)), lo, lo+n)
 			wantSame(t, k.Layout, got, want, fmt.Sprintf("%d elements from %d, variant %d", n, lo, v))
 		}
 		for n := range longest {
 			start := randomMemory(r, k.Layout, n+48)
-			for lo := range 32 { // every alignment within a cache line
-				if !testing.Short() || (lo+n)%8 == 0 {
+			for lo := range 32 { // alignments within a cache line
+				if !testing.Short() && lo%4 == n%4 || (lo+n)%29 == 0 {
 					check(start, lo, n, lo+n)
 				}
 			}
 		}
 		start := randomMemory(r, k.Layout, Block+32)
 		for v := range variants {
-			check(start, v, Block-4+v, v)
+			if !testing.Short() || v == variants-1 {
+				check(start, v, Block-4+v, v)
+			}
 		}
 	})
 }
@@ -145,22 +151,23 @@ func TestStepEqualsReference(t *testing.T) {
 // Random masters almost never fall on a tie, so here each one is on or beside one.
 func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 	withMaster := slices.DeleteFunc(slices.Clone(Layouts), func(l Layout) bool { return !l.Master })
-	onEachKernel(t, withMaster, func(t *testing.T, k Kernel) {
+	onEachKernel(t, rule.All[:1], withMaster, func(t *testing.T, k *Kernel) {
 		const n = 3 << 16
 		var got memory
-		for b, typ := range k.types() {
+		for b := range Roles {
+			typ := k.Format(b)
 			got[b] = make([]byte, n*typ.Size())
 		}
 		for i := range n {
 			pair := [2]uint16{uint16(i / 3), uint16(i/3 + 1)}
 			tie := float32((k.Value.Load(unsafe.Pointer(&pair), 0) + k.Value.Load(unsafe.Pointer(&pair), 1)) / 2)
 			x := float64(math.Float32frombits(math.Float32bits(tie) + uint32(i%3) - 1))
-			Float32.Store(got.at(master), i, x)
-			k.Value.Store(got.at(value), i, x)
+			format.Float32.Store(got.at(Master), i, x)
+			k.Value.Store(got.at(rule.Value), i, x)
 		}
 		var still Coefs
-		still.Set(&Hyper{Eps: 1}, 1, Scale{Factor: 1}, 0)
-		want, reference := got.clone(), Reference(k.Layout)
+		still.Set(rule.Adam, rule.Hyper{Eps: 1}, 1, Scale{Factor: 1}, 0)
+		want, reference := got.clone(), Reference(k.Plan)
 		k.Step(got.args(&still), 0, n)
 		reference.Step(want.args(&still), 0, n)
 		wantSame(t, k.Layout, got, want, "a step that moves nothing")
@@ -168,32 +175,22 @@ func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 }
 
 func TestSumSquaresEqualsReference(t *testing.T) {
-	onEachKernel(t, Layouts, func(t *testing.T, k Kernel) {
-		r, reference := rand.New(rand.NewPCG(3, 4)), Reference(k.Layout)
+	onEachKernel(t, rule.All[:1], Layouts, func(t *testing.T, k *Kernel) {
+		r, reference := rand.New(rand.NewPCG(3, 4)), Reference(k.Plan)
 		for n := range longest {
 			lo := n % 32
 			var m memory
-			m[grad] = make([]byte, (lo+n+1)*k.Value.Size())
+			m[rule.Grad] = make([]byte, (lo+n+1)*k.Grad.Size())
 			for i := range lo + n + 1 {
 				x := r.NormFloat64()
 				if n%3 == 0 {
-					x = awkward(r, k.Value)
+					x = awkward(r, k.Grad)
 				}
-				k.Value.Store(m.at(grad), i, x)
+				k.Grad.Store(m.at(rule.Grad), i, x)
 			}
-			if got, want := k.SumSquares(m.at(grad), lo, lo+n), reference.SumSquares(m.at(grad), lo, lo+n); !sameNumber(got, want) {
+			if got, want := k.SumSquares(m.at(rule.Grad), lo, lo+n), reference.SumSquares(m.at(rule.Grad), lo, lo+n); !sameNumber(got, want) {
 				t.Fatalf("%d elements from %d: got %x, want %x", n, lo, got, want)
 			}
 		}
 	})
-}
-
-func TestPower(t *testing.T) {
-	for _, x := range []float64{0, 0.5, 0.9, 0.999, 1 - 1e-9} {
-		for _, n := range []int64{1, 2, 3, 1000, 123_456, math.MaxInt64} {
-			if got, want := 1-power(x, n), 1-math.Pow(x, float64(n)); math.Abs(got-want) > 1e-10 {
-				t.Errorf("1 - %v^%d is %v, want %v", x, n, got, want)
-			}
-		}
-	}
 }

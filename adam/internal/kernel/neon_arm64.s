@@ -4,57 +4,84 @@
 
 #include "textflag.h"
 
-TEXT ·stepNEONFloat32(SB), NOSPLIT, $0-24
+TEXT ·adamNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
+	MOVD 40(R0), R12
 	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
+	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V1.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V1.S4] // PullFloor
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
 	ADD $20, R3, R5
-	VLD1R (R5), [V2.S4] // Pull
+	VLD1R (R5), [V3.S4] // GradFloorV
 	ADD $24, R3, R5
-	VLD1R (R5), [V3.S4] // ShareFloor
+	VLD1R (R5), [V4.S4] // OneMinusBeta2
 	ADD $28, R3, R5
-	VLD1R (R5), [V4.S4] // Share
-	ADD $32, R3, R5
 	VLD1R (R5), [V5.S4] // Beta1
-	ADD $36, R3, R5
+	ADD $32, R3, R5
 	VLD1R (R5), [V6.S4] // MFloor
-	ADD $40, R3, R5
+	ADD $36, R3, R5
 	VLD1R (R5), [V7.S4] // Beta2
-	ADD $44, R3, R5
+	ADD $40, R3, R5
 	VLD1R (R5), [V8.S4] // VFloor
-	ADD $48, R3, R5
+	ADD $44, R3, R5
 	VLD1R (R5), [V9.S4] // Eps
-	ADD $56, R3, R5
-	VLD1R (R5), [V10.S4] // Decay
 	ADD $52, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
+	ADD $48, R3, R5
 	VLD1R (R5), [V11.S4] // StepSize
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V12.S[0]
+	ADDW R5, R6
+	VMOV R6, V12.S[1]
+	ADDW R5, R6
+	VMOV R6, V12.S[2]
+	ADDW R5, R6
+	VMOV R6, V12.S[3]
+	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V13.S[0]
+	ADDW R5, R6
+	VMOV R6, V13.S[1]
+	ADDW R5, R6
+	VMOV R6, V13.S[2]
+	ADDW R5, R6
+	VMOV R6, V13.S[3]
+	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
-	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F14
-	TBNZ $2, R4, option7
+	TBNZ $13, R4, option8
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
 
-back7:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option14
+done8:
+	TBNZ $2, R4, option14
 
 back14:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option26
+
+back26:
 	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
@@ -62,26 +89,29 @@ back14:
 	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
 	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
 	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	ADD R1<<2, R10, R5
+	TBNZ $12, R4, option83
+	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F14
 	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
 	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD R1<<2, R10, R5
+	ADD R1<<2, R9, R5
 	FMOVQ F16, 0(R5)
-	ADD R1<<2, R11, R5
+	ADD R1<<2, R10, R5
 	FMOVQ 0(R5), F14
 	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
 	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	ADD R1<<2, R11, R5
+	ADD R1<<2, R10, R5
 	FMOVQ F15, 0(R5)
-	TBNZ $1, R4, option55
+	TBNZ $1, R4, option144
 
-back55:
+back144:
+
+done83:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -90,68 +120,106 @@ back55:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
-	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
-	ADD R1<<2, R10, R5
+	TBNZ $12, R4, option158
+	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F15
-	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F14
-	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
+
+done158:
+	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
+	WORD $0x4e29d5ef // fadd v15.4s, v15.4s, v9.4s
+	TBNZ $12, R4, option168
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F16
+
+done168:
+	WORD $0x6e2ffe0e // fdiv v14.4s, v16.4s, v15.4s
+	TBNZ $12, R4, option177
+	ADD R1<<2, R13, R5
+	FMOVQ 16(R5), F16
+
+done177:
+	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
 
 steady:
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x6e2bddaf // fmul v15.4s, v13.4s, v11.4s
-	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F14, 0(R5)
-	WORD $0x4e29d58e // fadd v14.4s, v12.4s, v9.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F15
-	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 32(R5), F14
-	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
+	TBNZ $15, R4, option185
+	TBNZ $14, R4, option208
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F17
+	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x6e2ade52 // fmul v18.4s, v18.4s, v10.4s
+	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
+	WORD $0x4eb0d652 // fsub v18.4s, v18.4s, v16.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F18, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
+	FMOVD F18, 0(R5)
+
+done185:
+	WORD $0x4e29d5f0 // fadd v16.4s, v15.4s, v9.4s
+	TBNZ $12, R4, option256
 	ADD R1<<2, R9, R5
-	FMOVQ 128(R5), F14
-	TBNZ $2, R4, option89
+	FMOVQ 16(R5), F17
 
-back89:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option96
+done256:
+	WORD $0x6e30fe2e // fdiv v14.4s, v17.4s, v16.4s
+	TBNZ $12, R4, option264
+	ADD R1<<2, R13, R5
+	FMOVQ 32(R5), F16
 
-back96:
-	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
-	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+done264:
+	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
+	TBNZ $13, R4, option272
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+
+done272:
+	TBNZ $2, R4, option278
+
+back278:
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	TBNZ $0, R4, option290
+
+back290:
+	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
+	WORD $0x6eb1e470 // fcmgt v16.4s, v3.4s, v17.4s
+	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
+	WORD $0x6e24de11 // fmul v17.4s, v16.4s, v4.4s
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	TBNZ $12, R4, option347
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F16
+	WORD $0x6e25de10 // fmul v16.4s, v16.4s, v5.4s
+	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x6eb2e4d2 // fcmgt v18.4s, v6.4s, v18.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F18, 128(R5)
 	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F14
-	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	FMOVQ 128(R5), F16
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F16, 128(R5)
-	ADD R1<<2, R11, R5
-	FMOVQ 128(R5), F14
-	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F15, 128(R5)
-	TBNZ $1, R4, option137
+	FMOVQ F17, 128(R5)
+	TBNZ $1, R4, option408
 
-back137:
+back408:
+
+done347:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -160,11 +228,722 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
+	TBNZ $12, R4, option423
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F16
+
+done423:
+	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
+	WORD $0x4e29d610 // fadd v16.4s, v16.4s, v9.4s
+	TBNZ $12, R4, option433
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F17
+
+done433:
+	WORD $0x6e30fe31 // fdiv v17.4s, v17.4s, v16.4s
+	TBNZ $15, R4, option440
+	TBNZ $14, R4, option463
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F18
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
+	WORD $0x4eb1d673 // fsub v19.4s, v19.4s, v17.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F19, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
+	FMOVD F19, 0(R5)
+
+done440:
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option8:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	B done8
+
+option14:
+	TBNZ $13, R4, option16
+	ADD R1<<1, R7, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R5)
+
+done16:
+	B back14
+
+option26:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V17.S4] // GradFloor
+	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V17.S4] // GradScale
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	TBNZ $15, R4, option35
+	TBNZ $14, R4, option41
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de91 // fmul v17.4s, v20.4s, v18.4s
+
+done35:
+	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back26
+
+option83:
+	VUSHR $16, V12.S4, V14.S4
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb19dce // mul v14.4s, v14.4s, v17.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb1858c // add v12.4s, v12.4s, v17.4s
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e25de31 // fmul v17.4s, v17.4s, v5.4s
+	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	WORD $0x6eb2e4d2 // fcmgt v18.4s, v6.4s, v18.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	VUSHR $16, V14.S4, V17.S4
+	WORD $0x4e32e653 // fcmeq v19.4s, v18.4s, v18.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
+	WORD $0x6eb1e512 // fcmgt v18.4s, v8.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	MOVD $0xffff, R5
+	VDUP R5, V17.S4
+	WORD $0x4e311dd3 // and v19.16b, v14.16b, v17.16b
+	WORD $0x4e32e651 // fcmeq v17.4s, v18.4s, v18.4s
+	WORD $0x4e311e71 // and v17.16b, v19.16b, v17.16b
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	TBNZ $1, R4, option114
+
+back114:
+	B done83
+
+option144:
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F14, 0(R5)
+	B back144
+
+option158:
+	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	B done158
+
+option168:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done168
+
+option177:
+	ADD R1<<1, R13, R5
+	FMOVD 8(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done177
+
+option185:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	WORD $0x6e2bddd1 // fmul v17.4s, v14.4s, v11.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	VUSHR $16, V13.S4, V17.S4
+	WORD $0x6e2d1e31 // eor v17.16b, v17.16b, v13.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb29e31 // mul v17.4s, v17.4s, v18.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb19e52 // mul v18.4s, v18.4s, v17.4s
+	VUSHR $16, V18.S4, V18.S4
+	WORD $0x4e30e611 // fcmeq v17.4s, v16.4s, v16.4s
+	WORD $0x4e311e51 // and v17.16b, v18.16b, v17.16b
+	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	B done185
+
+option208:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	MOVD $0x1, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	MOVD $0xffff0000, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
+	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F19, 0(R5)
+	VUSHR $16, V19.S4, V16.S4
+	MOVD $0x1, R5
+	VDUP R5, V17.S4
+	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb18610 // add v16.4s, v16.4s, v17.4s
+	WORD $0x4e33e671 // fcmeq v17.4s, v19.4s, v19.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	B done185
+
+option256:
+	ADD R1<<1, R9, R5
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	B done256
+
+option264:
+	ADD R1<<1, R13, R5
+	FMOVD 16(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done264
+
+option272:
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done272
+
+option278:
+	TBNZ $13, R4, option280
+	ADD R1<<1, R7, R5
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	FMOVD F17, 64(R5)
+
+done280:
+	B back278
+
+option290:
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V19.S4] // GradFloor
+	WORD $0x6eb2e672 // fcmgt v18.4s, v19.4s, v18.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V19.S4] // GradScale
+	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	TBNZ $15, R4, option299
+	TBNZ $14, R4, option305
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F21
+	WORD $0x0e216ab6 // fcvtn v22.4h, v21.4s
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6eb48ed6 // cmeq v22.4s, v22.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34ded3 // fmul v19.4s, v22.4s, v20.4s
+
+done299:
+	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	B back290
+
+option347:
+	VUSHR $16, V12.S4, V16.S4
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb39e10 // mul v16.4s, v16.4s, v19.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e25de73 // fmul v19.4s, v19.4s, v5.4s
+	WORD $0x4e32d673 // fadd v19.4s, v19.4s, v18.4s
+	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
+	WORD $0x6eb4e4d4 // fcmgt v20.4s, v6.4s, v20.4s
+	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
+	VUSHR $16, V16.S4, V19.S4
+	WORD $0x4e34e695 // fcmeq v21.4s, v20.4s, v20.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x4eb486b5 // add v21.4s, v21.4s, v20.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 64(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x6eb3e514 // fcmgt v20.4s, v8.4s, v19.4s
+	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
+	MOVD $0xffff, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e15 // and v21.16b, v16.16b, v19.16b
+	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
+	WORD $0x4e331eb3 // and v19.16b, v21.16b, v19.16b
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 64(R5)
+	TBNZ $1, R4, option378
+
+back378:
+	B done347
+
+option408:
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F16
+	WORD $0x6eb0e512 // fcmgt v18.4s, v8.4s, v16.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6eb1e650 // fcmgt v16.4s, v18.4s, v17.4s
+	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F16, 128(R5)
+	B back408
+
+option423:
+	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done423
+
+option433:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	B done433
+
+option440:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	WORD $0x6e2bde32 // fmul v18.4s, v17.4s, v11.4s
+	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
+	VUSHR $16, V13.S4, V18.S4
+	WORD $0x6e2d1e52 // eor v18.16b, v18.16b, v13.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb39e52 // mul v18.4s, v18.4s, v19.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
+	VUSHR $16, V19.S4, V19.S4
+	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
+	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
+	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	B done440
+
+option463:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F18
+	VUSHR $16, V18.S4, V19.S4
+	MOVD $0x1, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	MOVD $0xffff0000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x6eb08e94 // cmeq v20.4s, v20.4s, v16.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2bde30 // fmul v16.4s, v17.4s, v11.4s
+	WORD $0x4eb0d694 // fsub v20.4s, v20.4s, v16.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F20, 0(R5)
+	VUSHR $16, V20.S4, V16.S4
+	MOVD $0x1, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
+	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
+	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	B done440
+
+option16:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R5)
+	B done16
+
+option35:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de51 // fmul v17.4s, v18.4s, v19.4s
+	B done35
+
+option41:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	MOVD $0x1, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e94 // and v20.16b, v20.16b, v21.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	MOVD $0xffff0000, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341eb5 // and v21.16b, v21.16b, v20.16b
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32deb1 // fmul v17.4s, v21.4s, v18.4s
+	B done35
+
+option114:
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6eb1e513 // fcmgt v19.4s, v8.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	MOVD $0xffff, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
+	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
+	WORD $0x4e321dd2 // and v18.16b, v14.16b, v18.16b
+	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	B back114
+
+option280:
+	ADD R1<<1, R7, R5
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	FMOVD F17, 64(R5)
+	B done280
+
+option299:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35de93 // fmul v19.4s, v20.4s, v21.4s
+	B done299
+
+option305:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F21
+	VUSHR $16, V21.S4, V22.S4
+	MOVD $0x1, R5
+	VDUP R5, V23.S4
+	WORD $0x4e371ed6 // and v22.16b, v22.16b, v23.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V23.S4
+	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	MOVD $0xffff0000, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361ef7 // and v23.16b, v23.16b, v22.16b
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
+	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
+	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34def3 // fmul v19.4s, v23.4s, v20.4s
+	B done299
+
+option378:
+	ADD R1<<1, R11, R5
+	FMOVD 64(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6eb3e515 // fcmgt v21.4s, v8.4s, v19.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6eb4e6b3 // fcmgt v19.4s, v21.4s, v20.4s
+	WORD $0x6e741eb3 // bsl v19.16b, v21.16b, v20.16b
+	MOVD $0xffff, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
+	WORD $0x4e341e14 // and v20.16b, v16.16b, v20.16b
+	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 64(R5)
+	B back378
+
+TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V1.S4] // GradFloorM
+	ADD $16, R3, R5
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	ADD $20, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorV
+	ADD $24, R3, R5
+	VLD1R (R5), [V4.S4] // OneMinusBeta2
+	ADD $28, R3, R5
+	VLD1R (R5), [V5.S4] // Beta1
+	ADD $32, R3, R5
+	VLD1R (R5), [V6.S4] // MFloor
+	ADD $36, R3, R5
+	VLD1R (R5), [V7.S4] // Beta2
+	ADD $40, R3, R5
+	VLD1R (R5), [V8.S4] // VFloor
+	ADD $44, R3, R5
+	VLD1R (R5), [V9.S4] // Eps
+	ADD $52, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
+	ADD $48, R3, R5
+	VLD1R (R5), [V11.S4] // StepSize
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
 	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F12
+	TBNZ $2, R4, option4
+
+back4:
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	TBNZ $0, R4, option11
+
+back11:
+	WORD $0x6eade42e // fcmgt v14.4s, v1.4s, v13.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
+	WORD $0x6eade46c // fcmgt v12.4s, v3.4s, v13.4s
+	WORD $0x4e6c1dac // bic v12.16b, v13.16b, v12.16b
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F12
+	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
+	WORD $0x6eaee4ce // fcmgt v14.4s, v6.4s, v14.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F14, 0(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F12
+	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F13, 0(R5)
+	TBNZ $1, R4, option52
+
+back52:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x4e29d5ad // fadd v13.4s, v13.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e2dfdcc // fdiv v12.4s, v14.4s, v13.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 16(R5), F14
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+
+steady:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x6e2bdd8f // fmul v15.4s, v12.4s, v11.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F14, 0(R5)
+	WORD $0x4e29d5ae // fadd v14.4s, v13.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 16(R5), F15
+	WORD $0x6e2efdec // fdiv v12.4s, v15.4s, v14.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 32(R5), F14
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F14
+	TBNZ $2, R4, option88
+
+back88:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option95
+
+back95:
+	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F16, 128(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F15, 128(R5)
+	TBNZ $1, R4, option136
+
+back136:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F14
 	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
 	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
-	ADD R1<<2, R10, R5
+	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F15
 	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
 	ADD R1<<2, R8, R5
@@ -179,154 +958,154 @@ drain:
 	BLT drain
 	RET
 
-option7:
-	ADD R1<<2, R9, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVQ F15, 0(R5)
-	B back7
+option4:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	FMOVQ F13, 0(R5)
+	B back4
 
-option14:
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+option11:
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V15.S4] // GradFloor
+	WORD $0x6eaee5ee // fcmgt v14.4s, v15.4s, v14.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V17.S4] // GradFloor
-	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // GradScale
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	VLD1R (R5), [V15.S4] // GradScale
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F17
-	ADD $12, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
-	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back14
+	FMOVQ 0(R5), F15
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e2fd5cc // fadd v12.4s, v14.4s, v15.4s
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	B back11
 
-option55:
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
-	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
-	ADD R1<<2, R12, R5
-	FMOVQ F14, 0(R5)
-	B back55
+option52:
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F12
+	WORD $0x6eace50e // fcmgt v14.4s, v8.4s, v12.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	WORD $0x6eade5cc // fcmgt v12.4s, v14.4s, v13.4s
+	WORD $0x6e6d1dcc // bsl v12.16b, v14.16b, v13.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F12, 0(R5)
+	B back52
 
-option89:
-	ADD R1<<2, R9, R5
+option88:
+	ADD R1<<2, R7, R5
 	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
 	FMOVQ F15, 128(R5)
-	B back89
+	B back88
 
-option96:
+option95:
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	ADD $4, R3, R5
+	ADD $0, R3, R5
 	VLD1R (R5), [V17.S4] // GradFloor
 	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD $8, R3, R5
+	ADD $4, R3, R5
 	VLD1R (R5), [V17.S4] // GradScale
 	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
 	ADD R1<<2, R8, R5
 	FMOVQ 128(R5), F17
-	ADD $12, R3, R5
+	ADD $8, R3, R5
 	VLD1R (R5), [V18.S4] // L2
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back96
+	B back95
 
-option137:
-	ADD R1<<2, R12, R5
+option136:
+	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F14
 	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
 	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
-	ADD R1<<2, R12, R5
+	ADD R1<<2, R11, R5
 	FMOVQ F14, 128(R5)
-	B back137
+	B back136
 
-TEXT ·stepNEONFloat64(SB), NOSPLIT, $0-24
+TEXT ·adamNEONFloat64(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
 	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
+	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffffffffffff, R5
 	VDUP R5, V0.D2
-	ADD $88, R3, R5
-	VLD1R (R5), [V1.D2] // PullFloor
 	ADD $96, R3, R5
-	VLD1R (R5), [V2.D2] // Pull
+	VLD1R (R5), [V1.D2] // GradFloorM
 	ADD $104, R3, R5
-	VLD1R (R5), [V3.D2] // ShareFloor
+	VLD1R (R5), [V2.D2] // OneMinusBeta1
 	ADD $112, R3, R5
-	VLD1R (R5), [V4.D2] // Share
+	VLD1R (R5), [V3.D2] // GradFloorV
 	ADD $120, R3, R5
-	VLD1R (R5), [V5.D2] // Beta1
+	VLD1R (R5), [V4.D2] // OneMinusBeta2
 	ADD $128, R3, R5
-	VLD1R (R5), [V6.D2] // MFloor
+	VLD1R (R5), [V5.D2] // Beta1
 	ADD $136, R3, R5
-	VLD1R (R5), [V7.D2] // Beta2
+	VLD1R (R5), [V6.D2] // MFloor
 	ADD $144, R3, R5
-	VLD1R (R5), [V8.D2] // VFloor
+	VLD1R (R5), [V7.D2] // Beta2
 	ADD $152, R3, R5
-	VLD1R (R5), [V9.D2] // Eps
-	ADD $168, R3, R5
-	VLD1R (R5), [V10.D2] // Decay
+	VLD1R (R5), [V8.D2] // VFloor
 	ADD $160, R3, R5
+	VLD1R (R5), [V9.D2] // Eps
+	ADD $176, R3, R5
+	VLD1R (R5), [V10.D2] // Decay
+	ADD $168, R3, R5
 	VLD1R (R5), [V11.D2] // StepSize
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
 	ADD $16, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F12
+	TBNZ $2, R4, option4
+
+back4:
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	TBNZ $0, R4, option11
+
+back11:
+	WORD $0x6eede42e // fcmgt v14.2d, v1.2d, v13.2d
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	WORD $0x6e62ddce // fmul v14.2d, v14.2d, v2.2d
+	WORD $0x6eede46c // fcmgt v12.2d, v3.2d, v13.2d
+	WORD $0x4e6c1dac // bic v12.16b, v13.16b, v12.16b
+	WORD $0x6e64dd8d // fmul v13.2d, v12.2d, v4.2d
+	WORD $0x6e6cddad // fmul v13.2d, v13.2d, v12.2d
 	ADD R1<<3, R9, R5
-	FMOVQ 0(R5), F14
-	TBNZ $2, R4, option7
-
-back7:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option14
-
-back14:
-	WORD $0x6eefe430 // fcmgt v16.2d, v1.2d, v15.2d
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e62de10 // fmul v16.2d, v16.2d, v2.2d
-	WORD $0x6eefe46e // fcmgt v14.2d, v3.2d, v15.2d
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x6e64ddcf // fmul v15.2d, v14.2d, v4.2d
-	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
+	FMOVQ 0(R5), F12
+	WORD $0x6e65dd8c // fmul v12.2d, v12.2d, v5.2d
+	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
+	WORD $0x6eeee4ce // fcmgt v14.2d, v6.2d, v14.2d
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	ADD R1<<3, R9, R5
+	FMOVQ F14, 0(R5)
 	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e65ddce // fmul v14.2d, v14.2d, v5.2d
-	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x6ef0e4d0 // fcmgt v16.2d, v6.2d, v16.2d
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	FMOVQ 0(R5), F12
+	WORD $0x6e67dd8c // fmul v12.2d, v12.2d, v7.2d
+	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
+	WORD $0x6eece50d // fcmgt v13.2d, v8.2d, v12.2d
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
 	ADD R1<<3, R10, R5
-	FMOVQ F16, 0(R5)
-	ADD R1<<3, R11, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x6eeee50f // fcmgt v15.2d, v8.2d, v14.2d
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	ADD R1<<3, R11, R5
-	FMOVQ F15, 0(R5)
-	TBNZ $1, R4, option55
+	FMOVQ F13, 0(R5)
+	TBNZ $1, R4, option52
 
-back55:
+back52:
 	ADD $2, R1
 	CMP R2, R1
 	BLT fill
@@ -335,41 +1114,41 @@ back55:
 	SUB $16, R2
 	CMP R2, R1
 	BGE short
-	ADD R1<<3, R7, R5
+	ADD R1<<3, R13, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x4e69d5ad // fadd v13.2d, v13.2d, v9.2d
+	ADD R1<<3, R9, R5
 	FMOVQ 0(R5), F14
-	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
-	WORD $0x4e69d5ce // fadd v14.2d, v14.2d, v9.2d
-	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F15
-	WORD $0x6e6efded // fdiv v13.2d, v15.2d, v14.2d
-	ADD R1<<3, R7, R5
+	WORD $0x6e6dfdcc // fdiv v12.2d, v14.2d, v13.2d
+	ADD R1<<3, R13, R5
 	FMOVQ 16(R5), F14
-	WORD $0x6ee1f9cc // fsqrt v12.2d, v14.2d
+	WORD $0x6ee1f9cd // fsqrt v13.2d, v14.2d
 
 steady:
 	ADD R1<<3, R8, R5
 	FMOVQ 0(R5), F14
 	WORD $0x6e6addce // fmul v14.2d, v14.2d, v10.2d
-	WORD $0x6e6bddaf // fmul v15.2d, v13.2d, v11.2d
+	WORD $0x6e6bdd8f // fmul v15.2d, v12.2d, v11.2d
 	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
 	ADD R1<<3, R8, R5
 	FMOVQ F14, 0(R5)
-	WORD $0x4e69d58e // fadd v14.2d, v12.2d, v9.2d
-	ADD R1<<3, R10, R5
-	FMOVQ 16(R5), F15
-	WORD $0x6e6efded // fdiv v13.2d, v15.2d, v14.2d
-	ADD R1<<3, R7, R5
-	FMOVQ 32(R5), F14
-	WORD $0x6ee1f9cc // fsqrt v12.2d, v14.2d
+	WORD $0x4e69d5ae // fadd v14.2d, v13.2d, v9.2d
 	ADD R1<<3, R9, R5
+	FMOVQ 16(R5), F15
+	WORD $0x6e6efdec // fdiv v12.2d, v15.2d, v14.2d
+	ADD R1<<3, R13, R5
+	FMOVQ 32(R5), F14
+	WORD $0x6ee1f9cd // fsqrt v13.2d, v14.2d
+	ADD R1<<3, R7, R5
 	FMOVQ 128(R5), F14
-	TBNZ $2, R4, option89
+	TBNZ $2, R4, option88
 
-back89:
+back88:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option96
+	TBNZ $0, R4, option95
 
-back96:
+back95:
 	WORD $0x6eefe430 // fcmgt v16.2d, v1.2d, v15.2d
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	WORD $0x6e62de10 // fmul v16.2d, v16.2d, v2.2d
@@ -377,26 +1156,26 @@ back96:
 	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
 	WORD $0x6e64ddcf // fmul v15.2d, v14.2d, v4.2d
 	WORD $0x6e6eddef // fmul v15.2d, v15.2d, v14.2d
-	ADD R1<<3, R10, R5
+	ADD R1<<3, R9, R5
 	FMOVQ 128(R5), F14
 	WORD $0x6e65ddce // fmul v14.2d, v14.2d, v5.2d
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
 	WORD $0x6ef0e4d0 // fcmgt v16.2d, v6.2d, v16.2d
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD R1<<3, R10, R5
+	ADD R1<<3, R9, R5
 	FMOVQ F16, 128(R5)
-	ADD R1<<3, R11, R5
+	ADD R1<<3, R10, R5
 	FMOVQ 128(R5), F14
 	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
 	WORD $0x6eeee50f // fcmgt v15.2d, v8.2d, v14.2d
 	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	ADD R1<<3, R11, R5
+	ADD R1<<3, R10, R5
 	FMOVQ F15, 128(R5)
-	TBNZ $1, R4, option137
+	TBNZ $1, R4, option136
 
-back137:
+back136:
 	ADD $2, R1
 	CMP R2, R1
 	BLT steady
@@ -405,11 +1184,11 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	ADD R1<<3, R7, R5
+	ADD R1<<3, R13, R5
 	FMOVQ 0(R5), F14
 	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
 	WORD $0x4e69d5ce // fadd v14.2d, v14.2d, v9.2d
-	ADD R1<<3, R10, R5
+	ADD R1<<3, R9, R5
 	FMOVQ 0(R5), F15
 	WORD $0x6e6efdef // fdiv v15.2d, v15.2d, v14.2d
 	ADD R1<<3, R8, R5
@@ -424,187 +1203,162 @@ drain:
 	BLT drain
 	RET
 
-option7:
-	ADD R1<<3, R9, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVQ F15, 0(R5)
-	B back7
+option4:
+	ADD R1<<3, R7, R5
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	FMOVQ F13, 0(R5)
+	B back4
 
-option14:
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	ADD $64, R3, R5
-	VLD1R (R5), [V17.D2] // GradFloor
-	WORD $0x6ef0e630 // fcmgt v16.2d, v17.2d, v16.2d
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+option11:
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
 	ADD $72, R3, R5
-	VLD1R (R5), [V17.D2] // GradScale
-	WORD $0x6e71de10 // fmul v16.2d, v16.2d, v17.2d
-	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F17
+	VLD1R (R5), [V15.D2] // GradFloor
+	WORD $0x6eeee5ee // fcmgt v14.2d, v15.2d, v14.2d
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
 	ADD $80, R3, R5
-	VLD1R (R5), [V18.D2] // L2
-	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
-	WORD $0x4e71d60e // fadd v14.2d, v16.2d, v17.2d
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back14
+	VLD1R (R5), [V15.D2] // GradScale
+	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F15
+	ADD $88, R3, R5
+	VLD1R (R5), [V16.D2] // L2
+	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
+	WORD $0x4e6fd5cc // fadd v12.2d, v14.2d, v15.2d
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	B back11
 
-option55:
-	ADD R1<<3, R12, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6eeee510 // fcmgt v16.2d, v8.2d, v14.2d
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6eefe60e // fcmgt v14.2d, v16.2d, v15.2d
-	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
-	ADD R1<<3, R12, R5
-	FMOVQ F14, 0(R5)
-	B back55
+option52:
+	ADD R1<<3, R11, R5
+	FMOVQ 0(R5), F12
+	WORD $0x6eece50e // fcmgt v14.2d, v8.2d, v12.2d
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	WORD $0x6eede5cc // fcmgt v12.2d, v14.2d, v13.2d
+	WORD $0x6e6d1dcc // bsl v12.16b, v14.16b, v13.16b
+	ADD R1<<3, R11, R5
+	FMOVQ F12, 0(R5)
+	B back52
 
-option89:
-	ADD R1<<3, R9, R5
+option88:
+	ADD R1<<3, R7, R5
 	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
 	FMOVQ F15, 128(R5)
-	B back89
+	B back88
 
-option96:
+option95:
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	ADD $64, R3, R5
+	ADD $72, R3, R5
 	VLD1R (R5), [V17.D2] // GradFloor
 	WORD $0x6ef0e630 // fcmgt v16.2d, v17.2d, v16.2d
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD $72, R3, R5
+	ADD $80, R3, R5
 	VLD1R (R5), [V17.D2] // GradScale
 	WORD $0x6e71de10 // fmul v16.2d, v16.2d, v17.2d
 	ADD R1<<3, R8, R5
 	FMOVQ 128(R5), F17
-	ADD $80, R3, R5
+	ADD $88, R3, R5
 	VLD1R (R5), [V18.D2] // L2
 	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
 	WORD $0x4e71d60e // fadd v14.2d, v16.2d, v17.2d
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back96
+	B back95
 
-option137:
-	ADD R1<<3, R12, R5
+option136:
+	ADD R1<<3, R11, R5
 	FMOVQ 128(R5), F14
 	WORD $0x6eeee510 // fcmgt v16.2d, v8.2d, v14.2d
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	WORD $0x6eefe60e // fcmgt v14.2d, v16.2d, v15.2d
 	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
-	ADD R1<<3, R12, R5
+	ADD R1<<3, R11, R5
 	FMOVQ F14, 128(R5)
-	B back137
+	B back136
 
-TEXT ·stepNEONFloat32ShortMoments(SB), NOSPLIT, $0-24
+TEXT ·adamNEONBfloat16Master(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
+	MOVD 40(R0), R12
 	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
+	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
+	MOVD $0x1, R5
+	VDUP R5, V1.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V2.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V1.S4] // PullFloor
+	VLD1R (R5), [V4.S4] // OneMinusBeta1
 	ADD $20, R3, R5
-	VLD1R (R5), [V2.S4] // Pull
+	VLD1R (R5), [V5.S4] // GradFloorV
 	ADD $24, R3, R5
-	VLD1R (R5), [V3.S4] // ShareFloor
+	VLD1R (R5), [V6.S4] // OneMinusBeta2
 	ADD $28, R3, R5
-	VLD1R (R5), [V4.S4] // Share
-	MOVD $0x7feb352d, R5
-	VDUP R5, V5.S4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V6.S4
-	ADD $32, R3, R5
 	VLD1R (R5), [V7.S4] // Beta1
-	ADD $36, R3, R5
+	ADD $32, R3, R5
 	VLD1R (R5), [V8.S4] // MFloor
-	ADD $40, R3, R5
+	ADD $36, R3, R5
 	VLD1R (R5), [V9.S4] // Beta2
-	ADD $44, R3, R5
+	ADD $40, R3, R5
 	VLD1R (R5), [V10.S4] // VFloor
-	MOVD $0xffff, R5
-	VDUP R5, V11.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V12.S4] // Eps
-	ADD $56, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
+	ADD $44, R3, R5
+	VLD1R (R5), [V11.S4] // Eps
+	MOVD $0xffff0000, R5
+	VDUP R5, V12.S4
 	ADD $52, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $48, R3, R5
 	VLD1R (R5), [V14.S4] // StepSize
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V17.S[0]
-	ADDW R5, R6
-	VMOV R6, V17.S[1]
-	ADDW R5, R6
-	VMOV R6, V17.S[2]
-	ADDW R5, R6
-	VMOV R6, V17.S[3]
-	ADDW R5, R6
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
 	ADD $32, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	TBNZ $2, R4, option4
+
+back4:
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	TBNZ $0, R4, option11
+
+back11:
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6e24de31 // fmul v17.4s, v17.4s, v4.4s
+	WORD $0x6eb0e4af // fcmgt v15.4s, v5.4s, v16.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x6e26ddf0 // fmul v16.4s, v15.4s, v6.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
 	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F18
-	TBNZ $2, R4, option8
+	FMOVQ 0(R5), F15
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x6eb1e511 // fcmgt v17.4s, v8.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F17, 0(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e29ddef // fmul v15.4s, v15.4s, v9.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x6eafe550 // fcmgt v16.4s, v10.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F16, 0(R5)
+	TBNZ $1, R4, option65
 
-back8:
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option15
-
-back15:
-	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
-	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
-	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
-	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
-	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
-	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
-	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
-	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
-	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 0(R5)
-	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
-	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
-	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
-	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 0(R5)
-	TBNZ $1, R4, option69
-
-back69:
+back65:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -613,19 +1367,372 @@ back69:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F16
+	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
+	WORD $0x4e2bd610 // fadd v16.4s, v16.4s, v11.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6e30fe2f // fdiv v15.4s, v17.4s, v16.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 16(R5), F17
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F18
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4ea28673 // add v19.4s, v19.4s, v2.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e2c1e94 // and v20.16b, v20.16b, v12.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
+	WORD $0x6e2eddf1 // fmul v17.4s, v15.4s, v14.4s
+	WORD $0x4eb1d694 // fsub v20.4s, v20.4s, v17.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F20, 0(R5)
+	VUSHR $16, V20.S4, V17.S4
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	WORD $0x4e2bd611 // fadd v17.4s, v16.4s, v11.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 16(R5), F18
+	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 32(R5), F17
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
 	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	TBNZ $2, R4, option122
+
+back122:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option129
+
+back129:
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
+	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F19, 128(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e29de31 // fmul v17.4s, v17.4s, v9.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e552 // fcmgt v18.4s, v10.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F18, 128(R5)
+	TBNZ $1, R4, option183
+
+back183:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x6eb18eb5 // cmeq v21.4s, v21.4s, v17.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e311eb5 // eor v21.16b, v21.16b, v17.16b
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F21, 0(R5)
+	VUSHR $16, V21.S4, V17.S4
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	WORD $0x4e35e6b2 // fcmeq v18.4s, v21.4s, v21.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb58652 // add v18.4s, v18.4s, v21.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option4:
+	ADD R1<<1, R7, R5
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R5)
+	B back4
+
+option11:
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V18.S4] // GradFloor
+	WORD $0x6eb1e651 // fcmgt v17.4s, v18.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V18.S4] // GradScale
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
-	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
-	ADD R1<<1, R10, R5
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d62f // fadd v15.4s, v17.4s, v21.4s
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	B back11
+
+option65:
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6eafe551 // fcmgt v17.4s, v10.4s, v15.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6eb0e62f // fcmgt v15.4s, v17.4s, v16.4s
+	WORD $0x6e701e2f // bsl v15.16b, v17.16b, v16.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F15, 0(R5)
+	B back65
+
+option122:
+	ADD R1<<1, R7, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 64(R5)
+	B back122
+
+option129:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F21
+	VUSHR $16, V21.S4, V22.S4
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	WORD $0x4e2c1ef7 // and v23.16b, v23.16b, v12.16b
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
+	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
+	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	B back129
+
+option183:
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F17, 128(R5)
+	B back183
+
+TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V1.S4] // GradFloorM
+	ADD $16, R3, R5
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	ADD $20, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorV
+	ADD $24, R3, R5
+	VLD1R (R5), [V4.S4] // OneMinusBeta2
+	MOVD $0x7feb352d, R5
+	VDUP R5, V5.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V6.S4
+	ADD $28, R3, R5
+	VLD1R (R5), [V7.S4] // Beta1
+	ADD $32, R3, R5
+	VLD1R (R5), [V8.S4] // MFloor
+	ADD $36, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $40, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	MOVD $0xffff, R5
+	VDUP R5, V11.S4
+	ADD $44, R3, R5
+	VLD1R (R5), [V12.S4] // Eps
+	ADD $52, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $48, R3, R5
+	VLD1R (R5), [V14.S4] // StepSize
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V15.S[0]
+	ADDW R5, R6
+	VMOV R6, V15.S[1]
+	ADDW R5, R6
+	VMOV R6, V15.S[2]
+	ADDW R5, R6
+	VMOV R6, V15.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F16
+	TBNZ $2, R4, option6
+
+back6:
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	TBNZ $0, R4, option13
+
+back13:
+	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
+	WORD $0x6eb1e470 // fcmgt v16.4s, v3.4s, v17.4s
+	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
+	WORD $0x6e24de11 // fmul v17.4s, v16.4s, v4.4s
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	VUSHR $16, V15.S4, V16.S4
+	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
+	WORD $0x4ea59e10 // mul v16.4s, v16.4s, v5.4s
+	WORD $0x4ea685ef // add v15.4s, v15.4s, v6.4s
+	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	ADD R1<<1, R7, R5
+	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
+	WORD $0x4e32d673 // fadd v19.4s, v19.4s, v18.4s
+	WORD $0x4e201e72 // and v18.16b, v19.16b, v0.16b
+	WORD $0x6eb2e512 // fcmgt v18.4s, v8.4s, v18.4s
+	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
+	VUSHR $16, V16.S4, V19.S4
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x4e31d652 // fadd v18.4s, v18.4s, v17.4s
+	WORD $0x6eb2e551 // fcmgt v17.4s, v10.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x4e2b1e12 // and v18.16b, v16.16b, v11.16b
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	TBNZ $1, R4, option67
+
+back67:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2cd631 // fadd v17.4s, v17.4s, v12.4s
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
+	ADD R1<<1, R13, R5
 	FMOVD 8(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
+	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 
 steady:
 	ADD R1<<2, R8, R5
@@ -635,16 +1742,16 @@ steady:
 	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F18, 0(R5)
-	WORD $0x4e2cd5f2 // fadd v18.4s, v15.4s, v12.4s
-	ADD R1<<1, R10, R5
+	WORD $0x4e2cd632 // fadd v18.4s, v17.4s, v12.4s
+	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	ADD R1<<1, R7, R5
+	ADD R1<<1, R13, R5
 	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
-	ADD R1<<2, R9, R5
+	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
+	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
 	TBNZ $2, R4, option107
 
@@ -660,11 +1767,11 @@ back114:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	VUSHR $16, V15.S4, V18.S4
+	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
 	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
-	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
-	ADD R1<<1, R10, R5
+	WORD $0x4ea685ef // add v15.4s, v15.4s, v6.4s
+	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
@@ -672,14 +1779,14 @@ back114:
 	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
 	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
 	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
-	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
+	VUSHR $16, V18.S4, V21.S4
 	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
 	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
 	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	ADD R1<<1, R10, R5
+	ADD R1<<1, R9, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	ADD R1<<1, R11, R5
+	ADD R1<<1, R10, R5
 	FMOVD 64(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
@@ -690,7 +1797,7 @@ back114:
 	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
 	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
 	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	ADD R1<<1, R11, R5
+	ADD R1<<1, R10, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 64(R5)
 	TBNZ $1, R4, option168
@@ -704,12 +1811,12 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	ADD R1<<1, R7, R5
+	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
-	ADD R1<<1, R10, R5
+	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
@@ -725,65 +1832,65 @@ drain:
 	BLT drain
 	RET
 
-option8:
-	ADD R1<<2, R9, R5
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVQ F19, 0(R5)
-	B back8
+option6:
+	ADD R1<<2, R7, R5
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	FMOVQ F17, 0(R5)
+	B back6
 
-option15:
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+option13:
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V19.S4] // GradFloor
+	WORD $0x6eb2e672 // fcmgt v18.4s, v19.4s, v18.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V21.S4] // GradFloor
-	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V21.S4] // GradScale
-	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	VLD1R (R5), [V19.S4] // GradScale
+	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F21
-	ADD $12, R3, R5
-	VLD1R (R5), [V22.S4] // L2
-	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
-	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back15
+	FMOVQ 0(R5), F19
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	B back13
 
-option69:
-	ADD R1<<1, R12, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
-	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
-	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
-	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
-	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
-	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R12, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
-	B back69
+option67:
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	WORD $0x6eb1e672 // fcmgt v18.4s, v19.4s, v17.4s
+	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
+	WORD $0x4e2b1e10 // and v16.16b, v16.16b, v11.16b
+	WORD $0x4e32e651 // fcmeq v17.4s, v18.4s, v18.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	B back67
 
 option107:
-	ADD R1<<2, R9, R5
+	ADD R1<<2, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVQ F19, 128(R5)
 	B back107
 
 option114:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
-	ADD $4, R3, R5
+	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
 	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	ADD $8, R3, R5
+	ADD $4, R3, R5
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
 	ADD R1<<2, R8, R5
 	FMOVQ 128(R5), F21
-	ADD $12, R3, R5
+	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
@@ -791,7 +1898,7 @@ option114:
 	B back114
 
 option168:
-	ADD R1<<1, R12, R5
+	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
@@ -802,776 +1909,65 @@ option168:
 	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
 	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R12, R5
+	ADD R1<<1, R11, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 64(R5)
 	B back168
 
-TEXT ·stepNEONBFloat16Master(SB), NOSPLIT, $0-24
+TEXT ·adamNEONBfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
-	MOVD 40(R0), R13 // Master
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
 	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
-	MOVD $0x7fffffff, R5
-	VDUP R5, V0.S4
-	MOVD $0x1, R5
-	VDUP R5, V1.S4
-	MOVD $0x7fff, R5
-	VDUP R5, V2.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V3.S4] // PullFloor
-	ADD $20, R3, R5
-	VLD1R (R5), [V4.S4] // Pull
-	ADD $24, R3, R5
-	VLD1R (R5), [V5.S4] // ShareFloor
-	ADD $28, R3, R5
-	VLD1R (R5), [V6.S4] // Share
-	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
-	ADD $36, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $40, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V10.S4] // VFloor
-	ADD $48, R3, R5
-	VLD1R (R5), [V11.S4] // Eps
-	MOVD $0xffff0000, R5
-	VDUP R5, V12.S4
-	ADD $56, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V14.S4] // StepSize
-	ADD $32, R1, R5
-	CMP R2, R5
-	CSEL LT, R5, R2, R2
-
-fill:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	TBNZ $2, R4, option7
-
-back7:
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	TBNZ $0, R4, option14
-
-back14:
-	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
-	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
-	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
-	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F19, 0(R5)
-	ADD R1<<2, R11, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6e29de31 // fmul v17.4s, v17.4s, v9.4s
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x6eb1e552 // fcmgt v18.4s, v10.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F18, 0(R5)
-	TBNZ $1, R4, option68
-
-back68:
-	ADD $4, R1
-	CMP R2, R1
-	BLT fill
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	SUB $32, R2
-	CMP R2, R1
-	BGE short
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
-	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F18
-	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F17
-	WORD $0x6ea1fa2f // fsqrt v15.4s, v17.4s
-
-steady:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F18
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
-	WORD $0x4ea28673 // add v19.4s, v19.4s, v2.4s
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x4e2c1e94 // and v20.16b, v20.16b, v12.16b
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
-	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
-	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
-	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
-	WORD $0x6e2ede11 // fmul v17.4s, v16.4s, v14.4s
-	WORD $0x4eb1d694 // fsub v20.4s, v20.4s, v17.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F20, 0(R5)
-	WORD $0x6f300691 // ushr v17.4s, v20.4s, #16
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
-	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	WORD $0x4e2bd5f1 // fadd v17.4s, v15.4s, v11.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F18
-	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 32(R5), F17
-	WORD $0x6ea1fa2f // fsqrt v15.4s, v17.4s
-	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	TBNZ $2, R4, option123
-
-back123:
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	TBNZ $0, R4, option130
-
-back130:
-	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
-	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
-	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F17
-	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
-	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F19, 128(R5)
-	ADD R1<<2, R11, R5
-	FMOVQ 128(R5), F17
-	WORD $0x6e29de31 // fmul v17.4s, v17.4s, v9.4s
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x6eb1e552 // fcmgt v18.4s, v10.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F18, 128(R5)
-	TBNZ $1, R4, option184
-
-back184:
-	ADD $4, R1
-	CMP R2, R1
-	BLT steady
-
-short:
-	MOVD hi+16(FP), R2
-
-drain:
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
-	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F18
-	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F19
-	WORD $0x6f300674 // ushr v20.4s, v19.4s, #16
-	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
-	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
-	WORD $0x6eb18eb5 // cmeq v21.4s, v21.4s, v17.4s
-	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
-	WORD $0x6e311eb5 // eor v21.16b, v21.16b, v17.16b
-	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
-	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
-	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F21, 0(R5)
-	WORD $0x6f3006b1 // ushr v17.4s, v21.4s, #16
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
-	WORD $0x4e35e6b2 // fcmeq v18.4s, v21.4s, v21.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x4eb58652 // add v18.4s, v18.4s, v21.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	ADD $4, R1
-	CMP R2, R1
-	BLT drain
-	RET
-
-option7:
-	ADD R1<<1, R9, R5
-	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
-	FMOVD F18, 0(R5)
-	B back7
-
-option14:
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V20.S4] // GradFloor
-	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // GradScale
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F21
-	WORD $0x6f3006b6 // ushr v22.4s, v21.4s, #16
-	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
-	WORD $0x4e2c1ef7 // and v23.16b, v23.16b, v12.16b
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
-	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
-	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
-	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	B back14
-
-option68:
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
-	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
-	ADD R1<<2, R12, R5
-	FMOVQ F17, 0(R5)
-	B back68
-
-option123:
-	ADD R1<<1, R9, R5
-	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
-	FMOVD F18, 64(R5)
-	B back123
-
-option130:
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V20.S4] // GradFloor
-	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // GradScale
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 128(R5), F21
-	WORD $0x6f3006b6 // ushr v22.4s, v21.4s, #16
-	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
-	WORD $0x4e2c1ef7 // and v23.16b, v23.16b, v12.16b
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
-	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
-	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
-	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	B back130
-
-option184:
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F17
-	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
-	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
-	ADD R1<<2, R12, R5
-	FMOVQ F17, 128(R5)
-	B back184
-
-TEXT ·stepNEONBFloat16MasterShortMoments(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
-	MOVD 40(R0), R13 // Master
-	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
-	MOVD $0x7fffffff, R5
-	VDUP R5, V0.S4
-	MOVD $0x1, R5
-	VDUP R5, V1.S4
-	MOVD $0x7fff, R5
-	VDUP R5, V2.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V3.S4] // PullFloor
-	ADD $20, R3, R5
-	VLD1R (R5), [V4.S4] // Pull
-	ADD $24, R3, R5
-	VLD1R (R5), [V5.S4] // ShareFloor
-	ADD $28, R3, R5
-	VLD1R (R5), [V6.S4] // Share
+	MOVWU flags+24(FP), R4
 	MOVD $0x7feb352d, R5
-	VDUP R5, V7.S4
+	VDUP R5, V0.S4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V1.S4
 	MOVD $0x78dde6e4, R5
-	VDUP R5, V8.S4
+	VDUP R5, V2.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorM
+	ADD $16, R3, R5
+	VLD1R (R5), [V4.S4] // OneMinusBeta1
+	ADD $20, R3, R5
+	VLD1R (R5), [V5.S4] // GradFloorV
+	ADD $24, R3, R5
+	VLD1R (R5), [V6.S4] // OneMinusBeta2
+	ADD $28, R3, R5
+	VLD1R (R5), [V7.S4] // Beta1
 	ADD $32, R3, R5
-	VLD1R (R5), [V9.S4] // Beta1
+	VLD1R (R5), [V8.S4] // MFloor
 	ADD $36, R3, R5
-	VLD1R (R5), [V10.S4] // MFloor
+	VLD1R (R5), [V9.S4] // Beta2
 	ADD $40, R3, R5
-	VLD1R (R5), [V11.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // VFloor
+	VLD1R (R5), [V10.S4] // VFloor
 	MOVD $0xffff, R5
-	VDUP R5, V13.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V14.S4] // Eps
-	MOVD $0xffff0000, R5
-	VDUP R5, V15.S4
-	ADD $56, R3, R5
-	VLD1R (R5), [V16.S4] // Decay
+	VDUP R5, V11.S4
+	ADD $44, R3, R5
+	VLD1R (R5), [V12.S4] // Eps
 	ADD $52, R3, R5
-	VLD1R (R5), [V17.S4] // StepSize
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $48, R3, R5
+	VLD1R (R5), [V14.S4] // StepSize
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V20.S[0]
+	VMOV R6, V15.S[0]
 	ADDW R5, R6
-	VMOV R6, V20.S[1]
+	VMOV R6, V15.S[1]
 	ADDW R5, R6
-	VMOV R6, V20.S[2]
+	VMOV R6, V15.S[2]
 	ADDW R5, R6
-	VMOV R6, V20.S[3]
+	VMOV R6, V15.S[3]
 	ADDW R5, R6
-	ADD $32, R1, R5
-	CMP R2, R5
-	CSEL LT, R5, R2, R2
-
-fill:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	TBNZ $2, R4, option8
-
-back8:
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
-	TBNZ $0, R4, option15
-
-back15:
-	WORD $0x6eb6e477 // fcmgt v23.4s, v3.4s, v22.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
-	WORD $0x6e24def7 // fmul v23.4s, v23.4s, v4.4s
-	WORD $0x6eb6e4b5 // fcmgt v21.4s, v5.4s, v22.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x6e26deb6 // fmul v22.4s, v21.4s, v6.4s
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x4ea79eb5 // mul v21.4s, v21.4s, v7.4s
-	WORD $0x4ea88694 // add v20.4s, v20.4s, v8.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	WORD $0x6e29df18 // fmul v24.4s, v24.4s, v9.4s
-	WORD $0x4e37d718 // fadd v24.4s, v24.4s, v23.4s
-	WORD $0x4e201f17 // and v23.16b, v24.16b, v0.16b
-	WORD $0x6eb7e557 // fcmgt v23.4s, v10.4s, v23.4s
-	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
-	WORD $0x6f3006b8 // ushr v24.4s, v21.4s, #16
-	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
-	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
-	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108739 // shrn v25.4h, v25.4s, #16
-	FMOVD F25, 0(R5)
-	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x6e2bdef7 // fmul v23.4s, v23.4s, v11.4s
-	WORD $0x4e36d6f7 // fadd v23.4s, v23.4s, v22.4s
-	WORD $0x6eb7e596 // fcmgt v22.4s, v12.4s, v23.4s
-	WORD $0x4e761ef6 // bic v22.16b, v23.16b, v22.16b
-	WORD $0x4e2d1eb7 // and v23.16b, v21.16b, v13.16b
-	WORD $0x4e36e6d8 // fcmeq v24.4s, v22.4s, v22.4s
-	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
-	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f108718 // shrn v24.4h, v24.4s, #16
-	FMOVD F24, 0(R5)
-	TBNZ $1, R4, option82
-
-back82:
-	ADD $4, R1
-	CMP R2, R1
-	BLT fill
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	SUB $32, R2
-	CMP R2, R1
-	BGE short
-	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6ea1fab5 // fsqrt v21.4s, v21.4s
-	WORD $0x4e2ed6b5 // fadd v21.4s, v21.4s, v14.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x6e35fed3 // fdiv v19.4s, v22.4s, v21.4s
-	ADD R1<<1, R7, R5
-	FMOVD 8(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6ea1fab2 // fsqrt v18.4s, v21.4s
-
-steady:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F22
-	WORD $0x6f3006d7 // ushr v23.4s, v22.4s, #16
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4ea286f7 // add v23.4s, v23.4s, v2.4s
-	WORD $0x4e36e6d8 // fcmeq v24.4s, v22.4s, v22.4s
-	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
-	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
-	WORD $0x4e2f1f18 // and v24.16b, v24.16b, v15.16b
-	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
-	WORD $0x6eb58f18 // cmeq v24.4s, v24.4s, v21.4s
-	WORD $0x4e381ed8 // and v24.16b, v22.16b, v24.16b
-	WORD $0x6e351f18 // eor v24.16b, v24.16b, v21.16b
-	WORD $0x6e30df18 // fmul v24.4s, v24.4s, v16.4s
-	WORD $0x6e31de75 // fmul v21.4s, v19.4s, v17.4s
-	WORD $0x4eb5d718 // fsub v24.4s, v24.4s, v21.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F24, 0(R5)
-	WORD $0x6f300715 // ushr v21.4s, v24.4s, #16
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4ea286b5 // add v21.4s, v21.4s, v2.4s
-	WORD $0x4e38e716 // fcmeq v22.4s, v24.4s, v24.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 0(R5)
-	WORD $0x4e2ed655 // fadd v21.4s, v18.4s, v14.4s
-	ADD R1<<1, R10, R5
-	FMOVD 8(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x6e35fed3 // fdiv v19.4s, v22.4s, v21.4s
-	ADD R1<<1, R7, R5
-	FMOVD 16(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6ea1fab2 // fsqrt v18.4s, v21.4s
-	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	TBNZ $2, R4, option141
-
-back141:
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
-	TBNZ $0, R4, option148
-
-back148:
-	WORD $0x6eb6e477 // fcmgt v23.4s, v3.4s, v22.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
-	WORD $0x6e24def7 // fmul v23.4s, v23.4s, v4.4s
-	WORD $0x6eb6e4b5 // fcmgt v21.4s, v5.4s, v22.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x6e26deb6 // fmul v22.4s, v21.4s, v6.4s
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x4ea79eb5 // mul v21.4s, v21.4s, v7.4s
-	WORD $0x4ea88694 // add v20.4s, v20.4s, v8.4s
-	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	WORD $0x6e29df18 // fmul v24.4s, v24.4s, v9.4s
-	WORD $0x4e37d718 // fadd v24.4s, v24.4s, v23.4s
-	WORD $0x4e201f17 // and v23.16b, v24.16b, v0.16b
-	WORD $0x6eb7e557 // fcmgt v23.4s, v10.4s, v23.4s
-	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
-	WORD $0x6f3006b8 // ushr v24.4s, v21.4s, #16
-	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
-	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
-	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108739 // shrn v25.4h, v25.4s, #16
-	FMOVD F25, 64(R5)
-	ADD R1<<1, R11, R5
-	FMOVD 64(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x6e2bdef7 // fmul v23.4s, v23.4s, v11.4s
-	WORD $0x4e36d6f7 // fadd v23.4s, v23.4s, v22.4s
-	WORD $0x6eb7e596 // fcmgt v22.4s, v12.4s, v23.4s
-	WORD $0x4e761ef6 // bic v22.16b, v23.16b, v22.16b
-	WORD $0x4e2d1eb7 // and v23.16b, v21.16b, v13.16b
-	WORD $0x4e36e6d8 // fcmeq v24.4s, v22.4s, v22.4s
-	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
-	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f108718 // shrn v24.4h, v24.4s, #16
-	FMOVD F24, 64(R5)
-	TBNZ $1, R4, option215
-
-back215:
-	ADD $4, R1
-	CMP R2, R1
-	BLT steady
-
-short:
-	MOVD hi+16(FP), R2
-
-drain:
-	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6ea1fab5 // fsqrt v21.4s, v21.4s
-	WORD $0x4e2ed6b5 // fadd v21.4s, v21.4s, v14.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x6e35fed6 // fdiv v22.4s, v22.4s, v21.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F23
-	WORD $0x6f3006f8 // ushr v24.4s, v23.4s, #16
-	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
-	WORD $0x4ea28718 // add v24.4s, v24.4s, v2.4s
-	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
-	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
-	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
-	WORD $0x4e2f1f39 // and v25.16b, v25.16b, v15.16b
-	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
-	WORD $0x6eb58f39 // cmeq v25.4s, v25.4s, v21.4s
-	WORD $0x4e391ef9 // and v25.16b, v23.16b, v25.16b
-	WORD $0x6e351f39 // eor v25.16b, v25.16b, v21.16b
-	WORD $0x6e30df39 // fmul v25.4s, v25.4s, v16.4s
-	WORD $0x6e31ded6 // fmul v22.4s, v22.4s, v17.4s
-	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F25, 0(R5)
-	WORD $0x6f300735 // ushr v21.4s, v25.4s, #16
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4ea286b5 // add v21.4s, v21.4s, v2.4s
-	WORD $0x4e39e736 // fcmeq v22.4s, v25.4s, v25.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb986d6 // add v22.4s, v22.4s, v25.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 0(R5)
-	ADD $4, R1
-	CMP R2, R1
-	BLT drain
-	RET
-
-option8:
-	ADD R1<<1, R9, R5
-	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
-	FMOVD F22, 0(R5)
-	B back8
-
-option15:
-	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V24.S4] // GradFloor
-	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V24.S4] // GradScale
-	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F25
-	WORD $0x6f30073a // ushr v26.4s, v25.4s, #16
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4ea2875a // add v26.4s, v26.4s, v2.4s
-	WORD $0x4e39e73b // fcmeq v27.4s, v25.4s, v25.4s
-	WORD $0x4e3b1f5b // and v27.16b, v26.16b, v27.16b
-	WORD $0x4eb9877b // add v27.4s, v27.4s, v25.4s
-	WORD $0x4e2f1f7b // and v27.16b, v27.16b, v15.16b
-	WORD $0x6e381f39 // eor v25.16b, v25.16b, v24.16b
-	WORD $0x6eb88f7b // cmeq v27.4s, v27.4s, v24.4s
-	WORD $0x4e3b1f3b // and v27.16b, v25.16b, v27.16b
-	WORD $0x6e381f7b // eor v27.16b, v27.16b, v24.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V24.S4] // L2
-	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
-	WORD $0x4e3bd6f5 // fadd v21.4s, v23.4s, v27.4s
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
-	B back15
-
-option82:
-	ADD R1<<1, R12, R5
-	FMOVD 0(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x6eb7e598 // fcmgt v24.4s, v12.4s, v23.4s
-	WORD $0x4e781ef8 // bic v24.16b, v23.16b, v24.16b
-	WORD $0x6eb6e717 // fcmgt v23.4s, v24.4s, v22.4s
-	WORD $0x6e761f17 // bsl v23.16b, v24.16b, v22.16b
-	WORD $0x4e2d1eb5 // and v21.16b, v21.16b, v13.16b
-	WORD $0x4e37e6f6 // fcmeq v22.4s, v23.4s, v23.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
-	ADD R1<<1, R12, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 0(R5)
-	B back82
-
-option141:
-	ADD R1<<1, R9, R5
-	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
-	FMOVD F22, 64(R5)
-	B back141
-
-option148:
-	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V24.S4] // GradFloor
-	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V24.S4] // GradScale
-	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	ADD R1<<2, R13, R5
-	FMOVQ 128(R5), F25
-	WORD $0x6f30073a // ushr v26.4s, v25.4s, #16
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4ea2875a // add v26.4s, v26.4s, v2.4s
-	WORD $0x4e39e73b // fcmeq v27.4s, v25.4s, v25.4s
-	WORD $0x4e3b1f5b // and v27.16b, v26.16b, v27.16b
-	WORD $0x4eb9877b // add v27.4s, v27.4s, v25.4s
-	WORD $0x4e2f1f7b // and v27.16b, v27.16b, v15.16b
-	WORD $0x6e381f39 // eor v25.16b, v25.16b, v24.16b
-	WORD $0x6eb88f7b // cmeq v27.4s, v27.4s, v24.4s
-	WORD $0x4e3b1f3b // and v27.16b, v25.16b, v27.16b
-	WORD $0x6e381f7b // eor v27.16b, v27.16b, v24.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V24.S4] // L2
-	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
-	WORD $0x4e3bd6f5 // fadd v21.4s, v23.4s, v27.4s
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
-	B back148
-
-option215:
-	ADD R1<<1, R12, R5
-	FMOVD 64(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x6eb7e598 // fcmgt v24.4s, v12.4s, v23.4s
-	WORD $0x4e781ef8 // bic v24.16b, v23.16b, v24.16b
-	WORD $0x6eb6e717 // fcmgt v23.4s, v24.4s, v22.4s
-	WORD $0x6e761f17 // bsl v23.16b, v24.16b, v22.16b
-	WORD $0x4e2d1eb5 // and v21.16b, v21.16b, v13.16b
-	WORD $0x4e37e6f6 // fcmeq v22.4s, v23.4s, v23.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
-	ADD R1<<1, R12, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 64(R5)
-	B back215
-
-TEXT ·stepNEONBFloat16(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
-	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
-	MOVD $0x7fffffff, R5
-	VDUP R5, V0.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V1.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V2.S4] // PullFloor
-	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // Pull
-	ADD $24, R3, R5
-	VLD1R (R5), [V4.S4] // ShareFloor
-	ADD $28, R3, R5
-	VLD1R (R5), [V5.S4] // Share
-	ADD $32, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
-	ADD $36, R3, R5
-	VLD1R (R5), [V7.S4] // MFloor
-	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V9.S4] // VFloor
-	ADD $48, R3, R5
-	VLD1R (R5), [V10.S4] // Eps
-	ADD $56, R3, R5
-	VLD1R (R5), [V11.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V12.S4] // StepSize
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V13.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
@@ -1588,362 +1984,59 @@ TEXT ·stepNEONBFloat16(SB), NOSPLIT, $0-24
 	CSEL LT, R5, R2, R2
 
 fill:
-	ADD R1<<1, R9, R5
+	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	TBNZ $2, R4, option8
 
 back8:
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
 	TBNZ $0, R4, option15
 
 back15:
-	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
 	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	WORD $0x6eb2e491 // fcmgt v17.4s, v4.4s, v18.4s
+	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
+	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
 	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	WORD $0x6e25de32 // fmul v18.4s, v17.4s, v5.4s
+	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
-	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x6eb3e4f3 // fcmgt v19.4s, v7.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F19, 0(R5)
-	ADD R1<<2, R11, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x6eb1e532 // fcmgt v18.4s, v9.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F18, 0(R5)
-	TBNZ $1, R4, option56
-
-back56:
-	ADD $4, R1
-	CMP R2, R1
-	BLT fill
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	SUB $32, R2
-	CMP R2, R1
-	BGE short
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
-	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F18
-	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F17
-	WORD $0x6ea1fa2e // fsqrt v14.4s, v17.4s
-
-steady:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
-	WORD $0x6e2cddf2 // fmul v18.4s, v15.4s, v12.4s
-	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
-	WORD $0x6f300612 // ushr v18.4s, v16.4s, #16
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
-	WORD $0x4ead8610 // add v16.4s, v16.4s, v13.4s
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
-	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
-	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
-	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
-	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	WORD $0x4e2ad5d1 // fadd v17.4s, v14.4s, v10.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F18
-	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 32(R5), F17
-	WORD $0x6ea1fa2e // fsqrt v14.4s, v17.4s
+	VUSHR $16, V15.S4, V17.S4
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4ea09e31 // mul v17.4s, v17.4s, v0.4s
+	WORD $0x4ea285ef // add v15.4s, v15.4s, v2.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	TBNZ $2, R4, option103
-
-back103:
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	TBNZ $0, R4, option110
-
-back110:
-	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	WORD $0x6eb2e491 // fcmgt v17.4s, v4.4s, v18.4s
-	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	WORD $0x6e25de32 // fmul v18.4s, v17.4s, v5.4s
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F17
-	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
-	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x6eb3e4f3 // fcmgt v19.4s, v7.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F19, 128(R5)
-	ADD R1<<2, R11, R5
-	FMOVQ 128(R5), F17
-	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x6eb1e532 // fcmgt v18.4s, v9.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F18, 128(R5)
-	TBNZ $1, R4, option151
-
-back151:
-	ADD $4, R1
-	CMP R2, R1
-	BLT steady
-
-short:
-	MOVD hi+16(FP), R2
-
-drain:
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
-	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F18
-	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
-	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
-	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
-	WORD $0x6f300612 // ushr v18.4s, v16.4s, #16
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
-	WORD $0x4ead8610 // add v16.4s, v16.4s, v13.4s
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
-	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
-	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
-	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
-	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	ADD $4, R1
-	CMP R2, R1
-	BLT drain
-	RET
-
-option8:
-	ADD R1<<1, R9, R5
-	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
-	FMOVD F18, 0(R5)
-	B back8
-
-option15:
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V20.S4] // GradFloor
-	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // GradScale
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	ADD $12, R3, R5
-	VLD1R (R5), [V21.S4] // L2
-	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	B back15
-
-option56:
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	WORD $0x6eb1e533 // fcmgt v19.4s, v9.4s, v17.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
-	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
-	ADD R1<<2, R12, R5
-	FMOVQ F17, 0(R5)
-	B back56
-
-option103:
-	ADD R1<<1, R9, R5
-	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
-	FMOVD F18, 64(R5)
-	B back103
-
-option110:
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V20.S4] // GradFloor
-	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // GradScale
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	ADD $12, R3, R5
-	VLD1R (R5), [V21.S4] // L2
-	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	B back110
-
-option151:
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F17
-	WORD $0x6eb1e533 // fcmgt v19.4s, v9.4s, v17.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
-	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
-	ADD R1<<2, R12, R5
-	FMOVQ F17, 128(R5)
-	B back151
-
-TEXT ·stepNEONBFloat16ShortMoments(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
-	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
-	MOVD $0x7feb352d, R5
-	VDUP R5, V0.S4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V1.S4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V2.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V3.S4] // PullFloor
-	ADD $20, R3, R5
-	VLD1R (R5), [V4.S4] // Pull
-	ADD $24, R3, R5
-	VLD1R (R5), [V5.S4] // ShareFloor
-	ADD $28, R3, R5
-	VLD1R (R5), [V6.S4] // Share
-	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
-	ADD $36, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $40, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V10.S4] // VFloor
-	MOVD $0xffff, R5
-	VDUP R5, V11.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V12.S4] // Eps
-	ADD $56, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V14.S4] // StepSize
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V17.S[0]
-	ADDW R5, R6
-	VMOV R6, V17.S[1]
-	ADDW R5, R6
-	VMOV R6, V17.S[2]
-	ADDW R5, R6
-	VMOV R6, V17.S[3]
-	ADDW R5, R6
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V18.S[0]
-	ADDW R5, R6
-	VMOV R6, V18.S[1]
-	ADDW R5, R6
-	VMOV R6, V18.S[2]
-	ADDW R5, R6
-	VMOV R6, V18.S[3]
-	ADDW R5, R6
-	ADD $32, R1, R5
-	CMP R2, R5
-	CSEL LT, R5, R2, R2
-
-fill:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	TBNZ $2, R4, option9
-
-back9:
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	TBNZ $0, R4, option16
-
-back16:
-	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
-	WORD $0x6eb4e4b3 // fcmgt v19.4s, v5.4s, v20.4s
+	WORD $0x6e27de94 // fmul v20.4s, v20.4s, v7.4s
+	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
+	WORD $0x4e211e93 // and v19.16b, v20.16b, v1.16b
+	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
 	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	WORD $0x6e26de74 // fmul v20.4s, v19.4s, v6.4s
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x6f300633 // ushr v19.4s, v17.4s, #16
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
-	WORD $0x4ea09e73 // mul v19.4s, v19.4s, v0.4s
-	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	VUSHR $16, V17.S4, V20.S4
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
 	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
-	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
-	WORD $0x4e211ed5 // and v21.16b, v22.16b, v1.16b
-	WORD $0x6eb5e515 // fcmgt v21.4s, v8.4s, v21.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x6f300676 // ushr v22.4s, v19.4s, #16
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x4e32d673 // fadd v19.4s, v19.4s, v18.4s
+	WORD $0x6eb3e552 // fcmgt v18.4s, v10.4s, v19.4s
+	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
+	WORD $0x4e2b1e33 // and v19.16b, v17.16b, v11.16b
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
 	ADD R1<<1, R10, R5
-	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
-	FMOVD F23, 0(R5)
-	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
-	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
-	WORD $0x6eb5e554 // fcmgt v20.4s, v10.4s, v21.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
-	WORD $0x4e2b1e75 // and v21.16b, v19.16b, v11.16b
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 0(R5)
-	TBNZ $1, R4, option70
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	TBNZ $1, R4, option69
 
-back70:
+back69:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -1952,60 +2045,60 @@ back70:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	ADD R1<<1, R7, R5
+	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
+	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6ea1fa73 // fsqrt v19.4s, v19.4s
-	WORD $0x4e2cd673 // fadd v19.4s, v19.4s, v12.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e33fe90 // fdiv v16.4s, v20.4s, v19.4s
-	ADD R1<<1, R7, R5
+	WORD $0x6e32fe71 // fdiv v17.4s, v19.4s, v18.4s
+	ADD R1<<1, R13, R5
 	FMOVD 8(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6ea1fa6f // fsqrt v15.4s, v19.4s
+	WORD $0x6ea1fa72 // fsqrt v18.4s, v19.4s
 
 steady:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
 	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
-	WORD $0x6e2ede14 // fmul v20.4s, v16.4s, v14.4s
+	WORD $0x6e2ede34 // fmul v20.4s, v17.4s, v14.4s
 	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
-	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	VUSHR $16, V16.S4, V20.S4
+	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
 	WORD $0x4ea09e94 // mul v20.4s, v20.4s, v0.4s
-	WORD $0x4ea28652 // add v18.4s, v18.4s, v2.4s
-	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
+	WORD $0x4ea28610 // add v16.4s, v16.4s, v2.4s
+	VUSHR $16, V20.S4, V21.S4
 	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
 	WORD $0x4ea09eb5 // mul v21.4s, v21.4s, v0.4s
-	WORD $0x6f3006b5 // ushr v21.4s, v21.4s, #16
+	VUSHR $16, V21.S4, V21.S4
 	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
 	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
 	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	WORD $0x4e2cd5f3 // fadd v19.4s, v15.4s, v12.4s
-	ADD R1<<1, R10, R5
+	WORD $0x4e2cd653 // fadd v19.4s, v18.4s, v12.4s
+	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e33fe90 // fdiv v16.4s, v20.4s, v19.4s
-	ADD R1<<1, R7, R5
+	WORD $0x6e33fe91 // fdiv v17.4s, v20.4s, v19.4s
+	ADD R1<<1, R13, R5
 	FMOVD 16(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6ea1fa6f // fsqrt v15.4s, v19.4s
-	ADD R1<<1, R9, R5
+	WORD $0x6ea1fa72 // fsqrt v18.4s, v19.4s
+	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	TBNZ $2, R4, option121
+	TBNZ $2, R4, option122
 
-back121:
+back122:
 	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	TBNZ $0, R4, option128
+	TBNZ $0, R4, option129
 
-back128:
+back129:
 	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
 	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
 	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
@@ -2013,11 +2106,11 @@ back128:
 	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
 	WORD $0x6e26de74 // fmul v20.4s, v19.4s, v6.4s
 	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x6f300633 // ushr v19.4s, v17.4s, #16
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	VUSHR $16, V15.S4, V19.S4
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
 	WORD $0x4ea09e73 // mul v19.4s, v19.4s, v0.4s
-	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
-	ADD R1<<1, R10, R5
+	WORD $0x4ea285ef // add v15.4s, v15.4s, v2.4s
+	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
 	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
@@ -2025,14 +2118,14 @@ back128:
 	WORD $0x4e211ed5 // and v21.16b, v22.16b, v1.16b
 	WORD $0x6eb5e515 // fcmgt v21.4s, v8.4s, v21.4s
 	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x6f300676 // ushr v22.4s, v19.4s, #16
+	VUSHR $16, V19.S4, V22.S4
 	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
 	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
 	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
-	ADD R1<<1, R10, R5
+	ADD R1<<1, R9, R5
 	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
 	FMOVD F23, 64(R5)
-	ADD R1<<1, R11, R5
+	ADD R1<<1, R10, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
@@ -2043,12 +2136,12 @@ back128:
 	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
 	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
 	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	ADD R1<<1, R11, R5
+	ADD R1<<1, R10, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	TBNZ $1, R4, option182
+	TBNZ $1, R4, option183
 
-back182:
+back183:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -2057,12 +2150,12 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	ADD R1<<1, R7, R5
+	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
 	WORD $0x6ea1fa73 // fsqrt v19.4s, v19.4s
 	WORD $0x4e2cd673 // fadd v19.4s, v19.4s, v12.4s
-	ADD R1<<1, R10, R5
+	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	WORD $0x6e33fe94 // fdiv v20.4s, v20.4s, v19.4s
@@ -2072,14 +2165,14 @@ drain:
 	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
 	WORD $0x6e2ede94 // fmul v20.4s, v20.4s, v14.4s
 	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
-	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	VUSHR $16, V16.S4, V20.S4
+	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
 	WORD $0x4ea09e94 // mul v20.4s, v20.4s, v0.4s
-	WORD $0x4ea28652 // add v18.4s, v18.4s, v2.4s
-	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
+	WORD $0x4ea28610 // add v16.4s, v16.4s, v2.4s
+	VUSHR $16, V20.S4, V21.S4
 	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
 	WORD $0x4ea09eb5 // mul v21.4s, v21.4s, v0.4s
-	WORD $0x6f3006b5 // ushr v21.4s, v21.4s, #16
+	VUSHR $16, V21.S4, V21.S4
 	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
 	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
 	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
@@ -2091,75 +2184,75 @@ drain:
 	BLT drain
 	RET
 
-option9:
-	ADD R1<<1, R9, R5
-	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
-	FMOVD F20, 0(R5)
-	B back9
+option8:
+	ADD R1<<1, R7, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 0(R5)
+	B back8
 
-option16:
-	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
+option15:
+	WORD $0x4e211e33 // and v19.16b, v17.16b, v1.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V22.S4] // GradFloor
-	WORD $0x6eb5e6d5 // fcmgt v21.4s, v22.4s, v21.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V22.S4] // GradScale
-	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	ADD $12, R3, R5
-	VLD1R (R5), [V23.S4] // L2
-	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
-	WORD $0x4e36d6b3 // fadd v19.4s, v21.4s, v22.4s
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	B back16
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
+	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
+	B back15
 
-option70:
-	ADD R1<<1, R12, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6eb5e556 // fcmgt v22.4s, v10.4s, v21.4s
-	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
-	WORD $0x6eb4e6d5 // fcmgt v21.4s, v22.4s, v20.4s
-	WORD $0x6e741ed5 // bsl v21.16b, v22.16b, v20.16b
-	WORD $0x4e2b1e73 // and v19.16b, v19.16b, v11.16b
-	WORD $0x4e35e6b4 // fcmeq v20.4s, v21.4s, v21.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
-	ADD R1<<1, R12, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
-	B back70
+option69:
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6eb3e554 // fcmgt v20.4s, v10.4s, v19.4s
+	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
+	WORD $0x6eb2e693 // fcmgt v19.4s, v20.4s, v18.4s
+	WORD $0x6e721e93 // bsl v19.16b, v20.16b, v18.16b
+	WORD $0x4e2b1e31 // and v17.16b, v17.16b, v11.16b
+	WORD $0x4e33e672 // fcmeq v18.4s, v19.4s, v19.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	B back69
 
-option121:
-	ADD R1<<1, R9, R5
+option122:
+	ADD R1<<1, R7, R5
 	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
 	FMOVD F20, 64(R5)
-	B back121
+	B back122
 
-option128:
+option129:
 	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
-	ADD $4, R3, R5
+	ADD $0, R3, R5
 	VLD1R (R5), [V22.S4] // GradFloor
 	WORD $0x6eb5e6d5 // fcmgt v21.4s, v22.4s, v21.4s
 	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	ADD $8, R3, R5
+	ADD $4, R3, R5
 	VLD1R (R5), [V22.S4] // GradScale
 	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	ADD $12, R3, R5
+	ADD $8, R3, R5
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
 	WORD $0x4e36d6b3 // fadd v19.4s, v21.4s, v22.4s
 	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	B back128
+	B back129
 
-option182:
-	ADD R1<<1, R12, R5
+option183:
+	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 	WORD $0x6eb5e556 // fcmgt v22.4s, v10.4s, v21.4s
@@ -2170,658 +2263,10 @@ option182:
 	WORD $0x4e35e6b4 // fcmeq v20.4s, v21.4s, v21.4s
 	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
 	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
-	ADD R1<<1, R12, R5
+	ADD R1<<1, R11, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 64(R5)
-	B back182
-
-TEXT ·stepNEONFloat16Master(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
-	MOVD 40(R0), R13 // Master
-	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
-	MOVD $0x7fffffff, R5
-	VDUP R5, V0.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V1.S4] // PullFloor
-	ADD $20, R3, R5
-	VLD1R (R5), [V2.S4] // Pull
-	ADD $24, R3, R5
-	VLD1R (R5), [V3.S4] // ShareFloor
-	ADD $28, R3, R5
-	VLD1R (R5), [V4.S4] // Share
-	ADD $32, R3, R5
-	VLD1R (R5), [V5.S4] // Beta1
-	ADD $36, R3, R5
-	VLD1R (R5), [V6.S4] // MFloor
-	ADD $40, R3, R5
-	VLD1R (R5), [V7.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V8.S4] // VFloor
-	ADD $48, R3, R5
-	VLD1R (R5), [V9.S4] // Eps
-	ADD $56, R3, R5
-	VLD1R (R5), [V10.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V11.S4] // StepSize
-	ADD $32, R1, R5
-	CMP R2, R5
-	CSEL LT, R5, R2, R2
-
-fill:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	TBNZ $2, R4, option7
-
-back7:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option14
-
-back14:
-	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
-	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F16, 0(R5)
-	ADD R1<<2, R11, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F15, 0(R5)
-	TBNZ $1, R4, option60
-
-back60:
-	ADD $4, R1
-	CMP R2, R1
-	BLT fill
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	SUB $32, R2
-	CMP R2, R1
-	BGE short
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
-	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F15
-	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F14
-	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
-
-steady:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F15
-	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
-	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
-	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
-	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
-	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
-	WORD $0x6e2bddae // fmul v14.4s, v13.4s, v11.4s
-	WORD $0x4eaed610 // fsub v16.4s, v16.4s, v14.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F16, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
-	FMOVD F16, 0(R5)
-	WORD $0x4e29d58e // fadd v14.4s, v12.4s, v9.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F15
-	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
-	ADD R1<<2, R7, R5
-	FMOVQ 32(R5), F14
-	WORD $0x6ea1f9cc // fsqrt v12.4s, v14.4s
-	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	TBNZ $2, R4, option100
-
-back100:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option107
-
-back107:
-	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
-	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F14
-	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F16, 128(R5)
-	ADD R1<<2, R11, R5
-	FMOVQ 128(R5), F14
-	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F15, 128(R5)
-	TBNZ $1, R4, option153
-
-back153:
-	ADD $4, R1
-	CMP R2, R1
-	BLT steady
-
-short:
-	MOVD hi+16(FP), R2
-
-drain:
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
-	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F15
-	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F16
-	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
-	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
-	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
-	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	WORD $0x4eafd631 // fsub v17.4s, v17.4s, v15.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F17, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
-	FMOVD F17, 0(R5)
-	ADD $4, R1
-	CMP R2, R1
-	BLT drain
-	RET
-
-option7:
-	ADD R1<<1, R9, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R5)
-	B back7
-
-option14:
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V17.S4] // GradFloor
-	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // GradScale
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F18
-	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
-	WORD $0x4e33d60e // fadd v14.4s, v16.4s, v19.4s
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back14
-
-option60:
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
-	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
-	ADD R1<<2, R12, R5
-	FMOVQ F14, 0(R5)
-	B back60
-
-option100:
-	ADD R1<<1, R9, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 64(R5)
-	B back100
-
-option107:
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V17.S4] // GradFloor
-	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // GradScale
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 128(R5), F18
-	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
-	WORD $0x4e33d60e // fadd v14.4s, v16.4s, v19.4s
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back107
-
-option153:
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F14
-	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
-	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
-	ADD R1<<2, R12, R5
-	FMOVQ F14, 128(R5)
-	B back153
-
-TEXT ·stepNEONFloat16MasterShortMoments(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	MOVD 0(R0), R8 // Value
-	MOVD 8(R0), R9 // Grad
-	MOVD 16(R0), R10 // M
-	MOVD 24(R0), R11 // V
-	MOVD 32(R0), R12 // VMax
-	MOVD 40(R0), R13 // Master
-	MOVD 48(R0), R3
-	MOVWU 0(R3), R4
-	TSTW $2, R4
-	CSEL NE, R12, R11, R7
-	MOVD $0x7fffffff, R5
-	VDUP R5, V0.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V1.S4] // PullFloor
-	ADD $20, R3, R5
-	VLD1R (R5), [V2.S4] // Pull
-	ADD $24, R3, R5
-	VLD1R (R5), [V3.S4] // ShareFloor
-	ADD $28, R3, R5
-	VLD1R (R5), [V4.S4] // Share
-	MOVD $0x7feb352d, R5
-	VDUP R5, V5.S4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V6.S4
-	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
-	ADD $36, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
-	ADD $40, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V10.S4] // VFloor
-	MOVD $0xffff, R5
-	VDUP R5, V11.S4
-	ADD $48, R3, R5
-	VLD1R (R5), [V12.S4] // Eps
-	ADD $56, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
-	ADD $52, R3, R5
-	VLD1R (R5), [V14.S4] // StepSize
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V17.S[0]
-	ADDW R5, R6
-	VMOV R6, V17.S[1]
-	ADDW R5, R6
-	VMOV R6, V17.S[2]
-	ADDW R5, R6
-	VMOV R6, V17.S[3]
-	ADDW R5, R6
-	ADD $32, R1, R5
-	CMP R2, R5
-	CSEL LT, R5, R2, R2
-
-fill:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	TBNZ $2, R4, option8
-
-back8:
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option15
-
-back15:
-	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
-	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
-	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
-	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
-	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
-	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
-	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
-	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
-	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 0(R5)
-	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
-	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
-	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
-	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 0(R5)
-	TBNZ $1, R4, option74
-
-back74:
-	ADD $4, R1
-	CMP R2, R1
-	BLT fill
-	MOVD lo+8(FP), R1
-	MOVD hi+16(FP), R2
-	SUB $32, R2
-	CMP R2, R1
-	BGE short
-	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
-	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	ADD R1<<1, R7, R5
-	FMOVD 8(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
-
-steady:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F19
-	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
-	WORD $0x6e2ede12 // fmul v18.4s, v16.4s, v14.4s
-	WORD $0x4eb2d694 // fsub v20.4s, v20.4s, v18.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F20, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
-	FMOVD F20, 0(R5)
-	WORD $0x4e2cd5f2 // fadd v18.4s, v15.4s, v12.4s
-	ADD R1<<1, R10, R5
-	FMOVD 8(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	ADD R1<<1, R7, R5
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa4f // fsqrt v15.4s, v18.4s
-	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	TBNZ $2, R4, option118
-
-back118:
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option125
-
-back125:
-	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
-	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
-	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
-	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
-	WORD $0x4ea68631 // add v17.4s, v17.4s, v6.4s
-	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
-	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
-	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
-	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
-	WORD $0x6f300655 // ushr v21.4s, v18.4s, #16
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 64(R5)
-	ADD R1<<1, R11, R5
-	FMOVD 64(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
-	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
-	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
-	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option184
-
-back184:
-	ADD $4, R1
-	CMP R2, R1
-	BLT steady
-
-short:
-	MOVD hi+16(FP), R2
-
-drain:
-	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
-	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F20
-	WORD $0x0e216a95 // fcvtn v21.4h, v20.4s
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
-	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
-	WORD $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
-	WORD $0x4eb3d6b5 // fsub v21.4s, v21.4s, v19.4s
-	ADD R1<<2, R13, R5
-	FMOVQ F21, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
-	FMOVD F21, 0(R5)
-	ADD $4, R1
-	CMP R2, R1
-	BLT drain
-	RET
-
-option8:
-	ADD R1<<1, R9, R5
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVD F19, 0(R5)
-	B back8
-
-option15:
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V21.S4] // GradFloor
-	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V21.S4] // GradScale
-	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F22
-	WORD $0x0e216ad7 // fcvtn v23.4h, v22.4s
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
-	WORD $0x6eb58ef7 // cmeq v23.4s, v23.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V21.S4] // L2
-	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
-	WORD $0x4e37d692 // fadd v18.4s, v20.4s, v23.4s
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back15
-
-option74:
-	ADD R1<<1, R12, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
-	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
-	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
-	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
-	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
-	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R12, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
-	B back74
-
-option118:
-	ADD R1<<1, R9, R5
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVD F19, 64(R5)
-	B back118
-
-option125:
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V21.S4] // GradFloor
-	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V21.S4] // GradScale
-	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	ADD R1<<2, R13, R5
-	FMOVQ 128(R5), F22
-	WORD $0x0e216ad7 // fcvtn v23.4h, v22.4s
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
-	WORD $0x6eb58ef7 // cmeq v23.4s, v23.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
-	ADD $12, R3, R5
-	VLD1R (R5), [V21.S4] // L2
-	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
-	WORD $0x4e37d692 // fadd v18.4s, v20.4s, v23.4s
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back125
-
-option184:
-	ADD R1<<1, R12, R5
-	FMOVD 64(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
-	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
-	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
-	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
-	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
-	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R12, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 64(R5)
-	B back184
+	B back183
 
 TEXT ·squaresNEONFloat32(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
@@ -2969,7 +2414,7 @@ loop:
 	FMOVD F0, ret+24(FP)
 	RET
 
-TEXT ·squaresNEONBFloat16(SB), NOSPLIT, $0-32
+TEXT ·squaresNEONBfloat16(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2

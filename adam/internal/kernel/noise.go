@@ -1,6 +1,6 @@
 package kernel
 
-import "math"
+import "github.com/simdop/simdop/adam/internal/rule"
 
 // Constants of the rounding noise. Both are odd, so multiplying loses nothing.
 const (
@@ -21,22 +21,21 @@ func mix64(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// noise returns 32 random bits for element i.
+// noise returns the random bits that round element i of the buffer with role r.
 //
 // One multiplication is enough. The key is fully mixed and each element's noise
 // is a bijection of it, so an element sees uniform noise, independent from step
 // to step, which is what makes rounding unbiased. The scrambling has only to
 // hide the pattern between neighbours.
-func noise(key uint32, i int) uint32 { return scramble(key + uint32(i)*NoiseStride) }
+func noise(key uint32, i int, r rule.Role) uint16 {
+	bits := scramble(key + uint32(i)*NoiseStride)
+	switch r {
+	case rule.Value:
+		return uint16(scramble(bits) >> 16)
+	case rule.FirstMoment:
+		return uint16(bits >> 16)
+	}
+	return uint16(bits) // a second moment and its maximum share it, so that they keep their order
+}
 
 func scramble(x uint32) uint32 { return (x ^ x>>16) * NoiseMultiplier }
-
-// roundStochastic returns the bits of a bfloat16 beside x: the one further from
-// zero with a probability of how far x is towards it. A NaN must be quiet, as
-// every result of arithmetic is.
-func roundStochastic(x float32, noise uint16) uint16 {
-	if x != x {
-		noise = 0
-	}
-	return uint16((math.Float32bits(x) + uint32(noise)) >> 16)
-}

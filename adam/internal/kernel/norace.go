@@ -2,5 +2,7 @@
 
 package kernel
 
-func raceStep(Layout, *Args, int, int) {}
-func raceRead([]byte)                  {}
+import "github.com/simdop/simdop/adam/internal/rule"
+
+func raceStep(*Kernel, *Args, int, int, rule.Flags) {}
+func raceRead([]byte)                               {}

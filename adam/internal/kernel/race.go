@@ -5,23 +5,21 @@ package kernel
 import (
 	"runtime"
 	"unsafe"
+
+	"github.com/simdop/simdop/adam/internal/rule"
 )
 
 // raceStep tells the race detector, which cannot see into assembly, what a step touches.
-func raceStep(l Layout, a *Args, lo, hi int) {
-	raceWrite(l.Value.Bytes(a.Value, lo, hi))
-	raceWrite(l.Moments.Bytes(a.M, lo, hi))
-	raceWrite(l.Moments.Bytes(a.V, lo, hi))
-	if l.Master {
-		raceWrite(Float32.Bytes(a.Master, lo, hi))
+func raceStep(k *Kernel, a *Args, lo, hi int, flags rule.Flags) {
+	memory := func(r rule.Role) []byte { return k.Format(r).Bytes(a.Buffers[r], lo, hi) }
+	raceWrite(memory(rule.Value))
+	for _, b := range k.State {
+		if b.UsedWith(flags) {
+			raceWrite(memory(b.Role))
+		}
 	}
-	if a.Coefs.Flags&AMSGrad != 0 {
-		raceWrite(l.Moments.Bytes(a.VMax, lo, hi))
-	}
-	if grad := l.Value.Bytes(a.Grad, lo, hi); a.Coefs.Flags&ZeroGrad != 0 {
-		raceWrite(grad)
-	} else {
-		raceRead(grad)
+	if raceRead(memory(rule.Grad)); flags&ZeroGrad != 0 {
+		raceWrite(memory(rule.Grad))
 	}
 }
 

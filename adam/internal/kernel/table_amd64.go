@@ -7,94 +7,82 @@ package kernel
 import (
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/simd"
 )
 
 var assembly = map[simd.Target]routines{
 	simd.AVX512: {
 		vectorBytes: 64,
-		steps: map[Layout]stepFunc{
-			{Float32, Float32, false}:   stepAVX512Float32,
-			{Float64, Float64, false}:   stepAVX512Float64,
-			{Float32, BFloat16, false}:  stepAVX512Float32ShortMoments,
-			{BFloat16, Float32, true}:   stepAVX512BFloat16Master,
-			{BFloat16, BFloat16, true}:  stepAVX512BFloat16MasterShortMoments,
-			{BFloat16, Float32, false}:  stepAVX512BFloat16,
-			{BFloat16, BFloat16, false}: stepAVX512BFloat16ShortMoments,
-			{Float16, Float32, true}:    stepAVX512Float16Master,
-			{Float16, BFloat16, true}:   stepAVX512Float16MasterShortMoments,
+		steps: map[stepKey]stepFunc{
+			{"adam", ""}:                         adamAVX512,
+			{"adam", "float32"}:                  adamAVX512Float32,
+			{"adam", "float64"}:                  adamAVX512Float64,
+			{"adam", "bfloat16+master"}:          adamAVX512Bfloat16Master,
+			{"adam", "float32+bfloat16moments"}:  adamAVX512Float32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}: adamAVX512Bfloat16Bfloat16moments,
 		},
-		squares: map[Type]squaresFunc{
-			Float32:  squaresAVX512Float32,
-			Float64:  squaresAVX512Float64,
-			BFloat16: squaresAVX512BFloat16,
-			Float16:  squaresAVX512Float16,
+		squares: map[format.Format]squaresFunc{
+			0: squaresAVX512Float32,
+			1: squaresAVX512Float64,
+			2: squaresAVX512Bfloat16,
+			3: squaresAVX512Float16,
 		},
 	},
 	simd.AVX2: {
 		vectorBytes: 32,
-		steps: map[Layout]stepFunc{
-			{Float32, Float32, false}:   stepAVX2Float32,
-			{Float64, Float64, false}:   stepAVX2Float64,
-			{Float32, BFloat16, false}:  stepAVX2Float32ShortMoments,
-			{BFloat16, Float32, true}:   stepAVX2BFloat16Master,
-			{BFloat16, BFloat16, true}:  stepAVX2BFloat16MasterShortMoments,
-			{BFloat16, Float32, false}:  stepAVX2BFloat16,
-			{BFloat16, BFloat16, false}: stepAVX2BFloat16ShortMoments,
-			{Float16, Float32, true}:    stepAVX2Float16Master,
-			{Float16, BFloat16, true}:   stepAVX2Float16MasterShortMoments,
+		steps: map[stepKey]stepFunc{
+			{"adam", ""}:                         adamAVX2,
+			{"adam", "float32"}:                  adamAVX2Float32,
+			{"adam", "float64"}:                  adamAVX2Float64,
+			{"adam", "bfloat16+master"}:          adamAVX2Bfloat16Master,
+			{"adam", "float32+bfloat16moments"}:  adamAVX2Float32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}: adamAVX2Bfloat16Bfloat16moments,
 		},
-		squares: map[Type]squaresFunc{
-			Float32:  squaresAVX2Float32,
-			Float64:  squaresAVX2Float64,
-			BFloat16: squaresAVX2BFloat16,
-			Float16:  squaresAVX2Float16,
+		squares: map[format.Format]squaresFunc{
+			0: squaresAVX2Float32,
+			1: squaresAVX2Float64,
+			2: squaresAVX2Bfloat16,
+			3: squaresAVX2Float16,
 		},
 	},
 	simd.Scalar: {
 		vectorBytes: 0,
-		steps: map[Layout]stepFunc{
-			{Float32, Float32, false}:   stepScalarFloat32,
-			{Float64, Float64, false}:   stepScalarFloat64,
-			{Float32, BFloat16, false}:  stepScalarFloat32ShortMoments,
-			{BFloat16, Float32, true}:   stepScalarBFloat16Master,
-			{BFloat16, BFloat16, true}:  stepScalarBFloat16MasterShortMoments,
-			{BFloat16, Float32, false}:  stepScalarBFloat16,
-			{BFloat16, BFloat16, false}: stepScalarBFloat16ShortMoments,
+		steps: map[stepKey]stepFunc{
+			{"adam", ""}:                         adamScalar,
+			{"adam", "float32"}:                  adamScalarFloat32,
+			{"adam", "float64"}:                  adamScalarFloat64,
+			{"adam", "bfloat16+master"}:          adamScalarBfloat16Master,
+			{"adam", "float32+bfloat16moments"}:  adamScalarFloat32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}: adamScalarBfloat16Bfloat16moments,
 		},
 	},
 }
 
-func stepAVX512Float32(a *Args, lo, hi int)
-func stepAVX512Float64(a *Args, lo, hi int)
-func stepAVX512Float32ShortMoments(a *Args, lo, hi int)
-func stepAVX512BFloat16Master(a *Args, lo, hi int)
-func stepAVX512BFloat16MasterShortMoments(a *Args, lo, hi int)
-func stepAVX512BFloat16(a *Args, lo, hi int)
-func stepAVX512BFloat16ShortMoments(a *Args, lo, hi int)
-func stepAVX512Float16Master(a *Args, lo, hi int)
-func stepAVX512Float16MasterShortMoments(a *Args, lo, hi int)
+func adamAVX512(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func squaresAVX512Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Float64(grad unsafe.Pointer, lo, hi int) float64
-func squaresAVX512BFloat16(grad unsafe.Pointer, lo, hi int) float64
+func squaresAVX512Bfloat16(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Float16(grad unsafe.Pointer, lo, hi int) float64
-func stepAVX2Float32(a *Args, lo, hi int)
-func stepAVX2Float64(a *Args, lo, hi int)
-func stepAVX2Float32ShortMoments(a *Args, lo, hi int)
-func stepAVX2BFloat16Master(a *Args, lo, hi int)
-func stepAVX2BFloat16MasterShortMoments(a *Args, lo, hi int)
-func stepAVX2BFloat16(a *Args, lo, hi int)
-func stepAVX2BFloat16ShortMoments(a *Args, lo, hi int)
-func stepAVX2Float16Master(a *Args, lo, hi int)
-func stepAVX2Float16MasterShortMoments(a *Args, lo, hi int)
+func adamAVX2(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func squaresAVX2Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Float64(grad unsafe.Pointer, lo, hi int) float64
-func squaresAVX2BFloat16(grad unsafe.Pointer, lo, hi int) float64
+func squaresAVX2Bfloat16(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Float16(grad unsafe.Pointer, lo, hi int) float64
-func stepScalarFloat32(a *Args, lo, hi int)
-func stepScalarFloat64(a *Args, lo, hi int)
-func stepScalarFloat32ShortMoments(a *Args, lo, hi int)
-func stepScalarBFloat16Master(a *Args, lo, hi int)
-func stepScalarBFloat16MasterShortMoments(a *Args, lo, hi int)
-func stepScalarBFloat16(a *Args, lo, hi int)
-func stepScalarBFloat16ShortMoments(a *Args, lo, hi int)
+func adamScalar(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)

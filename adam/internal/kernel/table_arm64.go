@@ -7,42 +7,38 @@ package kernel
 import (
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/simd"
 )
 
 var assembly = map[simd.Target]routines{
 	simd.NEON: {
 		vectorBytes: 16,
-		steps: map[Layout]stepFunc{
-			{Float32, Float32, false}:   stepNEONFloat32,
-			{Float64, Float64, false}:   stepNEONFloat64,
-			{Float32, BFloat16, false}:  stepNEONFloat32ShortMoments,
-			{BFloat16, Float32, true}:   stepNEONBFloat16Master,
-			{BFloat16, BFloat16, true}:  stepNEONBFloat16MasterShortMoments,
-			{BFloat16, Float32, false}:  stepNEONBFloat16,
-			{BFloat16, BFloat16, false}: stepNEONBFloat16ShortMoments,
-			{Float16, Float32, true}:    stepNEONFloat16Master,
-			{Float16, BFloat16, true}:   stepNEONFloat16MasterShortMoments,
+		steps: map[stepKey]stepFunc{
+			{"adam", ""}:                         adamNEON,
+			{"adam", "float32"}:                  adamNEONFloat32,
+			{"adam", "float64"}:                  adamNEONFloat64,
+			{"adam", "bfloat16+master"}:          adamNEONBfloat16Master,
+			{"adam", "float32+bfloat16moments"}:  adamNEONFloat32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}: adamNEONBfloat16Bfloat16moments,
 		},
-		squares: map[Type]squaresFunc{
-			Float32:  squaresNEONFloat32,
-			Float64:  squaresNEONFloat64,
-			BFloat16: squaresNEONBFloat16,
-			Float16:  squaresNEONFloat16,
+		squares: map[format.Format]squaresFunc{
+			0: squaresNEONFloat32,
+			1: squaresNEONFloat64,
+			2: squaresNEONBfloat16,
+			3: squaresNEONFloat16,
 		},
 	},
 }
 
-func stepNEONFloat32(a *Args, lo, hi int)
-func stepNEONFloat64(a *Args, lo, hi int)
-func stepNEONFloat32ShortMoments(a *Args, lo, hi int)
-func stepNEONBFloat16Master(a *Args, lo, hi int)
-func stepNEONBFloat16MasterShortMoments(a *Args, lo, hi int)
-func stepNEONBFloat16(a *Args, lo, hi int)
-func stepNEONBFloat16ShortMoments(a *Args, lo, hi int)
-func stepNEONFloat16Master(a *Args, lo, hi int)
-func stepNEONFloat16MasterShortMoments(a *Args, lo, hi int)
+func adamNEON(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func squaresNEONFloat32(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONFloat64(grad unsafe.Pointer, lo, hi int) float64
-func squaresNEONBFloat16(grad unsafe.Pointer, lo, hi int) float64
+func squaresNEONBfloat16(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONFloat16(grad unsafe.Pointer, lo, hi int) float64

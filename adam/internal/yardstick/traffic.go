@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/team"
 )
@@ -23,12 +24,12 @@ type Traffic struct {
 // the gradients once more, and writes them.
 func NewTraffic(n int, l kernel.Layout, clip bool) *Traffic {
 	t := &Traffic{Layout: l, blocks: (n + kernel.Block - 1) / kernel.Block, clip: clip}
-	buffer := func(of kernel.Type, skip int) unsafe.Pointer {
+	buffer := func(of format.Format, skip int) unsafe.Pointer {
 		return unsafe.Pointer(&bytes.Repeat([]byte{1}, skip+t.blocks*kernel.Block*of.Size()+line)[skip])
 	}
 	t.grad, t.value, t.m, t.v = buffer(l.Value, 0), buffer(l.Value, 0), buffer(l.Moments, stagger), buffer(l.Moments, 2*stagger)
 	if l.Master {
-		t.master = buffer(kernel.Float32, 4*stagger)
+		t.master = buffer(format.Float32, 4*stagger)
 	}
 	return t
 }

@@ -57,6 +57,8 @@ func (a *avx) emit(p placed) {
 		byWidth(w, a.VSQRTPS, a.VSQRTPD)(x, d)
 	case opMax:
 		byWidth(w, a.VMAXPS, a.VMAXPD)(y, x, d)
+	case opMin:
+		byWidth(w, a.VMINPS, a.VMINPD)(y, x, d)
 	case opZeroIfBelow:
 		a.keepIf(z, d, func(mask Op) { byWidth(w, a.VCMPPS, a.VCMPPD)(notLess, y, x, mask) })
 	case opZeroIfNaN:
@@ -65,23 +67,33 @@ func (a *avx) emit(p placed) {
 		a.keepIf(z, d, func(mask Op) { a.VPCMPEQD(y, x, mask) })
 	case opAnd:
 		a.VANDPS(y, x, d)
+	case opOr:
+		a.VORPS(y, x, d)
 	case opXor:
 		a.VXORPS(y, x, d)
 	case opAddInt:
 		a.VPADDD(y, x, d)
 	case opMulInt:
 		a.VPMULLD(y, x, d)
-	case opHigh16:
-		a.VPSRLD(U8(16), x, d)
-	case opLoad:
-		a.load(p.typ, a.element(p), d)
+	case opShiftLeft:
+		a.VPSLLD(U8(p.imm), x, d)
+	case opShiftRight:
+		a.VPSRLD(U8(p.imm), x, d)
+	case opLoad, opLoadHigh, opLoadFloat16:
+		a.load(p.op, a.element(p), d)
 	case opStore:
-		a.store(p)
-	case opPrefetch:
-		[]func(Op){1: a.PREFETCHT0, 2: a.PREFETCHT1}[p.imm](a.element(p))
+		a.VMOVUPS(x, a.element(p))
+	case opStoreHigh:
+		a.storeHigh(p)
+	case opStoreFloat16:
+		a.VCVTPS2PH(roundToEven, x, a.element(p))
+	case opPrefetchNear:
+		a.PREFETCHT0(a.element(p))
+	case opPrefetchFar:
+		a.PREFETCHT1(a.element(p))
 	case opClear:
 		a.VXORPS(d, d, d)
-		if p.typ.Size() == 2 {
+		if p.size == 2 {
 			d = a.half(p.d)
 		}
 		a.VMOVUPS(d, a.element(p))
@@ -113,40 +125,33 @@ func (a *avx) keepIf(x, d Op, compare func(mask Op)) {
 	}
 }
 
-func (a *avx) load(t kernel.Type, from Mem, d Op) {
-	switch t {
-	case kernel.BFloat16:
+func (a *avx) load(o op, from Mem, d Op) {
+	switch o {
+	case opLoadHigh:
 		a.VPMOVZXWD(from, d)
 		a.VPSLLD(U8(16), d, d)
-	case kernel.Float16:
+	case opLoadFloat16:
 		a.VCVTPH2PS(from, d)
 	default:
 		a.VMOVUPS(from, d)
 	}
 }
 
-func (a *avx) store(p placed) {
-	x, scratch, to := a.full(p.r[0]), a.full(p.d), a.element(p)
-	switch p.typ {
-	case kernel.BFloat16:
-		a.VPSRLD(U8(16), x, scratch)
-		if a.is512 {
-			a.VPMOVDW(scratch, a.half(p.d))
-		} else {
-			a.VPACKUSDW(scratch, scratch, scratch) // within each 128 bits
-			a.VPERMQ(U8(0b10_00), scratch, scratch)
-		}
-		a.VMOVUPS(a.half(p.d), to)
-	case kernel.Float16:
-		a.VCVTPS2PH(roundToEven, x, to)
-	default:
-		a.VMOVUPS(x, to)
+func (a *avx) storeHigh(p placed) {
+	scratch := a.full(p.d)
+	a.VPSRLD(U8(16), a.full(p.r[0]), scratch)
+	if a.is512 {
+		a.VPMOVDW(scratch, a.half(p.d))
+	} else {
+		a.VPACKUSDW(scratch, scratch, scratch) // within each 128 bits
+		a.VPERMQ(U8(0b10_00), scratch, scratch)
 	}
+	a.VMOVUPS(a.half(p.d), a.element(p))
 }
 
 // squares follows referenceSquares.
-func (a *avx) squares(name string, t kernel.Type) {
-	grad := a.begin(name, "grad", types.Typ[types.UnsafePointer], types.NewParam(0, nil, "", types.Typ[types.Float64]))
+func (a *avx) squares(name string, load op, size int) {
+	grad := a.begin(name, param("grad", types.UnsafePointer), nil, param("", types.Float64))
 	a.double = true
 	lanes := a.vectorBytes / 8
 	sums := kernel.NormLanes / lanes // in the first registers
@@ -154,14 +159,14 @@ func (a *avx) squares(name string, t kernel.Type) {
 	for i := range sums {
 		a.VXORPS(a.full(i), a.full(i), a.full(i))
 	}
-	if t == kernel.Float64 {
+	if size == 8 {
 		a.VBROADCASTSD(a.literal(math.MaxInt64), a.full(magnitude))
 		a.VBROADCASTSD(a.literal(math.Float64bits(kernel.SquareFloor)), a.full(floor))
 	}
 	a.Label("loop")
 	for i := range sums {
-		from := Mem{Base: grad, Index: a.index, Scale: uint8(t.Size()), Disp: i * lanes * t.Size()}
-		if t == kernel.Float64 {
+		from := Mem{Base: grad, Index: a.index, Scale: uint8(size), Disp: i * lanes * size}
+		if size == 8 {
 			a.VMOVUPS(from, a.full(y))
 			a.VANDPS(a.full(magnitude), a.full(y), a.full(y))
 			a.emit(placed{instr: instr{op: opZeroIfBelow}, d: x, r: [3]int{y, floor, y}})
@@ -169,10 +174,10 @@ func (a *avx) squares(name string, t kernel.Type) {
 			a.VADDPD(a.full(x), a.full(i), a.full(i))
 			continue
 		}
-		if t == kernel.Float32 {
+		if size == 4 {
 			a.VCVTPS2PD(from, a.full(x))
 		} else {
-			a.load(t, from, a.half(x))
+			a.load(load, from, a.half(x))
 			a.VCVTPS2PD(a.half(x), a.full(x))
 		}
 		// The square of a float32 is exact in float64, so fusing changes no bit.

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
 )
 
 // neon is the back end for arm64, which avo lacks, so it writes text.
@@ -13,11 +14,8 @@ import (
 // R0 is the first argument, R1 the index, R2 the stop, R3 the coefficients and R4
 // the flags. R5 and R6 are scratch, and buffers have R7 and up.
 type neon struct {
-	text []byte
-
-	// Of the function being written.
-	double bool
-	bases  map[string]int
+	text   []byte
+	double bool // of the function being written
 }
 
 func newNEON(target) backEnd {
@@ -41,26 +39,29 @@ func (n *neon) begin(name, pointer string, frame int) {
 }
 
 func (n *neon) enter(name string, f *program) {
-	n.begin(name, "a", 24)
-	n.double, n.bases = f.layout.Compute() == kernel.Float64, map[string]int{divisor: 7}
-	for i, b := range f.buffers() {
-		n.bases[b] = 8 + i
-		n.line("MOVD %d(R0), R%d // %s", offsetOf[kernel.Args](b), n.bases[b], b)
+	n.begin(name, "a", 28)
+	n.double = f.double()
+	for _, r := range f.buffers() {
+		n.line("MOVD %d(R0), R%d", bufferOffset(r), base(r))
 	}
 	n.line("MOVD %d(R0), R3", offsetOf[kernel.Args]("Coefs"))
-	n.line("MOVWU %d(R3), R4", offsetOf[kernel.Coefs]("Flags"))
-	n.line("TSTW $%d, R4", kernel.AMSGrad)
-	n.line("CSEL NE, R%d, R%d, R%d", n.bases["VMax"], n.bases["V"], n.bases[divisor])
+	n.line("MOVWU flags+24(FP), R4")
 }
 
+// base is the register that has a buffer's address.
+func base(r rule.Role) int { return 7 + int(r) }
+
 // element returns the address of an element at or past the index.
-func (n *neon) element(base int, t kernel.Type, ahead int) string {
-	n.line("ADD R1<<%d, R%d, R5", bits.TrailingZeros(uint(t.Size())), base)
-	return fmt.Sprintf("%d(R5)", ahead*t.Size())
+func (n *neon) element(base, size, ahead int) string {
+	n.line("ADD R1<<%d, R%d, R5", bits.TrailingZeros(uint(size)), base)
+	return fmt.Sprintf("%d(R5)", ahead*size)
 }
 
 func (n *neon) control(in instr) {
 	switch in.op {
+	case opChoose:
+		n.line("TSTW $%d, R4", in.imm)
+		n.line("CSEL NE, R%d, R%d, R%d", base(in.among[0]), base(in.among[1]), base(chosen))
 	case opOverFirst:
 		n.line("ADD $%d, R1, R5", in.imm)
 		n.line("CMP R2, R5")
@@ -92,7 +93,7 @@ func (n *neon) control(in instr) {
 
 var neonDirect = map[op]encoding{
 	opAdd: fadd, opSub: fsub, opMul: fmul, opDiv: fdiv, opSqrt: fsqrt,
-	opAnd: and, opXor: eor, opAddInt: addInt, opMulInt: mulInt, opHigh16: ushr16,
+	opAnd: and, opOr: orr, opXor: eor, opAddInt: addInt, opMulInt: mulInt,
 }
 
 func (n *neon) emit(p placed) {
@@ -102,13 +103,20 @@ func (n *neon) emit(p placed) {
 		return
 	}
 	var at string
-	if p.buffer != "" {
-		at = n.element(n.bases[p.buffer], p.typ, p.ahead)
+	if p.size > 0 {
+		at = n.element(base(p.buffer), p.size, p.ahead)
 	}
 	switch p.op {
 	case opMax: // fmax treats NaN and -0 otherwise
 		n.word(fcmgt, d, x, y)
 		n.word(bsl, d, x, y)
+	case opMin:
+		n.word(fcmgt, d, y, x)
+		n.word(bsl, d, x, y)
+	case opShiftLeft:
+		n.line("VSHL $%d, V%d.S4, V%d.S4", p.imm, x, d)
+	case opShiftRight:
+		n.line("VUSHR $%d, V%d.S4, V%d.S4", p.imm, x, d)
 	case opZeroIfBelow:
 		n.word(fcmgt, d, y, x)
 		n.word(bic, d, z, d)
@@ -118,17 +126,17 @@ func (n *neon) emit(p placed) {
 	case opZeroIfDifferent:
 		n.word(cmeq, d, x, y)
 		n.word(and, d, z, d)
-	case opLoad:
-		n.load(p.typ, at, d)
-	case opStore:
-		if e, ok := neonNarrow[p.typ]; ok {
+	case opLoad, opLoadHigh, opLoadFloat16:
+		n.load(p.op, p.size, at, d)
+	case opStore, opStoreHigh, opStoreFloat16:
+		if e, ok := neonNarrow[p.op]; ok {
 			n.word(e, d, x)
 			x = d
 		}
-		n.line("%s F%d, %s", neonMove(p.typ), x, at)
+		n.line("%s F%d, %s", neonMove(p.size), x, at)
 	case opClear:
 		n.word(eor, d, d, d)
-		n.line("%s F%d, %s", neonMove(p.typ), d, at)
+		n.line("%s F%d, %s", neonMove(p.size), d, at)
 	case opThroughFloat16:
 		n.word(toFloat16, d, x)
 		n.word(fromFloat16, d, d)
@@ -151,21 +159,21 @@ func (n *neon) emit(p placed) {
 }
 
 var (
-	neonWiden  = map[kernel.Type]encoding{kernel.BFloat16: fromBFloat16, kernel.Float16: fromFloat16}
-	neonNarrow = map[kernel.Type]encoding{kernel.BFloat16: toBFloat16, kernel.Float16: toFloat16}
+	neonWiden  = map[op]encoding{opLoadHigh: fromBFloat16, opLoadFloat16: fromFloat16}
+	neonNarrow = map[op]encoding{opStoreHigh: toBFloat16, opStoreFloat16: toFloat16}
 )
 
-// neonMove is the instruction that loads and stores one vector's worth of t.
-func neonMove(t kernel.Type) string {
-	if t.Size() == 2 {
+// neonMove is the instruction that loads and stores one vector's worth of elements of a size.
+func neonMove(size int) string {
+	if size == 2 {
 		return "FMOVD"
 	}
 	return "FMOVQ"
 }
 
-func (n *neon) load(t kernel.Type, from string, d int) {
-	n.line("%s %s, F%d", neonMove(t), from, d)
-	if e, ok := neonWiden[t]; ok {
+func (n *neon) load(o op, size int, from string, d int) {
+	n.line("%s %s, F%d", neonMove(size), from, d)
+	if e, ok := neonWiden[o]; ok {
 		n.word(e, d, d)
 	}
 }
@@ -183,7 +191,7 @@ func (n *neon) broadcast(literal uint64, d int) {
 }
 
 // squares follows referenceSquares.
-func (n *neon) squares(name string, t kernel.Type) {
+func (n *neon) squares(name string, load op, size int) {
 	n.begin(name, "grad", 32)
 	n.double = true
 	const sums = kernel.NormLanes / 2 // in the first registers
@@ -191,18 +199,18 @@ func (n *neon) squares(name string, t kernel.Type) {
 	for i := range sums {
 		n.word(eor, i, i, i)
 	}
-	if t == kernel.Float64 {
+	if size == 8 {
 		n.broadcast(math.Float64bits(kernel.SquareFloor), floor)
 	}
 	n.label("loop")
 	for i := range sums {
 		switch {
-		case t == kernel.Float64:
-			n.load(t, n.element(0, t, 2*i), y)
+		case size == 8:
+			n.load(load, size, n.element(0, size, 2*i), y)
 			n.word(fabs, y, y)
 			n.emit(placed{instr: instr{op: opZeroIfBelow}, d: x, r: [3]int{y, floor, y}})
 		case i%2 == 0:
-			n.load(t, n.element(0, t, 2*i), y)
+			n.load(load, size, n.element(0, size, 2*i), y)
 			n.word(lowToDouble, x, y)
 		default:
 			n.word(highToDouble, x, y)

@@ -26,13 +26,13 @@ var (
 
 	and = encoding{"and v%d.16b, v%d.16b, v%d.16b", 0x4e201c00}
 	bic = encoding{"bic v%d.16b, v%d.16b, v%d.16b", 0x4e601c00}
+	orr = encoding{"orr v%d.16b, v%d.16b, v%d.16b", 0x4ea01c00}
 	eor = encoding{"eor v%d.16b, v%d.16b, v%d.16b", 0x6e201c00}
 	bsl = encoding{"bsl v%d.16b, v%d.16b, v%d.16b", 0x6e601c00}
 
 	addInt = encoding{"add v%d.4s, v%d.4s, v%d.4s", 0x4ea08400}
 	mulInt = encoding{"mul v%d.4s, v%d.4s, v%d.4s", 0x4ea09c00}
 	cmeq   = encoding{"cmeq v%d.4s, v%d.4s, v%d.4s", 0x6ea08c00}
-	ushr16 = encoding{"ushr v%d.4s, v%d.4s, #16", 0x6f300400}
 
 	fromBFloat16 = encoding{"shll v%d.4s, v%d.4h, #16", 0x2e613800}
 	toBFloat16   = encoding{"shrn v%d.4h, v%d.4s, #16", 0x0f108400}

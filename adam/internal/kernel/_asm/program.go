@@ -2,9 +2,13 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"reflect"
+	"slices"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
 )
 
 // An op is an operation on vectors, with the arguments a, b and c.
@@ -18,6 +22,7 @@ const (
 	opDiv
 	opSqrt
 	opMax // a if a > b, else b
+	opMin // a if a < b, else b
 
 	opZeroIfBelow     // 0 if a < b, else c
 	opZeroIfNaN       // 0 if a, which is also b, is NaN, else c
@@ -29,24 +34,34 @@ const (
 	opMulMasked // a times b in those lanes, and 0 in the others
 
 	opAnd
+	opOr
 	opXor
-	opAddInt // on 32-bit lanes, as are the next two
+	opAddInt // on 32-bit lanes, as are the next three
 	opMulInt
-	opHigh16 // a >> 16
+	opShiftLeft // by imm bits
+	opShiftRight
 
-	opLoad           // widens exactly
-	opStore          // bfloat16 takes the upper half, and float16 rounds to nearest
-	opClear          // stores zeros
-	opPrefetch       // asks for a line, which need not exist, in cache level imm
-	opThroughFloat16 // rounds to float16 and widens again
+	opLoad // a buffer in the type of the arithmetic
+	opStore
+	opLoadHigh // 16 bits into the upper half of a lane
+	opStoreHigh
+	opClear        // stores zeros
+	opPrefetchNear // asks for a line, which need not exist, in the first cache
+	opPrefetchFar  // or in the second
 
-	opFactor  // a field of kernel.Factors, in every lane
+	// Only for the targets that have float16.
+	opLoadFloat16
+	opStoreFloat16   // rounds to nearest even
+	opThroughFloat16 // rounds and widens again
+
+	opFactor  // a coefficient of the rule, in every lane
 	opLiteral // the same bits in every lane
 	opCounter // Key + i*NoiseStride, for each element i of the first vector
-	opReserve // names a value that set gives its content; makes no code
+	opReserve // names a value that set gives its content; makes no code. With imm, it lives for ever
 
 	// Control, with a label in note. Loads and stores are at an index, and loops
 	// run it up to a stop.
+	opChoose     // the buffer chosen is among[0] if the flag imm is set, else among[1]
 	opOverFirst  // index = lo; stop = min(lo+imm, hi)
 	opOverAllBut // index = lo; stop = hi-imm; jump if that leaves nothing
 	opOverRest   // stop = hi
@@ -57,70 +72,93 @@ const (
 	opReturn
 )
 
-// divisor is a buffer beside those of kernel.Args: VMax with AMSGrad, else V.
-const divisor = "Divisor"
+// chosen is a buffer beside those of kernel.Args; see [program.chooseBuffer].
+const chosen = kernel.Roles
 
 // A value is the result of an instr, named by its place in the program.
 type value int
+
+// none is the result of a stage that has none.
+const none value = -1
 
 type instr struct {
 	op     op
 	dst    value
 	args   []value
-	buffer string // a field of kernel.Args
-	typ    kernel.Type
+	buffer rule.Role
+	among  []rule.Role
+	size   int    // of the buffer's elements; 0 if it touches none
 	ahead  int    // elements past the index
 	imm    uint64 // an offset in kernel.Coefs, a literal, a flag or a count
 	note   string
 
-	hot, optional bool // in the steady loop; in a when
+	hot   bool // it is in the steady loop
+	depth int  // how many branches it is within
 }
 
 func (in instr) isConstant() bool { return in.op == opFactor || in.op == opLiteral }
 
-// A program is the step for one layout, on vectors of so many lanes.
+// A program is one function: a formula for some layouts, on vectors of so many lanes.
 type program struct {
-	target target
-	layout kernel.Layout
-	lanes  int
-	code   []instr
+	target  target
+	rule    *rule.Rule
+	formula formula
+	layouts []kernel.Layout // all with one type of arithmetic
+	lanes   int
+	code    []instr
+
+	momentCounter, valueCounter value // of the rounding noise
 
 	// Given to each instr that is emitted.
-	ahead         int
-	hot, optional bool
+	ahead, depth int
+	hot          bool
 }
 
+func (f *program) double() bool { return f.layouts[0].Compute() == format.Float64 }
+
 func (f *program) emit(in instr) value {
-	in.dst, in.ahead, in.hot, in.optional = value(len(f.code)), f.ahead, f.hot, f.optional
+	in.dst, in.ahead, in.hot, in.depth = value(len(f.code)), f.ahead, f.hot, f.depth
 	f.code = append(f.code, in)
 	return in.dst
 }
 
 func (f *program) apply(o op, args ...value) value { return f.emit(instr{op: o, args: args}) }
 
-func (f *program) add(a, b value) value { return f.apply(opAdd, a, b) }
-func (f *program) sub(a, b value) value { return f.apply(opSub, a, b) }
-func (f *program) mul(a, b value) value { return f.apply(opMul, a, b) }
-func (f *program) div(a, b value) value { return f.apply(opDiv, a, b) }
-func (f *program) max(a, b value) value { return f.apply(opMax, a, b) }
-func (f *program) and(a, b value) value { return f.apply(opAnd, a, b) }
-func (f *program) xor(a, b value) value { return f.apply(opXor, a, b) }
-func (f *program) sqrt(a value) value   { return f.apply(opSqrt, a) }
-func (f *program) high16(a value) value { return f.apply(opHigh16, a) }
+func (f *program) add(a, b value) value    { return f.apply(opAdd, a, b) }
+func (f *program) sub(a, b value) value    { return f.apply(opSub, a, b) }
+func (f *program) mul(a, b value) value    { return f.apply(opMul, a, b) }
+func (f *program) div(a, b value) value    { return f.apply(opDiv, a, b) }
+func (f *program) max(a, b value) value    { return f.apply(opMax, a, b) }
+func (f *program) min(a, b value) value    { return f.apply(opMin, a, b) }
+func (f *program) and(a, b value) value    { return f.apply(opAnd, a, b) }
+func (f *program) or(a, b value) value     { return f.apply(opOr, a, b) }
+func (f *program) xor(a, b value) value    { return f.apply(opXor, a, b) }
+func (f *program) addInt(a, b value) value { return f.apply(opAddInt, a, b) }
+func (f *program) sqrt(a value) value      { return f.apply(opSqrt, a) }
 
-func (f *program) zeroIfBelow(a, b, c value) value { return f.apply(opZeroIfBelow, a, b, c) }
-
-func (f *program) load(buffer string, t kernel.Type) value {
-	return f.emit(instr{op: opLoad, buffer: buffer, typ: t})
+func (f *program) shiftLeft(a value, bits uint64) value {
+	return f.emit(instr{op: opShiftLeft, args: []value{a}, imm: bits})
 }
 
-// loadTimes multiplies a buffer by a factor. This and flushForProduct save five
-// instructions, and 6% of the time in cache.
-func (f *program) loadTimes(buffer string, t kernel.Type, factor string) value {
-	if !f.target.has(memoryOperands) || t != f.layout.Compute() {
-		return f.mul(f.load(buffer, t), f.factor(factor))
-	}
-	return f.emit(instr{op: opMulLoaded, args: []value{f.factor(factor)}, buffer: buffer, typ: t})
+func (f *program) shiftRight(a value, bits uint64) value {
+	return f.emit(instr{op: opShiftRight, args: []value{a}, imm: bits})
+}
+
+func (f *program) zeroIfBelow(a, b, c value) value { return f.apply(opZeroIfBelow, a, b, c) }
+func (f *program) zeroIfNaN(a, c value) value      { return f.apply(opZeroIfNaN, a, a, c) }
+
+func (f *program) abs(x value) value {
+	return f.and(x, f.literal(1<<(8*f.layouts[0].Compute().Size()-1)-1))
+}
+
+// flush gives 0 where x is smaller in magnitude than the named factor.
+func (f *program) flush(x value, floor string) value {
+	return f.zeroIfBelow(f.abs(x), f.factor(floor), x)
+}
+
+// flushPositive is flush for what is never negative.
+func (f *program) flushPositive(x value, floor string) value {
+	return f.zeroIfBelow(x, f.factor(floor), x)
 }
 
 // flushForProduct is zeroIfBelow for a c that goes only into the multiplication
@@ -133,44 +171,75 @@ func (f *program) flushForProduct(a, b, c value) (flushed value, mul func(x, y v
 	return c, func(x, y value) value { return f.apply(opMulMasked, x, y) }
 }
 
-func (f *program) store(buffer string, t kernel.Type, x value) {
-	f.emit(instr{op: opStore, args: []value{x}, buffer: buffer, typ: t})
-}
+// variable names a value that lives from one turn of a loop to the next.
+func (f *program) variable() value { return f.emit(instr{op: opReserve, imm: 1}) }
 
 // set makes the instr that has just given x write dst instead, which is how a
-// result leaves a when or reaches the next turn of a loop.
-func (f *program) set(dst, x value) { f.code[x].dst = dst }
+// result leaves a branch or reaches the next turn of a loop.
+func (f *program) set(dst, x value) {
+	for i := x; int(i) < len(f.code); i++ { // x may itself be the result of cases
+		if f.code[i].dst == x && f.code[i].op != opReserve {
+			f.code[i].dst = dst
+		}
+	}
+}
 
-// when is a branch that goes one way for a whole call, and so costs next to
-// nothing, where another copy of each kernel would double their number.
-func (f *program) when(flag kernel.Flags, body func()) {
-	there, back := fmt.Sprint("option", len(f.code)), fmt.Sprint("back", len(f.code))
+func (f *program) newLabel(name string) string { return fmt.Sprint(name, len(f.code)) }
+func (f *program) label(name string)           { f.emit(instr{op: opLabel, note: name}) }
+
+// branch runs body, out of line, if a flag is set, and then goes on at a label.
+// It goes one way for a whole call, and so costs little, where another copy of each
+// kernel would double their number.
+func (f *program) branch(flag rule.Flags, then string, body func()) {
+	there := f.newLabel("option")
 	f.emit(instr{op: opJumpIf, imm: uint64(flag), note: there})
-	f.optional = true
-	f.emit(instr{op: opLabel, note: there})
+	f.depth++
+	f.label(there)
 	body()
-	f.emit(instr{op: opJump, note: back})
-	f.optional = false
-	f.emit(instr{op: opLabel, note: back})
+	f.emit(instr{op: opJump, note: then})
+	f.depth--
+}
+
+func (f *program) when(flag rule.Flags, body func()) {
+	back := f.newLabel("back")
+	f.branch(flag, back, body)
+	f.label(back)
+}
+
+// chooseBuffer makes chosen stand for one of two moments, by a flag.
+func (f *program) chooseBuffer(flag rule.Flags, ifSet, otherwise rule.Role) {
+	f.emit(instr{op: opChoose, imm: uint64(flag), among: []rule.Role{ifSet, otherwise}})
 }
 
 func (f *program) literal(bits uint64) value { return f.emit(instr{op: opLiteral, imm: bits}) }
 
+func (f *program) number(x float64) value {
+	if f.double() {
+		return f.literal(math.Float64bits(x))
+	}
+	return f.literal(uint64(math.Float32bits(float32(x))))
+}
+
 func (f *program) factor(name string) value {
-	offset := offsetOf[kernel.Coefs]("F32") + offsetOf[kernel.Factors[float32]](name)
-	if f.layout.Compute() == kernel.Float64 {
-		offset = offsetOf[kernel.Coefs]("F64") + offsetOf[kernel.Factors[float64]](name)
+	i := slices.Index(f.formula.factors, name)
+	if i < 0 {
+		panic("no factor " + name)
+	}
+	offset := offsetOf[kernel.Coefs]("F32") + offsetOf[rule.Coefs[float32]]("Factors") + 4*i
+	if f.double() {
+		offset = offsetOf[kernel.Coefs]("F64") + offsetOf[rule.Coefs[float64]]("Factors") + 8*i
 	}
 	return f.emit(instr{op: opFactor, imm: uint64(offset), note: name})
 }
 
-// buffers lists the fields of kernel.Args that f may touch.
-func (f *program) buffers() []string {
-	names := []string{"Value", "Grad", "M", "V", "VMax"}
-	if f.layout.Master {
-		names = append(names, "Master")
+// buffers lists the roles in kernel.Args that f touches.
+func (f *program) buffers() (roles []rule.Role) {
+	for r := range kernel.Roles {
+		if slices.ContainsFunc(f.code, func(in instr) bool { return in.size > 0 && in.buffer == r }) {
+			roles = append(roles, r)
+		}
 	}
-	return names
+	return roles
 }
 
 // offsetOf reads offsets from the Go types, so that assembly cannot disagree
@@ -181,4 +250,13 @@ func offsetOf[T any](field string) int {
 		panic("no field " + field)
 	}
 	return int(f.Offset)
+}
+
+func bufferOffset(r rule.Role) int { return offsetOf[kernel.Args]("Buffers") + 8*int(r) }
+
+func fieldsOf[T any]() (names []string) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		names = append(names, field.Name)
+	}
+	return names
 }

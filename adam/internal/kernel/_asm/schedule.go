@@ -11,7 +11,7 @@ type placed struct {
 	r [3]int // of the arguments
 }
 
-// schedule assigns registers, and moves optional code out of line. As many
+// schedule assigns registers, and moves branches out of line. As many
 // constants as fit are loaded once, at the start, and the rest at each use.
 //
 // Registers are assigned here, and not by avo, because NEON needs the same and
@@ -35,7 +35,7 @@ func rankConstants(f *program) []instr {
 	var constants []instr
 	uses := map[value]int{}
 	for _, in := range f.code {
-		if !in.isConstant() || in.optional {
+		if !in.isConstant() || in.depth > 0 {
 			continue
 		}
 		i := slices.IndexFunc(constants, sameConstant(in))
@@ -50,14 +50,14 @@ func rankConstants(f *program) []instr {
 	return constants
 }
 
-// assign is a linear scan. That is enough because a when only skips forward, and
+// assign is a linear scan. That is enough because a branch only skips forward, and
 // what crosses a loop's back edge keeps its register throughout.
 func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) {
 	forever := len(f.code)
 	lastUse := make([]int, len(f.code))
 	for i, in := range f.code {
 		for _, v := range append(in.args, in.dst) {
-			if lastUse[v] = i; v < firstTemporary && in.op != opReserve {
+			if lastUse[v] = i; f.code[v].op == opReserve && f.code[v].imm != 0 {
 				lastUse[v] = forever
 			}
 		}
@@ -77,7 +77,7 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 		code = append(code, placed{instr: c, d: take(0, forever)})
 	}
 
-	var outOfLine []placed
+	byDepth := [][]placed{code}
 	home := make([]int, len(f.code))
 	for i, in := range f.code {
 		p := placed{instr: in}
@@ -95,17 +95,18 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 		default:
 			home[i] = take(i, lastUse[i])
 		}
-		if p.d = home[in.dst]; in.optional {
-			outOfLine = append(outOfLine, p)
-		} else if in.op != opReserve {
-			code = append(code, p)
+		if in.depth == len(byDepth) {
+			byDepth = append(byDepth, nil)
+		}
+		if p.d = home[in.dst]; in.op != opReserve {
+			byDepth[in.depth] = append(byDepth[in.depth], p)
 		}
 	}
-	return append(code, outOfLine...), ok
+	return slices.Concat(byDepth...), ok
 }
 
 // mayOverwrite reports whether every back end has finished with the first
 // argument when it first writes the result.
 func (in instr) mayOverwrite() bool {
-	return len(in.args) > 0 && in.op != opMax && !slices.Contains(in.args[1:], in.args[0])
+	return len(in.args) > 0 && in.op != opMax && in.op != opMin && !slices.Contains(in.args[1:], in.args[0])
 }

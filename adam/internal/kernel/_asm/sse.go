@@ -1,10 +1,6 @@
 package main
 
-import (
-	. "github.com/mmcloughlin/avo/operand"
-
-	"github.com/simdop/simdop/adam/internal/kernel"
-)
+import . "github.com/mmcloughlin/avo/operand"
 
 // sse is the back end for the scalar target on amd64: one element at a time, in
 // the lowest lane, with nothing newer than SSE2. It also finishes the elements
@@ -41,6 +37,8 @@ func (s *sse) emit(p placed) {
 		onCopy(x, byWidth(w, s.SQRTSS, s.SQRTSD), d)
 	case opMax:
 		onCopy(x, byWidth(w, s.MAXSS, s.MAXSD), y)
+	case opMin:
+		onCopy(x, byWidth(w, s.MINSS, s.MINSD), y)
 	case opZeroIfBelow:
 		keepIf(func(y, d Op) { byWidth(w, s.CMPSS, s.CMPSD)(y, d, notLess) })
 	case opZeroIfNaN:
@@ -49,25 +47,27 @@ func (s *sse) emit(p placed) {
 		keepIf(s.PCMPEQL)
 	case opAnd:
 		onCopy(x, s.ANDPS, y)
+	case opOr:
+		onCopy(x, s.ORPS, y)
 	case opXor:
 		onCopy(x, s.XORPS, y)
 	case opAddInt:
 		onCopy(x, s.PADDL, y)
 	case opMulInt:
 		onCopy(x, s.PMULULQ, y)
-	case opHigh16:
-		onCopy(x, s.PSRLL, U8(16))
+	case opShiftLeft:
+		onCopy(x, s.PSLLL, U8(p.imm))
+	case opShiftRight:
+		onCopy(x, s.PSRLL, U8(p.imm))
 	case opLoad:
-		if p.typ == kernel.BFloat16 {
-			s.XORPS(d, d)
-			s.PINSRW(U8(1), s.element(p), d)
-		} else {
-			move(s.element(p), d)
-		}
+		move(s.element(p), d)
+	case opLoadHigh:
+		s.XORPS(d, d)
+		s.PINSRW(U8(1), s.element(p), d)
 	case opClear:
 		s.XORPS(d, d)
 		s.store(p, d)
-	case opStore:
+	case opStore, opStoreHigh:
 		s.store(p, x)
 	case opFactor, opLiteral:
 		move(s.constant(p), d)
@@ -79,7 +79,7 @@ func (s *sse) emit(p placed) {
 }
 
 func (s *sse) store(p placed, x Op) {
-	if p.typ != kernel.BFloat16 {
+	if p.size != 2 {
 		byWidth(&s.x86, s.MOVSS, s.MOVSD)(x, s.element(p))
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
 )
 
 // x86 is what the amd64 back ends share: the frame of a function, its loop and
@@ -26,7 +27,7 @@ type x86 struct {
 	index, stop reg.Register
 	args, coefs reg.Register
 	flags       reg.Register
-	bases       map[string]reg.Register
+	bases       map[rule.Role]reg.Register
 }
 
 func newX86() x86 {
@@ -46,37 +47,34 @@ func (x *x86) source() ([]byte, error) {
 	return printer.NewGoAsm(printer.Config{Argv: []string{command}}).Print(file)
 }
 
-// begin opens a function of a pointer, lo and hi, and returns the pointer.
-func (x *x86) begin(name, pointerName string, pointer types.Type, results ...*types.Var) reg.Register {
-	params := types.NewTuple(
-		types.NewParam(0, nil, pointerName, pointer),
-		types.NewParam(0, nil, "lo", types.Typ[types.Int]),
-		types.NewParam(0, nil, "hi", types.Typ[types.Int]))
+// begin opens a function of a pointer, lo, hi and then more, and returns the pointer.
+func (x *x86) begin(name string, pointer *types.Var, more []*types.Var, results ...*types.Var) reg.Register {
+	params := types.NewTuple(append([]*types.Var{pointer, param("lo", types.Int), param("hi", types.Int)}, more...)...)
 	x.Function(name)
 	x.Attributes(attr.NOSPLIT)
 	x.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, params, types.NewTuple(results...), false)))
 	x.index, x.stop = x.Load(x.Param("lo"), x.GP64()), x.Load(x.Param("hi"), x.GP64())
 	first := x.GP64()
-	x.MOVQ(NewParamAddr(pointerName, 0), first) // Load knows no unsafe.Pointer
+	x.MOVQ(NewParamAddr(pointer.Name(), 0), first) // Load knows no unsafe.Pointer
 	return first
+}
+
+func param(name string, kind types.BasicKind) *types.Var {
+	return types.NewParam(0, nil, name, types.Typ[kind])
 }
 
 func (x *x86) field(name string) Mem { return Mem{Base: x.args, Disp: offsetOf[kernel.Args](name)} }
 
 func (x *x86) enter(name string, f *program) {
 	argsType := types.NewNamed(types.NewTypeName(0, nil, "Args", nil), types.NewStruct(nil, nil), nil)
-	x.args = x.begin(name, "a", types.NewPointer(argsType))
-	x.double = f.layout.Compute() == kernel.Float64
-	x.coefs, x.flags, x.bases = x.GP64(), x.GP32(), map[string]reg.Register{divisor: x.GP64()}
-	for _, b := range f.buffers() {
-		x.bases[b] = x.GP64()
-		x.MOVQ(x.field(b), x.bases[b])
+	x.args = x.begin(name, types.NewParam(0, nil, "a", types.NewPointer(argsType)), []*types.Var{param("flags", types.Uint32)})
+	x.double = f.double()
+	x.coefs, x.flags, x.bases = x.GP64(), x.Load(x.Param("flags"), x.GP32()), map[rule.Role]reg.Register{}
+	for _, r := range f.buffers() {
+		x.bases[r] = x.GP64()
+		x.MOVQ(Mem{Base: x.args, Disp: bufferOffset(r)}, x.bases[r])
 	}
 	x.MOVQ(x.field("Coefs"), x.coefs)
-	x.MOVL(Mem{Base: x.coefs, Disp: offsetOf[kernel.Coefs]("Flags")}, x.flags)
-	x.MOVQ(x.bases["V"], x.bases[divisor])
-	x.TESTL(U32(kernel.AMSGrad), x.flags)
-	x.CMOVQNE(x.bases["VMax"], x.bases[divisor])
 }
 
 // firstCounter returns the noise counter of element lo.
@@ -91,6 +89,11 @@ func (x *x86) firstCounter() reg.GPVirtual {
 func (x *x86) control(in instr) {
 	label := LabelRef(in.note)
 	switch in.op {
+	case opChoose:
+		x.bases[chosen] = x.GP64()
+		x.MOVQ(x.bases[in.among[1]], x.bases[chosen])
+		x.TESTL(U32(in.imm), x.flags)
+		x.CMOVQNE(x.bases[in.among[0]], x.bases[chosen])
 	case opOverFirst:
 		limit := x.GP64()
 		x.LEAQ(Mem{Base: x.index, Disp: int(in.imm)}, limit)
@@ -124,8 +127,7 @@ func (x *x86) control(in instr) {
 
 // element is the address that a load or a store works on.
 func (x *x86) element(p placed) Mem {
-	size := p.typ.Size()
-	return Mem{Base: x.bases[p.buffer], Index: x.index, Scale: uint8(size), Disp: p.ahead * size}
+	return Mem{Base: x.bases[p.buffer], Index: x.index, Scale: uint8(p.size), Disp: p.ahead * p.size}
 }
 
 // constant is the address of a factor or a literal.

@@ -1,4 +1,4 @@
-package adam
+package sweep
 
 import (
 	"math"
@@ -8,16 +8,16 @@ import (
 )
 
 func wantExactCover(t *testing.T, lengths []int) {
-	var s sweep
+	var s Sweep
 	for _, n := range lengths {
-		s.add(&tensor{length: n})
+		s.Add(&Span{Len: n})
 	}
-	next := make([]int, len(s.tensors))
+	next := make([]int, len(s.spans))
 	for chunk := range s.chunks() {
 		work := 0
 		s.parts(chunk, func(i, lo, hi int) {
 			if lo != next[i] || hi <= lo {
-				t.Fatalf("chunk %d has %d to %d of tensor %d, which is covered up to %d", chunk, lo, hi, i, next[i])
+				t.Fatalf("chunk %d has %d to %d of span %d, which is covered up to %d", chunk, lo, hi, i, next[i])
 			}
 			next[i], work = hi, work+hi-lo
 		})
@@ -25,9 +25,9 @@ func wantExactCover(t *testing.T, lengths []int) {
 			t.Fatalf("chunk %d has %d elements", chunk, work)
 		}
 	}
-	for i, tensor := range s.tensors {
-		if next[i] != tensor.length {
-			t.Fatalf("tensor %d is covered up to %d of %d", i, next[i], tensor.length)
+	for i, span := range s.spans {
+		if next[i] != span.Len {
+			t.Fatalf("span %d is covered up to %d of %d", i, next[i], span.Len)
 		}
 	}
 }

@@ -1,0 +1,41 @@
+package adam
+
+import (
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+// A Rule is an update rule with its hyperparameters: a *[Config] for Adam.
+type Rule interface {
+	// settings returns the zero settings for a nil pointer.
+	settings() settings
+}
+
+type settings struct {
+	source Rule // our own struct, also where a user's type embeds it
+	rule   *rule.Rule
+	hyper  rule.Hyper
+}
+
+func (s *settings) validate() error {
+	if err := s.rule.Validate(s.hyper); err != nil {
+		return errorf(ErrConfig, "%v", err)
+	}
+	return nil
+}
+
+// A group is the parameters that were added with one Rule.
+type group struct {
+	settings            // as the current call has read them
+	flags    rule.Flags // those that the settings set
+	first    string     // a parameter's name, for errors
+
+	// The coefficients made last in this step, and the step count they are for.
+	coefs *kernel.Coefs
+	steps int64
+}
+
+func (g *group) refresh() {
+	g.settings, g.steps = g.source.settings(), 0
+	g.flags = g.hyper.Flags()
+}

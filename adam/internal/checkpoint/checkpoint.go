@@ -1,0 +1,128 @@
+// Package checkpoint moves named tensors to and from safetensors files, with the
+// version and the checksums that docs/checkpoints.md describes.
+package checkpoint
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/simdop/simdop/adam/internal/safetensors"
+)
+
+// What callers need of package safetensors.
+type (
+	// A Tensor describes one tensor of a file.
+	Tensor = safetensors.Tensor
+	// A DType is the type of a tensor's elements.
+	DType = safetensors.DType
+	// A FormatError is a fault in a file's content.
+	FormatError = safetensors.FormatError
+)
+
+// Errorf returns a [FormatError].
+func Errorf(format string, args ...any) error { return safetensors.Errorf(format, args...) }
+
+// ReservedName is the one name that no tensor may have.
+const ReservedName = safetensors.MetaKey
+
+// ReservedPrefix starts the keys of the metadata that holds a [Stamp] and the checksums.
+const ReservedPrefix = "simdop."
+
+const (
+	keyVersion   = ReservedPrefix + "version"
+	keySeed      = ReservedPrefix + "seed"
+	keyRules     = ReservedPrefix + "rules"
+	keyDataSums  = ReservedPrefix + "data_crc32c"
+	keyHeaderSum = ReservedPrefix + "header_crc32c"
+)
+
+// A Stamp is what a file of ours has beside its tensors.
+type Stamp struct {
+	Version int // 1 or 2
+	Seed    uint64
+	Rules   map[string]string // from version 2 on
+}
+
+// IsReserved reports whether a key of the metadata is ours.
+func IsReserved(key string) bool { return strings.HasPrefix(key, ReservedPrefix) }
+
+// A Data is where a tensor's elements are, in the host's byte order: in Memory, or
+// else a piece at a time in scratch space. The zero Data has none.
+type Data struct {
+	Memory []byte
+	// Piece fills a piece that is about to be written, or gets one that has been read.
+	// It is called for each piece in order, with the index of its first element.
+	Piece func(piece []byte, first int)
+}
+
+// PieceSize is how many bytes of a tensor are in transit at once: few enough to stay in cache.
+const PieceSize = 256 << 10
+
+// pieces yields the space for each piece of t, and the index of its first element.
+func (d Data) pieces(t *Tensor, scratch []byte) func(yield func([]byte, int) bool) {
+	return func(yield func([]byte, int) bool) {
+		for done := int64(0); done < t.Bytes(); done += PieceSize {
+			piece := scratch[:min(t.Bytes()-done, PieceSize)]
+			if d.Memory != nil {
+				piece = d.Memory[done:][:len(piece)]
+			}
+			if !yield(piece, int(done/int64(t.DType.Size()))) {
+				return
+			}
+		}
+	}
+}
+
+// swapIfBigEndian converts, in place, between the file's byte order and the host's.
+func swapIfBigEndian(b []byte, elementSize int) {
+	if cpu.IsBigEndian {
+		for element := range slices.Chunk(b, elementSize) {
+			slices.Reverse(element)
+		}
+	}
+}
+
+func addToSum(sum uint32, b []byte) uint32 {
+	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), b)
+}
+
+const sumDigits = 8
+
+func formatSum(sum uint32) string { return fmt.Sprintf("%0*x", sumDigits, sum) }
+
+// HeaderSum covers all that a header means, but for itself. Like the tensors'
+// checksums it goes by the order of their names, not by where they lie, so it
+// holds in a copy that another library has written.
+func HeaderSum(inNameOrder []*Tensor, meta map[string]string) string {
+	var sum uint32
+	var scratch [8]byte
+	number := func(n int64) { sum = addToSum(sum, binary.LittleEndian.AppendUint64(scratch[:0], uint64(n))) }
+	text := func(s string) {
+		number(int64(len(s)))
+		sum = addToSum(sum, unsafe.Slice(unsafe.StringData(s), len(s)))
+	}
+	for _, t := range inNameOrder {
+		text(t.Name)
+		text(string(t.DType))
+		number(int64(len(t.Shape)))
+		for _, d := range t.Shape {
+			number(d)
+		}
+	}
+	keys := slices.AppendSeq(make([]string, 0, len(meta)), maps.Keys(meta))
+	slices.Sort(keys)
+	for _, key := range keys {
+		if key != keyHeaderSum {
+			text(key)
+			text(meta[key])
+		}
+	}
+	return formatSum(sum)
+}

@@ -1,0 +1,111 @@
+package checkpoint
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/simdop/simdop/adam/internal/safetensors"
+)
+
+// A Snapshot is a file whose data is still with its owner. The zero Snapshot is empty.
+type Snapshot struct {
+	header  safetensors.Header
+	entries []entry
+	atLeast int // bytes in the header
+	stamped bool
+}
+
+type entry struct {
+	*Tensor
+	Data
+}
+
+// Add adds a tensor. It fails as soon as the header cannot keep to its limit.
+func (s *Snapshot) Add(name string, dtype DType, shape []int64, data Data) error {
+	if s.atLeast += safetensors.MinEntry + len(name); s.atLeast > safetensors.MaxHeader {
+		return safetensors.ErrTooLarge
+	}
+	s.entries = append(s.entries, entry{&Tensor{Name: name, DType: dtype, Shape: shape}, data})
+	return nil
+}
+
+// Seal adds the metadata, and lays the tensors out. With a stamp, the file gets
+// checksums too. Seal refuses a file past the format's limits, and reads no data.
+func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) error {
+	added := s.entries
+	s.entries = make([]entry, 0, len(added))
+	for size := 8; size > 0; size /= 2 { // widest first, which leaves every tensor aligned
+		for _, e := range added {
+			if e.DType.Size() == size {
+				s.entries, s.header.Tensors = append(s.entries, e), append(s.header.Tensors, e.Tensor)
+			}
+		}
+	}
+	s.header.Meta = map[string]string{}
+	maps.Copy(s.header.Meta, meta)
+	if s.stamped = stamp != nil; s.stamped {
+		s.header.Meta[keyVersion], s.header.Meta[keySeed] = strconv.Itoa(stamp.Version), strconv.FormatUint(stamp.Seed, 10)
+		if stamp.Version > 1 {
+			rules, _ := json.Marshal(stamp.Rules) // strings cannot fail
+			s.header.Meta[keyRules] = string(rules)
+		}
+		// These two hold the checksums' room.
+		s.header.Meta[keyDataSums], s.header.Meta[keyHeaderSum] = strings.Repeat(formatSum(0), len(added)), formatSum(0)
+	}
+	_, err := s.header.Layout()
+	return err
+}
+
+// read yields e's data as the file has it.
+func (e entry) read(scratch []byte, yield func([]byte)) {
+	for piece, first := range e.pieces(e.Tensor, scratch) {
+		if e.Piece != nil {
+			e.Piece(piece, first)
+		}
+		if cpu.IsBigEndian {
+			piece = slices.Clone(piece)
+		}
+		swapIfBigEndian(piece, e.DType.Size())
+		yield(piece)
+	}
+}
+
+// Write writes a sealed snapshot.
+func (s *Snapshot) Write(to io.Writer) error {
+	scratch := make([]byte, PieceSize)
+	if s.stamped {
+		s.addChecksums(scratch)
+	}
+	header, err := s.header.Encode()
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(to, PieceSize/2)
+	write := func(b []byte) { _, _ = w.Write(b) } // Flush returns the first error
+	write(header)
+	for _, e := range s.entries {
+		e.read(scratch, write)
+	}
+	return w.Flush()
+}
+
+func (s *Snapshot) addChecksums(scratch []byte) {
+	sums := make(map[*Tensor]uint32, len(s.entries))
+	for _, e := range s.entries {
+		e.read(scratch, func(b []byte) { sums[e.Tensor] = addToSum(sums[e.Tensor], b) })
+	}
+	var list strings.Builder
+	inNameOrder := s.header.InNameOrder()
+	for _, t := range inNameOrder {
+		list.WriteString(formatSum(sums[t]))
+	}
+	s.header.Meta[keyDataSums] = list.String()
+	s.header.Meta[keyHeaderSum] = HeaderSum(inNameOrder, s.header.Meta)
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"github.com/simdop/simdop/adam/internal/format"
+)
+
+// A codec is a format as operations on vectors. It follows package format.
+type codec struct {
+	load, store op
+
+	// The rest are nil where load and store do it all.
+	widen   func(f *program, loaded value) value
+	nearest func(f *program, x value) value        // prepares x for store, to round to nearest even
+	random  func(f *program, x, noise value) value // or stochastically
+	round   func(f *program, x value) value        // gives what would be loaded after nearest
+}
+
+func (t target) codec(of format.Format) codec {
+	switch {
+	case of == format.BFloat16:
+		return bfloat16
+	case of == format.Float16 && t.has(float16s):
+		return codec{load: opLoadFloat16, store: opStoreFloat16, round: func(f *program, x value) value { return f.apply(opThroughFloat16, x) }}
+	case of == format.Float16:
+		return softFloat16
+	}
+	return codec{load: opLoad, store: opStore}
+}
+
+// Bfloat16 has no instructions that Go's assembler knows, and those in hardware flush subnormals.
+var bfloat16 = codec{
+	load: opLoadHigh, store: opStoreHigh, nearest: nearestBFloat16, random: (*program).carry,
+	round: func(f *program, x value) value { return f.and(nearestBFloat16(f, x), f.literal(0xffff_0000)) },
+}
+
+func nearestBFloat16(f *program, x value) value {
+	odd := f.and(f.shiftRight(x, 16), f.literal(1))
+	return f.carry(x, f.addInt(odd, f.literal(0x7fff)))
+}
+
+// carry adds a 16-bit amount to the bits of x, so that its upper half is a
+// rounded bfloat16. A NaN gets none, which could carry into its sign.
+func (f *program) carry(x, amount value) value { return f.addInt(f.zeroIfNaN(x, amount), x) }
+
+// softFloat16 is for a target with no conversion instruction. No operand is ever
+// subnormal unless a weight is.
+var softFloat16 = codec{
+	load: opLoadHigh, store: opStoreHigh, widen: widenFloat16, nearest: narrowFloat16,
+	round: func(f *program, x value) value { return widenFloat16(f, narrowFloat16(f, x)) },
+}
+
+const (
+	signBit, exponentBits = 0x8000_0000, 0x7f80_0000
+
+	float16Rebias, float16MinNormal, float16Overflow = (127 - 15) << 23, 0x1p-14, 0x1p16
+)
+
+// widenFloat16 takes a float16 in the upper half of h.
+func widenFloat16(f *program, h value) value {
+	// n is right for a normal number. A subnormal one has gained a leading 1, and is then 2n - 2^-14.
+	n := f.addInt(f.shiftRight(f.and(h, f.literal(0x7fff_0000)), 3), f.literal(float16Rebias))
+	size := f.min(n, f.sub(f.add(n, n), f.number(float16MinNormal)))
+	size = f.or(size, f.zeroIfBelow(n, f.number(float16Overflow), f.literal(exponentBits)))
+	return f.or(size, f.and(h, f.literal(signBit)))
+}
+
+func narrowFloat16(f *program, x value) value {
+	// Adding a number that is 2^13 times as large rounds the last 13 bits away.
+	size := f.min(f.abs(x), f.number(float16Overflow))
+	large := f.mul(f.max(f.and(size, f.literal(exponentBits)), f.number(float16MinNormal)), f.number(0x1p13))
+	size = f.sub(f.add(size, large), large)
+	n := f.max(size, f.mul(f.add(size, f.number(float16MinNormal)), f.number(0.5)))
+	h := f.shiftLeft(f.addInt(n, f.literal(1<<32-float16Rebias)), 3)
+	const quietBit = 0x0200_0000
+	h = f.or(h, f.xor(f.zeroIfNaN(x, f.literal(quietBit)), f.literal(quietBit)))
+	return f.or(h, f.and(x, f.literal(signBit)))
+}

@@ -1,0 +1,47 @@
+package main
+
+import "github.com/simdop/simdop/adam/internal/rule"
+
+func init() { formulas[rule.Adam] = adam }
+
+// adam follows package rule's adam.go line by line.
+var adam = formula{
+	factors: fieldsOf[rule.AdamFactors[float32]](),
+	setUp:   func(f *program) { f.chooseBuffer(rule.AMSGrad, rule.MaxSecondMoment, rule.SecondMoment) },
+
+	accumulate: func(f *program) {
+		g := f.load(rule.Grad)
+		f.releaseGrad()
+		size := f.abs(g)
+		f.when(rule.Adjust, func() {
+			scaled := f.mul(f.flush(g, "GradFloor"), f.factor("GradScale"))
+			f.set(g, f.add(scaled, f.weightTimes("L2")))
+			f.set(size, f.abs(g))
+		})
+		g, mul := f.flushForProduct(size, f.factor("GradFloorM"), g)
+		forM := mul(g, f.factor("OneMinusBeta1"))
+		size, mul = f.flushForProduct(size, f.factor("GradFloorV"), size)
+		forV := mul(mul(size, f.factor("OneMinusBeta2")), size)
+
+		f.updateMoments(func(store func(rule.Role, value)) {
+			store(rule.FirstMoment, f.flush(f.add(f.loadTimes(rule.FirstMoment, "Beta1"), forM), "MFloor"))
+			v := f.flushPositive(f.add(f.loadTimes(rule.SecondMoment, "Beta2"), forV), "VFloor")
+			store(rule.SecondMoment, v)
+			f.when(rule.AMSGrad, func() {
+				store(rule.MaxSecondMoment, f.max(f.flushPositive(f.load(rule.MaxSecondMoment), "VFloor"), v))
+			})
+		})
+	},
+
+	descend: []stage{
+		func(f *program, _ value) value { return f.sqrt(f.load(chosen)) },
+		func(f *program, root value) value {
+			root = f.add(root, f.factor("Eps"))
+			return f.div(f.load(rule.FirstMoment), root)
+		},
+		func(f *program, ratio value) value {
+			f.updateWeight(func() value { return f.sub(f.weightTimes("Decay"), f.mul(ratio, f.factor("StepSize"))) })
+			return none
+		},
+	},
+}

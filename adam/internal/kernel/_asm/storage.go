@@ -1,0 +1,163 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+// This file is how a formula reads and writes buffers without knowing their formats.
+// It follows ../reference.go.
+
+// cases emits body once for each way in which the program's layouts store r, with
+// a branch to each. Within body, f.layouts are those of that case, so a case
+// within a case needs no branch.
+func (f *program) cases(r rule.Role, body func(kernel.Layout)) {
+	all, done := f.layouts, f.newLabel("done")
+	groups := groupBy(all, r)
+	for _, f.layouts = range groups[1:] {
+		f.branch(f.layouts[0].Flag(r), done, func() { body(f.layouts[0]) })
+	}
+	f.layouts = groups[0]
+	body(f.layouts[0])
+	if f.layouts = all; len(groups) > 1 {
+		f.label(done)
+	}
+}
+
+func groupBy(layouts []kernel.Layout, r rule.Role) (groups [][]kernel.Layout) {
+	for _, l := range layouts {
+		i := slices.IndexFunc(groups, func(g []kernel.Layout) bool { return g[0].Flag(r) == l.Flag(r) })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], l)
+	}
+	return groups
+}
+
+// either is cases for a body that gives a value.
+func (f *program) either(r rule.Role, body func(kernel.Layout) value) value {
+	if len(groupBy(f.layouts, r)) == 1 {
+		return body(f.layouts[0])
+	}
+	result := f.emit(instr{op: opReserve})
+	f.cases(r, func(l kernel.Layout) { f.set(result, body(l)) })
+	return result
+}
+
+// access emits an operation on the buffer with role r, as l stores it.
+func (f *program) access(o op, l kernel.Layout, r rule.Role, args ...value) value {
+	return f.emit(instr{op: o, args: args, buffer: r, size: l.Format(r).Size()})
+}
+
+func (f *program) loadAs(l kernel.Layout, r rule.Role) value {
+	c := f.target.codec(l.Format(r))
+	x := f.access(c.load, l, r)
+	if c.widen != nil {
+		x = c.widen(f, x)
+	}
+	return x
+}
+
+// storeAs rounds stochastically if there is noise and the format can, and otherwise to nearest.
+func (f *program) storeAs(l kernel.Layout, r rule.Role, x value, noise func() value) {
+	c := f.target.codec(l.Format(r))
+	if noise != nil && c.random != nil {
+		x = c.random(f, x, noise())
+	} else if c.nearest != nil {
+		x = c.nearest(f, x)
+	}
+	f.access(c.store, l, r, x)
+}
+
+// load widens a buffer exactly.
+func (f *program) load(r rule.Role) value {
+	return f.either(r, func(l kernel.Layout) value { return f.loadAs(l, r) })
+}
+
+// loadTimes multiplies a buffer by a factor. This and flushForProduct save five
+// instructions, and 6% of the time in cache.
+func (f *program) loadTimes(r rule.Role, factor string) value {
+	return f.either(r, func(l kernel.Layout) value {
+		if f.target.has(memoryOperands) && l.Format(r) == l.Compute() {
+			return f.access(opMulLoaded, l, r, f.factor(factor))
+		}
+		return f.mul(f.loadAs(l, r), f.factor(factor))
+	})
+}
+
+// weightTimes scales the master copy where the value is its rounded form, and
+// elsewhere the value.
+func (f *program) weightTimes(factor string) value {
+	return f.either(rule.Value, func(l kernel.Layout) value {
+		if !l.Master {
+			return f.loadTimes(rule.Value, factor)
+		}
+		p, master := f.loadAs(l, rule.Value), f.loadAs(l, kernel.Master)
+		rounded := f.target.codec(l.Value).round(f, master)
+		return f.mul(f.xor(f.apply(opZeroIfDifferent, rounded, p, f.xor(master, p)), p), f.factor(factor))
+	})
+}
+
+// updateWeight stores the weight that next gives.
+func (f *program) updateWeight(next func() value) {
+	f.cases(rule.Value, func(l kernel.Layout) {
+		if p := next(); l.Master {
+			f.storeAs(l, kernel.Master, p, nil)
+			f.storeAs(l, rule.Value, p, nil)
+		} else {
+			f.storeAs(l, rule.Value, p, func() value { return f.shiftRight(f.scramble(f.noise(f.valueCounter)), 16) })
+		}
+	})
+}
+
+// updateMoments gives update the function that stores a moment.
+func (f *program) updateMoments(update func(store func(rule.Role, value))) {
+	f.cases(rule.FirstMoment, func(l kernel.Layout) {
+		var noise value
+		if l.Moments.Stochastic() {
+			noise = f.noise(f.momentCounter)
+		}
+		update(func(r rule.Role, x value) {
+			f.storeAs(l, r, x, func() value {
+				if r == rule.FirstMoment {
+					return f.shiftRight(noise, 16)
+				}
+				return f.and(noise, f.literal(0xffff))
+			})
+		})
+	})
+}
+
+// releaseGrad follows the last read of the gradient. Its stage must run once for each vector.
+func (f *program) releaseGrad() {
+	f.when(kernel.ZeroGrad, func() {
+		f.cases(rule.Grad, func(l kernel.Layout) { f.access(opClear, l, rule.Grad) })
+	})
+}
+
+// startNoise starts the counters that the program's layouts need.
+func (f *program) startNoise() {
+	start := func(needed func(kernel.Layout) bool) (counter value) {
+		if slices.ContainsFunc(f.layouts, needed) {
+			counter = f.variable()
+			f.set(counter, f.apply(opCounter))
+		}
+		return counter
+	}
+	f.momentCounter = start(func(l kernel.Layout) bool { return l.Moments.Stochastic() })
+	f.valueCounter = start(kernel.Layout.RoundsValue)
+}
+
+// noise returns the random bits of the counter's next vector.
+func (f *program) noise(counter value) value {
+	bits := f.scramble(counter)
+	f.set(counter, f.addInt(counter, f.literal(uint64(uint32(f.lanes)*kernel.NoiseStride))))
+	return bits
+}
+
+func (f *program) scramble(x value) value {
+	return f.apply(opMulInt, f.xor(f.shiftRight(x, 16), x), f.literal(kernel.NoiseMultiplier))
+}

@@ -1,0 +1,120 @@
+package kernel
+
+import (
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+// Master is the role of the float32 copy of 16-bit values. A rule sees only the
+// weights, whichever of the two they come from.
+const (
+	Master = rule.Roles + iota
+	Roles  // their number
+)
+
+// A Plan is all that decides which code steps a parameter.
+type Plan struct {
+	Rule *rule.Rule
+	Layout
+}
+
+// A Layout is how one parameter and its state are stored.
+type Layout struct {
+	Value, Grad, Moments format.Format
+	Master               bool
+}
+
+// Layouts lists every layout that has kernels. It feeds the generator and the
+// tests. A general kernel is fastest for the earliest one that it serves.
+var Layouts = []Layout{
+	{format.Float32, format.Float32, format.Float32, false},
+	{format.Float64, format.Float64, format.Float64, false},
+	{format.BFloat16, format.BFloat16, format.Float32, true},
+	{format.Float16, format.Float16, format.Float32, true},
+	{format.BFloat16, format.BFloat16, format.Float32, false},
+	{format.Float32, format.Float32, format.BFloat16, false},
+	{format.BFloat16, format.BFloat16, format.BFloat16, true},
+	{format.Float16, format.Float16, format.BFloat16, true},
+	{format.BFloat16, format.BFloat16, format.BFloat16, false},
+}
+
+func (l Layout) String() string {
+	s := l.Value.String()
+	if l.Master {
+		s += "+master"
+	}
+	if l.Grad != l.Value {
+		s += "+" + l.Grad.String() + "grads"
+	}
+	if l.Moments != l.Compute() {
+		s += "+" + l.Moments.String() + "moments"
+	}
+	return s
+}
+
+// Format returns how the buffer with role r is stored.
+func (l Layout) Format(r rule.Role) format.Format {
+	switch r {
+	case rule.Value:
+		return l.Value
+	case rule.Grad:
+		return l.Grad
+	case Master:
+		return format.Float32
+	}
+	return l.Moments
+}
+
+// Compute returns the type that the arithmetic is done in.
+func (l Layout) Compute() format.Format {
+	if l.Value == format.Float64 {
+		return format.Float64
+	}
+	return format.Float32
+}
+
+// RoundsValue reports whether values are rounded stochastically.
+func (l Layout) RoundsValue() bool { return l.Value.Stochastic() && !l.Master }
+
+// Stochastic reports whether a step needs rounding noise.
+func (l Layout) Stochastic() bool { return l.Moments.Stochastic() || l.RoundsValue() }
+
+// The flags that a step has beside those of its formula.
+const (
+	ZeroGrad rule.Flags = rule.FirstFreeFlag << iota // clear the gradient once it is read
+	Prefetch                                         // the buffers are too large for the cache; changes no result
+
+	firstFormatFlag
+)
+
+// Flag returns the flag by which a general kernel knows how r is stored in l. The
+// gradient, the moments, and values with and without a master each have a flag for
+// every format.
+func (l Layout) Flag(r rule.Role) rule.Flags {
+	group := 0
+	switch {
+	case r == rule.Grad:
+		group = 1
+	case r == rule.Value && l.Master:
+		group = 2
+	case r == rule.Value:
+		group = 3
+	}
+	return firstFormatFlag << (4*int(l.Format(r)) + group)
+}
+
+func (l Layout) flags() rule.Flags {
+	return l.Flag(rule.Grad) | l.Flag(rule.Value) | l.Flag(rule.FirstMoment)
+}
+
+// State returns the buffers that an optimizer holds for p: the rule's, and the master copy.
+func (p Plan) State() []rule.Buffer {
+	state := p.Rule.State
+	if p.Master {
+		state = append(state[:len(state):len(state)], MasterBuffer)
+	}
+	return state
+}
+
+// MasterBuffer is the master copy as a part of the state.
+var MasterBuffer = rule.Buffer{Role: Master, Suffix: ".master", Option: "NoMaster"}

@@ -1,0 +1,65 @@
+package sweep
+
+import (
+	"math"
+	"slices"
+
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+// normWindow chunks are summed at a time, so that scratch space stays bounded.
+const normWindow = 1024
+
+// GradNorm returns the L2 norm of all gradients together, divided by scale.
+func (s *Sweep) GradNorm(scale float64) float64 {
+	n := min(s.chunks(), normWindow) + len(s.spans)
+	s.sums = slices.Grow(s.sums[:0], n)[:n]
+	var total float64
+	for lo := 0; lo < s.chunks(); lo += normWindow {
+		clear(s.sums)
+		s.run((*normPass)(s), lo, min(lo+normWindow, s.chunks()))
+		for _, sum := range s.sums {
+			total += sum
+		}
+	}
+	if math.IsInf(total, 0) {
+		return s.hugeNorm(scale)
+	}
+	return math.Sqrt(total) / scale
+}
+
+// A normPass sums blocks that are counted from each span's first element, so
+// that the result does not depend on where chunks fall. A block goes with the
+// chunk that it starts in. Chunk plus span index grows from each block to the
+// next, which gives every block a slot of its own, in order.
+type normPass Sweep
+
+func (p *normPass) Do(chunk int) {
+	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
+		span := p.spans[i]
+		if first := (lo + kernel.Block - 1) &^ (kernel.Block - 1); first < hi {
+			last := first + min(kernel.Block, span.Len-first)
+			p.sums[chunk%normWindow+i] = span.Kernel.SumSquares(span.Buffers[rule.Grad], first, last)
+		}
+	})
+}
+
+// hugeNorm tells finite float64 gradients whose squares overflow from infinite
+// ones, by summing them scaled down. Other types cannot overflow a float64, and
+// add nothing that shows beside such a sum unless they are infinite.
+func (s *Sweep) hugeNorm(scale float64) float64 {
+	const shrink = 0x1p-600
+	var total float64
+	if !slices.ContainsFunc(s.spans, func(span *Span) bool { return span.Kernel.Grad == format.Float64 }) {
+		return math.Inf(1)
+	}
+	for _, span := range s.spans {
+		for i := range span.Len {
+			x := span.Kernel.Grad.Load(span.Buffers[rule.Grad], i) * shrink
+			total += float64(x * x)
+		}
+	}
+	return math.Sqrt(total) / scale / shrink
+}

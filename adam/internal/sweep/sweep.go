@@ -1,0 +1,111 @@
+// Package sweep makes passes over spans of elements. It lays the spans end to end
+// and cuts that line into chunks of equal size, for threads to share.
+package sweep
+
+import (
+	"runtime"
+	"sort"
+
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+	"github.com/simdop/simdop/adam/internal/team"
+)
+
+// A Span is a run of elements with the code that steps them. Other cores read it,
+// and a write, even of the same value, would take it out of their caches.
+type Span struct {
+	kernel.Args
+	Kernel *kernel.Kernel
+	Len    int
+
+	start int64 // its place in the line
+}
+
+// A Sweep is a line of spans. The zero Sweep is empty.
+type Sweep struct {
+	Threads int // 0 is GOMAXPROCS
+
+	spans []*Span
+	end   int64
+	sums  []float64 // see normPass
+	team  team.Team
+}
+
+const (
+	chunkSize = kernel.Block
+	// Spans start at multiples of spanAlign, so that a chunk cuts them between
+	// vectors and cache lines. The padding also stands for the cost of a call.
+	spanAlign = 64
+	// A thread is worth waking only for this many chunks: it may take 50 µs to come.
+	chunksPerThread = 10
+	// From this many elements on, a step's buffers do not fit a core's caches.
+	prefetchFrom = 2 << 20
+)
+
+// Reset empties the line.
+func (s *Sweep) Reset() { s.spans, s.end = s.spans[:0], 0 }
+
+// Add puts a span at the end of the line. A span is in one line at a time.
+func (s *Sweep) Add(span *Span) {
+	if span.Len > 0 {
+		if span.start != s.end {
+			span.start = s.end
+		}
+		s.end += (int64(span.Len) + spanAlign - 1) &^ (spanAlign - 1)
+		s.spans = append(s.spans, span)
+	}
+}
+
+// Flags returns the flags of a step that suit the line's length.
+func (s *Sweep) Flags() rule.Flags {
+	if s.end >= prefetchFrom {
+		return kernel.Prefetch
+	}
+	return 0
+}
+
+func (s *Sweep) chunks() int { return int((s.end + chunkSize - 1) / chunkSize) }
+
+// parts yields, for each span in a chunk, its index and the elements that fall there.
+func (s *Sweep) parts(chunk int, yield func(i, lo, hi int)) {
+	from := int64(chunk) * chunkSize
+	i := sort.Search(len(s.spans), func(i int) bool { return s.spans[i].start > from }) - 1
+	for ; i < len(s.spans) && s.spans[i].start < from+chunkSize; i++ {
+		span := s.spans[i]
+		yield(i, int(max(from-span.start, 0)), int(min(from+chunkSize-span.start, int64(span.Len))))
+	}
+}
+
+func (s *Sweep) run(pass team.Task, lo, hi int) {
+	threads := (hi - lo) / chunksPerThread
+	if s.Threads > 0 {
+		threads = min(threads, s.Threads)
+	} else if threads > 1 {
+		threads = min(threads, runtime.GOMAXPROCS(0))
+	}
+	s.team.Run(pass, lo, hi, threads)
+}
+
+// Update steps every span.
+func (s *Sweep) Update() { s.run((*updatePass)(s), 0, s.chunks()) }
+
+type updatePass Sweep
+
+func (p *updatePass) Do(chunk int) {
+	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
+		span := p.spans[i]
+		span.Kernel.Step(&span.Args, lo, hi)
+	})
+}
+
+// ZeroGrads clears every gradient, for a step that is skipped.
+func (s *Sweep) ZeroGrads() { s.run((*zeroPass)(s), 0, s.chunks()) }
+
+type zeroPass Sweep
+
+func (p *zeroPass) Do(chunk int) {
+	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
+		span := p.spans[i]
+		clear(span.Kernel.Grad.Bytes(span.Buffers[rule.Grad], lo, hi))
+	})
+}
