@@ -5,7 +5,8 @@ import (
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-// A Rule is an update rule with its hyperparameters: a *[Config] for Adam.
+// A Rule is a pointer to the hyperparameters of an update rule, such as a *[Config]
+// for Adam or a *[Lion].
 type Rule interface {
 	// settings returns the zero settings for a nil pointer.
 	settings() settings

@@ -2268,6 +2268,457 @@ option183:
 	FMOVD F20, 64(R5)
 	B back183
 
+TEXT ·lionNEON(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 40(R0), R12
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $24, R3, R5
+	VLD1R (R5), [V1.S4] // MFloor
+	MOVD $0x1, R5
+	VDUP R5, V2.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V3.S4
+	ADD $0, R3, R5
+	VLD1R (R5), [V4.S4] // GradFloor
+	ADD $4, R3, R5
+	VLD1R (R5), [V5.S4] // GradScale
+	ADD $8, R3, R5
+	VLD1R (R5), [V6.S4] // Beta1
+	ADD $12, R3, R5
+	VLD1R (R5), [V7.S4] // OneMinusBeta1
+	ADD $16, R3, R5
+	VLD1R (R5), [V8.S4] // Beta2
+	ADD $20, R3, R5
+	VLD1R (R5), [V9.S4] // OneMinusBeta2
+	MOVD $0xbf800000, R5
+	VDUP R5, V10.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V11.S4
+	ADD $28, R3, R5
+	VLD1R (R5), [V12.S4] // OverMFloor
+	MOVD $0xffff0000, R5
+	VDUP R5, V13.S4
+	ADD $36, R3, R5
+	VLD1R (R5), [V14.S4] // Decay
+	ADD $32, R3, R5
+	VLD1R (R5), [V15.S4] // LR
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V16.S[0]
+	ADDW R5, R6
+	VMOV R6, V16.S[1]
+	ADDW R5, R6
+	VMOV R6, V16.S[2]
+	ADDW R5, R6
+	VMOV R6, V16.S[3]
+	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V17.S[0]
+	ADDW R5, R6
+	VMOV R6, V17.S[1]
+	ADDW R5, R6
+	VMOV R6, V17.S[2]
+	ADDW R5, R6
+	VMOV R6, V17.S[3]
+	ADDW R5, R6
+
+steady:
+	TBNZ $17, R4, option6
+	TBNZ $5, R4, option10
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+
+done6:
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x6eb3e493 // fcmgt v19.4s, v4.4s, v19.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	WORD $0x6e25de73 // fmul v19.4s, v19.4s, v5.4s
+	TBNZ $2, R4, option22
+
+back22:
+	TBNZ $12, R4, option37
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F20
+	WORD $0x6e26de92 // fmul v18.4s, v20.4s, v6.4s
+
+done37:
+	WORD $0x6e27de74 // fmul v20.4s, v19.4s, v7.4s
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	WORD $0x6eb4e434 // fcmgt v20.4s, v1.4s, v20.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	TBNZ $12, R4, option54
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x6eb3e433 // fcmgt v19.4s, v1.4s, v19.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F19, 0(R5)
+
+done54:
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	WORD $0x6eabe692 // fcmgt v18.4s, v20.4s, v11.4s
+	WORD $0x6e741d72 // bsl v18.16b, v11.16b, v20.16b
+	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
+	WORD $0x6e721d53 // bsl v19.16b, v10.16b, v18.16b
+	TBNZ $18, R4, option95
+	TBNZ $15, R4, option111
+	TBNZ $7, R4, option134
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F20
+	VUSHR $16, V20.S4, V21.S4
+	WORD $0x4e221eb5 // and v21.16b, v21.16b, v2.16b
+	WORD $0x4ea386b5 // add v21.4s, v21.4s, v3.4s
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	WORD $0x4e2d1ed6 // and v22.16b, v22.16b, v13.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6eb28ed6 // cmeq v22.4s, v22.4s, v18.4s
+	WORD $0x4e361e96 // and v22.16b, v20.16b, v22.16b
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x6e2eded6 // fmul v22.4s, v22.4s, v14.4s
+	WORD $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
+	WORD $0x4eb3d6d6 // fsub v22.4s, v22.4s, v19.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F22, 0(R5)
+	VUSHR $16, V22.S4, V18.S4
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38652 // add v18.4s, v18.4s, v3.4s
+	WORD $0x4e36e6d3 // fcmeq v19.4s, v22.4s, v22.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb68673 // add v19.4s, v19.4s, v22.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+
+done95:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+option6:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	B done6
+
+option10:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F18
+	B done6
+
+option22:
+	TBNZ $17, R4, option24
+	TBNZ $5, R4, option28
+	ADD R1<<1, R7, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 0(R5)
+
+done24:
+	B back22
+
+option37:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	WORD $0x6e26de92 // fmul v18.4s, v20.4s, v6.4s
+	B done37
+
+option54:
+	VUSHR $16, V16.S4, V18.S4
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb59e52 // mul v18.4s, v18.4s, v21.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb58610 // add v16.4s, v16.4s, v21.4s
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
+	WORD $0x6e29de76 // fmul v22.4s, v19.4s, v9.4s
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	WORD $0x6eb6e436 // fcmgt v22.4s, v1.4s, v22.4s
+	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
+	VUSHR $16, V18.S4, V18.S4
+	WORD $0x4e36e6d5 // fcmeq v21.4s, v22.4s, v22.4s
+	WORD $0x4e351e55 // and v21.16b, v18.16b, v21.16b
+	WORD $0x4eb686b5 // add v21.4s, v21.4s, v22.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
+	B done54
+
+option95:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F20
+	WORD $0x0e216a95 // fcvtn v21.4h, v20.4s
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	WORD $0x6e2edeb5 // fmul v21.4s, v21.4s, v14.4s
+	WORD $0x6e2fde72 // fmul v18.4s, v19.4s, v15.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F21, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
+	FMOVD F21, 0(R5)
+	B done95
+
+option111:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x6e2fde74 // fmul v20.4s, v19.4s, v15.4s
+	WORD $0x4eb4d652 // fsub v18.4s, v18.4s, v20.4s
+	VUSHR $16, V17.S4, V20.S4
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb59e94 // mul v20.4s, v20.4s, v21.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	VUSHR $16, V20.S4, V21.S4
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
+	VUSHR $16, V21.S4, V21.S4
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	B done95
+
+option134:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x6e2fde74 // fmul v20.4s, v19.4s, v15.4s
+	WORD $0x4eb4d652 // fsub v18.4s, v18.4s, v20.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F18, 0(R5)
+	B done95
+
+option24:
+	ADD R1<<1, R7, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 0(R5)
+	B done24
+
+option28:
+	ADD R1<<2, R7, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVQ F18, 0(R5)
+	B done24
+
+TEXT ·lionNEONFloat32(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $24, R3, R5
+	VLD1R (R5), [V1.S4] // MFloor
+	ADD $0, R3, R5
+	VLD1R (R5), [V2.S4] // GradFloor
+	ADD $4, R3, R5
+	VLD1R (R5), [V3.S4] // GradScale
+	ADD $8, R3, R5
+	VLD1R (R5), [V4.S4] // Beta1
+	ADD $12, R3, R5
+	VLD1R (R5), [V5.S4] // OneMinusBeta1
+	ADD $16, R3, R5
+	VLD1R (R5), [V6.S4] // Beta2
+	ADD $20, R3, R5
+	VLD1R (R5), [V7.S4] // OneMinusBeta2
+	MOVD $0xbf800000, R5
+	VDUP R5, V8.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V9.S4
+	ADD $28, R3, R5
+	VLD1R (R5), [V10.S4] // OverMFloor
+	ADD $36, R3, R5
+	VLD1R (R5), [V11.S4] // Decay
+	ADD $32, R3, R5
+	VLD1R (R5), [V12.S4] // LR
+
+steady:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F13
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x6eaee44e // fcmgt v14.4s, v2.4s, v14.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	WORD $0x6e23ddce // fmul v14.4s, v14.4s, v3.4s
+	TBNZ $2, R4, option8
+
+back8:
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
+	WORD $0x6e25ddcf // fmul v15.4s, v14.4s, v5.4s
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e201daf // and v15.16b, v13.16b, v0.16b
+	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
+	WORD $0x4e6f1daf // bic v15.16b, v13.16b, v15.16b
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x6eaee42e // fcmgt v14.4s, v1.4s, v14.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F14, 0(R5)
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	WORD $0x6ea9e5ed // fcmgt v13.4s, v15.4s, v9.4s
+	WORD $0x6e6f1d2d // bsl v13.16b, v9.16b, v15.16b
+	WORD $0x6eade50e // fcmgt v14.4s, v8.4s, v13.4s
+	WORD $0x6e6d1d0e // bsl v14.16b, v8.16b, v13.16b
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6e2bddad // fmul v13.4s, v13.4s, v11.4s
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F13, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+option8:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	FMOVQ F13, 0(R5)
+	B back8
+
+TEXT ·lionNEONFloat64(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffffffffffff, R5
+	VDUP R5, V0.D2
+	ADD $120, R3, R5
+	VLD1R (R5), [V1.D2] // MFloor
+	ADD $72, R3, R5
+	VLD1R (R5), [V2.D2] // GradFloor
+	ADD $80, R3, R5
+	VLD1R (R5), [V3.D2] // GradScale
+	ADD $88, R3, R5
+	VLD1R (R5), [V4.D2] // Beta1
+	ADD $96, R3, R5
+	VLD1R (R5), [V5.D2] // OneMinusBeta1
+	ADD $104, R3, R5
+	VLD1R (R5), [V6.D2] // Beta2
+	ADD $112, R3, R5
+	VLD1R (R5), [V7.D2] // OneMinusBeta2
+	MOVD $0xbff0000000000000, R5
+	VDUP R5, V8.D2
+	MOVD $0x3ff0000000000000, R5
+	VDUP R5, V9.D2
+	ADD $128, R3, R5
+	VLD1R (R5), [V10.D2] // OverMFloor
+	ADD $144, R3, R5
+	VLD1R (R5), [V11.D2] // Decay
+	ADD $136, R3, R5
+	VLD1R (R5), [V12.D2] // LR
+
+steady:
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F13
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x6eeee44e // fcmgt v14.2d, v2.2d, v14.2d
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	WORD $0x6e63ddce // fmul v14.2d, v14.2d, v3.2d
+	TBNZ $2, R4, option8
+
+back8:
+	ADD R1<<3, R9, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6e64ddad // fmul v13.2d, v13.2d, v4.2d
+	WORD $0x6e65ddcf // fmul v15.2d, v14.2d, v5.2d
+	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
+	WORD $0x4e201daf // and v15.16b, v13.16b, v0.16b
+	WORD $0x6eefe42f // fcmgt v15.2d, v1.2d, v15.2d
+	WORD $0x4e6f1daf // bic v15.16b, v13.16b, v15.16b
+	ADD R1<<3, R9, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6e66ddad // fmul v13.2d, v13.2d, v6.2d
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x6eeee42e // fcmgt v14.2d, v1.2d, v14.2d
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	ADD R1<<3, R9, R5
+	FMOVQ F14, 0(R5)
+	WORD $0x6e6addef // fmul v15.2d, v15.2d, v10.2d
+	WORD $0x6ee9e5ed // fcmgt v13.2d, v15.2d, v9.2d
+	WORD $0x6e6f1d2d // bsl v13.16b, v9.16b, v15.16b
+	WORD $0x6eede50e // fcmgt v14.2d, v8.2d, v13.2d
+	WORD $0x6e6d1d0e // bsl v14.16b, v8.16b, v13.16b
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6e6bddad // fmul v13.2d, v13.2d, v11.2d
+	WORD $0x6e6cddce // fmul v14.2d, v14.2d, v12.2d
+	WORD $0x4eeed5ad // fsub v13.2d, v13.2d, v14.2d
+	ADD R1<<3, R8, R5
+	FMOVQ F13, 0(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+option8:
+	ADD R1<<3, R7, R5
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	FMOVQ F13, 0(R5)
+	B back8
+
 TEXT ·squaresNEONFloat32(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1

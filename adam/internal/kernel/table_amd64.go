@@ -22,6 +22,9 @@ var assembly = map[simd.Target]routines{
 			{"adam", "bfloat16+master"}:          adamAVX512Bfloat16Master,
 			{"adam", "float32+bfloat16moments"}:  adamAVX512Float32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamAVX512Bfloat16Bfloat16moments,
+			{"lion", ""}:                         lionAVX512,
+			{"lion", "float32"}:                  lionAVX512Float32,
+			{"lion", "float64"}:                  lionAVX512Float64,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX512Float32,
@@ -39,6 +42,9 @@ var assembly = map[simd.Target]routines{
 			{"adam", "bfloat16+master"}:          adamAVX2Bfloat16Master,
 			{"adam", "float32+bfloat16moments"}:  adamAVX2Float32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamAVX2Bfloat16Bfloat16moments,
+			{"lion", ""}:                         lionAVX2,
+			{"lion", "float32"}:                  lionAVX2Float32,
+			{"lion", "float64"}:                  lionAVX2Float64,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX2Float32,
@@ -56,6 +62,9 @@ var assembly = map[simd.Target]routines{
 			{"adam", "bfloat16+master"}:          adamScalarBfloat16Master,
 			{"adam", "float32+bfloat16moments"}:  adamScalarFloat32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamScalarBfloat16Bfloat16moments,
+			{"lion", ""}:                         lionScalar,
+			{"lion", "float32"}:                  lionScalarFloat32,
+			{"lion", "float64"}:                  lionScalarFloat64,
 		},
 	},
 }
@@ -66,6 +75,9 @@ func adamAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func lionAVX512(a *Args, lo, hi int, flags rule.Flags)
+func lionAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
+func lionAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
 func squaresAVX512Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -76,6 +88,9 @@ func adamAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func lionAVX2(a *Args, lo, hi int, flags rule.Flags)
+func lionAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
+func lionAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
 func squaresAVX2Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -86,3 +101,6 @@ func adamScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func lionScalar(a *Args, lo, hi int, flags rule.Flags)
+func lionScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
+func lionScalarFloat64(a *Args, lo, hi int, flags rule.Flags)

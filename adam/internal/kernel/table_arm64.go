@@ -22,6 +22,9 @@ var assembly = map[simd.Target]routines{
 			{"adam", "bfloat16+master"}:          adamNEONBfloat16Master,
 			{"adam", "float32+bfloat16moments"}:  adamNEONFloat32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamNEONBfloat16Bfloat16moments,
+			{"lion", ""}:                         lionNEON,
+			{"lion", "float32"}:                  lionNEONFloat32,
+			{"lion", "float64"}:                  lionNEONFloat64,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresNEONFloat32,
@@ -38,6 +41,9 @@ func adamNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func lionNEON(a *Args, lo, hi int, flags rule.Flags)
+func lionNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
+func lionNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
 func squaresNEONFloat32(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONFloat64(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONBfloat16(grad unsafe.Pointer, lo, hi int) float64

@@ -12,7 +12,7 @@ import (
 )
 
 // All lists the rules.
-var All = []*Rule{Adam}
+var All = []*Rule{Adam, Lion}
 
 // A Rule is one way to update weights from gradients.
 type Rule struct {

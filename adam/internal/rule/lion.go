@@ -1,0 +1,49 @@
+package rule
+
+import "cmp"
+
+// Lion moves each weight by the learning rate, against the sign of a blend of its
+// moment and its gradient.
+var Lion = &Rule{
+	Name:      "lion",
+	State:     []Buffer{{Role: FirstMoment, Suffix: ".exp_avg"}},
+	Uncounted: true,
+	Validate: func(h Hyper) error {
+		return cmp.Or(inRange("LR", h.LR, 0, maxSetting), inRange("Beta1", h.Beta1, 0, 1), inRange("Beta2", h.Beta2, 0, 1),
+			inRange("WeightDecay", h.WeightDecay, 0, maxSetting))
+	},
+	F32: Formula[float32]{Prepare: prepareLion[float32], Accumulate: stepLion[float32]},
+	F64: Formula[float64]{Prepare: prepareLion[float64], Accumulate: stepLion[float64]},
+}
+
+// LionFactors are the constants of one step.
+type LionFactors[T Float] struct {
+	GradFloor, GradScale T // a smaller gradient would add a subnormal number to the blend or the moment
+	Beta1, OneMinusBeta1 T
+	Beta2, OneMinusBeta2 T
+	MFloor, OverMFloor   T
+	LR, Decay            T
+}
+
+func prepareLion[T Float](c *Coefs[T], h Hyper, _ int64, scale float64) {
+	minNormal, minFirstMoment := Floors[T]()
+	*factors[LionFactors[T]](c) = LionFactors[T]{
+		GradFloor: T(minNormal / scale / (1 - max(h.Beta1, h.Beta2))), GradScale: T(scale),
+		Beta1: T(h.Beta1), OneMinusBeta1: T(1 - h.Beta1),
+		Beta2: T(h.Beta2), OneMinusBeta2: T(1 - h.Beta2),
+		MFloor: T(minFirstMoment), OverMFloor: T(1 / minFirstMoment),
+		LR: T(h.LR), Decay: T(1 - float64(h.LR*h.WeightDecay)),
+	}
+}
+
+func stepLion[T Float](c *Coefs[T], t Tile[T]) {
+	f, p, m := factors[LionFactors[T]](c), t[Value], t[FirstMoment]
+	for i, g := range t[Grad] {
+		g = T(flush(g, f.GradFloor) * f.GradScale)
+		blend := flush(T(m[i]*f.Beta1)+T(g*f.OneMinusBeta1), f.MFloor)
+		m[i] = flush(T(m[i]*f.Beta2)+T(g*f.OneMinusBeta2), f.MFloor)
+		// What has passed the floor is at least 1 when divided by it. Zero and NaN stay as they are.
+		sign := max(-1, min(1, blend*f.OverMFloor))
+		p[i] = T(p[i]*f.Decay) - T(sign*f.LR)
+	}
+}
