@@ -88,16 +88,26 @@ func (f *program) loadTimes(r rule.Role, factor string) value {
 	})
 }
 
-// weightTimes scales the master copy where the value is its rounded form, and
-// elsewhere the value.
+// weight loads the master copy where the value is its rounded form, and elsewhere the value.
+func (f *program) weight() value {
+	return f.either(rule.Value, func(l kernel.Layout) value {
+		p := f.loadAs(l, rule.Value)
+		if !l.Master {
+			return p
+		}
+		master := f.loadAs(l, kernel.Master)
+		rounded := f.target.codec(l.Value).round(f, master)
+		return f.xor(f.apply(opZeroIfDifferent, rounded, p, f.xor(master, p)), p)
+	})
+}
+
+// weightTimes multiplies the weight by a factor.
 func (f *program) weightTimes(factor string) value {
 	return f.either(rule.Value, func(l kernel.Layout) value {
-		if !l.Master {
-			return f.loadTimes(rule.Value, factor)
+		if l.Master {
+			return f.mul(f.weight(), f.factor(factor))
 		}
-		p, master := f.loadAs(l, rule.Value), f.loadAs(l, kernel.Master)
-		rounded := f.target.codec(l.Value).round(f, master)
-		return f.mul(f.xor(f.apply(opZeroIfDifferent, rounded, p, f.xor(master, p)), p), f.factor(factor))
+		return f.loadTimes(rule.Value, factor)
 	})
 }
 
