@@ -26,6 +26,7 @@ var rules = []struct {
 }{
 	{"adam", func() adam.Rule { return new(adam.DefaultAdamWConfig()) }, ".exp_avg .exp_avg_sq .step", "1ebd748947b1ea48"},
 	{"lion", func() adam.Rule { return &adam.Lion{LR: 0.01, Beta1: 0.8, Beta2: 0.95, WeightDecay: 0.1} }, ".exp_avg .step", "264d120ba5961f30"},
+	{"adagrad", func() adam.Rule { return &adam.Adagrad{LR: 0.01, Eps: 1e-8, WeightDecay: 0.1} }, ".step .sum", "defe5e57abdb65e7"},
 }
 
 func withRule(t testing.TB, opts adam.Options, rule adam.Rule, params ...adam.Parameter) *adam.Optimizer {
@@ -69,6 +70,24 @@ func TestLionsSmallCases(t *testing.T) {
 		short := adam.Lion{LR: 0.001, Beta1: 0.9, Beta2: 0.5}
 		if w := weightsAfter(t, target, &short, append([]float64{1}, make([]float64, 120)...)...); w[90] == w[91] || w[110] != w[120] {
 			t.Errorf("a weight must stop when its moment reaches 2^-100, and goes %v", w[85:])
+		}
+	})
+}
+
+func TestAdagradsSmallCases(t *testing.T) {
+	adagrad := adam.DefaultAdagrad()
+	if adagrad != (adam.Adagrad{LR: 1e-2, Eps: 1e-10}) {
+		t.Errorf("the defaults are %+v", adagrad)
+	}
+	adagrad.LR, adagrad.Eps = 0.1, 1e-16
+	onEachTarget(t, func(t *testing.T, target simd.Target) {
+		for want, grads := range map[string][]float64{
+			"[0.9 0.810557]": {1, 2}, "[1 1.1]": {0, -3}, "[NaN]": {math.NaN()},
+			"[0.99901]": {1e-18}, "[1]": {1e-19}, // above and below the smallest gradient with a normal square
+		} {
+			if got := fmt.Sprintf("%.6g", weightsAfter(t, target, &adagrad, grads...)); got != want {
+				t.Errorf("the gradients %v give %s, want %s", grads, got, want)
+			}
 		}
 	})
 }

@@ -2612,6 +2612,1277 @@ GLOBL xbff0000000000000<>(SB), RODATA|NOPTR, $8
 DATA x3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL x3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
+// func adagradAVX2(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·adagradAVX2(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), SI
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	MOVQ         24(DX), R9
+	MOVQ         40(DX), R10
+	MOVQ         48(DX), BX
+	VBROADCASTSS x7fffffff<>+0(SB), Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VBROADCASTSS x1<>+0(SB), Y4
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X5
+	VPBROADCASTD X5, Y5
+	VPADDD       laneNoise<>+0(SB), Y5, Y5
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X6
+	VPBROADCASTD X6, Y6
+	VPADDD       laneNoise<>+0(SB), Y6, Y6
+	LEAQ         64(AX), DX
+	CMPQ         DX, CX
+	CMOVQLT      DX, CX
+
+fill:
+	TESTL     $0x00020000, SI
+	JNZ       option7
+	TESTL     $0x00000020, SI
+	JNZ       option11
+	VPMOVZXWD (DI)(AX*2), Y7
+	VPSLLD    $0x10, Y7, Y7
+
+done7:
+	VANDPS Y0, Y7, Y8
+	VCMPPS $0x05, Y1, Y8, Y8
+	VANDPS Y7, Y8, Y8
+	VMULPS Y2, Y8, Y8
+	TESTL  $0x00000001, SI
+	JNZ    option23
+
+back23:
+	VANDPS       Y0, Y8, Y7
+	VCMPPS       $0x05, Y3, Y7, Y7
+	VANDPS       Y8, Y7, Y7
+	VMULPS       Y7, Y7, Y8
+	TESTL        $0x00001000, SI
+	JNZ          option73
+	VMOVUPS      (R9)(AX*4), Y7
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 16(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VMOVUPS      Y9, (R9)(AX*4)
+
+done73:
+	ADDQ    $0x08, AX
+	CMPQ    AX, CX
+	JLT     fill
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	SUBQ    $0x00000040, CX
+	CMPQ    AX, CX
+	JGE     short
+	TESTL   $0x00001000, SI
+	JNZ     option101
+	VMOVUPS (R9)(AX*4), Y8
+
+done101:
+	VSQRTPS   Y8, Y8
+	TESTL     $0x00020000, SI
+	JNZ       option109
+	TESTL     $0x00000020, SI
+	JNZ       option113
+	VPMOVZXWD (DI)(AX*2), Y9
+	VPSLLD    $0x10, Y9, Y9
+
+done109:
+	VANDPS Y0, Y9, Y10
+	VCMPPS $0x05, Y1, Y10, Y10
+	VANDPS Y9, Y10, Y10
+	VMULPS Y2, Y10, Y10
+	TESTL  $0x00000001, SI
+	JNZ    option125
+
+back125:
+	VANDPS       Y0, Y10, Y9
+	VCMPPS       $0x05, Y3, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS 20(BX), Y10
+	VADDPS       Y10, Y8, Y8
+	VDIVPS       Y8, Y9, Y7
+	TESTL        $0x00001000, SI
+	JNZ          option179
+	VMOVUPS      32(R9)(AX*4), Y9
+
+done179:
+	VSQRTPS Y9, Y8
+
+steady:
+	TESTL $0x00000004, SI
+	JNZ   option187
+
+back187:
+	TESTL        $0x00040000, SI
+	JNZ          option201
+	TESTL        $0x00008000, SI
+	JNZ          option215
+	TESTL        $0x00000080, SI
+	JNZ          option236
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VMOVUPS      (R10)(AX*4), Y10
+	VPSRLD       $0x10, Y10, Y11
+	VANDPS       Y4, Y11, Y11
+	VBROADCASTSS x7fff<>+0(SB), Y12
+	VPADDD       Y12, Y11, Y11
+	VCMPPS       $0x07, Y10, Y10, Y12
+	VANDPS       Y11, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VBROADCASTSS xffff0000<>+0(SB), Y11
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y9, Y10, Y10
+	VPCMPEQD     Y9, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y9, Y12, Y12
+	VBROADCASTSS 24(BX), Y9
+	VMULPS       Y9, Y7, Y10
+	VSUBPS       Y10, Y12, Y12
+	VMOVUPS      Y12, (R10)(AX*4)
+	VPSRLD       $0x10, Y12, Y9
+	VANDPS       Y4, Y9, Y9
+	VBROADCASTSS x7fff<>+0(SB), Y10
+	VPADDD       Y10, Y9, Y9
+	VCMPPS       $0x07, Y12, Y12, Y10
+	VANDPS       Y9, Y10, Y10
+	VPADDD       Y12, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R8)(AX*2)
+
+done201:
+	TESTL     $0x00020000, SI
+	JNZ       option272
+	TESTL     $0x00000020, SI
+	JNZ       option276
+	VPMOVZXWD 16(DI)(AX*2), Y9
+	VPSLLD    $0x10, Y9, Y9
+
+done272:
+	VANDPS Y0, Y9, Y10
+	VCMPPS $0x05, Y1, Y10, Y10
+	VANDPS Y9, Y10, Y10
+	VMULPS Y2, Y10, Y10
+	TESTL  $0x00000001, SI
+	JNZ    option288
+
+back288:
+	VANDPS       Y0, Y10, Y9
+	VCMPPS       $0x05, Y3, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS 20(BX), Y10
+	VADDPS       Y10, Y8, Y11
+	VDIVPS       Y11, Y9, Y7
+	TESTL        $0x00001000, SI
+	JNZ          option341
+	VMOVUPS      64(R9)(AX*4), Y9
+
+done341:
+	VSQRTPS   Y9, Y8
+	TESTL     $0x00020000, SI
+	JNZ       option349
+	TESTL     $0x00000020, SI
+	JNZ       option353
+	VPMOVZXWD 128(DI)(AX*2), Y9
+	VPSLLD    $0x10, Y9, Y9
+
+done349:
+	VANDPS Y0, Y9, Y10
+	VCMPPS $0x05, Y1, Y10, Y10
+	VANDPS Y9, Y10, Y10
+	VMULPS Y2, Y10, Y10
+	TESTL  $0x00000001, SI
+	JNZ    option365
+
+back365:
+	VANDPS       Y0, Y10, Y9
+	VCMPPS       $0x05, Y3, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VMULPS       Y9, Y9, Y10
+	TESTL        $0x00001000, SI
+	JNZ          option415
+	VMOVUPS      256(R9)(AX*4), Y9
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 16(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 256(R9)(AX*4)
+
+done415:
+	TESTL $0x00000008, SI
+	JNZ   option439
+
+back439:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	TESTL   $0x00001000, SI
+	JNZ     option480
+	VMOVUPS (R9)(AX*4), Y9
+
+done480:
+	VSQRTPS   Y9, Y9
+	TESTL     $0x00020000, SI
+	JNZ       option488
+	TESTL     $0x00000020, SI
+	JNZ       option492
+	VPMOVZXWD (DI)(AX*2), Y10
+	VPSLLD    $0x10, Y10, Y10
+
+done488:
+	VANDPS Y0, Y10, Y11
+	VCMPPS $0x05, Y1, Y11, Y11
+	VANDPS Y10, Y11, Y11
+	VMULPS Y2, Y11, Y11
+	TESTL  $0x00000001, SI
+	JNZ    option504
+
+back504:
+	VANDPS       Y0, Y11, Y10
+	VCMPPS       $0x05, Y3, Y10, Y10
+	VANDPS       Y11, Y10, Y10
+	VBROADCASTSS 20(BX), Y11
+	VADDPS       Y11, Y9, Y9
+	VDIVPS       Y9, Y10, Y10
+	TESTL        $0x00000004, SI
+	JNZ          option556
+
+back556:
+	TESTL        $0x00040000, SI
+	JNZ          option570
+	TESTL        $0x00008000, SI
+	JNZ          option584
+	TESTL        $0x00000080, SI
+	JNZ          option605
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VMOVUPS      (R10)(AX*4), Y11
+	VPSRLD       $0x10, Y11, Y12
+	VANDPS       Y4, Y12, Y12
+	VBROADCASTSS x7fff<>+0(SB), Y13
+	VPADDD       Y13, Y12, Y12
+	VCMPPS       $0x07, Y11, Y11, Y13
+	VANDPS       Y12, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VBROADCASTSS xffff0000<>+0(SB), Y12
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y9, Y11, Y11
+	VPCMPEQD     Y9, Y13, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y9, Y13, Y13
+	VBROADCASTSS 24(BX), Y9
+	VMULPS       Y9, Y10, Y10
+	VSUBPS       Y10, Y13, Y13
+	VMOVUPS      Y13, (R10)(AX*4)
+	VPSRLD       $0x10, Y13, Y9
+	VANDPS       Y4, Y9, Y9
+	VBROADCASTSS x7fff<>+0(SB), Y10
+	VPADDD       Y10, Y9, Y9
+	VCMPPS       $0x07, Y13, Y13, Y10
+	VANDPS       Y9, Y10, Y10
+	VPADDD       Y13, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R8)(AX*2)
+
+done570:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  drain
+	VZEROUPPER
+	RET
+
+option7:
+	VCVTPH2PS (DI)(AX*2), Y7
+	JMP       done7
+
+option11:
+	VMOVUPS (DI)(AX*4), Y7
+	JMP     done7
+
+option23:
+	TESTL        $0x00040000, SI
+	JNZ          option26
+	TESTL        $0x00008000, SI
+	JNZ          option37
+	TESTL        $0x00000080, SI
+	JNZ          option43
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VMOVUPS      (R10)(AX*4), Y10
+	VPSRLD       $0x10, Y10, Y11
+	VANDPS       Y4, Y11, Y11
+	VBROADCASTSS x7fff<>+0(SB), Y12
+	VPADDD       Y12, Y11, Y11
+	VCMPPS       $0x07, Y10, Y10, Y12
+	VANDPS       Y11, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VBROADCASTSS xffff0000<>+0(SB), Y11
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y9, Y10, Y10
+	VPCMPEQD     Y9, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y9, Y12, Y12
+	VBROADCASTSS 8(BX), Y9
+	VMULPS       Y9, Y12, Y7
+
+done26:
+	VADDPS Y7, Y8, Y8
+	JMP    back23
+
+option73:
+	VPSRLD       $0x10, Y5, Y7
+	VXORPS       Y5, Y7, Y7
+	VBROADCASTSS x7feb352d<>+0(SB), Y9
+	VPMULLD      Y9, Y7, Y7
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
+	VPADDD       Y9, Y5, Y5
+	VPMOVZXWD    (R9)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VADDPS       Y8, Y9, Y9
+	VBROADCASTSS 16(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VBROADCASTSS xffff<>+0(SB), Y9
+	VANDPS       Y9, Y7, Y7
+	VCMPPS       $0x07, Y11, Y11, Y9
+	VANDPS       Y7, Y9, Y9
+	VPADDD       Y11, Y9, Y9
+	VPSRLD       $0x10, Y9, Y9
+	VPACKUSDW    Y9, Y9, Y9
+	VPERMQ       $0x08, Y9, Y9
+	VMOVUPS      X9, (R9)(AX*2)
+	JMP          done73
+
+option101:
+	VPMOVZXWD (R9)(AX*2), Y8
+	VPSLLD    $0x10, Y8, Y8
+	JMP       done101
+
+option109:
+	VCVTPH2PS (DI)(AX*2), Y9
+	JMP       done109
+
+option113:
+	VMOVUPS (DI)(AX*4), Y9
+	JMP     done109
+
+option125:
+	TESTL        $0x00040000, SI
+	JNZ          option128
+	TESTL        $0x00008000, SI
+	JNZ          option139
+	TESTL        $0x00000080, SI
+	JNZ          option145
+	VPMOVZXWD    (R8)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VMOVUPS      (R10)(AX*4), Y12
+	VPSRLD       $0x10, Y12, Y13
+	VANDPS       Y4, Y13, Y13
+	VBROADCASTSS x7fff<>+0(SB), Y14
+	VPADDD       Y14, Y13, Y13
+	VCMPPS       $0x07, Y12, Y12, Y14
+	VANDPS       Y13, Y14, Y14
+	VPADDD       Y12, Y14, Y14
+	VBROADCASTSS xffff0000<>+0(SB), Y13
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y11, Y14, Y14
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y14, Y9
+
+done128:
+	VADDPS Y9, Y10, Y10
+	JMP    back125
+
+option179:
+	VPMOVZXWD 16(R9)(AX*2), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       done179
+
+option187:
+	TESTL   $0x00020000, SI
+	JNZ     option189
+	TESTL   $0x00000020, SI
+	JNZ     option193
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (DI)(AX*2)
+
+done189:
+	JMP back187
+
+option201:
+	VCVTPH2PS    (R8)(AX*2), Y9
+	VMOVUPS      (R10)(AX*4), Y10
+	VCVTPS2PH    $0x00, Y10, X11
+	VCVTPH2PS    X11, Y11
+	VXORPS       Y9, Y10, Y10
+	VPCMPEQD     Y9, Y11, Y11
+	VANDPS       Y10, Y11, Y11
+	VXORPS       Y9, Y11, Y11
+	VBROADCASTSS 24(BX), Y9
+	VMULPS       Y9, Y7, Y10
+	VSUBPS       Y10, Y11, Y11
+	VMOVUPS      Y11, (R10)(AX*4)
+	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
+	JMP          done201
+
+option215:
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS 24(BX), Y10
+	VMULPS       Y10, Y7, Y11
+	VSUBPS       Y11, Y9, Y9
+	VPSRLD       $0x10, Y6, Y10
+	VXORPS       Y6, Y10, Y10
+	VBROADCASTSS x7feb352d<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y6, Y6
+	VPSRLD       $0x10, Y10, Y11
+	VXORPS       Y10, Y11, Y11
+	VBROADCASTSS x7feb352d<>+0(SB), Y10
+	VPMULLD      Y10, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VCMPPS       $0x07, Y9, Y9, Y10
+	VANDPS       Y11, Y10, Y10
+	VPADDD       Y9, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R8)(AX*2)
+	JMP          done201
+
+option236:
+	VMOVUPS      (R8)(AX*4), Y9
+	VBROADCASTSS 24(BX), Y10
+	VMULPS       Y10, Y7, Y11
+	VSUBPS       Y11, Y9, Y9
+	VMOVUPS      Y9, (R8)(AX*4)
+	JMP          done201
+
+option272:
+	VCVTPH2PS 16(DI)(AX*2), Y9
+	JMP       done272
+
+option276:
+	VMOVUPS 32(DI)(AX*4), Y9
+	JMP     done272
+
+option288:
+	TESTL        $0x00040000, SI
+	JNZ          option291
+	TESTL        $0x00008000, SI
+	JNZ          option302
+	TESTL        $0x00000080, SI
+	JNZ          option308
+	VPMOVZXWD    16(R8)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VMOVUPS      32(R10)(AX*4), Y12
+	VPSRLD       $0x10, Y12, Y13
+	VANDPS       Y4, Y13, Y13
+	VBROADCASTSS x7fff<>+0(SB), Y14
+	VPADDD       Y14, Y13, Y13
+	VCMPPS       $0x07, Y12, Y12, Y14
+	VANDPS       Y13, Y14, Y14
+	VPADDD       Y12, Y14, Y14
+	VBROADCASTSS xffff0000<>+0(SB), Y13
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y11, Y14, Y14
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y14, Y9
+
+done291:
+	VADDPS Y9, Y10, Y10
+	JMP    back288
+
+option341:
+	VPMOVZXWD 32(R9)(AX*2), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       done341
+
+option349:
+	VCVTPH2PS 128(DI)(AX*2), Y9
+	JMP       done349
+
+option353:
+	VMOVUPS 256(DI)(AX*4), Y9
+	JMP     done349
+
+option365:
+	TESTL        $0x00040000, SI
+	JNZ          option368
+	TESTL        $0x00008000, SI
+	JNZ          option379
+	TESTL        $0x00000080, SI
+	JNZ          option385
+	VPMOVZXWD    128(R8)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VMOVUPS      256(R10)(AX*4), Y12
+	VPSRLD       $0x10, Y12, Y13
+	VANDPS       Y4, Y13, Y13
+	VBROADCASTSS x7fff<>+0(SB), Y14
+	VPADDD       Y14, Y13, Y13
+	VCMPPS       $0x07, Y12, Y12, Y14
+	VANDPS       Y13, Y14, Y14
+	VPADDD       Y12, Y14, Y14
+	VBROADCASTSS xffff0000<>+0(SB), Y13
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y11, Y14, Y14
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y14, Y9
+
+done368:
+	VADDPS Y9, Y10, Y10
+	JMP    back365
+
+option415:
+	VPSRLD       $0x10, Y5, Y9
+	VXORPS       Y5, Y9, Y9
+	VBROADCASTSS x7feb352d<>+0(SB), Y11
+	VPMULLD      Y11, Y9, Y9
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y5, Y5
+	VPMOVZXWD    128(R9)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VADDPS       Y10, Y11, Y11
+	VBROADCASTSS 16(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VBROADCASTSS xffff<>+0(SB), Y11
+	VANDPS       Y11, Y9, Y9
+	VCMPPS       $0x07, Y13, Y13, Y11
+	VANDPS       Y9, Y11, Y11
+	VPADDD       Y13, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VPACKUSDW    Y11, Y11, Y11
+	VPERMQ       $0x08, Y11, Y11
+	VMOVUPS      X11, 128(R9)(AX*2)
+	JMP          done415
+
+option439:
+	TESTL      $0x00020000, SI
+	JNZ        option441
+	TESTL      $0x00000020, SI
+	JNZ        option445
+	PREFETCHT0 640(DI)(AX*2)
+
+done441:
+	TESTL      $0x00040000, SI
+	JNZ        option451
+	TESTL      $0x00008000, SI
+	JNZ        option456
+	TESTL      $0x00000080, SI
+	JNZ        option460
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+
+done451:
+	TESTL      $0x00001000, SI
+	JNZ        option467
+	PREFETCHT0 1280(R9)(AX*4)
+
+done467:
+	JMP back439
+
+option480:
+	VPMOVZXWD (R9)(AX*2), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       done480
+
+option488:
+	VCVTPH2PS (DI)(AX*2), Y10
+	JMP       done488
+
+option492:
+	VMOVUPS (DI)(AX*4), Y10
+	JMP     done488
+
+option504:
+	TESTL        $0x00040000, SI
+	JNZ          option507
+	TESTL        $0x00008000, SI
+	JNZ          option518
+	TESTL        $0x00000080, SI
+	JNZ          option524
+	VPMOVZXWD    (R8)(AX*2), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VMOVUPS      (R10)(AX*4), Y13
+	VPSRLD       $0x10, Y13, Y14
+	VANDPS       Y4, Y14, Y14
+	VBROADCASTSS x7fff<>+0(SB), Y15
+	VPADDD       Y15, Y14, Y14
+	VCMPPS       $0x07, Y13, Y13, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y13, Y15, Y15
+	VBROADCASTSS xffff0000<>+0(SB), Y14
+	VANDPS       Y14, Y15, Y15
+	VXORPS       Y12, Y13, Y13
+	VPCMPEQD     Y12, Y15, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y12, Y15, Y15
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y15, Y10
+
+done507:
+	VADDPS Y10, Y11, Y11
+	JMP    back504
+
+option556:
+	TESTL   $0x00020000, SI
+	JNZ     option558
+	TESTL   $0x00000020, SI
+	JNZ     option562
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (DI)(AX*2)
+
+done558:
+	JMP back556
+
+option570:
+	VCVTPH2PS    (R8)(AX*2), Y9
+	VMOVUPS      (R10)(AX*4), Y11
+	VCVTPS2PH    $0x00, Y11, X12
+	VCVTPH2PS    X12, Y12
+	VXORPS       Y9, Y11, Y11
+	VPCMPEQD     Y9, Y12, Y12
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y9, Y12, Y12
+	VBROADCASTSS 24(BX), Y9
+	VMULPS       Y9, Y10, Y11
+	VSUBPS       Y11, Y12, Y12
+	VMOVUPS      Y12, (R10)(AX*4)
+	VCVTPS2PH    $0x00, Y12, (R8)(AX*2)
+	JMP          done570
+
+option584:
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS 24(BX), Y11
+	VMULPS       Y11, Y10, Y12
+	VSUBPS       Y12, Y9, Y9
+	VPSRLD       $0x10, Y6, Y11
+	VXORPS       Y6, Y11, Y11
+	VBROADCASTSS x7feb352d<>+0(SB), Y12
+	VPMULLD      Y12, Y11, Y11
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y12
+	VPADDD       Y12, Y6, Y6
+	VPSRLD       $0x10, Y11, Y12
+	VXORPS       Y11, Y12, Y12
+	VBROADCASTSS x7feb352d<>+0(SB), Y11
+	VPMULLD      Y11, Y12, Y12
+	VPSRLD       $0x10, Y12, Y12
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y12, Y11, Y11
+	VPADDD       Y9, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VPACKUSDW    Y11, Y11, Y11
+	VPERMQ       $0x08, Y11, Y11
+	VMOVUPS      X11, (R8)(AX*2)
+	JMP          done570
+
+option605:
+	VMOVUPS      (R8)(AX*4), Y9
+	VBROADCASTSS 24(BX), Y11
+	VMULPS       Y11, Y10, Y12
+	VSUBPS       Y12, Y9, Y9
+	VMOVUPS      Y9, (R8)(AX*4)
+	JMP          done570
+
+option26:
+	VCVTPH2PS    (R8)(AX*2), Y9
+	VMOVUPS      (R10)(AX*4), Y10
+	VCVTPS2PH    $0x00, Y10, X11
+	VCVTPH2PS    X11, Y11
+	VXORPS       Y9, Y10, Y10
+	VPCMPEQD     Y9, Y11, Y11
+	VANDPS       Y10, Y11, Y11
+	VXORPS       Y9, Y11, Y11
+	VBROADCASTSS 8(BX), Y9
+	VMULPS       Y9, Y11, Y7
+	JMP          done26
+
+option37:
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS 8(BX), Y10
+	VMULPS       Y10, Y9, Y7
+	JMP          done26
+
+option43:
+	VBROADCASTSS 8(BX), Y9
+	VMULPS       (R8)(AX*4), Y9, Y7
+	JMP          done26
+
+option128:
+	VCVTPH2PS    (R8)(AX*2), Y11
+	VMOVUPS      (R10)(AX*4), Y12
+	VCVTPS2PH    $0x00, Y12, X13
+	VCVTPH2PS    X13, Y13
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y13, Y13
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y11, Y13, Y13
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y13, Y9
+	JMP          done128
+
+option139:
+	VPMOVZXWD    (R8)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y11, Y9
+	JMP          done128
+
+option145:
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       (R8)(AX*4), Y11, Y9
+	JMP          done128
+
+option189:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (DI)(AX*2)
+	JMP     done189
+
+option193:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*4)
+	JMP     done189
+
+option291:
+	VCVTPH2PS    16(R8)(AX*2), Y11
+	VMOVUPS      32(R10)(AX*4), Y12
+	VCVTPS2PH    $0x00, Y12, X13
+	VCVTPH2PS    X13, Y13
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y13, Y13
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y11, Y13, Y13
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y13, Y9
+	JMP          done291
+
+option302:
+	VPMOVZXWD    16(R8)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y11, Y9
+	JMP          done291
+
+option308:
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       32(R8)(AX*4), Y11, Y9
+	JMP          done291
+
+option368:
+	VCVTPH2PS    128(R8)(AX*2), Y11
+	VMOVUPS      256(R10)(AX*4), Y12
+	VCVTPS2PH    $0x00, Y12, X13
+	VCVTPH2PS    X13, Y13
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y13, Y13
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y11, Y13, Y13
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y13, Y9
+	JMP          done368
+
+option379:
+	VPMOVZXWD    128(R8)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y11, Y9
+	JMP          done368
+
+option385:
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       256(R8)(AX*4), Y11, Y9
+	JMP          done368
+
+option441:
+	PREFETCHT0 640(DI)(AX*2)
+	JMP        done441
+
+option445:
+	PREFETCHT0 1280(DI)(AX*4)
+	JMP        done441
+
+option451:
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	JMP        done451
+
+option456:
+	PREFETCHT0 640(R8)(AX*2)
+	JMP        done451
+
+option460:
+	PREFETCHT0 1280(R8)(AX*4)
+	JMP        done451
+
+option467:
+	PREFETCHT0 640(R9)(AX*2)
+	JMP        done467
+
+option507:
+	VCVTPH2PS    (R8)(AX*2), Y12
+	VMOVUPS      (R10)(AX*4), Y13
+	VCVTPS2PH    $0x00, Y13, X14
+	VCVTPH2PS    X14, Y14
+	VXORPS       Y12, Y13, Y13
+	VPCMPEQD     Y12, Y14, Y14
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y12, Y14, Y14
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y14, Y10
+	JMP          done507
+
+option518:
+	VPMOVZXWD    (R8)(AX*2), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VBROADCASTSS 8(BX), Y13
+	VMULPS       Y13, Y12, Y10
+	JMP          done507
+
+option524:
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       (R8)(AX*4), Y12, Y10
+	JMP          done507
+
+option558:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (DI)(AX*2)
+	JMP     done558
+
+option562:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*4)
+	JMP     done558
+
+// func adagradAVX2Float32(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, CMOV, MMX+
+TEXT ·adagradAVX2Float32(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         24(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSS x7fffffff<>+0(SB), Y0
+	VBROADCASTSS (DX), Y1
+	VBROADCASTSS 4(DX), Y2
+	VBROADCASTSS 12(DX), Y3
+	VBROADCASTSS 16(DX), Y4
+	VBROADCASTSS 20(DX), Y5
+	VBROADCASTSS 24(DX), Y6
+	LEAQ         64(AX), R9
+	CMPQ         R9, CX
+	CMOVQLT      R9, CX
+
+fill:
+	VMOVUPS (SI)(AX*4), Y7
+	VANDPS  Y0, Y7, Y8
+	VCMPPS  $0x05, Y1, Y8, Y8
+	VANDPS  Y7, Y8, Y8
+	VMULPS  Y2, Y8, Y8
+	TESTL   $0x00000001, BX
+	JNZ     option9
+
+back9:
+	VANDPS  Y0, Y8, Y7
+	VCMPPS  $0x05, Y3, Y7, Y7
+	VANDPS  Y8, Y7, Y7
+	VMULPS  Y7, Y7, Y8
+	VMOVUPS (R8)(AX*4), Y7
+	VADDPS  Y8, Y7, Y7
+	VCMPPS  $0x05, Y4, Y7, Y8
+	VANDPS  Y7, Y8, Y8
+	VMOVUPS Y8, (R8)(AX*4)
+	ADDQ    $0x08, AX
+	CMPQ    AX, CX
+	JLT     fill
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	SUBQ    $0x00000040, CX
+	CMPQ    AX, CX
+	JGE     short
+	VMOVUPS (R8)(AX*4), Y8
+	VSQRTPS Y8, Y8
+	VMOVUPS (SI)(AX*4), Y9
+	VANDPS  Y0, Y9, Y10
+	VCMPPS  $0x05, Y1, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VMULPS  Y2, Y10, Y10
+	TESTL   $0x00000001, BX
+	JNZ     option38
+
+back38:
+	VANDPS  Y0, Y10, Y9
+	VCMPPS  $0x05, Y3, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VADDPS  Y5, Y8, Y8
+	VDIVPS  Y8, Y9, Y7
+	VMOVUPS 32(R8)(AX*4), Y9
+	VSQRTPS Y9, Y8
+
+steady:
+	TESTL $0x00000004, BX
+	JNZ   option56
+
+back56:
+	VMOVUPS (DI)(AX*4), Y9
+	VMULPS  Y6, Y7, Y10
+	VSUBPS  Y10, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*4)
+	VMOVUPS 32(SI)(AX*4), Y9
+	VANDPS  Y0, Y9, Y10
+	VCMPPS  $0x05, Y1, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VMULPS  Y2, Y10, Y10
+	TESTL   $0x00000001, BX
+	JNZ     option73
+
+back73:
+	VANDPS  Y0, Y10, Y9
+	VCMPPS  $0x05, Y3, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VADDPS  Y5, Y8, Y10
+	VDIVPS  Y10, Y9, Y7
+	VMOVUPS 64(R8)(AX*4), Y9
+	VSQRTPS Y9, Y8
+	VMOVUPS 256(SI)(AX*4), Y9
+	VANDPS  Y0, Y9, Y10
+	VCMPPS  $0x05, Y1, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VMULPS  Y2, Y10, Y10
+	TESTL   $0x00000001, BX
+	JNZ     option96
+
+back96:
+	VANDPS  Y0, Y10, Y9
+	VCMPPS  $0x05, Y3, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VMULPS  Y9, Y9, Y10
+	VMOVUPS 256(R8)(AX*4), Y9
+	VADDPS  Y10, Y9, Y9
+	VCMPPS  $0x05, Y4, Y9, Y10
+	VANDPS  Y9, Y10, Y10
+	VMOVUPS Y10, 256(R8)(AX*4)
+	TESTL   $0x00000008, BX
+	JNZ     option113
+
+back113:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	VMOVUPS (R8)(AX*4), Y9
+	VSQRTPS Y9, Y9
+	VMOVUPS (SI)(AX*4), Y10
+	VANDPS  Y0, Y10, Y11
+	VCMPPS  $0x05, Y1, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPS  Y2, Y11, Y11
+	TESTL   $0x00000001, BX
+	JNZ     option133
+
+back133:
+	VANDPS Y0, Y11, Y10
+	VCMPPS $0x05, Y3, Y10, Y10
+	VANDPS Y11, Y10, Y10
+	VADDPS Y5, Y9, Y9
+	VDIVPS Y9, Y10, Y10
+	TESTL  $0x00000004, BX
+	JNZ    option147
+
+back147:
+	VMOVUPS (DI)(AX*4), Y9
+	VMULPS  Y6, Y10, Y10
+	VSUBPS  Y10, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*4)
+	ADDQ    $0x08, AX
+	CMPQ    AX, CX
+	JLT     drain
+	VZEROUPPER
+	RET
+
+option9:
+	VBROADCASTSS 8(DX), Y7
+	VMULPS       (DI)(AX*4), Y7, Y7
+	VADDPS       Y7, Y8, Y8
+	JMP          back9
+
+option38:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       (DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y10, Y10
+	JMP          back38
+
+option56:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (SI)(AX*4)
+	JMP     back56
+
+option73:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       32(DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y10, Y10
+	JMP          back73
+
+option96:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       256(DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y10, Y10
+	JMP          back96
+
+option113:
+	PREFETCHT1 4096(SI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	JMP        back113
+
+option133:
+	VBROADCASTSS 8(DX), Y10
+	VMULPS       (DI)(AX*4), Y10, Y10
+	VADDPS       Y10, Y11, Y11
+	JMP          back133
+
+option147:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (SI)(AX*4)
+	JMP     back147
+
+// func adagradAVX2Float64(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, CMOV, MMX+
+TEXT ·adagradAVX2Float64(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         24(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y0
+	VBROADCASTSD 72(DX), Y1
+	VBROADCASTSD 80(DX), Y2
+	VBROADCASTSD 96(DX), Y3
+	VBROADCASTSD 104(DX), Y4
+	VBROADCASTSD 112(DX), Y5
+	VBROADCASTSD 120(DX), Y6
+	LEAQ         32(AX), R9
+	CMPQ         R9, CX
+	CMOVQLT      R9, CX
+
+fill:
+	VMOVUPS (SI)(AX*8), Y7
+	VANDPS  Y0, Y7, Y8
+	VCMPPD  $0x05, Y1, Y8, Y8
+	VANDPS  Y7, Y8, Y8
+	VMULPD  Y2, Y8, Y8
+	TESTL   $0x00000001, BX
+	JNZ     option9
+
+back9:
+	VANDPS  Y0, Y8, Y7
+	VCMPPD  $0x05, Y3, Y7, Y7
+	VANDPS  Y8, Y7, Y7
+	VMULPD  Y7, Y7, Y8
+	VMOVUPS (R8)(AX*8), Y7
+	VADDPD  Y8, Y7, Y7
+	VCMPPD  $0x05, Y4, Y7, Y8
+	VANDPS  Y7, Y8, Y8
+	VMOVUPS Y8, (R8)(AX*8)
+	ADDQ    $0x04, AX
+	CMPQ    AX, CX
+	JLT     fill
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	SUBQ    $0x00000020, CX
+	CMPQ    AX, CX
+	JGE     short
+	VMOVUPS (R8)(AX*8), Y8
+	VSQRTPD Y8, Y8
+	VMOVUPS (SI)(AX*8), Y9
+	VANDPS  Y0, Y9, Y10
+	VCMPPD  $0x05, Y1, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VMULPD  Y2, Y10, Y10
+	TESTL   $0x00000001, BX
+	JNZ     option38
+
+back38:
+	VANDPS  Y0, Y10, Y9
+	VCMPPD  $0x05, Y3, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VADDPD  Y5, Y8, Y8
+	VDIVPD  Y8, Y9, Y7
+	VMOVUPS 32(R8)(AX*8), Y9
+	VSQRTPD Y9, Y8
+
+steady:
+	TESTL $0x00000004, BX
+	JNZ   option56
+
+back56:
+	VMOVUPS (DI)(AX*8), Y9
+	VMULPD  Y6, Y7, Y10
+	VSUBPD  Y10, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*8)
+	VMOVUPS 32(SI)(AX*8), Y9
+	VANDPS  Y0, Y9, Y10
+	VCMPPD  $0x05, Y1, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VMULPD  Y2, Y10, Y10
+	TESTL   $0x00000001, BX
+	JNZ     option73
+
+back73:
+	VANDPS  Y0, Y10, Y9
+	VCMPPD  $0x05, Y3, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VADDPD  Y5, Y8, Y10
+	VDIVPD  Y10, Y9, Y7
+	VMOVUPS 64(R8)(AX*8), Y9
+	VSQRTPD Y9, Y8
+	VMOVUPS 256(SI)(AX*8), Y9
+	VANDPS  Y0, Y9, Y10
+	VCMPPD  $0x05, Y1, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VMULPD  Y2, Y10, Y10
+	TESTL   $0x00000001, BX
+	JNZ     option96
+
+back96:
+	VANDPS  Y0, Y10, Y9
+	VCMPPD  $0x05, Y3, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VMULPD  Y9, Y9, Y10
+	VMOVUPS 256(R8)(AX*8), Y9
+	VADDPD  Y10, Y9, Y9
+	VCMPPD  $0x05, Y4, Y9, Y10
+	VANDPS  Y9, Y10, Y10
+	VMOVUPS Y10, 256(R8)(AX*8)
+	TESTL   $0x00000008, BX
+	JNZ     option113
+
+back113:
+	ADDQ $0x04, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	VMOVUPS (R8)(AX*8), Y9
+	VSQRTPD Y9, Y9
+	VMOVUPS (SI)(AX*8), Y10
+	VANDPS  Y0, Y10, Y11
+	VCMPPD  $0x05, Y1, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPD  Y2, Y11, Y11
+	TESTL   $0x00000001, BX
+	JNZ     option133
+
+back133:
+	VANDPS Y0, Y11, Y10
+	VCMPPD $0x05, Y3, Y10, Y10
+	VANDPS Y11, Y10, Y10
+	VADDPD Y5, Y9, Y9
+	VDIVPD Y9, Y10, Y10
+	TESTL  $0x00000004, BX
+	JNZ    option147
+
+back147:
+	VMOVUPS (DI)(AX*8), Y9
+	VMULPD  Y6, Y10, Y10
+	VSUBPD  Y10, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*8)
+	ADDQ    $0x04, AX
+	CMPQ    AX, CX
+	JLT     drain
+	VZEROUPPER
+	RET
+
+option9:
+	VBROADCASTSD 88(DX), Y7
+	VMULPD       (DI)(AX*8), Y7, Y7
+	VADDPD       Y7, Y8, Y8
+	JMP          back9
+
+option38:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       (DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y10, Y10
+	JMP          back38
+
+option56:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (SI)(AX*8)
+	JMP     back56
+
+option73:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       32(DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y10, Y10
+	JMP          back73
+
+option96:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       256(DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y10, Y10
+	JMP          back96
+
+option113:
+	PREFETCHT1 4096(SI)(AX*8)
+	PREFETCHT1 4096(DI)(AX*8)
+	PREFETCHT1 4096(R8)(AX*8)
+	JMP        back113
+
+option133:
+	VBROADCASTSD 88(DX), Y10
+	VMULPD       (DI)(AX*8), Y10, Y10
+	VADDPD       Y10, Y11, Y11
+	JMP          back133
+
+option147:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (SI)(AX*8)
+	JMP     back147
+
 // func squaresAVX2Float32(grad unsafe.Pointer, lo int, hi int) float64
 // Requires: AVX, FMA3, SSE2
 TEXT ·squaresAVX2Float32(SB), NOSPLIT, $0-32

@@ -2537,6 +2537,1262 @@ GLOBL xbff0000000000000<>(SB), RODATA|NOPTR, $8
 DATA x3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL x3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
+// func adagradAVX512(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·adagradAVX512(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), SI
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	MOVQ         24(DX), R9
+	MOVQ         40(DX), R10
+	MOVQ         48(DX), BX
+	VBROADCASTSS x7fffffff<>+0(SB), Z0
+	VBROADCASTSS (BX), Z1
+	VBROADCASTSS 4(BX), Z2
+	VBROADCASTSS 12(BX), Z3
+	VBROADCASTSS x1<>+0(SB), Z4
+	VBROADCASTSS x7fff<>+0(SB), Z5
+	VBROADCASTSS 16(BX), Z6
+	VBROADCASTSS 20(BX), Z7
+	VBROADCASTSS xffff0000<>+0(SB), Z8
+	VBROADCASTSS 24(BX), Z9
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X10
+	VPBROADCASTD X10, Z10
+	VPADDD       laneNoise<>+0(SB), Z10, Z10
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X11
+	VPBROADCASTD X11, Z11
+	VPADDD       laneNoise<>+0(SB), Z11, Z11
+	LEAQ         128(AX), DX
+	CMPQ         DX, CX
+	CMOVQLT      DX, CX
+
+fill:
+	TESTL     $0x00020000, SI
+	JNZ       option7
+	TESTL     $0x00000020, SI
+	JNZ       option11
+	VPMOVZXWD (DI)(AX*2), Z12
+	VPSLLD    $0x10, Z12, Z12
+
+done7:
+	VANDPS    Z0, Z12, Z13
+	VCMPPS    $0x05, Z1, Z13, K1
+	VMOVAPS.Z Z12, K1, Z13
+	VMULPS    Z2, Z13, Z13
+	TESTL     $0x00000001, SI
+	JNZ       option23
+
+back23:
+	VANDPS    Z0, Z13, Z12
+	VCMPPS    $0x05, Z3, Z12, K1
+	VMOVAPS.Z Z13, K1, Z12
+	VMULPS    Z12, Z12, Z13
+	TESTL     $0x00001000, SI
+	JNZ       option73
+	VMOVUPS   (R9)(AX*4), Z12
+	VADDPS    Z13, Z12, Z12
+	VCMPPS    $0x05, Z6, Z12, K1
+	VMOVAPS.Z Z12, K1, Z13
+	VMOVUPS   Z13, (R9)(AX*4)
+
+done73:
+	ADDQ    $0x10, AX
+	CMPQ    AX, CX
+	JLT     fill
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	SUBQ    $0x00000080, CX
+	CMPQ    AX, CX
+	JGE     short
+	TESTL   $0x00001000, SI
+	JNZ     option101
+	VMOVUPS (R9)(AX*4), Z13
+
+done101:
+	VSQRTPS   Z13, Z13
+	TESTL     $0x00020000, SI
+	JNZ       option109
+	TESTL     $0x00000020, SI
+	JNZ       option113
+	VPMOVZXWD (DI)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+
+done109:
+	VANDPS    Z0, Z14, Z15
+	VCMPPS    $0x05, Z1, Z15, K1
+	VMOVAPS.Z Z14, K1, Z15
+	VMULPS    Z2, Z15, Z15
+	TESTL     $0x00000001, SI
+	JNZ       option125
+
+back125:
+	VANDPS    Z0, Z15, Z14
+	VCMPPS    $0x05, Z3, Z14, K1
+	VMOVAPS.Z Z15, K1, Z14
+	VADDPS    Z7, Z13, Z13
+	VDIVPS    Z13, Z14, Z12
+	TESTL     $0x00001000, SI
+	JNZ       option179
+	VMOVUPS   64(R9)(AX*4), Z14
+
+done179:
+	VSQRTPS Z14, Z13
+
+steady:
+	TESTL $0x00000004, SI
+	JNZ   option187
+
+back187:
+	TESTL     $0x00040000, SI
+	JNZ       option201
+	TESTL     $0x00008000, SI
+	JNZ       option215
+	TESTL     $0x00000080, SI
+	JNZ       option236
+	VPMOVZXWD (R8)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+	VMOVUPS   (R10)(AX*4), Z15
+	VPSRLD    $0x10, Z15, Z16
+	VANDPS    Z4, Z16, Z16
+	VPADDD    Z5, Z16, Z16
+	VCMPPS    $0x07, Z15, Z15, K1
+	VMOVAPS.Z Z16, K1, Z17
+	VPADDD    Z15, Z17, Z17
+	VANDPS    Z8, Z17, Z17
+	VXORPS    Z14, Z15, Z15
+	VPCMPEQD  Z14, Z17, K1
+	VMOVAPS.Z Z15, K1, Z17
+	VXORPS    Z14, Z17, Z17
+	VMULPS    Z9, Z12, Z14
+	VSUBPS    Z14, Z17, Z17
+	VMOVUPS   Z17, (R10)(AX*4)
+	VPSRLD    $0x10, Z17, Z14
+	VANDPS    Z4, Z14, Z14
+	VPADDD    Z5, Z14, Z14
+	VCMPPS    $0x07, Z17, Z17, K1
+	VMOVAPS.Z Z14, K1, Z15
+	VPADDD    Z17, Z15, Z15
+	VPSRLD    $0x10, Z15, Z15
+	VPMOVDW   Z15, Y15
+	VMOVUPS   Y15, (R8)(AX*2)
+
+done201:
+	TESTL     $0x00020000, SI
+	JNZ       option272
+	TESTL     $0x00000020, SI
+	JNZ       option276
+	VPMOVZXWD 32(DI)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+
+done272:
+	VANDPS    Z0, Z14, Z15
+	VCMPPS    $0x05, Z1, Z15, K1
+	VMOVAPS.Z Z14, K1, Z15
+	VMULPS    Z2, Z15, Z15
+	TESTL     $0x00000001, SI
+	JNZ       option288
+
+back288:
+	VANDPS    Z0, Z15, Z14
+	VCMPPS    $0x05, Z3, Z14, K1
+	VMOVAPS.Z Z15, K1, Z14
+	VADDPS    Z7, Z13, Z15
+	VDIVPS    Z15, Z14, Z12
+	TESTL     $0x00001000, SI
+	JNZ       option341
+	VMOVUPS   128(R9)(AX*4), Z14
+
+done341:
+	VSQRTPS   Z14, Z13
+	TESTL     $0x00020000, SI
+	JNZ       option349
+	TESTL     $0x00000020, SI
+	JNZ       option353
+	VPMOVZXWD 256(DI)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+
+done349:
+	VANDPS    Z0, Z14, Z15
+	VCMPPS    $0x05, Z1, Z15, K1
+	VMOVAPS.Z Z14, K1, Z15
+	VMULPS    Z2, Z15, Z15
+	TESTL     $0x00000001, SI
+	JNZ       option365
+
+back365:
+	VANDPS    Z0, Z15, Z14
+	VCMPPS    $0x05, Z3, Z14, K1
+	VMOVAPS.Z Z15, K1, Z14
+	VMULPS    Z14, Z14, Z15
+	TESTL     $0x00001000, SI
+	JNZ       option415
+	VMOVUPS   512(R9)(AX*4), Z14
+	VADDPS    Z15, Z14, Z14
+	VCMPPS    $0x05, Z6, Z14, K1
+	VMOVAPS.Z Z14, K1, Z15
+	VMOVUPS   Z15, 512(R9)(AX*4)
+
+done415:
+	TESTL $0x00000008, SI
+	JNZ   option439
+
+back439:
+	ADDQ $0x10, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	TESTL   $0x00001000, SI
+	JNZ     option491
+	VMOVUPS (R9)(AX*4), Z14
+
+done491:
+	VSQRTPS   Z14, Z14
+	TESTL     $0x00020000, SI
+	JNZ       option499
+	TESTL     $0x00000020, SI
+	JNZ       option503
+	VPMOVZXWD (DI)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
+
+done499:
+	VANDPS    Z0, Z15, Z16
+	VCMPPS    $0x05, Z1, Z16, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VMULPS    Z2, Z16, Z16
+	TESTL     $0x00000001, SI
+	JNZ       option515
+
+back515:
+	VANDPS    Z0, Z16, Z15
+	VCMPPS    $0x05, Z3, Z15, K1
+	VMOVAPS.Z Z16, K1, Z15
+	VADDPS    Z7, Z14, Z14
+	VDIVPS    Z14, Z15, Z15
+	TESTL     $0x00000004, SI
+	JNZ       option567
+
+back567:
+	TESTL     $0x00040000, SI
+	JNZ       option581
+	TESTL     $0x00008000, SI
+	JNZ       option595
+	TESTL     $0x00000080, SI
+	JNZ       option616
+	VPMOVZXWD (R8)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+	VMOVUPS   (R10)(AX*4), Z16
+	VPSRLD    $0x10, Z16, Z17
+	VANDPS    Z4, Z17, Z17
+	VPADDD    Z5, Z17, Z17
+	VCMPPS    $0x07, Z16, Z16, K1
+	VMOVAPS.Z Z17, K1, Z18
+	VPADDD    Z16, Z18, Z18
+	VANDPS    Z8, Z18, Z18
+	VXORPS    Z14, Z16, Z16
+	VPCMPEQD  Z14, Z18, K1
+	VMOVAPS.Z Z16, K1, Z18
+	VXORPS    Z14, Z18, Z18
+	VMULPS    Z9, Z15, Z15
+	VSUBPS    Z15, Z18, Z18
+	VMOVUPS   Z18, (R10)(AX*4)
+	VPSRLD    $0x10, Z18, Z14
+	VANDPS    Z4, Z14, Z14
+	VPADDD    Z5, Z14, Z14
+	VCMPPS    $0x07, Z18, Z18, K1
+	VMOVAPS.Z Z14, K1, Z15
+	VPADDD    Z18, Z15, Z15
+	VPSRLD    $0x10, Z15, Z15
+	VPMOVDW   Z15, Y15
+	VMOVUPS   Y15, (R8)(AX*2)
+
+done581:
+	ADDQ $0x10, AX
+	CMPQ AX, CX
+	JLT  drain
+	VZEROUPPER
+	RET
+
+option7:
+	VCVTPH2PS (DI)(AX*2), Z12
+	JMP       done7
+
+option11:
+	VMOVUPS (DI)(AX*4), Z12
+	JMP     done7
+
+option23:
+	TESTL        $0x00040000, SI
+	JNZ          option26
+	TESTL        $0x00008000, SI
+	JNZ          option37
+	TESTL        $0x00000080, SI
+	JNZ          option43
+	VPMOVZXWD    (R8)(AX*2), Z14
+	VPSLLD       $0x10, Z14, Z14
+	VMOVUPS      (R10)(AX*4), Z15
+	VPSRLD       $0x10, Z15, Z16
+	VANDPS       Z4, Z16, Z16
+	VPADDD       Z5, Z16, Z16
+	VCMPPS       $0x07, Z15, Z15, K1
+	VMOVAPS.Z    Z16, K1, Z17
+	VPADDD       Z15, Z17, Z17
+	VANDPS       Z8, Z17, Z17
+	VXORPS       Z14, Z15, Z15
+	VPCMPEQD     Z14, Z17, K1
+	VMOVAPS.Z    Z15, K1, Z17
+	VXORPS       Z14, Z17, Z17
+	VBROADCASTSS 8(BX), Z14
+	VMULPS       Z14, Z17, Z12
+
+done26:
+	VADDPS Z12, Z13, Z13
+	JMP    back23
+
+option73:
+	VPSRLD       $0x10, Z10, Z12
+	VXORPS       Z10, Z12, Z12
+	VBROADCASTSS x7feb352d<>+0(SB), Z14
+	VPMULLD      Z14, Z12, Z12
+	VBROADCASTSS xe3779b90<>+0(SB), Z14
+	VPADDD       Z14, Z10, Z10
+	VPMOVZXWD    (R9)(AX*2), Z14
+	VPSLLD       $0x10, Z14, Z14
+	VADDPS       Z13, Z14, Z14
+	VCMPPS       $0x05, Z6, Z14, K1
+	VMOVAPS.Z    Z14, K1, Z15
+	VBROADCASTSS xffff<>+0(SB), Z14
+	VANDPS       Z14, Z12, Z12
+	VCMPPS       $0x07, Z15, Z15, K1
+	VMOVAPS.Z    Z12, K1, Z14
+	VPADDD       Z15, Z14, Z14
+	VPSRLD       $0x10, Z14, Z14
+	VPMOVDW      Z14, Y14
+	VMOVUPS      Y14, (R9)(AX*2)
+	JMP          done73
+
+option101:
+	VPMOVZXWD (R9)(AX*2), Z13
+	VPSLLD    $0x10, Z13, Z13
+	JMP       done101
+
+option109:
+	VCVTPH2PS (DI)(AX*2), Z14
+	JMP       done109
+
+option113:
+	VMOVUPS (DI)(AX*4), Z14
+	JMP     done109
+
+option125:
+	TESTL        $0x00040000, SI
+	JNZ          option128
+	TESTL        $0x00008000, SI
+	JNZ          option139
+	TESTL        $0x00000080, SI
+	JNZ          option145
+	VPMOVZXWD    (R8)(AX*2), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VMOVUPS      (R10)(AX*4), Z17
+	VPSRLD       $0x10, Z17, Z18
+	VANDPS       Z4, Z18, Z18
+	VPADDD       Z5, Z18, Z18
+	VCMPPS       $0x07, Z17, Z17, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VPADDD       Z17, Z19, Z19
+	VANDPS       Z8, Z19, Z19
+	VXORPS       Z16, Z17, Z17
+	VPCMPEQD     Z16, Z19, K1
+	VMOVAPS.Z    Z17, K1, Z19
+	VXORPS       Z16, Z19, Z19
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       Z16, Z19, Z14
+
+done128:
+	VADDPS Z14, Z15, Z15
+	JMP    back125
+
+option179:
+	VPMOVZXWD 32(R9)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+	JMP       done179
+
+option187:
+	TESTL   $0x00020000, SI
+	JNZ     option189
+	TESTL   $0x00000020, SI
+	JNZ     option193
+	VXORPS  Z14, Z14, Z14
+	VMOVUPS Y14, (DI)(AX*2)
+
+done189:
+	JMP back187
+
+option201:
+	VCVTPH2PS (R8)(AX*2), Z14
+	VMOVUPS   (R10)(AX*4), Z15
+	VCVTPS2PH $0x00, Z15, Y16
+	VCVTPH2PS Y16, Z16
+	VXORPS    Z14, Z15, Z15
+	VPCMPEQD  Z14, Z16, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VXORPS    Z14, Z16, Z16
+	VMULPS    Z9, Z12, Z14
+	VSUBPS    Z14, Z16, Z16
+	VMOVUPS   Z16, (R10)(AX*4)
+	VCVTPS2PH $0x00, Z16, (R8)(AX*2)
+	JMP       done201
+
+option215:
+	VPMOVZXWD    (R8)(AX*2), Z14
+	VPSLLD       $0x10, Z14, Z14
+	VMULPS       Z9, Z12, Z15
+	VSUBPS       Z15, Z14, Z14
+	VPSRLD       $0x10, Z11, Z15
+	VXORPS       Z11, Z15, Z15
+	VBROADCASTSS x7feb352d<>+0(SB), Z16
+	VPMULLD      Z16, Z15, Z15
+	VBROADCASTSS xe3779b90<>+0(SB), Z16
+	VPADDD       Z16, Z11, Z11
+	VPSRLD       $0x10, Z15, Z16
+	VXORPS       Z15, Z16, Z16
+	VBROADCASTSS x7feb352d<>+0(SB), Z15
+	VPMULLD      Z15, Z16, Z16
+	VPSRLD       $0x10, Z16, Z16
+	VCMPPS       $0x07, Z14, Z14, K1
+	VMOVAPS.Z    Z16, K1, Z15
+	VPADDD       Z14, Z15, Z15
+	VPSRLD       $0x10, Z15, Z15
+	VPMOVDW      Z15, Y15
+	VMOVUPS      Y15, (R8)(AX*2)
+	JMP          done201
+
+option236:
+	VMOVUPS (R8)(AX*4), Z14
+	VMULPS  Z9, Z12, Z15
+	VSUBPS  Z15, Z14, Z14
+	VMOVUPS Z14, (R8)(AX*4)
+	JMP     done201
+
+option272:
+	VCVTPH2PS 32(DI)(AX*2), Z14
+	JMP       done272
+
+option276:
+	VMOVUPS 64(DI)(AX*4), Z14
+	JMP     done272
+
+option288:
+	TESTL        $0x00040000, SI
+	JNZ          option291
+	TESTL        $0x00008000, SI
+	JNZ          option302
+	TESTL        $0x00000080, SI
+	JNZ          option308
+	VPMOVZXWD    32(R8)(AX*2), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VMOVUPS      64(R10)(AX*4), Z17
+	VPSRLD       $0x10, Z17, Z18
+	VANDPS       Z4, Z18, Z18
+	VPADDD       Z5, Z18, Z18
+	VCMPPS       $0x07, Z17, Z17, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VPADDD       Z17, Z19, Z19
+	VANDPS       Z8, Z19, Z19
+	VXORPS       Z16, Z17, Z17
+	VPCMPEQD     Z16, Z19, K1
+	VMOVAPS.Z    Z17, K1, Z19
+	VXORPS       Z16, Z19, Z19
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       Z16, Z19, Z14
+
+done291:
+	VADDPS Z14, Z15, Z15
+	JMP    back288
+
+option341:
+	VPMOVZXWD 64(R9)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+	JMP       done341
+
+option349:
+	VCVTPH2PS 256(DI)(AX*2), Z14
+	JMP       done349
+
+option353:
+	VMOVUPS 512(DI)(AX*4), Z14
+	JMP     done349
+
+option365:
+	TESTL        $0x00040000, SI
+	JNZ          option368
+	TESTL        $0x00008000, SI
+	JNZ          option379
+	TESTL        $0x00000080, SI
+	JNZ          option385
+	VPMOVZXWD    256(R8)(AX*2), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VMOVUPS      512(R10)(AX*4), Z17
+	VPSRLD       $0x10, Z17, Z18
+	VANDPS       Z4, Z18, Z18
+	VPADDD       Z5, Z18, Z18
+	VCMPPS       $0x07, Z17, Z17, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VPADDD       Z17, Z19, Z19
+	VANDPS       Z8, Z19, Z19
+	VXORPS       Z16, Z17, Z17
+	VPCMPEQD     Z16, Z19, K1
+	VMOVAPS.Z    Z17, K1, Z19
+	VXORPS       Z16, Z19, Z19
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       Z16, Z19, Z14
+
+done368:
+	VADDPS Z14, Z15, Z15
+	JMP    back365
+
+option415:
+	VPSRLD       $0x10, Z10, Z14
+	VXORPS       Z10, Z14, Z14
+	VBROADCASTSS x7feb352d<>+0(SB), Z16
+	VPMULLD      Z16, Z14, Z14
+	VBROADCASTSS xe3779b90<>+0(SB), Z16
+	VPADDD       Z16, Z10, Z10
+	VPMOVZXWD    256(R9)(AX*2), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VADDPS       Z15, Z16, Z16
+	VCMPPS       $0x05, Z6, Z16, K1
+	VMOVAPS.Z    Z16, K1, Z17
+	VBROADCASTSS xffff<>+0(SB), Z16
+	VANDPS       Z16, Z14, Z14
+	VCMPPS       $0x07, Z17, Z17, K1
+	VMOVAPS.Z    Z14, K1, Z16
+	VPADDD       Z17, Z16, Z16
+	VPSRLD       $0x10, Z16, Z16
+	VPMOVDW      Z16, Y16
+	VMOVUPS      Y16, 256(R9)(AX*2)
+	JMP          done415
+
+option439:
+	TESTL      $0x00020000, SI
+	JNZ        option441
+	TESTL      $0x00000020, SI
+	JNZ        option446
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT1 2048(DI)(AX*2)
+
+done441:
+	TESTL      $0x00040000, SI
+	JNZ        option454
+	TESTL      $0x00008000, SI
+	JNZ        option461
+	TESTL      $0x00000080, SI
+	JNZ        option466
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT1 4096(R10)(AX*4)
+
+done454:
+	TESTL      $0x00001000, SI
+	JNZ        option476
+	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT1 4096(R9)(AX*4)
+
+done476:
+	JMP back439
+
+option491:
+	VPMOVZXWD (R9)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
+	JMP       done491
+
+option499:
+	VCVTPH2PS (DI)(AX*2), Z15
+	JMP       done499
+
+option503:
+	VMOVUPS (DI)(AX*4), Z15
+	JMP     done499
+
+option515:
+	TESTL        $0x00040000, SI
+	JNZ          option518
+	TESTL        $0x00008000, SI
+	JNZ          option529
+	TESTL        $0x00000080, SI
+	JNZ          option535
+	VPMOVZXWD    (R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VMOVUPS      (R10)(AX*4), Z18
+	VPSRLD       $0x10, Z18, Z19
+	VANDPS       Z4, Z19, Z19
+	VPADDD       Z5, Z19, Z19
+	VCMPPS       $0x07, Z18, Z18, K1
+	VMOVAPS.Z    Z19, K1, Z20
+	VPADDD       Z18, Z20, Z20
+	VANDPS       Z8, Z20, Z20
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z20, K1
+	VMOVAPS.Z    Z18, K1, Z20
+	VXORPS       Z17, Z20, Z20
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z20, Z15
+
+done518:
+	VADDPS Z15, Z16, Z16
+	JMP    back515
+
+option567:
+	TESTL   $0x00020000, SI
+	JNZ     option569
+	TESTL   $0x00000020, SI
+	JNZ     option573
+	VXORPS  Z14, Z14, Z14
+	VMOVUPS Y14, (DI)(AX*2)
+
+done569:
+	JMP back567
+
+option581:
+	VCVTPH2PS (R8)(AX*2), Z14
+	VMOVUPS   (R10)(AX*4), Z16
+	VCVTPS2PH $0x00, Z16, Y17
+	VCVTPH2PS Y17, Z17
+	VXORPS    Z14, Z16, Z16
+	VPCMPEQD  Z14, Z17, K1
+	VMOVAPS.Z Z16, K1, Z17
+	VXORPS    Z14, Z17, Z17
+	VMULPS    Z9, Z15, Z14
+	VSUBPS    Z14, Z17, Z17
+	VMOVUPS   Z17, (R10)(AX*4)
+	VCVTPS2PH $0x00, Z17, (R8)(AX*2)
+	JMP       done581
+
+option595:
+	VPMOVZXWD    (R8)(AX*2), Z14
+	VPSLLD       $0x10, Z14, Z14
+	VMULPS       Z9, Z15, Z16
+	VSUBPS       Z16, Z14, Z14
+	VPSRLD       $0x10, Z11, Z16
+	VXORPS       Z11, Z16, Z16
+	VBROADCASTSS x7feb352d<>+0(SB), Z17
+	VPMULLD      Z17, Z16, Z16
+	VBROADCASTSS xe3779b90<>+0(SB), Z17
+	VPADDD       Z17, Z11, Z11
+	VPSRLD       $0x10, Z16, Z17
+	VXORPS       Z16, Z17, Z17
+	VBROADCASTSS x7feb352d<>+0(SB), Z16
+	VPMULLD      Z16, Z17, Z17
+	VPSRLD       $0x10, Z17, Z17
+	VCMPPS       $0x07, Z14, Z14, K1
+	VMOVAPS.Z    Z17, K1, Z16
+	VPADDD       Z14, Z16, Z16
+	VPSRLD       $0x10, Z16, Z16
+	VPMOVDW      Z16, Y16
+	VMOVUPS      Y16, (R8)(AX*2)
+	JMP          done581
+
+option616:
+	VMOVUPS (R8)(AX*4), Z14
+	VMULPS  Z9, Z15, Z16
+	VSUBPS  Z16, Z14, Z14
+	VMOVUPS Z14, (R8)(AX*4)
+	JMP     done581
+
+option26:
+	VCVTPH2PS    (R8)(AX*2), Z14
+	VMOVUPS      (R10)(AX*4), Z15
+	VCVTPS2PH    $0x00, Z15, Y16
+	VCVTPH2PS    Y16, Z16
+	VXORPS       Z14, Z15, Z15
+	VPCMPEQD     Z14, Z16, K1
+	VMOVAPS.Z    Z15, K1, Z16
+	VXORPS       Z14, Z16, Z16
+	VBROADCASTSS 8(BX), Z14
+	VMULPS       Z14, Z16, Z12
+	JMP          done26
+
+option37:
+	VPMOVZXWD    (R8)(AX*2), Z14
+	VPSLLD       $0x10, Z14, Z14
+	VBROADCASTSS 8(BX), Z15
+	VMULPS       Z15, Z14, Z12
+	JMP          done26
+
+option43:
+	VBROADCASTSS 8(BX), Z14
+	VMULPS       (R8)(AX*4), Z14, Z12
+	JMP          done26
+
+option128:
+	VCVTPH2PS    (R8)(AX*2), Z16
+	VMOVUPS      (R10)(AX*4), Z17
+	VCVTPS2PH    $0x00, Z17, Y18
+	VCVTPH2PS    Y18, Z18
+	VXORPS       Z16, Z17, Z17
+	VPCMPEQD     Z16, Z18, K1
+	VMOVAPS.Z    Z17, K1, Z18
+	VXORPS       Z16, Z18, Z18
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       Z16, Z18, Z14
+	JMP          done128
+
+option139:
+	VPMOVZXWD    (R8)(AX*2), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z16, Z14
+	JMP          done128
+
+option145:
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       (R8)(AX*4), Z16, Z14
+	JMP          done128
+
+option189:
+	VXORPS  Z14, Z14, Z14
+	VMOVUPS Y14, (DI)(AX*2)
+	JMP     done189
+
+option193:
+	VXORPS  Z14, Z14, Z14
+	VMOVUPS Z14, (DI)(AX*4)
+	JMP     done189
+
+option291:
+	VCVTPH2PS    32(R8)(AX*2), Z16
+	VMOVUPS      64(R10)(AX*4), Z17
+	VCVTPS2PH    $0x00, Z17, Y18
+	VCVTPH2PS    Y18, Z18
+	VXORPS       Z16, Z17, Z17
+	VPCMPEQD     Z16, Z18, K1
+	VMOVAPS.Z    Z17, K1, Z18
+	VXORPS       Z16, Z18, Z18
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       Z16, Z18, Z14
+	JMP          done291
+
+option302:
+	VPMOVZXWD    32(R8)(AX*2), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z16, Z14
+	JMP          done291
+
+option308:
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       64(R8)(AX*4), Z16, Z14
+	JMP          done291
+
+option368:
+	VCVTPH2PS    256(R8)(AX*2), Z16
+	VMOVUPS      512(R10)(AX*4), Z17
+	VCVTPS2PH    $0x00, Z17, Y18
+	VCVTPH2PS    Y18, Z18
+	VXORPS       Z16, Z17, Z17
+	VPCMPEQD     Z16, Z18, K1
+	VMOVAPS.Z    Z17, K1, Z18
+	VXORPS       Z16, Z18, Z18
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       Z16, Z18, Z14
+	JMP          done368
+
+option379:
+	VPMOVZXWD    256(R8)(AX*2), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z16, Z14
+	JMP          done368
+
+option385:
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       512(R8)(AX*4), Z16, Z14
+	JMP          done368
+
+option441:
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT1 2048(DI)(AX*2)
+	JMP        done441
+
+option446:
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	JMP        done441
+
+option454:
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT1 4096(R10)(AX*4)
+	JMP        done454
+
+option461:
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	JMP        done454
+
+option466:
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	JMP        done454
+
+option476:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT1 2048(R9)(AX*2)
+	JMP        done476
+
+option518:
+	VCVTPH2PS    (R8)(AX*2), Z17
+	VMOVUPS      (R10)(AX*4), Z18
+	VCVTPS2PH    $0x00, Z18, Y19
+	VCVTPH2PS    Y19, Z19
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z19, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VXORPS       Z17, Z19, Z19
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z19, Z15
+	JMP          done518
+
+option529:
+	VPMOVZXWD    (R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VBROADCASTSS 8(BX), Z18
+	VMULPS       Z18, Z17, Z15
+	JMP          done518
+
+option535:
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       (R8)(AX*4), Z17, Z15
+	JMP          done518
+
+option569:
+	VXORPS  Z14, Z14, Z14
+	VMOVUPS Y14, (DI)(AX*2)
+	JMP     done569
+
+option573:
+	VXORPS  Z14, Z14, Z14
+	VMOVUPS Z14, (DI)(AX*4)
+	JMP     done569
+
+// func adagradAVX512Float32(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·adagradAVX512Float32(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         24(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSS x7fffffff<>+0(SB), Z0
+	VBROADCASTSS (DX), Z1
+	VBROADCASTSS 4(DX), Z2
+	VBROADCASTSS 12(DX), Z3
+	VBROADCASTSS 16(DX), Z4
+	VBROADCASTSS 20(DX), Z5
+	VBROADCASTSS 24(DX), Z6
+	LEAQ         128(AX), R9
+	CMPQ         R9, CX
+	CMOVQLT      R9, CX
+
+fill:
+	VMOVUPS   (SI)(AX*4), Z7
+	VANDPS    Z0, Z7, Z8
+	VCMPPS    $0x05, Z1, Z8, K1
+	VMOVAPS.Z Z7, K1, Z8
+	VMULPS    Z2, Z8, Z8
+	TESTL     $0x00000001, BX
+	JNZ       option9
+
+back9:
+	VANDPS    Z0, Z8, Z7
+	VCMPPS    $0x05, Z3, Z7, K1
+	VMOVAPS.Z Z8, K1, Z7
+	VMULPS    Z7, Z7, Z8
+	VMOVUPS   (R8)(AX*4), Z7
+	VADDPS    Z8, Z7, Z7
+	VCMPPS    $0x05, Z4, Z7, K1
+	VMOVAPS.Z Z7, K1, Z8
+	VMOVUPS   Z8, (R8)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       fill
+	MOVQ      lo+8(FP), AX
+	MOVQ      hi+16(FP), CX
+	SUBQ      $0x00000080, CX
+	CMPQ      AX, CX
+	JGE       short
+	VMOVUPS   (R8)(AX*4), Z8
+	VSQRTPS   Z8, Z8
+	VMOVUPS   (SI)(AX*4), Z9
+	VANDPS    Z0, Z9, Z10
+	VCMPPS    $0x05, Z1, Z10, K1
+	VMOVAPS.Z Z9, K1, Z10
+	VMULPS    Z2, Z10, Z10
+	TESTL     $0x00000001, BX
+	JNZ       option38
+
+back38:
+	VANDPS    Z0, Z10, Z9
+	VCMPPS    $0x05, Z3, Z9, K1
+	VMOVAPS.Z Z10, K1, Z9
+	VADDPS    Z5, Z8, Z8
+	VDIVPS    Z8, Z9, Z7
+	VMOVUPS   64(R8)(AX*4), Z9
+	VSQRTPS   Z9, Z8
+
+steady:
+	TESTL $0x00000004, BX
+	JNZ   option56
+
+back56:
+	VMOVUPS   (DI)(AX*4), Z9
+	VMULPS    Z6, Z7, Z10
+	VSUBPS    Z10, Z9, Z9
+	VMOVUPS   Z9, (DI)(AX*4)
+	VMOVUPS   64(SI)(AX*4), Z9
+	VANDPS    Z0, Z9, Z10
+	VCMPPS    $0x05, Z1, Z10, K1
+	VMOVAPS.Z Z9, K1, Z10
+	VMULPS    Z2, Z10, Z10
+	TESTL     $0x00000001, BX
+	JNZ       option73
+
+back73:
+	VANDPS    Z0, Z10, Z9
+	VCMPPS    $0x05, Z3, Z9, K1
+	VMOVAPS.Z Z10, K1, Z9
+	VADDPS    Z5, Z8, Z10
+	VDIVPS    Z10, Z9, Z7
+	VMOVUPS   128(R8)(AX*4), Z9
+	VSQRTPS   Z9, Z8
+	VMOVUPS   512(SI)(AX*4), Z9
+	VANDPS    Z0, Z9, Z10
+	VCMPPS    $0x05, Z1, Z10, K1
+	VMOVAPS.Z Z9, K1, Z10
+	VMULPS    Z2, Z10, Z10
+	TESTL     $0x00000001, BX
+	JNZ       option96
+
+back96:
+	VANDPS    Z0, Z10, Z9
+	VCMPPS    $0x05, Z3, Z9, K1
+	VMOVAPS.Z Z10, K1, Z9
+	VMULPS    Z9, Z9, Z10
+	VMOVUPS   512(R8)(AX*4), Z9
+	VADDPS    Z10, Z9, Z9
+	VCMPPS    $0x05, Z4, Z9, K1
+	VMOVAPS.Z Z9, K1, Z10
+	VMOVUPS   Z10, 512(R8)(AX*4)
+	TESTL     $0x00000008, BX
+	JNZ       option113
+
+back113:
+	ADDQ $0x10, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	VMOVUPS   (R8)(AX*4), Z9
+	VSQRTPS   Z9, Z9
+	VMOVUPS   (SI)(AX*4), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPS    $0x05, Z1, Z11, K1
+	VMOVAPS.Z Z10, K1, Z11
+	VMULPS    Z2, Z11, Z11
+	TESTL     $0x00000001, BX
+	JNZ       option136
+
+back136:
+	VANDPS    Z0, Z11, Z10
+	VCMPPS    $0x05, Z3, Z10, K1
+	VMOVAPS.Z Z11, K1, Z10
+	VADDPS    Z5, Z9, Z9
+	VDIVPS    Z9, Z10, Z10
+	TESTL     $0x00000004, BX
+	JNZ       option150
+
+back150:
+	VMOVUPS (DI)(AX*4), Z9
+	VMULPS  Z6, Z10, Z10
+	VSUBPS  Z10, Z9, Z9
+	VMOVUPS Z9, (DI)(AX*4)
+	ADDQ    $0x10, AX
+	CMPQ    AX, CX
+	JLT     drain
+	VZEROUPPER
+	RET
+
+option9:
+	VBROADCASTSS 8(DX), Z7
+	VMULPS       (DI)(AX*4), Z7, Z7
+	VADDPS       Z7, Z8, Z8
+	JMP          back9
+
+option38:
+	VBROADCASTSS 8(DX), Z9
+	VMULPS       (DI)(AX*4), Z9, Z9
+	VADDPS       Z9, Z10, Z10
+	JMP          back38
+
+option56:
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS Z9, (SI)(AX*4)
+	JMP     back56
+
+option73:
+	VBROADCASTSS 8(DX), Z9
+	VMULPS       64(DI)(AX*4), Z9, Z9
+	VADDPS       Z9, Z10, Z10
+	JMP          back73
+
+option96:
+	VBROADCASTSS 8(DX), Z9
+	VMULPS       512(DI)(AX*4), Z9, Z9
+	VADDPS       Z9, Z10, Z10
+	JMP          back96
+
+option113:
+	PREFETCHT0 1280(SI)(AX*4)
+	PREFETCHT1 4096(SI)(AX*4)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	JMP        back113
+
+option136:
+	VBROADCASTSS 8(DX), Z10
+	VMULPS       (DI)(AX*4), Z10, Z10
+	VADDPS       Z10, Z11, Z11
+	JMP          back136
+
+option150:
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS Z9, (SI)(AX*4)
+	JMP     back150
+
+// func adagradAVX512Float64(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·adagradAVX512Float64(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         24(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z0
+	VBROADCASTSD 72(DX), Z1
+	VBROADCASTSD 80(DX), Z2
+	VBROADCASTSD 96(DX), Z3
+	VBROADCASTSD 104(DX), Z4
+	VBROADCASTSD 112(DX), Z5
+	VBROADCASTSD 120(DX), Z6
+	LEAQ         64(AX), R9
+	CMPQ         R9, CX
+	CMOVQLT      R9, CX
+
+fill:
+	VMOVUPS   (SI)(AX*8), Z7
+	VANDPS    Z0, Z7, Z8
+	VCMPPD    $0x05, Z1, Z8, K1
+	VMOVAPD.Z Z7, K1, Z8
+	VMULPD    Z2, Z8, Z8
+	TESTL     $0x00000001, BX
+	JNZ       option9
+
+back9:
+	VANDPS    Z0, Z8, Z7
+	VCMPPD    $0x05, Z3, Z7, K1
+	VMOVAPD.Z Z8, K1, Z7
+	VMULPD    Z7, Z7, Z8
+	VMOVUPS   (R8)(AX*8), Z7
+	VADDPD    Z8, Z7, Z7
+	VCMPPD    $0x05, Z4, Z7, K1
+	VMOVAPD.Z Z7, K1, Z8
+	VMOVUPS   Z8, (R8)(AX*8)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       fill
+	MOVQ      lo+8(FP), AX
+	MOVQ      hi+16(FP), CX
+	SUBQ      $0x00000040, CX
+	CMPQ      AX, CX
+	JGE       short
+	VMOVUPS   (R8)(AX*8), Z8
+	VSQRTPD   Z8, Z8
+	VMOVUPS   (SI)(AX*8), Z9
+	VANDPS    Z0, Z9, Z10
+	VCMPPD    $0x05, Z1, Z10, K1
+	VMOVAPD.Z Z9, K1, Z10
+	VMULPD    Z2, Z10, Z10
+	TESTL     $0x00000001, BX
+	JNZ       option38
+
+back38:
+	VANDPS    Z0, Z10, Z9
+	VCMPPD    $0x05, Z3, Z9, K1
+	VMOVAPD.Z Z10, K1, Z9
+	VADDPD    Z5, Z8, Z8
+	VDIVPD    Z8, Z9, Z7
+	VMOVUPS   64(R8)(AX*8), Z9
+	VSQRTPD   Z9, Z8
+
+steady:
+	TESTL $0x00000004, BX
+	JNZ   option56
+
+back56:
+	VMOVUPS   (DI)(AX*8), Z9
+	VMULPD    Z6, Z7, Z10
+	VSUBPD    Z10, Z9, Z9
+	VMOVUPS   Z9, (DI)(AX*8)
+	VMOVUPS   64(SI)(AX*8), Z9
+	VANDPS    Z0, Z9, Z10
+	VCMPPD    $0x05, Z1, Z10, K1
+	VMOVAPD.Z Z9, K1, Z10
+	VMULPD    Z2, Z10, Z10
+	TESTL     $0x00000001, BX
+	JNZ       option73
+
+back73:
+	VANDPS    Z0, Z10, Z9
+	VCMPPD    $0x05, Z3, Z9, K1
+	VMOVAPD.Z Z10, K1, Z9
+	VADDPD    Z5, Z8, Z10
+	VDIVPD    Z10, Z9, Z7
+	VMOVUPS   128(R8)(AX*8), Z9
+	VSQRTPD   Z9, Z8
+	VMOVUPS   512(SI)(AX*8), Z9
+	VANDPS    Z0, Z9, Z10
+	VCMPPD    $0x05, Z1, Z10, K1
+	VMOVAPD.Z Z9, K1, Z10
+	VMULPD    Z2, Z10, Z10
+	TESTL     $0x00000001, BX
+	JNZ       option96
+
+back96:
+	VANDPS    Z0, Z10, Z9
+	VCMPPD    $0x05, Z3, Z9, K1
+	VMOVAPD.Z Z10, K1, Z9
+	VMULPD    Z9, Z9, Z10
+	VMOVUPS   512(R8)(AX*8), Z9
+	VADDPD    Z10, Z9, Z9
+	VCMPPD    $0x05, Z4, Z9, K1
+	VMOVAPD.Z Z9, K1, Z10
+	VMOVUPS   Z10, 512(R8)(AX*8)
+	TESTL     $0x00000008, BX
+	JNZ       option113
+
+back113:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	VMOVUPS   (R8)(AX*8), Z9
+	VSQRTPD   Z9, Z9
+	VMOVUPS   (SI)(AX*8), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPD    $0x05, Z1, Z11, K1
+	VMOVAPD.Z Z10, K1, Z11
+	VMULPD    Z2, Z11, Z11
+	TESTL     $0x00000001, BX
+	JNZ       option136
+
+back136:
+	VANDPS    Z0, Z11, Z10
+	VCMPPD    $0x05, Z3, Z10, K1
+	VMOVAPD.Z Z11, K1, Z10
+	VADDPD    Z5, Z9, Z9
+	VDIVPD    Z9, Z10, Z10
+	TESTL     $0x00000004, BX
+	JNZ       option150
+
+back150:
+	VMOVUPS (DI)(AX*8), Z9
+	VMULPD  Z6, Z10, Z10
+	VSUBPD  Z10, Z9, Z9
+	VMOVUPS Z9, (DI)(AX*8)
+	ADDQ    $0x08, AX
+	CMPQ    AX, CX
+	JLT     drain
+	VZEROUPPER
+	RET
+
+option9:
+	VBROADCASTSD 88(DX), Z7
+	VMULPD       (DI)(AX*8), Z7, Z7
+	VADDPD       Z7, Z8, Z8
+	JMP          back9
+
+option38:
+	VBROADCASTSD 88(DX), Z9
+	VMULPD       (DI)(AX*8), Z9, Z9
+	VADDPD       Z9, Z10, Z10
+	JMP          back38
+
+option56:
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS Z9, (SI)(AX*8)
+	JMP     back56
+
+option73:
+	VBROADCASTSD 88(DX), Z9
+	VMULPD       64(DI)(AX*8), Z9, Z9
+	VADDPD       Z9, Z10, Z10
+	JMP          back73
+
+option96:
+	VBROADCASTSD 88(DX), Z9
+	VMULPD       512(DI)(AX*8), Z9, Z9
+	VADDPD       Z9, Z10, Z10
+	JMP          back96
+
+option113:
+	PREFETCHT0 1280(SI)(AX*8)
+	PREFETCHT1 4096(SI)(AX*8)
+	PREFETCHT0 1280(DI)(AX*8)
+	PREFETCHT1 4096(DI)(AX*8)
+	PREFETCHT0 1280(R8)(AX*8)
+	PREFETCHT1 4096(R8)(AX*8)
+	JMP        back113
+
+option136:
+	VBROADCASTSD 88(DX), Z10
+	VMULPD       (DI)(AX*8), Z10, Z10
+	VADDPD       Z10, Z11, Z11
+	JMP          back136
+
+option150:
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS Z9, (SI)(AX*8)
+	JMP     back150
+
 // func squaresAVX512Float32(grad unsafe.Pointer, lo int, hi int) float64
 // Requires: AVX, AVX512DQ, AVX512F, SSE2
 TEXT ·squaresAVX512Float32(SB), NOSPLIT, $0-32

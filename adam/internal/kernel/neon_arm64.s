@@ -2719,6 +2719,1338 @@ option8:
 	FMOVQ F13, 0(R5)
 	B back8
 
+TEXT ·adagradNEON(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 24(R0), R10
+	MOVD 40(R0), R12
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $0, R3, R5
+	VLD1R (R5), [V1.S4] // GradFloor
+	ADD $4, R3, R5
+	VLD1R (R5), [V2.S4] // GradScale
+	ADD $12, R3, R5
+	VLD1R (R5), [V3.S4] // RootFloor
+	MOVD $0x1, R5
+	VDUP R5, V4.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V5.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V6.S4] // SumFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V7.S4] // Eps
+	MOVD $0xffff0000, R5
+	VDUP R5, V8.S4
+	ADD $24, R3, R5
+	VLD1R (R5), [V9.S4] // LR
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V10.S[0]
+	ADDW R5, R6
+	VMOV R6, V10.S[1]
+	ADDW R5, R6
+	VMOV R6, V10.S[2]
+	ADDW R5, R6
+	VMOV R6, V10.S[3]
+	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V11.S[0]
+	ADDW R5, R6
+	VMOV R6, V11.S[1]
+	ADDW R5, R6
+	VMOV R6, V11.S[2]
+	ADDW R5, R6
+	VMOV R6, V11.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	TBNZ $17, R4, option7
+	TBNZ $5, R4, option11
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+
+done7:
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x6eade42d // fcmgt v13.4s, v1.4s, v13.4s
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
+	TBNZ $0, R4, option23
+
+back23:
+	WORD $0x4e201dac // and v12.16b, v13.16b, v0.16b
+	WORD $0x6eace46c // fcmgt v12.4s, v3.4s, v12.4s
+	WORD $0x4e6c1dac // bic v12.16b, v13.16b, v12.16b
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	TBNZ $12, R4, option74
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F13, 0(R5)
+
+done74:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	TBNZ $12, R4, option102
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F13
+
+done102:
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	TBNZ $17, R4, option110
+	TBNZ $5, R4, option114
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+
+done110:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
+	TBNZ $0, R4, option126
+
+back126:
+	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
+	WORD $0x6eaee46e // fcmgt v14.4s, v3.4s, v14.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	WORD $0x6e2dfdcc // fdiv v12.4s, v14.4s, v13.4s
+	TBNZ $12, R4, option181
+	ADD R1<<2, R10, R5
+	FMOVQ 16(R5), F14
+
+done181:
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+
+steady:
+	TBNZ $2, R4, option189
+
+back189:
+	TBNZ $18, R4, option203
+	TBNZ $15, R4, option217
+	TBNZ $7, R4, option238
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	VUSHR $16, V15.S4, V16.S4
+	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
+	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
+	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	WORD $0x4e281e31 // and v17.16b, v17.16b, v8.16b
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	WORD $0x6e29dd8e // fmul v14.4s, v12.4s, v9.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 0(R5)
+	VUSHR $16, V17.S4, V14.S4
+	WORD $0x4e241dce // and v14.16b, v14.16b, v4.16b
+	WORD $0x4ea585ce // add v14.4s, v14.4s, v5.4s
+	WORD $0x4e31e62f // fcmeq v15.4s, v17.4s, v17.4s
+	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
+	FMOVD F15, 0(R5)
+
+done203:
+	TBNZ $17, R4, option274
+	TBNZ $5, R4, option278
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+
+done274:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
+	TBNZ $0, R4, option290
+
+back290:
+	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
+	WORD $0x6eaee46e // fcmgt v14.4s, v3.4s, v14.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x4e27d5af // fadd v15.4s, v13.4s, v7.4s
+	WORD $0x6e2ffdcc // fdiv v12.4s, v14.4s, v15.4s
+	TBNZ $12, R4, option344
+	ADD R1<<2, R10, R5
+	FMOVQ 32(R5), F14
+
+done344:
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+	TBNZ $17, R4, option352
+	TBNZ $5, R4, option356
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+
+done352:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
+	TBNZ $0, R4, option368
+
+back368:
+	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
+	WORD $0x6eaee46e // fcmgt v14.4s, v3.4s, v14.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	TBNZ $12, R4, option419
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F14
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee4cf // fcmgt v15.4s, v6.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F15, 128(R5)
+
+done419:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	TBNZ $12, R4, option448
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F14
+
+done448:
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	TBNZ $17, R4, option456
+	TBNZ $5, R4, option460
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+
+done456:
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	TBNZ $0, R4, option472
+
+back472:
+	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
+	WORD $0x6eafe46f // fcmgt v15.4s, v3.4s, v15.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x4e27d5ce // fadd v14.4s, v14.4s, v7.4s
+	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
+	TBNZ $2, R4, option525
+
+back525:
+	TBNZ $18, R4, option539
+	TBNZ $15, R4, option553
+	TBNZ $7, R4, option574
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F16
+	VUSHR $16, V16.S4, V17.S4
+	WORD $0x4e241e31 // and v17.16b, v17.16b, v4.16b
+	WORD $0x4ea58631 // add v17.4s, v17.4s, v5.4s
+	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
+	WORD $0x4e281e52 // and v18.16b, v18.16b, v8.16b
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6eae8e52 // cmeq v18.4s, v18.4s, v14.4s
+	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
+	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
+	WORD $0x6e29ddef // fmul v15.4s, v15.4s, v9.4s
+	WORD $0x4eafd652 // fsub v18.4s, v18.4s, v15.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F18, 0(R5)
+	VUSHR $16, V18.S4, V14.S4
+	WORD $0x4e241dce // and v14.16b, v14.16b, v4.16b
+	WORD $0x4ea585ce // add v14.4s, v14.4s, v5.4s
+	WORD $0x4e32e64f // fcmeq v15.4s, v18.4s, v18.4s
+	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
+	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
+	FMOVD F15, 0(R5)
+
+done539:
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option7:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	B done7
+
+option11:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F12
+	B done7
+
+option23:
+	TBNZ $18, R4, option26
+	TBNZ $15, R4, option37
+	TBNZ $7, R4, option43
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	VUSHR $16, V15.S4, V16.S4
+	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
+	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
+	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	WORD $0x4e281e31 // and v17.16b, v17.16b, v8.16b
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V14.S4] // L2
+	WORD $0x6e2ede2c // fmul v12.4s, v17.4s, v14.4s
+
+done26:
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	B back23
+
+option74:
+	VUSHR $16, V10.S4, V12.S4
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V14.S4
+	WORD $0x4eae9d8c // mul v12.4s, v12.4s, v14.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V14.S4
+	WORD $0x4eae854a // add v10.4s, v10.4s, v14.4s
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
+	WORD $0x6eaee4cf // fcmgt v15.4s, v6.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	MOVD $0xffff, R5
+	VDUP R5, V14.S4
+	WORD $0x4e2e1d8c // and v12.16b, v12.16b, v14.16b
+	WORD $0x4e2fe5ee // fcmeq v14.4s, v15.4s, v15.4s
+	WORD $0x4e2e1d8e // and v14.16b, v12.16b, v14.16b
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
+	FMOVD F14, 0(R5)
+	B done74
+
+option102:
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	B done102
+
+option110:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	B done110
+
+option114:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F14
+	B done110
+
+option126:
+	TBNZ $18, R4, option129
+	TBNZ $15, R4, option140
+	TBNZ $7, R4, option146
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
+	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
+
+done129:
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	B back126
+
+option181:
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	B done181
+
+option189:
+	TBNZ $17, R4, option191
+	TBNZ $5, R4, option195
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R5)
+
+done191:
+	B back189
+
+option203:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6e29dd8e // fmul v14.4s, v12.4s, v9.4s
+	WORD $0x4eaed610 // fsub v16.4s, v16.4s, v14.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F16, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
+	FMOVD F16, 0(R5)
+	B done203
+
+option217:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	WORD $0x6e29dd8f // fmul v15.4s, v12.4s, v9.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	VUSHR $16, V11.S4, V15.S4
+	WORD $0x6e2b1def // eor v15.16b, v15.16b, v11.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V16.S4
+	WORD $0x4eb09def // mul v15.4s, v15.4s, v16.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V16.S4
+	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
+	VUSHR $16, V15.S4, V16.S4
+	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V15.S4
+	WORD $0x4eaf9e10 // mul v16.4s, v16.4s, v15.4s
+	VUSHR $16, V16.S4, V16.S4
+	WORD $0x4e2ee5cf // fcmeq v15.4s, v14.4s, v14.4s
+	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
+	WORD $0x4eae85ef // add v15.4s, v15.4s, v14.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
+	FMOVD F15, 0(R5)
+	B done203
+
+option238:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e29dd8f // fmul v15.4s, v12.4s, v9.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F14, 0(R5)
+	B done203
+
+option274:
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	B done274
+
+option278:
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F14
+	B done274
+
+option290:
+	TBNZ $18, R4, option293
+	TBNZ $15, R4, option304
+	TBNZ $7, R4, option310
+	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 16(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
+	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
+
+done293:
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	B back290
+
+option344:
+	ADD R1<<1, R10, R5
+	FMOVD 16(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	B done344
+
+option352:
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	B done352
+
+option356:
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F14
+	B done352
+
+option368:
+	TBNZ $18, R4, option371
+	TBNZ $15, R4, option382
+	TBNZ $7, R4, option388
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
+	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
+
+done371:
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	B back368
+
+option419:
+	VUSHR $16, V10.S4, V14.S4
+	WORD $0x6e2a1dce // eor v14.16b, v14.16b, v10.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V16.S4
+	WORD $0x4eb09dce // mul v14.4s, v14.4s, v16.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V16.S4
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	MOVD $0xffff, R5
+	VDUP R5, V16.S4
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e31e630 // fcmeq v16.4s, v17.4s, v17.4s
+	WORD $0x4e301dd0 // and v16.16b, v14.16b, v16.16b
+	WORD $0x4eb18610 // add v16.4s, v16.4s, v17.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
+	FMOVD F16, 64(R5)
+	B done419
+
+option448:
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	B done448
+
+option456:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	B done456
+
+option460:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F15
+	B done456
+
+option472:
+	TBNZ $18, R4, option475
+	TBNZ $15, R4, option486
+	TBNZ $7, R4, option492
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F18
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
+	WORD $0x4ea58673 // add v19.4s, v19.4s, v5.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e281e94 // and v20.16b, v20.16b, v8.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de8f // fmul v15.4s, v20.4s, v17.4s
+
+done475:
+	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
+	B back472
+
+option525:
+	TBNZ $17, R4, option527
+	TBNZ $5, R4, option531
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R5)
+
+done527:
+	B back525
+
+option539:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F16
+	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	WORD $0x6e29ddee // fmul v14.4s, v15.4s, v9.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	FMOVD F17, 0(R5)
+	B done539
+
+option553:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	WORD $0x6e29ddf0 // fmul v16.4s, v15.4s, v9.4s
+	WORD $0x4eb0d5ce // fsub v14.4s, v14.4s, v16.4s
+	VUSHR $16, V11.S4, V16.S4
+	WORD $0x6e2b1e10 // eor v16.16b, v16.16b, v11.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb19e10 // mul v16.4s, v16.4s, v17.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	VUSHR $16, V16.S4, V17.S4
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V16.S4
+	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
+	VUSHR $16, V17.S4, V17.S4
+	WORD $0x4e2ee5d0 // fcmeq v16.4s, v14.4s, v14.4s
+	WORD $0x4e301e30 // and v16.16b, v17.16b, v16.16b
+	WORD $0x4eae8610 // add v16.4s, v16.4s, v14.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
+	FMOVD F16, 0(R5)
+	B done539
+
+option574:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e29ddf0 // fmul v16.4s, v15.4s, v9.4s
+	WORD $0x4eb0d5ce // fsub v14.4s, v14.4s, v16.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F14, 0(R5)
+	B done539
+
+option26:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V14.S4] // L2
+	WORD $0x6e2ede0c // fmul v12.4s, v16.4s, v14.4s
+	B done26
+
+option37:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V15.S4] // L2
+	WORD $0x6e2fddcc // fmul v12.4s, v14.4s, v15.4s
+	B done26
+
+option43:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	ADD $8, R3, R5
+	VLD1R (R5), [V15.S4] // L2
+	WORD $0x6e2fddcc // fmul v12.4s, v14.4s, v15.4s
+	B done26
+
+option129:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F17
+	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
+	B done129
+
+option140:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done129
+
+option146:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done129
+
+option191:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R5)
+	B done191
+
+option195:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVQ F14, 0(R5)
+	B done191
+
+option293:
+	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 16(R5), F17
+	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
+	B done293
+
+option304:
+	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done293
+
+option310:
+	ADD R1<<2, R8, R5
+	FMOVQ 16(R5), F16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done293
+
+option371:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F17
+	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
+	B done371
+
+option382:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done371
+
+option388:
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done371
+
+option475:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F18
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
+	B done475
+
+option486:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
+	B done475
+
+option492:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F17
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
+	B done475
+
+option527:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R5)
+	B done527
+
+option531:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVQ F14, 0(R5)
+	B done527
+
+TEXT ·adagradNEONFloat32(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 24(R0), R10
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $0, R3, R5
+	VLD1R (R5), [V1.S4] // GradFloor
+	ADD $4, R3, R5
+	VLD1R (R5), [V2.S4] // GradScale
+	ADD $12, R3, R5
+	VLD1R (R5), [V3.S4] // RootFloor
+	ADD $16, R3, R5
+	VLD1R (R5), [V4.S4] // SumFloor
+	ADD $20, R3, R5
+	VLD1R (R5), [V5.S4] // Eps
+	ADD $24, R3, R5
+	VLD1R (R5), [V6.S4] // LR
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	TBNZ $0, R4, option9
+
+back9:
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ea7e467 // fcmgt v7.4s, v3.4s, v7.4s
+	WORD $0x4e671d07 // bic v7.16b, v8.16b, v7.16b
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6ea7e488 // fcmgt v8.4s, v4.4s, v7.4s
+	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F8, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F8
+	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eaae42a // fcmgt v10.4s, v1.4s, v10.4s
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	TBNZ $0, R4, option39
+
+back39:
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
+	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
+	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
+	WORD $0x6e28fd27 // fdiv v7.4s, v9.4s, v8.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 16(R5), F9
+	WORD $0x6ea1f928 // fsqrt v8.4s, v9.4s
+
+steady:
+	TBNZ $2, R4, option58
+
+back58:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F9
+	WORD $0x6e26dcea // fmul v10.4s, v7.4s, v6.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F9, 0(R5)
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F9
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eaae42a // fcmgt v10.4s, v1.4s, v10.4s
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	TBNZ $0, R4, option75
+
+back75:
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
+	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
+	WORD $0x4e25d50a // fadd v10.4s, v8.4s, v5.4s
+	WORD $0x6e2afd27 // fdiv v7.4s, v9.4s, v10.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 32(R5), F9
+	WORD $0x6ea1f928 // fsqrt v8.4s, v9.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F9
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eaae42a // fcmgt v10.4s, v1.4s, v10.4s
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	TBNZ $0, R4, option99
+
+back99:
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
+	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
+	WORD $0x6e29dd2a // fmul v10.4s, v9.4s, v9.4s
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F9
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x6ea9e48a // fcmgt v10.4s, v4.4s, v9.4s
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F10, 128(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F9
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	TBNZ $0, R4, option130
+
+back130:
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eaae46a // fcmgt v10.4s, v3.4s, v10.4s
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x6e29fd4a // fdiv v10.4s, v10.4s, v9.4s
+	TBNZ $2, R4, option145
+
+back145:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F9
+	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F9, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option9:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F7
+	ADD $8, R3, R5
+	VLD1R (R5), [V9.S4] // L2
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
+	B back9
+
+option39:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F9
+	ADD $8, R3, R5
+	VLD1R (R5), [V11.S4] // L2
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	B back39
+
+option58:
+	ADD R1<<2, R7, R5
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
+	FMOVQ F9, 0(R5)
+	B back58
+
+option75:
+	ADD R1<<2, R8, R5
+	FMOVQ 16(R5), F9
+	ADD $8, R3, R5
+	VLD1R (R5), [V11.S4] // L2
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	B back75
+
+option99:
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F9
+	ADD $8, R3, R5
+	VLD1R (R5), [V11.S4] // L2
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	B back99
+
+option130:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F10
+	ADD $8, R3, R5
+	VLD1R (R5), [V12.S4] // L2
+	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
+	B back130
+
+option145:
+	ADD R1<<2, R7, R5
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
+	FMOVQ F9, 0(R5)
+	B back145
+
+TEXT ·adagradNEONFloat64(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 24(R0), R10
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffffffffffff, R5
+	VDUP R5, V0.D2
+	ADD $72, R3, R5
+	VLD1R (R5), [V1.D2] // GradFloor
+	ADD $80, R3, R5
+	VLD1R (R5), [V2.D2] // GradScale
+	ADD $96, R3, R5
+	VLD1R (R5), [V3.D2] // RootFloor
+	ADD $104, R3, R5
+	VLD1R (R5), [V4.D2] // SumFloor
+	ADD $112, R3, R5
+	VLD1R (R5), [V5.D2] // Eps
+	ADD $120, R3, R5
+	VLD1R (R5), [V6.D2] // LR
+	ADD $16, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x6ee8e428 // fcmgt v8.2d, v1.2d, v8.2d
+	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
+	WORD $0x6e62dd08 // fmul v8.2d, v8.2d, v2.2d
+	TBNZ $0, R4, option9
+
+back9:
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ee7e467 // fcmgt v7.2d, v3.2d, v7.2d
+	WORD $0x4e671d07 // bic v7.16b, v8.16b, v7.16b
+	WORD $0x6e67dce8 // fmul v8.2d, v7.2d, v7.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x6ee7e488 // fcmgt v8.2d, v4.2d, v7.2d
+	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
+	ADD R1<<3, R10, R5
+	FMOVQ F8, 0(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $16, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<3, R10, R5
+	FMOVQ 0(R5), F8
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eeae42a // fcmgt v10.2d, v1.2d, v10.2d
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x6e62dd4a // fmul v10.2d, v10.2d, v2.2d
+	TBNZ $0, R4, option39
+
+back39:
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
+	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
+	WORD $0x4e65d508 // fadd v8.2d, v8.2d, v5.2d
+	WORD $0x6e68fd27 // fdiv v7.2d, v9.2d, v8.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 16(R5), F9
+	WORD $0x6ee1f928 // fsqrt v8.2d, v9.2d
+
+steady:
+	TBNZ $2, R4, option58
+
+back58:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F9
+	WORD $0x6e66dcea // fmul v10.2d, v7.2d, v6.2d
+	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	ADD R1<<3, R8, R5
+	FMOVQ F9, 0(R5)
+	ADD R1<<3, R7, R5
+	FMOVQ 16(R5), F9
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eeae42a // fcmgt v10.2d, v1.2d, v10.2d
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x6e62dd4a // fmul v10.2d, v10.2d, v2.2d
+	TBNZ $0, R4, option75
+
+back75:
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
+	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
+	WORD $0x4e65d50a // fadd v10.2d, v8.2d, v5.2d
+	WORD $0x6e6afd27 // fdiv v7.2d, v9.2d, v10.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 32(R5), F9
+	WORD $0x6ee1f928 // fsqrt v8.2d, v9.2d
+	ADD R1<<3, R7, R5
+	FMOVQ 128(R5), F9
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eeae42a // fcmgt v10.2d, v1.2d, v10.2d
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x6e62dd4a // fmul v10.2d, v10.2d, v2.2d
+	TBNZ $0, R4, option99
+
+back99:
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
+	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
+	WORD $0x6e69dd2a // fmul v10.2d, v9.2d, v9.2d
+	ADD R1<<3, R10, R5
+	FMOVQ 128(R5), F9
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+	WORD $0x6ee9e48a // fcmgt v10.2d, v4.2d, v9.2d
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	ADD R1<<3, R10, R5
+	FMOVQ F10, 128(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<3, R10, R5
+	FMOVQ 0(R5), F9
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
+	TBNZ $0, R4, option130
+
+back130:
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eeae46a // fcmgt v10.2d, v3.2d, v10.2d
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x4e65d529 // fadd v9.2d, v9.2d, v5.2d
+	WORD $0x6e69fd4a // fdiv v10.2d, v10.2d, v9.2d
+	TBNZ $2, R4, option145
+
+back145:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F9
+	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
+	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	ADD R1<<3, R8, R5
+	FMOVQ F9, 0(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option9:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F7
+	ADD $88, R3, R5
+	VLD1R (R5), [V9.D2] // L2
+	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
+	WORD $0x4e67d508 // fadd v8.2d, v8.2d, v7.2d
+	B back9
+
+option39:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F9
+	ADD $88, R3, R5
+	VLD1R (R5), [V11.D2] // L2
+	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
+	WORD $0x4e69d54a // fadd v10.2d, v10.2d, v9.2d
+	B back39
+
+option58:
+	ADD R1<<3, R7, R5
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
+	FMOVQ F9, 0(R5)
+	B back58
+
+option75:
+	ADD R1<<3, R8, R5
+	FMOVQ 16(R5), F9
+	ADD $88, R3, R5
+	VLD1R (R5), [V11.D2] // L2
+	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
+	WORD $0x4e69d54a // fadd v10.2d, v10.2d, v9.2d
+	B back75
+
+option99:
+	ADD R1<<3, R8, R5
+	FMOVQ 128(R5), F9
+	ADD $88, R3, R5
+	VLD1R (R5), [V11.D2] // L2
+	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
+	WORD $0x4e69d54a // fadd v10.2d, v10.2d, v9.2d
+	B back99
+
+option130:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F10
+	ADD $88, R3, R5
+	VLD1R (R5), [V12.D2] // L2
+	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
+	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
+	B back130
+
+option145:
+	ADD R1<<3, R7, R5
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
+	FMOVQ F9, 0(R5)
+	B back145
+
 TEXT ·squaresNEONFloat32(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1

@@ -25,6 +25,9 @@ var assembly = map[simd.Target]routines{
 			{"lion", ""}:                         lionAVX512,
 			{"lion", "float32"}:                  lionAVX512Float32,
 			{"lion", "float64"}:                  lionAVX512Float64,
+			{"adagrad", ""}:                      adagradAVX512,
+			{"adagrad", "float32"}:               adagradAVX512Float32,
+			{"adagrad", "float64"}:               adagradAVX512Float64,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX512Float32,
@@ -45,6 +48,9 @@ var assembly = map[simd.Target]routines{
 			{"lion", ""}:                         lionAVX2,
 			{"lion", "float32"}:                  lionAVX2Float32,
 			{"lion", "float64"}:                  lionAVX2Float64,
+			{"adagrad", ""}:                      adagradAVX2,
+			{"adagrad", "float32"}:               adagradAVX2Float32,
+			{"adagrad", "float64"}:               adagradAVX2Float64,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX2Float32,
@@ -65,6 +71,9 @@ var assembly = map[simd.Target]routines{
 			{"lion", ""}:                         lionScalar,
 			{"lion", "float32"}:                  lionScalarFloat32,
 			{"lion", "float64"}:                  lionScalarFloat64,
+			{"adagrad", ""}:                      adagradScalar,
+			{"adagrad", "float32"}:               adagradScalarFloat32,
+			{"adagrad", "float64"}:               adagradScalarFloat64,
 		},
 	},
 }
@@ -78,6 +87,9 @@ func adamAVX512Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX512(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
+func adagradAVX512(a *Args, lo, hi int, flags rule.Flags)
+func adagradAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
+func adagradAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
 func squaresAVX512Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -91,6 +103,9 @@ func adamAVX2Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX2(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
+func adagradAVX2(a *Args, lo, hi int, flags rule.Flags)
+func adagradAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
+func adagradAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
 func squaresAVX2Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -104,3 +119,6 @@ func adamScalarBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionScalar(a *Args, lo, hi int, flags rule.Flags)
 func lionScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
 func lionScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
+func adagradScalar(a *Args, lo, hi int, flags rule.Flags)
+func adagradScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
+func adagradScalarFloat64(a *Args, lo, hi int, flags rule.Flags)

@@ -25,6 +25,9 @@ var assembly = map[simd.Target]routines{
 			{"lion", ""}:                         lionNEON,
 			{"lion", "float32"}:                  lionNEONFloat32,
 			{"lion", "float64"}:                  lionNEONFloat64,
+			{"adagrad", ""}:                      adagradNEON,
+			{"adagrad", "float32"}:               adagradNEONFloat32,
+			{"adagrad", "float64"}:               adagradNEONFloat64,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresNEONFloat32,
@@ -44,6 +47,9 @@ func adamNEONBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionNEON(a *Args, lo, hi int, flags rule.Flags)
 func lionNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
 func lionNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
+func adagradNEON(a *Args, lo, hi int, flags rule.Flags)
+func adagradNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
+func adagradNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
 func squaresNEONFloat32(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONFloat64(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONBfloat16(grad unsafe.Pointer, lo, hi int) float64

@@ -12,7 +12,7 @@ import (
 )
 
 // All lists the rules.
-var All = []*Rule{Adam, Lion}
+var All = []*Rule{Adam, Lion, Adagrad}
 
 // A Rule is one way to update weights from gradients.
 type Rule struct {

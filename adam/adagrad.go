@@ -1,0 +1,25 @@
+package adam
+
+import "github.com/simdop/simdop/adam/internal/rule"
+
+// Adagrad is the [Rule] of torch.optim.Adagrad. It keeps one sum for each weight:
+//
+//	g = g + WeightDecay·p
+//	s = s + g²
+//	p = p - LR·g / (sqrt(s) + Eps)
+//
+// LR and WeightDecay are at least 0, and Eps is at least 1e-16.
+type Adagrad struct {
+	_                    struct{}
+	LR, Eps, WeightDecay float64
+}
+
+// DefaultAdagrad returns the defaults of torch.optim.Adagrad: LR 1e-2 and Eps 1e-10.
+func DefaultAdagrad() Adagrad { return Adagrad{LR: 1e-2, Eps: 1e-10} }
+
+func (a *Adagrad) settings() settings {
+	if a == nil {
+		return settings{}
+	}
+	return settings{a, rule.Adagrad, rule.Hyper{LR: a.LR, Eps: a.Eps, WeightDecay: a.WeightDecay}}
+}

@@ -1,0 +1,34 @@
+package main
+
+import "github.com/simdop/simdop/adam/internal/rule"
+
+func init() { formulas[rule.Adagrad] = adagrad }
+
+// adagrad follows package rule's adagrad.go line by line.
+var adagrad = formula{
+	factors: fieldsOf[rule.AdagradFactors[float32]](),
+
+	accumulate: func(f *program) {
+		g := adagradGrad(f)
+		square := f.mul(g, g)
+		f.updateMoments(func(store func(rule.Role, value)) {
+			store(rule.SecondMoment, f.flushPositive(f.add(f.load(rule.SecondMoment), square), "SumFloor"))
+		})
+	},
+
+	descend: []stage{
+		func(f *program, _ value) value { return f.sqrt(f.load(rule.SecondMoment)) },
+		func(f *program, root value) value { return f.div(adagradGrad(f), f.add(root, f.factor("Eps"))) },
+		func(f *program, ratio value) value {
+			f.releaseGrad()
+			f.updateWeight(func() value { return f.sub(f.weight(), f.mul(ratio, f.factor("LR"))) })
+			return none
+		},
+	},
+}
+
+func adagradGrad(f *program) value {
+	g := f.mul(f.flush(f.load(rule.Grad), "GradFloor"), f.factor("GradScale"))
+	f.when(rule.Adjust, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
+	return f.flush(g, "RootFloor")
+}
