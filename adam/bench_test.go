@@ -1,9 +1,12 @@
 package adam_test
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
@@ -70,6 +73,44 @@ func BenchmarkStep(b *testing.B) {
 			measure(b, n, bytes, func() { t.Step(size.threads) })
 		})
 	}
+}
+
+// BenchmarkRules steps each rule in turn over the same 64M parameters, and reports
+// the median of its time over Adam's.
+func BenchmarkRules(b *testing.B) {
+	const n = 64 << 20
+	p := &adam.Param[float32]{Value: filled[float32](n, 1), Grad: filled[float32](n, 0.01)}
+	var steps []func()
+	for _, r := range rules {
+		o := withRule(b, adam.Options{}, r.make(), p)
+		steps = append(steps, func() { mustStep(b, o) })
+	}
+	for i, ratio := range inTurn(b, steps...)[1:] {
+		b.ReportMetric(ratio, rules[i+1].name+"/adam")
+	}
+}
+
+// inTurn runs each step in turn, and returns the median of each one's time over the first's.
+func inTurn(b *testing.B, steps ...func()) (medians []float64) {
+	ratios := make([][]float64, len(steps))
+	for _, step := range steps {
+		step()
+	}
+	for b.Loop() {
+		var first time.Duration
+		for i, step := range steps {
+			start := time.Now()
+			step()
+			took := time.Since(start)
+			first = cmp.Or(first, took)
+			ratios[i] = append(ratios[i], float64(took)/float64(first))
+		}
+	}
+	for _, r := range ratios {
+		slices.Sort(r)
+		medians = append(medians, r[len(r)/2])
+	}
+	return medians
 }
 
 // BenchmarkLayout shows what each storage type and option costs in cache.

@@ -84,6 +84,25 @@ func zoo(t testing.TB) *adam.Optimizer {
 	return o
 }
 
+// zoo2 adds what only version 2 holds.
+func zoo2(t testing.TB) *adam.Optimizer {
+	o := zoo(t)
+	must(t, o.AddGroup(new(adam.DefaultLion()), uniform[half.BFloat16]("lion", 2, 1, 1)))
+	must(t, o.AddGroup(new(adam.DefaultAdagrad()), uniform[float32]("adagrad", 2, 1, 3)))
+	return o
+}
+
+// v2.safetensors is zoo2 after a step, as format version 2 was released. It is never rewritten.
+func TestVersion2Loads(t *testing.T) {
+	o := zoo2(t)
+	_, err := o.LoadFile("testdata/v2.safetensors")
+	must(t, err)
+	want, h := readTensors(t, "testdata/v2.safetensors")
+	if got := stateOf(t, o); !maps.EqualFunc(got, want, slices.Equal) || got["adagrad.sum"][1] != 9 || h.Meta["simdop.version"] != "2" {
+		t.Errorf("loaded %v, want %v", got, want)
+	}
+}
+
 // v1.safetensors is zoo after two steps, as format version 1 was released. It is never rewritten.
 func TestVersion1Loads(t *testing.T) {
 	o := zoo(t)

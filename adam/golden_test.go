@@ -18,10 +18,10 @@ import (
 
 // A goldenCase is a run of real PyTorch, recorded by testdata/golden.py.
 type goldenCase struct {
-	Name, Type     string
-	Groups         []adam.Config
-	MaxNorm, Scale float64
-	vectors        tensors
+	Name, Type, Rule string
+	Groups           []adam.Config
+	MaxNorm, Scale   float64
+	vectors          tensors
 }
 
 const goldenSteps, goldenSize = 20, 35
@@ -56,7 +56,11 @@ func start[T adam.Element](t *testing.T, c goldenCase, target simd.Target) (*ada
 	params := make([]adam.Param[T], len(c.Groups))
 	for i := range params {
 		params[i].Value = convert[T](c.vector(i, ".start"))
-		must(t, o.Add(&c.Groups[i], &params[i]))
+		g := c.Groups[i]
+		must(t, o.AddGroup(map[string]adam.Rule{
+			"adam": &g, "lion": &adam.Lion{LR: g.LR, Beta1: g.Beta1, Beta2: g.Beta2, WeightDecay: g.WeightDecay},
+			"adagrad": &adam.Adagrad{LR: g.LR, Eps: g.Eps, WeightDecay: g.WeightDecay},
+		}[c.Rule], &params[i]))
 	}
 	return o, func(from, to int) {
 		for step := from; step < to; step++ {
@@ -86,7 +90,10 @@ func (c goldenCase) tolerance() float64 {
 func (c goldenCase) compare(got tensors) error {
 	for group := range c.Groups {
 		name := strconv.Itoa(group)
-		for _, suffix := range []string{"", ".exp_avg", ".exp_avg_sq", ".max_exp_avg_sq", ".step"} {
+		for _, suffix := range []string{"", ".exp_avg", ".exp_avg_sq", ".max_exp_avg_sq", ".sum", ".step"} {
+			if suffix == ".step" && c.Rule == "lion" {
+				continue // the paper has no count
+			}
 			ours, want := got[name+suffix], c.vector(group, suffix)
 			if master := got[name+suffix+".master"]; master != nil {
 				ours = master
@@ -100,7 +107,13 @@ func (c goldenCase) compare(got tensors) error {
 				case "":
 					size = 0.5
 				case ".exp_avg": // its terms cancel, so its error goes with their size
-					size = 10 * math.Sqrt(c.vector(group, ".exp_avg_sq")[i])
+					if size = 0; c.Rule == "adam" {
+						size = 10 * math.Sqrt(c.vector(group, ".exp_avg_sq")[i])
+						break
+					}
+					for step := range goldenSteps {
+						size += math.Abs(c.grad(group, step)[i]) / c.Scale / 100
+					}
 				}
 				if !(math.Abs(ours[i]-want[i]) <= size*c.tolerance()) {
 					return fmt.Errorf("%s%s[%d] is %v, and PyTorch has %v", name, suffix, i, ours[i], want[i])
@@ -159,29 +172,43 @@ func TestGoldenToleranceCatchesMisplacedEpsilon(t *testing.T) {
 // At this step, one of the three parameters has not stepped yet.
 const handOver = goldenSteps / 4
 
+// handedOver names the file that PyTorch saved at that step, for a case of each rule.
+var handedOver = map[string]string{"groups": "pytorch", "lion-float32": "pytorch-lion", "adagrad-float32": "pytorch-adagrad"}
+
 func TestWeContinuePyTorchsRun(t *testing.T) {
-	c := goldenCaseNamed(t, "groups")
-	o, steps := start[float32](t, c, simd.Auto)
-	_, err := o.LoadFile("testdata/pytorch.safetensors")
-	must(t, err)
-	steps(handOver, goldenSteps)
-	must(t, c.compare(stateOf(t, o)))
+	for name, file := range handedOver {
+		c := goldenCaseNamed(t, name)
+		o, steps := start[float32](t, c, simd.Auto)
+		_, err := o.LoadFile("testdata/" + file + ".safetensors")
+		must(t, err)
+		steps(handOver, goldenSteps)
+		must(t, c.compare(stateOf(t, o)))
+	}
+}
+
+// python returns a command that runs a script of testdata.
+func python(t *testing.T, args ...string) *exec.Cmd {
+	path := os.Getenv("SIMDOP_PYTHON")
+	if path == "" || testing.Short() {
+		t.Skip("needs SIMDOP_PYTHON to name a Python that has torch and safetensors, and no -short")
+	}
+	cmd := exec.Command(path, append([]string{"-B"}, args...)...)
+	cmd.Dir, cmd.Env = "testdata", append(os.Environ(), "PYTHONPATH=../../docs")
+	return cmd
 }
 
 func TestPyTorchContinuesOurRun(t *testing.T) {
-	python := os.Getenv("SIMDOP_PYTHON")
-	if python == "" {
-		t.Skip("SIMDOP_PYTHON does not name a Python that has torch and safetensors")
+	for name := range handedOver {
+		t.Run(name, func(t *testing.T) {
+			c := goldenCaseNamed(t, name)
+			o, steps := start[float32](t, c, simd.Auto)
+			steps(0, handOver)
+			result := filepath.Join(t.TempDir(), "resumed.safetensors")
+			if out, err := python(t, "resume.py", save(t, o), strconv.Itoa(handOver), result, name).CombinedOutput(); err != nil {
+				t.Fatalf("%v\n%s", err, out)
+			}
+			got, _ := readTensors(t, result)
+			must(t, c.compare(got))
+		})
 	}
-	c := goldenCaseNamed(t, "groups")
-	o, steps := start[float32](t, c, simd.Auto)
-	steps(0, handOver)
-	result := filepath.Join(t.TempDir(), "resumed.safetensors")
-	cmd := exec.Command(python, "-B", "resume.py", save(t, o), strconv.Itoa(handOver), result)
-	cmd.Dir, cmd.Env = "testdata", append(os.Environ(), "PYTHONPATH=../../docs")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	got, _ := readTensors(t, result)
-	must(t, c.compare(got))
 }

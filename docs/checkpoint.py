@@ -18,7 +18,9 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-STATE = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
+# What each rule keeps beside a step count. AMSGrad adds "max_exp_avg_sq" to Adam's.
+RULES = {"adam": ("exp_avg", "exp_avg_sq"), "lion": ("exp_avg",), "adagrad": ("sum",)}
+STATE = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "sum", "step")
 
 
 class IncompleteWarning(UserWarning):
@@ -80,7 +82,7 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
         elif not _same(value, tensor.cpu()).all():
             raise ValueError(f"{_short(present[0])!r} differs in the file, and an expanded tensor cannot be written")
         if tensor in groups:
-            states[tensor] = file.state(present[0], tensor, groups[tensor])
+            states[tensor] = file.state(present[0], tensor, groups[tensor], _rule(optimizer))
     unused = [name for name in file.unread if name not in omit and name.rpartition(".")[0] not in omit]
     _warn("the file lacks these buffers, which keep their values", absent)
     _warn("the model and optimizer have no place for these tensors of the file", unused)
@@ -94,6 +96,12 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
             optimizer.state[p] = state
         else:
             optimizer.state.pop(p, None)
+
+
+def _rule(optimizer: torch.optim.Optimizer) -> str:
+    """Name the optimizer's rule after its class, since PyTorch has no Lion of its own."""
+    classes = " ".join(cls.__name__.lower() for cls in type(optimizer).__mro__)
+    return next((rule for rule in RULES if rule in classes), "adam")
 
 
 def _contents(
@@ -134,13 +142,23 @@ class _File:
             value = torch.where(_same(master.to(value.dtype), value), master, value)
         return self._convert(name, value, like.dtype)
 
-    def state(self, name: str, p: torch.Tensor, group: dict[str, Any]) -> dict[str, torch.Tensor]:
+    def state(self, name: str, p: torch.Tensor, group: dict[str, Any], rule: str) -> dict[str, torch.Tensor]:
         keys = [key for key in STATE if f"{name}.{key}" in self.unread]
+        if not keys and rule == "adagrad":  # which has its state from the start
+            return {"step": torch.tensor(0.0), "sum": torch.full_like(p, group.get("initial_accumulator_value", 0))}
+        found = next((other for other, moments in RULES.items() if set(moments) <= set(keys)), rule)
+        if found != rule:
+            lacking = [f"{name}.{key}" for key in RULES[rule] if key not in keys]
+            raise ValueError(
+                f"{_short(name)!r} has the state of {found}, and the optimizer is {rule}"
+                + (f"; the file lacks {_list(lacking)}" if lacking else "")
+            )
+        needed = [*RULES[rule], *(["max_exp_avg_sq"] if group.get("amsgrad") else []), *(["step"] * (rule != "lion"))]
         state = {}
         for key in STATE if keys else ():
             full = f"{name}.{key}"
             if key not in keys:
-                if key != "max_exp_avg_sq" or group.get("amsgrad"):
+                if key in needed:
                     raise KeyError(f"the file lacks {_short(full)!r}, which the optimizer needs")
             elif key == "step":
                 state[key] = self._step(full).to(p.device if group.get("fused") or group.get("capturable") else "cpu")
@@ -160,7 +178,7 @@ class _File:
         narrow = self._convert(name, moment, p.dtype)
         if p.dtype == torch.float16 and ((moment.abs() < torch.finfo(p.dtype).tiny) & (narrow != moment)).any():
             raise ValueError(
-                f"{_short(name)!r} would underflow in float16, where PyTorch's Adam keeps a float16 parameter's "
+                f"{_short(name)!r} would underflow in float16, where PyTorch keeps a float16 parameter's "
                 "moments; load into a float32 model, and use autocast"
             )
         return narrow

@@ -67,6 +67,10 @@ class HelperTest(unittest.TestCase):
         self.assert_equal(model.state_dict(), before)
         self.assertFalse(optimizer.state)
 
+    def test_another_rules_state_is_refused(self) -> None:
+        file = {"a": torch.zeros(1), "w": torch.ones(2), "w.sum": torch.ones(2), "w.step": torch.tensor(7)}
+        self.assert_refused(weight(2), file, "state of adagrad, and the optimizer is adam")
+
     def test_batch_norm_resumes_in_every_type(self) -> None:
         for dtype in (torch.float32, torch.float64, torch.bfloat16):
             model = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4, momentum=None)).to(dtype)

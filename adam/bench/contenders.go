@@ -86,9 +86,9 @@ func (net *model[T]) optimizer(w workload, target simd.Target) func() {
 	}
 	o, err := adam.New(opts)
 	check(err)
-	cfg := adam.DefaultAdamWConfig()
+	rule := map[string]adam.Rule{"": new(adam.DefaultAdamWConfig()), "lion": new(adam.DefaultLion()), "adagrad": new(adam.DefaultAdagrad())}[w.Rule]
 	for i := range net.values {
-		check(o.Add(&cfg, &adam.Param[T]{Value: net.values[i], Grad: net.grads[i]}))
+		check(o.AddGroup(rule, &adam.Param[T]{Value: net.values[i], Grad: net.grads[i]}))
 	}
 	return func() {
 		_, err := o.Step()
@@ -97,7 +97,7 @@ func (net *model[T]) optimizer(w workload, target simd.Target) func() {
 }
 
 func plainLoop(w workload) turn {
-	if w.Master {
+	if w.Master || w.Rule != "" {
 		return nil
 	}
 	net, steps := newModel(w, same), 0
@@ -134,7 +134,7 @@ func (v valueGrad) Grad() (gorgonia.Value, error) { return v.grad, nil }
 // gorgoniaSolver runs plain Adam, since it has no AdamW, and always zeroes the
 // gradients. It has neither norm clipping nor bfloat16.
 func gorgoniaSolver(w workload) turn {
-	if w.Master || w.Clip {
+	if w.Master || w.Clip || w.Rule != "" {
 		return nil
 	}
 	net, solver := newModel(w, same), gorgonia.NewAdamSolver()
@@ -155,5 +155,6 @@ func limit(w workload) turn {
 		layout.Moments = format.BFloat16
 	}
 	t := yardstick.NewTraffic(w.elements(), layout, w.Clip)
+	t.OneMoment = w.Rule != ""
 	return timed(func() {}, func() { t.Step(w.Threads) })
 }

@@ -7,8 +7,9 @@ type workload struct {
 	Name    string
 	Sizes   []int // elements in each tensor
 	Threads int
-	Clip    bool // clip the norm at maxNorm, step, and zero the gradients
-	Master  bool // bfloat16 values and gradients, with a float32 master copy
+	Rule    string // ours, if it is not AdamW. Peers always run AdamW.
+	Clip    bool   // clip the norm at maxNorm, step, and zero the gradients
+	Master  bool   // bfloat16 values and gradients, with a float32 master copy
 	// ShortMoments are bfloat16 for simdop. Peers have only float32 ones.
 	ShortMoments bool
 	ZeroSteps    int // after one ordinary step, so many with zero gradients, which then stay zero
@@ -29,6 +30,8 @@ var workloads = []workload{
 	{Name: "64M float32: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true},
 	{Name: "64M bfloat16 with master: clip, step, cast, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true},
 	{Name: "64M float32, bfloat16 moments", Sizes: []int{64 * m}, Threads: 2, ShortMoments: true},
+	{Name: "64M float32, Lion", Sizes: []int{64 * m}, Threads: 2, Rule: "lion"},
+	{Name: "64M float32, Adagrad", Sizes: []int{64 * m}, Threads: 2, Rule: "adagrad"},
 	{Name: "1M float32 after 1,200 zero gradients", Sizes: []int{m}, Threads: 2, ZeroSteps: 1200},
 	{Name: "2,000 tensors of 256", Sizes: slices.Repeat([]int{256}, 2000), Threads: 2},
 	{Name: "GPT-2 small (124M in 148 tensors)", Sizes: gpt2Small(), Threads: 2},

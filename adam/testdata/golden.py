@@ -17,7 +17,7 @@ STEPS, SIZE = 20, 35  # two AVX-512 vectors and a tail
 
 @dataclass
 class Config:
-    """The fields of adam.Config."""
+    """The fields of adam.Config. The other rules take those that they have."""
 
     LR: float = 0.01
     Beta1: float = 0.9
@@ -38,6 +38,7 @@ class Case:
     Groups: list[Config] = field(default_factory=lambda: [Config()])
     MaxNorm: float = 0
     Scale: float = 1
+    Rule: str = "adam"
 
 
 ADAMW = Config(WeightDecay=0.1, Decoupled=True)
@@ -57,11 +58,30 @@ CASES = [
     Case("clipped-l2", "float64", [VARIANTS["l2"], ADAMW], MaxNorm=1, Scale=3),
     Case("master-bfloat16", "bfloat16", GROUPS, MaxNorm=1),
     Case("master-float16", "float16", GROUPS, MaxNorm=1, Scale=1024),
+    *(
+        Case(f"{rule}-{t}", t, [Config(Beta2=0.99, WeightDecay=0.1), Config(LR=0.003), Config()], *clip, Rule=rule)
+        for rule in ("lion", "adagrad")
+        for t, clip in (("float32", ()), ("float64", ()), ("bfloat16", (1,)), ("float16", (1, 1024)))
+    ),
 ]
+HANDED_OVER = {"groups": "pytorch", "lion-float32": "pytorch-lion", "adagrad-float32": "pytorch-adagrad"}
 
 
-def optimizer_for(model: torch.nn.ParameterList, case: Case) -> torch.optim.Adam:
-    return torch.optim.Adam(
+class Lion(torch.optim.Optimizer):
+    """The formula of the Lion paper. Like the usual libraries, it keeps no step count."""
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            (beta1, beta2), (p,) = group["betas"], group["params"]
+            if p.grad is not None:
+                m = self.state[p].get("exp_avg", torch.zeros_like(p))
+                p -= group["lr"] * ((beta1 * m + (1 - beta1) * p.grad).sign() + group["weight_decay"] * p)
+                self.state[p]["exp_avg"] = beta2 * m + (1 - beta2) * p.grad
+
+
+def optimizer_for(model: torch.nn.ParameterList, case: Case) -> torch.optim.Optimizer:
+    groups = [
         {
             "params": [p],
             "lr": c.LR,
@@ -73,7 +93,10 @@ def optimizer_for(model: torch.nn.ParameterList, case: Case) -> torch.optim.Adam
             "maximize": c.Maximize,
         }
         for p, c in zip(model, case.Groups, strict=True)
-    )
+    ]
+    if case.Rule == "lion":
+        return Lion(groups, {})
+    return torch.optim.Adagrad(groups) if case.Rule == "adagrad" else torch.optim.Adam(groups)
 
 
 def run(case: Case, tensors: dict[str, torch.Tensor]) -> None:
@@ -89,8 +112,8 @@ def run(case: Case, tensors: dict[str, torch.Tensor]) -> None:
     optimizer = optimizer_for(model, case)
     norms = []
     for step in range(STEPS):
-        if case.Name == "groups" and step == STEPS // 4:
-            checkpoint.save(model, optimizer, "pytorch.safetensors")
+        if case.Name in HANDED_OVER and step == STEPS // 4:
+            checkpoint.save(model, optimizer, f"{HANDED_OVER[case.Name]}.safetensors")
         for i, p in enumerate(model):
             p.grad = grads[i][step].to(computed) / case.Scale if step >= 3 * i else None
         if case.MaxNorm:

@@ -1,4 +1,4 @@
-// Command train trains a two-layer network with AdamW, on embedded handwritten
+// Command train trains a two-layer network, on embedded handwritten
 // digits or on Fashion-MNIST. Run train --help for its flags.
 package main
 
@@ -24,18 +24,23 @@ import (
 // A recipe is the flags that decide what a step does.
 type recipe struct {
 	Data      string  `enum:"digits,fashion" default:"digits" help:"The data: ${enum}."`
+	Rule      string  `enum:"adamw,lion,adagrad" default:"adamw" help:"The update rule: ${enum}."`
 	Precision string  `enum:"float32,bfloat16,float16" default:"float32" help:"Of weights and gradients: ${enum}."`
-	Moments   string  `enum:"float32,bfloat16" default:"float32" help:"Of Adam's moments: ${enum}."`
+	Moments   string  `enum:"float32,bfloat16" default:"float32" help:"Of the moments: ${enum}."`
 	NoMaster  bool    `help:"Keep no float32 copy of bfloat16 weights."`
 	Clip      float64 `placeholder:"NORM" help:"Clip the gradients' global norm."`
 	Batch     int     `placeholder:"N" help:"By default 32 for digits and 128 for fashion."`
-	LR        float64 `placeholder:"RATE" help:"At the start; it falls to 0. By default 0.01 for digits and 0.001 for fashion."`
+	LR        float64 `placeholder:"RATE" help:"At the start; it falls to 0. By default 0.01 for digits and 0.001 for fashion; a fifth of that for lion, and ten times for adagrad."`
 	Seed      uint64  `default:"1" help:"Of the first weights, the data's order and rounding."`
 }
 
 func (r recipe) asFlags() string {
-	return fmt.Sprintf("--data=%s --precision=%s --moments=%s --no-master=%t --clip=%g --batch=%d --lr=%g --seed=%d",
+	flags := fmt.Sprintf("--data=%s --precision=%s --moments=%s --no-master=%t --clip=%g --batch=%d --lr=%g --seed=%d",
 		r.Data, r.Precision, r.Moments, r.NoMaster, r.Clip, r.Batch, r.LR, r.Seed)
+	if r.Rule != "adamw" { // the first release's checkpoints name no rule
+		flags += " --rule=" + r.Rule
+	}
+	return flags
 }
 
 type command struct {
@@ -48,11 +53,14 @@ type command struct {
 
 func main() {
 	var c command
-	line := kong.Parse(&c, kong.Name("train"), kong.Description("Train a two-layer network with AdamW. Ctrl-C saves and exits."))
+	line := kong.Parse(&c, kong.Name("train"), kong.Description("Train a two-layer network. Ctrl-C saves and exits."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
 }
+
+// rateFactors say how each rule's usual learning rate compares with AdamW's.
+var rateFactors = map[string]float64{"adamw": 1, "lion": 0.2, "adagrad": 10}
 
 // prepare fills in c's defaults, and returns a trainer that is ready for its next step.
 func (c *command) prepare() (*trainer, error) {
@@ -72,7 +80,7 @@ func (c *command) prepare() (*trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Epochs, c.Batch, c.LR = cmp.Or(c.Epochs, d.epochs), cmp.Or(c.Batch, d.batch), cmp.Or(c.LR, d.lr)
+	c.Epochs, c.Batch, c.LR = cmp.Or(c.Epochs, d.epochs), cmp.Or(c.Batch, d.batch), cmp.Or(c.LR, d.lr*rateFactors[c.Rule])
 	c.Checkpoint = cmp.Or(c.Checkpoint, c.Resume)
 	t, err := newTrainer(c.recipe, d)
 	if err == nil && c.Resume != "" {
@@ -93,8 +101,8 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Training a %d-%d-%d network on %d images of %s, in %s on %v\n",
-		t.net.fc1.w.rows, t.data.hidden, classes, len(t.data.train), c.Data, c.Precision, simd.Best())
+	fmt.Fprintf(out, "Training a %d-%d-%d network on %d images of %s, with %s in %s on %v\n",
+		t.net.fc1.w.rows, t.data.hidden, classes, len(t.data.train), c.Data, c.Rule, c.Precision, simd.Best())
 	last := c.Epochs * t.stepsPerEpoch()
 	for t.Step < last && ctx.Err() == nil {
 		if err := t.step(last); err != nil {

@@ -38,7 +38,8 @@ func skipIfShort(t *testing.T) {
 	}
 }
 
-var modes = []string{"", "--moments=bfloat16", "--precision=bfloat16 --clip=1", "--precision=bfloat16 --no-master --moments=bfloat16", "--precision=float16"}
+var modes = []string{"", "--moments=bfloat16", "--precision=bfloat16 --clip=1", "--precision=bfloat16 --no-master --moments=bfloat16", "--precision=float16",
+	"--rule=lion", "--rule=adagrad"}
 
 func TestDigitsAreLearnedInEveryPrecision(t *testing.T) {
 	skipIfShort(t)

@@ -24,12 +24,12 @@ type trainer struct {
 	data     *dataset
 	net      *network
 	opt      *adam.Optimizer
-	cfg      adam.Config
+	rate     *float64 // the rule's
 	shuffled []example
 }
 
 func newTrainer(r recipe, d *dataset) (t *trainer, err error) {
-	t = &trainer{recipe: r, data: d, net: newNetwork(d, r.Precision, r.Seed), cfg: adam.DefaultAdamWConfig()}
+	t = &trainer{recipe: r, data: d, net: newNetwork(d, r.Precision, r.Seed)}
 	t.progress = progress{Flags: r.asFlags(), LossScale: adam.DefaultLossScale()}
 	opts := adam.Options{MaxNorm: r.Clip, SkipNonFinite: r.Precision == "float16", NoMaster: r.NoMaster, Seed: r.Seed}
 	if r.Moments == "bfloat16" {
@@ -39,7 +39,23 @@ func newTrainer(r recipe, d *dataset) (t *trainer, err error) {
 		return nil, err
 	}
 	fc1, fc2 := t.net.fc1, t.net.fc2
-	return t, t.opt.Add(&t.cfg, fc1.weight.param, fc1.bias.param, fc2.weight.param, fc2.bias.param)
+	var rule adam.Rule
+	rule, t.rate = newRule(r.Rule)
+	return t, t.opt.AddGroup(rule, fc1.weight.param, fc1.bias.param, fc2.weight.param, fc2.bias.param)
+}
+
+// newRule returns a rule with its defaults, and its learning rate.
+func newRule(name string) (adam.Rule, *float64) {
+	switch name {
+	case "lion":
+		lion := adam.DefaultLion()
+		return &lion, &lion.LR
+	case "adagrad":
+		adagrad := adam.DefaultAdagrad()
+		return &adagrad, &adagrad.LR
+	}
+	adamW := adam.DefaultAdamWConfig()
+	return &adamW, &adamW.LR
 }
 
 func (t *trainer) stepsPerEpoch() int { return (len(t.data.train)-1)/t.Batch + 1 }
@@ -56,7 +72,7 @@ func (t *trainer) step(last int) (err error) {
 	batch := t.shuffled[i*t.Batch:]
 	batch = batch[:min(t.Batch, len(batch))]
 
-	t.cfg.LR = t.LR * (1 - float64(t.Step)/float64(last))
+	*t.rate = t.LR * (1 - float64(t.Step)/float64(last))
 	var loss float64
 	if t.Precision == "float16" {
 		loss = t.net.backward(batch, t.LossScale.Scale)

@@ -14,6 +14,8 @@ import (
 // same scheduler, and computes nothing: it touches one byte of each line.
 type Traffic struct {
 	kernel.Layout
+	OneMoment bool // the rule has no second
+
 	grad, value, m, v, master unsafe.Pointer
 	blocks                    int
 	clip                      bool
@@ -60,14 +62,16 @@ type updateTraffic Traffic
 func (t *updateTraffic) Do(block int) {
 	var seen byte
 	grad, value, m, v, master, clip := t.grad, t.value, t.m, t.v, t.master, t.clip
-	valueSize, momentSize := t.Value.Size(), t.Moments.Size()
+	valueSize, momentSize, one := t.Value.Size(), t.Moments.Size(), t.OneMoment
 	for i := block * kernel.Block; i < (block+1)*kernel.Block; i += line / 4 {
 		if seen |= *at(grad, i*valueSize); clip {
 			*at(grad, i*valueSize) = 0
 		}
 		*at(value, i*valueSize)++
 		*at(m, i*momentSize)++
-		*at(v, i*momentSize)++
+		if !one {
+			*at(v, i*momentSize)++
+		}
 		if master != nil {
 			*at(master, i*4)++
 		}
