@@ -1,6 +1,7 @@
 package adam
 
 import (
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
@@ -31,9 +32,10 @@ type group struct {
 	flags    rule.Flags // those that the settings set
 	first    string     // a parameter's name, for errors
 
-	// The coefficients made last in this step, and the step count they are for.
-	coefs *kernel.Coefs
-	steps int64
+	// The coefficients made last in this step, and the step count and arithmetic they are for.
+	coefs   *kernel.Coefs
+	compute format.Format
+	steps   int64
 }
 
 func (g *group) refresh() {

@@ -51,7 +51,7 @@ func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
 	state.Step++
 	s.Reset()
 	s.Add(&s.span)
-	s.coefs.Set(rule.Adam, hyper, state.Step, kernel.Scale{Factor: 1}, s.Flags())
+	s.coefs.Set(s.span.Kernel.Plan, hyper, state.Step, kernel.Scale{Factor: 1}, s.Flags())
 	s.Update()
 	s.span = sweep.Span{} // the pool must not keep the caller's memory alive
 	soloSweeps.Put(s)

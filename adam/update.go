@@ -101,9 +101,9 @@ func (o *Optimizer) advance(gradScale kernel.Scale) {
 			fresh = append(fresh, s)
 		}
 		s.steps++
-		if g.steps != s.steps {
-			g.coefs, g.steps = s.ownCoefs, s.steps
-			g.coefs.Set(g.rule, g.hyper, s.steps, gradScale, flags)
+		if g.steps != s.steps || g.compute != s.Kernel.Compute() {
+			g.coefs, g.steps, g.compute = s.ownCoefs, s.steps, s.Kernel.Compute()
+			g.coefs.Set(s.Kernel.Plan, g.hyper, s.steps, gradScale, flags)
 		}
 		if s.Coefs != g.coefs { // see sweep.Span
 			s.Coefs = g.coefs

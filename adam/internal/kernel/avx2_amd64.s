@@ -29,9 +29,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-28
 	MOVQ         40(DX), R12
 	MOVQ         48(DX), BX
 	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS 12(BX), Y1
-	VBROADCASTSS 16(BX), Y2
-	VBROADCASTSS 20(BX), Y3
+	VBROADCASTSS x7feb352d<>+0(SB), Y1
+	VBROADCASTSS 12(BX), Y2
+	VBROADCASTSS 16(BX), Y3
 	MOVQ         R10, R13
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R13
@@ -52,9 +52,10 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-28
 	CMOVQLT      DX, CX
 
 fill:
-	TESTL     $0x00002000, SI
+	TESTL     $0x00020000, SI
 	JNZ       option8
-	VCVTPH2PS (DI)(AX*2), Y6
+	VPMOVZXWD (DI)(AX*2), Y6
+	VPSLLD    $0x10, Y6, Y6
 
 done8:
 	TESTL $0x00000004, SI
@@ -66,27 +67,28 @@ back14:
 	JNZ    option26
 
 back26:
-	VCMPPS       $0x05, Y1, Y7, Y8
+	VCMPPS       $0x05, Y2, Y7, Y8
 	VANDPS       Y6, Y8, Y8
-	VMULPS       Y2, Y8, Y8
-	VCMPPS       $0x05, Y3, Y7, Y6
-	VANDPS       Y7, Y6, Y6
-	VBROADCASTSS 24(BX), Y7
-	VMULPS       Y7, Y6, Y9
-	VMULPS       Y6, Y9, Y9
+	VMULPS       Y3, Y8, Y8
+	VBROADCASTSS 20(BX), Y6
+	VCMPPS       $0x05, Y6, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VBROADCASTSS 24(BX), Y6
+	VMULPS       Y6, Y9, Y7
+	VMULPS       Y9, Y7, Y7
 	TESTL        $0x00001000, SI
 	JNZ          option83
 	VBROADCASTSS 28(BX), Y6
 	VMULPS       (R9)(AX*4), Y6, Y6
 	VADDPS       Y8, Y6, Y6
-	VANDPS       Y0, Y6, Y7
-	VBROADCASTSS 32(BX), Y8
-	VCMPPS       $0x05, Y8, Y7, Y7
-	VANDPS       Y6, Y7, Y7
-	VMOVUPS      Y7, (R9)(AX*4)
+	VANDPS       Y0, Y6, Y8
+	VBROADCASTSS 32(BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VMOVUPS      Y8, (R9)(AX*4)
 	VBROADCASTSS 36(BX), Y6
 	VMULPS       (R10)(AX*4), Y6, Y6
-	VADDPS       Y9, Y6, Y6
+	VADDPS       Y7, Y6, Y6
 	VBROADCASTSS 40(BX), Y7
 	VCMPPS       $0x05, Y7, Y6, Y8
 	VANDPS       Y6, Y8, Y8
@@ -124,27 +126,36 @@ done166:
 
 done175:
 	VSQRTPS Y8, Y7
+	PCALIGN $0x40
 
 steady:
-	TESTL        $0x00008000, SI
-	JNZ          option183
 	TESTL        $0x00004000, SI
-	JNZ          option206
-	VCVTPH2PS    (R8)(AX*2), Y8
-	VMOVUPS      (R12)(AX*4), Y9
-	VCVTPS2PH    $0x00, Y9, X10
-	VCVTPH2PS    X10, Y10
-	VXORPS       Y8, Y9, Y9
-	VPCMPEQD     Y8, Y10, Y10
-	VANDPS       Y9, Y10, Y10
-	VXORPS       Y8, Y10, Y10
-	VBROADCASTSS 52(BX), Y8
-	VMULPS       Y8, Y10, Y10
-	VBROADCASTSS 48(BX), Y8
-	VMULPS       Y8, Y6, Y9
-	VSUBPS       Y9, Y10, Y10
-	VMOVUPS      Y10, (R12)(AX*4)
-	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
+	JNZ          option183
+	TESTL        $0x00040000, SI
+	JNZ          option214
+	VPMOVZXWD    (R8)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS 52(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS 48(BX), Y9
+	VMULPS       Y9, Y6, Y10
+	VSUBPS       Y10, Y8, Y8
+	VPSRLD       $0x10, Y5, Y9
+	VXORPS       Y5, Y9, Y9
+	VPMULLD      Y1, Y9, Y9
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y10
+	VPADDD       Y10, Y5, Y5
+	VPSRLD       $0x10, Y9, Y10
+	VXORPS       Y9, Y10, Y10
+	VPMULLD      Y1, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VCMPPS       $0x07, Y8, Y8, Y9
+	VANDPS       Y10, Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $0x10, Y9, Y9
+	VPACKUSDW    Y9, Y9, Y9
+	VPERMQ       $0x08, Y9, Y9
+	VMOVUPS      X9, (R8)(AX*2)
 
 done183:
 	VBROADCASTSS 44(BX), Y8
@@ -161,9 +172,10 @@ done254:
 
 done262:
 	VSQRTPS   Y8, Y7
-	TESTL     $0x00002000, SI
+	TESTL     $0x00020000, SI
 	JNZ       option270
-	VCVTPH2PS 128(DI)(AX*2), Y8
+	VPMOVZXWD 128(DI)(AX*2), Y8
+	VPSLLD    $0x10, Y8, Y8
 
 done270:
 	TESTL $0x00000004, SI
@@ -175,27 +187,28 @@ back276:
 	JNZ    option288
 
 back288:
-	VCMPPS       $0x05, Y1, Y9, Y10
+	VCMPPS       $0x05, Y2, Y9, Y10
 	VANDPS       Y8, Y10, Y10
-	VMULPS       Y2, Y10, Y10
-	VCMPPS       $0x05, Y3, Y9, Y8
-	VANDPS       Y9, Y8, Y8
-	VBROADCASTSS 24(BX), Y9
-	VMULPS       Y9, Y8, Y11
-	VMULPS       Y8, Y11, Y11
+	VMULPS       Y3, Y10, Y10
+	VBROADCASTSS 20(BX), Y8
+	VCMPPS       $0x05, Y8, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VBROADCASTSS 24(BX), Y8
+	VMULPS       Y8, Y11, Y9
+	VMULPS       Y11, Y9, Y9
 	TESTL        $0x00001000, SI
 	JNZ          option345
 	VBROADCASTSS 28(BX), Y8
 	VMULPS       256(R9)(AX*4), Y8, Y8
 	VADDPS       Y10, Y8, Y8
-	VANDPS       Y0, Y8, Y9
-	VBROADCASTSS 32(BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y8, Y9, Y9
-	VMOVUPS      Y9, 256(R9)(AX*4)
+	VANDPS       Y0, Y8, Y10
+	VBROADCASTSS 32(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VMOVUPS      Y10, 256(R9)(AX*4)
 	VBROADCASTSS 36(BX), Y8
 	VMULPS       256(R10)(AX*4), Y8, Y8
-	VADDPS       Y11, Y8, Y8
+	VADDPS       Y9, Y8, Y8
 	VBROADCASTSS 40(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y10
 	VANDPS       Y8, Y10, Y10
@@ -231,25 +244,33 @@ done449:
 
 done459:
 	VDIVPS       Y8, Y9, Y9
-	TESTL        $0x00008000, SI
-	JNZ          option466
 	TESTL        $0x00004000, SI
-	JNZ          option489
-	VCVTPH2PS    (R8)(AX*2), Y8
-	VMOVUPS      (R12)(AX*4), Y10
-	VCVTPS2PH    $0x00, Y10, X11
-	VCVTPH2PS    X11, Y11
-	VXORPS       Y8, Y10, Y10
-	VPCMPEQD     Y8, Y11, Y11
-	VANDPS       Y10, Y11, Y11
-	VXORPS       Y8, Y11, Y11
-	VBROADCASTSS 52(BX), Y8
-	VMULPS       Y8, Y11, Y11
-	VBROADCASTSS 48(BX), Y8
-	VMULPS       Y8, Y9, Y9
-	VSUBPS       Y9, Y11, Y11
-	VMOVUPS      Y11, (R12)(AX*4)
-	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
+	JNZ          option466
+	TESTL        $0x00040000, SI
+	JNZ          option497
+	VPMOVZXWD    (R8)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS 52(BX), Y10
+	VMULPS       Y10, Y8, Y8
+	VBROADCASTSS 48(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VSUBPS       Y9, Y8, Y8
+	VPSRLD       $0x10, Y5, Y9
+	VXORPS       Y5, Y9, Y9
+	VPMULLD      Y1, Y9, Y9
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y10
+	VPADDD       Y10, Y5, Y5
+	VPSRLD       $0x10, Y9, Y10
+	VXORPS       Y9, Y10, Y10
+	VPMULLD      Y1, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VCMPPS       $0x07, Y8, Y8, Y9
+	VANDPS       Y10, Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $0x10, Y9, Y9
+	VPACKUSDW    Y9, Y9, Y9
+	VPERMQ       $0x08, Y9, Y9
+	VMOVUPS      X9, (R8)(AX*2)
 
 done466:
 	ADDQ $0x08, AX
@@ -259,12 +280,11 @@ done466:
 	RET
 
 option8:
-	VPMOVZXWD (DI)(AX*2), Y6
-	VPSLLD    $0x10, Y6, Y6
+	VCVTPH2PS (DI)(AX*2), Y6
 	JMP       done8
 
 option14:
-	TESTL   $0x00002000, SI
+	TESTL   $0x00020000, SI
 	JNZ     option16
 	VXORPS  Y7, Y7, Y7
 	VMOVUPS X7, (DI)(AX*2)
@@ -279,20 +299,14 @@ option26:
 	VANDPS       Y6, Y8, Y8
 	VBROADCASTSS 4(BX), Y9
 	VMULPS       Y9, Y8, Y8
-	TESTL        $0x00008000, SI
-	JNZ          option35
 	TESTL        $0x00004000, SI
-	JNZ          option41
-	VCVTPH2PS    (R8)(AX*2), Y10
-	VMOVUPS      (R12)(AX*4), Y11
-	VCVTPS2PH    $0x00, Y11, X12
-	VCVTPH2PS    X12, Y12
-	VXORPS       Y10, Y11, Y11
-	VPCMPEQD     Y10, Y12, Y12
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y10, Y12, Y12
-	VBROADCASTSS 8(BX), Y10
-	VMULPS       Y10, Y12, Y9
+	JNZ          option35
+	TESTL        $0x00040000, SI
+	JNZ          option54
+	VPMOVZXWD    (R8)(AX*2), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y10, Y9
 
 done35:
 	VADDPS Y9, Y8, Y6
@@ -302,44 +316,43 @@ done35:
 option83:
 	VPSRLD       $0x10, Y4, Y6
 	VXORPS       Y4, Y6, Y6
-	VBROADCASTSS x7feb352d<>+0(SB), Y7
-	VPMULLD      Y7, Y6, Y6
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y7
-	VPADDD       Y7, Y4, Y4
-	VPMOVZXWD    (R9)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
+	VPMULLD      Y1, Y6, Y6
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
+	VPADDD       Y9, Y4, Y4
+	VPMOVZXWD    (R9)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
 	VBROADCASTSS 28(BX), Y10
-	VMULPS       Y10, Y7, Y7
-	VADDPS       Y8, Y7, Y7
-	VANDPS       Y0, Y7, Y10
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y8, Y9, Y9
+	VANDPS       Y0, Y9, Y10
 	VBROADCASTSS 32(BX), Y11
 	VCMPPS       $0x05, Y11, Y10, Y10
-	VANDPS       Y7, Y10, Y10
-	VPSRLD       $0x10, Y6, Y7
+	VANDPS       Y9, Y10, Y10
+	VPSRLD       $0x10, Y6, Y9
 	VCMPPS       $0x07, Y10, Y10, Y11
-	VANDPS       Y7, Y11, Y11
+	VANDPS       Y9, Y11, Y11
 	VPADDD       Y10, Y11, Y11
 	VPSRLD       $0x10, Y11, Y11
 	VPACKUSDW    Y11, Y11, Y11
 	VPERMQ       $0x08, Y11, Y11
 	VMOVUPS      X11, (R9)(AX*2)
-	VPMOVZXWD    (R10)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
+	VPMOVZXWD    (R10)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
 	VBROADCASTSS 36(BX), Y10
-	VMULPS       Y10, Y7, Y7
-	VADDPS       Y9, Y7, Y7
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y7, Y9, Y9
 	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y7, Y11
-	VANDPS       Y7, Y11, Y11
-	VBROADCASTSS xffff<>+0(SB), Y7
-	VANDPS       Y7, Y6, Y10
-	VCMPPS       $0x07, Y11, Y11, Y7
-	VANDPS       Y10, Y7, Y7
-	VPADDD       Y11, Y7, Y7
-	VPSRLD       $0x10, Y7, Y7
-	VPACKUSDW    Y7, Y7, Y7
-	VPERMQ       $0x08, Y7, Y7
-	VMOVUPS      X7, (R10)(AX*2)
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VBROADCASTSS xffff<>+0(SB), Y9
+	VANDPS       Y9, Y6, Y10
+	VCMPPS       $0x07, Y11, Y11, Y9
+	VANDPS       Y10, Y9, Y9
+	VPADDD       Y11, Y9, Y9
+	VPSRLD       $0x10, Y9, Y9
+	VPACKUSDW    Y9, Y9, Y9
+	VPERMQ       $0x08, Y9, Y9
+	VMOVUPS      X9, (R10)(AX*2)
 	TESTL        $0x00000002, SI
 	JNZ          option114
 
@@ -371,34 +384,6 @@ option175:
 	JMP       done175
 
 option183:
-	VPMOVZXWD    (R8)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VBROADCASTSS 52(BX), Y9
-	VMULPS       Y9, Y8, Y8
-	VBROADCASTSS 48(BX), Y9
-	VMULPS       Y9, Y6, Y10
-	VSUBPS       Y10, Y8, Y8
-	VPSRLD       $0x10, Y5, Y9
-	VXORPS       Y5, Y9, Y9
-	VBROADCASTSS x7feb352d<>+0(SB), Y10
-	VPMULLD      Y10, Y9, Y9
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y10
-	VPADDD       Y10, Y5, Y5
-	VPSRLD       $0x10, Y9, Y10
-	VXORPS       Y9, Y10, Y10
-	VBROADCASTSS x7feb352d<>+0(SB), Y9
-	VPMULLD      Y9, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VCMPPS       $0x07, Y8, Y8, Y9
-	VANDPS       Y10, Y9, Y9
-	VPADDD       Y8, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, (R8)(AX*2)
-	JMP          done183
-
-option206:
 	VPMOVZXWD    (R8)(AX*2), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VMOVUPS      (R12)(AX*4), Y9
@@ -436,6 +421,24 @@ option206:
 	VMOVUPS      X9, (R8)(AX*2)
 	JMP          done183
 
+option214:
+	VCVTPH2PS    (R8)(AX*2), Y8
+	VMOVUPS      (R12)(AX*4), Y9
+	VCVTPS2PH    $0x00, Y9, X10
+	VCVTPH2PS    X10, Y10
+	VXORPS       Y8, Y9, Y9
+	VPCMPEQD     Y8, Y10, Y10
+	VANDPS       Y9, Y10, Y10
+	VXORPS       Y8, Y10, Y10
+	VBROADCASTSS 52(BX), Y8
+	VMULPS       Y8, Y10, Y10
+	VBROADCASTSS 48(BX), Y8
+	VMULPS       Y8, Y6, Y9
+	VSUBPS       Y9, Y10, Y10
+	VMOVUPS      Y10, (R12)(AX*4)
+	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
+	JMP          done183
+
 option254:
 	VPMOVZXWD 16(R9)(AX*2), Y8
 	VPSLLD    $0x10, Y8, Y8
@@ -447,12 +450,11 @@ option262:
 	JMP       done262
 
 option270:
-	VPMOVZXWD 128(DI)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
+	VCVTPH2PS 128(DI)(AX*2), Y8
 	JMP       done270
 
 option276:
-	TESTL   $0x00002000, SI
+	TESTL   $0x00020000, SI
 	JNZ     option278
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
@@ -467,20 +469,14 @@ option288:
 	VANDPS       Y8, Y10, Y10
 	VBROADCASTSS 4(BX), Y11
 	VMULPS       Y11, Y10, Y10
-	TESTL        $0x00008000, SI
-	JNZ          option297
 	TESTL        $0x00004000, SI
-	JNZ          option303
-	VCVTPH2PS    128(R8)(AX*2), Y12
-	VMOVUPS      256(R12)(AX*4), Y13
-	VCVTPS2PH    $0x00, Y13, X14
-	VCVTPH2PS    X14, Y14
-	VXORPS       Y12, Y13, Y13
-	VPCMPEQD     Y12, Y14, Y14
-	VANDPS       Y13, Y14, Y14
-	VXORPS       Y12, Y14, Y14
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y14, Y11
+	JNZ          option297
+	TESTL        $0x00040000, SI
+	JNZ          option316
+	VPMOVZXWD    128(R8)(AX*2), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VBROADCASTSS 8(BX), Y13
+	VMULPS       Y13, Y12, Y11
 
 done297:
 	VADDPS Y11, Y10, Y8
@@ -490,44 +486,43 @@ done297:
 option345:
 	VPSRLD       $0x10, Y4, Y8
 	VXORPS       Y4, Y8, Y8
-	VBROADCASTSS x7feb352d<>+0(SB), Y9
-	VPMULLD      Y9, Y8, Y8
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y4, Y4
-	VPMOVZXWD    128(R9)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
+	VPMULLD      Y1, Y8, Y8
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y4, Y4
+	VPMOVZXWD    128(R9)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
 	VBROADCASTSS 28(BX), Y12
-	VMULPS       Y12, Y9, Y9
-	VADDPS       Y10, Y9, Y9
-	VANDPS       Y0, Y9, Y12
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y10, Y11, Y11
+	VANDPS       Y0, Y11, Y12
 	VBROADCASTSS 32(BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
-	VANDPS       Y9, Y12, Y12
-	VPSRLD       $0x10, Y8, Y9
+	VANDPS       Y11, Y12, Y12
+	VPSRLD       $0x10, Y8, Y11
 	VCMPPS       $0x07, Y12, Y12, Y13
-	VANDPS       Y9, Y13, Y13
+	VANDPS       Y11, Y13, Y13
 	VPADDD       Y12, Y13, Y13
 	VPSRLD       $0x10, Y13, Y13
 	VPACKUSDW    Y13, Y13, Y13
 	VPERMQ       $0x08, Y13, Y13
 	VMOVUPS      X13, 128(R9)(AX*2)
-	VPMOVZXWD    128(R10)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
+	VPMOVZXWD    128(R10)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
 	VBROADCASTSS 36(BX), Y12
-	VMULPS       Y12, Y9, Y9
-	VADDPS       Y11, Y9, Y9
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y9, Y11, Y11
 	VBROADCASTSS 40(BX), Y12
-	VCMPPS       $0x05, Y12, Y9, Y13
-	VANDPS       Y9, Y13, Y13
-	VBROADCASTSS xffff<>+0(SB), Y9
-	VANDPS       Y9, Y8, Y12
-	VCMPPS       $0x07, Y13, Y13, Y9
-	VANDPS       Y12, Y9, Y9
-	VPADDD       Y13, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, 128(R10)(AX*2)
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VBROADCASTSS xffff<>+0(SB), Y11
+	VANDPS       Y11, Y8, Y12
+	VCMPPS       $0x07, Y13, Y13, Y11
+	VANDPS       Y12, Y11, Y11
+	VPADDD       Y13, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VPACKUSDW    Y11, Y11, Y11
+	VPERMQ       $0x08, Y11, Y11
+	VMOVUPS      X11, 128(R10)(AX*2)
 	TESTL        $0x00000002, SI
 	JNZ          option376
 
@@ -544,17 +539,16 @@ option404:
 	JMP          back404
 
 option414:
-	TESTL      $0x00002000, SI
+	TESTL      $0x00020000, SI
 	JNZ        option416
 	PREFETCHT0 640(DI)(AX*2)
 
 done416:
-	TESTL      $0x00008000, SI
-	JNZ        option422
 	TESTL      $0x00004000, SI
-	JNZ        option426
+	JNZ        option422
+	TESTL      $0x00040000, SI
+	JNZ        option427
 	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R12)(AX*4)
 
 done422:
 	TESTL      $0x00001000, SI
@@ -576,34 +570,6 @@ option459:
 	JMP       done459
 
 option466:
-	VPMOVZXWD    (R8)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VBROADCASTSS 52(BX), Y10
-	VMULPS       Y10, Y8, Y8
-	VBROADCASTSS 48(BX), Y10
-	VMULPS       Y10, Y9, Y11
-	VSUBPS       Y11, Y8, Y8
-	VPSRLD       $0x10, Y5, Y10
-	VXORPS       Y5, Y10, Y10
-	VBROADCASTSS x7feb352d<>+0(SB), Y11
-	VPMULLD      Y11, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y5, Y5
-	VPSRLD       $0x10, Y10, Y11
-	VXORPS       Y10, Y11, Y11
-	VBROADCASTSS x7feb352d<>+0(SB), Y10
-	VPMULLD      Y10, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VCMPPS       $0x07, Y8, Y8, Y10
-	VANDPS       Y11, Y10, Y10
-	VPADDD       Y8, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R8)(AX*2)
-	JMP          done466
-
-option489:
 	VPMOVZXWD    (R8)(AX*2), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VMOVUPS      (R12)(AX*4), Y10
@@ -641,19 +607,30 @@ option489:
 	VMOVUPS      X10, (R8)(AX*2)
 	JMP          done466
 
+option497:
+	VCVTPH2PS    (R8)(AX*2), Y8
+	VMOVUPS      (R12)(AX*4), Y10
+	VCVTPS2PH    $0x00, Y10, X11
+	VCVTPH2PS    X11, Y11
+	VXORPS       Y8, Y10, Y10
+	VPCMPEQD     Y8, Y11, Y11
+	VANDPS       Y10, Y11, Y11
+	VXORPS       Y8, Y11, Y11
+	VBROADCASTSS 52(BX), Y8
+	VMULPS       Y8, Y11, Y11
+	VBROADCASTSS 48(BX), Y8
+	VMULPS       Y8, Y9, Y10
+	VSUBPS       Y10, Y11, Y11
+	VMOVUPS      Y11, (R12)(AX*4)
+	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
+	JMP          done466
+
 option16:
 	VXORPS  Y7, Y7, Y7
 	VMOVUPS X7, (DI)(AX*2)
 	JMP     done16
 
 option35:
-	VPMOVZXWD    (R8)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y10, Y9
-	JMP          done35
-
-option41:
 	VPMOVZXWD    (R8)(AX*2), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VMOVUPS      (R12)(AX*4), Y11
@@ -675,18 +652,31 @@ option41:
 	VMULPS       Y10, Y13, Y9
 	JMP          done35
 
+option54:
+	VCVTPH2PS    (R8)(AX*2), Y10
+	VMOVUPS      (R12)(AX*4), Y11
+	VCVTPS2PH    $0x00, Y11, X12
+	VCVTPH2PS    X12, Y12
+	VXORPS       Y10, Y11, Y11
+	VPCMPEQD     Y10, Y12, Y12
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y10, Y12, Y12
+	VBROADCASTSS 8(BX), Y10
+	VMULPS       Y10, Y12, Y9
+	JMP          done35
+
 option114:
-	VPMOVZXWD    (R11)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
+	VPMOVZXWD    (R11)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
 	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y7, Y12
-	VANDPS       Y7, Y12, Y12
-	VMAXPS       Y11, Y12, Y7
+	VCMPPS       $0x05, Y10, Y9, Y12
+	VANDPS       Y9, Y12, Y12
+	VMAXPS       Y11, Y12, Y9
 	VBROADCASTSS xffff<>+0(SB), Y10
 	VANDPS       Y10, Y6, Y6
-	VCMPPS       $0x07, Y7, Y7, Y10
+	VCMPPS       $0x07, Y9, Y9, Y10
 	VANDPS       Y6, Y10, Y10
-	VPADDD       Y7, Y10, Y10
+	VPADDD       Y9, Y10, Y10
 	VPSRLD       $0x10, Y10, Y10
 	VPACKUSDW    Y10, Y10, Y10
 	VPERMQ       $0x08, Y10, Y10
@@ -699,13 +689,6 @@ option278:
 	JMP     done278
 
 option297:
-	VPMOVZXWD    128(R8)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 8(BX), Y13
-	VMULPS       Y13, Y12, Y11
-	JMP          done297
-
-option303:
 	VPMOVZXWD    128(R8)(AX*2), Y12
 	VPSLLD       $0x10, Y12, Y12
 	VMOVUPS      256(R12)(AX*4), Y13
@@ -727,18 +710,31 @@ option303:
 	VMULPS       Y12, Y15, Y11
 	JMP          done297
 
+option316:
+	VCVTPH2PS    128(R8)(AX*2), Y12
+	VMOVUPS      256(R12)(AX*4), Y13
+	VCVTPS2PH    $0x00, Y13, X14
+	VCVTPH2PS    X14, Y14
+	VXORPS       Y12, Y13, Y13
+	VPCMPEQD     Y12, Y14, Y14
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y12, Y14, Y14
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y14, Y11
+	JMP          done297
+
 option376:
-	VPMOVZXWD    128(R11)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
+	VPMOVZXWD    128(R11)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
 	VBROADCASTSS 40(BX), Y12
-	VCMPPS       $0x05, Y12, Y9, Y14
-	VANDPS       Y9, Y14, Y14
-	VMAXPS       Y13, Y14, Y9
+	VCMPPS       $0x05, Y12, Y11, Y14
+	VANDPS       Y11, Y14, Y14
+	VMAXPS       Y13, Y14, Y11
 	VBROADCASTSS xffff<>+0(SB), Y12
 	VANDPS       Y12, Y8, Y8
-	VCMPPS       $0x07, Y9, Y9, Y12
+	VCMPPS       $0x07, Y11, Y11, Y12
 	VANDPS       Y8, Y12, Y12
-	VPADDD       Y9, Y12, Y12
+	VPADDD       Y11, Y12, Y12
 	VPSRLD       $0x10, Y12, Y12
 	VPACKUSDW    Y12, Y12, Y12
 	VPERMQ       $0x08, Y12, Y12
@@ -751,9 +747,10 @@ option416:
 
 option422:
 	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 1280(R12)(AX*4)
 	JMP        done422
 
-option426:
+option427:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
 	JMP        done422
@@ -862,6 +859,7 @@ back49:
 	VDIVPS  Y11, Y12, Y10
 	VMOVUPS 32(R11)(AX*4), Y12
 	VSQRTPS Y12, Y11
+	PCALIGN $0x40
 
 steady:
 	VBROADCASTSS 52(DX), Y12
@@ -1073,6 +1071,7 @@ back49:
 	VDIVPD  Y11, Y12, Y10
 	VMOVUPS 32(R11)(AX*8), Y12
 	VSQRTPD Y12, Y11
+	PCALIGN $0x40
 
 steady:
 	VBROADCASTSD 176(DX), Y12
@@ -1291,6 +1290,7 @@ back63:
 	VDIVPS       Y8, Y9, Y7
 	VMOVUPS      32(R12)(AX*4), Y9
 	VSQRTPS      Y9, Y8
+	PCALIGN      $0x40
 
 steady:
 	VPMOVZXWD    (DI)(AX*2), Y9
@@ -1514,6 +1514,259 @@ option188:
 	PREFETCHT0 1280(R9)(AX*4)
 	JMP        back188
 
+// func adamAVX2Float16Master(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·adamAVX2Float16Master(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         16(DX), R8
+	MOVQ         24(DX), R9
+	MOVQ         32(DX), R10
+	MOVQ         40(DX), R11
+	MOVQ         48(DX), DX
+	VBROADCASTSS x7fffffff<>+0(SB), Y0
+	VBROADCASTSS 12(DX), Y1
+	VBROADCASTSS 16(DX), Y2
+	VBROADCASTSS 20(DX), Y3
+	VBROADCASTSS 24(DX), Y4
+	VBROADCASTSS 28(DX), Y5
+	VBROADCASTSS 32(DX), Y6
+	VBROADCASTSS 36(DX), Y7
+	MOVQ         R9, R12
+	TESTL        $0x00000002, BX
+	CMOVQNE      R10, R12
+	LEAQ         64(AX), R13
+	CMPQ         R13, CX
+	CMOVQLT      R13, CX
+
+fill:
+	VCVTPH2PS (SI)(AX*2), Y8
+	TESTL     $0x00000004, BX
+	JNZ       option4
+
+back4:
+	VANDPS Y0, Y8, Y9
+	TESTL  $0x00000001, BX
+	JNZ    option11
+
+back11:
+	VCMPPS       $0x05, Y1, Y9, Y10
+	VANDPS       Y8, Y10, Y10
+	VMULPS       Y2, Y10, Y10
+	VCMPPS       $0x05, Y3, Y9, Y8
+	VANDPS       Y9, Y8, Y8
+	VMULPS       Y4, Y8, Y9
+	VMULPS       Y8, Y9, Y9
+	VMULPS       (R8)(AX*4), Y5, Y8
+	VADDPS       Y10, Y8, Y8
+	VANDPS       Y0, Y8, Y10
+	VCMPPS       $0x05, Y6, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VMOVUPS      Y10, (R8)(AX*4)
+	VMULPS       (R9)(AX*4), Y7, Y8
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 40(DX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y10
+	VANDPS       Y8, Y10, Y10
+	VMOVUPS      Y10, (R9)(AX*4)
+	TESTL        $0x00000002, BX
+	JNZ          option55
+
+back55:
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          fill
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	SUBQ         $0x00000040, CX
+	CMPQ         AX, CX
+	JGE          short
+	VMOVUPS      (R12)(AX*4), Y9
+	VSQRTPS      Y9, Y9
+	VBROADCASTSS 44(DX), Y10
+	VADDPS       Y10, Y9, Y9
+	VMOVUPS      (R8)(AX*4), Y10
+	VDIVPS       Y9, Y10, Y8
+	VMOVUPS      32(R12)(AX*4), Y10
+	VSQRTPS      Y10, Y9
+	PCALIGN      $0x40
+
+steady:
+	VCVTPH2PS    (DI)(AX*2), Y10
+	VMOVUPS      (R11)(AX*4), Y11
+	VCVTPS2PH    $0x00, Y11, X12
+	VCVTPH2PS    X12, Y12
+	VXORPS       Y10, Y11, Y11
+	VPCMPEQD     Y10, Y12, Y12
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y10, Y12, Y12
+	VBROADCASTSS 52(DX), Y10
+	VMULPS       Y10, Y12, Y12
+	VBROADCASTSS 48(DX), Y10
+	VMULPS       Y10, Y8, Y11
+	VSUBPS       Y11, Y12, Y12
+	VMOVUPS      Y12, (R11)(AX*4)
+	VCVTPS2PH    $0x00, Y12, (DI)(AX*2)
+	VBROADCASTSS 44(DX), Y10
+	VADDPS       Y10, Y9, Y11
+	VMOVUPS      32(R8)(AX*4), Y10
+	VDIVPS       Y11, Y10, Y8
+	VMOVUPS      64(R12)(AX*4), Y10
+	VSQRTPS      Y10, Y9
+	VCVTPH2PS    128(SI)(AX*2), Y10
+	TESTL        $0x00000004, BX
+	JNZ          option97
+
+back97:
+	VANDPS Y0, Y10, Y11
+	TESTL  $0x00000001, BX
+	JNZ    option104
+
+back104:
+	VCMPPS       $0x05, Y1, Y11, Y12
+	VANDPS       Y10, Y12, Y12
+	VMULPS       Y2, Y12, Y12
+	VCMPPS       $0x05, Y3, Y11, Y10
+	VANDPS       Y11, Y10, Y10
+	VMULPS       Y4, Y10, Y11
+	VMULPS       Y10, Y11, Y11
+	VMULPS       256(R8)(AX*4), Y5, Y10
+	VADDPS       Y12, Y10, Y10
+	VANDPS       Y0, Y10, Y12
+	VCMPPS       $0x05, Y6, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VMOVUPS      Y12, 256(R8)(AX*4)
+	VMULPS       256(R9)(AX*4), Y7, Y10
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 40(DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VMOVUPS      Y12, 256(R9)(AX*4)
+	TESTL        $0x00000002, BX
+	JNZ          option148
+
+back148:
+	TESTL $0x00000008, BX
+	JNZ   option157
+
+back157:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	VMOVUPS      (R12)(AX*4), Y10
+	VSQRTPS      Y10, Y10
+	VBROADCASTSS 44(DX), Y11
+	VADDPS       Y11, Y10, Y10
+	VMOVUPS      (R8)(AX*4), Y11
+	VDIVPS       Y10, Y11, Y11
+	VCVTPH2PS    (DI)(AX*2), Y10
+	VMOVUPS      (R11)(AX*4), Y12
+	VCVTPS2PH    $0x00, Y12, X13
+	VCVTPH2PS    X13, Y13
+	VXORPS       Y10, Y12, Y12
+	VPCMPEQD     Y10, Y13, Y13
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y10, Y13, Y13
+	VBROADCASTSS 52(DX), Y10
+	VMULPS       Y10, Y13, Y13
+	VBROADCASTSS 48(DX), Y10
+	VMULPS       Y10, Y11, Y11
+	VSUBPS       Y11, Y13, Y13
+	VMOVUPS      Y13, (R11)(AX*4)
+	VCVTPS2PH    $0x00, Y13, (DI)(AX*2)
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          drain
+	VZEROUPPER
+	RET
+
+option4:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (SI)(AX*2)
+	JMP     back4
+
+option11:
+	VANDPS       Y0, Y8, Y10
+	VBROADCASTSS (DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VBROADCASTSS 4(DX), Y11
+	VMULPS       Y11, Y10, Y10
+	VCVTPH2PS    (DI)(AX*2), Y11
+	VMOVUPS      (R11)(AX*4), Y12
+	VCVTPS2PH    $0x00, Y12, X13
+	VCVTPH2PS    X13, Y13
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y13, Y13
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y11, Y13, Y13
+	VBROADCASTSS 8(DX), Y11
+	VMULPS       Y11, Y13, Y13
+	VADDPS       Y13, Y10, Y8
+	VANDPS       Y0, Y8, Y9
+	JMP          back11
+
+option55:
+	VMOVUPS      (R10)(AX*4), Y8
+	VBROADCASTSS 40(DX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y11
+	VANDPS       Y8, Y11, Y11
+	VMAXPS       Y10, Y11, Y8
+	VMOVUPS      Y8, (R10)(AX*4)
+	JMP          back55
+
+option97:
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS X11, 128(SI)(AX*2)
+	JMP     back97
+
+option104:
+	VANDPS       Y0, Y10, Y12
+	VBROADCASTSS (DX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS 4(DX), Y13
+	VMULPS       Y13, Y12, Y12
+	VCVTPH2PS    128(DI)(AX*2), Y13
+	VMOVUPS      256(R11)(AX*4), Y14
+	VCVTPS2PH    $0x00, Y14, X15
+	VCVTPH2PS    X15, Y15
+	VXORPS       Y13, Y14, Y14
+	VPCMPEQD     Y13, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VXORPS       Y13, Y15, Y15
+	VBROADCASTSS 8(DX), Y13
+	VMULPS       Y13, Y15, Y15
+	VADDPS       Y15, Y12, Y10
+	VANDPS       Y0, Y10, Y11
+	JMP          back104
+
+option148:
+	VMOVUPS      256(R10)(AX*4), Y10
+	VBROADCASTSS 40(DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y13
+	VANDPS       Y10, Y13, Y13
+	VMAXPS       Y12, Y13, Y10
+	VMOVUPS      Y10, 256(R10)(AX*4)
+	JMP          back148
+
+option157:
+	PREFETCHT0 640(SI)(AX*2)
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 1280(R11)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 1280(R9)(AX*4)
+	JMP        back157
+
 // func adamAVX2Float32Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·adamAVX2Float32Bfloat16moments(SB), NOSPLIT, $0-28
@@ -1626,6 +1879,7 @@ back66:
 	VPMOVZXWD    16(R12)(AX*2), Y11
 	VPSLLD       $0x10, Y11, Y11
 	VSQRTPS      Y11, Y10
+	PCALIGN      $0x40
 
 steady:
 	VBROADCASTSS 52(BX), Y11
@@ -1930,6 +2184,7 @@ back69:
 	VPMOVZXWD    16(R12)(AX*2), Y11
 	VPSLLD       $0x10, Y11, Y11
 	VSQRTPS      Y11, Y10
+	PCALIGN      $0x40
 
 steady:
 	VPMOVZXWD    (R8)(AX*2), Y11
@@ -2185,6 +2440,7 @@ TEXT ·lionAVX2(SB), NOSPLIT, $0-28
 	VMOVD        R11, X9
 	VPBROADCASTD X9, Y9
 	VPADDD       laneNoise<>+0(SB), Y9, Y9
+	PCALIGN      $0x40
 
 steady:
 	TESTL     $0x00020000, SI
@@ -2478,6 +2734,7 @@ TEXT ·lionAVX2Float32(SB), NOSPLIT, $0-28
 	VBROADCASTSS 28(DX), Y10
 	VBROADCASTSS 36(DX), Y11
 	VBROADCASTSS 32(DX), Y12
+	PCALIGN      $0x40
 
 steady:
 	VMOVUPS (SI)(AX*4), Y13
@@ -2554,6 +2811,7 @@ TEXT ·lionAVX2Float64(SB), NOSPLIT, $0-28
 	VBROADCASTSD 128(DX), Y10
 	VBROADCASTSD 144(DX), Y11
 	VBROADCASTSD 136(DX), Y12
+	PCALIGN      $0x40
 
 steady:
 	VMOVUPS (SI)(AX*8), Y13
@@ -2718,6 +2976,7 @@ back125:
 
 done179:
 	VSQRTPS Y9, Y8
+	PCALIGN $0x40
 
 steady:
 	TESTL $0x00000004, SI
@@ -3552,6 +3811,7 @@ back38:
 	VDIVPS  Y8, Y9, Y7
 	VMOVUPS 32(R8)(AX*4), Y9
 	VSQRTPS Y9, Y8
+	PCALIGN $0x40
 
 steady:
 	TESTL $0x00000004, BX
@@ -3751,6 +4011,7 @@ back38:
 	VDIVPD  Y8, Y9, Y7
 	VMOVUPS 32(R8)(AX*8), Y9
 	VSQRTPD Y9, Y8
+	PCALIGN $0x40
 
 steady:
 	TESTL $0x00000004, BX

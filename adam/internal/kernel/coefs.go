@@ -3,27 +3,34 @@ package kernel
 import (
 	"math"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-// Coefs holds the coefficients of one step, for both types of arithmetic.
+// Coefs holds the coefficients of one step, in one of the two types of arithmetic.
 type Coefs struct {
 	F32 rule.Coefs[float32]
 	F64 rule.Coefs[float64]
 
-	// A gradient scale that is too small for a type is split: gradients are first
+	flags rule.Flags
+	// A gradient scale that is too small for the type is split: gradients are first
 	// multiplied by 2^shift. That takes a scale below 1e-38, so only Go does it.
-	shift32, shift64 int
+	shift int
 }
 
 // Set prepares c for step number count, from 1, on gradients that count as
-// multiplied by scale. flags may hold ZeroGrad and Prefetch.
-func (c *Coefs) Set(r *rule.Rule, h rule.Hyper, count int64, scale Scale, flags rule.Flags) {
-	c.shift32 = prepare(&r.F32, &c.F32, h, count, scale, flags)
-	c.shift64 = prepare(&r.F64, &c.F64, h, count, scale, flags)
+// multiplied by scale. It then serves every plan with p's rule and arithmetic.
+// flags may hold ZeroGrad and Prefetch.
+func (c *Coefs) Set(p Plan, h rule.Hyper, count int64, scale Scale, flags rule.Flags) {
+	if p.Compute() == format.Float64 {
+		c.flags, c.shift = prepare(&p.Rule.F64, &c.F64, h, count, scale)
+	} else {
+		c.flags, c.shift = prepare(&p.Rule.F32, &c.F32, h, count, scale)
+	}
+	c.flags |= flags
 }
 
-func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h rule.Hyper, count int64, scale Scale, flags rule.Flags) (shift int) {
+func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h rule.Hyper, count int64, scale Scale) (flags rule.Flags, shift int) {
 	factor := math.Ldexp(scale.Factor, scale.Exponent)
 	if minNormal, _ := rule.Floors[T](); factor < minNormal {
 		factor, shift = math.Frexp(scale.Factor)
@@ -31,8 +38,7 @@ func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h rule.Hyper, c
 	}
 	c.Flags = 0
 	f.Prepare(c, h, count, factor)
-	c.Flags |= flags
-	return shift
+	return c.Flags, shift
 }
 
 // A Scale is the positive number Factor * 2^Exponent. Clipping a huge norm to a

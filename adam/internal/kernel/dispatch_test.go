@@ -34,7 +34,7 @@ func TestATargetWithoutARoutineTakesTheNextOneDown(t *testing.T) {
 			}
 			stepped, summed = reference, reference
 			k, m := choose(table, supported[i], Plan{rule.Adam, l}), randomMemory(rand.New(rand.NewPCG(7, 8)), l, NormLanes)
-			k.Step(m.args(variant(k.Rule, 0)), 0, NormLanes)
+			k.Step(m.args(variant(k.Plan, 0)), 0, NormLanes)
 			k.SumSquares(m.at(rule.Grad), 0, NormLanes)
 			if stepped != want || summed != want {
 				t.Errorf("subset %04b of %v: %v stepped on %v and summed on %v, want %v", subset, all, supported[i], stepped, summed, want)

@@ -46,8 +46,8 @@ func TestKernelsStayBetweenGuardPages(t *testing.T) {
 					got[b] = got[b][:copy(got[b], want[b])]
 				}
 				k.SumSquares(got.at(rule.Grad), 0, n)
-				k.Step(got.args(variant(k.Rule, n)), 0, n)
-				reference.Step(want.args(variant(k.Rule, n)), 0, n)
+				k.Step(got.args(variant(k.Plan, n)), 0, n)
+				reference.Step(want.args(variant(k.Plan, n)), 0, n)
 				wantSame(t, k.Layout, got, want, fmt.Sprintf("%d elements at the %s of a page", n, side))
 			}
 		}

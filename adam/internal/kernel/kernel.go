@@ -102,12 +102,9 @@ func Reference(p Plan) *Kernel {
 
 // Step updates elements lo to hi.
 func (k *Kernel) Step(a *Args, lo, hi int) {
-	flags, shift := a.Coefs.F32.Flags, a.Coefs.shift32
-	if k.Value == format.Float64 {
-		flags, shift = a.Coefs.F64.Flags, a.Coefs.shift64
-	}
+	flags := a.Coefs.flags
 	raceStep(k, a, lo, hi, flags)
-	if shift != 0 {
+	if a.Coefs.shift != 0 {
 		k.referenceStep(a, lo, hi, flags)
 		return
 	}

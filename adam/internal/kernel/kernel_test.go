@@ -88,11 +88,11 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 }
 
 // variant gives every combination of flags as n counts up to variants.
-func variant(r *rule.Rule, n int) *Coefs {
+func variant(p Plan, n int) *Coefs {
 	h := rule.Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: []float64{0.1, 0.1, 0}[n%3],
 		Decoupled: n&1 == 0, AMSGrad: n&2 != 0, Maximize: n%3 == 0}
 	c := new(Coefs)
-	c.Set(r, h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, rule.Flags(n)&(ZeroGrad|Prefetch))
+	c.Set(p, h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, rule.Flags(n)&(ZeroGrad|Prefetch))
 	return c
 }
 
@@ -127,8 +127,8 @@ func TestStepEqualsReference(t *testing.T) {
 		r, reference := rand.New(rand.NewPCG(1, 2)), Reference(k.Plan)
 		check := func(start memory, lo, n, v int) {
 			got, want := start.clone(), start.clone()
-			k.Step(got.args(variant(k.Rule, v)), lo, lo+n)
-			reference.Step(want.args(variant(k.Rule, v)), lo, lo+n)
+			k.Step(got.args(variant(k.Plan, v)), lo, lo+n)
+			reference.Step(want.args(variant(k.Plan, v)), lo, lo+n)
 			wantSame(t, k.Layout, got, want, fmt.Sprintf("%d elements from %d, variant %d", n, lo, v))
 		}
 		for n := range longest {
@@ -166,7 +166,7 @@ func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 			k.Value.Store(got.at(rule.Value), i, x)
 		}
 		var still Coefs
-		still.Set(rule.Adam, rule.Hyper{Eps: 1}, 1, Scale{Factor: 1}, 0)
+		still.Set(k.Plan, rule.Hyper{Eps: 1}, 1, Scale{Factor: 1}, 0)
 		want, reference := got.clone(), Reference(k.Plan)
 		k.Step(got.args(&still), 0, n)
 		reference.Step(want.args(&still), 0, n)

@@ -18,95 +18,99 @@ TEXT ·adamNEON(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
+	MOVD $0x7feb352d, R5
+	VDUP R5, V1.S4
 	ADD $12, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloorM
+	VLD1R (R5), [V2.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	VLD1R (R5), [V3.S4] // OneMinusBeta1
 	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorV
+	VLD1R (R5), [V4.S4] // GradFloorV
 	ADD $24, R3, R5
-	VLD1R (R5), [V4.S4] // OneMinusBeta2
+	VLD1R (R5), [V5.S4] // OneMinusBeta2
 	ADD $28, R3, R5
-	VLD1R (R5), [V5.S4] // Beta1
+	VLD1R (R5), [V6.S4] // Beta1
 	ADD $32, R3, R5
-	VLD1R (R5), [V6.S4] // MFloor
+	VLD1R (R5), [V7.S4] // MFloor
 	ADD $36, R3, R5
-	VLD1R (R5), [V7.S4] // Beta2
+	VLD1R (R5), [V8.S4] // Beta2
 	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // VFloor
+	VLD1R (R5), [V9.S4] // VFloor
 	ADD $44, R3, R5
-	VLD1R (R5), [V9.S4] // Eps
+	VLD1R (R5), [V10.S4] // Eps
 	ADD $52, R3, R5
-	VLD1R (R5), [V10.S4] // Decay
+	VLD1R (R5), [V11.S4] // Decay
 	ADD $48, R3, R5
-	VLD1R (R5), [V11.S4] // StepSize
+	VLD1R (R5), [V12.S4] // StepSize
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V13.S4
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V12.S[0]
+	VMOV R6, V14.S[0]
 	ADDW R5, R6
-	VMOV R6, V12.S[1]
+	VMOV R6, V14.S[1]
 	ADDW R5, R6
-	VMOV R6, V12.S[2]
+	VMOV R6, V14.S[2]
 	ADDW R5, R6
-	VMOV R6, V12.S[3]
+	VMOV R6, V14.S[3]
 	ADDW R5, R6
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V13.S[0]
+	VMOV R6, V15.S[0]
 	ADDW R5, R6
-	VMOV R6, V13.S[1]
+	VMOV R6, V15.S[1]
 	ADDW R5, R6
-	VMOV R6, V13.S[2]
+	VMOV R6, V15.S[2]
 	ADDW R5, R6
-	VMOV R6, V13.S[3]
+	VMOV R6, V15.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
-	TBNZ $13, R4, option8
+	TBNZ $17, R4, option8
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
 done8:
 	TBNZ $2, R4, option14
 
 back14:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
 	TBNZ $0, R4, option26
 
 back26:
-	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
-	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x6eb1e452 // fcmgt v18.4s, v2.4s, v17.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x6eb1e490 // fcmgt v16.4s, v4.4s, v17.4s
+	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
+	WORD $0x6e25de11 // fmul v17.4s, v16.4s, v5.4s
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
 	TBNZ $12, R4, option83
 	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	FMOVQ 0(R5), F16
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x6eb2e4f2 // fcmgt v18.4s, v7.4s, v18.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
 	ADD R1<<2, R9, R5
-	FMOVQ F16, 0(R5)
+	FMOVQ F18, 0(R5)
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	FMOVQ 0(R5), F16
+	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F15, 0(R5)
+	FMOVQ F17, 0(R5)
 	TBNZ $1, R4, option144
 
 back144:
@@ -122,99 +126,100 @@ done83:
 	BGE short
 	TBNZ $12, R4, option158
 	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F15
+	FMOVQ 0(R5), F17
 
 done158:
-	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
-	WORD $0x4e29d5ef // fadd v15.4s, v15.4s, v9.4s
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
 	TBNZ $12, R4, option168
 	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F16
+	FMOVQ 0(R5), F18
 
 done168:
-	WORD $0x6e2ffe0e // fdiv v14.4s, v16.4s, v15.4s
+	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
 	TBNZ $12, R4, option177
 	ADD R1<<2, R13, R5
-	FMOVQ 16(R5), F16
+	FMOVQ 16(R5), F18
 
 done177:
-	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
+	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 
 steady:
-	TBNZ $15, R4, option185
-	TBNZ $14, R4, option208
+	TBNZ $14, R4, option185
+	TBNZ $18, R4, option216
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x6e2ade52 // fmul v18.4s, v18.4s, v10.4s
-	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
-	WORD $0x4eb0d652 // fsub v18.4s, v18.4s, v16.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F18, 0(R5)
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6e2bde52 // fmul v18.4s, v18.4s, v11.4s
+	WORD $0x6e2cde13 // fmul v19.4s, v16.4s, v12.4s
+	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
+	VUSHR $16, V15.S4, V19.S4
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
+	WORD $0x4ead85ef // add v15.4s, v15.4s, v13.4s
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
+	WORD $0x4ea19e94 // mul v20.4s, v20.4s, v1.4s
+	VUSHR $16, V20.S4, V20.S4
+	WORD $0x4e32e653 // fcmeq v19.4s, v18.4s, v18.4s
+	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
+	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
-	FMOVD F18, 0(R5)
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
 
 done185:
-	WORD $0x4e29d5f0 // fadd v16.4s, v15.4s, v9.4s
+	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
 	TBNZ $12, R4, option256
 	ADD R1<<2, R9, R5
-	FMOVQ 16(R5), F17
+	FMOVQ 16(R5), F19
 
 done256:
-	WORD $0x6e30fe2e // fdiv v14.4s, v17.4s, v16.4s
+	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
 	TBNZ $12, R4, option264
 	ADD R1<<2, R13, R5
-	FMOVQ 32(R5), F16
+	FMOVQ 32(R5), F18
 
 done264:
-	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
-	TBNZ $13, R4, option272
+	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
+	TBNZ $17, R4, option272
 	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 64(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
 done272:
 	TBNZ $2, R4, option278
 
 back278:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
 	TBNZ $0, R4, option290
 
 back290:
-	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
-	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
-	WORD $0x6eb1e470 // fcmgt v16.4s, v3.4s, v17.4s
-	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
-	WORD $0x6e24de11 // fmul v17.4s, v16.4s, v4.4s
-	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6eb3e492 // fcmgt v18.4s, v4.4s, v19.4s
+	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
+	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
 	TBNZ $12, R4, option347
 	ADD R1<<2, R9, R5
-	FMOVQ 128(R5), F16
-	WORD $0x6e25de10 // fmul v16.4s, v16.4s, v5.4s
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
-	WORD $0x6eb2e4d2 // fcmgt v18.4s, v6.4s, v18.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	FMOVQ 128(R5), F18
+	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	WORD $0x6eb4e4f4 // fcmgt v20.4s, v7.4s, v20.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	ADD R1<<2, R9, R5
-	FMOVQ F18, 128(R5)
+	FMOVQ F20, 128(R5)
 	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F16
-	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	FMOVQ 128(R5), F18
+	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x6eb2e533 // fcmgt v19.4s, v9.4s, v18.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F17, 128(R5)
+	FMOVQ F19, 128(R5)
 	TBNZ $1, R4, option408
 
 back408:
@@ -230,37 +235,38 @@ short:
 drain:
 	TBNZ $12, R4, option423
 	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F16
+	FMOVQ 0(R5), F18
 
 done423:
-	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
-	WORD $0x4e29d610 // fadd v16.4s, v16.4s, v9.4s
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
 	TBNZ $12, R4, option433
 	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F17
+	FMOVQ 0(R5), F19
 
 done433:
-	WORD $0x6e30fe31 // fdiv v17.4s, v17.4s, v16.4s
-	TBNZ $15, R4, option440
-	TBNZ $14, R4, option463
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	TBNZ $14, R4, option440
+	TBNZ $18, R4, option471
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F18
-	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
-	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
-	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
-	WORD $0x4eb1d673 // fsub v19.4s, v19.4s, v17.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F19, 0(R5)
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6e2bde52 // fmul v18.4s, v18.4s, v11.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
+	VUSHR $16, V15.S4, V19.S4
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
+	WORD $0x4ead85ef // add v15.4s, v15.4s, v13.4s
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
+	WORD $0x4ea19e94 // mul v20.4s, v20.4s, v1.4s
+	VUSHR $16, V20.S4, V20.S4
+	WORD $0x4e32e653 // fcmeq v19.4s, v18.4s, v18.4s
+	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
+	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
 done440:
@@ -271,224 +277,20 @@ done440:
 
 option8:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	B done8
 
 option14:
-	TBNZ $13, R4, option16
+	TBNZ $17, R4, option16
 	ADD R1<<1, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R5)
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	FMOVD F17, 0(R5)
 
 done16:
 	B back14
 
 option26:
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	ADD $0, R3, R5
-	VLD1R (R5), [V17.S4] // GradFloor
-	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	ADD $4, R3, R5
-	VLD1R (R5), [V17.S4] // GradScale
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
-	TBNZ $15, R4, option35
-	TBNZ $14, R4, option41
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F19
-	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de91 // fmul v17.4s, v20.4s, v18.4s
-
-done35:
-	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back26
-
-option83:
-	VUSHR $16, V12.S4, V14.S4
-	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb19dce // mul v14.4s, v14.4s, v17.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb1858c // add v12.4s, v12.4s, v17.4s
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	WORD $0x6e25de31 // fmul v17.4s, v17.4s, v5.4s
-	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	WORD $0x6eb2e4d2 // fcmgt v18.4s, v6.4s, v18.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	VUSHR $16, V14.S4, V17.S4
-	WORD $0x4e32e653 // fcmeq v19.4s, v18.4s, v18.4s
-	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
-	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
-	WORD $0x4e2fd631 // fadd v17.4s, v17.4s, v15.4s
-	WORD $0x6eb1e512 // fcmgt v18.4s, v8.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	MOVD $0xffff, R5
-	VDUP R5, V17.S4
-	WORD $0x4e311dd3 // and v19.16b, v14.16b, v17.16b
-	WORD $0x4e32e651 // fcmeq v17.4s, v18.4s, v18.4s
-	WORD $0x4e311e71 // and v17.16b, v19.16b, v17.16b
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
-	FMOVD F17, 0(R5)
-	TBNZ $1, R4, option114
-
-back114:
-	B done83
-
-option144:
-	ADD R1<<2, R11, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
-	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F14, 0(R5)
-	B back144
-
-option158:
-	ADD R1<<1, R13, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	B done158
-
-option168:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done168
-
-option177:
-	ADD R1<<1, R13, R5
-	FMOVD 8(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done177
-
-option185:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
-	WORD $0x6e2bddd1 // fmul v17.4s, v14.4s, v11.4s
-	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
-	VUSHR $16, V13.S4, V17.S4
-	WORD $0x6e2d1e31 // eor v17.16b, v17.16b, v13.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V18.S4
-	WORD $0x4eb29e31 // mul v17.4s, v17.4s, v18.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V18.S4
-	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	VUSHR $16, V17.S4, V18.S4
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb19e52 // mul v18.4s, v18.4s, v17.4s
-	VUSHR $16, V18.S4, V18.S4
-	WORD $0x4e30e611 // fcmeq v17.4s, v16.4s, v16.4s
-	WORD $0x4e311e51 // and v17.16b, v18.16b, v17.16b
-	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
-	FMOVD F17, 0(R5)
-	B done185
-
-option208:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	VUSHR $16, V17.S4, V18.S4
-	MOVD $0x1, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	MOVD $0xffff0000, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
-	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
-	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
-	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
-	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
-	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F19, 0(R5)
-	VUSHR $16, V19.S4, V16.S4
-	MOVD $0x1, R5
-	VDUP R5, V17.S4
-	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb18610 // add v16.4s, v16.4s, v17.4s
-	WORD $0x4e33e671 // fcmeq v17.4s, v19.4s, v19.4s
-	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
-	FMOVD F17, 0(R5)
-	B done185
-
-option256:
-	ADD R1<<1, R9, R5
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	B done256
-
-option264:
-	ADD R1<<1, R13, R5
-	FMOVD 16(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done264
-
-option272:
-	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done272
-
-option278:
-	TBNZ $13, R4, option280
-	ADD R1<<1, R7, R5
-	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
-	FMOVD F17, 64(R5)
-
-done280:
-	B back278
-
-option290:
 	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V19.S4] // GradFloor
@@ -497,44 +299,32 @@ option290:
 	ADD $4, R3, R5
 	VLD1R (R5), [V19.S4] // GradScale
 	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	TBNZ $15, R4, option299
-	TBNZ $14, R4, option305
+	TBNZ $14, R4, option35
+	TBNZ $18, R4, option54
 	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F21
-	WORD $0x0e216ab6 // fcvtn v22.4h, v21.4s
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x6eb48ed6 // cmeq v22.4s, v22.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34ded3 // fmul v19.4s, v22.4s, v20.4s
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35de93 // fmul v19.4s, v20.4s, v21.4s
 
-done299:
+done35:
 	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	B back290
+	B back26
 
-option347:
-	VUSHR $16, V12.S4, V16.S4
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb39e10 // mul v16.4s, v16.4s, v19.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+option83:
+	VUSHR $16, V14.S4, V16.S4
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x4ea19e10 // mul v16.4s, v16.4s, v1.4s
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F19
+	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e25de73 // fmul v19.4s, v19.4s, v5.4s
+	WORD $0x6e26de73 // fmul v19.4s, v19.4s, v6.4s
 	WORD $0x4e32d673 // fadd v19.4s, v19.4s, v18.4s
 	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
-	WORD $0x6eb4e4d4 // fcmgt v20.4s, v6.4s, v20.4s
+	WORD $0x6eb4e4f4 // fcmgt v20.4s, v7.4s, v20.4s
 	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
 	VUSHR $16, V16.S4, V19.S4
 	WORD $0x4e34e695 // fcmeq v21.4s, v20.4s, v20.4s
@@ -542,13 +332,13 @@ option347:
 	WORD $0x4eb486b5 // add v21.4s, v21.4s, v20.4s
 	ADD R1<<1, R9, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 64(R5)
+	FMOVD F21, 0(R5)
 	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F19
+	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
+	WORD $0x6e28de73 // fmul v19.4s, v19.4s, v8.4s
 	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
-	WORD $0x6eb3e514 // fcmgt v20.4s, v8.4s, v19.4s
+	WORD $0x6eb3e534 // fcmgt v20.4s, v9.4s, v19.4s
 	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
 	MOVD $0xffff, R5
 	VDUP R5, V19.S4
@@ -558,123 +348,42 @@ option347:
 	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
 	ADD R1<<1, R10, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 64(R5)
-	TBNZ $1, R4, option378
+	FMOVD F19, 0(R5)
+	TBNZ $1, R4, option114
 
-back378:
-	B done347
+back114:
+	B done83
 
-option408:
+option144:
 	ADD R1<<2, R11, R5
-	FMOVQ 128(R5), F16
-	WORD $0x6eb0e512 // fcmgt v18.4s, v8.4s, v16.4s
+	FMOVQ 0(R5), F16
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
 	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
 	WORD $0x6eb1e650 // fcmgt v16.4s, v18.4s, v17.4s
 	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	ADD R1<<2, R11, R5
-	FMOVQ F16, 128(R5)
-	B back408
+	FMOVQ F16, 0(R5)
+	B back144
 
-option423:
+option158:
 	ADD R1<<1, R13, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done423
-
-option433:
-	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	B done433
+	B done158
 
-option440:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
-	WORD $0x6e2bde32 // fmul v18.4s, v17.4s, v11.4s
-	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
-	VUSHR $16, V13.S4, V18.S4
-	WORD $0x6e2d1e52 // eor v18.16b, v18.16b, v13.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb39e52 // mul v18.4s, v18.4s, v19.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	VUSHR $16, V18.S4, V19.S4
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V18.S4
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	VUSHR $16, V19.S4, V19.S4
-	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
-	WORD $0x4e321e72 // and v18.16b, v19.16b, v18.16b
-	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	B done440
-
-option463:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F18
-	VUSHR $16, V18.S4, V19.S4
-	MOVD $0x1, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	MOVD $0xffff0000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x6eb08e94 // cmeq v20.4s, v20.4s, v16.4s
-	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
-	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
-	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
-	WORD $0x6e2bde30 // fmul v16.4s, v17.4s, v11.4s
-	WORD $0x4eb0d694 // fsub v20.4s, v20.4s, v16.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F20, 0(R5)
-	VUSHR $16, V20.S4, V16.S4
-	MOVD $0x1, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V18.S4
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
-	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
-	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	B done440
-
-option16:
-	ADD R1<<1, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R5)
-	B done16
-
-option35:
-	ADD R1<<1, R8, R5
+option168:
+	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33de51 // fmul v17.4s, v18.4s, v19.4s
-	B done35
+	B done168
 
-option41:
+option177:
+	ADD R1<<1, R13, R5
+	FMOVD 8(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	B done177
+
+option185:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -697,51 +406,239 @@ option41:
 	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
 	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
 	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	WORD $0x6e2bdeb5 // fmul v21.4s, v21.4s, v11.4s
+	WORD $0x6e2cde12 // fmul v18.4s, v16.4s, v12.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F21, 0(R5)
+	VUSHR $16, V21.S4, V18.S4
+	MOVD $0x1, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x4e35e6b3 // fcmeq v19.4s, v21.4s, v21.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	B done185
+
+option216:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6e2bde94 // fmul v20.4s, v20.4s, v11.4s
+	WORD $0x6e2cde12 // fmul v18.4s, v16.4s, v12.4s
+	WORD $0x4eb2d694 // fsub v20.4s, v20.4s, v18.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F20, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
+	FMOVD F20, 0(R5)
+	B done185
+
+option256:
+	ADD R1<<1, R9, R5
+	FMOVD 8(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	B done256
+
+option264:
+	ADD R1<<1, R13, R5
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	B done264
+
+option272:
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	B done272
+
+option278:
+	TBNZ $17, R4, option280
+	ADD R1<<1, R7, R5
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	FMOVD F19, 64(R5)
+
+done280:
+	B back278
+
+option290:
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V21.S4] // GradFloor
+	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V21.S4] // GradScale
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	TBNZ $14, R4, option299
+	TBNZ $18, R4, option318
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32deb1 // fmul v17.4s, v21.4s, v18.4s
-	B done35
+	VLD1R (R5), [V23.S4] // L2
+	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
 
-option114:
-	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	WORD $0x6eb1e513 // fcmgt v19.4s, v8.4s, v17.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
-	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+done299:
+	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	B back290
+
+option347:
+	VUSHR $16, V14.S4, V18.S4
+	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
+	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e26deb5 // fmul v21.4s, v21.4s, v6.4s
+	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	WORD $0x6eb6e4f6 // fcmgt v22.4s, v7.4s, v22.4s
+	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
+	VUSHR $16, V18.S4, V21.S4
+	WORD $0x4e36e6d7 // fcmeq v23.4s, v22.4s, v22.4s
+	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
+	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 64(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
+	WORD $0x4e33d6b5 // fadd v21.4s, v21.4s, v19.4s
+	WORD $0x6eb5e536 // fcmgt v22.4s, v9.4s, v21.4s
+	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
 	MOVD $0xffff, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
-	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
-	WORD $0x4e321dd2 // and v18.16b, v14.16b, v18.16b
-	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	B back114
+	VDUP R5, V21.S4
+	WORD $0x4e351e57 // and v23.16b, v18.16b, v21.16b
+	WORD $0x4e36e6d5 // fcmeq v21.4s, v22.4s, v22.4s
+	WORD $0x4e351ef5 // and v21.16b, v23.16b, v21.16b
+	WORD $0x4eb686b5 // add v21.4s, v21.4s, v22.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 64(R5)
+	TBNZ $1, R4, option378
 
-option280:
+back378:
+	B done347
+
+option408:
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F18
+	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6eb3e692 // fcmgt v18.4s, v20.4s, v19.4s
+	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F18, 128(R5)
+	B back408
+
+option423:
+	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	B done423
+
+option433:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	B done433
+
+option440:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F20
+	VUSHR $16, V20.S4, V21.S4
+	MOVD $0x1, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V22.S4
+	WORD $0x4eb686b5 // add v21.4s, v21.4s, v22.4s
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	MOVD $0xffff0000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351ed6 // and v22.16b, v22.16b, v21.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6eb28ed6 // cmeq v22.4s, v22.4s, v18.4s
+	WORD $0x4e361e96 // and v22.16b, v20.16b, v22.16b
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x6e2bded6 // fmul v22.4s, v22.4s, v11.4s
+	WORD $0x6e2cde72 // fmul v18.4s, v19.4s, v12.4s
+	WORD $0x4eb2d6d6 // fsub v22.4s, v22.4s, v18.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F22, 0(R5)
+	VUSHR $16, V22.S4, V18.S4
+	MOVD $0x1, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
+	WORD $0x4e36e6d4 // fcmeq v20.4s, v22.4s, v22.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	B done440
+
+option471:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F20
+	WORD $0x0e216a95 // fcvtn v21.4h, v20.4s
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	WORD $0x6e2bdeb5 // fmul v21.4s, v21.4s, v11.4s
+	WORD $0x6e2cde72 // fmul v18.4s, v19.4s, v12.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F21, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
+	FMOVD F21, 0(R5)
+	B done440
+
+option16:
 	ADD R1<<1, R7, R5
 	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
-	FMOVD F17, 64(R5)
-	B done280
+	FMOVD F17, 0(R5)
+	B done16
 
-option299:
+option35:
 	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V21.S4] // L2
-	WORD $0x6e35de93 // fmul v19.4s, v20.4s, v21.4s
-	B done299
-
-option305:
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F20
+	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F21
+	FMOVQ 0(R5), F21
 	VUSHR $16, V21.S4, V22.S4
 	MOVD $0x1, R5
 	VDUP R5, V23.S4
@@ -762,13 +659,30 @@ option305:
 	ADD $8, R3, R5
 	VLD1R (R5), [V20.S4] // L2
 	WORD $0x6e34def3 // fmul v19.4s, v23.4s, v20.4s
-	B done299
+	B done35
 
-option378:
+option54:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F21
+	WORD $0x0e216ab6 // fcvtn v22.4h, v21.4s
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6eb48ed6 // cmeq v22.4s, v22.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34ded3 // fmul v19.4s, v22.4s, v20.4s
+	B done35
+
+option114:
 	ADD R1<<1, R11, R5
-	FMOVD 64(R5), F19
+	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6eb3e515 // fcmgt v21.4s, v8.4s, v19.4s
+	WORD $0x6eb3e535 // fcmgt v21.4s, v9.4s, v19.4s
 	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
 	WORD $0x6eb4e6b3 // fcmgt v19.4s, v21.4s, v20.4s
 	WORD $0x6e741eb3 // bsl v19.16b, v21.16b, v20.16b
@@ -780,7 +694,77 @@ option378:
 	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
 	ADD R1<<1, R11, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 64(R5)
+	FMOVD F20, 0(R5)
+	B back114
+
+option280:
+	ADD R1<<1, R7, R5
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	FMOVD F19, 64(R5)
+	B done280
+
+option299:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F23
+	VUSHR $16, V23.S4, V24.S4
+	MOVD $0x1, R5
+	VDUP R5, V25.S4
+	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
+	MOVD $0x7fff, R5
+	VDUP R5, V25.S4
+	WORD $0x4eb98718 // add v24.4s, v24.4s, v25.4s
+	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
+	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
+	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
+	MOVD $0xffff0000, R5
+	VDUP R5, V24.S4
+	WORD $0x4e381f39 // and v25.16b, v25.16b, v24.16b
+	WORD $0x6e361ef7 // eor v23.16b, v23.16b, v22.16b
+	WORD $0x6eb68f39 // cmeq v25.4s, v25.4s, v22.4s
+	WORD $0x4e391ef9 // and v25.16b, v23.16b, v25.16b
+	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V22.S4] // L2
+	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
+	B done299
+
+option318:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F23
+	WORD $0x0e216af8 // fcvtn v24.4h, v23.4s
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	WORD $0x6e361ef7 // eor v23.16b, v23.16b, v22.16b
+	WORD $0x6eb68f18 // cmeq v24.4s, v24.4s, v22.4s
+	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
+	WORD $0x6e361f18 // eor v24.16b, v24.16b, v22.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V22.S4] // L2
+	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
+	B done299
+
+option378:
+	ADD R1<<1, R11, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6eb5e537 // fcmgt v23.4s, v9.4s, v21.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	WORD $0x6eb6e6f5 // fcmgt v21.4s, v23.4s, v22.4s
+	WORD $0x6e761ef5 // bsl v21.16b, v23.16b, v22.16b
+	MOVD $0xffff, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361e52 // and v18.16b, v18.16b, v22.16b
+	WORD $0x4e35e6b6 // fcmeq v22.4s, v21.4s, v21.4s
+	WORD $0x4e361e56 // and v22.16b, v18.16b, v22.16b
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 64(R5)
 	B back378
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
@@ -1600,6 +1584,296 @@ option183:
 	ADD R1<<2, R11, R5
 	FMOVQ F17, 128(R5)
 	B back183
+
+TEXT ·adamNEONFloat16Master(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
+	MOVD 40(R0), R12
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V1.S4] // GradFloorM
+	ADD $16, R3, R5
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	ADD $20, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorV
+	ADD $24, R3, R5
+	VLD1R (R5), [V4.S4] // OneMinusBeta2
+	ADD $28, R3, R5
+	VLD1R (R5), [V5.S4] // Beta1
+	ADD $32, R3, R5
+	VLD1R (R5), [V6.S4] // MFloor
+	ADD $36, R3, R5
+	VLD1R (R5), [V7.S4] // Beta2
+	ADD $40, R3, R5
+	VLD1R (R5), [V8.S4] // VFloor
+	ADD $44, R3, R5
+	VLD1R (R5), [V9.S4] // Eps
+	ADD $52, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
+	ADD $48, R3, R5
+	VLD1R (R5), [V11.S4] // StepSize
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	TBNZ $2, R4, option4
+
+back4:
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	TBNZ $0, R4, option11
+
+back11:
+	WORD $0x6eade42e // fcmgt v14.4s, v1.4s, v13.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
+	WORD $0x6eade46c // fcmgt v12.4s, v3.4s, v13.4s
+	WORD $0x4e6c1dac // bic v12.16b, v13.16b, v12.16b
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F12
+	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
+	WORD $0x6eaee4ce // fcmgt v14.4s, v6.4s, v14.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F14, 0(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F12
+	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F13, 0(R5)
+	TBNZ $1, R4, option57
+
+back57:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F13
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x4e29d5ad // fadd v13.4s, v13.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e2dfdcc // fdiv v12.4s, v14.4s, v13.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 16(R5), F14
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	WORD $0x6e2bdd8e // fmul v14.4s, v12.4s, v11.4s
+	WORD $0x4eaed610 // fsub v16.4s, v16.4s, v14.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F16, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
+	FMOVD F16, 0(R5)
+	WORD $0x4e29d5ae // fadd v14.4s, v13.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 16(R5), F15
+	WORD $0x6e2efdec // fdiv v12.4s, v15.4s, v14.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 32(R5), F14
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	TBNZ $2, R4, option99
+
+back99:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	TBNZ $0, R4, option106
+
+back106:
+	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6eafe46e // fcmgt v14.4s, v3.4s, v15.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F16, 128(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F15, 128(R5)
+	TBNZ $1, R4, option152
+
+back152:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	WORD $0x4e29d5ce // fadd v14.4s, v14.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F16
+	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	WORD $0x4eafd631 // fsub v17.4s, v17.4s, v15.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	FMOVD F17, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option4:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R5)
+	B back4
+
+option11:
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V15.S4] // GradFloor
+	WORD $0x6eaee5ee // fcmgt v14.4s, v15.4s, v14.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V15.S4] // GradScale
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F16
+	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
+	WORD $0x6eaf8e31 // cmeq v17.4s, v17.4s, v15.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V15.S4] // L2
+	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
+	WORD $0x4e31d5cc // fadd v12.4s, v14.4s, v17.4s
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	B back11
+
+option57:
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F12
+	WORD $0x6eace50e // fcmgt v14.4s, v8.4s, v12.4s
+	WORD $0x4e6e1d8e // bic v14.16b, v12.16b, v14.16b
+	WORD $0x6eade5cc // fcmgt v12.4s, v14.4s, v13.4s
+	WORD $0x6e6d1dcc // bsl v12.16b, v14.16b, v13.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F12, 0(R5)
+	B back57
+
+option99:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 64(R5)
+	B back99
+
+option106:
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V17.S4] // GradFloor
+	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V17.S4] // GradScale
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F18
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	WORD $0x4e33d60e // fadd v14.4s, v16.4s, v19.4s
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	B back106
+
+option152:
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F14
+	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
+	WORD $0x6eafe60e // fcmgt v14.4s, v16.4s, v15.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F14, 128(R5)
+	B back152
 
 TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0

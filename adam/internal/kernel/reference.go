@@ -22,9 +22,9 @@ func (k *Kernel) referenceStep(a *Args, lo, hi int, flags rule.Flags) {
 	for from := lo; from < hi; from += tileSize {
 		t := tiler{k, a, s, from, min(from+tileSize, hi)}
 		if k.Compute() == format.Float64 {
-			stepTile(t, &k.Rule.F64, &a.Coefs.F64, a.Coefs.shift64)
+			stepTile(t, &k.Rule.F64, &a.Coefs.F64)
 		} else {
-			stepTile(t, &k.Rule.F32, &a.Coefs.F32, a.Coefs.shift32)
+			stepTile(t, &k.Rule.F32, &a.Coefs.F32)
 		}
 	}
 	scratches.Put(s)
@@ -41,9 +41,9 @@ type tiler struct {
 	lo, hi  int
 }
 
-func stepTile[T rule.Float](t tiler, formula *rule.Formula[T], c *rule.Coefs[T], shift int) {
+func stepTile[T rule.Float](t tiler, formula *rule.Formula[T], c *rule.Coefs[T]) {
 	var tile rule.Tile[T]
-	tile[rule.Grad], tile[rule.Value] = load[T](t, rule.Grad, shift), load[T](t, rule.Value, 0)
+	tile[rule.Grad], tile[rule.Value] = load[T](t, rule.Grad, t.Coefs.shift), load[T](t, rule.Value, 0)
 	for _, b := range t.Rule.State {
 		if b.UsedWith(c.Flags) {
 			tile[b.Role] = load[T](t, b.Role, 0)

@@ -20,6 +20,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", "float32"}:                  adamAVX512Float32,
 			{"adam", "float64"}:                  adamAVX512Float64,
 			{"adam", "bfloat16+master"}:          adamAVX512Bfloat16Master,
+			{"adam", "float16+master"}:           adamAVX512Float16Master,
 			{"adam", "float32+bfloat16moments"}:  adamAVX512Float32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamAVX512Bfloat16Bfloat16moments,
 			{"lion", ""}:                         lionAVX512,
@@ -43,6 +44,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", "float32"}:                  adamAVX2Float32,
 			{"adam", "float64"}:                  adamAVX2Float64,
 			{"adam", "bfloat16+master"}:          adamAVX2Bfloat16Master,
+			{"adam", "float16+master"}:           adamAVX2Float16Master,
 			{"adam", "float32+bfloat16moments"}:  adamAVX2Float32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamAVX2Bfloat16Bfloat16moments,
 			{"lion", ""}:                         lionAVX2,
@@ -66,6 +68,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", "float32"}:                  adamScalarFloat32,
 			{"adam", "float64"}:                  adamScalarFloat64,
 			{"adam", "bfloat16+master"}:          adamScalarBfloat16Master,
+			{"adam", "float16+master"}:           adamScalarFloat16Master,
 			{"adam", "float32+bfloat16moments"}:  adamScalarFloat32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamScalarBfloat16Bfloat16moments,
 			{"lion", ""}:                         lionScalar,
@@ -82,6 +85,7 @@ func adamAVX512(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Float16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX512(a *Args, lo, hi int, flags rule.Flags)
@@ -98,6 +102,7 @@ func adamAVX2(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Float16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX2(a *Args, lo, hi int, flags rule.Flags)
@@ -114,6 +119,7 @@ func adamScalar(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarFloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionScalar(a *Args, lo, hi int, flags rule.Flags)

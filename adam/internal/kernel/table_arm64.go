@@ -20,6 +20,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", "float32"}:                  adamNEONFloat32,
 			{"adam", "float64"}:                  adamNEONFloat64,
 			{"adam", "bfloat16+master"}:          adamNEONBfloat16Master,
+			{"adam", "float16+master"}:           adamNEONFloat16Master,
 			{"adam", "float32+bfloat16moments"}:  adamNEONFloat32Bfloat16moments,
 			{"adam", "bfloat16+bfloat16moments"}: adamNEONBfloat16Bfloat16moments,
 			{"lion", ""}:                         lionNEON,
@@ -42,6 +43,7 @@ func adamNEON(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONFloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func lionNEON(a *Args, lo, hi int, flags rule.Flags)

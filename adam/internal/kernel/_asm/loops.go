@@ -90,10 +90,12 @@ func (f *program) loop(label string, body func()) {
 	f.emit(instr{op: opRepeat, imm: uint64(f.lanes), note: label})
 }
 
+const steady = "steady"
+
 // steadyLoop is the loop that does most of the work.
 func (f *program) steadyLoop(body func()) {
 	f.hot = true
-	f.loop("steady", func() {
+	f.loop(steady, func() {
 		if body(); f.target.has(prefetches) {
 			f.when(kernel.Prefetch, f.prefetch)
 		}

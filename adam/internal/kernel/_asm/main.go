@@ -32,7 +32,7 @@ var formulas = map[*rule.Rule]formula{}
 // kernel serves all others. float64 has other vectors, and cannot share one.
 func specialised(r *rule.Rule) []string {
 	return append([]string{"float32", "float64"}, map[*rule.Rule][]string{
-		rule.Adam: {"bfloat16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments"},
+		rule.Adam: {"bfloat16+master", "float16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments"},
 	}[r]...)
 }
 

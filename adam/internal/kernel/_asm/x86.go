@@ -7,6 +7,7 @@ import (
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
+	"github.com/mmcloughlin/avo/ir"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
@@ -117,6 +118,9 @@ func (x *x86) control(in instr) {
 	case opJump:
 		x.JMP(label)
 	case opLabel:
+		if in.note == steady { // where the linker happens to put the loop must not change its speed
+			x.Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []Op{U8(64)}})
+		}
 		x.Label(in.note)
 	case opReturn:
 		x.RET()
