@@ -1,7 +1,8 @@
 // Package builder compiles C kernels, called ops, for each SIMD target.
 //
-// [Builder.Generate] turns an op into a Go package that picks its variant at run
-// time. [Builder.Build] makes a cached shared library, which package jit can
+// [Builder.GenerateAsm] turns an op into a Go package that picks its variant at run
+// time and needs no cgo, and [Builder.Generate] into one that uses cgo.
+// [Builder.Build] makes a cached shared library, which package jit can
 // load. [Flags] and [CgoFlags] give the compile flags alone.
 //
 // CC, CFLAGS and LDFLAGS are honoured, and split as a shell would split them.

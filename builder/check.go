@@ -13,7 +13,7 @@ import (
 
 // check compiles p's C files as go build would, for every architecture that there
 // is a compiler for, and links those of tc's own.
-func (tc *toolchain) check(ctx context.Context, p *gen.Package) error {
+func (tc *toolchain) check(ctx context.Context, p *gen.Cgo) error {
 	if err := tc.lookForFusion(ctx, p); err != nil {
 		return err
 	}
@@ -40,12 +40,12 @@ func (tc *toolchain) check(ctx context.Context, p *gen.Package) error {
 }
 
 // cgoFlags are those that go build gives p's C files.
-func (w *workspace) cgoFlags(p *gen.Package) []string {
+func (w *workspace) cgoFlags(p *gen.Cgo) []string {
 	return slices.Concat(w.machine, w.baseline(), []string{"-O3", "-fPIC", "-Werror=implicit-function-declaration"}, p.CFlags)
 }
 
 // compileVariant returns the paths of the objects of one target.
-func (w *workspace) compileVariant(ctx context.Context, p *gen.Package, t simd.Target) (objects []string, err error) {
+func (w *workspace) compileVariant(ctx context.Context, p *gen.Cgo, t simd.Target) (objects []string, err error) {
 	if err := p.WriteC(w.dir); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (w *workspace) compileVariant(ctx context.Context, p *gen.Package, t simd.T
 	return objects, nil
 }
 
-func (w *workspace) checkNative(ctx context.Context, p *gen.Package) error {
+func (w *workspace) checkNative(ctx context.Context, p *gen.Cgo) error {
 	link := func(inputs ...string) error {
 		_, err := w.link(ctx, "check", w.cgoFlags(p), slices.Concat(inputs, p.LDFlags), nil)
 		return err
@@ -81,7 +81,7 @@ func (w *workspace) checkNative(ctx context.Context, p *gen.Package) error {
 
 // checkCross blames the op only if its scalar variant compiles. Otherwise the cross
 // compiler may well lack a header that a machine of that architecture has.
-func (w *workspace) checkCross(ctx context.Context, p *gen.Package, t simd.Target) error {
+func (w *workspace) checkCross(ctx context.Context, p *gen.Cgo, t simd.Target) error {
 	_, err := w.compileVariant(ctx, p, t)
 	if !isCompileError(err) {
 		return err
@@ -95,7 +95,7 @@ func (w *workspace) checkCross(ctx context.Context, p *gen.Package, t simd.Targe
 
 // lookForFusion turns gcc's vectorizer off for p if it would fuse; see [workspace.fuses].
 // The package's users may have gcc, whichever compiler its author has.
-func (tc *toolchain) lookForFusion(ctx context.Context, p *gen.Package) (err error) {
+func (tc *toolchain) lookForFusion(ctx context.Context, p *gen.Cgo) (err error) {
 	gcc := tc
 	if _, missing := exec.LookPath("gcc"); missing == nil && tc.defines("__clang__") {
 		if gcc, err = tc.identify(ctx, []string{"gcc"}, nil); err != nil {

@@ -1,12 +1,10 @@
 package builder
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -54,21 +52,6 @@ func newCompilation(w *workspace, j *job, t simd.Target, store cache.Cache) (*co
 	return c, nil
 }
 
-// A unit is one source, preprocessed.
-type unit struct {
-	cdecl.Unit
-	source, key string
-}
-
-func (c *compilation) preprocess(ctx context.Context, source string) (unit, error) {
-	// The time of day must not change the key.
-	args := []string{"-w", "-U__DATE__", "-U__TIME__", "-U__TIMESTAMP__", cdecl.KeepExports, "-E", source}
-	text, err := c.invoke(ctx, slices.Concat(c.flags, args), nil, "unit.i")
-	// Nor must the name of the workspace, which is in the paths of our headers.
-	text = bytes.ReplaceAll(text, []byte(filepath.Base(c.dir)), nil)
-	return unit{cdecl.ScanPreprocessed(string(text)), source, cache.Digest(text)}, err
-}
-
 var errChanged = errors.New("its sources keep changing while it compiles")
 
 func (c *compilation) library(ctx context.Context) (lib library, err error) {
@@ -83,7 +66,7 @@ func (c *compilation) library(ctx context.Context) (lib library, err error) {
 func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 	units := make([]unit, len(c.sources))
 	for i, source := range c.sources {
-		if units[i], err = c.preprocess(ctx, source); err != nil {
+		if units[i], err = c.preprocess(ctx, c.flags, source); err != nil {
 			return lib, err
 		}
 	}
@@ -145,13 +128,13 @@ func (c *compilation) object(ctx context.Context, u unit) (string, error) {
 	}
 	c.logf("compiling %s for %v", u.source, c.target)
 	before := stamps(u.Files)
-	content, err := c.compile(ctx, u.source)
+	content, err := c.compile(ctx, c.target, c.flags, u.source)
 	if err != nil {
 		return "", err
 	}
 	// The stamps show that the compiler read the files as they are now, even if an
 	// edit was undone. The key shows that they are now as they were when it was made.
-	after, err := c.preprocess(ctx, u.source)
+	after, err := c.preprocess(ctx, c.flags, u.source)
 	if err != nil {
 		return "", err
 	}
@@ -160,22 +143,6 @@ func (c *compilation) object(ctx context.Context, u unit) (string, error) {
 	}
 	object, err := c.entry.Put(u.key, ".o", content)
 	return object.Path, err
-}
-
-func (c *compilation) compile(ctx context.Context, source string) ([]byte, error) {
-	if err := c.checkExtensions(ctx, c.target, c.flags); err != nil {
-		return nil, err
-	}
-	fuses, err := c.fuses(ctx, c.target, c.flags, source)
-	if err != nil {
-		return nil, err
-	}
-	args := slices.Concat(c.flags, []string{"-c", source})
-	if fuses {
-		c.logFusion(source)
-		args = append(args, noVectorizer...)
-	}
-	return c.invoke(ctx, args, nil, "unit.o")
 }
 
 // stamps returns for each file a value that changes whenever the file is written.

@@ -14,7 +14,7 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-// Generate writes to dir a Go package named pkg, with a length-checked function
+// Generate writes to dir a cgo package named pkg, with a length-checked function
 // for each of op's that is marked SIMDOP_EXPORT. The package builds with plain
 // go build, and picks the best of targets at run time. No targets means all of
 // them, and [simd.Scalar] is always there.
@@ -27,30 +27,11 @@ func (b *Builder) Generate(ctx context.Context, op Op, dir, pkg string, targets 
 }
 
 func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets []simd.Target) error {
-	j, err := newJob(op)
+	j, spec, err := b.specify(op, dir, pkg, targets, carry)
 	if err != nil {
 		return err
 	}
-	spec := gen.Spec{Dir: dir, Package: pkg, Sources: j.sources, IncludeDirs: j.includeDirs(), Logf: b.logf}
-	if spec.Targets, err = variants(targets); err != nil {
-		return err
-	}
-	for _, o := range j.options {
-		switch kept, err := carry(&spec, o); {
-		case err != nil && !o.fromEnv:
-			return err
-		case err != nil:
-			b.logf("leaving out the environment's %v", err)
-		case kept && o.fromEnv:
-			b.logf("the environment's %v goes into the package; unset CFLAGS and LDFLAGS to keep it out", o)
-		}
-	}
-	for _, flag := range spec.CFlags {
-		if flag == "-ffast-math" || flag == "-Ofast" {
-			b.logf("warning: %s lets the compiler reorder arithmetic, so the targets' bits will differ", flag)
-		}
-	}
-	p, err := gen.Read(spec)
+	p, err := gen.ReadCgo(spec)
 	if err != nil {
 		return err
 	}
@@ -64,6 +45,33 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 		return err
 	}
 	return p.Write()
+}
+
+// specify checks what both kinds of package take. carry gives each option its place.
+func (b *Builder) specify(op Op, dir, pkg string, targets []simd.Target, carry func(*gen.Spec, option) (bool, error)) (j *job, spec gen.Spec, err error) {
+	if j, err = newJob(op); err != nil {
+		return nil, spec, err
+	}
+	spec = gen.Spec{Dir: dir, Name: pkg, Sources: j.sources, IncludeDirs: j.includeDirs(), Logf: b.logf}
+	if spec.Targets, err = variants(targets); err != nil {
+		return nil, spec, err
+	}
+	for _, o := range j.options {
+		switch kept, err := carry(&spec, o); {
+		case err != nil && !o.fromEnv:
+			return nil, spec, err
+		case err != nil:
+			b.logf("leaving out the environment's %v", err)
+		case kept && o.fromEnv:
+			b.logf("the environment's %v goes into the package; unset CFLAGS and LDFLAGS to keep it out", o)
+		}
+	}
+	for _, flag := range spec.CFlags {
+		if flag == "-ffast-math" || flag == "-Ofast" {
+			b.logf("warning: %s lets the compiler reorder arithmetic, so the targets' bits will differ", flag)
+		}
+	}
+	return j, spec, spec.Validate()
 }
 
 // variants returns the targets of a package, in the order of the table.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 
@@ -45,9 +46,9 @@ func (b *Builder) identify(ctx context.Context, cc, machine []string) (*toolchai
 	})
 }
 
-// toolchainFor returns tc if it compiles for arch, and otherwise a cross compiler.
+// toolchainFor returns a compiler for Linux on arch: tc if that can, and otherwise a cross compiler.
 func (tc *toolchain) toolchainFor(ctx context.Context, arch string) (*toolchain, error) {
-	if tc.arch() == arch {
+	if tc.arch() == arch && tc.defines("__ELF__") {
 		return tc, nil
 	}
 	variable, triple := "CC_FOR_linux_"+arch, gen.Triples[arch]
@@ -55,8 +56,10 @@ func (tc *toolchain) toolchainFor(ctx context.Context, arch string) (*toolchain,
 	if err != nil {
 		return nil, err
 	}
-	candidates := [][]string{{triple + "-gcc"}, {"clang", "--target=" + triple}}
-	if named = withoutBlanks(named); len(named) > 0 {
+	candidates := [][]string{{triple + "-gcc"}, {"clang"}}
+	if named = withoutBlanks(named); tc.defines("__clang__") {
+		candidates, named = [][]string{tc.cc}, nil
+	} else if len(named) > 0 {
 		candidates = [][]string{named}
 	}
 	for _, cc := range candidates {
@@ -64,12 +67,16 @@ func (tc *toolchain) toolchainFor(ctx context.Context, arch string) (*toolchain,
 			continue
 		}
 		cross, err := tc.identify(ctx, cc, nil)
-		if err == nil && cross.arch() != arch {
-			err = fmt.Errorf("%s does not compile for %s", shellquote.Join(cc...), arch)
+		if err == nil && cross.defines("__clang__") {
+			cross, err = tc.identify(ctx, append(slices.Clone(cc), "--target="+triple), nil)
+		}
+		if err == nil && (cross.arch() != arch || !cross.defines("__ELF__")) {
+			err = fmt.Errorf("%s does not compile for linux/%s", shellquote.Join(cc...), arch)
 		}
 		return cross, err
 	}
-	return nil, fmt.Errorf("%w for %s: install %s-gcc or clang, or set %s", ErrNoCompiler, arch, triple, variable)
+	return nil, fmt.Errorf("%w for %s: install clang or %s-gcc (Debian's gcc-%s), or set %s",
+		ErrNoCompiler, arch, triple, strings.ReplaceAll(triple, "_", "-"), variable)
 }
 
 func (b *Builder) findCompiler() ([]string, error) {
@@ -146,4 +153,28 @@ func (tc *toolchain) probe(ctx context.Context, t simd.Target) error {
 		return fmt.Errorf("%w %v: %w", ErrTarget, t, err)
 	}
 	return err
+}
+
+func (tc *toolchain) family() string {
+	if tc.defines("__clang__") {
+		return "clang"
+	}
+	return "gcc"
+}
+
+// version names the compiler, with nothing of where it is installed or was built.
+func (tc *toolchain) version() string {
+	parts := map[string][3]string{"clang": {"__clang_major__", "__clang_minor__", "__clang_patchlevel__"}, "gcc": {"__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"}}[tc.family()]
+	return fmt.Sprintf("%s %s.%s.%s", tc.family(), tc.macros[parts[0]], tc.macros[parts[1]], tc.macros[parts[2]])
+}
+
+// builtinHeaders returns the directory of the compiler's own headers, such as immintrin.h.
+func (tc *toolchain) builtinHeaders(ctx context.Context) (string, error) {
+	command := append(slices.Clone(tc.cc), "-print-file-name=include")
+	tc.logCommand(command)
+	out, err := exec.CommandContext(ctx, command[0], command[1:]...).Output()
+	if err != nil {
+		return "", &CompileError{command, string(out), err}
+	}
+	return strings.TrimSpace(string(out)), nil
 }

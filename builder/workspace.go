@@ -1,13 +1,17 @@
 package builder
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/simdop/simdop/builder/internal/cache"
+	"github.com/simdop/simdop/builder/internal/cdecl"
 	"github.com/simdop/simdop/builder/internal/include"
+	"github.com/simdop/simdop/simd"
 )
 
 // A workspace is a compiler, and a directory for its output that holds our headers.
@@ -93,4 +97,36 @@ func (w *workspace) link(ctx context.Context, name string, flags, inputs []strin
 		args = append(args, "-shared", "-fPIC", "-Wl,-Bsymbolic", "-lm")
 	}
 	return w.invoke(ctx, args, source, file)
+}
+
+// A unit is one source, preprocessed.
+type unit struct {
+	cdecl.Unit
+	source, key string
+}
+
+func (w *workspace) preprocess(ctx context.Context, flags []string, source string) (unit, error) {
+	// The time of day must not change the key.
+	args := []string{"-w", "-U__DATE__", "-U__TIME__", "-U__TIMESTAMP__", cdecl.KeepExports, "-E", source}
+	text, err := w.invoke(ctx, slices.Concat(flags, args), nil, "unit.i")
+	// Nor must the name of the workspace, which is in the paths of our headers.
+	text = bytes.ReplaceAll(text, []byte(filepath.Base(w.dir)), nil)
+	return unit{cdecl.ScanPreprocessed(string(text)), source, cache.Digest(text)}, err
+}
+
+// compile returns the object of a source, within t and with no fused arithmetic.
+func (w *workspace) compile(ctx context.Context, t simd.Target, flags []string, source string) ([]byte, error) {
+	if err := w.checkExtensions(ctx, t, flags); err != nil {
+		return nil, err
+	}
+	fuses, err := w.fuses(ctx, t, flags, source)
+	if err != nil {
+		return nil, err
+	}
+	args := slices.Concat(flags, []string{"-c", source})
+	if fuses {
+		w.logFusion(source)
+		args = append(args, noVectorizer...)
+	}
+	return w.invoke(ctx, args, nil, "unit.o")
 }

@@ -15,6 +15,7 @@ const (
 	generatorModule = "adam/internal/kernel/_asm"
 	gorgoniaModule  = "adam/gorgonia"
 	benchModule     = "adam/bench"
+	callModule      = "builder/bench"
 )
 
 // Lint runs go vet, golangci-lint, the C compiler's warnings, ruff, mypy, shellcheck and actionlint.
@@ -31,14 +32,16 @@ func Lint(ctx context.Context) error {
 	check := func(dir string, env variables, command string) {
 		failures = append(failures, runIn(ctx, dir, env, strings.Fields(command)...))
 	}
-	for _, module := range []string{".", generatorModule, gorgoniaModule, benchModule} {
+	for _, module := range []string{".", generatorModule, gorgoniaModule, benchModule, callModule} {
 		// cgo's own C has unused parameters. The ops get every warning below.
 		env := variables{"CGO_CFLAGS": "-O2 -Wall -Wextra -Werror -Wno-unused-parameter", "GOLANGCI_LINT_CACHE": cache}
 		check(module, env, "go vet -tags=mage ./...")
 		check(module, env, "golangci-lint run --build-tags=mage")
 	}
-	for _, op := range []string{adamOp, "adam/examples/train/internal/matmul/c/matmul.c"} {
-		check(".", nil, "go run ./builder/cmd/simdop build --targets all -o "+outDir+"/lint "+op+" -- -Wall -Wextra -Werror")
+	// Given in CC, the warnings reach simdop's own C library too.
+	for _, op := range []string{adamOp, "adam/examples/train/internal/matmul/c/matmul.c", "builder/bench/c/dot.c"} {
+		env := variables{"CC": "clang -Wall -Wextra -Werror"}
+		check(".", env, "go run ./builder/cmd/simdop gen --asm --package lint -o "+outDir+"/_lint "+op)
 	}
 	check(".", nil, "ruff check .")
 	check(".", nil, "mypy --disallow-untyped-defs --ignore-missing-imports adam docs")

@@ -101,7 +101,8 @@ func Compare(ctx context.Context) error {
 // Generate rewrites the assembly and the packages of C ops.
 func Generate(ctx context.Context) error {
 	// A generated package would keep the macros and libraries of these.
-	return run(ctx, variables{"CFLAGS": "", "LDFLAGS": ""}, "go", "generate", "./...")
+	env := variables{"CFLAGS": "", "LDFLAGS": "", "CC": "gcc"}
+	return errors.Join(run(ctx, env, "go", "generate", "./..."), runIn(ctx, callModule, env, "go", "generate", "."))
 }
 
 // Clean removes what build has written.

@@ -11,6 +11,7 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-latest
+    container: buildpack-deps:bookworm # its gcc is the one that compiled the ops
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
@@ -18,7 +19,7 @@ jobs:
         with:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
-      - run: bash .ci/run
+      - run: git config --global --add safe.directory "$PWD" && bash .ci/run
 
   other:
     strategy:

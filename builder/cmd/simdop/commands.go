@@ -80,6 +80,7 @@ func (c buildCommand) Run(in *invocation) error {
 }
 
 type genCommand struct {
+	Asm     bool   `help:"Compile the op into Go assembly, so that the package needs no cgo."`
 	Targets string `default:"all" placeholder:"LIST" help:"Such as avx2,neon; by default all. scalar is always there."`
 	Package string `required:"" placeholder:"NAME" help:"The Go package's name."`
 	opArguments
@@ -89,6 +90,9 @@ func (c genCommand) Run(in *invocation) error {
 	targets, err := simd.ParseTargets(c.Targets)
 	if err != nil {
 		return err
+	}
+	if c.Asm {
+		return in.GenerateAsm(in.ctx, c.op(in), c.Output, c.Package, targets)
 	}
 	return in.Generate(in.ctx, c.op(in), c.Output, c.Package, targets)
 }

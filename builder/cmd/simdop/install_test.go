@@ -127,6 +127,7 @@ func TestGorgoniaModuleResolves(t *testing.T) {
 
 // The tutorial's sh blocks are run. Its other blocks are files, named in their first line.
 func TestTutorial(t *testing.T) {
+	testtool.Need(t, "clang")
 	u := newUser(t)
 	u.publishZips(".")
 	var script strings.Builder

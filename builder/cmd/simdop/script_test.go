@@ -36,7 +36,8 @@ func goEnv(t *testing.T, name string) string {
 // Each script runs in someone else's module, which requires this checkout.
 func TestScripts(t *testing.T) {
 	testtool.Need(t, "go", "gcc")
-	variables := []string{"BEST=" + simd.Best().String(), "DEFINE=" + simd.Best().Define(), "SIMDOP_MAX_TARGET=" + os.Getenv("SIMDOP_MAX_TARGET"), "GOPROXY=off"}
+	variables := []string{"BEST=" + simd.Best().String(), "DEFINE=" + simd.Best().Define(), "SIMDOP_MAX_TARGET=" + os.Getenv("SIMDOP_MAX_TARGET"), "GOPROXY=off",
+		"SIMDOP_REQUIRE_TOOLS=" + os.Getenv("SIMDOP_REQUIRE_TOOLS")}
 	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
 		variables = append(variables, name+"="+goEnv(t, name))
 	}

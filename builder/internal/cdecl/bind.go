@@ -2,6 +2,7 @@ package cdecl
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -25,6 +26,22 @@ type Type string
 
 // Go returns Go's name for t, which is empty for void.
 func (t Type) Go() string { return goTypes[string(t)] }
+
+// A Number is how a value is held in a register.
+type Number struct {
+	Size          int
+	Float, Signed bool
+}
+
+// Number describes t. Its Size is 0 for void.
+func (t Type) Number() Number {
+	name := t.Go()
+	bits, _ := strconv.Atoi(strings.TrimLeft(name, "abcdefghijklmnopqrstuvwxyz"))
+	if name == "int" {
+		bits = 64
+	}
+	return Number{bits / 8, strings.HasPrefix(name, "float"), strings.HasPrefix(name, "int")}
+}
 
 // A Func is a C function that Go can call safely.
 type Func struct {

@@ -25,7 +25,7 @@ type file struct {
 	included []*file // for each of Includes; nil for the system's
 }
 
-func (p *Package) readFiles() error {
+func (p *Cgo) readFiles() error {
 	for _, source := range p.Sources {
 		if _, err := p.add(source, false); err != nil {
 			return err
@@ -50,7 +50,7 @@ func (p *Package) readFiles() error {
 }
 
 // resolve searches as a compiler does. It leaves what it does not find to the compiler.
-func (p *Package) resolve(from *file, in cdecl.Include) (*file, error) {
+func (p *Cgo) resolve(from *file, in cdecl.Include) (*file, error) {
 	if in.Name == "" {
 		return nil, in.Errorf(`cannot follow an include that a macro names; write #include "name.h"`)
 	}
@@ -74,7 +74,7 @@ func (p *Package) resolve(from *file, in cdecl.Include) (*file, error) {
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-func (p *Package) add(path string, embedded bool) (*file, error) {
+func (p *Cgo) add(path string, embedded bool) (*file, error) {
 	f, read := &file{path: path, embedded: embedded}, include.FS.ReadFile
 	if !embedded {
 		f.info, _ = os.Stat(path)

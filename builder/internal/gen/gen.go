@@ -1,23 +1,15 @@
-// Package gen turns an op into the files of a Go package.
-//
-// Each source is copied to a header, and each target has a small C file that
-// turns on its instructions with a pragma and includes that header. So one cgo
-// package holds every variant, with no flag that a #cgo line would refuse.
+// Package gen turns an op into the files of a Go package, of one of two kinds: a
+// [Cgo] package holds the op's C, and an [Asm] package its compiled code.
 package gen
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"go/build"
 	"go/token"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"golang.org/x/mod/modfile"
 
 	"github.com/simdop/simdop/builder/internal/cdecl"
 	"github.com/simdop/simdop/simd"
@@ -25,7 +17,7 @@ import (
 
 // A Spec says what to generate.
 type Spec struct {
-	Dir, Package         string
+	Dir, Name            string
 	Sources, IncludeDirs []string
 	Targets              []simd.Target
 	Macros               []string // as -DNAME=VALUE and -UNAME
@@ -34,104 +26,46 @@ type Spec struct {
 	Logf                 func(format string, args ...any)
 }
 
-// A Package is an op that has been read and can be bound.
+// A Package is what both kinds have: the Go functions, their checks and their twins.
 type Package struct {
 	Spec
-	Prefix  string // of every symbol
-	Funcs   []function
-	files   []*file // sources first
-	Renamed []string
-	system  []string // headers that are included and not copied
+	Funcs []function
 }
 
-// Read reads the sources and all that they include.
-func Read(spec Spec) (*Package, error) {
-	if !token.IsIdentifier(spec.Package) || spec.Package == "_" {
-		return nil, fmt.Errorf("the package name %q is not a Go identifier", spec.Package)
+// Validate refuses a spec that no package can come of.
+func (s *Spec) Validate() error {
+	if !token.IsIdentifier(s.Name) || s.Name == "_" {
+		return fmt.Errorf("the package name %q is not a Go identifier", s.Name)
 	}
-	if spec.Dir == "" {
-		return nil, errors.New("the package's directory is empty; use . for the current one")
+	if s.Dir == "" {
+		return errors.New("the package's directory is empty; use . for the current one")
 	}
-	p := &Package{Spec: spec}
-	if err := p.readFiles(); err != nil {
-		return nil, err
-	}
-	if err := p.refuseSourcesInDir(); err != nil {
-		return nil, err
-	}
-	var exports []cdecl.Decl
-	var macros []string
-	for _, f := range p.files {
-		if !f.embedded {
-			exports, macros, p.Renamed = append(exports, f.Exports...), append(macros, f.Macros...), append(p.Renamed, f.Functions...)
-			// The guard against such instructions cannot tell the op's own from the vectorizer's.
-			p.NoVectorizer = p.NoVectorizer || strings.Contains(f.Text, "_fmaddsub_") || strings.Contains(f.Text, "_fmsubadd_")
-		}
-	}
-	if err := p.bind(cdecl.Distinct(exports)); err != nil {
-		return nil, err
-	}
-	// Every function that is not static gets a name for each target. A macro that
-	// opens a function looks like one.
-	p.Renamed = slices.DeleteFunc(p.Renamed, func(name string) bool { return slices.Contains(macros, name) })
-	for _, f := range p.Funcs {
-		p.Renamed = append(p.Renamed, f.Name)
-	}
-	slices.Sort(p.Renamed)
-	p.Renamed = slices.Compact(p.Renamed)
-	p.Prefix = fmt.Sprintf("simdop_%.6x", sha256.Sum256([]byte(p.identity())))
-	return p, nil
-}
-
-func (p *Package) refuseSourcesInDir() error {
-	dir, err := os.Stat(p.Dir)
-	if err != nil {
-		return nil // it is yet to be made
-	}
-	for _, f := range p.files {
-		parent, err := os.Stat(filepath.Dir(f.path))
-		if err != nil || f.embedded || !os.SameFile(dir, parent) || filepath.Ext(f.path) != ".c" {
-			continue
-		}
-		if compiled, _ := build.Default.MatchFile(p.Dir, filepath.Base(f.path)); compiled {
-			return fmt.Errorf("%s is in the package's directory, where cgo would compile it with no target; "+
-				"move it to a subdirectory, or start it with a line //go:build ignore and a blank one", f.path)
+	for _, source := range s.Sources {
+		if err := s.refuseInDir(source); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// identity is the import path, which no other package of a program has.
-func (p *Package) identity() string {
-	dir, _ := filepath.Abs(p.Dir)
-	for below := ""; ; dir, below = filepath.Dir(dir), path.Join(filepath.Base(dir), below) {
-		if mod, err := os.ReadFile(filepath.Join(dir, "go.mod")); err == nil {
-			return path.Join(modfile.ModulePath(mod), below)
-		}
-		if dir == filepath.Dir(dir) {
-			break
-		}
+func (s *Spec) refuseInDir(path string) error {
+	dir, _ := os.Stat(s.Dir) // it may be yet to be made
+	parent, _ := os.Stat(filepath.Dir(path))
+	if !os.SameFile(dir, parent) || filepath.Ext(path) != ".c" {
+		return nil
 	}
-	p.Logf("%s is in no module, so its symbols are named after its sources", p.Dir)
-	identity := p.Package
-	for _, f := range p.files {
-		identity += f.Text
+	if compiled, _ := build.Default.MatchFile(s.Dir, filepath.Base(path)); compiled {
+		return fmt.Errorf("%s is in the package's directory, where go build would take it for the package's own; "+
+			"move it to a subdirectory, or start it with a line //go:build ignore and a blank one", path)
 	}
-	return identity
+	return nil
 }
 
-// LinkFlags are those of the #cgo line, where a relative path starts from the package.
-func (p *Package) LinkFlags() (flags []string) {
-	for _, flag := range p.LDFlags {
-		if dir, ok := strings.CutPrefix(flag, "-L"); ok && !filepath.IsAbs(dir) {
-			flag = "-L${SRCDIR}/" + relativePath(p.Dir, dir)
-		}
-		if flag = filepath.ToSlash(flag); strings.Contains(flag, " ") {
-			flag = `"` + flag + `"`
-		}
-		flags = append(flags, flag)
-	}
-	return append(flags, "-lm")
+// HasSlices reports whether the cgo file needs package unsafe.
+func (p *Package) HasSlices() bool {
+	return slices.ContainsFunc(p.Funcs, func(f function) bool {
+		return slices.ContainsFunc(f.Params, func(p cdecl.Param) bool { return p.Bound != nil })
+	})
 }
 
 // relativePath returns the way from dir to path, with slashes.

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"embed"
-	"fmt"
 	"go/format"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/template"
 
@@ -57,77 +55,4 @@ func render(name string, data any) ([]byte, error) {
 	once, err := format.Source(text.Bytes())
 	twice, again := format.Source(once) // gofmt reflows some doc comments in two steps
 	return twice, cmp.Or(err, again)
-}
-
-// A variant is one source compiled for one target.
-type variant struct {
-	*Package
-	Target simd.Target
-	Header string
-	Trial  bool // it is for the builder to compile, and not to keep
-}
-
-var standardHeaders = strings.Fields("stddef.h stdint.h stdlib.h stdio.h string.h math.h")
-
-// System lists the headers that must be read before functions are renamed and
-// given a target: the standard ones that the op includes, and the intrinsics, which
-// a system header of someone else's may include too.
-func (v variant) System() []string {
-	headers := slices.DeleteFunc(slices.Clone(standardHeaders), func(name string) bool { return !slices.Contains(v.system, name) })
-	isForeign := func(name string) bool { return !slices.Contains(standardHeaders, name) }
-	if arch := v.Target.Arch(); arch != "" && slices.ContainsFunc(v.system, isForeign) {
-		headers = append(headers, intrinsicHeaders[arch])
-	}
-	return headers
-}
-
-// HasMath reports whether the op includes math.h.
-func (v variant) HasMath() bool { return slices.Contains(v.system, "math.h") }
-
-// DispatchFile is the C file that calls the variants.
-const DispatchFile = "simdop_dispatch.c"
-
-// VariantFiles names the C file of each source for t.
-func (p *Package) VariantFiles(t simd.Target) (names []string) {
-	for _, f := range p.files[:len(p.Sources)] {
-		names = append(names, fmt.Sprintf("%s-%v.c", strings.TrimSuffix(f.name, ".h"), t))
-	}
-	return names
-}
-
-// cFiles returns the C side of the package by name: as it is written, or for a trial.
-func (p *Package) cFiles(trial bool) (files map[string][]byte, err error) {
-	files = map[string][]byte{}
-	for _, f := range p.files {
-		if files[f.name] = f.copy(p.Dir); trial {
-			files[f.name] = f.copy("")
-		}
-	}
-	for _, t := range p.Targets {
-		for i, name := range p.VariantFiles(t) {
-			if files[name], err = render("variant.c", variant{p, t, p.files[i].name, trial}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	files[DispatchFile], err = render("dispatch.c", p)
-	return files, err
-}
-
-// allFiles returns every file that may be replaced, by name.
-func (p *Package) allFiles() (map[string][]byte, error) {
-	files, err := p.cFiles(false)
-	for _, name := range []string{"api.go", "checks.go", "cgo.go", "nocgo.go"} {
-		if err == nil {
-			files["simdop_"+name], err = render(name, p)
-		}
-	}
-	return files, err
-}
-
-// HasSlices reports whether the cgo file needs package unsafe.
-func (p *Package) HasSlices() bool {
-	return slices.ContainsFunc(p.Funcs, func(f function) bool {
-		return slices.ContainsFunc(f.Params, func(p cdecl.Param) bool { return p.Bound != nil })
-	})
 }

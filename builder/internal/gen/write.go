@@ -17,20 +17,18 @@ import (
 	"github.com/simdop/simdop/builder/internal/output"
 )
 
-// WriteC writes the C side of the package to dir, for a trial compilation.
-func (p *Package) WriteC(dir string) error {
-	files, err := p.cFiles(true)
-	for name, content := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), content, 0o666))
-	}
-	return err
-}
-
-// Write brings the package's directory up to date. It replaces no file of someone else's.
-func (p *Package) Write() error {
-	files, err := p.allFiles()
-	if err != nil {
-		return err
+// write adds what both kinds have to files, and makes them the package's. It removes
+// what gen wrote before, and replaces no file of someone else's. The twins run
+// under the build constraint twinsRun, and one that is yet to be written panics with needs.
+func (p *Package) write(files map[string][]byte, twinsRun, needs string) (err error) {
+	for _, name := range []string{"api.go", "checks.go", "twins.go"} {
+		data := struct {
+			*Package
+			Constraint string
+		}{p, twinsRun}
+		if files["simdop_"+name], err = render(name, data); err != nil {
+			return err
+		}
 	}
 	found, err := p.survey()
 	if err != nil {
@@ -38,12 +36,12 @@ func (p *Package) Write() error {
 	}
 	for _, f := range p.Funcs {
 		if declared, ok := found.funcs[f.Twin()]; !ok {
-			data := map[string]any{"Package": p.Package, "Func": f}
+			data := map[string]any{"Name": p.Name, "Func": f, "Needs": needs}
 			if files[strings.ToLower(f.GoName)+"_twin.go"], err = render("twin.go", data); err != nil {
 				return err
 			}
 		} else if declared != f.GoType() {
-			p.Logf("%s is a %s, and must now be a %s; until it is, the package needs cgo", f.Twin(), declared, f.GoType())
+			p.Logf("%s is a %s, and must now be a %s; until it is, the package does not build where its twins run", f.Twin(), declared, f.GoType())
 		}
 	}
 	for _, name := range found.ours {
@@ -74,7 +72,7 @@ func (p *Package) survey() (contents, error) {
 	}
 	for _, e := range entries {
 		name, ext := e.Name(), filepath.Ext(e.Name())
-		if e.IsDir() || ext != ".go" && ext != ".c" && ext != ".h" || strings.HasSuffix(name, "_test.go") {
+		if e.IsDir() || !slices.Contains([]string{".go", ".c", ".h", ".s"}, ext) || strings.HasSuffix(name, "_test.go") {
 			continue
 		}
 		text, err := os.ReadFile(filepath.Join(p.Dir, name))

@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed simdop
 var FS embed.FS
+
+// Freestanding has the directory freestanding: the C library of an op that stands alone.
+//
+//go:embed freestanding
+var Freestanding embed.FS

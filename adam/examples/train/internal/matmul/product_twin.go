@@ -1,6 +1,6 @@
 package matmul
 
-// productGo is what [Product] calls without cgo, once it has checked the lengths.
+// productGo is what [Product] calls where the C does not run, once it has checked the lengths.
 func productGo(rows, inner, cols int, a, b, c []float32) {
 	clear(c)
 	for i := range rows {

@@ -4,7 +4,7 @@ package matmul
 
 import "github.com/simdop/simdop/simd"
 
-// Target returns the variant in use. Without cgo the Go twins run, and it is [simd.Scalar].
+// Target returns the variant in use. Where the Go twins run, it is [simd.Scalar].
 func Target() simd.Target { return simdopTarget }
 
 // Product sets c to a times b. The matrices are stored by rows.

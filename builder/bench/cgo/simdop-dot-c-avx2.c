@@ -7,24 +7,23 @@
 #undef __AVX256__
 #undef __NEON__
 #undef __SCALAR__
-#define __AVX512__ 1
+#define __AVX256__ 1
 
 #include <stddef.h>
 #include <stdint.h>
 #include <immintrin.h>
 
 // Symbols differ by package and target.
-#define product simdop_99f4b8dc7421_avx512_product
-#define tile simdop_99f4b8dc7421_avx512_tile
+#define dot simdop_e7ddc4d3adf7_avx2_dot
 #define SIMDOP_EXPORT
 
 // A #cgo line can carry neither -ffp-contract=off nor a flag for one file alone.
 #ifdef __clang__
 #pragma clang fp contract(off)
-#pragma clang attribute push(__attribute__((target("avx,avx2,fma,f16c,avx512f,avx512cd,avx512bw,avx512dq,avx512vl"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx,avx2,fma,f16c"))), apply_to = function)
 #else
 #pragma GCC optimize("fp-contract=off", "no-math-errno")
-#pragma GCC target("avx,avx2,fma,f16c,avx512f,avx512cd,avx512bw,avx512dq,avx512vl")
+#pragma GCC target("avx,avx2,fma,f16c")
 // gcc's vectorizer fuses a complex product even so, and the targets' bits would differ.
 // If it does that here, the assembler stops it.
 __asm__(".irp op, vfmaddsub, vfmsubadd\n.irp form, 132ps, 213ps, 231ps, 132pd, 213pd, 231pd\n.macro \\op\\form operands:vararg\n"
@@ -54,18 +53,8 @@ __asm__(".irp op, vfmaddsub, vfmsubadd\n.irp form, 132ps, 213ps, 231ps, 132pd, 2
 #define __FMA__ 1
 #undef __F16C__
 #define __F16C__ 1
-#undef __AVX512F__
-#define __AVX512F__ 1
-#undef __AVX512CD__
-#define __AVX512CD__ 1
-#undef __AVX512BW__
-#define __AVX512BW__ 1
-#undef __AVX512DQ__
-#define __AVX512DQ__ 1
-#undef __AVX512VL__
-#define __AVX512VL__ 1
 
-#include "simdop-matmul-c.h"
+#include "simdop-dot-c.h"
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -2,12 +2,12 @@
 
 //go:build !cgo
 
-package matmul
+package cgo
 
 import "github.com/simdop/simdop/simd"
 
 const simdopTarget = simd.Scalar
 
-func simdopCallProduct(rows, inner, cols int, a, b, c []float32) {
-	productGo(rows, inner, cols, a, b, c)
+func simdopCallDot(n int, a, b []float32) float32 {
+	return dotGo(a, b)
 }

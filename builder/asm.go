@@ -1,0 +1,189 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/simdop/simdop/builder/internal/gen"
+	"github.com/simdop/simdop/builder/internal/include"
+	"github.com/simdop/simdop/builder/internal/link"
+	"github.com/simdop/simdop/simd"
+)
+
+// GenerateAsm is [Builder.Generate] for programs without cgo. The package holds the
+// compiled variants as Go assembly, for amd64 and arm64 on any operating system, and its
+// users need no C compiler. Its twins run on other architectures, and under -tags purego.
+//
+// It has assembly for each architecture of one of targets, and for both if only
+// [simd.Scalar] is given. Where CC does not compile for one, GenerateAsm takes
+// $CC_FOR_linux_<GOARCH>, or else a cross gcc, or else clang.
+//
+// The op must stand alone: with no library but a few functions of math.h and string.h,
+// no global that can be written, and a stack whose size is known. What breaks that is
+// refused by name, and nothing is written. The same op and compilers give the same files.
+func (b *Builder) GenerateAsm(ctx context.Context, op Op, dir, pkg string, targets []simd.Target) error {
+	return prefix(b.generateAsm(ctx, op, dir, pkg, targets))
+}
+
+func (b *Builder) generateAsm(ctx context.Context, op Op, dir, pkg string, targets []simd.Target) error {
+	_, spec, err := b.specify(op, dir, pkg, targets, carryToAsm)
+	if err != nil {
+		return err
+	}
+	tc, err := b.toolchain(ctx, nil)
+	if err != nil {
+		return err
+	}
+	var archs []gen.Arch
+	var compilers []*toolchain
+	for _, arch := range architectures(spec.Targets) {
+		compiler, err := tc.toolchainFor(ctx, arch)
+		if err != nil {
+			return err
+		}
+		b.logf("compiling for %s with %s", arch, strings.Join(compiler.cc, " "))
+		a := gen.Arch{Arch: arch, Compiler: compiler.version()}
+		for _, t := range spec.Targets {
+			if compiler.hasArchOf(t) {
+				a.Variants = append(a.Variants, gen.Variant{Target: t})
+			}
+		}
+		archs, compilers = append(archs, a), append(compilers, compiler)
+	}
+	if err := compileVariants(ctx, &spec, archs, compilers); err != nil {
+		return err
+	}
+	p, err := gen.NewAsm(spec, archs)
+	if err != nil {
+		return err
+	}
+	return p.Write()
+}
+
+func architectures(targets []simd.Target) (archs []string) {
+	for _, t := range targets {
+		if t.Arch() != "" && !slices.Contains(archs, t.Arch()) {
+			archs = append(archs, t.Arch())
+		}
+	}
+	if archs == nil {
+		return architectures(simd.All())
+	}
+	return archs
+}
+
+// carryToAsm is carry for an op that is compiled here, and linked with nothing.
+func carryToAsm(spec *gen.Spec, o option) (kept bool, err error) {
+	text := strings.Join(o.args, "")
+	switch {
+	case o.link || cgoLinks.MatchString(text):
+		return false, fmt.Errorf("%w %s: an op for --asm links no library; add its sources to the op, or generate without --asm", ErrFlag, o)
+	case strings.HasPrefix(text, "-f") && !o.fromEnv:
+		spec.CFlags = append(spec.CFlags, text)
+		return true, nil
+	}
+	if kept, err = carry(spec, o); err != nil && !strings.HasPrefix(text, "-D") {
+		err = fmt.Errorf("%w %s: an op for --asm is compiled for every target, and takes only -I, -D, -U, -O, -W, -f and -std", ErrFlag, o)
+	}
+	return kept, err
+}
+
+// compileVariants fills in the variants of each architecture, several at a time. The
+// error is that of the first that fails, whichever ends first.
+func compileVariants(ctx context.Context, spec *gen.Spec, archs []gen.Arch, compilers []*toolchain) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	var failures []*error
+	for i, a := range archs {
+		for k := range a.Variants {
+			v, failure := &a.Variants[k], new(error)
+			failures = append(failures, failure)
+			group.Go(func() error {
+				if err := compilers[i].inWorkspace(func(w *workspace) error { return w.compileAlone(ctx, spec, v) }); err != nil {
+					*failure = fmt.Errorf("for %v on %s: %w", v.Target, a.Arch, err)
+				}
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // each has its own error
+	for _, failure := range failures {
+		if *failure != nil {
+			return *failure
+		}
+	}
+	return nil
+}
+
+// aloneFlags make code that package link can take apart, and that runs on a Go stack.
+// They come after the user's, and so win.
+var aloneFlags = map[string]string{
+	"": "-ffreestanding -funsigned-char -fPIE -fno-common -fno-lto -g0 -ffunction-sections -fdata-sections -fstack-usage " +
+		"-fno-jump-tables -fno-stack-protector -fno-stack-clash-protection -fno-asynchronous-unwind-tables -fno-unwind-tables",
+	"amd64": "-mno-red-zone -fcf-protection=none",
+	// Go aligns no code to a page, which the tiny model does not need. x18 is the system's, and x28 is Go's.
+	"arm64": fmt.Sprint("-mcmodel=tiny -mbranch-protection=none -mno-outline-atomics -ffixed-x18 -ffixed-x28 -ffixed-x", link.StackRegister),
+	"gcc":   "-fno-reorder-blocks-and-partition",
+	// Arguments that clang pushes are missing from the frame size that it reports. And a
+	// table that it has rewritten has lost the name by which an error could point to it.
+	"clang": "-mllvm -no-x86-call-frame-opt -fkeep-static-consts",
+}
+
+// compileAlone compiles the op's sources, and simdop's own C library, for one target.
+func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Variant) error {
+	builtin, err := w.builtinHeaders(ctx)
+	if err = errors.Join(err, os.CopyFS(w.dir, include.Freestanding)); err != nil {
+		return err
+	}
+	target, err := flagsFor(v.Target, nil, nil)
+	if err != nil {
+		return err
+	}
+	own := slices.Concat(strings.Fields(aloneFlags[""]+" "+aloneFlags[w.arch()]+" "+aloneFlags[w.family()]), []string{gen.Baselines[w.arch()],
+		"-nostdinc", "-I" + w.dir, "-isystem", builtin, "-isystem", w.path("freestanding"), "-include", w.path("freestanding/prelude.h")})
+	users := slices.Concat(spec.Macros, spec.CFlags, []string{"-Werror=implicit-function-declaration"})
+	for _, dir := range spec.IncludeDirs {
+		users = append(users, "-I"+dir)
+	}
+	if spec.NoVectorizer && w.family() == "gcc" {
+		users = append(users, noVectorizer...)
+	}
+	for _, source := range spec.Sources {
+		flags := slices.Concat(target, users, own, []string{"-fmacro-prefix-map=" + filepath.Dir(source) + "/="})
+		u, err := w.preprocess(ctx, flags, source)
+		if err != nil {
+			return fmt.Errorf("%w\nAn op for --asm has the compiler's own headers, simdop's, its own, and a small math.h and string.h", err)
+		}
+		object, err := w.compile(ctx, v.Target, flags, source)
+		if v.Exports = append(v.Exports, u.Exports...); err != nil {
+			return err
+		}
+		if err := w.keep(v, object); err != nil {
+			return err
+		}
+	}
+	// gcc must not turn the loop in memset into a call of memset.
+	runtimeFlags := map[string][]string{"gcc": {"-fno-tree-loop-distribute-patterns"}}[w.family()]
+	object, err := w.invoke(ctx, slices.Concat(target, own, runtimeFlags, []string{"-O2", "-c", w.path("freestanding/runtime.c")}), nil, "unit.o")
+	if err != nil {
+		return err
+	}
+	return w.keep(v, object)
+}
+
+// keep adds the object that has just been compiled to v.
+func (w *workspace) keep(v *gen.Variant, object []byte) error {
+	usage, _ := os.ReadFile(w.path("unit.su")) // there is none for a source with no functions
+	_ = os.Remove(w.path("unit.su"))
+	o, err := link.Read(object, usage)
+	v.Objects = append(v.Objects, o)
+	return err
+}

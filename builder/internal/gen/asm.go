@@ -1,0 +1,184 @@
+package gen
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/simdop/simdop/builder/internal/cdecl"
+	"github.com/simdop/simdop/builder/internal/link"
+	"github.com/simdop/simdop/simd"
+)
+
+// An Asm package holds the op's compiled code as Go assembly: for each function an
+// image per target, and a trampoline that calls the one that Go has picked.
+type Asm struct {
+	Package
+	archs []Arch
+}
+
+// An Arch is an op compiled for one architecture.
+type Arch struct {
+	Arch     string
+	Compiler string // its name and version
+	Variants []Variant
+}
+
+// A Variant is an op compiled for one target.
+type Variant struct {
+	Target  simd.Target
+	Objects []*link.Object
+	Exports []cdecl.Decl
+}
+
+// NewAsm binds the functions that the variants export.
+func NewAsm(spec Spec, archs []Arch) (*Asm, error) {
+	var exports []cdecl.Decl
+	for _, a := range archs {
+		for _, v := range a.Variants {
+			exports = append(exports, v.Exports...)
+		}
+	}
+	p := &Asm{Package{Spec: spec}, archs}
+	return p, p.bind(cdecl.Distinct(exports))
+}
+
+// Write links each function, and brings the package's directory up to date.
+func (p *Asm) Write() (err error) {
+	files := map[string][]byte{}
+	var names []string
+	for _, a := range p.archs {
+		data := struct {
+			*Package
+			Arch     string
+			Variants []Variant
+		}{&p.Package, a.Arch, a.Variants}
+		if files["simdop_"+a.Arch+".go"], err = render("asm.go", data); err != nil {
+			return err
+		}
+		if files["simdop_"+a.Arch+".s"], err = p.assembly(a); err != nil {
+			return err
+		}
+		names = append(names, a.Arch)
+	}
+	return p.write(files, "purego || !("+strings.Join(names, " || ")+")", "needs assembly: build for "+strings.Join(names, " or ")+" without -tags purego")
+}
+
+// An assembler writes the file of one architecture.
+type assembler struct {
+	strings.Builder
+	architecture
+}
+
+// An architecture is how Go calls C on it.
+type architecture struct {
+	preamble string
+	flags    string // of each TEXT
+
+	// frame returns the size of the frame that f's trampoline and images have while C runs.
+	frame      func(f function, stack int) int
+	trampoline func(w *assembler, f function, frame int)
+	directives []directive // largest first
+}
+
+// A directive puts so many bytes into code.
+type directive struct {
+	name string
+	size int
+}
+
+var architectures = map[string]architecture{"amd64": amd64, "arm64": arm64}
+
+func (w *assembler) line(format string, args ...any) { fmt.Fprintf(w, "\t"+format+"\n", args...) }
+
+func (p *Asm) assembly(a Arch) ([]byte, error) {
+	w := &assembler{architecture: architectures[a.Arch]}
+	fmt.Fprintf(w, "%s\n\n//go:build !purego\n\n#include \"funcdata.h\"\n#include \"textflag.h\"\n\n", mark)
+	fmt.Fprintf(w, "// Source:   %s\n// Compiler: %s\n// Command:  %s\n%s", oneLine(p.fromDir(p.Sources)...), oneLineText(a.Compiler), oneLine(p.command()...), w.preamble)
+	for _, f := range p.Funcs {
+		images, stack := make([]*link.Image, len(a.Variants)), 0
+		for i, v := range a.Variants {
+			var err error
+			if images[i], err = link.Link(v.Objects, f.Name); err != nil {
+				return nil, f.Errorf("for %v on %s: %v", v.Target, a.Arch, err)
+			}
+			stack = max(stack, images[i].Stack)
+		}
+		frame := w.frame(f, stack)
+		fmt.Fprintf(w, "\n// %s;\n// It takes at most %d bytes of stack.\n", oneLineText(f.String()), stack)
+		w.trampoline(w, f, frame)
+		w.WriteString("\n")
+		for i, v := range a.Variants {
+			fmt.Fprintf(w, "DATA ·simdopEntries%s+%d(SB)/8, $·simdop%[1]s_%[3]v+%d(SB)\n", f.GoName, 8*i, v.Target, start(images[i])+images[i].Entry)
+		}
+		fmt.Fprintf(w, "GLOBL ·simdopEntries%s(SB), NOPTR, $%d\n", f.GoName, 8*len(images))
+		for i, v := range a.Variants {
+			w.image(fmt.Sprintf("simdop%s_%v", f.GoName, v.Target), images[i], frame)
+		}
+	}
+	return []byte(w.String()), nil
+}
+
+// start is where an image's bytes begin in its symbol: after the prologue that Go's
+// assembler writes, which is shorter than 128 bytes and never runs.
+func start(image *link.Image) int { return max(image.Align, 128) }
+
+// image declares the trampoline's frame as its own. So Go's runtime, which goes by
+// those declarations, finds the Go caller from any instruction of it.
+func (w *assembler) image(name string, image *link.Image, frame int) {
+	fmt.Fprintf(w, "\nTEXT ·%s(SB), %s, $%d-0\n", name, w.flags, frame)
+	w.line("NO_LOCAL_POINTERS")
+	w.line("PCALIGN $%d", start(image))
+	for _, l := range image.Lines {
+		if l.Label != "" {
+			w.line("// %s:", oneLineText(l.Label))
+		}
+		var parts []string
+		rest := l.Bytes
+		for _, d := range w.directives {
+			for ; len(rest) >= d.size; rest = rest[d.size:] {
+				value := slices.Clone(rest[:d.size])
+				slices.Reverse(value)
+				parts = append(parts, fmt.Sprintf("%s $0x%x", d.name, value))
+			}
+		}
+		w.line("%s", strings.TrimSpace(fmt.Sprintf("%-*s // %#04x %s", 12*len(w.directives), strings.Join(parts, "; "), l.Offset, l.Text)))
+	}
+}
+
+// fromDir returns paths as seen from the package's directory.
+func (s *Spec) fromDir(paths []string) (relative []string) {
+	for _, path := range paths {
+		relative = append(relative, relativePath(s.Dir, filepath.FromSlash(path)))
+	}
+	return relative
+}
+
+// command is one that makes this package, in its directory.
+func (p *Asm) command() []string {
+	var targets, extra []string
+	for _, t := range p.Targets {
+		targets = append(targets, t.String())
+	}
+	for _, dir := range p.fromDir(p.IncludeDirs) {
+		extra = append(extra, "-I"+dir)
+	}
+	if extra = slices.Concat(extra, p.Macros, p.CFlags); len(extra) > 0 {
+		extra = slices.Insert(extra, 0, "--")
+	}
+	return slices.Concat([]string{"simdop", "gen", "--asm", "--targets", strings.Join(targets, ","), "-o", ".", "--package", p.Name}, p.fromDir(p.Sources), extra)
+}
+
+func oneLine(words ...string) string { return oneLineText(shellquote.Join(words...)) }
+
+// oneLineText keeps a user's text inside its comment.
+func oneLineText(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
