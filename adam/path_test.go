@@ -7,6 +7,7 @@ import (
 	"path"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -64,12 +65,12 @@ func TestOptimizerRunsItsTarget(t *testing.T) {
 		"float32": unreadable[float32](t), "float64": unreadable[float64](t),
 		"bfloat16": unreadable[half.BFloat16](t), "float16": unreadable[half.Float16](t),
 	}
-	for _, asked := range append(simd.All(), simd.Auto) {
+	for _, asked := range append(slices.Concat(simd.All(), simd.Tiers()), simd.Auto) {
 		t.Run(asked.String(), func(t *testing.T) {
 			if err := asked.Check(); err != nil {
 				t.Skip(err)
 			}
-			target, normCode := asked, "Go"
+			target, normCode := asked.Parent(), "Go"
 			if asked == simd.Auto {
 				target = simd.Best()
 			}

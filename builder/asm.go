@@ -147,7 +147,7 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 	if err != nil {
 		return err
 	}
-	own := slices.Concat(strings.Fields(aloneFlags[""]+" "+aloneFlags[w.arch()]+" "+aloneFlags[w.family()]), []string{gen.Baselines[w.arch()],
+	own := slices.Concat(strings.Fields(aloneFlags[""]+" "+aloneFlags[w.arch()]+" "+aloneFlags[w.family()]), []string{gen.March(w.arch(), v.Target),
 		"-nostdinc", "-I" + w.dir, "-isystem", builtin, "-isystem", w.path("freestanding"), "-include", w.path("freestanding/prelude.h")})
 	users := slices.Concat(spec.Macros, spec.CFlags, []string{"-Werror=implicit-function-declaration"})
 	for _, dir := range spec.IncludeDirs {

@@ -41,7 +41,7 @@ func (tc *toolchain) check(ctx context.Context, p *gen.Cgo) error {
 
 // cgoFlags are those that go build gives p's C files.
 func (w *workspace) cgoFlags(p *gen.Cgo) []string {
-	return slices.Concat(w.machine, w.baseline(), []string{"-O3", "-fPIC", "-Werror=implicit-function-declaration"}, p.CFlags)
+	return slices.Concat(w.machine, w.baseline(simd.Scalar), []string{"-O3", "-fPIC", "-Werror=implicit-function-declaration"}, p.CFlags)
 }
 
 // compileVariant returns the paths of the objects of one target.

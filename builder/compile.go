@@ -36,7 +36,7 @@ func newCompilation(w *workspace, j *job, t simd.Target, store cache.Cache) (*co
 	if err != nil {
 		return nil, err
 	}
-	c := &compilation{workspace: w, job: j, target: t, flags: slices.Concat(flags, w.baseline()), linkFlags: argsOf(j.options, func(o option) bool { return o.link })}
+	c := &compilation{workspace: w, job: j, target: t, flags: slices.Concat(flags, w.baseline(t)), linkFlags: argsOf(j.options, func(o option) bool { return o.link })}
 	if w.librarySuffix() == ".so" {
 		c.flags = append(c.flags, "-fPIC")
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/simdop/simdop/builder/internal/gen"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -57,16 +58,21 @@ func flagsFor(t simd.Target, options []option, keep func(option) bool) ([]string
 	if t == simd.Auto {
 		t = simd.Best()
 	}
-	if !slices.Contains(simd.All(), t) {
+	if !slices.Contains(gen.Known(), t) {
 		return nil, fmt.Errorf("%w %v", simd.ErrUnknownTarget, t)
 	}
 	flags := slices.Clone(baseFlags)
 	for _, feature := range t.Features() {
 		flags = append(flags, "-m"+feature)
 	}
-	flags = append(flags, t.Define())
+	if t == simd.NEONDot {
+		flags = append(flags, gen.March(t.Arch(), t))
+	}
+	if flags = append(flags, t.Define()); t.Parent() != t {
+		flags = append(flags, "-D"+gen.TierMacro(t))
+	}
 	for _, o := range options {
-		if text := strings.Join(o.args, ""); text == t.Define() || text == t.Define()+"=1" {
+		if text := strings.Join(o.args, ""); slices.Contains([]string{t.Define(), "-D" + gen.TierMacro(t)}, strings.TrimSuffix(text, "=1")) {
 			continue
 		}
 		if why := conflict(t, o); why != "" {
@@ -75,7 +81,7 @@ func flagsFor(t simd.Target, options []option, keep func(option) bool) ([]string
 			}
 			return nil, fmt.Errorf("%w %s: it conflicts with the target %v, %s", ErrFlag, o, t, why)
 		}
-		if cpu, ok := o.cpu(); keep(o) && (!ok || cpuClass[cpu] == simd.Scalar) {
+		if cpu, ok := o.cpu(); keep(o) && (!ok || cpuClass[cpu] == simd.Scalar && t != simd.NEONDot) {
 			flags = append(flags, o.args...)
 		}
 	}

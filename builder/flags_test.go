@@ -52,8 +52,11 @@ func wantError(t *testing.T, err, kind error, words ...string) {
 func TestFlagsOfEachTarget(t *testing.T) {
 	const base, avx2 = "-O3 -ffp-contract=off -fno-math-errno ", "-mavx -mavx2 -mfma -mf16c "
 	for target, want := range map[simd.Target]string{
-		simd.Scalar: base + "-D__SCALAR__",
-		simd.NEON:   base + "-D__NEON__",
+		simd.Scalar:  base + "-D__SCALAR__",
+		simd.NEON:    base + "-D__NEON__",
+		simd.NEONDot: base + "-march=armv8.2-a+dotprod -D__NEON__ -DSIMDOP_NEONDOT",
+		simd.AVX512ICL: base + avx2 + "-mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl " +
+			"-mavx512vnni -mavx512vbmi -mavx512vbmi2 -mavx512vpopcntdq -mavx512bitalg -mbmi -mbmi2 -D__AVX512__ -DSIMDOP_AVX512ICL",
 		simd.AVX2:   base + avx2 + "-D__AVX256__",
 		simd.AVX512: base + avx2 + "-mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl -D__AVX512__",
 	} {
@@ -85,7 +88,7 @@ func TestConflictingFlagsAreNamed(t *testing.T) {
 	for target, flags := range map[simd.Target][]string{
 		simd.Scalar: {"-march=native", "-march=x86-64-v2", "-D__AVX512__", "-D __AVX256__=1", "-Wp,-D__NEON__", "-U__SCALAR__", "-mavx2", "-msse4.1"},
 		simd.AVX2:   {"-march=x86-64-v4", "-mavx512f", "-mno-fma", "-mno-sse4.2", "-D__SCALAR__"},
-		simd.AVX512: {"-march=native", "-mno-avx", "-mavx512vnni"},
+		simd.AVX512: {"-march=native", "-mno-avx", "-mavx512vnni", "-DSIMDOP_AVX512ICL"},
 		simd.NEON:   {"-mcpu=native", "-march=armv9-a", "-mavx"},
 	} {
 		for _, f := range flags {

@@ -16,8 +16,8 @@ import (
 
 // Generate writes to dir a cgo package named pkg, with a length-checked function
 // for each of op's that is marked SIMDOP_EXPORT. The package builds with plain
-// go build, and picks the best of targets at run time. No targets means all of
-// them, and [simd.Scalar] is always there.
+// go build, and picks the best of targets at run time. No targets means
+// [simd.All], and [simd.Scalar] is always there.
 //
 // The output is the same on every run. Generate replaces only files that it has
 // written, and writes nothing unless the variants compile. It logs those that it
@@ -76,16 +76,19 @@ func (b *Builder) specify(op Op, dir, pkg string, targets []simd.Target, carry f
 
 // variants returns the targets of a package, in the order of the table.
 func variants(targets []simd.Target) ([]simd.Target, error) {
+	if len(targets) == 0 {
+		return simd.All(), nil
+	}
 	wanted := map[simd.Target]bool{simd.Scalar: true}
 	for _, t := range targets {
 		if t == simd.Auto {
 			t = simd.Best()
 		}
-		if wanted[t] = true; !slices.Contains(simd.All(), t) {
+		if wanted[t] = true; !slices.Contains(gen.Known(), t) {
 			return nil, fmt.Errorf("%w %v", simd.ErrUnknownTarget, t)
 		}
 	}
-	return slices.DeleteFunc(simd.All(), func(t simd.Target) bool { return len(targets) > 0 && !wanted[t] }), nil
+	return slices.DeleteFunc(gen.Known(), func(t simd.Target) bool { return !wanted[t] }), nil
 }
 
 // What the go command allows on a #cgo line and suits every target; see

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -40,8 +41,8 @@ func (o option) cpu() (string, bool) {
 // conflict says why o cannot go with t, if it cannot.
 func conflict(t simd.Target, o option) string {
 	const tooMuch = "whose CPUs may lack what it turns on; remove it"
-	for _, other := range simd.All() {
-		macro := strings.TrimPrefix(other.Define(), "-D")
+	for _, other := range gen.Known() {
+		macro := cmp.Or(gen.TierMacro(other), strings.TrimPrefix(other.Define(), "-D"))
 		if strings.Contains(o.String(), macro) && regexp.MustCompile(`(^|[ ,])-[DU][ ,]*`+macro+`\b`).MatchString(o.String()) {
 			return "which sets the one SIMD define itself; remove it"
 		}
@@ -82,7 +83,8 @@ func (m macros) beyond(t simd.Target) (extensions []string) {
 			extensions = append(extensions, x86)
 		}
 		// Every CPU that runs macOS on arm64 has what Apple's compiler assumes.
-		if arm, ok := strings.CutPrefix(macro, "__ARM_FEATURE_"); ok && m.defines("__aarch64__") && !m.defines("__APPLE__") && armExtension.MatchString(arm) {
+		if arm, ok := strings.CutPrefix(macro, "__ARM_FEATURE_"); ok && m.defines("__aarch64__") && !m.defines("__APPLE__") && armExtension.MatchString(arm) &&
+			!slices.Contains(gen.Extensions(t), strings.ToLower(arm)) {
 			extensions = append(extensions, strings.ToLower(arm))
 		}
 	}
@@ -92,11 +94,11 @@ func (m macros) beyond(t simd.Target) (extensions []string) {
 
 // baseline returns the flag, if one is needed, that takes back the CPU that the
 // compiler assumes by default or is given in CC.
-func (tc *toolchain) baseline() []string {
+func (tc *toolchain) baseline(t simd.Target) []string {
 	if len(tc.beyond(simd.Scalar)) == 0 {
 		return nil
 	}
-	return []string{gen.Baselines[tc.arch()]}
+	return []string{gen.March(tc.arch(), t)}
 }
 
 // checkExtensions asks the compiler what flags turn on, and refuses what t lacks.

@@ -35,7 +35,7 @@ type TargetReport struct {
 	Compiles bool   `json:"compiles"`
 }
 
-// Report looks at the CPU, and tries the compiler on each target. It fails only
+// Report looks at the CPU, and tries the compiler on each target and then each tier. It fails only
 // when ctx ends: a missing or broken compiler is part of the report.
 func (b *Builder) Report(ctx context.Context) (Report, error) {
 	cpu := simd.Host()
@@ -53,9 +53,10 @@ func (b *Builder) Report(ctx context.Context) (Report, error) {
 	} else {
 		r.Compiler = fmt.Sprintf("%s (%s)", shellquote.Join(tc.cc...), strings.Trim(tc.macros["__VERSION__"], `"`))
 	}
-	r.Targets = make([]TargetReport, len(simd.All()))
+	targets := append(simd.All(), simd.Tiers()...)
+	r.Targets = make([]TargetReport, len(targets))
 	var probes sync.WaitGroup
-	for i, t := range simd.All() {
+	for i, t := range targets {
 		r.Targets[i] = TargetReport{Name: t.String(), Define: t.Define(), Usable: true}
 		if why, ok := errors.AsType[unusable](t.Check()); ok {
 			r.Targets[i].Usable, r.Targets[i].Reason = false, why.Reason()

@@ -29,7 +29,8 @@ func (e *unsupportedError) Reason() string { return e.reason }
 
 // A verdict says which targets one machine may run.
 type verdict struct {
-	supported []Target // best first
+	usable    []Target // best first
+	supported []Target // those that are no tier
 	ruledOut  map[Target]error
 	limit     Target // Auto if there is none
 	warning   string
@@ -59,7 +60,9 @@ func decide(arch string, has func(feature) bool, limit string) verdict {
 		case aboveLimit:
 			reason = fmt.Sprintf("%s is %s", capVariable, limit)
 		default:
-			v.supported = append(v.supported, r.target)
+			if v.usable = append(v.usable, r.target); !r.isTier() {
+				v.supported = append(v.supported, r.target)
+			}
 			continue
 		}
 		v.ruledOut[r.target] = &unsupportedError{r.name, reason}
@@ -88,16 +91,16 @@ func Supported() []Target { return slices.Clone(host().supported) }
 func Pick(among ...Target) Target { return host().pick(among) }
 
 func (v verdict) pick(among []Target) Target {
-	for i, t := range v.supported {
-		if slices.Contains(among, t) || i == 0 && slices.Contains(among, Auto) {
+	for _, t := range v.usable {
+		if slices.Contains(among, t) || t == v.supported[0] && slices.Contains(among, Auto) {
 			return t
 		}
 	}
 	return Scalar
 }
 
-// Check returns nil if t is [Auto] or one of [Supported], and otherwise an
-// error naming what rules it out.
+// Check returns nil if t is [Auto], one of [Supported] or a tier that may run here, and
+// otherwise an error naming what rules it out.
 func (t Target) Check() error {
 	r, ok := t.row()
 	if !ok {

@@ -15,7 +15,7 @@ var ErrUnknownTarget = errors.New("unknown target")
 // white space, in any letter case. Order is kept and repeats drop out.
 //
 // The names "auto" and "native" mean [Best], as does an empty list; "all" means
-// every target of every architecture. The result never holds [Auto], and may
+// [All], and so no tier. The result never holds [Auto], and may
 // hold targets that this CPU cannot run.
 func ParseTargets(list string) ([]Target, error) {
 	var targets []Target

@@ -59,13 +59,37 @@ func TestAnyMissingFeatureGivesTheNextTargetDown(t *testing.T) {
 }
 
 func TestEachFeatureReadsItsOwnFlag(t *testing.T) {
-	flags := reflect.ValueOf(&cpu.X86).Elem()
 	for _, r := range table {
+		flags := reflect.ValueOf(map[bool]any{true: &cpu.X86, false: &cpu.ARM64}[r.arch == "amd64"]).Elem()
 		for _, f := range r.needs {
 			if flags.FieldByName("Has"+strings.ToUpper(f.name)).Addr().Interface() != f.present {
 				t.Errorf("%s reads another flag for %s", r.name, f.name)
 			}
 		}
+	}
+}
+
+func TestATierNeedsEachOfItsFeatures(t *testing.T) {
+	for tier, features := range map[Target]string{
+		AVX512ICL: "avx512vnni avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg bmi1 bmi2", NEONDot: "asimddp asimdrdm atomics crc32",
+	} {
+		both := []Target{tier.Parent(), tier}
+		if v := decide(tier.Arch(), allBut(), ""); v.pick(both) != tier || v.supported[0] != tier.Parent() || tier.Define() != tier.Parent().Define() {
+			t.Errorf("with every feature, %v is picked and %v are supported", v.pick(both), v.supported)
+		}
+		for missing := range strings.FieldsSeq(features) {
+			if v := decide(tier.Arch(), allBut(missing), ""); v.pick(both) != tier.Parent() || !strings.Contains(v.ruledOut[tier].Error(), missing+" is missing") {
+				t.Errorf("without %s: got %v and %v", missing, v.pick(both), v.ruledOut[tier])
+			}
+		}
+	}
+	for _, missing := range slices.Concat(forAVX2, forAVX512) {
+		if decide("amd64", allBut(missing), "").ruledOut[AVX512ICL] == nil {
+			t.Errorf("avx512icl may run without %s", missing)
+		}
+	}
+	if got := fmt.Sprint(Tiers(), AVX512ICL.Parent(), NEONDot.Parent(), AVX2.Parent(), Auto.Parent(), NEONDot.Features()); got != "[avx512icl neondot] avx512 neon avx2 auto []" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -79,6 +103,10 @@ func TestPick(t *testing.T) {
 		{"", []Target{AVX2, Scalar}, AVX2},
 		{"", []Target{NEON, 99}, Scalar},
 		{"", nil, Scalar},
+		{"", []Target{AVX512, AVX512ICL}, AVX512ICL},
+		{"", []Target{Auto}, AVX512},
+		{"avx512icl", []Target{AVX512ICL}, AVX512ICL},
+		{"avx512", []Target{AVX2, AVX512ICL}, AVX2},
 		{"", []Target{AVX2, Auto}, AVX512},
 		{"avx2", []Target{Auto}, AVX2},
 		{"avx2", []Target{AVX512, AVX2}, AVX2},
@@ -172,6 +200,7 @@ func TestParseTargets(t *testing.T) {
 		"":                          {Best()},
 		" ;, ":                      {Best()},
 		"auto Native":               {Best()},
+		"all,NEONDot":               {AVX512, AVX2, NEON, Scalar, NEONDot},
 		"scalar all":                {Scalar, AVX512, AVX2, NEON},
 	} {
 		if got, err := ParseTargets(list); err != nil || !slices.Equal(got, want) {
@@ -179,7 +208,7 @@ func TestParseTargets(t *testing.T) {
 		}
 	}
 	_, err := ParseTargets("avx2,sm_70")
-	if want := `simd: unknown target "sm_70"; the valid names are avx512, avx2, neon, scalar, auto, all`; !errors.Is(err, ErrUnknownTarget) || err.Error() != want {
+	if want := `simd: unknown target "sm_70"; the valid names are avx512icl, avx512, avx2, neondot, neon, scalar, auto, all`; !errors.Is(err, ErrUnknownTarget) || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

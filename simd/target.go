@@ -25,6 +25,13 @@ const (
 	NEON                 // arm64
 )
 
+// The tiers. A tier is a target above a parent, and is had only by naming it: [Best],
+// [Supported] and [All] never give one.
+const (
+	AVX512ICL Target = 5 // all of AVX512, and VNNI, VBMI, VBMI2, VPOPCNTDQ, BITALG, BMI1 and BMI2
+	NEONDot   Target = 6 // arm64 with the dot product
+)
+
 // A feature is something that a target needs from the CPU and the OS.
 type feature struct {
 	name     string // as in GODEBUG=cpu.NAME=off
@@ -35,6 +42,7 @@ type feature struct {
 // A row is all that is known of one target, so that the parts cannot disagree.
 type row struct {
 	target  Target
+	parent  Target // itself, unless it is a tier
 	name    string
 	aliases []string
 	define  string
@@ -57,29 +65,63 @@ var avx2Needs = []feature{
 	{"f16c", "f16c", &cpu.X86.HasF16C},
 }
 
+var avx512Needs = slices.Concat(avx2Needs, []feature{
+	{"avx512", "", &cpu.X86.HasAVX512},
+	{"avx512f", "avx512f", &cpu.X86.HasAVX512F},
+	{"avx512cd", "avx512cd", &cpu.X86.HasAVX512CD},
+	{"avx512bw", "avx512bw", &cpu.X86.HasAVX512BW},
+	{"avx512dq", "avx512dq", &cpu.X86.HasAVX512DQ},
+	{"avx512vl", "avx512vl", &cpu.X86.HasAVX512VL},
+})
+
 // table lists the targets of each architecture best first.
 var table = []row{
-	{AVX512, "avx512", []string{"avx-512"}, "-D__AVX512__", "amd64", slices.Concat(avx2Needs, []feature{
-		{"avx512", "", &cpu.X86.HasAVX512},
-		{"avx512f", "avx512f", &cpu.X86.HasAVX512F},
-		{"avx512cd", "avx512cd", &cpu.X86.HasAVX512CD},
-		{"avx512bw", "avx512bw", &cpu.X86.HasAVX512BW},
-		{"avx512dq", "avx512dq", &cpu.X86.HasAVX512DQ},
-		{"avx512vl", "avx512vl", &cpu.X86.HasAVX512VL},
+	{AVX512ICL, AVX512, "avx512icl", nil, "-D__AVX512__", "amd64", slices.Concat(avx512Needs, []feature{
+		{"avx512vnni", "avx512vnni", &cpu.X86.HasAVX512VNNI},
+		{"avx512vbmi", "avx512vbmi", &cpu.X86.HasAVX512VBMI},
+		{"avx512vbmi2", "avx512vbmi2", &cpu.X86.HasAVX512VBMI2},
+		{"avx512vpopcntdq", "avx512vpopcntdq", &cpu.X86.HasAVX512VPOPCNTDQ},
+		{"avx512bitalg", "avx512bitalg", &cpu.X86.HasAVX512BITALG},
+		{"bmi1", "bmi", &cpu.X86.HasBMI1},
+		{"bmi2", "bmi2", &cpu.X86.HasBMI2},
 	})},
-	{AVX2, "avx2", []string{"avx256"}, "-D__AVX256__", "amd64", avx2Needs},
-	{NEON, "neon", nil, "-D__NEON__", "arm64", nil},
-	{Scalar, "scalar", nil, "-D__SCALAR__", "", nil},
+	{AVX512, AVX512, "avx512", []string{"avx-512"}, "-D__AVX512__", "amd64", avx512Needs},
+	{AVX2, AVX2, "avx2", []string{"avx256"}, "-D__AVX256__", "amd64", avx2Needs},
+	// Compilers take the dot product with Armv8.2, which brings the other three.
+	{NEONDot, NEON, "neondot", nil, "-D__NEON__", "arm64", []feature{
+		{"asimddp", "", &cpu.ARM64.HasASIMDDP},
+		{"asimdrdm", "", &cpu.ARM64.HasASIMDRDM},
+		{"atomics", "", &cpu.ARM64.HasATOMICS},
+		{"crc32", "", &cpu.ARM64.HasCRC32},
+	}},
+	{NEON, NEON, "neon", nil, "-D__NEON__", "arm64", nil},
+	{Scalar, Scalar, "scalar", nil, "-D__SCALAR__", "", nil},
 }
 
-// All returns the targets of every architecture, each one's best first. The last
-// is [Scalar]. It is what "all" means in a list.
-func All() []Target {
-	targets := make([]Target, len(table))
-	for i, r := range table {
-		targets[i] = r.target
+func (r row) isTier() bool { return r.parent != r.target }
+
+func list(tiers bool) (targets []Target) {
+	for _, r := range table {
+		if r.isTier() == tiers {
+			targets = append(targets, r.target)
+		}
 	}
 	return targets
+}
+
+// All returns the targets of every architecture, each one's best first, and no tier.
+// The last is [Scalar]. It is what "all" means in a list.
+func All() []Target { return list(false) }
+
+// Tiers returns the tiers of every architecture.
+func Tiers() []Target { return list(true) }
+
+// Parent returns the target below a tier, and t itself if it is no tier.
+func (t Target) Parent() Target {
+	if r, _ := t.row(); r.isTier() {
+		return r.parent
+	}
+	return t
 }
 
 // row returns t's row. A value that is no target gets Scalar's, and false.
@@ -108,7 +150,7 @@ func (t Target) String() string {
 
 // Define returns the compiler argument that tells C code which target it is
 // built for, such as -D__AVX256__. It is never empty: a value that is no target
-// gets -D__SCALAR__.
+// gets -D__SCALAR__. A tier has its parent's.
 func (t Target) Define() string {
 	r, _ := t.row()
 	return r.define
@@ -121,7 +163,8 @@ func (t Target) Arch() string {
 }
 
 // Features returns what a C compiler must enable for t, spelled as gcc and
-// clang spell it after -m and in a target attribute.
+// clang spell it after -m and in a target attribute. [NEONDot] has none:
+// it takes an -march.
 func (t Target) Features() []string {
 	r, _ := t.row()
 	var names []string

@@ -1,10 +1,15 @@
-// Package optest runs a test of a generated package on each of its variants.
+// Package optest runs a test or a benchmark of a generated package on each of its variants.
+//
+// A package picks its variant once, so each one below the best runs in a new process
+// of the test binary, under SIMDOP_MAX_TARGET.
 package optest
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,46 +18,87 @@ import (
 
 const childVariable = "SIMDOP_OPTEST"
 
-// EachTarget runs test as a subtest for each target. variant is the generated
+var targets = append(simd.All(), simd.Tiers()...)
+
+// EachTarget runs test as a subtest for each target and tier. variant is the generated
 // package's Target function. What this CPU cannot run, or the package does not
 // have, is a visible skip.
-//
-// A package picks its variant once, so each target below the best runs in a new
-// process of the test binary, under SIMDOP_MAX_TARGET.
 func EachTarget(t *testing.T, variant func() simd.Target, test func(*testing.T)) {
-	for _, target := range simd.All() {
+	for _, target := range targets {
 		t.Run(target.String(), func(t *testing.T) {
-			switch err := target.Check(); {
-			case err != nil:
-				t.Skip(err)
-			case variant() == target:
+			if isInUse(t, target, variant()) {
 				test(t)
-			case simd.Best() == target || os.Getenv(childVariable) != "":
-				t.Skipf("this build of the package has no %v variant", target)
-			default:
-				rerun(t, target)
+			} else if out := rerun(t, target, "-test.run="+only(t)); !strings.Contains(out, "--- PASS: "+t.Name()+" ") {
+				t.Fatalf("under SIMDOP_MAX_TARGET=%v, the test did not run:\n%s", target, out)
 			}
 		})
 	}
 }
 
-func rerun(t *testing.T, target simd.Target) {
+// Benchmark times op on each target and tier, and then twin, as sub-benchmarks. Each
+// makes one call. variant is as for [EachTarget], and twin may be nil.
+func Benchmark(b *testing.B, variant func() simd.Target, op, twin func()) {
+	for _, target := range targets {
+		var out string
+		b.Run(target.String(), func(b *testing.B) {
+			if isInUse(b, target, variant()) {
+				loop(b, op)
+				return
+			}
+			if out == "" { // this function runs again for each value of b.N
+				out = rerun(b, target, "-test.run=^$", "-test.bench="+only(b), "-test.benchtime="+flag.Lookup("test.benchtime").Value.String())
+			}
+			found := nanoseconds.FindStringSubmatch(out)
+			if found == nil {
+				b.Fatalf("under SIMDOP_MAX_TARGET=%v, the benchmark did not run:\n%s", target, out)
+			}
+			ns, _ := strconv.ParseFloat(found[1], 64)
+			b.ReportMetric(ns, "ns/op")
+		})
+	}
+	if twin != nil {
+		b.Run("twin", func(b *testing.B) { loop(b, twin) })
+	}
+}
+
+var nanoseconds = regexp.MustCompile(`([\d.]+) ns/op`)
+
+func loop(b *testing.B, call func()) {
+	for b.Loop() {
+		call()
+	}
+}
+
+// isInUse reports whether this process runs target, and skips if no other one could.
+func isInUse(t testing.TB, target, inUse simd.Target) bool {
+	if err := target.Check(); err != nil {
+		t.Skip(err)
+	}
+	if inUse != target && (simd.Pick(target, inUse) == target || os.Getenv(childVariable) != "") {
+		t.Skipf("this build of the package has no %v variant", target)
+	}
+	return inUse == target
+}
+
+// only is the pattern that selects t alone.
+func only(t testing.TB) string {
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+}
+
+// rerun returns the output of the test binary under a cap at target. If that fails or skips, so does t.
+func rerun(t testing.TB, target simd.Target, args ...string) string {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	args := []string{"-test.v", "-test.run=^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"}
-	if testing.Short() {
-		args = append(args, "-test.short")
-	}
-	cmd := exec.CommandContext(t.Context(), self, args...)
+	cmd := exec.CommandContext(t.Context(), self, append(args, "-test.v", "-test.short="+strconv.FormatBool(testing.Short()))...)
 	cmd.Env = append(os.Environ(), childVariable+"=1", "SIMDOP_MAX_TARGET="+target.String())
 	out, err := cmd.CombinedOutput()
-	switch text := string(out); {
-	case err == nil && strings.Contains(text, "--- PASS: "+t.Name()+" "):
-	case err == nil && strings.Contains(text, "--- SKIP: "+t.Name()+" "):
-		t.Skip(text)
-	default:
-		t.Fatalf("under SIMDOP_MAX_TARGET=%v: %v\n%s", target, err, text)
+	if err != nil {
+		t.Fatalf("under SIMDOP_MAX_TARGET=%v: %v\n%s", target, err, out)
 	}
+	if regexp.MustCompile(`--- SKIP: ` + regexp.QuoteMeta(t.Name()) + `\s`).Match(out) {
+		t.Skip(string(out))
+	}
+	return string(out)
 }

@@ -63,7 +63,8 @@ type Kernel struct {
 	squares     squaresFunc
 }
 
-// For returns the kernel of a target that has passed [simd.Target.Check]. A routine
+// For returns the kernel of a target that has passed [simd.Target.Check], or of its
+// parent if it is a tier. A routine
 // that the target lacks comes from the next one down that has it, and last from
 // the reference.
 func For(t simd.Target, p Plan) *Kernel { return choose(assembly, t, p) }
@@ -84,7 +85,7 @@ func choose(table map[simd.Target]routines, t simd.Target, p Plan) *Kernel {
 
 // pick returns the best routines from t down that has accepts.
 func pick(table map[simd.Target]routines, t simd.Target, has func(routines) bool) (routines, bool) {
-	all, t := simd.All(), simd.Pick(t)
+	all, t := simd.All(), simd.Pick(t.Parent())
 	among := slices.DeleteFunc(all[slices.Index(all, t):], func(t simd.Target) bool { return !has(table[t]) })
 	r := table[simd.Pick(among...)]
 	return r, has(r)

@@ -30,7 +30,8 @@ type commandLine struct {
 
 const description = `A CPU op builder for Go.
 
-The targets are avx512, avx2, neon and scalar. For flags, build and gen, what
+The targets are avx512, avx2, neon and scalar. The tiers avx512icl and neondot are
+had only by name, as in --targets all,avx512icl. For flags, build and gen, what
 follows -- goes to the C compiler, as in: simdop build -o out op.c -- -Iinclude
 
 It reads CC, CFLAGS, LDFLAGS, SIMDOP_CACHE (the cache's directory) and

@@ -25,11 +25,14 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"archMacro": func(t simd.Target) string { return ArchMacros[t.Arch()] },
 	"macro":     func(t simd.Target) string { return strings.TrimPrefix(t.Define(), "-D") },
 	"constant": func(t simd.Target) string {
-		if t == simd.Scalar {
-			return "simd.Scalar"
+		if name, ok := map[simd.Target]string{simd.Scalar: "Scalar", simd.NEONDot: "NEONDot"}[t]; ok {
+			return "simd." + name
 		}
 		return "simd." + strings.ToUpper(t.String())
 	},
+	"known":           Known,
+	"tierMacro":       TierMacro,
+	"pragmaTarget":    pragmaTarget,
 	"all":             simd.All,
 	"baselines":       func() map[string]string { return Baselines },
 	"checks":          cdecl.Checks,

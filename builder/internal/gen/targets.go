@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,8 +20,32 @@ var (
 	intrinsicHeaders = map[string]string{"amd64": "immintrin.h", "arm64": "arm_neon.h"}
 )
 
+// Known lists the tiers and the other targets.
+func Known() []simd.Target { return append(simd.Tiers(), simd.All()...) }
+
+// TierMacro is what C code sees beside a tier's define, and empty for other targets.
+func TierMacro(t simd.Target) string {
+	if t.Parent() == t {
+		return ""
+	}
+	return "SIMDOP_" + strings.ToUpper(t.String())
+}
+
+const dotProductArch = "armv8.2-a+dotprod"
+
+// March returns the flag for the least CPU that runs t on an architecture.
+func March(arch string, t simd.Target) string {
+	if t == simd.NEONDot {
+		return "-march=" + dotProductArch
+	}
+	return Baselines[arch]
+}
+
 // Extensions returns t's features, and those that compilers turn on with them.
 func Extensions(t simd.Target) []string {
+	if t == simd.NEONDot {
+		return strings.Fields("atomics crc32 qrdmx dotprod")
+	}
 	features := t.Features()
 	if slices.Contains(features, "avx") {
 		return append(strings.Fields("sse sse2 sse3 ssse3 sse4.1 sse4.2 popcnt"), features...)
@@ -30,8 +55,17 @@ func Extensions(t simd.Target) []string {
 
 // extensionMacros are what a compiler defines under t's flags.
 func extensionMacros(t simd.Target) (macros []string) {
+	form := map[string]string{"amd64": "__%s__", "arm64": "__ARM_FEATURE_%s"}[t.Arch()]
 	for _, name := range Extensions(t) {
-		macros = append(macros, "__"+strings.ToUpper(strings.ReplaceAll(name, ".", "_"))+"__")
+		macros = append(macros, fmt.Sprintf(form, strings.ToUpper(strings.ReplaceAll(name, ".", "_"))))
 	}
 	return macros
+}
+
+// pragmaTarget is t as a compiler's target attribute takes it, or empty if it needs none.
+func pragmaTarget(compiler string, t simd.Target) string {
+	if t == simd.NEONDot {
+		return map[string]string{"gcc": "arch=" + dotProductArch, "clang": "dotprod,lse,crc,rdm"}[compiler]
+	}
+	return strings.Join(t.Features(), ",")
 }

@@ -59,7 +59,9 @@ func decodeARM64(code []byte, offset int) (instruction, bool) {
 	word := withStackRegister(binary.LittleEndian.Uint32(code))
 	binary.LittleEndian.PutUint32(code, word)
 	inst, err := arm64asm.Decode(code)
-	if err != nil {
+	if err != nil && word&0xdfe0_fc00 == 0x4e80_9400 {
+		return instruction{size: 4, text: fmt.Sprintf("%cdot v%d.4s, v%d.16b, v%d.16b", "su"[word>>29&1], word&31, word>>5&31, word>>16&31)}, true
+	} else if err != nil {
 		// The package lacks newer vector instructions, which neither branch nor touch the stack.
 		return instruction{size: 4, text: fmt.Sprintf(".inst %#08x", word)}, word>>25&7 == 7
 	}
