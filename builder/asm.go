@@ -149,10 +149,7 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 	}
 	own := slices.Concat(strings.Fields(aloneFlags[""]+" "+aloneFlags[w.arch()]+" "+aloneFlags[w.family()]), []string{gen.March(w.arch(), v.Target),
 		"-nostdinc", "-I" + w.dir, "-isystem", builtin, "-isystem", w.path("freestanding"), "-include", w.path("freestanding/prelude.h")})
-	users := slices.Concat(spec.Macros, spec.CFlags, []string{"-Werror=implicit-function-declaration"})
-	for _, dir := range spec.IncludeDirs {
-		users = append(users, "-I"+dir)
-	}
+	users := append(spec.Flags(), "-Werror=implicit-function-declaration")
 	if spec.NoVectorizer && w.family() == "gcc" {
 		users = append(users, noVectorizer...)
 	}
@@ -163,10 +160,13 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 			return fmt.Errorf("%w\nAn op for --asm has the compiler's own headers, simdop's, its own, and a small math.h and string.h", err)
 		}
 		object, err := w.compile(ctx, v.Target, flags, source)
-		if v.Exports = append(v.Exports, u.Exports...); err != nil {
-			return err
+		if err == nil {
+			err = w.keep(v, object)
 		}
-		if err := w.keep(v, object); err != nil {
+		if err == nil {
+			_, err = w.ask(ctx, flags, &u)
+		}
+		if v.Exports = append(v.Exports, u.Exports...); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/simdop/simdop/builder/internal/cache"
-	"github.com/simdop/simdop/builder/internal/manifest"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -44,8 +43,7 @@ func (b *Builder) prepare(ctx context.Context, op Op) (*job, *toolchain, error) 
 // A library is a [Library] with what it holds.
 type library struct {
 	cache.Result
-	target   simd.Target
-	manifest manifest.Manifest
+	target simd.Target
 }
 
 func (tc *toolchain) build(ctx context.Context, j *job, t simd.Target, store cache.Cache) (lib library, err error) {

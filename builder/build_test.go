@@ -138,6 +138,23 @@ func TestLibraryHasItsOwnName(t *testing.T) {
 	})
 }
 
+func TestHeaderDeclaresTheStructsOnEveryPlatform(t *testing.T) {
+	for compiler, flags := range map[string]string{
+		"x86_64-w64-mingw32-gcc": "", "clang": "--target=arm64-apple-macos11 -ffreestanding -nostdlib -fuse-ld=lld -mlinker-version=600",
+	} {
+		t.Run(compiler, func(t *testing.T) {
+			testtool.Need(t, "ld.lld")
+			b := newBench(t, compiler, ":")
+			b.op.CFlags = strings.Fields(flags)
+			b.write("src/op.c", "#include <simdop/op.h>\nenum { N = 3 };\nstruct s { short a[N]; };\nSIMDOP_EXPORT void f(struct s x[N]) {}")
+			must(b.Install(t.Context(), b.op, b.dir, "scalar"))
+			if header := string(b.read("scalar/op.h")); !strings.Contains(header, "\tint16_t a[3];\n} s;\n\nvoid f(s x[3]);") {
+				t.Errorf("the header is\n%s", header)
+			}
+		})
+	}
+}
+
 func TestInstallReplacesOnlyItsOwnFiles(t *testing.T) {
 	for _, mine := range []string{"scalar/op.h", "scalar/libop.so", "scalar"} {
 		b := newBench(t, "gcc", ":")

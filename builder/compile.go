@@ -1,7 +1,9 @@
 package builder
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -70,10 +72,11 @@ func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 			return lib, err
 		}
 	}
-	lib = library{target: c.target, manifest: describe(c.target, units)}
+	key := describe(c.target, units).Key
+	lib.target = c.target
 	cached := func() (ok bool) {
 		if !c.relink {
-			lib.Result, ok = c.entry.Find(lib.manifest.Key, c.librarySuffix())
+			lib.Result, ok = c.entry.Find(key, c.librarySuffix())
 		}
 		if ok {
 			c.logf("%s for %v is cached", c.name, c.target)
@@ -91,17 +94,54 @@ func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 	if cached() { // of many that miss at once, one compiles
 		return lib, nil
 	}
-	objects := make([]string, len(units))
-	for i, u := range units {
-		if objects[i], err = c.object(ctx, u); err != nil {
+	flags, err := c.learn(ctx, units)
+	if err != nil {
+		return lib, err
+	}
+	var objects []string
+	for _, u := range units {
+		object, err := c.derive(ctx, u, cache.Key(u.key, len(flags)), ".o", func() ([]byte, error) {
+			c.logf("compiling %s for %v", u.source, c.target)
+			return c.compile(ctx, c.target, flags, u.source)
+		})
+		if objects = append(objects, object.Path); err != nil {
 			return lib, err
 		}
 	}
-	content, err := c.link(ctx, c.name, c.flags, append(objects, c.linkFlags...), lib.manifest.Source())
+	m := describe(c.target, units)
+	m.Key = key // which is known before the facts are
+	content, err := c.link(ctx, c.name, c.flags, append(objects, c.linkFlags...), m.Source())
 	if err == nil {
-		lib.Result, err = c.entry.Put(lib.manifest.Key, c.librarySuffix(), content)
+		lib.Result, err = c.entry.Put(key, c.librarySuffix(), content)
 	}
 	return lib, err
+}
+
+// learn gives the units' exports their facts, and returns the flags to compile them with.
+func (c *compilation) learn(ctx context.Context, units []unit) (flags []string, err error) {
+	flags = c.flags
+	for i := range units {
+		u := &units[i]
+		if cdecl.NewProbe(u.Exports) != nil {
+			text, err := c.derive(ctx, *u, u.key, ".json", func() ([]byte, error) {
+				facts, err := c.ask(ctx, c.flags, u)
+				if err != nil { // a library may export what cannot be bound, and compiling reports an error in the source
+					facts = new(cdecl.Facts)
+				}
+				text, _ := json.Marshal(facts)
+				return text, ctx.Err()
+			})
+			facts := new(cdecl.Facts)
+			if err = cmp.Or(err, json.Unmarshal(text.Content, facts)); err != nil {
+				return nil, err
+			}
+			u.Learn(facts)
+		}
+		if cdecl.HasPlainChar(u.Exports) {
+			flags = append(slices.Clone(c.flags), "-funsigned-char")
+		}
+	}
+	return flags, nil
 }
 
 // describe returns the manifest of a library, with the prototypes that are compiled.
@@ -114,35 +154,33 @@ func describe(t simd.Target, units []unit) manifest.Manifest {
 	}
 	for _, d := range cdecl.Distinct(exports) {
 		if d.Name != "" {
-			m.Functions = append(m.Functions, manifest.Function{Position: d.Position, Name: d.Name, Prototype: d.String(), Doc: d.Doc})
+			m.Functions = append(m.Functions, manifest.Function{Position: d.Position, Name: d.Name, Prototype: d.String(), Doc: d.Doc, Facts: d.Facts})
 		}
 	}
-	m.Key = cache.Key(keys, m)
+	m.Key = cache.Key(keys, m.Source())
 	return m
 }
 
-// object returns the path of u's object file in the cache.
-func (c *compilation) object(ctx context.Context, u unit) (string, error) {
-	if object, ok := c.entry.Find(u.key, ".o"); ok {
-		return object.Path, nil
+// derive returns what build makes of u's source, from the cache if it is there.
+func (c *compilation) derive(ctx context.Context, u unit, key, suffix string, build func() ([]byte, error)) (cache.Result, error) {
+	if found, ok := c.entry.Find(key, suffix); ok {
+		return found, nil
 	}
-	c.logf("compiling %s for %v", u.source, c.target)
 	before := stamps(u.Files)
-	content, err := c.compile(ctx, c.target, c.flags, u.source)
+	content, err := build()
 	if err != nil {
-		return "", err
+		return cache.Result{}, err
 	}
 	// The stamps show that the compiler read the files as they are now, even if an
 	// edit was undone. The key shows that they are now as they were when it was made.
 	after, err := c.preprocess(ctx, c.flags, u.source)
 	if err != nil {
-		return "", err
+		return cache.Result{}, err
 	}
 	if after.key != u.key || !slices.Equal(stamps(u.Files), before) {
-		return "", errChanged
+		return cache.Result{}, errChanged
 	}
-	object, err := c.entry.Put(u.key, ".o", content)
-	return object.Path, err
+	return c.entry.Put(key, suffix, content)
 }
 
 // stamps returns for each file a value that changes whenever the file is written.

@@ -31,20 +31,75 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 	if err != nil {
 		return err
 	}
+	tc, noCompiler := b.toolchain(ctx, j.options)
+	if noCompiler != nil && (!errors.Is(noCompiler, ErrNoCompiler) || len(b.CC) > 0 || !isBlank(os.Getenv("CC"))) {
+		return noCompiler
+	}
 	p, err := gen.ReadCgo(spec)
 	if err != nil {
 		return err
 	}
-	tc, err := b.toolchain(ctx, j.options)
-	if err == nil {
-		err = tc.check(ctx, p)
+	// Prototypes that can be read as they are written need no compiler.
+	if err = p.BindAsWritten(); err != nil && noCompiler == nil {
+		var exports []cdecl.Decl
+		if exports, err = tc.exportsOnEachTarget(ctx, &spec); err == nil {
+			err = p.Bind(exports)
+		}
 	}
-	if errors.Is(err, ErrNoCompiler) && len(b.CC) == 0 && isBlank(os.Getenv("CC")) {
-		b.logf("the C code is unchecked: %v", err)
-	} else if err != nil {
+	if err != nil {
+		return err
+	}
+	if noCompiler != nil {
+		b.logf("the C code is unchecked: %v", noCompiler)
+	} else if err := tc.check(ctx, p); err != nil {
 		return err
 	}
 	return p.Write()
+}
+
+// exportsOnEachTarget asks a compiler for each architecture what the prototypes mean.
+func (tc *toolchain) exportsOnEachTarget(ctx context.Context, spec *gen.Spec) ([]cdecl.Decl, error) {
+	var variants [][]cdecl.Decl
+	archs := architectures(spec.Targets)
+	if archs[0] != tc.arch() {
+		slices.Reverse(archs) // its own first
+	}
+	for _, arch := range archs {
+		compiler := tc
+		if tc.arch() != arch {
+			var err error
+			if compiler, err = tc.toolchainFor(ctx, arch); err != nil {
+				return nil, fmt.Errorf("the op's types must be checked for each architecture of its targets: %w", err)
+			}
+		}
+		for _, t := range slices.DeleteFunc(slices.Clone(spec.Targets), func(t simd.Target) bool { return !compiler.hasArchOf(t) }) {
+			var exports []cdecl.Decl
+			flags, _ := flagsFor(t, nil, nil) // specify has checked t
+			err := compiler.inWorkspace(func(w *workspace) error {
+				flags = slices.Concat(w.machine, flags, w.baseline(t), spec.Flags(), []string{"-I" + w.dir})
+				for _, source := range spec.Sources {
+					u, err := w.preprocess(ctx, flags, source)
+					if err == nil {
+						_, err = w.ask(ctx, flags, &u)
+					}
+					if exports = append(exports, u.Exports...); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return nil, fmt.Errorf("for %v on %s: %w", t, arch, err)
+			}
+			for _, d := range cdecl.Distinct(exports) { // so that a missing cross compiler does not hide it
+				if _, err := d.Bind(); err != nil {
+					return nil, err
+				}
+			}
+			variants = append(variants, exports)
+		}
+	}
+	return cdecl.Across(variants...), nil
 }
 
 // specify checks what both kinds of package take. carry gives each option its place.

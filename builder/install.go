@@ -3,6 +3,7 @@ package builder
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -64,9 +65,13 @@ func install(built []library, dir, name string) (installed []Library, err error)
 	for _, lib := range built {
 		to := Library{filepath.Join(dir, lib.target.String(), "lib"+name+filepath.Ext(lib.Path)), lib.target}
 		if lib.Path != "" && !slices.Contains(installed, to) {
+			m, err := manifest.Find(lib.Content)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", lib.Path, err)
+			}
 			installed = append(installed, to)
 			files = append(files, output.File{Path: to.Path, Content: lib.Content, Mode: 0o777},
-				output.File{Path: filepath.Join(filepath.Dir(to.Path), name+".h"), Content: lib.manifest.Header(name), Mode: 0o666})
+				output.File{Path: filepath.Join(filepath.Dir(to.Path), name+".h"), Content: m.Header(name), Mode: 0o666})
 		}
 	}
 	if err := output.Write(files, manifest.Written); err != nil {

@@ -130,3 +130,19 @@ func (w *workspace) compile(ctx context.Context, t simd.Target, flags []string, 
 	}
 	return w.invoke(ctx, args, nil, "unit.o")
 }
+
+// ask gives u's exports what the compiler says of their typedefs and constants.
+func (w *workspace) ask(ctx context.Context, flags []string, u *unit) (*cdecl.Facts, error) {
+	probe := cdecl.NewProbe(u.Exports)
+	if probe == nil {
+		return nil, nil
+	}
+	args := []string{"-w", "-g2", "-gdwarf-4", "-fno-lto", "-fno-debug-types-section", "-include", u.source, "-c", "-x", "c", "-"}
+	object, err := w.invoke(ctx, slices.Concat(flags, args), probe.Source(), "probe.o")
+	if err != nil {
+		return nil, err
+	}
+	facts, err := probe.Facts(object)
+	u.Learn(facts)
+	return facts, err
+}

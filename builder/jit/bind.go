@@ -4,15 +4,14 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/simdop/simdop/builder/internal/cdecl"
 )
 
 // Bind returns the C function of the given name, which is marked SIMDOP_EXPORT.
-// F must be the type that simdop gen would give it, and the result checks its
-// lengths in the same way. A call goes through reflection, and allocates.
+// F must be the type that simdop gen would give it, with any struct of the same
+// layout, and the result checks its lengths in the same way. A call goes through reflection, and allocates.
 func Bind[F any](m *Module, name string) (F, error) {
 	var f F
 	if err := m.bind(reflect.ValueOf(&f).Elem(), name); err != nil {
@@ -26,7 +25,7 @@ func (m *Module) signature(name string) (cdecl.Func, error) {
 	var decls []cdecl.Decl
 	for _, f := range m.manifest.Functions {
 		if names = append(names, f.Name); f.Name == name {
-			decls = append(decls, cdecl.Scan(f.Path, []byte(strings.Repeat("\n", max(f.Line-1, 0))+"SIMDOP_EXPORT "+f.Prototype+" {}")).Exports...)
+			decls = append(decls, f.Decl())
 		}
 	}
 	switch decls = cdecl.Distinct(decls); len(decls) {
@@ -48,7 +47,13 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	if given.Kind() == reflect.Func {
 		args, results = slices.Collect(given.Ins()), slices.Collect(given.Outs())
 	}
-	if given.Kind() != reflect.Func || reflect.FuncOf(args, results, false).String() != f.GoType() {
+	fits := func(p cdecl.Param, t reflect.Type) bool {
+		if p.Bound != nil {
+			return t.Kind() == reflect.Slice && t.Name() == "" && p.Type.Fits(t.Elem())
+		}
+		return p.Type.Fits(t)
+	}
+	if given.Kind() != reflect.Func || !slices.EqualFunc(f.Args(), args, fits) || len(results) != min(f.Result.Size, 1) || len(results) > 0 && !f.Result.Fits(results[0]) {
 		return fmt.Errorf("%s is a %s, not a %v", name, f.GoType(), given)
 	}
 	params := make([]reflect.Type, len(f.Params))

@@ -196,3 +196,33 @@ __attribute__((constructor)) static void start(void) { fesetround(FE_UPWARD); }`
 	}
 	done.Wait()
 }
+
+const withStruct = `typedef struct { char tag; float x[2]; } point;
+enum { PAIR = 2 };
+SIMDOP_EXPORT _Bool far(int n, const point p[n * PAIR], char least) { return p[1].x[1] > 1 && p[1].tag > least; }`
+
+func TestBindTakesAnyStructOfTheSameLayout(t *testing.T) {
+	type mine struct {
+		tag byte
+		xy  [2]float32
+	}
+	for _, compiler := range []string{"gcc", "clang"} {
+		b, op := newBuilder(t, compiler), opOf(t, t.TempDir(), withStruct)
+		must(b.Build(t.Context(), op, simd.Auto))
+		m := must(jit.Load(t.Context(), b, op))
+		if far := must(jit.Bind[func(int32, []mine, byte) bool](m, "far")); !far(1, []mine{{}, {200, [2]float32{0, 2}}}, 100) {
+			t.Errorf("with %s, a char of 200 is not above 100", compiler)
+		}
+		_, err := jit.Bind[func(int32, []struct{ a, b, c float32 }, byte) bool](m, "far")
+		wantError(t, err, "far is a func(int32, []Point, byte) bool")
+	}
+}
+
+func BenchmarkCall(b *testing.B) {
+	m := must(jit.Load(b.Context(), newBuilder(b, "gcc"), builder.Op{Sources: []string{"testdata/saxpy.c"}}))
+	saxpy, x := must(jit.Bind[func(float32, []float32, []float32)](m, "saxpy")), make([]float32, 1)
+	b.ReportAllocs()
+	for b.Loop() {
+		saxpy(2, x, x)
+	}
+}

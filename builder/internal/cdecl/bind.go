@@ -2,46 +2,8 @@ package cdecl
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 )
-
-// goTypes has the C types that can cross to Go.
-var goTypes = map[string]string{
-	"float": "float32", "double": "float64", "size_t": "int",
-	"int8_t": "int8", "int16_t": "int16", "int32_t": "int32", "int64_t": "int64",
-	"uint8_t": "uint8", "uint16_t": "uint16", "uint32_t": "uint32", "uint64_t": "uint64",
-}
-
-const typeAdvice = "use float, double, size_t or a fixed-width integer such as int32_t"
-
-var isQualifier = isWord("const", "volatile", "restrict", "__restrict", "__restrict__", "register", "extern")
-
-func isSpecifier(word string) bool {
-	return goTypes[word] != "" || slices.Contains([]string{"void", "const", "extern", "static", "inline"}, word)
-}
-
-// A Type is a C type that Go has too, or "void".
-type Type string
-
-// Go returns Go's name for t, which is empty for void.
-func (t Type) Go() string { return goTypes[string(t)] }
-
-// A Number is how a value is held in a register.
-type Number struct {
-	Size          int
-	Float, Signed bool
-}
-
-// Number describes t. Its Size is 0 for void.
-func (t Type) Number() Number {
-	name := t.Go()
-	bits, _ := strconv.Atoi(strings.TrimLeft(name, "abcdefghijklmnopqrstuvwxyz"))
-	if name == "int" {
-		bits = 64
-	}
-	return Number{bits / 8, strings.HasPrefix(name, "float"), strings.HasPrefix(name, "int")}
-}
 
 // A Func is a C function that Go can call safely.
 type Func struct {
@@ -50,7 +12,7 @@ type Func struct {
 	Params []Param
 }
 
-// A Param is a number or an array of numbers.
+// A Param is a number, or an array of numbers or of structs.
 type Param struct {
 	Name  string
 	Type  Type
@@ -61,12 +23,15 @@ type Param struct {
 	LengthOf int
 }
 
+// IsSize reports whether p is a size_t, which cannot be negative.
+func (p Param) IsSize() bool { return p.Bound == nil && p.Type.C == "size_t" }
+
 // GoType returns the type of p in Go.
 func (p Param) GoType() string {
 	if p.Bound != nil {
-		return "[]" + p.Type.Go()
+		return "[]" + p.Type.Go
 	}
-	return p.Type.Go()
+	return p.Type.Go
 }
 
 // Args returns the parameters that a Go caller passes.
@@ -74,72 +39,146 @@ func (f Func) Args() []Param {
 	return slices.DeleteFunc(slices.Clone(f.Params), func(p Param) bool { return p.LengthOf > 0 })
 }
 
-// GoType returns the type of f in Go, as package reflect spells it.
+// GoType returns the type of f in Go.
 func (f Func) GoType() string {
 	var types []string
 	for _, p := range f.Args() {
 		types = append(types, p.GoType())
 	}
-	return strings.TrimSpace("func(" + strings.Join(types, ", ") + ") " + f.Result.Go())
+	return strings.TrimSpace("func(" + strings.Join(types, ", ") + ") " + f.Result.Go)
+}
+
+// Walk calls visit for each type in f, a struct after those of its fields.
+func (f Func) Walk(visit func(Type)) {
+	f.Result.Walk(visit)
+	for _, p := range f.Params {
+		p.Type.Walk(visit)
+	}
+}
+
+// HasPlainChar reports whether f passes a char, which must then be unsigned, as Go's byte is.
+func (f Func) HasPlainChar() (found bool) {
+	f.Walk(func(t Type) { found = found || t.C == "char" })
+	return found
+}
+
+// Prototype spells f with no name but those of <stdint.h> and of its structs.
+func (f Func) Prototype() string {
+	params := []string{"void"}
+	for i, p := range f.Params {
+		text := map[bool]string{true: "const "}[p.Const] + p.Type.C + " " + p.Name
+		if p.Bound != nil {
+			text += "[" + p.Bound.c(f.Params) + "]"
+		}
+		params = append(params[:i], text)
+	}
+	return f.Result.C + " " + f.Name + "(" + strings.Join(params, ", ") + ")"
 }
 
 // sameCall reports whether f and g have the same types and bounds, whatever their names.
 func (f Func) sameCall(g Func) bool {
-	return f.Result == g.Result && slices.EqualFunc(f.Params, g.Params, func(p, q Param) bool {
-		return p.Type == q.Type && p.Const == q.Const && p.Bound.equal(q.Bound)
+	return f.Result.Equal(g.Result) && slices.EqualFunc(f.Params, g.Params, func(p, q Param) bool {
+		return p.Type.Equal(q.Type) && p.Const == q.Const && p.Bound.equal(q.Bound)
 	})
 }
 
 // Bind returns d's signature, or an *[Error] that says what to write instead.
-func (d Decl) Bind() (Func, error) {
-	f := Func{Decl: d}
-	if d.problem != "" {
-		return f, d.Errorf("%s", d.problem)
+func (d Decl) Bind() (Func, error) { return (&binder{Decl: d}).bind() }
+
+// A binder reads one prototype. With a probe, it notes what it would need facts for.
+type binder struct {
+	Decl
+	probe  *Probe
+	params []Param
+}
+
+func (b *binder) bind() (Func, error) {
+	f := Func{Decl: b.Decl}
+	if b.problem != "" {
+		return f, b.Errorf("%s", b.problem)
 	}
-	open := nameEnd(d.tokens)
-	head, list := d.tokens[:open-1], d.tokens[open+1:len(d.tokens)-1]
+	open := nameEnd(b.tokens)
+	head, list := b.tokens[:open-1], b.tokens[open+1:len(b.tokens)-1]
 	if slices.ContainsFunc(head, isWord("static", "inline")) {
-		return f, d.Errorf("%s: an exported function cannot be static or inline; remove the word", d.Name)
+		return f, b.Errorf("%s: an exported function cannot be static or inline; remove the word", b.Name)
 	}
-	if f.Result = typeOf(head); f.Result != "void" && f.Result.Go() == "" {
-		return f, d.Errorf("%s: cannot return %s; return void, or %s", d.Name, f.Result, typeAdvice)
+	var problem string
+	if f.Result, problem = b.typeOf(head); problem == "" && f.Result.IsStruct() {
+		problem = "is a struct; let the function fill an array of one, as in block out[1]"
 	}
-	if spell(list) == "void" {
-		return f, nil
+	if problem != "" {
+		return f, b.Errorf("%s: cannot return %s: it %s", b.Name, spell(head), problem)
 	}
-	for len(list) > 0 {
-		end := slices.IndexFunc(list, isWord(","))
-		if end < 0 {
-			end = len(list)
+	for len(list) > 0 && spell(list) != "void" {
+		end := len(list)
+		if commas := outermost(list, isWord(",")); len(commas) > 0 {
+			end = commas[0]
 		}
-		if problem := f.addParam(list[:end]); problem != "" {
-			return f, Position{d.Path, list[0].line}.Errorf("%s: parameter `%s` %s", d.Name, spell(list[:end]), problem)
+		if problem := b.addParam(list[:end]); problem != "" {
+			return f, Position{b.Path, list[0].line}.Errorf("%s: parameter `%s` %s", b.Name, spell(list[:end]), problem)
 		}
 		list = list[min(end+1, len(list)):]
 	}
+	f.Params = b.params
 	return f, nil
 }
 
-func typeOf(tokens []token) Type {
-	return Type(spell(slices.DeleteFunc(slices.Clone(tokens), isQualifier)))
+// outermost returns the indices of the tokens that match and are within no brackets.
+func outermost(tokens []token, match func(token) bool) (found []int) {
+	for i := 0; i < len(tokens); i += 1 + closer(tokens[i:]) {
+		if match(tokens[i]) {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+var isQualifier = isWord("const", "volatile", "restrict", "__restrict", "__restrict__", "register", "extern")
+
+func (b *binder) typeOf(tokens []token) (t Type, problem string) {
+	if slices.ContainsFunc(tokens, isWord("*")) {
+		return t, "is a pointer, which has no length; write an array with a bound, as in (size_t n, const float x[n])"
+	}
+	spelling := spell(slices.DeleteFunc(slices.Clone(tokens), isQualifier))
+	if t, problem, ok := basicType(spelling); ok {
+		return t, problem
+	}
+	if b.Facts != nil {
+		if fact, ok := b.Facts.Types[spelling]; ok {
+			return fact.Type, fact.Problem
+		}
+	}
+	if b.probe == nil || spelling == "" || slices.ContainsFunc(tokens, func(t token) bool { return t.kind != word }) {
+		return t, "has a type that takes a C compiler to understand; install one, or " + typeAdvice
+	}
+	if !slices.Contains(b.probe.types, spelling) {
+		b.probe.types = append(b.probe.types, spelling)
+	}
+	return named["int32_t"], "" // to go on with
 }
 
 // addParam returns what is wrong with a parameter, if anything.
-func (f *Func) addParam(tokens []token) (problem string) {
+func (b *binder) addParam(tokens []token) (problem string) {
 	open := slices.IndexFunc(tokens, isWord("["))
 	if open < 0 {
 		open = len(tokens)
 	}
 	head, brackets := tokens[:open], tokens[open:]
-	switch {
-	case slices.ContainsFunc(head, isWord("*")):
-		return "is a pointer, which has no length; write an array with a bound, as in (size_t n, const float x[n])"
-	case len(head) < 2 || head[len(head)-1].kind != word:
+	if slices.ContainsFunc(head, isWord("*")) {
+		_, problem = b.typeOf(head)
+		return problem
+	}
+	if len(head) < 2 || head[len(head)-1].kind != word || slices.Contains(integerWords, head[len(head)-1].text) {
 		return "needs a type and a name; " + typeAdvice
 	}
-	p := Param{Name: head[len(head)-1].text, Type: typeOf(head[:len(head)-1]), Const: slices.ContainsFunc(head, isWord("const"))}
-	if p.Type.Go() == "" {
+	p := Param{Name: head[len(head)-1].text, Const: slices.ContainsFunc(head, isWord("const"))}
+	switch p.Type, problem = b.typeOf(head[:len(head)-1]); {
+	case problem != "":
+		return problem
+	case p.Type.Size == 0:
 		return "has a type that cannot be bound; " + typeAdvice
+	case p.Type.IsStruct() && len(brackets) == 0:
+		return "is a struct, which is bound only as an array's element; write " + p.Name + "[1] for one"
 	}
 	for len(brackets) > 0 { // a[rows][cols] is a[rows * cols]
 		end := closer(brackets)
@@ -147,20 +186,21 @@ func (f *Func) addParam(tokens []token) (problem string) {
 			return "is not a number or an array"
 		}
 		inside := slices.DeleteFunc(slices.Clone(brackets[1:end]), func(t token) bool { return isQualifier(t) || t.text == "static" })
-		bound := parseBound(inside, f.Params)
+		bound := b.bound(inside)
 		if bound == nil {
-			return "needs a bound made of earlier integer parameters, integer literals and + - * / ( ), as in (size_t n, float x[2 * n])"
+			return "needs a bound made of earlier integer parameters, constants and + - * / ( ), as in (size_t n, float x[2 * n]); " +
+				"a constant that is no literal takes a C compiler"
 		}
-		if p.Bound != nil {
+		if bound.Text = spell(inside); p.Bound != nil {
 			bound = &Expr{Op: "*", X: p.Bound, Y: bound, Text: "(" + p.Bound.Text + ") * (" + bound.Text + ")"}
 		}
 		p.Bound, brackets = bound, brackets[end+1:]
 	}
 	if p.Bound != nil && p.Bound.Op == OpParam {
-		if size := &f.Params[p.Bound.Value]; size.Type == "size_t" && size.LengthOf == 0 {
-			size.LengthOf = len(f.Params)
+		if size := &b.params[p.Bound.Value]; size.IsSize() && size.LengthOf == 0 {
+			size.LengthOf = len(b.params)
 		}
 	}
-	f.Params = append(f.Params, p)
+	b.params = append(b.params, p)
 	return ""
 }

@@ -2,8 +2,6 @@ package cdecl
 
 import (
 	_ "embed"
-	"go/ast"
-	"go/parser"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,53 +21,77 @@ type Expr struct {
 	Text  string // as it was written; only of a whole bound
 }
 
-// parseBound returns nil for what is no bound. The four operators bind in Go as
-// they do in C, so Go's parser reads it, once each name is one that Go allows.
-func parseBound(tokens []token, earlier []Param) *Expr {
-	var text []string
-	for _, t := range tokens {
-		i := slices.IndexFunc(earlier, func(p Param) bool {
-			return p.Name == t.text && p.Bound == nil && strings.Contains(p.Type.Go(), "int")
-		})
-		switch {
-		case i >= 0:
-			text = append(text, "p"+strconv.Itoa(i))
-		case t.kind == mark || t.text[0] >= '0' && t.text[0] <= '9':
-			text = append(text, strings.TrimRight(t.text, "uUlL"))
-		default:
+// bound returns nil for what is no bound. It takes apart only + - * / and brackets.
+// Any other operator must be within a constant, whose value the compiler gives.
+func (b *binder) bound(tokens []token) *Expr {
+	isParam := func(t token) bool { return b.paramNamed(t) >= 0 }
+	switch {
+	case len(tokens) == 0:
+		return nil
+	case !slices.ContainsFunc(tokens, isParam) && slices.ContainsFunc(tokens, func(t token) bool { return !isArithmetic(t) }):
+		return b.constant(spell(tokens))
+	case len(tokens) == 1 && isParam(tokens[0]):
+		if i := b.paramNamed(tokens[0]); b.params[i].Bound == nil && b.params[i].Type.isInteger() {
+			return &Expr{Op: OpParam, Value: i}
+		}
+		return nil
+	case len(tokens) == 1:
+		return b.constant(tokens[0].text)
+	case tokens[0].text == "(" && closer(tokens) == len(tokens)-1:
+		return b.bound(tokens[1 : len(tokens)-1])
+	case len(outermost(tokens, func(t token) bool { return t.kind == mark && !isArithmetic(t) })) > 0:
+		return nil
+	}
+	for _, level := range [][]string{{"+", "-"}, {"*", "/"}} {
+		if at := outermost(tokens, isWord(level...)); len(at) > 0 {
+			last := at[len(at)-1]
+			if e := (&Expr{Op: tokens[last].text, X: b.bound(tokens[:last]), Y: b.bound(tokens[last+1:])}); e.X != nil && e.Y != nil {
+				return e
+			} else if !slices.ContainsFunc(tokens, isParam) {
+				return b.constant(spell(tokens)) // as -1 + 3
+			}
 			return nil
 		}
 	}
-	tree, err := parser.ParseExpr(strings.Join(text, " "))
-	if err != nil {
-		return nil
+	if len(tokens) > 3 && slices.Contains([]string{"(size_t)", "(int64_t)", "(uint64_t)"}, spell(tokens[:3])) { // which change no length
+		return b.bound(tokens[3:])
 	}
-	e := fromGo(tree)
-	if e != nil {
-		e.Text = spell(tokens)
-	}
-	return e
+	return nil
 }
 
-func fromGo(node ast.Expr) *Expr {
-	switch n := node.(type) {
-	case *ast.ParenExpr:
-		return fromGo(n.X)
-	case *ast.Ident:
-		if i, err := strconv.Atoi(n.Name[1:]); err == nil {
-			return &Expr{Op: OpParam, Value: i}
-		}
-	case *ast.BasicLit:
-		if v, err := strconv.ParseInt(n.Value, 0, 32); err == nil {
-			return &Expr{Op: OpNumber, Value: int(v)}
-		}
-	case *ast.BinaryExpr:
-		e := &Expr{Op: n.Op.String(), X: fromGo(n.X), Y: fromGo(n.Y)}
-		if e.X != nil && e.Y != nil && operators[e.Op].apply != nil {
-			return e
+func (b *binder) paramNamed(t token) int {
+	return slices.IndexFunc(b.params, func(p Param) bool { return p.Name == t.text })
+}
+
+func isArithmetic(t token) bool {
+	return t.kind == mark && strings.Contains("+-*/()", t.text) || t.text[0] >= '0' && t.text[0] <= '9'
+}
+
+func (b *binder) constant(spelling string) *Expr {
+	if v, err := strconv.ParseUint(strings.TrimRight(spelling, "uUlL"), 0, 31); err == nil {
+		return &Expr{Op: OpNumber, Value: int(v)}
+	}
+	if b.probe != nil {
+		b.probe.constants = append(b.probe.constants, spelling)
+		return &Expr{Op: OpNumber}
+	}
+	if b.Facts != nil {
+		if v, ok := b.Facts.Constants[spelling]; ok && v >= 0 {
+			return &Expr{Op: OpNumber, Value: v}
 		}
 	}
 	return nil
+}
+
+// c spells e in C.
+func (e *Expr) c(params []Param) string {
+	switch e.Op {
+	case OpNumber:
+		return strconv.Itoa(e.Value)
+	case OpParam:
+		return params[e.Value].Name
+	}
+	return "(" + e.X.c(params) + " " + e.Op + " " + e.Y.c(params) + ")"
 }
 
 func (e *Expr) equal(f *Expr) bool {
@@ -92,7 +114,7 @@ func (f *Func) Check(sizes []int) {
 	for i, p := range f.Params {
 		if p.Bound != nil {
 			simdopCheckLen(f.Name, p.Name, sizes[i], p.Bound.Text, p.Bound.eval(sizes))
-		} else if p.Type == "size_t" {
+		} else if p.IsSize() {
 			simdopCheckSize(f.Name, p.Name, sizes[i])
 		}
 	}
@@ -115,7 +137,7 @@ func (e *Expr) Go(params []Param) string {
 		return strconv.Itoa(e.Value)
 	case e.Op != OpParam:
 		return operators[e.Op].name + "(" + e.X.Go(params) + ", " + e.Y.Go(params) + ")"
-	case params[e.Value].Type == "size_t":
+	case params[e.Value].IsSize():
 		return params[e.Value].Name
 	}
 	return "simdopInt(" + params[e.Value].Name + ")"

@@ -18,6 +18,7 @@ func bindOne(source string) (Func, error) {
 }
 
 var bindable = map[string]string{
+	"unsigned SIMDOP_EXPORT f(int n, short s[n], unsigned long long int u, char c, signed char d, unsigned char e, _Bool b) {}": "func(int32, []int16, uint64, byte, int8, byte, bool) uint32",
 	"SIMDOP_EXPORT void f(void) {}":                                                                  "func()",
 	"double SIMDOP_EXPORT f() {}":                                                                    "func() float64",
 	"SIMDOP_EXPORT void f(size_t n, float a, const float x[n], float y[n]) {}":                       "func(float32, []float32, []float32)",
@@ -42,19 +43,23 @@ func TestBind(t *testing.T) {
 }
 
 var unbindable = map[string]string{
-	"SIMDOP_EXPORT void f(size_t n,\n float *x) {}":       "op.c:2: f: parameter `float *x` is a pointer",
-	"SIMDOP_EXPORT void f(int n) {}":                      "use float, double, size_t",
-	"SIMDOP_EXPORT void f(float x[]) {}":                  "needs a bound",
-	"SIMDOP_EXPORT void f(float x[N]) {}":                 "needs a bound",
-	"SIMDOP_EXPORT void f(float x[n], size_t n) {}":       "earlier integer parameters",
-	"SIMDOP_EXPORT void f(float n, float x[n]) {}":        "earlier integer parameters",
-	"SIMDOP_EXPORT void f(size_t n, float x[n % 2]) {}":   "needs a bound",
-	"SIMDOP_EXPORT void f(size_t n, ...) {}":              "needs a type and a name",
-	"\n\nSIMDOP_EXPORT float *f(void) {}":                 "op.c:3: f: cannot return float *",
-	"static SIMDOP_EXPORT void f(void) {}":                "cannot be static",
-	"SIMDOP_EXPORT float table[4];":                       "must mark a function",
-	"#define OP(f) SIMDOP_EXPORT void f(void)":            "inside a macro",
-	"SIMDOP_EXPORT void f(\n#ifdef A\nfloat a\n#endif\n)": "preprocessor line",
+	"SIMDOP_EXPORT void f(size_t n,\n float *x) {}":          "op.c:2: f: parameter `float *x` is a pointer",
+	"SIMDOP_EXPORT void f(real x) {}":                        "takes a C compiler",
+	"SIMDOP_EXPORT void f(long double x) {}":                 "size differs by platform",
+	"SIMDOP_EXPORT void f(unsigned int) {}":                  "needs a type and a name",
+	"SIMDOP_EXPORT void f(size_t n, float x[n + 1 << 2]) {}": "needs a bound",
+	"SIMDOP_EXPORT void f(long n) {}":                        "use float, double, size_t",
+	"SIMDOP_EXPORT void f(float x[]) {}":                     "needs a bound",
+	"SIMDOP_EXPORT void f(float x[N]) {}":                    "needs a bound",
+	"SIMDOP_EXPORT void f(float x[n], size_t n) {}":          "earlier integer parameters",
+	"SIMDOP_EXPORT void f(float n, float x[n]) {}":           "earlier integer parameters",
+	"SIMDOP_EXPORT void f(size_t n, float x[n % 2]) {}":      "needs a bound",
+	"SIMDOP_EXPORT void f(size_t n, ...) {}":                 "needs a type and a name",
+	"\n\nSIMDOP_EXPORT float *f(void) {}":                    "op.c:3: f: cannot return float *",
+	"static SIMDOP_EXPORT void f(void) {}":                   "cannot be static",
+	"SIMDOP_EXPORT float table[4];":                          "must mark a function",
+	"#define OP(f) SIMDOP_EXPORT void f(void)":               "inside a macro",
+	"SIMDOP_EXPORT void f(\n#ifdef A\nfloat a\n#endif\n)":    "preprocessor line",
 }
 
 func TestBindRefuses(t *testing.T) {
@@ -148,7 +153,7 @@ func TestEval(t *testing.T) {
 		a, b, want int
 	}{
 		{"a * b + 1", 3, 4, 13}, {"(a + 7) / 8 - b", 17, 1, 2}, {"a * b", 5, 0, 0},
-		{"a * b", -1, -1, -1}, {"a * b", math.MaxInt/2 + 2, 4, -1}, {"a + b", math.MaxInt, 1, -1}, {"a - b + 5", 1, 2, -1}, {"a / b", 1, 0, -1},
+		{"a - b - 1", 9, 3, 5}, {"(size_t)a / b * 2", 7, 2, 6}, {"a * b", -1, -1, -1}, {"a * b", math.MaxInt/2 + 2, 4, -1}, {"a + b", math.MaxInt, 1, -1}, {"a - b + 5", 1, 2, -1}, {"a / b", 1, 0, -1},
 	} {
 		f, err := bindOne("SIMDOP_EXPORT void f(size_t a, size_t b, float x[" + c.bound + "]);")
 		if err != nil {

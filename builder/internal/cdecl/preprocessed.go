@@ -55,7 +55,11 @@ func (u *Unit) scan(path string, lines []string, numbers []int) {
 	source, _ := os.ReadFile(path) // after a #line there may be no such file, and then no comments
 	written := Scan(path, source).Exports
 	for _, d := range Scan(path, []byte(strings.Join(lines, ""))).Exports {
-		d.Line = numbers[min(d.Line, len(numbers))-1]
+		original := func(line int) int { return numbers[min(line, len(numbers))-1] }
+		d.Line, d.tokens = original(d.Line), slices.Clone(d.tokens)
+		for i := range d.tokens {
+			d.tokens[i].line = original(d.tokens[i].line)
+		}
 		for _, w := range written {
 			if w.Name == d.Name && (d.Doc == "" || w.Line == d.Line && w.Doc != "") {
 				d.Doc = w.Doc
@@ -63,4 +67,19 @@ func (u *Unit) scan(path string, lines []string, numbers []int) {
 		}
 		u.Exports = append(u.Exports, d)
 	}
+}
+
+// Learn gives each export the facts about its types and bounds.
+func (u *Unit) Learn(facts *Facts) {
+	for i := range u.Exports {
+		u.Exports[i].Facts = facts
+	}
+}
+
+// HasPlainChar reports whether one of decls can be bound, and passes a char.
+func HasPlainChar(decls []Decl) bool {
+	return slices.ContainsFunc(decls, func(d Decl) bool {
+		f, err := d.Bind()
+		return err == nil && f.HasPlainChar()
+	})
 }

@@ -60,6 +60,7 @@ type Decl struct {
 	Name    string // empty if it is no function
 	Doc     string // the comment just above it, without its markers
 	Defined bool   // a body follows
+	Facts   *Facts // nil if no compiler was asked
 
 	conditional bool // it is inside an #if
 	tokens      []token
@@ -188,10 +189,19 @@ func withoutAttributes(tokens []token) (kept []token) {
 	return kept
 }
 
+func isSpecifier(word string) bool {
+	_, _, isType := basicType(word)
+	return isType || slices.Contains([]string{"const", "extern", "static", "inline", "enum", "struct"}, word)
+}
+
 // export reads the prototype around the SIMDOP_EXPORT at i.
 func (s *scanner) export(i int) Decl {
 	d := Decl{Position: Position{s.path, s.tokens[i].line}, conditional: len(s.branches) > 0}
 	start := i
+	// In "real SIMDOP_EXPORT f(", the word before can only be the result's type.
+	if i > 0 && i+2 < len(s.tokens) && s.tokens[i-1].kind == word && s.tokens[i+2].text == "(" && s.tokens[i+1].text != "__attribute__" {
+		start--
+	}
 	for start > 0 && isSpecifier(s.tokens[start-1].text) {
 		start--
 	}
@@ -208,7 +218,10 @@ func (s *scanner) export(i int) Decl {
 			d.tokens = append(d.tokens, t)
 		}
 	}
-	d.tokens = withoutAttributes(d.tokens)
+	changesCall := slices.ContainsFunc(d.tokens, isWord("vector_size", "__vector_size__", "ms_abi", "__ms_abi__"))
+	if d.tokens = withoutAttributes(d.tokens); changesCall {
+		d.problem = "an attribute changes how the function is called; remove it, and pass a vector as an array"
+	}
 	if open := nameEnd(d.tokens); open > 1 {
 		d.Name = d.tokens[open-1].text
 	} else {
@@ -242,10 +255,33 @@ func (d Decl) standsFor(other Decl) bool {
 	if other.Defined && !d.Defined {
 		return false
 	}
-	if d.String() == other.String() || d.Defined && !d.conditional && !other.Defined {
+	if d.Defined && !d.conditional && !other.Defined {
 		return true
 	}
 	f, err := d.Bind()
 	g, otherErr := other.Bind()
-	return otherErr != nil && !other.Defined || err == nil && otherErr == nil && f.sameCall(g)
+	if otherErr != nil {
+		return !other.Defined || err != nil && d.String() == other.String()
+	}
+	return err == nil && f.sameCall(g)
+}
+
+// Across is [Distinct] for the exports of several targets, of which none overrules another.
+func Across(targets ...[]Decl) []Decl {
+	var all []Decl
+	for _, decls := range targets {
+		for _, d := range Distinct(decls) {
+			d.conditional, d.Defined = true, true
+			all = append(all, d)
+		}
+	}
+	return Distinct(all)
+}
+
+// HasTypeAmong reports whether one of macros redefines a type that the prototype has.
+func (d Decl) HasTypeAmong(macros []string) bool {
+	return slices.ContainsFunc(d.tokens, func(t token) bool {
+		_, _, isType := basicType(t.text)
+		return isType && slices.Contains(macros, t.text)
+	})
 }

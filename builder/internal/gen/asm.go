@@ -37,14 +37,14 @@ type Variant struct {
 
 // NewAsm binds the functions that the variants export.
 func NewAsm(spec Spec, archs []Arch) (*Asm, error) {
-	var exports []cdecl.Decl
+	var exports [][]cdecl.Decl
 	for _, a := range archs {
 		for _, v := range a.Variants {
-			exports = append(exports, v.Exports...)
+			exports = append(exports, v.Exports)
 		}
 	}
 	p := &Asm{Package{Spec: spec}, archs}
-	return p, p.bind(cdecl.Distinct(exports))
+	return p, p.bind(cdecl.Across(exports...))
 }
 
 // Write links each function, and brings the package's directory up to date.

@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
 	"go/types"
@@ -21,7 +22,7 @@ type function struct {
 }
 
 func (p *Package) bind(exports []cdecl.Decl) error {
-	if len(exports) == 0 {
+	if p.Funcs, p.Structs = nil, nil; len(exports) == 0 {
 		return fmt.Errorf("%s exports nothing; include <simdop/op.h> and mark a function with SIMDOP_EXPORT", strings.Join(p.Sources, ", "))
 	}
 	for _, d := range exports {
@@ -29,11 +30,11 @@ func (p *Package) bind(exports []cdecl.Decl) error {
 		if err != nil {
 			return err
 		}
-		f := function{bound, camelCase(d.Name)}
+		f := function{bound, cdecl.GoName(d.Name)}
 		other := slices.IndexFunc(p.Funcs, func(g function) bool { return g.GoName == f.GoName })
 		switch {
 		case other >= 0 && p.Funcs[other].Name == f.Name:
-			return d.Errorf("%s has another prototype at %v; give all targets the same one", f.Name, p.Funcs[other].Position)
+			return d.Errorf("%s has another prototype at %v, or one with other types or bounds on another target; give all targets the same one", f.Name, p.Funcs[other].Position)
 		case other >= 0:
 			return d.Errorf("%s and %s would both be %s in Go; rename one", p.Funcs[other].Name, f.Name, f.GoName)
 		case f.GoName == "Target" || f.GoName == "C" || !token.IsExported(f.GoName):
@@ -46,36 +47,42 @@ func (p *Package) bind(exports []cdecl.Decl) error {
 		}
 		p.Funcs = append(p.Funcs, f)
 	}
-	return nil
+	return p.collectStructs()
 }
 
-func camelCase(name string) (camel string) {
-	for word := range strings.SplitSeq(name, "_") {
-		camel += withFirst(word, unicode.ToUpper)
+// collectStructs lists the functions' structs, and refuses a name that is taken.
+func (p *Package) collectStructs() (err error) {
+	for _, f := range p.Funcs {
+		f.Walk(func(t cdecl.Type) {
+			i := slices.IndexFunc(p.Structs, func(u cdecl.Type) bool { return u.Go == t.Go })
+			switch {
+			case !t.IsStruct() || i >= 0 && p.Structs[i].C == t.C && p.Structs[i].Equal(t):
+			case i >= 0 || t.Go == "Target" || t.Go == "C" || slices.ContainsFunc(p.Funcs, func(g function) bool { return g.GoName == t.Go }):
+				err = cmp.Or(err, f.Errorf("%s: the struct %s would be %s in Go, and so would something else; rename one", f.Name, t.C, t.Go))
+			default:
+				p.Structs = append(p.Structs, t)
+			}
+		})
 	}
-	return camel
-}
-
-func withFirst(word string, change func(rune) rune) string {
-	letters := []rune(word)
-	if len(letters) > 0 {
-		letters[0] = change(letters[0])
-	}
-	return string(letters)
+	return err
 }
 
 // isTaken reports whether parameter i cannot have a name, which the function's
 // body or an earlier parameter needs.
 func (f function) isTaken(name string, i int) bool {
 	_, isType := types.Universe.Lookup(name).(*types.TypeName)
+	f.Walk(func(t cdecl.Type) { isType = isType || t.Go == name })
 	return isType || token.IsKeyword(name) ||
 		slices.Contains([]string{"_", "len", "C", "unsafe", f.Twin()}, name) ||
 		strings.HasPrefix(name, "simdop") && !strings.HasSuffix(name, "_") ||
 		slices.ContainsFunc(f.Params[:i], func(p cdecl.Param) bool { return p.Name == name })
 }
 
-// Twin is the Go function that stands in without cgo.
-func (f function) Twin() string { return withFirst(f.GoName, unicode.ToLower) + "Go" }
+// Twin is the Go function that stands in where the C does not run.
+func (f function) Twin() string {
+	letters := []rune(f.GoName)
+	return string(unicode.ToLower(letters[0])) + string(letters[1:]) + "Go"
+}
 
 // Comment is the C comment as a doc comment.
 func (f function) Comment() string {
@@ -115,7 +122,7 @@ func (f function) Signature(params []cdecl.Param) string {
 			return p.Name
 		}
 		return p.Name + " " + p.GoType()
-	}) + ") " + f.Result.Go()
+	}) + ") " + f.Result.Go
 }
 
 // Names passes params on.
@@ -125,7 +132,7 @@ func (function) Names(params []cdecl.Param) string {
 
 // Return starts the statement that calls f.
 func (f function) Return() string {
-	if f.Result == "void" {
+	if f.Result.Size == 0 {
 		return ""
 	}
 	return "return "
@@ -138,7 +145,7 @@ func (f function) Checks(pkg string) (lines []string) {
 		switch {
 		case p.LengthOf > 0:
 			lines = append(lines, fmt.Sprintf("%s := len(%s)", p.Name, f.Params[p.LengthOf].Name))
-		case p.Bound == nil && p.Type == "size_t":
+		case p.IsSize():
 			lines = append(lines, fmt.Sprintf("simdopCheckSize(%s, %q, %[2]s)", caller, p.Name))
 		case p.Bound == nil:
 		case p.Bound.Op != cdecl.OpParam || f.Params[p.Bound.Value].LengthOf != i:
@@ -153,6 +160,8 @@ func (f function) CgoArgs() (args string) {
 	for _, p := range f.Params {
 		if p.Bound == nil {
 			args += fmt.Sprintf(", C.%s(%s)", p.Type, p.Name)
+		} else if p.Type.IsStruct() {
+			args += fmt.Sprintf(", unsafe.Pointer(unsafe.SliceData(%s))", p.Name)
 		} else {
 			args += fmt.Sprintf(", (*C.%s)(unsafe.Pointer(unsafe.SliceData(%s)))", p.Type, p.Name)
 		}
@@ -166,6 +175,8 @@ func (f function) CParams() string {
 		switch {
 		case p.Bound == nil:
 			return fmt.Sprintf("%s a%d", p.Type, i)
+		case p.Type.IsStruct(): // which only the op's own source declares
+			return fmt.Sprint("void *a", i)
 		case p.Const:
 			return fmt.Sprintf("const %s *a%d", p.Type, i)
 		}

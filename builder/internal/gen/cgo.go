@@ -35,31 +35,70 @@ func ReadCgo(spec Spec) (*Cgo, error) {
 	if err := p.readFiles(); err != nil {
 		return nil, err
 	}
-	var exports []cdecl.Decl
-	var macros []string
 	for _, f := range p.files {
 		if !f.embedded {
 			if err := p.refuseInDir(f.path); err != nil {
 				return nil, err
 			}
-			exports, macros, p.Renamed = append(exports, f.Exports...), append(macros, f.Macros...), append(p.Renamed, f.Functions...)
 			// The guard against such instructions cannot tell the op's own from the vectorizer's.
 			p.NoVectorizer = p.NoVectorizer || strings.Contains(f.Text, "_fmaddsub_") || strings.Contains(f.Text, "_fmsubadd_")
 		}
 	}
-	if err := p.bind(cdecl.Distinct(exports)); err != nil {
-		return nil, err
+	p.Prefix = fmt.Sprintf("simdop_%.6x", sha256.Sum256([]byte(p.identity())))
+	return p, nil
+}
+
+// BindAsWritten binds the prototypes with no preprocessor, in every branch of an #if.
+// It fails for one that has a macro, a typedef or a named constant.
+func (p *Cgo) BindAsWritten() error {
+	var exports []cdecl.Decl
+	for _, f := range p.files {
+		if !f.embedded {
+			exports = append(exports, f.Exports...)
+		}
+	}
+	for _, d := range exports {
+		if d.HasTypeAmong(p.macros()) {
+			return d.Errorf("%s has a macro in its prototype, which takes a C compiler to understand; install one", d.Name)
+		}
+	}
+	return p.Bind(cdecl.Distinct(exports))
+}
+
+// macros names those that the op and its flags define.
+func (p *Cgo) macros() (names []string) {
+	for _, flag := range p.Macros {
+		names = append(names, strings.FieldsFunc(flag[2:], func(r rune) bool { return r == '=' || r == '(' })[0])
+	}
+	for _, f := range p.files {
+		if !f.embedded {
+			names = append(names, f.Macros...)
+		}
+	}
+	return names
+}
+
+// Bind makes exports the package's functions.
+func (p *Cgo) Bind(exports []cdecl.Decl) error {
+	if err := p.bind(exports); err != nil {
+		return err
 	}
 	// Every function that is not static gets a name for each target. A macro that
 	// opens a function looks like one.
-	p.Renamed = slices.DeleteFunc(p.Renamed, func(name string) bool { return slices.Contains(macros, name) })
+	macros := p.macros()
+	for _, f := range p.files {
+		if !f.embedded {
+			p.Renamed = append(p.Renamed, slices.DeleteFunc(f.Functions, func(name string) bool { return slices.Contains(macros, name) })...)
+		}
+	}
 	for _, f := range p.Funcs {
 		p.Renamed = append(p.Renamed, f.Name)
 	}
 	slices.Sort(p.Renamed)
-	p.Renamed = slices.Compact(p.Renamed)
-	p.Prefix = fmt.Sprintf("simdop_%.6x", sha256.Sum256([]byte(p.identity())))
-	return p, nil
+	if p.Renamed = slices.Compact(p.Renamed); cdecl.HasPlainChar(exports) {
+		p.CFlags = append(p.CFlags, "-funsigned-char")
+	}
+	return nil
 }
 
 // identity is the import path, which no other package of a program has.

@@ -29,7 +29,8 @@ type Spec struct {
 // A Package is what both kinds have: the Go functions, their checks and their twins.
 type Package struct {
 	Spec
-	Funcs []function
+	Funcs   []function
+	Structs []cdecl.Type // each after those that it holds
 }
 
 // Validate refuses a spec that no package can come of.
@@ -87,4 +88,13 @@ func resolve(path string) string {
 		return path
 	}
 	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+// Flags returns the user's own flags for a compiler.
+func (s *Spec) Flags() []string {
+	flags := slices.Concat(s.Macros, s.CFlags)
+	for _, dir := range s.IncludeDirs {
+		flags = append(flags, "-I"+dir)
+	}
+	return flags
 }

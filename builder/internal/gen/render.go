@@ -30,6 +30,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 		}
 		return "simd." + strings.ToUpper(t.String())
 	},
+	"goName":          cdecl.GoName,
 	"known":           Known,
 	"tierMacro":       TierMacro,
 	"pragmaTarget":    pragmaTarget,

@@ -16,7 +16,7 @@ import (
 func (f function) AsmParams() (params string) {
 	for i, p := range f.Params {
 		pointer := map[bool]string{true: "*"}[p.Bound != nil]
-		params += fmt.Sprintf(", a%d %s%s", i, pointer, p.Type.Go())
+		params += fmt.Sprintf(", a%d %s%s", i, pointer, p.Type.Go)
 	}
 	return params
 }
@@ -35,7 +35,7 @@ func (f function) AsmArgs() (args string) {
 
 // A word is an argument or the result, as both conventions see it.
 type word struct {
-	cdecl.Number
+	cdecl.Type
 	place    string // in Go's frame
 	register int    // among those of its kind, or negative if it goes on the stack
 }
@@ -44,25 +44,25 @@ type word struct {
 func (f function) words(integerRegisters int) (args []word, result word, size int) {
 	const floatRegisters = 8
 	size = 8 // the entry
-	place := func(name string, n cdecl.Number) word {
+	place := func(name string, n cdecl.Type) word {
 		offset := roundUp(size, n.Size)
 		size = offset + n.Size
-		return word{Number: n, place: fmt.Sprintf("%s+%d(FP)", name, offset)}
+		return word{Type: n, place: fmt.Sprintf("%s+%d(FP)", name, offset)}
 	}
 	taken := map[bool]int{}
 	for i, p := range f.Params {
-		n := cdecl.Number{Size: 8}
+		n := cdecl.Type{Size: 8}
 		if p.Bound == nil {
-			n = p.Type.Number()
+			n = p.Type
 		}
 		w := place(fmt.Sprint("a", i), n)
-		if w.register = taken[n.Float]; n.Float && w.register >= floatRegisters || !n.Float && w.register >= integerRegisters {
+		if w.register = taken[n.IsFloat()]; n.IsFloat() && w.register >= floatRegisters || !n.IsFloat() && w.register >= integerRegisters {
 			w.register = -1
 		}
-		taken[n.Float]++
+		taken[n.IsFloat()]++
 		args = append(args, w)
 	}
-	if n := f.Result.Number(); n.Size > 0 {
+	if n := f.Result; n.Size > 0 {
 		size = roundUp(size, 8)
 		result = place("ret", n)
 	}
@@ -97,7 +97,7 @@ func (c *convention) pass(w *assembler, args []word, result word) (takeResult st
 	offset := 0
 	for _, a := range args {
 		load := c.unsigned[a.Size]
-		if a.Signed {
+		if a.IsSigned() {
 			load = c.signed[a.Size]
 		}
 		switch {
@@ -105,14 +105,14 @@ func (c *convention) pass(w *assembler, args []word, result word) (takeResult st
 			w.line("%s %s, %s", load, a.place, c.scratch)
 			w.line("%s %s, %d(%s)", c.stores[8], c.scratch, offset, c.stack)
 			offset += 8
-		case a.Float:
+		case a.IsFloat():
 			w.line("%s %s, "+c.float, c.floats[a.Size], a.place, a.register)
 		default:
 			w.line("%s %s, %s", load, a.place, c.integers[a.register])
 		}
 	}
 	switch {
-	case result.Float:
+	case result.IsFloat():
 		return fmt.Sprintf("\t%s "+c.float+", %s\n", c.floats[result.Size], 0, result.place)
 	case result.Size > 0:
 		return fmt.Sprintf("\t%s %s, %s\n", c.stores[result.Size], c.result, result.place)

@@ -40,7 +40,7 @@ func (p *Package) write(files map[string][]byte, twinsRun, needs string) (err er
 			if files[strings.ToLower(f.GoName)+"_twin.go"], err = render("twin.go", data); err != nil {
 				return err
 			}
-		} else if declared != f.GoType() {
+		} else if strings.ReplaceAll(declared, "byte", "uint8") != strings.ReplaceAll(f.GoType(), "byte", "uint8") {
 			p.Logf("%s is a %s, and must now be a %s; until it is, the package does not build where its twins run", f.Twin(), declared, f.GoType())
 		}
 	}

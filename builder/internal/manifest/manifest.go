@@ -27,6 +27,14 @@ type Manifest struct {
 type Function struct {
 	cdecl.Position
 	Name, Prototype, Doc string
+	Facts                *cdecl.Facts `json:",omitempty"`
+}
+
+// Decl reads the prototype again.
+func (f Function) Decl() cdecl.Decl {
+	d := cdecl.Scan(f.Path, []byte(strings.Repeat("\n", max(f.Line-1, 0))+"SIMDOP_EXPORT "+f.Prototype+" {}")).Exports[0]
+	d.Facts = f.Facts
+	return d
 }
 
 // Source returns C that puts m in a library, under a name that has its key, where
@@ -63,7 +71,17 @@ func (m Manifest) Header(op string) []byte {
 	guard := "SIMDOP_LIB_" + strings.ToUpper(regexp.MustCompile(`\W`).ReplaceAllString(op, "_")) + "_H"
 	text := fmt.Appendf(nil, headerMark+"\n// The library needs a CPU that runs the target %s.\n"+
 		"#ifndef %s\n#define %[2]s\n\n#include <stddef.h>\n#include <stdint.h>\n", m.Target, guard)
+	declared := map[string]bool{}
 	for _, f := range m.Functions {
+		// The op's own typedefs and constants are not in the header.
+		if bound, err := f.Decl().Bind(); err == nil && cdecl.NewProbe([]cdecl.Decl{Function{Prototype: f.Prototype}.Decl()}) != nil {
+			f.Prototype = bound.Prototype()
+			bound.Walk(func(t cdecl.Type) {
+				if t.IsStruct() && !declared[t.C] {
+					text, declared[t.C] = appendStruct(text, t), true
+				}
+			})
+		}
 		text = append(text, '\n')
 		for line := range strings.Lines(f.Doc) {
 			if line = strings.TrimSpace("// " + line); !cdecl.IsOneLine(line) {
@@ -74,4 +92,12 @@ func (m Manifest) Header(op string) []byte {
 		text = fmt.Appendf(text, "%s;\n", f.Prototype)
 	}
 	return append(text, "\n#endif\n"...)
+}
+
+func appendStruct(text []byte, t cdecl.Type) []byte {
+	text = append(text, "\ntypedef struct {\n"...)
+	for _, f := range t.Fields {
+		text = fmt.Appendf(text, "\t%s %s%s;\n", f.Type, f.Name, f.Brackets())
+	}
+	return fmt.Appendf(text, "} %s;\n", t)
 }

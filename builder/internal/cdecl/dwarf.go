@@ -1,0 +1,123 @@
+package cdecl
+
+import (
+	"debug/dwarf"
+	"fmt"
+	gotoken "go/token"
+	"reflect"
+	"slices"
+)
+
+// A reader turns a compiler's types into ours. It has the typedef of each struct.
+type reader map[*dwarf.StructType]string
+
+// nameStructs notes the typedefs that name a struct itself, so that its other names lead to one type.
+func (r reader) nameStructs(t dwarf.Type) {
+	switch t := t.(type) {
+	case *dwarf.QualType:
+		r.nameStructs(t.Type)
+	case *dwarf.ArrayType:
+		r.nameStructs(t.Type)
+	case *dwarf.TypedefType:
+		if s, ok := unqualified(t.Type).(*dwarf.StructType); ok && r[s] == "" {
+			r[s] = t.Name
+		}
+		r.nameStructs(t.Type)
+	case *dwarf.StructType:
+		for _, f := range t.Field {
+			r.nameStructs(f.Type)
+		}
+	}
+}
+
+func unqualified(t dwarf.Type) dwarf.Type {
+	if q, ok := t.(*dwarf.QualType); ok {
+		return unqualified(q.Type)
+	}
+	return t
+}
+
+// read returns t, or what is wrong with it, in words that follow its name.
+func (r reader) read(t dwarf.Type) (Type, string) {
+	t = unqualified(t)
+	if basic, problem, ok := basicType(t.Common().Name); ok {
+		return basic, problem
+	}
+	switch t := t.(type) {
+	case *dwarf.VoidType:
+		return named["void"], ""
+	case *dwarf.BoolType:
+		return named["_Bool"], ""
+	case *dwarf.TypedefType:
+		return r.read(t.Type)
+	case *dwarf.EnumType:
+		if t.ByteSize == 4 {
+			return named["int32_t"], ""
+		}
+		return Type{}, fmt.Sprintf("is an enum of %d bytes; %s", t.ByteSize, typeAdvice)
+	case *dwarf.PtrType:
+		return Type{}, "is a pointer, which has no length; pass an array with a bound, and indices into it"
+	case *dwarf.ArrayType:
+		return Type{}, "is an array or a vector by a typedef; write an array with its bound, as in float x[n * 4]"
+	case *dwarf.StructType:
+		if t.Kind == "struct" {
+			return r.readStruct(t)
+		}
+		return Type{}, "is a union, which Go lacks; use one of its members, or an array of bytes"
+	}
+	return Type{}, "is a " + t.String() + ", which Go lacks; " + typeAdvice
+}
+
+func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
+	t := Type{C: r[s], Kind: reflect.Struct}
+	if t.C == "" {
+		t.C = s.StructName
+	}
+	if t.Go = GoName(t.C); !gotoken.IsExported(t.Go) || len(s.Field) == 0 {
+		return t, "is a struct that is empty or has no name that Go can export; give it a typedef and a field"
+	}
+	const advice = "; remove packed and aligned, and order the fields from the largest to the smallest"
+	for _, c := range s.Field {
+		f, size, problem := r.readField(c)
+		name := GoName(f.Name)
+		if problem == "" && (!gotoken.IsExported(name) || slices.ContainsFunc(t.Fields, func(g Field) bool { return GoName(g.Name) == name })) {
+			problem = fmt.Sprintf("would be %q in Go, which is taken or cannot be exported; rename it", name)
+		}
+		if problem != "" {
+			return t, fmt.Sprintf("has the field %s.%s, which %s", t.C, f.Name, problem)
+		}
+		if offset := roundUp(t.Size, f.Type.align()); f.Offset != offset {
+			return t, fmt.Sprintf("has the field %s.%s at byte %d, and Go would put it at %d%s", t.C, f.Name, f.Offset, offset, advice)
+		}
+		t.Fields, t.Size = append(t.Fields, f), f.Offset+size
+	}
+	if t.Size = roundUp(t.Size, t.align()); t.Size != int(s.ByteSize) {
+		return t, fmt.Sprintf("takes %d bytes, and would take %d in Go%s", s.ByteSize, t.Size, advice)
+	}
+	return t, ""
+}
+
+func (r reader) readField(c *dwarf.StructField) (f Field, size int, problem string) {
+	f = Field{Name: c.Name, Offset: int(c.ByteOffset)}
+	if c.BitSize != 0 {
+		return f, 0, "is a bit-field; use a whole integer and shifts"
+	}
+	element, count := c.Type, 1
+	for inner := element; inner != nil; {
+		switch t := unqualified(inner).(type) {
+		case *dwarf.TypedefType:
+			inner = t.Type
+		case *dwarf.ArrayType:
+			f.Dims, count, element, inner = append(f.Dims, int(t.Count)), count*int(t.Count), t.Type, t.Type
+		default:
+			inner = nil
+		}
+	}
+	if count <= 0 {
+		return f, 0, "is an array with no length; pass it as an array of its own"
+	}
+	f.Type, problem = r.read(element)
+	return f, count * f.Type.Size, problem
+}
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
