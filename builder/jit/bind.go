@@ -11,7 +11,10 @@ import (
 
 // Bind returns the C function of the given name, which is marked SIMDOP_EXPORT.
 // F must be the type that simdop gen would give it, with any struct of the same
-// layout, and the result checks its lengths in the same way. A call goes through reflection, and allocates.
+// layout, and the result checks its lengths in the same way.
+//
+// On amd64 a call allocates nothing. Elsewhere, and with more than 24 parameters, it goes
+// through reflection and takes many times as long.
 func Bind[F any](m *Module, name string) (F, error) {
 	var f F
 	if err := m.bind(reflect.ValueOf(&f).Elem(), name); err != nil {
@@ -69,6 +72,9 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	address, err := dlsym(m.handle, name)
 	if err != nil {
 		return err
+	}
+	if bindDirectly(to, f, address) {
+		return nil
 	}
 	raw := reflect.New(reflect.FuncOf(params, results, false))
 	if err := register(raw.Interface(), address); err != nil {

@@ -24,7 +24,7 @@ type Param struct {
 }
 
 // IsSize reports whether p is a size_t, which cannot be negative.
-func (p Param) IsSize() bool { return p.Bound == nil && p.Type.C == "size_t" }
+func (p *Param) IsSize() bool { return p.Bound == nil && p.Type.C == "size_t" }
 
 // GoType returns the type of p in Go.
 func (p Param) GoType() string {

@@ -111,8 +111,8 @@ var checks string
 // Check panics unless sizes, which has each integer parameter's value and each
 // array's length, keeps to f's bounds.
 func (f *Func) Check(sizes []int) {
-	for i, p := range f.Params {
-		if p.Bound != nil {
+	for i := range f.Params {
+		if p := &f.Params[i]; p.Bound != nil {
 			simdopCheckLen(f.Name, p.Name, sizes[i], p.Bound.Text, p.Bound.eval(sizes))
 		} else if p.IsSize() {
 			simdopCheckSize(f.Name, p.Name, sizes[i])
