@@ -3,6 +3,7 @@
 package builder_test
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -15,14 +16,23 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-func TestVectorHeader(t *testing.T) {
+// Each testdata/vec*_test.c is a program that prints "ok". They are compiled as one, since
+// reading <immintrin.h> is much of the cost, so their static names must differ.
+func TestVectorHeaders(t *testing.T) {
+	programs := must(filepath.Glob("testdata/vec*_test.c"))
+	var source, calls string
+	for i, program := range programs {
+		source += fmt.Sprintf("#define main main%d\n#include %q\n#undef main\n", i, program)
+		calls += fmt.Sprintf("main%d() | ", i)
+	}
+	source += "int main(void) { return " + calls + "0; }\n"
 	withEachCompiler(t, func(t *testing.T, compiler string) {
-		for _, target := range simd.All() {
+		for _, target := range append(simd.All(), simd.Tiers()...) {
 			t.Run(target.String(), func(t *testing.T) {
 				program := filepath.Join(t.TempDir(), "vec")
 				cc, run := []string{compiler}, []string{program}
 				unusable := target.Check()
-				if target == simd.NEON && runtime.GOARCH != "arm64" {
+				if target.Parent() == simd.NEON && runtime.GOARCH != "arm64" {
 					testtool.Need(t, "aarch64-linux-gnu-gcc", "qemu-aarch64")
 					cc = map[string][]string{"gcc": {"aarch64-linux-gnu-gcc"}, "clang": {"clang", "--target=aarch64-linux-gnu"}}[compiler]
 					cc, run, unusable = append(cc, "-static"), []string{"qemu-aarch64", program}, nil
@@ -32,11 +42,13 @@ func TestVectorHeader(t *testing.T) {
 				testtool.Need(t, cc[0])
 				t.Parallel()
 				flags := must(builder.Flags(target, "-Wall", "-Wextra", "-Werror", "-Iinternal/include"))
-				testtool.Run(t, exec.Command(cc[0], slices.Concat(cc[1:], flags, []string{"testdata/vec_test.c", "-lm", "-o", program})...))
+				compile := exec.Command(cc[0], slices.Concat(cc[1:], flags, []string{"-xc", "-", "-lm", "-o", program})...)
+				compile.Stdin = strings.NewReader(source)
+				testtool.Run(t, compile)
 				if unusable != nil {
 					t.Skip("it compiles, but ", unusable)
 				}
-				if out := testtool.Run(t, exec.Command(run[0], run[1:]...)); out != "ok\n" {
+				if out := testtool.Run(t, exec.Command(run[0], run[1:]...)); out != strings.Repeat("ok\n", len(programs)) {
 					t.Error(out)
 				}
 			})
