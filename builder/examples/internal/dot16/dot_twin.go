@@ -1,0 +1,12 @@
+package dot16
+
+import "github.com/simdop/simdop/adam/half"
+
+// dotGo is what [Dot] calls where the C does not run, once it has checked the lengths.
+// The two add in different orders, so they agree up to rounding.
+func dotGo(a, b []uint16) (sum float32) {
+	for i := range a {
+		sum += half.Float16FromBits(a[i]).Float32() * half.Float16FromBits(b[i]).Float32()
+	}
+	return sum
+}
