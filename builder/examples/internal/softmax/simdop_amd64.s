@@ -19,15 +19,15 @@ TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
 	RET
 
 // void softmax(size_t n, const float x[n], float y[n]);
-// It takes at most 232 bytes of stack.
-TEXT ·simdopEnterSoftmax(SB), NOFRAME, $512-32
+// It takes at most 264 bytes of stack.
+TEXT ·simdopEnterSoftmax(SB), NOFRAME, $768-32
 	NO_LOCAL_POINTERS
-	ADJSP $-256
+	ADJSP $-384
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
 	MOVQ SP, BX
-	LEAQ 256(BX), CX
+	LEAQ 384(BX), CX
 fill:
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
@@ -50,7 +50,7 @@ fill:
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
-	ADJSP $256
+	ADJSP $384
 	RET
 
 DATA ·simdopEntriesSoftmax+0(SB)/8, $·simdopSoftmax_avx512+128(SB)
@@ -58,7 +58,7 @@ DATA ·simdopEntriesSoftmax+8(SB)/8, $·simdopSoftmax_avx2+128(SB)
 DATA ·simdopEntriesSoftmax+16(SB)/8, $·simdopSoftmax_scalar+128(SB)
 GLOBL ·simdopEntriesSoftmax(SB), NOPTR, $24
 
-TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
+TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $384-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
@@ -263,7 +263,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
 	// .rodata.cst4:
 	QUAD $0xc2d00000ff800000                         // 0x0468
 	QUAD $0x3fb8aa3b42b20000                         // 0x0470
-	QUAD $0xcb4000fe4b4000fe                         // 0x0478
+	QUAD $0xcb4000004b400000                         // 0x0478
 	QUAD $0x3102e308bf317218                         // 0x0480
 	QUAD $0x3c091cc53ab526b9                         // 0x0488
 	QUAD $0x3e2aaa493d2aac58                         // 0x0490
@@ -285,934 +285,971 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
 	QUAD $0x0000000080000000                         // 0x0500
 	QUAD $0x0000000000000000                         // 0x0508
 
-TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
+TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
 	BYTE $0x55                                       // 0x0000 push rbp
-	WORD $0x8949; BYTE $0xd0                         // 0x0001 mov r8, rdx
-	WORD $0x8948; BYTE $0xfa                         // 0x0004 mov rdx, rdi
-	WORD $0x8948; BYTE $0xe5                         // 0x0007 mov rbp, rsp
-	LONG $0xe0e48348                                 // 0x000a and rsp, -0x20
-	LONG $0xa0ec8148; WORD $0x0000; BYTE $0x00       // 0x000e sub rsp, 0xa0
-	LONG $0xf8e28348                                 // 0x0015 and rdx, -0x8
-	LONG $0x08f0840f; WORD $0x0000                   // 0x0019 jz 0x90f
-	QUAD $0x00099c2d187de2c4; BYTE $0x00             // 0x001f vbroadcastss ymm5, dword ptr [0x99c]
-	WORD $0xc031                                     // 0x0028 xor eax, eax
-	LONG $0x6c29fcc5; WORD $0x2024                   // 0x002a vmovaps ymmword ptr [rsp+0x20], ymm5
-	LONG $0xc528fcc5                                 // 0x0030 vmovaps ymm0, ymm5
-	LONG $0x00401f0f                                 // 0x0034 nop dword ptr [rax], eax
-	LONG $0x2410fcc5; BYTE $0x86                     // 0x0038 vmovups ymm4, ymmword ptr [rsi+4*rax]
-	LONG $0x08c08348                                 // 0x003d add rax, 0x8
-	LONG $0xc05fdcc5                                 // 0x0041 vmaxps ymm0, ymm4, ymm0
-	WORD $0x3948; BYTE $0xd0                         // 0x0045 cmp rax, rdx
-	WORD $0xee72                                     // 0x0048 jb 0x38
-	WORD $0x8948; BYTE $0xf8                         // 0x004a mov rax, rdi
-	WORD $0xe083; BYTE $0x07                         // 0x004d and eax, 0x7
-	WORD $0x3948; BYTE $0xfa                         // 0x0050 cmp rdx, rdi
-	LONG $0x011d830f; WORD $0x0000                   // 0x0053 jnb 0x176
-	LONG $0xff57c0c5                                 // 0x0059 vxorps xmm7, xmm7, xmm7
-	WORD $0x8949; BYTE $0xfb                         // 0x005d mov r11, rdi
-	WORD $0x8949; BYTE $0xfa                         // 0x0060 mov r10, rdi
-	LONG $0x5c28fcc5; WORD $0x2024                   // 0x0063 vmovaps ymm3, ymmword ptr [rsp+0x20]
-	LONG $0xc82ac2c5                                 // 0x0069 vcvtsi2ss xmm1, xmm7, eax
-	LONG $0x960c8d4c                                 // 0x006d lea r9, ptr [rsi+4*rdx]
-	WORD $0x8948; BYTE $0xd1                         // 0x0071 mov rcx, rdx
-	LONG $0x06e38341                                 // 0x0074 and r11d, 0x6
-	QUAD $0x000009801528fcc5                         // 0x0078 vmovaps ymm2, ymmword ptr [0x980]
-	LONG $0x04e28341                                 // 0x0080 and r10d, 0x4
-	LONG $0x187de2c4; BYTE $0xc9                     // 0x0084 vbroadcastss ymm1, xmm1
-	LONG $0xc9c2ecc5; BYTE $0x11                     // 0x0089 vcmpps ymm1, ymm2, ymm1, 0x11
-	LONG $0xd2efe9c5                                 // 0x008e vpxor xmm2, xmm2, xmm2
-	LONG $0xd166edc5                                 // 0x0092 vpcmpgtd ymm2, ymm2, ymm1
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0096 nop word ptr [rax+rax], ax
-	WORD $0x8548; BYTE $0xc0                         // 0x00a0 test rax, rax
-	LONG $0x0787840f; WORD $0x0000                   // 0x00a3 jz 0x830
-	LONG $0x107ac1c4; BYTE $0x09                     // 0x00a9 vmovss xmm1, dword ptr [r9]
-	QUAD $0x000080248c11fac5; BYTE $0x00             // 0x00ae vmovss dword ptr [rsp+0x80], xmm1
-	LONG $0xc957f0c5                                 // 0x00b7 vxorps xmm1, xmm1, xmm1
-	WORD $0x854d; BYTE $0xdb                         // 0x00bb test r11, r11
-	WORD $0x0674                                     // 0x00be jz 0xc6
-	LONG $0x107ac1c4; WORD $0x0449                   // 0x00c0 vmovss xmm1, dword ptr [r9+0x4]
-	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x00c6 vmovss dword ptr [rsp+0x84], xmm1
-	LONG $0x02f88348                                 // 0x00cf cmp rax, 0x2
-	LONG $0x08d1860f; WORD $0x0000                   // 0x00d3 jbe 0x9aa
-	LONG $0x107ac1c4; WORD $0x0849                   // 0x00d9 vmovss xmm1, dword ptr [r9+0x8]
-	QUAD $0x000088248c11fac5; BYTE $0x00             // 0x00df vmovss dword ptr [rsp+0x88], xmm1
-	LONG $0xc957f0c5                                 // 0x00e8 vxorps xmm1, xmm1, xmm1
-	WORD $0x854d; BYTE $0xd2                         // 0x00ec test r10, r10
-	WORD $0x0674                                     // 0x00ef jz 0xf7
-	LONG $0x107ac1c4; WORD $0x0c49                   // 0x00f1 vmovss xmm1, dword ptr [r9+0xc]
-	QUAD $0x00008c248c11fac5; BYTE $0x00             // 0x00f7 vmovss dword ptr [rsp+0x8c], xmm1
-	LONG $0x04f88348                                 // 0x0100 cmp rax, 0x4
-	LONG $0x0752860f; WORD $0x0000                   // 0x0104 jbe 0x85c
-	LONG $0x107ac1c4; WORD $0x1049                   // 0x010a vmovss xmm1, dword ptr [r9+0x10]
-	QUAD $0x000090248c11fac5; BYTE $0x00             // 0x0110 vmovss dword ptr [rsp+0x90], xmm1
-	LONG $0x05f88348                                 // 0x0119 cmp rax, 0x5
-	LONG $0x0744840f; WORD $0x0000                   // 0x011d jz 0x867
-	LONG $0x107ac1c4; WORD $0x1449                   // 0x0123 vmovss xmm1, dword ptr [r9+0x14]
-	QUAD $0x000094248c11fac5; BYTE $0x00             // 0x0129 vmovss dword ptr [rsp+0x94], xmm1
-	LONG $0x07f88348                                 // 0x0132 cmp rax, 0x7
-	LONG $0x0736850f; WORD $0x0000                   // 0x0136 jnz 0x872
-	LONG $0x107ac1c4; WORD $0x1849                   // 0x013c vmovss xmm1, dword ptr [r9+0x18]
-	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x0142 mov dword ptr [rsp+0x9c], 0x0
-	LONG $0x08c18348                                 // 0x014d add rcx, 0x8
-	LONG $0x20c18349                                 // 0x0151 add r9, 0x20
-	QUAD $0x000098248c11fac5; BYTE $0x00             // 0x0155 vmovss dword ptr [rsp+0x98], xmm1
-	QUAD $0x0080248c4a65e3c4; WORD $0x0000; BYTE $0x20 // 0x015e vblendvps ymm1, ymm3, ymmword ptr [rsp+0x80], ymm2
-	LONG $0xc05ff4c5                                 // 0x0169 vmaxps ymm0, ymm1, ymm0
-	WORD $0x3948; BYTE $0xf9                         // 0x016d cmp rcx, rdi
-	LONG $0xff2a820f; WORD $0xffff                   // 0x0170 jb 0xa0
-	QUAD $0x0008a10d187de2c4; BYTE $0x00             // 0x0176 vbroadcastss ymm1, dword ptr [0x8a1]
-	LONG $0xc857f4c5                                 // 0x017f vxorps ymm1, ymm1, ymm0
-	LONG $0xc128f8c5                                 // 0x0183 vmovaps xmm0, xmm1
-	LONG $0x197de3c4; WORD $0x01c9                   // 0x0187 vextractf128 xmm1, ymm1, 0x1
-	LONG $0xd05df0c5                                 // 0x018d vminps xmm2, xmm1, xmm0
-	LONG $0xc15df8c5                                 // 0x0191 vminps xmm0, xmm0, xmm1
-	LONG $0xc256f8c5                                 // 0x0195 vorps xmm0, xmm0, xmm2
-	LONG $0xc812f8c5                                 // 0x0199 vmovhlps xmm1, xmm0, xmm0
-	LONG $0xd05df0c5                                 // 0x019d vminps xmm2, xmm1, xmm0
-	LONG $0xc15df8c5                                 // 0x01a1 vminps xmm0, xmm0, xmm1
-	LONG $0xc256f8c5                                 // 0x01a5 vorps xmm0, xmm0, xmm2
-	LONG $0xc816fac5                                 // 0x01a9 vmovshdup xmm1, xmm0
-	LONG $0xd05df0c5                                 // 0x01ad vminps xmm2, xmm1, xmm0
-	LONG $0xc15df8c5                                 // 0x01b1 vminps xmm0, xmm0, xmm1
-	LONG $0xc957f0c5                                 // 0x01b5 vxorps xmm1, xmm1, xmm1
-	LONG $0xc256f8c5                                 // 0x01b9 vorps xmm0, xmm0, xmm2
-	QUAD $0x0000085b0557f8c5                         // 0x01bd vxorps xmm0, xmm0, xmmword ptr [0x85b]
-	LONG $0x187de2c4; BYTE $0xf0                     // 0x01c5 vbroadcastss ymm6, xmm0
-	LONG $0x7429fcc5; WORD $0x4024                   // 0x01ca vmovaps ymmword ptr [rsp+0x40], ymm6
-	WORD $0x8548; BYTE $0xd2                         // 0x01d0 test rdx, rdx
-	LONG $0x010e840f; WORD $0x0000                   // 0x01d3 jz 0x2e7
-	QUAD $0x00081215187de2c4; BYTE $0x00             // 0x01d9 vbroadcastss ymm2, dword ptr [0x812]
-	WORD $0xc931                                     // 0x01e2 xor ecx, ecx
-	LONG $0xc957f0c5                                 // 0x01e4 vxorps xmm1, xmm1, xmm1
-	QUAD $0x0007d72d187d62c4; BYTE $0x00             // 0x01e8 vbroadcastss ymm13, dword ptr [0x7d7]
-	QUAD $0x0007d225187d62c4; BYTE $0x00             // 0x01f1 vbroadcastss ymm12, dword ptr [0x7d2]
-	QUAD $0x0007cd1d187d62c4; BYTE $0x00             // 0x01fa vbroadcastss ymm11, dword ptr [0x7cd]
-	QUAD $0x0007c815187d62c4; BYTE $0x00             // 0x0203 vbroadcastss ymm10, dword ptr [0x7c8]
-	LONG $0x5429fcc5; WORD $0x6024                   // 0x020c vmovaps ymmword ptr [rsp+0x60], ymm2
-	QUAD $0x0007bd0d187d62c4; BYTE $0x00             // 0x0212 vbroadcastss ymm9, dword ptr [0x7bd]
-	QUAD $0x0007b805187d62c4; BYTE $0x00             // 0x021b vbroadcastss ymm8, dword ptr [0x7b8]
-	QUAD $0x0007b33d187de2c4; BYTE $0x00             // 0x0224 vbroadcastss ymm7, dword ptr [0x7b3]
-	QUAD $0x0007ae35187de2c4; BYTE $0x00             // 0x022d vbroadcastss ymm6, dword ptr [0x7ae]
-	QUAD $0x0007a92d187de2c4; BYTE $0x00             // 0x0236 vbroadcastss ymm5, dword ptr [0x7a9]
-	QUAD $0x0007a425187de2c4; BYTE $0x00             // 0x023f vbroadcastss ymm4, dword ptr [0x7a4]
-	QUAD $0x00079f1d187de2c4; BYTE $0x00             // 0x0248 vbroadcastss ymm3, dword ptr [0x79f]
-	QUAD $0x0007aa15187de2c4; BYTE $0x00             // 0x0251 vbroadcastss ymm2, dword ptr [0x7aa]
-	LONG $0x441f0f66; WORD $0x0000                   // 0x025a nop word ptr [rax+rax], ax
-	LONG $0x0410fcc5; BYTE $0x8e                     // 0x0260 vmovups ymm0, ymmword ptr [rsi+4*rcx]
-	LONG $0x445cfcc5; WORD $0x4024                   // 0x0265 vsubps ymm0, ymm0, ymmword ptr [rsp+0x40]
-	LONG $0xc05f94c5                                 // 0x026b vmaxps ymm0, ymm13, ymm0
-	LONG $0xc05d9cc5                                 // 0x026f vminps ymm0, ymm12, ymm0
-	LONG $0xf0287cc5                                 // 0x0273 vmovaps ymm14, ymm0
-	LONG $0x982d42c4; BYTE $0xf3                     // 0x0277 vfmadd132ps ymm14, ymm10, ymm11
-	LONG $0x580c41c4; BYTE $0xf9                     // 0x027c vaddps ymm15, ymm14, ymm9
-	LONG $0xb805c2c4; BYTE $0xc0                     // 0x0281 vfmadd231ps ymm0, ymm15, ymm8
-	LONG $0xb805e2c4; BYTE $0xc7                     // 0x0286 vfmadd231ps ymm0, ymm15, ymm7
-	LONG $0xfe287cc5                                 // 0x028b vmovaps ymm15, ymm6
-	LONG $0x985562c4; BYTE $0xf8                     // 0x028f vfmadd132ps ymm15, ymm5, ymm0
-	LONG $0x985d62c4; BYTE $0xf8                     // 0x0294 vfmadd132ps ymm15, ymm4, ymm0
-	LONG $0x986562c4; BYTE $0xf8                     // 0x0299 vfmadd132ps ymm15, ymm3, ymm0
-	LONG $0xa87d62c4; WORD $0x247c; BYTE $0x60       // 0x029e vfmadd213ps ymm15, ymm0, ymmword ptr [rsp+0x60]
-	LONG $0x986d62c4; BYTE $0xf8                     // 0x02a5 vfmadd132ps ymm15, ymm2, ymm0
-	LONG $0x986dc2c4; BYTE $0xc7                     // 0x02aa vfmadd132ps ymm0, ymm2, ymm15
-	LONG $0x7205c1c4; WORD $0x01e6                   // 0x02af vpsrad ymm15, ymm14, 0x1
-	LONG $0xfa0d41c4; BYTE $0xf7                     // 0x02b5 vpsubd ymm14, ymm14, ymm15
-	LONG $0x7205c1c4; WORD $0x17f7                   // 0x02ba vpslld ymm15, ymm15, 0x17
-	LONG $0x720dc1c4; WORD $0x17f6                   // 0x02c0 vpslld ymm14, ymm14, 0x17
-	LONG $0x597cc1c4; BYTE $0xc7                     // 0x02c6 vmulps ymm0, ymm0, ymm15
-	LONG $0x597cc1c4; BYTE $0xc6                     // 0x02cb vmulps ymm0, ymm0, ymm14
-	LONG $0x117cc1c4; WORD $0x8804                   // 0x02d0 vmovups ymmword ptr [r8+4*rcx], ymm0
-	LONG $0x08c18348                                 // 0x02d6 add rcx, 0x8
-	LONG $0xc858f4c5                                 // 0x02da vaddps ymm1, ymm1, ymm0
-	WORD $0x3948; BYTE $0xd1                         // 0x02de cmp rcx, rdx
-	LONG $0xff79820f; WORD $0xffff                   // 0x02e1 jb 0x260
-	WORD $0x3948; BYTE $0xfa                         // 0x02e7 cmp rdx, rdi
-	LONG $0x027e830f; WORD $0x0000                   // 0x02ea jnb 0x56e
-	LONG $0xff57c0c5                                 // 0x02f0 vxorps xmm7, xmm7, xmm7
-	LONG $0xef0941c4; BYTE $0xf6                     // 0x02f4 vpxor xmm14, xmm14, xmm14
-	WORD $0x8949; BYTE $0xfa                         // 0x02f9 mov r10, rdi
-	WORD $0x8949; BYTE $0xfb                         // 0x02fc mov r11, rdi
-	LONG $0xd02ac2c5                                 // 0x02ff vcvtsi2ss xmm2, xmm7, eax
-	LONG $0x06e28341                                 // 0x0303 and r10d, 0x6
-	QUAD $0x000006f10528fcc5                         // 0x0307 vmovaps ymm0, ymmword ptr [0x6f1]
-	QUAD $0x00000018950c8d4c                         // 0x030f lea r9, ptr [4*rdx+0x18]
-	QUAD $0x0006a82d187d62c4; BYTE $0x00             // 0x0317 vbroadcastss ymm13, dword ptr [0x6a8]
-	LONG $0x080c8d4b                                 // 0x0320 lea rcx, ptr [r8+r9]
-	QUAD $0x00069f25187d62c4; BYTE $0x00             // 0x0324 vbroadcastss ymm12, dword ptr [0x69f]
-	LONG $0x0e4c8d4e; BYTE $0xe8                     // 0x032d lea r9, ptr [rsi+r9-0x18]
-	QUAD $0x0006951d187d62c4; BYTE $0x00             // 0x0332 vbroadcastss ymm11, dword ptr [0x695]
-	LONG $0x04e38341                                 // 0x033b and r11d, 0x4
-	WORD $0x8948; BYTE $0xd6                         // 0x033f mov rsi, rdx
-	QUAD $0x00068915187d62c4; BYTE $0x00             // 0x0342 vbroadcastss ymm10, dword ptr [0x689]
-	QUAD $0x0006840d187d62c4; BYTE $0x00             // 0x034b vbroadcastss ymm9, dword ptr [0x684]
-	QUAD $0x00067f05187d62c4; BYTE $0x00             // 0x0354 vbroadcastss ymm8, dword ptr [0x67f]
-	QUAD $0x00067a3d187de2c4; BYTE $0x00             // 0x035d vbroadcastss ymm7, dword ptr [0x67a]
-	LONG $0x187de2c4; BYTE $0xd2                     // 0x0366 vbroadcastss ymm2, xmm2
-	QUAD $0x00067035187de2c4; BYTE $0x00             // 0x036b vbroadcastss ymm6, dword ptr [0x670]
-	QUAD $0x00066b2d187de2c4; BYTE $0x00             // 0x0374 vbroadcastss ymm5, dword ptr [0x66b]
-	LONG $0xc2c2fcc5; BYTE $0x11                     // 0x037d vcmpps ymm0, ymm0, ymm2, 0x11
-	QUAD $0x00066915187de2c4; BYTE $0x00             // 0x0382 vbroadcastss ymm2, dword ptr [0x669]
-	QUAD $0x00065825187de2c4; BYTE $0x00             // 0x038b vbroadcastss ymm4, dword ptr [0x658]
-	QUAD $0x0006531d187de2c4; BYTE $0x00             // 0x0394 vbroadcastss ymm3, dword ptr [0x653]
-	LONG $0x5429fcc5; WORD $0x6024                   // 0x039d vmovaps ymmword ptr [rsp+0x60], ymm2
-	QUAD $0x00065815187de2c4; BYTE $0x00             // 0x03a3 vbroadcastss ymm2, dword ptr [0x658]
-	LONG $0xc0668dc5                                 // 0x03ac vpcmpgtd ymm0, ymm14, ymm0
-	LONG $0x047ffdc5; BYTE $0x24                     // 0x03b0 vmovdqa ymmword ptr [rsp], ymm0
-	WORD $0x1f0f; BYTE $0x00                         // 0x03b5 nop dword ptr [rax], eax
-	WORD $0x8548; BYTE $0xc0                         // 0x03b8 test rax, rax
-	LONG $0x0417840f; WORD $0x0000                   // 0x03bb jz 0x7d8
-	LONG $0x107ac1c4; BYTE $0x01                     // 0x03c1 vmovss xmm0, dword ptr [r9]
-	QUAD $0x000080248411fac5; BYTE $0x00             // 0x03c6 vmovss dword ptr [rsp+0x80], xmm0
-	LONG $0xc057f8c5                                 // 0x03cf vxorps xmm0, xmm0, xmm0
-	WORD $0x854d; BYTE $0xd2                         // 0x03d3 test r10, r10
-	WORD $0x0674                                     // 0x03d6 jz 0x3de
-	LONG $0x107ac1c4; WORD $0x0441                   // 0x03d8 vmovss xmm0, dword ptr [r9+0x4]
-	QUAD $0x000084248411fac5; BYTE $0x00             // 0x03de vmovss dword ptr [rsp+0x84], xmm0
-	LONG $0x02f88348                                 // 0x03e7 cmp rax, 0x2
-	LONG $0x04fa860f; WORD $0x0000                   // 0x03eb jbe 0x8eb
-	LONG $0x107ac1c4; WORD $0x0841                   // 0x03f1 vmovss xmm0, dword ptr [r9+0x8]
-	QUAD $0x000088248411fac5; BYTE $0x00             // 0x03f7 vmovss dword ptr [rsp+0x88], xmm0
-	WORD $0x854d; BYTE $0xdb                         // 0x0400 test r11, r11
-	LONG $0x0527850f; WORD $0x0000                   // 0x0403 jnz 0x930
-	LONG $0xc057f8c5                                 // 0x0409 vxorps xmm0, xmm0, xmm0
-	QUAD $0x00008c248411fac5; BYTE $0x00             // 0x040d vmovss dword ptr [rsp+0x8c], xmm0
-	LONG $0x04f88348                                 // 0x0416 cmp rax, 0x4
-	LONG $0x03f0860f; WORD $0x0000                   // 0x041a jbe 0x810
-	LONG $0x107ac1c4; WORD $0x1041                   // 0x0420 vmovss xmm0, dword ptr [r9+0x10]
-	QUAD $0x000090248411fac5; BYTE $0x00             // 0x0426 vmovss dword ptr [rsp+0x90], xmm0
-	LONG $0x05f88348                                 // 0x042f cmp rax, 0x5
-	LONG $0x03e2840f; WORD $0x0000                   // 0x0433 jz 0x81b
-	LONG $0x107ac1c4; WORD $0x1441                   // 0x0439 vmovss xmm0, dword ptr [r9+0x14]
-	QUAD $0x000094248411fac5; BYTE $0x00             // 0x043f vmovss dword ptr [rsp+0x94], xmm0
-	LONG $0x07f88348                                 // 0x0448 cmp rax, 0x7
-	LONG $0x03d4850f; WORD $0x0000                   // 0x044c jnz 0x826
-	LONG $0x107ac1c4; WORD $0x1841                   // 0x0452 vmovss xmm0, dword ptr [r9+0x18]
-	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x0458 mov dword ptr [rsp+0x9c], 0x0
-	LONG $0x34287cc5; BYTE $0x24                     // 0x0463 vmovaps ymm14, ymmword ptr [rsp]
-	QUAD $0x000098248411fac5; BYTE $0x00             // 0x0468 vmovss dword ptr [rsp+0x98], xmm0
-	LONG $0x4428fcc5; WORD $0x2024                   // 0x0471 vmovaps ymm0, ymmword ptr [rsp+0x20]
-	QUAD $0x008024844a7de3c4; WORD $0x0000; BYTE $0xe0 // 0x0477 vblendvps ymm0, ymm0, ymmword ptr [rsp+0x80], ymm14
-	LONG $0x445cfcc5; WORD $0x4024                   // 0x0482 vsubps ymm0, ymm0, ymmword ptr [rsp+0x40]
-	LONG $0xc05f94c5                                 // 0x0488 vmaxps ymm0, ymm13, ymm0
-	LONG $0xc05d9cc5                                 // 0x048c vminps ymm0, ymm12, ymm0
-	LONG $0xf0287cc5                                 // 0x0490 vmovaps ymm14, ymm0
-	LONG $0x982d42c4; BYTE $0xf3                     // 0x0494 vfmadd132ps ymm14, ymm10, ymm11
-	LONG $0x580c41c4; BYTE $0xf9                     // 0x0499 vaddps ymm15, ymm14, ymm9
-	LONG $0xb805c2c4; BYTE $0xc0                     // 0x049e vfmadd231ps ymm0, ymm15, ymm8
-	LONG $0xb805e2c4; BYTE $0xc7                     // 0x04a3 vfmadd231ps ymm0, ymm15, ymm7
-	LONG $0xfe287cc5                                 // 0x04a8 vmovaps ymm15, ymm6
-	LONG $0x985562c4; BYTE $0xf8                     // 0x04ac vfmadd132ps ymm15, ymm5, ymm0
-	LONG $0x985d62c4; BYTE $0xf8                     // 0x04b1 vfmadd132ps ymm15, ymm4, ymm0
-	LONG $0x986562c4; BYTE $0xf8                     // 0x04b6 vfmadd132ps ymm15, ymm3, ymm0
-	LONG $0xa87d62c4; WORD $0x247c; BYTE $0x60       // 0x04bb vfmadd213ps ymm15, ymm0, ymmword ptr [rsp+0x60]
-	LONG $0x986d62c4; BYTE $0xf8                     // 0x04c2 vfmadd132ps ymm15, ymm2, ymm0
-	LONG $0x986dc2c4; BYTE $0xc7                     // 0x04c7 vfmadd132ps ymm0, ymm2, ymm15
-	LONG $0x7205c1c4; WORD $0x01e6                   // 0x04cc vpsrad ymm15, ymm14, 0x1
-	LONG $0xfa0d41c4; BYTE $0xf7                     // 0x04d2 vpsubd ymm14, ymm14, ymm15
-	LONG $0x7205c1c4; WORD $0x17f7                   // 0x04d7 vpslld ymm15, ymm15, 0x17
-	LONG $0x720dc1c4; WORD $0x17f6                   // 0x04dd vpslld ymm14, ymm14, 0x17
-	LONG $0x597cc1c4; BYTE $0xc7                     // 0x04e3 vmulps ymm0, ymm0, ymm15
-	LONG $0x597cc1c4; BYTE $0xc6                     // 0x04e8 vmulps ymm0, ymm0, ymm14
-	WORD $0x8548; BYTE $0xc0                         // 0x04ed test rax, rax
-	WORD $0x6374                                     // 0x04f0 jz 0x555
-	LONG $0x4111fac5; BYTE $0xe8                     // 0x04f2 vmovss dword ptr [rcx-0x18], xmm0
-	WORD $0x854d; BYTE $0xd2                         // 0x04f7 test r10, r10
-	WORD $0x5974                                     // 0x04fa jz 0x555
-	LONG $0xf8c678c5; BYTE $0x55                     // 0x04fc vshufps xmm15, xmm0, xmm0, 0x55
-	LONG $0x79117ac5; BYTE $0xec                     // 0x0501 vmovss dword ptr [rcx-0x14], xmm15
-	LONG $0x02f88348                                 // 0x0506 cmp rax, 0x2
-	WORD $0x4976                                     // 0x050a jbe 0x555
-	LONG $0xf81578c5                                 // 0x050c vunpckhps xmm15, xmm0, xmm0
-	LONG $0x79117ac5; BYTE $0xf0                     // 0x0510 vmovss dword ptr [rcx-0x10], xmm15
-	WORD $0x854d; BYTE $0xdb                         // 0x0515 test r11, r11
-	WORD $0x3b74                                     // 0x0518 jz 0x555
-	LONG $0xf0c678c5; BYTE $0xff                     // 0x051a vshufps xmm14, xmm0, xmm0, 0xff
-	LONG $0x71117ac5; BYTE $0xf4                     // 0x051f vmovss dword ptr [rcx-0xc], xmm14
-	LONG $0x04f88348                                 // 0x0524 cmp rax, 0x4
-	WORD $0x2b76                                     // 0x0528 jbe 0x555
-	LONG $0x197dc3c4; WORD $0x01c6                   // 0x052a vextractf128 xmm14, ymm0, 0x1
-	LONG $0x71117ac5; BYTE $0xf8                     // 0x0530 vmovss dword ptr [rcx-0x8], xmm14
-	LONG $0x05f88348                                 // 0x0535 cmp rax, 0x5
-	WORD $0x1a74                                     // 0x0539 jz 0x555
-	LONG $0xc60841c4; WORD $0x55fe                   // 0x053b vshufps xmm15, xmm14, xmm14, 0x55
-	LONG $0x79117ac5; BYTE $0xfc                     // 0x0541 vmovss dword ptr [rcx-0x4], xmm15
-	LONG $0x07f88348                                 // 0x0546 cmp rax, 0x7
-	WORD $0x0975                                     // 0x054a jnz 0x555
-	LONG $0x150841c4; BYTE $0xf6                     // 0x054c vunpckhps xmm14, xmm14, xmm14
-	LONG $0x31117ac5                                 // 0x0551 vmovss dword ptr [rcx], xmm14
-	LONG $0x08c68348                                 // 0x0555 add rsi, 0x8
-	LONG $0xc858f4c5                                 // 0x0559 vaddps ymm1, ymm1, ymm0
-	LONG $0x20c18348                                 // 0x055d add rcx, 0x20
-	LONG $0x20c18349                                 // 0x0561 add r9, 0x20
-	WORD $0x3948; BYTE $0xfe                         // 0x0565 cmp rsi, rdi
-	LONG $0xfe4a820f; WORD $0xffff                   // 0x0568 jb 0x3b8
-	LONG $0x197de3c4; WORD $0x01c8                   // 0x056e vextractf128 xmm0, ymm1, 0x1
-	LONG $0xc158f8c5                                 // 0x0574 vaddps xmm0, xmm0, xmm1
-	LONG $0xc812f8c5                                 // 0x0578 vmovhlps xmm1, xmm0, xmm0
-	LONG $0xc158f8c5                                 // 0x057c vaddps xmm0, xmm0, xmm1
-	LONG $0xc816fac5                                 // 0x0580 vmovshdup xmm1, xmm0
-	LONG $0xc158f8c5                                 // 0x0584 vaddps xmm0, xmm0, xmm1
-	QUAD $0x000004740d10fac5                         // 0x0588 vmovss xmm1, dword ptr [0x474]
-	LONG $0xc05ef2c5                                 // 0x0590 vdivss xmm0, xmm1, xmm0
-	LONG $0x187de2c4; BYTE $0xc0                     // 0x0594 vbroadcastss ymm0, xmm0
-	WORD $0x8548; BYTE $0xd2                         // 0x0599 test rdx, rdx
-	WORD $0x2c74                                     // 0x059c jz 0x5ca
-	QUAD $0xfffffffc95348d48                         // 0x059e lea rsi, ptr [4*rdx-0x4]
-	WORD $0x894c; BYTE $0xc1                         // 0x05a6 mov rcx, r8
-	LONG $0xe0e68348                                 // 0x05a9 and rsi, -0x20
-	LONG $0x30748d49; BYTE $0x20                     // 0x05ad lea rsi, ptr [r8+rsi+0x20]
-	LONG $0x441f0f66; WORD $0x0000                   // 0x05b2 nop word ptr [rax+rax], ax
-	LONG $0x0959fcc5                                 // 0x05b8 vmulps ymm1, ymm0, ymmword ptr [rcx]
-	LONG $0x20c18348                                 // 0x05bc add rcx, 0x20
-	LONG $0x4911fcc5; BYTE $0xe0                     // 0x05c0 vmovups ymmword ptr [rcx-0x20], ymm1
-	WORD $0x3948; BYTE $0xce                         // 0x05c5 cmp rsi, rcx
-	WORD $0xee75                                     // 0x05c8 jnz 0x5b8
-	WORD $0x3948; BYTE $0xfa                         // 0x05ca cmp rdx, rdi
-	LONG $0x01fb830f; WORD $0x0000                   // 0x05cd jnb 0x7ce
-	LONG $0x904c8d49; BYTE $0x04                     // 0x05d3 lea rcx, ptr [r8+4*rdx+0x4]
-	WORD $0x8949; BYTE $0xf9                         // 0x05d8 mov r9, rdi
-	LONG $0xd257e8c5                                 // 0x05db vxorps xmm2, xmm2, xmm2
-	WORD $0x8949; BYTE $0xf8                         // 0x05df mov r8, rdi
-	LONG $0x06e08341                                 // 0x05e2 and r8d, 0x6
-	LONG $0x04e18341                                 // 0x05e6 and r9d, 0x4
-	LONG $0x441f0f66; WORD $0x0000                   // 0x05ea nop word ptr [rax+rax], ax
-	LONG $0xfc718d48                                 // 0x05f0 lea rsi, ptr [rcx-0x4]
-	WORD $0x8548; BYTE $0xc0                         // 0x05f4 test rax, rax
-	LONG $0x00e3840f; WORD $0x0000                   // 0x05f7 jz 0x6e0
-	LONG $0x4910fac5; BYTE $0xfc                     // 0x05fd vmovss xmm1, dword ptr [rcx-0x4]
-	QUAD $0x000080248c11fac5; BYTE $0x00             // 0x0602 vmovss dword ptr [rsp+0x80], xmm1
-	LONG $0xc957f0c5                                 // 0x060b vxorps xmm1, xmm1, xmm1
-	WORD $0x854d; BYTE $0xc0                         // 0x060f test r8, r8
-	LONG $0x030f850f; WORD $0x0000                   // 0x0612 jnz 0x927
-	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x0618 vmovss dword ptr [rsp+0x84], xmm1
-	LONG $0x02f88348                                 // 0x0621 cmp rax, 0x2
-	LONG $0x025d860f; WORD $0x0000                   // 0x0625 jbe 0x888
-	LONG $0x4910fac5; BYTE $0x04                     // 0x062b vmovss xmm1, dword ptr [rcx+0x4]
-	QUAD $0x000088248c11fac5; BYTE $0x00             // 0x0630 vmovss dword ptr [rsp+0x88], xmm1
-	WORD $0x854d; BYTE $0xc9                         // 0x0639 test r9, r9
-	LONG $0x02f9840f; WORD $0x0000                   // 0x063c jz 0x93b
-	LONG $0x4910fac5; BYTE $0x08                     // 0x0642 vmovss xmm1, dword ptr [rcx+0x8]
-	QUAD $0x00008c248c11fac5; BYTE $0x00             // 0x0647 vmovss dword ptr [rsp+0x8c], xmm1
-	LONG $0x04f88348                                 // 0x0650 cmp rax, 0x4
-	LONG $0x00bd860f; WORD $0x0000                   // 0x0654 jbe 0x717
-	LONG $0x4910fac5; BYTE $0x0c                     // 0x065a vmovss xmm1, dword ptr [rcx+0xc]
-	QUAD $0x000090248c11fac5; BYTE $0x00             // 0x065f vmovss dword ptr [rsp+0x90], xmm1
-	LONG $0x05f88348                                 // 0x0668 cmp rax, 0x5
-	LONG $0x02f9840f; WORD $0x0000                   // 0x066c jz 0x96b
-	LONG $0x4910fac5; BYTE $0x10                     // 0x0672 vmovss xmm1, dword ptr [rcx+0x10]
-	QUAD $0x000094248c11fac5; BYTE $0x00             // 0x0677 vmovss dword ptr [rsp+0x94], xmm1
-	LONG $0x07f88348                                 // 0x0680 cmp rax, 0x7
-	LONG $0x0306850f; WORD $0x0000                   // 0x0684 jnz 0x990
-	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x068a mov dword ptr [rsp+0x9c], 0x0
-	LONG $0x4910fac5; BYTE $0x14                     // 0x0695 vmovss xmm1, dword ptr [rcx+0x14]
-	QUAD $0x000098248c11fac5; BYTE $0x00             // 0x069a vmovss dword ptr [rsp+0x98], xmm1
-	QUAD $0x000080248c59fcc5; BYTE $0x00             // 0x06a3 vmulps ymm1, ymm0, ymmword ptr [rsp+0x80]
-	QUAD $0x000080248c29fcc5; BYTE $0x00             // 0x06ac vmovaps ymmword ptr [rsp+0x80], ymm1
-	QUAD $0x000080248c10fac5; BYTE $0x00             // 0x06b5 vmovss xmm1, dword ptr [rsp+0x80]
-	LONG $0x0e11fac5                                 // 0x06be vmovss dword ptr [rsi], xmm1
-	WORD $0x854d; BYTE $0xc0                         // 0x06c2 test r8, r8
-	LONG $0x00f2840f; WORD $0x0000                   // 0x06c5 jz 0x7bd
-	QUAD $0x000084248c10fac5; BYTE $0x00             // 0x06cb vmovss xmm1, dword ptr [rsp+0x84]
-	LONG $0x0911fac5                                 // 0x06d4 vmovss dword ptr [rcx], xmm1
-	LONG $0x000083e9; BYTE $0x00                     // 0x06d8 jmp 0x760
-	WORD $0x1f0f; BYTE $0x00                         // 0x06dd nop dword ptr [rax], eax
-	QUAD $0x00000000802484c7; WORD $0x0000; BYTE $0x00 // 0x06e0 mov dword ptr [rsp+0x80], 0x0
-	WORD $0x854d; BYTE $0xc0                         // 0x06eb test r8, r8
-	LONG $0x0187850f; WORD $0x0000                   // 0x06ee jnz 0x87b
-	QUAD $0x000000842484c748; LONG $0x00000000       // 0x06f4 mov qword ptr [rsp+0x84], 0x0
-	WORD $0x854d; BYTE $0xc9                         // 0x0700 test r9, r9
-	LONG $0x00b4840f; WORD $0x0000                   // 0x0703 jz 0x7bd
-	LONG $0x4910fac5; BYTE $0x08                     // 0x0709 vmovss xmm1, dword ptr [rcx+0x8]
-	QUAD $0x00008c248c11fac5; BYTE $0x00             // 0x070e vmovss dword ptr [rsp+0x8c], xmm1
-	QUAD $0x000090249429f8c5; BYTE $0x00             // 0x0717 vmovaps xmmword ptr [rsp+0x90], xmm2
-	QUAD $0x000080248c59fcc5; BYTE $0x00             // 0x0720 vmulps ymm1, ymm0, ymmword ptr [rsp+0x80]
-	QUAD $0x000080248c29fcc5; BYTE $0x00             // 0x0729 vmovaps ymmword ptr [rsp+0x80], ymm1
-	WORD $0x8548; BYTE $0xc0                         // 0x0732 test rax, rax
-	LONG $0x0082840f; WORD $0x0000                   // 0x0735 jz 0x7bd
-	QUAD $0x000080248c10fac5; BYTE $0x00             // 0x073b vmovss xmm1, dword ptr [rsp+0x80]
-	LONG $0x0e11fac5                                 // 0x0744 vmovss dword ptr [rsi], xmm1
-	WORD $0x854d; BYTE $0xc0                         // 0x0748 test r8, r8
-	WORD $0x7074                                     // 0x074b jz 0x7bd
-	QUAD $0x000084248c10fac5; BYTE $0x00             // 0x074d vmovss xmm1, dword ptr [rsp+0x84]
-	LONG $0x0911fac5                                 // 0x0756 vmovss dword ptr [rcx], xmm1
-	LONG $0x02f88348                                 // 0x075a cmp rax, 0x2
-	WORD $0x5d76                                     // 0x075e jbe 0x7bd
-	QUAD $0x000088248c10fac5; BYTE $0x00             // 0x0760 vmovss xmm1, dword ptr [rsp+0x88]
-	LONG $0x4911fac5; BYTE $0x04                     // 0x0769 vmovss dword ptr [rcx+0x4], xmm1
-	WORD $0x854d; BYTE $0xc9                         // 0x076e test r9, r9
-	WORD $0x4a74                                     // 0x0771 jz 0x7bd
-	QUAD $0x00008c248c10fac5; BYTE $0x00             // 0x0773 vmovss xmm1, dword ptr [rsp+0x8c]
-	LONG $0x4911fac5; BYTE $0x08                     // 0x077c vmovss dword ptr [rcx+0x8], xmm1
-	LONG $0x04f88348                                 // 0x0781 cmp rax, 0x4
-	WORD $0x3676                                     // 0x0785 jbe 0x7bd
-	QUAD $0x000090248c10fac5; BYTE $0x00             // 0x0787 vmovss xmm1, dword ptr [rsp+0x90]
-	LONG $0x4911fac5; BYTE $0x0c                     // 0x0790 vmovss dword ptr [rcx+0xc], xmm1
-	LONG $0x05f88348                                 // 0x0795 cmp rax, 0x5
-	WORD $0x2274                                     // 0x0799 jz 0x7bd
-	QUAD $0x000094248c10fac5; BYTE $0x00             // 0x079b vmovss xmm1, dword ptr [rsp+0x94]
-	LONG $0x4911fac5; BYTE $0x10                     // 0x07a4 vmovss dword ptr [rcx+0x10], xmm1
-	LONG $0x07f88348                                 // 0x07a9 cmp rax, 0x7
-	WORD $0x0e75                                     // 0x07ad jnz 0x7bd
-	QUAD $0x000098248c10fac5; BYTE $0x00             // 0x07af vmovss xmm1, dword ptr [rsp+0x98]
-	LONG $0x4911fac5; BYTE $0x14                     // 0x07b8 vmovss dword ptr [rcx+0x14], xmm1
-	LONG $0x08c28348                                 // 0x07bd add rdx, 0x8
-	LONG $0x20c18348                                 // 0x07c1 add rcx, 0x20
-	WORD $0x3948; BYTE $0xfa                         // 0x07c5 cmp rdx, rdi
-	LONG $0xfe22820f; WORD $0xffff                   // 0x07c8 jb 0x5f0
-	WORD $0xf8c5; BYTE $0x77                         // 0x07ce vzeroupper
-	BYTE $0xc9                                       // 0x07d1 leave
-	BYTE $0xc3                                       // 0x07d2 ret
-	LONG $0x00441f0f; BYTE $0x00                     // 0x07d3 nop dword ptr [rax+rax], eax
-	QUAD $0x00000000802484c7; WORD $0x0000; BYTE $0x00 // 0x07d8 mov dword ptr [rsp+0x80], 0x0
-	WORD $0x854d; BYTE $0xd2                         // 0x07e3 test r10, r10
-	LONG $0x00f0850f; WORD $0x0000                   // 0x07e6 jnz 0x8dc
-	QUAD $0x000000842484c748; LONG $0x00000000       // 0x07ec mov qword ptr [rsp+0x84], 0x0
-	WORD $0x854d; BYTE $0xdb                         // 0x07f8 test r11, r11
-	LONG $0x00fe840f; WORD $0x0000                   // 0x07fb jz 0x8ff
-	LONG $0x107ac1c4; WORD $0x0c41                   // 0x0801 vmovss xmm0, dword ptr [r9+0xc]
-	QUAD $0x00008c248411fac5; BYTE $0x00             // 0x0807 vmovss dword ptr [rsp+0x8c], xmm0
-	QUAD $0x00000000902484c7; WORD $0x0000; BYTE $0x00 // 0x0810 mov dword ptr [rsp+0x90], 0x0
-	QUAD $0x00000000942484c7; WORD $0x0000; BYTE $0x00 // 0x081b mov dword ptr [rsp+0x94], 0x0
-	LONG $0xc057f8c5                                 // 0x0826 vxorps xmm0, xmm0, xmm0
-	LONG $0xfffc29e9; BYTE $0xff                     // 0x082a jmp 0x458
-	BYTE $0x90                                       // 0x082f nop
-	QUAD $0x00000000802484c7; WORD $0x0000; BYTE $0x00 // 0x0830 mov dword ptr [rsp+0x80], 0x0
-	WORD $0x854d; BYTE $0xdb                         // 0x083b test r11, r11
-	WORD $0x6c75                                     // 0x083e jnz 0x8ac
-	QUAD $0x000000842484c748; LONG $0x00000000       // 0x0840 mov qword ptr [rsp+0x84], 0x0
-	WORD $0x854d; BYTE $0xd2                         // 0x084c test r10, r10
-	WORD $0x7a75                                     // 0x084f jnz 0x8cb
-	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x0851 mov dword ptr [rsp+0x8c], 0x0
-	QUAD $0x00000000902484c7; WORD $0x0000; BYTE $0x00 // 0x085c mov dword ptr [rsp+0x90], 0x0
-	QUAD $0x00000000942484c7; WORD $0x0000; BYTE $0x00 // 0x0867 mov dword ptr [rsp+0x94], 0x0
-	LONG $0xc957f0c5                                 // 0x0872 vxorps xmm1, xmm1, xmm1
-	LONG $0xfff8c7e9; BYTE $0xff                     // 0x0876 jmp 0x142
-	LONG $0x0910fac5                                 // 0x087b vmovss xmm1, dword ptr [rcx]
-	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x087f vmovss dword ptr [rsp+0x84], xmm1
-	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x0888 mov dword ptr [rsp+0x88], 0x0
-	WORD $0x854d; BYTE $0xc9                         // 0x0893 test r9, r9
-	LONG $0xfe6d850f; WORD $0xffff                   // 0x0896 jnz 0x709
-	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x089c mov dword ptr [rsp+0x8c], 0x0
-	LONG $0xfffe6be9; BYTE $0xff                     // 0x08a7 jmp 0x717
-	LONG $0x107ac1c4; WORD $0x0449                   // 0x08ac vmovss xmm1, dword ptr [r9+0x4]
-	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x08b2 mov dword ptr [rsp+0x88], 0x0
-	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x08bd vmovss dword ptr [rsp+0x84], xmm1
-	WORD $0x854d; BYTE $0xd2                         // 0x08c6 test r10, r10
-	WORD $0x8674                                     // 0x08c9 jz 0x851
-	LONG $0x107ac1c4; WORD $0x0c49                   // 0x08cb vmovss xmm1, dword ptr [r9+0xc]
-	QUAD $0x00008c248c11fac5; BYTE $0x00             // 0x08d1 vmovss dword ptr [rsp+0x8c], xmm1
-	WORD $0x80eb                                     // 0x08da jmp 0x85c
-	LONG $0x107ac1c4; WORD $0x0441                   // 0x08dc vmovss xmm0, dword ptr [r9+0x4]
-	QUAD $0x000084248411fac5; BYTE $0x00             // 0x08e2 vmovss dword ptr [rsp+0x84], xmm0
-	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x08eb mov dword ptr [rsp+0x88], 0x0
-	WORD $0x854d; BYTE $0xdb                         // 0x08f6 test r11, r11
-	LONG $0xff02850f; WORD $0xffff                   // 0x08f9 jnz 0x801
-	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x08ff mov dword ptr [rsp+0x8c], 0x0
-	LONG $0xffff01e9; BYTE $0xff                     // 0x090a jmp 0x810
-	QUAD $0x0000ac35187de2c4; BYTE $0x00             // 0x090f vbroadcastss ymm6, dword ptr [0xac]
-	LONG $0x7429fcc5; WORD $0x2024                   // 0x0918 vmovaps ymmword ptr [rsp+0x20], ymm6
-	LONG $0xc628fcc5                                 // 0x091e vmovaps ymm0, ymm6
-	LONG $0xfff723e9; BYTE $0xff                     // 0x0922 jmp 0x4a
-	LONG $0x0910fac5                                 // 0x0927 vmovss xmm1, dword ptr [rcx]
-	LONG $0xfffce8e9; BYTE $0xff                     // 0x092b jmp 0x618
-	LONG $0x107ac1c4; WORD $0x0c41                   // 0x0930 vmovss xmm0, dword ptr [r9+0xc]
-	LONG $0xfffad2e9; BYTE $0xff                     // 0x0936 jmp 0x40d
-	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x093b mov dword ptr [rsp+0x8c], 0x0
-	LONG $0x04f88348                                 // 0x0946 cmp rax, 0x4
-	LONG $0xfd0a870f; WORD $0xffff                   // 0x094a jnbe 0x65a
-	LONG $0xc957f0c5                                 // 0x0950 vxorps xmm1, xmm1, xmm1
-	QUAD $0x000090248c29f8c5; BYTE $0x00             // 0x0954 vmovaps xmmword ptr [rsp+0x90], xmm1
-	QUAD $0x000080248c59fcc5; BYTE $0x00             // 0x095d vmulps ymm1, ymm0, ymmword ptr [rsp+0x80]
-	LONG $0xfffd41e9; BYTE $0xff                     // 0x0966 jmp 0x6ac
-	QUAD $0x000000942484c748; LONG $0x00000000       // 0x096b mov qword ptr [rsp+0x94], 0x0
-	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x0977 mov dword ptr [rsp+0x9c], 0x0
-	QUAD $0x000080248c59fcc5; BYTE $0x00             // 0x0982 vmulps ymm1, ymm0, ymmword ptr [rsp+0x80]
-	LONG $0xfffd1ce9; BYTE $0xff                     // 0x098b jmp 0x6ac
-	QUAD $0x000000982484c748; LONG $0x00000000       // 0x0990 mov qword ptr [rsp+0x98], 0x0
-	QUAD $0x000080248c59fcc5; BYTE $0x00             // 0x099c vmulps ymm1, ymm0, ymmword ptr [rsp+0x80]
-	LONG $0xfffd02e9; BYTE $0xff                     // 0x09a5 jmp 0x6ac
-	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x09aa mov dword ptr [rsp+0x88], 0x0
-	WORD $0x854d; BYTE $0xd2                         // 0x09b5 test r10, r10
-	LONG $0xfe93840f; WORD $0xffff                   // 0x09b8 jz 0x851
-	LONG $0xffff08e9; BYTE $0xff                     // 0x09be jmp 0x8cb
-	BYTE $0x00                                       // 0x09c3
+	WORD $0x8949; BYTE $0xf1                         // 0x0001 mov r9, rsi
+	WORD $0x8948; BYTE $0xd6                         // 0x0004 mov rsi, rdx
+	WORD $0x8948; BYTE $0xfa                         // 0x0007 mov rdx, rdi
+	WORD $0x8948; BYTE $0xe5                         // 0x000a mov rbp, rsp
+	BYTE $0x53                                       // 0x000d push rbx
+	LONG $0xe0e48348                                 // 0x000e and rsp, -0x20
+	LONG $0xc0ec8148; WORD $0x0000; BYTE $0x00       // 0x0012 sub rsp, 0xc0
+	LONG $0xf8e28348                                 // 0x0019 and rdx, -0x8
+	LONG $0x0a05840f; WORD $0x0000                   // 0x001d jz 0xa28
+	QUAD $0x000ab03d187d62c4; BYTE $0x00             // 0x0023 vbroadcastss ymm15, dword ptr [0xab0]
+	WORD $0xc031                                     // 0x002c xor eax, eax
+	LONG $0xf8297cc5                                 // 0x002e vmovaps ymm0, ymm15
+	LONG $0x441f0f66; WORD $0x0000                   // 0x0032 nop word ptr [rax+rax], ax
+	LONG $0x107cc1c4; WORD $0x8124                   // 0x0038 vmovups ymm4, ymmword ptr [r9+4*rax]
+	LONG $0x08c08348                                 // 0x003e add rax, 0x8
+	LONG $0xc05fdcc5                                 // 0x0042 vmaxps ymm0, ymm4, ymm0
+	WORD $0x3948; BYTE $0xd0                         // 0x0046 cmp rax, rdx
+	WORD $0xed72                                     // 0x0049 jb 0x38
+	WORD $0x8948; BYTE $0xf8                         // 0x004b mov rax, rdi
+	WORD $0xe083; BYTE $0x07                         // 0x004e and eax, 0x7
+	WORD $0x3948; BYTE $0xfa                         // 0x0051 cmp rdx, rdi
+	LONG $0x0114830f; WORD $0x0000                   // 0x0054 jnb 0x16e
+	LONG $0xe457d8c5                                 // 0x005a vxorps xmm4, xmm4, xmm4
+	WORD $0x8949; BYTE $0xfb                         // 0x005e mov r11, rdi
+	WORD $0x8949; BYTE $0xfa                         // 0x0061 mov r10, rdi
+	WORD $0x8948; BYTE $0xd1                         // 0x0064 mov rcx, rdx
+	LONG $0xc82adac5                                 // 0x0067 vcvtsi2ss xmm1, xmm4, eax
+	LONG $0x91048d4d                                 // 0x006b lea r8, ptr [r9+4*rdx]
+	LONG $0x06e38341                                 // 0x006f and r11d, 0x6
+	LONG $0x04e28341                                 // 0x0073 and r10d, 0x4
+	QUAD $0x00000ac11528fcc5                         // 0x0077 vmovaps ymm2, ymmword ptr [0xac1]
+	LONG $0x187de2c4; BYTE $0xc9                     // 0x007f vbroadcastss ymm1, xmm1
+	LONG $0xc9c2ecc5; BYTE $0x11                     // 0x0084 vcmpps ymm1, ymm2, ymm1, 0x11
+	LONG $0xd2efe9c5                                 // 0x0089 vpxor xmm2, xmm2, xmm2
+	LONG $0xd166edc5                                 // 0x008d vpcmpgtd ymm2, ymm2, ymm1
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0091 nop dword ptr [rax], eax
+	WORD $0x8548; BYTE $0xc0                         // 0x0098 test rax, rax
+	LONG $0x083f840f; WORD $0x0000                   // 0x009b jz 0x8e0
+	LONG $0x107ac1c4; BYTE $0x08                     // 0x00a1 vmovss xmm1, dword ptr [r8]
+	QUAD $0x0000a0248c11fac5; BYTE $0x00             // 0x00a6 vmovss dword ptr [rsp+0xa0], xmm1
+	LONG $0xc957f0c5                                 // 0x00af vxorps xmm1, xmm1, xmm1
+	WORD $0x854d; BYTE $0xdb                         // 0x00b3 test r11, r11
+	WORD $0x0674                                     // 0x00b6 jz 0xbe
+	LONG $0x107ac1c4; WORD $0x0448                   // 0x00b8 vmovss xmm1, dword ptr [r8+0x4]
+	QUAD $0x0000a4248c11fac5; BYTE $0x00             // 0x00be vmovss dword ptr [rsp+0xa4], xmm1
+	LONG $0x02f88348                                 // 0x00c7 cmp rax, 0x2
+	LONG $0x09f1860f; WORD $0x0000                   // 0x00cb jbe 0xac2
+	LONG $0x107ac1c4; WORD $0x0848                   // 0x00d1 vmovss xmm1, dword ptr [r8+0x8]
+	QUAD $0x0000a8248c11fac5; BYTE $0x00             // 0x00d7 vmovss dword ptr [rsp+0xa8], xmm1
+	LONG $0xc957f0c5                                 // 0x00e0 vxorps xmm1, xmm1, xmm1
+	WORD $0x854d; BYTE $0xd2                         // 0x00e4 test r10, r10
+	WORD $0x0674                                     // 0x00e7 jz 0xef
+	LONG $0x107ac1c4; WORD $0x0c48                   // 0x00e9 vmovss xmm1, dword ptr [r8+0xc]
+	QUAD $0x0000ac248c11fac5; BYTE $0x00             // 0x00ef vmovss dword ptr [rsp+0xac], xmm1
+	LONG $0x04f88348                                 // 0x00f8 cmp rax, 0x4
+	LONG $0x080a860f; WORD $0x0000                   // 0x00fc jbe 0x90c
+	LONG $0x107ac1c4; WORD $0x1048                   // 0x0102 vmovss xmm1, dword ptr [r8+0x10]
+	QUAD $0x0000b0248c11fac5; BYTE $0x00             // 0x0108 vmovss dword ptr [rsp+0xb0], xmm1
+	LONG $0x05f88348                                 // 0x0111 cmp rax, 0x5
+	LONG $0x07fc840f; WORD $0x0000                   // 0x0115 jz 0x917
+	LONG $0x107ac1c4; WORD $0x1448                   // 0x011b vmovss xmm1, dword ptr [r8+0x14]
+	QUAD $0x0000b4248c11fac5; BYTE $0x00             // 0x0121 vmovss dword ptr [rsp+0xb4], xmm1
+	LONG $0x07f88348                                 // 0x012a cmp rax, 0x7
+	LONG $0x07ee850f; WORD $0x0000                   // 0x012e jnz 0x922
+	LONG $0x107ac1c4; WORD $0x1848                   // 0x0134 vmovss xmm1, dword ptr [r8+0x18]
+	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x013a mov dword ptr [rsp+0xbc], 0x0
+	LONG $0x08c18348                                 // 0x0145 add rcx, 0x8
+	LONG $0x20c08349                                 // 0x0149 add r8, 0x20
+	QUAD $0x0000b8248c11fac5; BYTE $0x00             // 0x014d vmovss dword ptr [rsp+0xb8], xmm1
+	QUAD $0x00a0248c4a05e3c4; WORD $0x0000; BYTE $0x20 // 0x0156 vblendvps ymm1, ymm15, ymmword ptr [rsp+0xa0], ymm2
+	LONG $0xc05ff4c5                                 // 0x0161 vmaxps ymm0, ymm1, ymm0
+	WORD $0x3948; BYTE $0xf9                         // 0x0165 cmp rcx, rdi
+	LONG $0xff2a820f; WORD $0xffff                   // 0x0168 jb 0x98
+	QUAD $0x000009aa0557fcc5                         // 0x016e vxorps ymm0, ymm0, ymmword ptr [0x9aa]
+	LONG $0xc828f8c5                                 // 0x0176 vmovaps xmm1, xmm0
+	LONG $0x197de3c4; WORD $0x01c0                   // 0x017a vextractf128 xmm0, ymm0, 0x1
+	LONG $0xd15df8c5                                 // 0x0180 vminps xmm2, xmm0, xmm1
+	LONG $0xc05df0c5                                 // 0x0184 vminps xmm0, xmm1, xmm0
+	LONG $0xc256f8c5                                 // 0x0188 vorps xmm0, xmm0, xmm2
+	LONG $0xc812f8c5                                 // 0x018c vmovhlps xmm1, xmm0, xmm0
+	LONG $0xd05df0c5                                 // 0x0190 vminps xmm2, xmm1, xmm0
+	LONG $0xc15df8c5                                 // 0x0194 vminps xmm0, xmm0, xmm1
+	LONG $0xc256f8c5                                 // 0x0198 vorps xmm0, xmm0, xmm2
+	LONG $0xc816fac5                                 // 0x019c vmovshdup xmm1, xmm0
+	LONG $0xd05df0c5                                 // 0x01a0 vminps xmm2, xmm1, xmm0
+	LONG $0xc15df8c5                                 // 0x01a4 vminps xmm0, xmm0, xmm1
+	LONG $0xc256f8c5                                 // 0x01a8 vorps xmm0, xmm0, xmm2
+	QUAD $0x000009cc0557f8c5                         // 0x01ac vxorps xmm0, xmm0, xmmword ptr [0x9cc]
+	LONG $0xd257e8c5                                 // 0x01b4 vxorps xmm2, xmm2, xmm2
+	LONG $0x187de2c4; BYTE $0xe8                     // 0x01b8 vbroadcastss ymm5, xmm0
+	LONG $0x2c29fcc5; BYTE $0x24                     // 0x01bd vmovaps ymmword ptr [rsp], ymm5
+	WORD $0x8548; BYTE $0xd2                         // 0x01c2 test rdx, rdx
+	LONG $0x01ac840f; WORD $0x0000                   // 0x01c5 jz 0x377
+	QUAD $0x0009281d187de2c4; BYTE $0x00             // 0x01cb vbroadcastss ymm3, dword ptr [0x928]
+	WORD $0xc931                                     // 0x01d4 xor ecx, ecx
+	QUAD $0x0009290d187de2c4; BYTE $0x00             // 0x01d6 vbroadcastss ymm1, dword ptr [0x929]
+	LONG $0xd257e8c5                                 // 0x01df vxorps xmm2, xmm2, xmm2
+	QUAD $0x0008f41d187d62c4; BYTE $0x00             // 0x01e3 vbroadcastss ymm11, dword ptr [0x8f4]
+	LONG $0x761d41c4; BYTE $0xe4                     // 0x01ec vpcmpeqd ymm12, ymm12, ymm12
+	QUAD $0x0008ea15187d62c4; BYTE $0x00             // 0x01f1 vbroadcastss ymm10, dword ptr [0x8ea]
+	QUAD $0x0008e50d187d62c4; BYTE $0x00             // 0x01fa vbroadcastss ymm9, dword ptr [0x8e5]
+	LONG $0x5c29fcc5; WORD $0x6024                   // 0x0203 vmovaps ymmword ptr [rsp+0x60], ymm3
+	QUAD $0x0008ee1d187de2c4; BYTE $0x00             // 0x0209 vbroadcastss ymm3, dword ptr [0x8ee]
+	QUAD $0x0008d105187d62c4; BYTE $0x00             // 0x0212 vbroadcastss ymm8, dword ptr [0x8d1]
+	QUAD $0x0008cc3d187de2c4; BYTE $0x00             // 0x021b vbroadcastss ymm7, dword ptr [0x8cc]
+	QUAD $0x000080248c29fcc5; BYTE $0x00             // 0x0224 vmovaps ymmword ptr [rsp+0x80], ymm1
+	QUAD $0x0008be35187de2c4; BYTE $0x00             // 0x022d vbroadcastss ymm6, dword ptr [0x8be]
+	LONG $0x5c29fcc5; WORD $0x4024                   // 0x0236 vmovaps ymmword ptr [rsp+0x40], ymm3
+	QUAD $0x0008bf1d187de2c4; BYTE $0x00             // 0x023c vbroadcastss ymm3, dword ptr [0x8bf]
+	QUAD $0x0008aa2d187de2c4; BYTE $0x00             // 0x0245 vbroadcastss ymm5, dword ptr [0x8aa]
+	LONG $0x5c29fcc5; WORD $0x2024                   // 0x024e vmovaps ymmword ptr [rsp+0x20], ymm3
+	QUAD $0x0008e71d187de2c4; BYTE $0x00             // 0x0254 vbroadcastss ymm3, dword ptr [0x8e7]
+	WORD $0x22eb                                     // 0x025d jmp 0x281
+	BYTE $0x90                                       // 0x025f nop
+	LONG $0x720dc1c4; WORD $0x17f6                   // 0x0260 vpslld ymm14, ymm14, 0x17
+	LONG $0xf0fe0dc5                                 // 0x0266 vpaddd ymm14, ymm14, ymm0
+	LONG $0x34117cc5; BYTE $0x8e                     // 0x026a vmovups ymmword ptr [rsi+4*rcx], ymm14
+	LONG $0x08c18348                                 // 0x026f add rcx, 0x8
+	LONG $0x586cc1c4; BYTE $0xd6                     // 0x0273 vaddps ymm2, ymm2, ymm14
+	WORD $0x3948; BYTE $0xd1                         // 0x0278 cmp rcx, rdx
+	LONG $0x00f6830f; WORD $0x0000                   // 0x027b jnb 0x377
+	QUAD $0x00089625187de2c4; BYTE $0x00             // 0x0281 vbroadcastss ymm4, dword ptr [0x896]
+	LONG $0x107cc1c4; WORD $0x890c                   // 0x028a vmovups ymm1, ymmword ptr [r9+4*rcx]
+	LONG $0x0c5cf4c5; BYTE $0x24                     // 0x0290 vsubps ymm1, ymm1, ymmword ptr [rsp]
+	LONG $0xf1287cc5                                 // 0x0295 vmovaps ymm14, ymm1
+	LONG $0x982d42c4; BYTE $0xf3                     // 0x0299 vfmadd132ps ymm14, ymm10, ymm11
+	LONG $0x580c41c4; BYTE $0xe9                     // 0x029e vaddps ymm13, ymm14, ymm9
+	LONG $0xe8297cc5                                 // 0x02a3 vmovaps ymm0, ymm13
+	LONG $0x9875c2c4; BYTE $0xc0                     // 0x02a7 vfmadd132ps ymm0, ymm1, ymm8
+	LONG $0x987d62c4; BYTE $0xef                     // 0x02ac vfmadd132ps ymm13, ymm0, ymm7
+	LONG $0xc628fcc5                                 // 0x02b1 vmovaps ymm0, ymm6
+	LONG $0x9855c2c4; BYTE $0xc5                     // 0x02b5 vfmadd132ps ymm0, ymm5, ymm13
+	LONG $0xa815e2c4; WORD $0x2444; BYTE $0x60       // 0x02ba vfmadd213ps ymm0, ymm13, ymmword ptr [rsp+0x60]
+	LONG $0xa815e2c4; WORD $0x2444; BYTE $0x40       // 0x02c1 vfmadd213ps ymm0, ymm13, ymmword ptr [rsp+0x40]
+	LONG $0xa815e2c4; WORD $0x2444; BYTE $0x20       // 0x02c8 vfmadd213ps ymm0, ymm13, ymmword ptr [rsp+0x20]
+	LONG $0x9865c2c4; BYTE $0xc5                     // 0x02cf vfmadd132ps ymm0, ymm3, ymm13
+	LONG $0x9865c2c4; BYTE $0xc5                     // 0x02d4 vfmadd132ps ymm0, ymm3, ymm13
+	LONG $0xe9555cc5                                 // 0x02d9 vandnps ymm13, ymm4, ymm1
+	QUAD $0x00008024acc214c5; WORD $0x1200           // 0x02dd vcmpps ymm13, ymm13, ymmword ptr [rsp+0x80], 0x12
+	LONG $0xef1541c4; BYTE $0xec                     // 0x02e7 vpxor ymm13, ymm13, ymm12
+	LONG $0x507c41c4; BYTE $0xc5                     // 0x02ec vmovmskps r8d, ymm13
+	WORD $0x8545; BYTE $0xc0                         // 0x02f1 test r8d, r8d
+	LONG $0xff66840f; WORD $0xffff                   // 0x02f4 jz 0x260
+	LONG $0x00feb841; WORD $0x0000                   // 0x02fa mov r8d, 0xfe
+	LONG $0x6e7941c4; BYTE $0xe8                     // 0x0300 vmovd xmm13, r8d
+	LONG $0x587d42c4; BYTE $0xed                     // 0x0305 vpbroadcastd ymm13, xmm13
+	LONG $0xfe1541c4; BYTE $0xee                     // 0x030a vpaddd ymm13, ymm13, ymm14
+	LONG $0x720dc1c4; WORD $0x01e5                   // 0x030f vpsrad ymm14, ymm13, 0x1
+	LONG $0xf47f7dc5                                 // 0x0315 vmovdqa ymm4, ymm14
+	QUAD $0x0007ea35187d62c4; BYTE $0x00             // 0x0319 vbroadcastss ymm14, dword ptr [0x7ea]
+	LONG $0xecfa15c5                                 // 0x0322 vpsubd ymm13, ymm13, ymm4
+	LONG $0xf472ddc5; BYTE $0x17                     // 0x0326 vpslld ymm4, ymm4, 0x17
+	LONG $0xc459fcc5                                 // 0x032b vmulps ymm0, ymm0, ymm4
+	LONG $0x7215c1c4; WORD $0x17f5                   // 0x032f vpslld ymm13, ymm13, 0x17
+	LONG $0xf1c20cc5; BYTE $0x11                     // 0x0335 vcmpps ymm14, ymm14, ymm1, 0x11
+	LONG $0x597c41c4; BYTE $0xed                     // 0x033a vmulps ymm13, ymm0, ymm13
+	QUAD $0x0007c805187de2c4; BYTE $0x00             // 0x033f vbroadcastss ymm0, dword ptr [0x7c8]
+	LONG $0x4a1563c4; WORD $0xe0e8                   // 0x0348 vblendvps ymm13, ymm13, ymm0, ymm14
+	QUAD $0x0007bd05187de2c4; BYTE $0x00             // 0x034e vbroadcastss ymm0, dword ptr [0x7bd]
+	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x0357 vcmpps ymm0, ymm1, ymm0, 0x11
+	LONG $0x557cc1c4; BYTE $0xc5                     // 0x035c vandnps ymm0, ymm0, ymm13
+	LONG $0x0411fcc5; BYTE $0x8e                     // 0x0361 vmovups ymmword ptr [rsi+4*rcx], ymm0
+	LONG $0x08c18348                                 // 0x0366 add rcx, 0x8
+	LONG $0xd058ecc5                                 // 0x036a vaddps ymm2, ymm2, ymm0
+	WORD $0x3948; BYTE $0xd1                         // 0x036e cmp rcx, rdx
+	LONG $0xff0a820f; WORD $0xffff                   // 0x0371 jb 0x281
+	WORD $0x3948; BYTE $0xfa                         // 0x0377 cmp rdx, rdi
+	LONG $0x0294830f; WORD $0x0000                   // 0x037a jnb 0x614
+	LONG $0xe457d8c5                                 // 0x0380 vxorps xmm4, xmm4, xmm4
+	WORD $0x8949; BYTE $0xfb                         // 0x0384 mov r11, rdi
+	WORD $0x8948; BYTE $0xfb                         // 0x0387 mov rbx, rdi
+	QUAD $0x000007ae0528fcc5                         // 0x038a vmovaps ymm0, ymmword ptr [0x7ae]
+	LONG $0xc82adac5                                 // 0x0392 vcvtsi2ss xmm1, xmm4, eax
+	LONG $0x06e38341                                 // 0x0396 and r11d, 0x6
+	WORD $0xe383; BYTE $0x04                         // 0x039a and ebx, 0x4
+	QUAD $0x00075625187de2c4; BYTE $0x00             // 0x039d vbroadcastss ymm4, dword ptr [0x756]
+	QUAD $0x00073515187d62c4; BYTE $0x00             // 0x03a6 vbroadcastss ymm10, dword ptr [0x735]
+	QUAD $0x00000018950c8d48                         // 0x03af lea rcx, ptr [4*rdx+0x18]
+	QUAD $0x0007201d187d62c4; BYTE $0x00             // 0x03b7 vbroadcastss ymm11, dword ptr [0x720]
+	LONG $0x6429fcc5; WORD $0x6024                   // 0x03c0 vmovaps ymmword ptr [rsp+0x60], ymm4
+	LONG $0x09548d4d; BYTE $0xe8                     // 0x03c6 lea r10, ptr [r9+rcx-0x18]
+	WORD $0x8949; BYTE $0xd1                         // 0x03cb mov r9, rdx
+	QUAD $0x00072925187de2c4; BYTE $0x00             // 0x03ce vbroadcastss ymm4, dword ptr [0x729]
+	QUAD $0x0007080d187d62c4; BYTE $0x00             // 0x03d7 vbroadcastss ymm9, dword ptr [0x708]
+	LONG $0x0e048d4c                                 // 0x03e0 lea r8, ptr [rsi+rcx]
+	QUAD $0x0006ff05187d62c4; BYTE $0x00             // 0x03e4 vbroadcastss ymm8, dword ptr [0x6ff]
+	LONG $0x287c41c4; BYTE $0xea                     // 0x03ed vmovaps ymm13, ymm10
+	LONG $0x187de2c4; BYTE $0xc9                     // 0x03f2 vbroadcastss ymm1, xmm1
+	LONG $0x6429fcc5; WORD $0x4024                   // 0x03f7 vmovaps ymmword ptr [rsp+0x40], ymm4
+	QUAD $0x0006fe25187de2c4; BYTE $0x00             // 0x03fd vbroadcastss ymm4, dword ptr [0x6fe]
+	QUAD $0x0006e13d187de2c4; BYTE $0x00             // 0x0406 vbroadcastss ymm7, dword ptr [0x6e1]
+	QUAD $0x0006dc35187de2c4; BYTE $0x00             // 0x040f vbroadcastss ymm6, dword ptr [0x6dc]
+	LONG $0xc1c2fcc5; BYTE $0x11                     // 0x0418 vcmpps ymm0, ymm0, ymm1, 0x11
+	LONG $0xc9eff1c5                                 // 0x041d vpxor xmm1, xmm1, xmm1
+	QUAD $0x0006ce2d187de2c4; BYTE $0x00             // 0x0421 vbroadcastss ymm5, dword ptr [0x6ce]
+	QUAD $0x0007111d187de2c4; BYTE $0x00             // 0x042a vbroadcastss ymm3, dword ptr [0x711]
+	LONG $0x6429fcc5; WORD $0x2024                   // 0x0433 vmovaps ymmword ptr [rsp+0x20], ymm4
+	QUAD $0x0006c625187de2c4; BYTE $0x00             // 0x0439 vbroadcastss ymm4, dword ptr [0x6c6]
+	QUAD $0x00008024a429fcc5; BYTE $0x00             // 0x0442 vmovaps ymmword ptr [rsp+0x80], ymm4
+	LONG $0xf06675c5                                 // 0x044b vpcmpgtd ymm14, ymm1, ymm0
+	BYTE $0x90                                       // 0x044f nop
+	WORD $0x8548; BYTE $0xc0                         // 0x0450 test rax, rax
+	LONG $0x0427840f; WORD $0x0000                   // 0x0453 jz 0x880
+	LONG $0x107ac1c4; BYTE $0x02                     // 0x0459 vmovss xmm0, dword ptr [r10]
+	QUAD $0x0000a0248411fac5; BYTE $0x00             // 0x045e vmovss dword ptr [rsp+0xa0], xmm0
+	LONG $0xc057f8c5                                 // 0x0467 vxorps xmm0, xmm0, xmm0
+	WORD $0x854d; BYTE $0xdb                         // 0x046b test r11, r11
+	WORD $0x0674                                     // 0x046e jz 0x476
+	LONG $0x107ac1c4; WORD $0x0442                   // 0x0470 vmovss xmm0, dword ptr [r10+0x4]
+	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x0476 vmovss dword ptr [rsp+0xa4], xmm0
+	LONG $0x02f88348                                 // 0x047f cmp rax, 0x2
+	LONG $0x0512860f; WORD $0x0000                   // 0x0483 jbe 0x99b
+	LONG $0x107ac1c4; WORD $0x0842                   // 0x0489 vmovss xmm0, dword ptr [r10+0x8]
+	QUAD $0x0000a8248411fac5; BYTE $0x00             // 0x048f vmovss dword ptr [rsp+0xa8], xmm0
+	WORD $0x8548; BYTE $0xdb                         // 0x0498 test rbx, rbx
+	LONG $0x05a7850f; WORD $0x0000                   // 0x049b jnz 0xa48
+	LONG $0xc057f8c5                                 // 0x04a1 vxorps xmm0, xmm0, xmm0
+	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x04a5 vmovss dword ptr [rsp+0xac], xmm0
+	LONG $0x04f88348                                 // 0x04ae cmp rax, 0x4
+	LONG $0x0400860f; WORD $0x0000                   // 0x04b2 jbe 0x8b8
+	LONG $0x107ac1c4; WORD $0x1042                   // 0x04b8 vmovss xmm0, dword ptr [r10+0x10]
+	QUAD $0x0000b0248411fac5; BYTE $0x00             // 0x04be vmovss dword ptr [rsp+0xb0], xmm0
+	LONG $0x05f88348                                 // 0x04c7 cmp rax, 0x5
+	LONG $0x03f2840f; WORD $0x0000                   // 0x04cb jz 0x8c3
+	LONG $0x107ac1c4; WORD $0x1442                   // 0x04d1 vmovss xmm0, dword ptr [r10+0x14]
+	QUAD $0x0000b4248411fac5; BYTE $0x00             // 0x04d7 vmovss dword ptr [rsp+0xb4], xmm0
+	LONG $0x07f88348                                 // 0x04e0 cmp rax, 0x7
+	LONG $0x03e4850f; WORD $0x0000                   // 0x04e4 jnz 0x8ce
+	LONG $0x107ac1c4; WORD $0x1842                   // 0x04ea vmovss xmm0, dword ptr [r10+0x18]
+	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x04f0 mov dword ptr [rsp+0xbc], 0x0
+	QUAD $0x00061c25187de2c4; BYTE $0x00             // 0x04fb vbroadcastss ymm4, dword ptr [0x61c]
+	QUAD $0x0000b8248411fac5; BYTE $0x00             // 0x0504 vmovss dword ptr [rsp+0xb8], xmm0
+	QUAD $0x00a0248c4a05e3c4; WORD $0x0000; BYTE $0xe0 // 0x050d vblendvps ymm1, ymm15, ymmword ptr [rsp+0xa0], ymm14
+	LONG $0x0c5cf4c5; BYTE $0x24                     // 0x0518 vsubps ymm1, ymm1, ymmword ptr [rsp]
+	LONG $0xd1287cc5                                 // 0x051d vmovaps ymm10, ymm1
+	LONG $0x981542c4; BYTE $0xd3                     // 0x0521 vfmadd132ps ymm10, ymm13, ymm11
+	LONG $0x582c41c4; BYTE $0xe1                     // 0x0526 vaddps ymm12, ymm10, ymm9
+	LONG $0xe0297cc5                                 // 0x052b vmovaps ymm0, ymm12
+	LONG $0x9875c2c4; BYTE $0xc0                     // 0x052f vfmadd132ps ymm0, ymm1, ymm8
+	LONG $0x987d62c4; BYTE $0xe7                     // 0x0534 vfmadd132ps ymm12, ymm0, ymm7
+	LONG $0xc628fcc5                                 // 0x0539 vmovaps ymm0, ymm6
+	LONG $0x9855c2c4; BYTE $0xc4                     // 0x053d vfmadd132ps ymm0, ymm5, ymm12
+	LONG $0xa81de2c4; WORD $0x2444; BYTE $0x60       // 0x0542 vfmadd213ps ymm0, ymm12, ymmword ptr [rsp+0x60]
+	LONG $0xa81de2c4; WORD $0x2444; BYTE $0x40       // 0x0549 vfmadd213ps ymm0, ymm12, ymmword ptr [rsp+0x40]
+	LONG $0xa81de2c4; WORD $0x2444; BYTE $0x20       // 0x0550 vfmadd213ps ymm0, ymm12, ymmword ptr [rsp+0x20]
+	LONG $0x9865c2c4; BYTE $0xc4                     // 0x0557 vfmadd132ps ymm0, ymm3, ymm12
+	LONG $0x9865c2c4; BYTE $0xc4                     // 0x055c vfmadd132ps ymm0, ymm3, ymm12
+	LONG $0xe1555cc5                                 // 0x0561 vandnps ymm12, ymm4, ymm1
+	QUAD $0x00008024a4c21cc5; WORD $0x1200           // 0x0565 vcmpps ymm12, ymm12, ymmword ptr [rsp+0x80], 0x12
+	QUAD $0x000005e925ef1dc5                         // 0x056f vpxor ymm12, ymm12, ymmword ptr [0x5e9]
+	LONG $0x507cc1c4; BYTE $0xcc                     // 0x0577 vmovmskps ecx, ymm12
+	WORD $0xc985                                     // 0x057c test ecx, ecx
+	LONG $0x043b850f; WORD $0x0000                   // 0x057e jnz 0x9bf
+	LONG $0x7275c1c4; WORD $0x17f2                   // 0x0584 vpslld ymm1, ymm10, 0x17
+	LONG $0xc0fef5c5                                 // 0x058a vpaddd ymm0, ymm1, ymm0
+	WORD $0x8548; BYTE $0xc0                         // 0x058e test rax, rax
+	WORD $0x6874                                     // 0x0591 jz 0x5fb
+	LONG $0x117ac1c4; WORD $0xe840                   // 0x0593 vmovss dword ptr [r8-0x18], xmm0
+	WORD $0x854d; BYTE $0xdb                         // 0x0599 test r11, r11
+	WORD $0x5d74                                     // 0x059c jz 0x5fb
+	LONG $0xe0c678c5; BYTE $0x55                     // 0x059e vshufps xmm12, xmm0, xmm0, 0x55
+	LONG $0x117a41c4; WORD $0xec60                   // 0x05a3 vmovss dword ptr [r8-0x14], xmm12
+	LONG $0x02f88348                                 // 0x05a9 cmp rax, 0x2
+	WORD $0x4c76                                     // 0x05ad jbe 0x5fb
+	LONG $0xe01578c5                                 // 0x05af vunpckhps xmm12, xmm0, xmm0
+	LONG $0x117a41c4; WORD $0xf060                   // 0x05b3 vmovss dword ptr [r8-0x10], xmm12
+	WORD $0x8548; BYTE $0xdb                         // 0x05b9 test rbx, rbx
+	WORD $0x3d74                                     // 0x05bc jz 0x5fb
+	LONG $0xc8c6f8c5; BYTE $0xff                     // 0x05be vshufps xmm1, xmm0, xmm0, 0xff
+	LONG $0x117ac1c4; WORD $0xf448                   // 0x05c3 vmovss dword ptr [r8-0xc], xmm1
+	LONG $0x04f88348                                 // 0x05c9 cmp rax, 0x4
+	WORD $0x2c76                                     // 0x05cd jbe 0x5fb
+	LONG $0x197de3c4; WORD $0x01c1                   // 0x05cf vextractf128 xmm1, ymm0, 0x1
+	LONG $0x117ac1c4; WORD $0xf848                   // 0x05d5 vmovss dword ptr [r8-0x8], xmm1
+	LONG $0x05f88348                                 // 0x05db cmp rax, 0x5
+	WORD $0x1a74                                     // 0x05df jz 0x5fb
+	LONG $0xe1c670c5; BYTE $0x55                     // 0x05e1 vshufps xmm12, xmm1, xmm1, 0x55
+	LONG $0x117a41c4; WORD $0xfc60                   // 0x05e6 vmovss dword ptr [r8-0x4], xmm12
+	LONG $0x07f88348                                 // 0x05ec cmp rax, 0x7
+	WORD $0x0975                                     // 0x05f0 jnz 0x5fb
+	LONG $0xc915f0c5                                 // 0x05f2 vunpckhps xmm1, xmm1, xmm1
+	LONG $0x117ac1c4; BYTE $0x08                     // 0x05f6 vmovss dword ptr [r8], xmm1
+	LONG $0x08c18349                                 // 0x05fb add r9, 0x8
+	LONG $0xd058ecc5                                 // 0x05ff vaddps ymm2, ymm2, ymm0
+	LONG $0x20c08349                                 // 0x0603 add r8, 0x20
+	LONG $0x20c28349                                 // 0x0607 add r10, 0x20
+	WORD $0x3949; BYTE $0xf9                         // 0x060b cmp r9, rdi
+	LONG $0xfe3c820f; WORD $0xffff                   // 0x060e jb 0x450
+	LONG $0x197de3c4; WORD $0x01d0                   // 0x0614 vextractf128 xmm0, ymm2, 0x1
+	LONG $0xc258f8c5                                 // 0x061a vaddps xmm0, xmm0, xmm2
+	LONG $0xc812f8c5                                 // 0x061e vmovhlps xmm1, xmm0, xmm0
+	LONG $0xc158f8c5                                 // 0x0622 vaddps xmm0, xmm0, xmm1
+	LONG $0xc816fac5                                 // 0x0626 vmovshdup xmm1, xmm0
+	LONG $0xc158f8c5                                 // 0x062a vaddps xmm0, xmm0, xmm1
+	QUAD $0x0000050e0d10fac5                         // 0x062e vmovss xmm1, dword ptr [0x50e]
+	LONG $0xc85ef2c5                                 // 0x0636 vdivss xmm1, xmm1, xmm0
+	LONG $0x187de2c4; BYTE $0xc9                     // 0x063a vbroadcastss ymm1, xmm1
+	WORD $0x8548; BYTE $0xd2                         // 0x063f test rdx, rdx
+	WORD $0x2e74                                     // 0x0642 jz 0x672
+	QUAD $0xfffffffc95048d4c                         // 0x0644 lea r8, ptr [4*rdx-0x4]
+	WORD $0x8948; BYTE $0xf1                         // 0x064c mov rcx, rsi
+	LONG $0xe0e08349                                 // 0x064f and r8, -0x20
+	LONG $0x06448d4e; BYTE $0x20                     // 0x0653 lea r8, ptr [rsi+r8+0x20]
+	QUAD $0x0000000000841f0f                         // 0x0658 nop dword ptr [rax+rax], eax
+	LONG $0x0159f4c5                                 // 0x0660 vmulps ymm0, ymm1, ymmword ptr [rcx]
+	LONG $0x20c18348                                 // 0x0664 add rcx, 0x20
+	LONG $0x4111fcc5; BYTE $0xe0                     // 0x0668 vmovups ymmword ptr [rcx-0x20], ymm0
+	WORD $0x3949; BYTE $0xc8                         // 0x066d cmp r8, rcx
+	WORD $0xee75                                     // 0x0670 jnz 0x660
+	WORD $0x3948; BYTE $0xfa                         // 0x0672 cmp rdx, rdi
+	LONG $0x01fb830f; WORD $0x0000                   // 0x0675 jnb 0x876
+	WORD $0x8949; BYTE $0xf8                         // 0x067b mov r8, rdi
+	LONG $0x964c8d48; BYTE $0x04                     // 0x067e lea rcx, ptr [rsi+4*rdx+0x4]
+	LONG $0xd257e8c5                                 // 0x0683 vxorps xmm2, xmm2, xmm2
+	WORD $0x8949; BYTE $0xf9                         // 0x0687 mov r9, rdi
+	LONG $0x06e08341                                 // 0x068a and r8d, 0x6
+	LONG $0x04e18341                                 // 0x068e and r9d, 0x4
+	LONG $0x441f0f66; WORD $0x0000                   // 0x0692 nop word ptr [rax+rax], ax
+	LONG $0xfc718d48                                 // 0x0698 lea rsi, ptr [rcx-0x4]
+	WORD $0x8548; BYTE $0xc0                         // 0x069c test rax, rax
+	LONG $0x00e3840f; WORD $0x0000                   // 0x069f jz 0x788
+	LONG $0x4110fac5; BYTE $0xfc                     // 0x06a5 vmovss xmm0, dword ptr [rcx-0x4]
+	QUAD $0x0000a0248411fac5; BYTE $0x00             // 0x06aa vmovss dword ptr [rsp+0xa0], xmm0
+	LONG $0xc057f8c5                                 // 0x06b3 vxorps xmm0, xmm0, xmm0
+	WORD $0x854d; BYTE $0xc0                         // 0x06b7 test r8, r8
+	LONG $0x037a850f; WORD $0x0000                   // 0x06ba jnz 0xa3a
+	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x06c0 vmovss dword ptr [rsp+0xa4], xmm0
+	LONG $0x02f88348                                 // 0x06c9 cmp rax, 0x2
+	LONG $0x0265860f; WORD $0x0000                   // 0x06cd jbe 0x938
+	LONG $0x4110fac5; BYTE $0x04                     // 0x06d3 vmovss xmm0, dword ptr [rcx+0x4]
+	QUAD $0x0000a8248411fac5; BYTE $0x00             // 0x06d8 vmovss dword ptr [rsp+0xa8], xmm0
+	WORD $0x854d; BYTE $0xc9                         // 0x06e1 test r9, r9
+	LONG $0x0369840f; WORD $0x0000                   // 0x06e4 jz 0xa53
+	LONG $0x4110fac5; BYTE $0x08                     // 0x06ea vmovss xmm0, dword ptr [rcx+0x8]
+	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x06ef vmovss dword ptr [rsp+0xac], xmm0
+	LONG $0x04f88348                                 // 0x06f8 cmp rax, 0x4
+	LONG $0x00bd860f; WORD $0x0000                   // 0x06fc jbe 0x7bf
+	LONG $0x4110fac5; BYTE $0x0c                     // 0x0702 vmovss xmm0, dword ptr [rcx+0xc]
+	QUAD $0x0000b0248411fac5; BYTE $0x00             // 0x0707 vmovss dword ptr [rsp+0xb0], xmm0
+	LONG $0x05f88348                                 // 0x0710 cmp rax, 0x5
+	LONG $0x0369840f; WORD $0x0000                   // 0x0714 jz 0xa83
+	LONG $0x4110fac5; BYTE $0x10                     // 0x071a vmovss xmm0, dword ptr [rcx+0x10]
+	QUAD $0x0000b4248411fac5; BYTE $0x00             // 0x071f vmovss dword ptr [rsp+0xb4], xmm0
+	LONG $0x07f88348                                 // 0x0728 cmp rax, 0x7
+	LONG $0x0376850f; WORD $0x0000                   // 0x072c jnz 0xaa8
+	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x0732 mov dword ptr [rsp+0xbc], 0x0
+	LONG $0x4110fac5; BYTE $0x14                     // 0x073d vmovss xmm0, dword ptr [rcx+0x14]
+	QUAD $0x0000b8248411fac5; BYTE $0x00             // 0x0742 vmovss dword ptr [rsp+0xb8], xmm0
+	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x074b vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
+	QUAD $0x0000a0248429fcc5; BYTE $0x00             // 0x0754 vmovaps ymmword ptr [rsp+0xa0], ymm0
+	QUAD $0x0000a0248410fac5; BYTE $0x00             // 0x075d vmovss xmm0, dword ptr [rsp+0xa0]
+	LONG $0x0611fac5                                 // 0x0766 vmovss dword ptr [rsi], xmm0
+	WORD $0x854d; BYTE $0xc0                         // 0x076a test r8, r8
+	LONG $0x00f2840f; WORD $0x0000                   // 0x076d jz 0x865
+	QUAD $0x0000a4248410fac5; BYTE $0x00             // 0x0773 vmovss xmm0, dword ptr [rsp+0xa4]
+	LONG $0x0111fac5                                 // 0x077c vmovss dword ptr [rcx], xmm0
+	LONG $0x000083e9; BYTE $0x00                     // 0x0780 jmp 0x808
+	WORD $0x1f0f; BYTE $0x00                         // 0x0785 nop dword ptr [rax], eax
+	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x0788 mov dword ptr [rsp+0xa0], 0x0
+	WORD $0x854d; BYTE $0xc0                         // 0x0793 test r8, r8
+	LONG $0x018f850f; WORD $0x0000                   // 0x0796 jnz 0x92b
+	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x079c mov qword ptr [rsp+0xa4], 0x0
+	WORD $0x854d; BYTE $0xc9                         // 0x07a8 test r9, r9
+	LONG $0x00b4840f; WORD $0x0000                   // 0x07ab jz 0x865
+	LONG $0x4110fac5; BYTE $0x08                     // 0x07b1 vmovss xmm0, dword ptr [rcx+0x8]
+	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x07b6 vmovss dword ptr [rsp+0xac], xmm0
+	QUAD $0x0000b0249429f8c5; BYTE $0x00             // 0x07bf vmovaps xmmword ptr [rsp+0xb0], xmm2
+	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x07c8 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
+	QUAD $0x0000a0248429fcc5; BYTE $0x00             // 0x07d1 vmovaps ymmword ptr [rsp+0xa0], ymm0
+	WORD $0x8548; BYTE $0xc0                         // 0x07da test rax, rax
+	LONG $0x0082840f; WORD $0x0000                   // 0x07dd jz 0x865
+	QUAD $0x0000a0248410fac5; BYTE $0x00             // 0x07e3 vmovss xmm0, dword ptr [rsp+0xa0]
+	LONG $0x0611fac5                                 // 0x07ec vmovss dword ptr [rsi], xmm0
+	WORD $0x854d; BYTE $0xc0                         // 0x07f0 test r8, r8
+	WORD $0x7074                                     // 0x07f3 jz 0x865
+	QUAD $0x0000a4248410fac5; BYTE $0x00             // 0x07f5 vmovss xmm0, dword ptr [rsp+0xa4]
+	LONG $0x0111fac5                                 // 0x07fe vmovss dword ptr [rcx], xmm0
+	LONG $0x02f88348                                 // 0x0802 cmp rax, 0x2
+	WORD $0x5d76                                     // 0x0806 jbe 0x865
+	QUAD $0x0000a8248410fac5; BYTE $0x00             // 0x0808 vmovss xmm0, dword ptr [rsp+0xa8]
+	LONG $0x4111fac5; BYTE $0x04                     // 0x0811 vmovss dword ptr [rcx+0x4], xmm0
+	WORD $0x854d; BYTE $0xc9                         // 0x0816 test r9, r9
+	WORD $0x4a74                                     // 0x0819 jz 0x865
+	QUAD $0x0000ac248410fac5; BYTE $0x00             // 0x081b vmovss xmm0, dword ptr [rsp+0xac]
+	LONG $0x4111fac5; BYTE $0x08                     // 0x0824 vmovss dword ptr [rcx+0x8], xmm0
+	LONG $0x04f88348                                 // 0x0829 cmp rax, 0x4
+	WORD $0x3676                                     // 0x082d jbe 0x865
+	QUAD $0x0000b0248410fac5; BYTE $0x00             // 0x082f vmovss xmm0, dword ptr [rsp+0xb0]
+	LONG $0x4111fac5; BYTE $0x0c                     // 0x0838 vmovss dword ptr [rcx+0xc], xmm0
+	LONG $0x05f88348                                 // 0x083d cmp rax, 0x5
+	WORD $0x2274                                     // 0x0841 jz 0x865
+	QUAD $0x0000b4248410fac5; BYTE $0x00             // 0x0843 vmovss xmm0, dword ptr [rsp+0xb4]
+	LONG $0x4111fac5; BYTE $0x10                     // 0x084c vmovss dword ptr [rcx+0x10], xmm0
+	LONG $0x07f88348                                 // 0x0851 cmp rax, 0x7
+	WORD $0x0e75                                     // 0x0855 jnz 0x865
+	QUAD $0x0000b8248410fac5; BYTE $0x00             // 0x0857 vmovss xmm0, dword ptr [rsp+0xb8]
+	LONG $0x4111fac5; BYTE $0x14                     // 0x0860 vmovss dword ptr [rcx+0x14], xmm0
+	LONG $0x08c28348                                 // 0x0865 add rdx, 0x8
+	LONG $0x20c18348                                 // 0x0869 add rcx, 0x20
+	WORD $0x3948; BYTE $0xfa                         // 0x086d cmp rdx, rdi
+	LONG $0xfe22820f; WORD $0xffff                   // 0x0870 jb 0x698
+	WORD $0xf8c5; BYTE $0x77                         // 0x0876 vzeroupper
+	LONG $0xf85d8b48                                 // 0x0879 mov rbx, qword ptr [rbp-0x8]
+	BYTE $0xc9                                       // 0x087d leave
+	BYTE $0xc3                                       // 0x087e ret
+	BYTE $0x90                                       // 0x087f nop
+	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x0880 mov dword ptr [rsp+0xa0], 0x0
+	WORD $0x854d; BYTE $0xdb                         // 0x088b test r11, r11
+	LONG $0x00f8850f; WORD $0x0000                   // 0x088e jnz 0x98c
+	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x0894 mov qword ptr [rsp+0xa4], 0x0
+	WORD $0x8548; BYTE $0xdb                         // 0x08a0 test rbx, rbx
+	LONG $0x0106840f; WORD $0x0000                   // 0x08a3 jz 0x9af
+	LONG $0x107ac1c4; WORD $0x0c42                   // 0x08a9 vmovss xmm0, dword ptr [r10+0xc]
+	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x08af vmovss dword ptr [rsp+0xac], xmm0
+	QUAD $0x00000000b02484c7; WORD $0x0000; BYTE $0x00 // 0x08b8 mov dword ptr [rsp+0xb0], 0x0
+	QUAD $0x00000000b42484c7; WORD $0x0000; BYTE $0x00 // 0x08c3 mov dword ptr [rsp+0xb4], 0x0
+	LONG $0xc057f8c5                                 // 0x08ce vxorps xmm0, xmm0, xmm0
+	LONG $0xfffc19e9; BYTE $0xff                     // 0x08d2 jmp 0x4f0
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x08d7 nop word ptr [rax+rax], ax
+	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x08e0 mov dword ptr [rsp+0xa0], 0x0
+	WORD $0x854d; BYTE $0xdb                         // 0x08eb test r11, r11
+	WORD $0x6c75                                     // 0x08ee jnz 0x95c
+	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x08f0 mov qword ptr [rsp+0xa4], 0x0
+	WORD $0x854d; BYTE $0xd2                         // 0x08fc test r10, r10
+	WORD $0x7a75                                     // 0x08ff jnz 0x97b
+	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x0901 mov dword ptr [rsp+0xac], 0x0
+	QUAD $0x00000000b02484c7; WORD $0x0000; BYTE $0x00 // 0x090c mov dword ptr [rsp+0xb0], 0x0
+	QUAD $0x00000000b42484c7; WORD $0x0000; BYTE $0x00 // 0x0917 mov dword ptr [rsp+0xb4], 0x0
+	LONG $0xc957f0c5                                 // 0x0922 vxorps xmm1, xmm1, xmm1
+	LONG $0xfff80fe9; BYTE $0xff                     // 0x0926 jmp 0x13a
+	LONG $0x0110fac5                                 // 0x092b vmovss xmm0, dword ptr [rcx]
+	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x092f vmovss dword ptr [rsp+0xa4], xmm0
+	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0938 mov dword ptr [rsp+0xa8], 0x0
+	WORD $0x854d; BYTE $0xc9                         // 0x0943 test r9, r9
+	LONG $0xfe65850f; WORD $0xffff                   // 0x0946 jnz 0x7b1
+	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x094c mov dword ptr [rsp+0xac], 0x0
+	LONG $0xfffe63e9; BYTE $0xff                     // 0x0957 jmp 0x7bf
+	LONG $0x107ac1c4; WORD $0x0448                   // 0x095c vmovss xmm1, dword ptr [r8+0x4]
+	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0962 mov dword ptr [rsp+0xa8], 0x0
+	QUAD $0x0000a4248c11fac5; BYTE $0x00             // 0x096d vmovss dword ptr [rsp+0xa4], xmm1
+	WORD $0x854d; BYTE $0xd2                         // 0x0976 test r10, r10
+	WORD $0x8674                                     // 0x0979 jz 0x901
+	LONG $0x107ac1c4; WORD $0x0c48                   // 0x097b vmovss xmm1, dword ptr [r8+0xc]
+	QUAD $0x0000ac248c11fac5; BYTE $0x00             // 0x0981 vmovss dword ptr [rsp+0xac], xmm1
+	WORD $0x80eb                                     // 0x098a jmp 0x90c
+	LONG $0x107ac1c4; WORD $0x0442                   // 0x098c vmovss xmm0, dword ptr [r10+0x4]
+	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x0992 vmovss dword ptr [rsp+0xa4], xmm0
+	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x099b mov dword ptr [rsp+0xa8], 0x0
+	WORD $0x8548; BYTE $0xdb                         // 0x09a6 test rbx, rbx
+	LONG $0xfefa850f; WORD $0xffff                   // 0x09a9 jnz 0x8a9
+	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x09af mov dword ptr [rsp+0xac], 0x0
+	LONG $0xfffef9e9; BYTE $0xff                     // 0x09ba jmp 0x8b8
+	QUAD $0x00014425187de2c4; BYTE $0x00             // 0x09bf vbroadcastss ymm4, dword ptr [0x144]
+	LONG $0x0000feb9; BYTE $0x00                     // 0x09c8 mov ecx, 0xfe
+	LONG $0xe16e79c5                                 // 0x09cd vmovd xmm12, ecx
+	LONG $0x587d42c4; BYTE $0xe4                     // 0x09d1 vpbroadcastd ymm12, xmm12
+	LONG $0xe1c2dcc5; BYTE $0x11                     // 0x09d6 vcmpps ymm4, ymm4, ymm1, 0x11
+	LONG $0xfe2d41c4; BYTE $0xd4                     // 0x09db vpaddd ymm10, ymm10, ymm12
+	LONG $0x721dc1c4; WORD $0x01e2                   // 0x09e0 vpsrad ymm12, ymm10, 0x1
+	LONG $0xfa2d41c4; BYTE $0xd4                     // 0x09e6 vpsubd ymm10, ymm10, ymm12
+	LONG $0x721dc1c4; WORD $0x17f4                   // 0x09eb vpslld ymm12, ymm12, 0x17
+	LONG $0x597cc1c4; BYTE $0xc4                     // 0x09f1 vmulps ymm0, ymm0, ymm12
+	LONG $0x722dc1c4; WORD $0x17f2                   // 0x09f6 vpslld ymm10, ymm10, 0x17
+	LONG $0x597cc1c4; BYTE $0xc2                     // 0x09fc vmulps ymm0, ymm0, ymm10
+	QUAD $0x00010615187d62c4; BYTE $0x00             // 0x0a01 vbroadcastss ymm10, dword ptr [0x106]
+	LONG $0x4a7dc3c4; WORD $0x40c2                   // 0x0a0a vblendvps ymm0, ymm0, ymm10, ymm4
+	QUAD $0x0000fb15187d62c4; BYTE $0x00             // 0x0a10 vbroadcastss ymm10, dword ptr [0xfb]
+	LONG $0xc274c1c4; WORD $0x11ca                   // 0x0a19 vcmpps ymm1, ymm1, ymm10, 0x11
+	LONG $0xc055f4c5                                 // 0x0a1f vandnps ymm0, ymm1, ymm0
+	LONG $0xfffb66e9; BYTE $0xff                     // 0x0a23 jmp 0x58e
+	QUAD $0x0000ab3d187d62c4; BYTE $0x00             // 0x0a28 vbroadcastss ymm15, dword ptr [0xab]
+	LONG $0xf8297cc5                                 // 0x0a31 vmovaps ymm0, ymm15
+	LONG $0xfff611e9; BYTE $0xff                     // 0x0a35 jmp 0x4b
+	LONG $0x0110fac5                                 // 0x0a3a vmovss xmm0, dword ptr [rcx]
+	LONG $0xfffc7de9; BYTE $0xff                     // 0x0a3e jmp 0x6c0
+	LONG $0x00441f0f; BYTE $0x00                     // 0x0a43 nop dword ptr [rax+rax], eax
+	LONG $0x107ac1c4; WORD $0x0c42                   // 0x0a48 vmovss xmm0, dword ptr [r10+0xc]
+	LONG $0xfffa52e9; BYTE $0xff                     // 0x0a4e jmp 0x4a5
+	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x0a53 mov dword ptr [rsp+0xac], 0x0
+	LONG $0x04f88348                                 // 0x0a5e cmp rax, 0x4
+	LONG $0xfc9a870f; WORD $0xffff                   // 0x0a62 jnbe 0x702
+	LONG $0xc057f8c5                                 // 0x0a68 vxorps xmm0, xmm0, xmm0
+	QUAD $0x0000b0248429f8c5; BYTE $0x00             // 0x0a6c vmovaps xmmword ptr [rsp+0xb0], xmm0
+	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x0a75 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
+	LONG $0xfffcd1e9; BYTE $0xff                     // 0x0a7e jmp 0x754
+	QUAD $0x000000b42484c748; LONG $0x00000000       // 0x0a83 mov qword ptr [rsp+0xb4], 0x0
+	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x0a8f mov dword ptr [rsp+0xbc], 0x0
+	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x0a9a vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
+	LONG $0xfffcace9; BYTE $0xff                     // 0x0aa3 jmp 0x754
+	QUAD $0x000000b82484c748; LONG $0x00000000       // 0x0aa8 mov qword ptr [rsp+0xb8], 0x0
+	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x0ab4 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
+	LONG $0xfffc92e9; BYTE $0xff                     // 0x0abd jmp 0x754
+	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0ac2 mov dword ptr [rsp+0xa8], 0x0
+	WORD $0x854d; BYTE $0xd2                         // 0x0acd test r10, r10
+	LONG $0xfe2b840f; WORD $0xffff                   // 0x0ad0 jz 0x901
+	LONG $0xfffea0e9; BYTE $0xff                     // 0x0ad6 jmp 0x97b
+	BYTE $0x00                                       // 0x0adb
 	// .rodata.cst4:
-	LONG $0xff800000                                 // 0x09c4
-	QUAD $0x42b20000c2d00000                         // 0x09c8
-	QUAD $0x4b4000fe3fb8aa3b                         // 0x09d0
-	QUAD $0xbf317218cb4000fe                         // 0x09d8
-	QUAD $0x3ab526b93102e308                         // 0x09e0
-	QUAD $0x3d2aac583c091cc5                         // 0x09e8
-	QUAD $0x3efffffe3e2aaa49                         // 0x09f0
-	QUAD $0x0000000000000000                         // 0x09f8
+	LONG $0xff800000                                 // 0x0adc
+	QUAD $0x4b4000003fb8aa3b                         // 0x0ae0
+	QUAD $0xbf317218cb400000                         // 0x0ae8
+	QUAD $0x3ab526b93102e308                         // 0x0af0
+	QUAD $0x3d2aac583c091cc5                         // 0x0af8
+	QUAD $0x3efffffe3e2aaa49                         // 0x0b00
+	QUAD $0x42b2000042ac0000                         // 0x0b08
+	QUAD $0xc2d000007f800000                         // 0x0b10
+	QUAD $0x0000000000000000                         // 0x0b18
 	// .rodata.cst32:
-	QUAD $0x3f80000000000000                         // 0x0a00
-	QUAD $0x4040000040000000                         // 0x0a08
-	QUAD $0x40a0000040800000                         // 0x0a10
-	QUAD $0x40e0000040c00000                         // 0x0a18
+	QUAD $0x8000000080000000                         // 0x0b20
+	QUAD $0x8000000080000000                         // 0x0b28
+	QUAD $0x8000000080000000                         // 0x0b30
+	QUAD $0x8000000080000000                         // 0x0b38
+	QUAD $0x3f80000000000000                         // 0x0b40
+	QUAD $0x4040000040000000                         // 0x0b48
+	QUAD $0x40a0000040800000                         // 0x0b50
+	QUAD $0x40e0000040c00000                         // 0x0b58
+	QUAD $0xffffffffffffffff                         // 0x0b60
+	QUAD $0xffffffffffffffff                         // 0x0b68
+	QUAD $0xffffffffffffffff                         // 0x0b70
+	QUAD $0xffffffffffffffff                         // 0x0b78
 	// .rodata.cst16:
-	QUAD $0x0000000080000000                         // 0x0a20
-	QUAD $0x0000000000000000                         // 0x0a28
+	QUAD $0x0000000080000000                         // 0x0b80
+	QUAD $0x0000000000000000                         // 0x0b88
 
-TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
+TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $384-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x0698840f; WORD $0x0000                   // 0x0003 jz 0x6a1
+	LONG $0x075d840f; WORD $0x0000                   // 0x0003 jz 0x766
 	BYTE $0x53                                       // 0x0009 push rbx
-	QUAD $0x000007e215100ff3                         // 0x000a movss xmm2, dword ptr [rip+0x7e2]
-	WORD $0x8949; BYTE $0xd1                         // 0x0012 mov r9, rdx
-	WORD $0x8949; BYTE $0xf0                         // 0x0015 mov r8, rsi
-	WORD $0x8948; BYTE $0xf0                         // 0x0018 mov rax, rsi
-	LONG $0xbe148d48                                 // 0x001b lea rdx, ptr [rsi+4*rdi]
-	BYTE $0x90                                       // 0x001f nop
-	LONG $0x00100ff3                                 // 0x0020 movss xmm0, dword ptr [rax]
-	LONG $0x04c08348                                 // 0x0024 add rax, 0x4
-	LONG $0xc25f0ff3                                 // 0x0028 maxss xmm0, xmm2
-	WORD $0x280f; BYTE $0xd0                         // 0x002c movaps xmm2, xmm0
-	WORD $0x3948; BYTE $0xc2                         // 0x002f cmp rdx, rax
-	WORD $0xec75                                     // 0x0032 jnz 0x20
-	QUAD $0x0007c325100f44f3; BYTE $0x00             // 0x0034 movss xmm12, dword ptr [rip+0x7c3]
-	WORD $0xc931                                     // 0x003d xor ecx, ecx
-	LONG $0xdbef0f66                                 // 0x003f pxor xmm3, xmm3
-	QUAD $0x0008040d100f44f2; BYTE $0x00             // 0x0043 movsd xmm9, qword ptr [rip+0x804]
-	QUAD $0x0000080c3d100ff2                         // 0x004c movsd xmm7, qword ptr [rip+0x80c]
-	QUAD $0x0000080c35100ff2                         // 0x0054 movsd xmm6, qword ptr [rip+0x80c]
-	QUAD $0xfffffffffffeb848; WORD $0x701f           // 0x005c mov rax, 0x701ffffffffffffe
-	QUAD $0x0007e905100f44f2; BYTE $0x00             // 0x0066 movsd xmm8, qword ptr [rip+0x7e9]
-	QUAD $0x000007f925100ff2                         // 0x006f movsd xmm4, qword ptr [rip+0x7f9]
-	LONG $0x0001cfe9; BYTE $0x00                     // 0x0077 jmp 0x24b
-	LONG $0x00401f0f                                 // 0x007c nop dword ptr [rax], eax
-	LONG $0x7d052f0f; WORD $0x0007; BYTE $0x00       // 0x0080 comiss xmm0, dword ptr [rip+0x77d]
-	LONG $0x061c860f; WORD $0x0000                   // 0x0087 jbe 0x6a9
-	QUAD $0x0007621d100f44f3; BYTE $0x00             // 0x008d movss xmm11, dword ptr [rip+0x762]
-	LONG $0x831d8b48; WORD $0x0007; BYTE $0x00       // 0x0096 mov rbx, qword ptr [rip+0x783]
-	LONG $0xeb280f45                                 // 0x009d movaps xmm13, xmm11
-	LONG $0x6e0f4866; BYTE $0xc3                     // 0x00a1 movq xmm0, rbx
-	QUAD $0x0000079a0d100ff2                         // 0x00a6 movsd xmm1, qword ptr [rip+0x79a]
-	LONG $0xc05a0ff2                                 // 0x00ae cvtsd2ss xmm0, xmm0
-	LONG $0xc05a0ff3                                 // 0x00b2 cvtss2sd xmm0, xmm0
-	LONG $0xc8590ff2                                 // 0x00b6 mulsd xmm1, xmm0
-	LONG $0xe9280f66                                 // 0x00ba movapd xmm5, xmm1
-	LONG $0x580f41f2; BYTE $0xe9                     // 0x00be addsd xmm5, xmm9
-	LONG $0x7e0f4966; BYTE $0xea                     // 0x00c3 movq r10, xmm5
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x00c8 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd8                         // 0x00cd cmp rax, r11
-	LONG $0x056a830f; WORD $0x0000                   // 0x00d0 jnb 0x640
-	QUAD $0x00000000d51c8d46                         // 0x00d6 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x00de cmp r11d, -0x80000000
-	LONG $0x0555840f; WORD $0x0000                   // 0x00e5 jz 0x640
-	LONG $0xed5a0ff2                                 // 0x00eb cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x00ef cvtss2sd xmm5, xmm5
-	LONG $0xe8590ff2                                 // 0x00f3 mulsd xmm5, xmm0
-	LONG $0xcd280f66                                 // 0x00f7 movapd xmm1, xmm5
-	LONG $0x580f41f2; BYTE $0xc8                     // 0x00fb addsd xmm1, xmm8
-	LONG $0x7e0f4966; BYTE $0xca                     // 0x0100 movq r10, xmm1
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0105 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd8                         // 0x010a cmp rax, r11
-	LONG $0x04cc830f; WORD $0x0000                   // 0x010d jnb 0x5df
-	QUAD $0x00000000d51c8d46                         // 0x0113 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x011b cmp r11d, -0x80000000
-	LONG $0x04b7840f; WORD $0x0000                   // 0x0122 jz 0x5df
-	LONG $0xc95a0ff2                                 // 0x0128 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x012c cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x0130 mulsd xmm1, xmm0
-	LONG $0xe9280f66                                 // 0x0134 movapd xmm5, xmm1
-	LONG $0xef580ff2                                 // 0x0138 addsd xmm5, xmm7
-	LONG $0x7e0f4966; BYTE $0xea                     // 0x013c movq r10, xmm5
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0141 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd8                         // 0x0146 cmp rax, r11
-	LONG $0x042f830f; WORD $0x0000                   // 0x0149 jnb 0x57e
-	QUAD $0x00000000d51c8d46                         // 0x014f lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0157 cmp r11d, -0x80000000
-	LONG $0x041a840f; WORD $0x0000                   // 0x015e jz 0x57e
-	LONG $0xed5a0ff2                                 // 0x0164 cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x0168 cvtss2sd xmm5, xmm5
-	LONG $0xe8590ff2                                 // 0x016c mulsd xmm5, xmm0
-	LONG $0xcd280f66                                 // 0x0170 movapd xmm1, xmm5
-	LONG $0xce580ff2                                 // 0x0174 addsd xmm1, xmm6
-	LONG $0x7e0f4966; BYTE $0xca                     // 0x0178 movq r10, xmm1
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x017d lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd8                         // 0x0182 cmp rax, r11
-	LONG $0x0392830f; WORD $0x0000                   // 0x0185 jnb 0x51d
-	QUAD $0x00000000d51c8d46                         // 0x018b lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0193 cmp r11d, -0x80000000
-	LONG $0x037d840f; WORD $0x0000                   // 0x019a jz 0x51d
-	LONG $0xc95a0ff2                                 // 0x01a0 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x01a4 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x01a8 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf9                     // 0x01ac movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfc                     // 0x01b1 addsd xmm15, xmm4
-	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x01b6 movq r10, xmm15
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x01bb lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd8                         // 0x01c0 cmp rax, r11
-	LONG $0x02f7830f; WORD $0x0000                   // 0x01c3 jnb 0x4c0
-	QUAD $0x00000000d51c8d46                         // 0x01c9 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x01d1 cmp r11d, -0x80000000
-	LONG $0x02e2840f; WORD $0x0000                   // 0x01d8 jz 0x4c0
-	LONG $0xc9ef0f66                                 // 0x01de pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x01e2 cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x01e7 cvtss2sd xmm1, xmm1
-	LONG $0xc1590ff2                                 // 0x01eb mulsd xmm0, xmm1
-	LONG $0x280f4466; BYTE $0xf0                     // 0x01ef movapd xmm14, xmm0
-	LONG $0x580f44f2; BYTE $0xf4                     // 0x01f4 addsd xmm14, xmm4
-	LONG $0x7e0f4d66; BYTE $0xf2                     // 0x01f9 movq r10, xmm14
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x01fe lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd8                         // 0x0203 cmp rax, r11
-	LONG $0x025c830f; WORD $0x0000                   // 0x0206 jnb 0x468
-	QUAD $0x00000000d51c8d46                         // 0x020c lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0214 cmp r11d, -0x80000000
-	LONG $0x0247840f; WORD $0x0000                   // 0x021b jz 0x468
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x0221 cvtsd2ss xmm14, xmm14
-	LONG $0x590f45f3; BYTE $0xf5                     // 0x0226 mulss xmm14, xmm13
-	LONG $0x01518d48                                 // 0x022b lea rdx, ptr [rcx+0x1]
-	LONG $0x590f45f3; BYTE $0xde                     // 0x022f mulss xmm11, xmm14
-	LONG $0x580f41f3; BYTE $0xdb                     // 0x0234 addss xmm3, xmm11
-	LONG $0x110f45f3; WORD $0x891c                   // 0x0239 movss dword ptr [r9+4*rcx], xmm11
-	WORD $0x3948; BYTE $0xd7                         // 0x023f cmp rdi, rdx
-	LONG $0x013b840f; WORD $0x0000                   // 0x0242 jz 0x383
-	WORD $0x8948; BYTE $0xd1                         // 0x0248 mov rcx, rdx
-	LONG $0x100f41f3; WORD $0x8804                   // 0x024b movss xmm0, dword ptr [r8+4*rcx]
-	LONG $0xc25c0ff3                                 // 0x0251 subss xmm0, xmm2
-	LONG $0xe02f0f44                                 // 0x0255 comiss xmm12, xmm0
-	LONG $0xfe21860f; WORD $0xffff                   // 0x0259 jbe 0x80
-	LONG $0xaa1d8b48; WORD $0x0005; BYTE $0x00       // 0x025f mov rbx, qword ptr [rip+0x5aa]
-	LONG $0x6e0f4c66; BYTE $0xdb                     // 0x0266 movq xmm11, rbx
-	LONG $0xa61d8b48; WORD $0x0005; BYTE $0x00       // 0x026b mov rbx, qword ptr [rip+0x5a6]
-	LONG $0x6e0f4866; BYTE $0xc3                     // 0x0272 movq xmm0, rbx
-	LONG $0x5a0f45f2; BYTE $0xdb                     // 0x0277 cvtsd2ss xmm11, xmm11
-	LONG $0xcb280f41                                 // 0x027c movaps xmm1, xmm11
-	LONG $0x280f4466; BYTE $0xf8                     // 0x0280 movapd xmm15, xmm0
-	QUAD $0x0000057b0d5c0ff3                         // 0x0285 subss xmm1, dword ptr [rip+0x57b]
-	QUAD $0x000005a32d100ff2                         // 0x028d movsd xmm5, qword ptr [rip+0x5a3]
-	LONG $0xc95a0ff3                                 // 0x0295 cvtss2sd xmm1, xmm1
-	LONG $0xe9590ff2                                 // 0x0299 mulsd xmm5, xmm1
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x029d addsd xmm15, xmm5
-	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x02a2 movq rbx, xmm15
-	LONG $0x1b748d48; BYTE $0xff                     // 0x02a7 lea rsi, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xf0                         // 0x02ac cmp rax, rsi
-	LONG $0x00dd348d; WORD $0x0000; BYTE $0x00       // 0x02af lea esi, ptr [8*rbx]
-	LONG $0xc3930f41                                 // 0x02b6 setnb r11b
-	LONG $0x0000fe81; WORD $0x8000                   // 0x02ba cmp esi, -0x80000000
-	LONG $0xc6940f40                                 // 0x02c0 setz sil
-	WORD $0x0941; BYTE $0xf3                         // 0x02c4 or r11d, esi
-	QUAD $0x000005710d590ff2                         // 0x02c7 mulsd xmm1, qword ptr [rip+0x571]
-	LONG $0x7e0f4466; BYTE $0xda                     // 0x02cf movd edx, xmm11
-	WORD $0xd689                                     // 0x02d4 mov esi, edx
-	WORD $0xfed1                                     // 0x02d6 sar esi, 0x1
-	WORD $0xf229                                     // 0x02d8 sub edx, esi
-	WORD $0xe6c1; BYTE $0x17                         // 0x02da shl esi, 0x17
-	WORD $0xe2c1; BYTE $0x17                         // 0x02dd shl edx, 0x17
-	LONG $0x6e0f4466; BYTE $0xee                     // 0x02e0 movd xmm13, esi
-	LONG $0x6e0f4466; BYTE $0xda                     // 0x02e5 movd xmm11, edx
-	WORD $0x8445; BYTE $0xdb                         // 0x02ea test r11b, r11b
-	LONG $0x011c850f; WORD $0x0000                   // 0x02ed jnz 0x40f
-	LONG $0xedef0f66                                 // 0x02f3 pxor xmm5, xmm5
-	LONG $0xc1280f66                                 // 0x02f7 movapd xmm0, xmm1
-	LONG $0x5a0f41f2; BYTE $0xef                     // 0x02fb cvtsd2ss xmm5, xmm15
-	LONG $0xed5a0ff3                                 // 0x0300 cvtss2sd xmm5, xmm5
-	LONG $0xc5580ff2                                 // 0x0304 addsd xmm0, xmm5
-	LONG $0x7e0f4966; BYTE $0xc2                     // 0x0308 movq r10, xmm0
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x030d lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd8                         // 0x0312 cmp rax, r11
-	WORD $0x1573                                     // 0x0315 jnb 0x32c
-	QUAD $0x00000000d51c8d46                         // 0x0317 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x031f cmp r11d, -0x80000000
-	LONG $0xfd7a850f; WORD $0xffff                   // 0x0326 jnz 0xa6
-	LONG $0x280f4466; BYTE $0xf0                     // 0x032c movapd xmm14, xmm0
-	LONG $0x280f4466; BYTE $0xf8                     // 0x0331 movapd xmm15, xmm0
-	LONG $0x5c0f44f2; BYTE $0xf1                     // 0x0336 subsd xmm14, xmm1
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x033b subsd xmm15, xmm14
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0340 subsd xmm5, xmm14
-	LONG $0x5c0f41f2; BYTE $0xcf                     // 0x0345 subsd xmm1, xmm15
-	LONG $0xcd580ff2                                 // 0x034a addsd xmm1, xmm5
-	LONG $0xedef0f66                                 // 0x034e pxor xmm5, xmm5
-	LONG $0xcd2f0f66                                 // 0x0352 comisd xmm1, xmm5
-	LONG $0xfd4a840f; WORD $0xffff                   // 0x0356 jz 0xa6
-	LONG $0xe92f0f66                                 // 0x035c comisd xmm5, xmm1
-	LONG $0xc3970f41                                 // 0x0360 setnbe r11b
-	LONG $0xe82f0f66                                 // 0x0364 comisd xmm5, xmm0
-	WORD $0x970f; BYTE $0xc3                         // 0x0368 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x036b xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x036e movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0372 sub r10, r11
-	LONG $0x01ca8349                                 // 0x0375 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xc2                     // 0x0379 movq xmm0, r10
-	LONG $0xfffd23e9; BYTE $0xff                     // 0x037e jmp 0xa6
-	QUAD $0x000004710d100ff3                         // 0x0383 movss xmm1, dword ptr [rip+0x471]
-	LONG $0xcb5e0ff3                                 // 0x038b divss xmm1, xmm3
-	LONG $0x02f98348                                 // 0x038f cmp rcx, 0x2
-	LONG $0x0309860f; WORD $0x0000                   // 0x0393 jbe 0x6a2
-	WORD $0x8948; BYTE $0xd1                         // 0x0399 mov rcx, rdx
-	WORD $0x280f; BYTE $0xd1                         // 0x039c movaps xmm2, xmm1
-	WORD $0x894c; BYTE $0xc8                         // 0x039f mov rax, r9
-	LONG $0x02e9c148                                 // 0x03a2 shr rcx, 0x2
-	LONG $0x00d2c60f                                 // 0x03a6 shufps xmm2, xmm2, 0x0
-	LONG $0x04e1c148                                 // 0x03aa shl rcx, 0x4
-	WORD $0x014c; BYTE $0xc9                         // 0x03ae add rcx, r9
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03b1 nop dword ptr [rax], eax
-	WORD $0x100f; BYTE $0x00                         // 0x03b8 movups xmm0, xmmword ptr [rax]
-	LONG $0x10c08348                                 // 0x03bb add rax, 0x10
+	WORD $0x8949; BYTE $0xd1                         // 0x000a mov r9, rdx
+	WORD $0x8949; BYTE $0xf0                         // 0x000d mov r8, rsi
+	WORD $0x8948; BYTE $0xf0                         // 0x0010 mov rax, rsi
+	LONG $0xbe148d48                                 // 0x0013 lea rdx, ptr [rsi+4*rdi]
+	LONG $0x10ec8348                                 // 0x0017 sub rsp, 0x10
+	QUAD $0x0000074d15100ff3                         // 0x001b movss xmm2, dword ptr [rip+0x74d]
+	LONG $0x00441f0f; BYTE $0x00                     // 0x0023 nop dword ptr [rax+rax], eax
+	LONG $0x00100ff3                                 // 0x0028 movss xmm0, dword ptr [rax]
+	LONG $0x04c08348                                 // 0x002c add rax, 0x4
+	LONG $0xc25f0ff3                                 // 0x0030 maxss xmm0, xmm2
+	WORD $0x280f; BYTE $0xd0                         // 0x0034 movaps xmm2, xmm0
+	WORD $0x3948; BYTE $0xc2                         // 0x0037 cmp rdx, rax
+	WORD $0xec75                                     // 0x003a jnz 0x28
+	QUAD $0x00075315100f44f2; BYTE $0x00             // 0x003c movsd xmm10, qword ptr [rip+0x753]
+	WORD $0xf631                                     // 0x0045 xor esi, esi
+	LONG $0xe4ef0f66                                 // 0x0047 pxor xmm4, xmm4
+	QUAD $0x0007640d100f44f2; BYTE $0x00             // 0x004b movsd xmm9, qword ptr [rip+0x764]
+	QUAD $0x00076305100f44f2; BYTE $0x00             // 0x0054 movsd xmm8, qword ptr [rip+0x763]
+	QUAD $0x000007633d100ff2                         // 0x005d movsd xmm7, qword ptr [rip+0x763]
+	QUAD $0x00077225100f44f3; BYTE $0x00             // 0x0065 movss xmm12, dword ptr [rip+0x772]
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x006e mov rdx, 0x701ffffffffffffe
+	QUAD $0x0000075035100ff2                         // 0x0078 movsd xmm6, qword ptr [rip+0x750]
+	QUAD $0x000007502d100ff2                         // 0x0080 movsd xmm5, qword ptr [rip+0x750]
+	LONG $0x44110ff3; WORD $0x0c24                   // 0x0088 movss dword ptr [rsp+0xc], xmm0
+	QUAD $0x0006e91d100f44f3; BYTE $0x00             // 0x008e movss xmm11, dword ptr [rip+0x6e9]
+	WORD $0x0aeb                                     // 0x0097 jmp 0xa3
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0099 nop dword ptr [rax], eax
+	WORD $0x8948; BYTE $0xce                         // 0x00a0 mov rsi, rcx
+	LONG $0x100f45f3; WORD $0xb02c                   // 0x00a3 movss xmm13, dword ptr [r8+4*rsi]
+	LONG $0x5c0f44f3; WORD $0x246c; BYTE $0x0c       // 0x00a9 subss xmm13, dword ptr [rsp+0xc]
+	LONG $0xc9ef0f66                                 // 0x00b0 pxor xmm1, xmm1
+	QUAD $0x000006d405100ff2                         // 0x00b4 movsd xmm0, qword ptr [rip+0x6d4]
+	LONG $0x5a0f41f3; BYTE $0xcd                     // 0x00bc cvtss2sd xmm1, xmm13
+	LONG $0xc1590ff2                                 // 0x00c1 mulsd xmm0, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x00c5 movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfa                     // 0x00ca addsd xmm15, xmm10
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00cf movq rax, xmm15
+	LONG $0x00548d4c; BYTE $0xff                     // 0x00d4 lea r10, ptr [rax+rax-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x00d9 cmp rdx, r10
+	LONG $0x05f0830f; WORD $0x0000                   // 0x00dc jnb 0x6d2
+	QUAD $0x00000000c5148d44                         // 0x00e2 lea r10d, ptr [8*rax]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x00ea cmp r10d, -0x80000000
+	LONG $0x05db840f; WORD $0x0000                   // 0x00f1 jz 0x6d2
+	LONG $0xd2ef0f66                                 // 0x00f7 pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x00fb cvtsd2ss xmm2, xmm15
+	WORD $0x280f; BYTE $0xc2                         // 0x0100 movaps xmm0, xmm2
+	LONG $0xd07e0f66                                 // 0x0103 movd eax, xmm2
+	QUAD $0x0000066d055c0ff3                         // 0x0107 subss xmm0, dword ptr [rip+0x66d]
+	QUAD $0x0000068915100ff2                         // 0x010f movsd xmm2, qword ptr [rip+0x689]
+	LONG $0x280f4466; BYTE $0xf9                     // 0x0117 movapd xmm15, xmm1
+	LONG $0xc05a0ff3                                 // 0x011c cvtss2sd xmm0, xmm0
+	LONG $0xd0590ff2                                 // 0x0120 mulsd xmm2, xmm0
+	LONG $0x580f44f2; BYTE $0xfa                     // 0x0124 addsd xmm15, xmm2
+	LONG $0x7e0f4d66; BYTE $0xfb                     // 0x0129 movq r11, xmm15
+	LONG $0x1b5c8d4b; BYTE $0xff                     // 0x012e lea rbx, ptr [r11+r11-0x1]
+	WORD $0x3948; BYTE $0xda                         // 0x0133 cmp rdx, rbx
+	LONG $0x0540830f; WORD $0x0000                   // 0x0136 jnb 0x67c
+	QUAD $0x00000000dd1c8d42                         // 0x013c lea ebx, ptr [8*r11]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x0144 cmp ebx, -0x80000000
+	LONG $0x052c840f; WORD $0x0000                   // 0x014a jz 0x67c
+	QUAD $0x0000065005590ff2                         // 0x0150 mulsd xmm0, qword ptr [rip+0x650]
+	LONG $0xc9ef0f66                                 // 0x0158 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x015c cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x0161 cvtss2sd xmm1, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x0165 movapd xmm15, xmm0
+	LONG $0x580f44f2; BYTE $0xf9                     // 0x016a addsd xmm15, xmm1
+	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x016f movq r10, xmm15
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0174 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0179 cmp rdx, r11
+	LONG $0x04a6830f; WORD $0x0000                   // 0x017c jnb 0x628
+	QUAD $0x00000000d51c8d46                         // 0x0182 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x018a cmp r11d, -0x80000000
+	LONG $0x0491840f; WORD $0x0000                   // 0x0191 jz 0x628
+	QUAD $0x000006110d100ff2                         // 0x0197 movsd xmm1, qword ptr [rip+0x611]
+	LONG $0xc0ef0f66                                 // 0x019f pxor xmm0, xmm0
+	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01a3 cvtsd2ss xmm0, xmm15
+	LONG $0xc05a0ff3                                 // 0x01a8 cvtss2sd xmm0, xmm0
+	LONG $0xc8590ff2                                 // 0x01ac mulsd xmm1, xmm0
+	LONG $0xd9280f66                                 // 0x01b0 movapd xmm3, xmm1
+	LONG $0x580f41f2; BYTE $0xd9                     // 0x01b4 addsd xmm3, xmm9
+	LONG $0x7e0f4966; BYTE $0xda                     // 0x01b9 movq r10, xmm3
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x01be lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x01c3 cmp rdx, r11
+	LONG $0x0401830f; WORD $0x0000                   // 0x01c6 jnb 0x5cd
+	QUAD $0x00000000d51c8d46                         // 0x01cc lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x01d4 cmp r11d, -0x80000000
+	LONG $0x03ec840f; WORD $0x0000                   // 0x01db jz 0x5cd
+	LONG $0xdb5a0ff2                                 // 0x01e1 cvtsd2ss xmm3, xmm3
+	LONG $0xdb5a0ff3                                 // 0x01e5 cvtss2sd xmm3, xmm3
+	LONG $0xd8590ff2                                 // 0x01e9 mulsd xmm3, xmm0
+	LONG $0xcb280f66                                 // 0x01ed movapd xmm1, xmm3
+	LONG $0x580f41f2; BYTE $0xc8                     // 0x01f1 addsd xmm1, xmm8
+	LONG $0x7e0f4966; BYTE $0xca                     // 0x01f6 movq r10, xmm1
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x01fb lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0200 cmp rdx, r11
+	LONG $0x0369830f; WORD $0x0000                   // 0x0203 jnb 0x572
+	QUAD $0x00000000d51c8d46                         // 0x0209 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0211 cmp r11d, -0x80000000
+	LONG $0x0354840f; WORD $0x0000                   // 0x0218 jz 0x572
+	LONG $0xc95a0ff2                                 // 0x021e cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x0222 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x0226 mulsd xmm1, xmm0
+	LONG $0xd9280f66                                 // 0x022a movapd xmm3, xmm1
+	LONG $0xdf580ff2                                 // 0x022e addsd xmm3, xmm7
+	LONG $0x7e0f4966; BYTE $0xda                     // 0x0232 movq r10, xmm3
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0237 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x023c cmp rdx, r11
+	LONG $0x02d2830f; WORD $0x0000                   // 0x023f jnb 0x517
+	QUAD $0x00000000d51c8d46                         // 0x0245 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x024d cmp r11d, -0x80000000
+	LONG $0x02bd840f; WORD $0x0000                   // 0x0254 jz 0x517
+	LONG $0xdb5a0ff2                                 // 0x025a cvtsd2ss xmm3, xmm3
+	LONG $0xdb5a0ff3                                 // 0x025e cvtss2sd xmm3, xmm3
+	LONG $0xd8590ff2                                 // 0x0262 mulsd xmm3, xmm0
+	LONG $0xcb280f66                                 // 0x0266 movapd xmm1, xmm3
+	LONG $0xce580ff2                                 // 0x026a addsd xmm1, xmm6
+	LONG $0x7e0f4966; BYTE $0xca                     // 0x026e movq r10, xmm1
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0273 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0278 cmp rdx, r11
+	LONG $0x023b830f; WORD $0x0000                   // 0x027b jnb 0x4bc
+	QUAD $0x00000000d51c8d46                         // 0x0281 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0289 cmp r11d, -0x80000000
+	LONG $0x0226840f; WORD $0x0000                   // 0x0290 jz 0x4bc
+	LONG $0xc95a0ff2                                 // 0x0296 cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x029a cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x029e mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf9                     // 0x02a2 movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfd                     // 0x02a7 addsd xmm15, xmm5
+	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x02ac movq r10, xmm15
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x02b1 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x02b6 cmp rdx, r11
+	LONG $0x01a5830f; WORD $0x0000                   // 0x02b9 jnb 0x464
+	QUAD $0x00000000d51c8d46                         // 0x02bf lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x02c7 cmp r11d, -0x80000000
+	LONG $0x0190840f; WORD $0x0000                   // 0x02ce jz 0x464
+	LONG $0xc9ef0f66                                 // 0x02d4 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02d8 cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x02dd cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x02e1 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf1                     // 0x02e5 movapd xmm14, xmm1
+	LONG $0x580f44f2; BYTE $0xf5                     // 0x02ea addsd xmm14, xmm5
+	LONG $0x7e0f4d66; BYTE $0xf2                     // 0x02ef movq r10, xmm14
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x02f4 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x02f9 cmp rdx, r11
+	LONG $0x010a830f; WORD $0x0000                   // 0x02fc jnb 0x40c
+	QUAD $0x00000000d51c8d46                         // 0x0302 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x030a cmp r11d, -0x80000000
+	LONG $0x00f5840f; WORD $0x0000                   // 0x0311 jz 0x40c
+	LONG $0xc5280f41                                 // 0x0317 movaps xmm0, xmm13
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x031b cvtsd2ss xmm14, xmm14
+	LONG $0xc4540f41                                 // 0x0320 andps xmm0, xmm12
+	LONG $0xd82f0f44                                 // 0x0324 comiss xmm11, xmm0
+	LONG $0x00b5820f; WORD $0x0000                   // 0x0328 jb 0x3e3
+	WORD $0xe0c1; BYTE $0x17                         // 0x032e shl eax, 0x17
+	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0331 movd ecx, xmm14
+	WORD $0xc801                                     // 0x0336 add eax, ecx
+	LONG $0xc06e0f66                                 // 0x0338 movd xmm0, eax
+	LONG $0x014e8d48                                 // 0x033c lea rcx, ptr [rsi+0x1]
+	LONG $0xe0580ff3                                 // 0x0340 addss xmm4, xmm0
+	LONG $0x110f41f3; WORD $0xb104                   // 0x0344 movss dword ptr [r9+4*rsi], xmm0
+	WORD $0x3948; BYTE $0xcf                         // 0x034a cmp rdi, rcx
+	LONG $0xfd4d850f; WORD $0xffff                   // 0x034d jnz 0xa0
+	QUAD $0x0000041d0d100ff3                         // 0x0353 movss xmm1, dword ptr [rip+0x41d]
+	LONG $0xcc5e0ff3                                 // 0x035b divss xmm1, xmm4
+	LONG $0x02fe8348                                 // 0x035f cmp rsi, 0x2
+	LONG $0x03fe860f; WORD $0x0000                   // 0x0363 jbe 0x767
+	WORD $0x8948; BYTE $0xca                         // 0x0369 mov rdx, rcx
+	WORD $0x280f; BYTE $0xd1                         // 0x036c movaps xmm2, xmm1
+	WORD $0x894c; BYTE $0xc8                         // 0x036f mov rax, r9
+	LONG $0x02eac148                                 // 0x0372 shr rdx, 0x2
+	LONG $0x00d2c60f                                 // 0x0376 shufps xmm2, xmm2, 0x0
+	LONG $0x04e2c148                                 // 0x037a shl rdx, 0x4
+	WORD $0x014c; BYTE $0xca                         // 0x037e add rdx, r9
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0381 nop dword ptr [rax], eax
+	WORD $0x100f; BYTE $0x00                         // 0x0388 movups xmm0, xmmword ptr [rax]
+	LONG $0x10c08348                                 // 0x038b add rax, 0x10
+	WORD $0x590f; BYTE $0xc2                         // 0x038f mulps xmm0, xmm2
+	LONG $0xf040110f                                 // 0x0392 movups xmmword ptr [rax-0x10], xmm0
+	WORD $0x3948; BYTE $0xd0                         // 0x0396 cmp rax, rdx
+	WORD $0xed75                                     // 0x0399 jnz 0x388
+	WORD $0x8948; BYTE $0xc8                         // 0x039b mov rax, rcx
+	LONG $0xfce08348                                 // 0x039e and rax, -0x4
+	WORD $0xc1f6; BYTE $0x03                         // 0x03a2 test cl, 0x3
+	WORD $0x3674                                     // 0x03a5 jz 0x3dd
+	WORD $0x2948; BYTE $0xc1                         // 0x03a7 sub rcx, rax
+	LONG $0x01f98348                                 // 0x03aa cmp rcx, 0x1
+	WORD $0x2174                                     // 0x03ae jz 0x3d1
+	LONG $0x81148d49                                 // 0x03b0 lea rdx, ptr [r9+4*rax]
+	WORD $0x280f; BYTE $0xd1                         // 0x03b4 movaps xmm2, xmm1
+	LONG $0x027e0ff3                                 // 0x03b7 movq xmm0, qword ptr [rdx]
+	LONG $0xe0d2c60f                                 // 0x03bb shufps xmm2, xmm2, 0xe0
 	WORD $0x590f; BYTE $0xc2                         // 0x03bf mulps xmm0, xmm2
-	LONG $0xf040110f                                 // 0x03c2 movups xmmword ptr [rax-0x10], xmm0
-	WORD $0x3948; BYTE $0xc8                         // 0x03c6 cmp rax, rcx
-	WORD $0xed75                                     // 0x03c9 jnz 0x3b8
-	WORD $0x8948; BYTE $0xd0                         // 0x03cb mov rax, rdx
-	LONG $0xfce08348                                 // 0x03ce and rax, -0x4
-	WORD $0xc2f6; BYTE $0x03                         // 0x03d2 test dl, 0x3
-	WORD $0x3674                                     // 0x03d5 jz 0x40d
-	WORD $0x2948; BYTE $0xc2                         // 0x03d7 sub rdx, rax
-	LONG $0x01fa8348                                 // 0x03da cmp rdx, 0x1
-	WORD $0x2174                                     // 0x03de jz 0x401
-	LONG $0x810c8d49                                 // 0x03e0 lea rcx, ptr [r9+4*rax]
-	WORD $0x280f; BYTE $0xd1                         // 0x03e4 movaps xmm2, xmm1
-	LONG $0x017e0ff3                                 // 0x03e7 movq xmm0, qword ptr [rcx]
-	LONG $0xe0d2c60f                                 // 0x03eb shufps xmm2, xmm2, 0xe0
-	WORD $0x590f; BYTE $0xc2                         // 0x03ef mulps xmm0, xmm2
-	WORD $0x130f; BYTE $0x01                         // 0x03f2 movlps qword ptr [rcx], xmm0
-	WORD $0xc2f6; BYTE $0x01                         // 0x03f5 test dl, 0x1
-	WORD $0x1374                                     // 0x03f8 jz 0x40d
-	LONG $0xfee28348                                 // 0x03fa and rdx, -0x2
-	WORD $0x0148; BYTE $0xd0                         // 0x03fe add rax, rdx
-	LONG $0x81048d49                                 // 0x0401 lea rax, ptr [r9+4*rax]
-	LONG $0x08590ff3                                 // 0x0405 mulss xmm1, dword ptr [rax]
-	LONG $0x08110ff3                                 // 0x0409 movss dword ptr [rax], xmm1
-	BYTE $0x5b                                       // 0x040d pop rbx
-	BYTE $0xc3                                       // 0x040e ret
-	LONG $0x280f4566; BYTE $0xf7                     // 0x040f movapd xmm14, xmm15
-	LONG $0x280f4566; BYTE $0xd7                     // 0x0414 movapd xmm10, xmm15
-	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x0419 subsd xmm14, xmm5
-	LONG $0x5c0f45f2; BYTE $0xd6                     // 0x041e subsd xmm10, xmm14
-	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x0423 subsd xmm0, xmm14
-	LONG $0x5c0f41f2; BYTE $0xea                     // 0x0428 subsd xmm5, xmm10
-	LONG $0xe8580ff2                                 // 0x042d addsd xmm5, xmm0
-	LONG $0xc0ef0f66                                 // 0x0431 pxor xmm0, xmm0
-	LONG $0xe82f0f66                                 // 0x0435 comisd xmm5, xmm0
-	LONG $0xfeb4840f; WORD $0xffff                   // 0x0439 jz 0x2f3
-	LONG $0xc52f0f66                                 // 0x043f comisd xmm0, xmm5
-	LONG $0xc3970f41                                 // 0x0443 setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0447 comisd xmm0, xmm15
-	LONG $0xc2970f41                                 // 0x044c setnbe r10b
-	WORD $0x3145; BYTE $0xda                         // 0x0450 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0453 movzx r10d, r10b
-	WORD $0x294c; BYTE $0xd3                         // 0x0457 sub rbx, r10
-	LONG $0x01cb8348                                 // 0x045a or rbx, 0x1
-	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x045e movq xmm15, rbx
-	LONG $0xfffe8be9; BYTE $0xff                     // 0x0463 jmp 0x2f3
-	LONG $0x280f4166; BYTE $0xce                     // 0x0468 movapd xmm1, xmm14
-	LONG $0x280f4166; BYTE $0xee                     // 0x046d movapd xmm5, xmm14
-	LONG $0xc85c0ff2                                 // 0x0472 subsd xmm1, xmm0
-	LONG $0xe95c0ff2                                 // 0x0476 subsd xmm5, xmm1
-	LONG $0xc55c0ff2                                 // 0x047a subsd xmm0, xmm5
-	LONG $0xec280f66                                 // 0x047e movapd xmm5, xmm4
-	LONG $0xe95c0ff2                                 // 0x0482 subsd xmm5, xmm1
-	LONG $0xc9ef0f66                                 // 0x0486 pxor xmm1, xmm1
-	LONG $0xc5580ff2                                 // 0x048a addsd xmm0, xmm5
-	LONG $0xc12f0f66                                 // 0x048e comisd xmm0, xmm1
-	LONG $0xfd89840f; WORD $0xffff                   // 0x0492 jz 0x221
-	LONG $0xc82f0f66                                 // 0x0498 comisd xmm1, xmm0
-	LONG $0xc3970f41                                 // 0x049c setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xce                     // 0x04a0 comisd xmm1, xmm14
-	WORD $0x970f; BYTE $0xc3                         // 0x04a5 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x04a8 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x04ab movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x04af sub r10, r11
-	LONG $0x01ca8349                                 // 0x04b2 or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf2                     // 0x04b6 movq xmm14, r10
-	LONG $0xfffd61e9; BYTE $0xff                     // 0x04bb jmp 0x221
-	LONG $0x280f4166; BYTE $0xef                     // 0x04c0 movapd xmm5, xmm15
-	LONG $0x280f4566; BYTE $0xf7                     // 0x04c5 movapd xmm14, xmm15
-	LONG $0xe95c0ff2                                 // 0x04ca subsd xmm5, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x04ce subsd xmm14, xmm5
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x04d3 subsd xmm1, xmm14
-	LONG $0x280f4466; BYTE $0xf4                     // 0x04d8 movapd xmm14, xmm4
-	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x04dd subsd xmm14, xmm5
-	LONG $0xedef0f66                                 // 0x04e2 pxor xmm5, xmm5
-	LONG $0x580f41f2; BYTE $0xce                     // 0x04e6 addsd xmm1, xmm14
-	LONG $0xcd2f0f66                                 // 0x04eb comisd xmm1, xmm5
-	LONG $0xfce9840f; WORD $0xffff                   // 0x04ef jz 0x1de
-	LONG $0xe92f0f66                                 // 0x04f5 comisd xmm5, xmm1
-	LONG $0xc3970f41                                 // 0x04f9 setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xef                     // 0x04fd comisd xmm5, xmm15
-	WORD $0x970f; BYTE $0xc3                         // 0x0502 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0505 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x0508 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x050c sub r10, r11
-	LONG $0x01ca8349                                 // 0x050f or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0513 movq xmm15, r10
-	LONG $0xfffcc1e9; BYTE $0xff                     // 0x0518 jmp 0x1de
-	LONG $0x280f4466; BYTE $0xf1                     // 0x051d movapd xmm14, xmm1
-	LONG $0x280f4466; BYTE $0xf9                     // 0x0522 movapd xmm15, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x0527 subsd xmm14, xmm5
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x052c subsd xmm15, xmm14
-	LONG $0x5c0f41f2; BYTE $0xef                     // 0x0531 subsd xmm5, xmm15
-	LONG $0x280f4466; BYTE $0xfe                     // 0x0536 movapd xmm15, xmm6
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x053b subsd xmm15, xmm14
-	LONG $0xef0f4566; BYTE $0xf6                     // 0x0540 pxor xmm14, xmm14
-	LONG $0x580f41f2; BYTE $0xef                     // 0x0545 addsd xmm5, xmm15
-	LONG $0x2f0f4166; BYTE $0xee                     // 0x054a comisd xmm5, xmm14
-	LONG $0xfc4b840f; WORD $0xffff                   // 0x054f jz 0x1a0
-	LONG $0x2f0f4466; BYTE $0xf5                     // 0x0555 comisd xmm14, xmm5
-	LONG $0xc3970f41                                 // 0x055a setnbe r11b
-	LONG $0x2f0f4466; BYTE $0xf1                     // 0x055e comisd xmm14, xmm1
-	WORD $0x970f; BYTE $0xc3                         // 0x0563 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0566 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x0569 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x056d sub r10, r11
-	LONG $0x01ca8349                                 // 0x0570 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xca                     // 0x0574 movq xmm1, r10
-	LONG $0xfffc22e9; BYTE $0xff                     // 0x0579 jmp 0x1a0
-	LONG $0x280f4466; BYTE $0xf5                     // 0x057e movapd xmm14, xmm5
-	LONG $0x280f4466; BYTE $0xfd                     // 0x0583 movapd xmm15, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf1                     // 0x0588 subsd xmm14, xmm1
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x058d subsd xmm15, xmm14
-	LONG $0x5c0f41f2; BYTE $0xcf                     // 0x0592 subsd xmm1, xmm15
-	LONG $0x280f4466; BYTE $0xff                     // 0x0597 movapd xmm15, xmm7
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x059c subsd xmm15, xmm14
-	LONG $0xef0f4566; BYTE $0xf6                     // 0x05a1 pxor xmm14, xmm14
-	LONG $0x580f41f2; BYTE $0xcf                     // 0x05a6 addsd xmm1, xmm15
-	LONG $0x2f0f4166; BYTE $0xce                     // 0x05ab comisd xmm1, xmm14
-	LONG $0xfbae840f; WORD $0xffff                   // 0x05b0 jz 0x164
-	LONG $0x2f0f4466; BYTE $0xf1                     // 0x05b6 comisd xmm14, xmm1
-	LONG $0xc3970f41                                 // 0x05bb setnbe r11b
-	LONG $0x2f0f4466; BYTE $0xf5                     // 0x05bf comisd xmm14, xmm5
-	WORD $0x970f; BYTE $0xc3                         // 0x05c4 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x05c7 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x05ca movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x05ce sub r10, r11
-	LONG $0x01ca8349                                 // 0x05d1 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xea                     // 0x05d5 movq xmm5, r10
-	LONG $0xfffb85e9; BYTE $0xff                     // 0x05da jmp 0x164
-	LONG $0x280f4466; BYTE $0xf1                     // 0x05df movapd xmm14, xmm1
-	LONG $0x280f4466; BYTE $0xf9                     // 0x05e4 movapd xmm15, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x05e9 subsd xmm14, xmm5
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x05ee subsd xmm15, xmm14
-	LONG $0x5c0f41f2; BYTE $0xef                     // 0x05f3 subsd xmm5, xmm15
-	LONG $0x280f4566; BYTE $0xf8                     // 0x05f8 movapd xmm15, xmm8
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x05fd subsd xmm15, xmm14
-	LONG $0xef0f4566; BYTE $0xf6                     // 0x0602 pxor xmm14, xmm14
-	LONG $0x580f41f2; BYTE $0xef                     // 0x0607 addsd xmm5, xmm15
-	LONG $0x2f0f4166; BYTE $0xee                     // 0x060c comisd xmm5, xmm14
-	LONG $0xfb11840f; WORD $0xffff                   // 0x0611 jz 0x128
-	LONG $0x2f0f4466; BYTE $0xf5                     // 0x0617 comisd xmm14, xmm5
-	LONG $0xc3970f41                                 // 0x061c setnbe r11b
-	LONG $0x2f0f4466; BYTE $0xf1                     // 0x0620 comisd xmm14, xmm1
-	WORD $0x970f; BYTE $0xc3                         // 0x0625 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0628 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x062b movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x062f sub r10, r11
-	LONG $0x01ca8349                                 // 0x0632 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xca                     // 0x0636 movq xmm1, r10
-	LONG $0xfffae8e9; BYTE $0xff                     // 0x063b jmp 0x128
-	LONG $0x280f4466; BYTE $0xf5                     // 0x0640 movapd xmm14, xmm5
-	LONG $0x280f4466; BYTE $0xfd                     // 0x0645 movapd xmm15, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf1                     // 0x064a subsd xmm14, xmm1
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x064f subsd xmm15, xmm14
-	LONG $0x5c0f41f2; BYTE $0xcf                     // 0x0654 subsd xmm1, xmm15
-	LONG $0x280f4566; BYTE $0xf9                     // 0x0659 movapd xmm15, xmm9
-	LONG $0x5c0f45f2; BYTE $0xfe                     // 0x065e subsd xmm15, xmm14
-	LONG $0xef0f4566; BYTE $0xf6                     // 0x0663 pxor xmm14, xmm14
-	LONG $0x580f41f2; BYTE $0xcf                     // 0x0668 addsd xmm1, xmm15
-	LONG $0x2f0f4166; BYTE $0xce                     // 0x066d comisd xmm1, xmm14
-	LONG $0xfa73840f; WORD $0xffff                   // 0x0672 jz 0xeb
-	LONG $0x2f0f4466; BYTE $0xf1                     // 0x0678 comisd xmm14, xmm1
-	LONG $0xc3970f41                                 // 0x067d setnbe r11b
-	LONG $0x2f0f4466; BYTE $0xf5                     // 0x0681 comisd xmm14, xmm5
-	WORD $0x970f; BYTE $0xc3                         // 0x0686 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0689 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x068c movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0690 sub r10, r11
-	LONG $0x01ca8349                                 // 0x0693 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xea                     // 0x0697 movq xmm5, r10
-	LONG $0xfffa4ae9; BYTE $0xff                     // 0x069c jmp 0xeb
-	BYTE $0xc3                                       // 0x06a1 ret
-	WORD $0xc031                                     // 0x06a2 xor eax, eax
-	LONG $0xfffd2ee9; BYTE $0xff                     // 0x06a4 jmp 0x3d7
-	QUAD $0x000001770d100ff2                         // 0x06a9 movsd xmm1, qword ptr [rip+0x177]
-	LONG $0xc05a0ff3                                 // 0x06b1 cvtss2sd xmm0, xmm0
-	QUAD $0x000001732d100ff2                         // 0x06b5 movsd xmm5, qword ptr [rip+0x173]
-	QUAD $0xfffffffffffebb49; WORD $0x701f           // 0x06bd mov r11, 0x701ffffffffffffe
-	LONG $0xc8590ff2                                 // 0x06c7 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xd9                     // 0x06cb movapd xmm11, xmm1
-	LONG $0x580f44f2; BYTE $0xdd                     // 0x06d0 addsd xmm11, xmm5
-	LONG $0x7e0f4c66; BYTE $0xde                     // 0x06d5 movq rsi, xmm11
-	LONG $0x36148d4c                                 // 0x06da lea r10, ptr [rsi+rsi]
-	LONG $0x01ea8349                                 // 0x06de sub r10, 0x1
-	WORD $0x394d; BYTE $0xd3                         // 0x06e2 cmp r11, r10
-	WORD $0x1573                                     // 0x06e5 jnb 0x6fc
-	QUAD $0x00000000f5148d44                         // 0x06e7 lea r10d, ptr [8*rsi]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x06ef cmp r10d, -0x80000000
-	LONG $0xfb7b850f; WORD $0xffff                   // 0x06f6 jnz 0x277
-	LONG $0x280f4566; BYTE $0xeb                     // 0x06fc movapd xmm13, xmm11
-	LONG $0x280f4566; BYTE $0xf3                     // 0x0701 movapd xmm14, xmm11
-	LONG $0x5c0f44f2; BYTE $0xe9                     // 0x0706 subsd xmm13, xmm1
-	LONG $0x5c0f45f2; BYTE $0xf5                     // 0x070b subsd xmm14, xmm13
-	LONG $0x5c0f41f2; BYTE $0xed                     // 0x0710 subsd xmm5, xmm13
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0715 subsd xmm1, xmm14
-	LONG $0xcd580ff2                                 // 0x071a addsd xmm1, xmm5
-	LONG $0xedef0f66                                 // 0x071e pxor xmm5, xmm5
-	LONG $0xcd2f0f66                                 // 0x0722 comisd xmm1, xmm5
-	WORD $0x4775                                     // 0x0726 jnz 0x76f
-	LONG $0x5a0f45f2; BYTE $0xdb                     // 0x0728 cvtsd2ss xmm11, xmm11
-	LONG $0xcb280f41                                 // 0x072d movaps xmm1, xmm11
-	QUAD $0x000000cf0d5c0ff3                         // 0x0731 subss xmm1, dword ptr [rip+0xcf]
-	QUAD $0x000000f72d100ff2                         // 0x0739 movsd xmm5, qword ptr [rip+0xf7]
-	QUAD $0xfffffffffffebb49; WORD $0x701f           // 0x0741 mov r11, 0x701ffffffffffffe
-	LONG $0x280f4466; BYTE $0xf8                     // 0x074b movapd xmm15, xmm0
-	LONG $0xc95a0ff3                                 // 0x0750 cvtss2sd xmm1, xmm1
-	LONG $0xe9590ff2                                 // 0x0754 mulsd xmm5, xmm1
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x0758 addsd xmm15, xmm5
-	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x075d movq rbx, xmm15
-	LONG $0x1b748d48; BYTE $0xff                     // 0x0762 lea rsi, ptr [rbx+rbx-0x1]
-	WORD $0x3949; BYTE $0xf3                         // 0x0767 cmp r11, rsi
-	LONG $0xfffb40e9; BYTE $0xff                     // 0x076a jmp 0x2af
-	QUAD $0xfffffffffffebb49; WORD $0x701f           // 0x076f mov r11, 0x701ffffffffffffe
-	LONG $0xe92f0f66                                 // 0x0779 comisd xmm5, xmm1
-	LONG $0xc2970f41                                 // 0x077d setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xeb                     // 0x0781 comisd xmm5, xmm11
-	LONG $0xef0f4566; BYTE $0xdb                     // 0x0786 pxor xmm11, xmm11
-	WORD $0x970f; BYTE $0xc2                         // 0x078b setnbe dl
-	WORD $0x3144; BYTE $0xd2                         // 0x078e xor edx, r10d
-	WORD $0xb60f; BYTE $0xd2                         // 0x0791 movzx edx, dl
-	WORD $0x2948; BYTE $0xd6                         // 0x0794 sub rsi, rdx
-	LONG $0x01ce8348                                 // 0x0797 or rsi, 0x1
-	LONG $0x6e0f4866; BYTE $0xee                     // 0x079b movq xmm5, rsi
-	LONG $0x5a0f44f2; BYTE $0xdd                     // 0x07a0 cvtsd2ss xmm11, xmm5
-	LONG $0xcb280f41                                 // 0x07a5 movaps xmm1, xmm11
-	QUAD $0x000000570d5c0ff3                         // 0x07a9 subss xmm1, dword ptr [rip+0x57]
-	QUAD $0x0000007f2d100ff2                         // 0x07b1 movsd xmm5, qword ptr [rip+0x7f]
-	LONG $0xc95a0ff3                                 // 0x07b9 cvtss2sd xmm1, xmm1
-	LONG $0xe9590ff2                                 // 0x07bd mulsd xmm5, xmm1
-	LONG $0x280f4466; BYTE $0xfd                     // 0x07c1 movapd xmm15, xmm5
-	LONG $0x580f44f2; BYTE $0xf8                     // 0x07c6 addsd xmm15, xmm0
-	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x07cb movq rbx, xmm15
-	LONG $0x1b548d48; BYTE $0xff                     // 0x07d0 lea rdx, ptr [rbx+rbx-0x1]
-	WORD $0x3949; BYTE $0xd3                         // 0x07d5 cmp r11, rdx
-	LONG $0x00dd148d; WORD $0x0000; BYTE $0x00       // 0x07d8 lea edx, ptr [8*rbx]
-	LONG $0xc3930f41                                 // 0x07df setnb r11b
-	LONG $0x0000fa81; WORD $0x8000                   // 0x07e3 cmp edx, -0x80000000
-	WORD $0x940f; BYTE $0xc2                         // 0x07e9 setz dl
-	WORD $0x0941; BYTE $0xd3                         // 0x07ec or r11d, edx
-	LONG $0xfffad3e9; BYTE $0xff                     // 0x07ef jmp 0x2c7
+	WORD $0x130f; BYTE $0x02                         // 0x03c2 movlps qword ptr [rdx], xmm0
+	WORD $0xc1f6; BYTE $0x01                         // 0x03c5 test cl, 0x1
+	WORD $0x1374                                     // 0x03c8 jz 0x3dd
+	LONG $0xfee18348                                 // 0x03ca and rcx, -0x2
+	WORD $0x0148; BYTE $0xc8                         // 0x03ce add rax, rcx
+	LONG $0x81048d49                                 // 0x03d1 lea rax, ptr [r9+4*rax]
+	LONG $0x08590ff3                                 // 0x03d5 mulss xmm1, dword ptr [rax]
+	LONG $0x08110ff3                                 // 0x03d9 movss dword ptr [rax], xmm1
+	LONG $0x10c48348                                 // 0x03dd add rsp, 0x10
+	BYTE $0x5b                                       // 0x03e1 pop rbx
+	BYTE $0xc3                                       // 0x03e2 ret
+	QUAD $0x000003992d2f0f44                         // 0x03e3 comiss xmm13, dword ptr [rip+0x399]
+	QUAD $0x0000038105100ff3                         // 0x03eb movss xmm0, dword ptr [rip+0x381]
+	LONG $0x0333860f; WORD $0x0000                   // 0x03f3 jbe 0x72c
+	QUAD $0x0003852dc20f44f3; WORD $0x0500           // 0x03f9 cmpss xmm13, dword ptr [rip+0x385], 0x5
+	LONG $0xc5540f41                                 // 0x0403 andps xmm0, xmm13
+	LONG $0xffff30e9; BYTE $0xff                     // 0x0407 jmp 0x33c
+	LONG $0x280f4166; BYTE $0xc6                     // 0x040c movapd xmm0, xmm14
+	LONG $0x280f4166; BYTE $0xd6                     // 0x0411 movapd xmm2, xmm14
+	LONG $0xc15c0ff2                                 // 0x0416 subsd xmm0, xmm1
+	LONG $0xd05c0ff2                                 // 0x041a subsd xmm2, xmm0
+	LONG $0xca5c0ff2                                 // 0x041e subsd xmm1, xmm2
+	LONG $0xd5280f66                                 // 0x0422 movapd xmm2, xmm5
+	LONG $0xd05c0ff2                                 // 0x0426 subsd xmm2, xmm0
+	LONG $0xc0ef0f66                                 // 0x042a pxor xmm0, xmm0
+	LONG $0xca580ff2                                 // 0x042e addsd xmm1, xmm2
+	LONG $0xc82f0f66                                 // 0x0432 comisd xmm1, xmm0
+	LONG $0xfedb840f; WORD $0xffff                   // 0x0436 jz 0x317
+	LONG $0xc12f0f66                                 // 0x043c comisd xmm0, xmm1
+	LONG $0xc3970f41                                 // 0x0440 setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xc6                     // 0x0444 comisd xmm0, xmm14
+	WORD $0x970f; BYTE $0xc3                         // 0x0449 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x044c xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x044f movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0453 sub r10, r11
+	LONG $0x01ca8349                                 // 0x0456 or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf2                     // 0x045a movq xmm14, r10
+	LONG $0xfffeb3e9; BYTE $0xff                     // 0x045f jmp 0x317
+	LONG $0x280f4166; BYTE $0xd7                     // 0x0464 movapd xmm2, xmm15
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0469 movapd xmm3, xmm15
+	LONG $0xd15c0ff2                                 // 0x046e subsd xmm2, xmm1
+	LONG $0xda5c0ff2                                 // 0x0472 subsd xmm3, xmm2
+	LONG $0xcb5c0ff2                                 // 0x0476 subsd xmm1, xmm3
+	LONG $0xdd280f66                                 // 0x047a movapd xmm3, xmm5
+	LONG $0xda5c0ff2                                 // 0x047e subsd xmm3, xmm2
+	LONG $0xd2ef0f66                                 // 0x0482 pxor xmm2, xmm2
+	LONG $0xcb580ff2                                 // 0x0486 addsd xmm1, xmm3
+	LONG $0xca2f0f66                                 // 0x048a comisd xmm1, xmm2
+	LONG $0xfe40840f; WORD $0xffff                   // 0x048e jz 0x2d4
+	LONG $0xd12f0f66                                 // 0x0494 comisd xmm2, xmm1
+	LONG $0xc3970f41                                 // 0x0498 setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xd7                     // 0x049c comisd xmm2, xmm15
+	WORD $0x970f; BYTE $0xc3                         // 0x04a1 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x04a4 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x04a7 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x04ab sub r10, r11
+	LONG $0x01ca8349                                 // 0x04ae or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x04b2 movq xmm15, r10
+	LONG $0xfffe18e9; BYTE $0xff                     // 0x04b7 jmp 0x2d4
+	LONG $0xd1280f66                                 // 0x04bc movapd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x04c0 movapd xmm14, xmm1
+	LONG $0xd35c0ff2                                 // 0x04c5 subsd xmm2, xmm3
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04c9 subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xde                     // 0x04ce subsd xmm3, xmm14
+	LONG $0x280f4466; BYTE $0xf6                     // 0x04d3 movapd xmm14, xmm6
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04d8 subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x04dd pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xde                     // 0x04e1 addsd xmm3, xmm14
+	LONG $0xda2f0f66                                 // 0x04e6 comisd xmm3, xmm2
+	LONG $0xfda6840f; WORD $0xffff                   // 0x04ea jz 0x296
+	LONG $0xd32f0f66                                 // 0x04f0 comisd xmm2, xmm3
+	LONG $0xc3970f41                                 // 0x04f4 setnbe r11b
+	LONG $0xd12f0f66                                 // 0x04f8 comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc3                         // 0x04fc setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x04ff xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x0502 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0506 sub r10, r11
+	LONG $0x01ca8349                                 // 0x0509 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xca                     // 0x050d movq xmm1, r10
+	LONG $0xfffd7fe9; BYTE $0xff                     // 0x0512 jmp 0x296
+	LONG $0xd3280f66                                 // 0x0517 movapd xmm2, xmm3
+	LONG $0x280f4466; BYTE $0xf3                     // 0x051b movapd xmm14, xmm3
+	LONG $0xd15c0ff2                                 // 0x0520 subsd xmm2, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x0524 subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0529 subsd xmm1, xmm14
+	LONG $0x280f4466; BYTE $0xf7                     // 0x052e movapd xmm14, xmm7
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x0533 subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x0538 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xce                     // 0x053c addsd xmm1, xmm14
+	LONG $0xca2f0f66                                 // 0x0541 comisd xmm1, xmm2
+	LONG $0xfd0f840f; WORD $0xffff                   // 0x0545 jz 0x25a
+	LONG $0xd12f0f66                                 // 0x054b comisd xmm2, xmm1
+	LONG $0xc3970f41                                 // 0x054f setnbe r11b
+	LONG $0xd32f0f66                                 // 0x0553 comisd xmm2, xmm3
+	WORD $0x970f; BYTE $0xc3                         // 0x0557 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x055a xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x055d movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0561 sub r10, r11
+	LONG $0x01ca8349                                 // 0x0564 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xda                     // 0x0568 movq xmm3, r10
+	LONG $0xfffce8e9; BYTE $0xff                     // 0x056d jmp 0x25a
+	LONG $0xd1280f66                                 // 0x0572 movapd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x0576 movapd xmm14, xmm1
+	LONG $0xd35c0ff2                                 // 0x057b subsd xmm2, xmm3
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x057f subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xde                     // 0x0584 subsd xmm3, xmm14
+	LONG $0x280f4566; BYTE $0xf0                     // 0x0589 movapd xmm14, xmm8
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x058e subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x0593 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xde                     // 0x0597 addsd xmm3, xmm14
+	LONG $0xda2f0f66                                 // 0x059c comisd xmm3, xmm2
+	LONG $0xfc78840f; WORD $0xffff                   // 0x05a0 jz 0x21e
+	LONG $0xd32f0f66                                 // 0x05a6 comisd xmm2, xmm3
+	LONG $0xc3970f41                                 // 0x05aa setnbe r11b
+	LONG $0xd12f0f66                                 // 0x05ae comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc3                         // 0x05b2 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x05b5 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x05b8 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x05bc sub r10, r11
+	LONG $0x01ca8349                                 // 0x05bf or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xca                     // 0x05c3 movq xmm1, r10
+	LONG $0xfffc51e9; BYTE $0xff                     // 0x05c8 jmp 0x21e
+	LONG $0xd3280f66                                 // 0x05cd movapd xmm2, xmm3
+	LONG $0x280f4466; BYTE $0xf3                     // 0x05d1 movapd xmm14, xmm3
+	LONG $0xd15c0ff2                                 // 0x05d6 subsd xmm2, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05da subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x05df subsd xmm1, xmm14
+	LONG $0x280f4566; BYTE $0xf1                     // 0x05e4 movapd xmm14, xmm9
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05e9 subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x05ee pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xce                     // 0x05f2 addsd xmm1, xmm14
+	LONG $0xca2f0f66                                 // 0x05f7 comisd xmm1, xmm2
+	LONG $0xfbe0840f; WORD $0xffff                   // 0x05fb jz 0x1e1
+	LONG $0xd12f0f66                                 // 0x0601 comisd xmm2, xmm1
+	LONG $0xc3970f41                                 // 0x0605 setnbe r11b
+	LONG $0xd32f0f66                                 // 0x0609 comisd xmm2, xmm3
+	WORD $0x970f; BYTE $0xc3                         // 0x060d setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0610 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x0613 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0617 sub r10, r11
+	LONG $0x01ca8349                                 // 0x061a or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xda                     // 0x061e movq xmm3, r10
+	LONG $0xfffbb9e9; BYTE $0xff                     // 0x0623 jmp 0x1e1
+	LONG $0x280f4166; BYTE $0xd7                     // 0x0628 movapd xmm2, xmm15
+	LONG $0x280f4166; BYTE $0xdf                     // 0x062d movapd xmm3, xmm15
+	LONG $0xd05c0ff2                                 // 0x0632 subsd xmm2, xmm0
+	LONG $0xda5c0ff2                                 // 0x0636 subsd xmm3, xmm2
+	LONG $0xca5c0ff2                                 // 0x063a subsd xmm1, xmm2
+	LONG $0xc35c0ff2                                 // 0x063e subsd xmm0, xmm3
+	LONG $0xc1580ff2                                 // 0x0642 addsd xmm0, xmm1
+	LONG $0xc9ef0f66                                 // 0x0646 pxor xmm1, xmm1
+	LONG $0xc12f0f66                                 // 0x064a comisd xmm0, xmm1
+	LONG $0xfb43840f; WORD $0xffff                   // 0x064e jz 0x197
+	LONG $0xc82f0f66                                 // 0x0654 comisd xmm1, xmm0
+	LONG $0xc3970f41                                 // 0x0658 setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xcf                     // 0x065c comisd xmm1, xmm15
+	WORD $0x970f; BYTE $0xc3                         // 0x0661 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0664 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x0667 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x066b sub r10, r11
+	LONG $0x01ca8349                                 // 0x066e or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0672 movq xmm15, r10
+	LONG $0xfffb1be9; BYTE $0xff                     // 0x0677 jmp 0x197
+	LONG $0x280f4166; BYTE $0xdf                     // 0x067c movapd xmm3, xmm15
+	LONG $0x280f4566; BYTE $0xf7                     // 0x0681 movapd xmm14, xmm15
+	LONG $0xda5c0ff2                                 // 0x0686 subsd xmm3, xmm2
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x068a subsd xmm14, xmm3
+	LONG $0xcb5c0ff2                                 // 0x068f subsd xmm1, xmm3
+	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x0693 subsd xmm2, xmm14
+	LONG $0xd1580ff2                                 // 0x0698 addsd xmm2, xmm1
+	LONG $0xc9ef0f66                                 // 0x069c pxor xmm1, xmm1
+	LONG $0xd12f0f66                                 // 0x06a0 comisd xmm2, xmm1
+	LONG $0xfaa6840f; WORD $0xffff                   // 0x06a4 jz 0x150
+	LONG $0xca2f0f66                                 // 0x06aa comisd xmm1, xmm2
+	WORD $0x970f; BYTE $0xc3                         // 0x06ae setnbe bl
+	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06b1 comisd xmm1, xmm15
+	LONG $0xc2970f41                                 // 0x06b6 setnbe r10b
+	WORD $0x3141; BYTE $0xda                         // 0x06ba xor r10d, ebx
+	LONG $0xd2b60f45                                 // 0x06bd movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd3                         // 0x06c1 sub r11, r10
+	LONG $0x01cb8349                                 // 0x06c4 or r11, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfb                     // 0x06c8 movq xmm15, r11
+	LONG $0xfffa7ee9; BYTE $0xff                     // 0x06cd jmp 0x150
+	LONG $0x280f4166; BYTE $0xd7                     // 0x06d2 movapd xmm2, xmm15
+	LONG $0x280f4166; BYTE $0xdf                     // 0x06d7 movapd xmm3, xmm15
+	LONG $0xd05c0ff2                                 // 0x06dc subsd xmm2, xmm0
+	LONG $0xda5c0ff2                                 // 0x06e0 subsd xmm3, xmm2
+	LONG $0xc35c0ff2                                 // 0x06e4 subsd xmm0, xmm3
+	LONG $0x280f4166; BYTE $0xda                     // 0x06e8 movapd xmm3, xmm10
+	LONG $0xda5c0ff2                                 // 0x06ed subsd xmm3, xmm2
+	LONG $0xd2ef0f66                                 // 0x06f1 pxor xmm2, xmm2
+	LONG $0xc3580ff2                                 // 0x06f5 addsd xmm0, xmm3
+	LONG $0xc22f0f66                                 // 0x06f9 comisd xmm0, xmm2
+	LONG $0xf9f4840f; WORD $0xffff                   // 0x06fd jz 0xf7
+	LONG $0xd02f0f66                                 // 0x0703 comisd xmm2, xmm0
+	LONG $0xc2970f41                                 // 0x0707 setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xd7                     // 0x070b comisd xmm2, xmm15
+	LONG $0xc3970f41                                 // 0x0710 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0714 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0717 movzx r10d, r10b
+	WORD $0x294c; BYTE $0xd0                         // 0x071b sub rax, r10
+	LONG $0x01c88348                                 // 0x071e or rax, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x0722 movq xmm15, rax
+	LONG $0xfff9cbe9; BYTE $0xff                     // 0x0727 jmp 0xf7
+	QUAD $0x0000522dc20f44f3; WORD $0x0500           // 0x072c cmpss xmm13, dword ptr [rip+0x52], 0x5
+	LONG $0x0000fe05; BYTE $0x00                     // 0x0736 add eax, 0xfe
+	WORD $0x8941; BYTE $0xc2                         // 0x073b mov r10d, eax
+	WORD $0xd141; BYTE $0xfa                         // 0x073e sar r10d, 0x1
+	WORD $0x2944; BYTE $0xd0                         // 0x0741 sub eax, r10d
+	LONG $0x17e2c141                                 // 0x0744 shl r10d, 0x17
+	LONG $0x6e0f4166; BYTE $0xc2                     // 0x0748 movd xmm0, r10d
+	WORD $0xe0c1; BYTE $0x17                         // 0x074d shl eax, 0x17
+	LONG $0x590f41f3; BYTE $0xc6                     // 0x0750 mulss xmm0, xmm14
+	LONG $0xd06e0f66                                 // 0x0755 movd xmm2, eax
+	LONG $0xc2590ff3                                 // 0x0759 mulss xmm0, xmm2
+	LONG $0xc5540f41                                 // 0x075d andps xmm0, xmm13
+	LONG $0xfffbd6e9; BYTE $0xff                     // 0x0761 jmp 0x33c
+	BYTE $0xc3                                       // 0x0766 ret
+	WORD $0xc031                                     // 0x0767 xor eax, eax
+	LONG $0xfffc39e9; BYTE $0xff                     // 0x0769 jmp 0x3a7
+	WORD $0x0000                                     // 0x076e
 	// .rodata.cst4:
-	LONG $0xff800000                                 // 0x07f4
-	QUAD $0x3f8000005f800000                         // 0x07f8
-	QUAD $0x42b20000c2d00000                         // 0x0800
-	QUAD $0x000000004b4000fe                         // 0x0808
+	QUAD $0x7f800000ff800000                         // 0x0770
+	QUAD $0x4b4000003f800000                         // 0x0778
+	QUAD $0x42b2000042ac0000                         // 0x0780
+	QUAD $0x00000000c2d00000                         // 0x0788
 	// .rodata.cst8:
-	QUAD $0x4168000cfeb60200                         // 0x0810
-	QUAD $0xc05a000000000000                         // 0x0818
-	QUAD $0x3fd1bd0105c61000                         // 0x0820
-	QUAD $0x3ff7154760000000                         // 0x0828
-	QUAD $0x4168001fc0000000                         // 0x0830
-	QUAD $0xbfe62e4300000000                         // 0x0838
-	QUAD $0x3e205c6100000000                         // 0x0840
-	QUAD $0x3f56a4d720000000                         // 0x0848
-	QUAD $0x3f812398a0000000                         // 0x0850
-	QUAD $0x3fa5558b00000000                         // 0x0858
-	QUAD $0x3fc5554920000000                         // 0x0860
-	QUAD $0x3fdfffffc0000000                         // 0x0868
-	QUAD $0x3ff0000000000000                         // 0x0870
+	QUAD $0x3ff7154760000000                         // 0x0790
+	QUAD $0x4168000000000000                         // 0x0798
+	QUAD $0xbfe62e4300000000                         // 0x07a0
+	QUAD $0x3e205c6100000000                         // 0x07a8
+	QUAD $0x3f56a4d720000000                         // 0x07b0
+	QUAD $0x3f812398a0000000                         // 0x07b8
+	QUAD $0x3fa5558b00000000                         // 0x07c0
+	QUAD $0x3fc5554920000000                         // 0x07c8
+	QUAD $0x3fdfffffc0000000                         // 0x07d0
+	QUAD $0x3ff0000000000000                         // 0x07d8
+	// .rodata.cst16:
+	QUAD $0x000000007fffffff                         // 0x07e0
+	QUAD $0x0000000000000000                         // 0x07e8

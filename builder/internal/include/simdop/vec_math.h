@@ -14,6 +14,7 @@
 #define SIMDOP_VEC_MATH_H
 
 #include <simdop/vec_int.h>
+#include <simdop/vec_mask.h>
 
 #if defined(__AVX512__)
 VF32_INLINE vf32 vf32_floor(vf32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
@@ -41,20 +42,6 @@ VF32_INLINE vf32 vf32_rint(vf32 x) { return __builtin_rintf(x); }
 #define VF32_LN2_HIGH_ 0x1.62e43p-1f
 #define VF32_LN2_LOW_ -0x1.05c61p-29f
 
-// Adding this rounds a small number to a whole k, and leaves k + 2*127 in the sum's low bits.
-#define VF32_ROUNDER_ (0x1.8p23f + 2 * 127)
-
-// vf32_scale_ returns a * 2^k, rounded once, for a near 1 and sum = k + VF32_ROUNDER_.
-VF32_INLINE vf32 vf32_scale_(vf32 a, vf32 sum) {
-#ifdef __AVX512__
-	return _mm512_scalef_ps(a, vf32_sub(sum, vf32_set(VF32_ROUNDER_)));
-#else
-	// 2^k may be no float, so it comes in two factors. The first product is exact.
-	const vi32 both = vi32_from_bits(sum), first = vi32_shr(both, 1), second = vi32_sub(both, first);
-	return vf32_mul(vf32_mul(a, vf32_from_bits(vi32_shl(first, 23))), vf32_from_bits(vi32_shl(second, 23)));
-#endif
-}
-
 // vf32_horner_ evaluates a polynomial of n coefficients, the constant first. Those
 // below minimise the largest relative error of their function. Each was rounded to a
 // float before the higher ones were fitted again.
@@ -65,14 +52,32 @@ VF32_INLINE vf32 vf32_horner_(vf32 x, const float *coefficients, int n) {
 	return y;
 }
 
-// e^x = 2^k * e^r, where r = x - k ln 2 is at most half of ln 2 in size.
+// e^x = e^r * 2^k, where x = k ln 2 + r for the nearest whole k. Each way to
+// multiply by 2^k rounds at most once, so all give the same bits.
 VF32_INLINE vf32 vf32_exp(vf32 x) {
 	const float exp_r[] = {1, 1, 0x1.fffffcp-2f, 0x1.555492p-3f, 0x1.5558bp-5f, 0x1.12398ap-7f, 0x1.6a4d72p-10f};
-	x = vf32_min(vf32_set(89), vf32_max(vf32_set(-104), x)); // these give Inf and 0; this order keeps a NaN
-	const vf32 sum = vf32_fma(x, vf32_set(0x1.715476p0f /* 1 / ln 2 */), vf32_set(VF32_ROUNDER_));
-	const vf32 k = vf32_sub(sum, vf32_set(VF32_ROUNDER_));
+	const vf32 vanishes = vf32_set(-104), overflows = vf32_set(89);
+#ifdef __AVX512__
+	x = vf32_min(overflows, vf32_max(vanishes, x)); // this order keeps a NaN
+#endif
+	// Adding 1.5 * 2^23 rounds the fraction away, and leaves k in the sum's low bits.
+	const vf32 rounder = vf32_set(0x1.8p23f), sum = vf32_fma(x, vf32_set(0x1.715476p0f /* 1 / ln 2 */), rounder);
+	const vf32 k = vf32_sub(sum, rounder);
 	const vf32 r = vf32_fma(k, vf32_set(-VF32_LN2_LOW_), vf32_fma(k, vf32_set(-VF32_LN2_HIGH_), x));
-	return vf32_scale_(vf32_horner_(r, exp_r, 7), sum);
+	vf32 y = vf32_horner_(r, exp_r, 7);
+#ifdef __AVX512__
+	return _mm512_scalef_ps(y, k);
+#else
+	// If every result is a normal number, k can be added to the exponent's field.
+	if (__builtin_expect(!vf32_mask_any(vf32_mask_not(vf32_le(vf32_abs(x), vf32_set(86)))), 1))
+		return vf32_from_bits(vi32_add(vi32_from_bits(y), vi32_shl(vi32_from_bits(sum), 23)));
+
+	// 2^k may be no float, so it comes in two factors, each with a bias of 127.
+	const vi32 both = vi32_add(vi32_from_bits(sum), vi32_set(2 * 127)), first = vi32_shr(both, 1), second = vi32_sub(both, first);
+	y = vf32_mul(vf32_mul(y, vf32_from_bits(vi32_shl(first, 23))), vf32_from_bits(vi32_shl(second, 23)));
+	y = vf32_select(vf32_gt(x, overflows), vf32_set(__builtin_inff()), y);
+	return vf32_select(vf32_lt(x, vanishes), vf32_set(0), y);
+#endif
 }
 
 // log x = k ln 2 + r + r^2 q(r), where x = 2^k (1 + r), and 1 + r is from sqrt(1/2) to sqrt(2).
