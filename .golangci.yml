@@ -2,12 +2,18 @@ version: "2"
 linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, unconvert]
+  settings:
+    misspell:
+      ignore-rules: [rela] # ELF's word for a relocation
   exclusions:
     presets: [std-error-handling]
     rules:
       # There, float32(a*b) is what stops the compiler from fusing a multiply and an add.
       - path: ^adam/
         linters: [unconvert]
+      # Only assembly calls what is there.
+      - path: ^builder/jit/direct_amd64\.go
+        linters: [unused]
 formatters:
   enable: [gofmt]
 issues:

@@ -89,9 +89,10 @@ func (m *matching) checkTensor(s *slot, suffix string) error {
 	b, used := s.buffer(suffix)
 	used = used && s.uses(b)
 	optional := b.Role == kernel.Master
-	if suffix == stepSuffix {
+	switch suffix {
+	case stepSuffix:
 		used, optional = true, s.Kernel.Rule.Uncounted
-	} else if suffix == kernel.MasterBuffer.Suffix {
+	case kernel.MasterBuffer.Suffix:
 		b = kernel.MasterBuffer
 	}
 	advice := ""

@@ -46,7 +46,7 @@ type routines struct {
 type stepKey struct{ rule, layout string }
 
 func (r routines) step(p Plan) stepFunc {
-	if specialised := r.steps[stepKey{p.Rule.Name, p.Layout.String()}]; specialised != nil || p.Compute() != format.Float32 {
+	if specialised := r.steps[stepKey{p.Rule.Name, p.String()}]; specialised != nil || p.Compute() != format.Float32 {
 		return specialised
 	}
 	return r.steps[stepKey{rule: p.Rule.Name}]

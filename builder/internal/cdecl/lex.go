@@ -66,9 +66,10 @@ func next(text string) (kind, int) {
 	case c == '"' || c == '\'':
 		end := 1
 		for ; end < len(text) && text[end] != '\n'; end++ {
-			if text[end] == c {
+			switch text[end] {
+			case c:
 				return literal, end + 1
-			} else if text[end] == '\\' {
+			case '\\':
 				end++
 			}
 		}
