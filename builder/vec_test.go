@@ -42,6 +42,9 @@ func TestVectorHeaders(t *testing.T) {
 				testtool.Need(t, cc[0])
 				t.Parallel()
 				flags := must(builder.Flags(target, "-Wall", "-Wextra", "-Werror", "-Iinternal/include"))
+				if unusable != nil {
+					flags = append(flags, "-O0") // it will not run, and optimising is most of the cost
+				}
 				compile := exec.Command(cc[0], slices.Concat(cc[1:], flags, []string{"-xc", "-", "-lm", "-o", program})...)
 				compile.Stdin = strings.NewReader(source)
 				testtool.Run(t, compile)
