@@ -170,7 +170,8 @@ static void test_partial_floats(void) {
 		type *const p = (type *)(start + page) - n; \
 		for (int i = -1; i < (int)n; i++) \
 			p[i] = encode(i + 1); \
-		store_n(p + n, 0, load_n(p + n, 0)); \
+		store_n(p + n, 0, v##_set(1)); \
+		REQUIRE(v##_reduce_sum(load_n(p + n, 0)) == 0, n); \
 		FOR(i, lanes, n) { \
 			lane_type got[width]; \
 			v##_store(got, load_n(p + i, n - i)); \
