@@ -23,34 +23,77 @@ func newBuffer[T any](n int, r rule.Role) []T {
 	return make([]T, skip+n)[skip:]
 }
 
-// prepareState gives each slot the zeroed buffers that it uses and lacks, and frees
-// those that it no longer uses, as a checkpoint would lose them.
-//
-// Each role's buffers are cut from one allocation, so that many small parameters
-// stream like one large one and lose nothing to the allocator's size classes.
-func prepareState(slots []*slot) {
-	lacking := func(s *slot, b rule.Buffer) (bytes int) {
-		if s.Buffers[b.Role] != nil || !s.uses(b) {
-			return 0
-		}
-		return (max(s.Len*s.Kernel.Format(b.Role).Size(), 1) + cacheLine - 1) &^ (cacheLine - 1)
-	}
-	var totals [kernel.Roles]int
+// Buffers below this size are cut from one slab for each role, so that many small
+// parameters stream like one large one and lose nothing to the allocator's size
+// classes. Larger ones have an allocation each, which goes when they do.
+const slabbedBelow = 256 << 10
+
+// room returns the bytes that one of s's state buffers takes.
+func (s *slot) room(r rule.Role) int {
+	return (max(s.Len*s.Kernel.Format(r).Size(), 1) + cacheLine - 1) &^ (cacheLine - 1)
+}
+
+// allocate gives the slots a new buffer for each that they want, with what the old one held, or zeros.
+func (o *Optimizer) allocate(slots []*slot, want func(*slot, rule.Buffer) bool) {
+	var slabbed [kernel.Roles]int
 	for _, s := range slots {
-		s.hasState, s.prepared = true, s.group.flags
-		s.dropState(func(b rule.Buffer) bool { return !s.uses(b) })
 		for _, b := range s.Kernel.State {
-			totals[b.Role] += lacking(s, b)
+			if n := s.room(b.Role); n < slabbedBelow && want(s, b) {
+				slabbed[b.Role] += n
+			}
 		}
 	}
 	var slabs [kernel.Roles][]byte
 	for r := range kernel.Roles {
-		slabs[r] = newBuffer[byte](totals[r], r)
+		slabs[r], o.slabBytes = newBuffer[byte](slabbed[r], r), o.slabBytes+slabbed[r]
 	}
 	for _, s := range slots {
 		for _, b := range s.Kernel.State {
-			if n := lacking(s, b); n > 0 {
-				s.Buffers[b.Role], slabs[b.Role] = address(slabs[b.Role]), slabs[b.Role][n:]
+			if !want(s, b) {
+				continue
+			}
+			r, n := b.Role, s.room(b.Role)
+			memory := slabs[r]
+			if n < slabbedBelow {
+				slabs[r] = memory[n:]
+			} else {
+				memory = newBuffer[byte](n, r)
+			}
+			if s.Buffers[r] != nil {
+				copy(memory, s.memory(r))
+			}
+			s.Buffers[r] = address(memory)
+		}
+	}
+}
+
+// prepareState gives each slot the zeroed buffers that it uses and lacks, and frees
+// those that it no longer uses, as a checkpoint would lose them.
+func (o *Optimizer) prepareState(slots []*slot) {
+	for _, s := range slots {
+		s.hasMoments, s.prepared = true, s.group.flags
+		s.dropState(func(b rule.Buffer) bool { return !s.uses(b) })
+	}
+	o.allocate(slots, func(s *slot, b rule.Buffer) bool { return s.Buffers[b.Role] == nil && s.uses(b) })
+}
+
+// compact moves the small buffers to new slabs, once a ninth of the old ones is unused.
+func (o *Optimizer) compact() {
+	inSlab := func(s *slot, b rule.Buffer) bool { return s.Buffers[b.Role] != nil && s.room(b.Role) < slabbedBelow }
+	used := 0
+	for _, s := range o.slots {
+		for _, b := range s.Kernel.State {
+			if inSlab(s, b) {
+				used += s.room(b.Role)
+			}
+		}
+	}
+	if o.slabBytes-used > used/8 {
+		o.slabBytes = 0
+		o.allocate(o.slots, inSlab)
+		for _, s := range o.slots {
+			if s.table != nil {
+				clear(s.table.spans[:cap(s.table.spans)]) // which point into the old ones
 			}
 		}
 	}

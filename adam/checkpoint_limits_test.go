@@ -140,7 +140,7 @@ func TestFileRewrittenDuringALoadIsAnError(t *testing.T) {
 		load := func(after []byte, left int) *adam.Optimizer {
 			t.Helper()
 			o := c.new()
-			if _, err := adam.Load(o, &rewrittenFile{c.file, after, left}, int64(size)); err == nil || !strings.Contains(err.Error(), "changed") {
+			if _, err := o.Load(&rewrittenFile{c.file, after, left}, int64(size), adam.LoadOptions{}); err == nil || !strings.Contains(err.Error(), "changed") {
 				t.Fatalf("a rewrite after %d bytes gives the error %v:\n%q", left, err, after)
 			}
 			return o
@@ -162,7 +162,7 @@ func TestFileRewrittenDuringALoadIsAnError(t *testing.T) {
 func TestLoadNoticesARewriteAtTheEndOfALongHeader(t *testing.T) {
 	header := `{"__metadata__":{"note":"` + strings.Repeat("x", 200_000)
 	file := &rewrittenFile{fileOf(header+`1"}}`, 0), fileOf(header+`2"}}`, 0), len(header)}
-	_, err := adam.Load(newOptimizer(t, adam.Options{}, withLR(0.1)), file, int64(len(file.before)))
+	_, err := newOptimizer(t, adam.Options{}, withLR(0.1)).Load(file, int64(len(file.before)), adam.LoadOptions{})
 	if err == nil || !strings.Contains(err.Error(), "changed") {
 		t.Errorf("got the error %v", err)
 	}

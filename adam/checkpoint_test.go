@@ -131,7 +131,7 @@ func readV1(t testing.TB) []byte {
 func dataStart(file []byte) int { return 8 + int(binary.LittleEndian.Uint64(file)) }
 
 func loadBytes(o *adam.Optimizer, file []byte) error {
-	_, err := adam.Load(o, bytes.NewReader(file), int64(len(file)))
+	_, err := o.Load(bytes.NewReader(file), int64(len(file)), adam.LoadOptions{})
 	return err
 }
 
@@ -321,11 +321,11 @@ func (d *failingDisk) ReadAt(b []byte, offset int64) (int, error) {
 
 func TestOnlyALoadMayFollowAHalfLoad(t *testing.T) {
 	o, file := zoo(t), readV1(t)
-	_, err := adam.Load(o, &failingDisk{bytes.NewReader(file), len(file) - 1}, int64(len(file)))
+	_, err := o.Load(&failingDisk{bytes.NewReader(file), len(file) - 1}, int64(len(file)), adam.LoadOptions{})
 	wantError(t, err, errDisk)
 	mustStep(t, o) // the first pass failed
 
-	_, err = adam.Load(o, &failingDisk{bytes.NewReader(file), len(file) + dataStart(file)}, int64(len(file)))
+	_, err = o.Load(&failingDisk{bytes.NewReader(file), len(file) + dataStart(file)}, int64(len(file)), adam.LoadOptions{})
 	wantError(t, err, errDisk)
 	_, err = o.Step()
 	wantError(t, err, adam.ErrCheckpoint, errDisk.Error())

@@ -1,8 +1,9 @@
-// Package adam is the Adam optimizer and its variants AdamW and AMSGrad, with
-// PyTorch's formula, in Go assembly for AVX-512, AVX2, NEON and SSE2.
+// Package adam is the Adam optimizer and its variants AdamW and AMSGrad, and Lion and
+// Adagrad, with their published formulas, in Go assembly for AVX-512, AVX2, NEON and SSE2.
 //
 // [Step] updates one slice. An [Optimizer] updates a whole model, and adds
-// parameter groups, gradient clipping, 16-bit types and checkpoints.
+// parameter groups, gradient clipping, 16-bit types, embedding tables, pretrained
+// weights and checkpoints.
 //
 // Equal inputs give the same bits on every target, thread count and
 // architecture, NaN payloads aside. A call that returns an error has changed

@@ -12,9 +12,9 @@ import (
 var (
 	// ErrConfig is a hyperparameter, option, scale or step count out of range.
 	ErrConfig = errors.New("adam: invalid setting")
-	// ErrLength is a slice or shape of the wrong size.
+	// ErrLength is a slice or shape of the wrong size, or a row outside its table.
 	ErrLength = errors.New("adam: wrong length")
-	// ErrName is a parameter name that is taken or cannot be stored.
+	// ErrName is a parameter name that is taken or cannot be stored, or a parameter that was not added.
 	ErrName = errors.New("adam: unusable name")
 	// ErrOverlap is memory that is written, and is shared with another slice.
 	ErrOverlap = errors.New("adam: slices overlap")

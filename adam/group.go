@@ -20,6 +20,9 @@ type settings struct {
 }
 
 func (s *settings) validate() error {
+	if s.source == nil {
+		return errorf(ErrConfig, "the rule is nil; pass a pointer to a Config or another rule")
+	}
 	if err := s.rule.Validate(s.hyper); err != nil {
 		return errorf(ErrConfig, "%v", err)
 	}
@@ -39,6 +42,8 @@ type group struct {
 }
 
 func (g *group) refresh() {
-	g.settings, g.steps = g.source.settings(), 0
-	g.flags = g.hyper.Flags()
+	if g.source != nil { // buffers have none
+		g.settings, g.steps = g.source.settings(), 0
+		g.flags = g.hyper.Flags()
+	}
 }

@@ -20,19 +20,36 @@ func (s *LossScale) Step(o *Optimizer) (Result, error) {
 	if !o.opts.needsNorm() {
 		return Result{}, errorf(ErrConfig, "a LossScale cannot see overflows; set SkipNonFinite or MaxNorm in the Options")
 	}
-	if s.Interval <= 0 {
-		return Result{}, errorf(ErrConfig, "the LossScale's Interval is %d; it must be positive, as in DefaultLossScale", s.Interval)
+	if err := s.validate(); err != nil {
+		return Result{}, err
 	}
 	result, err := o.StepScaled(s.Scale)
-	if err != nil {
-		return result, err
+	if err == nil {
+		_, err = s.Update(result.Skipped)
 	}
+	return result, err
+}
+
+// Update is the second half of [LossScale.Step], for a scale that several optimizers
+// share. stalled is a skip when Scale was already at most 1, so that no smaller one will help.
+func (s *LossScale) Update(skipped bool) (stalled bool, err error) {
+	if err := s.validate(); err != nil {
+		return false, err
+	}
+	stalled = skipped && s.Scale <= 1
 	s.GoodSteps++
 	switch {
-	case result.Skipped:
+	case skipped:
 		s.Scale, s.GoodSteps = max(s.Scale/2, min(s.Scale, 1)), 0
 	case s.GoodSteps >= s.Interval:
 		s.Scale, s.GoodSteps = min(s.Scale*2, max(s.Scale, 0x1p64)), 0
 	}
-	return result, nil
+	return stalled, nil
+}
+
+func (s *LossScale) validate() error {
+	if s.Interval <= 0 {
+		return errorf(ErrConfig, "the LossScale's Interval is %d; it must be positive, as in DefaultLossScale", s.Interval)
+	}
+	return validateScale(s.Scale)
 }

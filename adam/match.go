@@ -5,26 +5,25 @@ import (
 	"slices"
 
 	"github.com/simdop/simdop/adam/internal/checkpoint"
-	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
 // A matching pairs the tensors of a file with their places.
 type matching struct {
-	stamp     *checkpoint.Stamp
-	places    map[*checkpoint.Tensor]place
-	found     map[place]*checkpoint.Tensor
-	withState map[*slot]bool
+	stamp       *checkpoint.Stamp
+	convert     bool
+	found       map[place]*checkpoint.Tensor
+	withMoments map[*slot]bool
 }
 
 // match refuses a file that leaves a place empty or has a tensor with none. Our own
 // files must match exactly. PyTorch's may lack a master copy, and have moments of
 // another type.
-func (o *Optimizer) match(file *checkpoint.File) (matching, error) {
+func (o *Optimizer) match(file *checkpoint.File, opts LoadOptions) (matching, error) {
 	// The maps grow with the model, however many tensors the file has.
 	room := min(len(file.Tensors), len(suffixes)*len(o.slots))
-	m := matching{file.Stamp, make(map[*checkpoint.Tensor]place, room), make(map[place]*checkpoint.Tensor, room), map[*slot]bool{}}
+	m := matching{file.Stamp, opts.Convert, make(map[place]*checkpoint.Tensor, room), map[*slot]bool{}}
 	var extra *checkpoint.Tensor
 	for _, t := range file.Tensors {
 		switch at, ok := o.placeOf(t.Name); {
@@ -33,8 +32,8 @@ func (o *Optimizer) match(file *checkpoint.File) (matching, error) {
 		case m.found[at] != nil:
 			return m, checkpoint.Errorf("the header is corrupt: it has tensor %q twice", t.Name)
 		default:
-			if m.found[at], m.places[t] = t, at; at.suffix != "" {
-				m.withState[at.slot] = true
+			if m.found[at] = t; at.suffix != "" && at.suffix != kernel.MasterBuffer.Suffix {
+				m.withMoments[at.slot] = true
 			}
 		}
 	}
@@ -50,8 +49,11 @@ func (o *Optimizer) match(file *checkpoint.File) (matching, error) {
 }
 
 func (m *matching) check(s *slot) error {
-	if err := m.checkTensor(s, ""); err != nil || !m.withState[s] {
+	if err := m.checkTensor(s, ""); err != nil {
 		return err
+	}
+	if !m.withMoments[s] {
+		return m.checkTensor(s, kernel.MasterBuffer.Suffix)
 	}
 	advice := ""
 	if theirs := m.ruleOf(s); theirs != s.Kernel.Rule.Name && m.stamp != nil {
@@ -85,47 +87,52 @@ func (m *matching) ruleOf(s *slot) string {
 
 // checkTensor checks that the file has the tensor with a suffix if s needs it, and only then.
 func (m *matching) checkTensor(s *slot, suffix string) error {
-	t, ours := m.found[place{s, suffix}], m.stamp != nil
+	t := m.found[place{s, suffix}]
 	b, used := s.buffer(suffix)
-	used = used && s.uses(b)
-	optional := b.Role == kernel.Master
+	used, optional := used && s.uses(b), false
 	switch suffix {
 	case stepSuffix:
-		used, optional = true, s.Kernel.Rule.Uncounted
+		used, optional = true, s.Kernel.Rule.Uncounted && m.stamp == nil
 	case kernel.MasterBuffer.Suffix:
-		b = kernel.MasterBuffer
+		b, used, optional = kernel.MasterBuffer, used || m.convert, m.stamp == nil || m.convert || !m.withMoments[s]
 	}
 	advice := ""
 	if b.Option != "" {
 		advice = "; set " + b.Option + " as it was when the file was saved"
 	}
 	switch {
-	case t == nil && used && (ours || !optional):
+	case t == nil && used && !optional:
 		return checkpoint.Errorf("tensor %q is missing%s", s.name+suffix, advice)
 	case t == nil:
 		return nil
 	case !used:
 		return checkpoint.Errorf("tensor %q is extra%s", t.Name, advice)
 	case suffix != stepSuffix:
-		return s.checkFit(t, b.Role, ours)
-	case t.Elements() != 1:
-		return checkpoint.Errorf("tensor %q has the shape %v; a step count is one number", t.Name, t.Shape)
+		return m.checkFit(s, t, b.Role)
+	}
+	if f, ok := formatIn(t); !ok || !f.Loads() || t.Elements() != 1 {
+		return checkpoint.Errorf("tensor %q is %s of the shape %v; a step count is one number", t.Name, t.DType, t.Shape)
 	}
 	return nil
 }
 
-func (s *slot) checkFit(t *checkpoint.Tensor, r rule.Role, ours bool) error {
+func (m *matching) checkFit(s *slot, t *checkpoint.Tensor, r rule.Role) error {
 	// A tensor of one dimension may have been saved with no Shape, so it fits any.
 	if shape := s.fileShape(); t.Elements() != int64(s.Len) || s.shape != nil && len(t.Shape) != 1 && !slices.Equal(t.Shape, shape) {
 		return checkpoint.Errorf("tensor %q has the shape %v, and the parameter has %v", t.Name, t.Shape, shape)
 	}
-	got, isFloat := format.OfDType(string(t.DType))
-	switch want := s.Kernel.Format(r); {
-	case isFloat && got == want:
-	case r == rule.Value || r == kernel.Master:
+	got, known := formatIn(t)
+	want := s.Kernel.Format(r)
+	converts := known && got.IsFloat() && want.IsFloat() && r != kernel.Master
+	switch {
+	case known && got == want || converts && m.convert:
+	case !converts:
 		return checkpoint.Errorf("tensor %q is %s, and the parameter needs %s", t.Name, t.DType, want.DType())
-	case ours || !isFloat || got != s.Kernel.Value && got != s.Kernel.Compute():
-		return checkpoint.Errorf("tensor %q is %s, and the optimizer's moments are %s; set Moments as it was when the file was saved", t.Name, t.DType, want.DType())
+	case r == rule.Value:
+		return checkpoint.Errorf("tensor %q is %s, and the parameter needs %s; Load takes it with Convert", t.Name, t.DType, want.DType())
+	case m.stamp != nil || got != s.Kernel.Value && got != s.Kernel.Compute():
+		return checkpoint.Errorf("tensor %q is %s, and the optimizer's moments are %s; set Moments as it was when the file was saved, or Load it with Convert",
+			t.Name, t.DType, want.DType())
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ var suffixes = func() (all []string) {
 
 // reserves reports whether a parameter under r may need a suffix.
 func reserves(r *rule.Rule, suffix string) bool {
-	return suffix == stepSuffix || suffix == kernel.MasterBuffer.Suffix ||
+	return r != rule.None && (suffix == stepSuffix || suffix == kernel.MasterBuffer.Suffix) ||
 		slices.ContainsFunc(r.State, func(b rule.Buffer) bool { return b.Suffix == suffix })
 }
 
@@ -72,7 +72,7 @@ func (o *Optimizer) placeOf(name string) (place, bool) {
 		return place{s, ""}, true
 	}
 	for _, suffix := range suffixes {
-		if base, ok := strings.CutSuffix(name, suffix); ok && o.byName[base] != nil {
+		if base, ok := strings.CutSuffix(name, suffix); ok && o.byName[base] != nil && !o.byName[base].isBuffer() {
 			return place{o.byName[base], suffix}, true
 		}
 	}

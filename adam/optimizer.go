@@ -3,6 +3,7 @@ package adam
 import (
 	"cmp"
 	"hash/fnv"
+	"slices"
 	"strconv"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
@@ -16,18 +17,24 @@ import (
 // One goroutine at a time may use it; separate Optimizers may step concurrently.
 // It has nothing to close.
 type Optimizer struct {
-	opts    Options
-	slots   []*slot // in order of addition
-	byName  map[string]*slot
+	opts      Options
+	slots     []*slot // in order of addition
+	byName    map[string]*slot
+	bySelf    map[Parameter]*slot
+	added     int // ever
+	marks     uint64
+	slabBytes int // see allocate
+
 	groups  []*group
 	byRule  map[Rule]*group
+	noGroup group // of buffers
 	kernels map[kernel.Plan]*kernel.Kernel
 
 	values   valueIndex
 	regions  []region
 	disjoint bool // regions have passed checkOverlap, and none has moved since
 
-	halfLoaded error // why nothing but a load may follow
+	halfLoaded error // why steps and saves fail; see restoreAll
 
 	sweep sweep.Sweep
 }
@@ -48,9 +55,6 @@ func New(opts Options) (*Optimizer, error) {
 
 // Add is [Optimizer.AddGroup] for Adam.
 func (o *Optimizer) Add(cfg *Config, params ...Parameter) error {
-	if cfg == nil {
-		return errorf(ErrConfig, "cfg is nil; pass a pointer to a Config")
-	}
 	return o.AddGroup(cfg, params...)
 }
 
@@ -58,20 +62,21 @@ func (o *Optimizer) Add(cfg *Config, params ...Parameter) error {
 //
 // Parameters added with the same rule pointer are a group. *rule is read at each
 // step: a schedule sets its LR. A parameter's state is allocated at its first
-// step, so one whose Grad stays nil costs none.
+// step, so one whose Grad stays nil costs none. For [Buffer]s alone, rule may be nil.
 func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 	var given settings
 	if rule != nil {
 		given = rule.settings()
 	}
-	if given.source == nil {
-		return errorf(ErrConfig, "the rule is nil; pass a pointer to a Config or another rule")
-	}
-	if err := given.validate(); err != nil || len(params) == 0 {
-		return err
+	onlyBuffers := len(params) > 0 && !slices.ContainsFunc(params, func(p Parameter) bool { return !describe(p).isBuffer })
+	if !onlyBuffers {
+		if err := given.validate(); err != nil {
+			return err
+		}
 	}
 	if o.byName == nil {
-		o.byName, o.byRule, o.kernels = map[string]*slot{}, map[Rule]*group{}, map[kernel.Plan]*kernel.Kernel{}
+		o.byName, o.bySelf = map[string]*slot{}, map[Parameter]*slot{}
+		o.byRule, o.kernels = map[Rule]*group{}, map[kernel.Plan]*kernel.Kernel{}
 	}
 	slots := make([]slot, len(params))
 	regions, err := o.admit(slots, params, given.rule)
@@ -82,23 +87,28 @@ func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 		return err
 	}
 
-	g := o.byRule[given.source]
-	if g == nil {
-		g = &group{settings: given, first: slots[0].name}
-		o.byRule[given.source], o.groups = g, append(o.groups, g)
-	}
+	g := cmp.Or(o.byRule[given.source], &group{settings: given})
 	coefs := make([]kernel.Coefs, len(slots)) // apart from the slots, since most go unused
 	for i := range slots {
-		slots[i].group, slots[i].ownCoefs = g, &coefs[i]
-		o.slots = append(o.slots, &slots[i])
-	}
-	for _, r := range regions {
-		if !r.isGrad() {
-			o.values.add(r)
+		s := &slots[i]
+		if s.group, s.ownCoefs = g, &coefs[i]; s.isBuffer() {
+			s.group = &o.noGroup
 		}
+		o.slots, o.bySelf[s.source] = append(o.slots, s), s
+		o.enrol(s)
 	}
-	o.regions, o.disjoint = append(o.regions, regions...), false
+	o.regions, o.disjoint, o.added = append(o.regions, regions...), false, o.added+len(slots)
 	return nil
+}
+
+// enrol enters s's group and its value in o's lists.
+func (o *Optimizer) enrol(s *slot) {
+	if g := s.group; g.source != nil && o.byRule[g.source] == nil {
+		o.byRule[g.source], o.groups, g.first = g, append(o.groups, g), s.name
+	}
+	value := region{slot: s, role: rule.Value}
+	value.locate()
+	o.values.add(value)
 }
 
 // admit validates params and fills their slots. Each slot that gets a name has
@@ -106,11 +116,15 @@ func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 func (o *Optimizer) admit(slots []slot, params []Parameter, r *rule.Rule) ([]region, error) {
 	regions := make([]region, 0, 2*len(params))
 	for i, p := range params {
-		s := &slots[i]
-		if err := o.fill(s, p, r, len(o.slots)+i); err != nil {
-			return nil, err
+		s, d := &slots[i], describe(p)
+		if d.self == nil {
+			return nil, errorf(ErrConfig, "parameter %d is nil", o.added+i)
 		}
-		if _, err := s.bind(); err != nil {
+		d.name = cmp.Or(d.name, strconv.Itoa(o.added+i))
+		if err := o.fill(s, &d, r); err != nil {
+			return nil, about(d.name, err)
+		}
+		if _, err := s.bind(false); err != nil {
 			return nil, err
 		}
 		regions = append(regions, region{slot: s, role: rule.Value}, region{slot: s, role: rule.Grad})
@@ -126,28 +140,27 @@ func (o *Optimizer) admit(slots []slot, params []Parameter, r *rule.Rule) ([]reg
 	return regions, nil
 }
 
-func (o *Optimizer) fill(s *slot, p Parameter, r *rule.Rule, index int) error {
-	var d description
-	ok := p != nil
-	if ok {
-		d, ok = p.describe()
+func (o *Optimizer) fill(s *slot, d *description, r *rule.Rule) error {
+	if d.isBuffer {
+		r = rule.None
 	}
-	if !ok {
-		return errorf(ErrConfig, "parameter %d is nil", index)
-	}
-	if d.name == "" {
-		d.name = strconv.Itoa(index)
-	}
-	value, _ := p.memory()
-	layout, err := o.opts.layout(d.element)
-	if err = cmp.Or(err, validateName(d.name, r, o.byName), validateShape(d.shape, value.length)); err != nil {
-		return about(d.name, err)
+	value, _ := d.self.memory()
+	layout, layoutErr := o.opts.layout(d)
+	shape, shapeErr := d.shapeOf(value.length)
+	if err := cmp.Or(layoutErr, validateName(d.name, r, o.byName), shapeErr); err != nil {
+		return err
 	}
 	hash := fnv.New64a()
 	hash.Write([]byte(d.name))
 	*s = slot{
 		Span:   sweep.Span{Kernel: o.kernel(kernel.Plan{Rule: r, Layout: layout}), Len: value.length},
-		source: p, name: d.name, nameHash: hash.Sum64(), shape: d.shape,
+		source: d.self, name: d.name, nameHash: hash.Sum64(), shape: shape, gradFormat: d.grad,
+	}
+	if d.rows != nil {
+		mover := func(add bool) *kernel.Mover {
+			return kernel.MoverFor(o.opts.Target, kernel.Move{To: layout.Grad, From: d.grad, Add: add})
+		}
+		s.table = &table{rows: d.rows, width: d.width, copy: mover(false), add: mover(true)}
 	}
 	o.byName[s.name] = s
 	return nil

@@ -48,9 +48,16 @@ func (o *Options) validate() error {
 
 func (o *Options) needsNorm() bool { return o.MaxNorm > 0 || o.SkipNonFinite }
 
-// layout returns how a parameter with the given elements is stored.
-func (o *Options) layout(element format.Format) (kernel.Layout, error) {
-	l := kernel.Layout{Value: element, Grad: element, Master: element.Size() == 2 && !o.NoMaster}
+// layout returns how a parameter is stored.
+func (o *Options) layout(d *description) (kernel.Layout, error) {
+	element := d.value
+	l := kernel.Layout{Value: element, Grad: d.grad}
+	if d.isBuffer {
+		return l, nil
+	}
+	if l.Master = element.Size() == 2 && !o.NoMaster; d.rows != nil {
+		l.Grad = l.Compute() // the sums of its rows
+	}
 	l.Moments = l.Compute()
 	if o.Moments == BFloat16 {
 		if element == format.Float64 {

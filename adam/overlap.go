@@ -35,12 +35,14 @@ func (r region) isGrad() bool { return r.role == rule.Grad }
 // locate brings r up to date with its slot. A nil gradient becomes empty where
 // it was, so that a sorted list stays sorted.
 func (r *region) locate() {
-	p := r.slot.Buffers[r.role]
-	if p == nil {
+	switch s, p := r.slot, r.slot.Buffers[r.role]; {
+	case p == nil:
 		r.hi = r.lo
-		return
+	case r.isGrad():
+		r.extent = extentOf(p, s.gradLen*s.gradFormat.Size())
+	default:
+		r.extent = extentOf(p, s.Len*s.Kernel.Value.Size())
 	}
-	r.extent = extentOf(p, r.slot.Len*r.slot.Kernel.Format(r.role).Size())
 }
 
 func byAddress(a, b region) int { return cmp.Compare(a.lo, b.lo) }

@@ -2,11 +2,14 @@ package adam
 
 import (
 	"cmp"
+	"io"
 	"unicode/utf8"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/atomicfile"
 	"github.com/simdop/simdop/adam/internal/checkpoint"
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
@@ -19,14 +22,34 @@ import (
 // in the data. It must be UTF-8, and no key may start with "simdop.".
 // Hyperparameters are not saved.
 func (o *Optimizer) SaveFile(path string, meta map[string]string) error {
-	if err := cmp.Or(validateMeta(meta), o.halfLoaded, o.bind()); err != nil {
+	if err := cmp.Or(validateMeta(meta), o.halfLoaded, o.bindValues()); err != nil {
 		return err
 	}
 	c, err := o.snapshot(meta)
+	return o.writeFile(path, c, err)
+}
+
+// writeFile writes c, unless making it has failed.
+func (o *Optimizer) writeFile(path string, c *checkpoint.Snapshot, err error) error {
 	if err == nil {
 		err = atomicfile.Write(path, c.Write)
 	}
 	return fileError("saving", path, err)
+}
+
+// Save writes to w the bytes that [Optimizer.SaveFile] would write to a file.
+func (o *Optimizer) Save(w io.Writer, meta map[string]string) error {
+	if w == nil {
+		return errorf(ErrConfig, "the writer is nil")
+	}
+	if err := cmp.Or(validateMeta(meta), o.halfLoaded, o.bindValues()); err != nil {
+		return err
+	}
+	c, err := o.snapshot(meta)
+	if err == nil {
+		err = c.Write(w)
+	}
+	return fileError("saving", "a checkpoint", err)
 }
 
 func validateMeta(meta map[string]string) error {
@@ -49,36 +72,38 @@ func (o *Optimizer) snapshot(meta map[string]string) (*checkpoint.Snapshot, erro
 		if err := s.addTo(c); err != nil {
 			return nil, err
 		}
-		if s.hasState && s.Kernel.Rule != rule.Adam {
+		if s.hasMoments && s.Kernel.Rule != rule.Adam {
 			stamp.Version, stamp.Rules[s.name] = 2, s.Kernel.Rule.Name
+		}
+		if s.steps == 0 && (s.hasMoments || s.Buffers[kernel.Master] != nil) || !s.Kernel.Value.IsFloat() {
+			stamp.Version = 2
 		}
 	}
 	return c, c.Seal(meta, &stamp)
 }
 
 func (s *slot) addTo(c *checkpoint.Snapshot) error {
-	shape := s.fileShape()
-	add := func(b rule.Buffer) error {
-		return c.Add(s.name+b.Suffix, checkpoint.DType(s.Kernel.Format(b.Role).DType()), shape, s.stored(b.Role))
+	err := s.addBuffer(c, s.name, rule.Value)
+	if s.hasMoments {
+		err = cmp.Or(err, c.Add(s.name+stepSuffix, checkpoint.DType(format.Int64.DType()), nil, func(int, int, *checkpoint.Scratch) []byte {
+			return format.Int64.Bytes(unsafe.Pointer(&s.steps), 0, 1)
+		}))
 	}
-	err := add(rule.Buffer{Role: rule.Value})
-	if !s.hasState {
-		return err
-	}
-	err = cmp.Or(err, c.Add(s.name+stepSuffix, "I64", nil, checkpoint.Data{Memory: unsafe.Slice((*byte)(unsafe.Pointer(&s.steps)), 8)}))
 	for _, b := range s.Kernel.State {
-		if s.uses(b) {
-			err = cmp.Or(err, add(b))
+		if s.uses(b) && (s.hasMoments || s.Buffers[b.Role] != nil) {
+			err = cmp.Or(err, s.addBuffer(c, s.name+b.Suffix, b.Role))
 		}
 	}
 	return err
 }
 
-// stored returns one of s's buffers for a file. One that an option has asked for
-// since the last step is not there yet, and is zeros.
-func (s *slot) stored(r rule.Role) checkpoint.Data {
-	if s.Buffers[r] == nil {
-		return checkpoint.Data{Piece: func(piece []byte, _ int) { clear(piece) }}
-	}
-	return checkpoint.Data{Memory: s.memory(r)}
+func (s *slot) addBuffer(c *checkpoint.Snapshot, name string, r rule.Role) error {
+	f := s.Kernel.Format(r)
+	return c.Add(name, checkpoint.DType(f.DType()), s.fileShape(), func(first, n int, room *checkpoint.Scratch) []byte {
+		if memory := s.inPlace(r, f, first, n); memory != nil {
+			return memory
+		}
+		s.readState(r, first, n, unsafe.Pointer(room), f)
+		return f.Bytes(unsafe.Pointer(room), 0, n)
+	})
 }

@@ -1,6 +1,7 @@
 package adam
 
 import (
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/adam/internal/sweep"
@@ -11,32 +12,49 @@ import (
 // buffer is nil until it is needed.
 type slot struct {
 	sweep.Span
-	source   Parameter
-	group    *group
-	steps    int64
-	hasState bool
-	prepared rule.Flags // the options that its state was last made for
-	nameHash uint64
-	name     string
-	shape    []int
-	ownCoefs *kernel.Coefs // for when its step count differs from its neighbour's
+	source     Parameter
+	group      *group
+	table      *table // nil unless it is one
+	gradLen    int
+	steps      int64
+	hasMoments bool
+	prepared   rule.Flags // the options that its state was last made for
+	nameHash   uint64
+	name       string
+	shape      []int
+	ownCoefs   *kernel.Coefs // for when its step count differs from its neighbour's
+	gradFormat format.Format // of the caller's slice; a table's kernel reads sums
+	torn       int           // what a failed load has left half written
+	mark       uint64        // see [Optimizer.mark]
 }
 
-// bind reads the caller's slices anew, and reports whether either has moved.
-func (s *slot) bind() (moved bool, err error) {
+// bind reads the caller's slices anew, and reports whether either has moved. Unless
+// withRows, a table's gradient counts as nil, since the caller may be filling it.
+func (s *slot) bind(withRows bool) (moved bool, err error) {
 	value, grad := s.source.memory()
-	if value.length != s.Len {
+	switch {
+	case value.length != s.Len:
 		return false, errorf(ErrLength, "%q: value has %d elements, and had %d when it was added", s.name, value.length, s.Len)
-	}
-	if grad.data != nil && grad.length != s.Len {
+	case grad.data == nil:
+	case s.table != nil && !withRows:
+		grad = buffer{}
+	case s.table != nil:
+		if err := s.table.check(grad.length, s.Len); err != nil {
+			return false, about(s.name, err)
+		} else if grad.length == 0 {
+			grad.data = nil
+		}
+	case grad.length != s.Len:
 		return false, errorf(ErrLength, "%q: grad has %d elements, value has %d", s.name, grad.length, s.Len)
 	}
-	if value.data == s.Buffers[rule.Value] && grad.data == s.Buffers[rule.Grad] {
+	if value.data == s.Buffers[rule.Value] && grad.data == s.Buffers[rule.Grad] && grad.length == s.gradLen {
 		return false, nil
 	}
-	s.Buffers[rule.Value], s.Buffers[rule.Grad] = value.data, grad.data
+	s.Buffers[rule.Value], s.Buffers[rule.Grad], s.gradLen = value.data, grad.data, grad.length
 	return true, nil
 }
+
+func (s *slot) isBuffer() bool { return s.Kernel.Rule == rule.None }
 
 func (s *slot) hasGrad() bool { return s.Buffers[rule.Grad] != nil }
 
@@ -53,12 +71,15 @@ func (s *slot) dropState(drop func(rule.Buffer) bool) {
 			s.Buffers[b.Role] = nil
 		}
 	}
+	if s.table != nil {
+		clear(s.table.spans[:cap(s.table.spans)]) // which point into them
+	}
 }
 
-// reset makes s as it was before its first step.
-func (s *slot) reset() {
-	s.steps, s.hasState = 0, false
-	s.dropState(func(rule.Buffer) bool { return true })
+// dropMoments makes s as it was before its first step, but for its master copy.
+func (s *slot) dropMoments() {
+	s.steps, s.hasMoments = 0, false
+	s.dropState(func(b rule.Buffer) bool { return b.Role != kernel.Master })
 }
 
 func (s *slot) fileShape() []int64 {

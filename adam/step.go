@@ -15,8 +15,8 @@ import (
 // Float is a type that [Step] updates.
 type Float interface{ float32 | float64 }
 
-// State is what Adam remembers of one slice. The zero State is ready: nil slices
-// are allocated at the first step.
+// State is what a rule remembers of one slice. For [Step], the zero State is ready:
+// nil slices are allocated at the first step.
 type State[T Float] struct {
 	Step       int64 // steps taken
 	M, V, VMax []T   // VMax only with AMSGrad
@@ -39,7 +39,7 @@ func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
 		return err
 	}
 	s := soloSweeps.Get().(*soloSweep)
-	s.span = sweep.Span{Kernel: soloKernels()[typeOf[T]()], Len: len(param)}
+	s.span = sweep.Span{Kernel: soloKernels()[formatOf[T]()], Len: len(param)}
 	s.span.Coefs, s.span.Buffers[rule.Value], s.span.Buffers[rule.Grad] = &s.coefs, address(param), address(grad)
 	for _, b := range rule.Adam.State {
 		field := state.field(b.Role)

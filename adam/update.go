@@ -13,19 +13,21 @@ func (o *Optimizer) Step() (Result, error) { return o.StepScaled(1) }
 // StepScaled is [Optimizer.Step] for gradients that count as divided by scale,
 // as after loss scaling. The gradients themselves are not rescaled.
 func (o *Optimizer) StepScaled(scale float64) (Result, error) {
-	if minNormal, _ := rule.Floors[float32](); !(scale >= minNormal && scale <= math.MaxFloat32) {
-		return Result{}, errorf(ErrConfig, "scale is %v; it must be positive and within float32's normal range", scale)
+	if err := validateScale(scale); err != nil {
+		return Result{}, err
 	}
 	if err := o.plan(); err != nil {
 		return Result{}, err
 	}
 	var result Result
 	gradScale := kernel.Scale{Factor: 1 / scale}
+	hasTables := o.lineUpGrads(everySlot)
 	if o.opts.needsNorm() {
 		result.GradNorm = o.sweep.GradNorm(scale)
 		if result.Skipped = !(result.GradNorm <= math.MaxFloat64); result.Skipped {
 			if o.opts.ZeroGrad {
 				o.sweep.ZeroGrads()
+				o.zeroTableGrads()
 			}
 			return result, nil
 		}
@@ -35,17 +37,28 @@ func (o *Optimizer) StepScaled(scale float64) (Result, error) {
 		}
 	}
 	o.advance(gradScale)
-	o.sweep.Update()
+	if hasTables {
+		o.lineUpRows()
+	}
+	if o.sweep.Update(); hasTables && o.opts.ZeroGrad {
+		o.zeroTableGrads()
+	}
 	return result, nil
 }
 
-// plan validates all that the caller may have changed since the last step, and
-// lines up the parameters that have gradients.
+func validateScale(scale float64) error {
+	if minNormal, _ := rule.Floors[float32](); !(scale >= minNormal && scale <= math.MaxFloat32) {
+		return errorf(ErrConfig, "scale is %v; it must be positive and within float32's normal range", scale)
+	}
+	return nil
+}
+
+// plan validates all that the caller may have changed since the last step.
 func (o *Optimizer) plan() error {
 	if o.halfLoaded != nil {
 		return o.halfLoaded
 	}
-	if err := o.bind(); err != nil {
+	if err := o.bind(true); err != nil {
 		return err
 	}
 	for _, g := range o.groups {
@@ -58,21 +71,17 @@ func (o *Optimizer) plan() error {
 
 // bind reads every group's settings and every parameter's slices anew, and checks
 // the slices' lengths and overlap.
-func (o *Optimizer) bind() error {
+func (o *Optimizer) bind(withRows bool) error {
 	for _, g := range o.groups {
 		g.refresh()
 	}
-	o.sweep.Reset()
 	for _, s := range o.slots {
-		moved, err := s.bind()
+		moved, err := s.bind(withRows)
 		if err != nil {
 			return err
 		}
 		if moved {
 			o.disjoint = false
-		}
-		if s.hasGrad() {
-			o.sweep.Add(&s.Span)
 		}
 	}
 	if !o.disjoint {
@@ -82,6 +91,70 @@ func (o *Optimizer) bind() error {
 		o.disjoint = true
 	}
 	return nil
+}
+
+// bindValues is bind for a call that reads no gradient.
+func (o *Optimizer) bindValues() error { return o.bind(false) }
+
+func everySlot(*slot) bool { return true }
+
+// lineUpGrads puts the gradients of the slots that keep accepts in the sweep, a table's
+// as its summed rows. It reports whether there is such a table.
+func (o *Optimizer) lineUpGrads(keep func(*slot) bool) (hasTables bool) {
+	o.sweep.Reset()
+	for _, s := range o.slots {
+		switch {
+		case !s.hasGrad() || !keep(s):
+		case s.table != nil:
+			s.table.gather(s)
+			o.sweep.Add(&s.table.whole)
+			hasTables = true
+		default:
+			o.sweep.Add(&s.Span)
+		}
+	}
+	return hasTables
+}
+
+// lineUpRows fills the sweep again, with each table's rows in place of its sums.
+func (o *Optimizer) lineUpRows() {
+	o.sweep.Reset()
+	for _, s := range o.slots {
+		if s.hasGrad() && s.table != nil {
+			s.table.lineUp(s, &o.sweep)
+		} else if s.hasGrad() {
+			o.sweep.Add(&s.Span)
+		}
+	}
+}
+
+// zeroTableGrads clears the caller's slices. The sweep has only their sums.
+func (o *Optimizer) zeroTableGrads() {
+	for _, s := range o.slots {
+		if s.table != nil && s.hasGrad() {
+			clear(s.gradFormat.Bytes(s.Buffers[rule.Grad], 0, s.gradLen))
+		}
+	}
+}
+
+// GradNorm returns the L2 norm of the gradients of params together, as they are: not
+// unscaled or clipped. They are summed in order of addition, and none gives 0.
+func (o *Optimizer) GradNorm(params ...Parameter) (float64, error) {
+	if err := o.mark(params); err != nil {
+		return 0, err
+	}
+	return o.gradNorm(func(s *slot) bool { return s.mark == o.marks })
+}
+
+// TotalGradNorm is [Optimizer.GradNorm] of every parameter.
+func (o *Optimizer) TotalGradNorm() (float64, error) { return o.gradNorm(everySlot) }
+
+func (o *Optimizer) gradNorm(keep func(*slot) bool) (float64, error) {
+	if err := o.bind(true); err != nil {
+		return 0, err
+	}
+	o.lineUpGrads(keep)
+	return o.sweep.GradNorm(1), nil
 }
 
 // advance counts a step for each parameter that has a gradient, and gives it
@@ -97,7 +170,7 @@ func (o *Optimizer) advance(gradScale kernel.Scale) {
 			continue
 		}
 		g := s.group
-		if !s.hasState || s.prepared != g.flags {
+		if !s.hasMoments || s.prepared != g.flags {
 			fresh = append(fresh, s)
 		}
 		s.steps++
@@ -113,6 +186,6 @@ func (o *Optimizer) advance(gradScale kernel.Scale) {
 		}
 	}
 	if fresh != nil {
-		prepareState(fresh)
+		o.prepareState(fresh)
 	}
 }

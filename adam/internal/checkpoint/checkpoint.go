@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -53,29 +54,22 @@ type Stamp struct {
 // IsReserved reports whether a key of the metadata is ours.
 func IsReserved(key string) bool { return strings.HasPrefix(key, ReservedPrefix) }
 
-// A Data is where a tensor's elements are, in the host's byte order: in Memory, or
-// else a piece at a time in scratch space. The zero Data has none.
-type Data struct {
-	Memory []byte
-	// Piece fills a piece that is about to be written, or gets one that has been read.
-	// It is called for each piece in order, with the index of its first element.
-	Piece func(piece []byte, first int)
+// PieceLen is how many elements of a tensor are in transit at once: few enough to stay in cache.
+const PieceLen = 32 << 10
+
+// Scratch is room for a piece of any type.
+type Scratch [PieceLen]uint64
+
+// Bytes returns the room for n elements of a type.
+func (s *Scratch) Bytes(d DType, n int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(s)), n*d.Size())
 }
 
-// PieceSize is how many bytes of a tensor are in transit at once: few enough to stay in cache.
-const PieceSize = 256 << 10
-
-// pieces yields the space for each piece of t, and the index of its first element.
-func (d Data) pieces(t *Tensor, scratch []byte) func(yield func([]byte, int) bool) {
-	return func(yield func([]byte, int) bool) {
-		for done := int64(0); done < t.Bytes(); done += PieceSize {
-			piece := scratch[:min(t.Bytes()-done, PieceSize)]
-			if d.Memory != nil {
-				piece = d.Memory[done:][:len(piece)]
-			}
-			if !yield(piece, int(done/int64(t.DType.Size()))) {
-				return
-			}
+// Pieces cuts n elements into pieces, and yields the first element and the length of each.
+func Pieces(n int) iter.Seq2[int, int] {
+	return func(yield func(first, n int) bool) {
+		for first := 0; first < n && yield(first, min(PieceLen, n-first)); {
+			first += min(PieceLen, n-first)
 		}
 	}
 }

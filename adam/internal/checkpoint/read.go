@@ -1,29 +1,29 @@
 package checkpoint
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"maps"
-	"os"
 	"strconv"
+	"strings"
 
-	"github.com/simdop/simdop/adam/internal/atomicfile"
 	"github.com/simdop/simdop/adam/internal/safetensors"
 )
 
-// A File is a safetensors file whose header has been read. It is loaded in two
-// passes, so that a fault anywhere in it is found before anything is written.
+// A File is a safetensors file whose header has been read. It is loaded in two passes,
+// so that a fault anywhere in it is found before anything is written: first [Reader.Verify]
+// and [File.Verify], and then [Reader.Read] and [File.Unchanged].
 type File struct {
 	Tensors []*Tensor // in the order of their data
 	Stamp   *Stamp    // nil if the file is not ours
 
-	header      *safetensors.Header
-	source      io.ReaderAt
-	start, size int64              // where its data starts and ends
-	sums        map[*Tensor]uint32 // of the first pass
+	header  *safetensors.Header
+	source  io.ReaderAt
+	start   int64              // of its data
+	sums    map[*Tensor]uint32 // of the first pass
+	scratch *Scratch
 }
 
 var errChanged = Errorf("the file changed while it was being read")
@@ -36,30 +36,13 @@ func changedIfShort(err error) error {
 	return err
 }
 
-// OpenRegular opens a regular file, and returns its size.
-func OpenRegular(path string) (*os.File, int64, error) {
-	// Before opening it, since opening a named pipe waits for a writer.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, 0, atomicfile.ErrNotRegular
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := f.Stat()
-	if err != nil {
-		return nil, 0, errors.Join(err, f.Close())
-	}
-	return f, info.Size(), nil
-}
-
 // Read reads the header of a file of the given size.
 func Read(source io.ReaderAt, size int64) (*File, error) {
 	h, start, err := safetensors.Read(source, size)
 	if err != nil {
-		return nil, changedIfShort(err)
+		return nil, cmp.Or(otherKind(source, size), changedIfShort(err))
 	}
-	f := &File{Tensors: h.Tensors, header: h, source: source, start: start, size: size}
+	f := &File{Tensors: h.Tensors, header: h, source: source, start: start, sums: map[*Tensor]uint32{}}
 	for key := range h.Meta {
 		if IsReserved(key) {
 			f.Stamp, err = readStamp(h.Meta)
@@ -68,6 +51,22 @@ func Read(source io.ReaderAt, size int64) (*File, error) {
 	}
 	return f, err
 }
+
+// otherKind names what people have in place of a safetensors file, if source is that.
+func otherKind(source io.ReaderAt, size int64) error {
+	head := make([]byte, min(max(size, 0), 32))
+	n, _ := source.ReadAt(head, 0)
+	switch text := string(head[:n]); {
+	case strings.HasPrefix(strings.TrimPrefix(text, byteOrderMark), "version https://git-lfs"):
+		return Errorf("it is a Git LFS pointer, and not the file itself; run git lfs pull")
+	case n > 8 && text[8] == '{':
+	case strings.HasPrefix(text, "PK\x03\x04") || n > 1 && text[0] == 0x80 && text[1] >= 2 && text[1] <= 5:
+		return Errorf("it is a PyTorch pickle, and not safetensors; convert it with safetensors.torch.save_file")
+	}
+	return nil
+}
+
+const byteOrderMark = "\ufeff"
 
 func readStamp(meta map[string]string) (s *Stamp, err error) {
 	s = &Stamp{Version: map[string]int{"1": 1, "2": 2}[meta[keyVersion]]}
@@ -89,10 +88,17 @@ func (f *File) TakeMeta() map[string]string {
 	return f.header.Meta
 }
 
-// Verify is the first pass. It shows each tensor to its Data, which has no Memory,
-// and checks the checksums if the file has any.
-func (f *File) Verify(show func(*Tensor) Data) (err error) {
-	if f.sums, err = f.pass(show); err != nil || f.Stamp == nil {
+// Verify ends the first pass. With all, or if the file has checksums, it reads every
+// tensor that is yet to be verified. It then checks the checksums.
+func (f *File) Verify(all bool) error {
+	for _, t := range f.Tensors {
+		if _, done := f.sums[t]; !done && (all || f.Stamp != nil) {
+			if err := f.Reader(t).Verify(nil); err != nil {
+				return err
+			}
+		}
+	}
+	if err := f.Unchanged(); err != nil || f.Stamp == nil {
 		return err
 	}
 	const advice = `(after an edit on purpose, drop the metadata that starts with "` + ReservedPrefix + `")`
@@ -108,35 +114,69 @@ func (f *File) Verify(show func(*Tensor) Data) (err error) {
 	return nil
 }
 
-// Restore is the second pass. It fails unless it has read the very bytes that Verify did.
-func (f *File) Restore(into func(*Tensor) Data) error {
-	sums, err := f.pass(into)
-	if err == nil && !maps.Equal(sums, f.sums) {
+// Unchanged fails if the file's header is no longer the one that Read saw.
+func (f *File) Unchanged() error {
+	if same, err := f.header.StillIn(f.source); !same {
+		return cmp.Or(changedIfShort(err), errChanged)
+	}
+	return nil
+}
+
+// A Reader reads one tensor, from its start to its end, in the host's byte order.
+type Reader struct {
+	*Tensor
+	file *File
+	done int64
+	sum  uint32
+}
+
+// Reader returns a new reader of t, or nil for a nil t.
+func (f *File) Reader(t *Tensor) *Reader {
+	if t == nil {
+		return nil
+	}
+	return &Reader{Tensor: t, file: f}
+}
+
+// Verify reads the tensor in the first pass, and shows each piece to inspect, if that is not nil.
+func (r *Reader) Verify(inspect func(piece []byte) error) error {
+	if r.file.scratch == nil {
+		r.file.scratch = new(Scratch)
+	}
+	for first := (Reader{Tensor: r.Tensor, file: r.file}); ; {
+		piece := r.file.scratch.Bytes(r.DType, PieceLen)
+		if piece = piece[:min(int64(len(piece)), r.Bytes()-first.done)]; len(piece) == 0 {
+			r.file.sums[r.Tensor] = first.sum
+			return nil
+		}
+		err := first.next(piece, true)
+		if err == nil && inspect != nil {
+			err = inspect(piece)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Read fills piece with what comes next. At the end of a tensor that was verified, it
+// fails unless the bytes were the very same.
+func (r *Reader) Read(piece []byte) error {
+	want, verified := r.file.sums[r.Tensor]
+	err := r.next(piece, verified)
+	if err == nil && verified && r.done == r.Bytes() && r.sum != want {
 		return errChanged
 	}
 	return err
 }
 
-// pass reads every tensor, and returns the checksums of what it read. It fails if
-// the file's header is no longer the one that Read saw.
-func (f *File) pass(into func(*Tensor) Data) (map[*Tensor]uint32, error) {
-	r := bufio.NewReaderSize(io.NewSectionReader(f.source, f.start, f.size-f.start), PieceSize/2)
-	sums, scratch := make(map[*Tensor]uint32, len(f.Tensors)), make([]byte, PieceSize)
-	for _, t := range f.Tensors {
-		data := into(t)
-		for piece, first := range data.pieces(t, scratch) {
-			if _, err := io.ReadFull(r, piece); err != nil {
-				return nil, changedIfShort(err)
-			}
-			sums[t] = addToSum(sums[t], piece)
-			swapIfBigEndian(piece, t.DType.Size())
-			if data.Piece != nil {
-				data.Piece(piece, first)
-			}
-		}
+func (r *Reader) next(piece []byte, sum bool) error {
+	if n, err := r.file.source.ReadAt(piece, r.file.start+r.Offsets[0]+r.done); n < len(piece) {
+		return changedIfShort(cmp.Or(err, io.ErrUnexpectedEOF))
 	}
-	if same, err := f.header.StillIn(f.source); !same {
-		return nil, cmp.Or(changedIfShort(err), errChanged)
+	if r.done += int64(len(piece)); sum {
+		r.sum = addToSum(r.sum, piece)
 	}
-	return sums, nil
+	swapIfBigEndian(piece, r.DType.Size())
+	return nil
 }

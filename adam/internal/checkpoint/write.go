@@ -24,11 +24,15 @@ type Snapshot struct {
 
 type entry struct {
 	*Tensor
-	Data
+	data Source
 }
 
+// A Source returns n elements of a tensor from first on, in the host's byte order: from
+// its own memory, or in the scratch space.
+type Source func(first, n int, scratch *Scratch) []byte
+
 // Add adds a tensor. It fails as soon as the header cannot keep to its limit.
-func (s *Snapshot) Add(name string, dtype DType, shape []int64, data Data) error {
+func (s *Snapshot) Add(name string, dtype DType, shape []int64, data Source) error {
 	if s.atLeast += safetensors.MinEntry + len(name); s.atLeast > safetensors.MaxHeader {
 		return safetensors.ErrTooLarge
 	}
@@ -64,11 +68,9 @@ func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) error {
 }
 
 // read yields e's data as the file has it.
-func (e entry) read(scratch []byte, yield func([]byte)) {
-	for piece, first := range e.pieces(e.Tensor, scratch) {
-		if e.Piece != nil {
-			e.Piece(piece, first)
-		}
+func (e entry) read(scratch *Scratch, yield func([]byte)) {
+	for first, n := range Pieces(int(e.Elements())) {
+		piece := e.data(first, n, scratch)
 		if cpu.IsBigEndian {
 			piece = slices.Clone(piece)
 		}
@@ -79,7 +81,7 @@ func (e entry) read(scratch []byte, yield func([]byte)) {
 
 // Write writes a sealed snapshot.
 func (s *Snapshot) Write(to io.Writer) error {
-	scratch := make([]byte, PieceSize)
+	scratch := new(Scratch)
 	if s.stamped {
 		s.addChecksums(scratch)
 	}
@@ -87,7 +89,7 @@ func (s *Snapshot) Write(to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	w := bufio.NewWriterSize(to, PieceSize/2)
+	w := bufio.NewWriterSize(to, PieceLen)
 	write := func(b []byte) { _, _ = w.Write(b) } // Flush returns the first error
 	write(header)
 	for _, e := range s.entries {
@@ -96,7 +98,7 @@ func (s *Snapshot) Write(to io.Writer) error {
 	return w.Flush()
 }
 
-func (s *Snapshot) addChecksums(scratch []byte) {
+func (s *Snapshot) addChecksums(scratch *Scratch) {
 	sums := make(map[*Tensor]uint32, len(s.entries))
 	for _, e := range s.entries {
 		e.read(scratch, func(b []byte) { sums[e.Tensor] = addToSum(sums[e.Tensor], b) })

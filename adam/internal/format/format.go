@@ -17,12 +17,21 @@ const (
 	Float64
 	BFloat16
 	Float16
+
+	// These are only ever saved and loaded.
+	Int8
+	Int16
+	Int32
+	Int64
+	Uint8
+	Bool
 )
 
 var table = [...]struct {
 	name  string
 	dtype string // as safetensors spells it
 	size  int
+	max   float64 // the largest finite number; 0 for what is no float
 	load  func(unsafe.Pointer) float64
 	store func(unsafe.Pointer, float64) // rounds to nearest even
 	round func(float64) float64         // as storing and loading would
@@ -31,19 +40,19 @@ var table = [...]struct {
 	storeRandom func(p unsafe.Pointer, x float32, noise uint16)
 }{
 	Float32: {
-		name: "float32", dtype: "F32", size: 4,
+		name: "float32", dtype: "F32", size: 4, max: math.MaxFloat32,
 		load:  func(p unsafe.Pointer) float64 { return float64(*(*float32)(p)) },
 		store: func(p unsafe.Pointer, x float64) { *(*float32)(p) = float32(x) },
 		round: func(x float64) float64 { return float64(float32(x)) },
 	},
 	Float64: {
-		name: "float64", dtype: "F64", size: 8,
+		name: "float64", dtype: "F64", size: 8, max: math.MaxFloat64,
 		load:  func(p unsafe.Pointer) float64 { return *(*float64)(p) },
 		store: func(p unsafe.Pointer, x float64) { *(*float64)(p) = x },
 		round: func(x float64) float64 { return x },
 	},
 	BFloat16: {
-		name: "bfloat16", dtype: "BF16", size: 2,
+		name: "bfloat16", dtype: "BF16", size: 2, max: 0x1.fep127,
 		load:  func(p unsafe.Pointer) float64 { return float64((*half.BFloat16)(p).Float32()) },
 		store: func(p unsafe.Pointer, x float64) { *(*half.BFloat16)(p) = half.ToBFloat16(float32(x)) },
 		round: func(x float64) float64 { return float64(half.ToBFloat16(float32(x)).Float32()) },
@@ -55,11 +64,17 @@ var table = [...]struct {
 		},
 	},
 	Float16: {
-		name: "float16", dtype: "F16", size: 2,
+		name: "float16", dtype: "F16", size: 2, max: 65504,
 		load:  func(p unsafe.Pointer) float64 { return float64((*half.Float16)(p).Float32()) },
 		store: func(p unsafe.Pointer, x float64) { *(*half.Float16)(p) = half.ToFloat16(float32(x)) },
 		round: func(x float64) float64 { return float64(half.ToFloat16(float32(x)).Float32()) },
 	},
+	Int8:  {name: "int8", dtype: "I8", size: 1},
+	Int16: {name: "int16", dtype: "I16", size: 2},
+	Int32: {name: "int32", dtype: "I32", size: 4, load: func(p unsafe.Pointer) float64 { return float64(*(*int32)(p)) }},
+	Int64: {name: "int64", dtype: "I64", size: 8, load: func(p unsafe.Pointer) float64 { return float64(*(*int64)(p)) }},
+	Uint8: {name: "uint8", dtype: "U8", size: 1},
+	Bool:  {name: "bool", dtype: "BOOL", size: 1},
 }
 
 func (f Format) String() string { return table[f].name }
@@ -79,6 +94,15 @@ func OfDType(dtype string) (Format, bool) {
 
 // Size returns the bytes in one element.
 func (f Format) Size() int { return table[f].size }
+
+// IsFloat reports whether f holds floating-point numbers.
+func (f Format) IsFloat() bool { return f.Max() > 0 }
+
+// Max returns the largest finite number of a float format.
+func (f Format) Max() float64 { return table[f].max }
+
+// Loads reports whether [Format.Load] reads f: the floats, and the integers that may hold a count.
+func (f Format) Loads() bool { return table[f].load != nil }
 
 // At returns the address of element i of the buffer at p.
 func (f Format) At(p unsafe.Pointer, i int) unsafe.Pointer { return unsafe.Add(p, i*f.Size()) }

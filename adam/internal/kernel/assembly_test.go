@@ -22,11 +22,14 @@ func TestEachTargetHasItsOwnAssembly(t *testing.T) {
 			if target == simd.Scalar && runtime.GOARCH != "amd64" {
 				t.Skip("scalar is Go on this architecture")
 			}
-			wantOwn := func(l Layout, routine any) {
+			wantOwn := func(l any, routine any) {
 				name := runtime.FuncForPC(reflect.ValueOf(routine).Pointer()).Name()
 				if !strings.Contains(strings.ToLower(name), target.String()) {
 					t.Errorf("%v runs %s", l, name)
 				}
+			}
+			for _, m := range Moves {
+				wantOwn(m, MoverFor(target, m).body)
 			}
 			for _, r := range rule.All {
 				for _, l := range Layouts {

@@ -54,19 +54,21 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-28
 fill:
 	TESTL     $0x00020000, SI
 	JNZ       option8
+	TESTL     $0x00000020, SI
+	JNZ       option12
 	VPMOVZXWD (DI)(AX*2), Y6
 	VPSLLD    $0x10, Y6, Y6
 
 done8:
 	TESTL $0x00000004, SI
-	JNZ   option14
+	JNZ   option18
 
-back14:
+back18:
 	VANDPS Y0, Y6, Y7
 	TESTL  $0x00000001, SI
-	JNZ    option26
+	JNZ    option34
 
-back26:
+back34:
 	VCMPPS       $0x05, Y2, Y7, Y8
 	VANDPS       Y6, Y8, Y8
 	VMULPS       Y3, Y8, Y8
@@ -77,7 +79,7 @@ back26:
 	VMULPS       Y6, Y9, Y7
 	VMULPS       Y9, Y7, Y7
 	TESTL        $0x00001000, SI
-	JNZ          option83
+	JNZ          option91
 	VBROADCASTSS 28(BX), Y6
 	VMULPS       (R9)(AX*4), Y6, Y6
 	VADDPS       Y8, Y6, Y6
@@ -94,10 +96,10 @@ back26:
 	VANDPS       Y6, Y8, Y8
 	VMOVUPS      Y8, (R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option142
+	JNZ          option150
 
-back142:
-done83:
+back150:
+done91:
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -107,32 +109,32 @@ done83:
 	CMPQ    AX, CX
 	JGE     short
 	TESTL   $0x00001000, SI
-	JNZ     option156
+	JNZ     option164
 	VMOVUPS (R13)(AX*4), Y7
 
-done156:
+done164:
 	VSQRTPS      Y7, Y7
 	VBROADCASTSS 44(BX), Y8
 	VADDPS       Y8, Y7, Y7
 	TESTL        $0x00001000, SI
-	JNZ          option166
+	JNZ          option174
 	VMOVUPS      (R9)(AX*4), Y8
 
-done166:
+done174:
 	VDIVPS  Y7, Y8, Y6
 	TESTL   $0x00001000, SI
-	JNZ     option175
+	JNZ     option183
 	VMOVUPS 32(R13)(AX*4), Y8
 
-done175:
+done183:
 	VSQRTPS Y8, Y7
 	PCALIGN $0x40
 
 steady:
 	TESTL        $0x00004000, SI
-	JNZ          option183
+	JNZ          option191
 	TESTL        $0x00040000, SI
-	JNZ          option214
+	JNZ          option222
 	VPMOVZXWD    (R8)(AX*2), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VBROADCASTSS 52(BX), Y9
@@ -157,36 +159,38 @@ steady:
 	VPERMQ       $0x08, Y9, Y9
 	VMOVUPS      X9, (R8)(AX*2)
 
-done183:
+done191:
 	VBROADCASTSS 44(BX), Y8
 	VADDPS       Y8, Y7, Y9
 	TESTL        $0x00001000, SI
-	JNZ          option254
+	JNZ          option262
 	VMOVUPS      32(R9)(AX*4), Y8
 
-done254:
+done262:
 	VDIVPS  Y9, Y8, Y6
 	TESTL   $0x00001000, SI
-	JNZ     option262
+	JNZ     option270
 	VMOVUPS 64(R13)(AX*4), Y8
 
-done262:
+done270:
 	VSQRTPS   Y8, Y7
 	TESTL     $0x00020000, SI
-	JNZ       option270
+	JNZ       option278
+	TESTL     $0x00000020, SI
+	JNZ       option282
 	VPMOVZXWD 128(DI)(AX*2), Y8
 	VPSLLD    $0x10, Y8, Y8
 
-done270:
+done278:
 	TESTL $0x00000004, SI
-	JNZ   option276
-
-back276:
-	VANDPS Y0, Y8, Y9
-	TESTL  $0x00000001, SI
-	JNZ    option288
+	JNZ   option288
 
 back288:
+	VANDPS Y0, Y8, Y9
+	TESTL  $0x00000001, SI
+	JNZ    option304
+
+back304:
 	VCMPPS       $0x05, Y2, Y9, Y10
 	VANDPS       Y8, Y10, Y10
 	VMULPS       Y3, Y10, Y10
@@ -197,7 +201,7 @@ back288:
 	VMULPS       Y8, Y11, Y9
 	VMULPS       Y11, Y9, Y9
 	TESTL        $0x00001000, SI
-	JNZ          option345
+	JNZ          option361
 	VBROADCASTSS 28(BX), Y8
 	VMULPS       256(R9)(AX*4), Y8, Y8
 	VADDPS       Y10, Y8, Y8
@@ -214,14 +218,14 @@ back288:
 	VANDPS       Y8, Y10, Y10
 	VMOVUPS      Y10, 256(R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option404
+	JNZ          option420
 
-back404:
-done345:
+back420:
+done361:
 	TESTL $0x00000008, SI
-	JNZ   option414
+	JNZ   option430
 
-back414:
+back430:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -231,23 +235,23 @@ short:
 
 drain:
 	TESTL   $0x00001000, SI
-	JNZ     option449
+	JNZ     option469
 	VMOVUPS (R13)(AX*4), Y8
 
-done449:
+done469:
 	VSQRTPS      Y8, Y8
 	VBROADCASTSS 44(BX), Y9
 	VADDPS       Y9, Y8, Y8
 	TESTL        $0x00001000, SI
-	JNZ          option459
+	JNZ          option479
 	VMOVUPS      (R9)(AX*4), Y9
 
-done459:
+done479:
 	VDIVPS       Y8, Y9, Y9
 	TESTL        $0x00004000, SI
-	JNZ          option466
+	JNZ          option486
 	TESTL        $0x00040000, SI
-	JNZ          option497
+	JNZ          option517
 	VPMOVZXWD    (R8)(AX*2), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VBROADCASTSS 52(BX), Y10
@@ -272,7 +276,7 @@ done459:
 	VPERMQ       $0x08, Y9, Y9
 	VMOVUPS      X9, (R8)(AX*2)
 
-done466:
+done486:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -283,16 +287,22 @@ option8:
 	VCVTPH2PS (DI)(AX*2), Y6
 	JMP       done8
 
-option14:
+option12:
+	VMOVUPS (DI)(AX*4), Y6
+	JMP     done8
+
+option18:
 	TESTL   $0x00020000, SI
-	JNZ     option16
+	JNZ     option20
+	TESTL   $0x00000020, SI
+	JNZ     option24
 	VXORPS  Y7, Y7, Y7
 	VMOVUPS X7, (DI)(AX*2)
 
-done16:
-	JMP back14
+done20:
+	JMP back18
 
-option26:
+option34:
 	VANDPS       Y0, Y6, Y8
 	VBROADCASTSS (BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y8
@@ -300,20 +310,20 @@ option26:
 	VBROADCASTSS 4(BX), Y9
 	VMULPS       Y9, Y8, Y8
 	TESTL        $0x00004000, SI
-	JNZ          option35
+	JNZ          option43
 	TESTL        $0x00040000, SI
-	JNZ          option54
+	JNZ          option62
 	VPMOVZXWD    (R8)(AX*2), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VBROADCASTSS 8(BX), Y11
 	VMULPS       Y11, Y10, Y9
 
-done35:
+done43:
 	VADDPS Y9, Y8, Y6
 	VANDPS Y0, Y6, Y7
-	JMP    back26
+	JMP    back34
 
-option83:
+option91:
 	VPSRLD       $0x10, Y4, Y6
 	VXORPS       Y4, Y6, Y6
 	VPMULLD      Y1, Y6, Y6
@@ -354,36 +364,36 @@ option83:
 	VPERMQ       $0x08, Y9, Y9
 	VMOVUPS      X9, (R10)(AX*2)
 	TESTL        $0x00000002, SI
-	JNZ          option114
+	JNZ          option122
 
-back114:
-	JMP done83
+back122:
+	JMP done91
 
-option142:
+option150:
 	VMOVUPS      (R11)(AX*4), Y6
 	VBROADCASTSS 40(BX), Y7
 	VCMPPS       $0x05, Y7, Y6, Y9
 	VANDPS       Y6, Y9, Y9
 	VMAXPS       Y8, Y9, Y6
 	VMOVUPS      Y6, (R11)(AX*4)
-	JMP          back142
+	JMP          back150
 
-option156:
+option164:
 	VPMOVZXWD (R13)(AX*2), Y7
 	VPSLLD    $0x10, Y7, Y7
-	JMP       done156
+	JMP       done164
 
-option166:
+option174:
 	VPMOVZXWD (R9)(AX*2), Y8
 	VPSLLD    $0x10, Y8, Y8
-	JMP       done166
-
-option175:
-	VPMOVZXWD 16(R13)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done175
+	JMP       done174
 
 option183:
+	VPMOVZXWD 16(R13)(AX*2), Y8
+	VPSLLD    $0x10, Y8, Y8
+	JMP       done183
+
+option191:
 	VPMOVZXWD    (R8)(AX*2), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VMOVUPS      (R12)(AX*4), Y9
@@ -419,9 +429,9 @@ option183:
 	VPACKUSDW    Y9, Y9, Y9
 	VPERMQ       $0x08, Y9, Y9
 	VMOVUPS      X9, (R8)(AX*2)
-	JMP          done183
+	JMP          done191
 
-option214:
+option222:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y9
 	VCVTPS2PH    $0x00, Y9, X10
@@ -437,32 +447,38 @@ option214:
 	VSUBPS       Y9, Y10, Y10
 	VMOVUPS      Y10, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
-	JMP          done183
-
-option254:
-	VPMOVZXWD 16(R9)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done254
+	JMP          done191
 
 option262:
-	VPMOVZXWD 32(R13)(AX*2), Y8
+	VPMOVZXWD 16(R9)(AX*2), Y8
 	VPSLLD    $0x10, Y8, Y8
 	JMP       done262
 
 option270:
-	VCVTPH2PS 128(DI)(AX*2), Y8
+	VPMOVZXWD 32(R13)(AX*2), Y8
+	VPSLLD    $0x10, Y8, Y8
 	JMP       done270
 
-option276:
+option278:
+	VCVTPH2PS 128(DI)(AX*2), Y8
+	JMP       done278
+
+option282:
+	VMOVUPS 256(DI)(AX*4), Y8
+	JMP     done278
+
+option288:
 	TESTL   $0x00020000, SI
-	JNZ     option278
+	JNZ     option290
+	TESTL   $0x00000020, SI
+	JNZ     option294
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
 
-done278:
-	JMP back276
+done290:
+	JMP back288
 
-option288:
+option304:
 	VANDPS       Y0, Y8, Y10
 	VBROADCASTSS (BX), Y11
 	VCMPPS       $0x05, Y11, Y10, Y10
@@ -470,20 +486,20 @@ option288:
 	VBROADCASTSS 4(BX), Y11
 	VMULPS       Y11, Y10, Y10
 	TESTL        $0x00004000, SI
-	JNZ          option297
+	JNZ          option313
 	TESTL        $0x00040000, SI
-	JNZ          option316
+	JNZ          option332
 	VPMOVZXWD    128(R8)(AX*2), Y12
 	VPSLLD       $0x10, Y12, Y12
 	VBROADCASTSS 8(BX), Y13
 	VMULPS       Y13, Y12, Y11
 
-done297:
+done313:
 	VADDPS Y11, Y10, Y8
 	VANDPS Y0, Y8, Y9
-	JMP    back288
+	JMP    back304
 
-option345:
+option361:
 	VPSRLD       $0x10, Y4, Y8
 	VXORPS       Y4, Y8, Y8
 	VPMULLD      Y1, Y8, Y8
@@ -524,52 +540,54 @@ option345:
 	VPERMQ       $0x08, Y11, Y11
 	VMOVUPS      X11, 128(R10)(AX*2)
 	TESTL        $0x00000002, SI
-	JNZ          option376
+	JNZ          option392
 
-back376:
-	JMP done345
+back392:
+	JMP done361
 
-option404:
+option420:
 	VMOVUPS      256(R11)(AX*4), Y8
 	VBROADCASTSS 40(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y11
 	VANDPS       Y8, Y11, Y11
 	VMAXPS       Y10, Y11, Y8
 	VMOVUPS      Y8, 256(R11)(AX*4)
-	JMP          back404
+	JMP          back420
 
-option414:
+option430:
 	TESTL      $0x00020000, SI
-	JNZ        option416
+	JNZ        option432
+	TESTL      $0x00000020, SI
+	JNZ        option436
 	PREFETCHT0 640(DI)(AX*2)
 
-done416:
+done432:
 	TESTL      $0x00004000, SI
-	JNZ        option422
+	JNZ        option442
 	TESTL      $0x00040000, SI
-	JNZ        option427
+	JNZ        option447
 	PREFETCHT0 640(R8)(AX*2)
 
-done422:
+done442:
 	TESTL      $0x00001000, SI
-	JNZ        option434
+	JNZ        option454
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT0 1280(R10)(AX*4)
 
-done434:
-	JMP back414
+done454:
+	JMP back430
 
-option449:
+option469:
 	VPMOVZXWD (R13)(AX*2), Y8
 	VPSLLD    $0x10, Y8, Y8
-	JMP       done449
+	JMP       done469
 
-option459:
+option479:
 	VPMOVZXWD (R9)(AX*2), Y9
 	VPSLLD    $0x10, Y9, Y9
-	JMP       done459
+	JMP       done479
 
-option466:
+option486:
 	VPMOVZXWD    (R8)(AX*2), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VMOVUPS      (R12)(AX*4), Y10
@@ -605,9 +623,9 @@ option466:
 	VPACKUSDW    Y10, Y10, Y10
 	VPERMQ       $0x08, Y10, Y10
 	VMOVUPS      X10, (R8)(AX*2)
-	JMP          done466
+	JMP          done486
 
-option497:
+option517:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y10
 	VCVTPS2PH    $0x00, Y10, X11
@@ -623,14 +641,19 @@ option497:
 	VSUBPS       Y10, Y11, Y11
 	VMOVUPS      Y11, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done466
+	JMP          done486
 
-option16:
+option20:
 	VXORPS  Y7, Y7, Y7
 	VMOVUPS X7, (DI)(AX*2)
-	JMP     done16
+	JMP     done20
 
-option35:
+option24:
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS Y7, (DI)(AX*4)
+	JMP     done20
+
+option43:
 	VPMOVZXWD    (R8)(AX*2), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VMOVUPS      (R12)(AX*4), Y11
@@ -650,9 +673,9 @@ option35:
 	VXORPS       Y10, Y13, Y13
 	VBROADCASTSS 8(BX), Y10
 	VMULPS       Y10, Y13, Y9
-	JMP          done35
+	JMP          done43
 
-option54:
+option62:
 	VCVTPH2PS    (R8)(AX*2), Y10
 	VMOVUPS      (R12)(AX*4), Y11
 	VCVTPS2PH    $0x00, Y11, X12
@@ -663,9 +686,9 @@ option54:
 	VXORPS       Y10, Y12, Y12
 	VBROADCASTSS 8(BX), Y10
 	VMULPS       Y10, Y12, Y9
-	JMP          done35
+	JMP          done43
 
-option114:
+option122:
 	VPMOVZXWD    (R11)(AX*2), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VBROADCASTSS 40(BX), Y10
@@ -681,14 +704,19 @@ option114:
 	VPACKUSDW    Y10, Y10, Y10
 	VPERMQ       $0x08, Y10, Y10
 	VMOVUPS      X10, (R11)(AX*2)
-	JMP          back114
+	JMP          back122
 
-option278:
+option290:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
-	JMP     done278
+	JMP     done290
 
-option297:
+option294:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, 256(DI)(AX*4)
+	JMP     done290
+
+option313:
 	VPMOVZXWD    128(R8)(AX*2), Y12
 	VPSLLD       $0x10, Y12, Y12
 	VMOVUPS      256(R12)(AX*4), Y13
@@ -708,9 +736,9 @@ option297:
 	VXORPS       Y12, Y15, Y15
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       Y12, Y15, Y11
-	JMP          done297
+	JMP          done313
 
-option316:
+option332:
 	VCVTPH2PS    128(R8)(AX*2), Y12
 	VMOVUPS      256(R12)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -721,9 +749,9 @@ option316:
 	VXORPS       Y12, Y14, Y14
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       Y12, Y14, Y11
-	JMP          done297
+	JMP          done313
 
-option376:
+option392:
 	VPMOVZXWD    128(R11)(AX*2), Y11
 	VPSLLD       $0x10, Y11, Y11
 	VBROADCASTSS 40(BX), Y12
@@ -739,26 +767,30 @@ option376:
 	VPACKUSDW    Y12, Y12, Y12
 	VPERMQ       $0x08, Y12, Y12
 	VMOVUPS      X12, 128(R11)(AX*2)
-	JMP          back376
+	JMP          back392
 
-option416:
+option432:
 	PREFETCHT0 640(DI)(AX*2)
-	JMP        done416
+	JMP        done432
 
-option422:
+option436:
+	PREFETCHT0 1280(DI)(AX*4)
+	JMP        done432
+
+option442:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done422
+	JMP        done442
 
-option427:
+option447:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done422
+	JMP        done442
 
-option434:
+option454:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
-	JMP        done434
+	JMP        done454
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -4143,6 +4175,269 @@ option147:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS Y9, (SI)(AX*8)
 	JMP     back147
+
+// func convertAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2
+TEXT ·convertAVX2Bfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VPMOVZXWD (BX)(AX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float32ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2
+TEXT ·convertAVX2Float32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x400000<>+0(SB), Y0
+	VBROADCASTSS x1<>+0(SB), Y1
+	VBROADCASTSS x7fff<>+0(SB), Y2
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*4), Y3
+	VCMPPS    $0x07, Y3, Y3, Y4
+	VANDPS    Y0, Y4, Y4
+	VXORPS    Y0, Y4, Y4
+	VORPS     Y4, Y3, Y3
+	VPSRLD    $0x10, Y3, Y4
+	VANDPS    Y1, Y4, Y4
+	VPADDD    Y2, Y4, Y4
+	VCMPPS    $0x07, Y3, Y3, Y5
+	VANDPS    Y4, Y5, Y5
+	VPADDD    Y3, Y5, Y5
+	VPSRLD    $0x10, Y5, Y5
+	VPACKUSDW Y5, Y5, Y5
+	VPERMQ    $0x08, Y5, Y5
+	VMOVUPS   X5, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+DATA x400000<>+0(SB)/8, $0x0000000000400000
+GLOBL x400000<>(SB), RODATA|NOPTR, $8
+
+// func convertAVX2Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, F16C
+TEXT ·convertAVX2Float16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Y0
+	VMOVUPS   Y0, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float32ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, F16C
+TEXT ·convertAVX2Float32ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*4), Y0
+	VCVTPS2PH $0x00, Y0, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX2Bfloat16ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C
+TEXT ·convertAVX2Bfloat16ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VPMOVZXWD (BX)(AX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VCVTPS2PH $0x00, Y0, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float16ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C
+TEXT ·convertAVX2Float16ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x400000<>+0(SB), Y0
+	VBROADCASTSS x1<>+0(SB), Y1
+	VBROADCASTSS x7fff<>+0(SB), Y2
+	PCALIGN      $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Y3
+	VCMPPS    $0x07, Y3, Y3, Y4
+	VANDPS    Y0, Y4, Y4
+	VXORPS    Y0, Y4, Y4
+	VORPS     Y4, Y3, Y3
+	VPSRLD    $0x10, Y3, Y4
+	VANDPS    Y1, Y4, Y4
+	VPADDD    Y2, Y4, Y4
+	VCMPPS    $0x07, Y3, Y3, Y5
+	VANDPS    Y4, Y5, Y5
+	VPADDD    Y3, Y5, Y5
+	VPSRLD    $0x10, Y5, Y5
+	VPACKUSDW Y5, Y5, Y5
+	VPERMQ    $0x08, Y5, Y5
+	VMOVUPS   X5, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float64ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX
+TEXT ·convertAVX2Float64ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS    (BX)(AX*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (DX)(AX*4)
+	ADDQ       $0x04, AX
+	CMPQ       AX, CX
+	JLT        steady
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float32ToFloat64(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX
+TEXT ·convertAVX2Float32ToFloat64(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPS2PD (BX)(AX*4), Y0
+	VMOVUPS   Y0, (DX)(AX*8)
+	ADDQ      $0x04, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func addAVX2Float32ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX
+TEXT ·addAVX2Float32ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS (BX)(AX*4), Y0
+	VMOVUPS (DX)(AX*4), Y1
+	VADDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (DX)(AX*4)
+	ADDQ    $0x08, AX
+	CMPQ    AX, CX
+	JLT     steady
+	VZEROUPPER
+	RET
+
+// func addAVX2Float64ToFloat64(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX
+TEXT ·addAVX2Float64ToFloat64(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS (BX)(AX*8), Y0
+	VMOVUPS (DX)(AX*8), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS Y1, (DX)(AX*8)
+	ADDQ    $0x04, AX
+	CMPQ    AX, CX
+	JLT     steady
+	VZEROUPPER
+	RET
+
+// func addAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2
+TEXT ·addAVX2Bfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VPMOVZXWD (BX)(AX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VADDPS    Y0, Y1, Y1
+	VMOVUPS   Y1, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func addAVX2Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, F16C
+TEXT ·addAVX2Float16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VADDPS    Y0, Y1, Y1
+	VMOVUPS   Y1, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
 
 // func squaresAVX2Float32(grad unsafe.Pointer, lo int, hi int) float64
 // Requires: AVX, FMA3, SSE2

@@ -72,26 +72,28 @@ TEXT ·adamAVX512(SB), NOSPLIT, $0-28
 fill:
 	TESTL     $0x00020000, SI
 	JNZ       option8
+	TESTL     $0x00000020, SI
+	JNZ       option12
 	VPMOVZXWD (DI)(AX*2), Z16
 	VPSLLD    $0x10, Z16, Z16
 
 done8:
 	TESTL $0x00000004, SI
-	JNZ   option14
+	JNZ   option18
 
-back14:
+back18:
 	VANDPS Z0, Z16, Z17
 	TESTL  $0x00000001, SI
-	JNZ    option26
+	JNZ    option34
 
-back26:
+back34:
 	VCMPPS    $0x05, Z2, Z17, K1
 	VMULPS.Z  Z3, Z16, K1, Z16
 	VCMPPS    $0x05, Z4, Z17, K1
 	VMULPS.Z  Z5, Z17, K1, Z18
 	VMULPS.Z  Z17, Z18, K1, Z18
 	TESTL     $0x00001000, SI
-	JNZ       option83
+	JNZ       option91
 	VMULPS    (R9)(AX*4), Z6, Z17
 	VADDPS    Z16, Z17, Z17
 	VANDPS    Z0, Z17, Z16
@@ -104,10 +106,10 @@ back26:
 	VMOVAPS.Z Z16, K1, Z17
 	VMOVUPS   Z17, (R10)(AX*4)
 	TESTL     $0x00000002, SI
-	JNZ       option142
+	JNZ       option150
 
-back142:
-done83:
+back150:
+done91:
 	ADDQ    $0x10, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -117,31 +119,31 @@ done83:
 	CMPQ    AX, CX
 	JGE     short
 	TESTL   $0x00001000, SI
-	JNZ     option156
+	JNZ     option164
 	VMOVUPS (R13)(AX*4), Z17
 
-done156:
+done164:
 	VSQRTPS Z17, Z17
 	VADDPS  Z10, Z17, Z17
 	TESTL   $0x00001000, SI
-	JNZ     option166
+	JNZ     option174
 	VMOVUPS (R9)(AX*4), Z18
 
-done166:
+done174:
 	VDIVPS  Z17, Z18, Z16
 	TESTL   $0x00001000, SI
-	JNZ     option175
+	JNZ     option183
 	VMOVUPS 64(R13)(AX*4), Z18
 
-done175:
+done183:
 	VSQRTPS Z18, Z17
 	PCALIGN $0x40
 
 steady:
 	TESTL     $0x00004000, SI
-	JNZ       option183
+	JNZ       option191
 	TESTL     $0x00040000, SI
-	JNZ       option214
+	JNZ       option222
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 	VMULPS    Z11, Z18, Z18
@@ -162,42 +164,44 @@ steady:
 	VPMOVDW   Z19, Y19
 	VMOVUPS   Y19, (R8)(AX*2)
 
-done183:
+done191:
 	VADDPS  Z10, Z17, Z18
 	TESTL   $0x00001000, SI
-	JNZ     option254
+	JNZ     option262
 	VMOVUPS 64(R9)(AX*4), Z19
 
-done254:
+done262:
 	VDIVPS  Z18, Z19, Z16
 	TESTL   $0x00001000, SI
-	JNZ     option262
+	JNZ     option270
 	VMOVUPS 128(R13)(AX*4), Z18
 
-done262:
+done270:
 	VSQRTPS   Z18, Z17
 	TESTL     $0x00020000, SI
-	JNZ       option270
+	JNZ       option278
+	TESTL     $0x00000020, SI
+	JNZ       option282
 	VPMOVZXWD 256(DI)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 
-done270:
+done278:
 	TESTL $0x00000004, SI
-	JNZ   option276
-
-back276:
-	VANDPS Z0, Z18, Z19
-	TESTL  $0x00000001, SI
-	JNZ    option288
+	JNZ   option288
 
 back288:
+	VANDPS Z0, Z18, Z19
+	TESTL  $0x00000001, SI
+	JNZ    option304
+
+back304:
 	VCMPPS    $0x05, Z2, Z19, K1
 	VMULPS.Z  Z3, Z18, K1, Z18
 	VCMPPS    $0x05, Z4, Z19, K1
 	VMULPS.Z  Z5, Z19, K1, Z20
 	VMULPS.Z  Z19, Z20, K1, Z20
 	TESTL     $0x00001000, SI
-	JNZ       option345
+	JNZ       option361
 	VMULPS    512(R9)(AX*4), Z6, Z19
 	VADDPS    Z18, Z19, Z19
 	VANDPS    Z0, Z19, Z18
@@ -210,14 +214,14 @@ back288:
 	VMOVAPS.Z Z18, K1, Z19
 	VMOVUPS   Z19, 512(R10)(AX*4)
 	TESTL     $0x00000002, SI
-	JNZ       option404
+	JNZ       option420
 
-back404:
-done345:
+back420:
+done361:
 	TESTL $0x00000008, SI
-	JNZ   option414
+	JNZ   option430
 
-back414:
+back430:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -227,22 +231,22 @@ short:
 
 drain:
 	TESTL   $0x00001000, SI
-	JNZ     option460
+	JNZ     option481
 	VMOVUPS (R13)(AX*4), Z18
 
-done460:
+done481:
 	VSQRTPS Z18, Z18
 	VADDPS  Z10, Z18, Z18
 	TESTL   $0x00001000, SI
-	JNZ     option470
+	JNZ     option491
 	VMOVUPS (R9)(AX*4), Z19
 
-done470:
+done491:
 	VDIVPS    Z18, Z19, Z19
 	TESTL     $0x00004000, SI
-	JNZ       option477
+	JNZ       option498
 	TESTL     $0x00040000, SI
-	JNZ       option508
+	JNZ       option529
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 	VMULPS    Z11, Z18, Z18
@@ -263,7 +267,7 @@ done470:
 	VPMOVDW   Z19, Y19
 	VMOVUPS   Y19, (R8)(AX*2)
 
-done477:
+done498:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -274,16 +278,22 @@ option8:
 	VCVTPH2PS (DI)(AX*2), Z16
 	JMP       done8
 
-option14:
+option12:
+	VMOVUPS (DI)(AX*4), Z16
+	JMP     done8
+
+option18:
 	TESTL   $0x00020000, SI
-	JNZ     option16
+	JNZ     option20
+	TESTL   $0x00000020, SI
+	JNZ     option24
 	VXORPS  Z17, Z17, Z17
 	VMOVUPS Y17, (DI)(AX*2)
 
-done16:
-	JMP back14
+done20:
+	JMP back18
 
-option26:
+option34:
 	VANDPS       Z0, Z16, Z18
 	VBROADCASTSS (BX), Z19
 	VCMPPS       $0x05, Z19, Z18, K1
@@ -291,20 +301,20 @@ option26:
 	VBROADCASTSS 4(BX), Z19
 	VMULPS       Z19, Z18, Z18
 	TESTL        $0x00004000, SI
-	JNZ          option35
+	JNZ          option43
 	TESTL        $0x00040000, SI
-	JNZ          option54
+	JNZ          option62
 	VPMOVZXWD    (R8)(AX*2), Z20
 	VPSLLD       $0x10, Z20, Z20
 	VBROADCASTSS 8(BX), Z21
 	VMULPS       Z21, Z20, Z19
 
-done35:
+done43:
 	VADDPS Z19, Z18, Z16
 	VANDPS Z0, Z16, Z17
-	JMP    back26
+	JMP    back34
 
-option83:
+option91:
 	VPSRLD       $0x10, Z14, Z17
 	VXORPS       Z14, Z17, Z17
 	VPMULLD      Z1, Z17, Z17
@@ -338,35 +348,35 @@ option83:
 	VPMOVDW      Z19, Y19
 	VMOVUPS      Y19, (R10)(AX*2)
 	TESTL        $0x00000002, SI
-	JNZ          option114
+	JNZ          option122
 
-back114:
-	JMP done83
+back122:
+	JMP done91
 
-option142:
+option150:
 	VMOVUPS   (R11)(AX*4), Z16
 	VCMPPS    $0x05, Z9, Z16, K1
 	VMOVAPS.Z Z16, K1, Z18
 	VMAXPS    Z17, Z18, Z16
 	VMOVUPS   Z16, (R11)(AX*4)
-	JMP       back142
+	JMP       back150
 
-option156:
+option164:
 	VPMOVZXWD (R13)(AX*2), Z17
 	VPSLLD    $0x10, Z17, Z17
-	JMP       done156
+	JMP       done164
 
-option166:
+option174:
 	VPMOVZXWD (R9)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
-	JMP       done166
-
-option175:
-	VPMOVZXWD 32(R13)(AX*2), Z18
-	VPSLLD    $0x10, Z18, Z18
-	JMP       done175
+	JMP       done174
 
 option183:
+	VPMOVZXWD 32(R13)(AX*2), Z18
+	VPSLLD    $0x10, Z18, Z18
+	JMP       done183
+
+option191:
 	VPMOVZXWD    (R8)(AX*2), Z18
 	VPSLLD       $0x10, Z18, Z18
 	VMOVUPS      (R12)(AX*4), Z19
@@ -399,9 +409,9 @@ option183:
 	VPSRLD       $0x10, Z19, Z19
 	VPMOVDW      Z19, Y19
 	VMOVUPS      Y19, (R8)(AX*2)
-	JMP          done183
+	JMP          done191
 
-option214:
+option222:
 	VCVTPH2PS (R8)(AX*2), Z18
 	VMOVUPS   (R12)(AX*4), Z19
 	VCVTPS2PH $0x00, Z19, Y20
@@ -415,32 +425,38 @@ option214:
 	VSUBPS    Z18, Z20, Z20
 	VMOVUPS   Z20, (R12)(AX*4)
 	VCVTPS2PH $0x00, Z20, (R8)(AX*2)
-	JMP       done183
-
-option254:
-	VPMOVZXWD 32(R9)(AX*2), Z19
-	VPSLLD    $0x10, Z19, Z19
-	JMP       done254
+	JMP       done191
 
 option262:
-	VPMOVZXWD 64(R13)(AX*2), Z18
-	VPSLLD    $0x10, Z18, Z18
+	VPMOVZXWD 32(R9)(AX*2), Z19
+	VPSLLD    $0x10, Z19, Z19
 	JMP       done262
 
 option270:
-	VCVTPH2PS 256(DI)(AX*2), Z18
+	VPMOVZXWD 64(R13)(AX*2), Z18
+	VPSLLD    $0x10, Z18, Z18
 	JMP       done270
 
-option276:
+option278:
+	VCVTPH2PS 256(DI)(AX*2), Z18
+	JMP       done278
+
+option282:
+	VMOVUPS 512(DI)(AX*4), Z18
+	JMP     done278
+
+option288:
 	TESTL   $0x00020000, SI
-	JNZ     option278
+	JNZ     option290
+	TESTL   $0x00000020, SI
+	JNZ     option294
 	VXORPS  Z19, Z19, Z19
 	VMOVUPS Y19, 256(DI)(AX*2)
 
-done278:
-	JMP back276
+done290:
+	JMP back288
 
-option288:
+option304:
 	VANDPS       Z0, Z18, Z20
 	VBROADCASTSS (BX), Z21
 	VCMPPS       $0x05, Z21, Z20, K1
@@ -448,20 +464,20 @@ option288:
 	VBROADCASTSS 4(BX), Z21
 	VMULPS       Z21, Z20, Z20
 	TESTL        $0x00004000, SI
-	JNZ          option297
+	JNZ          option313
 	TESTL        $0x00040000, SI
-	JNZ          option316
+	JNZ          option332
 	VPMOVZXWD    256(R8)(AX*2), Z22
 	VPSLLD       $0x10, Z22, Z22
 	VBROADCASTSS 8(BX), Z23
 	VMULPS       Z23, Z22, Z21
 
-done297:
+done313:
 	VADDPS Z21, Z20, Z18
 	VANDPS Z0, Z18, Z19
-	JMP    back288
+	JMP    back304
 
-option345:
+option361:
 	VPSRLD       $0x10, Z14, Z19
 	VXORPS       Z14, Z19, Z19
 	VPMULLD      Z1, Z19, Z19
@@ -495,55 +511,57 @@ option345:
 	VPMOVDW      Z21, Y21
 	VMOVUPS      Y21, 256(R10)(AX*2)
 	TESTL        $0x00000002, SI
-	JNZ          option376
+	JNZ          option392
 
-back376:
-	JMP done345
+back392:
+	JMP done361
 
-option404:
+option420:
 	VMOVUPS   512(R11)(AX*4), Z18
 	VCMPPS    $0x05, Z9, Z18, K1
 	VMOVAPS.Z Z18, K1, Z20
 	VMAXPS    Z19, Z20, Z18
 	VMOVUPS   Z18, 512(R11)(AX*4)
-	JMP       back404
+	JMP       back420
 
-option414:
+option430:
 	TESTL      $0x00020000, SI
-	JNZ        option416
+	JNZ        option432
+	TESTL      $0x00000020, SI
+	JNZ        option437
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 
-done416:
+done432:
 	TESTL      $0x00004000, SI
-	JNZ        option424
+	JNZ        option445
 	TESTL      $0x00040000, SI
-	JNZ        option431
+	JNZ        option452
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
 
-done424:
+done445:
 	TESTL      $0x00001000, SI
-	JNZ        option441
+	JNZ        option462
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
 	PREFETCHT0 1280(R10)(AX*4)
 	PREFETCHT1 4096(R10)(AX*4)
 
-done441:
-	JMP back414
+done462:
+	JMP back430
 
-option460:
+option481:
 	VPMOVZXWD (R13)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
-	JMP       done460
+	JMP       done481
 
-option470:
+option491:
 	VPMOVZXWD (R9)(AX*2), Z19
 	VPSLLD    $0x10, Z19, Z19
-	JMP       done470
+	JMP       done491
 
-option477:
+option498:
 	VPMOVZXWD    (R8)(AX*2), Z18
 	VPSLLD       $0x10, Z18, Z18
 	VMOVUPS      (R12)(AX*4), Z20
@@ -576,9 +594,9 @@ option477:
 	VPSRLD       $0x10, Z20, Z20
 	VPMOVDW      Z20, Y20
 	VMOVUPS      Y20, (R8)(AX*2)
-	JMP          done477
+	JMP          done498
 
-option508:
+option529:
 	VCVTPH2PS (R8)(AX*2), Z18
 	VMOVUPS   (R12)(AX*4), Z20
 	VCVTPS2PH $0x00, Z20, Y21
@@ -592,14 +610,19 @@ option508:
 	VSUBPS    Z18, Z21, Z21
 	VMOVUPS   Z21, (R12)(AX*4)
 	VCVTPS2PH $0x00, Z21, (R8)(AX*2)
-	JMP       done477
+	JMP       done498
 
-option16:
+option20:
 	VXORPS  Z17, Z17, Z17
 	VMOVUPS Y17, (DI)(AX*2)
-	JMP     done16
+	JMP     done20
 
-option35:
+option24:
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z17, (DI)(AX*4)
+	JMP     done20
+
+option43:
 	VPMOVZXWD    (R8)(AX*2), Z20
 	VPSLLD       $0x10, Z20, Z20
 	VMOVUPS      (R12)(AX*4), Z21
@@ -619,9 +642,9 @@ option35:
 	VXORPS       Z20, Z23, Z23
 	VBROADCASTSS 8(BX), Z20
 	VMULPS       Z20, Z23, Z19
-	JMP          done35
+	JMP          done43
 
-option54:
+option62:
 	VCVTPH2PS    (R8)(AX*2), Z20
 	VMOVUPS      (R12)(AX*4), Z21
 	VCVTPS2PH    $0x00, Z21, Y22
@@ -632,9 +655,9 @@ option54:
 	VXORPS       Z20, Z22, Z22
 	VBROADCASTSS 8(BX), Z20
 	VMULPS       Z20, Z22, Z19
-	JMP          done35
+	JMP          done43
 
-option114:
+option122:
 	VPMOVZXWD    (R11)(AX*2), Z19
 	VPSLLD       $0x10, Z19, Z19
 	VCMPPS       $0x05, Z9, Z19, K1
@@ -648,14 +671,19 @@ option114:
 	VPSRLD       $0x10, Z20, Z20
 	VPMOVDW      Z20, Y20
 	VMOVUPS      Y20, (R11)(AX*2)
-	JMP          back114
+	JMP          back122
 
-option278:
+option290:
 	VXORPS  Z19, Z19, Z19
 	VMOVUPS Y19, 256(DI)(AX*2)
-	JMP     done278
+	JMP     done290
 
-option297:
+option294:
+	VXORPS  Z19, Z19, Z19
+	VMOVUPS Z19, 512(DI)(AX*4)
+	JMP     done290
+
+option313:
 	VPMOVZXWD    256(R8)(AX*2), Z22
 	VPSLLD       $0x10, Z22, Z22
 	VMOVUPS      512(R12)(AX*4), Z23
@@ -675,9 +703,9 @@ option297:
 	VXORPS       Z22, Z25, Z25
 	VBROADCASTSS 8(BX), Z22
 	VMULPS       Z22, Z25, Z21
-	JMP          done297
+	JMP          done313
 
-option316:
+option332:
 	VCVTPH2PS    256(R8)(AX*2), Z22
 	VMOVUPS      512(R12)(AX*4), Z23
 	VCVTPS2PH    $0x00, Z23, Y24
@@ -688,9 +716,9 @@ option316:
 	VXORPS       Z22, Z24, Z24
 	VBROADCASTSS 8(BX), Z22
 	VMULPS       Z22, Z24, Z21
-	JMP          done297
+	JMP          done313
 
-option376:
+option392:
 	VPMOVZXWD    256(R11)(AX*2), Z21
 	VPSLLD       $0x10, Z21, Z21
 	VCMPPS       $0x05, Z9, Z21, K1
@@ -704,33 +732,38 @@ option376:
 	VPSRLD       $0x10, Z22, Z22
 	VPMOVDW      Z22, Y22
 	VMOVUPS      Y22, 256(R11)(AX*2)
-	JMP          back376
+	JMP          back392
 
-option416:
+option432:
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
-	JMP        done416
+	JMP        done432
 
-option424:
+option437:
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	JMP        done432
+
+option445:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
 	PREFETCHT1 4096(R12)(AX*4)
-	JMP        done424
+	JMP        done445
 
-option431:
+option452:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
 	PREFETCHT1 4096(R12)(AX*4)
-	JMP        done424
+	JMP        done445
 
-option441:
+option462:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT1 2048(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
 	PREFETCHT1 2048(R10)(AX*2)
-	JMP        done441
+	JMP        done462
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -4043,6 +4076,267 @@ option150:
 	VXORPS  Z9, Z9, Z9
 	VMOVUPS Z9, (SI)(AX*8)
 	JMP     back150
+
+// func convertAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·convertAVX512Bfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VPMOVZXWD (BX)(AX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float32ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·convertAVX512Float32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x400000<>+0(SB), Z0
+	VBROADCASTSS x1<>+0(SB), Z1
+	VBROADCASTSS x7fff<>+0(SB), Z2
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*4), Z3
+	VCMPPS    $0x07, Z3, Z3, K1
+	VMOVAPS.Z Z0, K1, Z4
+	VXORPS    Z0, Z4, Z4
+	VORPS     Z4, Z3, Z3
+	VPSRLD    $0x10, Z3, Z4
+	VANDPS    Z1, Z4, Z4
+	VPADDD    Z2, Z4, Z4
+	VCMPPS    $0x07, Z3, Z3, K1
+	VMOVAPS.Z Z4, K1, Z5
+	VPADDD    Z3, Z5, Z5
+	VPSRLD    $0x10, Z5, Z5
+	VPMOVDW   Z5, Y5
+	VMOVUPS   Y5, (DX)(AX*2)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+DATA x400000<>+0(SB)/8, $0x0000000000400000
+GLOBL x400000<>(SB), RODATA|NOPTR, $8
+
+// func convertAVX512Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·convertAVX512Float16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Z0
+	VMOVUPS   Z0, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float32ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·convertAVX512Float32ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*4), Z0
+	VCVTPS2PH $0x00, Z0, (DX)(AX*2)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX512Bfloat16ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·convertAVX512Bfloat16ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VPMOVZXWD (BX)(AX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VCVTPS2PH $0x00, Z0, (DX)(AX*2)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float16ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·convertAVX512Float16ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x400000<>+0(SB), Z0
+	VBROADCASTSS x1<>+0(SB), Z1
+	VBROADCASTSS x7fff<>+0(SB), Z2
+	PCALIGN      $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Z3
+	VCMPPS    $0x07, Z3, Z3, K1
+	VMOVAPS.Z Z0, K1, Z4
+	VXORPS    Z0, Z4, Z4
+	VORPS     Z4, Z3, Z3
+	VPSRLD    $0x10, Z3, Z4
+	VANDPS    Z1, Z4, Z4
+	VPADDD    Z2, Z4, Z4
+	VCMPPS    $0x07, Z3, Z3, K1
+	VMOVAPS.Z Z4, K1, Z5
+	VPADDD    Z3, Z5, Z5
+	VPSRLD    $0x10, Z5, Z5
+	VPMOVDW   Z5, Y5
+	VMOVUPS   Y5, (DX)(AX*2)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float64ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·convertAVX512Float64ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*8), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float32ToFloat64(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·convertAVX512Float32ToFloat64(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPS2PD (BX)(AX*4), Z0
+	VMOVUPS   Z0, (DX)(AX*8)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func addAVX512Float32ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·addAVX512Float32ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS (BX)(AX*4), Z0
+	VMOVUPS (DX)(AX*4), Z1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(AX*4)
+	ADDQ    $0x10, AX
+	CMPQ    AX, CX
+	JLT     steady
+	VZEROUPPER
+	RET
+
+// func addAVX512Float64ToFloat64(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·addAVX512Float64ToFloat64(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS (BX)(AX*8), Z0
+	VMOVUPS (DX)(AX*8), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(AX*8)
+	ADDQ    $0x08, AX
+	CMPQ    AX, CX
+	JLT     steady
+	VZEROUPPER
+	RET
+
+// func addAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·addAVX512Bfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VPMOVZXWD (BX)(AX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   (DX)(AX*4), Z1
+	VADDPS    Z0, Z1, Z1
+	VMOVUPS   Z1, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func addAVX512Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F
+TEXT ·addAVX512Float16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Z0
+	VMOVUPS   (DX)(AX*4), Z1
+	VADDPS    Z0, Z1, Z1
+	VMOVUPS   Z1, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
 
 // func squaresAVX512Float32(grad unsafe.Pointer, lo int, hi int) float64
 // Requires: AVX, AVX512DQ, AVX512F, SSE2

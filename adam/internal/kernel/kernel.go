@@ -40,6 +40,7 @@ type routines struct {
 	vectorBytes int // 0 for one element at a time
 	steps       map[stepKey]stepFunc
 	squares     map[format.Format]squaresFunc
+	moves       map[Move]moveFunc
 }
 
 // A stepKey is the names of a rule and a layout. The rule's general kernel has no layout.
@@ -115,5 +116,26 @@ func (k *Kernel) Step(a *Args, lo, hi int) {
 	}
 	if mid < hi {
 		k.tail(a, mid, hi, flags|k.formatFlags)
+	}
+}
+
+// Prefetch asks for the first n elements of the weights and the state, and does not wait for them.
+func (k *Kernel) Prefetch(a *Args, n int) {
+	prefetch(a.Buffers[rule.Value], n*k.Value.Size())
+	for i := range k.State {
+		if r := k.State[i].Role; a.Buffers[r] != nil {
+			prefetch(a.Buffers[r], n*k.Format(r).Size())
+		}
+	}
+}
+
+// From makes part what a is from element i on, with the same noise for each element.
+// It leaves the gradient out.
+func (k *Kernel) From(part, a *Args, i int) {
+	part.Coefs, part.Key = a.Coefs, KeyFrom(a.Key, i)
+	for r := rule.Value; r < Roles; r++ {
+		if a.Buffers[r] != nil {
+			part.Buffers[r] = k.Format(r).At(a.Buffers[r], i)
+		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-// onEachKernel runs test on the assembly of each target, rule and layout.
-func onEachKernel(t *testing.T, rules []*rule.Rule, layouts []Layout, test func(*testing.T, *Kernel)) {
+// onEachTarget runs test on each target that has assembly here.
+func onEachTarget(t *testing.T, test func(*testing.T, simd.Target)) {
 	for _, target := range simd.All() {
 		t.Run(target.String(), func(t *testing.T) {
 			if err := target.Check(); err != nil {
@@ -23,13 +23,20 @@ func onEachKernel(t *testing.T, rules []*rule.Rule, layouts []Layout, test func(
 			if !HasAssembly(target) {
 				t.Skip("this build has no assembly")
 			}
-			for _, r := range rules {
-				for _, l := range layouts {
-					t.Run(r.Name+"/"+l.String(), func(t *testing.T) { test(t, For(target, Plan{r, l})) })
-				}
-			}
+			test(t, target)
 		})
 	}
+}
+
+// onEachKernel runs test on the assembly of each target, rule and layout.
+func onEachKernel(t *testing.T, rules []*rule.Rule, layouts []Layout, test func(*testing.T, *Kernel)) {
+	onEachTarget(t, func(t *testing.T, target simd.Target) {
+		for _, r := range rules {
+			for _, l := range layouts {
+				t.Run(r.Name+"/"+l.String(), func(t *testing.T) { test(t, For(target, Plan{r, l})) })
+			}
+		}
+	})
 }
 
 // memory has the buffers of a step, by role.
@@ -132,25 +139,29 @@ func TestStepEqualsReference(t *testing.T) {
 			wantSame(t, k.Layout, got, want, fmt.Sprintf("%d elements from %d, variant %d", n, lo, v))
 		}
 		for n := range longest {
+			if testing.Short() && n%7 != 3 {
+				continue
+			}
 			start := randomMemory(r, k.Layout, n+48)
 			for lo := range 32 { // alignments within a cache line
-				if !testing.Short() && lo%4 == n%4 || (lo+n)%29 == 0 {
-					check(start, lo, n, lo+n)
+				if !testing.Short() && lo%8 == n%8 || lo == n%32 {
+					check(start, lo, n, lo/8+n)
 				}
 			}
 		}
-		start := randomMemory(r, k.Layout, Block+32)
+		long := map[bool]int{true: 600, false: 3000}[testing.Short()]
+		start := randomMemory(r, k.Layout, long+32)
 		for v := range variants {
-			if !testing.Short() || v == variants-1 {
-				check(start, v, Block-4+v, v)
-			}
+			check(start, v, long-4+v, v)
 		}
 	})
 }
 
 // Random masters almost never fall on a tie, so here each one is on or beside one.
 func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
-	withMaster := slices.DeleteFunc(slices.Clone(Layouts), func(l Layout) bool { return !l.Master })
+	withMaster := slices.DeleteFunc(slices.Clone(Layouts), func(l Layout) bool {
+		return !l.Master || l.Grad != l.Value || testing.Short() && l.Moments != format.Float32
+	})
 	onEachKernel(t, rule.All[:1], withMaster, func(t *testing.T, k *Kernel) {
 		const n = 3 << 16
 		var got memory

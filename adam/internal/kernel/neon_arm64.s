@@ -74,18 +74,19 @@ TEXT ·adamNEON(SB), NOSPLIT, $0-28
 
 fill:
 	TBNZ $17, R4, option8
+	TBNZ $5, R4, option12
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
 done8:
-	TBNZ $2, R4, option14
+	TBNZ $2, R4, option18
 
-back14:
+back18:
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	TBNZ $0, R4, option26
+	TBNZ $0, R4, option34
 
-back26:
+back34:
 	WORD $0x6eb1e452 // fcmgt v18.4s, v2.4s, v17.4s
 	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
 	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
@@ -93,7 +94,7 @@ back26:
 	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
 	WORD $0x6e25de11 // fmul v17.4s, v16.4s, v5.4s
 	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	TBNZ $12, R4, option83
+	TBNZ $12, R4, option91
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
@@ -111,11 +112,11 @@ back26:
 	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F17, 0(R5)
-	TBNZ $1, R4, option144
+	TBNZ $1, R4, option152
 
-back144:
+back152:
 
-done83:
+done91:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -124,29 +125,29 @@ done83:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $12, R4, option158
+	TBNZ $12, R4, option166
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F17
 
-done158:
+done166:
 	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
 	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option168
+	TBNZ $12, R4, option176
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 
-done168:
+done176:
 	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	TBNZ $12, R4, option177
+	TBNZ $12, R4, option185
 	ADD R1<<2, R13, R5
 	FMOVQ 16(R5), F18
 
-done177:
+done185:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 
 steady:
-	TBNZ $14, R4, option185
-	TBNZ $18, R4, option216
+	TBNZ $14, R4, option193
+	TBNZ $18, R4, option224
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -168,33 +169,34 @@ steady:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done185:
+done193:
 	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option256
+	TBNZ $12, R4, option264
 	ADD R1<<2, R9, R5
 	FMOVQ 16(R5), F19
 
-done256:
+done264:
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option264
+	TBNZ $12, R4, option272
 	ADD R1<<2, R13, R5
 	FMOVQ 32(R5), F18
 
-done264:
+done272:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $17, R4, option272
+	TBNZ $17, R4, option280
+	TBNZ $5, R4, option284
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
-done272:
-	TBNZ $2, R4, option278
-
-back278:
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option290
+done280:
+	TBNZ $2, R4, option290
 
 back290:
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	TBNZ $0, R4, option306
+
+back306:
 	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
@@ -202,7 +204,7 @@ back290:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option347
+	TBNZ $12, R4, option363
 	ADD R1<<2, R9, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
@@ -220,11 +222,11 @@ back290:
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F19, 128(R5)
-	TBNZ $1, R4, option408
+	TBNZ $1, R4, option424
 
-back408:
+back424:
 
-done347:
+done363:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -233,21 +235,21 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $12, R4, option423
+	TBNZ $12, R4, option439
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F18
 
-done423:
+done439:
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $12, R4, option433
+	TBNZ $12, R4, option449
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F19
 
-done433:
+done449:
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	TBNZ $14, R4, option440
-	TBNZ $18, R4, option471
+	TBNZ $14, R4, option456
+	TBNZ $18, R4, option487
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -269,7 +271,7 @@ done433:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done440:
+done456:
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -281,16 +283,22 @@ option8:
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	B done8
 
-option14:
-	TBNZ $17, R4, option16
+option12:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F16
+	B done8
+
+option18:
+	TBNZ $17, R4, option20
+	TBNZ $5, R4, option24
 	ADD R1<<1, R7, R5
 	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
 	FMOVD F17, 0(R5)
 
-done16:
-	B back14
+done20:
+	B back18
 
-option26:
+option34:
 	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V19.S4] // GradFloor
@@ -299,8 +307,8 @@ option26:
 	ADD $4, R3, R5
 	VLD1R (R5), [V19.S4] // GradScale
 	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	TBNZ $14, R4, option35
-	TBNZ $18, R4, option54
+	TBNZ $14, R4, option43
+	TBNZ $18, R4, option62
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
@@ -308,12 +316,12 @@ option26:
 	VLD1R (R5), [V21.S4] // L2
 	WORD $0x6e35de93 // fmul v19.4s, v20.4s, v21.4s
 
-done35:
+done43:
 	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	B back26
+	B back34
 
-option83:
+option91:
 	VUSHR $16, V14.S4, V16.S4
 	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
 	WORD $0x4ea19e10 // mul v16.4s, v16.4s, v1.4s
@@ -349,12 +357,12 @@ option83:
 	ADD R1<<1, R10, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	TBNZ $1, R4, option114
+	TBNZ $1, R4, option122
 
-back114:
-	B done83
+back122:
+	B done91
 
-option144:
+option152:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
@@ -363,27 +371,27 @@ option144:
 	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F16, 0(R5)
-	B back144
+	B back152
 
-option158:
+option166:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	B done158
+	B done166
 
-option168:
+option176:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done168
+	B done176
 
-option177:
+option185:
 	ADD R1<<1, R13, R5
 	FMOVD 8(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done177
+	B done185
 
-option185:
+option193:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -424,9 +432,9 @@ option185:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	B done185
+	B done193
 
-option216:
+option224:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -446,36 +454,42 @@ option216:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	FMOVD F20, 0(R5)
-	B done185
+	B done193
 
-option256:
+option264:
 	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done256
-
-option264:
-	ADD R1<<1, R13, R5
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	B done264
 
 option272:
+	ADD R1<<1, R13, R5
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	B done272
+
+option280:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	B done272
+	B done280
 
-option278:
-	TBNZ $17, R4, option280
+option284:
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F18
+	B done280
+
+option290:
+	TBNZ $17, R4, option292
+	TBNZ $5, R4, option296
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
 
-done280:
-	B back278
+done292:
+	B back290
 
-option290:
+option306:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
@@ -484,8 +498,8 @@ option290:
 	ADD $4, R3, R5
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	TBNZ $14, R4, option299
-	TBNZ $18, R4, option318
+	TBNZ $14, R4, option315
+	TBNZ $18, R4, option334
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -493,12 +507,12 @@ option290:
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
 
-done299:
+done315:
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back290
+	B back306
 
-option347:
+option363:
 	VUSHR $16, V14.S4, V18.S4
 	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
 	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
@@ -534,12 +548,12 @@ option347:
 	ADD R1<<1, R10, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option378
+	TBNZ $1, R4, option394
 
-back378:
-	B done347
+back394:
+	B done363
 
-option408:
+option424:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
@@ -548,21 +562,21 @@ option408:
 	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F18, 128(R5)
-	B back408
+	B back424
 
-option423:
+option439:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done423
+	B done439
 
-option433:
+option449:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done433
+	B done449
 
-option440:
+option456:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -603,9 +617,9 @@ option440:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B done440
+	B done456
 
-option471:
+option487:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -625,15 +639,21 @@ option471:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	FMOVD F21, 0(R5)
-	B done440
+	B done456
 
-option16:
+option20:
 	ADD R1<<1, R7, R5
 	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
 	FMOVD F17, 0(R5)
-	B done16
+	B done20
 
-option35:
+option24:
+	ADD R1<<2, R7, R5
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	FMOVQ F17, 0(R5)
+	B done20
+
+option43:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
@@ -659,9 +679,9 @@ option35:
 	ADD $8, R3, R5
 	VLD1R (R5), [V20.S4] // L2
 	WORD $0x6e34def3 // fmul v19.4s, v23.4s, v20.4s
-	B done35
+	B done43
 
-option54:
+option62:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F20
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
@@ -676,9 +696,9 @@ option54:
 	ADD $8, R3, R5
 	VLD1R (R5), [V20.S4] // L2
 	WORD $0x6e34ded3 // fmul v19.4s, v22.4s, v20.4s
-	B done35
+	B done43
 
-option114:
+option122:
 	ADD R1<<1, R11, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
@@ -695,15 +715,21 @@ option114:
 	ADD R1<<1, R11, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B back114
+	B back122
 
-option280:
+option292:
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
-	B done280
+	B done292
 
-option299:
+option296:
+	ADD R1<<2, R7, R5
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	FMOVQ F19, 128(R5)
+	B done292
+
+option315:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -729,9 +755,9 @@ option299:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
-	B done299
+	B done315
 
-option318:
+option334:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
@@ -746,9 +772,9 @@ option318:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
-	B done299
+	B done315
 
-option378:
+option394:
 	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
@@ -765,7 +791,7 @@ option378:
 	ADD R1<<1, R11, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	B back378
+	B back394
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -4324,6 +4350,266 @@ option145:
 	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
 	FMOVQ F9, 0(R5)
 	B back145
+
+TEXT ·convertNEONBfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	ADD R1<<2, R8, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x400000, R5
+	VDUP R5, V0.S4
+	MOVD $0x1, R5
+	VDUP R5, V1.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V2.S4
+
+steady:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	VUSHR $16, V3.S4, V4.S4
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
+	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
+	FMOVD F5, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R1<<2, R8, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat32ToFloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F0
+	ADD R1<<1, R8, R5
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONBfloat16ToFloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	ADD R1<<1, R8, R5
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat16ToBfloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x400000, R5
+	VDUP R5, V0.S4
+	MOVD $0x1, R5
+	VDUP R5, V1.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V2.S4
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	VUSHR $16, V3.S4, V4.S4
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
+	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
+	FMOVD F5, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat64ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F0
+	ADD R1<<2, R8, R5
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 0(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat32ToFloat64(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<2, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	ADD R1<<3, R8, R5
+	FMOVQ F0, 0(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·addNEONFloat32ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F0
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F1, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·addNEONFloat64ToFloat64(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F0
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	ADD R1<<3, R8, R5
+	FMOVQ F1, 0(R5)
+	ADD $2, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·addNEONBfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F1, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·addNEONFloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F1, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
 
 TEXT ·squaresNEONFloat32(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0

@@ -2,6 +2,12 @@
 
 package kernel
 
-import "github.com/simdop/simdop/simd"
+import (
+	"unsafe"
+
+	"github.com/simdop/simdop/simd"
+)
 
 var assembly map[simd.Target]routines
+
+func prefetch(unsafe.Pointer, int) {}

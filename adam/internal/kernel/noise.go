@@ -28,7 +28,7 @@ func mix64(x uint64) uint64 {
 // to step, which is what makes rounding unbiased. The scrambling has only to
 // hide the pattern between neighbours.
 func noise(key uint32, i int, r rule.Role) uint16 {
-	bits := scramble(key + uint32(i)*NoiseStride)
+	bits := scramble(KeyFrom(key, i))
 	switch r {
 	case rule.Value:
 		return uint16(scramble(bits) >> 16)
@@ -39,3 +39,6 @@ func noise(key uint32, i int, r rule.Role) uint16 {
 }
 
 func scramble(x uint32) uint32 { return (x ^ x>>16) * NoiseMultiplier }
+
+// KeyFrom returns the key that gives element 0 the noise that key gives element i.
+func KeyFrom(key uint32, i int) uint32 { return key + uint32(i)*NoiseStride }

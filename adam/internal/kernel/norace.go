@@ -2,7 +2,12 @@
 
 package kernel
 
-import "github.com/simdop/simdop/adam/internal/rule"
+import (
+	"unsafe"
 
-func raceStep(*Kernel, *Args, int, int, rule.Flags) {}
-func raceRead([]byte)                               {}
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+func raceStep(*Kernel, *Args, int, int, rule.Flags)      {}
+func raceRead([]byte)                                    {}
+func raceMove(Move, unsafe.Pointer, unsafe.Pointer, int) {}

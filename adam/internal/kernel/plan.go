@@ -36,6 +36,13 @@ var Layouts = []Layout{
 	{format.BFloat16, format.BFloat16, format.BFloat16, true},
 	{format.Float16, format.Float16, format.BFloat16, true},
 	{format.BFloat16, format.BFloat16, format.BFloat16, false},
+
+	{format.BFloat16, format.Float32, format.Float32, true},
+	{format.Float16, format.Float32, format.Float32, true},
+	{format.BFloat16, format.Float32, format.Float32, false},
+	{format.BFloat16, format.Float32, format.BFloat16, true},
+	{format.Float16, format.Float32, format.BFloat16, true},
+	{format.BFloat16, format.Float32, format.BFloat16, false},
 }
 
 func (l Layout) String() string {

@@ -23,5 +23,10 @@ func raceStep(k *Kernel, a *Args, lo, hi int, flags rule.Flags) {
 	}
 }
 
+func raceMove(m Move, to, from unsafe.Pointer, n int) {
+	raceRead(m.From.Bytes(from, 0, n))
+	raceWrite(m.To.Bytes(to, 0, n))
+}
+
 func raceRead(b []byte)  { runtime.RaceReadRange(unsafe.Pointer(unsafe.SliceData(b)), len(b)) }
 func raceWrite(b []byte) { runtime.RaceWriteRange(unsafe.Pointer(unsafe.SliceData(b)), len(b)) }

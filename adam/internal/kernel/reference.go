@@ -69,7 +69,7 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 	for i := range tile {
 		switch {
 		case r == rule.Value && t.Master:
-			tile[i] = T(weight(f, f.Load(p, t.lo+i), format.Float32.Load(t.Buffers[Master], t.lo+i)))
+			tile[i] = T(Weight(f, f.Load(p, t.lo+i), format.Float32.Load(t.Buffers[Master], t.lo+i)))
 		case shift != 0:
 			tile[i] = T(math.Ldexp(f.Load(p, t.lo+i), shift))
 		default:
@@ -96,10 +96,10 @@ func store[T rule.Float](t tiler, r rule.Role, tile []T) {
 	}
 }
 
-// weight returns the master copy, unless the value is not its rounded form: then
+// Weight returns the master copy, unless the value is not its rounded form: then
 // the caller has changed the value, which wins. By the same rule, a master of zeros
 // fills itself at its first step.
-func weight(f format.Format, value, master float64) float64 {
+func Weight(f format.Format, value, master float64) float64 {
 	if math.Float64bits(f.Round(master)) == math.Float64bits(value) {
 		return master
 	}

@@ -37,20 +37,22 @@ TEXT ·adamScalar(SB), NOSPLIT, $0-28
 fill:
 	TESTL  $0x00020000, SI
 	JNZ    option8
+	TESTL  $0x00000020, SI
+	JNZ    option28
 	XORPS  X3, X3
 	PINSRW $0x01, (DI)(AX*2), X3
 
 done8:
 	TESTL $0x00000004, SI
-	JNZ   option30
+	JNZ   option34
 
-back30:
+back34:
 	MOVAPS X3, X4
 	ANDPS  X0, X4
 	TESTL  $0x00000001, SI
-	JNZ    option42
+	JNZ    option50
 
-back42:
+back50:
 	MOVSS  12(BX), X5
 	MOVAPS X4, X6
 	CMPSS  X5, X6, $0x05
@@ -66,7 +68,7 @@ back42:
 	MULSS  X3, X4
 	MULSS  X5, X4
 	TESTL  $0x00001000, SI
-	JNZ    option158
+	JNZ    option166
 	MOVSS  (R9)(AX*4), X3
 	MOVSS  28(BX), X5
 	MULSS  X5, X3
@@ -87,10 +89,10 @@ back42:
 	ANDPS  X3, X5
 	MOVSS  X5, (R10)(AX*4)
 	TESTL  $0x00000002, SI
-	JNZ    option219
+	JNZ    option227
 
-back219:
-done158:
+back227:
+done166:
 	ADDQ  $0x01, AX
 	CMPQ  AX, CX
 	JLT   fill
@@ -100,34 +102,34 @@ done158:
 	CMPQ  AX, CX
 	JGE   short
 	TESTL $0x00001000, SI
-	JNZ   option233
+	JNZ   option241
 	MOVSS (R13)(AX*4), X4
 
-done233:
+done241:
 	SQRTSS X4, X4
 	MOVSS  44(BX), X5
 	ADDSS  X5, X4
 	TESTL  $0x00001000, SI
-	JNZ    option243
+	JNZ    option251
 	MOVSS  (R9)(AX*4), X5
 
-done243:
+done251:
 	MOVAPS X5, X3
 	DIVSS  X4, X3
 	TESTL  $0x00001000, SI
-	JNZ    option252
+	JNZ    option260
 	MOVSS  4(R13)(AX*4), X5
 
-done252:
+done260:
 	MOVAPS  X5, X4
 	SQRTSS  X4, X4
 	PCALIGN $0x40
 
 steady:
 	TESTL   $0x00004000, SI
-	JNZ     option260
+	JNZ     option268
 	TESTL   $0x00040000, SI
-	JNZ     option291
+	JNZ     option299
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   52(BX), X6
@@ -157,40 +159,42 @@ steady:
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
 
-done260:
+done268:
 	MOVSS  44(BX), X5
 	MOVAPS X4, X6
 	ADDSS  X5, X6
 	TESTL  $0x00001000, SI
-	JNZ    option418
+	JNZ    option426
 	MOVSS  4(R9)(AX*4), X5
 
-done418:
+done426:
 	MOVAPS X5, X3
 	DIVSS  X6, X3
 	TESTL  $0x00001000, SI
-	JNZ    option426
+	JNZ    option434
 	MOVSS  8(R13)(AX*4), X5
 
-done426:
+done434:
 	MOVAPS X5, X4
 	SQRTSS X4, X4
 	TESTL  $0x00020000, SI
-	JNZ    option434
+	JNZ    option442
+	TESTL  $0x00000020, SI
+	JNZ    option462
 	XORPS  X5, X5
 	PINSRW $0x01, 16(DI)(AX*2), X5
 
-done434:
+done442:
 	TESTL $0x00000004, SI
-	JNZ   option456
+	JNZ   option468
 
-back456:
+back468:
 	MOVAPS X5, X6
 	ANDPS  X0, X6
 	TESTL  $0x00000001, SI
-	JNZ    option468
+	JNZ    option484
 
-back468:
+back484:
 	MOVSS  12(BX), X7
 	MOVAPS X6, X8
 	CMPSS  X7, X8, $0x05
@@ -206,7 +210,7 @@ back468:
 	MULSS  X5, X6
 	MULSS  X7, X6
 	TESTL  $0x00001000, SI
-	JNZ    option584
+	JNZ    option600
 	MOVSS  32(R9)(AX*4), X5
 	MOVSS  28(BX), X7
 	MULSS  X7, X5
@@ -227,10 +231,10 @@ back468:
 	ANDPS  X5, X7
 	MOVSS  X7, 32(R10)(AX*4)
 	TESTL  $0x00000002, SI
-	JNZ    option645
+	JNZ    option661
 
-back645:
-done584:
+back661:
+done600:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -240,23 +244,23 @@ short:
 
 drain:
 	TESTL $0x00001000, SI
-	JNZ   option660
+	JNZ   option676
 	MOVSS (R13)(AX*4), X5
 
-done660:
+done676:
 	SQRTSS X5, X5
 	MOVSS  44(BX), X6
 	ADDSS  X6, X5
 	TESTL  $0x00001000, SI
-	JNZ    option670
+	JNZ    option686
 	MOVSS  (R9)(AX*4), X6
 
-done670:
+done686:
 	DIVSS   X5, X6
 	TESTL   $0x00004000, SI
-	JNZ     option677
+	JNZ     option693
 	TESTL   $0x00040000, SI
-	JNZ     option708
+	JNZ     option724
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   52(BX), X7
@@ -285,7 +289,7 @@ done670:
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
 
-done677:
+done693:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -317,18 +321,24 @@ option8:
 	ORPS   X4, X3
 	JMP    done8
 
-option30:
+option28:
+	MOVSS (DI)(AX*4), X3
+	JMP   done8
+
+option34:
 	TESTL $0x00020000, SI
-	JNZ   option32
+	JNZ   option36
+	TESTL $0x00000020, SI
+	JNZ   option40
 	XORPS X4, X4
 	MOVQ  X4, DX
 	SHRL  $0x10, DX
 	MOVW  DX, (DI)(AX*2)
 
-done32:
-	JMP back30
+done36:
+	JMP back34
 
-option42:
+option50:
 	MOVAPS X3, X5
 	ANDPS  X0, X5
 	MOVSS  (BX), X6
@@ -337,23 +347,23 @@ option42:
 	MOVSS  4(BX), X6
 	MULSS  X6, X5
 	TESTL  $0x00004000, SI
-	JNZ    option51
+	JNZ    option59
 	TESTL  $0x00040000, SI
-	JNZ    option70
+	JNZ    option78
 	XORPS  X7, X7
 	PINSRW $0x01, (R8)(AX*2), X7
 	MOVSS  8(BX), X8
 	MOVAPS X7, X6
 	MULSS  X8, X6
 
-done51:
+done59:
 	MOVAPS X5, X3
 	ADDSS  X6, X3
 	MOVAPS X3, X4
 	ANDPS  X0, X4
-	JMP    back42
+	JMP    back50
 
-option158:
+option166:
 	MOVAPS  X1, X3
 	PSRLL   $0x10, X3
 	XORPS   X1, X3
@@ -400,12 +410,12 @@ option158:
 	SHRL    $0x10, DX
 	MOVW    DX, (R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option189
+	JNZ     option197
 
-back189:
-	JMP done158
+back197:
+	JMP done166
 
-option219:
+option227:
 	MOVSS  (R11)(AX*4), X3
 	MOVSS  40(BX), X4
 	MOVAPS X3, X6
@@ -414,24 +424,24 @@ option219:
 	MOVAPS X6, X3
 	MAXSS  X5, X3
 	MOVSS  X3, (R11)(AX*4)
-	JMP    back219
+	JMP    back227
 
-option233:
+option241:
 	XORPS  X4, X4
 	PINSRW $0x01, (R13)(AX*2), X4
-	JMP    done233
+	JMP    done241
 
-option243:
+option251:
 	XORPS  X5, X5
 	PINSRW $0x01, (R9)(AX*2), X5
-	JMP    done243
-
-option252:
-	XORPS  X5, X5
-	PINSRW $0x01, 2(R13)(AX*2), X5
-	JMP    done252
+	JMP    done251
 
 option260:
+	XORPS  X5, X5
+	PINSRW $0x01, 2(R13)(AX*2), X5
+	JMP    done260
+
+option268:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   (R12)(AX*4), X6
@@ -471,9 +481,9 @@ option260:
 	MOVQ    X6, DX
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
-	JMP     done260
+	JMP     done268
 
-option291:
+option299:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   x7fff0000<>+0(SB), X6
@@ -602,19 +612,19 @@ option291:
 	MOVQ    X5, DX
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
-	JMP     done260
-
-option418:
-	XORPS  X5, X5
-	PINSRW $0x01, 2(R9)(AX*2), X5
-	JMP    done418
+	JMP     done268
 
 option426:
 	XORPS  X5, X5
-	PINSRW $0x01, 4(R13)(AX*2), X5
+	PINSRW $0x01, 2(R9)(AX*2), X5
 	JMP    done426
 
 option434:
+	XORPS  X5, X5
+	PINSRW $0x01, 4(R13)(AX*2), X5
+	JMP    done434
+
+option442:
 	XORPS  X6, X6
 	PINSRW $0x01, 16(DI)(AX*2), X6
 	MOVSS  x7fff0000<>+0(SB), X7
@@ -638,20 +648,26 @@ option434:
 	ANDPS  X7, X6
 	MOVAPS X9, X5
 	ORPS   X6, X5
-	JMP    done434
+	JMP    done442
 
-option456:
+option462:
+	MOVSS 32(DI)(AX*4), X5
+	JMP   done442
+
+option468:
 	TESTL $0x00020000, SI
-	JNZ   option458
+	JNZ   option470
+	TESTL $0x00000020, SI
+	JNZ   option474
 	XORPS X6, X6
 	MOVQ  X6, DX
 	SHRL  $0x10, DX
 	MOVW  DX, 16(DI)(AX*2)
 
-done458:
-	JMP back456
+done470:
+	JMP back468
 
-option468:
+option484:
 	MOVAPS X5, X7
 	ANDPS  X0, X7
 	MOVSS  (BX), X8
@@ -660,23 +676,23 @@ option468:
 	MOVSS  4(BX), X8
 	MULSS  X8, X7
 	TESTL  $0x00004000, SI
-	JNZ    option477
+	JNZ    option493
 	TESTL  $0x00040000, SI
-	JNZ    option496
+	JNZ    option512
 	XORPS  X9, X9
 	PINSRW $0x01, 16(R8)(AX*2), X9
 	MOVSS  8(BX), X10
 	MOVAPS X9, X8
 	MULSS  X10, X8
 
-done477:
+done493:
 	MOVAPS X7, X5
 	ADDSS  X8, X5
 	MOVAPS X5, X6
 	ANDPS  X0, X6
-	JMP    back468
+	JMP    back484
 
-option584:
+option600:
 	MOVAPS  X1, X5
 	PSRLL   $0x10, X5
 	XORPS   X1, X5
@@ -723,12 +739,12 @@ option584:
 	SHRL    $0x10, DX
 	MOVW    DX, 16(R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option615
+	JNZ     option631
 
-back615:
-	JMP done584
+back631:
+	JMP done600
 
-option645:
+option661:
 	MOVSS  32(R11)(AX*4), X5
 	MOVSS  40(BX), X6
 	MOVAPS X5, X8
@@ -737,19 +753,19 @@ option645:
 	MOVAPS X8, X5
 	MAXSS  X7, X5
 	MOVSS  X5, 32(R11)(AX*4)
-	JMP    back645
+	JMP    back661
 
-option660:
+option676:
 	XORPS  X5, X5
 	PINSRW $0x01, (R13)(AX*2), X5
-	JMP    done660
+	JMP    done676
 
-option670:
+option686:
 	XORPS  X6, X6
 	PINSRW $0x01, (R9)(AX*2), X6
-	JMP    done670
+	JMP    done686
 
-option677:
+option693:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   (R12)(AX*4), X7
@@ -789,9 +805,9 @@ option677:
 	MOVQ    X7, DX
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
-	JMP     done677
+	JMP     done693
 
-option708:
+option724:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   x7fff0000<>+0(SB), X7
@@ -920,16 +936,21 @@ option708:
 	MOVQ    X5, DX
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
-	JMP     done677
+	JMP     done693
 
-option32:
+option36:
 	XORPS X4, X4
 	MOVQ  X4, DX
 	SHRL  $0x10, DX
 	MOVW  DX, (DI)(AX*2)
-	JMP   done32
+	JMP   done36
 
-option51:
+option40:
+	XORPS X4, X4
+	MOVSS X4, (DI)(AX*4)
+	JMP   done36
+
+option59:
 	XORPS   X7, X7
 	PINSRW  $0x01, (R8)(AX*2), X7
 	MOVSS   (R12)(AX*4), X8
@@ -952,9 +973,9 @@ option51:
 	MOVSS   8(BX), X7
 	MOVAPS  X10, X6
 	MULSS   X7, X6
-	JMP     done51
+	JMP     done59
 
-option70:
+option78:
 	XORPS   X7, X7
 	PINSRW  $0x01, (R8)(AX*2), X7
 	MOVSS   x7fff0000<>+0(SB), X8
@@ -1041,9 +1062,9 @@ option70:
 	MOVSS   8(BX), X7
 	MOVAPS  X12, X6
 	MULSS   X7, X6
-	JMP     done51
+	JMP     done59
 
-option189:
+option197:
 	XORPS  X5, X5
 	PINSRW $0x01, (R11)(AX*2), X5
 	MOVSS  40(BX), X7
@@ -1061,16 +1082,21 @@ option189:
 	MOVQ   X7, DX
 	SHRL   $0x10, DX
 	MOVW   DX, (R11)(AX*2)
-	JMP    back189
+	JMP    back197
 
-option458:
+option470:
 	XORPS X6, X6
 	MOVQ  X6, DX
 	SHRL  $0x10, DX
 	MOVW  DX, 16(DI)(AX*2)
-	JMP   done458
+	JMP   done470
 
-option477:
+option474:
+	XORPS X6, X6
+	MOVSS X6, 32(DI)(AX*4)
+	JMP   done470
+
+option493:
 	XORPS   X9, X9
 	PINSRW  $0x01, 16(R8)(AX*2), X9
 	MOVSS   32(R12)(AX*4), X10
@@ -1093,9 +1119,9 @@ option477:
 	MOVSS   8(BX), X9
 	MOVAPS  X12, X8
 	MULSS   X9, X8
-	JMP     done477
+	JMP     done493
 
-option496:
+option512:
 	XORPS   X9, X9
 	PINSRW  $0x01, 16(R8)(AX*2), X9
 	MOVSS   x7fff0000<>+0(SB), X10
@@ -1182,9 +1208,9 @@ option496:
 	MOVSS   8(BX), X9
 	MOVAPS  X14, X8
 	MULSS   X9, X8
-	JMP     done477
+	JMP     done493
 
-option615:
+option631:
 	XORPS  X7, X7
 	PINSRW $0x01, 16(R11)(AX*2), X7
 	MOVSS  40(BX), X9
@@ -1202,7 +1228,7 @@ option615:
 	MOVQ   X9, DX
 	SHRL   $0x10, DX
 	MOVW   DX, 16(R11)(AX*2)
-	JMP    back615
+	JMP    back631
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -6007,3 +6033,394 @@ option145:
 	XORPS X9, X9
 	MOVSD X9, (SI)(AX*8)
 	JMP   back145
+
+// func convertScalarBfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarBfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	XORPS  X0, X0
+	PINSRW $0x01, (BX)(AX*2), X0
+	MOVSS  X0, (DX)(AX*4)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func convertScalarFloat32ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x400000<>+0(SB), X0
+	MOVSS   x1<>+0(SB), X1
+	MOVSS   x7fff<>+0(SB), X2
+	PCALIGN $0x40
+
+steady:
+	MOVSS  (BX)(AX*4), X3
+	MOVAPS X3, X4
+	CMPSS  X3, X4, $0x07
+	ANDPS  X0, X4
+	XORPS  X0, X4
+	ORPS   X4, X3
+	MOVAPS X3, X4
+	PSRLL  $0x10, X4
+	ANDPS  X1, X4
+	PADDL  X2, X4
+	MOVAPS X3, X5
+	CMPSS  X3, X5, $0x07
+	ANDPS  X4, X5
+	PADDL  X3, X5
+	MOVQ   X5, SI
+	SHRL   $0x10, SI
+	MOVW   SI, (DX)(AX*2)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+DATA x400000<>+0(SB)/8, $0x0000000000400000
+GLOBL x400000<>(SB), RODATA|NOPTR, $8
+
+// func convertScalarFloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x38000000<>+0(SB), X1
+	MOVSS   x38800000<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	XORPS  X6, X6
+	PINSRW $0x01, (BX)(AX*2), X6
+	MOVAPS X6, X7
+	ANDPS  X0, X7
+	PSRLL  $0x03, X7
+	PADDL  X1, X7
+	MOVAPS X7, X8
+	ADDSS  X7, X8
+	SUBSS  X2, X8
+	MOVAPS X7, X9
+	MINSS  X8, X9
+	CMPSS  X3, X7, $0x05
+	ANDPS  X4, X7
+	ORPS   X7, X9
+	ANDPS  X5, X6
+	ORPS   X6, X9
+	MOVSS  X9, (DX)(AX*4)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func convertScalarFloat32ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat32ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x38800000<>+0(SB), X0
+	MOVSS   x2000000<>+0(SB), X1
+	MOVSS   x7fffffff<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x46000000<>+0(SB), X5
+	MOVSS   x3f000000<>+0(SB), X6
+	MOVSS   xc8000000<>+0(SB), X7
+	MOVSS   x80000000<>+0(SB), X8
+	PCALIGN $0x40
+
+steady:
+	MOVSS  (BX)(AX*4), X9
+	MOVAPS X9, X10
+	ANDPS  X2, X10
+	MOVAPS X10, X11
+	MINSS  X3, X11
+	MOVAPS X11, X10
+	ANDPS  X4, X10
+	MOVAPS X10, X12
+	MAXSS  X0, X12
+	MULSS  X5, X12
+	ADDSS  X12, X11
+	SUBSS  X12, X11
+	MOVAPS X11, X10
+	ADDSS  X0, X10
+	MULSS  X6, X10
+	MOVAPS X11, X12
+	MAXSS  X10, X12
+	PADDL  X7, X12
+	PSLLL  $0x03, X12
+	MOVAPS X9, X10
+	CMPSS  X9, X10, $0x07
+	ANDPS  X1, X10
+	XORPS  X1, X10
+	ORPS   X10, X12
+	ANDPS  X8, X9
+	ORPS   X9, X12
+	MOVQ   X12, SI
+	SHRL   $0x10, SI
+	MOVW   SI, (DX)(AX*2)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func convertScalarBfloat16ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarBfloat16ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x38800000<>+0(SB), X0
+	MOVSS   x2000000<>+0(SB), X1
+	MOVSS   x7fffffff<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x46000000<>+0(SB), X5
+	MOVSS   x3f000000<>+0(SB), X6
+	MOVSS   xc8000000<>+0(SB), X7
+	MOVSS   x80000000<>+0(SB), X8
+	PCALIGN $0x40
+
+steady:
+	XORPS  X9, X9
+	PINSRW $0x01, (BX)(AX*2), X9
+	MOVAPS X9, X10
+	ANDPS  X2, X10
+	MOVAPS X10, X11
+	MINSS  X3, X11
+	MOVAPS X11, X10
+	ANDPS  X4, X10
+	MOVAPS X10, X12
+	MAXSS  X0, X12
+	MULSS  X5, X12
+	ADDSS  X12, X11
+	SUBSS  X12, X11
+	MOVAPS X11, X10
+	ADDSS  X0, X10
+	MULSS  X6, X10
+	MOVAPS X11, X12
+	MAXSS  X10, X12
+	PADDL  X7, X12
+	PSLLL  $0x03, X12
+	MOVAPS X9, X10
+	CMPSS  X9, X10, $0x07
+	ANDPS  X1, X10
+	XORPS  X1, X10
+	ORPS   X10, X12
+	ANDPS  X8, X9
+	ORPS   X9, X12
+	MOVQ   X12, SI
+	SHRL   $0x10, SI
+	MOVW   SI, (DX)(AX*2)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func convertScalarFloat16ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat16ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x400000<>+0(SB), X0
+	MOVSS   x7fff0000<>+0(SB), X1
+	MOVSS   x38000000<>+0(SB), X2
+	MOVSS   x38800000<>+0(SB), X3
+	MOVSS   x47800000<>+0(SB), X4
+	MOVSS   x7f800000<>+0(SB), X5
+	MOVSS   x80000000<>+0(SB), X6
+	MOVSS   x1<>+0(SB), X7
+	MOVSS   x7fff<>+0(SB), X8
+	PCALIGN $0x40
+
+steady:
+	XORPS  X9, X9
+	PINSRW $0x01, (BX)(AX*2), X9
+	MOVAPS X9, X10
+	ANDPS  X1, X10
+	PSRLL  $0x03, X10
+	PADDL  X2, X10
+	MOVAPS X10, X11
+	ADDSS  X10, X11
+	SUBSS  X3, X11
+	MOVAPS X10, X12
+	MINSS  X11, X12
+	CMPSS  X4, X10, $0x05
+	ANDPS  X5, X10
+	ORPS   X10, X12
+	ANDPS  X6, X9
+	ORPS   X9, X12
+	MOVAPS X12, X9
+	CMPSS  X12, X9, $0x07
+	ANDPS  X0, X9
+	XORPS  X0, X9
+	ORPS   X9, X12
+	MOVAPS X12, X9
+	PSRLL  $0x10, X9
+	ANDPS  X7, X9
+	PADDL  X8, X9
+	MOVAPS X12, X10
+	CMPSS  X12, X10, $0x07
+	ANDPS  X9, X10
+	PADDL  X12, X10
+	MOVQ   X10, SI
+	SHRL   $0x10, SI
+	MOVW   SI, (DX)(AX*2)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func convertScalarFloat64ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat64ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	MOVSD    (BX)(AX*8), X0
+	CVTSD2SS X0, X0
+	MOVSS    X0, (DX)(AX*4)
+	ADDQ     $0x01, AX
+	CMPQ     AX, CX
+	JLT      steady
+	RET
+
+// func convertScalarFloat32ToFloat64(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat32ToFloat64(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	XORPS    X0, X0
+	CVTSS2SD (BX)(AX*4), X0
+	MOVSD    X0, (DX)(AX*8)
+	ADDQ     $0x01, AX
+	CMPQ     AX, CX
+	JLT      steady
+	RET
+
+// func addScalarFloat32ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE
+TEXT ·addScalarFloat32ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	MOVSS (BX)(AX*4), X0
+	MOVSS (DX)(AX*4), X1
+	ADDSS X0, X1
+	MOVSS X1, (DX)(AX*4)
+	ADDQ  $0x01, AX
+	CMPQ  AX, CX
+	JLT   steady
+	RET
+
+// func addScalarFloat64ToFloat64(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE2
+TEXT ·addScalarFloat64ToFloat64(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	MOVSD (BX)(AX*8), X0
+	MOVSD (DX)(AX*8), X1
+	ADDSD X0, X1
+	MOVSD X1, (DX)(AX*8)
+	ADDQ  $0x01, AX
+	CMPQ  AX, CX
+	JLT   steady
+	RET
+
+// func addScalarBfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·addScalarBfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	XORPS  X0, X0
+	PINSRW $0x01, (BX)(AX*2), X0
+	MOVSS  (DX)(AX*4), X1
+	ADDSS  X0, X1
+	MOVSS  X1, (DX)(AX*4)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func addScalarFloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·addScalarFloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x38000000<>+0(SB), X1
+	MOVSS   x38800000<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	XORPS  X6, X6
+	PINSRW $0x01, (BX)(AX*2), X6
+	MOVAPS X6, X7
+	ANDPS  X0, X7
+	PSRLL  $0x03, X7
+	PADDL  X1, X7
+	MOVAPS X7, X8
+	ADDSS  X7, X8
+	SUBSS  X2, X8
+	MOVAPS X7, X9
+	MINSS  X8, X9
+	CMPSS  X3, X7, $0x05
+	ANDPS  X4, X7
+	ORPS   X7, X9
+	ANDPS  X5, X6
+	ORPS   X6, X9
+	MOVSS  (DX)(AX*4), X6
+	ADDSS  X9, X6
+	MOVSS  X6, (DX)(AX*4)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET

@@ -30,6 +30,20 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", "float32"}:               adagradAVX512Float32,
 			{"adagrad", "float64"}:               adagradAVX512Float64,
 		},
+		moves: map[Move]moveFunc{
+			{0, 2, false}: convertAVX512Bfloat16ToFloat32,
+			{2, 0, false}: convertAVX512Float32ToBfloat16,
+			{0, 3, false}: convertAVX512Float16ToFloat32,
+			{3, 0, false}: convertAVX512Float32ToFloat16,
+			{3, 2, false}: convertAVX512Bfloat16ToFloat16,
+			{2, 3, false}: convertAVX512Float16ToBfloat16,
+			{0, 1, false}: convertAVX512Float64ToFloat32,
+			{1, 0, false}: convertAVX512Float32ToFloat64,
+			{0, 0, true}:  addAVX512Float32ToFloat32,
+			{1, 1, true}:  addAVX512Float64ToFloat64,
+			{0, 2, true}:  addAVX512Bfloat16ToFloat32,
+			{0, 3, true}:  addAVX512Float16ToFloat32,
+		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX512Float32,
 			1: squaresAVX512Float64,
@@ -53,6 +67,20 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", ""}:                      adagradAVX2,
 			{"adagrad", "float32"}:               adagradAVX2Float32,
 			{"adagrad", "float64"}:               adagradAVX2Float64,
+		},
+		moves: map[Move]moveFunc{
+			{0, 2, false}: convertAVX2Bfloat16ToFloat32,
+			{2, 0, false}: convertAVX2Float32ToBfloat16,
+			{0, 3, false}: convertAVX2Float16ToFloat32,
+			{3, 0, false}: convertAVX2Float32ToFloat16,
+			{3, 2, false}: convertAVX2Bfloat16ToFloat16,
+			{2, 3, false}: convertAVX2Float16ToBfloat16,
+			{0, 1, false}: convertAVX2Float64ToFloat32,
+			{1, 0, false}: convertAVX2Float32ToFloat64,
+			{0, 0, true}:  addAVX2Float32ToFloat32,
+			{1, 1, true}:  addAVX2Float64ToFloat64,
+			{0, 2, true}:  addAVX2Bfloat16ToFloat32,
+			{0, 3, true}:  addAVX2Float16ToFloat32,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX2Float32,
@@ -78,8 +106,24 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", "float32"}:               adagradScalarFloat32,
 			{"adagrad", "float64"}:               adagradScalarFloat64,
 		},
+		moves: map[Move]moveFunc{
+			{0, 2, false}: convertScalarBfloat16ToFloat32,
+			{2, 0, false}: convertScalarFloat32ToBfloat16,
+			{0, 3, false}: convertScalarFloat16ToFloat32,
+			{3, 0, false}: convertScalarFloat32ToFloat16,
+			{3, 2, false}: convertScalarBfloat16ToFloat16,
+			{2, 3, false}: convertScalarFloat16ToBfloat16,
+			{0, 1, false}: convertScalarFloat64ToFloat32,
+			{1, 0, false}: convertScalarFloat32ToFloat64,
+			{0, 0, true}:  addScalarFloat32ToFloat32,
+			{1, 1, true}:  addScalarFloat64ToFloat64,
+			{0, 2, true}:  addScalarBfloat16ToFloat32,
+			{0, 3, true}:  addScalarFloat16ToFloat32,
+		},
 	},
 }
+
+func prefetch(p unsafe.Pointer, bytes int) // written by hand
 
 func adamAVX512(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
@@ -94,6 +138,18 @@ func lionAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX512(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
+func convertAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Bfloat16ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float16ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float64ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float32ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX512Float32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX512Float64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX512Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresAVX512Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -111,6 +167,18 @@ func lionAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX2(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
+func convertAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Bfloat16ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float16ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float64ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float32ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX2Float32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX2Float64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addAVX2Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresAVX2Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -128,3 +196,15 @@ func lionScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adagradScalar(a *Args, lo, hi int, flags rule.Flags)
 func adagradScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adagradScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
+func convertScalarBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarBfloat16ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat16ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat64ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat32ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addScalarFloat32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addScalarFloat64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addScalarBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addScalarFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)

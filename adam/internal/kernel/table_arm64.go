@@ -30,6 +30,20 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", "float32"}:               adagradNEONFloat32,
 			{"adagrad", "float64"}:               adagradNEONFloat64,
 		},
+		moves: map[Move]moveFunc{
+			{0, 2, false}: convertNEONBfloat16ToFloat32,
+			{2, 0, false}: convertNEONFloat32ToBfloat16,
+			{0, 3, false}: convertNEONFloat16ToFloat32,
+			{3, 0, false}: convertNEONFloat32ToFloat16,
+			{3, 2, false}: convertNEONBfloat16ToFloat16,
+			{2, 3, false}: convertNEONFloat16ToBfloat16,
+			{0, 1, false}: convertNEONFloat64ToFloat32,
+			{1, 0, false}: convertNEONFloat32ToFloat64,
+			{0, 0, true}:  addNEONFloat32ToFloat32,
+			{1, 1, true}:  addNEONFloat64ToFloat64,
+			{0, 2, true}:  addNEONBfloat16ToFloat32,
+			{0, 3, true}:  addNEONFloat16ToFloat32,
+		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresNEONFloat32,
 			1: squaresNEONFloat64,
@@ -38,6 +52,8 @@ var assembly = map[simd.Target]routines{
 		},
 	},
 }
+
+func prefetch(p unsafe.Pointer, bytes int) // written by hand
 
 func adamNEON(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
@@ -52,6 +68,18 @@ func lionNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adagradNEON(a *Args, lo, hi int, flags rule.Flags)
 func adagradNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adagradNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
+func convertNEONBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONBfloat16ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat16ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat64ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat32ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addNEONFloat32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addNEONFloat64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addNEONBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func addNEONFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresNEONFloat32(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONFloat64(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONBfloat16(grad unsafe.Pointer, lo, hi int) float64

@@ -14,6 +14,9 @@ import (
 // All lists the rules.
 var All = []*Rule{Adam, Lion, Adagrad}
 
+// None stands for the rule of what is saved and loaded, and never stepped.
+var None = &Rule{}
+
 // A Rule is one way to update weights from gradients.
 type Rule struct {
 	Name  string // as checkpoints spell it

@@ -24,18 +24,27 @@ const MetaKey = "__metadata__"
 // A DType is the type of a tensor's elements.
 type DType string
 
-// Size returns the bytes in one element, or 0 for a type that no checkpoint has.
-func (d DType) Size() int {
+// bits returns the size of one element, or 0 for a type that the format lacks.
+func (d DType) bits() int64 {
 	switch d {
-	case "F64", "I64":
+	case "F64", "I64", "U64", "C64":
+		return 64
+	case "F32", "I32", "U32":
+		return 32
+	case "F16", "BF16", "I16", "U16":
+		return 16
+	case "BOOL", "I8", "U8", "F8_E5M2", "F8_E4M3", "F8_E8M0", "F8_E5M2FNUZ", "F8_E4M3FNUZ":
 		return 8
-	case "F32", "I32":
+	case "F6_E2M3", "F6_E3M2":
+		return 6
+	case "F4":
 		return 4
-	case "F16", "BF16":
-		return 2
 	}
 	return 0
 }
+
+// Size returns the bytes in one element, or 1 if it takes less.
+func (d DType) Size() int { return int(max(d.bits()/8, 1)) }
 
 // A Tensor describes one tensor of a file.
 type Tensor struct {
@@ -58,7 +67,7 @@ func (t *Tensor) Elements() int64 {
 	}
 	n := int64(1)
 	for _, d := range t.Shape {
-		if d > math.MaxInt64/8/n {
+		if d > math.MaxInt64/64/n {
 			return -1
 		}
 		n *= d

@@ -140,11 +140,9 @@ func (h *Header) checkCover(size int64) error {
 	var end int64
 	for _, t := range h.Tensors {
 		switch n := t.Elements(); {
-		case t.DType.Size() == 0:
-			return Errorf("tensor %q has the type %q, which no checkpoint uses", t.Name, string(t.DType))
 		case t.Offsets[0] != end:
 			return Errorf("the header is corrupt: tensor %q starts at byte %d of the data, not at %d", t.Name, t.Offsets[0], end)
-		case n < 0 || t.Offsets[1] < end || t.Bytes() != n*int64(t.DType.Size()):
+		case n < 0 || t.Offsets[1] < end || t.DType.bits() > 0 && t.Bytes() != (n*t.DType.bits()+7)/8: // a newer type may have any size
 			return Errorf("the header is corrupt: tensor %q has %d bytes, which is not %s of shape %v", t.Name, t.Bytes(), t.DType, t.Shape)
 		case t.Offsets[1] > size:
 			return Errorf("the file is truncated: tensor %q ends at byte %d of the data, and there are %d", t.Name, t.Offsets[1], size)

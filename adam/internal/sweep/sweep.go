@@ -17,6 +17,8 @@ type Span struct {
 	kernel.Args
 	Kernel *kernel.Kernel
 	Len    int
+	// Scattered says that its memory is far from its neighbours', where no cache has it.
+	Scattered bool
 
 	start int64 // its place in the line
 }
@@ -28,6 +30,7 @@ type Sweep struct {
 	spans []*Span
 	end   int64
 	sums  []float64 // see normPass
+	move  movePass
 	team  team.Team
 }
 
@@ -89,10 +92,17 @@ func (s *Sweep) run(pass team.Task, lo, hi int) {
 // Update steps every span.
 func (s *Sweep) Update() { s.run((*updatePass)(s), 0, s.chunks()) }
 
+// A scattered span's first prefetchLen elements are asked for lookAhead spans before their turn.
+const lookAhead, prefetchLen = 4, 128
+
 type updatePass Sweep
 
 func (p *updatePass) Do(chunk int) {
 	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
+		if i+lookAhead < len(p.spans) && p.spans[i+lookAhead].Scattered {
+			next := p.spans[i+lookAhead]
+			next.Kernel.Prefetch(&next.Args, min(next.Len, prefetchLen))
+		}
 		span := p.spans[i]
 		span.Kernel.Step(&span.Args, lo, hi)
 	})

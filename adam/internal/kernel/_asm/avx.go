@@ -83,6 +83,15 @@ func (a *avx) emit(p placed) {
 		a.load(p.op, a.element(p), d)
 	case opStore:
 		a.VMOVUPS(x, a.element(p))
+	case opLoadSingle:
+		a.VCVTPS2PD(a.element(p), d)
+	case opStoreSingle:
+		if a.is512 {
+			a.VCVTPD2PS(x, a.half(p.d))
+		} else {
+			a.VCVTPD2PSY(x, a.half(p.d))
+		}
+		a.VMOVUPS(a.half(p.d), a.element(p))
 	case opStoreHigh:
 		a.storeHigh(p)
 	case opStoreFloat16:

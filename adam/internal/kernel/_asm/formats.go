@@ -15,6 +15,14 @@ type codec struct {
 	round   func(f *program, x value) value        // gives what would be loaded after nearest
 }
 
+// codec returns how f reads and writes a format.
+func (f *program) codec(of format.Format) codec {
+	if of == format.Float32 && f.double() {
+		return codec{load: opLoadSingle, store: opStoreSingle}
+	}
+	return f.target.codec(of)
+}
+
 func (t target) codec(of format.Format) codec {
 	switch {
 	case of == format.BFloat16:

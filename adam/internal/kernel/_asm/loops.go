@@ -28,7 +28,7 @@ const lead = 8
 // step lays a rule's formula out as a whole function, which serves the given layouts.
 func step(of *rule.Rule, layouts []kernel.Layout, t target) *program {
 	r := formulas[of]
-	f := &program{target: t, rule: of, formula: r, layouts: layouts, lanes: max(t.vectorBytes/layouts[0].Compute().Size(), 1)}
+	f := &program{target: t, rule: of, formula: r, layouts: layouts, compute: layouts[0].Compute(), lanes: max(t.vectorBytes/layouts[0].Compute().Size(), 1)}
 	if r.setUp != nil {
 		r.setUp(f)
 	}

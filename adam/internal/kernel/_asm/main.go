@@ -97,6 +97,12 @@ func gradientFormats() (formats []format.Format) {
 // generate returns t's assembly, and adds its Go side to a table.
 func (t target) generate(entries, declarations *strings.Builder) ([]byte, error) {
 	b := t.open(t)
+	write := func(name string, f *program) {
+		b.enter(name, f)
+		for _, p := range schedule(f, t.registers) {
+			b.emit(p)
+		}
+	}
 	fmt.Fprintf(entries, "simd.%s: {\nvectorBytes: %d,\nsteps: map[stepKey]stepFunc{\n", t.name, t.vectorBytes)
 	for _, r := range rule.All {
 		for _, key := range append([]string{""}, specialised(r)...) {
@@ -104,13 +110,17 @@ func (t target) generate(entries, declarations *strings.Builder) ([]byte, error)
 			f := step(r, slices.DeleteFunc(slices.Clone(kernel.Layouts), func(l kernel.Layout) bool {
 				return l.String() != key && (key != "" || slices.Contains(specialised(r), l.String()))
 			}), t)
-			b.enter(name, f)
-			for _, p := range schedule(f, t.registers) {
-				b.emit(p)
-			}
+			write(name, f)
 			fmt.Fprintf(entries, "{%q, %q}: %s,\n", r.Name, key, name)
 			fmt.Fprintf(declarations, "func %s(a *Args, lo, hi int, flags rule.Flags)\n", name)
 		}
+	}
+	entries.WriteString("},\nmoves: map[Move]moveFunc{\n")
+	for _, m := range kernel.Moves {
+		name := identifier(map[bool]string{true: "add", false: "convert"}[m.Add], t.name, m.From.String(), "to", m.To.String())
+		write(name, move(m, t))
+		fmt.Fprintf(entries, "{%d, %d, %t}: %s,\n", m.To, m.From, m.Add, name)
+		fmt.Fprintf(declarations, "func %s(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)\n", name)
 	}
 	if vector, ok := b.(vectorBackEnd); ok {
 		entries.WriteString("},\nsquares: map[format.Format]squaresFunc{\n")
@@ -137,6 +147,8 @@ import (
 
 var assembly = map[simd.Target]routines{
 %s}
+
+func prefetch(p unsafe.Pointer, bytes int) // written by hand
 
 %s`
 

@@ -39,8 +39,13 @@ func (n *neon) begin(name, pointer string, frame int) {
 }
 
 func (n *neon) enter(name string, f *program) {
+	if n.double = f.double(); f.isMove {
+		n.begin(name, "to", 32)
+		n.line("MOVD R0, R%d", base(moveTo))
+		n.line("MOVD from+24(FP), R%d", base(moveFrom))
+		return
+	}
 	n.begin(name, "a", 28)
-	n.double = f.double()
 	for _, r := range f.buffers() {
 		n.line("MOVD %d(R0), R%d", bufferOffset(r), base(r))
 	}
@@ -134,6 +139,12 @@ func (n *neon) emit(p placed) {
 			x = d
 		}
 		n.line("%s F%d, %s", neonMove(p.size), x, at)
+	case opLoadSingle:
+		n.line("FMOVD %s, F%d", at, d)
+		n.word(lowToDouble, d, d)
+	case opStoreSingle:
+		n.word(toSingle, d, x)
+		n.line("FMOVD F%d, %s", d, at)
 	case opClear:
 		n.word(eor, d, d, d)
 		n.line("%s F%d, %s", neonMove(p.size), d, at)

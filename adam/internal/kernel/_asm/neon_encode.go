@@ -38,6 +38,7 @@ var (
 	toBFloat16   = encoding{"shrn v%d.4h, v%d.4s, #16", 0x0f108400}
 	fromFloat16  = encoding{"fcvtl v%d.4s, v%d.4h", 0x0e217800}
 	toFloat16    = encoding{"fcvtn v%d.4h, v%d.4s", 0x0e216800}
+	toSingle     = encoding{"fcvtn v%d.2s, v%d.2d", 0x0e616800}
 	lowToDouble  = encoding{"fcvtl v%d.2d, v%d.2s", 0x0e617800}
 	highToDouble = encoding{"fcvtl2 v%d.2d, v%d.4s", 0x4e617800}
 )

@@ -45,6 +45,8 @@ const (
 	opStore
 	opLoadHigh // 16 bits into the upper half of a lane
 	opStoreHigh
+	opLoadSingle // a float32, in arithmetic on float64
+	opStoreSingle
 	opClear        // stores zeros
 	opPrefetchNear // asks for a line, which need not exist, in the first cache
 	opPrefetchFar  // or in the second
@@ -103,7 +105,9 @@ type program struct {
 	target  target
 	rule    *rule.Rule
 	formula formula
-	layouts []kernel.Layout // all with one type of arithmetic
+	layouts []kernel.Layout
+	compute format.Format // the type of their arithmetic
+	isMove  bool          // it takes two pointers, and has no rule
 	lanes   int
 	code    []instr
 
@@ -114,7 +118,7 @@ type program struct {
 	hot          bool
 }
 
-func (f *program) double() bool { return f.layouts[0].Compute() == format.Float64 }
+func (f *program) double() bool { return f.compute == format.Float64 }
 
 func (f *program) emit(in instr) value {
 	in.dst, in.ahead, in.hot, in.depth = value(len(f.code)), f.ahead, f.hot, f.depth
@@ -148,7 +152,7 @@ func (f *program) zeroIfBelow(a, b, c value) value { return f.apply(opZeroIfBelo
 func (f *program) zeroIfNaN(a, c value) value      { return f.apply(opZeroIfNaN, a, a, c) }
 
 func (f *program) abs(x value) value {
-	return f.and(x, f.literal(1<<(8*f.layouts[0].Compute().Size()-1)-1))
+	return f.and(x, f.literal(1<<(8*f.compute.Size()-1)-1))
 }
 
 // flush gives 0 where x is smaller in magnitude than the named factor.

@@ -64,6 +64,12 @@ func (s *sse) emit(p placed) {
 	case opLoadHigh:
 		s.XORPS(d, d)
 		s.PINSRW(U8(1), s.element(p), d)
+	case opLoadSingle:
+		s.XORPS(d, d) // or the conversion waits for the lanes that it keeps
+		s.CVTSS2SD(s.element(p), d)
+	case opStoreSingle:
+		onCopy(x, s.CVTSD2SS, d)
+		s.MOVSS(d, s.element(p))
 	case opClear:
 		s.XORPS(d, d)
 		s.store(p, d)

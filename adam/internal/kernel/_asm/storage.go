@@ -53,7 +53,7 @@ func (f *program) access(o op, l kernel.Layout, r rule.Role, args ...value) valu
 }
 
 func (f *program) loadAs(l kernel.Layout, r rule.Role) value {
-	c := f.target.codec(l.Format(r))
+	c := f.codec(l.Format(r))
 	x := f.access(c.load, l, r)
 	if c.widen != nil {
 		x = c.widen(f, x)
@@ -63,7 +63,7 @@ func (f *program) loadAs(l kernel.Layout, r rule.Role) value {
 
 // storeAs rounds stochastically if there is noise and the format can, and otherwise to nearest.
 func (f *program) storeAs(l kernel.Layout, r rule.Role, x value, noise func() value) {
-	c := f.target.codec(l.Format(r))
+	c := f.codec(l.Format(r))
 	if noise != nil && c.random != nil {
 		x = c.random(f, x, noise())
 	} else if c.nearest != nil {
@@ -96,7 +96,7 @@ func (f *program) weight() value {
 			return p
 		}
 		master := f.loadAs(l, kernel.Master)
-		rounded := f.target.codec(l.Value).round(f, master)
+		rounded := f.codec(l.Value).round(f, master)
 		return f.xor(f.apply(opZeroIfDifferent, rounded, p, f.xor(master, p)), p)
 	})
 }

@@ -67,9 +67,13 @@ func param(name string, kind types.BasicKind) *types.Var {
 func (x *x86) field(name string) Mem { return Mem{Base: x.args, Disp: offsetOf[kernel.Args](name)} }
 
 func (x *x86) enter(name string, f *program) {
+	if x.double = f.double(); f.isMove {
+		x.bases = map[rule.Role]reg.Register{moveTo: x.begin(name, param("to", types.UnsafePointer), []*types.Var{param("from", types.UnsafePointer)}), moveFrom: x.GP64()}
+		x.MOVQ(NewParamAddr("from", 24), x.bases[moveFrom])
+		return
+	}
 	argsType := types.NewNamed(types.NewTypeName(0, nil, "Args", nil), types.NewStruct(nil, nil), nil)
 	x.args = x.begin(name, types.NewParam(0, nil, "a", types.NewPointer(argsType)), []*types.Var{param("flags", types.Uint32)})
-	x.double = f.double()
 	x.coefs, x.flags, x.bases = x.GP64(), x.Load(x.Param("flags"), x.GP32()), map[rule.Role]reg.Register{}
 	for _, r := range f.buffers() {
 		x.bases[r] = x.GP64()

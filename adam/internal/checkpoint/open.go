@@ -1,0 +1,42 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/simdop/simdop/adam/internal/atomicfile"
+)
+
+// An Opened is a regular file that is open for reading.
+type Opened struct {
+	io.ReaderAt
+	io.Closer
+	Size int64
+}
+
+// An Opener opens a regular file. For a directory it returns [ErrDirectory].
+type Opener func(path string) (Opened, error)
+
+// ErrDirectory is a path that leads to a directory.
+var ErrDirectory = fmt.Errorf("%w, but a directory", atomicfile.ErrNotRegular)
+
+// Open is the [Opener] of this machine's files.
+func Open(path string) (Opened, error) {
+	// Before opening it, since opening a named pipe waits for a writer.
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return Opened{}, ErrDirectory
+	} else if err == nil && !info.Mode().IsRegular() {
+		return Opened{}, atomicfile.ErrNotRegular
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return Opened{}, err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return Opened{}, errors.Join(err, f.Close())
+	}
+	return Opened{f, f, info.Size()}, nil
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+// A move has its two buffers in the roles of a value and a gradient.
+const moveTo, moveFrom = rule.Value, rule.Grad
+
+// move follows ReferenceMover.
+func move(m kernel.Move, t target) *program {
+	l := kernel.Layout{Value: m.To, Grad: m.From}
+	f := &program{target: t, layouts: []kernel.Layout{l}, compute: m.Compute(), lanes: max(t.vectorBytes/m.Compute().Size(), 1), isMove: true}
+	f.hot = true
+	f.loop(steady, func() {
+		x := f.loadAs(l, moveFrom)
+		if m.Add {
+			x = f.add(f.loadAs(l, moveTo), x)
+		}
+		if m.To == format.BFloat16 { // the upper half of a signalling NaN may be that of Inf
+			const quietBit = 0x0040_0000
+			x = f.or(x, f.xor(f.zeroIfNaN(x, f.literal(quietBit)), f.literal(quietBit)))
+		}
+		f.storeAs(l, moveTo, x, nil)
+	})
+	f.emit(instr{op: opReturn})
+	return f
+}

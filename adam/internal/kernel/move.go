@@ -1,0 +1,100 @@
+package kernel
+
+import (
+	"unsafe"
+
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/simd"
+)
+
+// A Move takes numbers from one buffer to another. It rounds to nearest even.
+type Move struct {
+	To, From format.Format
+	Add      bool // to what is there
+}
+
+// Moves lists those that have kernels. It feeds the generator and the tests.
+var Moves = []Move{
+	{format.Float32, format.BFloat16, false}, {format.BFloat16, format.Float32, false},
+	{format.Float32, format.Float16, false}, {format.Float16, format.Float32, false},
+	{format.Float16, format.BFloat16, false}, {format.BFloat16, format.Float16, false},
+	{format.Float32, format.Float64, false}, {format.Float64, format.Float32, false},
+
+	{format.Float32, format.Float32, true}, {format.Float64, format.Float64, true},
+	{format.Float32, format.BFloat16, true}, {format.Float32, format.Float16, true},
+}
+
+// Compute returns the type that m works in.
+func (m Move) Compute() format.Format {
+	if m.To == format.Float64 || m.From == format.Float64 {
+		return format.Float64
+	}
+	return format.Float32
+}
+
+// A moveFunc moves elements lo to hi, a positive multiple of its lanes.
+type moveFunc func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+
+// A Mover is the code of one target for one move.
+type Mover struct {
+	Move
+	lanes      int
+	body, tail moveFunc
+}
+
+// MoverFor is [For] for a move between any two float formats, or from a format to itself.
+func MoverFor(t simd.Target, m Move) *Mover {
+	k := ReferenceMover(m)
+	if m.To == m.From && !m.Add {
+		k.body = func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer) {
+			copy(m.To.Bytes(to, lo, hi), m.To.Bytes(from, lo, hi))
+		}
+	} else if m.Compute() == format.Float64 && min(m.To.Size(), m.From.Size()) == 2 {
+		k.body = throughFloat32(MoverFor(t, Move{To: format.Float32, From: m.From}), MoverFor(t, Move{To: m.To, From: format.Float32}))
+	}
+	if move := assembly[simd.Scalar].moves[m]; move != nil {
+		k.tail = move
+	}
+	if r, ok := pick(assembly, t, func(r routines) bool { return r.moves[m] != nil }); ok {
+		k.body, k.lanes = r.moves[m], max(r.vectorBytes/m.Compute().Size(), 1)
+	}
+	return k
+}
+
+// ReferenceMover returns the mover in portable Go. The sum of two float32 numbers,
+// rounded to float64 and again to float32, is the correctly rounded one.
+func ReferenceMover(m Move) *Mover {
+	move := func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer) {
+		for i := lo; i < hi; i++ {
+			x := m.From.Load(from, i)
+			if m.Add {
+				x += m.To.Load(to, i)
+			}
+			m.To.Store(to, i, x)
+		}
+	}
+	return &Mover{m, 1, move, move}
+}
+
+func throughFloat32(first, second *Mover) moveFunc {
+	return func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer) {
+		s := scratches.Get().(*scratch)
+		for tile := int(unsafe.Sizeof(*s) / 4); lo < hi; lo += tile {
+			first.Run(unsafe.Pointer(s), first.From.At(from, lo), min(tile, hi-lo))
+			second.Run(second.To.At(to, lo), unsafe.Pointer(s), min(tile, hi-lo))
+		}
+		scratches.Put(s)
+	}
+}
+
+// Run moves n elements.
+func (k *Mover) Run(to, from unsafe.Pointer, n int) {
+	raceMove(k.Move, to, from, n)
+	whole := n & -k.lanes
+	for lo := 0; lo < whole; lo += min(Block, whole-lo) {
+		k.body(to, lo, lo+min(Block, whole-lo), from)
+	}
+	if whole < n {
+		k.tail(to, whole, n, from)
+	}
+}

@@ -1,0 +1,45 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/simd"
+)
+
+// Every 16-bit pattern is a source. In a wider one it is the upper part, above a tie,
+// a tie's neighbour or zeros.
+func TestMoveEqualsReference(t *testing.T) {
+	n := map[bool]int{true: 1 << 10, false: 3 << 16}[testing.Short()] + 5
+	moves := append(slices.Clone(Moves), Move{To: format.Float16, From: format.Float64}, Move{To: format.Float64, From: format.BFloat16})
+	onEachTarget(t, func(t *testing.T, target simd.Target) {
+		for _, m := range moves {
+			r, from, got := rand.New(rand.NewPCG(9, 9)), make([]byte, n*m.From.Size()), make([]byte, (n+1)*m.To.Size())
+			src, dst := unsafe.Pointer(&from[0]), unsafe.Pointer(&got[0])
+			for i := range n {
+				bits := uint32(i*40503)<<16 | []uint32{0, 1, 0x0fff, 0x1000, 0x3000, 0x7fff, 0x8000, 0x8001}[r.IntN(8)]
+				switch m.To.Store(dst, i, awkward(r, m.To)); m.From.Size() {
+				case 2:
+					*(*uint16)(m.From.At(src, i)) = uint16(bits >> 16)
+				case 4:
+					*(*uint32)(m.From.At(src, i)) = bits
+				default:
+					m.From.Store(src, i, float64(math.Float32frombits(bits))*(1+float64(r.IntN(3))*0x1p-24))
+				}
+			}
+			want := slices.Clone(got)
+			MoverFor(target, m).Run(dst, src, n)
+			ReferenceMover(m).Run(unsafe.Pointer(&want[0]), src, n)
+			for i := range n + 1 {
+				if g, w := m.To.Load(dst, i), m.To.Load(unsafe.Pointer(&want[0]), i); !sameNumber(g, w) {
+					t.Errorf("%+v: element %d is %x, want %x", m, i, g, w)
+					break
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,87 @@
+package adam
+
+import (
+	"math"
+	"sync"
+	"unsafe"
+
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+	"github.com/simdop/simdop/simd"
+)
+
+// This file moves numbers between a slot's buffers and other memory, a piece at a time.
+
+// A piece is some numbers in memory. The zero piece stands for zeros.
+type piece struct {
+	data   unsafe.Pointer
+	format format.Format
+}
+
+// pieces has one for each role.
+type pieces [kernel.Roles]piece
+
+// inPlace returns the n elements from first on of one of s's buffers, if it has them in a format.
+func (s *slot) inPlace(r rule.Role, f format.Format, first, n int) []byte {
+	if s.Buffers[r] == nil || s.Kernel.Format(r) != f {
+		return nil
+	}
+	return f.Bytes(s.Buffers[r], first, first+n)
+}
+
+// write makes p the n elements from first on of one of s's buffers, if s has that buffer.
+func (s *slot) write(r rule.Role, first, n int, p piece) {
+	switch to := s.Kernel.Format(r); {
+	case s.Buffers[r] == nil || n == 0:
+	case p.data == nil:
+		clear(to.Bytes(s.Buffers[r], first, first+n))
+	case p.format == to:
+		copy(to.Bytes(s.Buffers[r], first, first+n), to.Bytes(p.data, 0, n))
+	default:
+		converter(to, p.format).Run(to.At(s.Buffers[r], first), p.data, n)
+	}
+}
+
+func (s *slot) writeMoments(first, n int, from *pieces) {
+	for _, b := range s.Kernel.Rule.State {
+		s.write(b.Role, first, n, from[b.Role])
+	}
+}
+
+// readState sets n numbers at dst to those from first on of one of s's state buffers.
+// One that an option has asked for since the last step is not there yet, and is zeros.
+func (s *slot) readState(r rule.Role, first, n int, dst unsafe.Pointer, as format.Format) {
+	if from := s.Kernel.Format(r); s.Buffers[r] == nil {
+		clear(as.Bytes(dst, 0, n))
+	} else if n > 0 {
+		converter(as, from).Run(dst, from.At(s.Buffers[r], first), n)
+	}
+}
+
+// overflow returns a finite number of p that would round to an infinite one in a format, if there is one.
+func overflow(p piece, n int, to format.Format) (float64, bool) {
+	if p.format.Max() <= to.Max() {
+		return 0, false
+	}
+	// A sum of squares below the limit's square rules it out, at the speed of the vector code.
+	for lo := 0; lo < n; lo += kernel.Block {
+		hi := min(lo+kernel.Block, n)
+		if squarers()[p.format].SumSquares(p.data, lo, hi) <= to.Max()*to.Max() {
+			continue
+		}
+		for i := lo; i < hi; i++ {
+			if x := p.format.Load(p.data, i); !math.IsInf(x, 0) && math.IsInf(to.Round(x), 0) {
+				return x, true
+			}
+		}
+	}
+	return 0, false
+}
+
+var squarers = sync.OnceValue(func() (k [format.Float16 + 1]*kernel.Kernel) {
+	for f := range k {
+		k[f] = kernel.For(simd.Auto, kernel.Plan{Rule: rule.None, Layout: kernel.Layout{Grad: format.Format(f)}})
+	}
+	return k
+})
