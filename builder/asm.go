@@ -126,7 +126,7 @@ func compileVariants(ctx context.Context, spec *gen.Spec, archs []gen.Arch, comp
 // aloneFlags make code that package link can take apart, and that runs on a Go stack.
 // They come after the user's, and so win.
 var aloneFlags = map[string]string{
-	"": "-ffreestanding -funsigned-char -fPIE -fno-common -fno-lto -g0 -ffunction-sections -fdata-sections -fstack-usage " +
+	"": "-ffreestanding -fPIE -fno-common -fno-lto -g0 -ffunction-sections -fdata-sections -fstack-usage " +
 		"-fno-jump-tables -fno-stack-protector -fno-stack-clash-protection -fno-asynchronous-unwind-tables -fno-unwind-tables",
 	"amd64": "-mno-red-zone -fcf-protection=none",
 	// Go aligns no code to a page, which the tiny model does not need. x18 is the system's, and x28 is Go's.
@@ -147,7 +147,7 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 	if err != nil {
 		return err
 	}
-	own := slices.Concat(strings.Fields(aloneFlags[""]+" "+aloneFlags[w.arch()]+" "+aloneFlags[w.family()]), []string{gen.March(w.arch(), v.Target),
+	own := slices.Concat(strings.Fields(aloneFlags[""]+" "+aloneFlags[w.arch()]+" "+aloneFlags[w.family()]), w.unsignedChar(), []string{gen.March(w.arch(), v.Target),
 		"-nostdinc", "-I" + w.dir, "-isystem", builtin, "-isystem", w.path("freestanding"), "-include", w.path("freestanding/prelude.h")})
 	users := append(spec.Flags(), "-Werror=implicit-function-declaration")
 	if spec.NoVectorizer && w.family() == "gcc" {

@@ -138,7 +138,7 @@ func (c *compilation) learn(ctx context.Context, units []unit) (flags []string, 
 			u.Learn(facts)
 		}
 		if cdecl.HasPlainChar(u.Exports) {
-			flags = append(slices.Clone(c.flags), "-funsigned-char")
+			flags = slices.Concat(c.flags, c.unsignedChar())
 		}
 	}
 	return flags, nil

@@ -3,6 +3,7 @@ package builder
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,13 +28,18 @@ func (tc *toolchain) inWorkspace(work func(*workspace) error) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := os.CopyFS(dir, include.FS); err != nil {
+	if err := errors.Join(os.CopyFS(dir, include.FS), os.WriteFile(filepath.Join(dir, "unsigned_char.h"), []byte(include.UnsignedChar), 0o666)); err != nil {
 		return err
 	}
 	return work(&workspace{tc, dir})
 }
 
 func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
+
+// unsignedChar returns the flags that make plain char what Go's byte is.
+func (w *workspace) unsignedChar() []string {
+	return []string{"-funsigned-char", "-include", w.path("unsigned_char.h")}
+}
 
 // invoke runs the compiler, and returns its output, which is also the named file of the workspace.
 func (w *workspace) invoke(ctx context.Context, args []string, stdin []byte, name string) ([]byte, error) {

@@ -7,6 +7,8 @@
 #undef __AVX256__
 #undef __NEON__
 #undef __SCALAR__
+#undef SIMDOP_AVX512ICL
+#undef SIMDOP_NEONDOT
 #define __AVX256__ 1
 
 #include <stddef.h>

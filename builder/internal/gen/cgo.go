@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/simdop/simdop/builder/internal/cdecl"
+	"github.com/simdop/simdop/builder/internal/include"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -154,6 +155,14 @@ func (v variant) System() []string {
 		headers = append(headers, intrinsicHeaders[arch])
 	}
 	return headers
+}
+
+// UnsignedChar is the C that goes with that flag, if the package has it.
+func (v variant) UnsignedChar() string {
+	if slices.Contains(v.CFlags, "-funsigned-char") {
+		return include.UnsignedChar
+	}
+	return ""
 }
 
 // HasMath reports whether the op includes math.h.

@@ -13,3 +13,8 @@ var FS embed.FS
 //
 //go:embed freestanding
 var Freestanding embed.FS
+
+// UnsignedChar is C that must come first wherever plain char is made unsigned.
+//
+//go:embed unsigned_char.h
+var UnsignedChar string

@@ -42,11 +42,12 @@
 // lanes is a constant. Testing for the end in each load would cost up to 35%. The
 // outer loop runs once; without it, gcc gives the pragma to a loop around this one.
 // Only a break leaves the inner loop with its condition, i##_inside, still true.
-#define VF32_FOR(i, lanes, n) \
-	for (size_t i##_count = (n), i##_whole = i##_count & -(size_t)VF32_LANES, i##_once = 1; i##_once; i##_once = 0) \
+#define VF32_FOR(i, lanes, n) VF32_LOOP_(VF32_LANES, i, lanes, n)
+#define VF32_LOOP_(width, i, lanes, n) \
+	for (size_t i##_count = (n), i##_whole = i##_count & -(size_t)(width), i##_once = 1; i##_once; i##_once = 0) \
 		VF32_UNROLL_TWICE for (int i##_tail = 0, i##_inside = 0; (i##_tail < 2) & !i##_inside; i##_tail++) \
-			for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % VF32_LANES : VF32_LANES; \
-			     (i##_inside = i < (i##_tail ? i##_count : i##_whole)); i += VF32_LANES)
+			for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % (width) : (width); \
+			     (i##_inside = i < (i##_tail ? i##_count : i##_whole)); i += (width))
 #ifdef __clang__
 #define VF32_UNROLL_TWICE _Pragma("unroll 2")
 #else

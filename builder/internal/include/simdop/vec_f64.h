@@ -133,11 +133,7 @@ VF32_INLINE vf64_mask vf64_ge(vf64 a, vf64 b) { return vf64_le(b, a); }
 VF32_INLINE double vf64_reduce_max(vf64 a) { return -vf64_reduce_min(vf64_neg(a)); }
 
 // This is VF32_FOR, which explains the three loops, over doubles.
-#define VF64_FOR(i, lanes, n) \
-	for (size_t i##_count = (n), i##_whole = i##_count & -(size_t)VF64_LANES, i##_once = 1; i##_once; i##_once = 0) \
-		VF32_UNROLL_TWICE for (int i##_tail = 0, i##_inside = 0; (i##_tail < 2) & !i##_inside; i##_tail++) \
-			for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % VF64_LANES : VF64_LANES; \
-			     (i##_inside = i < (i##_tail ? i##_count : i##_whole)); i += VF64_LANES)
+#define VF64_FOR(i, lanes, n) VF32_LOOP_(VF64_LANES, i, lanes, n)
 
 VF32_INLINE vf64_mask vf64_first(size_t n) {
 	static const double lane[8] = {0, 1, 2, 3, 4, 5, 6, 7};

@@ -44,11 +44,7 @@ typedef vf32_mask vi32_mask;
 
 // These are VF32_FOR, which explains the three loops, over integers and over bytes.
 #define VI32_FOR(i, lanes, n) VF32_FOR(i, lanes, n)
-#define VU8_FOR(i, lanes, n) \
-	for (size_t i##_count = (n), i##_whole = i##_count & -(size_t)VU8_LANES, i##_once = 1; i##_once; i##_once = 0) \
-		VF32_UNROLL_TWICE for (int i##_tail = 0, i##_inside = 0; (i##_tail < 2) & !i##_inside; i##_tail++) \
-			for (size_t i = i##_tail ? i##_whole : 0, lanes __attribute__((unused)) = i##_tail ? i##_count % VU8_LANES : VU8_LANES; \
-			     (i##_inside = i < (i##_tail ? i##_count : i##_whole)); i += VU8_LANES)
+#define VU8_FOR(i, lanes, n) VF32_LOOP_(VU8_LANES, i, lanes, n)
 
 VF32_INLINE vi32 vi32_set(int32_t x) { return (vi32){0} + x; }
 VF32_INLINE vu8 vu8_set(uint8_t x) { return (vu8){0} + x; }
