@@ -56,7 +56,7 @@ func TestReadRefuses(t *testing.T) {
 		{entry("2", "0,4"), "not F32 of shape [2]"},
 		{entry("4611686018427387905", "0,4"), "not F32 of shape"}, // 4 bytes, if the product wraps around
 		{entry("2", "0,8"), "truncated"},
-		{strings.Replace(entry("4", "0,4"), "F32", "U8", 1), `which is not U8`},
+		{strings.Replace(entry("3", "0,4"), "F32", "U8", 1), `which is not U8`},
 		{entry(strings.Repeat("1,", MaxDimensions)+"1", "0,4"), "10000000 dimensions"},
 		{`{"__metadata__":{` + strings.Repeat(`"":"",`, MaxMeta) + `"":""}}`, "1048576 entries"},
 	} {
