@@ -39,7 +39,7 @@ func Lint(ctx context.Context) error {
 		check(module, env, "golangci-lint run --build-tags=mage")
 	}
 	// Given in CC, the warnings reach simdop's own C library too.
-	for _, op := range []string{adamOp, "adam/examples/train/internal/matmul/c/matmul.c", "builder/bench/c/dot.c"} {
+	for _, op := range []string{adamOp, "adam/examples/internal/kernels/c/kernels.c", "builder/bench/c/dot.c"} {
 		env := variables{"CC": "clang -Wall -Wextra -Werror"}
 		check(".", env, "go run ./builder/cmd/simdop gen --asm --package lint -o "+outDir+"/_lint "+op)
 	}

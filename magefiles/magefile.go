@@ -37,6 +37,14 @@ func Train(ctx context.Context) error {
 	return run(ctx, nil, filepath.Join(outDir, "bin", "train"))
 }
 
+// LM trains a small language model on Newton's Opticks, in about two minutes on two cores.
+func LM(ctx context.Context) error {
+	if err := run(ctx, nil, "go", "build", "-o", outDir+"/bin/", "./adam/examples/lm"); err != nil {
+		return err
+	}
+	return run(ctx, nil, filepath.Join(outDir, "bin", "lm"))
+}
+
 // Report shows the CPU, the targets it can run and those the C compiler can build.
 func Report(ctx context.Context) error {
 	report, err := new(builder.Builder).Report(ctx)

@@ -35,8 +35,8 @@ type suite struct {
 // computing is the packages whose results could depend on the target.
 var computing = []string{"./simd", "./adam/..."}
 
-// core is those without the trainer, which has nothing to run under -short.
-var core = []string{"./simd", "./adam", "./adam/half", "./adam/internal/...", "./adam/examples/train/internal/..."}
+// core is those without the trainers, which have nothing to run under -short.
+var core = []string{"./simd", "./adam", "./adam/half", "./adam/internal/...", "./adam/examples/internal/..."}
 
 // Test runs the tests on each target of this CPU, then on other builds and emulated CPUs.
 func Test(ctx context.Context) error {

@@ -10,14 +10,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/guptarohit/asciigraph"
 	"golang.org/x/term"
 
+	"github.com/simdop/simdop/adam/examples/internal/cli"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -26,7 +25,7 @@ type recipe struct {
 	Data      string  `enum:"digits,fashion" default:"digits" help:"The data: ${enum}."`
 	Rule      string  `enum:"adamw,lion,adagrad" default:"adamw" help:"The update rule: ${enum}."`
 	Precision string  `enum:"float32,bfloat16,float16" default:"float32" help:"Of weights and gradients: ${enum}."`
-	Moments   string  `enum:"float32,bfloat16" default:"float32" help:"Of the moments: ${enum}."`
+	Moments   string  `enum:"${moments}" default:"float32" help:"Of the moments: ${enum}."`
 	NoMaster  bool    `help:"Keep no float32 copy of bfloat16 weights."`
 	Clip      float64 `placeholder:"NORM" help:"Clip the gradients' global norm."`
 	Batch     int     `placeholder:"N" help:"By default 32 for digits and 128 for fashion."`
@@ -53,7 +52,7 @@ type command struct {
 
 func main() {
 	var c command
-	line := kong.Parse(&c, kong.Name("train"), kong.Description("Train a two-layer network. Ctrl-C saves and exits."))
+	line := kong.Parse(&c, cli.Vars, kong.Name("train"), kong.Description("Train a two-layer network. Ctrl-C saves and exits."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
@@ -67,10 +66,8 @@ func (c *command) prepare() (*trainer, error) {
 	if c.Epochs < 0 || c.Batch < 0 {
 		return nil, errors.New("--epochs and --batch must be positive")
 	}
-	if saved, err := os.Stat(c.Checkpoint); err == nil {
-		if resumed, err := os.Stat(c.Resume); err != nil || !os.SameFile(saved, resumed) {
-			return nil, fmt.Errorf("%s exists; continue it with --resume, or remove it", c.Checkpoint)
-		}
+	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil {
+		return nil, err
 	}
 	read := digits
 	if c.Data == "fashion" {
@@ -92,9 +89,6 @@ func (c *command) prepare() (*trainer, error) {
 	return t, err
 }
 
-// barWidth leaves the progress bar shorter than an epoch's line, which overwrites it.
-const barWidth = 36
-
 // run trains, and prints a line for some epochs. On a terminal it draws a progress bar between them.
 func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 	t, err := c.prepare()
@@ -108,8 +102,8 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 		if err := t.step(last); err != nil {
 			return err
 		}
-		if done := barWidth * t.Step / last; terminal && done > barWidth*(t.Step-1)/last && done < barWidth {
-			fmt.Fprintf(out, "[%-*s] %2d%%\r", barWidth, strings.Repeat("=", done), 100*t.Step/last)
+		if terminal {
+			cli.DrawBar(out, t.Step, last)
 		}
 		if t.Step%t.stepsPerEpoch() != 0 {
 			continue
@@ -131,9 +125,7 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 		fmt.Fprintf(out, "\nSaved step %d of %d. To go on, repeat the command with --resume %s\n", t.Step, last, path)
 		return nil
 	}
-	if len(t.Losses) > 1 {
-		fmt.Fprintf(out, "\n%s\n", asciigraph.Plot(t.Losses, asciigraph.Height(8), asciigraph.Width(60), asciigraph.Caption("training loss by epoch")))
-	}
+	cli.Plot(out, t.Losses, "training loss by epoch")
 	fmt.Fprintf(out, "\nAccuracy on %d held-out images: %.2f%%\n", len(t.data.test), t.net.accuracy(t.data.test))
 	return printSpeeds(out)
 }

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/simdop/simdop/adam/examples/train/internal/matmul"
+	"github.com/simdop/simdop/adam/examples/internal/kernels"
 )
 
 // A matrix is stored by rows, and keeps its memory from batch to batch.
@@ -22,7 +22,8 @@ func (m *matrix) row(i int) []float32 { return m.data[i*m.cols:][:m.cols] }
 
 func (m *matrix) setProduct(a, b *matrix) *matrix {
 	m.resize(a.rows, b.cols)
-	matmul.Product(a.rows, a.cols, b.cols, a.data, b.data, m.data)
+	clear(m.data)
+	kernels.AddProduct(a.rows, a.cols, b.cols, false, a.data, b.data, m.data)
 	return m
 }
 
@@ -39,7 +40,7 @@ func (m *matrix) setTranspose(a *matrix) *matrix {
 // A layer is out = in·weight + bias.
 type layer struct {
 	weight, bias *tensor
-	w, dw        matrix // weight's value and gradient
+	w            matrix // weight's value
 	out, scratch matrix
 }
 
@@ -53,7 +54,7 @@ func newLayer(precision, name string, in, out int, r *rand.Rand) *layer {
 		return x
 	}
 	l := &layer{weight: newTensor(precision, name+".weight", uniform(in*out), in, out), bias: newTensor(precision, name+".bias", uniform(out), out)}
-	l.w, l.dw = matrix{in, out, l.weight.value}, matrix{in, out, l.weight.grad}
+	l.w = matrix{in, out, l.weight.value}
 	return l
 }
 
@@ -69,7 +70,8 @@ func (l *layer) forward(in *matrix) *matrix {
 }
 
 func (l *layer) setGradients(in, dOut *matrix) {
-	l.dw.setProduct(l.scratch.setTranspose(in), dOut)
+	clear(l.weight.grad)
+	kernels.AddProduct(in.cols, in.rows, dOut.cols, true, in.data, dOut.data, l.weight.grad)
 	clear(l.bias.grad)
 	for i := range dOut.rows {
 		for j, d := range dOut.row(i) {
@@ -100,10 +102,15 @@ func newNetwork(d *dataset, precision string, seed uint64) *network {
 func (n *network) forward(batch []example) *matrix {
 	n.input.resize(len(batch), n.fc1.w.rows)
 	for i, e := range batch {
-		convert(n.input.row(i), e.pixels, func(p byte) float32 { return float32(p) / n.white })
+		row := n.input.row(i)
+		for j, p := range e.pixels {
+			row[j] = float32(p) / n.white
+		}
 	}
 	hidden := n.fc1.forward(&n.input)
-	convert(hidden.data, hidden.data, func(x float32) float32 { return max(x, 0) })
+	for i, x := range hidden.data {
+		hidden.data[i] = max(x, 0)
+	}
 	return n.fc2.forward(hidden)
 }
 

@@ -17,23 +17,23 @@ type tensor struct {
 func newTensor(precision, name string, value []float32, shape ...int) *tensor {
 	switch precision {
 	case "bfloat16":
-		return narrowTensor(name, value, shape, half.ToBFloat16, half.BFloat16.Float32)
+		return narrowTensor[half.BFloat16](name, value, shape)
 	case "float16":
-		return narrowTensor(name, value, shape, half.ToFloat16, half.Float16.Float32)
+		return narrowTensor[half.Float16](name, value, shape)
 	}
 	p := &adam.Param[float32]{Name: name, Shape: shape, Value: value, Grad: make([]float32, len(value))}
 	return &tensor{p, p.Value, p.Grad, func() {}, func() {}}
 }
 
-func narrowTensor[T adam.Element](name string, value []float32, shape []int, narrow func(float32) T, widen func(T) float32) *tensor {
+func narrowTensor[T adam.Element](name string, value []float32, shape []int) *tensor {
 	p := &adam.Param[T]{Name: name, Shape: shape, Value: make([]T, len(value)), Grad: make([]T, len(value))}
-	convert(p.Value, value, narrow)
+	convert(p.Value, value)
 	grad := make([]float32, len(value))
-	return &tensor{p, value, grad, func() { convert(value, p.Value, widen) }, func() { convert(p.Grad, grad, narrow) }}
+	return &tensor{p, value, grad, func() { convert(value, p.Value) }, func() { convert(p.Grad, grad) }}
 }
 
-func convert[From, To any](to []To, from []From, f func(From) To) {
-	for i, x := range from {
-		to[i] = f(x)
+func convert[To, From adam.Element](to []To, from []From) {
+	if err := adam.Convert(to, from); err != nil {
+		panic(err) // a tensor's slices are separate, and of one length
 	}
 }

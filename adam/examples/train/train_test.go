@@ -15,11 +15,13 @@ import (
 	"testing"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/simdop/simdop/adam/examples/internal/cli"
 )
 
 func train(ctx context.Context, out io.Writer, args ...string) error {
 	var c command
-	if _, err := kong.Must(&c).Parse(args); err != nil {
+	if _, err := kong.Must(&c, cli.Vars).Parse(args); err != nil {
 		return err
 	}
 	return c.run(ctx, out, false)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/simdop/simdop/adam"
+	"github.com/simdop/simdop/adam/examples/internal/cli"
 )
 
 // progress is what resuming needs beside the weights and the optimizer's state.
@@ -31,10 +32,7 @@ type trainer struct {
 func newTrainer(r recipe, d *dataset) (t *trainer, err error) {
 	t = &trainer{recipe: r, data: d, net: newNetwork(d, r.Precision, r.Seed)}
 	t.progress = progress{Flags: r.asFlags(), LossScale: adam.DefaultLossScale()}
-	opts := adam.Options{MaxNorm: r.Clip, SkipNonFinite: r.Precision == "float16", NoMaster: r.NoMaster, Seed: r.Seed}
-	if r.Moments == "bfloat16" {
-		opts.Moments = adam.BFloat16
-	}
+	opts := adam.Options{MaxNorm: r.Clip, SkipNonFinite: r.Precision == "float16", Moments: cli.Moments[r.Moments], NoMaster: r.NoMaster, Seed: r.Seed}
 	if t.opt, err = adam.New(opts); err != nil {
 		return nil, err
 	}

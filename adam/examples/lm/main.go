@@ -1,0 +1,153 @@
+// Command lm trains a small transformer language model on Newton's Opticks.
+// Run lm --help for its flags.
+//
+// trainer.go has all that concerns the optimizer. model.go is the transformer,
+// and tape.go is its operations and their gradients.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"golang.org/x/term"
+
+	"github.com/simdop/simdop/adam"
+	"github.com/simdop/simdop/adam/examples/internal/cli"
+	"github.com/simdop/simdop/adam/examples/internal/kernels"
+)
+
+// A recipe is the flags that decide what a step does.
+type recipe struct {
+	Steps   int     `default:"3000" help:"The learning rate's schedule stretches to fit."`
+	Width   int     `default:"96" help:"Of the model: a multiple of 32."`
+	Layers  int     `default:"3" help:"Of the model."`
+	LR      float64 `default:"0.006" help:"The learning rate after warm-up; it falls to 0."`
+	Moments string  `enum:"${moments}" default:"float32" help:"Of the moments: ${enum}."`
+	Dense   bool    `help:"Step the embedding as a Param, and not as a Table."`
+	Seed    uint64  `default:"1" help:"Of the first weights, the data's order, rounding and the sample."`
+}
+
+func (r recipe) asFlags() string {
+	return fmt.Sprintf("--steps=%d --width=%d --layers=%d --lr=%g --moments=%s --dense=%t --seed=%d",
+		r.Steps, r.Width, r.Layers, r.LR, r.Moments, r.Dense, r.Seed)
+}
+
+type command struct {
+	recipe
+	Text        string `placeholder:"FILE" help:"By default Newton's Opticks, from Go's source tree."`
+	Threads     int    `placeholder:"N" help:"By default one for each CPU. The result does not depend on it."`
+	Checkpoint  string `placeholder:"FILE" help:"Save here after each tenth of the run, and on Ctrl-C."`
+	Resume      string `placeholder:"FILE" help:"Continue from this checkpoint, and by default save to it."`
+	Weights     string `placeholder:"FILE" help:"Start from these weights, unless resuming."`
+	SaveWeights string `placeholder:"FILE" help:"Write the trained weights here."`
+}
+
+func main() {
+	var c command
+	line := kong.Parse(&c, cli.Vars, kong.Name("lm"), kong.Description("Train a small language model. Ctrl-C saves and exits."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
+}
+
+// prepare returns a trainer that is ready for its next step.
+func (c *command) prepare(out io.Writer) (*trainer, error) {
+	if c.Steps < 0 || c.Threads < 0 {
+		return nil, errors.New("--steps and --threads must not be negative")
+	}
+	if c.Width < headWidth || c.Width > 512 || c.Width%headWidth != 0 || c.Layers < 1 || c.Layers > 16 {
+		return nil, fmt.Errorf("--width must be a multiple of %d up to 512, and --layers from 1 to 16", headWidth)
+	}
+	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil {
+		return nil, err
+	}
+	c.Checkpoint = cmp.Or(c.Checkpoint, c.Resume)
+	text, err := readText(c.Text)
+	if err != nil {
+		return nil, err
+	}
+	t, err := newTrainer(c.recipe, text, c.Threads)
+	if err == nil && c.Resume != "" {
+		err = t.resume(c.Resume)
+	} else if err == nil && c.Weights != "" {
+		var report adam.WeightReport
+		if report, err = t.opt.LoadWeights(c.Weights, adam.WeightOptions{}); err == nil && len(report.Unused) > 0 {
+			fmt.Fprintf(out, "Left %d tensors of %s unused, such as %q\n", len(report.Unused), c.Weights, report.Unused[0])
+		}
+	}
+	if err == nil && c.Checkpoint != "" {
+		err = t.save(c.Checkpoint) // a path that cannot be written fails now, before there is work to lose
+	}
+	return t, err
+}
+
+// run trains, and prints a line for each tenth of the steps. On a terminal it draws a progress bar between them.
+func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
+	t, err := c.prepare(out)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Training a transformer of %d weights on %d bytes of %s, on %v\n",
+		t.model.size+len(t.model.embedding), len(t.train), cmp.Or(c.Text, "Newton's Opticks"), kernels.Target())
+	start, first, tenth := time.Now(), len(t.Losses), max(c.Steps/10, 1)
+	for step := first + 1; step <= c.Steps; step++ {
+		if ctx.Err() != nil {
+			return c.saveUnfinished(out, t)
+		}
+		if err := t.step(); err != nil {
+			return err
+		}
+		if terminal {
+			cli.DrawBar(out, step, c.Steps)
+		}
+		if step%tenth != 0 && step != c.Steps {
+			continue
+		}
+		speed := float64(step-first) * tokensPerStep / time.Since(start).Seconds()
+		fmt.Fprintf(out, "step %5d  loss %.4f  %7.0f tokens per second\n", step, mean(t.Losses[step-tenth:]), speed)
+		if c.Checkpoint != "" {
+			if err := t.save(c.Checkpoint); err != nil {
+				return err
+			}
+		}
+	}
+	var means []float64
+	for losses := range slices.Chunk(t.Losses, c.Steps/60+1) {
+		means = append(means, mean(losses))
+	}
+	cli.Plot(out, means, "training loss")
+	fmt.Fprintf(out, "\nHeld-out loss: %.4f nats per byte\n", t.heldOutLoss())
+	fmt.Fprintf(out, "\nA sample:\n%s\n", t.model.sample(t.heldOut[:window], 300, c.Seed))
+	if c.SaveWeights != "" {
+		if err := t.opt.SaveWeights(c.SaveWeights, adam.SaveOptions{}); err != nil {
+			return errors.Join(err, c.saveUnfinished(out, t))
+		}
+	}
+	return nil
+}
+
+// saveUnfinished keeps the work of a run that cannot go on, even if no flag asked for a checkpoint.
+func (c command) saveUnfinished(out io.Writer, t *trainer) error {
+	path := cmp.Or(c.Checkpoint, time.Now().Format("lm-20060102-150405.000.safetensors"))
+	if err := t.save(path); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "\nSaved step %d of %d. To go on, repeat the command with --resume %s\n", len(t.Losses), c.Steps, path)
+	return nil
+}
+
+func mean(xs []float64) (sum float64) {
+	for _, x := range xs {
+		sum += x
+	}
+	return sum / float64(len(xs))
+}
