@@ -89,16 +89,20 @@ func zoo2(t testing.TB) *adam.Optimizer {
 	o := zoo(t)
 	must(t, o.AddGroup(new(adam.DefaultLion()), uniform[half.BFloat16]("lion", 2, 1, 1)))
 	must(t, o.AddGroup(new(adam.DefaultAdagrad()), uniform[float32]("adagrad", 2, 1, 3)))
+	warm := &adam.Param[float32]{Name: "warm", Value: []float32{1}}
+	must(t, o.Add(withLR(0.1), warm, &adam.Buffer[int64]{Name: "batches", Shape: []int{}, Value: []int64{7}}))
+	must(t, adam.SetState(o, warm, adam.State[float32]{V: []float32{4}}))
 	return o
 }
 
-// v2.safetensors is zoo2 after a step, as format version 2 was released. It is never rewritten.
+// v2.safetensors is zoo2 after a step, with 8 batches and a warm V of 5, as format version 2 was released.
+// It is never rewritten.
 func TestVersion2Loads(t *testing.T) {
 	o := zoo2(t)
 	_, err := o.LoadFile("testdata/v2.safetensors")
 	must(t, err)
 	want, h := readTensors(t, "testdata/v2.safetensors")
-	if got := stateOf(t, o); !maps.EqualFunc(got, want, slices.Equal) || got["adagrad.sum"][1] != 9 || h.Meta["simdop.version"] != "2" {
+	if got := stateOf(t, o); !maps.EqualFunc(got, want, slices.Equal) || got["adagrad.sum"][1] != 9 || got["batches"][0] != 8 || got["warm.exp_avg_sq"][0] != 5 || h.Meta["simdop.version"] != "2" {
 		t.Errorf("loaded %v, want %v", got, want)
 	}
 }

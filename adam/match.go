@@ -94,7 +94,7 @@ func (m *matching) checkTensor(s *slot, suffix string) error {
 	case stepSuffix:
 		used, optional = true, s.Kernel.Rule.Uncounted && m.stamp == nil
 	case kernel.MasterBuffer.Suffix:
-		b, used, optional = kernel.MasterBuffer, used || m.convert, m.stamp == nil || m.convert || !m.withMoments[s]
+		b, used, optional = kernel.MasterBuffer, used || m.convert && m.found[place{s, ""}].DType.Size() == 2, m.stamp == nil || m.convert || !m.withMoments[s]
 	}
 	advice := ""
 	if b.Option != "" {

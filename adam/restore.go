@@ -20,6 +20,7 @@ type restoration struct {
 func formatIn(t *checkpoint.Tensor) (format.Format, bool) { return format.OfDType(string(t.DType)) }
 
 // verify refuses numbers that the slot cannot hold. It reads only the tensors that could have any.
+// A master copy cannot: it counts only where it rounds to its value.
 func (r *restoration) verify() error {
 	for role, t := range r.from {
 		if t == nil {
@@ -27,9 +28,6 @@ func (r *restoration) verify() error {
 		}
 		from, _ := formatIn(t.Tensor)
 		to := r.Kernel.Format(rule.Role(role))
-		if rule.Role(role) == kernel.Master && r.from[rule.Value].DType != checkpoint.DType(r.Kernel.Value.DType()) {
-			to = r.Kernel.Value // which is made from it
-		}
 		if from.Max() <= to.Max() && from != format.Bool {
 			continue
 		}

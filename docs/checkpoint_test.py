@@ -119,6 +119,21 @@ class HelperTest(unittest.TestCase):
         checkpoint.load(*run(model), self.path)
         self.assert_equal(model.w, torch.tensor([0.0, 0.999]))
 
+    def test_master_without_moments(self) -> None:
+        value = torch.tensor([2.0, 1.0], dtype=torch.bfloat16)
+        save_file({"a": torch.zeros(1), "w": value, "w.master": torch.tensor([0.0, 0.999])}, self.path)
+        model, optimizer = run(weight(2))
+        checkpoint.load(model, optimizer, self.path)
+        self.assert_equal(model.w, torch.tensor([2.0, 0.999]))
+        self.assertFalse(optimizer.state)
+
+    def test_state_at_count_zero_is_kept(self) -> None:
+        save_file(stepped(torch.ones(1)) | {"w.step": torch.tensor(0)}, self.path)
+        model, optimizer = run(weight(1))
+        checkpoint.load(model, optimizer, self.path)
+        state = {key: t.item() for key, t in optimizer.state[model.get_parameter("w")].items()}
+        self.assertEqual(state, {"exp_avg": 0.5, "exp_avg_sq": 0.25, "step": 0})
+
     def test_state_moves_to_the_device(self) -> None:
         save_file(stepped(torch.ones(2)), self.path)
         for capturable, device in ((False, "cpu"), (True, "meta")):

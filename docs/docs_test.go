@@ -27,7 +27,11 @@ func TestPages(t *testing.T) {
 		}
 		return string(text)
 	}
-	examples := squeeze(read("adam/example_test.go") + read("adam/gorgonia/example_test.go"))
+	var examples string
+	files, _ := fs.Glob(root, "adam/example*_test.go")
+	for _, file := range append(files, "adam/gorgonia/example_test.go") {
+		examples += squeeze(read(file))
+	}
 	pages, _ := fs.Glob(root, "docs/*.md")
 	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
 		text := read(page)
@@ -37,7 +41,7 @@ func TestPages(t *testing.T) {
 				t.Errorf("%s has code that no example has:\n%s", page, block[2])
 			}
 		}
-		for _, target := range link.FindAllStringSubmatch(text, -1) {
+		for _, target := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
 			if _, err := fs.Stat(root, path.Join(path.Dir(page), target[1])); err != nil {
 				t.Errorf("%s has a broken link: %v", page, err)
 			}

@@ -155,8 +155,8 @@ func (m *Model) addShards(open Opener, opened Opened) error {
 		if !added[path] {
 			added[path] = true
 			shard, err := open(path)
-			if err != nil {
-				return blame(path, &missingShard{name, err})
+			if err != nil { // a fault of the model, which must not pass for there being no model
+				return blame(path, Errorf("the index puts tensor %q there: %v", name, err))
 			}
 			if err := m.add(path, shard); err != nil {
 				return blame(path, err)
@@ -180,15 +180,3 @@ func (m *Model) addShards(open Opener, opened Opened) error {
 	}
 	return nil
 }
-
-// A missingShard is a fault of the model, and keeps the system's reason too.
-type missingShard struct {
-	tensor string
-	cause  error
-}
-
-func (e *missingShard) Unwrap() []error {
-	return []error{Errorf("the index puts tensor %q there: %v", e.tensor, e.cause), e.cause}
-}
-
-func (e *missingShard) Error() string { return e.Unwrap()[0].Error() }
