@@ -3,6 +3,7 @@ package adam_test
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
@@ -88,6 +89,29 @@ func BenchmarkRules(b *testing.B) {
 	for i, ratio := range inTurn(b, steps...)[1:] {
 		b.ReportMetric(ratio, rules[i+1].name+"/adam")
 	}
+}
+
+// BenchmarkTable steps 1,024 new rows of 64 elements in a table of 1M rows, and in turn in one of 10M.
+func BenchmarkTable(b *testing.B) {
+	const listed, width = 1024, 64
+	var steps []func()
+	for _, height := range []int{1 << 20, 10 << 20} {
+		table := &adam.Table[float32]{Width: width, Value: filled[float32](height*width, 1), Rows: make([]int, listed), Grad: filled[float32](listed*width, 0.01)}
+		o, r := newOptimizer(b, adam.Options{}, new(adam.DefaultConfig()), table), rand.New(rand.NewPCG(1, 1))
+		for first := 0; first < height; first += 8 * listed { // so that the state's pages exist
+			for i := range table.Rows {
+				table.Rows[i] = first + 8*i
+			}
+			mustStep(b, o)
+		}
+		steps = append(steps, func() {
+			for i := range table.Rows {
+				table.Rows[i] = r.IntN(height)
+			}
+			mustStep(b, o)
+		})
+	}
+	b.ReportMetric(inTurn(b, steps...)[1], "10M/1M")
 }
 
 // inTurn runs each step in turn, and returns the median of each one's time over the first's.

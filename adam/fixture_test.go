@@ -226,3 +226,5 @@ var storages = []struct {
 	{"float16+master", newModel[half.Float16], adam.Options{}},
 	{"float16+master+bfloat16moments", newModel[half.Float16], adam.Options{Moments: adam.BFloat16}},
 }
+
+var precisions = []adam.Precision{adam.Full, adam.BFloat16}

@@ -119,6 +119,13 @@ func (o *Optimizer) lineUpGrads(keep func(*slot) bool) (hasTables bool) {
 // lineUpRows fills the sweep again, with each table's rows in place of its sums.
 func (o *Optimizer) lineUpRows() {
 	o.sweep.Reset()
+	most := len(o.slots)
+	for _, s := range o.slots {
+		if s.table != nil {
+			most += cap(s.table.spans)
+		}
+	}
+	o.sweep.Reserve(most) // so that fewer repeats among as many rows allocate nothing
 	for _, s := range o.slots {
 		if s.hasGrad() && s.table != nil {
 			s.table.lineUp(s, &o.sweep)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -67,16 +68,58 @@ func (net *model[T]) turn(w workload, zeroes bool, step func()) turn {
 func same(f float32) float32 { return f }
 
 func ours(w workload, target simd.Target) turn {
-	if w.Master {
-		net := newModel(w, half.ToBFloat16)
-		return net.turn(w, w.Clip, net.optimizer(w, target))
+	switch {
+	case w.Rows > 0:
+		return table(w, target)
+	case w.Convert != "":
+		return conversion(w)
+	case w.Mixed:
+		values, net := newModel(w, half.ToBFloat16).values, newModel(w, same)
+		return net.turn(w, w.Clip, stepOf(w, target, &adam.Mixed[half.BFloat16]{Value: values[0], Grad: net.grads[0]}))
+	case w.Master:
+		return newModel(w, half.ToBFloat16).ours(w, target)
 	}
-	net := newModel(w, same)
-	return net.turn(w, w.Clip, net.optimizer(w, target))
+	return newModel(w, same).ours(w, target)
 }
 
-// optimizer returns the step of an adam.Optimizer on net.
-func (net *model[T]) optimizer(w workload, target simd.Target) func() {
+func (net *model[T]) ours(w workload, target simd.Target) turn {
+	return net.turn(w, w.Clip, stepOf(w, target, net.params()...))
+}
+
+func (net *model[T]) params() (params []adam.Parameter) {
+	for i := range net.values {
+		params = append(params, &adam.Param[T]{Value: net.values[i], Grad: net.grads[i]})
+	}
+	return params
+}
+
+func table(w workload, target simd.Target) turn {
+	net, height := newModel(w, same), w.Sizes[0]/rowWidth
+	t := &adam.Table[float32]{Width: rowWidth, Value: net.values[0], Grad: net.grads[0]}
+	for row := range height {
+		t.Rows = append(t.Rows, row)
+	}
+	step := stepOf(w, target, t)
+	step() // on every row, so that the state's pages exist, as PyTorch's do
+	t.Rows, t.Grad = t.Rows[:w.Rows], t.Grad[:w.elements()]
+	return timed(func() {
+		for i := range t.Rows {
+			t.Rows[i] = rand.IntN(height)
+		}
+	}, step)
+}
+
+// conversion times Convert, which always takes the best target.
+func conversion(w workload) turn {
+	wide, narrow := newModel(w, same).values[0], newModel(w, half.ToBFloat16).values[0]
+	if w.Convert == "narrow" {
+		return timed(func() {}, func() { check(adam.Convert(narrow, wide)) })
+	}
+	return timed(func() {}, func() { check(adam.Convert(wide, narrow)) })
+}
+
+// stepOf returns the step of an adam.Optimizer on params.
+func stepOf(w workload, target simd.Target, params ...adam.Parameter) func() {
 	opts := adam.Options{Target: target, Threads: w.Threads}
 	if w.Clip {
 		opts.MaxNorm, opts.ZeroGrad = maxNorm, true
@@ -87,9 +130,7 @@ func (net *model[T]) optimizer(w workload, target simd.Target) func() {
 	o, err := adam.New(opts)
 	check(err)
 	rule := map[string]adam.Rule{"": new(adam.DefaultAdamWConfig()), "lion": new(adam.DefaultLion()), "adagrad": new(adam.DefaultAdagrad())}[w.Rule]
-	for i := range net.values {
-		check(o.AddGroup(rule, &adam.Param[T]{Value: net.values[i], Grad: net.grads[i]}))
-	}
+	check(o.AddGroup(rule, params...))
 	return func() {
 		_, err := o.Step()
 		check(err)
@@ -97,7 +138,7 @@ func (net *model[T]) optimizer(w workload, target simd.Target) func() {
 }
 
 func plainLoop(w workload) turn {
-	if w.Master || w.Rule != "" {
+	if !w.isPlain() {
 		return nil
 	}
 	net, steps := newModel(w, same), 0
@@ -134,7 +175,7 @@ func (v valueGrad) Grad() (gorgonia.Value, error) { return v.grad, nil }
 // gorgoniaSolver runs plain Adam, since it has no AdamW, and always zeroes the
 // gradients. It has neither norm clipping nor bfloat16.
 func gorgoniaSolver(w workload) turn {
-	if w.Master || w.Clip || w.Rule != "" {
+	if !w.isPlain() || w.Clip {
 		return nil
 	}
 	net, solver := newModel(w, same), gorgonia.NewAdamSolver()
@@ -147,9 +188,15 @@ func gorgoniaSolver(w workload) turn {
 
 // limit moves the bytes that our step moves, as one tensor.
 func limit(w workload) turn {
+	if w.Rows > 0 || w.Convert != "" {
+		return nil
+	}
 	layout := kernel.Layout{Value: format.Float32, Grad: format.Float32, Moments: format.Float32, Master: w.Master}
 	if w.Master {
 		layout.Value, layout.Grad = format.BFloat16, format.BFloat16
+	}
+	if w.Mixed {
+		layout.Grad = format.Float32
 	}
 	if w.ShortMoments {
 		layout.Moments = format.BFloat16

@@ -88,7 +88,7 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 	fmt.Fprintf(out, "## %s\n\n", title)
 	writeHeading(out, torch != nil)
 	for _, w := range workloads {
-		if !wanted.MatchString(w.Name) {
+		if !wanted.MatchString(w.Name) || w.Convert != "" && target != simd.Best() {
 			continue
 		}
 		s := onFreshMemory(*rounds, w.elements(), func() []turn {

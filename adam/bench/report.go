@@ -47,7 +47,11 @@ func (r result) writeRow(out io.Writer) {
 	if len(r.torch) > 0 {
 		fmt.Fprintf(out, "| %s | **%s** ", r.torch, r.torch.over(r.ours))
 	}
-	fmt.Fprintf(out, "| %s | %s | %s | %.0f%% |\n", r.gorgonia, r.plain, r.limit, 100*r.limit.over(r.ours).median())
+	share := "–"
+	if len(r.limit) > 0 {
+		share = fmt.Sprintf("%.0f%%", 100*r.limit.over(r.ours).median())
+	}
+	fmt.Fprintf(out, "| %s | %s | %s | %s |\n", r.gorgonia, r.plain, r.limit, share)
 }
 
 // writeChart draws our speed over PyTorch's, a bar for each workload. The scale is
@@ -78,7 +82,7 @@ func writeChart(path, title string, results []result) error {
 	}
 
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text = title, "times as fast as PyTorch's fused AdamW (log scale; 1× is a tie)"
+	p.Title.Text, p.X.Label.Text = title, "times as fast as PyTorch (log scale; 1× is a tie)"
 	p.Add(bars, tie, text)
 	p.NominalY(names...)
 	p.X.Min, p.X.Max = min(p.X.Min, 0)-0.25, math.Ceil(p.X.Max+0.25)
@@ -88,7 +92,7 @@ func writeChart(path, title string, results []result) error {
 	}
 	p.X.Tick.Marker = ticks
 	// An SVG would need the reader to have the font that it was laid out in.
-	canvas := vgimg.NewWith(vgimg.UseWH(8*vg.Inch, 3.2*vg.Inch), vgimg.UseDPI(160))
+	canvas := vgimg.NewWith(vgimg.UseWH(8*vg.Inch, vg.Length(0.9+0.25*float64(len(results)))*vg.Inch), vgimg.UseDPI(160))
 	p.Draw(draw.Crop(draw.New(canvas), 8, -8, 8, -8))
 	var picture bytes.Buffer
 	if err := png.Encode(&picture, canvas.Image()); err != nil {

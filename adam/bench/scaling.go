@@ -11,12 +11,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/yardstick"
 	"github.com/simdop/simdop/simd"
 )
 
 func single(n, threads int) workload { return workload{Sizes: []int{n}, Threads: threads} }
+
+// plainStep returns the step of a new optimizer on n float32 parameters and two threads.
+func plainStep(n int) func() {
+	return stepOf(single(n, 2), simd.Auto, newModel(single(n, 2), same).params()...)
+}
 
 func count(n int) string {
 	if n >= m {
@@ -31,7 +37,7 @@ func scaling(out io.Writer, rounds int, huge bool) {
 	for _, n := range []int{32 * k, 256 * k, 320 * k, 512 * k, m, 4 * m, 64 * m} {
 		net := newModel(single(n, 0), same)
 		on := func(threads int) turn {
-			return net.turn(workload{}, false, net.optimizer(single(n, threads), simd.Auto))
+			return net.turn(workload{}, false, stepOf(single(n, threads), simd.Auto, net.params()...))
 		}
 		s := inTurn(rounds, n, on(1), on(2))
 		fmt.Fprintf(out, "| Speed on two threads over one, %s | %s |\n", count(n), s[0].over(s[1]))
@@ -54,10 +60,10 @@ func scaling(out io.Writer, rounds int, huge bool) {
 	}
 
 	for _, n := range []int{m, 64 * m} {
-		step := newModel(single(n, 2), same).optimizer(single(n, 2), simd.Auto)
+		step := plainStep(n)
 		fmt.Fprintf(out, "| Stop-the-world pause during steps over %s | %s |\n", count(n), pauses(step))
 	}
-	traffic := yardstick.NewTraffic(64*m, kernel.Layout{Value: kernel.Float32, Moments: kernel.Float32}, false)
+	traffic := yardstick.NewTraffic(64*m, kernel.Layout{Value: format.Float32, Grad: format.Float32, Moments: format.Float32}, false)
 	fmt.Fprintf(out, "| The same during the limit's loop, which is plain Go, 64M | %s |\n", pauses(func() { traffic.Step(2) }))
 }
 
@@ -66,7 +72,7 @@ func scaling(out io.Writer, rounds int, huge bool) {
 func together(n, goroutines int) turn {
 	var steps []func()
 	for range 4 {
-		steps = append(steps, newModel(single(n, 2), same).optimizer(single(n, 2), simd.Auto))
+		steps = append(steps, plainStep(n))
 	}
 	return timed(func() {}, func() {
 		var wg sync.WaitGroup

@@ -4,6 +4,7 @@ Each line of input is JSON: a workload to set up, or the seconds to run it for.
 Each answer is the mean seconds of a step.
 """
 
+import functools
 import json
 import sys
 import time
@@ -11,15 +12,16 @@ from typing import Any
 
 import torch
 
+ROW_WIDTH = 64
+
 
 class Run:
     """One workload, with every buffer allocated beforehand."""
 
     def __init__(self, workload: dict[str, Any]) -> None:
-        torch.set_num_threads(workload["Threads"])
-        torch.manual_seed(1)
         self.clip: bool = workload["Clip"]
         self.master: bool = workload["Master"]
+        self.mixed: bool = workload["Mixed"]
         self.params = [torch.empty(n).uniform_(-1, 1) for n in workload["Sizes"]]
         self.grads = [torch.empty(n).uniform_(-0.01, 0.01) for n in workload["Sizes"]]
         self.first = [torch.zeros_like(p) for p in self.params]
@@ -28,8 +30,8 @@ class Run:
         counter = torch.zeros(1)
         self.count = counter.numpy()
         self.steps = [counter] * len(self.params)
+        self.model = self.params[0].bfloat16() if self.master else self.params[0]
         if self.clip:
-            self.model = self.params[0].bfloat16() if self.master else self.params[0]
             self.grad = self.grads[0].bfloat16() if self.master else self.grads[0]
             self.saved_grad = self.grad.clone()
 
@@ -41,7 +43,7 @@ class Run:
 
     def step(self) -> None:
         scale = None
-        if self.master:
+        if self.master and not self.mixed:
             self.grads[0].copy_(self.grad)
         if self.clip:
             norm = torch.dot(self.grads[0], self.grads[0]).sqrt()
@@ -68,32 +70,63 @@ class Run:
         if self.clip:
             self.grad.zero_()
 
-    def turn(self, seconds: float) -> float:
-        """Follow timed in measure.go."""
-        spent, steps = 0.0, -1
-        while spent < seconds:
-            if self.clip:
-                self.grad.copy_(self.saved_grad)
-            start = time.perf_counter()
-            self.step()
-            steps += 1
-            if steps > 0:
-                spent += time.perf_counter() - start
-        return spent / steps
+    def refill(self) -> None:
+        if self.clip:
+            self.grad.copy_(self.saved_grad)
+
+
+class Table:
+    """SparseAdam on rows that are drawn anew for each step."""
+
+    def __init__(self, workload: dict[str, Any]) -> None:
+        self.weight = torch.empty(workload["Sizes"][0] // ROW_WIDTH, ROW_WIDTH).uniform_(-1, 1)
+        self.values = torch.empty(workload["Rows"], ROW_WIDTH).uniform_(-0.01, 0.01)
+        self.step = torch.optim.SparseAdam([self.weight]).step
+
+    def refill(self) -> None:
+        rows = torch.randint(len(self.weight), (1, len(self.values)))
+        self.weight.grad = torch.sparse_coo_tensor(rows, self.values, self.weight.shape, check_invariants=False)
+
+
+class Conversion:
+    """copy_ between float32 and bfloat16."""
+
+    def __init__(self, workload: dict[str, Any]) -> None:
+        wide = torch.empty(workload["Sizes"][0]).uniform_(-1, 1)
+        to, source = (wide.bfloat16(), wide) if workload["Convert"] == "narrow" else (wide, wide.bfloat16())
+        self.step = functools.partial(to.copy_, source)
+
+    def refill(self) -> None:
+        pass
+
+
+def turn(run: Run | Table | Conversion, seconds: float) -> float:
+    """Follow timed in measure.go."""
+    spent, steps = 0.0, -1
+    while spent < seconds:
+        run.refill()
+        start = time.perf_counter()
+        run.step()
+        steps += 1
+        if steps > 0:
+            spent += time.perf_counter() - start
+    return spent / steps
 
 
 def main() -> None:
     capability = torch.backends.cpu.get_cpu_capability()
     print(json.dumps(f"PyTorch {torch.__version__} ({capability})"), flush=True)
-    run: Run | None = None
+    run: Run | Table | Conversion | None = None
     for line in sys.stdin:
         request = json.loads(line)
         if isinstance(request, dict):
             run = None  # free the last workload first
-            run = Run(request)
+            torch.set_num_threads(request["Threads"])
+            torch.manual_seed(1)
+            run = Table(request) if request["Rows"] else Conversion(request) if request["Convert"] else Run(request)
             print(0, flush=True)
         elif run is not None:
-            print(run.turn(request), flush=True)
+            print(turn(run, request), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,13 +12,17 @@ type workload struct {
 	Master  bool   // bfloat16 values and gradients, with a float32 master copy
 	// ShortMoments are bfloat16 for simdop. Peers have only float32 ones.
 	ShortMoments bool
-	ZeroSteps    int // after one ordinary step, so many with zero gradients, which then stay zero
+	Mixed        bool   // with Master, the gradients are float32
+	Rows         int    // of rowWidth elements that a step lists, anew each time; PyTorch runs SparseAdam
+	Convert      string // no step: "narrow" float32 to bfloat16, or "widen" it; PyTorch runs copy_
+	ZeroSteps    int    // after one ordinary step, so many with zero gradients, which then stay zero
 }
 
 const (
 	k = 1 << 10
 	m = 1 << 20
 
+	rowWidth             = 64
 	maxNorm              = 1.0
 	valueScale, gradSize = 1.0, 0.01
 )
@@ -29,12 +33,18 @@ var workloads = []workload{
 	{Name: "64M float32", Sizes: []int{64 * m}, Threads: 2},
 	{Name: "64M float32: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true},
 	{Name: "64M bfloat16 with master: clip, step, cast, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true},
+	{Name: "64M bfloat16 with master and float32 gradients: step, cast", Sizes: []int{64 * m}, Threads: 2, Master: true, Mixed: true},
 	{Name: "64M float32, bfloat16 moments", Sizes: []int{64 * m}, Threads: 2, ShortMoments: true},
 	{Name: "64M float32, Lion", Sizes: []int{64 * m}, Threads: 2, Rule: "lion"},
 	{Name: "64M float32, Adagrad", Sizes: []int{64 * m}, Threads: 2, Rule: "adagrad"},
 	{Name: "1M float32 after 1,200 zero gradients", Sizes: []int{m}, Threads: 2, ZeroSteps: 1200},
 	{Name: "2,000 tensors of 256", Sizes: slices.Repeat([]int{256}, 2000), Threads: 2},
 	{Name: "GPT-2 small (124M in 148 tensors)", Sizes: gpt2Small(), Threads: 2},
+	{Name: "1,024 rows of a 1M x 64 table", Sizes: []int{m * rowWidth}, Threads: 2, Rows: 1024},
+	{Name: "Convert 32K to bfloat16, one thread", Sizes: []int{32 * k}, Threads: 1, Convert: "narrow"},
+	{Name: "Convert 32K to float32, one thread", Sizes: []int{32 * k}, Threads: 1, Convert: "widen"},
+	{Name: "Convert 64M to bfloat16", Sizes: []int{64 * m}, Threads: 2, Convert: "narrow"},
+	{Name: "Convert 64M to float32", Sizes: []int{64 * m}, Threads: 2, Convert: "widen"},
 }
 
 func gpt2Small() []int {
@@ -46,7 +56,14 @@ func gpt2Small() []int {
 	return slices.Concat([]int{vocabulary * width, context * width}, slices.Repeat(layer, layers), layerNorm)
 }
 
+// isPlain reports whether w is float32 AdamW over whole tensors, which the Go peers can run.
+func (w workload) isPlain() bool { return !w.Master && w.Rule == "" && w.Rows == 0 && w.Convert == "" }
+
+// elements returns how many a step works on.
 func (w workload) elements() int {
+	if w.Rows > 0 {
+		return w.Rows * rowWidth
+	}
 	n := 0
 	for _, size := range w.Sizes {
 		n += size

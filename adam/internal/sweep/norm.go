@@ -15,7 +15,7 @@ const normWindow = 1024
 // GradNorm returns the L2 norm of all gradients together, divided by scale.
 func (s *Sweep) GradNorm(scale float64) float64 {
 	n := min(s.chunks(), normWindow) + len(s.spans)
-	s.sums = slices.Grow(s.sums[:0], n)[:n]
+	s.sums = slices.Grow(s.sums[:0], normWindow+len(s.spans))[:n]
 	var total float64
 	for lo := 0; lo < s.chunks(); lo += normWindow {
 		clear(s.sums)

@@ -4,6 +4,7 @@ package sweep
 
 import (
 	"runtime"
+	"slices"
 	"sort"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
@@ -47,6 +48,9 @@ const (
 
 // Reset empties the line.
 func (s *Sweep) Reset() { s.spans, s.end = s.spans[:0], 0 }
+
+// Reserve makes room for so many more spans.
+func (s *Sweep) Reserve(spans int) { s.spans = slices.Grow(s.spans, spans) }
 
 // Add puts a span at the end of the line. A span is in one line at a time.
 func (s *Sweep) Add(span *Span) {

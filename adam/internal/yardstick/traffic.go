@@ -29,7 +29,7 @@ func NewTraffic(n int, l kernel.Layout, clip bool) *Traffic {
 	buffer := func(of format.Format, skip int) unsafe.Pointer {
 		return unsafe.Pointer(&bytes.Repeat([]byte{1}, skip+t.blocks*kernel.Block*of.Size()+line)[skip])
 	}
-	t.grad, t.value, t.m, t.v = buffer(l.Value, 0), buffer(l.Value, 0), buffer(l.Moments, stagger), buffer(l.Moments, 2*stagger)
+	t.grad, t.value, t.m, t.v = buffer(l.Grad, 0), buffer(l.Value, 0), buffer(l.Moments, stagger), buffer(l.Moments, 2*stagger)
 	if l.Master {
 		t.master = buffer(format.Float32, 4*stagger)
 	}
@@ -50,7 +50,7 @@ type normTraffic Traffic
 
 func (t *normTraffic) Do(block int) {
 	var seen byte
-	grad, size := t.grad, kernel.Block*t.Value.Size()
+	grad, size := t.grad, kernel.Block*t.Grad.Size()
 	for i := block * size; i < (block+1)*size; i += line {
 		seen |= *at(grad, i)
 	}
@@ -62,10 +62,10 @@ type updateTraffic Traffic
 func (t *updateTraffic) Do(block int) {
 	var seen byte
 	grad, value, m, v, master, clip := t.grad, t.value, t.m, t.v, t.master, t.clip
-	valueSize, momentSize, one := t.Value.Size(), t.Moments.Size(), t.OneMoment
+	gradSize, valueSize, momentSize, one := t.Grad.Size(), t.Value.Size(), t.Moments.Size(), t.OneMoment
 	for i := block * kernel.Block; i < (block+1)*kernel.Block; i += line / 4 {
-		if seen |= *at(grad, i*valueSize); clip {
-			*at(grad, i*valueSize) = 0
+		if seen |= *at(grad, i*gradSize); clip {
+			*at(grad, i*gradSize) = 0
 		}
 		*at(value, i*valueSize)++
 		*at(m, i*momentSize)++
