@@ -33,8 +33,7 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 		}
 		for range 300 {
 			rows, inner, cols, transposed := r.IntN(20), r.IntN(20), r.IntN(70), r.IntN(2) == 0
-			n := rows * cols
-			a, b, x := random(rows*inner), random(inner*cols), random(n)
+			a, b := random(rows*inner), random(inner*cols)
 			check := func(name string, size int, tolerance float64, kernel, twin func(y []float32)) {
 				got := random(size)
 				want := slices.Clone(got)
@@ -44,9 +43,12 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 					t.Fatalf("%s differs from its twin with %d rows, %d inner and %d columns", name, rows, inner, cols)
 				}
 			}
-			check("AddProduct", n, 0,
+			check("AddProduct", rows*cols, 0,
 				func(y []float32) { AddProduct(rows, inner, cols, transposed, a, b, y) },
 				func(y []float32) { addProductGo(rows, inner, cols, transposed, a, b, y) })
+			cols -= cols % 16
+			n := rows * cols
+			x := random(n)
 			check("Add", n, 0, func(y []float32) { Add(x, y) }, func(y []float32) { addGo(x, y) })
 			check("Multiply", n, 0, func(y []float32) { Multiply(x, y) }, func(y []float32) { multiplyGo(x, y) })
 			check("Gelu", 2*n, 2e-6, func(y []float32) { Gelu(y[:n], y[n:]) }, func(y []float32) { geluGo(y[:n], y[n:]) })
@@ -56,4 +58,13 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 				func(y []float32) { softmaxBackwardGo(rows, cols, 0.3, x, y) })
 		}
 	})
+}
+
+func TestAPartOfAVectorIsRefused(t *testing.T) {
+	defer func() {
+		if recover() == nil {
+			t.Error("Add took 17 elements")
+		}
+	}()
+	Add(make([]float32, 17), make([]float32, 17))
 }

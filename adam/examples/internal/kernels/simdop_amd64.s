@@ -2248,22 +2248,17 @@ TEXT ·simdopAddProduct_scalar(SB), NOFRAME, $384-0
 	LONG $0x245c8b48; BYTE $0x48                     // 0x059a mov rbx, qword ptr [rsp+0x48]
 	LONG $0xfffc3de9; BYTE $0xff                     // 0x059f jmp 0x1e1
 
-// void add(size_t n, const float x[n], float y[n]);
-// It takes at most 104 bytes of stack.
-TEXT ·simdopEnterAdd(SB), NOFRAME, $224-32
+// void add(size_t n, const float x[n], float y[((n) / 16 * 16)]);
+// It takes at most 16 bytes of stack.
+TEXT ·simdopEnterAdd(SB), NOFRAME, $64-32
 	NO_LOCAL_POINTERS
-	ADJSP $-112
+	ADJSP $-32
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
 	MOVQ SP, BX
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
-	MOVUPS X0, 32(BX)
-	MOVUPS X0, 48(BX)
-	MOVUPS X0, 64(BX)
-	MOVUPS X0, 80(BX)
-	MOVUPS X0, 96(BX)
 	LEAQ -0(BX), R10
 	ANDQ $-16, R10
 	MOVQ a0+8(FP), DI
@@ -2273,7 +2268,7 @@ TEXT ·simdopEnterAdd(SB), NOFRAME, $224-32
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
-	ADJSP $112
+	ADJSP $32
 	RET
 
 DATA ·simdopEntriesAdd+0(SB)/8, $·simdopAdd_avx512+128(SB)
@@ -2281,304 +2276,173 @@ DATA ·simdopEntriesAdd+8(SB)/8, $·simdopAdd_avx2+128(SB)
 DATA ·simdopEntriesAdd+16(SB)/8, $·simdopAdd_scalar+128(SB)
 GLOBL ·simdopEntriesAdd(SB), NOPTR, $24
 
-TEXT ·simdopAdd_avx512(SB), NOFRAME, $112-0
+TEXT ·simdopAdd_avx512(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add:
-	WORD $0x8948; BYTE $0xf9                         // 0x0000 mov rcx, rdi
-	WORD $0x8548; BYTE $0xff                         // 0x0003 test rdi, rdi
-	WORD $0x3a74                                     // 0x0006 jz 0x42
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	WORD $0x2b74                                     // 0x0004 jz 0x31
+	WORD $0xc031                                     // 0x0006 xor eax, eax
 	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
-	LONG $0x0ff98348                                 // 0x0010 cmp rcx, 0xf
-	WORD $0x3276                                     // 0x0014 jbe 0x48
-	LONG $0x487cf162; WORD $0x1210                   // 0x0016 vmovups zmm2, zmmword ptr [rdx]
-	LONG $0x486cf162; WORD $0x0658                   // 0x001c vaddps zmm0, zmm2, zmmword ptr [rsi]
-	LONG $0x487cf162; WORD $0x0211                   // 0x0022 vmovups zmmword ptr [rdx], zmm0
-	LONG $0x10e98348                                 // 0x0028 sub rcx, 0x10
-	WORD $0x8948; BYTE $0xf8                         // 0x002c mov rax, rdi
-	LONG $0x40c68348                                 // 0x002f add rsi, 0x40
-	LONG $0x40c28348                                 // 0x0033 add rdx, 0x40
-	WORD $0x2948; BYTE $0xc8                         // 0x0037 sub rax, rcx
-	WORD $0x3948; BYTE $0xf8                         // 0x003a cmp rax, rdi
-	WORD $0xd172                                     // 0x003d jb 0x10
-	WORD $0xf8c5; BYTE $0x77                         // 0x003f vzeroupper
-	BYTE $0xc3                                       // 0x0042 ret
-	LONG $0x00441f0f; BYTE $0x00                     // 0x0043 nop dword ptr [rax+rax], eax
-	LONG $0x000001b8; BYTE $0x00                     // 0x0048 mov eax, 0x1
-	WORD $0xe0d3                                     // 0x004d shl eax, cl
-	WORD $0xe883; BYTE $0x01                         // 0x004f sub eax, 0x1
-	LONG $0xc892f8c5                                 // 0x0052 kmovw k1, eax
-	LONG $0xc97cf162; WORD $0x0e10                   // 0x0056 vmovups zmm1 {k1} {z}, zmmword ptr [rsi]
-	LONG $0xc97cf162; WORD $0x0210                   // 0x005c vmovups zmm0 {k1} {z}, zmmword ptr [rdx]
-	LONG $0x487cf162; WORD $0xc158                   // 0x0062 vaddps zmm0, zmm0, zmm1
-	LONG $0x497cf162; WORD $0x0211                   // 0x0068 vmovups zmmword ptr [rdx] {k1}, zmm0
-	WORD $0xb8eb                                     // 0x006e jmp 0x28
+	LONG $0x487cf162; WORD $0x0c10; BYTE $0x86       // 0x0010 vmovups zmm1, zmmword ptr [rsi+4*rax]
+	LONG $0x4874f162; WORD $0x0458; BYTE $0x82       // 0x0017 vaddps zmm0, zmm1, zmmword ptr [rdx+4*rax]
+	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x001e vmovups zmmword ptr [rdx+4*rax], zmm0
+	LONG $0x10c08348                                 // 0x0025 add rax, 0x10
+	WORD $0x3948; BYTE $0xf8                         // 0x0029 cmp rax, rdi
+	WORD $0xe272                                     // 0x002c jb 0x10
+	WORD $0xf8c5; BYTE $0x77                         // 0x002e vzeroupper
+	BYTE $0xc3                                       // 0x0031 ret
+	WORD $0x0000                                     // 0x0032
 
-TEXT ·simdopAdd_avx2(SB), NOFRAME, $112-0
+TEXT ·simdopAdd_avx2(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add:
-	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x029f840f; WORD $0x0000                   // 0x0003 jz 0x2a8
-	BYTE $0x55                                       // 0x0009 push rbp
-	LONG $0xf84f8d48                                 // 0x000a lea rcx, ptr [rdi-0x8]
-	WORD $0x8948; BYTE $0xf8                         // 0x000e mov rax, rdi
-	LONG $0xff7f8d48                                 // 0x0011 lea rdi, ptr [rdi-0x1]
-	LONG $0xf8e78348                                 // 0x0015 and rdi, -0x8
-	WORD $0x2948; BYTE $0xf9                         // 0x0019 sub rcx, rdi
-	WORD $0x8948; BYTE $0xe5                         // 0x001c mov rbp, rsp
-	LONG $0xe0e48348                                 // 0x001f and rsp, -0x20
-	LONG $0x20ec8348                                 // 0x0023 sub rsp, 0x20
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0027 nop word ptr [rax+rax], ax
-	LONG $0x07f88348                                 // 0x0030 cmp rax, 0x7
-	WORD $0x2a76                                     // 0x0034 jbe 0x60
-	LONG $0x1210fcc5                                 // 0x0036 vmovups ymm2, ymmword ptr [rdx]
-	LONG $0x0658ecc5                                 // 0x003a vaddps ymm0, ymm2, ymmword ptr [rsi]
-	LONG $0x0211fcc5                                 // 0x003e vmovups ymmword ptr [rdx], ymm0
-	LONG $0x08e88348                                 // 0x0042 sub rax, 0x8
-	LONG $0x20c68348                                 // 0x0046 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x004a add rdx, 0x20
-	WORD $0x3948; BYTE $0xc8                         // 0x004e cmp rax, rcx
-	WORD $0xdd75                                     // 0x0051 jnz 0x30
-	WORD $0xf8c5; BYTE $0x77                         // 0x0053 vzeroupper
-	BYTE $0xc9                                       // 0x0056 leave
-	BYTE $0xc3                                       // 0x0057 ret
-	QUAD $0x0000000000841f0f                         // 0x0058 nop dword ptr [rax+rax], eax
-	WORD $0x8548; BYTE $0xc0                         // 0x0060 test rax, rax
-	LONG $0x0187840f; WORD $0x0000                   // 0x0063 jz 0x1f0
-	LONG $0x0610fac5                                 // 0x0069 vmovss xmm0, dword ptr [rsi]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x006d vmovss dword ptr [rsp], xmm0
-	LONG $0x01f88348                                 // 0x0072 cmp rax, 0x1
-	LONG $0x025f840f; WORD $0x0000                   // 0x0076 jz 0x2db
-	LONG $0x4610fac5; BYTE $0x04                     // 0x007c vmovss xmm0, dword ptr [rsi+0x4]
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0081 vmovss dword ptr [rsp+0x4], xmm0
-	LONG $0x02f88348                                 // 0x0087 cmp rax, 0x2
-	LONG $0x0218840f; WORD $0x0000                   // 0x008b jz 0x2a9
-	LONG $0x4610fac5; BYTE $0x08                     // 0x0091 vmovss xmm0, dword ptr [rsi+0x8]
-	LONG $0x4411fac5; WORD $0x0824                   // 0x0096 vmovss dword ptr [rsp+0x8], xmm0
-	LONG $0x03f88348                                 // 0x009c cmp rax, 0x3
-	LONG $0x0421840f; WORD $0x0000                   // 0x00a0 jz 0x4c7
-	LONG $0x4610fac5; BYTE $0x0c                     // 0x00a6 vmovss xmm0, dword ptr [rsi+0xc]
-	LONG $0x4411fac5; WORD $0x0c24                   // 0x00ab vmovss dword ptr [rsp+0xc], xmm0
-	LONG $0x04f88348                                 // 0x00b1 cmp rax, 0x4
-	LONG $0x0249840f; WORD $0x0000                   // 0x00b5 jz 0x304
-	LONG $0x4610fac5; BYTE $0x10                     // 0x00bb vmovss xmm0, dword ptr [rsi+0x10]
-	LONG $0x4411fac5; WORD $0x1024                   // 0x00c0 vmovss dword ptr [rsp+0x10], xmm0
-	LONG $0x05f88348                                 // 0x00c6 cmp rax, 0x5
-	LONG $0x02c3840f; WORD $0x0000                   // 0x00ca jz 0x393
-	LONG $0x4610fac5; BYTE $0x14                     // 0x00d0 vmovss xmm0, dword ptr [rsi+0x14]
-	LONG $0x4411fac5; WORD $0x1424                   // 0x00d5 vmovss dword ptr [rsp+0x14], xmm0
-	LONG $0x07f88348                                 // 0x00db cmp rax, 0x7
-	LONG $0x038c850f; WORD $0x0000                   // 0x00df jnz 0x471
-	LONG $0x4610fac5; BYTE $0x18                     // 0x00e5 vmovss xmm0, dword ptr [rsi+0x18]
-	QUAD $0x000000001c2444c7                         // 0x00ea mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411fac5; WORD $0x1824                   // 0x00f2 vmovss dword ptr [rsp+0x18], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x00f8 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0a10fac5                                 // 0x00fd vmovss xmm1, dword ptr [rdx]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x0101 vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x0106 vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x010b vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x4a10fac5; BYTE $0x08                     // 0x0111 vmovss xmm1, dword ptr [rdx+0x8]
-	LONG $0x4c11fac5; WORD $0x0824                   // 0x0116 vmovss dword ptr [rsp+0x8], xmm1
-	LONG $0x4a10fac5; BYTE $0x0c                     // 0x011c vmovss xmm1, dword ptr [rdx+0xc]
-	LONG $0x4c11fac5; WORD $0x0c24                   // 0x0121 vmovss dword ptr [rsp+0xc], xmm1
-	LONG $0x04f88348                                 // 0x0127 cmp rax, 0x4
-	LONG $0x020c840f; WORD $0x0000                   // 0x012b jz 0x33d
-	LONG $0x4a10fac5; BYTE $0x10                     // 0x0131 vmovss xmm1, dword ptr [rdx+0x10]
-	LONG $0x4c11fac5; WORD $0x1024                   // 0x0136 vmovss dword ptr [rsp+0x10], xmm1
-	LONG $0x05f88348                                 // 0x013c cmp rax, 0x5
-	LONG $0x020e840f; WORD $0x0000                   // 0x0140 jz 0x354
-	LONG $0x4a10fac5; BYTE $0x14                     // 0x0146 vmovss xmm1, dword ptr [rdx+0x14]
-	LONG $0x4c11fac5; WORD $0x1424                   // 0x014b vmovss dword ptr [rsp+0x14], xmm1
-	LONG $0x07f88348                                 // 0x0151 cmp rax, 0x7
-	LONG $0x0253850f; WORD $0x0000                   // 0x0155 jnz 0x3ae
-	LONG $0x4a10fac5; BYTE $0x18                     // 0x015b vmovss xmm1, dword ptr [rdx+0x18]
-	QUAD $0x000000001c2444c7                         // 0x0160 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4c11fac5; WORD $0x1824                   // 0x0168 vmovss dword ptr [rsp+0x18], xmm1
-	LONG $0x0458fcc5; BYTE $0x24                     // 0x016e vaddps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x0173 vmovaps ymmword ptr [rsp], ymm0
-	LONG $0x0410fac5; BYTE $0x24                     // 0x0178 vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x017d vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x0424                   // 0x0181 vmovss xmm0, dword ptr [rsp+0x4]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x0187 vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x4410fac5; WORD $0x0824                   // 0x018c vmovss xmm0, dword ptr [rsp+0x8]
-	LONG $0x4211fac5; BYTE $0x08                     // 0x0192 vmovss dword ptr [rdx+0x8], xmm0
-	LONG $0x03f88348                                 // 0x0197 cmp rax, 0x3
-	LONG $0x0258860f; WORD $0x0000                   // 0x019b jbe 0x3f9
-	LONG $0x4410fac5; WORD $0x0c24                   // 0x01a1 vmovss xmm0, dword ptr [rsp+0xc]
-	LONG $0x4211fac5; BYTE $0x0c                     // 0x01a7 vmovss dword ptr [rdx+0xc], xmm0
-	LONG $0x04f88348                                 // 0x01ac cmp rax, 0x4
-	LONG $0x0261860f; WORD $0x0000                   // 0x01b0 jbe 0x417
-	LONG $0x4410fac5; WORD $0x1024                   // 0x01b6 vmovss xmm0, dword ptr [rsp+0x10]
-	LONG $0x4211fac5; BYTE $0x10                     // 0x01bc vmovss dword ptr [rdx+0x10], xmm0
-	LONG $0x05f88348                                 // 0x01c1 cmp rax, 0x5
-	LONG $0x026a840f; WORD $0x0000                   // 0x01c5 jz 0x435
-	LONG $0x4410fac5; WORD $0x1424                   // 0x01cb vmovss xmm0, dword ptr [rsp+0x14]
-	LONG $0x4211fac5; BYTE $0x14                     // 0x01d1 vmovss dword ptr [rdx+0x14], xmm0
-	LONG $0x07f88348                                 // 0x01d6 cmp rax, 0x7
-	LONG $0x0273850f; WORD $0x0000                   // 0x01da jnz 0x453
-	LONG $0x4410fac5; WORD $0x1824                   // 0x01e0 vmovss xmm0, dword ptr [rsp+0x18]
-	LONG $0x4211fac5; BYTE $0x18                     // 0x01e6 vmovss dword ptr [rdx+0x18], xmm0
-	LONG $0xfffe52e9; BYTE $0xff                     // 0x01eb jmp 0x42
-	LONG $0xc057f8c5                                 // 0x01f0 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000002404c748                         // 0x01f4 mov qword ptr [rsp], 0x0
-	LONG $0xc957f0c5                                 // 0x01fc vxorps xmm1, xmm1, xmm1
-	QUAD $0x00000000082444c7                         // 0x0200 mov dword ptr [rsp+0x8], 0x0
-	QUAD $0x000000001c2444c7                         // 0x0208 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x0210 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x0216 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x021b vmovss dword ptr [rsp], xmm1
-	LONG $0xc957f0c5                                 // 0x0220 vxorps xmm1, xmm1, xmm1
-	QUAD $0x000000082444c748; BYTE $0x00             // 0x0224 mov qword ptr [rsp+0x8], 0x0
-	QUAD $0x000000102444c748; BYTE $0x00             // 0x022d mov qword ptr [rsp+0x10], 0x0
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x0236 mov qword ptr [rsp+0x18], 0x0
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x023f vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x0458fcc5; BYTE $0x24                     // 0x0245 vaddps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x024a vmovaps ymmword ptr [rsp], ymm0
-	WORD $0x8548; BYTE $0xc0                         // 0x024f test rax, rax
-	WORD $0x1e75                                     // 0x0252 jnz 0x272
-	LONG $0x20c68348                                 // 0x0254 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0258 add rdx, 0x20
-	LONG $0xf8f98348                                 // 0x025c cmp rcx, -0x8
-	LONG $0xfded840f; WORD $0xffff                   // 0x0260 jz 0x53
-	LONG $0xf8c0c748; WORD $0xffff; BYTE $0xff       // 0x0266 mov rax, -0x8
-	LONG $0xfffdc4e9; BYTE $0xff                     // 0x026d jmp 0x36
-	LONG $0x0410fac5; BYTE $0x24                     // 0x0272 vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x0277 vmovss dword ptr [rdx], xmm0
-	LONG $0x01f88348                                 // 0x027b cmp rax, 0x1
-	LONG $0x0145850f; WORD $0x0000                   // 0x027f jnz 0x3ca
-	LONG $0x20c68348                                 // 0x0285 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0289 add rdx, 0x20
-	LONG $0xf9f98348                                 // 0x028d cmp rcx, -0x7
-	LONG $0xfdbc840f; WORD $0xffff                   // 0x0291 jz 0x53
-	LONG $0xf9c0c748; WORD $0xffff; BYTE $0xff       // 0x0297 mov rax, -0x7
-	LONG $0xfffd93e9; BYTE $0xff                     // 0x029e jmp 0x36
-	LONG $0x00441f0f; BYTE $0x00                     // 0x02a3 nop dword ptr [rax+rax], eax
-	BYTE $0xc3                                       // 0x02a8 ret
-	LONG $0x0a10fac5                                 // 0x02a9 vmovss xmm1, dword ptr [rdx]
-	LONG $0xc057f8c5                                 // 0x02ad vxorps xmm0, xmm0, xmm0
-	QUAD $0x00000000082444c7                         // 0x02b1 mov dword ptr [rsp+0x8], 0x0
-	QUAD $0x000000001c2444c7                         // 0x02b9 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x02c1 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x02c7 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x02cc vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x02d1 vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0xffff49e9; BYTE $0xff                     // 0x02d6 jmp 0x224
-	LONG $0xc057f8c5                                 // 0x02db vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000001c2444c7                         // 0x02df mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x0a10fac5                                 // 0x02e7 vmovss xmm1, dword ptr [rdx]
-	QUAD $0x000000042444c748; BYTE $0x00             // 0x02eb mov qword ptr [rsp+0x4], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x02f4 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x02fa vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0xffff17e9; BYTE $0xff                     // 0x02ff jmp 0x21b
-	LONG $0x0a10fac5                                 // 0x0304 vmovss xmm1, dword ptr [rdx]
-	LONG $0xc057f8c5                                 // 0x0308 vxorps xmm0, xmm0, xmm0
-	LONG $0x4429f8c5; WORD $0x1024                   // 0x030c vmovaps xmmword ptr [rsp+0x10], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x0312 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x0317 vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x031c vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x0321 vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x4a10fac5; BYTE $0x08                     // 0x0327 vmovss xmm1, dword ptr [rdx+0x8]
-	LONG $0x4c11fac5; WORD $0x0824                   // 0x032c vmovss dword ptr [rsp+0x8], xmm1
-	LONG $0x4a10fac5; BYTE $0x0c                     // 0x0332 vmovss xmm1, dword ptr [rdx+0xc]
-	LONG $0x4c11fac5; WORD $0x0c24                   // 0x0337 vmovss dword ptr [rsp+0xc], xmm1
-	QUAD $0x000000102444c748; BYTE $0x00             // 0x033d mov qword ptr [rsp+0x10], 0x0
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x0346 mov qword ptr [rsp+0x18], 0x0
-	LONG $0xfffe1ae9; BYTE $0xff                     // 0x034f jmp 0x16e
-	QUAD $0x000000142444c748; BYTE $0x00             // 0x0354 mov qword ptr [rsp+0x14], 0x0
-	QUAD $0x000000001c2444c7                         // 0x035d mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x0458fcc5; BYTE $0x24                     // 0x0365 vaddps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x036a vmovaps ymmword ptr [rsp], ymm0
-	LONG $0x0410fac5; BYTE $0x24                     // 0x036f vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x0374 vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x0424                   // 0x0378 vmovss xmm0, dword ptr [rsp+0x4]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x037e vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x4410fac5; WORD $0x0824                   // 0x0383 vmovss xmm0, dword ptr [rsp+0x8]
-	LONG $0x4211fac5; BYTE $0x08                     // 0x0389 vmovss dword ptr [rdx+0x8], xmm0
-	LONG $0xfffe0ee9; BYTE $0xff                     // 0x038e jmp 0x1a1
-	QUAD $0x000000142444c748; BYTE $0x00             // 0x0393 mov qword ptr [rsp+0x14], 0x0
-	QUAD $0x000000001c2444c7                         // 0x039c mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x03a4 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0xfffd4fe9; BYTE $0xff                     // 0x03a9 jmp 0xfd
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x03ae mov qword ptr [rsp+0x18], 0x0
-	LONG $0x0458fcc5; BYTE $0x24                     // 0x03b7 vaddps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x03bc vmovaps ymmword ptr [rsp], ymm0
-	LONG $0x0410fac5; BYTE $0x24                     // 0x03c1 vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x03c6 vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x0424                   // 0x03ca vmovss xmm0, dword ptr [rsp+0x4]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x03d0 vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x02f88348                                 // 0x03d5 cmp rax, 0x2
-	LONG $0xfdad870f; WORD $0xffff                   // 0x03d9 jnbe 0x18c
-	LONG $0x08e88348                                 // 0x03df sub rax, 0x8
-	LONG $0x20c68348                                 // 0x03e3 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x03e7 add rdx, 0x20
-	WORD $0x3948; BYTE $0xc1                         // 0x03eb cmp rcx, rax
-	LONG $0xfc42850f; WORD $0xffff                   // 0x03ee jnz 0x36
-	LONG $0xfffc5ae9; BYTE $0xff                     // 0x03f4 jmp 0x53
-	LONG $0x20c68348                                 // 0x03f9 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x03fd add rdx, 0x20
-	LONG $0xfbf98348                                 // 0x0401 cmp rcx, -0x5
-	LONG $0xfc48840f; WORD $0xffff                   // 0x0405 jz 0x53
-	LONG $0xfbc0c748; WORD $0xffff; BYTE $0xff       // 0x040b mov rax, -0x5
-	LONG $0xfffc1fe9; BYTE $0xff                     // 0x0412 jmp 0x36
-	LONG $0x20c68348                                 // 0x0417 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x041b add rdx, 0x20
-	LONG $0xfcf98348                                 // 0x041f cmp rcx, -0x4
-	LONG $0xfc2a840f; WORD $0xffff                   // 0x0423 jz 0x53
-	LONG $0xfcc0c748; WORD $0xffff; BYTE $0xff       // 0x0429 mov rax, -0x4
-	LONG $0xfffc01e9; BYTE $0xff                     // 0x0430 jmp 0x36
-	LONG $0x20c68348                                 // 0x0435 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0439 add rdx, 0x20
-	LONG $0xfdf98348                                 // 0x043d cmp rcx, -0x3
-	LONG $0xfc0c840f; WORD $0xffff                   // 0x0441 jz 0x53
-	LONG $0xfdc0c748; WORD $0xffff; BYTE $0xff       // 0x0447 mov rax, -0x3
-	LONG $0xfffbe3e9; BYTE $0xff                     // 0x044e jmp 0x36
-	LONG $0x20c68348                                 // 0x0453 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0457 add rdx, 0x20
-	LONG $0xfef98348                                 // 0x045b cmp rcx, -0x2
-	LONG $0xfbee840f; WORD $0xffff                   // 0x045f jz 0x53
-	LONG $0xfec0c748; WORD $0xffff; BYTE $0xff       // 0x0465 mov rax, -0x2
-	LONG $0xfffbc5e9; BYTE $0xff                     // 0x046c jmp 0x36
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x0471 mov qword ptr [rsp+0x18], 0x0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x047a vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0a10fac5                                 // 0x047f vmovss xmm1, dword ptr [rdx]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x0483 vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x0488 vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x048d vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x4a10fac5; BYTE $0x08                     // 0x0493 vmovss xmm1, dword ptr [rdx+0x8]
-	LONG $0x4c11fac5; WORD $0x0824                   // 0x0498 vmovss dword ptr [rsp+0x8], xmm1
-	LONG $0x03f88348                                 // 0x049e cmp rax, 0x3
-	LONG $0xfc74850f; WORD $0xffff                   // 0x04a2 jnz 0x11c
-	QUAD $0x000000000c2444c7                         // 0x04a8 mov dword ptr [rsp+0xc], 0x0
-	QUAD $0x000000102444c748; BYTE $0x00             // 0x04b0 mov qword ptr [rsp+0x10], 0x0
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x04b9 mov qword ptr [rsp+0x18], 0x0
-	LONG $0xfffca7e9; BYTE $0xff                     // 0x04c2 jmp 0x16e
-	LONG $0xc057f8c5                                 // 0x04c7 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000001c2444c7                         // 0x04cb mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x04d3 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x04d9 vmovaps ymm0, ymmword ptr [rsp]
-	WORD $0x9feb                                     // 0x04de jmp 0x47f
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	WORD $0x2574                                     // 0x0004 jz 0x2b
+	WORD $0xc031                                     // 0x0006 xor eax, eax
+	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
+	LONG $0x0c10fcc5; BYTE $0x86                     // 0x0010 vmovups ymm1, ymmword ptr [rsi+4*rax]
+	LONG $0x0458f4c5; BYTE $0x82                     // 0x0015 vaddps ymm0, ymm1, ymmword ptr [rdx+4*rax]
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x001a vmovups ymmword ptr [rdx+4*rax], ymm0
+	LONG $0x08c08348                                 // 0x001f add rax, 0x8
+	WORD $0x3948; BYTE $0xf8                         // 0x0023 cmp rax, rdi
+	WORD $0xe872                                     // 0x0026 jb 0x10
+	WORD $0xf8c5; BYTE $0x77                         // 0x0028 vzeroupper
+	BYTE $0xc3                                       // 0x002b ret
 
-TEXT ·simdopAdd_scalar(SB), NOFRAME, $112-0
+TEXT ·simdopAdd_scalar(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add:
-	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	WORD $0x2374                                     // 0x0003 jz 0x28
-	WORD $0xc031                                     // 0x0005 xor eax, eax
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0007 nop word ptr [rax+rax], ax
-	LONG $0x04100ff3; BYTE $0x82                     // 0x0010 movss xmm0, dword ptr [rdx+4*rax]
-	LONG $0x04580ff3; BYTE $0x86                     // 0x0015 addss xmm0, dword ptr [rsi+4*rax]
-	LONG $0x04110ff3; BYTE $0x82                     // 0x001a movss dword ptr [rdx+4*rax], xmm0
-	LONG $0x01c08348                                 // 0x001f add rax, 0x1
-	WORD $0x3948; BYTE $0xc7                         // 0x0023 cmp rdi, rax
-	WORD $0xe875                                     // 0x0026 jnz 0x10
-	BYTE $0xc3                                       // 0x0028 ret
-	WORD $0x0000; BYTE $0x00                         // 0x0029
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	WORD $0x3274                                     // 0x0004 jz 0x38
+	LONG $0x04468d48                                 // 0x0006 lea rax, ptr [rsi+0x4]
+	WORD $0x8948; BYTE $0xd1                         // 0x000a mov rcx, rdx
+	WORD $0x2948; BYTE $0xc1                         // 0x000d sub rcx, rax
+	WORD $0xc031                                     // 0x0010 xor eax, eax
+	LONG $0x08f98348                                 // 0x0012 cmp rcx, 0x8
+	WORD $0x2877                                     // 0x0016 jnbe 0x40
+	QUAD $0x0000000000841f0f                         // 0x0018 nop dword ptr [rax+rax], eax
+	LONG $0x04100ff3; BYTE $0x82                     // 0x0020 movss xmm0, dword ptr [rdx+4*rax]
+	LONG $0x04580ff3; BYTE $0x86                     // 0x0025 addss xmm0, dword ptr [rsi+4*rax]
+	LONG $0x04110ff3; BYTE $0x82                     // 0x002a movss dword ptr [rdx+4*rax], xmm0
+	LONG $0x01c08348                                 // 0x002f add rax, 0x1
+	WORD $0x3948; BYTE $0xc7                         // 0x0033 cmp rdi, rax
+	WORD $0xe875                                     // 0x0036 jnz 0x20
+	BYTE $0xc3                                       // 0x0038 ret
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0039 nop dword ptr [rax], eax
+	LONG $0x02e7c148                                 // 0x0040 shl rdi, 0x2
+	LONG $0x00401f0f                                 // 0x0044 nop dword ptr [rax], eax
+	LONG $0x0604100f                                 // 0x0048 movups xmm0, xmmword ptr [rsi+rax]
+	LONG $0x020c100f                                 // 0x004c movups xmm1, xmmword ptr [rdx+rax]
+	WORD $0x580f; BYTE $0xc1                         // 0x0050 addps xmm0, xmm1
+	LONG $0x0204110f                                 // 0x0053 movups xmmword ptr [rdx+rax], xmm0
+	LONG $0x10c08348                                 // 0x0057 add rax, 0x10
+	WORD $0x3948; BYTE $0xf8                         // 0x005b cmp rax, rdi
+	WORD $0xe875                                     // 0x005e jnz 0x48
+	BYTE $0xc3                                       // 0x0060 ret
+	WORD $0x0000; BYTE $0x00                         // 0x0061
 
-// void multiply(size_t n, const float x[n], float y[n]);
+// void multiply(size_t n, const float x[n], float y[((n) / 16 * 16)]);
+// It takes at most 16 bytes of stack.
+TEXT ·simdopEnterMultiply(SB), NOFRAME, $64-32
+	NO_LOCAL_POINTERS
+	ADJSP $-32
+	LEAQ ·simdopFrame+1(SB), AX
+	MOVQ AX, X0
+	PUNPCKLQDQ X0, X0
+	MOVQ SP, BX
+	MOVUPS X0, 0(BX)
+	MOVUPS X0, 16(BX)
+	LEAQ -0(BX), R10
+	ANDQ $-16, R10
+	MOVQ a0+8(FP), DI
+	MOVQ a1+16(FP), SI
+	MOVQ a2+24(FP), DX
+	MOVQ entry+0(FP), AX
+	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
+	CALL AX
+	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	ADJSP $32
+	RET
+
+DATA ·simdopEntriesMultiply+0(SB)/8, $·simdopMultiply_avx512+128(SB)
+DATA ·simdopEntriesMultiply+8(SB)/8, $·simdopMultiply_avx2+128(SB)
+DATA ·simdopEntriesMultiply+16(SB)/8, $·simdopMultiply_scalar+128(SB)
+GLOBL ·simdopEntriesMultiply(SB), NOPTR, $24
+
+TEXT ·simdopMultiply_avx512(SB), NOFRAME, $32-0
+	NO_LOCAL_POINTERS
+	PCALIGN $128
+	// multiply:
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	WORD $0x2b74                                     // 0x0004 jz 0x31
+	WORD $0xc031                                     // 0x0006 xor eax, eax
+	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
+	LONG $0x487cf162; WORD $0x0c10; BYTE $0x86       // 0x0010 vmovups zmm1, zmmword ptr [rsi+4*rax]
+	LONG $0x4874f162; WORD $0x0459; BYTE $0x82       // 0x0017 vmulps zmm0, zmm1, zmmword ptr [rdx+4*rax]
+	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x001e vmovups zmmword ptr [rdx+4*rax], zmm0
+	LONG $0x10c08348                                 // 0x0025 add rax, 0x10
+	WORD $0x3948; BYTE $0xf8                         // 0x0029 cmp rax, rdi
+	WORD $0xe272                                     // 0x002c jb 0x10
+	WORD $0xf8c5; BYTE $0x77                         // 0x002e vzeroupper
+	BYTE $0xc3                                       // 0x0031 ret
+	WORD $0x0000                                     // 0x0032
+
+TEXT ·simdopMultiply_avx2(SB), NOFRAME, $32-0
+	NO_LOCAL_POINTERS
+	PCALIGN $128
+	// multiply:
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	WORD $0x2574                                     // 0x0004 jz 0x2b
+	WORD $0xc031                                     // 0x0006 xor eax, eax
+	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
+	LONG $0x0c10fcc5; BYTE $0x86                     // 0x0010 vmovups ymm1, ymmword ptr [rsi+4*rax]
+	LONG $0x0459f4c5; BYTE $0x82                     // 0x0015 vmulps ymm0, ymm1, ymmword ptr [rdx+4*rax]
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x001a vmovups ymmword ptr [rdx+4*rax], ymm0
+	LONG $0x08c08348                                 // 0x001f add rax, 0x8
+	WORD $0x3948; BYTE $0xf8                         // 0x0023 cmp rax, rdi
+	WORD $0xe872                                     // 0x0026 jb 0x10
+	WORD $0xf8c5; BYTE $0x77                         // 0x0028 vzeroupper
+	BYTE $0xc3                                       // 0x002b ret
+
+TEXT ·simdopMultiply_scalar(SB), NOFRAME, $32-0
+	NO_LOCAL_POINTERS
+	PCALIGN $128
+	// multiply:
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	WORD $0x3274                                     // 0x0004 jz 0x38
+	LONG $0x04468d48                                 // 0x0006 lea rax, ptr [rsi+0x4]
+	WORD $0x8948; BYTE $0xd1                         // 0x000a mov rcx, rdx
+	WORD $0x2948; BYTE $0xc1                         // 0x000d sub rcx, rax
+	WORD $0xc031                                     // 0x0010 xor eax, eax
+	LONG $0x08f98348                                 // 0x0012 cmp rcx, 0x8
+	WORD $0x2877                                     // 0x0016 jnbe 0x40
+	QUAD $0x0000000000841f0f                         // 0x0018 nop dword ptr [rax+rax], eax
+	LONG $0x04100ff3; BYTE $0x82                     // 0x0020 movss xmm0, dword ptr [rdx+4*rax]
+	LONG $0x04590ff3; BYTE $0x86                     // 0x0025 mulss xmm0, dword ptr [rsi+4*rax]
+	LONG $0x04110ff3; BYTE $0x82                     // 0x002a movss dword ptr [rdx+4*rax], xmm0
+	LONG $0x01c08348                                 // 0x002f add rax, 0x1
+	WORD $0x3948; BYTE $0xc7                         // 0x0033 cmp rdi, rax
+	WORD $0xe875                                     // 0x0036 jnz 0x20
+	BYTE $0xc3                                       // 0x0038 ret
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0039 nop dword ptr [rax], eax
+	LONG $0x02e7c148                                 // 0x0040 shl rdi, 0x2
+	LONG $0x00401f0f                                 // 0x0044 nop dword ptr [rax], eax
+	LONG $0x0604100f                                 // 0x0048 movups xmm0, xmmword ptr [rsi+rax]
+	LONG $0x020c100f                                 // 0x004c movups xmm1, xmmword ptr [rdx+rax]
+	WORD $0x590f; BYTE $0xc1                         // 0x0050 mulps xmm0, xmm1
+	LONG $0x0204110f                                 // 0x0053 movups xmmword ptr [rdx+rax], xmm0
+	LONG $0x10c08348                                 // 0x0057 add rax, 0x10
+	WORD $0x3948; BYTE $0xf8                         // 0x005b cmp rax, rdi
+	WORD $0xe875                                     // 0x005e jnz 0x48
+	BYTE $0xc3                                       // 0x0060 ret
+	WORD $0x0000; BYTE $0x00                         // 0x0061
+
+// void gelu(size_t n, float x[n], float slope[((n) / 16 * 16)]);
 // It takes at most 104 bytes of stack.
-TEXT ·simdopEnterMultiply(SB), NOFRAME, $224-32
+TEXT ·simdopEnterGelu(SB), NOFRAME, $224-32
 	NO_LOCAL_POINTERS
 	ADJSP $-112
 	LEAQ ·simdopFrame+1(SB), AX
@@ -2604,1194 +2468,627 @@ TEXT ·simdopEnterMultiply(SB), NOFRAME, $224-32
 	ADJSP $112
 	RET
 
-DATA ·simdopEntriesMultiply+0(SB)/8, $·simdopMultiply_avx512+128(SB)
-DATA ·simdopEntriesMultiply+8(SB)/8, $·simdopMultiply_avx2+128(SB)
-DATA ·simdopEntriesMultiply+16(SB)/8, $·simdopMultiply_scalar+128(SB)
-GLOBL ·simdopEntriesMultiply(SB), NOPTR, $24
-
-TEXT ·simdopMultiply_avx512(SB), NOFRAME, $112-0
-	NO_LOCAL_POINTERS
-	PCALIGN $128
-	// multiply:
-	WORD $0x8948; BYTE $0xf9                         // 0x0000 mov rcx, rdi
-	WORD $0x8548; BYTE $0xff                         // 0x0003 test rdi, rdi
-	WORD $0x3a74                                     // 0x0006 jz 0x42
-	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
-	LONG $0x0ff98348                                 // 0x0010 cmp rcx, 0xf
-	WORD $0x3276                                     // 0x0014 jbe 0x48
-	LONG $0x487cf162; WORD $0x1210                   // 0x0016 vmovups zmm2, zmmword ptr [rdx]
-	LONG $0x486cf162; WORD $0x0659                   // 0x001c vmulps zmm0, zmm2, zmmword ptr [rsi]
-	LONG $0x487cf162; WORD $0x0211                   // 0x0022 vmovups zmmword ptr [rdx], zmm0
-	LONG $0x10e98348                                 // 0x0028 sub rcx, 0x10
-	WORD $0x8948; BYTE $0xf8                         // 0x002c mov rax, rdi
-	LONG $0x40c68348                                 // 0x002f add rsi, 0x40
-	LONG $0x40c28348                                 // 0x0033 add rdx, 0x40
-	WORD $0x2948; BYTE $0xc8                         // 0x0037 sub rax, rcx
-	WORD $0x3948; BYTE $0xf8                         // 0x003a cmp rax, rdi
-	WORD $0xd172                                     // 0x003d jb 0x10
-	WORD $0xf8c5; BYTE $0x77                         // 0x003f vzeroupper
-	BYTE $0xc3                                       // 0x0042 ret
-	LONG $0x00441f0f; BYTE $0x00                     // 0x0043 nop dword ptr [rax+rax], eax
-	LONG $0x000001b8; BYTE $0x00                     // 0x0048 mov eax, 0x1
-	WORD $0xe0d3                                     // 0x004d shl eax, cl
-	WORD $0xe883; BYTE $0x01                         // 0x004f sub eax, 0x1
-	LONG $0xc892f8c5                                 // 0x0052 kmovw k1, eax
-	LONG $0xc97cf162; WORD $0x0e10                   // 0x0056 vmovups zmm1 {k1} {z}, zmmword ptr [rsi]
-	LONG $0xc97cf162; WORD $0x0210                   // 0x005c vmovups zmm0 {k1} {z}, zmmword ptr [rdx]
-	LONG $0x487cf162; WORD $0xc159                   // 0x0062 vmulps zmm0, zmm0, zmm1
-	LONG $0x497cf162; WORD $0x0211                   // 0x0068 vmovups zmmword ptr [rdx] {k1}, zmm0
-	WORD $0xb8eb                                     // 0x006e jmp 0x28
-
-TEXT ·simdopMultiply_avx2(SB), NOFRAME, $112-0
-	NO_LOCAL_POINTERS
-	PCALIGN $128
-	// multiply:
-	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x029f840f; WORD $0x0000                   // 0x0003 jz 0x2a8
-	BYTE $0x55                                       // 0x0009 push rbp
-	LONG $0xf84f8d48                                 // 0x000a lea rcx, ptr [rdi-0x8]
-	WORD $0x8948; BYTE $0xf8                         // 0x000e mov rax, rdi
-	LONG $0xff7f8d48                                 // 0x0011 lea rdi, ptr [rdi-0x1]
-	LONG $0xf8e78348                                 // 0x0015 and rdi, -0x8
-	WORD $0x2948; BYTE $0xf9                         // 0x0019 sub rcx, rdi
-	WORD $0x8948; BYTE $0xe5                         // 0x001c mov rbp, rsp
-	LONG $0xe0e48348                                 // 0x001f and rsp, -0x20
-	LONG $0x20ec8348                                 // 0x0023 sub rsp, 0x20
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0027 nop word ptr [rax+rax], ax
-	LONG $0x07f88348                                 // 0x0030 cmp rax, 0x7
-	WORD $0x2a76                                     // 0x0034 jbe 0x60
-	LONG $0x1210fcc5                                 // 0x0036 vmovups ymm2, ymmword ptr [rdx]
-	LONG $0x0659ecc5                                 // 0x003a vmulps ymm0, ymm2, ymmword ptr [rsi]
-	LONG $0x0211fcc5                                 // 0x003e vmovups ymmword ptr [rdx], ymm0
-	LONG $0x08e88348                                 // 0x0042 sub rax, 0x8
-	LONG $0x20c68348                                 // 0x0046 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x004a add rdx, 0x20
-	WORD $0x3948; BYTE $0xc8                         // 0x004e cmp rax, rcx
-	WORD $0xdd75                                     // 0x0051 jnz 0x30
-	WORD $0xf8c5; BYTE $0x77                         // 0x0053 vzeroupper
-	BYTE $0xc9                                       // 0x0056 leave
-	BYTE $0xc3                                       // 0x0057 ret
-	QUAD $0x0000000000841f0f                         // 0x0058 nop dword ptr [rax+rax], eax
-	WORD $0x8548; BYTE $0xc0                         // 0x0060 test rax, rax
-	LONG $0x0187840f; WORD $0x0000                   // 0x0063 jz 0x1f0
-	LONG $0x0610fac5                                 // 0x0069 vmovss xmm0, dword ptr [rsi]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x006d vmovss dword ptr [rsp], xmm0
-	LONG $0x01f88348                                 // 0x0072 cmp rax, 0x1
-	LONG $0x025f840f; WORD $0x0000                   // 0x0076 jz 0x2db
-	LONG $0x4610fac5; BYTE $0x04                     // 0x007c vmovss xmm0, dword ptr [rsi+0x4]
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0081 vmovss dword ptr [rsp+0x4], xmm0
-	LONG $0x02f88348                                 // 0x0087 cmp rax, 0x2
-	LONG $0x0218840f; WORD $0x0000                   // 0x008b jz 0x2a9
-	LONG $0x4610fac5; BYTE $0x08                     // 0x0091 vmovss xmm0, dword ptr [rsi+0x8]
-	LONG $0x4411fac5; WORD $0x0824                   // 0x0096 vmovss dword ptr [rsp+0x8], xmm0
-	LONG $0x03f88348                                 // 0x009c cmp rax, 0x3
-	LONG $0x0421840f; WORD $0x0000                   // 0x00a0 jz 0x4c7
-	LONG $0x4610fac5; BYTE $0x0c                     // 0x00a6 vmovss xmm0, dword ptr [rsi+0xc]
-	LONG $0x4411fac5; WORD $0x0c24                   // 0x00ab vmovss dword ptr [rsp+0xc], xmm0
-	LONG $0x04f88348                                 // 0x00b1 cmp rax, 0x4
-	LONG $0x0249840f; WORD $0x0000                   // 0x00b5 jz 0x304
-	LONG $0x4610fac5; BYTE $0x10                     // 0x00bb vmovss xmm0, dword ptr [rsi+0x10]
-	LONG $0x4411fac5; WORD $0x1024                   // 0x00c0 vmovss dword ptr [rsp+0x10], xmm0
-	LONG $0x05f88348                                 // 0x00c6 cmp rax, 0x5
-	LONG $0x02c3840f; WORD $0x0000                   // 0x00ca jz 0x393
-	LONG $0x4610fac5; BYTE $0x14                     // 0x00d0 vmovss xmm0, dword ptr [rsi+0x14]
-	LONG $0x4411fac5; WORD $0x1424                   // 0x00d5 vmovss dword ptr [rsp+0x14], xmm0
-	LONG $0x07f88348                                 // 0x00db cmp rax, 0x7
-	LONG $0x038c850f; WORD $0x0000                   // 0x00df jnz 0x471
-	LONG $0x4610fac5; BYTE $0x18                     // 0x00e5 vmovss xmm0, dword ptr [rsi+0x18]
-	QUAD $0x000000001c2444c7                         // 0x00ea mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411fac5; WORD $0x1824                   // 0x00f2 vmovss dword ptr [rsp+0x18], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x00f8 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0a10fac5                                 // 0x00fd vmovss xmm1, dword ptr [rdx]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x0101 vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x0106 vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x010b vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x4a10fac5; BYTE $0x08                     // 0x0111 vmovss xmm1, dword ptr [rdx+0x8]
-	LONG $0x4c11fac5; WORD $0x0824                   // 0x0116 vmovss dword ptr [rsp+0x8], xmm1
-	LONG $0x4a10fac5; BYTE $0x0c                     // 0x011c vmovss xmm1, dword ptr [rdx+0xc]
-	LONG $0x4c11fac5; WORD $0x0c24                   // 0x0121 vmovss dword ptr [rsp+0xc], xmm1
-	LONG $0x04f88348                                 // 0x0127 cmp rax, 0x4
-	LONG $0x020c840f; WORD $0x0000                   // 0x012b jz 0x33d
-	LONG $0x4a10fac5; BYTE $0x10                     // 0x0131 vmovss xmm1, dword ptr [rdx+0x10]
-	LONG $0x4c11fac5; WORD $0x1024                   // 0x0136 vmovss dword ptr [rsp+0x10], xmm1
-	LONG $0x05f88348                                 // 0x013c cmp rax, 0x5
-	LONG $0x020e840f; WORD $0x0000                   // 0x0140 jz 0x354
-	LONG $0x4a10fac5; BYTE $0x14                     // 0x0146 vmovss xmm1, dword ptr [rdx+0x14]
-	LONG $0x4c11fac5; WORD $0x1424                   // 0x014b vmovss dword ptr [rsp+0x14], xmm1
-	LONG $0x07f88348                                 // 0x0151 cmp rax, 0x7
-	LONG $0x0253850f; WORD $0x0000                   // 0x0155 jnz 0x3ae
-	LONG $0x4a10fac5; BYTE $0x18                     // 0x015b vmovss xmm1, dword ptr [rdx+0x18]
-	QUAD $0x000000001c2444c7                         // 0x0160 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4c11fac5; WORD $0x1824                   // 0x0168 vmovss dword ptr [rsp+0x18], xmm1
-	LONG $0x0459fcc5; BYTE $0x24                     // 0x016e vmulps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x0173 vmovaps ymmword ptr [rsp], ymm0
-	LONG $0x0410fac5; BYTE $0x24                     // 0x0178 vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x017d vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x0424                   // 0x0181 vmovss xmm0, dword ptr [rsp+0x4]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x0187 vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x4410fac5; WORD $0x0824                   // 0x018c vmovss xmm0, dword ptr [rsp+0x8]
-	LONG $0x4211fac5; BYTE $0x08                     // 0x0192 vmovss dword ptr [rdx+0x8], xmm0
-	LONG $0x03f88348                                 // 0x0197 cmp rax, 0x3
-	LONG $0x0258860f; WORD $0x0000                   // 0x019b jbe 0x3f9
-	LONG $0x4410fac5; WORD $0x0c24                   // 0x01a1 vmovss xmm0, dword ptr [rsp+0xc]
-	LONG $0x4211fac5; BYTE $0x0c                     // 0x01a7 vmovss dword ptr [rdx+0xc], xmm0
-	LONG $0x04f88348                                 // 0x01ac cmp rax, 0x4
-	LONG $0x0261860f; WORD $0x0000                   // 0x01b0 jbe 0x417
-	LONG $0x4410fac5; WORD $0x1024                   // 0x01b6 vmovss xmm0, dword ptr [rsp+0x10]
-	LONG $0x4211fac5; BYTE $0x10                     // 0x01bc vmovss dword ptr [rdx+0x10], xmm0
-	LONG $0x05f88348                                 // 0x01c1 cmp rax, 0x5
-	LONG $0x026a840f; WORD $0x0000                   // 0x01c5 jz 0x435
-	LONG $0x4410fac5; WORD $0x1424                   // 0x01cb vmovss xmm0, dword ptr [rsp+0x14]
-	LONG $0x4211fac5; BYTE $0x14                     // 0x01d1 vmovss dword ptr [rdx+0x14], xmm0
-	LONG $0x07f88348                                 // 0x01d6 cmp rax, 0x7
-	LONG $0x0273850f; WORD $0x0000                   // 0x01da jnz 0x453
-	LONG $0x4410fac5; WORD $0x1824                   // 0x01e0 vmovss xmm0, dword ptr [rsp+0x18]
-	LONG $0x4211fac5; BYTE $0x18                     // 0x01e6 vmovss dword ptr [rdx+0x18], xmm0
-	LONG $0xfffe52e9; BYTE $0xff                     // 0x01eb jmp 0x42
-	LONG $0xc057f8c5                                 // 0x01f0 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000002404c748                         // 0x01f4 mov qword ptr [rsp], 0x0
-	LONG $0xc957f0c5                                 // 0x01fc vxorps xmm1, xmm1, xmm1
-	QUAD $0x00000000082444c7                         // 0x0200 mov dword ptr [rsp+0x8], 0x0
-	QUAD $0x000000001c2444c7                         // 0x0208 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x0210 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x0216 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x021b vmovss dword ptr [rsp], xmm1
-	LONG $0xc957f0c5                                 // 0x0220 vxorps xmm1, xmm1, xmm1
-	QUAD $0x000000082444c748; BYTE $0x00             // 0x0224 mov qword ptr [rsp+0x8], 0x0
-	QUAD $0x000000102444c748; BYTE $0x00             // 0x022d mov qword ptr [rsp+0x10], 0x0
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x0236 mov qword ptr [rsp+0x18], 0x0
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x023f vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x0459fcc5; BYTE $0x24                     // 0x0245 vmulps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x024a vmovaps ymmword ptr [rsp], ymm0
-	WORD $0x8548; BYTE $0xc0                         // 0x024f test rax, rax
-	WORD $0x1e75                                     // 0x0252 jnz 0x272
-	LONG $0x20c68348                                 // 0x0254 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0258 add rdx, 0x20
-	LONG $0xf8f98348                                 // 0x025c cmp rcx, -0x8
-	LONG $0xfded840f; WORD $0xffff                   // 0x0260 jz 0x53
-	LONG $0xf8c0c748; WORD $0xffff; BYTE $0xff       // 0x0266 mov rax, -0x8
-	LONG $0xfffdc4e9; BYTE $0xff                     // 0x026d jmp 0x36
-	LONG $0x0410fac5; BYTE $0x24                     // 0x0272 vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x0277 vmovss dword ptr [rdx], xmm0
-	LONG $0x01f88348                                 // 0x027b cmp rax, 0x1
-	LONG $0x0145850f; WORD $0x0000                   // 0x027f jnz 0x3ca
-	LONG $0x20c68348                                 // 0x0285 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0289 add rdx, 0x20
-	LONG $0xf9f98348                                 // 0x028d cmp rcx, -0x7
-	LONG $0xfdbc840f; WORD $0xffff                   // 0x0291 jz 0x53
-	LONG $0xf9c0c748; WORD $0xffff; BYTE $0xff       // 0x0297 mov rax, -0x7
-	LONG $0xfffd93e9; BYTE $0xff                     // 0x029e jmp 0x36
-	LONG $0x00441f0f; BYTE $0x00                     // 0x02a3 nop dword ptr [rax+rax], eax
-	BYTE $0xc3                                       // 0x02a8 ret
-	LONG $0x0a10fac5                                 // 0x02a9 vmovss xmm1, dword ptr [rdx]
-	LONG $0xc057f8c5                                 // 0x02ad vxorps xmm0, xmm0, xmm0
-	QUAD $0x00000000082444c7                         // 0x02b1 mov dword ptr [rsp+0x8], 0x0
-	QUAD $0x000000001c2444c7                         // 0x02b9 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x02c1 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x02c7 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x02cc vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x02d1 vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0xffff49e9; BYTE $0xff                     // 0x02d6 jmp 0x224
-	LONG $0xc057f8c5                                 // 0x02db vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000001c2444c7                         // 0x02df mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x0a10fac5                                 // 0x02e7 vmovss xmm1, dword ptr [rdx]
-	QUAD $0x000000042444c748; BYTE $0x00             // 0x02eb mov qword ptr [rsp+0x4], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x02f4 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x02fa vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0xffff17e9; BYTE $0xff                     // 0x02ff jmp 0x21b
-	LONG $0x0a10fac5                                 // 0x0304 vmovss xmm1, dword ptr [rdx]
-	LONG $0xc057f8c5                                 // 0x0308 vxorps xmm0, xmm0, xmm0
-	LONG $0x4429f8c5; WORD $0x1024                   // 0x030c vmovaps xmmword ptr [rsp+0x10], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x0312 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x0317 vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x031c vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x0321 vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x4a10fac5; BYTE $0x08                     // 0x0327 vmovss xmm1, dword ptr [rdx+0x8]
-	LONG $0x4c11fac5; WORD $0x0824                   // 0x032c vmovss dword ptr [rsp+0x8], xmm1
-	LONG $0x4a10fac5; BYTE $0x0c                     // 0x0332 vmovss xmm1, dword ptr [rdx+0xc]
-	LONG $0x4c11fac5; WORD $0x0c24                   // 0x0337 vmovss dword ptr [rsp+0xc], xmm1
-	QUAD $0x000000102444c748; BYTE $0x00             // 0x033d mov qword ptr [rsp+0x10], 0x0
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x0346 mov qword ptr [rsp+0x18], 0x0
-	LONG $0xfffe1ae9; BYTE $0xff                     // 0x034f jmp 0x16e
-	QUAD $0x000000142444c748; BYTE $0x00             // 0x0354 mov qword ptr [rsp+0x14], 0x0
-	QUAD $0x000000001c2444c7                         // 0x035d mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x0459fcc5; BYTE $0x24                     // 0x0365 vmulps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x036a vmovaps ymmword ptr [rsp], ymm0
-	LONG $0x0410fac5; BYTE $0x24                     // 0x036f vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x0374 vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x0424                   // 0x0378 vmovss xmm0, dword ptr [rsp+0x4]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x037e vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x4410fac5; WORD $0x0824                   // 0x0383 vmovss xmm0, dword ptr [rsp+0x8]
-	LONG $0x4211fac5; BYTE $0x08                     // 0x0389 vmovss dword ptr [rdx+0x8], xmm0
-	LONG $0xfffe0ee9; BYTE $0xff                     // 0x038e jmp 0x1a1
-	QUAD $0x000000142444c748; BYTE $0x00             // 0x0393 mov qword ptr [rsp+0x14], 0x0
-	QUAD $0x000000001c2444c7                         // 0x039c mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x03a4 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0xfffd4fe9; BYTE $0xff                     // 0x03a9 jmp 0xfd
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x03ae mov qword ptr [rsp+0x18], 0x0
-	LONG $0x0459fcc5; BYTE $0x24                     // 0x03b7 vmulps ymm0, ymm0, ymmword ptr [rsp]
-	LONG $0x0429fcc5; BYTE $0x24                     // 0x03bc vmovaps ymmword ptr [rsp], ymm0
-	LONG $0x0410fac5; BYTE $0x24                     // 0x03c1 vmovss xmm0, dword ptr [rsp]
-	LONG $0x0211fac5                                 // 0x03c6 vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x0424                   // 0x03ca vmovss xmm0, dword ptr [rsp+0x4]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x03d0 vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x02f88348                                 // 0x03d5 cmp rax, 0x2
-	LONG $0xfdad870f; WORD $0xffff                   // 0x03d9 jnbe 0x18c
-	LONG $0x08e88348                                 // 0x03df sub rax, 0x8
-	LONG $0x20c68348                                 // 0x03e3 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x03e7 add rdx, 0x20
-	WORD $0x3948; BYTE $0xc1                         // 0x03eb cmp rcx, rax
-	LONG $0xfc42850f; WORD $0xffff                   // 0x03ee jnz 0x36
-	LONG $0xfffc5ae9; BYTE $0xff                     // 0x03f4 jmp 0x53
-	LONG $0x20c68348                                 // 0x03f9 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x03fd add rdx, 0x20
-	LONG $0xfbf98348                                 // 0x0401 cmp rcx, -0x5
-	LONG $0xfc48840f; WORD $0xffff                   // 0x0405 jz 0x53
-	LONG $0xfbc0c748; WORD $0xffff; BYTE $0xff       // 0x040b mov rax, -0x5
-	LONG $0xfffc1fe9; BYTE $0xff                     // 0x0412 jmp 0x36
-	LONG $0x20c68348                                 // 0x0417 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x041b add rdx, 0x20
-	LONG $0xfcf98348                                 // 0x041f cmp rcx, -0x4
-	LONG $0xfc2a840f; WORD $0xffff                   // 0x0423 jz 0x53
-	LONG $0xfcc0c748; WORD $0xffff; BYTE $0xff       // 0x0429 mov rax, -0x4
-	LONG $0xfffc01e9; BYTE $0xff                     // 0x0430 jmp 0x36
-	LONG $0x20c68348                                 // 0x0435 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0439 add rdx, 0x20
-	LONG $0xfdf98348                                 // 0x043d cmp rcx, -0x3
-	LONG $0xfc0c840f; WORD $0xffff                   // 0x0441 jz 0x53
-	LONG $0xfdc0c748; WORD $0xffff; BYTE $0xff       // 0x0447 mov rax, -0x3
-	LONG $0xfffbe3e9; BYTE $0xff                     // 0x044e jmp 0x36
-	LONG $0x20c68348                                 // 0x0453 add rsi, 0x20
-	LONG $0x20c28348                                 // 0x0457 add rdx, 0x20
-	LONG $0xfef98348                                 // 0x045b cmp rcx, -0x2
-	LONG $0xfbee840f; WORD $0xffff                   // 0x045f jz 0x53
-	LONG $0xfec0c748; WORD $0xffff; BYTE $0xff       // 0x0465 mov rax, -0x2
-	LONG $0xfffbc5e9; BYTE $0xff                     // 0x046c jmp 0x36
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x0471 mov qword ptr [rsp+0x18], 0x0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x047a vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0x0a10fac5                                 // 0x047f vmovss xmm1, dword ptr [rdx]
-	LONG $0x0c11fac5; BYTE $0x24                     // 0x0483 vmovss dword ptr [rsp], xmm1
-	LONG $0x4a10fac5; BYTE $0x04                     // 0x0488 vmovss xmm1, dword ptr [rdx+0x4]
-	LONG $0x4c11fac5; WORD $0x0424                   // 0x048d vmovss dword ptr [rsp+0x4], xmm1
-	LONG $0x4a10fac5; BYTE $0x08                     // 0x0493 vmovss xmm1, dword ptr [rdx+0x8]
-	LONG $0x4c11fac5; WORD $0x0824                   // 0x0498 vmovss dword ptr [rsp+0x8], xmm1
-	LONG $0x03f88348                                 // 0x049e cmp rax, 0x3
-	LONG $0xfc74850f; WORD $0xffff                   // 0x04a2 jnz 0x11c
-	QUAD $0x000000000c2444c7                         // 0x04a8 mov dword ptr [rsp+0xc], 0x0
-	QUAD $0x000000102444c748; BYTE $0x00             // 0x04b0 mov qword ptr [rsp+0x10], 0x0
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x04b9 mov qword ptr [rsp+0x18], 0x0
-	LONG $0xfffca7e9; BYTE $0xff                     // 0x04c2 jmp 0x16e
-	LONG $0xc057f8c5                                 // 0x04c7 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000001c2444c7                         // 0x04cb mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x04d3 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x04d9 vmovaps ymm0, ymmword ptr [rsp]
-	WORD $0x9feb                                     // 0x04de jmp 0x47f
-
-TEXT ·simdopMultiply_scalar(SB), NOFRAME, $112-0
-	NO_LOCAL_POINTERS
-	PCALIGN $128
-	// multiply:
-	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	WORD $0x2374                                     // 0x0003 jz 0x28
-	WORD $0xc031                                     // 0x0005 xor eax, eax
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0007 nop word ptr [rax+rax], ax
-	LONG $0x04100ff3; BYTE $0x82                     // 0x0010 movss xmm0, dword ptr [rdx+4*rax]
-	LONG $0x04590ff3; BYTE $0x86                     // 0x0015 mulss xmm0, dword ptr [rsi+4*rax]
-	LONG $0x04110ff3; BYTE $0x82                     // 0x001a movss dword ptr [rdx+4*rax], xmm0
-	LONG $0x01c08348                                 // 0x001f add rax, 0x1
-	WORD $0x3948; BYTE $0xc7                         // 0x0023 cmp rdi, rax
-	WORD $0xe875                                     // 0x0026 jnz 0x10
-	BYTE $0xc3                                       // 0x0028 ret
-	WORD $0x0000; BYTE $0x00                         // 0x0029
-
-// void gelu(size_t n, float x[n], float slope[n]);
-// It takes at most 168 bytes of stack.
-TEXT ·simdopEnterGelu(SB), NOFRAME, $512-32
-	NO_LOCAL_POINTERS
-	ADJSP $-256
-	LEAQ ·simdopFrame+1(SB), AX
-	MOVQ AX, X0
-	PUNPCKLQDQ X0, X0
-	MOVQ SP, BX
-	LEAQ 256(BX), CX
-fill:
-	MOVUPS X0, 0(BX)
-	MOVUPS X0, 16(BX)
-	MOVUPS X0, 32(BX)
-	MOVUPS X0, 48(BX)
-	MOVUPS X0, 64(BX)
-	MOVUPS X0, 80(BX)
-	MOVUPS X0, 96(BX)
-	MOVUPS X0, 112(BX)
-	ADDQ $128, BX
-	CMPQ BX, CX
-	JB fill
-	MOVQ SP, BX
-	LEAQ -0(BX), R10
-	ANDQ $-16, R10
-	MOVQ a0+8(FP), DI
-	MOVQ a1+16(FP), SI
-	MOVQ a2+24(FP), DX
-	MOVQ entry+0(FP), AX
-	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
-	CALL AX
-	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
-	ADJSP $256
-	RET
-
 DATA ·simdopEntriesGelu+0(SB)/8, $·simdopGelu_avx512+128(SB)
 DATA ·simdopEntriesGelu+8(SB)/8, $·simdopGelu_avx2+128(SB)
 DATA ·simdopEntriesGelu+16(SB)/8, $·simdopGelu_scalar+128(SB)
 GLOBL ·simdopEntriesGelu(SB), NOPTR, $24
 
-TEXT ·simdopGelu_avx512(SB), NOFRAME, $256-0
+TEXT ·simdopGelu_avx512(SB), NOFRAME, $112-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
-	WORD $0x8948; BYTE $0xf8                         // 0x0000 mov rax, rdi
-	WORD $0x8548; BYTE $0xff                         // 0x0003 test rdi, rdi
-	LONG $0x016c840f; WORD $0x0000                   // 0x0006 jz 0x178
-	QUAD $0x01be0518487de262; WORD $0x0000           // 0x000c vbroadcastss zmm16, dword ptr [0x1be]
-	WORD $0x8948; BYTE $0xf9                         // 0x0016 mov rcx, rdi
-	QUAD $0x01b53d18487d7262; WORD $0x0000           // 0x0019 vbroadcastss zmm15, dword ptr [0x1b5]
-	QUAD $0x01af3518487d7262; WORD $0x0000           // 0x0023 vbroadcastss zmm14, dword ptr [0x1af]
-	QUAD $0x01a92d18487d7262; WORD $0x0000           // 0x002d vbroadcastss zmm13, dword ptr [0x1a9]
-	QUAD $0x01a32518487d7262; WORD $0x0000           // 0x0037 vbroadcastss zmm12, dword ptr [0x1a3]
-	QUAD $0x019d1d18487d7262; WORD $0x0000           // 0x0041 vbroadcastss zmm11, dword ptr [0x19d]
-	QUAD $0x01971518487d7262; WORD $0x0000           // 0x004b vbroadcastss zmm10, dword ptr [0x197]
-	QUAD $0x01910d18487d7262; WORD $0x0000           // 0x0055 vbroadcastss zmm9, dword ptr [0x191]
-	QUAD $0x018b0518487d7262; WORD $0x0000           // 0x005f vbroadcastss zmm8, dword ptr [0x18b]
-	QUAD $0x01853d18487df262; WORD $0x0000           // 0x0069 vbroadcastss zmm7, dword ptr [0x185]
-	QUAD $0x017f3518487df262; WORD $0x0000           // 0x0073 vbroadcastss zmm6, dword ptr [0x17f]
-	QUAD $0x01792d18487df262; WORD $0x0000           // 0x007d vbroadcastss zmm5, dword ptr [0x179]
-	QUAD $0x01732518487df262; WORD $0x0000           // 0x0087 vbroadcastss zmm4, dword ptr [0x173]
-	QUAD $0x016d1d18487df262; WORD $0x0000           // 0x0091 vbroadcastss zmm3, dword ptr [0x16d]
-	QUAD $0x01671518487df262; WORD $0x0000           // 0x009b vbroadcastss zmm2, dword ptr [0x167]
-	WORD $0x1f0f; BYTE $0x00                         // 0x00a5 nop dword ptr [rax], eax
-	LONG $0x0ff98348                                 // 0x00a8 cmp rcx, 0xf
-	LONG $0x0106860f; WORD $0x0000                   // 0x00ac jbe 0x1b8
-	LONG $0x487ce162; WORD $0x1e10                   // 0x00b2 vmovups zmm19, zmmword ptr [rsi]
-	LONG $0x4064a162; WORD $0xd059                   // 0x00b8 vmulps zmm18, zmm19, zmm16
-	LONG $0x487cf162; WORD $0xc728                   // 0x00be vmovaps zmm0, zmm7
-	LONG $0x4804b162; WORD $0xca57                   // 0x00c4 vxorps zmm1, zmm15, zmm18
-	LONG $0x480cf162; WORD $0xc95f                   // 0x00ca vmaxps zmm1, zmm14, zmm1
-	LONG $0x4814f162; WORD $0xc95d                   // 0x00d0 vminps zmm1, zmm13, zmm1
-	LONG $0x487ce162; WORD $0xc928                   // 0x00d6 vmovaps zmm17, zmm1
-	LONG $0x4825c262; WORD $0xcc98                   // 0x00dc vfmadd132ps zmm17, zmm11, zmm12
-	LONG $0x4074c162; WORD $0xca58                   // 0x00e2 vaddps zmm17, zmm17, zmm10
-	LONG $0x4075d262; WORD $0xc9b8                   // 0x00e8 vfmadd231ps zmm1, zmm17, zmm9
-	LONG $0x4075d262; WORD $0xc8b8                   // 0x00ee vfmadd231ps zmm1, zmm17, zmm8
-	LONG $0x484df262; WORD $0xc198                   // 0x00f4 vfmadd132ps zmm0, zmm6, zmm1
-	LONG $0x4855f262; WORD $0xc198                   // 0x00fa vfmadd132ps zmm0, zmm5, zmm1
-	LONG $0x485df262; WORD $0xc198                   // 0x0100 vfmadd132ps zmm0, zmm4, zmm1
-	LONG $0x4865f262; WORD $0xc198                   // 0x0106 vfmadd132ps zmm0, zmm3, zmm1
-	LONG $0x486df262; WORD $0xc198                   // 0x010c vfmadd132ps zmm0, zmm2, zmm1
-	LONG $0x486df262; WORD $0xc198                   // 0x0112 vfmadd132ps zmm0, zmm2, zmm1
-	LONG $0x487db262; WORD $0xc12c                   // 0x0118 vscalefps zmm0, zmm0, zmm17
-	LONG $0x487cf162; WORD $0xc258                   // 0x011e vaddps zmm0, zmm0, zmm2
-	LONG $0x486cf162; WORD $0xc05e                   // 0x0124 vdivps zmm0, zmm2, zmm0
-	LONG $0x487ca162; WORD $0xdb59                   // 0x012a vmulps zmm19, zmm0, zmm19
-	LONG $0x0ff98348                                 // 0x0130 cmp rcx, 0xf
-	WORD $0x4a76                                     // 0x0134 jbe 0x180
-	LONG $0x486cf162; WORD $0xc85c                   // 0x0136 vsubps zmm1, zmm2, zmm0
-	LONG $0x487ce162; WORD $0x1e11                   // 0x013c vmovups zmmword ptr [rsi], zmm19
-	LONG $0x4874b162; WORD $0xca59                   // 0x0142 vmulps zmm1, zmm1, zmm18
-	LONG $0x4874f162; WORD $0xca58                   // 0x0148 vaddps zmm1, zmm1, zmm2
-	LONG $0x4874f162; WORD $0xc059                   // 0x014e vmulps zmm0, zmm1, zmm0
-	LONG $0x487cf162; WORD $0x0211                   // 0x0154 vmovups zmmword ptr [rdx], zmm0
-	LONG $0x10e98348                                 // 0x015a sub rcx, 0x10
-	WORD $0x8948; BYTE $0xc7                         // 0x015e mov rdi, rax
-	LONG $0x40c68348                                 // 0x0161 add rsi, 0x40
-	LONG $0x40c28348                                 // 0x0165 add rdx, 0x40
-	WORD $0x2948; BYTE $0xcf                         // 0x0169 sub rdi, rcx
-	WORD $0x3948; BYTE $0xc7                         // 0x016c cmp rdi, rax
-	LONG $0xff33820f; WORD $0xffff                   // 0x016f jb 0xa8
-	WORD $0xf8c5; BYTE $0x77                         // 0x0175 vzeroupper
-	BYTE $0xc3                                       // 0x0178 ret
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0179 nop dword ptr [rax], eax
-	LONG $0x486cf162; WORD $0xc85c                   // 0x0180 vsubps zmm1, zmm2, zmm0
-	LONG $0x000001bf; BYTE $0x00                     // 0x0186 mov edi, 0x1
-	WORD $0xe7d3                                     // 0x018b shl edi, cl
-	WORD $0xef83; BYTE $0x01                         // 0x018d sub edi, 0x1
-	LONG $0x4874b162; WORD $0xca59                   // 0x0190 vmulps zmm1, zmm1, zmm18
-	LONG $0xcf92f8c5                                 // 0x0196 kmovw k1, edi
-	LONG $0x497ce162; WORD $0x1e11                   // 0x019a vmovups zmmword ptr [rsi] {k1}, zmm19
-	LONG $0x4874f162; WORD $0xca58                   // 0x01a0 vaddps zmm1, zmm1, zmm2
-	LONG $0x4874f162; WORD $0xc059                   // 0x01a6 vmulps zmm0, zmm1, zmm0
-	LONG $0x497cf162; WORD $0x0211                   // 0x01ac vmovups zmmword ptr [rdx] {k1}, zmm0
-	WORD $0xa6eb                                     // 0x01b2 jmp 0x15a
-	LONG $0x00401f0f                                 // 0x01b4 nop dword ptr [rax], eax
-	LONG $0x000001bf; BYTE $0x00                     // 0x01b8 mov edi, 0x1
-	WORD $0xe7d3                                     // 0x01bd shl edi, cl
-	WORD $0xef83; BYTE $0x01                         // 0x01bf sub edi, 0x1
-	LONG $0xd792f8c5                                 // 0x01c2 kmovw k2, edi
-	LONG $0xca7ce162; WORD $0x1e10                   // 0x01c6 vmovups zmm19 {k2} {z}, zmmword ptr [rsi]
-	LONG $0xfffee7e9; BYTE $0xff                     // 0x01cc jmp 0xb8
-	WORD $0x0000; BYTE $0x00                         // 0x01d1
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	LONG $0x014e840f; WORD $0x0000                   // 0x0004 jz 0x158
+	QUAD $0x01480518487de262; WORD $0x0000           // 0x000a vbroadcastss zmm16, dword ptr [0x148]
+	WORD $0xc031                                     // 0x0014 xor eax, eax
+	QUAD $0x01403d18487d7262; WORD $0x0000           // 0x0016 vbroadcastss zmm15, dword ptr [0x140]
+	QUAD $0x013a3518487d7262; WORD $0x0000           // 0x0020 vbroadcastss zmm14, dword ptr [0x13a]
+	QUAD $0x01342d18487d7262; WORD $0x0000           // 0x002a vbroadcastss zmm13, dword ptr [0x134]
+	QUAD $0x012e2518487d7262; WORD $0x0000           // 0x0034 vbroadcastss zmm12, dword ptr [0x12e]
+	QUAD $0x01281d18487d7262; WORD $0x0000           // 0x003e vbroadcastss zmm11, dword ptr [0x128]
+	QUAD $0x01221518487d7262; WORD $0x0000           // 0x0048 vbroadcastss zmm10, dword ptr [0x122]
+	QUAD $0x011c0d18487d7262; WORD $0x0000           // 0x0052 vbroadcastss zmm9, dword ptr [0x11c]
+	QUAD $0x01160518487d7262; WORD $0x0000           // 0x005c vbroadcastss zmm8, dword ptr [0x116]
+	QUAD $0x01103d18487df262; WORD $0x0000           // 0x0066 vbroadcastss zmm7, dword ptr [0x110]
+	QUAD $0x010a3518487df262; WORD $0x0000           // 0x0070 vbroadcastss zmm6, dword ptr [0x10a]
+	QUAD $0x01042d18487df262; WORD $0x0000           // 0x007a vbroadcastss zmm5, dword ptr [0x104]
+	QUAD $0x00fe2518487df262; WORD $0x0000           // 0x0084 vbroadcastss zmm4, dword ptr [0xfe]
+	QUAD $0x00f81d18487df262; WORD $0x0000           // 0x008e vbroadcastss zmm3, dword ptr [0xf8]
+	QUAD $0x00f21518487df262; WORD $0x0000           // 0x0098 vbroadcastss zmm2, dword ptr [0xf2]
+	LONG $0x441f0f66; WORD $0x0000                   // 0x00a2 nop word ptr [rax+rax], ax
+	LONG $0x407ce162; WORD $0x1459; BYTE $0x86       // 0x00a8 vmulps zmm18, zmm16, zmmword ptr [rsi+4*rax]
+	LONG $0x487cf162; WORD $0xc728                   // 0x00af vmovaps zmm0, zmm7
+	LONG $0x4804b162; WORD $0xca57                   // 0x00b5 vxorps zmm1, zmm15, zmm18
+	LONG $0x480cf162; WORD $0xc95f                   // 0x00bb vmaxps zmm1, zmm14, zmm1
+	LONG $0x4814f162; WORD $0xc95d                   // 0x00c1 vminps zmm1, zmm13, zmm1
+	LONG $0x487ce162; WORD $0xc928                   // 0x00c7 vmovaps zmm17, zmm1
+	LONG $0x4825c262; WORD $0xcc98                   // 0x00cd vfmadd132ps zmm17, zmm11, zmm12
+	LONG $0x4074c162; WORD $0xca58                   // 0x00d3 vaddps zmm17, zmm17, zmm10
+	LONG $0x4075d262; WORD $0xc9b8                   // 0x00d9 vfmadd231ps zmm1, zmm17, zmm9
+	LONG $0x4075d262; WORD $0xc8b8                   // 0x00df vfmadd231ps zmm1, zmm17, zmm8
+	LONG $0x484df262; WORD $0xc198                   // 0x00e5 vfmadd132ps zmm0, zmm6, zmm1
+	LONG $0x4855f262; WORD $0xc198                   // 0x00eb vfmadd132ps zmm0, zmm5, zmm1
+	LONG $0x485df262; WORD $0xc198                   // 0x00f1 vfmadd132ps zmm0, zmm4, zmm1
+	LONG $0x4865f262; WORD $0xc198                   // 0x00f7 vfmadd132ps zmm0, zmm3, zmm1
+	LONG $0x486df262; WORD $0xc198                   // 0x00fd vfmadd132ps zmm0, zmm2, zmm1
+	LONG $0x486df262; WORD $0xc198                   // 0x0103 vfmadd132ps zmm0, zmm2, zmm1
+	LONG $0x487db262; WORD $0xc12c                   // 0x0109 vscalefps zmm0, zmm0, zmm17
+	LONG $0x487cf162; WORD $0xc258                   // 0x010f vaddps zmm0, zmm0, zmm2
+	LONG $0x486cf162; WORD $0xc05e                   // 0x0115 vdivps zmm0, zmm2, zmm0
+	LONG $0x487cf162; WORD $0x0c59; BYTE $0x86       // 0x011b vmulps zmm1, zmm0, zmmword ptr [rsi+4*rax]
+	LONG $0x487cf162; WORD $0x0c11; BYTE $0x86       // 0x0122 vmovups zmmword ptr [rsi+4*rax], zmm1
+	LONG $0x486cf162; WORD $0xc85c                   // 0x0129 vsubps zmm1, zmm2, zmm0
+	LONG $0x4874b162; WORD $0xca59                   // 0x012f vmulps zmm1, zmm1, zmm18
+	LONG $0x4874f162; WORD $0xca58                   // 0x0135 vaddps zmm1, zmm1, zmm2
+	LONG $0x4874f162; WORD $0xc059                   // 0x013b vmulps zmm0, zmm1, zmm0
+	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x0141 vmovups zmmword ptr [rdx+4*rax], zmm0
+	LONG $0x10c08348                                 // 0x0148 add rax, 0x10
+	WORD $0x3948; BYTE $0xf8                         // 0x014c cmp rax, rdi
+	LONG $0xff53820f; WORD $0xffff                   // 0x014f jb 0xa8
+	WORD $0xf8c5; BYTE $0x77                         // 0x0155 vzeroupper
+	BYTE $0xc3                                       // 0x0158 ret
+	WORD $0x0000; BYTE $0x00                         // 0x0159
 	// .rodata.cst4:
-	LONG $0x3fd9db23                                 // 0x01d4
-	QUAD $0xc2d0000080000000                         // 0x01d8
-	QUAD $0x3fb8aa3b42b20000                         // 0x01e0
-	QUAD $0xcb4000004b400000                         // 0x01e8
-	QUAD $0x3102e308bf317218                         // 0x01f0
-	QUAD $0x3c091cc53ab526b9                         // 0x01f8
-	QUAD $0x3e2aaa493d2aac58                         // 0x0200
-	QUAD $0x3f8000003efffffe                         // 0x0208
-	LONG $0xff800000                                 // 0x0210
+	LONG $0x3fd9db23                                 // 0x015c
+	QUAD $0xc2d0000080000000                         // 0x0160
+	QUAD $0x3fb8aa3b42b20000                         // 0x0168
+	QUAD $0xcb4000004b400000                         // 0x0170
+	QUAD $0x3102e308bf317218                         // 0x0178
+	QUAD $0x3c091cc53ab526b9                         // 0x0180
+	QUAD $0x3e2aaa493d2aac58                         // 0x0188
+	QUAD $0x3f8000003efffffe                         // 0x0190
+	LONG $0xff800000                                 // 0x0198
 
-TEXT ·simdopGelu_avx2(SB), NOFRAME, $256-0
+TEXT ·simdopGelu_avx2(SB), NOFRAME, $112-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
-	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x03d8840f; WORD $0x0000                   // 0x0003 jz 0x3e1
-	BYTE $0x55                                       // 0x0009 push rbp
-	WORD $0x8948; BYTE $0xf8                         // 0x000a mov rax, rdi
-	WORD $0x8948; BYTE $0xf1                         // 0x000d mov rcx, rsi
-	LONG $0xf87f8d48                                 // 0x0010 lea rdi, ptr [rdi-0x8]
-	LONG $0xff708d48                                 // 0x0014 lea rsi, ptr [rax-0x1]
-	LONG $0x760541c4; BYTE $0xff                     // 0x0018 vpcmpeqd ymm15, ymm15, ymm15
-	LONG $0xf8e68348                                 // 0x001d and rsi, -0x8
-	WORD $0x8948; BYTE $0xe5                         // 0x0021 mov rbp, rsp
-	LONG $0xe0e48348                                 // 0x0024 and rsp, -0x20
-	WORD $0x2948; BYTE $0xf7                         // 0x0028 sub rdi, rsi
-	LONG $0x60ec8348                                 // 0x002b sub rsp, 0x60
-	QUAD $0x00048c25187d62c4; BYTE $0x00             // 0x002f vbroadcastss ymm12, dword ptr [0x48c]
-	QUAD $0x0004872d187de2c4; BYTE $0x00             // 0x0038 vbroadcastss ymm5, dword ptr [0x487]
-	QUAD $0x0004821d187d62c4; BYTE $0x00             // 0x0041 vbroadcastss ymm11, dword ptr [0x482]
-	QUAD $0x0004ad15187d62c4; BYTE $0x00             // 0x004a vbroadcastss ymm10, dword ptr [0x4ad]
-	QUAD $0x0004c40d187d62c4; BYTE $0x00             // 0x0053 vbroadcastss ymm9, dword ptr [0x4c4]
-	QUAD $0x0004db05187d62c4; BYTE $0x00             // 0x005c vbroadcastss ymm8, dword ptr [0x4db]
-	QUAD $0x0004f23d187de2c4; BYTE $0x00             // 0x0065 vbroadcastss ymm7, dword ptr [0x4f2]
-	QUAD $0x00050935187de2c4; BYTE $0x00             // 0x006e vbroadcastss ymm6, dword ptr [0x509]
-	QUAD $0x00045015187de2c4; BYTE $0x00             // 0x0077 vbroadcastss ymm2, dword ptr [0x450]
-	LONG $0x0000cce9; BYTE $0x00                     // 0x0080 jmp 0x151
-	WORD $0x1f0f; BYTE $0x00                         // 0x0085 nop dword ptr [rax], eax
-	LONG $0x1910fcc5                                 // 0x0088 vmovups ymm3, ymmword ptr [rcx]
-	LONG $0x596441c4; BYTE $0xf4                     // 0x008c vmulps ymm14, ymm3, ymm12
-	LONG $0x5754c1c4; BYTE $0xc6                     // 0x0091 vxorps ymm0, ymm5, ymm14
-	LONG $0xe8287cc5                                 // 0x0096 vmovaps ymm13, ymm0
-	LONG $0x982d42c4; BYTE $0xeb                     // 0x009a vfmadd132ps ymm13, ymm10, ymm11
-	LONG $0x5814c1c4; BYTE $0xe1                     // 0x009f vaddps ymm4, ymm13, ymm9
-	LONG $0xcc28fcc5                                 // 0x00a4 vmovaps ymm1, ymm4
-	LONG $0x987dc2c4; BYTE $0xc8                     // 0x00a8 vfmadd132ps ymm1, ymm0, ymm8
-	LONG $0x9875e2c4; BYTE $0xe7                     // 0x00ad vfmadd132ps ymm4, ymm1, ymm7
-	LONG $0xce28fcc5                                 // 0x00b2 vmovaps ymm1, ymm6
-	QUAD $0x0004e10da85de2c4; BYTE $0x00             // 0x00b6 vfmadd213ps ymm1, ymm4, ymmword ptr [0x4e1]
-	QUAD $0x0004f80da85de2c4; BYTE $0x00             // 0x00bf vfmadd213ps ymm1, ymm4, ymmword ptr [0x4f8]
-	QUAD $0x00050f0da85de2c4; BYTE $0x00             // 0x00c8 vfmadd213ps ymm1, ymm4, ymmword ptr [0x50f]
-	QUAD $0x0005260da85de2c4; BYTE $0x00             // 0x00d1 vfmadd213ps ymm1, ymm4, ymmword ptr [0x526]
-	LONG $0x986de2c4; BYTE $0xcc                     // 0x00da vfmadd132ps ymm1, ymm2, ymm4
-	LONG $0x986de2c4; BYTE $0xcc                     // 0x00df vfmadd132ps ymm1, ymm2, ymm4
-	LONG $0xe055d4c5                                 // 0x00e4 vandnps ymm4, ymm5, ymm0
-	QUAD $0x0000052f25c2dcc5; BYTE $0x12             // 0x00e8 vcmpps ymm4, ymm4, ymmword ptr [0x52f], 0x12
-	LONG $0xef5dc1c4; BYTE $0xe7                     // 0x00f1 vpxor ymm4, ymm4, ymm15
-	LONG $0xf450fcc5                                 // 0x00f6 vmovmskps esi, ymm4
-	WORD $0xf685                                     // 0x00fa test esi, esi
-	LONG $0x01ce850f; WORD $0x0000                   // 0x00fc jnz 0x2d0
-	LONG $0x727dc1c4; WORD $0x17f5                   // 0x0102 vpslld ymm0, ymm13, 0x17
-	LONG $0xc1fefdc5                                 // 0x0108 vpaddd ymm0, ymm0, ymm1
-	LONG $0xc258fcc5                                 // 0x010c vaddps ymm0, ymm0, ymm2
-	LONG $0xc05eecc5                                 // 0x0110 vdivps ymm0, ymm2, ymm0
-	LONG $0xdb59fcc5                                 // 0x0114 vmulps ymm3, ymm0, ymm3
-	LONG $0x07f88348                                 // 0x0118 cmp rax, 0x7
-	LONG $0x00ce860f; WORD $0x0000                   // 0x011c jbe 0x1f0
-	LONG $0xc85cecc5                                 // 0x0122 vsubps ymm1, ymm2, ymm0
-	LONG $0x08e88348                                 // 0x0126 sub rax, 0x8
-	LONG $0x1911fcc5                                 // 0x012a vmovups ymmword ptr [rcx], ymm3
-	LONG $0x20c28348                                 // 0x012e add rdx, 0x20
-	LONG $0x20c18348                                 // 0x0132 add rcx, 0x20
-	LONG $0x5974c1c4; BYTE $0xce                     // 0x0136 vmulps ymm1, ymm1, ymm14
-	LONG $0xca58f4c5                                 // 0x013b vaddps ymm1, ymm1, ymm2
-	LONG $0xc059f4c5                                 // 0x013f vmulps ymm0, ymm1, ymm0
-	LONG $0x4211fcc5; BYTE $0xe0                     // 0x0143 vmovups ymmword ptr [rdx-0x20], ymm0
-	WORD $0x3948; BYTE $0xf8                         // 0x0148 cmp rax, rdi
-	LONG $0x0171840f; WORD $0x0000                   // 0x014b jz 0x2c2
-	LONG $0x07f88348                                 // 0x0151 cmp rax, 0x7
-	LONG $0xff2d870f; WORD $0xffff                   // 0x0155 jnbe 0x88
-	WORD $0x8548; BYTE $0xc0                         // 0x015b test rax, rax
-	LONG $0x0237840f; WORD $0x0000                   // 0x015e jz 0x39b
-	LONG $0x0110fac5                                 // 0x0164 vmovss xmm0, dword ptr [rcx]
-	LONG $0x4411fac5; WORD $0x4024                   // 0x0168 vmovss dword ptr [rsp+0x40], xmm0
-	LONG $0x01f88348                                 // 0x016e cmp rax, 0x1
-	LONG $0x02bb840f; WORD $0x0000                   // 0x0172 jz 0x433
-	LONG $0x4110fac5; BYTE $0x04                     // 0x0178 vmovss xmm0, dword ptr [rcx+0x4]
-	LONG $0x4411fac5; WORD $0x4424                   // 0x017d vmovss dword ptr [rsp+0x44], xmm0
-	LONG $0x02f88348                                 // 0x0183 cmp rax, 0x2
-	LONG $0x0217840f; WORD $0x0000                   // 0x0187 jz 0x3a4
-	LONG $0x4110fac5; BYTE $0x08                     // 0x018d vmovss xmm0, dword ptr [rcx+0x8]
-	LONG $0x4411fac5; WORD $0x4824                   // 0x0192 vmovss dword ptr [rsp+0x48], xmm0
-	LONG $0x03f88348                                 // 0x0198 cmp rax, 0x3
-	LONG $0x020a840f; WORD $0x0000                   // 0x019c jz 0x3ac
-	LONG $0x4110fac5; BYTE $0x0c                     // 0x01a2 vmovss xmm0, dword ptr [rcx+0xc]
-	LONG $0x4411fac5; WORD $0x4c24                   // 0x01a7 vmovss dword ptr [rsp+0x4c], xmm0
-	LONG $0x04f88348                                 // 0x01ad cmp rax, 0x4
-	LONG $0x01fd840f; WORD $0x0000                   // 0x01b1 jz 0x3b4
-	LONG $0x4110fac5; BYTE $0x10                     // 0x01b7 vmovss xmm0, dword ptr [rcx+0x10]
-	LONG $0x4411fac5; WORD $0x5024                   // 0x01bc vmovss dword ptr [rsp+0x50], xmm0
-	LONG $0x05f88348                                 // 0x01c2 cmp rax, 0x5
-	LONG $0x01f0840f; WORD $0x0000                   // 0x01c6 jz 0x3bc
-	LONG $0x4110fac5; BYTE $0x14                     // 0x01cc vmovss xmm0, dword ptr [rcx+0x14]
-	LONG $0x4411fac5; WORD $0x5424                   // 0x01d1 vmovss dword ptr [rsp+0x54], xmm0
-	LONG $0x07f88348                                 // 0x01d7 cmp rax, 0x7
-	LONG $0x01e3850f; WORD $0x0000                   // 0x01db jnz 0x3c4
-	LONG $0x4110fac5; BYTE $0x18                     // 0x01e1 vmovss xmm0, dword ptr [rcx+0x18]
-	LONG $0x0001dde9; BYTE $0x00                     // 0x01e6 jmp 0x3c8
-	LONG $0x00441f0f; BYTE $0x00                     // 0x01eb nop dword ptr [rax+rax], eax
-	WORD $0x8548; BYTE $0xc0                         // 0x01f0 test rax, rax
-	LONG $0x01e9840f; WORD $0x0000                   // 0x01f3 jz 0x3e2
-	LONG $0x1911fac5                                 // 0x01f9 vmovss dword ptr [rcx], xmm3
-	LONG $0x01f88348                                 // 0x01fd cmp rax, 0x1
-	LONG $0x01f9840f; WORD $0x0000                   // 0x0201 jz 0x400
-	LONG $0xebc660c5; BYTE $0x55                     // 0x0207 vshufps xmm13, xmm3, xmm3, 0x55
-	LONG $0x69117ac5; BYTE $0x04                     // 0x020c vmovss dword ptr [rcx+0x4], xmm13
-	LONG $0x02f88348                                 // 0x0211 cmp rax, 0x2
-	WORD $0x4974                                     // 0x0215 jz 0x260
-	LONG $0xeb1560c5                                 // 0x0217 vunpckhps xmm13, xmm3, xmm3
-	LONG $0x69117ac5; BYTE $0x08                     // 0x021b vmovss dword ptr [rcx+0x8], xmm13
-	LONG $0x03f88348                                 // 0x0220 cmp rax, 0x3
-	WORD $0x3a74                                     // 0x0224 jz 0x260
-	LONG $0xcbc6e0c5; BYTE $0xff                     // 0x0226 vshufps xmm1, xmm3, xmm3, 0xff
-	LONG $0x4911fac5; BYTE $0x0c                     // 0x022b vmovss dword ptr [rcx+0xc], xmm1
-	LONG $0x04f88348                                 // 0x0230 cmp rax, 0x4
-	WORD $0x2a74                                     // 0x0234 jz 0x260
-	LONG $0x197de3c4; WORD $0x01db                   // 0x0236 vextractf128 xmm3, ymm3, 0x1
-	LONG $0x5911fac5; BYTE $0x10                     // 0x023c vmovss dword ptr [rcx+0x10], xmm3
-	LONG $0x05f88348                                 // 0x0241 cmp rax, 0x5
-	WORD $0x1974                                     // 0x0245 jz 0x260
-	LONG $0xcbc6e0c5; BYTE $0x55                     // 0x0247 vshufps xmm1, xmm3, xmm3, 0x55
-	LONG $0x4911fac5; BYTE $0x14                     // 0x024c vmovss dword ptr [rcx+0x14], xmm1
-	LONG $0x07f88348                                 // 0x0251 cmp rax, 0x7
-	WORD $0x0975                                     // 0x0255 jnz 0x260
-	LONG $0xdb15e0c5                                 // 0x0257 vunpckhps xmm3, xmm3, xmm3
-	LONG $0x5911fac5; BYTE $0x18                     // 0x025b vmovss dword ptr [rcx+0x18], xmm3
-	LONG $0xc85cecc5                                 // 0x0260 vsubps ymm1, ymm2, ymm0
-	LONG $0x5974c1c4; BYTE $0xce                     // 0x0264 vmulps ymm1, ymm1, ymm14
-	LONG $0xca58f4c5                                 // 0x0269 vaddps ymm1, ymm1, ymm2
-	LONG $0xc059f4c5                                 // 0x026d vmulps ymm0, ymm1, ymm0
-	LONG $0x0211fac5                                 // 0x0271 vmovss dword ptr [rdx], xmm0
-	LONG $0xd8c6f8c5; BYTE $0x55                     // 0x0275 vshufps xmm3, xmm0, xmm0, 0x55
-	LONG $0x5a11fac5; BYTE $0x04                     // 0x027a vmovss dword ptr [rdx+0x4], xmm3
-	LONG $0x02f88348                                 // 0x027f cmp rax, 0x2
-	LONG $0x01b7840f; WORD $0x0000                   // 0x0283 jz 0x440
-	LONG $0xd815f8c5                                 // 0x0289 vunpckhps xmm3, xmm0, xmm0
-	LONG $0x5a11fac5; BYTE $0x08                     // 0x028d vmovss dword ptr [rdx+0x8], xmm3
-	LONG $0x03f88348                                 // 0x0292 cmp rax, 0x3
-	LONG $0x01c2840f; WORD $0x0000                   // 0x0296 jz 0x45e
-	LONG $0xc8c6f8c5; BYTE $0xff                     // 0x029c vshufps xmm1, xmm0, xmm0, 0xff
-	LONG $0x4a11fac5; BYTE $0x0c                     // 0x02a1 vmovss dword ptr [rdx+0xc], xmm1
-	LONG $0x04f88348                                 // 0x02a6 cmp rax, 0x4
-	LONG $0x009b850f; WORD $0x0000                   // 0x02aa jnz 0x34b
-	LONG $0x20c18348                                 // 0x02b0 add rcx, 0x20
-	LONG $0x20c28348                                 // 0x02b4 add rdx, 0x20
-	LONG $0xfcff8348                                 // 0x02b8 cmp rdi, -0x4
-	LONG $0x01ba850f; WORD $0x0000                   // 0x02bc jnz 0x47c
-	WORD $0xf8c5; BYTE $0x77                         // 0x02c2 vzeroupper
-	BYTE $0xc9                                       // 0x02c5 leave
-	BYTE $0xc3                                       // 0x02c6 ret
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x02c7 nop word ptr [rax+rax], ax
-	LONG $0x0000febe; BYTE $0x00                     // 0x02d0 mov esi, 0xfe
-	LONG $0xe66ef9c5                                 // 0x02d5 vmovd xmm4, esi
-	LONG $0x587de2c4; BYTE $0xe4                     // 0x02d9 vpbroadcastd ymm4, xmm4
-	LONG $0xfe5dc1c4; BYTE $0xe5                     // 0x02de vpaddd ymm4, ymm4, ymm13
-	LONG $0xe47295c5; BYTE $0x01                     // 0x02e3 vpsrad ymm13, ymm4, 0x1
-	LONG $0x647ffdc5; WORD $0x2024                   // 0x02e8 vmovdqa ymmword ptr [rsp+0x20], ymm4
-	QUAD $0x0001dd25187de2c4; BYTE $0x00             // 0x02ee vbroadcastss ymm4, dword ptr [0x1dd]
-	LONG $0xe0c2dcc5; BYTE $0x11                     // 0x02f7 vcmpps ymm4, ymm4, ymm0, 0x11
-	LONG $0x2429fcc5; BYTE $0x24                     // 0x02fc vmovaps ymmword ptr [rsp], ymm4
-	LONG $0x646ffdc5; WORD $0x2024                   // 0x0301 vmovdqa ymm4, ymmword ptr [rsp+0x20]
-	LONG $0xfa5dc1c4; BYTE $0xe5                     // 0x0307 vpsubd ymm4, ymm4, ymm13
-	LONG $0x7215c1c4; WORD $0x17f5                   // 0x030c vpslld ymm13, ymm13, 0x17
-	LONG $0x5974c1c4; BYTE $0xcd                     // 0x0312 vmulps ymm1, ymm1, ymm13
-	LONG $0xf472ddc5; BYTE $0x17                     // 0x0317 vpslld ymm4, ymm4, 0x17
-	LONG $0x2c6f7dc5; BYTE $0x24                     // 0x031c vmovdqa ymm13, ymmword ptr [rsp]
-	LONG $0xcc59f4c5                                 // 0x0321 vmulps ymm1, ymm1, ymm4
-	QUAD $0x0001aa25187de2c4; BYTE $0x00             // 0x0325 vbroadcastss ymm4, dword ptr [0x1aa]
-	LONG $0x4a75e3c4; WORD $0xd0cc                   // 0x032e vblendvps ymm1, ymm1, ymm4, ymm13
-	QUAD $0x00019f25187de2c4; BYTE $0x00             // 0x0334 vbroadcastss ymm4, dword ptr [0x19f]
-	LONG $0xc4c2fcc5; BYTE $0x11                     // 0x033d vcmpps ymm0, ymm0, ymm4, 0x11
-	LONG $0xc155fcc5                                 // 0x0342 vandnps ymm0, ymm0, ymm1
-	LONG $0xfffdc1e9; BYTE $0xff                     // 0x0346 jmp 0x10c
-	LONG $0x197de3c4; WORD $0x01c0                   // 0x034b vextractf128 xmm0, ymm0, 0x1
-	LONG $0x4211fac5; BYTE $0x10                     // 0x0351 vmovss dword ptr [rdx+0x10], xmm0
-	LONG $0x05f88348                                 // 0x0356 cmp rax, 0x5
-	LONG $0x0128840f; WORD $0x0000                   // 0x035a jz 0x488
-	LONG $0xc8c6f8c5; BYTE $0x55                     // 0x0360 vshufps xmm1, xmm0, xmm0, 0x55
-	LONG $0x4a11fac5; BYTE $0x14                     // 0x0365 vmovss dword ptr [rdx+0x14], xmm1
-	LONG $0x07f88348                                 // 0x036a cmp rax, 0x7
-	LONG $0x0132850f; WORD $0x0000                   // 0x036e jnz 0x4a6
-	LONG $0xc015f8c5                                 // 0x0374 vunpckhps xmm0, xmm0, xmm0
-	LONG $0x20c18348                                 // 0x0378 add rcx, 0x20
-	LONG $0x20c28348                                 // 0x037c add rdx, 0x20
-	LONG $0x4211fac5; BYTE $0xf8                     // 0x0380 vmovss dword ptr [rdx-0x8], xmm0
-	LONG $0xffff8348                                 // 0x0385 cmp rdi, -0x1
-	LONG $0xff33840f; WORD $0xffff                   // 0x0389 jz 0x2c2
-	LONG $0xffc0c748; WORD $0xffff; BYTE $0xff       // 0x038f mov rax, -0x1
-	LONG $0xfffcede9; BYTE $0xff                     // 0x0396 jmp 0x88
-	QUAD $0x000000402444c748; BYTE $0x00             // 0x039b mov qword ptr [rsp+0x40], 0x0
-	QUAD $0x00000000482444c7                         // 0x03a4 mov dword ptr [rsp+0x48], 0x0
-	QUAD $0x000000004c2444c7                         // 0x03ac mov dword ptr [rsp+0x4c], 0x0
-	QUAD $0x00000000502444c7                         // 0x03b4 mov dword ptr [rsp+0x50], 0x0
-	QUAD $0x00000000542444c7                         // 0x03bc mov dword ptr [rsp+0x54], 0x0
-	LONG $0xc057f8c5                                 // 0x03c4 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000005c2444c7                         // 0x03c8 mov dword ptr [rsp+0x5c], 0x0
-	LONG $0x4411fac5; WORD $0x5824                   // 0x03d0 vmovss dword ptr [rsp+0x58], xmm0
-	LONG $0x5c28fcc5; WORD $0x4024                   // 0x03d6 vmovaps ymm3, ymmword ptr [rsp+0x40]
-	LONG $0xfffcabe9; BYTE $0xff                     // 0x03dc jmp 0x8c
-	BYTE $0xc3                                       // 0x03e1 ret
-	LONG $0x20c18348                                 // 0x03e2 add rcx, 0x20
-	LONG $0x20c28348                                 // 0x03e6 add rdx, 0x20
-	LONG $0xf8ff8348                                 // 0x03ea cmp rdi, -0x8
-	LONG $0xfece840f; WORD $0xffff                   // 0x03ee jz 0x2c2
-	LONG $0xf8c0c748; WORD $0xffff; BYTE $0xff       // 0x03f4 mov rax, -0x8
-	LONG $0xfffc88e9; BYTE $0xff                     // 0x03fb jmp 0x88
-	LONG $0xc85cecc5                                 // 0x0400 vsubps ymm1, ymm2, ymm0
-	LONG $0x5974c1c4; BYTE $0xce                     // 0x0404 vmulps ymm1, ymm1, ymm14
-	LONG $0xca58f4c5                                 // 0x0409 vaddps ymm1, ymm1, ymm2
-	LONG $0xc059f4c5                                 // 0x040d vmulps ymm0, ymm1, ymm0
-	LONG $0x0211fac5                                 // 0x0411 vmovss dword ptr [rdx], xmm0
-	LONG $0xf9ff8348                                 // 0x0415 cmp rdi, -0x7
-	LONG $0xfea3840f; WORD $0xffff                   // 0x0419 jz 0x2c2
-	LONG $0x20c18348                                 // 0x041f add rcx, 0x20
-	LONG $0x20c28348                                 // 0x0423 add rdx, 0x20
-	LONG $0xf9c0c748; WORD $0xffff; BYTE $0xff       // 0x0427 mov rax, -0x7
-	LONG $0xfffc55e9; BYTE $0xff                     // 0x042e jmp 0x88
-	QUAD $0x00000000442444c7                         // 0x0433 mov dword ptr [rsp+0x44], 0x0
-	LONG $0xffff64e9; BYTE $0xff                     // 0x043b jmp 0x3a4
-	LONG $0x20c18348                                 // 0x0440 add rcx, 0x20
-	LONG $0x20c28348                                 // 0x0444 add rdx, 0x20
-	LONG $0xfaff8348                                 // 0x0448 cmp rdi, -0x6
-	LONG $0xfe70840f; WORD $0xffff                   // 0x044c jz 0x2c2
-	LONG $0xfac0c748; WORD $0xffff; BYTE $0xff       // 0x0452 mov rax, -0x6
-	LONG $0xfffc2ae9; BYTE $0xff                     // 0x0459 jmp 0x88
-	LONG $0x20c18348                                 // 0x045e add rcx, 0x20
-	LONG $0x20c28348                                 // 0x0462 add rdx, 0x20
-	LONG $0xfbff8348                                 // 0x0466 cmp rdi, -0x5
-	LONG $0xfe52840f; WORD $0xffff                   // 0x046a jz 0x2c2
-	LONG $0xfbc0c748; WORD $0xffff; BYTE $0xff       // 0x0470 mov rax, -0x5
-	LONG $0xfffc0ce9; BYTE $0xff                     // 0x0477 jmp 0x88
-	LONG $0xfcc0c748; WORD $0xffff; BYTE $0xff       // 0x047c mov rax, -0x4
-	LONG $0xfffc00e9; BYTE $0xff                     // 0x0483 jmp 0x88
-	LONG $0x20c18348                                 // 0x0488 add rcx, 0x20
-	LONG $0x20c28348                                 // 0x048c add rdx, 0x20
-	LONG $0xfdff8348                                 // 0x0490 cmp rdi, -0x3
-	LONG $0xfe28840f; WORD $0xffff                   // 0x0494 jz 0x2c2
-	LONG $0xfdc0c748; WORD $0xffff; BYTE $0xff       // 0x049a mov rax, -0x3
-	LONG $0xfffbe2e9; BYTE $0xff                     // 0x04a1 jmp 0x88
-	LONG $0x20c18348                                 // 0x04a6 add rcx, 0x20
-	LONG $0x20c28348                                 // 0x04aa add rdx, 0x20
-	LONG $0xfeff8348                                 // 0x04ae cmp rdi, -0x2
-	LONG $0xfe0a840f; WORD $0xffff                   // 0x04b2 jz 0x2c2
-	LONG $0xfec0c748; WORD $0xffff; BYTE $0xff       // 0x04b8 mov rax, -0x2
-	LONG $0xfffbc4e9; BYTE $0xff                     // 0x04bf jmp 0x88
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	LONG $0x0199840f; WORD $0x0000                   // 0x0004 jz 0x1a3
+	BYTE $0x55                                       // 0x000a push rbp
+	WORD $0xc031                                     // 0x000b xor eax, eax
+	LONG $0x760541c4; BYTE $0xff                     // 0x000d vpcmpeqd ymm15, ymm15, ymm15
+	WORD $0x8948; BYTE $0xe5                         // 0x0012 mov rbp, rsp
+	LONG $0xe0e48348                                 // 0x0015 and rsp, -0x20
+	LONG $0x20ec8348                                 // 0x0019 sub rsp, 0x20
+	QUAD $0x00017e25187d62c4; BYTE $0x00             // 0x001d vbroadcastss ymm12, dword ptr [0x17e]
+	QUAD $0x0001792d187de2c4; BYTE $0x00             // 0x0026 vbroadcastss ymm5, dword ptr [0x179]
+	QUAD $0x0001741d187d62c4; BYTE $0x00             // 0x002f vbroadcastss ymm11, dword ptr [0x174]
+	QUAD $0x00019f15187d62c4; BYTE $0x00             // 0x0038 vbroadcastss ymm10, dword ptr [0x19f]
+	QUAD $0x0001b60d187d62c4; BYTE $0x00             // 0x0041 vbroadcastss ymm9, dword ptr [0x1b6]
+	QUAD $0x0001cd05187d62c4; BYTE $0x00             // 0x004a vbroadcastss ymm8, dword ptr [0x1cd]
+	QUAD $0x0001e43d187de2c4; BYTE $0x00             // 0x0053 vbroadcastss ymm7, dword ptr [0x1e4]
+	QUAD $0x0001fb35187de2c4; BYTE $0x00             // 0x005c vbroadcastss ymm6, dword ptr [0x1fb]
+	QUAD $0x0001420d187de2c4; BYTE $0x00             // 0x0065 vbroadcastss ymm1, dword ptr [0x142]
+	WORD $0x9066                                     // 0x006e data16 nop
+	LONG $0x1c10fcc5; BYTE $0x86                     // 0x0070 vmovups ymm3, ymmword ptr [rsi+4*rax]
+	LONG $0x5964c1c4; BYTE $0xe4                     // 0x0075 vmulps ymm4, ymm3, ymm12
+	LONG $0xd457d4c5                                 // 0x007a vxorps ymm2, ymm5, ymm4
+	LONG $0xf2287cc5                                 // 0x007e vmovaps ymm14, ymm2
+	LONG $0x982d42c4; BYTE $0xf3                     // 0x0082 vfmadd132ps ymm14, ymm10, ymm11
+	LONG $0x580c41c4; BYTE $0xe9                     // 0x0087 vaddps ymm13, ymm14, ymm9
+	LONG $0xe8297cc5                                 // 0x008c vmovaps ymm0, ymm13
+	LONG $0x986dc2c4; BYTE $0xc0                     // 0x0090 vfmadd132ps ymm0, ymm2, ymm8
+	LONG $0x987d62c4; BYTE $0xef                     // 0x0095 vfmadd132ps ymm13, ymm0, ymm7
+	LONG $0xc628fcc5                                 // 0x009a vmovaps ymm0, ymm6
+	QUAD $0x0001d905a815e2c4; BYTE $0x00             // 0x009e vfmadd213ps ymm0, ymm13, ymmword ptr [0x1d9]
+	QUAD $0x0001f005a815e2c4; BYTE $0x00             // 0x00a7 vfmadd213ps ymm0, ymm13, ymmword ptr [0x1f0]
+	QUAD $0x00020705a815e2c4; BYTE $0x00             // 0x00b0 vfmadd213ps ymm0, ymm13, ymmword ptr [0x207]
+	QUAD $0x00021e05a815e2c4; BYTE $0x00             // 0x00b9 vfmadd213ps ymm0, ymm13, ymmword ptr [0x21e]
+	LONG $0x9875c2c4; BYTE $0xc5                     // 0x00c2 vfmadd132ps ymm0, ymm1, ymm13
+	LONG $0x9875c2c4; BYTE $0xc5                     // 0x00c7 vfmadd132ps ymm0, ymm1, ymm13
+	LONG $0xea5554c5                                 // 0x00cc vandnps ymm13, ymm5, ymm2
+	QUAD $0x000002272dc214c5; BYTE $0x12             // 0x00d0 vcmpps ymm13, ymm13, ymmword ptr [0x227], 0x12
+	LONG $0xef1541c4; BYTE $0xef                     // 0x00d9 vpxor ymm13, ymm13, ymm15
+	LONG $0x507cc1c4; BYTE $0xcd                     // 0x00de vmovmskps ecx, ymm13
+	WORD $0xc985                                     // 0x00e3 test ecx, ecx
+	WORD $0x4975                                     // 0x00e5 jnz 0x130
+	LONG $0x720dc1c4; WORD $0x17f6                   // 0x00e7 vpslld ymm14, ymm14, 0x17
+	LONG $0xc0fe8dc5                                 // 0x00ed vpaddd ymm0, ymm14, ymm0
+	LONG $0xc158fcc5                                 // 0x00f1 vaddps ymm0, ymm0, ymm1
+	LONG $0xc05ef4c5                                 // 0x00f5 vdivps ymm0, ymm1, ymm0
+	LONG $0xd05cf4c5                                 // 0x00f9 vsubps ymm2, ymm1, ymm0
+	LONG $0xdb59fcc5                                 // 0x00fd vmulps ymm3, ymm0, ymm3
+	LONG $0xd459ecc5                                 // 0x0101 vmulps ymm2, ymm2, ymm4
+	LONG $0x1c11fcc5; BYTE $0x86                     // 0x0105 vmovups ymmword ptr [rsi+4*rax], ymm3
+	LONG $0xd158ecc5                                 // 0x010a vaddps ymm2, ymm2, ymm1
+	LONG $0xc059ecc5                                 // 0x010e vmulps ymm0, ymm2, ymm0
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x0112 vmovups ymmword ptr [rdx+4*rax], ymm0
+	LONG $0x08c08348                                 // 0x0117 add rax, 0x8
+	WORD $0x3948; BYTE $0xf8                         // 0x011b cmp rax, rdi
+	LONG $0xff4c820f; WORD $0xffff                   // 0x011e jb 0x70
+	WORD $0xf8c5; BYTE $0x77                         // 0x0124 vzeroupper
+	BYTE $0xc9                                       // 0x0127 leave
+	BYTE $0xc3                                       // 0x0128 ret
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0129 nop dword ptr [rax], eax
+	LONG $0x0000feb9; BYTE $0x00                     // 0x0130 mov ecx, 0xfe
+	LONG $0xe96e79c5                                 // 0x0135 vmovd xmm13, ecx
+	LONG $0x587d42c4; BYTE $0xed                     // 0x0139 vpbroadcastd ymm13, xmm13
+	LONG $0xfe1541c4; BYTE $0xee                     // 0x013e vpaddd ymm13, ymm13, ymm14
+	QUAD $0x00006835187d62c4; BYTE $0x00             // 0x0143 vbroadcastss ymm14, dword ptr [0x68]
+	LONG $0xf2c20cc5; BYTE $0x11                     // 0x014c vcmpps ymm14, ymm14, ymm2, 0x11
+	LONG $0x34297cc5; BYTE $0x24                     // 0x0151 vmovaps ymmword ptr [rsp], ymm14
+	LONG $0x720dc1c4; WORD $0x01e5                   // 0x0156 vpsrad ymm14, ymm13, 0x1
+	LONG $0xfa1541c4; BYTE $0xee                     // 0x015c vpsubd ymm13, ymm13, ymm14
+	LONG $0x720dc1c4; WORD $0x17f6                   // 0x0161 vpslld ymm14, ymm14, 0x17
+	LONG $0x597cc1c4; BYTE $0xc6                     // 0x0167 vmulps ymm0, ymm0, ymm14
+	LONG $0x7215c1c4; WORD $0x17f5                   // 0x016c vpslld ymm13, ymm13, 0x17
+	LONG $0x346f7dc5; BYTE $0x24                     // 0x0172 vmovdqa ymm14, ymmword ptr [rsp]
+	LONG $0x597c41c4; BYTE $0xed                     // 0x0177 vmulps ymm13, ymm0, ymm13
+	QUAD $0x00003305187de2c4; BYTE $0x00             // 0x017c vbroadcastss ymm0, dword ptr [0x33]
+	LONG $0x4a1563c4; WORD $0xe0e8                   // 0x0185 vblendvps ymm13, ymm13, ymm0, ymm14
+	QUAD $0x00002805187de2c4; BYTE $0x00             // 0x018b vbroadcastss ymm0, dword ptr [0x28]
+	LONG $0xc0c2ecc5; BYTE $0x11                     // 0x0194 vcmpps ymm0, ymm2, ymm0, 0x11
+	LONG $0x557cc1c4; BYTE $0xc5                     // 0x0199 vandnps ymm0, ymm0, ymm13
+	LONG $0xffff4ee9; BYTE $0xff                     // 0x019e jmp 0xf1
+	BYTE $0xc3                                       // 0x01a3 ret
 	// .rodata.cst4:
-	LONG $0x3fd9db23                                 // 0x04c4
-	QUAD $0x3fb8aa3b80000000                         // 0x04c8
-	QUAD $0x42b200003f800000                         // 0x04d0
-	QUAD $0xc2d000007f800000                         // 0x04d8
-	QUAD $0x00000000ff800000                         // 0x04e0
-	QUAD $0x0000000000000000                         // 0x04e8
-	QUAD $0x0000000000000000                         // 0x04f0
-	QUAD $0x0000000000000000                         // 0x04f8
+	LONG $0x3fd9db23                                 // 0x01a4
+	QUAD $0x3fb8aa3b80000000                         // 0x01a8
+	QUAD $0x42b200003f800000                         // 0x01b0
+	QUAD $0xc2d000007f800000                         // 0x01b8
+	QUAD $0x00000000ff800000                         // 0x01c0
+	QUAD $0x0000000000000000                         // 0x01c8
+	QUAD $0x0000000000000000                         // 0x01d0
+	QUAD $0x0000000000000000                         // 0x01d8
 	// .rodata.cst32:
-	QUAD $0x4b4000004b400000                         // 0x0500
-	QUAD $0x4b4000004b400000                         // 0x0508
-	QUAD $0x4b4000004b400000                         // 0x0510
-	QUAD $0x4b4000004b400000                         // 0x0518
-	QUAD $0xcb400000cb400000                         // 0x0520
-	QUAD $0xcb400000cb400000                         // 0x0528
-	QUAD $0xcb400000cb400000                         // 0x0530
-	QUAD $0xcb400000cb400000                         // 0x0538
-	QUAD $0xbf317218bf317218                         // 0x0540
-	QUAD $0xbf317218bf317218                         // 0x0548
-	QUAD $0xbf317218bf317218                         // 0x0550
-	QUAD $0xbf317218bf317218                         // 0x0558
-	QUAD $0x3102e3083102e308                         // 0x0560
-	QUAD $0x3102e3083102e308                         // 0x0568
-	QUAD $0x3102e3083102e308                         // 0x0570
-	QUAD $0x3102e3083102e308                         // 0x0578
-	QUAD $0x3ab526b93ab526b9                         // 0x0580
-	QUAD $0x3ab526b93ab526b9                         // 0x0588
-	QUAD $0x3ab526b93ab526b9                         // 0x0590
-	QUAD $0x3ab526b93ab526b9                         // 0x0598
-	QUAD $0x3c091cc53c091cc5                         // 0x05a0
-	QUAD $0x3c091cc53c091cc5                         // 0x05a8
-	QUAD $0x3c091cc53c091cc5                         // 0x05b0
-	QUAD $0x3c091cc53c091cc5                         // 0x05b8
-	QUAD $0x3d2aac583d2aac58                         // 0x05c0
-	QUAD $0x3d2aac583d2aac58                         // 0x05c8
-	QUAD $0x3d2aac583d2aac58                         // 0x05d0
-	QUAD $0x3d2aac583d2aac58                         // 0x05d8
-	QUAD $0x3e2aaa493e2aaa49                         // 0x05e0
-	QUAD $0x3e2aaa493e2aaa49                         // 0x05e8
-	QUAD $0x3e2aaa493e2aaa49                         // 0x05f0
-	QUAD $0x3e2aaa493e2aaa49                         // 0x05f8
-	QUAD $0x3efffffe3efffffe                         // 0x0600
-	QUAD $0x3efffffe3efffffe                         // 0x0608
-	QUAD $0x3efffffe3efffffe                         // 0x0610
-	QUAD $0x3efffffe3efffffe                         // 0x0618
-	QUAD $0x42ac000042ac0000                         // 0x0620
-	QUAD $0x42ac000042ac0000                         // 0x0628
-	QUAD $0x42ac000042ac0000                         // 0x0630
-	QUAD $0x42ac000042ac0000                         // 0x0638
+	QUAD $0x4b4000004b400000                         // 0x01e0
+	QUAD $0x4b4000004b400000                         // 0x01e8
+	QUAD $0x4b4000004b400000                         // 0x01f0
+	QUAD $0x4b4000004b400000                         // 0x01f8
+	QUAD $0xcb400000cb400000                         // 0x0200
+	QUAD $0xcb400000cb400000                         // 0x0208
+	QUAD $0xcb400000cb400000                         // 0x0210
+	QUAD $0xcb400000cb400000                         // 0x0218
+	QUAD $0xbf317218bf317218                         // 0x0220
+	QUAD $0xbf317218bf317218                         // 0x0228
+	QUAD $0xbf317218bf317218                         // 0x0230
+	QUAD $0xbf317218bf317218                         // 0x0238
+	QUAD $0x3102e3083102e308                         // 0x0240
+	QUAD $0x3102e3083102e308                         // 0x0248
+	QUAD $0x3102e3083102e308                         // 0x0250
+	QUAD $0x3102e3083102e308                         // 0x0258
+	QUAD $0x3ab526b93ab526b9                         // 0x0260
+	QUAD $0x3ab526b93ab526b9                         // 0x0268
+	QUAD $0x3ab526b93ab526b9                         // 0x0270
+	QUAD $0x3ab526b93ab526b9                         // 0x0278
+	QUAD $0x3c091cc53c091cc5                         // 0x0280
+	QUAD $0x3c091cc53c091cc5                         // 0x0288
+	QUAD $0x3c091cc53c091cc5                         // 0x0290
+	QUAD $0x3c091cc53c091cc5                         // 0x0298
+	QUAD $0x3d2aac583d2aac58                         // 0x02a0
+	QUAD $0x3d2aac583d2aac58                         // 0x02a8
+	QUAD $0x3d2aac583d2aac58                         // 0x02b0
+	QUAD $0x3d2aac583d2aac58                         // 0x02b8
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02c0
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02c8
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02d0
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02d8
+	QUAD $0x3efffffe3efffffe                         // 0x02e0
+	QUAD $0x3efffffe3efffffe                         // 0x02e8
+	QUAD $0x3efffffe3efffffe                         // 0x02f0
+	QUAD $0x3efffffe3efffffe                         // 0x02f8
+	QUAD $0x42ac000042ac0000                         // 0x0300
+	QUAD $0x42ac000042ac0000                         // 0x0308
+	QUAD $0x42ac000042ac0000                         // 0x0310
+	QUAD $0x42ac000042ac0000                         // 0x0318
 
-TEXT ·simdopGelu_scalar(SB), NOFRAME, $256-0
+TEXT ·simdopGelu_scalar(SB), NOFRAME, $112-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
-	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x07f4840f; WORD $0x0000                   // 0x0003 jz 0x7fd
-	BYTE $0x53                                       // 0x0009 push rbx
-	WORD $0x8949; BYTE $0xd0                         // 0x000a mov r8, rdx
-	WORD $0xc931                                     // 0x000d xor ecx, ecx
-	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x000f mov rdx, 0x701ffffffffffffe
-	LONG $0x08ec8348                                 // 0x0019 sub rsp, 0x8
-	QUAD $0x0000082335100ff2                         // 0x001d movsd xmm6, qword ptr [rip+0x823]
-	QUAD $0x0007fa15100f44f2; BYTE $0x00             // 0x0025 movsd xmm10, qword ptr [rip+0x7fa]
-	QUAD $0x0007f90d100f44f2; BYTE $0x00             // 0x002e movsd xmm9, qword ptr [rip+0x7f9]
-	QUAD $0x000008111d100ff3                         // 0x0037 movss xmm3, dword ptr [rip+0x811]
-	QUAD $0x0008182d100f44f3; BYTE $0x00             // 0x003f movss xmm13, dword ptr [rip+0x818]
-	QUAD $0x00081f25100f44f3; BYTE $0x00             // 0x0048 movss xmm12, dword ptr [rip+0x81f]
-	QUAD $0x0007de05100f44f2; BYTE $0x00             // 0x0051 movsd xmm8, qword ptr [rip+0x7de]
-	QUAD $0x0008291d100f44f3; BYTE $0x00             // 0x005a movss xmm11, dword ptr [rip+0x829]
-	LONG $0x000226e9; BYTE $0x00                     // 0x0063 jmp 0x28e
-	QUAD $0x0000000000841f0f                         // 0x0068 nop dword ptr [rax+rax], eax
-	LONG $0xc9ef0f66                                 // 0x0070 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x0074 cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x0079 cvtss2sd xmm1, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x007d movapd xmm14, xmm1
-	LONG $0x580f44f2; BYTE $0xf0                     // 0x0082 addsd xmm14, xmm0
-	LONG $0x7e0f4d66; BYTE $0xf2                     // 0x0087 movq r10, xmm14
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x008c lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x0091 cmp rdx, r11
-	LONG $0x0686830f; WORD $0x0000                   // 0x0094 jnb 0x720
-	QUAD $0x00000000d51c8d46                         // 0x009a lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x00a2 cmp r11d, -0x80000000
-	LONG $0x0671840f; WORD $0x0000                   // 0x00a9 jz 0x720
-	QUAD $0x000007690d100ff2                         // 0x00af movsd xmm1, qword ptr [rip+0x769]
-	LONG $0xc0ef0f66                                 // 0x00b7 pxor xmm0, xmm0
-	LONG $0x5a0f41f2; BYTE $0xc6                     // 0x00bb cvtsd2ss xmm0, xmm14
-	LONG $0xc05a0ff3                                 // 0x00c0 cvtss2sd xmm0, xmm0
-	LONG $0xc8590ff2                                 // 0x00c4 mulsd xmm1, xmm0
-	LONG $0xe9280f66                                 // 0x00c8 movapd xmm5, xmm1
-	LONG $0x580f41f2; BYTE $0xea                     // 0x00cc addsd xmm5, xmm10
-	LONG $0x7e0f4966; BYTE $0xe9                     // 0x00d1 movq r9, xmm5
-	LONG $0x09548d4f; BYTE $0xff                     // 0x00d6 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x00db cmp rdx, r10
-	LONG $0x05dc830f; WORD $0x0000                   // 0x00de jnb 0x6c0
-	QUAD $0x00000000cd148d46                         // 0x00e4 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x00ec cmp r10d, -0x80000000
-	LONG $0x05c7840f; WORD $0x0000                   // 0x00f3 jz 0x6c0
-	LONG $0xed5a0ff2                                 // 0x00f9 cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x00fd cvtss2sd xmm5, xmm5
-	LONG $0xe8590ff2                                 // 0x0101 mulsd xmm5, xmm0
-	LONG $0xcd280f66                                 // 0x0105 movapd xmm1, xmm5
-	LONG $0x580f41f2; BYTE $0xc9                     // 0x0109 addsd xmm1, xmm9
-	LONG $0x7e0f4966; BYTE $0xc9                     // 0x010e movq r9, xmm1
-	LONG $0x09548d4f; BYTE $0xff                     // 0x0113 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0118 cmp rdx, r10
-	LONG $0x053f830f; WORD $0x0000                   // 0x011b jnb 0x660
-	QUAD $0x00000000cd148d46                         // 0x0121 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0129 cmp r10d, -0x80000000
-	LONG $0x052a840f; WORD $0x0000                   // 0x0130 jz 0x660
-	LONG $0xc95a0ff2                                 // 0x0136 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x013a cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x013e mulsd xmm1, xmm0
-	LONG $0xe9280f66                                 // 0x0142 movapd xmm5, xmm1
-	LONG $0x580f41f2; BYTE $0xe8                     // 0x0146 addsd xmm5, xmm8
-	LONG $0x7e0f4966; BYTE $0xe9                     // 0x014b movq r9, xmm5
-	LONG $0x09548d4f; BYTE $0xff                     // 0x0150 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0155 cmp rdx, r10
-	LONG $0x04a2830f; WORD $0x0000                   // 0x0158 jnb 0x600
-	QUAD $0x00000000cd148d46                         // 0x015e lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0166 cmp r10d, -0x80000000
-	LONG $0x048d840f; WORD $0x0000                   // 0x016d jz 0x600
-	LONG $0xed5a0ff2                                 // 0x0173 cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x0177 cvtss2sd xmm5, xmm5
-	LONG $0xe8590ff2                                 // 0x017b mulsd xmm5, xmm0
-	QUAD $0x000006b90d100ff2                         // 0x017f movsd xmm1, qword ptr [rip+0x6b9]
-	LONG $0xcd580ff2                                 // 0x0187 addsd xmm1, xmm5
-	LONG $0x7e0f4966; BYTE $0xc9                     // 0x018b movq r9, xmm1
-	LONG $0x09548d4f; BYTE $0xff                     // 0x0190 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0195 cmp rdx, r10
-	LONG $0x0402830f; WORD $0x0000                   // 0x0198 jnb 0x5a0
-	QUAD $0x00000000cd148d46                         // 0x019e lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01a6 cmp r10d, -0x80000000
-	LONG $0x03ed840f; WORD $0x0000                   // 0x01ad jz 0x5a0
-	LONG $0xc95a0ff2                                 // 0x01b3 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x01b7 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x01bb mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf9                     // 0x01bf movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfe                     // 0x01c4 addsd xmm15, xmm6
-	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x01c9 movq r9, xmm15
-	LONG $0x09548d4f; BYTE $0xff                     // 0x01ce lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x01d3 cmp rdx, r10
-	LONG $0x0364830f; WORD $0x0000                   // 0x01d6 jnb 0x540
-	QUAD $0x00000000cd148d46                         // 0x01dc lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01e4 cmp r10d, -0x80000000
-	LONG $0x034f840f; WORD $0x0000                   // 0x01eb jz 0x540
-	LONG $0xc9ef0f66                                 // 0x01f1 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x01f5 cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x01fa cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x01fe mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0202 movapd xmm14, xmm1
-	LONG $0x580f44f2; BYTE $0xf6                     // 0x0207 addsd xmm14, xmm6
-	LONG $0x7e0f4d66; BYTE $0xf1                     // 0x020c movq r9, xmm14
-	LONG $0x09548d4f; BYTE $0xff                     // 0x0211 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0216 cmp rdx, r10
-	LONG $0x02c1830f; WORD $0x0000                   // 0x0219 jnb 0x4e0
-	QUAD $0x00000000cd148d46                         // 0x021f lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0227 cmp r10d, -0x80000000
-	LONG $0x02ac840f; WORD $0x0000                   // 0x022e jz 0x4e0
-	LONG $0x5c2f0f44; WORD $0x0424                   // 0x0234 comiss xmm11, dword ptr [rsp+0x4]
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x023a cvtsd2ss xmm14, xmm14
-	LONG $0x025b820f; WORD $0x0000                   // 0x023f jb 0x4a0
-	WORD $0xe0c1; BYTE $0x17                         // 0x0245 shl eax, 0x17
-	LONG $0x7e0f4466; BYTE $0xf3                     // 0x0248 movd ebx, xmm14
-	WORD $0x280f; BYTE $0xcb                         // 0x024d movaps xmm1, xmm3
-	WORD $0xc301                                     // 0x0250 add ebx, eax
-	LONG $0xc36e0f66                                 // 0x0252 movd xmm0, ebx
-	LONG $0xc3580ff3                                 // 0x0256 addss xmm0, xmm3
-	LONG $0xc85e0ff3                                 // 0x025a divss xmm1, xmm0
-	LONG $0xe1590ff3                                 // 0x025e mulss xmm4, xmm1
-	WORD $0x280f; BYTE $0xc3                         // 0x0262 movaps xmm0, xmm3
-	LONG $0x24110ff3; BYTE $0x0e                     // 0x0265 movss dword ptr [rsi+rcx], xmm4
-	LONG $0xc15c0ff3                                 // 0x026a subss xmm0, xmm1
-	LONG $0xc2590ff3                                 // 0x026e mulss xmm0, xmm2
-	LONG $0xc3580ff3                                 // 0x0272 addss xmm0, xmm3
-	LONG $0xc1590ff3                                 // 0x0276 mulss xmm0, xmm1
-	LONG $0x110f41f3; WORD $0x0804                   // 0x027a movss dword ptr [r8+rcx], xmm0
-	LONG $0x04c18348                                 // 0x0280 add rcx, 0x4
-	LONG $0x01ef8348                                 // 0x0284 sub rdi, 0x1
-	LONG $0x0132840f; WORD $0x0000                   // 0x0288 jz 0x3c0
-	LONG $0x24100ff3; BYTE $0x0e                     // 0x028e movss xmm4, dword ptr [rsi+rcx]
-	QUAD $0x000005e915100ff3                         // 0x0293 movss xmm2, dword ptr [rip+0x5e9]
-	QUAD $0x0000055d05100ff2                         // 0x029b movsd xmm0, qword ptr [rip+0x55d]
-	QUAD $0x00055c3d100f44f2; BYTE $0x00             // 0x02a3 movsd xmm15, qword ptr [rip+0x55c]
-	LONG $0xd4590ff3                                 // 0x02ac mulss xmm2, xmm4
-	WORD $0x280f; BYTE $0xca                         // 0x02b0 movaps xmm1, xmm2
-	WORD $0x280f; BYTE $0xfa                         // 0x02b3 movaps xmm7, xmm2
-	LONG $0xcd570f41                                 // 0x02b6 xorps xmm1, xmm13
-	LONG $0xfc540f41                                 // 0x02ba andps xmm7, xmm12
-	LONG $0xc95a0ff3                                 // 0x02be cvtss2sd xmm1, xmm1
-	LONG $0xc1590ff2                                 // 0x02c2 mulsd xmm0, xmm1
-	LONG $0x7c110ff3; WORD $0x0424                   // 0x02c6 movss dword ptr [rsp+0x4], xmm7
-	LONG $0x580f44f2; BYTE $0xf8                     // 0x02cc addsd xmm15, xmm0
-	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x02d1 movq rax, xmm15
-	LONG $0x004c8d4c; BYTE $0xff                     // 0x02d6 lea r9, ptr [rax+rax-0x1]
-	WORD $0x394c; BYTE $0xca                         // 0x02db cmp rdx, r9
-	LONG $0x00ec830f; WORD $0x0000                   // 0x02de jnb 0x3d0
-	QUAD $0x00000000c50c8d44                         // 0x02e4 lea r9d, ptr [8*rax]
-	LONG $0x00f98141; WORD $0x0000; BYTE $0x80       // 0x02ec cmp r9d, -0x80000000
-	LONG $0x00d7840f; WORD $0x0000                   // 0x02f3 jz 0x3d0
-	LONG $0xef0f4566; BYTE $0xf6                     // 0x02f9 pxor xmm14, xmm14
-	QUAD $0x0000050a2d100ff2                         // 0x02fe movsd xmm5, qword ptr [rip+0x50a]
-	LONG $0x5a0f45f2; BYTE $0xf7                     // 0x0306 cvtsd2ss xmm14, xmm15
-	LONG $0xc6280f41                                 // 0x030b movaps xmm0, xmm14
-	LONG $0x280f4466; BYTE $0xf9                     // 0x030f movapd xmm15, xmm1
-	QUAD $0x0000056c055c0ff3                         // 0x0314 subss xmm0, dword ptr [rip+0x56c]
-	LONG $0xc05a0ff3                                 // 0x031c cvtss2sd xmm0, xmm0
-	LONG $0xe8590ff2                                 // 0x0320 mulsd xmm5, xmm0
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x0324 addsd xmm15, xmm5
-	LONG $0x7e0f4d66; BYTE $0xfb                     // 0x0329 movq r11, xmm15
-	LONG $0x1b548d4f; BYTE $0xff                     // 0x032e lea r10, ptr [r11+r11-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0333 cmp rdx, r10
-	QUAD $0x000004da05590ff2                         // 0x0336 mulsd xmm0, qword ptr [rip+0x4da]
-	LONG $0xc2930f41                                 // 0x033e setnb r10b
-	LONG $0x7e0f4466; BYTE $0xf0                     // 0x0342 movd eax, xmm14
-	QUAD $0x00000000dd1c8d42                         // 0x0347 lea ebx, ptr [8*r11]
-	LONG $0x0000fb81; WORD $0x8000                   // 0x034f cmp ebx, -0x80000000
-	WORD $0x940f; BYTE $0xc3                         // 0x0355 setz bl
-	WORD $0x0941; BYTE $0xda                         // 0x0358 or r10d, ebx
-	WORD $0x8445; BYTE $0xd2                         // 0x035b test r10b, r10b
-	LONG $0xfd0c840f; WORD $0xffff                   // 0x035e jz 0x70
-	LONG $0x280f4166; BYTE $0xff                     // 0x0364 movapd xmm7, xmm15
-	LONG $0x280f4566; BYTE $0xf7                     // 0x0369 movapd xmm14, xmm15
-	LONG $0xfd5c0ff2                                 // 0x036e subsd xmm7, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x0372 subsd xmm14, xmm7
-	LONG $0xcf5c0ff2                                 // 0x0377 subsd xmm1, xmm7
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x037b subsd xmm5, xmm14
-	LONG $0xe9580ff2                                 // 0x0380 addsd xmm5, xmm1
-	LONG $0xc9ef0f66                                 // 0x0384 pxor xmm1, xmm1
-	LONG $0xe92f0f66                                 // 0x0388 comisd xmm5, xmm1
-	LONG $0xfcde840f; WORD $0xffff                   // 0x038c jz 0x70
-	LONG $0xcd2f0f66                                 // 0x0392 comisd xmm1, xmm5
-	LONG $0xc2970f41                                 // 0x0396 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xcf                     // 0x039a comisd xmm1, xmm15
-	LONG $0xc1970f41                                 // 0x039f setnbe r9b
-	WORD $0x3145; BYTE $0xd1                         // 0x03a3 xor r9d, r10d
-	LONG $0xc9b60f45                                 // 0x03a6 movzx r9d, r9b
-	WORD $0x294d; BYTE $0xcb                         // 0x03aa sub r11, r9
-	LONG $0x01cb8349                                 // 0x03ad or r11, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfb                     // 0x03b1 movq xmm15, r11
-	LONG $0xfffcb5e9; BYTE $0xff                     // 0x03b6 jmp 0x70
-	LONG $0x00441f0f; BYTE $0x00                     // 0x03bb nop dword ptr [rax+rax], eax
-	LONG $0x08c48348                                 // 0x03c0 add rsp, 0x8
-	BYTE $0x5b                                       // 0x03c4 pop rbx
-	BYTE $0xc3                                       // 0x03c5 ret
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x03c6 nop word ptr [rax+rax], ax
-	LONG $0x280f4166; BYTE $0xef                     // 0x03d0 movapd xmm5, xmm15
-	LONG $0x280f4166; BYTE $0xff                     // 0x03d5 movapd xmm7, xmm15
-	LONG $0xe85c0ff2                                 // 0x03da subsd xmm5, xmm0
-	LONG $0xfd5c0ff2                                 // 0x03de subsd xmm7, xmm5
-	LONG $0xc75c0ff2                                 // 0x03e2 subsd xmm0, xmm7
-	QUAD $0x0000041a3d100ff2                         // 0x03e6 movsd xmm7, qword ptr [rip+0x41a]
-	LONG $0xfd5c0ff2                                 // 0x03ee subsd xmm7, xmm5
-	LONG $0xedef0f66                                 // 0x03f2 pxor xmm5, xmm5
-	LONG $0xc7580ff2                                 // 0x03f6 addsd xmm0, xmm7
-	LONG $0xc52f0f66                                 // 0x03fa comisd xmm0, xmm5
-	LONG $0x03ad840f; WORD $0x0000                   // 0x03fe jz 0x7b1
-	LONG $0xe82f0f66                                 // 0x0404 comisd xmm5, xmm0
-	LONG $0xef0f4566; BYTE $0xf6                     // 0x0408 pxor xmm14, xmm14
-	LONG $0xc1970f41                                 // 0x040d setnbe r9b
-	LONG $0x2f0f4166; BYTE $0xef                     // 0x0411 comisd xmm5, xmm15
-	LONG $0x280f4466; BYTE $0xf9                     // 0x0416 movapd xmm15, xmm1
-	QUAD $0x000003ed2d100ff2                         // 0x041b movsd xmm5, qword ptr [rip+0x3ed]
-	LONG $0xc2970f41                                 // 0x0423 setnbe r10b
-	WORD $0x3145; BYTE $0xd1                         // 0x0427 xor r9d, r10d
-	QUAD $0xfffffffffffeba49; WORD $0x701f           // 0x042a mov r10, 0x701ffffffffffffe
-	LONG $0xc9b60f45                                 // 0x0434 movzx r9d, r9b
-	WORD $0x294c; BYTE $0xc8                         // 0x0438 sub rax, r9
-	LONG $0x01c88348                                 // 0x043b or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xf8                     // 0x043f movq xmm7, rax
-	LONG $0x5a0f44f2; BYTE $0xf7                     // 0x0444 cvtsd2ss xmm14, xmm7
-	LONG $0xc6280f41                                 // 0x0449 movaps xmm0, xmm14
-	QUAD $0x00000433055c0ff3                         // 0x044d subss xmm0, dword ptr [rip+0x433]
-	LONG $0xc05a0ff3                                 // 0x0455 cvtss2sd xmm0, xmm0
-	LONG $0xe8590ff2                                 // 0x0459 mulsd xmm5, xmm0
-	QUAD $0x000003b305590ff2                         // 0x045d mulsd xmm0, qword ptr [rip+0x3b3]
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x0465 addsd xmm15, xmm5
-	LONG $0x7e0f4d66; BYTE $0xfb                     // 0x046a movq r11, xmm15
-	LONG $0x1b448d4b; BYTE $0xff                     // 0x046f lea rax, ptr [r11+r11-0x1]
-	WORD $0x3949; BYTE $0xc2                         // 0x0474 cmp r10, rax
-	QUAD $0x00000000dd048d42                         // 0x0477 lea eax, ptr [8*r11]
-	LONG $0xc2930f41                                 // 0x047f setnb r10b
-	LONG $0x0000003d; BYTE $0x80                     // 0x0483 cmp eax, -0x80000000
-	WORD $0x940f; BYTE $0xc0                         // 0x0488 setz al
-	WORD $0x0941; BYTE $0xc2                         // 0x048b or r10d, eax
-	LONG $0x7e0f4466; BYTE $0xf0                     // 0x048e movd eax, xmm14
-	LONG $0xfffec3e9; BYTE $0xff                     // 0x0493 jmp 0x35b
-	QUAD $0x0000000000841f0f                         // 0x0498 nop dword ptr [rax+rax], eax
-	QUAD $0x000003e80d100ff3                         // 0x04a0 movss xmm1, dword ptr [rip+0x3e8]
-	QUAD $0x000003d005100ff3                         // 0x04a8 movss xmm0, dword ptr [rip+0x3d0]
-	WORD $0x2f0f; BYTE $0xca                         // 0x04b0 comiss xmm1, xmm2
-	LONG $0x02bc860f; WORD $0x0000                   // 0x04b3 jbe 0x775
-	LONG $0xd4152f0f; WORD $0x0003; BYTE $0x00       // 0x04b9 comiss xmm2, dword ptr [rip+0x3d4]
-	WORD $0x280f; BYTE $0xcb                         // 0x04c0 movaps xmm1, xmm3
-	LONG $0xfd99870f; WORD $0xffff                   // 0x04c3 jnbe 0x262
-	LONG $0xc3580ff3                                 // 0x04c9 addss xmm0, xmm3
-	LONG $0xc85e0ff3                                 // 0x04cd divss xmm1, xmm0
-	LONG $0xe1590ff3                                 // 0x04d1 mulss xmm4, xmm1
-	LONG $0xfffd88e9; BYTE $0xff                     // 0x04d5 jmp 0x262
-	LONG $0x441f0f66; WORD $0x0000                   // 0x04da nop word ptr [rax+rax], ax
-	LONG $0x280f4166; BYTE $0xc6                     // 0x04e0 movapd xmm0, xmm14
-	LONG $0x280f4166; BYTE $0xee                     // 0x04e5 movapd xmm5, xmm14
-	LONG $0xc15c0ff2                                 // 0x04ea subsd xmm0, xmm1
-	LONG $0xe85c0ff2                                 // 0x04ee subsd xmm5, xmm0
-	LONG $0xcd5c0ff2                                 // 0x04f2 subsd xmm1, xmm5
-	LONG $0xee280f66                                 // 0x04f6 movapd xmm5, xmm6
-	LONG $0xe85c0ff2                                 // 0x04fa subsd xmm5, xmm0
-	LONG $0xc0ef0f66                                 // 0x04fe pxor xmm0, xmm0
-	LONG $0xcd580ff2                                 // 0x0502 addsd xmm1, xmm5
-	LONG $0xc82f0f66                                 // 0x0506 comisd xmm1, xmm0
-	LONG $0xfd24840f; WORD $0xffff                   // 0x050a jz 0x234
-	LONG $0xc12f0f66                                 // 0x0510 comisd xmm0, xmm1
-	LONG $0xc2970f41                                 // 0x0514 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xc6                     // 0x0518 comisd xmm0, xmm14
-	LONG $0xc3970f41                                 // 0x051d setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0521 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0524 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x0528 sub r9, r10
-	LONG $0x01c98349                                 // 0x052b or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf1                     // 0x052f movq xmm14, r9
-	LONG $0xfffcfbe9; BYTE $0xff                     // 0x0534 jmp 0x234
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0539 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xef                     // 0x0540 movapd xmm5, xmm15
-	LONG $0x280f4166; BYTE $0xff                     // 0x0545 movapd xmm7, xmm15
-	LONG $0xe95c0ff2                                 // 0x054a subsd xmm5, xmm1
-	LONG $0xfd5c0ff2                                 // 0x054e subsd xmm7, xmm5
-	LONG $0xcf5c0ff2                                 // 0x0552 subsd xmm1, xmm7
-	LONG $0xfe280f66                                 // 0x0556 movapd xmm7, xmm6
-	LONG $0xfd5c0ff2                                 // 0x055a subsd xmm7, xmm5
-	LONG $0xedef0f66                                 // 0x055e pxor xmm5, xmm5
-	LONG $0xcf580ff2                                 // 0x0562 addsd xmm1, xmm7
-	LONG $0xcd2f0f66                                 // 0x0566 comisd xmm1, xmm5
-	LONG $0xfc81840f; WORD $0xffff                   // 0x056a jz 0x1f1
-	LONG $0xe92f0f66                                 // 0x0570 comisd xmm5, xmm1
-	LONG $0xc2970f41                                 // 0x0574 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xef                     // 0x0578 comisd xmm5, xmm15
-	LONG $0xc3970f41                                 // 0x057d setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0581 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0584 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x0588 sub r9, r10
-	LONG $0x01c98349                                 // 0x058b or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x058f movq xmm15, r9
-	LONG $0xfffc58e9; BYTE $0xff                     // 0x0594 jmp 0x1f1
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0599 nop dword ptr [rax], eax
-	LONG $0xf9280f66                                 // 0x05a0 movapd xmm7, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x05a4 movapd xmm14, xmm1
-	LONG $0xfd5c0ff2                                 // 0x05a9 subsd xmm7, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x05ad subsd xmm14, xmm7
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x05b2 subsd xmm5, xmm14
-	QUAD $0x00028035100f44f2; BYTE $0x00             // 0x05b7 movsd xmm14, qword ptr [rip+0x280]
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x05c0 subsd xmm14, xmm7
-	LONG $0xffef0f66                                 // 0x05c5 pxor xmm7, xmm7
-	LONG $0x580f41f2; BYTE $0xee                     // 0x05c9 addsd xmm5, xmm14
-	LONG $0xef2f0f66                                 // 0x05ce comisd xmm5, xmm7
-	LONG $0xfbdb840f; WORD $0xffff                   // 0x05d2 jz 0x1b3
-	LONG $0xfd2f0f66                                 // 0x05d8 comisd xmm7, xmm5
-	LONG $0xc2970f41                                 // 0x05dc setnbe r10b
-	LONG $0xf92f0f66                                 // 0x05e0 comisd xmm7, xmm1
-	LONG $0xc3970f41                                 // 0x05e4 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x05e8 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x05eb movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x05ef sub r9, r10
-	LONG $0x01c98349                                 // 0x05f2 or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xc9                     // 0x05f6 movq xmm1, r9
-	LONG $0xfffbb3e9; BYTE $0xff                     // 0x05fb jmp 0x1b3
-	LONG $0xfd280f66                                 // 0x0600 movapd xmm7, xmm5
-	LONG $0x280f4466; BYTE $0xf5                     // 0x0604 movapd xmm14, xmm5
-	LONG $0xf95c0ff2                                 // 0x0609 subsd xmm7, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x060d subsd xmm14, xmm7
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0612 subsd xmm1, xmm14
-	LONG $0x280f4566; BYTE $0xf0                     // 0x0617 movapd xmm14, xmm8
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x061c subsd xmm14, xmm7
-	LONG $0xffef0f66                                 // 0x0621 pxor xmm7, xmm7
-	LONG $0x580f41f2; BYTE $0xce                     // 0x0625 addsd xmm1, xmm14
-	LONG $0xcf2f0f66                                 // 0x062a comisd xmm1, xmm7
-	LONG $0xfb3f840f; WORD $0xffff                   // 0x062e jz 0x173
-	LONG $0xf92f0f66                                 // 0x0634 comisd xmm7, xmm1
-	LONG $0xc2970f41                                 // 0x0638 setnbe r10b
-	LONG $0xfd2f0f66                                 // 0x063c comisd xmm7, xmm5
-	LONG $0xc3970f41                                 // 0x0640 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0644 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0647 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x064b sub r9, r10
-	LONG $0x01c98349                                 // 0x064e or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xe9                     // 0x0652 movq xmm5, r9
-	LONG $0xfffb17e9; BYTE $0xff                     // 0x0657 jmp 0x173
-	LONG $0x00401f0f                                 // 0x065c nop dword ptr [rax], eax
-	LONG $0xf9280f66                                 // 0x0660 movapd xmm7, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0664 movapd xmm14, xmm1
-	LONG $0xfd5c0ff2                                 // 0x0669 subsd xmm7, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x066d subsd xmm14, xmm7
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0672 subsd xmm5, xmm14
-	LONG $0x280f4566; BYTE $0xf1                     // 0x0677 movapd xmm14, xmm9
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x067c subsd xmm14, xmm7
-	LONG $0xffef0f66                                 // 0x0681 pxor xmm7, xmm7
-	LONG $0x580f41f2; BYTE $0xee                     // 0x0685 addsd xmm5, xmm14
-	LONG $0xef2f0f66                                 // 0x068a comisd xmm5, xmm7
-	LONG $0xfaa2840f; WORD $0xffff                   // 0x068e jz 0x136
-	LONG $0xfd2f0f66                                 // 0x0694 comisd xmm7, xmm5
-	LONG $0xc2970f41                                 // 0x0698 setnbe r10b
-	LONG $0xf92f0f66                                 // 0x069c comisd xmm7, xmm1
-	LONG $0xc3970f41                                 // 0x06a0 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x06a4 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x06a7 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x06ab sub r9, r10
-	LONG $0x01c98349                                 // 0x06ae or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xc9                     // 0x06b2 movq xmm1, r9
-	LONG $0xfffa7ae9; BYTE $0xff                     // 0x06b7 jmp 0x136
-	LONG $0x00401f0f                                 // 0x06bc nop dword ptr [rax], eax
-	LONG $0xfd280f66                                 // 0x06c0 movapd xmm7, xmm5
-	LONG $0x280f4466; BYTE $0xf5                     // 0x06c4 movapd xmm14, xmm5
-	LONG $0xf95c0ff2                                 // 0x06c9 subsd xmm7, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x06cd subsd xmm14, xmm7
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x06d2 subsd xmm1, xmm14
-	LONG $0x280f4566; BYTE $0xf2                     // 0x06d7 movapd xmm14, xmm10
-	LONG $0x5c0f44f2; BYTE $0xf7                     // 0x06dc subsd xmm14, xmm7
-	LONG $0xffef0f66                                 // 0x06e1 pxor xmm7, xmm7
-	LONG $0x580f41f2; BYTE $0xce                     // 0x06e5 addsd xmm1, xmm14
-	LONG $0xcf2f0f66                                 // 0x06ea comisd xmm1, xmm7
-	LONG $0xfa05840f; WORD $0xffff                   // 0x06ee jz 0xf9
-	LONG $0xf92f0f66                                 // 0x06f4 comisd xmm7, xmm1
-	LONG $0xc2970f41                                 // 0x06f8 setnbe r10b
-	LONG $0xfd2f0f66                                 // 0x06fc comisd xmm7, xmm5
-	LONG $0xc3970f41                                 // 0x0700 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0704 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0707 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x070b sub r9, r10
-	LONG $0x01c98349                                 // 0x070e or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xe9                     // 0x0712 movq xmm5, r9
-	LONG $0xfff9dde9; BYTE $0xff                     // 0x0717 jmp 0xf9
-	LONG $0x00401f0f                                 // 0x071c nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xee                     // 0x0720 movapd xmm5, xmm14
-	LONG $0x280f4166; BYTE $0xfe                     // 0x0725 movapd xmm7, xmm14
-	LONG $0xe85c0ff2                                 // 0x072a subsd xmm5, xmm0
-	LONG $0xfd5c0ff2                                 // 0x072e subsd xmm7, xmm5
-	LONG $0xcd5c0ff2                                 // 0x0732 subsd xmm1, xmm5
-	LONG $0xc75c0ff2                                 // 0x0736 subsd xmm0, xmm7
-	LONG $0xc1580ff2                                 // 0x073a addsd xmm0, xmm1
-	LONG $0xc9ef0f66                                 // 0x073e pxor xmm1, xmm1
-	LONG $0xc12f0f66                                 // 0x0742 comisd xmm0, xmm1
-	LONG $0xf963840f; WORD $0xffff                   // 0x0746 jz 0xaf
-	LONG $0xc82f0f66                                 // 0x074c comisd xmm1, xmm0
-	LONG $0xc3970f41                                 // 0x0750 setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xce                     // 0x0754 comisd xmm1, xmm14
-	LONG $0xc1970f41                                 // 0x0759 setnbe r9b
-	WORD $0x3145; BYTE $0xd9                         // 0x075d xor r9d, r11d
-	LONG $0xc9b60f45                                 // 0x0760 movzx r9d, r9b
-	WORD $0x294d; BYTE $0xca                         // 0x0764 sub r10, r9
-	LONG $0x01ca8349                                 // 0x0767 or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf2                     // 0x076b movq xmm14, r10
-	LONG $0xfff93ae9; BYTE $0xff                     // 0x0770 jmp 0xaf
-	LONG $0x0000fe05; BYTE $0x00                     // 0x0775 add eax, 0xfe
-	WORD $0x280f; BYTE $0xcb                         // 0x077a movaps xmm1, xmm3
-	WORD $0x8941; BYTE $0xc1                         // 0x077d mov r9d, eax
-	WORD $0xd141; BYTE $0xf9                         // 0x0780 sar r9d, 0x1
-	WORD $0x2944; BYTE $0xc8                         // 0x0783 sub eax, r9d
-	LONG $0x17e1c141                                 // 0x0786 shl r9d, 0x17
-	LONG $0x6e0f4166; BYTE $0xc1                     // 0x078a movd xmm0, r9d
-	WORD $0xe0c1; BYTE $0x17                         // 0x078f shl eax, 0x17
-	LONG $0xfb152f0f; WORD $0x0000; BYTE $0x00       // 0x0792 comiss xmm2, dword ptr [rip+0xfb]
-	LONG $0x590f41f3; BYTE $0xc6                     // 0x0799 mulss xmm0, xmm14
-	LONG $0xf86e0f66                                 // 0x079e movd xmm7, eax
-	LONG $0xc7590ff3                                 // 0x07a2 mulss xmm0, xmm7
-	LONG $0xfab6870f; WORD $0xffff                   // 0x07a6 jnbe 0x262
-	LONG $0xfffd18e9; BYTE $0xff                     // 0x07ac jmp 0x4c9
-	LONG $0xef0f4566; BYTE $0xf6                     // 0x07b1 pxor xmm14, xmm14
-	QUAD $0x000000522d100ff2                         // 0x07b6 movsd xmm5, qword ptr [rip+0x52]
-	QUAD $0xfffffffffffebb48; WORD $0x701f           // 0x07be mov rbx, 0x701ffffffffffffe
-	LONG $0x5a0f45f2; BYTE $0xf7                     // 0x07c8 cvtsd2ss xmm14, xmm15
-	LONG $0xc6280f41                                 // 0x07cd movaps xmm0, xmm14
-	LONG $0x280f4466; BYTE $0xf9                     // 0x07d1 movapd xmm15, xmm1
-	QUAD $0x000000aa055c0ff3                         // 0x07d6 subss xmm0, dword ptr [rip+0xaa]
-	LONG $0xc05a0ff3                                 // 0x07de cvtss2sd xmm0, xmm0
-	LONG $0xe8590ff2                                 // 0x07e2 mulsd xmm5, xmm0
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x07e6 addsd xmm15, xmm5
-	LONG $0x7e0f4d66; BYTE $0xfb                     // 0x07eb movq r11, xmm15
-	LONG $0x1b548d4f; BYTE $0xff                     // 0x07f0 lea r10, ptr [r11+r11-0x1]
-	WORD $0x394c; BYTE $0xd3                         // 0x07f5 cmp rbx, r10
-	LONG $0xfffb39e9; BYTE $0xff                     // 0x07f8 jmp 0x336
-	BYTE $0xc3                                       // 0x07fd ret
-	WORD $0x0000                                     // 0x07fe
+	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
+	LONG $0x071f840f; WORD $0x0000                   // 0x0004 jz 0x729
+	LONG $0x08ec8348                                 // 0x000a sub rsp, 0x8
+	QUAD $0x000007523d100ff2                         // 0x000e movsd xmm7, qword ptr [rip+0x752]
+	WORD $0x8949; BYTE $0xd0                         // 0x0016 mov r8, rdx
+	WORD $0xc931                                     // 0x0019 xor ecx, ecx
+	QUAD $0x0000075535100ff2                         // 0x001b movsd xmm6, qword ptr [rip+0x755]
+	QUAD $0x0000075925100ff3                         // 0x0023 movss xmm4, dword ptr [rip+0x759]
+	QUAD $0x00077c2d100f44f3; BYTE $0x00             // 0x002b movss xmm13, dword ptr [rip+0x77c]
+	QUAD $0x00078325100f44f3; BYTE $0x00             // 0x0034 movss xmm12, dword ptr [rip+0x783]
+	QUAD $0x0006f215100f44f2; BYTE $0x00             // 0x003d movsd xmm10, qword ptr [rip+0x6f2]
+	QUAD $0x0007090d100f44f2; BYTE $0x00             // 0x0046 movsd xmm9, qword ptr [rip+0x709]
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x004f mov rdx, 0x701ffffffffffffe
+	QUAD $0x0006fe05100f44f2; BYTE $0x00             // 0x0059 movsd xmm8, qword ptr [rip+0x6fe]
+	QUAD $0x0007251d100f44f3; BYTE $0x00             // 0x0062 movss xmm11, dword ptr [rip+0x725]
+	LONG $0x00441f0f; BYTE $0x00                     // 0x006b nop dword ptr [rax+rax], eax
+	LONG $0x1c100ff3; BYTE $0x8e                     // 0x0070 movss xmm3, dword ptr [rsi+4*rcx]
+	QUAD $0x0000070b2d100ff3                         // 0x0075 movss xmm5, dword ptr [rip+0x70b]
+	QUAD $0x000006ab05100ff2                         // 0x007d movsd xmm0, qword ptr [rip+0x6ab]
+	LONG $0xeb590ff3                                 // 0x0085 mulss xmm5, xmm3
+	WORD $0x280f; BYTE $0xd5                         // 0x0089 movaps xmm2, xmm5
+	LONG $0x6c110ff3; WORD $0x0424                   // 0x008c movss dword ptr [rsp+0x4], xmm5
+	LONG $0xd5570f41                                 // 0x0092 xorps xmm2, xmm13
+	LONG $0xd25a0ff3                                 // 0x0096 cvtss2sd xmm2, xmm2
+	LONG $0xc2590ff2                                 // 0x009a mulsd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf8                     // 0x009e movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfa                     // 0x00a3 addsd xmm15, xmm10
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00a8 movq rax, xmm15
+	LONG $0x004c8d4c; BYTE $0xff                     // 0x00ad lea r9, ptr [rax+rax-0x1]
+	WORD $0x394c; BYTE $0xca                         // 0x00b2 cmp rdx, r9
+	LONG $0x05d5830f; WORD $0x0000                   // 0x00b5 jnb 0x690
+	QUAD $0x00000000c50c8d44                         // 0x00bb lea r9d, ptr [8*rax]
+	LONG $0x00f98141; WORD $0x0000; BYTE $0x80       // 0x00c3 cmp r9d, -0x80000000
+	LONG $0x05c0840f; WORD $0x0000                   // 0x00ca jz 0x690
+	LONG $0xc9ef0f66                                 // 0x00d0 pxor xmm1, xmm1
+	QUAD $0x0000066405100ff2                         // 0x00d4 movsd xmm0, qword ptr [rip+0x664]
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x00dc cvtsd2ss xmm1, xmm15
+	LONG $0xc87e0f66                                 // 0x00e1 movd eax, xmm1
+	LONG $0x280f4466; BYTE $0xfa                     // 0x00e5 movapd xmm15, xmm2
+	QUAD $0x0000069a0d5c0ff3                         // 0x00ea subss xmm1, dword ptr [rip+0x69a]
+	LONG $0xc95a0ff3                                 // 0x00f2 cvtss2sd xmm1, xmm1
+	LONG $0xc1590ff2                                 // 0x00f6 mulsd xmm0, xmm1
+	LONG $0x580f44f2; BYTE $0xf8                     // 0x00fa addsd xmm15, xmm0
+	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x00ff movq r10, xmm15
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0104 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0109 cmp rdx, r11
+	LONG $0x0526830f; WORD $0x0000                   // 0x010c jnb 0x638
+	QUAD $0x00000000d51c8d46                         // 0x0112 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x011a cmp r11d, -0x80000000
+	LONG $0x0511840f; WORD $0x0000                   // 0x0121 jz 0x638
+	QUAD $0x000006190d590ff2                         // 0x0127 mulsd xmm1, qword ptr [rip+0x619]
+	LONG $0xd2ef0f66                                 // 0x012f pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x0133 cvtsd2ss xmm2, xmm15
+	LONG $0xd25a0ff3                                 // 0x0138 cvtss2sd xmm2, xmm2
+	LONG $0x280f4466; BYTE $0xf9                     // 0x013c movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfa                     // 0x0141 addsd xmm15, xmm2
+	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0146 movq r9, xmm15
+	LONG $0x09548d4f; BYTE $0xff                     // 0x014b lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0150 cmp rdx, r10
+	LONG $0x0487830f; WORD $0x0000                   // 0x0153 jnb 0x5e0
+	QUAD $0x00000000cd148d46                         // 0x0159 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0161 cmp r10d, -0x80000000
+	LONG $0x0472840f; WORD $0x0000                   // 0x0168 jz 0x5e0
+	QUAD $0x000005da05100ff2                         // 0x016e movsd xmm0, qword ptr [rip+0x5da]
+	LONG $0xc9ef0f66                                 // 0x0176 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x017a cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x017f cvtss2sd xmm1, xmm1
+	LONG $0xc1590ff2                                 // 0x0183 mulsd xmm0, xmm1
+	LONG $0xe8280f66                                 // 0x0187 movapd xmm5, xmm0
+	LONG $0x580f41f2; BYTE $0xe9                     // 0x018b addsd xmm5, xmm9
+	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0190 movq r9, xmm5
+	LONG $0x09548d4f; BYTE $0xff                     // 0x0195 lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x019a cmp rdx, r10
+	LONG $0x03dd830f; WORD $0x0000                   // 0x019d jnb 0x580
+	QUAD $0x00000000cd148d46                         // 0x01a3 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01ab cmp r10d, -0x80000000
+	LONG $0x03c8840f; WORD $0x0000                   // 0x01b2 jz 0x580
+	LONG $0xed5a0ff2                                 // 0x01b8 cvtsd2ss xmm5, xmm5
+	LONG $0xed5a0ff3                                 // 0x01bc cvtss2sd xmm5, xmm5
+	LONG $0xe9590ff2                                 // 0x01c0 mulsd xmm5, xmm1
+	LONG $0xd5280f66                                 // 0x01c4 movapd xmm2, xmm5
+	LONG $0x580f41f2; BYTE $0xd0                     // 0x01c8 addsd xmm2, xmm8
+	LONG $0x7e0f4966; BYTE $0xd1                     // 0x01cd movq r9, xmm2
+	LONG $0x09548d4f; BYTE $0xff                     // 0x01d2 lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x01d7 cmp rdx, r10
+	LONG $0x0340830f; WORD $0x0000                   // 0x01da jnb 0x520
+	QUAD $0x00000000cd148d46                         // 0x01e0 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01e8 cmp r10d, -0x80000000
+	LONG $0x032b840f; WORD $0x0000                   // 0x01ef jz 0x520
+	LONG $0xd25a0ff2                                 // 0x01f5 cvtsd2ss xmm2, xmm2
+	LONG $0xd25a0ff3                                 // 0x01f9 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x01fd mulsd xmm2, xmm1
+	LONG $0xea280f66                                 // 0x0201 movapd xmm5, xmm2
+	LONG $0xef580ff2                                 // 0x0205 addsd xmm5, xmm7
+	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0209 movq r9, xmm5
+	LONG $0x09548d4f; BYTE $0xff                     // 0x020e lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0213 cmp rdx, r10
+	LONG $0x02a4830f; WORD $0x0000                   // 0x0216 jnb 0x4c0
+	QUAD $0x00000000cd148d46                         // 0x021c lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0224 cmp r10d, -0x80000000
+	LONG $0x028f840f; WORD $0x0000                   // 0x022b jz 0x4c0
+	LONG $0xed5a0ff2                                 // 0x0231 cvtsd2ss xmm5, xmm5
+	LONG $0xed5a0ff3                                 // 0x0235 cvtss2sd xmm5, xmm5
+	LONG $0xe9590ff2                                 // 0x0239 mulsd xmm5, xmm1
+	QUAD $0x0000052b15100ff2                         // 0x023d movsd xmm2, qword ptr [rip+0x52b]
+	LONG $0xd5580ff2                                 // 0x0245 addsd xmm2, xmm5
+	LONG $0x7e0f4966; BYTE $0xd1                     // 0x0249 movq r9, xmm2
+	LONG $0x09548d4f; BYTE $0xff                     // 0x024e lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0253 cmp rdx, r10
+	LONG $0x01fc830f; WORD $0x0000                   // 0x0256 jnb 0x458
+	QUAD $0x00000000cd148d46                         // 0x025c lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0264 cmp r10d, -0x80000000
+	LONG $0x01e7840f; WORD $0x0000                   // 0x026b jz 0x458
+	LONG $0xd25a0ff2                                 // 0x0271 cvtsd2ss xmm2, xmm2
+	LONG $0xd25a0ff3                                 // 0x0275 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x0279 mulsd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xfa                     // 0x027d movapd xmm15, xmm2
+	LONG $0x580f44f2; BYTE $0xfe                     // 0x0282 addsd xmm15, xmm6
+	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0287 movq r9, xmm15
+	LONG $0x09548d4f; BYTE $0xff                     // 0x028c lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0291 cmp rdx, r10
+	LONG $0x015e830f; WORD $0x0000                   // 0x0294 jnb 0x3f8
+	QUAD $0x00000000cd148d46                         // 0x029a lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02a2 cmp r10d, -0x80000000
+	LONG $0x0149840f; WORD $0x0000                   // 0x02a9 jz 0x3f8
+	LONG $0xd2ef0f66                                 // 0x02af pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x02b3 cvtsd2ss xmm2, xmm15
+	LONG $0xd25a0ff3                                 // 0x02b8 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x02bc mulsd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xf2                     // 0x02c0 movapd xmm14, xmm2
+	LONG $0x580f44f2; BYTE $0xf6                     // 0x02c5 addsd xmm14, xmm6
+	LONG $0x7e0f4d66; BYTE $0xf1                     // 0x02ca movq r9, xmm14
+	LONG $0x09548d4f; BYTE $0xff                     // 0x02cf lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x02d4 cmp rdx, r10
+	LONG $0x00bb830f; WORD $0x0000                   // 0x02d7 jnb 0x398
+	QUAD $0x00000000cd148d46                         // 0x02dd lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02e5 cmp r10d, -0x80000000
+	LONG $0x00a6840f; WORD $0x0000                   // 0x02ec jz 0x398
+	LONG $0x44100ff3; WORD $0x0424                   // 0x02f2 movss xmm0, dword ptr [rsp+0x4]
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x02f8 cvtsd2ss xmm14, xmm14
+	LONG $0xc4540f41                                 // 0x02fd andps xmm0, xmm12
+	LONG $0xd82f0f44                                 // 0x0301 comiss xmm11, xmm0
+	WORD $0x5972                                     // 0x0305 jb 0x360
+	WORD $0xe0c1; BYTE $0x17                         // 0x0307 shl eax, 0x17
+	LONG $0x7e0f4566; BYTE $0xf3                     // 0x030a movd r11d, xmm14
+	WORD $0x0141; BYTE $0xc3                         // 0x030f add r11d, eax
+	LONG $0x6e0f4166; BYTE $0xcb                     // 0x0312 movd xmm1, r11d
+	LONG $0xcc580ff3                                 // 0x0317 addss xmm1, xmm4
+	WORD $0x280f; BYTE $0xd4                         // 0x031b movaps xmm2, xmm4
+	WORD $0x280f; BYTE $0xc4                         // 0x031e movaps xmm0, xmm4
+	LONG $0xd15e0ff3                                 // 0x0321 divss xmm2, xmm1
+	LONG $0xda590ff3                                 // 0x0325 mulss xmm3, xmm2
+	LONG $0xc25c0ff3                                 // 0x0329 subss xmm0, xmm2
+	LONG $0x44590ff3; WORD $0x0424                   // 0x032d mulss xmm0, dword ptr [rsp+0x4]
+	LONG $0x1c110ff3; BYTE $0x8e                     // 0x0333 movss dword ptr [rsi+4*rcx], xmm3
+	LONG $0xc4580ff3                                 // 0x0338 addss xmm0, xmm4
+	LONG $0xc2590ff3                                 // 0x033c mulss xmm0, xmm2
+	LONG $0x110f41f3; WORD $0x8804                   // 0x0340 movss dword ptr [r8+4*rcx], xmm0
+	LONG $0x01c18348                                 // 0x0346 add rcx, 0x1
+	WORD $0x3948; BYTE $0xcf                         // 0x034a cmp rdi, rcx
+	LONG $0xfd1d850f; WORD $0xffff                   // 0x034d jnz 0x70
+	LONG $0x08c48348                                 // 0x0353 add rsp, 0x8
+	BYTE $0xc3                                       // 0x0357 ret
+	QUAD $0x0000000000841f0f                         // 0x0358 nop dword ptr [rax+rax], eax
+	QUAD $0x0000042c05100ff3                         // 0x0360 movss xmm0, dword ptr [rip+0x42c]
+	LONG $0x24442f0f; BYTE $0x04                     // 0x0368 comiss xmm0, dword ptr [rsp+0x4]
+	QUAD $0x0000040b0d100ff3                         // 0x036d movss xmm1, dword ptr [rip+0x40b]
+	LONG $0x036f860f; WORD $0x0000                   // 0x0375 jbe 0x6ea
+	LONG $0x6c100ff3; WORD $0x0424                   // 0x037b movss xmm5, dword ptr [rsp+0x4]
+	LONG $0x102d2f0f; WORD $0x0004; BYTE $0x00       // 0x0381 comiss xmm5, dword ptr [rip+0x410]
+	WORD $0x8d76                                     // 0x0388 jbe 0x317
+	LONG $0xc0ef0f66                                 // 0x038a pxor xmm0, xmm0
+	WORD $0x280f; BYTE $0xd4                         // 0x038e movaps xmm2, xmm4
+	WORD $0x9aeb                                     // 0x0391 jmp 0x32d
+	LONG $0x00441f0f; BYTE $0x00                     // 0x0393 nop dword ptr [rax+rax], eax
+	LONG $0x280f4166; BYTE $0xc6                     // 0x0398 movapd xmm0, xmm14
+	LONG $0x280f4166; BYTE $0xce                     // 0x039d movapd xmm1, xmm14
+	LONG $0xc25c0ff2                                 // 0x03a2 subsd xmm0, xmm2
+	LONG $0xc85c0ff2                                 // 0x03a6 subsd xmm1, xmm0
+	LONG $0xd15c0ff2                                 // 0x03aa subsd xmm2, xmm1
+	LONG $0xce280f66                                 // 0x03ae movapd xmm1, xmm6
+	LONG $0xc85c0ff2                                 // 0x03b2 subsd xmm1, xmm0
+	LONG $0xc0ef0f66                                 // 0x03b6 pxor xmm0, xmm0
+	LONG $0xd1580ff2                                 // 0x03ba addsd xmm2, xmm1
+	LONG $0xd02f0f66                                 // 0x03be comisd xmm2, xmm0
+	LONG $0xff2a840f; WORD $0xffff                   // 0x03c2 jz 0x2f2
+	LONG $0xc22f0f66                                 // 0x03c8 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x03cc setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc6                     // 0x03d0 comisd xmm0, xmm14
+	LONG $0xc3970f41                                 // 0x03d5 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x03d9 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x03dc movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x03e0 sub r9, r10
+	LONG $0x01c98349                                 // 0x03e3 or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf1                     // 0x03e7 movq xmm14, r9
+	LONG $0xffff01e9; BYTE $0xff                     // 0x03ec jmp 0x2f2
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03f1 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xc7                     // 0x03f8 movapd xmm0, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x03fd movapd xmm5, xmm15
+	LONG $0xc25c0ff2                                 // 0x0402 subsd xmm0, xmm2
+	LONG $0xe85c0ff2                                 // 0x0406 subsd xmm5, xmm0
+	LONG $0xd55c0ff2                                 // 0x040a subsd xmm2, xmm5
+	LONG $0xee280f66                                 // 0x040e movapd xmm5, xmm6
+	LONG $0xe85c0ff2                                 // 0x0412 subsd xmm5, xmm0
+	LONG $0xc0ef0f66                                 // 0x0416 pxor xmm0, xmm0
+	LONG $0xd5580ff2                                 // 0x041a addsd xmm2, xmm5
+	LONG $0xd02f0f66                                 // 0x041e comisd xmm2, xmm0
+	LONG $0xfe87840f; WORD $0xffff                   // 0x0422 jz 0x2af
+	LONG $0xc22f0f66                                 // 0x0428 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x042c setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0430 comisd xmm0, xmm15
+	LONG $0xc3970f41                                 // 0x0435 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0439 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x043c movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x0440 sub r9, r10
+	LONG $0x01c98349                                 // 0x0443 or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x0447 movq xmm15, r9
+	LONG $0xfffe5ee9; BYTE $0xff                     // 0x044c jmp 0x2af
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0451 nop dword ptr [rax], eax
+	LONG $0xc2280f66                                 // 0x0458 movapd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf2                     // 0x045c movapd xmm14, xmm2
+	LONG $0xc55c0ff2                                 // 0x0461 subsd xmm0, xmm5
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0465 subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xee                     // 0x046a subsd xmm5, xmm14
+	QUAD $0x0002f835100f44f2; BYTE $0x00             // 0x046f movsd xmm14, qword ptr [rip+0x2f8]
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0478 subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x047d pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xee                     // 0x0481 addsd xmm5, xmm14
+	LONG $0xe82f0f66                                 // 0x0486 comisd xmm5, xmm0
+	LONG $0xfde1840f; WORD $0xffff                   // 0x048a jz 0x271
+	LONG $0xc52f0f66                                 // 0x0490 comisd xmm0, xmm5
+	LONG $0xc2970f41                                 // 0x0494 setnbe r10b
+	LONG $0xc22f0f66                                 // 0x0498 comisd xmm0, xmm2
+	LONG $0xc3970f41                                 // 0x049c setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x04a0 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x04a3 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x04a7 sub r9, r10
+	LONG $0x01c98349                                 // 0x04aa or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xd1                     // 0x04ae movq xmm2, r9
+	LONG $0xfffdb9e9; BYTE $0xff                     // 0x04b3 jmp 0x271
+	QUAD $0x0000000000841f0f                         // 0x04b8 nop dword ptr [rax+rax], eax
+	LONG $0xc5280f66                                 // 0x04c0 movapd xmm0, xmm5
+	LONG $0x280f4466; BYTE $0xf5                     // 0x04c4 movapd xmm14, xmm5
+	LONG $0xc25c0ff2                                 // 0x04c9 subsd xmm0, xmm2
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04cd subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x04d2 subsd xmm2, xmm14
+	LONG $0x280f4466; BYTE $0xf7                     // 0x04d7 movapd xmm14, xmm7
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04dc subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x04e1 pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xd6                     // 0x04e5 addsd xmm2, xmm14
+	LONG $0xd02f0f66                                 // 0x04ea comisd xmm2, xmm0
+	LONG $0xfd3d840f; WORD $0xffff                   // 0x04ee jz 0x231
+	LONG $0xc22f0f66                                 // 0x04f4 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x04f8 setnbe r10b
+	LONG $0xc52f0f66                                 // 0x04fc comisd xmm0, xmm5
+	LONG $0xc3970f41                                 // 0x0500 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0504 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0507 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x050b sub r9, r10
+	LONG $0x01c98349                                 // 0x050e or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xe9                     // 0x0512 movq xmm5, r9
+	LONG $0xfffd15e9; BYTE $0xff                     // 0x0517 jmp 0x231
+	LONG $0x00401f0f                                 // 0x051c nop dword ptr [rax], eax
+	LONG $0xc2280f66                                 // 0x0520 movapd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf2                     // 0x0524 movapd xmm14, xmm2
+	LONG $0xc55c0ff2                                 // 0x0529 subsd xmm0, xmm5
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x052d subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0532 subsd xmm5, xmm14
+	LONG $0x280f4566; BYTE $0xf0                     // 0x0537 movapd xmm14, xmm8
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x053c subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x0541 pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xee                     // 0x0545 addsd xmm5, xmm14
+	LONG $0xe82f0f66                                 // 0x054a comisd xmm5, xmm0
+	LONG $0xfca1840f; WORD $0xffff                   // 0x054e jz 0x1f5
+	LONG $0xc52f0f66                                 // 0x0554 comisd xmm0, xmm5
+	LONG $0xc2970f41                                 // 0x0558 setnbe r10b
+	LONG $0xc22f0f66                                 // 0x055c comisd xmm0, xmm2
+	LONG $0xc3970f41                                 // 0x0560 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0564 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0567 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x056b sub r9, r10
+	LONG $0x01c98349                                 // 0x056e or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xd1                     // 0x0572 movq xmm2, r9
+	LONG $0xfffc79e9; BYTE $0xff                     // 0x0577 jmp 0x1f5
+	LONG $0x00401f0f                                 // 0x057c nop dword ptr [rax], eax
+	LONG $0xd5280f66                                 // 0x0580 movapd xmm2, xmm5
+	LONG $0x280f4466; BYTE $0xf5                     // 0x0584 movapd xmm14, xmm5
+	LONG $0xd05c0ff2                                 // 0x0589 subsd xmm2, xmm0
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x058d subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x0592 subsd xmm0, xmm14
+	LONG $0x280f4566; BYTE $0xf1                     // 0x0597 movapd xmm14, xmm9
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x059c subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x05a1 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xc6                     // 0x05a5 addsd xmm0, xmm14
+	LONG $0xc22f0f66                                 // 0x05aa comisd xmm0, xmm2
+	LONG $0xfc04840f; WORD $0xffff                   // 0x05ae jz 0x1b8
+	LONG $0xd02f0f66                                 // 0x05b4 comisd xmm2, xmm0
+	LONG $0xc2970f41                                 // 0x05b8 setnbe r10b
+	LONG $0xd52f0f66                                 // 0x05bc comisd xmm2, xmm5
+	LONG $0xc3970f41                                 // 0x05c0 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x05c4 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x05c7 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x05cb sub r9, r10
+	LONG $0x01c98349                                 // 0x05ce or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xe9                     // 0x05d2 movq xmm5, r9
+	LONG $0xfffbdce9; BYTE $0xff                     // 0x05d7 jmp 0x1b8
+	LONG $0x00401f0f                                 // 0x05dc nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xc7                     // 0x05e0 movapd xmm0, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x05e5 movapd xmm5, xmm15
+	LONG $0xc15c0ff2                                 // 0x05ea subsd xmm0, xmm1
+	LONG $0xe85c0ff2                                 // 0x05ee subsd xmm5, xmm0
+	LONG $0xd05c0ff2                                 // 0x05f2 subsd xmm2, xmm0
+	LONG $0xc0ef0f66                                 // 0x05f6 pxor xmm0, xmm0
+	LONG $0xcd5c0ff2                                 // 0x05fa subsd xmm1, xmm5
+	LONG $0xca580ff2                                 // 0x05fe addsd xmm1, xmm2
+	LONG $0xc82f0f66                                 // 0x0602 comisd xmm1, xmm0
+	LONG $0xfb62840f; WORD $0xffff                   // 0x0606 jz 0x16e
+	LONG $0xc12f0f66                                 // 0x060c comisd xmm0, xmm1
+	LONG $0xc2970f41                                 // 0x0610 setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0614 comisd xmm0, xmm15
+	LONG $0xc3970f41                                 // 0x0619 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x061d xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0620 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x0624 sub r9, r10
+	LONG $0x01c98349                                 // 0x0627 or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x062b movq xmm15, r9
+	LONG $0xfffb39e9; BYTE $0xff                     // 0x0630 jmp 0x16e
+	WORD $0x1f0f; BYTE $0x00                         // 0x0635 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xef                     // 0x0638 movapd xmm5, xmm15
+	LONG $0x280f4566; BYTE $0xf7                     // 0x063d movapd xmm14, xmm15
+	LONG $0xe85c0ff2                                 // 0x0642 subsd xmm5, xmm0
+	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x0646 subsd xmm14, xmm5
+	LONG $0xd55c0ff2                                 // 0x064b subsd xmm2, xmm5
+	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x064f subsd xmm0, xmm14
+	LONG $0xc2580ff2                                 // 0x0654 addsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x0658 pxor xmm2, xmm2
+	LONG $0xc22f0f66                                 // 0x065c comisd xmm0, xmm2
+	LONG $0xfac1840f; WORD $0xffff                   // 0x0660 jz 0x127
+	LONG $0xd02f0f66                                 // 0x0666 comisd xmm2, xmm0
+	LONG $0xc3970f41                                 // 0x066a setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xd7                     // 0x066e comisd xmm2, xmm15
+	LONG $0xc1970f41                                 // 0x0673 setnbe r9b
+	WORD $0x3145; BYTE $0xd9                         // 0x0677 xor r9d, r11d
+	LONG $0xc9b60f45                                 // 0x067a movzx r9d, r9b
+	WORD $0x294d; BYTE $0xca                         // 0x067e sub r10, r9
+	LONG $0x01ca8349                                 // 0x0681 or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0685 movq xmm15, r10
+	LONG $0xfffa98e9; BYTE $0xff                     // 0x068a jmp 0x127
+	BYTE $0x90                                       // 0x068f nop
+	LONG $0x280f4166; BYTE $0xcf                     // 0x0690 movapd xmm1, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x0695 movapd xmm5, xmm15
+	LONG $0xc85c0ff2                                 // 0x069a subsd xmm1, xmm0
+	LONG $0xe95c0ff2                                 // 0x069e subsd xmm5, xmm1
+	LONG $0xc55c0ff2                                 // 0x06a2 subsd xmm0, xmm5
+	LONG $0x280f4166; BYTE $0xea                     // 0x06a6 movapd xmm5, xmm10
+	LONG $0xe95c0ff2                                 // 0x06ab subsd xmm5, xmm1
+	LONG $0xc9ef0f66                                 // 0x06af pxor xmm1, xmm1
+	LONG $0xc5580ff2                                 // 0x06b3 addsd xmm0, xmm5
+	LONG $0xc12f0f66                                 // 0x06b7 comisd xmm0, xmm1
+	LONG $0xfa0f840f; WORD $0xffff                   // 0x06bb jz 0xd0
+	LONG $0xc82f0f66                                 // 0x06c1 comisd xmm1, xmm0
+	LONG $0xc1970f41                                 // 0x06c5 setnbe r9b
+	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06c9 comisd xmm1, xmm15
+	LONG $0xc2970f41                                 // 0x06ce setnbe r10b
+	WORD $0x3145; BYTE $0xd1                         // 0x06d2 xor r9d, r10d
+	LONG $0xc9b60f45                                 // 0x06d5 movzx r9d, r9b
+	WORD $0x294c; BYTE $0xc8                         // 0x06d9 sub rax, r9
+	LONG $0x01c88348                                 // 0x06dc or rax, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06e0 movq xmm15, rax
+	LONG $0xfff9e6e9; BYTE $0xff                     // 0x06e5 jmp 0xd0
+	LONG $0x0000fe05; BYTE $0x00                     // 0x06ea add eax, 0xfe
+	WORD $0x8941; BYTE $0xc1                         // 0x06ef mov r9d, eax
+	WORD $0xd141; BYTE $0xf9                         // 0x06f2 sar r9d, 0x1
+	WORD $0x2944; BYTE $0xc8                         // 0x06f5 sub eax, r9d
+	LONG $0x17e1c141                                 // 0x06f8 shl r9d, 0x17
+	LONG $0x6e0f4166; BYTE $0xc9                     // 0x06fc movd xmm1, r9d
+	WORD $0xe0c1; BYTE $0x17                         // 0x0701 shl eax, 0x17
+	LONG $0x590f41f3; BYTE $0xce                     // 0x0704 mulss xmm1, xmm14
+	LONG $0xe86e0f66                                 // 0x0709 movd xmm5, eax
+	LONG $0xcd590ff3                                 // 0x070d mulss xmm1, xmm5
+	LONG $0x6c100ff3; WORD $0x0424                   // 0x0711 movss xmm5, dword ptr [rsp+0x4]
+	LONG $0x7a2d2f0f; WORD $0x0000; BYTE $0x00       // 0x0717 comiss xmm5, dword ptr [rip+0x7a]
+	LONG $0xfc66870f; WORD $0xffff                   // 0x071e jnbe 0x38a
+	LONG $0xfffbeee9; BYTE $0xff                     // 0x0724 jmp 0x317
+	BYTE $0xc3                                       // 0x0729 ret
+	LONG $0x00000000; WORD $0x0000                   // 0x072a
 	// .rodata.cst8:
-	QUAD $0x3ff7154760000000                         // 0x0800
-	QUAD $0x4168000000000000                         // 0x0808
-	QUAD $0xbfe62e4300000000                         // 0x0810
-	QUAD $0x3e205c6100000000                         // 0x0818
-	QUAD $0x3f56a4d720000000                         // 0x0820
-	QUAD $0x3f812398a0000000                         // 0x0828
-	QUAD $0x3fa5558b00000000                         // 0x0830
-	QUAD $0x3fc5554920000000                         // 0x0838
-	QUAD $0x3fdfffffc0000000                         // 0x0840
-	QUAD $0x3ff0000000000000                         // 0x0848
-	QUAD $0x3f8000003f800000                         // 0x0850
-	QUAD $0x0000000000000000                         // 0x0858
-	// .rodata.cst16:
-	QUAD $0x0000000080000000                         // 0x0860
-	QUAD $0x0000000000000000                         // 0x0868
-	QUAD $0x000000007fffffff                         // 0x0870
-	QUAD $0x0000000000000000                         // 0x0878
+	QUAD $0x3ff7154760000000                         // 0x0730
+	QUAD $0x4168000000000000                         // 0x0738
+	QUAD $0xbfe62e4300000000                         // 0x0740
+	QUAD $0x3e205c6100000000                         // 0x0748
+	QUAD $0x3f56a4d720000000                         // 0x0750
+	QUAD $0x3f812398a0000000                         // 0x0758
+	QUAD $0x3fa5558b00000000                         // 0x0760
+	QUAD $0x3fc5554920000000                         // 0x0768
+	QUAD $0x3fdfffffc0000000                         // 0x0770
+	QUAD $0x3ff0000000000000                         // 0x0778
 	// .rodata.cst4:
-	QUAD $0x3fd9db237f800000                         // 0x0880
-	QUAD $0x42ac00004b400000                         // 0x0888
-	QUAD $0x42d00000c2b20000                         // 0x0890
-	QUAD $0x42b20000ff800000                         // 0x0898
-	LONG $0xc2d00000                                 // 0x08a0
+	QUAD $0x3f8000007f800000                         // 0x0780
+	QUAD $0x4b4000003fd9db23                         // 0x0788
+	QUAD $0xc2b2000042ac0000                         // 0x0790
+	QUAD $0xff80000042d00000                         // 0x0798
+	QUAD $0xc2d0000042b20000                         // 0x07a0
+	QUAD $0x0000000000000000                         // 0x07a8
+	// .rodata.cst16:
+	QUAD $0x0000000080000000                         // 0x07b0
+	QUAD $0x0000000000000000                         // 0x07b8
+	QUAD $0x000000007fffffff                         // 0x07c0
+	QUAD $0x0000000000000000                         // 0x07c8
 
-// void softmax(size_t rows, size_t cols, float scale, float x[rows * cols]);
-// It takes at most 200 bytes of stack.
+// void softmax(size_t rows, size_t cols, float scale, float x[rows * ((cols) / 16 * 16)]);
+// It takes at most 136 bytes of stack.
 TEXT ·simdopEnterSoftmax(SB), NOFRAME, $512-40
 	NO_LOCAL_POINTERS
 	ADJSP $-256
@@ -3835,55 +3132,53 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
-	LONG $0xfeaf0f48                                 // 0x0000 imul rdi, rsi
-	LONG $0x087ce162; WORD $0xd028                   // 0x0004 vmovaps xmm18, xmm0
-	WORD $0x8949; BYTE $0xd3                         // 0x000a mov r11, rdx
-	WORD $0x8948; BYTE $0xf1                         // 0x000d mov rcx, rsi
-	WORD $0x3145; BYTE $0xc0                         // 0x0010 xor r8d, r8d
-	WORD $0x8548; BYTE $0xf6                         // 0x0013 test rsi, rsi
-	LONG $0x0191840f; WORD $0x0000                   // 0x0016 jz 0x1ad
-	QUAD $0x03360518487de262; WORD $0x0000           // 0x001c vbroadcastss zmm16, dword ptr [0x336]
-	LONG $0x487de262; WORD $0xc818                   // 0x0026 vbroadcastss zmm17, xmm0
-	QUAD $0x032a3d18487d7262; WORD $0x0000           // 0x002c vbroadcastss zmm15, dword ptr [0x32a]
-	QUAD $0x03243518487d7262; WORD $0x0000           // 0x0036 vbroadcastss zmm14, dword ptr [0x324]
-	QUAD $0x031e2d18487d7262; WORD $0x0000           // 0x0040 vbroadcastss zmm13, dword ptr [0x31e]
-	QUAD $0x03182518487d7262; WORD $0x0000           // 0x004a vbroadcastss zmm12, dword ptr [0x318]
-	QUAD $0x03121d18487d7262; WORD $0x0000           // 0x0054 vbroadcastss zmm11, dword ptr [0x312]
-	QUAD $0x030c1518487d7262; WORD $0x0000           // 0x005e vbroadcastss zmm10, dword ptr [0x30c]
-	QUAD $0x03060d18487d7262; WORD $0x0000           // 0x0068 vbroadcastss zmm9, dword ptr [0x306]
-	QUAD $0x03000518487d7262; WORD $0x0000           // 0x0072 vbroadcastss zmm8, dword ptr [0x300]
-	LONG $0x00401f0f                                 // 0x007c nop dword ptr [rax], eax
-	WORD $0x3949; BYTE $0xf8                         // 0x0080 cmp r8, rdi
-	LONG $0x010b830f; WORD $0x0000                   // 0x0083 jnb 0x194
-	QUAD $0x02fd1d18487df262; WORD $0x0000           // 0x0089 vbroadcastss zmm3, dword ptr [0x2fd]
-	WORD $0x894c; BYTE $0xc0                         // 0x0093 mov rax, r8
-	LONG $0x0ff98348                                 // 0x0096 cmp rcx, 0xf
-	LONG $0x010e860f; WORD $0x0000                   // 0x009a jbe 0x1ae
+	WORD $0x8949; BYTE $0xf0                         // 0x0000 mov r8, rsi
+	LONG $0xf0e08349                                 // 0x0003 and r8, -0x10
+	LONG $0x0197840f; WORD $0x0000                   // 0x0007 jz 0x1a4
+	LONG $0xfeaf0f48                                 // 0x000d imul rdi, rsi
+	LONG $0x487d7262; WORD $0xc018                   // 0x0011 vbroadcastss zmm8, xmm0
+	QUAD $0x018f0d18487de262; WORD $0x0000           // 0x0017 vbroadcastss zmm17, dword ptr [0x18f]
+	QUAD $0x01890518487de262; WORD $0x0000           // 0x0021 vbroadcastss zmm16, dword ptr [0x189]
+	QUAD $0x01833d18487d7262; WORD $0x0000           // 0x002b vbroadcastss zmm15, dword ptr [0x183]
+	QUAD $0x017d3518487d7262; WORD $0x0000           // 0x0035 vbroadcastss zmm14, dword ptr [0x17d]
+	QUAD $0x01772d18487d7262; WORD $0x0000           // 0x003f vbroadcastss zmm13, dword ptr [0x177]
+	QUAD $0x01712518487d7262; WORD $0x0000           // 0x0049 vbroadcastss zmm12, dword ptr [0x171]
+	QUAD $0x016b1d18487d7262; WORD $0x0000           // 0x0053 vbroadcastss zmm11, dword ptr [0x16b]
+	WORD $0x8948; BYTE $0xf9                         // 0x005d mov rcx, rdi
+	WORD $0xff31                                     // 0x0060 xor edi, edi
+	QUAD $0x01601518487d7262; WORD $0x0000           // 0x0062 vbroadcastss zmm10, dword ptr [0x160]
+	QUAD $0x015a0d18487d7262; WORD $0x0000           // 0x006c vbroadcastss zmm9, dword ptr [0x15a]
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0076 nop word ptr [rax+rax], ax
+	QUAD $0x015a1d18487df262; WORD $0x0000           // 0x0080 vbroadcastss zmm3, dword ptr [0x15a]
+	WORD $0x8948; BYTE $0xf8                         // 0x008a mov rax, rdi
+	WORD $0x3948; BYTE $0xcf                         // 0x008d cmp rdi, rcx
+	LONG $0x00fe830f; WORD $0x0000                   // 0x0090 jnb 0x194
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0096 nop word ptr [rax+rax], ax
 	LONG $0x487cf162; WORD $0x3410; BYTE $0x82       // 0x00a0 vmovups zmm6, zmmword ptr [rdx+4*rax]
 	WORD $0x0148; BYTE $0xf0                         // 0x00a7 add rax, rsi
 	LONG $0x484cf162; WORD $0xdb5f                   // 0x00aa vmaxps zmm3, zmm6, zmm3
-	WORD $0x3948; BYTE $0xf8                         // 0x00b0 cmp rax, rdi
+	WORD $0x3948; BYTE $0xc8                         // 0x00b0 cmp rax, rcx
 	WORD $0xeb72                                     // 0x00b3 jb 0xa0
-	QUAD $0x02c11d18487de262; WORD $0x0000           // 0x00b5 vbroadcastss zmm19, dword ptr [0x2c1]
-	WORD $0x894c; BYTE $0xc0                         // 0x00bf mov rax, r8
-	QUAD $0x02b83d18487df262; WORD $0x0000           // 0x00c2 vbroadcastss zmm7, dword ptr [0x2b8]
+	QUAD $0x01151518487de262; WORD $0x0000           // 0x00b5 vbroadcastss zmm18, dword ptr [0x115]
+	WORD $0x8948; BYTE $0xf8                         // 0x00bf mov rax, rdi
+	QUAD $0x010c3d18487df262; WORD $0x0000           // 0x00c2 vbroadcastss zmm7, dword ptr [0x10c]
 	LONG $0xe457d8c5                                 // 0x00cc vxorps xmm4, xmm4, xmm4
-	QUAD $0x02ae3518487df262; WORD $0x0000           // 0x00d0 vbroadcastss zmm6, dword ptr [0x2ae]
-	QUAD $0x02a82d18487df262; WORD $0x0000           // 0x00da vbroadcastss zmm5, dword ptr [0x2a8]
+	QUAD $0x01023518487df262; WORD $0x0000           // 0x00d0 vbroadcastss zmm6, dword ptr [0x102]
+	QUAD $0x00fc2d18487df262; WORD $0x0000           // 0x00da vbroadcastss zmm5, dword ptr [0xfc]
 	LONG $0x00401f0f                                 // 0x00e4 nop dword ptr [rax], eax
 	LONG $0x487cf162; WORD $0x1410; BYTE $0x82       // 0x00e8 vmovups zmm2, zmmword ptr [rdx+4*rax]
-	LONG $0x487cd162; WORD $0xc928                   // 0x00ef vmovaps zmm1, zmm9
+	LONG $0x487cd162; WORD $0xca28                   // 0x00ef vmovaps zmm1, zmm10
 	LONG $0x486cf162; WORD $0xc35c                   // 0x00f5 vsubps zmm0, zmm2, zmm3
-	LONG $0x487cb162; WORD $0xc159                   // 0x00fb vmulps zmm0, zmm0, zmm17
-	LONG $0x407cf162; WORD $0xc05f                   // 0x0101 vmaxps zmm0, zmm16, zmm0
-	LONG $0x4804f162; WORD $0xc05d                   // 0x0107 vminps zmm0, zmm15, zmm0
+	LONG $0x487cd162; WORD $0xc059                   // 0x00fb vmulps zmm0, zmm0, zmm8
+	LONG $0x4074f162; WORD $0xc05f                   // 0x0101 vmaxps zmm0, zmm17, zmm0
+	LONG $0x407cf162; WORD $0xc05d                   // 0x0107 vminps zmm0, zmm16, zmm0
 	LONG $0x487cf162; WORD $0xd028                   // 0x010d vmovaps zmm2, zmm0
-	LONG $0x4815d262; WORD $0xd698                   // 0x0113 vfmadd132ps zmm2, zmm13, zmm14
-	LONG $0x486cd162; WORD $0xd458                   // 0x0119 vaddps zmm2, zmm2, zmm12
-	LONG $0x486dd262; WORD $0xc3b8                   // 0x011f vfmadd231ps zmm0, zmm2, zmm11
-	LONG $0x486dd262; WORD $0xc2b8                   // 0x0125 vfmadd231ps zmm0, zmm2, zmm10
-	LONG $0x483df262; WORD $0xc898                   // 0x012b vfmadd132ps zmm1, zmm8, zmm0
-	LONG $0x4065f262; WORD $0xc898                   // 0x0131 vfmadd132ps zmm1, zmm19, zmm0
+	LONG $0x480dd262; WORD $0xd798                   // 0x0113 vfmadd132ps zmm2, zmm14, zmm15
+	LONG $0x486cd162; WORD $0xd558                   // 0x0119 vaddps zmm2, zmm2, zmm13
+	LONG $0x486dd262; WORD $0xc4b8                   // 0x011f vfmadd231ps zmm0, zmm2, zmm12
+	LONG $0x486dd262; WORD $0xc3b8                   // 0x0125 vfmadd231ps zmm0, zmm2, zmm11
+	LONG $0x4835f262; WORD $0xc898                   // 0x012b vfmadd132ps zmm1, zmm9, zmm0
+	LONG $0x406df262; WORD $0xc898                   // 0x0131 vfmadd132ps zmm1, zmm18, zmm0
 	LONG $0x4845f262; WORD $0xc898                   // 0x0137 vfmadd132ps zmm1, zmm7, zmm0
 	LONG $0x484df262; WORD $0xc898                   // 0x013d vfmadd132ps zmm1, zmm6, zmm0
 	LONG $0x4855f262; WORD $0xc898                   // 0x0143 vfmadd132ps zmm1, zmm5, zmm0
@@ -3892,1099 +3187,630 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
 	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x0155 vmovups zmmword ptr [rdx+4*rax], zmm0
 	WORD $0x0148; BYTE $0xf0                         // 0x015c add rax, rsi
 	LONG $0x485cf162; WORD $0xe058                   // 0x015f vaddps zmm4, zmm4, zmm0
-	WORD $0x3948; BYTE $0xf8                         // 0x0165 cmp rax, rdi
+	WORD $0x3948; BYTE $0xc8                         // 0x0165 cmp rax, rcx
 	LONG $0xff7a820f; WORD $0xffff                   // 0x0168 jb 0xe8
-	WORD $0x894c; BYTE $0xc0                         // 0x016e mov rax, r8
+	WORD $0x8948; BYTE $0xf8                         // 0x016e mov rax, rdi
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0171 nop dword ptr [rax], eax
 	LONG $0x487cf162; WORD $0x3c10; BYTE $0x82       // 0x0178 vmovups zmm7, zmmword ptr [rdx+4*rax]
 	LONG $0x4844f162; WORD $0xc45e                   // 0x017f vdivps zmm0, zmm7, zmm4
 	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x0185 vmovups zmmword ptr [rdx+4*rax], zmm0
 	WORD $0x0148; BYTE $0xf0                         // 0x018c add rax, rsi
-	WORD $0x3948; BYTE $0xf8                         // 0x018f cmp rax, rdi
+	WORD $0x3948; BYTE $0xc8                         // 0x018f cmp rax, rcx
 	WORD $0xe472                                     // 0x0192 jb 0x178
-	LONG $0x10c08349                                 // 0x0194 add r8, 0x10
-	LONG $0x10e98348                                 // 0x0198 sub rcx, 0x10
-	LONG $0x40c38349                                 // 0x019c add r11, 0x40
-	WORD $0x3949; BYTE $0xf0                         // 0x01a0 cmp r8, rsi
-	LONG $0xfed7820f; WORD $0xffff                   // 0x01a3 jb 0x80
-	WORD $0xf8c5; BYTE $0x77                         // 0x01a9 vzeroupper
-	BYTE $0xc3                                       // 0x01ac ret
-	BYTE $0xc3                                       // 0x01ad ret
-	LONG $0x000001b8; BYTE $0x00                     // 0x01ae mov eax, 0x1
-	QUAD $0x00000000b5148d4c                         // 0x01b3 lea r10, ptr [4*rsi]
-	WORD $0x894d; BYTE $0xd9                         // 0x01bb mov r9, r11
-	WORD $0xe0d3                                     // 0x01be shl eax, cl
-	WORD $0xe883; BYTE $0x01                         // 0x01c0 sub eax, 0x1
-	WORD $0xb70f; BYTE $0xc0                         // 0x01c3 movzx eax, ax
-	LONG $0xc892fbc5                                 // 0x01c6 kmovd k1, eax
-	WORD $0x894c; BYTE $0xc0                         // 0x01ca mov rax, r8
-	WORD $0x1f0f; BYTE $0x00                         // 0x01cd nop dword ptr [rax], eax
-	LONG $0xc97cd162; WORD $0x0110                   // 0x01d0 vmovups zmm0 {k1} {z}, zmmword ptr [r9]
-	WORD $0x0148; BYTE $0xf0                         // 0x01d6 add rax, rsi
-	WORD $0x014d; BYTE $0xd1                         // 0x01d9 add r9, r10
-	LONG $0x487cf162; WORD $0xdb5f                   // 0x01dc vmaxps zmm3, zmm0, zmm3
-	WORD $0x3948; BYTE $0xf8                         // 0x01e2 cmp rax, rdi
-	WORD $0xe972                                     // 0x01e5 jb 0x1d0
-	LONG $0x000001b8; BYTE $0x00                     // 0x01e7 mov eax, 0x1
-	LONG $0x487d2262; WORD $0xe218                   // 0x01ec vbroadcastss zmm28, xmm18
-	QUAD $0x01601d18487d6262; WORD $0x0000           // 0x01f2 vbroadcastss zmm27, dword ptr [0x160]
-	QUAD $0x015a1518487d6262; WORD $0x0000           // 0x01fc vbroadcastss zmm26, dword ptr [0x15a]
-	WORD $0xe0d3                                     // 0x0206 shl eax, cl
-	WORD $0x894d; BYTE $0xc1                         // 0x0208 mov r9, r8
-	QUAD $0x014f0d18487d6262; WORD $0x0000           // 0x020b vbroadcastss zmm25, dword ptr [0x14f]
-	QUAD $0x01490518487d6262; WORD $0x0000           // 0x0215 vbroadcastss zmm24, dword ptr [0x149]
-	WORD $0xe883; BYTE $0x01                         // 0x021f sub eax, 0x1
-	LONG $0xd257e8c5                                 // 0x0222 vxorps xmm2, xmm2, xmm2
-	QUAD $0x013c3d18487de262; WORD $0x0000           // 0x0226 vbroadcastss zmm23, dword ptr [0x13c]
-	QUAD $0x01363518487de262; WORD $0x0000           // 0x0230 vbroadcastss zmm22, dword ptr [0x136]
-	QUAD $0x01302d18487de262; WORD $0x0000           // 0x023a vbroadcastss zmm21, dword ptr [0x130]
-	WORD $0xb70f; BYTE $0xc0                         // 0x0244 movzx eax, ax
-	QUAD $0x01272518487de262; WORD $0x0000           // 0x0247 vbroadcastss zmm20, dword ptr [0x127]
-	QUAD $0x01212518487df262; WORD $0x0000           // 0x0251 vbroadcastss zmm4, dword ptr [0x121]
-	LONG $0xc892fbc5                                 // 0x025b kmovd k1, eax
-	WORD $0x894c; BYTE $0xd8                         // 0x025f mov rax, r11
-	QUAD $0x01141d18487de262; WORD $0x0000           // 0x0262 vbroadcastss zmm19, dword ptr [0x114]
-	QUAD $0x010e3d18487df262; WORD $0x0000           // 0x026c vbroadcastss zmm7, dword ptr [0x10e]
-	QUAD $0x01083518487df262; WORD $0x0000           // 0x0276 vbroadcastss zmm6, dword ptr [0x108]
-	QUAD $0x01022d18487df262; WORD $0x0000           // 0x0280 vbroadcastss zmm5, dword ptr [0x102]
-	LONG $0x441f0f66; WORD $0x0000                   // 0x028a nop word ptr [rax+rax], ax
-	LONG $0xc97cf162; WORD $0x0010                   // 0x0290 vmovups zmm0 {k1} {z}, zmmword ptr [rax]
-	LONG $0x487cb162; WORD $0xcc28                   // 0x0296 vmovaps zmm1, zmm20
-	WORD $0x0149; BYTE $0xf1                         // 0x029c add r9, rsi
-	LONG $0x487cf162; WORD $0xc35c                   // 0x029f vsubps zmm0, zmm0, zmm3
-	LONG $0x487c9162; WORD $0xc459                   // 0x02a5 vmulps zmm0, zmm0, zmm28
-	LONG $0x4024f162; WORD $0xc05f                   // 0x02ab vmaxps zmm0, zmm27, zmm0
-	LONG $0x402cf162; WORD $0xc05d                   // 0x02b1 vminps zmm0, zmm26, zmm0
-	LONG $0x487c6162; WORD $0xe828                   // 0x02b7 vmovaps zmm29, zmm0
-	LONG $0x403d0262; WORD $0xe998                   // 0x02bd vfmadd132ps zmm29, zmm24, zmm25
-	LONG $0x40142162; WORD $0xef58                   // 0x02c3 vaddps zmm29, zmm29, zmm23
-	LONG $0x4015b262; WORD $0xc6b8                   // 0x02c9 vfmadd231ps zmm0, zmm29, zmm22
-	LONG $0x4015b262; WORD $0xc5b8                   // 0x02cf vfmadd231ps zmm0, zmm29, zmm21
-	LONG $0x485df262; WORD $0xc898                   // 0x02d5 vfmadd132ps zmm1, zmm4, zmm0
-	LONG $0x4065f262; WORD $0xc898                   // 0x02db vfmadd132ps zmm1, zmm19, zmm0
-	LONG $0x4845f262; WORD $0xc898                   // 0x02e1 vfmadd132ps zmm1, zmm7, zmm0
-	LONG $0x484df262; WORD $0xc898                   // 0x02e7 vfmadd132ps zmm1, zmm6, zmm0
-	LONG $0x4855f262; WORD $0xc898                   // 0x02ed vfmadd132ps zmm1, zmm5, zmm0
-	LONG $0x4855f262; WORD $0xc198                   // 0x02f3 vfmadd132ps zmm0, zmm5, zmm1
-	LONG $0x487d9262; WORD $0xc52c                   // 0x02f9 vscalefps zmm0, zmm0, zmm29
-	LONG $0x497cf162; WORD $0x0011                   // 0x02ff vmovups zmmword ptr [rax] {k1}, zmm0
-	LONG $0x486cf162; WORD $0xd058                   // 0x0305 vaddps zmm2, zmm2, zmm0
-	WORD $0x014c; BYTE $0xd0                         // 0x030b add rax, r10
-	WORD $0x3949; BYTE $0xf9                         // 0x030e cmp r9, rdi
-	LONG $0xff79820f; WORD $0xffff                   // 0x0311 jb 0x290
-	LONG $0x000001b8; BYTE $0x00                     // 0x0317 mov eax, 0x1
-	WORD $0x894d; BYTE $0xc1                         // 0x031c mov r9, r8
-	WORD $0xe0d3                                     // 0x031f shl eax, cl
-	WORD $0xe883; BYTE $0x01                         // 0x0321 sub eax, 0x1
-	WORD $0xb70f; BYTE $0xc0                         // 0x0324 movzx eax, ax
-	LONG $0xc892fbc5                                 // 0x0327 kmovd k1, eax
-	WORD $0x894c; BYTE $0xd8                         // 0x032b mov rax, r11
-	WORD $0x9066                                     // 0x032e data16 nop
-	LONG $0xc97cf162; WORD $0x0010                   // 0x0330 vmovups zmm0 {k1} {z}, zmmword ptr [rax]
-	WORD $0x0149; BYTE $0xf1                         // 0x0336 add r9, rsi
-	LONG $0x487cf162; WORD $0xc25e                   // 0x0339 vdivps zmm0, zmm0, zmm2
-	LONG $0x497cf162; WORD $0x0011                   // 0x033f vmovups zmmword ptr [rax] {k1}, zmm0
-	WORD $0x014c; BYTE $0xd0                         // 0x0345 add rax, r10
-	WORD $0x3949; BYTE $0xf9                         // 0x0348 cmp r9, rdi
-	WORD $0xe372                                     // 0x034b jb 0x330
-	LONG $0xfffe42e9; BYTE $0xff                     // 0x034d jmp 0x194
-	WORD $0x0000                                     // 0x0352
+	LONG $0x10c78348                                 // 0x0194 add rdi, 0x10
+	WORD $0x394c; BYTE $0xc7                         // 0x0198 cmp rdi, r8
+	LONG $0xfedf820f; WORD $0xffff                   // 0x019b jb 0x80
+	WORD $0xf8c5; BYTE $0x77                         // 0x01a1 vzeroupper
+	BYTE $0xc3                                       // 0x01a4 ret
+	WORD $0x0000; BYTE $0x00                         // 0x01a5
 	// .rodata.cst4:
-	LONG $0x3fd9db23                                 // 0x0354
-	QUAD $0xc2d0000080000000                         // 0x0358
-	QUAD $0x3fb8aa3b42b20000                         // 0x0360
-	QUAD $0xcb4000004b400000                         // 0x0368
-	QUAD $0x3102e308bf317218                         // 0x0370
-	QUAD $0x3c091cc53ab526b9                         // 0x0378
-	QUAD $0x3e2aaa493d2aac58                         // 0x0380
-	QUAD $0x3f8000003efffffe                         // 0x0388
-	LONG $0xff800000                                 // 0x0390
+	QUAD $0x800000003fd9db23                         // 0x01a8
+	QUAD $0x42b20000c2d00000                         // 0x01b0
+	QUAD $0x4b4000003fb8aa3b                         // 0x01b8
+	QUAD $0xbf317218cb400000                         // 0x01c0
+	QUAD $0x3ab526b93102e308                         // 0x01c8
+	QUAD $0x3d2aac583c091cc5                         // 0x01d0
+	QUAD $0x3efffffe3e2aaa49                         // 0x01d8
+	QUAD $0xff8000003f800000                         // 0x01e0
 
 TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
-	LONG $0xfeaf0f48                                 // 0x0000 imul rdi, rsi
-	WORD $0x8548; BYTE $0xf6                         // 0x0004 test rsi, rsi
-	LONG $0x066c840f; WORD $0x0000                   // 0x0007 jz 0x679
+	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
+	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
+	LONG $0x01fb840f; WORD $0x0000                   // 0x0007 jz 0x208
 	BYTE $0x55                                       // 0x000d push rbp
-	WORD $0x8949; BYTE $0xd2                         // 0x000e mov r10, rdx
-	LONG $0x187d62c4; BYTE $0xe0                     // 0x0011 vbroadcastss ymm12, xmm0
-	WORD $0x8948; BYTE $0xf0                         // 0x0016 mov rax, rsi
-	QUAD $0x00000000b5048d4c                         // 0x0019 lea r8, ptr [4*rsi]
-	LONG $0x760541c4; BYTE $0xff                     // 0x0021 vpcmpeqd ymm15, ymm15, ymm15
-	LONG $0x287c41c4; BYTE $0xf4                     // 0x0026 vmovaps ymm14, ymm12
-	WORD $0x3145; BYTE $0xdb                         // 0x002b xor r11d, r11d
-	WORD $0x8948; BYTE $0xe5                         // 0x002e mov rbp, rsp
-	BYTE $0x53                                       // 0x0031 push rbx
-	WORD $0x8948; BYTE $0xd3                         // 0x0032 mov rbx, rdx
-	LONG $0x0000feba; BYTE $0x00                     // 0x0035 mov edx, 0xfe
-	LONG $0xea6ef9c5                                 // 0x003a vmovd xmm5, edx
-	LONG $0x587de2c4; BYTE $0xed                     // 0x003e vpbroadcastd ymm5, xmm5
-	LONG $0xe0e48348                                 // 0x0043 and rsp, -0x20
-	LONG $0x80c48348                                 // 0x0047 add rsp, -0x80
-	QUAD $0x0007982d187d62c4; BYTE $0x00             // 0x004b vbroadcastss ymm13, dword ptr [0x798]
-	LONG $0x2c7ffdc5; BYTE $0x24                     // 0x0054 vmovdqa ymmword ptr [rsp], ymm5
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0059 nop dword ptr [rax], eax
-	WORD $0x3949; BYTE $0xfb                         // 0x0060 cmp r11, rdi
-	LONG $0x0148830f; WORD $0x0000                   // 0x0063 jnb 0x1b1
-	QUAD $0x00078e15187de2c4; BYTE $0x00             // 0x0069 vbroadcastss ymm2, dword ptr [0x78e]
-	WORD $0x894c; BYTE $0xda                         // 0x0072 mov rdx, r11
-	LONG $0x07f88348                                 // 0x0075 cmp rax, 0x7
-	LONG $0x047e860f; WORD $0x0000                   // 0x0079 jbe 0x4fd
-	BYTE $0x90                                       // 0x007f nop
-	LONG $0x107cc1c4; WORD $0x9234                   // 0x0080 vmovups ymm6, ymmword ptr [r10+4*rdx]
-	WORD $0x0148; BYTE $0xf2                         // 0x0086 add rdx, rsi
-	LONG $0xd25fccc5                                 // 0x0089 vmaxps ymm2, ymm6, ymm2
-	WORD $0x3948; BYTE $0xfa                         // 0x008d cmp rdx, rdi
-	WORD $0xee72                                     // 0x0090 jb 0x80
-	QUAD $0x0008251d187d62c4; BYTE $0x00             // 0x0092 vbroadcastss ymm11, dword ptr [0x825]
-	WORD $0x8948; BYTE $0xda                         // 0x009b mov rdx, rbx
-	WORD $0x894c; BYTE $0xd9                         // 0x009e mov rcx, r11
-	QUAD $0x00083615187d62c4; BYTE $0x00             // 0x00a1 vbroadcastss ymm10, dword ptr [0x836]
-	QUAD $0x00084d0d187d62c4; BYTE $0x00             // 0x00aa vbroadcastss ymm9, dword ptr [0x84d]
-	LONG $0xe457d8c5                                 // 0x00b3 vxorps xmm4, xmm4, xmm4
-	QUAD $0x00086005187d62c4; BYTE $0x00             // 0x00b7 vbroadcastss ymm8, dword ptr [0x860]
-	LONG $0xe2287cc5                                 // 0x00c0 vmovaps ymm12, ymm2
-	QUAD $0x0007232d187de2c4; BYTE $0x00             // 0x00c4 vbroadcastss ymm5, dword ptr [0x723]
-	QUAD $0x0007123d187de2c4; BYTE $0x00             // 0x00cd vbroadcastss ymm7, dword ptr [0x712]
-	QUAD $0x00086135187de2c4; BYTE $0x00             // 0x00d6 vbroadcastss ymm6, dword ptr [0x861]
-	BYTE $0x90                                       // 0x00df nop
-	LONG $0x07f88348                                 // 0x00e0 cmp rax, 0x7
-	LONG $0x01d6860f; WORD $0x0000                   // 0x00e4 jbe 0x2c0
-	LONG $0x0210fcc5                                 // 0x00ea vmovups ymm0, ymmword ptr [rdx]
-	LONG $0x5c7cc1c4; BYTE $0xc4                     // 0x00ee vsubps ymm0, ymm0, ymm12
-	LONG $0x597cc1c4; BYTE $0xc6                     // 0x00f3 vmulps ymm0, ymm0, ymm14
-	LONG $0xd028fcc5                                 // 0x00f8 vmovaps ymm2, ymm0
-	QUAD $0x00071b15a815e2c4; BYTE $0x00             // 0x00fc vfmadd213ps ymm2, ymm13, ymmword ptr [0x71b]
-	QUAD $0x000007331d58ecc5                         // 0x0105 vaddps ymm3, ymm2, ymmword ptr [0x733]
-	LONG $0xcb28fcc5                                 // 0x010d vmovaps ymm1, ymm3
-	QUAD $0x0007460d987de2c4; BYTE $0x00             // 0x0111 vfmadd132ps ymm1, ymm0, ymmword ptr [0x746]
-	QUAD $0x00075d1d9875e2c4; BYTE $0x00             // 0x011a vfmadd132ps ymm3, ymm1, ymmword ptr [0x75d]
-	LONG $0xcb28fcc5                                 // 0x0123 vmovaps ymm1, ymm3
-	QUAD $0x0007700d9825e2c4; BYTE $0x00             // 0x0127 vfmadd132ps ymm1, ymm11, ymmword ptr [0x770]
-	LONG $0x982de2c4; BYTE $0xcb                     // 0x0130 vfmadd132ps ymm1, ymm10, ymm3
-	LONG $0x9835e2c4; BYTE $0xcb                     // 0x0135 vfmadd132ps ymm1, ymm9, ymm3
-	LONG $0x983de2c4; BYTE $0xcb                     // 0x013a vfmadd132ps ymm1, ymm8, ymm3
-	LONG $0x9855e2c4; BYTE $0xcb                     // 0x013f vfmadd132ps ymm1, ymm5, ymm3
-	LONG $0x9855e2c4; BYTE $0xcb                     // 0x0144 vfmadd132ps ymm1, ymm5, ymm3
-	LONG $0xd855c4c5                                 // 0x0149 vandnps ymm3, ymm7, ymm0
-	LONG $0xdec2e4c5; BYTE $0x12                     // 0x014d vcmpps ymm3, ymm3, ymm6, 0x12
-	LONG $0xef65c1c4; BYTE $0xdf                     // 0x0152 vpxor ymm3, ymm3, ymm15
-	LONG $0xcb507cc5                                 // 0x0157 vmovmskps r9d, ymm3
-	WORD $0x8545; BYTE $0xc9                         // 0x015b test r9d, r9d
-	LONG $0x00ec850f; WORD $0x0000                   // 0x015e jnz 0x250
-	LONG $0xf272fdc5; BYTE $0x17                     // 0x0164 vpslld ymm0, ymm2, 0x17
-	LONG $0xc1fefdc5                                 // 0x0169 vpaddd ymm0, ymm0, ymm1
-	LONG $0x07f88348                                 // 0x016d cmp rax, 0x7
-	WORD $0x5d76                                     // 0x0171 jbe 0x1d0
-	LONG $0x0211fcc5                                 // 0x0173 vmovups ymmword ptr [rdx], ymm0
-	WORD $0x0148; BYTE $0xf1                         // 0x0177 add rcx, rsi
-	LONG $0xe058dcc5                                 // 0x017a vaddps ymm4, ymm4, ymm0
-	WORD $0x014c; BYTE $0xc2                         // 0x017e add rdx, r8
-	WORD $0x3948; BYTE $0xf9                         // 0x0181 cmp rcx, rdi
-	LONG $0xff56820f; WORD $0xffff                   // 0x0184 jb 0xe0
-	WORD $0x8948; BYTE $0xda                         // 0x018a mov rdx, rbx
-	WORD $0x894c; BYTE $0xd9                         // 0x018d mov rcx, r11
-	LONG $0x07f88348                                 // 0x0190 cmp rax, 0x7
-	LONG $0x017c860f; WORD $0x0000                   // 0x0194 jbe 0x316
-	LONG $0x3a10fcc5                                 // 0x019a vmovups ymm7, ymmword ptr [rdx]
-	LONG $0xc45ec4c5                                 // 0x019e vdivps ymm0, ymm7, ymm4
-	LONG $0x0211fcc5                                 // 0x01a2 vmovups ymmword ptr [rdx], ymm0
-	WORD $0x0148; BYTE $0xf1                         // 0x01a6 add rcx, rsi
-	WORD $0x014c; BYTE $0xc2                         // 0x01a9 add rdx, r8
-	WORD $0x3948; BYTE $0xf9                         // 0x01ac cmp rcx, rdi
-	WORD $0xdf72                                     // 0x01af jb 0x190
-	LONG $0x08c38349                                 // 0x01b1 add r11, 0x8
-	LONG $0x08e88348                                 // 0x01b5 sub rax, 0x8
-	LONG $0x20c38348                                 // 0x01b9 add rbx, 0x20
-	WORD $0x3949; BYTE $0xf3                         // 0x01bd cmp r11, rsi
-	LONG $0xfe9a820f; WORD $0xffff                   // 0x01c0 jb 0x60
-	WORD $0xf8c5; BYTE $0x77                         // 0x01c6 vzeroupper
-	LONG $0xf85d8b48                                 // 0x01c9 mov rbx, qword ptr [rbp-0x8]
-	BYTE $0xc9                                       // 0x01cd leave
-	BYTE $0xc3                                       // 0x01ce ret
-	BYTE $0x90                                       // 0x01cf nop
-	WORD $0x8548; BYTE $0xc0                         // 0x01d0 test rax, rax
-	WORD $0xa274                                     // 0x01d3 jz 0x177
-	LONG $0x0211fac5                                 // 0x01d5 vmovss dword ptr [rdx], xmm0
-	LONG $0x01f88348                                 // 0x01d9 cmp rax, 0x1
-	WORD $0x9874                                     // 0x01dd jz 0x177
-	LONG $0xd8c6f8c5; BYTE $0x55                     // 0x01df vshufps xmm3, xmm0, xmm0, 0x55
-	LONG $0x5a11fac5; BYTE $0x04                     // 0x01e4 vmovss dword ptr [rdx+0x4], xmm3
-	LONG $0x02f88348                                 // 0x01e9 cmp rax, 0x2
-	WORD $0x8874                                     // 0x01ed jz 0x177
-	LONG $0xd815f8c5                                 // 0x01ef vunpckhps xmm3, xmm0, xmm0
-	LONG $0x5a11fac5; BYTE $0x08                     // 0x01f3 vmovss dword ptr [rdx+0x8], xmm3
-	LONG $0x03f88348                                 // 0x01f8 cmp rax, 0x3
-	LONG $0xff75840f; WORD $0xffff                   // 0x01fc jz 0x177
-	LONG $0xc8c6f8c5; BYTE $0xff                     // 0x0202 vshufps xmm1, xmm0, xmm0, 0xff
-	LONG $0x4a11fac5; BYTE $0x0c                     // 0x0207 vmovss dword ptr [rdx+0xc], xmm1
-	LONG $0x04f88348                                 // 0x020c cmp rax, 0x4
-	LONG $0xff61840f; WORD $0xffff                   // 0x0210 jz 0x177
-	LONG $0x197de3c4; WORD $0x01c1                   // 0x0216 vextractf128 xmm1, ymm0, 0x1
-	LONG $0x4a11fac5; BYTE $0x10                     // 0x021c vmovss dword ptr [rdx+0x10], xmm1
-	LONG $0x05f88348                                 // 0x0221 cmp rax, 0x5
-	LONG $0xff4c840f; WORD $0xffff                   // 0x0225 jz 0x177
-	LONG $0xd9c6f0c5; BYTE $0x55                     // 0x022b vshufps xmm3, xmm1, xmm1, 0x55
-	LONG $0x5a11fac5; BYTE $0x14                     // 0x0230 vmovss dword ptr [rdx+0x14], xmm3
-	LONG $0x07f88348                                 // 0x0235 cmp rax, 0x7
-	LONG $0xff38850f; WORD $0xffff                   // 0x0239 jnz 0x177
-	LONG $0xc915f0c5                                 // 0x023f vunpckhps xmm1, xmm1, xmm1
-	LONG $0x4a11fac5; BYTE $0x18                     // 0x0243 vmovss dword ptr [rdx+0x18], xmm1
-	LONG $0xffff2ae9; BYTE $0xff                     // 0x0248 jmp 0x177
-	WORD $0x1f0f; BYTE $0x00                         // 0x024d nop dword ptr [rax], eax
-	LONG $0x14feedc5; BYTE $0x24                     // 0x0250 vpaddd ymm2, ymm2, ymmword ptr [rsp]
-	LONG $0xe272e5c5; BYTE $0x01                     // 0x0255 vpsrad ymm3, ymm2, 0x1
-	LONG $0x547ffdc5; WORD $0x4024                   // 0x025a vmovdqa ymmword ptr [rsp+0x40], ymm2
-	QUAD $0x00058b15187de2c4; BYTE $0x00             // 0x0260 vbroadcastss ymm2, dword ptr [0x58b]
-	LONG $0xd0c2ecc5; BYTE $0x11                     // 0x0269 vcmpps ymm2, ymm2, ymm0, 0x11
-	LONG $0x5429fcc5; WORD $0x2024                   // 0x026e vmovaps ymmword ptr [rsp+0x20], ymm2
-	LONG $0x546ffdc5; WORD $0x4024                   // 0x0274 vmovdqa ymm2, ymmword ptr [rsp+0x40]
-	LONG $0xd3faedc5                                 // 0x027a vpsubd ymm2, ymm2, ymm3
-	LONG $0xf372e5c5; BYTE $0x17                     // 0x027e vpslld ymm3, ymm3, 0x17
-	LONG $0xcb59f4c5                                 // 0x0283 vmulps ymm1, ymm1, ymm3
-	LONG $0xf272edc5; BYTE $0x17                     // 0x0287 vpslld ymm2, ymm2, 0x17
-	LONG $0x5c6ffdc5; WORD $0x2024                   // 0x028c vmovdqa ymm3, ymmword ptr [rsp+0x20]
-	LONG $0xca59f4c5                                 // 0x0292 vmulps ymm1, ymm1, ymm2
-	QUAD $0x00055915187de2c4; BYTE $0x00             // 0x0296 vbroadcastss ymm2, dword ptr [0x559]
-	LONG $0x4a75e3c4; WORD $0x30ca                   // 0x029f vblendvps ymm1, ymm1, ymm2, ymm3
-	QUAD $0x00054e15187de2c4; BYTE $0x00             // 0x02a5 vbroadcastss ymm2, dword ptr [0x54e]
-	LONG $0xc2c2fcc5; BYTE $0x11                     // 0x02ae vcmpps ymm0, ymm0, ymm2, 0x11
-	LONG $0xc155fcc5                                 // 0x02b3 vandnps ymm0, ymm0, ymm1
-	LONG $0xfffeb1e9; BYTE $0xff                     // 0x02b7 jmp 0x16d
-	LONG $0x00401f0f                                 // 0x02bc nop dword ptr [rax], eax
-	WORD $0x8548; BYTE $0xc0                         // 0x02c0 test rax, rax
-	LONG $0x018f850f; WORD $0x0000                   // 0x02c3 jnz 0x458
-	QUAD $0x00000000602444c7                         // 0x02c9 mov dword ptr [rsp+0x60], 0x0
-	QUAD $0x00000000642444c7                         // 0x02d1 mov dword ptr [rsp+0x64], 0x0
-	QUAD $0x00000000682444c7                         // 0x02d9 mov dword ptr [rsp+0x68], 0x0
-	QUAD $0x000000006c2444c7                         // 0x02e1 mov dword ptr [rsp+0x6c], 0x0
-	QUAD $0x00000000702444c7                         // 0x02e9 mov dword ptr [rsp+0x70], 0x0
-	QUAD $0x00000000742444c7                         // 0x02f1 mov dword ptr [rsp+0x74], 0x0
-	LONG $0xc057f8c5                                 // 0x02f9 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000007c2444c7                         // 0x02fd mov dword ptr [rsp+0x7c], 0x0
-	LONG $0x4411fac5; WORD $0x7824                   // 0x0305 vmovss dword ptr [rsp+0x78], xmm0
-	LONG $0x4428fcc5; WORD $0x6024                   // 0x030b vmovaps ymm0, ymmword ptr [rsp+0x60]
-	LONG $0xfffdd8e9; BYTE $0xff                     // 0x0311 jmp 0xee
-	WORD $0x8548; BYTE $0xc0                         // 0x0316 test rax, rax
-	LONG $0x0119840f; WORD $0x0000                   // 0x0319 jz 0x438
-	LONG $0x0210fac5                                 // 0x031f vmovss xmm0, dword ptr [rdx]
-	LONG $0x4411fac5; WORD $0x6024                   // 0x0323 vmovss dword ptr [rsp+0x60], xmm0
-	LONG $0x01f88348                                 // 0x0329 cmp rax, 0x1
-	LONG $0x02fd840f; WORD $0x0000                   // 0x032d jz 0x630
-	LONG $0x4210fac5; BYTE $0x04                     // 0x0333 vmovss xmm0, dword ptr [rdx+0x4]
-	LONG $0x4411fac5; WORD $0x6424                   // 0x0338 vmovss dword ptr [rsp+0x64], xmm0
-	LONG $0x02f88348                                 // 0x033e cmp rax, 0x2
-	LONG $0x029c840f; WORD $0x0000                   // 0x0342 jz 0x5e4
-	LONG $0x4210fac5; BYTE $0x08                     // 0x0348 vmovss xmm0, dword ptr [rdx+0x8]
-	LONG $0x4411fac5; WORD $0x6824                   // 0x034d vmovss dword ptr [rsp+0x68], xmm0
-	LONG $0x03f88348                                 // 0x0353 cmp rax, 0x3
-	LONG $0x0270840f; WORD $0x0000                   // 0x0357 jz 0x5cd
-	LONG $0x4210fac5; BYTE $0x0c                     // 0x035d vmovss xmm0, dword ptr [rdx+0xc]
-	LONG $0x4411fac5; WORD $0x6c24                   // 0x0362 vmovss dword ptr [rsp+0x6c], xmm0
-	LONG $0x04f88348                                 // 0x0368 cmp rax, 0x4
-	LONG $0x024c840f; WORD $0x0000                   // 0x036c jz 0x5be
-	LONG $0x4210fac5; BYTE $0x10                     // 0x0372 vmovss xmm0, dword ptr [rdx+0x10]
-	LONG $0x4411fac5; WORD $0x7024                   // 0x0377 vmovss dword ptr [rsp+0x70], xmm0
-	LONG $0x05f88348                                 // 0x037d cmp rax, 0x5
-	LONG $0x01f1840f; WORD $0x0000                   // 0x0381 jz 0x578
-	LONG $0x4210fac5; BYTE $0x14                     // 0x0387 vmovss xmm0, dword ptr [rdx+0x14]
-	LONG $0x4411fac5; WORD $0x7424                   // 0x038c vmovss dword ptr [rsp+0x74], xmm0
-	LONG $0x07f88348                                 // 0x0392 cmp rax, 0x7
-	LONG $0x01ce850f; WORD $0x0000                   // 0x0396 jnz 0x56a
-	LONG $0x4210fac5; BYTE $0x18                     // 0x039c vmovss xmm0, dword ptr [rdx+0x18]
-	QUAD $0x000000007c2444c7                         // 0x03a1 mov dword ptr [rsp+0x7c], 0x0
-	LONG $0x4411fac5; WORD $0x7824                   // 0x03a9 vmovss dword ptr [rsp+0x78], xmm0
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x03af vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xc45ed4c5                                 // 0x03b5 vdivps ymm0, ymm5, ymm4
-	LONG $0x4429fcc5; WORD $0x6024                   // 0x03b9 vmovaps ymmword ptr [rsp+0x60], ymm0
-	LONG $0x4410fac5; WORD $0x6024                   // 0x03bf vmovss xmm0, dword ptr [rsp+0x60]
-	LONG $0x0211fac5                                 // 0x03c5 vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x6424                   // 0x03c9 vmovss xmm0, dword ptr [rsp+0x64]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x03cf vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x4410fac5; WORD $0x6824                   // 0x03d4 vmovss xmm0, dword ptr [rsp+0x68]
-	LONG $0x4211fac5; BYTE $0x08                     // 0x03da vmovss dword ptr [rdx+0x8], xmm0
-	LONG $0x03f88348                                 // 0x03df cmp rax, 0x3
-	LONG $0x00f6840f; WORD $0x0000                   // 0x03e3 jz 0x4df
-	LONG $0x4410fac5; WORD $0x6c24                   // 0x03e9 vmovss xmm0, dword ptr [rsp+0x6c]
-	LONG $0x4211fac5; BYTE $0x0c                     // 0x03ef vmovss dword ptr [rdx+0xc], xmm0
-	LONG $0x04f88348                                 // 0x03f4 cmp rax, 0x4
-	LONG $0x00e1860f; WORD $0x0000                   // 0x03f8 jbe 0x4df
-	LONG $0x4410fac5; WORD $0x7024                   // 0x03fe vmovss xmm0, dword ptr [rsp+0x70]
-	LONG $0x4211fac5; BYTE $0x10                     // 0x0404 vmovss dword ptr [rdx+0x10], xmm0
-	LONG $0x05f88348                                 // 0x0409 cmp rax, 0x5
-	LONG $0x00cc840f; WORD $0x0000                   // 0x040d jz 0x4df
-	LONG $0x4410fac5; WORD $0x7424                   // 0x0413 vmovss xmm0, dword ptr [rsp+0x74]
-	LONG $0x4211fac5; BYTE $0x14                     // 0x0419 vmovss dword ptr [rdx+0x14], xmm0
-	LONG $0x07f88348                                 // 0x041e cmp rax, 0x7
-	LONG $0x00b7850f; WORD $0x0000                   // 0x0422 jnz 0x4df
-	LONG $0x4410fac5; WORD $0x7824                   // 0x0428 vmovss xmm0, dword ptr [rsp+0x78]
-	LONG $0x4211fac5; BYTE $0x18                     // 0x042e vmovss dword ptr [rdx+0x18], xmm0
-	LONG $0xfffd6ee9; BYTE $0xff                     // 0x0433 jmp 0x1a6
-	WORD $0x0148; BYTE $0xf1                         // 0x0438 add rcx, rsi
-	WORD $0x3948; BYTE $0xf9                         // 0x043b cmp rcx, rdi
-	LONG $0xfd6d830f; WORD $0xffff                   // 0x043e jnb 0x1b1
-	WORD $0x0148; BYTE $0xf1                         // 0x0444 add rcx, rsi
-	WORD $0x3948; BYTE $0xf9                         // 0x0447 cmp rcx, rdi
-	WORD $0xec72                                     // 0x044a jb 0x438
-	LONG $0xfffd60e9; BYTE $0xff                     // 0x044c jmp 0x1b1
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0451 nop dword ptr [rax], eax
-	LONG $0x0210fac5                                 // 0x0458 vmovss xmm0, dword ptr [rdx]
-	LONG $0x4411fac5; WORD $0x6024                   // 0x045c vmovss dword ptr [rsp+0x60], xmm0
-	LONG $0x01f88348                                 // 0x0462 cmp rax, 0x1
-	LONG $0xfe65840f; WORD $0xffff                   // 0x0466 jz 0x2d1
-	LONG $0x4210fac5; BYTE $0x04                     // 0x046c vmovss xmm0, dword ptr [rdx+0x4]
-	LONG $0x4411fac5; WORD $0x6424                   // 0x0471 vmovss dword ptr [rsp+0x64], xmm0
-	LONG $0x02f88348                                 // 0x0477 cmp rax, 0x2
-	LONG $0xfe58840f; WORD $0xffff                   // 0x047b jz 0x2d9
-	LONG $0x4210fac5; BYTE $0x08                     // 0x0481 vmovss xmm0, dword ptr [rdx+0x8]
-	LONG $0x4411fac5; WORD $0x6824                   // 0x0486 vmovss dword ptr [rsp+0x68], xmm0
-	LONG $0x03f88348                                 // 0x048c cmp rax, 0x3
-	LONG $0xfe4b840f; WORD $0xffff                   // 0x0490 jz 0x2e1
-	LONG $0x4210fac5; BYTE $0x0c                     // 0x0496 vmovss xmm0, dword ptr [rdx+0xc]
-	LONG $0x4411fac5; WORD $0x6c24                   // 0x049b vmovss dword ptr [rsp+0x6c], xmm0
-	LONG $0x04f88348                                 // 0x04a1 cmp rax, 0x4
-	LONG $0xfe3e840f; WORD $0xffff                   // 0x04a5 jz 0x2e9
-	LONG $0x4210fac5; BYTE $0x10                     // 0x04ab vmovss xmm0, dword ptr [rdx+0x10]
-	LONG $0x4411fac5; WORD $0x7024                   // 0x04b0 vmovss dword ptr [rsp+0x70], xmm0
-	LONG $0x05f88348                                 // 0x04b6 cmp rax, 0x5
-	LONG $0xfe31840f; WORD $0xffff                   // 0x04ba jz 0x2f1
-	LONG $0x4210fac5; BYTE $0x14                     // 0x04c0 vmovss xmm0, dword ptr [rdx+0x14]
-	LONG $0x4411fac5; WORD $0x7424                   // 0x04c5 vmovss dword ptr [rsp+0x74], xmm0
-	LONG $0x07f88348                                 // 0x04cb cmp rax, 0x7
-	LONG $0xfe24850f; WORD $0xffff                   // 0x04cf jnz 0x2f9
-	LONG $0x4210fac5; BYTE $0x18                     // 0x04d5 vmovss xmm0, dword ptr [rdx+0x18]
-	LONG $0xfffe1ee9; BYTE $0xff                     // 0x04da jmp 0x2fd
-	WORD $0x0148; BYTE $0xf1                         // 0x04df add rcx, rsi
-	WORD $0x014c; BYTE $0xc2                         // 0x04e2 add rdx, r8
-	WORD $0x3948; BYTE $0xf9                         // 0x04e5 cmp rcx, rdi
-	LONG $0xfcc3830f; WORD $0xffff                   // 0x04e8 jnb 0x1b1
-	LONG $0x0210fac5                                 // 0x04ee vmovss xmm0, dword ptr [rdx]
-	LONG $0x4411fac5; WORD $0x6024                   // 0x04f2 vmovss dword ptr [rsp+0x60], xmm0
-	LONG $0xfffe36e9; BYTE $0xff                     // 0x04f8 jmp 0x333
-	WORD $0x8948; BYTE $0xda                         // 0x04fd mov rdx, rbx
-	WORD $0x894c; BYTE $0xd9                         // 0x0500 mov rcx, r11
-	LONG $0x0171850f; WORD $0x0000                   // 0x0503 jnz 0x67a
-	LONG $0x0210fac5                                 // 0x0509 vmovss xmm0, dword ptr [rdx]
-	LONG $0x0c4a8b4c                                 // 0x050d mov r9, qword ptr [rdx+0xc]
-	QUAD $0x000000007c2444c7                         // 0x0511 mov dword ptr [rsp+0x7c], 0x0
-	WORD $0x0148; BYTE $0xf1                         // 0x0519 add rcx, rsi
-	LONG $0x4411fac5; WORD $0x6024                   // 0x051c vmovss dword ptr [rsp+0x60], xmm0
-	LONG $0x4210fac5; BYTE $0x04                     // 0x0522 vmovss xmm0, dword ptr [rdx+0x4]
-	LONG $0x244c894c; BYTE $0x6c                     // 0x0527 mov qword ptr [rsp+0x6c], r9
-	LONG $0x4411fac5; WORD $0x6424                   // 0x052c vmovss dword ptr [rsp+0x64], xmm0
-	LONG $0x4210fac5; BYTE $0x08                     // 0x0532 vmovss xmm0, dword ptr [rdx+0x8]
-	LONG $0x4411fac5; WORD $0x6824                   // 0x0537 vmovss dword ptr [rsp+0x68], xmm0
-	LONG $0x4210fac5; BYTE $0x14                     // 0x053d vmovss xmm0, dword ptr [rdx+0x14]
-	LONG $0x4411fac5; WORD $0x7424                   // 0x0542 vmovss dword ptr [rsp+0x74], xmm0
-	LONG $0x4210fac5; BYTE $0x18                     // 0x0548 vmovss xmm0, dword ptr [rdx+0x18]
-	WORD $0x014c; BYTE $0xc2                         // 0x054d add rdx, r8
-	LONG $0x4411fac5; WORD $0x7824                   // 0x0550 vmovss dword ptr [rsp+0x78], xmm0
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x0556 vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xd25fd4c5                                 // 0x055c vmaxps ymm2, ymm5, ymm2
-	WORD $0x3948; BYTE $0xf9                         // 0x0560 cmp rcx, rdi
-	WORD $0xa472                                     // 0x0563 jb 0x509
-	LONG $0xfffb28e9; BYTE $0xff                     // 0x0565 jmp 0x92
-	QUAD $0x000000782444c748; BYTE $0x00             // 0x056a mov qword ptr [rsp+0x78], 0x0
-	LONG $0xfffe37e9; BYTE $0xff                     // 0x0573 jmp 0x3af
-	QUAD $0x000000742444c748; BYTE $0x00             // 0x0578 mov qword ptr [rsp+0x74], 0x0
-	QUAD $0x000000007c2444c7                         // 0x0581 mov dword ptr [rsp+0x7c], 0x0
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x0589 vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xc45ed4c5                                 // 0x058f vdivps ymm0, ymm5, ymm4
-	LONG $0x4429fcc5; WORD $0x6024                   // 0x0593 vmovaps ymmword ptr [rsp+0x60], ymm0
-	LONG $0x4410fac5; WORD $0x6024                   // 0x0599 vmovss xmm0, dword ptr [rsp+0x60]
-	LONG $0x0211fac5                                 // 0x059f vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x6424                   // 0x05a3 vmovss xmm0, dword ptr [rsp+0x64]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x05a9 vmovss dword ptr [rdx+0x4], xmm0
-	LONG $0x4410fac5; WORD $0x6824                   // 0x05ae vmovss xmm0, dword ptr [rsp+0x68]
-	LONG $0x4211fac5; BYTE $0x08                     // 0x05b4 vmovss dword ptr [rdx+0x8], xmm0
-	LONG $0xfffe2be9; BYTE $0xff                     // 0x05b9 jmp 0x3e9
-	LONG $0xc057f8c5                                 // 0x05be vxorps xmm0, xmm0, xmm0
-	LONG $0x4429f8c5; WORD $0x7024                   // 0x05c2 vmovaps xmmword ptr [rsp+0x70], xmm0
-	LONG $0xfffde2e9; BYTE $0xff                     // 0x05c8 jmp 0x3af
-	LONG $0xc057f8c5                                 // 0x05cd vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000006c2444c7                         // 0x05d1 mov dword ptr [rsp+0x6c], 0x0
-	LONG $0x4429f8c5; WORD $0x7024                   // 0x05d9 vmovaps xmmword ptr [rsp+0x70], xmm0
-	LONG $0xfffdcbe9; BYTE $0xff                     // 0x05df jmp 0x3af
-	QUAD $0x000000682444c748; BYTE $0x00             // 0x05e4 mov qword ptr [rsp+0x68], 0x0
-	LONG $0xc057f8c5                                 // 0x05ed vxorps xmm0, xmm0, xmm0
-	WORD $0x0148; BYTE $0xf1                         // 0x05f1 add rcx, rsi
-	LONG $0x4429f8c5; WORD $0x7024                   // 0x05f4 vmovaps xmmword ptr [rsp+0x70], xmm0
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x05fa vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xc45ed4c5                                 // 0x0600 vdivps ymm0, ymm5, ymm4
-	LONG $0x4429fcc5; WORD $0x6024                   // 0x0604 vmovaps ymmword ptr [rsp+0x60], ymm0
-	LONG $0x4410fac5; WORD $0x6024                   // 0x060a vmovss xmm0, dword ptr [rsp+0x60]
-	LONG $0x0211fac5                                 // 0x0610 vmovss dword ptr [rdx], xmm0
-	LONG $0x4410fac5; WORD $0x6424                   // 0x0614 vmovss xmm0, dword ptr [rsp+0x64]
-	LONG $0x4211fac5; BYTE $0x04                     // 0x061a vmovss dword ptr [rdx+0x4], xmm0
-	WORD $0x014c; BYTE $0xc2                         // 0x061f add rdx, r8
-	WORD $0x3948; BYTE $0xf9                         // 0x0622 cmp rcx, rdi
-	LONG $0xfec3820f; WORD $0xffff                   // 0x0625 jb 0x4ee
-	LONG $0xfffb81e9; BYTE $0xff                     // 0x062b jmp 0x1b1
-	LONG $0xc057f8c5                                 // 0x0630 vxorps xmm0, xmm0, xmm0
-	QUAD $0x00000000642444c7                         // 0x0634 mov dword ptr [rsp+0x64], 0x0
-	WORD $0x0148; BYTE $0xf1                         // 0x063c add rcx, rsi
-	LONG $0x4429f8c5; WORD $0x7024                   // 0x063f vmovaps xmmword ptr [rsp+0x70], xmm0
-	QUAD $0x000000682444c748; BYTE $0x00             // 0x0645 mov qword ptr [rsp+0x68], 0x0
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x064e vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xc45ed4c5                                 // 0x0654 vdivps ymm0, ymm5, ymm4
-	LONG $0x4429fcc5; WORD $0x6024                   // 0x0658 vmovaps ymmword ptr [rsp+0x60], ymm0
-	LONG $0x4410fac5; WORD $0x6024                   // 0x065e vmovss xmm0, dword ptr [rsp+0x60]
-	LONG $0x0211fac5                                 // 0x0664 vmovss dword ptr [rdx], xmm0
-	WORD $0x014c; BYTE $0xc2                         // 0x0668 add rdx, r8
-	WORD $0x3948; BYTE $0xf9                         // 0x066b cmp rcx, rdi
-	LONG $0xfcab820f; WORD $0xffff                   // 0x066e jb 0x31f
-	LONG $0xfffb38e9; BYTE $0xff                     // 0x0674 jmp 0x1b1
-	BYTE $0xc3                                       // 0x0679 ret
-	LONG $0x05f88348                                 // 0x067a cmp rax, 0x5
-	LONG $0x00f7840f; WORD $0x0000                   // 0x067e jz 0x77b
-	LONG $0x04f88348                                 // 0x0684 cmp rax, 0x4
-	LONG $0x0096840f; WORD $0x0000                   // 0x0688 jz 0x724
-	WORD $0x8548; BYTE $0xc0                         // 0x068e test rax, rax
-	WORD $0x4b75                                     // 0x0691 jnz 0x6de
-	QUAD $0x000000602444c748; BYTE $0x00             // 0x0693 mov qword ptr [rsp+0x60], 0x0
-	QUAD $0x00000000682444c7                         // 0x069c mov dword ptr [rsp+0x68], 0x0
-	QUAD $0x0000006c2444c748; BYTE $0x00             // 0x06a4 mov qword ptr [rsp+0x6c], 0x0
-	LONG $0xc057f8c5                                 // 0x06ad vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000782444c748; BYTE $0x00             // 0x06b1 mov qword ptr [rsp+0x78], 0x0
-	WORD $0x0148; BYTE $0xf1                         // 0x06ba add rcx, rsi
-	WORD $0x014c; BYTE $0xc2                         // 0x06bd add rdx, r8
-	LONG $0x4411fac5; WORD $0x7424                   // 0x06c0 vmovss dword ptr [rsp+0x74], xmm0
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x06c6 vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xd25fd4c5                                 // 0x06cc vmaxps ymm2, ymm5, ymm2
-	WORD $0x3948; BYTE $0xf9                         // 0x06d0 cmp rcx, rdi
-	LONG $0xf9b9830f; WORD $0xffff                   // 0x06d3 jnb 0x92
-	WORD $0x8548; BYTE $0xc0                         // 0x06d9 test rax, rax
-	WORD $0xb574                                     // 0x06dc jz 0x693
-	LONG $0x0210fac5                                 // 0x06de vmovss xmm0, dword ptr [rdx]
-	LONG $0x4411fac5; WORD $0x6024                   // 0x06e2 vmovss dword ptr [rsp+0x60], xmm0
-	LONG $0x01f88348                                 // 0x06e8 cmp rax, 0x1
-	LONG $0x00e4840f; WORD $0x0000                   // 0x06ec jz 0x7d6
-	LONG $0x4210fac5; BYTE $0x04                     // 0x06f2 vmovss xmm0, dword ptr [rdx+0x4]
-	LONG $0x4411fac5; WORD $0x6424                   // 0x06f7 vmovss dword ptr [rsp+0x64], xmm0
-	LONG $0x02f88348                                 // 0x06fd cmp rax, 0x2
-	WORD $0x9974                                     // 0x0701 jz 0x69c
-	LONG $0x4210fac5; BYTE $0x08                     // 0x0703 vmovss xmm0, dword ptr [rdx+0x8]
-	LONG $0x4411fac5; WORD $0x6824                   // 0x0708 vmovss dword ptr [rsp+0x68], xmm0
-	LONG $0x03f88348                                 // 0x070e cmp rax, 0x3
-	WORD $0x9074                                     // 0x0712 jz 0x6a4
-	LONG $0x0c4a8b4c                                 // 0x0714 mov r9, qword ptr [rdx+0xc]
-	LONG $0x4210fac5; BYTE $0x14                     // 0x0718 vmovss xmm0, dword ptr [rdx+0x14]
-	LONG $0x244c894c; BYTE $0x6c                     // 0x071d mov qword ptr [rsp+0x6c], r9
-	WORD $0x8deb                                     // 0x0722 jmp 0x6b1
-	WORD $0x894c; BYTE $0xda                         // 0x0724 mov rdx, r11
-	LONG $0xc057f8c5                                 // 0x0727 vxorps xmm0, xmm0, xmm0
-	LONG $0x107ac1c4; WORD $0x920c                   // 0x072b vmovss xmm1, dword ptr [r10+4*rdx]
-	LONG $0x4429f8c5; WORD $0x7024                   // 0x0731 vmovaps xmmword ptr [rsp+0x70], xmm0
-	LONG $0x4c11fac5; WORD $0x6024                   // 0x0737 vmovss dword ptr [rsp+0x60], xmm1
-	LONG $0x107ac1c4; WORD $0x924c; BYTE $0x04       // 0x073d vmovss xmm1, dword ptr [r10+4*rdx+0x4]
-	LONG $0x4c11fac5; WORD $0x6424                   // 0x0744 vmovss dword ptr [rsp+0x64], xmm1
-	LONG $0x107ac1c4; WORD $0x924c; BYTE $0x08       // 0x074a vmovss xmm1, dword ptr [r10+4*rdx+0x8]
-	LONG $0x4c11fac5; WORD $0x6824                   // 0x0751 vmovss dword ptr [rsp+0x68], xmm1
-	LONG $0x107ac1c4; WORD $0x924c; BYTE $0x0c       // 0x0757 vmovss xmm1, dword ptr [r10+4*rdx+0xc]
-	WORD $0x0148; BYTE $0xf2                         // 0x075e add rdx, rsi
-	LONG $0x4c11fac5; WORD $0x6c24                   // 0x0761 vmovss dword ptr [rsp+0x6c], xmm1
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x0767 vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xd25fd4c5                                 // 0x076d vmaxps ymm2, ymm5, ymm2
-	WORD $0x3948; BYTE $0xfa                         // 0x0771 cmp rdx, rdi
-	WORD $0xb572                                     // 0x0774 jb 0x72b
-	LONG $0xfff917e9; BYTE $0xff                     // 0x0776 jmp 0x92
-	WORD $0x894c; BYTE $0xda                         // 0x077b mov rdx, r11
-	LONG $0x107ac1c4; WORD $0x9204                   // 0x077e vmovss xmm0, dword ptr [r10+4*rdx]
-	LONG $0x924c8b49; BYTE $0x0c                     // 0x0784 mov rcx, qword ptr [r10+4*rdx+0xc]
-	QUAD $0x000000742444c748; BYTE $0x00             // 0x0789 mov qword ptr [rsp+0x74], 0x0
-	QUAD $0x000000007c2444c7                         // 0x0792 mov dword ptr [rsp+0x7c], 0x0
-	LONG $0x4411fac5; WORD $0x6024                   // 0x079a vmovss dword ptr [rsp+0x60], xmm0
-	LONG $0x107ac1c4; WORD $0x9244; BYTE $0x04       // 0x07a0 vmovss xmm0, dword ptr [r10+4*rdx+0x4]
-	LONG $0x244c8948; BYTE $0x6c                     // 0x07a7 mov qword ptr [rsp+0x6c], rcx
-	LONG $0x4411fac5; WORD $0x6424                   // 0x07ac vmovss dword ptr [rsp+0x64], xmm0
-	LONG $0x107ac1c4; WORD $0x9244; BYTE $0x08       // 0x07b2 vmovss xmm0, dword ptr [r10+4*rdx+0x8]
-	WORD $0x0148; BYTE $0xf2                         // 0x07b9 add rdx, rsi
-	LONG $0x4411fac5; WORD $0x6824                   // 0x07bc vmovss dword ptr [rsp+0x68], xmm0
-	LONG $0x6c28fcc5; WORD $0x6024                   // 0x07c2 vmovaps ymm5, ymmword ptr [rsp+0x60]
-	LONG $0xd25fd4c5                                 // 0x07c8 vmaxps ymm2, ymm5, ymm2
-	WORD $0x3948; BYTE $0xfa                         // 0x07cc cmp rdx, rdi
-	WORD $0xad72                                     // 0x07cf jb 0x77e
-	LONG $0xfff8bce9; BYTE $0xff                     // 0x07d1 jmp 0x92
-	QUAD $0x00000000642444c7                         // 0x07d6 mov dword ptr [rsp+0x64], 0x0
-	LONG $0xfffeb9e9; BYTE $0xff                     // 0x07de jmp 0x69c
-	BYTE $0x00                                       // 0x07e3
+	WORD $0x8948; BYTE $0xf9                         // 0x000e mov rcx, rdi
+	LONG $0x0000feb8; BYTE $0x00                     // 0x0011 mov eax, 0xfe
+	LONG $0x187d62c4; BYTE $0xe0                     // 0x0016 vbroadcastss ymm12, xmm0
+	LONG $0xe86ef9c5                                 // 0x001b vmovd xmm5, eax
+	LONG $0xceaf0f48                                 // 0x001f imul rcx, rsi
+	LONG $0x760541c4; BYTE $0xff                     // 0x0023 vpcmpeqd ymm15, ymm15, ymm15
+	WORD $0x3145; BYTE $0xc0                         // 0x0028 xor r8d, r8d
+	LONG $0x587de2c4; BYTE $0xed                     // 0x002b vpbroadcastd ymm5, xmm5
+	LONG $0x287c41c4; BYTE $0xf4                     // 0x0030 vmovaps ymm14, ymm12
+	WORD $0x8948; BYTE $0xe5                         // 0x0035 mov rbp, rsp
+	LONG $0xe0e48348                                 // 0x0038 and rsp, -0x20
+	LONG $0x40ec8348                                 // 0x003c sub rsp, 0x40
+	QUAD $0x0001cb2d187d62c4; BYTE $0x00             // 0x0040 vbroadcastss ymm13, dword ptr [0x1cb]
+	LONG $0x2c7ffdc5; BYTE $0x24                     // 0x0049 vmovdqa ymmword ptr [rsp], ymm5
+	WORD $0x9066                                     // 0x004e data16 nop
+	QUAD $0x0001cf1d187de2c4; BYTE $0x00             // 0x0050 vbroadcastss ymm3, dword ptr [0x1cf]
+	WORD $0x894c; BYTE $0xc0                         // 0x0059 mov rax, r8
+	WORD $0x3949; BYTE $0xc8                         // 0x005c cmp r8, rcx
+	LONG $0x0191830f; WORD $0x0000                   // 0x005f jnb 0x1f6
+	WORD $0x1f0f; BYTE $0x00                         // 0x0065 nop dword ptr [rax], eax
+	LONG $0x3410fcc5; BYTE $0x82                     // 0x0068 vmovups ymm6, ymmword ptr [rdx+4*rax]
+	WORD $0x0148; BYTE $0xf0                         // 0x006d add rax, rsi
+	LONG $0xdb5fccc5                                 // 0x0070 vmaxps ymm3, ymm6, ymm3
+	WORD $0x3948; BYTE $0xc8                         // 0x0074 cmp rax, rcx
+	WORD $0xef72                                     // 0x0077 jb 0x68
+	QUAD $0x00025e1d187d62c4; BYTE $0x00             // 0x0079 vbroadcastss ymm11, dword ptr [0x25e]
+	WORD $0x894c; BYTE $0xc0                         // 0x0082 mov rax, r8
+	LONG $0xe457d8c5                                 // 0x0085 vxorps xmm4, xmm4, xmm4
+	QUAD $0x00026e15187d62c4; BYTE $0x00             // 0x0089 vbroadcastss ymm10, dword ptr [0x26e]
+	QUAD $0x0002850d187d62c4; BYTE $0x00             // 0x0092 vbroadcastss ymm9, dword ptr [0x285]
+	QUAD $0x00029c05187d62c4; BYTE $0x00             // 0x009b vbroadcastss ymm8, dword ptr [0x29c]
+	QUAD $0x00016b2d187de2c4; BYTE $0x00             // 0x00a4 vbroadcastss ymm5, dword ptr [0x16b]
+	QUAD $0x00015a3d187de2c4; BYTE $0x00             // 0x00ad vbroadcastss ymm7, dword ptr [0x15a]
+	QUAD $0x0002a135187de2c4; BYTE $0x00             // 0x00b6 vbroadcastss ymm6, dword ptr [0x2a1]
+	WORD $0x25eb                                     // 0x00bf jmp 0xe6
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x00c1 nop dword ptr [rax], eax
+	LONG $0xf272edc5; BYTE $0x17                     // 0x00c8 vpslld ymm2, ymm2, 0x17
+	LONG $0xd0feedc5                                 // 0x00cd vpaddd ymm2, ymm2, ymm0
+	LONG $0x1411fcc5; BYTE $0x82                     // 0x00d1 vmovups ymmword ptr [rdx+4*rax], ymm2
+	WORD $0x0148; BYTE $0xf0                         // 0x00d6 add rax, rsi
+	LONG $0xe258dcc5                                 // 0x00d9 vaddps ymm4, ymm4, ymm2
+	WORD $0x3948; BYTE $0xc8                         // 0x00dd cmp rax, rcx
+	LONG $0x00f2830f; WORD $0x0000                   // 0x00e0 jnb 0x1d8
+	LONG $0x0c10fcc5; BYTE $0x82                     // 0x00e6 vmovups ymm1, ymmword ptr [rdx+4*rax]
+	LONG $0xcb5cf4c5                                 // 0x00eb vsubps ymm1, ymm1, ymm3
+	LONG $0x5974c1c4; BYTE $0xce                     // 0x00ef vmulps ymm1, ymm1, ymm14
+	LONG $0xd128fcc5                                 // 0x00f4 vmovaps ymm2, ymm1
+	QUAD $0x00013f15a815e2c4; BYTE $0x00             // 0x00f8 vfmadd213ps ymm2, ymm13, ymmword ptr [0x13f]
+	QUAD $0x0000015725586cc5                         // 0x0101 vaddps ymm12, ymm2, ymmword ptr [0x157]
+	LONG $0xe0297cc5                                 // 0x0109 vmovaps ymm0, ymm12
+	QUAD $0x00016a059875e2c4; BYTE $0x00             // 0x010d vfmadd132ps ymm0, ymm1, ymmword ptr [0x16a]
+	QUAD $0x00018125987d62c4; BYTE $0x00             // 0x0116 vfmadd132ps ymm12, ymm0, ymmword ptr [0x181]
+	LONG $0xe0297cc5                                 // 0x011f vmovaps ymm0, ymm12
+	QUAD $0x000194059825e2c4; BYTE $0x00             // 0x0123 vfmadd132ps ymm0, ymm11, ymmword ptr [0x194]
+	LONG $0x982dc2c4; BYTE $0xc4                     // 0x012c vfmadd132ps ymm0, ymm10, ymm12
+	LONG $0x9835c2c4; BYTE $0xc4                     // 0x0131 vfmadd132ps ymm0, ymm9, ymm12
+	LONG $0x983dc2c4; BYTE $0xc4                     // 0x0136 vfmadd132ps ymm0, ymm8, ymm12
+	LONG $0x9855c2c4; BYTE $0xc4                     // 0x013b vfmadd132ps ymm0, ymm5, ymm12
+	LONG $0x9855c2c4; BYTE $0xc4                     // 0x0140 vfmadd132ps ymm0, ymm5, ymm12
+	LONG $0xe15544c5                                 // 0x0145 vandnps ymm12, ymm7, ymm1
+	LONG $0xe6c21cc5; BYTE $0x12                     // 0x0149 vcmpps ymm12, ymm12, ymm6, 0x12
+	LONG $0xef1d41c4; BYTE $0xe7                     // 0x014e vpxor ymm12, ymm12, ymm15
+	LONG $0x507cc1c4; BYTE $0xfc                     // 0x0153 vmovmskps edi, ymm12
+	WORD $0xff85                                     // 0x0158 test edi, edi
+	LONG $0xff68840f; WORD $0xffff                   // 0x015a jz 0xc8
+	QUAD $0x0000b325187d62c4; BYTE $0x00             // 0x0160 vbroadcastss ymm12, dword ptr [0xb3]
+	LONG $0x14feedc5; BYTE $0x24                     // 0x0169 vpaddd ymm2, ymm2, ymmword ptr [rsp]
+	LONG $0xe1c21cc5; BYTE $0x11                     // 0x016e vcmpps ymm12, ymm12, ymm1, 0x11
+	LONG $0x64297cc5; WORD $0x2024                   // 0x0173 vmovaps ymmword ptr [rsp+0x20], ymm12
+	LONG $0xe2729dc5; BYTE $0x01                     // 0x0179 vpsrad ymm12, ymm2, 0x1
+	LONG $0xfa6dc1c4; BYTE $0xd4                     // 0x017e vpsubd ymm2, ymm2, ymm12
+	LONG $0x721dc1c4; WORD $0x17f4                   // 0x0183 vpslld ymm12, ymm12, 0x17
+	LONG $0x597cc1c4; BYTE $0xc4                     // 0x0189 vmulps ymm0, ymm0, ymm12
+	LONG $0xf272edc5; BYTE $0x17                     // 0x018e vpslld ymm2, ymm2, 0x17
+	LONG $0x646f7dc5; WORD $0x2024                   // 0x0193 vmovdqa ymm12, ymmword ptr [rsp+0x20]
+	LONG $0xd259fcc5                                 // 0x0199 vmulps ymm2, ymm0, ymm2
+	QUAD $0x00007a05187de2c4; BYTE $0x00             // 0x019d vbroadcastss ymm0, dword ptr [0x7a]
+	LONG $0x4a6de3c4; WORD $0xc0d0                   // 0x01a6 vblendvps ymm2, ymm2, ymm0, ymm12
+	QUAD $0x00006f05187de2c4; BYTE $0x00             // 0x01ac vbroadcastss ymm0, dword ptr [0x6f]
+	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x01b5 vcmpps ymm0, ymm1, ymm0, 0x11
+	LONG $0xc255fcc5                                 // 0x01ba vandnps ymm0, ymm0, ymm2
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x01be vmovups ymmword ptr [rdx+4*rax], ymm0
+	WORD $0x0148; BYTE $0xf0                         // 0x01c3 add rax, rsi
+	LONG $0xe058dcc5                                 // 0x01c6 vaddps ymm4, ymm4, ymm0
+	WORD $0x3948; BYTE $0xc8                         // 0x01ca cmp rax, rcx
+	LONG $0xff13820f; WORD $0xffff                   // 0x01cd jb 0xe6
+	LONG $0x00441f0f; BYTE $0x00                     // 0x01d3 nop dword ptr [rax+rax], eax
+	WORD $0x894c; BYTE $0xc0                         // 0x01d8 mov rax, r8
+	LONG $0x00441f0f; BYTE $0x00                     // 0x01db nop dword ptr [rax+rax], eax
+	LONG $0x3c10fcc5; BYTE $0x82                     // 0x01e0 vmovups ymm7, ymmword ptr [rdx+4*rax]
+	LONG $0xc45ec4c5                                 // 0x01e5 vdivps ymm0, ymm7, ymm4
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x01e9 vmovups ymmword ptr [rdx+4*rax], ymm0
+	WORD $0x0148; BYTE $0xf0                         // 0x01ee add rax, rsi
+	WORD $0x3948; BYTE $0xc8                         // 0x01f1 cmp rax, rcx
+	WORD $0xea72                                     // 0x01f4 jb 0x1e0
+	LONG $0x08c08349                                 // 0x01f6 add r8, 0x8
+	WORD $0x394d; BYTE $0xc8                         // 0x01fa cmp r8, r9
+	LONG $0xfe4d820f; WORD $0xffff                   // 0x01fd jb 0x50
+	WORD $0xf8c5; BYTE $0x77                         // 0x0203 vzeroupper
+	BYTE $0xc9                                       // 0x0206 leave
+	BYTE $0xc3                                       // 0x0207 ret
+	BYTE $0xc3                                       // 0x0208 ret
+	WORD $0x0000; BYTE $0x00                         // 0x0209
 	// .rodata.cst4:
-	LONG $0x3fd9db23                                 // 0x07e4
-	QUAD $0x3fb8aa3b80000000                         // 0x07e8
-	QUAD $0x42b200003f800000                         // 0x07f0
-	QUAD $0xc2d000007f800000                         // 0x07f8
-	QUAD $0x00000000ff800000                         // 0x0800
-	QUAD $0x0000000000000000                         // 0x0808
-	QUAD $0x0000000000000000                         // 0x0810
-	QUAD $0x0000000000000000                         // 0x0818
+	LONG $0x3fd9db23                                 // 0x020c
+	QUAD $0x3fb8aa3b80000000                         // 0x0210
+	QUAD $0x42b200003f800000                         // 0x0218
+	QUAD $0xc2d000007f800000                         // 0x0220
+	QUAD $0x00000000ff800000                         // 0x0228
+	QUAD $0x0000000000000000                         // 0x0230
+	QUAD $0x0000000000000000                         // 0x0238
 	// .rodata.cst32:
-	QUAD $0x4b4000004b400000                         // 0x0820
-	QUAD $0x4b4000004b400000                         // 0x0828
-	QUAD $0x4b4000004b400000                         // 0x0830
-	QUAD $0x4b4000004b400000                         // 0x0838
-	QUAD $0xcb400000cb400000                         // 0x0840
-	QUAD $0xcb400000cb400000                         // 0x0848
-	QUAD $0xcb400000cb400000                         // 0x0850
-	QUAD $0xcb400000cb400000                         // 0x0858
-	QUAD $0xbf317218bf317218                         // 0x0860
-	QUAD $0xbf317218bf317218                         // 0x0868
-	QUAD $0xbf317218bf317218                         // 0x0870
-	QUAD $0xbf317218bf317218                         // 0x0878
-	QUAD $0x3102e3083102e308                         // 0x0880
-	QUAD $0x3102e3083102e308                         // 0x0888
-	QUAD $0x3102e3083102e308                         // 0x0890
-	QUAD $0x3102e3083102e308                         // 0x0898
-	QUAD $0x3ab526b93ab526b9                         // 0x08a0
-	QUAD $0x3ab526b93ab526b9                         // 0x08a8
-	QUAD $0x3ab526b93ab526b9                         // 0x08b0
-	QUAD $0x3ab526b93ab526b9                         // 0x08b8
-	QUAD $0x3c091cc53c091cc5                         // 0x08c0
-	QUAD $0x3c091cc53c091cc5                         // 0x08c8
-	QUAD $0x3c091cc53c091cc5                         // 0x08d0
-	QUAD $0x3c091cc53c091cc5                         // 0x08d8
-	QUAD $0x3d2aac583d2aac58                         // 0x08e0
-	QUAD $0x3d2aac583d2aac58                         // 0x08e8
-	QUAD $0x3d2aac583d2aac58                         // 0x08f0
-	QUAD $0x3d2aac583d2aac58                         // 0x08f8
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0900
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0908
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0910
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0918
-	QUAD $0x3efffffe3efffffe                         // 0x0920
-	QUAD $0x3efffffe3efffffe                         // 0x0928
-	QUAD $0x3efffffe3efffffe                         // 0x0930
-	QUAD $0x3efffffe3efffffe                         // 0x0938
-	QUAD $0x42ac000042ac0000                         // 0x0940
-	QUAD $0x42ac000042ac0000                         // 0x0948
-	QUAD $0x42ac000042ac0000                         // 0x0950
-	QUAD $0x42ac000042ac0000                         // 0x0958
+	QUAD $0x4b4000004b400000                         // 0x0240
+	QUAD $0x4b4000004b400000                         // 0x0248
+	QUAD $0x4b4000004b400000                         // 0x0250
+	QUAD $0x4b4000004b400000                         // 0x0258
+	QUAD $0xcb400000cb400000                         // 0x0260
+	QUAD $0xcb400000cb400000                         // 0x0268
+	QUAD $0xcb400000cb400000                         // 0x0270
+	QUAD $0xcb400000cb400000                         // 0x0278
+	QUAD $0xbf317218bf317218                         // 0x0280
+	QUAD $0xbf317218bf317218                         // 0x0288
+	QUAD $0xbf317218bf317218                         // 0x0290
+	QUAD $0xbf317218bf317218                         // 0x0298
+	QUAD $0x3102e3083102e308                         // 0x02a0
+	QUAD $0x3102e3083102e308                         // 0x02a8
+	QUAD $0x3102e3083102e308                         // 0x02b0
+	QUAD $0x3102e3083102e308                         // 0x02b8
+	QUAD $0x3ab526b93ab526b9                         // 0x02c0
+	QUAD $0x3ab526b93ab526b9                         // 0x02c8
+	QUAD $0x3ab526b93ab526b9                         // 0x02d0
+	QUAD $0x3ab526b93ab526b9                         // 0x02d8
+	QUAD $0x3c091cc53c091cc5                         // 0x02e0
+	QUAD $0x3c091cc53c091cc5                         // 0x02e8
+	QUAD $0x3c091cc53c091cc5                         // 0x02f0
+	QUAD $0x3c091cc53c091cc5                         // 0x02f8
+	QUAD $0x3d2aac583d2aac58                         // 0x0300
+	QUAD $0x3d2aac583d2aac58                         // 0x0308
+	QUAD $0x3d2aac583d2aac58                         // 0x0310
+	QUAD $0x3d2aac583d2aac58                         // 0x0318
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0320
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0328
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0330
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0338
+	QUAD $0x3efffffe3efffffe                         // 0x0340
+	QUAD $0x3efffffe3efffffe                         // 0x0348
+	QUAD $0x3efffffe3efffffe                         // 0x0350
+	QUAD $0x3efffffe3efffffe                         // 0x0358
+	QUAD $0x42ac000042ac0000                         // 0x0360
+	QUAD $0x42ac000042ac0000                         // 0x0368
+	QUAD $0x42ac000042ac0000                         // 0x0370
+	QUAD $0x42ac000042ac0000                         // 0x0378
 
 TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
-	WORD $0x8949; BYTE $0xf9                         // 0x0000 mov r9, rdi
-	LONG $0xceaf0f4c                                 // 0x0003 imul r9, rsi
-	WORD $0x8548; BYTE $0xf6                         // 0x0007 test rsi, rsi
-	LONG $0x0822840f; WORD $0x0000                   // 0x000a jz 0x832
-	WORD $0x5741                                     // 0x0010 push r15
-	WORD $0x8949; BYTE $0xf0                         // 0x0012 mov r8, rsi
-	LONG $0xe8280f44                                 // 0x0015 movaps xmm13, xmm0
-	WORD $0x8948; BYTE $0xd7                         // 0x0019 mov rdi, rdx
-	WORD $0x5641                                     // 0x001c push r14
-	LONG $0x8a1c8d4e                                 // 0x001e lea r11, ptr [rdx+4*r9]
-	WORD $0x5541                                     // 0x0022 push r13
-	WORD $0x5441                                     // 0x0024 push r12
-	WORD $0x8949; BYTE $0xf4                         // 0x0026 mov r12, rsi
-	BYTE $0x55                                       // 0x0029 push rbp
-	WORD $0x8948; BYTE $0xd5                         // 0x002a mov rbp, rdx
-	BYTE $0x53                                       // 0x002d push rbx
-	LONG $0x18ec8348                                 // 0x002e sub rsp, 0x18
-	WORD $0x854d; BYTE $0xc9                         // 0x0032 test r9, r9
-	LONG $0x07f8840f; WORD $0x0000                   // 0x0035 jz 0x833
-	WORD $0x894d; BYTE $0xca                         // 0x003b mov r10, r9
-	WORD $0xdb31                                     // 0x003e xor ebx, ebx
-	QUAD $0x0000081415100ff3                         // 0x0040 movss xmm2, dword ptr [rip+0x814]
-	WORD $0x8948; BYTE $0xe8                         // 0x0048 mov rax, rbp
-	LONG $0x01f88349                                 // 0x004b cmp r8, 0x1
-	LONG $0x07a7850f; WORD $0x0000                   // 0x004f jnz 0x7fc
-	WORD $0x1f0f; BYTE $0x00                         // 0x0055 nop dword ptr [rax], eax
-	LONG $0x00100ff3                                 // 0x0058 movss xmm0, dword ptr [rax]
-	LONG $0x04c08348                                 // 0x005c add rax, 0x4
-	LONG $0xc25f0ff3                                 // 0x0060 maxss xmm0, xmm2
-	WORD $0x280f; BYTE $0xd0                         // 0x0064 movaps xmm2, xmm0
-	WORD $0x3949; BYTE $0xc3                         // 0x0067 cmp r11, rax
-	WORD $0xec75                                     // 0x006a jnz 0x58
-	QUAD $0x00081b0d100f44f2; BYTE $0x00             // 0x006c movsd xmm9, qword ptr [rip+0x81b]
-	WORD $0x8948; BYTE $0xde                         // 0x0075 mov rsi, rbx
-	LONG $0xdbef0f66                                 // 0x0078 pxor xmm3, xmm3
-	QUAD $0x00081305100f44f2; BYTE $0x00             // 0x007c movsd xmm8, qword ptr [rip+0x813]
-	QUAD $0x000008133d100ff2                         // 0x0085 movsd xmm7, qword ptr [rip+0x813]
-	LONG $0x54110ff3; WORD $0x0c24                   // 0x008d movss dword ptr [rsp+0xc], xmm2
-	QUAD $0x0000080d35100ff2                         // 0x0093 movsd xmm6, qword ptr [rip+0x80d]
-	QUAD $0x00082c1d100f44f3; BYTE $0x00             // 0x009b movss xmm11, dword ptr [rip+0x82c]
-	QUAD $0x000008042d100ff2                         // 0x00a4 movsd xmm5, qword ptr [rip+0x804]
-	QUAD $0x00079b15100f44f3; BYTE $0x00             // 0x00ac movss xmm10, dword ptr [rip+0x79b]
-	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x00b5 mov rdx, 0x701ffffffffffffe
-	WORD $0x2aeb                                     // 0x00bf jmp 0xeb
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x00c1 nop dword ptr [rax], eax
-	WORD $0xe0c1; BYTE $0x17                         // 0x00c8 shl eax, 0x17
-	LONG $0x7e0f4466; BYTE $0xf1                     // 0x00cb movd ecx, xmm14
-	WORD $0xc801                                     // 0x00d0 add eax, ecx
-	LONG $0xc86e0f66                                 // 0x00d2 movd xmm1, eax
-	LONG $0x0c110ff3; BYTE $0xb7                     // 0x00d6 movss dword ptr [rdi+4*rsi], xmm1
-	WORD $0x014c; BYTE $0xc6                         // 0x00db add rsi, r8
-	LONG $0xd9580ff3                                 // 0x00de addss xmm3, xmm1
-	WORD $0x394c; BYTE $0xce                         // 0x00e2 cmp rsi, r9
-	LONG $0x0635830f; WORD $0x0000                   // 0x00e5 jnb 0x720
-	LONG $0x04100ff3; BYTE $0xb7                     // 0x00eb movss xmm0, dword ptr [rdi+4*rsi]
-	LONG $0x445c0ff3; WORD $0x0c24                   // 0x00f0 subss xmm0, dword ptr [rsp+0xc]
-	LONG $0xc9ef0f66                                 // 0x00f6 pxor xmm1, xmm1
-	QUAD $0x00076d3d100f44f2; BYTE $0x00             // 0x00fa movsd xmm15, qword ptr [rip+0x76d]
-	LONG $0x590f41f3; BYTE $0xc5                     // 0x0103 mulss xmm0, xmm13
-	LONG $0xc85a0ff3                                 // 0x0108 cvtss2sd xmm1, xmm0
-	LONG $0xe0280f44                                 // 0x010c movaps xmm12, xmm0
-	QUAD $0x0000075005100ff2                         // 0x0110 movsd xmm0, qword ptr [rip+0x750]
-	LONG $0xc1590ff2                                 // 0x0118 mulsd xmm0, xmm1
-	LONG $0x580f44f2; BYTE $0xf8                     // 0x011c addsd xmm15, xmm0
-	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x0121 movq rax, xmm15
-	LONG $0x006c8d4c; BYTE $0xff                     // 0x0126 lea r13, ptr [rax+rax-0x1]
-	WORD $0x394c; BYTE $0xea                         // 0x012b cmp rdx, r13
-	LONG $0x058b830f; WORD $0x0000                   // 0x012e jnb 0x6bf
-	QUAD $0x00000000c52c8d44                         // 0x0134 lea r13d, ptr [8*rax]
-	LONG $0x00fd8141; WORD $0x0000; BYTE $0x80       // 0x013c cmp r13d, -0x80000000
-	LONG $0x0576840f; WORD $0x0000                   // 0x0143 jz 0x6bf
-	LONG $0xd2ef0f66                                 // 0x0149 pxor xmm2, xmm2
-	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x014d cvtsd2ss xmm2, xmm15
-	WORD $0x280f; BYTE $0xc2                         // 0x0152 movaps xmm0, xmm2
-	LONG $0xd07e0f66                                 // 0x0155 movd eax, xmm2
-	QUAD $0x000006eb055c0ff3                         // 0x0159 subss xmm0, dword ptr [rip+0x6eb]
-	QUAD $0x0000070f15100ff2                         // 0x0161 movsd xmm2, qword ptr [rip+0x70f]
-	LONG $0x280f4466; BYTE $0xf9                     // 0x0169 movapd xmm15, xmm1
-	LONG $0xc05a0ff3                                 // 0x016e cvtss2sd xmm0, xmm0
-	LONG $0xd0590ff2                                 // 0x0172 mulsd xmm2, xmm0
-	LONG $0x580f44f2; BYTE $0xfa                     // 0x0176 addsd xmm15, xmm2
-	LONG $0x7e0f4d66; BYTE $0xfe                     // 0x017b movq r14, xmm15
-	LONG $0x367c8d4f; BYTE $0xff                     // 0x0180 lea r15, ptr [r14+r14-0x1]
-	WORD $0x394c; BYTE $0xfa                         // 0x0185 cmp rdx, r15
-	LONG $0x04da830f; WORD $0x0000                   // 0x0188 jnb 0x668
-	QUAD $0x00000000f53c8d46                         // 0x018e lea r15d, ptr [8*r14]
-	LONG $0x00ff8141; WORD $0x0000; BYTE $0x80       // 0x0196 cmp r15d, -0x80000000
-	LONG $0x04c5840f; WORD $0x0000                   // 0x019d jz 0x668
-	QUAD $0x000006d505590ff2                         // 0x01a3 mulsd xmm0, qword ptr [rip+0x6d5]
-	LONG $0xc9ef0f66                                 // 0x01ab pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x01af cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x01b4 cvtss2sd xmm1, xmm1
-	LONG $0x280f4466; BYTE $0xf8                     // 0x01b8 movapd xmm15, xmm0
-	LONG $0x580f44f2; BYTE $0xf9                     // 0x01bd addsd xmm15, xmm1
-	LONG $0x7e0f4d66; BYTE $0xfd                     // 0x01c2 movq r13, xmm15
-	LONG $0x2d748d4f; BYTE $0xff                     // 0x01c7 lea r14, ptr [r13+r13-0x1]
-	WORD $0x394c; BYTE $0xf2                         // 0x01cc cmp rdx, r14
-	LONG $0x043b830f; WORD $0x0000                   // 0x01cf jnb 0x610
-	QUAD $0x00000000ed348d46                         // 0x01d5 lea r14d, ptr [8*r13]
-	LONG $0x00fe8141; WORD $0x0000; BYTE $0x80       // 0x01dd cmp r14d, -0x80000000
-	LONG $0x0426840f; WORD $0x0000                   // 0x01e4 jz 0x610
-	QUAD $0x000006960d100ff2                         // 0x01ea movsd xmm1, qword ptr [rip+0x696]
-	LONG $0xc0ef0f66                                 // 0x01f2 pxor xmm0, xmm0
-	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01f6 cvtsd2ss xmm0, xmm15
-	LONG $0xc05a0ff3                                 // 0x01fb cvtss2sd xmm0, xmm0
-	LONG $0xc8590ff2                                 // 0x01ff mulsd xmm1, xmm0
-	LONG $0xe1280f66                                 // 0x0203 movapd xmm4, xmm1
-	LONG $0x580f41f2; BYTE $0xe1                     // 0x0207 addsd xmm4, xmm9
-	LONG $0x7e0f4966; BYTE $0xe5                     // 0x020c movq r13, xmm4
-	LONG $0x2d748d4f; BYTE $0xff                     // 0x0211 lea r14, ptr [r13+r13-0x1]
-	WORD $0x394c; BYTE $0xf2                         // 0x0216 cmp rdx, r14
-	LONG $0x0391830f; WORD $0x0000                   // 0x0219 jnb 0x5b0
-	QUAD $0x00000000ed348d46                         // 0x021f lea r14d, ptr [8*r13]
-	LONG $0x00fe8141; WORD $0x0000; BYTE $0x80       // 0x0227 cmp r14d, -0x80000000
-	LONG $0x037c840f; WORD $0x0000                   // 0x022e jz 0x5b0
-	LONG $0xe45a0ff2                                 // 0x0234 cvtsd2ss xmm4, xmm4
-	LONG $0xe45a0ff3                                 // 0x0238 cvtss2sd xmm4, xmm4
-	LONG $0xe0590ff2                                 // 0x023c mulsd xmm4, xmm0
-	LONG $0xcc280f66                                 // 0x0240 movapd xmm1, xmm4
-	LONG $0x580f41f2; BYTE $0xc8                     // 0x0244 addsd xmm1, xmm8
-	LONG $0x7e0f4966; BYTE $0xcd                     // 0x0249 movq r13, xmm1
-	LONG $0x2d748d4f; BYTE $0xff                     // 0x024e lea r14, ptr [r13+r13-0x1]
-	WORD $0x394c; BYTE $0xf2                         // 0x0253 cmp rdx, r14
-	LONG $0x02f4830f; WORD $0x0000                   // 0x0256 jnb 0x550
-	QUAD $0x00000000ed348d46                         // 0x025c lea r14d, ptr [8*r13]
-	LONG $0x00fe8141; WORD $0x0000; BYTE $0x80       // 0x0264 cmp r14d, -0x80000000
-	LONG $0x02df840f; WORD $0x0000                   // 0x026b jz 0x550
-	LONG $0xc95a0ff2                                 // 0x0271 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x0275 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x0279 mulsd xmm1, xmm0
-	LONG $0xe1280f66                                 // 0x027d movapd xmm4, xmm1
-	LONG $0xe7580ff2                                 // 0x0281 addsd xmm4, xmm7
-	LONG $0x7e0f4966; BYTE $0xe5                     // 0x0285 movq r13, xmm4
-	LONG $0x2d748d4f; BYTE $0xff                     // 0x028a lea r14, ptr [r13+r13-0x1]
-	WORD $0x394c; BYTE $0xf2                         // 0x028f cmp rdx, r14
-	LONG $0x0258830f; WORD $0x0000                   // 0x0292 jnb 0x4f0
-	QUAD $0x00000000ed348d46                         // 0x0298 lea r14d, ptr [8*r13]
-	LONG $0x00fe8141; WORD $0x0000; BYTE $0x80       // 0x02a0 cmp r14d, -0x80000000
-	LONG $0x0243840f; WORD $0x0000                   // 0x02a7 jz 0x4f0
-	LONG $0xe45a0ff2                                 // 0x02ad cvtsd2ss xmm4, xmm4
-	LONG $0xe45a0ff3                                 // 0x02b1 cvtss2sd xmm4, xmm4
-	LONG $0xe0590ff2                                 // 0x02b5 mulsd xmm4, xmm0
-	LONG $0xcc280f66                                 // 0x02b9 movapd xmm1, xmm4
-	LONG $0xce580ff2                                 // 0x02bd addsd xmm1, xmm6
-	LONG $0x7e0f4966; BYTE $0xcd                     // 0x02c1 movq r13, xmm1
-	LONG $0x2d748d4f; BYTE $0xff                     // 0x02c6 lea r14, ptr [r13+r13-0x1]
-	WORD $0x394c; BYTE $0xf2                         // 0x02cb cmp rdx, r14
-	LONG $0x01bc830f; WORD $0x0000                   // 0x02ce jnb 0x490
-	QUAD $0x00000000ed348d46                         // 0x02d4 lea r14d, ptr [8*r13]
-	LONG $0x00fe8141; WORD $0x0000; BYTE $0x80       // 0x02dc cmp r14d, -0x80000000
-	LONG $0x01a7840f; WORD $0x0000                   // 0x02e3 jz 0x490
-	LONG $0xc95a0ff2                                 // 0x02e9 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x02ed cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x02f1 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf9                     // 0x02f5 movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x02fa addsd xmm15, xmm5
-	LONG $0x7e0f4d66; BYTE $0xfd                     // 0x02ff movq r13, xmm15
-	LONG $0x2d748d4f; BYTE $0xff                     // 0x0304 lea r14, ptr [r13+r13-0x1]
-	WORD $0x394c; BYTE $0xf2                         // 0x0309 cmp rdx, r14
-	LONG $0x011e830f; WORD $0x0000                   // 0x030c jnb 0x430
-	QUAD $0x00000000ed348d46                         // 0x0312 lea r14d, ptr [8*r13]
-	LONG $0x00fe8141; WORD $0x0000; BYTE $0x80       // 0x031a cmp r14d, -0x80000000
-	LONG $0x0109840f; WORD $0x0000                   // 0x0321 jz 0x430
-	LONG $0xc9ef0f66                                 // 0x0327 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x032b cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x0330 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x0334 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0338 movapd xmm14, xmm1
-	LONG $0x580f44f2; BYTE $0xf5                     // 0x033d addsd xmm14, xmm5
-	LONG $0x7e0f4d66; BYTE $0xf5                     // 0x0342 movq r13, xmm14
-	LONG $0x2d748d4f; BYTE $0xff                     // 0x0347 lea r14, ptr [r13+r13-0x1]
-	WORD $0x394c; BYTE $0xf2                         // 0x034c cmp rdx, r14
-	WORD $0x7f73                                     // 0x034f jnb 0x3d0
-	QUAD $0x00000000ed348d46                         // 0x0351 lea r14d, ptr [8*r13]
-	LONG $0x00fe8141; WORD $0x0000; BYTE $0x80       // 0x0359 cmp r14d, -0x80000000
-	WORD $0x6e74                                     // 0x0360 jz 0x3d0
-	LONG $0xc4280f41                                 // 0x0362 movaps xmm0, xmm12
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x0366 cvtsd2ss xmm14, xmm14
-	LONG $0xc3540f41                                 // 0x036b andps xmm0, xmm11
-	LONG $0xd02f0f44                                 // 0x036f comiss xmm10, xmm0
-	LONG $0xfd4f830f; WORD $0xffff                   // 0x0373 jnb 0xc8
-	QUAD $0x000004df252f0f44                         // 0x0379 comiss xmm12, dword ptr [rip+0x4df]
-	QUAD $0x000004bb0d100ff3                         // 0x0381 movss xmm1, dword ptr [rip+0x4bb]
-	WORD $0x2777                                     // 0x0389 jnbe 0x3b2
-	LONG $0x0000fe05; BYTE $0x00                     // 0x038b add eax, 0xfe
-	WORD $0x8941; BYTE $0xc5                         // 0x0390 mov r13d, eax
-	WORD $0xd141; BYTE $0xfd                         // 0x0393 sar r13d, 0x1
-	WORD $0x2944; BYTE $0xe8                         // 0x0396 sub eax, r13d
-	LONG $0x17e5c141                                 // 0x0399 shl r13d, 0x17
-	LONG $0x6e0f4166; BYTE $0xcd                     // 0x039d movd xmm1, r13d
-	WORD $0xe0c1; BYTE $0x17                         // 0x03a2 shl eax, 0x17
-	LONG $0x590f41f3; BYTE $0xce                     // 0x03a5 mulss xmm1, xmm14
-	LONG $0xd06e0f66                                 // 0x03aa movd xmm2, eax
-	LONG $0xca590ff3                                 // 0x03ae mulss xmm1, xmm2
-	LONG $0xc4280f41                                 // 0x03b2 movaps xmm0, xmm12
-	QUAD $0x000004a505c20ff3; BYTE $0x05             // 0x03b6 cmpss xmm0, dword ptr [rip+0x4a5], 0x5
-	WORD $0x540f; BYTE $0xc8                         // 0x03bf andps xmm1, xmm0
-	LONG $0xfffd0fe9; BYTE $0xff                     // 0x03c2 jmp 0xd6
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x03c7 nop word ptr [rax+rax], ax
-	LONG $0x280f4166; BYTE $0xc6                     // 0x03d0 movapd xmm0, xmm14
-	LONG $0x280f4166; BYTE $0xd6                     // 0x03d5 movapd xmm2, xmm14
-	LONG $0xc15c0ff2                                 // 0x03da subsd xmm0, xmm1
-	LONG $0xd05c0ff2                                 // 0x03de subsd xmm2, xmm0
-	LONG $0xca5c0ff2                                 // 0x03e2 subsd xmm1, xmm2
-	LONG $0xd5280f66                                 // 0x03e6 movapd xmm2, xmm5
-	LONG $0xd05c0ff2                                 // 0x03ea subsd xmm2, xmm0
-	LONG $0xc0ef0f66                                 // 0x03ee pxor xmm0, xmm0
-	LONG $0xca580ff2                                 // 0x03f2 addsd xmm1, xmm2
-	LONG $0xc82f0f66                                 // 0x03f6 comisd xmm1, xmm0
-	LONG $0xff62840f; WORD $0xffff                   // 0x03fa jz 0x362
-	LONG $0xc12f0f66                                 // 0x0400 comisd xmm0, xmm1
-	LONG $0xc6970f41                                 // 0x0404 setnbe r14b
-	LONG $0x2f0f4166; BYTE $0xc6                     // 0x0408 comisd xmm0, xmm14
-	LONG $0xc7970f41                                 // 0x040d setnbe r15b
-	WORD $0x3145; BYTE $0xfe                         // 0x0411 xor r14d, r15d
-	LONG $0xf6b60f45                                 // 0x0414 movzx r14d, r14b
-	WORD $0x294d; BYTE $0xf5                         // 0x0418 sub r13, r14
-	LONG $0x01cd8349                                 // 0x041b or r13, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf5                     // 0x041f movq xmm14, r13
-	LONG $0xffff39e9; BYTE $0xff                     // 0x0424 jmp 0x362
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0429 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xd7                     // 0x0430 movapd xmm2, xmm15
-	LONG $0x280f4166; BYTE $0xe7                     // 0x0435 movapd xmm4, xmm15
-	LONG $0xd15c0ff2                                 // 0x043a subsd xmm2, xmm1
-	LONG $0xe25c0ff2                                 // 0x043e subsd xmm4, xmm2
-	LONG $0xcc5c0ff2                                 // 0x0442 subsd xmm1, xmm4
-	LONG $0xe5280f66                                 // 0x0446 movapd xmm4, xmm5
-	LONG $0xe25c0ff2                                 // 0x044a subsd xmm4, xmm2
-	LONG $0xd2ef0f66                                 // 0x044e pxor xmm2, xmm2
-	LONG $0xcc580ff2                                 // 0x0452 addsd xmm1, xmm4
-	LONG $0xca2f0f66                                 // 0x0456 comisd xmm1, xmm2
-	LONG $0xfec7840f; WORD $0xffff                   // 0x045a jz 0x327
-	LONG $0xd12f0f66                                 // 0x0460 comisd xmm2, xmm1
-	LONG $0xc6970f41                                 // 0x0464 setnbe r14b
-	LONG $0x2f0f4166; BYTE $0xd7                     // 0x0468 comisd xmm2, xmm15
-	LONG $0xc7970f41                                 // 0x046d setnbe r15b
-	WORD $0x3145; BYTE $0xfe                         // 0x0471 xor r14d, r15d
-	LONG $0xf6b60f45                                 // 0x0474 movzx r14d, r14b
-	WORD $0x294d; BYTE $0xf5                         // 0x0478 sub r13, r14
-	LONG $0x01cd8349                                 // 0x047b or r13, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfd                     // 0x047f movq xmm15, r13
-	LONG $0xfffe9ee9; BYTE $0xff                     // 0x0484 jmp 0x327
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0489 nop dword ptr [rax], eax
-	LONG $0xd1280f66                                 // 0x0490 movapd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0494 movapd xmm14, xmm1
-	LONG $0xd45c0ff2                                 // 0x0499 subsd xmm2, xmm4
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x049d subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x04a2 subsd xmm4, xmm14
-	LONG $0x280f4466; BYTE $0xf6                     // 0x04a7 movapd xmm14, xmm6
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04ac subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x04b1 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xe6                     // 0x04b5 addsd xmm4, xmm14
-	LONG $0xe22f0f66                                 // 0x04ba comisd xmm4, xmm2
-	LONG $0xfe25840f; WORD $0xffff                   // 0x04be jz 0x2e9
-	LONG $0xd42f0f66                                 // 0x04c4 comisd xmm2, xmm4
-	LONG $0xc6970f41                                 // 0x04c8 setnbe r14b
-	LONG $0xd12f0f66                                 // 0x04cc comisd xmm2, xmm1
-	LONG $0xc7970f41                                 // 0x04d0 setnbe r15b
-	WORD $0x3145; BYTE $0xfe                         // 0x04d4 xor r14d, r15d
-	LONG $0xf6b60f45                                 // 0x04d7 movzx r14d, r14b
-	WORD $0x294d; BYTE $0xf5                         // 0x04db sub r13, r14
-	LONG $0x01cd8349                                 // 0x04de or r13, 0x1
-	LONG $0x6e0f4966; BYTE $0xcd                     // 0x04e2 movq xmm1, r13
-	LONG $0xfffdfde9; BYTE $0xff                     // 0x04e7 jmp 0x2e9
-	LONG $0x00401f0f                                 // 0x04ec nop dword ptr [rax], eax
-	LONG $0xd4280f66                                 // 0x04f0 movapd xmm2, xmm4
-	LONG $0x280f4466; BYTE $0xf4                     // 0x04f4 movapd xmm14, xmm4
-	LONG $0xd15c0ff2                                 // 0x04f9 subsd xmm2, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04fd subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0502 subsd xmm1, xmm14
-	LONG $0x280f4466; BYTE $0xf7                     // 0x0507 movapd xmm14, xmm7
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x050c subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x0511 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xce                     // 0x0515 addsd xmm1, xmm14
-	LONG $0xca2f0f66                                 // 0x051a comisd xmm1, xmm2
-	LONG $0xfd89840f; WORD $0xffff                   // 0x051e jz 0x2ad
-	LONG $0xd12f0f66                                 // 0x0524 comisd xmm2, xmm1
-	LONG $0xc6970f41                                 // 0x0528 setnbe r14b
-	LONG $0xd42f0f66                                 // 0x052c comisd xmm2, xmm4
-	LONG $0xc7970f41                                 // 0x0530 setnbe r15b
-	WORD $0x3145; BYTE $0xfe                         // 0x0534 xor r14d, r15d
-	LONG $0xf6b60f45                                 // 0x0537 movzx r14d, r14b
-	WORD $0x294d; BYTE $0xf5                         // 0x053b sub r13, r14
-	LONG $0x01cd8349                                 // 0x053e or r13, 0x1
-	LONG $0x6e0f4966; BYTE $0xe5                     // 0x0542 movq xmm4, r13
-	LONG $0xfffd61e9; BYTE $0xff                     // 0x0547 jmp 0x2ad
-	LONG $0x00401f0f                                 // 0x054c nop dword ptr [rax], eax
-	LONG $0xd1280f66                                 // 0x0550 movapd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0554 movapd xmm14, xmm1
-	LONG $0xd45c0ff2                                 // 0x0559 subsd xmm2, xmm4
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x055d subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x0562 subsd xmm4, xmm14
-	LONG $0x280f4566; BYTE $0xf0                     // 0x0567 movapd xmm14, xmm8
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x056c subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x0571 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xe6                     // 0x0575 addsd xmm4, xmm14
-	LONG $0xe22f0f66                                 // 0x057a comisd xmm4, xmm2
-	LONG $0xfced840f; WORD $0xffff                   // 0x057e jz 0x271
-	LONG $0xd42f0f66                                 // 0x0584 comisd xmm2, xmm4
-	LONG $0xc6970f41                                 // 0x0588 setnbe r14b
-	LONG $0xd12f0f66                                 // 0x058c comisd xmm2, xmm1
-	LONG $0xc7970f41                                 // 0x0590 setnbe r15b
-	WORD $0x3145; BYTE $0xfe                         // 0x0594 xor r14d, r15d
-	LONG $0xf6b60f45                                 // 0x0597 movzx r14d, r14b
-	WORD $0x294d; BYTE $0xf5                         // 0x059b sub r13, r14
-	LONG $0x01cd8349                                 // 0x059e or r13, 0x1
-	LONG $0x6e0f4966; BYTE $0xcd                     // 0x05a2 movq xmm1, r13
-	LONG $0xfffcc5e9; BYTE $0xff                     // 0x05a7 jmp 0x271
-	LONG $0x00401f0f                                 // 0x05ac nop dword ptr [rax], eax
-	LONG $0xd4280f66                                 // 0x05b0 movapd xmm2, xmm4
-	LONG $0x280f4466; BYTE $0xf4                     // 0x05b4 movapd xmm14, xmm4
-	LONG $0xd15c0ff2                                 // 0x05b9 subsd xmm2, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05bd subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x05c2 subsd xmm1, xmm14
-	LONG $0x280f4566; BYTE $0xf1                     // 0x05c7 movapd xmm14, xmm9
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05cc subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x05d1 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xce                     // 0x05d5 addsd xmm1, xmm14
-	LONG $0xca2f0f66                                 // 0x05da comisd xmm1, xmm2
-	LONG $0xfc50840f; WORD $0xffff                   // 0x05de jz 0x234
-	LONG $0xd12f0f66                                 // 0x05e4 comisd xmm2, xmm1
-	LONG $0xc6970f41                                 // 0x05e8 setnbe r14b
-	LONG $0xd42f0f66                                 // 0x05ec comisd xmm2, xmm4
-	LONG $0xc7970f41                                 // 0x05f0 setnbe r15b
-	WORD $0x3145; BYTE $0xfe                         // 0x05f4 xor r14d, r15d
-	LONG $0xf6b60f45                                 // 0x05f7 movzx r14d, r14b
-	WORD $0x294d; BYTE $0xf5                         // 0x05fb sub r13, r14
-	LONG $0x01cd8349                                 // 0x05fe or r13, 0x1
-	LONG $0x6e0f4966; BYTE $0xe5                     // 0x0602 movq xmm4, r13
-	LONG $0xfffc28e9; BYTE $0xff                     // 0x0607 jmp 0x234
-	LONG $0x00401f0f                                 // 0x060c nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xd7                     // 0x0610 movapd xmm2, xmm15
-	LONG $0x280f4166; BYTE $0xe7                     // 0x0615 movapd xmm4, xmm15
-	LONG $0xd05c0ff2                                 // 0x061a subsd xmm2, xmm0
-	LONG $0xe25c0ff2                                 // 0x061e subsd xmm4, xmm2
-	LONG $0xca5c0ff2                                 // 0x0622 subsd xmm1, xmm2
-	LONG $0xc45c0ff2                                 // 0x0626 subsd xmm0, xmm4
-	LONG $0xc1580ff2                                 // 0x062a addsd xmm0, xmm1
-	LONG $0xc9ef0f66                                 // 0x062e pxor xmm1, xmm1
-	LONG $0xc12f0f66                                 // 0x0632 comisd xmm0, xmm1
-	LONG $0xfbae840f; WORD $0xffff                   // 0x0636 jz 0x1ea
-	LONG $0xc82f0f66                                 // 0x063c comisd xmm1, xmm0
-	LONG $0xc6970f41                                 // 0x0640 setnbe r14b
-	LONG $0x2f0f4166; BYTE $0xcf                     // 0x0644 comisd xmm1, xmm15
-	LONG $0xc7970f41                                 // 0x0649 setnbe r15b
-	WORD $0x3145; BYTE $0xfe                         // 0x064d xor r14d, r15d
-	LONG $0xf6b60f45                                 // 0x0650 movzx r14d, r14b
-	WORD $0x294d; BYTE $0xf5                         // 0x0654 sub r13, r14
-	LONG $0x01cd8349                                 // 0x0657 or r13, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfd                     // 0x065b movq xmm15, r13
-	LONG $0xfffb85e9; BYTE $0xff                     // 0x0660 jmp 0x1ea
-	WORD $0x1f0f; BYTE $0x00                         // 0x0665 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xe7                     // 0x0668 movapd xmm4, xmm15
-	LONG $0x280f4566; BYTE $0xf7                     // 0x066d movapd xmm14, xmm15
-	LONG $0xe25c0ff2                                 // 0x0672 subsd xmm4, xmm2
-	LONG $0x5c0f44f2; BYTE $0xf4                     // 0x0676 subsd xmm14, xmm4
-	LONG $0xcc5c0ff2                                 // 0x067b subsd xmm1, xmm4
-	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x067f subsd xmm2, xmm14
-	LONG $0xd1580ff2                                 // 0x0684 addsd xmm2, xmm1
-	LONG $0xc9ef0f66                                 // 0x0688 pxor xmm1, xmm1
-	LONG $0xd12f0f66                                 // 0x068c comisd xmm2, xmm1
-	LONG $0xfb0d840f; WORD $0xffff                   // 0x0690 jz 0x1a3
-	LONG $0xca2f0f66                                 // 0x0696 comisd xmm1, xmm2
-	LONG $0xc7970f41                                 // 0x069a setnbe r15b
-	LONG $0x2f0f4166; BYTE $0xcf                     // 0x069e comisd xmm1, xmm15
-	LONG $0xc5970f41                                 // 0x06a3 setnbe r13b
-	WORD $0x3145; BYTE $0xfd                         // 0x06a7 xor r13d, r15d
-	LONG $0xedb60f45                                 // 0x06aa movzx r13d, r13b
-	WORD $0x294d; BYTE $0xee                         // 0x06ae sub r14, r13
-	LONG $0x01ce8349                                 // 0x06b1 or r14, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfe                     // 0x06b5 movq xmm15, r14
-	LONG $0xfffae4e9; BYTE $0xff                     // 0x06ba jmp 0x1a3
-	LONG $0x280f4166; BYTE $0xd7                     // 0x06bf movapd xmm2, xmm15
-	LONG $0x280f4166; BYTE $0xe7                     // 0x06c4 movapd xmm4, xmm15
-	LONG $0xd05c0ff2                                 // 0x06c9 subsd xmm2, xmm0
-	LONG $0xe25c0ff2                                 // 0x06cd subsd xmm4, xmm2
-	LONG $0xc45c0ff2                                 // 0x06d1 subsd xmm0, xmm4
-	QUAD $0x0000019325100ff2                         // 0x06d5 movsd xmm4, qword ptr [rip+0x193]
-	LONG $0xe25c0ff2                                 // 0x06dd subsd xmm4, xmm2
-	LONG $0xd2ef0f66                                 // 0x06e1 pxor xmm2, xmm2
-	LONG $0xc4580ff2                                 // 0x06e5 addsd xmm0, xmm4
-	LONG $0xc22f0f66                                 // 0x06e9 comisd xmm0, xmm2
-	LONG $0xfa56840f; WORD $0xffff                   // 0x06ed jz 0x149
-	LONG $0xd02f0f66                                 // 0x06f3 comisd xmm2, xmm0
-	LONG $0xc5970f41                                 // 0x06f7 setnbe r13b
-	LONG $0x2f0f4166; BYTE $0xd7                     // 0x06fb comisd xmm2, xmm15
-	LONG $0xc6970f41                                 // 0x0700 setnbe r14b
-	WORD $0x3145; BYTE $0xf5                         // 0x0704 xor r13d, r14d
-	LONG $0xedb60f45                                 // 0x0707 movzx r13d, r13b
-	WORD $0x294c; BYTE $0xe8                         // 0x070b sub rax, r13
-	LONG $0x01c88348                                 // 0x070e or rax, 0x1
-	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x0712 movq xmm15, rax
-	LONG $0xfffa2de9; BYTE $0xff                     // 0x0717 jmp 0x149
-	LONG $0x00401f0f                                 // 0x071c nop dword ptr [rax], eax
-	LONG $0x01f88349                                 // 0x0720 cmp r8, 0x1
-	LONG $0x00af850f; WORD $0x0000                   // 0x0724 jnz 0x7d9
-	LONG $0xff4a8d49                                 // 0x072a lea rcx, ptr [r10-0x1]
-	LONG $0x02f98348                                 // 0x072e cmp rcx, 0x2
-	LONG $0x00f0860f; WORD $0x0000                   // 0x0732 jbe 0x828
-	WORD $0x894c; BYTE $0xd2                         // 0x0738 mov rdx, r10
-	WORD $0x280f; BYTE $0xcb                         // 0x073b movaps xmm1, xmm3
-	WORD $0x8948; BYTE $0xe8                         // 0x073e mov rax, rbp
-	LONG $0x02eac148                                 // 0x0741 shr rdx, 0x2
-	LONG $0x00c9c60f                                 // 0x0745 shufps xmm1, xmm1, 0x0
-	LONG $0x04e2c148                                 // 0x0749 shl rdx, 0x4
-	WORD $0x0148; BYTE $0xea                         // 0x074d add rdx, rbp
-	WORD $0x100f; BYTE $0x00                         // 0x0750 movups xmm0, xmmword ptr [rax]
-	LONG $0x10c08348                                 // 0x0753 add rax, 0x10
-	WORD $0x5e0f; BYTE $0xc1                         // 0x0757 divps xmm0, xmm1
-	LONG $0xf040110f                                 // 0x075a movups xmmword ptr [rax-0x10], xmm0
-	WORD $0x3948; BYTE $0xd0                         // 0x075e cmp rax, rdx
-	WORD $0xed75                                     // 0x0761 jnz 0x750
-	WORD $0x894c; BYTE $0xd2                         // 0x0763 mov rdx, r10
-	LONG $0xfce28348                                 // 0x0766 and rdx, -0x4
-	LONG $0x1a048d48                                 // 0x076a lea rax, ptr [rdx+rbx]
-	LONG $0x03c2f641                                 // 0x076e test r10b, 0x3
-	WORD $0x4574                                     // 0x0772 jz 0x7b9
-	WORD $0x2949; BYTE $0xd2                         // 0x0774 sub r10, rdx
-	LONG $0x01fa8349                                 // 0x0777 cmp r10, 0x1
-	WORD $0x2c74                                     // 0x077b jz 0x7a9
-	WORD $0x0148; BYTE $0xda                         // 0x077d add rdx, rbx
-	WORD $0x280f; BYTE $0xcb                         // 0x0780 movaps xmm1, xmm3
-	LONG $0x97148d48                                 // 0x0783 lea rdx, ptr [rdi+4*rdx]
-	LONG $0xe0c9c60f                                 // 0x0787 shufps xmm1, xmm1, 0xe0
-	LONG $0x260d160f; WORD $0x0001; BYTE $0x00       // 0x078b movhps xmm1, qword ptr [rip+0x126]
-	LONG $0x027e0ff3                                 // 0x0792 movq xmm0, qword ptr [rdx]
-	WORD $0x5e0f; BYTE $0xc1                         // 0x0796 divps xmm0, xmm1
-	WORD $0x130f; BYTE $0x02                         // 0x0799 movlps qword ptr [rdx], xmm0
-	LONG $0x01c2f641                                 // 0x079c test r10b, 0x1
-	WORD $0x1774                                     // 0x07a0 jz 0x7b9
-	LONG $0xfee28349                                 // 0x07a2 and r10, -0x2
-	WORD $0x014c; BYTE $0xd0                         // 0x07a6 add rax, r10
-	LONG $0x87048d48                                 // 0x07a9 lea rax, ptr [rdi+4*rax]
-	LONG $0x00100ff3                                 // 0x07ad movss xmm0, dword ptr [rax]
-	LONG $0xc35e0ff3                                 // 0x07b1 divss xmm0, xmm3
-	LONG $0x00110ff3                                 // 0x07b5 movss dword ptr [rax], xmm0
-	LONG $0x01c38348                                 // 0x07b9 add rbx, 0x1
-	WORD $0x8949; BYTE $0xca                         // 0x07bd mov r10, rcx
-	LONG $0x04c58348                                 // 0x07c0 add rbp, 0x4
-	LONG $0x01ec8349                                 // 0x07c4 sub r12, 0x1
-	WORD $0x4f74                                     // 0x07c8 jz 0x819
-	WORD $0x394c; BYTE $0xcb                         // 0x07ca cmp rbx, r9
-	LONG $0xf86d820f; WORD $0xffff                   // 0x07cd jb 0x40
-	LONG $0x01e98348                                 // 0x07d3 sub rcx, 0x1
-	WORD $0xe0eb                                     // 0x07d7 jmp 0x7b9
-	WORD $0x8948; BYTE $0xd8                         // 0x07d9 mov rax, rbx
-	LONG $0x00401f0f                                 // 0x07dc nop dword ptr [rax], eax
-	LONG $0x04100ff3; BYTE $0x87                     // 0x07e0 movss xmm0, dword ptr [rdi+4*rax]
-	LONG $0xc35e0ff3                                 // 0x07e5 divss xmm0, xmm3
-	LONG $0x04110ff3; BYTE $0x87                     // 0x07e9 movss dword ptr [rdi+4*rax], xmm0
-	WORD $0x014c; BYTE $0xc0                         // 0x07ee add rax, r8
-	WORD $0x394c; BYTE $0xc8                         // 0x07f1 cmp rax, r9
-	WORD $0xea72                                     // 0x07f4 jb 0x7e0
-	LONG $0xff4a8d49                                 // 0x07f6 lea rcx, ptr [r10-0x1]
-	WORD $0xbdeb                                     // 0x07fa jmp 0x7b9
-	WORD $0x8948; BYTE $0xd8                         // 0x07fc mov rax, rbx
-	BYTE $0x90                                       // 0x07ff nop
-	LONG $0x04100ff3; BYTE $0x87                     // 0x0800 movss xmm0, dword ptr [rdi+4*rax]
-	WORD $0x014c; BYTE $0xc0                         // 0x0805 add rax, r8
-	LONG $0xc25f0ff3                                 // 0x0808 maxss xmm0, xmm2
-	WORD $0x280f; BYTE $0xd0                         // 0x080c movaps xmm2, xmm0
-	WORD $0x394c; BYTE $0xc8                         // 0x080f cmp rax, r9
-	WORD $0xec72                                     // 0x0812 jb 0x800
-	LONG $0xfff853e9; BYTE $0xff                     // 0x0814 jmp 0x6c
-	LONG $0x18c48348                                 // 0x0819 add rsp, 0x18
-	BYTE $0x5b                                       // 0x081d pop rbx
-	BYTE $0x5d                                       // 0x081e pop rbp
-	WORD $0x5c41                                     // 0x081f pop r12
-	WORD $0x5d41                                     // 0x0821 pop r13
-	WORD $0x5e41                                     // 0x0823 pop r14
-	WORD $0x5f41                                     // 0x0825 pop r15
-	BYTE $0xc3                                       // 0x0827 ret
-	WORD $0x8948; BYTE $0xd8                         // 0x0828 mov rax, rbx
-	WORD $0xd231                                     // 0x082b xor edx, edx
-	LONG $0xffff42e9; BYTE $0xff                     // 0x082d jmp 0x774
-	BYTE $0xc3                                       // 0x0832 ret
-	WORD $0xdb31                                     // 0x0833 xor ebx, ebx
-	LONG $0xffc1c748; WORD $0xffff; BYTE $0xff       // 0x0835 mov rcx, -0x1
-	LONG $0xffff78e9; BYTE $0xff                     // 0x083c jmp 0x7b9
-	WORD $0x0000; BYTE $0x00                         // 0x0841
-	// .rodata.cst4:
-	LONG $0x7f800000                                 // 0x0844
-	QUAD $0x4b4000003fd9db23                         // 0x0848
-	QUAD $0xc2b2000042ac0000                         // 0x0850
-	QUAD $0xff80000042d00000                         // 0x0858
-	QUAD $0xc2d0000042b20000                         // 0x0860
+	WORD $0x5441                                     // 0x0000 push r12
+	WORD $0x8949; BYTE $0xf3                         // 0x0002 mov r11, rsi
+	BYTE $0x55                                       // 0x0005 push rbp
+	BYTE $0x53                                       // 0x0006 push rbx
+	LONG $0x08ec8348                                 // 0x0007 sub rsp, 0x8
+	LONG $0x44110ff3; WORD $0x0424                   // 0x000b movss dword ptr [rsp+0x4], xmm0
+	LONG $0xf0e38349                                 // 0x0011 and r11, -0x10
+	LONG $0x0378840f; WORD $0x0000                   // 0x0015 jz 0x393
+	WORD $0x8949; BYTE $0xf8                         // 0x001b mov r8, rdi
+	WORD $0x8949; BYTE $0xf1                         // 0x001e mov r9, rsi
+	LONG $0xc6af0f4c                                 // 0x0021 imul r8, rsi
+	WORD $0x854d; BYTE $0xc0                         // 0x0025 test r8, r8
+	LONG $0x0365840f; WORD $0x0000                   // 0x0028 jz 0x393
+	WORD $0x394d; BYTE $0xc3                         // 0x002e cmp r11, r8
+	WORD $0x8948; BYTE $0xd7                         // 0x0031 mov rdi, rdx
+	LONG $0xf6ef0f66                                 // 0x0034 pxor xmm6, xmm6
+	QUAD $0x0006ef1d100f44f2; BYTE $0x00             // 0x0038 movsd xmm11, qword ptr [rip+0x6ef]
+	QUAD $0x00070615100f44f2; BYTE $0x00             // 0x0041 movsd xmm10, qword ptr [rip+0x706]
+	QUAD $0x000007163d100ff2                         // 0x004a movsd xmm7, qword ptr [rip+0x716]
+	LONG $0xd8470f4d                                 // 0x0052 cmovnbe r11, r8
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x0056 mov rdx, 0x701ffffffffffffe
+	QUAD $0x0006ef0d100f44f2; BYTE $0x00             // 0x0060 movsd xmm9, qword ptr [rip+0x6ef]
+	WORD $0x3145; BYTE $0xd2                         // 0x0069 xor r10d, r10d
+	QUAD $0x0006eb05100f44f2; BYTE $0x00             // 0x006c movsd xmm8, qword ptr [rip+0x6eb]
+	QUAD $0x000006f32d100ff2                         // 0x0075 movsd xmm5, qword ptr [rip+0x6f3]
+	QUAD $0x0007022d100f44f3; BYTE $0x00             // 0x007d movss xmm13, dword ptr [rip+0x702]
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0086 nop word ptr [rax+rax], ax
+	QUAD $0x000006fc05100ff3                         // 0x0090 movss xmm0, dword ptr [rip+0x6fc]
+	WORD $0x894c; BYTE $0xd0                         // 0x0098 mov rax, r10
+	LONG $0x00441f0f; BYTE $0x00                     // 0x009b nop dword ptr [rax+rax], eax
+	LONG $0x0c100ff3; BYTE $0x87                     // 0x00a0 movss xmm1, dword ptr [rdi+4*rax]
+	WORD $0x014c; BYTE $0xc8                         // 0x00a5 add rax, r9
+	LONG $0xc85f0ff3                                 // 0x00a8 maxss xmm1, xmm0
+	WORD $0x280f; BYTE $0xc1                         // 0x00ac movaps xmm0, xmm1
+	WORD $0x394c; BYTE $0xc0                         // 0x00af cmp rax, r8
+	WORD $0xec72                                     // 0x00b2 jb 0xa0
+	LONG $0x0c110ff3; BYTE $0x24                     // 0x00b4 movss dword ptr [rsp], xmm1
+	WORD $0x894c; BYTE $0xd6                         // 0x00b9 mov rsi, r10
+	LONG $0xd2ef0f66                                 // 0x00bc pxor xmm2, xmm2
+	LONG $0x04100ff3; BYTE $0xb7                     // 0x00c0 movss xmm0, dword ptr [rdi+4*rsi]
+	LONG $0x045c0ff3; BYTE $0x24                     // 0x00c5 subss xmm0, dword ptr [rsp]
+	LONG $0xc9ef0f66                                 // 0x00ca pxor xmm1, xmm1
+	LONG $0x44590ff3; WORD $0x0424                   // 0x00ce mulss xmm0, dword ptr [rsp+0x4]
+	LONG $0xc85a0ff3                                 // 0x00d4 cvtss2sd xmm1, xmm0
+	LONG $0xe0280f44                                 // 0x00d8 movaps xmm12, xmm0
+	QUAD $0x0000064405100ff2                         // 0x00dc movsd xmm0, qword ptr [rip+0x644]
+	LONG $0xc1590ff2                                 // 0x00e4 mulsd xmm0, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x00e8 movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfb                     // 0x00ed addsd xmm15, xmm11
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00f2 movq rax, xmm15
+	LONG $0x005c8d48; BYTE $0xff                     // 0x00f7 lea rbx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xda                         // 0x00fc cmp rdx, rbx
+	LONG $0x0573830f; WORD $0x0000                   // 0x00ff jnb 0x678
+	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0105 lea ebx, ptr [8*rax]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x010c cmp ebx, -0x80000000
+	LONG $0x0560840f; WORD $0x0000                   // 0x0112 jz 0x678
+	LONG $0xdbef0f66                                 // 0x0118 pxor xmm3, xmm3
+	LONG $0x280f4466; BYTE $0xf1                     // 0x011c movapd xmm14, xmm1
+	LONG $0x5a0f41f2; BYTE $0xdf                     // 0x0121 cvtsd2ss xmm3, xmm15
+	WORD $0x280f; BYTE $0xc3                         // 0x0126 movaps xmm0, xmm3
+	QUAD $0x00000653055c0ff3                         // 0x0129 subss xmm0, dword ptr [rip+0x653]
+	LONG $0xd87e0f66                                 // 0x0131 movd eax, xmm3
+	QUAD $0x000005fb1d100ff2                         // 0x0135 movsd xmm3, qword ptr [rip+0x5fb]
+	LONG $0xc05a0ff3                                 // 0x013d cvtss2sd xmm0, xmm0
+	LONG $0xd8590ff2                                 // 0x0141 mulsd xmm3, xmm0
+	LONG $0x580f44f2; BYTE $0xf3                     // 0x0145 addsd xmm14, xmm3
+	LONG $0x7e0f4c66; BYTE $0xf5                     // 0x014a movq rbp, xmm14
+	LONG $0x2d648d4c; BYTE $0xff                     // 0x014f lea r12, ptr [rbp+rbp-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x0154 cmp rdx, r12
+	LONG $0x0573830f; WORD $0x0000                   // 0x0157 jnb 0x6d0
+	QUAD $0x00000000ed248d44                         // 0x015d lea r12d, ptr [8*rbp]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x0165 cmp r12d, -0x80000000
+	LONG $0x055e840f; WORD $0x0000                   // 0x016c jz 0x6d0
+	QUAD $0x000005c605590ff2                         // 0x0172 mulsd xmm0, qword ptr [rip+0x5c6]
+	LONG $0xc9ef0f66                                 // 0x017a pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xce                     // 0x017e cvtsd2ss xmm1, xmm14
+	LONG $0xc95a0ff3                                 // 0x0183 cvtss2sd xmm1, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x0187 movapd xmm15, xmm0
+	LONG $0x580f44f2; BYTE $0xf9                     // 0x018c addsd xmm15, xmm1
+	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x0191 movq rbx, xmm15
+	LONG $0x1b6c8d48; BYTE $0xff                     // 0x0196 lea rbp, ptr [rbx+rbx-0x1]
+	WORD $0x3948; BYTE $0xea                         // 0x019b cmp rdx, rbp
+	LONG $0x047c830f; WORD $0x0000                   // 0x019e jnb 0x620
+	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x01a4 lea ebp, ptr [8*rbx]
+	LONG $0x0000fd81; WORD $0x8000                   // 0x01ab cmp ebp, -0x80000000
+	LONG $0x0469840f; WORD $0x0000                   // 0x01b1 jz 0x620
+	QUAD $0x000005890d100ff2                         // 0x01b7 movsd xmm1, qword ptr [rip+0x589]
+	LONG $0xc0ef0f66                                 // 0x01bf pxor xmm0, xmm0
+	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01c3 cvtsd2ss xmm0, xmm15
+	LONG $0xc05a0ff3                                 // 0x01c8 cvtss2sd xmm0, xmm0
+	LONG $0xc8590ff2                                 // 0x01cc mulsd xmm1, xmm0
+	LONG $0xe1280f66                                 // 0x01d0 movapd xmm4, xmm1
+	LONG $0x580f41f2; BYTE $0xe2                     // 0x01d4 addsd xmm4, xmm10
+	LONG $0x7e0f4866; BYTE $0xe3                     // 0x01d9 movq rbx, xmm4
+	LONG $0x1b6c8d48; BYTE $0xff                     // 0x01de lea rbp, ptr [rbx+rbx-0x1]
+	WORD $0x3948; BYTE $0xea                         // 0x01e3 cmp rdx, rbp
+	LONG $0x03d4830f; WORD $0x0000                   // 0x01e6 jnb 0x5c0
+	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x01ec lea ebp, ptr [8*rbx]
+	LONG $0x0000fd81; WORD $0x8000                   // 0x01f3 cmp ebp, -0x80000000
+	LONG $0x03c1840f; WORD $0x0000                   // 0x01f9 jz 0x5c0
+	LONG $0xe45a0ff2                                 // 0x01ff cvtsd2ss xmm4, xmm4
+	LONG $0xe45a0ff3                                 // 0x0203 cvtss2sd xmm4, xmm4
+	LONG $0xe0590ff2                                 // 0x0207 mulsd xmm4, xmm0
+	LONG $0xcc280f66                                 // 0x020b movapd xmm1, xmm4
+	LONG $0x580f41f2; BYTE $0xc9                     // 0x020f addsd xmm1, xmm9
+	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0214 movq rbx, xmm1
+	LONG $0x1b6c8d48; BYTE $0xff                     // 0x0219 lea rbp, ptr [rbx+rbx-0x1]
+	WORD $0x3948; BYTE $0xea                         // 0x021e cmp rdx, rbp
+	LONG $0x0339830f; WORD $0x0000                   // 0x0221 jnb 0x560
+	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x0227 lea ebp, ptr [8*rbx]
+	LONG $0x0000fd81; WORD $0x8000                   // 0x022e cmp ebp, -0x80000000
+	LONG $0x0326840f; WORD $0x0000                   // 0x0234 jz 0x560
+	LONG $0xc95a0ff2                                 // 0x023a cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x023e cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x0242 mulsd xmm1, xmm0
+	LONG $0xe1280f66                                 // 0x0246 movapd xmm4, xmm1
+	LONG $0x580f41f2; BYTE $0xe0                     // 0x024a addsd xmm4, xmm8
+	LONG $0x7e0f4866; BYTE $0xe3                     // 0x024f movq rbx, xmm4
+	LONG $0x1b6c8d48; BYTE $0xff                     // 0x0254 lea rbp, ptr [rbx+rbx-0x1]
+	WORD $0x3948; BYTE $0xea                         // 0x0259 cmp rdx, rbp
+	LONG $0x029e830f; WORD $0x0000                   // 0x025c jnb 0x500
+	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x0262 lea ebp, ptr [8*rbx]
+	LONG $0x0000fd81; WORD $0x8000                   // 0x0269 cmp ebp, -0x80000000
+	LONG $0x028b840f; WORD $0x0000                   // 0x026f jz 0x500
+	LONG $0xe45a0ff2                                 // 0x0275 cvtsd2ss xmm4, xmm4
+	LONG $0xe45a0ff3                                 // 0x0279 cvtss2sd xmm4, xmm4
+	LONG $0xe0590ff2                                 // 0x027d mulsd xmm4, xmm0
+	LONG $0xcc280f66                                 // 0x0281 movapd xmm1, xmm4
+	LONG $0xcf580ff2                                 // 0x0285 addsd xmm1, xmm7
+	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0289 movq rbx, xmm1
+	LONG $0x1b6c8d48; BYTE $0xff                     // 0x028e lea rbp, ptr [rbx+rbx-0x1]
+	WORD $0x3948; BYTE $0xea                         // 0x0293 cmp rdx, rbp
+	LONG $0x020c830f; WORD $0x0000                   // 0x0296 jnb 0x4a8
+	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x029c lea ebp, ptr [8*rbx]
+	LONG $0x0000fd81; WORD $0x8000                   // 0x02a3 cmp ebp, -0x80000000
+	LONG $0x01f9840f; WORD $0x0000                   // 0x02a9 jz 0x4a8
+	LONG $0xc95a0ff2                                 // 0x02af cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x02b3 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x02b7 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf9                     // 0x02bb movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfd                     // 0x02c0 addsd xmm15, xmm5
+	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x02c5 movq rbx, xmm15
+	LONG $0x1b6c8d48; BYTE $0xff                     // 0x02ca lea rbp, ptr [rbx+rbx-0x1]
+	WORD $0x3948; BYTE $0xea                         // 0x02cf cmp rdx, rbp
+	LONG $0x0178830f; WORD $0x0000                   // 0x02d2 jnb 0x450
+	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x02d8 lea ebp, ptr [8*rbx]
+	LONG $0x0000fd81; WORD $0x8000                   // 0x02df cmp ebp, -0x80000000
+	LONG $0x0165840f; WORD $0x0000                   // 0x02e5 jz 0x450
+	LONG $0xc9ef0f66                                 // 0x02eb pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02ef cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x02f4 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x02f8 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf1                     // 0x02fc movapd xmm14, xmm1
+	LONG $0x580f44f2; BYTE $0xf5                     // 0x0301 addsd xmm14, xmm5
+	LONG $0x7e0f4c66; BYTE $0xf3                     // 0x0306 movq rbx, xmm14
+	LONG $0x1b6c8d48; BYTE $0xff                     // 0x030b lea rbp, ptr [rbx+rbx-0x1]
+	WORD $0x3948; BYTE $0xea                         // 0x0310 cmp rdx, rbp
+	LONG $0x00df830f; WORD $0x0000                   // 0x0313 jnb 0x3f8
+	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x0319 lea ebp, ptr [8*rbx]
+	LONG $0x0000fd81; WORD $0x8000                   // 0x0320 cmp ebp, -0x80000000
+	LONG $0x00cc840f; WORD $0x0000                   // 0x0326 jz 0x3f8
+	LONG $0xc4280f41                                 // 0x032c movaps xmm0, xmm12
+	LONG $0x7905540f; WORD $0x0004; BYTE $0x00       // 0x0330 andps xmm0, xmmword ptr [rip+0x479]
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x0337 cvtsd2ss xmm14, xmm14
+	LONG $0xe82f0f44                                 // 0x033c comiss xmm13, xmm0
+	WORD $0x5e72                                     // 0x0340 jb 0x3a0
+	WORD $0xe0c1; BYTE $0x17                         // 0x0342 shl eax, 0x17
+	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0345 movd ecx, xmm14
+	WORD $0xc801                                     // 0x034a add eax, ecx
+	LONG $0xc86e0f66                                 // 0x034c movd xmm1, eax
+	LONG $0x0c110ff3; BYTE $0xb7                     // 0x0350 movss dword ptr [rdi+4*rsi], xmm1
+	WORD $0x014c; BYTE $0xce                         // 0x0355 add rsi, r9
+	LONG $0xd1580ff3                                 // 0x0358 addss xmm2, xmm1
+	WORD $0x394c; BYTE $0xc6                         // 0x035c cmp rsi, r8
+	LONG $0xfd5b820f; WORD $0xffff                   // 0x035f jb 0xc0
+	WORD $0x894c; BYTE $0xd0                         // 0x0365 mov rax, r10
+	QUAD $0x0000000000841f0f                         // 0x0368 nop dword ptr [rax+rax], eax
+	LONG $0x04100ff3; BYTE $0x87                     // 0x0370 movss xmm0, dword ptr [rdi+4*rax]
+	LONG $0xc25e0ff3                                 // 0x0375 divss xmm0, xmm2
+	LONG $0x04110ff3; BYTE $0x87                     // 0x0379 movss dword ptr [rdi+4*rax], xmm0
+	WORD $0x014c; BYTE $0xc8                         // 0x037e add rax, r9
+	WORD $0x394c; BYTE $0xc0                         // 0x0381 cmp rax, r8
+	WORD $0xea72                                     // 0x0384 jb 0x370
+	LONG $0x01c28349                                 // 0x0386 add r10, 0x1
+	WORD $0x394d; BYTE $0xda                         // 0x038a cmp r10, r11
+	LONG $0xfcfd820f; WORD $0xffff                   // 0x038d jb 0x90
+	LONG $0x08c48348                                 // 0x0393 add rsp, 0x8
+	BYTE $0x5b                                       // 0x0397 pop rbx
+	BYTE $0x5d                                       // 0x0398 pop rbp
+	WORD $0x5c41                                     // 0x0399 pop r12
+	BYTE $0xc3                                       // 0x039b ret
+	LONG $0x00401f0f                                 // 0x039c nop dword ptr [rax], eax
+	QUAD $0x000003f0252f0f44                         // 0x03a0 comiss xmm12, dword ptr [rip+0x3f0]
+	QUAD $0x000003c80d100ff3                         // 0x03a8 movss xmm1, dword ptr [rip+0x3c8]
+	WORD $0x2277                                     // 0x03b0 jnbe 0x3d4
+	LONG $0x0000fe05; BYTE $0x00                     // 0x03b2 add eax, 0xfe
+	WORD $0xc389                                     // 0x03b7 mov ebx, eax
+	WORD $0xfbd1                                     // 0x03b9 sar ebx, 0x1
+	WORD $0xd829                                     // 0x03bb sub eax, ebx
+	WORD $0xe3c1; BYTE $0x17                         // 0x03bd shl ebx, 0x17
+	LONG $0xcb6e0f66                                 // 0x03c0 movd xmm1, ebx
+	WORD $0xe0c1; BYTE $0x17                         // 0x03c4 shl eax, 0x17
+	LONG $0x590f41f3; BYTE $0xce                     // 0x03c7 mulss xmm1, xmm14
+	LONG $0xd86e0f66                                 // 0x03cc movd xmm3, eax
+	LONG $0xcb590ff3                                 // 0x03d0 mulss xmm1, xmm3
+	LONG $0xc4280f41                                 // 0x03d4 movaps xmm0, xmm12
+	LONG $0xdbef0f66                                 // 0x03d8 pxor xmm3, xmm3
+	QUAD $0x000003b705c20ff3; BYTE $0x05             // 0x03dc cmpss xmm0, dword ptr [rip+0x3b7], 0x5
+	WORD $0x540f; BYTE $0xc8                         // 0x03e5 andps xmm1, xmm0
+	WORD $0x550f; BYTE $0xc3                         // 0x03e8 andnps xmm0, xmm3
+	WORD $0x560f; BYTE $0xc8                         // 0x03eb orps xmm1, xmm0
+	LONG $0xffff5de9; BYTE $0xff                     // 0x03ee jmp 0x350
+	LONG $0x00441f0f; BYTE $0x00                     // 0x03f3 nop dword ptr [rax+rax], eax
+	LONG $0x280f4166; BYTE $0xc6                     // 0x03f8 movapd xmm0, xmm14
+	LONG $0x280f4166; BYTE $0xde                     // 0x03fd movapd xmm3, xmm14
+	LONG $0xc15c0ff2                                 // 0x0402 subsd xmm0, xmm1
+	LONG $0xd85c0ff2                                 // 0x0406 subsd xmm3, xmm0
+	LONG $0xcb5c0ff2                                 // 0x040a subsd xmm1, xmm3
+	LONG $0xdd280f66                                 // 0x040e movapd xmm3, xmm5
+	LONG $0xd85c0ff2                                 // 0x0412 subsd xmm3, xmm0
+	LONG $0xcb580ff2                                 // 0x0416 addsd xmm1, xmm3
+	LONG $0xce2f0f66                                 // 0x041a comisd xmm1, xmm6
+	LONG $0xff08840f; WORD $0xffff                   // 0x041e jz 0x32c
+	LONG $0xf12f0f66                                 // 0x0424 comisd xmm6, xmm1
+	LONG $0xc5970f40                                 // 0x0428 setnbe bpl
+	LONG $0x2f0f4166; BYTE $0xf6                     // 0x042c comisd xmm6, xmm14
+	LONG $0xc4970f41                                 // 0x0431 setnbe r12b
+	WORD $0x3144; BYTE $0xe5                         // 0x0435 xor ebp, r12d
+	LONG $0xedb60f40                                 // 0x0438 movzx ebp, bpl
+	WORD $0x2948; BYTE $0xeb                         // 0x043c sub rbx, rbp
+	LONG $0x01cb8348                                 // 0x043f or rbx, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf3                     // 0x0443 movq xmm14, rbx
+	LONG $0xfffedfe9; BYTE $0xff                     // 0x0448 jmp 0x32c
+	WORD $0x1f0f; BYTE $0x00                         // 0x044d nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0450 movapd xmm3, xmm15
+	LONG $0x280f4166; BYTE $0xe7                     // 0x0455 movapd xmm4, xmm15
+	LONG $0xd95c0ff2                                 // 0x045a subsd xmm3, xmm1
+	LONG $0xe35c0ff2                                 // 0x045e subsd xmm4, xmm3
+	LONG $0xcc5c0ff2                                 // 0x0462 subsd xmm1, xmm4
+	LONG $0xe5280f66                                 // 0x0466 movapd xmm4, xmm5
+	LONG $0xe35c0ff2                                 // 0x046a subsd xmm4, xmm3
+	LONG $0xcc580ff2                                 // 0x046e addsd xmm1, xmm4
+	LONG $0xce2f0f66                                 // 0x0472 comisd xmm1, xmm6
+	LONG $0xfe6f840f; WORD $0xffff                   // 0x0476 jz 0x2eb
+	LONG $0xf12f0f66                                 // 0x047c comisd xmm6, xmm1
+	LONG $0xc5970f40                                 // 0x0480 setnbe bpl
+	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0484 comisd xmm6, xmm15
+	LONG $0xc4970f41                                 // 0x0489 setnbe r12b
+	WORD $0x3144; BYTE $0xe5                         // 0x048d xor ebp, r12d
+	LONG $0xedb60f40                                 // 0x0490 movzx ebp, bpl
+	WORD $0x2948; BYTE $0xeb                         // 0x0494 sub rbx, rbp
+	LONG $0x01cb8348                                 // 0x0497 or rbx, 0x1
+	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x049b movq xmm15, rbx
+	LONG $0xfffe46e9; BYTE $0xff                     // 0x04a0 jmp 0x2eb
+	WORD $0x1f0f; BYTE $0x00                         // 0x04a5 nop dword ptr [rax], eax
+	LONG $0xd9280f66                                 // 0x04a8 movapd xmm3, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x04ac movapd xmm14, xmm1
+	LONG $0xdc5c0ff2                                 // 0x04b1 subsd xmm3, xmm4
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x04b5 subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x04ba subsd xmm4, xmm14
+	LONG $0x280f4466; BYTE $0xf7                     // 0x04bf movapd xmm14, xmm7
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x04c4 subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xe6                     // 0x04c9 addsd xmm4, xmm14
+	LONG $0xe62f0f66                                 // 0x04ce comisd xmm4, xmm6
+	LONG $0xfdd7840f; WORD $0xffff                   // 0x04d2 jz 0x2af
+	LONG $0xf42f0f66                                 // 0x04d8 comisd xmm6, xmm4
+	LONG $0xc5970f40                                 // 0x04dc setnbe bpl
+	LONG $0xf12f0f66                                 // 0x04e0 comisd xmm6, xmm1
+	LONG $0xc4970f41                                 // 0x04e4 setnbe r12b
+	WORD $0x3144; BYTE $0xe5                         // 0x04e8 xor ebp, r12d
+	LONG $0xedb60f40                                 // 0x04eb movzx ebp, bpl
+	WORD $0x2948; BYTE $0xeb                         // 0x04ef sub rbx, rbp
+	LONG $0x01cb8348                                 // 0x04f2 or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xcb                     // 0x04f6 movq xmm1, rbx
+	LONG $0xfffdafe9; BYTE $0xff                     // 0x04fb jmp 0x2af
+	LONG $0xdc280f66                                 // 0x0500 movapd xmm3, xmm4
+	LONG $0x280f4466; BYTE $0xf4                     // 0x0504 movapd xmm14, xmm4
+	LONG $0xd95c0ff2                                 // 0x0509 subsd xmm3, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x050d subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0512 subsd xmm1, xmm14
+	LONG $0x280f4566; BYTE $0xf0                     // 0x0517 movapd xmm14, xmm8
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x051c subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xce                     // 0x0521 addsd xmm1, xmm14
+	LONG $0xce2f0f66                                 // 0x0526 comisd xmm1, xmm6
+	LONG $0xfd45840f; WORD $0xffff                   // 0x052a jz 0x275
+	LONG $0xf12f0f66                                 // 0x0530 comisd xmm6, xmm1
+	LONG $0xc5970f40                                 // 0x0534 setnbe bpl
+	LONG $0xf42f0f66                                 // 0x0538 comisd xmm6, xmm4
+	LONG $0xc4970f41                                 // 0x053c setnbe r12b
+	WORD $0x3144; BYTE $0xe5                         // 0x0540 xor ebp, r12d
+	LONG $0xedb60f40                                 // 0x0543 movzx ebp, bpl
+	WORD $0x2948; BYTE $0xeb                         // 0x0547 sub rbx, rbp
+	LONG $0x01cb8348                                 // 0x054a or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xe3                     // 0x054e movq xmm4, rbx
+	LONG $0xfffd1de9; BYTE $0xff                     // 0x0553 jmp 0x275
+	QUAD $0x0000000000841f0f                         // 0x0558 nop dword ptr [rax+rax], eax
+	LONG $0xd9280f66                                 // 0x0560 movapd xmm3, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x0564 movapd xmm14, xmm1
+	LONG $0xdc5c0ff2                                 // 0x0569 subsd xmm3, xmm4
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x056d subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x0572 subsd xmm4, xmm14
+	LONG $0x280f4566; BYTE $0xf1                     // 0x0577 movapd xmm14, xmm9
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x057c subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xe6                     // 0x0581 addsd xmm4, xmm14
+	LONG $0xe62f0f66                                 // 0x0586 comisd xmm4, xmm6
+	LONG $0xfcaa840f; WORD $0xffff                   // 0x058a jz 0x23a
+	LONG $0xf42f0f66                                 // 0x0590 comisd xmm6, xmm4
+	LONG $0xc5970f40                                 // 0x0594 setnbe bpl
+	LONG $0xf12f0f66                                 // 0x0598 comisd xmm6, xmm1
+	LONG $0xc4970f41                                 // 0x059c setnbe r12b
+	WORD $0x3144; BYTE $0xe5                         // 0x05a0 xor ebp, r12d
+	LONG $0xedb60f40                                 // 0x05a3 movzx ebp, bpl
+	WORD $0x2948; BYTE $0xeb                         // 0x05a7 sub rbx, rbp
+	LONG $0x01cb8348                                 // 0x05aa or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xcb                     // 0x05ae movq xmm1, rbx
+	LONG $0xfffc82e9; BYTE $0xff                     // 0x05b3 jmp 0x23a
+	QUAD $0x0000000000841f0f                         // 0x05b8 nop dword ptr [rax+rax], eax
+	LONG $0xdc280f66                                 // 0x05c0 movapd xmm3, xmm4
+	LONG $0x280f4466; BYTE $0xf4                     // 0x05c4 movapd xmm14, xmm4
+	LONG $0xd95c0ff2                                 // 0x05c9 subsd xmm3, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x05cd subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x05d2 subsd xmm1, xmm14
+	LONG $0x280f4566; BYTE $0xf2                     // 0x05d7 movapd xmm14, xmm10
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x05dc subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xce                     // 0x05e1 addsd xmm1, xmm14
+	LONG $0xce2f0f66                                 // 0x05e6 comisd xmm1, xmm6
+	LONG $0xfc0f840f; WORD $0xffff                   // 0x05ea jz 0x1ff
+	LONG $0xf12f0f66                                 // 0x05f0 comisd xmm6, xmm1
+	LONG $0xc5970f40                                 // 0x05f4 setnbe bpl
+	LONG $0xf42f0f66                                 // 0x05f8 comisd xmm6, xmm4
+	LONG $0xc4970f41                                 // 0x05fc setnbe r12b
+	WORD $0x3144; BYTE $0xe5                         // 0x0600 xor ebp, r12d
+	LONG $0xedb60f40                                 // 0x0603 movzx ebp, bpl
+	WORD $0x2948; BYTE $0xeb                         // 0x0607 sub rbx, rbp
+	LONG $0x01cb8348                                 // 0x060a or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xe3                     // 0x060e movq xmm4, rbx
+	LONG $0xfffbe7e9; BYTE $0xff                     // 0x0613 jmp 0x1ff
+	QUAD $0x0000000000841f0f                         // 0x0618 nop dword ptr [rax+rax], eax
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0620 movapd xmm3, xmm15
+	LONG $0x280f4166; BYTE $0xe7                     // 0x0625 movapd xmm4, xmm15
+	LONG $0xd85c0ff2                                 // 0x062a subsd xmm3, xmm0
+	LONG $0xe35c0ff2                                 // 0x062e subsd xmm4, xmm3
+	LONG $0xcb5c0ff2                                 // 0x0632 subsd xmm1, xmm3
+	LONG $0xc45c0ff2                                 // 0x0636 subsd xmm0, xmm4
+	LONG $0xc1580ff2                                 // 0x063a addsd xmm0, xmm1
+	LONG $0xc62f0f66                                 // 0x063e comisd xmm0, xmm6
+	LONG $0xfb6f840f; WORD $0xffff                   // 0x0642 jz 0x1b7
+	LONG $0xf02f0f66                                 // 0x0648 comisd xmm6, xmm0
+	LONG $0xc5970f40                                 // 0x064c setnbe bpl
+	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0650 comisd xmm6, xmm15
+	LONG $0xc4970f41                                 // 0x0655 setnbe r12b
+	WORD $0x3144; BYTE $0xe5                         // 0x0659 xor ebp, r12d
+	LONG $0xedb60f40                                 // 0x065c movzx ebp, bpl
+	WORD $0x2948; BYTE $0xeb                         // 0x0660 sub rbx, rbp
+	LONG $0x01cb8348                                 // 0x0663 or rbx, 0x1
+	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x0667 movq xmm15, rbx
+	LONG $0xfffb46e9; BYTE $0xff                     // 0x066c jmp 0x1b7
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0671 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0678 movapd xmm3, xmm15
+	LONG $0x280f4166; BYTE $0xe7                     // 0x067d movapd xmm4, xmm15
+	LONG $0xd85c0ff2                                 // 0x0682 subsd xmm3, xmm0
+	LONG $0xe35c0ff2                                 // 0x0686 subsd xmm4, xmm3
+	LONG $0xc45c0ff2                                 // 0x068a subsd xmm0, xmm4
+	LONG $0x280f4166; BYTE $0xe3                     // 0x068e movapd xmm4, xmm11
+	LONG $0xe35c0ff2                                 // 0x0693 subsd xmm4, xmm3
+	LONG $0xc4580ff2                                 // 0x0697 addsd xmm0, xmm4
+	LONG $0xc62f0f66                                 // 0x069b comisd xmm0, xmm6
+	LONG $0xfa73840f; WORD $0xffff                   // 0x069f jz 0x118
+	LONG $0xf02f0f66                                 // 0x06a5 comisd xmm6, xmm0
+	WORD $0x970f; BYTE $0xc3                         // 0x06a9 setnbe bl
+	LONG $0x2f0f4166; BYTE $0xf7                     // 0x06ac comisd xmm6, xmm15
+	LONG $0xc5970f40                                 // 0x06b1 setnbe bpl
+	WORD $0xeb31                                     // 0x06b5 xor ebx, ebp
+	WORD $0xb60f; BYTE $0xdb                         // 0x06b7 movzx ebx, bl
+	WORD $0x2948; BYTE $0xd8                         // 0x06ba sub rax, rbx
+	LONG $0x01c88348                                 // 0x06bd or rax, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06c1 movq xmm15, rax
+	LONG $0xfffa4de9; BYTE $0xff                     // 0x06c6 jmp 0x118
+	LONG $0x00441f0f; BYTE $0x00                     // 0x06cb nop dword ptr [rax+rax], eax
+	LONG $0x280f4166; BYTE $0xe6                     // 0x06d0 movapd xmm4, xmm14
+	LONG $0x280f4566; BYTE $0xfe                     // 0x06d5 movapd xmm15, xmm14
+	LONG $0xe35c0ff2                                 // 0x06da subsd xmm4, xmm3
+	LONG $0x5c0f44f2; BYTE $0xfc                     // 0x06de subsd xmm15, xmm4
+	LONG $0xcc5c0ff2                                 // 0x06e3 subsd xmm1, xmm4
+	LONG $0x5c0f41f2; BYTE $0xdf                     // 0x06e7 subsd xmm3, xmm15
+	LONG $0xd9580ff2                                 // 0x06ec addsd xmm3, xmm1
+	LONG $0xde2f0f66                                 // 0x06f0 comisd xmm3, xmm6
+	LONG $0xfa78840f; WORD $0xffff                   // 0x06f4 jz 0x172
+	LONG $0xf32f0f66                                 // 0x06fa comisd xmm6, xmm3
+	LONG $0xc4970f41                                 // 0x06fe setnbe r12b
+	LONG $0x2f0f4166; BYTE $0xf6                     // 0x0702 comisd xmm6, xmm14
+	WORD $0x970f; BYTE $0xc3                         // 0x0707 setnbe bl
+	WORD $0x3144; BYTE $0xe3                         // 0x070a xor ebx, r12d
+	WORD $0xb60f; BYTE $0xdb                         // 0x070d movzx ebx, bl
+	WORD $0x2948; BYTE $0xdd                         // 0x0710 sub rbp, rbx
+	LONG $0x01cd8348                                 // 0x0713 or rbp, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf5                     // 0x0717 movq xmm14, rbp
+	LONG $0xfffa51e9; BYTE $0xff                     // 0x071c jmp 0x172
+	LONG $0x00000000; WORD $0x0000; BYTE $0x00       // 0x0721
 	// .rodata.cst8:
-	QUAD $0x3ff7154760000000                         // 0x0868
-	QUAD $0x4168000000000000                         // 0x0870
-	QUAD $0xbfe62e4300000000                         // 0x0878
-	QUAD $0x3e205c6100000000                         // 0x0880
-	QUAD $0x3f56a4d720000000                         // 0x0888
-	QUAD $0x3f812398a0000000                         // 0x0890
-	QUAD $0x3fa5558b00000000                         // 0x0898
-	QUAD $0x3fc5554920000000                         // 0x08a0
-	QUAD $0x3fdfffffc0000000                         // 0x08a8
-	QUAD $0x3ff0000000000000                         // 0x08b0
-	QUAD $0x3f8000003f800000                         // 0x08b8
+	QUAD $0x3ff7154760000000                         // 0x0728
+	QUAD $0x4168000000000000                         // 0x0730
+	QUAD $0xbfe62e4300000000                         // 0x0738
+	QUAD $0x3e205c6100000000                         // 0x0740
+	QUAD $0x3f56a4d720000000                         // 0x0748
+	QUAD $0x3f812398a0000000                         // 0x0750
+	QUAD $0x3fa5558b00000000                         // 0x0758
+	QUAD $0x3fc5554920000000                         // 0x0760
+	QUAD $0x3fdfffffc0000000                         // 0x0768
+	QUAD $0x3ff0000000000000                         // 0x0770
+	// .rodata.cst4:
+	QUAD $0x3f8000007f800000                         // 0x0778
+	QUAD $0x4b4000003fd9db23                         // 0x0780
+	QUAD $0xc2b2000042ac0000                         // 0x0788
+	QUAD $0xff80000042d00000                         // 0x0790
+	QUAD $0xc2d0000042b20000                         // 0x0798
 	// .rodata.cst16:
-	QUAD $0x0000000080000000                         // 0x08c0
-	QUAD $0x0000000000000000                         // 0x08c8
-	QUAD $0x000000007fffffff                         // 0x08d0
-	QUAD $0x0000000000000000                         // 0x08d8
+	QUAD $0x0000000080000000                         // 0x07a0
+	QUAD $0x0000000000000000                         // 0x07a8
+	QUAD $0x000000007fffffff                         // 0x07b0
+	QUAD $0x0000000000000000                         // 0x07b8
 
-// void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * cols], float grad[rows * cols]);
-// It takes at most 104 bytes of stack.
-TEXT ·simdopEnterSoftmaxBackward(SB), NOFRAME, $224-48
+// void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * ((cols) / 16 * 16)], float grad[rows * ((cols) / 16 * 16)]);
+// It takes at most 16 bytes of stack.
+TEXT ·simdopEnterSoftmaxBackward(SB), NOFRAME, $64-48
 	NO_LOCAL_POINTERS
-	ADJSP $-112
+	ADJSP $-32
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
 	MOVQ SP, BX
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
-	MOVUPS X0, 32(BX)
-	MOVUPS X0, 48(BX)
-	MOVUPS X0, 64(BX)
-	MOVUPS X0, 80(BX)
-	MOVUPS X0, 96(BX)
 	LEAQ -0(BX), R10
 	ANDQ $-16, R10
 	MOVQ a0+8(FP), DI
@@ -4996,7 +3822,7 @@ TEXT ·simdopEnterSoftmaxBackward(SB), NOFRAME, $224-48
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
-	ADJSP $112
+	ADJSP $32
 	RET
 
 DATA ·simdopEntriesSoftmaxBackward+0(SB)/8, $·simdopSoftmaxBackward_avx512+128(SB)
@@ -5004,631 +3830,120 @@ DATA ·simdopEntriesSoftmaxBackward+8(SB)/8, $·simdopSoftmaxBackward_avx2+128(S
 DATA ·simdopEntriesSoftmaxBackward+16(SB)/8, $·simdopSoftmaxBackward_scalar+128(SB)
 GLOBL ·simdopEntriesSoftmaxBackward(SB), NOPTR, $24
 
-TEXT ·simdopSoftmaxBackward_avx512(SB), NOFRAME, $112-0
+TEXT ·simdopSoftmaxBackward_avx512(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax_backward:
-	LONG $0xfeaf0f48                                 // 0x0000 imul rdi, rsi
-	WORD $0x8548; BYTE $0xf6                         // 0x0004 test rsi, rsi
-	LONG $0x015b840f; WORD $0x0000                   // 0x0007 jz 0x168
-	BYTE $0x55                                       // 0x000d push rbp
-	WORD $0x8949; BYTE $0xd0                         // 0x000e mov r8, rdx
-	WORD $0x8949; BYTE $0xcb                         // 0x0011 mov r11, rcx
-	WORD $0x8948; BYTE $0xca                         // 0x0014 mov rdx, rcx
-	WORD $0x3145; BYTE $0xc9                         // 0x0017 xor r9d, r9d
-	WORD $0x8948; BYTE $0xf1                         // 0x001a mov rcx, rsi
-	LONG $0x487df262; WORD $0xe018                   // 0x001d vbroadcastss zmm4, xmm0
-	WORD $0x8948; BYTE $0xe5                         // 0x0023 mov rbp, rsp
-	WORD $0x5541                                     // 0x0026 push r13
-	WORD $0x5441                                     // 0x0028 push r12
-	BYTE $0x53                                       // 0x002a push rbx
-	WORD $0x894c; BYTE $0xc3                         // 0x002b mov rbx, r8
-	WORD $0x9066                                     // 0x002e data16 nop
-	WORD $0x3949; BYTE $0xf9                         // 0x0030 cmp r9, rdi
-	WORD $0x6473                                     // 0x0033 jnb 0x99
-	WORD $0x894c; BYTE $0xc8                         // 0x0035 mov rax, r9
-	LONG $0xd257e8c5                                 // 0x0038 vxorps xmm2, xmm2, xmm2
-	LONG $0x0ff98348                                 // 0x003c cmp rcx, 0xf
-	WORD $0x7676                                     // 0x0040 jbe 0xb8
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0042 nop word ptr [rax+rax], ax
-	LONG $0x487cd162; WORD $0x3410; BYTE $0x80       // 0x0048 vmovups zmm6, zmmword ptr [r8+4*rax]
-	LONG $0x484cf162; WORD $0x0c59; BYTE $0x82       // 0x004f vmulps zmm1, zmm6, zmmword ptr [rdx+4*rax]
-	WORD $0x0148; BYTE $0xf0                         // 0x0056 add rax, rsi
-	LONG $0x486cf162; WORD $0xd158                   // 0x0059 vaddps zmm2, zmm2, zmm1
-	WORD $0x3948; BYTE $0xf8                         // 0x005f cmp rax, rdi
-	WORD $0xe472                                     // 0x0062 jb 0x48
-	WORD $0x894c; BYTE $0xc8                         // 0x0064 mov rax, r9
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0067 nop word ptr [rax+rax], ax
-	LONG $0x485cd162; WORD $0x1c59; BYTE $0x80       // 0x0070 vmulps zmm3, zmm4, zmmword ptr [r8+4*rax]
-	LONG $0x487cf162; WORD $0x3c10; BYTE $0x82       // 0x0077 vmovups zmm7, zmmword ptr [rdx+4*rax]
-	LONG $0x4844f162; WORD $0xca5c                   // 0x007e vsubps zmm1, zmm7, zmm2
-	LONG $0x4874f162; WORD $0xcb59                   // 0x0084 vmulps zmm1, zmm1, zmm3
-	LONG $0x487cf162; WORD $0x0c11; BYTE $0x82       // 0x008a vmovups zmmword ptr [rdx+4*rax], zmm1
-	WORD $0x0148; BYTE $0xf0                         // 0x0091 add rax, rsi
-	WORD $0x3948; BYTE $0xf8                         // 0x0094 cmp rax, rdi
-	WORD $0xd772                                     // 0x0097 jb 0x70
-	LONG $0x10c18349                                 // 0x0099 add r9, 0x10
-	LONG $0x10e98348                                 // 0x009d sub rcx, 0x10
-	LONG $0x40c38348                                 // 0x00a1 add rbx, 0x40
-	LONG $0x40c38349                                 // 0x00a5 add r11, 0x40
-	WORD $0x3949; BYTE $0xf1                         // 0x00a9 cmp r9, rsi
-	WORD $0x8272                                     // 0x00ac jb 0x30
-	WORD $0xf8c5; BYTE $0x77                         // 0x00ae vzeroupper
-	BYTE $0x5b                                       // 0x00b1 pop rbx
-	WORD $0x5c41                                     // 0x00b2 pop r12
-	WORD $0x5d41                                     // 0x00b4 pop r13
-	BYTE $0x5d                                       // 0x00b6 pop rbp
-	BYTE $0xc3                                       // 0x00b7 ret
-	LONG $0x000001b8; BYTE $0x00                     // 0x00b8 mov eax, 0x1
-	WORD $0x8949; BYTE $0xdd                         // 0x00bd mov r13, rbx
-	LONG $0x487cf162; WORD $0xda28                   // 0x00c0 vmovaps zmm3, zmm2
-	WORD $0x894d; BYTE $0xdc                         // 0x00c6 mov r12, r11
-	WORD $0xe0d3                                     // 0x00c9 shl eax, cl
-	QUAD $0x00000000b5148d4c                         // 0x00cb lea r10, ptr [4*rsi]
-	WORD $0xe883; BYTE $0x01                         // 0x00d3 sub eax, 0x1
-	WORD $0xb70f; BYTE $0xc0                         // 0x00d6 movzx eax, ax
-	LONG $0xc892fbc5                                 // 0x00d9 kmovd k1, eax
-	WORD $0x894c; BYTE $0xc8                         // 0x00dd mov rax, r9
-	LONG $0xc97cd162; WORD $0x0c10; BYTE $0x24       // 0x00e0 vmovups zmm1 {k1} {z}, zmmword ptr [r12]
-	LONG $0xc97cd162; WORD $0x5510; BYTE $0x00       // 0x00e7 vmovups zmm2 {k1} {z}, zmmword ptr [r13]
-	WORD $0x0148; BYTE $0xf0                         // 0x00ee add rax, rsi
-	WORD $0x014d; BYTE $0xd4                         // 0x00f1 add r12, r10
-	WORD $0x014d; BYTE $0xd5                         // 0x00f4 add r13, r10
-	LONG $0x4874f162; WORD $0xca59                   // 0x00f7 vmulps zmm1, zmm1, zmm2
-	LONG $0x4864f162; WORD $0xd958                   // 0x00fd vaddps zmm3, zmm3, zmm1
-	WORD $0x3948; BYTE $0xf8                         // 0x0103 cmp rax, rdi
-	WORD $0xd872                                     // 0x0106 jb 0xe0
-	LONG $0x000001b8; BYTE $0x00                     // 0x0108 mov eax, 0x1
-	LONG $0x487df262; WORD $0xe818                   // 0x010d vbroadcastss zmm5, xmm0
-	WORD $0x8949; BYTE $0xdd                         // 0x0113 mov r13, rbx
-	WORD $0x894d; BYTE $0xcc                         // 0x0116 mov r12, r9
-	WORD $0xe0d3                                     // 0x0119 shl eax, cl
-	WORD $0xe883; BYTE $0x01                         // 0x011b sub eax, 0x1
-	WORD $0xb70f; BYTE $0xc0                         // 0x011e movzx eax, ax
-	LONG $0xc892fbc5                                 // 0x0121 kmovd k1, eax
-	WORD $0x894c; BYTE $0xd8                         // 0x0125 mov rax, r11
-	QUAD $0x0000000000841f0f                         // 0x0128 nop dword ptr [rax+rax], eax
-	LONG $0xc97cd162; WORD $0x5510; BYTE $0x00       // 0x0130 vmovups zmm2 {k1} {z}, zmmword ptr [r13]
-	LONG $0xc97cf162; WORD $0x0810                   // 0x0137 vmovups zmm1 {k1} {z}, zmmword ptr [rax]
-	WORD $0x0149; BYTE $0xf4                         // 0x013d add r12, rsi
-	WORD $0x014d; BYTE $0xd5                         // 0x0140 add r13, r10
-	LONG $0x486cf162; WORD $0xd559                   // 0x0143 vmulps zmm2, zmm2, zmm5
-	LONG $0x4874f162; WORD $0xcb5c                   // 0x0149 vsubps zmm1, zmm1, zmm3
-	LONG $0x4874f162; WORD $0xca59                   // 0x014f vmulps zmm1, zmm1, zmm2
-	LONG $0x497cf162; WORD $0x0811                   // 0x0155 vmovups zmmword ptr [rax] {k1}, zmm1
-	WORD $0x014c; BYTE $0xd0                         // 0x015b add rax, r10
-	WORD $0x3949; BYTE $0xfc                         // 0x015e cmp r12, rdi
-	WORD $0xcd72                                     // 0x0161 jb 0x130
-	LONG $0xffff31e9; BYTE $0xff                     // 0x0163 jmp 0x99
-	BYTE $0xc3                                       // 0x0168 ret
-	WORD $0x0000; BYTE $0x00                         // 0x0169
+	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
+	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
+	WORD $0x7c74                                     // 0x0007 jz 0x85
+	LONG $0xfeaf0f48                                 // 0x0009 imul rdi, rsi
+	WORD $0x3145; BYTE $0xc0                         // 0x000d xor r8d, r8d
+	LONG $0x487df262; WORD $0xd818                   // 0x0010 vbroadcastss zmm3, xmm0
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0016 nop word ptr [rax+rax], ax
+	WORD $0x894c; BYTE $0xc0                         // 0x0020 mov rax, r8
+	LONG $0xd257e8c5                                 // 0x0023 vxorps xmm2, xmm2, xmm2
+	WORD $0x3949; BYTE $0xf8                         // 0x0027 cmp r8, rdi
+	WORD $0x4d73                                     // 0x002a jnb 0x79
+	LONG $0x00401f0f                                 // 0x002c nop dword ptr [rax], eax
+	LONG $0x487cf162; WORD $0x2410; BYTE $0x81       // 0x0030 vmovups zmm4, zmmword ptr [rcx+4*rax]
+	LONG $0x485cf162; WORD $0x0459; BYTE $0x82       // 0x0037 vmulps zmm0, zmm4, zmmword ptr [rdx+4*rax]
+	WORD $0x0148; BYTE $0xf0                         // 0x003e add rax, rsi
+	LONG $0x486cf162; WORD $0xd058                   // 0x0041 vaddps zmm2, zmm2, zmm0
+	WORD $0x3948; BYTE $0xf8                         // 0x0047 cmp rax, rdi
+	WORD $0xe472                                     // 0x004a jb 0x30
+	WORD $0x894c; BYTE $0xc0                         // 0x004c mov rax, r8
+	BYTE $0x90                                       // 0x004f nop
+	LONG $0x4864f162; WORD $0x0459; BYTE $0x82       // 0x0050 vmulps zmm0, zmm3, zmmword ptr [rdx+4*rax]
+	LONG $0x487cf162; WORD $0x2c10; BYTE $0x81       // 0x0057 vmovups zmm5, zmmword ptr [rcx+4*rax]
+	LONG $0x4854f162; WORD $0xca5c                   // 0x005e vsubps zmm1, zmm5, zmm2
+	LONG $0x487cf162; WORD $0xc159                   // 0x0064 vmulps zmm0, zmm0, zmm1
+	LONG $0x487cf162; WORD $0x0411; BYTE $0x81       // 0x006a vmovups zmmword ptr [rcx+4*rax], zmm0
+	WORD $0x0148; BYTE $0xf0                         // 0x0071 add rax, rsi
+	WORD $0x3948; BYTE $0xf8                         // 0x0074 cmp rax, rdi
+	WORD $0xd772                                     // 0x0077 jb 0x50
+	LONG $0x10c08349                                 // 0x0079 add r8, 0x10
+	WORD $0x394d; BYTE $0xc8                         // 0x007d cmp r8, r9
+	WORD $0x9e72                                     // 0x0080 jb 0x20
+	WORD $0xf8c5; BYTE $0x77                         // 0x0082 vzeroupper
+	BYTE $0xc3                                       // 0x0085 ret
+	WORD $0x0000                                     // 0x0086
 
-TEXT ·simdopSoftmaxBackward_avx2(SB), NOFRAME, $112-0
+TEXT ·simdopSoftmaxBackward_avx2(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax_backward:
-	LONG $0xfeaf0f48                                 // 0x0000 imul rdi, rsi
-	WORD $0x8548; BYTE $0xf6                         // 0x0004 test rsi, rsi
-	LONG $0x05df840f; WORD $0x0000                   // 0x0007 jz 0x5ec
-	BYTE $0x55                                       // 0x000d push rbp
-	WORD $0x8949; BYTE $0xcb                         // 0x000e mov r11, rcx
-	WORD $0x8949; BYTE $0xf0                         // 0x0011 mov r8, rsi
-	WORD $0x8949; BYTE $0xf9                         // 0x0014 mov r9, rdi
-	WORD $0x8948; BYTE $0xf1                         // 0x0017 mov rcx, rsi
-	LONG $0x187de2c4; BYTE $0xd8                     // 0x001a vbroadcastss ymm3, xmm0
-	LONG $0xe457d8c5                                 // 0x001f vxorps xmm4, xmm4, xmm4
-	WORD $0x3145; BYTE $0xd2                         // 0x0023 xor r10d, r10d
-	WORD $0x8948; BYTE $0xe5                         // 0x0026 mov rbp, rsp
-	BYTE $0x53                                       // 0x0029 push rbx
-	WORD $0x8948; BYTE $0xd3                         // 0x002a mov rbx, rdx
-	QUAD $0x00000000b5148d48                         // 0x002d lea rdx, ptr [4*rsi]
-	LONG $0xe0e48348                                 // 0x0035 and rsp, -0x20
-	LONG $0x20ec8348                                 // 0x0039 sub rsp, 0x20
-	WORD $0x1f0f; BYTE $0x00                         // 0x003d nop dword ptr [rax], eax
-	WORD $0x394d; BYTE $0xca                         // 0x0040 cmp r10, r9
-	WORD $0x7773                                     // 0x0043 jnb 0xbc
-	WORD $0x8948; BYTE $0xd8                         // 0x0045 mov rax, rbx
-	WORD $0x894c; BYTE $0xde                         // 0x0048 mov rsi, r11
-	LONG $0xc957f0c5                                 // 0x004b vxorps xmm1, xmm1, xmm1
-	WORD $0x894c; BYTE $0xd7                         // 0x004f mov rdi, r10
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0052 nop word ptr [rax+rax], ax
-	LONG $0x07f98348                                 // 0x0058 cmp rcx, 0x7
-	LONG $0x007e860f; WORD $0x0000                   // 0x005c jbe 0xe0
-	LONG $0x1610fcc5                                 // 0x0062 vmovups ymm2, ymmword ptr [rsi]
-	LONG $0x0010fcc5                                 // 0x0066 vmovups ymm0, ymmword ptr [rax]
-	LONG $0xc259fcc5                                 // 0x006a vmulps ymm0, ymm0, ymm2
-	WORD $0x014c; BYTE $0xc7                         // 0x006e add rdi, r8
-	WORD $0x0148; BYTE $0xd6                         // 0x0071 add rsi, rdx
-	WORD $0x0148; BYTE $0xd0                         // 0x0074 add rax, rdx
-	LONG $0xc858f4c5                                 // 0x0077 vaddps ymm1, ymm1, ymm0
-	WORD $0x394c; BYTE $0xcf                         // 0x007b cmp rdi, r9
-	WORD $0xd872                                     // 0x007e jb 0x58
-	WORD $0x894c; BYTE $0xd8                         // 0x0080 mov rax, r11
-	WORD $0x8948; BYTE $0xde                         // 0x0083 mov rsi, rbx
-	WORD $0x894c; BYTE $0xd7                         // 0x0086 mov rdi, r10
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0089 nop dword ptr [rax], eax
-	LONG $0x07f98348                                 // 0x0090 cmp rcx, 0x7
-	LONG $0x00c6860f; WORD $0x0000                   // 0x0094 jbe 0x160
-	LONG $0x1659e4c5                                 // 0x009a vmulps ymm2, ymm3, ymmword ptr [rsi]
-	LONG $0x3010fcc5                                 // 0x009e vmovups ymm6, ymmword ptr [rax]
-	LONG $0xc15cccc5                                 // 0x00a2 vsubps ymm0, ymm6, ymm1
-	LONG $0xc259fcc5                                 // 0x00a6 vmulps ymm0, ymm0, ymm2
-	LONG $0x0011fcc5                                 // 0x00aa vmovups ymmword ptr [rax], ymm0
-	WORD $0x014c; BYTE $0xc7                         // 0x00ae add rdi, r8
-	WORD $0x0148; BYTE $0xd6                         // 0x00b1 add rsi, rdx
-	WORD $0x0148; BYTE $0xd0                         // 0x00b4 add rax, rdx
-	WORD $0x394c; BYTE $0xcf                         // 0x00b7 cmp rdi, r9
-	WORD $0xd472                                     // 0x00ba jb 0x90
-	LONG $0x08c28349                                 // 0x00bc add r10, 0x8
-	LONG $0x08e98348                                 // 0x00c0 sub rcx, 0x8
-	LONG $0x20c38348                                 // 0x00c4 add rbx, 0x20
-	LONG $0x20c38349                                 // 0x00c8 add r11, 0x20
-	WORD $0x394d; BYTE $0xc2                         // 0x00cc cmp r10, r8
-	LONG $0xff6b820f; WORD $0xffff                   // 0x00cf jb 0x40
-	WORD $0xf8c5; BYTE $0x77                         // 0x00d5 vzeroupper
-	LONG $0xf85d8b48                                 // 0x00d8 mov rbx, qword ptr [rbp-0x8]
-	BYTE $0xc9                                       // 0x00dc leave
-	BYTE $0xc3                                       // 0x00dd ret
-	WORD $0x9066                                     // 0x00de data16 nop
-	WORD $0x8548; BYTE $0xc9                         // 0x00e0 test rcx, rcx
-	LONG $0x0177850f; WORD $0x0000                   // 0x00e3 jnz 0x260
-	QUAD $0x000000002404c748                         // 0x00e9 mov qword ptr [rsp], 0x0
-	LONG $0xc057f8c5                                 // 0x00f1 vxorps xmm0, xmm0, xmm0
-	QUAD $0x00000000082444c7                         // 0x00f5 mov dword ptr [rsp+0x8], 0x0
-	QUAD $0x000000001c2444c7                         // 0x00fd mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x6411f8c5; WORD $0x0c24                   // 0x0105 vmovups xmmword ptr [rsp+0xc], xmm4
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x010b vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x0110 vmovss dword ptr [rsp], xmm0
-	LONG $0xc057f8c5                                 // 0x0115 vxorps xmm0, xmm0, xmm0
-	QUAD $0x00000000082444c7                         // 0x0119 mov dword ptr [rsp+0x8], 0x0
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0121 vmovss dword ptr [rsp+0x4], xmm0
-	QUAD $0x000000000c2444c7                         // 0x0127 mov dword ptr [rsp+0xc], 0x0
-	QUAD $0x00000000102444c7                         // 0x012f mov dword ptr [rsp+0x10], 0x0
-	QUAD $0x00000000142444c7                         // 0x0137 mov dword ptr [rsp+0x14], 0x0
-	LONG $0xc057f8c5                                 // 0x013f vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000001c2444c7                         // 0x0143 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411fac5; WORD $0x1824                   // 0x014b vmovss dword ptr [rsp+0x18], xmm0
-	LONG $0x0428fcc5; BYTE $0x24                     // 0x0151 vmovaps ymm0, ymmword ptr [rsp]
-	LONG $0xffff0fe9; BYTE $0xff                     // 0x0156 jmp 0x6a
-	LONG $0x00441f0f; BYTE $0x00                     // 0x015b nop dword ptr [rax+rax], eax
-	WORD $0x8548; BYTE $0xc9                         // 0x0160 test rcx, rcx
-	LONG $0x01f7850f; WORD $0x0000                   // 0x0163 jnz 0x360
-	QUAD $0x000000002404c748                         // 0x0169 mov qword ptr [rsp], 0x0
-	LONG $0xd257e8c5                                 // 0x0171 vxorps xmm2, xmm2, xmm2
-	QUAD $0x000000082444c748; BYTE $0x00             // 0x0175 mov qword ptr [rsp+0x8], 0x0
-	LONG $0x6429f8c5; WORD $0x1024                   // 0x017e vmovaps xmmword ptr [rsp+0x10], xmm4
-	LONG $0x0459e4c5; BYTE $0x24                     // 0x0184 vmulps ymm0, ymm3, ymmword ptr [rsp]
-	LONG $0x1411fac5; BYTE $0x24                     // 0x0189 vmovss dword ptr [rsp], xmm2
-	LONG $0xd257e8c5                                 // 0x018e vxorps xmm2, xmm2, xmm2
-	QUAD $0x00000000082444c7                         // 0x0192 mov dword ptr [rsp+0x8], 0x0
-	LONG $0x5411fac5; WORD $0x0424                   // 0x019a vmovss dword ptr [rsp+0x4], xmm2
-	QUAD $0x000000000c2444c7                         // 0x01a0 mov dword ptr [rsp+0xc], 0x0
-	QUAD $0x00000000102444c7                         // 0x01a8 mov dword ptr [rsp+0x10], 0x0
-	QUAD $0x00000000142444c7                         // 0x01b0 mov dword ptr [rsp+0x14], 0x0
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x01b8 mov qword ptr [rsp+0x18], 0x0
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x01c1 vmovaps ymm2, ymmword ptr [rsp]
-	WORD $0x8548; BYTE $0xc9                         // 0x01c6 test rcx, rcx
-	LONG $0xfedf840f; WORD $0xffff                   // 0x01c9 jz 0xae
-	LONG $0xd15cecc5                                 // 0x01cf vsubps ymm2, ymm2, ymm1
-	LONG $0xc059ecc5                                 // 0x01d3 vmulps ymm0, ymm2, ymm0
-	LONG $0xd028f8c5                                 // 0x01d7 vmovaps xmm2, xmm0
-	LONG $0x0011fac5                                 // 0x01db vmovss dword ptr [rax], xmm0
-	LONG $0x01f98348                                 // 0x01df cmp rcx, 0x1
-	LONG $0xfec5840f; WORD $0xffff                   // 0x01e3 jz 0xae
-	LONG $0xeac6e8c5; BYTE $0x55                     // 0x01e9 vshufps xmm5, xmm2, xmm2, 0x55
-	LONG $0x6811fac5; BYTE $0x04                     // 0x01ee vmovss dword ptr [rax+0x4], xmm5
-	LONG $0x02f98348                                 // 0x01f3 cmp rcx, 0x2
-	LONG $0xfeb1860f; WORD $0xffff                   // 0x01f7 jbe 0xae
-	LONG $0xea15e8c5                                 // 0x01fd vunpckhps xmm5, xmm2, xmm2
-	LONG $0x6811fac5; BYTE $0x08                     // 0x0201 vmovss dword ptr [rax+0x8], xmm5
-	LONG $0x03f98348                                 // 0x0206 cmp rcx, 0x3
-	LONG $0xfe9e840f; WORD $0xffff                   // 0x020a jz 0xae
-	LONG $0xd2c6e8c5; BYTE $0xff                     // 0x0210 vshufps xmm2, xmm2, xmm2, 0xff
-	LONG $0x5011fac5; BYTE $0x0c                     // 0x0215 vmovss dword ptr [rax+0xc], xmm2
-	LONG $0x04f98348                                 // 0x021a cmp rcx, 0x4
-	LONG $0xfe8a840f; WORD $0xffff                   // 0x021e jz 0xae
-	LONG $0x197de3c4; WORD $0x01c0                   // 0x0224 vextractf128 xmm0, ymm0, 0x1
-	LONG $0x4011fac5; BYTE $0x10                     // 0x022a vmovss dword ptr [rax+0x10], xmm0
-	LONG $0x05f98348                                 // 0x022f cmp rcx, 0x5
-	LONG $0xfe75840f; WORD $0xffff                   // 0x0233 jz 0xae
-	LONG $0xd0c6f8c5; BYTE $0x55                     // 0x0239 vshufps xmm2, xmm0, xmm0, 0x55
-	LONG $0x5011fac5; BYTE $0x14                     // 0x023e vmovss dword ptr [rax+0x14], xmm2
-	LONG $0x07f98348                                 // 0x0243 cmp rcx, 0x7
-	LONG $0xfe61850f; WORD $0xffff                   // 0x0247 jnz 0xae
-	LONG $0xc015f8c5                                 // 0x024d vunpckhps xmm0, xmm0, xmm0
-	LONG $0x4011fac5; BYTE $0x18                     // 0x0251 vmovss dword ptr [rax+0x18], xmm0
-	LONG $0xfffe53e9; BYTE $0xff                     // 0x0256 jmp 0xae
-	LONG $0x00441f0f; BYTE $0x00                     // 0x025b nop dword ptr [rax+rax], eax
-	LONG $0x0610fac5                                 // 0x0260 vmovss xmm0, dword ptr [rsi]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x0264 vmovss dword ptr [rsp], xmm0
-	LONG $0x01f98348                                 // 0x0269 cmp rcx, 0x1
-	LONG $0x0234840f; WORD $0x0000                   // 0x026d jz 0x4a7
-	LONG $0x4610fac5; BYTE $0x04                     // 0x0273 vmovss xmm0, dword ptr [rsi+0x4]
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0278 vmovss dword ptr [rsp+0x4], xmm0
-	LONG $0x02f98348                                 // 0x027e cmp rcx, 0x2
-	LONG $0x01ed840f; WORD $0x0000                   // 0x0282 jz 0x475
-	LONG $0x4610fac5; BYTE $0x08                     // 0x0288 vmovss xmm0, dword ptr [rsi+0x8]
-	LONG $0x4411fac5; WORD $0x0824                   // 0x028d vmovss dword ptr [rsp+0x8], xmm0
-	LONG $0x03f98348                                 // 0x0293 cmp rcx, 0x3
-	LONG $0x0295840f; WORD $0x0000                   // 0x0297 jz 0x532
-	LONG $0x4610fac5; BYTE $0x0c                     // 0x029d vmovss xmm0, dword ptr [rsi+0xc]
-	LONG $0x4411fac5; WORD $0x0c24                   // 0x02a2 vmovss dword ptr [rsp+0xc], xmm0
-	LONG $0x04f98348                                 // 0x02a8 cmp rcx, 0x4
-	LONG $0x0242840f; WORD $0x0000                   // 0x02ac jz 0x4f4
-	LONG $0x4610fac5; BYTE $0x10                     // 0x02b2 vmovss xmm0, dword ptr [rsi+0x10]
-	LONG $0x4411fac5; WORD $0x1024                   // 0x02b7 vmovss dword ptr [rsp+0x10], xmm0
-	LONG $0x05f98348                                 // 0x02bd cmp rcx, 0x5
-	LONG $0x0212840f; WORD $0x0000                   // 0x02c1 jz 0x4d9
-	LONG $0x4610fac5; BYTE $0x14                     // 0x02c7 vmovss xmm0, dword ptr [rsi+0x14]
-	LONG $0x4411fac5; WORD $0x1424                   // 0x02cc vmovss dword ptr [rsp+0x14], xmm0
-	LONG $0x07f98348                                 // 0x02d2 cmp rcx, 0x7
-	LONG $0x0311850f; WORD $0x0000                   // 0x02d6 jnz 0x5ed
-	LONG $0x4610fac5; BYTE $0x18                     // 0x02dc vmovss xmm0, dword ptr [rsi+0x18]
-	QUAD $0x000000001c2444c7                         // 0x02e1 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411fac5; WORD $0x1824                   // 0x02e9 vmovss dword ptr [rsp+0x18], xmm0
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x02ef vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0x0010fac5                                 // 0x02f4 vmovss xmm0, dword ptr [rax]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x02f8 vmovss dword ptr [rsp], xmm0
-	LONG $0x4010fac5; BYTE $0x04                     // 0x02fd vmovss xmm0, dword ptr [rax+0x4]
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0302 vmovss dword ptr [rsp+0x4], xmm0
-	LONG $0x4010fac5; BYTE $0x08                     // 0x0308 vmovss xmm0, dword ptr [rax+0x8]
-	LONG $0x4411fac5; WORD $0x0824                   // 0x030d vmovss dword ptr [rsp+0x8], xmm0
-	LONG $0x4010fac5; BYTE $0x0c                     // 0x0313 vmovss xmm0, dword ptr [rax+0xc]
-	LONG $0x4411fac5; WORD $0x0c24                   // 0x0318 vmovss dword ptr [rsp+0xc], xmm0
-	LONG $0x04f98348                                 // 0x031e cmp rcx, 0x4
-	LONG $0xfe07840f; WORD $0xffff                   // 0x0322 jz 0x12f
-	LONG $0x4010fac5; BYTE $0x10                     // 0x0328 vmovss xmm0, dword ptr [rax+0x10]
-	LONG $0x4411fac5; WORD $0x1024                   // 0x032d vmovss dword ptr [rsp+0x10], xmm0
-	LONG $0x05f98348                                 // 0x0333 cmp rcx, 0x5
-	LONG $0xfdfa840f; WORD $0xffff                   // 0x0337 jz 0x137
-	LONG $0x4010fac5; BYTE $0x14                     // 0x033d vmovss xmm0, dword ptr [rax+0x14]
-	LONG $0x4411fac5; WORD $0x1424                   // 0x0342 vmovss dword ptr [rsp+0x14], xmm0
-	LONG $0x07f98348                                 // 0x0348 cmp rcx, 0x7
-	LONG $0x017e850f; WORD $0x0000                   // 0x034c jnz 0x4d0
-	LONG $0x4010fac5; BYTE $0x18                     // 0x0352 vmovss xmm0, dword ptr [rax+0x18]
-	LONG $0xfffde7e9; BYTE $0xff                     // 0x0357 jmp 0x143
-	LONG $0x00401f0f                                 // 0x035c nop dword ptr [rax], eax
-	LONG $0x0610fac5                                 // 0x0360 vmovss xmm0, dword ptr [rsi]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x0364 vmovss dword ptr [rsp], xmm0
-	LONG $0x01f98348                                 // 0x0369 cmp rcx, 0x1
-	LONG $0x02df840f; WORD $0x0000                   // 0x036d jz 0x652
-	LONG $0x4610fac5; BYTE $0x04                     // 0x0373 vmovss xmm0, dword ptr [rsi+0x4]
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0378 vmovss dword ptr [rsp+0x4], xmm0
-	LONG $0x02f98348                                 // 0x037e cmp rcx, 0x2
-	LONG $0x029f840f; WORD $0x0000                   // 0x0382 jz 0x627
-	LONG $0x4610fac5; BYTE $0x08                     // 0x0388 vmovss xmm0, dword ptr [rsi+0x8]
-	LONG $0x4411fac5; WORD $0x0824                   // 0x038d vmovss dword ptr [rsp+0x8], xmm0
-	LONG $0x03f98348                                 // 0x0393 cmp rcx, 0x3
-	LONG $0x0263840f; WORD $0x0000                   // 0x0397 jz 0x600
-	LONG $0x4610fac5; BYTE $0x0c                     // 0x039d vmovss xmm0, dword ptr [rsi+0xc]
-	LONG $0x4411fac5; WORD $0x0c24                   // 0x03a2 vmovss dword ptr [rsp+0xc], xmm0
-	LONG $0x04f98348                                 // 0x03a8 cmp rcx, 0x4
-	LONG $0x0256840f; WORD $0x0000                   // 0x03ac jz 0x608
-	LONG $0x4610fac5; BYTE $0x10                     // 0x03b2 vmovss xmm0, dword ptr [rsi+0x10]
-	LONG $0x4411fac5; WORD $0x1024                   // 0x03b7 vmovss dword ptr [rsp+0x10], xmm0
-	LONG $0x05f98348                                 // 0x03bd cmp rcx, 0x5
-	LONG $0x01b9840f; WORD $0x0000                   // 0x03c1 jz 0x580
-	LONG $0x4610fac5; BYTE $0x14                     // 0x03c7 vmovss xmm0, dword ptr [rsi+0x14]
-	LONG $0x4411fac5; WORD $0x1424                   // 0x03cc vmovss dword ptr [rsp+0x14], xmm0
-	LONG $0x07f98348                                 // 0x03d2 cmp rcx, 0x7
-	LONG $0x01bf850f; WORD $0x0000                   // 0x03d6 jnz 0x59b
-	LONG $0x4610fac5; BYTE $0x18                     // 0x03dc vmovss xmm0, dword ptr [rsi+0x18]
-	QUAD $0x000000001c2444c7                         // 0x03e1 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411fac5; WORD $0x1824                   // 0x03e9 vmovss dword ptr [rsp+0x18], xmm0
-	LONG $0x0459e4c5; BYTE $0x24                     // 0x03ef vmulps ymm0, ymm3, ymmword ptr [rsp]
-	LONG $0x1010fac5                                 // 0x03f4 vmovss xmm2, dword ptr [rax]
-	LONG $0x1411fac5; BYTE $0x24                     // 0x03f8 vmovss dword ptr [rsp], xmm2
-	LONG $0x5010fac5; BYTE $0x04                     // 0x03fd vmovss xmm2, dword ptr [rax+0x4]
-	LONG $0x5411fac5; WORD $0x0424                   // 0x0402 vmovss dword ptr [rsp+0x4], xmm2
-	LONG $0x5010fac5; BYTE $0x08                     // 0x0408 vmovss xmm2, dword ptr [rax+0x8]
-	LONG $0x5411fac5; WORD $0x0824                   // 0x040d vmovss dword ptr [rsp+0x8], xmm2
-	LONG $0x5010fac5; BYTE $0x0c                     // 0x0413 vmovss xmm2, dword ptr [rax+0xc]
-	LONG $0x5411fac5; WORD $0x0c24                   // 0x0418 vmovss dword ptr [rsp+0xc], xmm2
-	LONG $0x5010fac5; BYTE $0x10                     // 0x041e vmovss xmm2, dword ptr [rax+0x10]
-	LONG $0x5411fac5; WORD $0x1024                   // 0x0423 vmovss dword ptr [rsp+0x10], xmm2
-	LONG $0x05f98348                                 // 0x0429 cmp rcx, 0x5
-	LONG $0xfd7d840f; WORD $0xffff                   // 0x042d jz 0x1b0
-	LONG $0x5010fac5; BYTE $0x14                     // 0x0433 vmovss xmm2, dword ptr [rax+0x14]
-	LONG $0x5411fac5; WORD $0x1424                   // 0x0438 vmovss dword ptr [rsp+0x14], xmm2
-	LONG $0x07f98348                                 // 0x043e cmp rcx, 0x7
-	LONG $0x012f850f; WORD $0x0000                   // 0x0442 jnz 0x577
-	LONG $0x5010fac5; BYTE $0x18                     // 0x0448 vmovss xmm2, dword ptr [rax+0x18]
-	LONG $0x5411fac5; WORD $0x1824                   // 0x044d vmovss dword ptr [rsp+0x18], xmm2
-	QUAD $0x000000001c2444c7                         // 0x0453 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x3c28fcc5; BYTE $0x24                     // 0x045b vmovaps ymm7, ymmword ptr [rsp]
-	LONG $0xd15cc4c5                                 // 0x0460 vsubps ymm2, ymm7, ymm1
-	LONG $0xc059ecc5                                 // 0x0464 vmulps ymm0, ymm2, ymm0
-	LONG $0xd028f8c5                                 // 0x0468 vmovaps xmm2, xmm0
-	LONG $0x0011fac5                                 // 0x046c vmovss dword ptr [rax], xmm0
-	LONG $0xfffd74e9; BYTE $0xff                     // 0x0470 jmp 0x1e9
-	LONG $0xc057f8c5                                 // 0x0475 vxorps xmm0, xmm0, xmm0
-	QUAD $0x00000000082444c7                         // 0x0479 mov dword ptr [rsp+0x8], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x0481 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0010fac5                                 // 0x0487 vmovss xmm0, dword ptr [rax]
-	QUAD $0x000000001c2444c7                         // 0x048b mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x0493 vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x0498 vmovss dword ptr [rsp], xmm0
-	LONG $0x4010fac5; BYTE $0x04                     // 0x049d vmovss xmm0, dword ptr [rax+0x4]
-	LONG $0xfffc72e9; BYTE $0xff                     // 0x04a2 jmp 0x119
-	LONG $0xc057f8c5                                 // 0x04a7 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000001c2444c7                         // 0x04ab mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x04b3 vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x0010fac5                                 // 0x04b9 vmovss xmm0, dword ptr [rax]
-	QUAD $0x000000042444c748; BYTE $0x00             // 0x04bd mov qword ptr [rsp+0x4], 0x0
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x04c6 vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0xfffc40e9; BYTE $0xff                     // 0x04cb jmp 0x110
-	LONG $0xc057f8c5                                 // 0x04d0 vxorps xmm0, xmm0, xmm0
-	LONG $0xfffc6ae9; BYTE $0xff                     // 0x04d4 jmp 0x143
-	QUAD $0x000000142444c748; BYTE $0x00             // 0x04d9 mov qword ptr [rsp+0x14], 0x0
-	QUAD $0x000000001c2444c7                         // 0x04e2 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x04ea vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0xfffe00e9; BYTE $0xff                     // 0x04ef jmp 0x2f4
-	LONG $0xc057f8c5                                 // 0x04f4 vxorps xmm0, xmm0, xmm0
-	LONG $0x4429f8c5; WORD $0x1024                   // 0x04f8 vmovaps xmmword ptr [rsp+0x10], xmm0
-	LONG $0x0010fac5                                 // 0x04fe vmovss xmm0, dword ptr [rax]
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x0502 vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x0507 vmovss dword ptr [rsp], xmm0
-	LONG $0x4010fac5; BYTE $0x04                     // 0x050c vmovss xmm0, dword ptr [rax+0x4]
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0511 vmovss dword ptr [rsp+0x4], xmm0
-	LONG $0x4010fac5; BYTE $0x08                     // 0x0517 vmovss xmm0, dword ptr [rax+0x8]
-	LONG $0x4411fac5; WORD $0x0824                   // 0x051c vmovss dword ptr [rsp+0x8], xmm0
-	LONG $0x4010fac5; BYTE $0x0c                     // 0x0522 vmovss xmm0, dword ptr [rax+0xc]
-	LONG $0x4411fac5; WORD $0x0c24                   // 0x0527 vmovss dword ptr [rsp+0xc], xmm0
-	LONG $0xfffbfde9; BYTE $0xff                     // 0x052d jmp 0x12f
-	LONG $0xc057f8c5                                 // 0x0532 vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000001c2444c7                         // 0x0536 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x4411f8c5; WORD $0x0c24                   // 0x053e vmovups xmmword ptr [rsp+0xc], xmm0
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x0544 vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0x0010fac5                                 // 0x0549 vmovss xmm0, dword ptr [rax]
-	LONG $0x0411fac5; BYTE $0x24                     // 0x054d vmovss dword ptr [rsp], xmm0
-	LONG $0x4010fac5; BYTE $0x04                     // 0x0552 vmovss xmm0, dword ptr [rax+0x4]
-	LONG $0x4411fac5; WORD $0x0424                   // 0x0557 vmovss dword ptr [rsp+0x4], xmm0
-	LONG $0x4010fac5; BYTE $0x08                     // 0x055d vmovss xmm0, dword ptr [rax+0x8]
-	LONG $0x4411fac5; WORD $0x0824                   // 0x0562 vmovss dword ptr [rsp+0x8], xmm0
-	LONG $0x03f98348                                 // 0x0568 cmp rcx, 0x3
-	LONG $0xfbb5840f; WORD $0xffff                   // 0x056c jz 0x127
-	LONG $0xfffd9ce9; BYTE $0xff                     // 0x0572 jmp 0x313
-	LONG $0xd257e8c5                                 // 0x0577 vxorps xmm2, xmm2, xmm2
-	LONG $0xfffecde9; BYTE $0xff                     // 0x057b jmp 0x44d
-	QUAD $0x000000142444c748; BYTE $0x00             // 0x0580 mov qword ptr [rsp+0x14], 0x0
-	QUAD $0x000000001c2444c7                         // 0x0589 mov dword ptr [rsp+0x1c], 0x0
-	LONG $0x0459e4c5; BYTE $0x24                     // 0x0591 vmulps ymm0, ymm3, ymmword ptr [rsp]
-	LONG $0xfffe59e9; BYTE $0xff                     // 0x0596 jmp 0x3f4
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x059b mov qword ptr [rsp+0x18], 0x0
-	LONG $0x1010fac5                                 // 0x05a4 vmovss xmm2, dword ptr [rax]
-	LONG $0x0459e4c5; BYTE $0x24                     // 0x05a8 vmulps ymm0, ymm3, ymmword ptr [rsp]
-	LONG $0x1411fac5; BYTE $0x24                     // 0x05ad vmovss dword ptr [rsp], xmm2
-	LONG $0x5010fac5; BYTE $0x04                     // 0x05b2 vmovss xmm2, dword ptr [rax+0x4]
-	LONG $0x5411fac5; WORD $0x0424                   // 0x05b7 vmovss dword ptr [rsp+0x4], xmm2
-	LONG $0x5010fac5; BYTE $0x08                     // 0x05bd vmovss xmm2, dword ptr [rax+0x8]
-	LONG $0x5411fac5; WORD $0x0824                   // 0x05c2 vmovss dword ptr [rsp+0x8], xmm2
-	LONG $0x03f98348                                 // 0x05c8 cmp rcx, 0x3
-	LONG $0xfbce840f; WORD $0xffff                   // 0x05cc jz 0x1a0
-	LONG $0x5010fac5; BYTE $0x0c                     // 0x05d2 vmovss xmm2, dword ptr [rax+0xc]
-	LONG $0x5411fac5; WORD $0x0c24                   // 0x05d7 vmovss dword ptr [rsp+0xc], xmm2
-	LONG $0x04f98348                                 // 0x05dd cmp rcx, 0x4
-	LONG $0xfbc1840f; WORD $0xffff                   // 0x05e1 jz 0x1a8
-	LONG $0xfffe32e9; BYTE $0xff                     // 0x05e7 jmp 0x41e
-	BYTE $0xc3                                       // 0x05ec ret
-	QUAD $0x000000182444c748; BYTE $0x00             // 0x05ed mov qword ptr [rsp+0x18], 0x0
-	LONG $0x1428fcc5; BYTE $0x24                     // 0x05f6 vmovaps ymm2, ymmword ptr [rsp]
-	LONG $0xffff49e9; BYTE $0xff                     // 0x05fb jmp 0x549
-	QUAD $0x000000000c2444c7                         // 0x0600 mov dword ptr [rsp+0xc], 0x0
-	LONG $0x1010fac5                                 // 0x0608 vmovss xmm2, dword ptr [rax]
-	LONG $0xc057f8c5                                 // 0x060c vxorps xmm0, xmm0, xmm0
-	LONG $0x4429f8c5; WORD $0x1024                   // 0x0610 vmovaps xmmword ptr [rsp+0x10], xmm0
-	LONG $0x0459e4c5; BYTE $0x24                     // 0x0616 vmulps ymm0, ymm3, ymmword ptr [rsp]
-	LONG $0x1411fac5; BYTE $0x24                     // 0x061b vmovss dword ptr [rsp], xmm2
-	LONG $0x5010fac5; BYTE $0x04                     // 0x0620 vmovss xmm2, dword ptr [rax+0x4]
-	WORD $0x90eb                                     // 0x0625 jmp 0x5b7
-	LONG $0x1010fac5                                 // 0x0627 vmovss xmm2, dword ptr [rax]
-	LONG $0xc057f8c5                                 // 0x062b vxorps xmm0, xmm0, xmm0
-	QUAD $0x000000082444c748; BYTE $0x00             // 0x062f mov qword ptr [rsp+0x8], 0x0
-	LONG $0x4429f8c5; WORD $0x1024                   // 0x0638 vmovaps xmmword ptr [rsp+0x10], xmm0
-	LONG $0x0459e4c5; BYTE $0x24                     // 0x063e vmulps ymm0, ymm3, ymmword ptr [rsp]
-	LONG $0x1411fac5; BYTE $0x24                     // 0x0643 vmovss dword ptr [rsp], xmm2
-	LONG $0x5010fac5; BYTE $0x04                     // 0x0648 vmovss xmm2, dword ptr [rax+0x4]
-	LONG $0xfffb40e9; BYTE $0xff                     // 0x064d jmp 0x192
-	LONG $0xc057f8c5                                 // 0x0652 vxorps xmm0, xmm0, xmm0
-	QUAD $0x00000000042444c7                         // 0x0656 mov dword ptr [rsp+0x4], 0x0
-	LONG $0x1010fac5                                 // 0x065e vmovss xmm2, dword ptr [rax]
-	QUAD $0x000000082444c748; BYTE $0x00             // 0x0662 mov qword ptr [rsp+0x8], 0x0
-	LONG $0x4429f8c5; WORD $0x1024                   // 0x066b vmovaps xmmword ptr [rsp+0x10], xmm0
-	LONG $0x0459e4c5; BYTE $0x24                     // 0x0671 vmulps ymm0, ymm3, ymmword ptr [rsp]
-	LONG $0xfffb0ee9; BYTE $0xff                     // 0x0676 jmp 0x189
-	BYTE $0x00                                       // 0x067b
+	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
+	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
+	WORD $0x6a74                                     // 0x0007 jz 0x73
+	LONG $0xfeaf0f48                                 // 0x0009 imul rdi, rsi
+	WORD $0x3145; BYTE $0xc0                         // 0x000d xor r8d, r8d
+	LONG $0x187de2c4; BYTE $0xd8                     // 0x0010 vbroadcastss ymm3, xmm0
+	WORD $0x1f0f; BYTE $0x00                         // 0x0015 nop dword ptr [rax], eax
+	WORD $0x894c; BYTE $0xc0                         // 0x0018 mov rax, r8
+	LONG $0xd257e8c5                                 // 0x001b vxorps xmm2, xmm2, xmm2
+	WORD $0x3949; BYTE $0xf8                         // 0x001f cmp r8, rdi
+	WORD $0x4373                                     // 0x0022 jnb 0x67
+	LONG $0x00401f0f                                 // 0x0024 nop dword ptr [rax], eax
+	LONG $0x2410fcc5; BYTE $0x81                     // 0x0028 vmovups ymm4, ymmword ptr [rcx+4*rax]
+	LONG $0x0459dcc5; BYTE $0x82                     // 0x002d vmulps ymm0, ymm4, ymmword ptr [rdx+4*rax]
+	WORD $0x0148; BYTE $0xf0                         // 0x0032 add rax, rsi
+	LONG $0xd058ecc5                                 // 0x0035 vaddps ymm2, ymm2, ymm0
+	WORD $0x3948; BYTE $0xf8                         // 0x0039 cmp rax, rdi
+	WORD $0xea72                                     // 0x003c jb 0x28
+	WORD $0x894c; BYTE $0xc0                         // 0x003e mov rax, r8
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0041 nop dword ptr [rax], eax
+	LONG $0x0459e4c5; BYTE $0x82                     // 0x0048 vmulps ymm0, ymm3, ymmword ptr [rdx+4*rax]
+	LONG $0x2c10fcc5; BYTE $0x81                     // 0x004d vmovups ymm5, ymmword ptr [rcx+4*rax]
+	LONG $0xca5cd4c5                                 // 0x0052 vsubps ymm1, ymm5, ymm2
+	LONG $0xc159fcc5                                 // 0x0056 vmulps ymm0, ymm0, ymm1
+	LONG $0x0411fcc5; BYTE $0x81                     // 0x005a vmovups ymmword ptr [rcx+4*rax], ymm0
+	WORD $0x0148; BYTE $0xf0                         // 0x005f add rax, rsi
+	WORD $0x3948; BYTE $0xf8                         // 0x0062 cmp rax, rdi
+	WORD $0xe172                                     // 0x0065 jb 0x48
+	LONG $0x08c08349                                 // 0x0067 add r8, 0x8
+	WORD $0x394d; BYTE $0xc8                         // 0x006b cmp r8, r9
+	WORD $0xa872                                     // 0x006e jb 0x18
+	WORD $0xf8c5; BYTE $0x77                         // 0x0070 vzeroupper
+	BYTE $0xc3                                       // 0x0073 ret
 
-TEXT ·simdopSoftmaxBackward_scalar(SB), NOFRAME, $112-0
+TEXT ·simdopSoftmaxBackward_scalar(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax_backward:
-	WORD $0x8949; BYTE $0xf8                         // 0x0000 mov r8, rdi
-	WORD $0x8948; BYTE $0xc8                         // 0x0003 mov rax, rcx
-	WORD $0x280f; BYTE $0xd8                         // 0x0006 movaps xmm3, xmm0
-	WORD $0x8948; BYTE $0xf7                         // 0x0009 mov rdi, rsi
-	WORD $0x894c; BYTE $0xc1                         // 0x000c mov rcx, r8
-	WORD $0x8948; BYTE $0xd6                         // 0x000f mov rsi, rdx
-	LONG $0xcfaf0f48                                 // 0x0012 imul rcx, rdi
-	WORD $0x8548; BYTE $0xff                         // 0x0016 test rdi, rdi
-	LONG $0x01db840f; WORD $0x0000                   // 0x0019 jz 0x1fa
-	LONG $0x01ff8348                                 // 0x001f cmp rdi, 0x1
-	LONG $0x0203850f; WORD $0x0000                   // 0x0023 jnz 0x22c
-	WORD $0x8548; BYTE $0xc9                         // 0x0029 test rcx, rcx
-	LONG $0x01c8840f; WORD $0x0000                   // 0x002c jz 0x1fa
-	LONG $0xff418d4c                                 // 0x0032 lea r8, ptr [rcx-0x1]
-	LONG $0x02f88349                                 // 0x0036 cmp r8, 0x2
-	LONG $0x01da860f; WORD $0x0000                   // 0x003a jbe 0x21a
-	WORD $0x8948; BYTE $0xcf                         // 0x0040 mov rdi, rcx
-	WORD $0xd231                                     // 0x0043 xor edx, edx
-	LONG $0xd2ef0f66                                 // 0x0045 pxor xmm2, xmm2
-	LONG $0x02efc148                                 // 0x0049 shr rdi, 0x2
-	LONG $0x04e7c148                                 // 0x004d shl rdi, 0x4
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0051 nop dword ptr [rax], eax
-	LONG $0x1004100f                                 // 0x0058 movups xmm0, xmmword ptr [rax+rdx]
-	LONG $0x1634100f                                 // 0x005c movups xmm6, xmmword ptr [rsi+rdx]
-	LONG $0x10c28348                                 // 0x0060 add rdx, 0x10
-	WORD $0x590f; BYTE $0xc6                         // 0x0064 mulps xmm0, xmm6
-	WORD $0x280f; BYTE $0xc8                         // 0x0067 movaps xmm1, xmm0
-	LONG $0xca580ff3                                 // 0x006a addss xmm1, xmm2
-	WORD $0x280f; BYTE $0xd0                         // 0x006e movaps xmm2, xmm0
-	LONG $0x55d0c60f                                 // 0x0071 shufps xmm2, xmm0, 0x55
-	LONG $0xca580ff3                                 // 0x0075 addss xmm1, xmm2
-	WORD $0x280f; BYTE $0xd0                         // 0x0079 movaps xmm2, xmm0
-	WORD $0x150f; BYTE $0xd0                         // 0x007c unpckhps xmm2, xmm0
-	LONG $0xffc0c60f                                 // 0x007f shufps xmm0, xmm0, 0xff
-	LONG $0xca580ff3                                 // 0x0083 addss xmm1, xmm2
-	LONG $0xc8580ff3                                 // 0x0087 addss xmm1, xmm0
-	WORD $0x280f; BYTE $0xd1                         // 0x008b movaps xmm2, xmm1
-	WORD $0x3948; BYTE $0xd7                         // 0x008e cmp rdi, rdx
-	WORD $0xc575                                     // 0x0091 jnz 0x58
-	WORD $0x8948; BYTE $0xca                         // 0x0093 mov rdx, rcx
-	LONG $0xfce28348                                 // 0x0096 and rdx, -0x4
-	WORD $0xc1f6; BYTE $0x03                         // 0x009a test cl, 0x3
-	LONG $0x015d840f; WORD $0x0000                   // 0x009d jz 0x200
-	LONG $0x04100ff3; BYTE $0x90                     // 0x00a3 movss xmm0, dword ptr [rax+4*rdx]
-	LONG $0x04590ff3; BYTE $0x96                     // 0x00a8 mulss xmm0, dword ptr [rsi+4*rdx]
-	LONG $0x014a8d4c                                 // 0x00ad lea r9, ptr [rdx+0x1]
-	QUAD $0x00000000953c8d48                         // 0x00b1 lea rdi, ptr [4*rdx]
-	LONG $0xd0580ff3                                 // 0x00b9 addss xmm2, xmm0
-	WORD $0x3949; BYTE $0xc9                         // 0x00bd cmp r9, rcx
-	LONG $0x0116830f; WORD $0x0000                   // 0x00c0 jnb 0x1dc
-	LONG $0x44100ff3; WORD $0x043e                   // 0x00c6 movss xmm0, dword ptr [rsi+rdi+0x4]
-	LONG $0x44590ff3; WORD $0x0438                   // 0x00cc mulss xmm0, dword ptr [rax+rdi+0x4]
-	LONG $0x02c28348                                 // 0x00d2 add rdx, 0x2
-	LONG $0xd0580ff3                                 // 0x00d6 addss xmm2, xmm0
-	WORD $0x3948; BYTE $0xca                         // 0x00da cmp rdx, rcx
-	WORD $0x1073                                     // 0x00dd jnb 0xef
-	LONG $0x44100ff3; WORD $0x0838                   // 0x00df movss xmm0, dword ptr [rax+rdi+0x8]
-	LONG $0x44590ff3; WORD $0x083e                   // 0x00e5 mulss xmm0, dword ptr [rsi+rdi+0x8]
-	LONG $0xd0580ff3                                 // 0x00eb addss xmm2, xmm0
-	LONG $0x047e8d48                                 // 0x00ef lea rdi, ptr [rsi+0x4]
-	WORD $0x8948; BYTE $0xc2                         // 0x00f3 mov rdx, rax
-	WORD $0x2948; BYTE $0xfa                         // 0x00f6 sub rdx, rdi
-	LONG $0x08fa8348                                 // 0x00f9 cmp rdx, 0x8
-	WORD $0x3177                                     // 0x00fd jnbe 0x130
-	WORD $0xd231                                     // 0x00ff xor edx, edx
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0101 nop dword ptr [rax], eax
-	LONG $0x04100ff3; BYTE $0x96                     // 0x0108 movss xmm0, dword ptr [rsi+4*rdx]
-	LONG $0x0c100ff3; BYTE $0x90                     // 0x010d movss xmm1, dword ptr [rax+4*rdx]
-	LONG $0xc3590ff3                                 // 0x0112 mulss xmm0, xmm3
-	LONG $0xca5c0ff3                                 // 0x0116 subss xmm1, xmm2
-	LONG $0xc1590ff3                                 // 0x011a mulss xmm0, xmm1
-	LONG $0x04110ff3; BYTE $0x90                     // 0x011e movss dword ptr [rax+4*rdx], xmm0
-	LONG $0x01c28348                                 // 0x0123 add rdx, 0x1
-	WORD $0x3948; BYTE $0xd1                         // 0x0127 cmp rcx, rdx
-	WORD $0xdc75                                     // 0x012a jnz 0x108
-	BYTE $0xc3                                       // 0x012c ret
-	WORD $0x1f0f; BYTE $0x00                         // 0x012d nop dword ptr [rax], eax
-	LONG $0x02f88349                                 // 0x0130 cmp r8, 0x2
-	LONG $0x00eb860f; WORD $0x0000                   // 0x0134 jbe 0x225
-	WORD $0x8948; BYTE $0xcf                         // 0x013a mov rdi, rcx
-	WORD $0x280f; BYTE $0xeb                         // 0x013d movaps xmm5, xmm3
-	WORD $0x280f; BYTE $0xe2                         // 0x0140 movaps xmm4, xmm2
-	WORD $0xd231                                     // 0x0143 xor edx, edx
-	LONG $0x02efc148                                 // 0x0145 shr rdi, 0x2
-	LONG $0x00edc60f                                 // 0x0149 shufps xmm5, xmm5, 0x0
-	LONG $0x00e4c60f                                 // 0x014d shufps xmm4, xmm4, 0x0
-	LONG $0x04e7c148                                 // 0x0151 shl rdi, 0x4
-	WORD $0x1f0f; BYTE $0x00                         // 0x0155 nop dword ptr [rax], eax
-	LONG $0x1604100f                                 // 0x0158 movups xmm0, xmmword ptr [rsi+rdx]
-	LONG $0x100c100f                                 // 0x015c movups xmm1, xmmword ptr [rax+rdx]
-	WORD $0x590f; BYTE $0xc5                         // 0x0160 mulps xmm0, xmm5
-	WORD $0x5c0f; BYTE $0xcc                         // 0x0163 subps xmm1, xmm4
-	WORD $0x590f; BYTE $0xc1                         // 0x0166 mulps xmm0, xmm1
-	LONG $0x1004110f                                 // 0x0169 movups xmmword ptr [rax+rdx], xmm0
-	LONG $0x10c28348                                 // 0x016d add rdx, 0x10
-	WORD $0x3948; BYTE $0xfa                         // 0x0171 cmp rdx, rdi
-	WORD $0xe275                                     // 0x0174 jnz 0x158
-	WORD $0x8948; BYTE $0xca                         // 0x0176 mov rdx, rcx
-	LONG $0xfce28348                                 // 0x0179 and rdx, -0x4
-	WORD $0xc1f6; BYTE $0x03                         // 0x017d test cl, 0x3
-	LONG $0x0093840f; WORD $0x0000                   // 0x0180 jz 0x219
-	WORD $0x2948; BYTE $0xd1                         // 0x0186 sub rcx, rdx
-	LONG $0x01f98348                                 // 0x0189 cmp rcx, 0x1
-	WORD $0x3374                                     // 0x018d jz 0x1c2
-	LONG $0x047e0ff3; BYTE $0x96                     // 0x018f movq xmm0, qword ptr [rsi+4*rdx]
-	LONG $0x903c8d48                                 // 0x0194 lea rdi, ptr [rax+4*rdx]
-	WORD $0x280f; BYTE $0xcb                         // 0x0198 movaps xmm1, xmm3
-	WORD $0x280f; BYTE $0xe2                         // 0x019b movaps xmm4, xmm2
-	LONG $0xe0c9c60f                                 // 0x019e shufps xmm1, xmm1, 0xe0
-	LONG $0xe0e4c60f                                 // 0x01a2 shufps xmm4, xmm4, 0xe0
-	WORD $0x590f; BYTE $0xc1                         // 0x01a6 mulps xmm0, xmm1
-	LONG $0x0f7e0ff3                                 // 0x01a9 movq xmm1, qword ptr [rdi]
-	WORD $0x5c0f; BYTE $0xcc                         // 0x01ad subps xmm1, xmm4
-	WORD $0x590f; BYTE $0xc1                         // 0x01b0 mulps xmm0, xmm1
-	WORD $0x130f; BYTE $0x07                         // 0x01b3 movlps qword ptr [rdi], xmm0
-	WORD $0xc1f6; BYTE $0x01                         // 0x01b6 test cl, 0x1
-	WORD $0x3f74                                     // 0x01b9 jz 0x1fa
-	LONG $0xfee18348                                 // 0x01bb and rcx, -0x2
-	WORD $0x0148; BYTE $0xca                         // 0x01bf add rdx, rcx
-	LONG $0x90048d48                                 // 0x01c2 lea rax, ptr [rax+4*rdx]
-	LONG $0x1c590ff3; BYTE $0x96                     // 0x01c6 mulss xmm3, dword ptr [rsi+4*rdx]
-	LONG $0x00100ff3                                 // 0x01cb movss xmm0, dword ptr [rax]
-	LONG $0xc25c0ff3                                 // 0x01cf subss xmm0, xmm2
-	LONG $0xd8590ff3                                 // 0x01d3 mulss xmm3, xmm0
-	LONG $0x18110ff3                                 // 0x01d7 movss dword ptr [rax], xmm3
-	BYTE $0xc3                                       // 0x01db ret
-	LONG $0x01f98348                                 // 0x01dc cmp rcx, 0x1
-	LONG $0xff09850f; WORD $0xffff                   // 0x01e0 jnz 0xef
-	LONG $0x1e590ff3                                 // 0x01e6 mulss xmm3, dword ptr [rsi]
-	LONG $0x00100ff3                                 // 0x01ea movss xmm0, dword ptr [rax]
-	LONG $0xc25c0ff3                                 // 0x01ee subss xmm0, xmm2
-	LONG $0xd8590ff3                                 // 0x01f2 mulss xmm3, xmm0
-	LONG $0x18110ff3                                 // 0x01f6 movss dword ptr [rax], xmm3
-	BYTE $0xc3                                       // 0x01fa ret
-	LONG $0x00441f0f; BYTE $0x00                     // 0x01fb nop dword ptr [rax+rax], eax
-	LONG $0x047e8d48                                 // 0x0200 lea rdi, ptr [rsi+0x4]
-	WORD $0x8948; BYTE $0xc2                         // 0x0204 mov rdx, rax
-	WORD $0x2948; BYTE $0xfa                         // 0x0207 sub rdx, rdi
-	LONG $0x08fa8348                                 // 0x020a cmp rdx, 0x8
-	LONG $0xfeeb860f; WORD $0xffff                   // 0x020e jbe 0xff
-	LONG $0xffff21e9; BYTE $0xff                     // 0x0214 jmp 0x13a
-	BYTE $0xc3                                       // 0x0219 ret
-	WORD $0xd231                                     // 0x021a xor edx, edx
-	LONG $0xd2ef0f66                                 // 0x021c pxor xmm2, xmm2
-	LONG $0xfffe7ee9; BYTE $0xff                     // 0x0220 jmp 0xa3
-	WORD $0xd231                                     // 0x0225 xor edx, edx
-	LONG $0xffff5ae9; BYTE $0xff                     // 0x0227 jmp 0x186
-	WORD $0x8949; BYTE $0xf9                         // 0x022c mov r9, rdi
-	WORD $0x3145; BYTE $0xc0                         // 0x022f xor r8d, r8d
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0232 nop word ptr [rax+rax], ax
-	WORD $0x3949; BYTE $0xc8                         // 0x0238 cmp r8, rcx
-	WORD $0x5673                                     // 0x023b jnb 0x293
-	WORD $0x894c; BYTE $0xc2                         // 0x023d mov rdx, r8
-	LONG $0xd2ef0f66                                 // 0x0240 pxor xmm2, xmm2
-	WORD $0x854d; BYTE $0xc9                         // 0x0244 test r9, r9
-	WORD $0x5f74                                     // 0x0247 jz 0x2a8
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0249 nop dword ptr [rax], eax
-	LONG $0x04100ff3; BYTE $0x96                     // 0x0250 movss xmm0, dword ptr [rsi+4*rdx]
-	LONG $0x04590ff3; BYTE $0x90                     // 0x0255 mulss xmm0, dword ptr [rax+4*rdx]
-	WORD $0x0148; BYTE $0xfa                         // 0x025a add rdx, rdi
-	LONG $0xd0580ff3                                 // 0x025d addss xmm2, xmm0
-	WORD $0x3948; BYTE $0xca                         // 0x0261 cmp rdx, rcx
-	WORD $0xea72                                     // 0x0264 jb 0x250
-	WORD $0x894c; BYTE $0xc2                         // 0x0266 mov rdx, r8
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0269 nop dword ptr [rax], eax
-	LONG $0x04100ff3; BYTE $0x96                     // 0x0270 movss xmm0, dword ptr [rsi+4*rdx]
-	LONG $0x0c100ff3; BYTE $0x90                     // 0x0275 movss xmm1, dword ptr [rax+4*rdx]
-	LONG $0xc3590ff3                                 // 0x027a mulss xmm0, xmm3
-	LONG $0xca5c0ff3                                 // 0x027e subss xmm1, xmm2
-	LONG $0xc1590ff3                                 // 0x0282 mulss xmm0, xmm1
-	LONG $0x04110ff3; BYTE $0x90                     // 0x0286 movss dword ptr [rax+4*rdx], xmm0
-	WORD $0x0148; BYTE $0xfa                         // 0x028b add rdx, rdi
-	WORD $0x3948; BYTE $0xca                         // 0x028e cmp rdx, rcx
-	WORD $0xdd72                                     // 0x0291 jb 0x270
-	LONG $0x01c08349                                 // 0x0293 add r8, 0x1
-	LONG $0x01e98349                                 // 0x0297 sub r9, 0x1
-	WORD $0x394c; BYTE $0xc7                         // 0x029b cmp rdi, r8
-	WORD $0x9875                                     // 0x029e jnz 0x238
-	BYTE $0xc3                                       // 0x02a0 ret
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x02a1 nop dword ptr [rax], eax
-	WORD $0x0148; BYTE $0xfa                         // 0x02a8 add rdx, rdi
-	WORD $0x3948; BYTE $0xca                         // 0x02ab cmp rdx, rcx
-	WORD $0xf872                                     // 0x02ae jb 0x2a8
-	WORD $0x894c; BYTE $0xc2                         // 0x02b0 mov rdx, r8
-	LONG $0x00441f0f; BYTE $0x00                     // 0x02b3 nop dword ptr [rax+rax], eax
-	WORD $0x0148; BYTE $0xfa                         // 0x02b8 add rdx, rdi
-	WORD $0x3948; BYTE $0xca                         // 0x02bb cmp rdx, rcx
-	WORD $0xf872                                     // 0x02be jb 0x2b8
-	WORD $0xd1eb                                     // 0x02c0 jmp 0x293
-	WORD $0x0000                                     // 0x02c2
+	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
+	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
+	WORD $0x7374                                     // 0x0007 jz 0x7c
+	LONG $0xfeaf0f48                                 // 0x0009 imul rdi, rsi
+	WORD $0x3949; BYTE $0xf9                         // 0x000d cmp r9, rdi
+	LONG $0xcf470f4c                                 // 0x0010 cmovnbe r9, rdi
+	WORD $0x3145; BYTE $0xc0                         // 0x0014 xor r8d, r8d
+	WORD $0x8548; BYTE $0xff                         // 0x0017 test rdi, rdi
+	WORD $0x6174                                     // 0x001a jz 0x7d
+	LONG $0x00401f0f                                 // 0x001c nop dword ptr [rax], eax
+	WORD $0x894c; BYTE $0xc0                         // 0x0020 mov rax, r8
+	LONG $0xd2ef0f66                                 // 0x0023 pxor xmm2, xmm2
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0027 nop word ptr [rax+rax], ax
+	LONG $0x0c100ff3; BYTE $0x81                     // 0x0030 movss xmm1, dword ptr [rcx+4*rax]
+	LONG $0x0c590ff3; BYTE $0x82                     // 0x0035 mulss xmm1, dword ptr [rdx+4*rax]
+	WORD $0x0148; BYTE $0xf0                         // 0x003a add rax, rsi
+	LONG $0xd1580ff3                                 // 0x003d addss xmm2, xmm1
+	WORD $0x3948; BYTE $0xf8                         // 0x0041 cmp rax, rdi
+	WORD $0xea72                                     // 0x0044 jb 0x30
+	WORD $0x894c; BYTE $0xc0                         // 0x0046 mov rax, r8
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0049 nop dword ptr [rax], eax
+	LONG $0x1c100ff3; BYTE $0x82                     // 0x0050 movss xmm3, dword ptr [rdx+4*rax]
+	LONG $0x0c100ff3; BYTE $0x81                     // 0x0055 movss xmm1, dword ptr [rcx+4*rax]
+	LONG $0xd8590ff3                                 // 0x005a mulss xmm3, xmm0
+	LONG $0xca5c0ff3                                 // 0x005e subss xmm1, xmm2
+	LONG $0xcb590ff3                                 // 0x0062 mulss xmm1, xmm3
+	LONG $0x0c110ff3; BYTE $0x81                     // 0x0066 movss dword ptr [rcx+4*rax], xmm1
+	WORD $0x0148; BYTE $0xf0                         // 0x006b add rax, rsi
+	WORD $0x3948; BYTE $0xf8                         // 0x006e cmp rax, rdi
+	WORD $0xdd72                                     // 0x0071 jb 0x50
+	LONG $0x01c08349                                 // 0x0073 add r8, 0x1
+	WORD $0x394d; BYTE $0xc8                         // 0x0077 cmp r8, r9
+	WORD $0xa472                                     // 0x007a jb 0x20
+	BYTE $0xc3                                       // 0x007c ret
+	BYTE $0xc3                                       // 0x007d ret
+	WORD $0x0000                                     // 0x007e

@@ -20,50 +20,53 @@ func AddProduct(rows, inner, cols int, transposed bool, a, b, c []float32) {
 	simdopCallAddProduct(rows, inner, cols, transposed, a, b, c)
 }
 
-// Add adds x to y.
+// Add adds x to y. The length must be a multiple of 16.
 //
-// It panics unless the slices have the lengths x[n], y[n].
+// It panics unless the slices have the lengths x[n], y[((n) / 16 * 16)].
 func Add(x, y []float32) {
 	n := len(x)
-	simdopCheckLen("kernels.Add", "y", len(y), "n", n)
+	simdopCheckLen("kernels.Add", "y", len(y), "((n) / 16 * 16)", simdopMul(simdopDiv(n, 16), 16))
 	simdopCallAdd(n, x, y)
 }
 
-// Multiply multiplies each element of y by that of x.
+// Multiply multiplies each element of y by that of x. The length must be a multiple of 16.
 //
-// It panics unless the slices have the lengths x[n], y[n].
+// It panics unless the slices have the lengths x[n], y[((n) / 16 * 16)].
 func Multiply(x, y []float32) {
 	n := len(x)
-	simdopCheckLen("kernels.Multiply", "y", len(y), "n", n)
+	simdopCheckLen("kernels.Multiply", "y", len(y), "((n) / 16 * 16)", simdopMul(simdopDiv(n, 16), 16))
 	simdopCallMultiply(n, x, y)
 }
 
 // Gelu replaces x with x·sigmoid(1.702·x), the sigmoid form of GELU, and sets slope to the derivative.
+// The length must be a multiple of 16.
 //
-// It panics unless the slices have the lengths x[n], slope[n].
+// It panics unless the slices have the lengths x[n], slope[((n) / 16 * 16)].
 func Gelu(x, slope []float32) {
 	n := len(x)
-	simdopCheckLen("kernels.Gelu", "slope", len(slope), "n", n)
+	simdopCheckLen("kernels.Gelu", "slope", len(slope), "((n) / 16 * 16)", simdopMul(simdopDiv(n, 16), 16))
 	simdopCallGelu(n, x, slope)
 }
 
-// Softmax replaces each column of x with the softmax of scale times it. scale must be positive.
+// Softmax replaces each column of x with the softmax of scale times it.
+// scale must be positive, and cols a multiple of 16.
 //
-// It panics unless the slices have the lengths x[rows * cols].
+// It panics unless the slices have the lengths x[rows * ((cols) / 16 * 16)].
 func Softmax(rows, cols int, scale float32, x []float32) {
 	simdopCheckSize("kernels.Softmax", "rows", rows)
 	simdopCheckSize("kernels.Softmax", "cols", cols)
-	simdopCheckLen("kernels.Softmax", "x", len(x), "rows * cols", simdopMul(rows, cols))
+	simdopCheckLen("kernels.Softmax", "x", len(x), "rows * ((cols) / 16 * 16)", simdopMul(rows, simdopMul(simdopDiv(cols, 16), 16)))
 	simdopCallSoftmax(rows, cols, scale, x)
 }
 
 // SoftmaxBackward turns grad from the gradient of softmax's result p into that of its input.
+// cols must be a multiple of 16.
 //
-// It panics unless the slices have the lengths p[rows * cols], grad[rows * cols].
+// It panics unless the slices have the lengths p[rows * ((cols) / 16 * 16)], grad[rows * ((cols) / 16 * 16)].
 func SoftmaxBackward(rows, cols int, scale float32, p, grad []float32) {
 	simdopCheckSize("kernels.SoftmaxBackward", "rows", rows)
 	simdopCheckSize("kernels.SoftmaxBackward", "cols", cols)
-	simdopCheckLen("kernels.SoftmaxBackward", "p", len(p), "rows * cols", simdopMul(rows, cols))
-	simdopCheckLen("kernels.SoftmaxBackward", "grad", len(grad), "rows * cols", simdopMul(rows, cols))
+	simdopCheckLen("kernels.SoftmaxBackward", "p", len(p), "rows * ((cols) / 16 * 16)", simdopMul(rows, simdopMul(simdopDiv(cols, 16), 16)))
+	simdopCheckLen("kernels.SoftmaxBackward", "grad", len(grad), "rows * ((cols) / 16 * 16)", simdopMul(rows, simdopMul(simdopDiv(cols, 16), 16)))
 	simdopCallSoftmaxBackward(rows, cols, scale, p, grad)
 }

@@ -2,9 +2,6 @@
 // the order of a sum does not depend on a vector's width, and every target gives the same bits.
 #include <simdop/vec_math.h>
 
-// EACH_VECTOR is VF32_FOR with one copy of the body, for bodies that are long.
-#define EACH_VECTOR(i, left, n) for (size_t i = 0, left; left = (n) - i, i < (n); i += VF32_LANES)
-
 // A tile of 4 rows by 2 vectors has enough sums to hide the latency of an add, and fits the registers.
 enum { HEIGHT = 4, WIDTH = 2 };
 
@@ -37,54 +34,61 @@ SIMDOP_EXPORT void add_product(size_t rows, size_t inner, size_t cols, _Bool tra
 			tile(1, 1, cols - j, inner, cols, a + i * down, down, across, b + j, c + i * cols + j);
 }
 
-// add adds x to y.
-SIMDOP_EXPORT void add(size_t n, const float x[n], float y[n]) {
-	EACH_VECTOR(i, left, n)
-		vf32_store_n(y + i, left, vf32_add(vf32_load_n(y + i, left), vf32_load_n(x + i, left)));
+// The rest take whole vectors of the widest target, since code for a part of one would triple their size.
+// With this bound, Go refuses any other length.
+#define WHOLE(n) ((n) / 16 * 16)
+
+// add adds x to y. The length must be a multiple of 16.
+SIMDOP_EXPORT void add(size_t n, const float x[n], float y[WHOLE(n)]) {
+	for (size_t i = 0; i < WHOLE(n); i += VF32_LANES)
+		vf32_store(y + i, vf32_add(vf32_load(y + i), vf32_load(x + i)));
 }
 
-// multiply multiplies each element of y by that of x.
-SIMDOP_EXPORT void multiply(size_t n, const float x[n], float y[n]) {
-	EACH_VECTOR(i, left, n)
-		vf32_store_n(y + i, left, vf32_mul(vf32_load_n(y + i, left), vf32_load_n(x + i, left)));
+// multiply multiplies each element of y by that of x. The length must be a multiple of 16.
+SIMDOP_EXPORT void multiply(size_t n, const float x[n], float y[WHOLE(n)]) {
+	for (size_t i = 0; i < WHOLE(n); i += VF32_LANES)
+		vf32_store(y + i, vf32_mul(vf32_load(y + i), vf32_load(x + i)));
 }
 
 // gelu replaces x with x·sigmoid(1.702·x), the sigmoid form of GELU, and sets slope to the derivative.
-SIMDOP_EXPORT void gelu(size_t n, float x[n], float slope[n]) {
+// The length must be a multiple of 16.
+SIMDOP_EXPORT void gelu(size_t n, float x[n], float slope[WHOLE(n)]) {
 	const vf32 one = vf32_set(1);
-	EACH_VECTOR(i, left, n) {
-		const vf32 in = vf32_load_n(x + i, left), z = vf32_mul(in, vf32_set(1.702f));
+	for (size_t i = 0; i < WHOLE(n); i += VF32_LANES) {
+		const vf32 in = vf32_load(x + i), z = vf32_mul(in, vf32_set(1.702f));
 		const vf32 gate = vf32_div(one, vf32_add(one, vf32_exp(vf32_neg(z))));
-		vf32_store_n(x + i, left, vf32_mul(in, gate));
-		vf32_store_n(slope + i, left, vf32_mul(gate, vf32_add(one, vf32_mul(z, vf32_sub(one, gate)))));
+		vf32_store(x + i, vf32_mul(in, gate));
+		vf32_store(slope + i, vf32_mul(gate, vf32_add(one, vf32_mul(z, vf32_sub(one, gate)))));
 	}
 }
 
-// softmax replaces each column of x with the softmax of scale times it. scale must be positive.
-SIMDOP_EXPORT void softmax(size_t rows, size_t cols, float scale, float x[rows * cols]) {
-	EACH_VECTOR(j, left, cols) {
+// softmax replaces each column of x with the softmax of scale times it.
+// scale must be positive, and cols a multiple of 16.
+SIMDOP_EXPORT void softmax(size_t rows, size_t cols, float scale, float x[rows * WHOLE(cols)]) {
+	for (size_t j = 0; j < WHOLE(cols); j += VF32_LANES) {
 		vf32 largest = vf32_set(-__builtin_inff()), sum = vf32_set(0);
 		for (size_t i = j; i < rows * cols; i += cols)
-			largest = vf32_max(vf32_load_n(x + i, left), largest);
+			largest = vf32_max(vf32_load(x + i), largest);
 		for (size_t i = j; i < rows * cols; i += cols) {
-			const vf32 e = vf32_exp(vf32_mul(vf32_sub(vf32_load_n(x + i, left), largest), vf32_set(scale)));
-			vf32_store_n(x + i, left, e);
+			const vf32 e = vf32_exp(vf32_mul(vf32_sub(vf32_load(x + i), largest), vf32_set(scale)));
+			vf32_store(x + i, e);
 			sum = vf32_add(sum, e);
 		}
 		for (size_t i = j; i < rows * cols; i += cols)
-			vf32_store_n(x + i, left, vf32_div(vf32_load_n(x + i, left), sum));
+			vf32_store(x + i, vf32_div(vf32_load(x + i), sum));
 	}
 }
 
 // softmax_backward turns grad from the gradient of softmax's result p into that of its input.
-SIMDOP_EXPORT void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * cols], float grad[rows * cols]) {
-	EACH_VECTOR(j, left, cols) {
+// cols must be a multiple of 16.
+SIMDOP_EXPORT void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * WHOLE(cols)], float grad[rows * WHOLE(cols)]) {
+	for (size_t j = 0; j < WHOLE(cols); j += VF32_LANES) {
 		vf32 mean = vf32_set(0);
 		for (size_t i = j; i < rows * cols; i += cols)
-			mean = vf32_add(mean, vf32_mul(vf32_load_n(p + i, left), vf32_load_n(grad + i, left)));
+			mean = vf32_add(mean, vf32_mul(vf32_load(p + i), vf32_load(grad + i)));
 		for (size_t i = j; i < rows * cols; i += cols) {
-			const vf32 weight = vf32_mul(vf32_load_n(p + i, left), vf32_set(scale));
-			vf32_store_n(grad + i, left, vf32_mul(weight, vf32_sub(vf32_load_n(grad + i, left), mean)));
+			const vf32 weight = vf32_mul(vf32_load(p + i), vf32_set(scale));
+			vf32_store(grad + i, vf32_mul(weight, vf32_sub(vf32_load(grad + i), mean)));
 		}
 	}
 }
