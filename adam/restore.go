@@ -20,29 +20,32 @@ type restoration struct {
 func formatIn(t *checkpoint.Tensor) (format.Format, bool) { return format.OfDType(string(t.DType)) }
 
 // verify refuses numbers that the slot cannot hold. It reads only the tensors that could have any.
-// A master copy cannot: it counts only where it rounds to its value.
 func (r *restoration) verify() error {
 	for role, t := range r.from {
-		if t == nil {
-			continue
-		}
-		from, _ := formatIn(t.Tensor)
-		to := r.Kernel.Format(rule.Role(role))
-		if from.Max() <= to.Max() && from != format.Bool {
-			continue
-		}
-		err := t.Verify(func(b []byte) error {
-			if from == format.Bool && slices.Max(b) > 1 {
-				return checkpoint.Errorf("tensor %q has a bool that is neither 0 nor 1", t.Name)
+		if t != nil && r.mayNotFit(rule.Role(role)) {
+			if err := t.Verify(func(b []byte) error { return r.checkNumbers(rule.Role(role), b) }); err != nil {
+				return err
 			}
-			if x, ok := overflow(piece{address(b), from}, len(b)/from.Size(), to); ok {
-				return checkpoint.Errorf("tensor %q has %v, which overflows %v", t.Name, x, to)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
 		}
+	}
+	return nil
+}
+
+// mayNotFit never holds for a master copy, which counts only where it rounds to its value.
+func (r *restoration) mayNotFit(role rule.Role) bool {
+	from, _ := formatIn(r.from[role].Tensor)
+	return from.Max() > r.Kernel.Format(role).Max() || from == format.Bool
+}
+
+// checkNumbers checks a piece of a tensor that may not fit.
+func (r *restoration) checkNumbers(role rule.Role, b []byte) error {
+	t, to := r.from[role], r.Kernel.Format(role)
+	from, _ := formatIn(t.Tensor)
+	if from == format.Bool && slices.Max(b) > 1 {
+		return checkpoint.Errorf("tensor %q has a bool that is neither 0 nor 1", t.Name)
+	}
+	if x, ok := overflow(piece{address(b), from}, len(b)/from.Size(), to); ok {
+		return checkpoint.Errorf("tensor %q has %v, which overflows %v", t.Name, x, to)
 	}
 	return nil
 }
@@ -71,13 +74,20 @@ func (r *restoration) restore(room *scratch) error {
 			}
 			from, _ := formatIn(t.Tensor)
 			into := r.inPlace(rule.Role(role), from, first, n)
+			if into == nil && rule.Role(role) == rule.Value && r.from[kernel.Master] == nil {
+				into = r.inPlace(kernel.Master, from, first, n) // which is to be a copy of it
+			}
 			if into == nil {
 				if room[role] == nil {
 					room[role] = new(checkpoint.Scratch)
 				}
 				into = room[role].Bytes(t.DType, n)
 			}
-			if err := t.Read(into); err != nil {
+			err := t.Read(into)
+			if err == nil && r.mayNotFit(rule.Role(role)) { // again, since the file may have changed
+				err = r.checkNumbers(rule.Role(role), into)
+			}
+			if err != nil {
 				return err
 			}
 			read[role] = piece{address(into), from}

@@ -42,14 +42,15 @@ func (o *Optimizer) LoadWeights(path string, opts WeightOptions) (WeightReport, 
 	}
 	var report WeightReport
 	model, err := checkpoint.OpenModel(checkpoint.Open, path)
-	defer model.Close()
 	if err == nil {
+		defer model.Close()
+		path = model.Path
 		report, err = o.loadWeights(model, opts)
 	}
 	if inFile, ok := errors.AsType[*checkpoint.PathError](err); ok {
-		return report, fileError("loading", inFile.Path, inFile.Err)
+		path, err = inFile.Path, inFile.Err
 	}
-	return report, fileError("loading", model.Path, err)
+	return report, fileError("loading", path, err)
 }
 
 func (o *Optimizer) loadWeights(model *checkpoint.Model, opts WeightOptions) (report WeightReport, err error) {

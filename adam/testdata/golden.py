@@ -59,9 +59,9 @@ CASES = [
     Case("master-bfloat16", "bfloat16", GROUPS, MaxNorm=1),
     Case("master-float16", "float16", GROUPS, MaxNorm=1, Scale=1024),
     *(
-        Case(f"{rule}-{t}", t, [Config(Beta2=0.99, WeightDecay=0.1), Config(LR=0.003), Config()], *clip, Rule=rule)
+        Case(f"{rule}-{t}", t, [Config(Beta2=0.99, WeightDecay=0.1), Config(LR=0.003), Config()], norm, scale, rule)
         for rule in ("lion", "adagrad")
-        for t, clip in (("float32", ()), ("float64", ()), ("bfloat16", (1,)), ("float16", (1, 1024)))
+        for t, norm, scale in (("float32", 0, 1), ("float64", 0, 1), ("bfloat16", 1, 1), ("float16", 1, 1024))
     ),
 ]
 HANDED_OVER = {"groups": "pytorch", "lion-float32": "pytorch-lion", "adagrad-float32": "pytorch-adagrad"}

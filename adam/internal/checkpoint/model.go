@@ -62,7 +62,7 @@ func blame(path string, err error) error {
 }
 
 // OpenModel reads the headers of a safetensors file, of the shards that an index
-// lists, or of either in a directory. The caller closes the model, also after an error.
+// lists, or of either in a directory. Every error is a [PathError].
 func OpenModel(open Opener, path string) (*Model, error) {
 	m := &Model{Path: path, Tensors: map[string]Located{}, Tied: map[string]string{}}
 	opened, err := open(path)
@@ -71,13 +71,18 @@ func OpenModel(open Opener, path string) (*Model, error) {
 	}
 	switch {
 	case err != nil:
+		err = blame(m.Path, err)
 	case strings.EqualFold(filepath.Ext(m.Path), ".json"):
 		defer opened.Close()
-		return m, m.addShards(open, opened)
+		err = m.addShards(open, opened)
 	default:
-		err = m.add(m.Path, opened)
+		err = blame(m.Path, m.add(m.Path, opened))
 	}
-	return m, blame(m.Path, err)
+	if err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
 }
 
 func (m *Model) openIn(open Opener, dir string) (Opened, error) {
@@ -103,6 +108,7 @@ func (m *Model) add(path string, opened Opened) (err error) {
 	if s.File, err = Read(opened, opened.Size); err != nil {
 		return err
 	}
+	s.unsummed = s.Stamp == nil
 	for _, t := range s.Tensors {
 		if earlier, ok := m.Tensors[t.Name]; ok {
 			return Errorf("it has tensor %q, which is in %s already", t.Name, filepath.Base(earlier.Shard.Path))

@@ -24,6 +24,8 @@ type File struct {
 	start   int64              // of its data
 	sums    map[*Tensor]uint32 // of the first pass
 	scratch *Scratch
+	// unsummed does without sums, which take a fifth of the time and can only show that the passes differ.
+	unsummed bool
 }
 
 var errChanged = Errorf("the file changed while it was being read")
@@ -159,8 +161,8 @@ func (r *Reader) Verify(inspect func(piece []byte) error) error {
 	}
 }
 
-// Read fills piece with what comes next. At the end of a tensor that was verified, it
-// fails unless the bytes were the very same.
+// Read fills piece with what comes next. At the end of a tensor that was verified and
+// summed, it fails unless the bytes were the very same.
 func (r *Reader) Read(piece []byte) error {
 	want, verified := r.file.sums[r.Tensor]
 	err := r.next(piece, verified)
@@ -174,7 +176,7 @@ func (r *Reader) next(piece []byte, sum bool) error {
 	if n, err := r.file.source.ReadAt(piece, r.file.start+r.Offsets[0]+r.done); n < len(piece) {
 		return changedIfShort(cmp.Or(err, io.ErrUnexpectedEOF))
 	}
-	if r.done += int64(len(piece)); sum {
+	if r.done += int64(len(piece)); sum && !r.file.unsummed {
 		r.sum = addToSum(r.sum, piece)
 	}
 	swapIfBigEndian(piece, r.DType.Size())
