@@ -74,7 +74,9 @@ func (o *Optimizer) prepareState(slots []*slot) {
 		s.hasMoments, s.prepared = true, s.group.flags
 		s.dropState(func(b rule.Buffer) bool { return !s.uses(b) })
 	}
-	o.allocate(slots, func(s *slot, b rule.Buffer) bool { return s.Buffers[b.Role] == nil && s.uses(b) })
+	o.allocate(slots, func(s *slot, b rule.Buffer) bool {
+		return s.Buffers[b.Role] == nil && s.uses(b) && s.Kernel.Holds(b.Role)
+	})
 }
 
 // compact moves the small buffers to new slabs, once a ninth of the old ones is unused.

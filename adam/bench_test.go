@@ -149,6 +149,8 @@ func BenchmarkLayout(b *testing.B) {
 		{"float32", stepper[float32], adam.Options{}, 28},
 		{"float32+clip", stepper[float32], adam.Options{MaxNorm: 1}, 32},
 		{"float32+bfloat16moments", stepper[float32], adam.Options{Moments: adam.BFloat16}, 20},
+		{"float32+packedmoments", stepper[float32], adam.Options{Moments: adam.Packed}, 16},
+		{"bfloat16+packedmoments", stepper[half.BFloat16], adam.Options{NoMaster: true, Moments: adam.Packed}, 10},
 		{"float64", stepper[float64], adam.Options{}, 56},
 		{"bfloat16+master", stepper[half.BFloat16], adam.Options{}, 30},
 		{"bfloat16+master+clip", stepper[half.BFloat16], adam.Options{MaxNorm: 1}, 32},

@@ -31,7 +31,9 @@ func TestResumingGivesTheBitsOfAnUnbrokenRun(t *testing.T) {
 			begin := func(target simd.Target, threads int, seed uint64) (model, *adam.Optimizer) {
 				m, opts := s.model(301, 0, 5), s.opts
 				opts.Target, opts.Threads, opts.Seed, opts.MaxNorm = target, threads, seed, 3
-				return m, newOptimizer(t, opts, amsgrad(), m.params...)
+				cfg := amsgrad()
+				cfg.AMSGrad = opts.Moments != adam.Packed
+				return m, newOptimizer(t, opts, cfg, m.params...)
 			}
 			m, unbroken := begin(simd.Auto, 2, 11)
 			m.train(t, unbroken, 0, 100)

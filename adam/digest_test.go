@@ -10,7 +10,7 @@ import (
 )
 
 // Each digest stands for the checkpoints, byte for byte, of a short run in every
-// storage. They were recorded with the first release.
+// storage of the first release, which recorded them.
 func TestEachOptionKeepsItsBits(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, c := range []struct {
@@ -31,7 +31,7 @@ func TestEachOptionKeepsItsBits(t *testing.T) {
 			{"a scale that cannot be folded", func(*adam.Config, *adam.Options) {}, 0x1p-40, "ca7b29194c61b0fe"},
 		} {
 			all := sha256.New()
-			for _, s := range storages {
+			for _, s := range firstStorages {
 				m, cfg := s.model(333, 0, 7), withLR(0.01)
 				s.opts.Target = target
 				c.set(cfg, &s.opts)

@@ -225,6 +225,12 @@ var storages = []struct {
 	{"bfloat16+bfloat16moments", newModel[half.BFloat16], adam.Options{NoMaster: true, Moments: adam.BFloat16}},
 	{"float16+master", newModel[half.Float16], adam.Options{}},
 	{"float16+master+bfloat16moments", newModel[half.Float16], adam.Options{Moments: adam.BFloat16}},
+	{"float32+packedmoments", newModel[float32], adam.Options{Moments: adam.Packed}},
+	{"bfloat16+packedmoments", newModel[half.BFloat16], adam.Options{NoMaster: true, Moments: adam.Packed}},
+	{"float16+master+packedmoments", newModel[half.Float16], adam.Options{Moments: adam.Packed}},
 }
 
-var precisions = []adam.Precision{adam.Full, adam.BFloat16}
+// firstStorages are those of the first release, with which some digests were recorded.
+var firstStorages = storages[:9]
+
+var precisions = []adam.Precision{adam.Full, adam.BFloat16, adam.Packed}

@@ -19,11 +19,15 @@ type settings struct {
 	hyper  rule.Hyper
 }
 
-func (s *settings) validate() error {
+func (s *settings) validate(opts *Options) error {
 	if s.source == nil {
 		return errorf(ErrConfig, "the rule is nil; pass a pointer to a Config or another rule")
 	}
-	if err := s.rule.Validate(s.hyper); err != nil {
+	err := s.rule.Validate(s.hyper)
+	if err == nil && opts.packs(s.rule) {
+		err = s.rule.Packs(s.hyper, format.PairRatio, format.PairRoot)
+	}
+	if err != nil {
 		return errorf(ErrConfig, "%v", err)
 	}
 	return nil

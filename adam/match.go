@@ -122,7 +122,7 @@ func (m *matching) checkFit(s *slot, t *checkpoint.Tensor, r rule.Role) error {
 		return checkpoint.Errorf("tensor %q has the shape %v, and the parameter has %v", t.Name, t.Shape, shape)
 	}
 	got, known := formatIn(t)
-	want := s.Kernel.Format(r)
+	want := s.Kernel.Format(r).Plain()
 	converts := known && got.IsFloat() && want.IsFloat() && r != kernel.Master
 	switch {
 	case known && got == want || converts && m.convert:

@@ -70,7 +70,7 @@ func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 	}
 	onlyBuffers := len(params) > 0 && !slices.ContainsFunc(params, func(p Parameter) bool { return !describe(p).isBuffer })
 	if !onlyBuffers {
-		if err := given.validate(); err != nil {
+		if err := given.validate(&o.opts); err != nil {
 			return err
 		}
 	}
@@ -145,7 +145,7 @@ func (o *Optimizer) fill(s *slot, d *description, r *rule.Rule) error {
 		r = rule.None
 	}
 	value, _ := d.self.memory()
-	layout, layoutErr := o.opts.layout(d)
+	layout, layoutErr := o.opts.layout(d, r)
 	shape, shapeErr := d.shapeOf(value.length)
 	if err := cmp.Or(layoutErr, validateName(d.name, r, o.byName), shapeErr); err != nil {
 		return err

@@ -23,6 +23,9 @@ var sameBits = map[string]string{
 	"bfloat16+bfloat16moments":        "65ab6d47edd7c0f0",
 	"float16+master":                  "bcb115578243040f",
 	"float16+master+bfloat16moments":  "f97aa3ecb121218d",
+	"float32+packedmoments":           "e71d982046b4fac2",
+	"bfloat16+packedmoments":          "41efad75ce656e17",
+	"float16+master+packedmoments":    "7960297a52d47d00",
 }
 
 // trained returns the digest of a few steps with every option, on a model with a tensor of n elements.
@@ -30,7 +33,7 @@ func trained(t *testing.T, build func(...int) model, opts adam.Options, n int) s
 	m := build(1, n, 0, 77, 1025, 300)
 	opts.MaxNorm, opts.Seed = 5, 7
 	o := newOptimizer(t, opts, new(adam.DefaultAdamWConfig()), m.params[:3]...)
-	must(t, o.Add(&adam.Config{LR: 0.03, Beta1: 0.7, Beta2: 0.95, Eps: 1e-6, WeightDecay: 0.1, AMSGrad: true, Maximize: true}, m.params[3:]...))
+	must(t, o.Add(&adam.Config{LR: 0.03, Beta1: 0.7, Beta2: 0.95, Eps: 1e-6, WeightDecay: 0.1, AMSGrad: opts.Moments != adam.Packed, Maximize: true}, m.params[3:]...))
 	m.train(t, o, 0, 4)
 	return digest(t, o)
 }

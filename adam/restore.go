@@ -34,12 +34,12 @@ func (r *restoration) verify() error {
 // mayNotFit never holds for a master copy, which counts only where it rounds to its value.
 func (r *restoration) mayNotFit(role rule.Role) bool {
 	from, _ := formatIn(r.from[role].Tensor)
-	return from.Max() > r.Kernel.Format(role).Max() || from == format.Bool
+	return from.Max() > r.limit(role).Max() || from == format.Bool
 }
 
 // checkNumbers checks a piece of a tensor that may not fit.
 func (r *restoration) checkNumbers(role rule.Role, b []byte) error {
-	t, to := r.from[role], r.Kernel.Format(role)
+	t, to := r.from[role], r.limit(role)
 	from, _ := formatIn(t.Tensor)
 	if from == format.Bool && slices.Max(b) > 1 {
 		return checkpoint.Errorf("tensor %q has a bool that is neither 0 nor 1", t.Name)

@@ -97,7 +97,7 @@ func TestEachRuleHasTheSameBitsEverywhereAndResumes(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, r := range rules {
 			var all string
-			for _, s := range storages {
+			for i, s := range storages {
 				s.opts.Target, s.opts.MaxNorm, s.opts.ZeroGrad = target, 0.01, true
 				m, resumed := s.model(333, 0, 7), s.model(333, 0, 7)
 				o, second := withRule(t, s.opts, r.make(), m.params...), withRule(t, s.opts, r.make(), resumed.params...)
@@ -110,7 +110,10 @@ func TestEachRuleHasTheSameBitsEverywhereAndResumes(t *testing.T) {
 					_, err := o.StepScaled(1000)
 					must(t, err)
 				}
-				if all += digest(t, o); digest(t, second) != digest(t, o) {
+				if i < len(firstStorages) {
+					all += digest(t, o)
+				}
+				if digest(t, second) != digest(t, o) {
 					t.Errorf("%s, %s: the resumed run differs", r.name, s.name)
 				}
 				if n := testing.AllocsPerRun(3, func() { mustStep(t, o) }); n > 0 {

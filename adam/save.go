@@ -98,7 +98,7 @@ func (s *slot) addTo(c *checkpoint.Snapshot) error {
 }
 
 func (s *slot) addBuffer(c *checkpoint.Snapshot, name string, r rule.Role) error {
-	f := s.Kernel.Format(r)
+	f := s.Kernel.Format(r).Plain()
 	return c.Add(name, checkpoint.DType(f.DType()), s.fileShape(), func(first, n int, room *checkpoint.Scratch) []byte {
 		if memory := s.inPlace(r, f, first, n); memory != nil {
 			return memory

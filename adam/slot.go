@@ -59,7 +59,9 @@ func (s *slot) isBuffer() bool { return s.Kernel.Rule == rule.None }
 func (s *slot) hasGrad() bool { return s.Buffers[rule.Grad] != nil }
 
 // uses reports whether a step of s, as it is configured now, has a use for b.
-func (s *slot) uses(b rule.Buffer) bool { return b.UsedWith(s.group.flags) }
+func (s *slot) uses(b rule.Buffer) bool {
+	return b.UsedWith(s.group.flags) && (b.Flag == 0 || s.Kernel.Holds(b.Role))
+}
 
 // memory returns the bytes of one of s's buffers.
 func (s *slot) memory(r rule.Role) []byte { return s.Kernel.Format(r).Bytes(s.Buffers[r], 0, s.Len) }

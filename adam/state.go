@@ -87,7 +87,7 @@ func (s *State[T]) fits(to *slot) error {
 		case r != rule.FirstMoment && slices.ContainsFunc(slice, func(x T) bool { return x < 0 }):
 			return errorf(ErrConfig, "%s has a negative number, and is a sum of squares", name)
 		default:
-			if x, ok := overflow(piece{address(slice), formatOf[T]()}, len(slice), to.Kernel.Moments); ok {
+			if x, ok := overflow(piece{address(slice), formatOf[T]()}, len(slice), to.limit(r)); ok {
 				return errorf(ErrConfig, "%s has %v, which %v moments cannot hold", name, x, to.Kernel.Moments)
 			}
 		}

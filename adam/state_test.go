@@ -76,7 +76,7 @@ func TestSetStateRefuses(t *testing.T) {
 // layer embeds a parameter.
 type layer struct {
 	adam.Param[float32]
-	sizes []int
+	Sizes []int // which makes it unfit for a map's key
 }
 
 func TestRemove(t *testing.T) {

@@ -43,7 +43,22 @@ func (s *slot) write(r rule.Role, first, n int, p piece) {
 	}
 }
 
+// at returns one of p's numbers.
+func (p piece) at(i int) float32 {
+	if p.data == nil {
+		return 0
+	}
+	return float32(p.format.Load(p.data, i))
+}
+
 func (s *slot) writeMoments(first, n int, from *pieces) {
+	if s.Kernel.Moments == format.Packed {
+		pairs := unsafe.Slice((*format.Pair)(s.Buffers[rule.FirstMoment]), first+n)[first:]
+		for i := range pairs {
+			pairs[i] = format.NearestPair(from[rule.FirstMoment].at(i), from[rule.SecondMoment].at(i))
+		}
+		return
+	}
 	for _, b := range s.Kernel.Rule.State {
 		s.write(b.Role, first, n, from[b.Role])
 	}
@@ -52,11 +67,24 @@ func (s *slot) writeMoments(first, n int, from *pieces) {
 // readState sets n numbers at dst to those from first on of one of s's state buffers.
 // One that an option has asked for since the last step is not there yet, and is zeros.
 func (s *slot) readState(r rule.Role, first, n int, dst unsafe.Pointer, as format.Format) {
-	if from := s.Kernel.Format(r); s.Buffers[r] == nil {
+	if from := s.Kernel.Format(r); from == format.Packed {
+		for i := range n {
+			unsafe.Slice((*float32)(dst), n)[i] = kernel.Unpack(s.Buffers[rule.FirstMoment], first+i, r)
+		}
+	} else if s.Buffers[r] == nil {
 		clear(as.Bytes(dst, 0, n))
 	} else if n > 0 {
 		converter(as, from).Run(dst, from.At(s.Buffers[r], first), n)
 	}
+}
+
+// limit returns the format whose range the numbers of one of s's buffers must keep to. A
+// packed first moment has none of its own: it saturates.
+func (s *slot) limit(r rule.Role) format.Format {
+	if r == rule.FirstMoment {
+		return s.Kernel.Moments.Plain()
+	}
+	return s.Kernel.Format(r)
 }
 
 // overflow returns a finite number of p that would round to an infinite one in a format, if there is one.

@@ -62,7 +62,7 @@ func (o *Optimizer) plan() error {
 		return err
 	}
 	for _, g := range o.groups {
-		if err := g.validate(); err != nil {
+		if err := g.validate(&o.opts); err != nil {
 			return about(g.first, err)
 		}
 	}

@@ -120,12 +120,9 @@ func conversion(w workload) turn {
 
 // stepOf returns the step of an adam.Optimizer on params.
 func stepOf(w workload, target simd.Target, params ...adam.Parameter) func() {
-	opts := adam.Options{Target: target, Threads: w.Threads}
+	opts := adam.Options{Target: target, Threads: w.Threads, Moments: w.Moments, NoMaster: w.NoMaster}
 	if w.Clip {
 		opts.MaxNorm, opts.ZeroGrad = maxNorm, true
-	}
-	if w.ShortMoments {
-		opts.Moments = adam.BFloat16
 	}
 	o, err := adam.New(opts)
 	check(err)
@@ -191,17 +188,15 @@ func limit(w workload) turn {
 	if w.Rows > 0 || w.Convert != "" {
 		return nil
 	}
-	layout := kernel.Layout{Value: format.Float32, Grad: format.Float32, Moments: format.Float32, Master: w.Master}
+	layout := kernel.Layout{Value: format.Float32, Grad: format.Float32, Master: w.Master && !w.NoMaster}
+	layout.Moments = [...]format.Format{adam.Full: format.Float32, adam.BFloat16: format.BFloat16, adam.Packed: format.Packed}[w.Moments]
 	if w.Master {
 		layout.Value, layout.Grad = format.BFloat16, format.BFloat16
 	}
 	if w.Mixed {
 		layout.Grad = format.Float32
 	}
-	if w.ShortMoments {
-		layout.Moments = format.BFloat16
-	}
 	t := yardstick.NewTraffic(w.elements(), layout, w.Clip)
-	t.OneMoment = w.Rule != ""
+	t.OneMoment = w.Rule != "" || w.Moments == adam.Packed
 	return timed(func() {}, func() { t.Step(w.Threads) })
 }

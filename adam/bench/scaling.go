@@ -43,6 +43,10 @@ func scaling(out io.Writer, rounds int, huge bool) {
 		fmt.Fprintf(out, "| Speed on two threads over one, %s | %s |\n", count(n), s[0].over(s[1]))
 	}
 
+	many := workload{Sizes: slices.Repeat([]int{256}, 2000), Threads: 2}
+	tensors := inTurn(rounds, many.elements(), ours(many, simd.Auto), ours(single(many.elements(), 2), simd.Auto))
+	fmt.Fprintf(out, "| Time of 2,000 tensors of 256 over one of their total size | %s |\n", tensors[0].over(tensors[1]))
+
 	idle := single(m, 2)
 	idle.ZeroSteps = 1200
 	s := inTurn(rounds, m, ours(idle, simd.Auto), ours(single(m, 2), simd.Auto))

@@ -1,6 +1,10 @@
 package main
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/simdop/simdop/adam"
+)
 
 // A workload is one row of the comparison. It goes to the PyTorch peer as JSON.
 type workload struct {
@@ -10,12 +14,14 @@ type workload struct {
 	Rule    string // ours, if it is not AdamW. Peers always run AdamW.
 	Clip    bool   // clip the norm at maxNorm, step, and zero the gradients
 	Master  bool   // bfloat16 values and gradients, with a float32 master copy
-	// ShortMoments are bfloat16 for simdop. Peers have only float32 ones.
-	ShortMoments bool
-	Mixed        bool   // with Master, the gradients are float32
-	Rows         int    // of rowWidth elements that a step lists, anew each time; PyTorch runs SparseAdam
-	Convert      string // no step: "narrow" float32 to bfloat16, or "widen" it; PyTorch runs copy_
-	ZeroSteps    int    // after one ordinary step, so many with zero gradients, which then stay zero
+	// These two make simdop's state smaller than that of its peers, which have no such options.
+	Moments  adam.Precision
+	NoMaster bool
+
+	Mixed     bool   // with Master, the gradients are float32
+	Rows      int    // of rowWidth elements that a step lists, anew each time; PyTorch runs SparseAdam
+	Convert   string // no step: "narrow" float32 to bfloat16, or "widen" it; PyTorch runs copy_
+	ZeroSteps int    // after one ordinary step, so many with zero gradients, which then stay zero
 }
 
 const (
@@ -34,7 +40,10 @@ var workloads = []workload{
 	{Name: "64M float32: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true},
 	{Name: "64M bfloat16 with master: clip, step, cast, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true},
 	{Name: "64M bfloat16 with master and float32 gradients: step, cast", Sizes: []int{64 * m}, Threads: 2, Master: true, Mixed: true},
-	{Name: "64M float32, bfloat16 moments", Sizes: []int{64 * m}, Threads: 2, ShortMoments: true},
+	{Name: "64M float32, bfloat16 moments", Sizes: []int{64 * m}, Threads: 2, Moments: adam.BFloat16},
+	{Name: "64M float32, packed moments", Sizes: []int{64 * m}, Threads: 2, Moments: adam.Packed},
+	{Name: "64M float32, packed moments: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Moments: adam.Packed},
+	{Name: "64M bfloat16, no master, packed moments: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true, NoMaster: true, Moments: adam.Packed},
 	{Name: "64M float32, Lion", Sizes: []int{64 * m}, Threads: 2, Rule: "lion"},
 	{Name: "64M float32, Adagrad", Sizes: []int{64 * m}, Threads: 2, Rule: "adagrad"},
 	{Name: "1M float32 after 1,200 zero gradients", Sizes: []int{m}, Threads: 2, ZeroSteps: 1200},
@@ -57,7 +66,9 @@ func gpt2Small() []int {
 }
 
 // isPlain reports whether w is float32 AdamW over whole tensors, which the Go peers can run.
-func (w workload) isPlain() bool { return !w.Master && w.Rule == "" && w.Rows == 0 && w.Convert == "" }
+func (w workload) isPlain() bool {
+	return !w.Master && w.Moments == adam.Full && w.Rule == "" && w.Rows == 0 && w.Convert == ""
+}
 
 // elements returns how many a step works on.
 func (w workload) elements() int {

@@ -17,6 +17,7 @@ const (
 	Float64
 	BFloat16
 	Float16
+	Packed // two numbers in each element; see [Pair]
 
 	// These are only ever saved and loaded.
 	Int8
@@ -69,12 +70,13 @@ var table = [...]struct {
 		store: func(p unsafe.Pointer, x float64) { *(*half.Float16)(p) = half.ToFloat16(float32(x)) },
 		round: func(x float64) float64 { return float64(half.ToFloat16(float32(x)).Float32()) },
 	},
-	Int8:  {name: "int8", dtype: "I8", size: 1},
-	Int16: {name: "int16", dtype: "I16", size: 2},
-	Int32: {name: "int32", dtype: "I32", size: 4, load: func(p unsafe.Pointer) float64 { return float64(*(*int32)(p)) }},
-	Int64: {name: "int64", dtype: "I64", size: 8, load: func(p unsafe.Pointer) float64 { return float64(*(*int64)(p)) }},
-	Uint8: {name: "uint8", dtype: "U8", size: 1},
-	Bool:  {name: "bool", dtype: "BOOL", size: 1},
+	Packed: {name: "packed", size: 2, max: PairTop / PairScale, round: roundV},
+	Int8:   {name: "int8", dtype: "I8", size: 1},
+	Int16:  {name: "int16", dtype: "I16", size: 2},
+	Int32:  {name: "int32", dtype: "I32", size: 4, load: func(p unsafe.Pointer) float64 { return float64(*(*int32)(p)) }},
+	Int64:  {name: "int64", dtype: "I64", size: 8, load: func(p unsafe.Pointer) float64 { return float64(*(*int64)(p)) }},
+	Uint8:  {name: "uint8", dtype: "U8", size: 1},
+	Bool:   {name: "bool", dtype: "BOOL", size: 1},
 }
 
 func (f Format) String() string { return table[f].name }
@@ -85,11 +87,19 @@ func (f Format) DType() string { return table[f].dtype }
 // OfDType returns the format that has the given name in a safetensors file.
 func OfDType(dtype string) (Format, bool) {
 	for f := range table {
-		if table[f].dtype == dtype {
+		if table[f].dtype == dtype && dtype != "" {
 			return Format(f), true
 		}
 	}
 	return 0, false
+}
+
+// Plain returns the format in which f's numbers are saved and shown: f, unless it is private.
+func (f Format) Plain() Format {
+	if f == Packed {
+		return Float32
+	}
+	return f
 }
 
 // Size returns the bytes in one element.
@@ -122,8 +132,8 @@ func (f Format) Store(p unsafe.Pointer, i int, x float64) { table[f].store(f.At(
 // Round returns what Load would after Store.
 func (f Format) Round(x float64) float64 { return table[f].round(x) }
 
-// Stochastic reports whether [Format.StoreRandom] uses its noise.
-func (f Format) Stochastic() bool { return table[f].storeRandom != nil }
+// Stochastic reports whether a step rounds to f at random.
+func (f Format) Stochastic() bool { return table[f].storeRandom != nil || f == Packed }
 
 // StoreRandom is Store, but a stochastic format takes the neighbour that is further
 // from zero with a probability of how far x is towards it.

@@ -33,6 +33,9 @@ func TestEachTargetHasItsOwnAssembly(t *testing.T) {
 			}
 			for _, r := range rule.All {
 				for _, l := range Layouts {
+					if !l.Serves(r) {
+						continue
+					}
 					k := For(target, Plan{r, l})
 					if wantOwn(l, k.body); target != simd.Scalar {
 						wantOwn(l, k.squares)

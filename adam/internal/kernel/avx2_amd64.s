@@ -16,7 +16,7 @@ GLOBL laneNoise<>(SB), RODATA|NOPTR, $32
 
 // func adamAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·adamAVX2(SB), NOSPLIT, $0-28
+TEXT ·adamAVX2(SB), $1152-28
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
 	MOVQ         a+0(FP), DX
@@ -31,74 +31,78 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-28
 	VBROADCASTSS x7fffffff<>+0(SB), Y0
 	VBROADCASTSS x7feb352d<>+0(SB), Y1
 	VBROADCASTSS 12(BX), Y2
-	VBROADCASTSS 16(BX), Y3
 	MOVQ         R10, R13
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R13
 	MOVL         $0x9e3779b9, R14
 	IMULQ        AX, R14
 	ADDL         56(DX), R14
-	VMOVD        R14, X4
-	VPBROADCASTD X4, Y4
-	VPADDD       laneNoise<>+0(SB), Y4, Y4
+	VMOVD        R14, X3
+	VPBROADCASTD X3, Y3
+	VPADDD       laneNoise<>+0(SB), Y3, Y3
 	MOVL         $0x9e3779b9, R14
 	IMULQ        AX, R14
 	ADDL         56(DX), R14
-	VMOVD        R14, X5
-	VPBROADCASTD X5, Y5
-	VPADDD       laneNoise<>+0(SB), Y5, Y5
+	VMOVD        R14, X4
+	VPBROADCASTD X4, Y4
+	VPADDD       laneNoise<>+0(SB), Y4, Y4
 	LEAQ         64(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
+	LEAQ         63(SP), DX
+	ANDQ         $-64, DX
 
 fill:
 	TESTL     $0x00020000, SI
 	JNZ       option8
 	TESTL     $0x00000020, SI
 	JNZ       option12
-	VPMOVZXWD (DI)(AX*2), Y6
-	VPSLLD    $0x10, Y6, Y6
+	VPMOVZXWD (DI)(AX*2), Y5
+	VPSLLD    $0x10, Y5, Y5
 
 done8:
 	TESTL $0x00000004, SI
 	JNZ   option18
 
 back18:
-	VANDPS Y0, Y6, Y7
+	VANDPS Y0, Y5, Y6
 	TESTL  $0x00000001, SI
 	JNZ    option34
 
 back34:
-	VCMPPS       $0x05, Y2, Y7, Y8
+	VCMPPS       $0x05, Y2, Y6, Y7
+	VANDPS       Y5, Y7, Y7
+	VBROADCASTSS 16(BX), Y5
+	VMULPS       Y5, Y7, Y7
+	VBROADCASTSS 20(BX), Y5
+	VCMPPS       $0x05, Y5, Y6, Y8
 	VANDPS       Y6, Y8, Y8
-	VMULPS       Y3, Y8, Y8
-	VBROADCASTSS 20(BX), Y6
-	VCMPPS       $0x05, Y6, Y7, Y9
-	VANDPS       Y7, Y9, Y9
-	VBROADCASTSS 24(BX), Y6
-	VMULPS       Y6, Y9, Y7
-	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS 24(BX), Y5
+	VMULPS       Y5, Y8, Y6
+	VMULPS       Y8, Y6, Y6
 	TESTL        $0x00001000, SI
 	JNZ          option91
-	VBROADCASTSS 28(BX), Y6
-	VMULPS       (R9)(AX*4), Y6, Y6
-	VADDPS       Y8, Y6, Y6
-	VANDPS       Y0, Y6, Y8
-	VBROADCASTSS 32(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y8
-	VANDPS       Y6, Y8, Y8
-	VMOVUPS      Y8, (R9)(AX*4)
-	VBROADCASTSS 36(BX), Y6
-	VMULPS       (R10)(AX*4), Y6, Y6
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 40(BX), Y7
-	VCMPPS       $0x05, Y7, Y6, Y8
-	VANDPS       Y6, Y8, Y8
-	VMOVUPS      Y8, (R10)(AX*4)
+	TESTL        $0x00100000, SI
+	JNZ          option136
+	VBROADCASTSS 28(BX), Y5
+	VMULPS       (R9)(AX*4), Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VANDPS       Y0, Y5, Y7
+	VBROADCASTSS 32(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VMOVUPS      Y7, (R9)(AX*4)
+	VBROADCASTSS 36(BX), Y5
+	VMULPS       (R10)(AX*4), Y5, Y5
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 40(BX), Y6
+	VCMPPS       $0x05, Y6, Y5, Y7
+	VANDPS       Y5, Y7, Y7
+	VMOVUPS      Y7, (R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option150
+	JNZ          option237
 
-back150:
+back237:
 done91:
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
@@ -109,123 +113,136 @@ done91:
 	CMPQ    AX, CX
 	JGE     short
 	TESTL   $0x00001000, SI
-	JNZ     option164
-	VMOVUPS (R13)(AX*4), Y7
+	JNZ     option251
+	TESTL   $0x00100000, SI
+	JNZ     option255
+	VMOVUPS (R13)(AX*4), Y6
 
-done164:
-	VSQRTPS      Y7, Y7
-	VBROADCASTSS 44(BX), Y8
-	VADDPS       Y8, Y7, Y7
+done251:
+	VSQRTPS      Y6, Y6
+	VBROADCASTSS 44(BX), Y7
+	VADDPS       Y7, Y6, Y6
 	TESTL        $0x00001000, SI
-	JNZ          option174
-	VMOVUPS      (R9)(AX*4), Y8
+	JNZ          option265
+	TESTL        $0x00100000, SI
+	JNZ          option269
+	VMOVUPS      (R9)(AX*4), Y7
 
-done174:
-	VDIVPS  Y7, Y8, Y6
+done265:
+	VDIVPS  Y6, Y7, Y5
 	TESTL   $0x00001000, SI
-	JNZ     option183
-	VMOVUPS 32(R13)(AX*4), Y8
+	JNZ     option278
+	TESTL   $0x00100000, SI
+	JNZ     option282
+	VMOVUPS 32(R13)(AX*4), Y7
 
-done183:
-	VSQRTPS Y8, Y7
+done278:
+	VSQRTPS Y7, Y6
 	PCALIGN $0x40
 
 steady:
 	TESTL        $0x00004000, SI
-	JNZ          option191
+	JNZ          option290
 	TESTL        $0x00040000, SI
-	JNZ          option222
-	VPMOVZXWD    (R8)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VBROADCASTSS 52(BX), Y9
-	VMULPS       Y9, Y8, Y8
-	VBROADCASTSS 48(BX), Y9
-	VMULPS       Y9, Y6, Y10
-	VSUBPS       Y10, Y8, Y8
-	VPSRLD       $0x10, Y5, Y9
-	VXORPS       Y5, Y9, Y9
+	JNZ          option321
+	VPMOVZXWD    (R8)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS 52(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS 48(BX), Y8
+	VMULPS       Y8, Y5, Y9
+	VSUBPS       Y9, Y7, Y7
+	VPSRLD       $0x10, Y4, Y8
+	VXORPS       Y4, Y8, Y8
+	VPMULLD      Y1, Y8, Y8
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
+	VPADDD       Y9, Y4, Y4
+	VPSRLD       $0x10, Y8, Y9
+	VXORPS       Y8, Y9, Y9
 	VPMULLD      Y1, Y9, Y9
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y10
-	VPADDD       Y10, Y5, Y5
-	VPSRLD       $0x10, Y9, Y10
-	VXORPS       Y9, Y10, Y10
-	VPMULLD      Y1, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VCMPPS       $0x07, Y8, Y8, Y9
-	VANDPS       Y10, Y9, Y9
-	VPADDD       Y8, Y9, Y9
 	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, (R8)(AX*2)
+	VCMPPS       $0x07, Y7, Y7, Y8
+	VANDPS       Y9, Y8, Y8
+	VPADDD       Y7, Y8, Y8
+	VPSRLD       $0x10, Y8, Y8
+	VPACKUSDW    Y8, Y8, Y8
+	VPERMQ       $0x08, Y8, Y8
+	VMOVUPS      X8, (R8)(AX*2)
 
-done191:
-	VBROADCASTSS 44(BX), Y8
-	VADDPS       Y8, Y7, Y9
-	TESTL        $0x00001000, SI
-	JNZ          option262
-	VMOVUPS      32(R9)(AX*4), Y8
-
-done262:
-	VDIVPS  Y9, Y8, Y6
-	TESTL   $0x00001000, SI
-	JNZ     option270
-	VMOVUPS 64(R13)(AX*4), Y8
-
-done270:
-	VSQRTPS   Y8, Y7
-	TESTL     $0x00020000, SI
-	JNZ       option278
-	TESTL     $0x00000020, SI
-	JNZ       option282
-	VPMOVZXWD 128(DI)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-
-done278:
-	TESTL $0x00000004, SI
-	JNZ   option288
-
-back288:
-	VANDPS Y0, Y8, Y9
-	TESTL  $0x00000001, SI
-	JNZ    option304
-
-back304:
-	VCMPPS       $0x05, Y2, Y9, Y10
-	VANDPS       Y8, Y10, Y10
-	VMULPS       Y3, Y10, Y10
-	VBROADCASTSS 20(BX), Y8
-	VCMPPS       $0x05, Y8, Y9, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS 24(BX), Y8
-	VMULPS       Y8, Y11, Y9
-	VMULPS       Y11, Y9, Y9
+done290:
+	VBROADCASTSS 44(BX), Y7
+	VADDPS       Y7, Y6, Y8
 	TESTL        $0x00001000, SI
 	JNZ          option361
-	VBROADCASTSS 28(BX), Y8
-	VMULPS       256(R9)(AX*4), Y8, Y8
-	VADDPS       Y10, Y8, Y8
-	VANDPS       Y0, Y8, Y10
-	VBROADCASTSS 32(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y10
-	VANDPS       Y8, Y10, Y10
-	VMOVUPS      Y10, 256(R9)(AX*4)
-	VBROADCASTSS 36(BX), Y8
-	VMULPS       256(R10)(AX*4), Y8, Y8
-	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 40(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y10
-	VANDPS       Y8, Y10, Y10
-	VMOVUPS      Y10, 256(R10)(AX*4)
-	TESTL        $0x00000002, SI
-	JNZ          option420
+	TESTL        $0x00100000, SI
+	JNZ          option365
+	VMOVUPS      32(R9)(AX*4), Y7
 
-back420:
 done361:
-	TESTL $0x00000008, SI
-	JNZ   option430
+	VDIVPS  Y8, Y7, Y5
+	TESTL   $0x00001000, SI
+	JNZ     option373
+	TESTL   $0x00100000, SI
+	JNZ     option377
+	VMOVUPS 64(R13)(AX*4), Y7
 
-back430:
+done373:
+	VSQRTPS   Y7, Y6
+	TESTL     $0x00020000, SI
+	JNZ       option385
+	TESTL     $0x00000020, SI
+	JNZ       option389
+	VPMOVZXWD 128(DI)(AX*2), Y7
+	VPSLLD    $0x10, Y7, Y7
+
+done385:
+	TESTL $0x00000004, SI
+	JNZ   option395
+
+back395:
+	VANDPS Y0, Y7, Y8
+	TESTL  $0x00000001, SI
+	JNZ    option411
+
+back411:
+	VCMPPS       $0x05, Y2, Y8, Y9
+	VANDPS       Y7, Y9, Y9
+	VBROADCASTSS 16(BX), Y7
+	VMULPS       Y7, Y9, Y9
+	VBROADCASTSS 20(BX), Y7
+	VCMPPS       $0x05, Y7, Y8, Y10
+	VANDPS       Y8, Y10, Y10
+	VBROADCASTSS 24(BX), Y7
+	VMULPS       Y7, Y10, Y8
+	VMULPS       Y10, Y8, Y8
+	TESTL        $0x00001000, SI
+	JNZ          option468
+	TESTL        $0x00100000, SI
+	JNZ          option513
+	VBROADCASTSS 28(BX), Y7
+	VMULPS       256(R9)(AX*4), Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VANDPS       Y0, Y7, Y9
+	VBROADCASTSS 32(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y7, Y9, Y9
+	VMOVUPS      Y9, 256(R9)(AX*4)
+	VBROADCASTSS 36(BX), Y7
+	VMULPS       256(R10)(AX*4), Y7, Y7
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 40(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VMOVUPS      Y9, 256(R10)(AX*4)
+	TESTL        $0x00000002, SI
+	JNZ          option614
+
+back614:
+done468:
+	TESTL $0x00000008, SI
+	JNZ   option624
+
+back624:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -235,48 +252,52 @@ short:
 
 drain:
 	TESTL   $0x00001000, SI
-	JNZ     option469
-	VMOVUPS (R13)(AX*4), Y8
+	JNZ     option667
+	TESTL   $0x00100000, SI
+	JNZ     option671
+	VMOVUPS (R13)(AX*4), Y7
 
-done469:
-	VSQRTPS      Y8, Y8
-	VBROADCASTSS 44(BX), Y9
-	VADDPS       Y9, Y8, Y8
+done667:
+	VSQRTPS      Y7, Y7
+	VBROADCASTSS 44(BX), Y8
+	VADDPS       Y8, Y7, Y7
 	TESTL        $0x00001000, SI
-	JNZ          option479
-	VMOVUPS      (R9)(AX*4), Y9
+	JNZ          option681
+	TESTL        $0x00100000, SI
+	JNZ          option685
+	VMOVUPS      (R9)(AX*4), Y8
 
-done479:
-	VDIVPS       Y8, Y9, Y9
+done681:
+	VDIVPS       Y7, Y8, Y8
 	TESTL        $0x00004000, SI
-	JNZ          option486
+	JNZ          option692
 	TESTL        $0x00040000, SI
-	JNZ          option517
-	VPMOVZXWD    (R8)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VBROADCASTSS 52(BX), Y10
-	VMULPS       Y10, Y8, Y8
-	VBROADCASTSS 48(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VSUBPS       Y9, Y8, Y8
-	VPSRLD       $0x10, Y5, Y9
-	VXORPS       Y5, Y9, Y9
+	JNZ          option723
+	VPMOVZXWD    (R8)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS 52(BX), Y9
+	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS 48(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VSUBPS       Y8, Y7, Y7
+	VPSRLD       $0x10, Y4, Y8
+	VXORPS       Y4, Y8, Y8
+	VPMULLD      Y1, Y8, Y8
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
+	VPADDD       Y9, Y4, Y4
+	VPSRLD       $0x10, Y8, Y9
+	VXORPS       Y8, Y9, Y9
 	VPMULLD      Y1, Y9, Y9
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y10
-	VPADDD       Y10, Y5, Y5
-	VPSRLD       $0x10, Y9, Y10
-	VXORPS       Y9, Y10, Y10
-	VPMULLD      Y1, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VCMPPS       $0x07, Y8, Y8, Y9
-	VANDPS       Y10, Y9, Y9
-	VPADDD       Y8, Y9, Y9
 	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, (R8)(AX*2)
+	VCMPPS       $0x07, Y7, Y7, Y8
+	VANDPS       Y9, Y8, Y8
+	VPADDD       Y7, Y8, Y8
+	VPSRLD       $0x10, Y8, Y8
+	VPACKUSDW    Y8, Y8, Y8
+	VPERMQ       $0x08, Y8, Y8
+	VMOVUPS      X8, (R8)(AX*2)
 
-done486:
+done692:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -284,11 +305,11 @@ done486:
 	RET
 
 option8:
-	VCVTPH2PS (DI)(AX*2), Y6
+	VCVTPH2PS (DI)(AX*2), Y5
 	JMP       done8
 
 option12:
-	VMOVUPS (DI)(AX*4), Y6
+	VMOVUPS (DI)(AX*4), Y5
 	JMP     done8
 
 option18:
@@ -296,106 +317,538 @@ option18:
 	JNZ     option20
 	TESTL   $0x00000020, SI
 	JNZ     option24
-	VXORPS  Y7, Y7, Y7
-	VMOVUPS X7, (DI)(AX*2)
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS X6, (DI)(AX*2)
 
 done20:
 	JMP back18
 
 option34:
-	VANDPS       Y0, Y6, Y8
-	VBROADCASTSS (BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y8
-	VANDPS       Y6, Y8, Y8
-	VBROADCASTSS 4(BX), Y9
-	VMULPS       Y9, Y8, Y8
+	VANDPS       Y0, Y5, Y7
+	VBROADCASTSS (BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VBROADCASTSS 4(BX), Y8
+	VMULPS       Y8, Y7, Y7
 	TESTL        $0x00004000, SI
 	JNZ          option43
 	TESTL        $0x00040000, SI
 	JNZ          option62
-	VPMOVZXWD    (R8)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y10, Y9
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS 8(BX), Y10
+	VMULPS       Y10, Y9, Y8
 
 done43:
-	VADDPS Y9, Y8, Y6
-	VANDPS Y0, Y6, Y7
+	VADDPS Y8, Y7, Y5
+	VANDPS Y0, Y5, Y6
 	JMP    back34
 
 option91:
-	VPSRLD       $0x10, Y4, Y6
-	VXORPS       Y4, Y6, Y6
-	VPMULLD      Y1, Y6, Y6
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y4, Y4
-	VPMOVZXWD    (R9)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 28(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VANDPS       Y0, Y9, Y10
-	VBROADCASTSS 32(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y10
-	VANDPS       Y9, Y10, Y10
-	VPSRLD       $0x10, Y6, Y9
-	VCMPPS       $0x07, Y10, Y10, Y11
-	VANDPS       Y9, Y11, Y11
-	VPADDD       Y10, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, (R9)(AX*2)
-	VPMOVZXWD    (R10)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 36(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VADDPS       Y7, Y9, Y9
-	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS xffff<>+0(SB), Y9
-	VANDPS       Y9, Y6, Y10
-	VCMPPS       $0x07, Y11, Y11, Y9
-	VANDPS       Y10, Y9, Y9
-	VPADDD       Y11, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, (R10)(AX*2)
+	VPSRLD       $0x10, Y3, Y5
+	VXORPS       Y3, Y5, Y5
+	VPMULLD      Y1, Y5, Y5
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y8
+	VPADDD       Y8, Y3, Y3
+	VPMOVZXWD    (R9)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS 28(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VADDPS       Y7, Y8, Y8
+	VANDPS       Y0, Y8, Y9
+	VBROADCASTSS 32(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VPSRLD       $0x10, Y5, Y8
+	VCMPPS       $0x07, Y9, Y9, Y10
+	VANDPS       Y8, Y10, Y10
+	VPADDD       Y9, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R9)(AX*2)
+	VPMOVZXWD    (R10)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS 36(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VADDPS       Y6, Y8, Y8
+	VBROADCASTSS 40(BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y10
+	VANDPS       Y8, Y10, Y10
+	VBROADCASTSS xffff<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VCMPPS       $0x07, Y10, Y10, Y8
+	VANDPS       Y9, Y8, Y8
+	VPADDD       Y10, Y8, Y8
+	VPSRLD       $0x10, Y8, Y8
+	VPACKUSDW    Y8, Y8, Y8
+	VPERMQ       $0x08, Y8, Y8
+	VMOVUPS      X8, (R10)(AX*2)
 	TESTL        $0x00000002, SI
 	JNZ          option122
 
 back122:
 	JMP done91
 
-option150:
-	VMOVUPS      (R11)(AX*4), Y6
-	VBROADCASTSS 40(BX), Y7
-	VCMPPS       $0x05, Y7, Y6, Y9
-	VANDPS       Y6, Y9, Y9
-	VMAXPS       Y8, Y9, Y6
-	VMOVUPS      Y6, (R11)(AX*4)
-	JMP          back150
+option136:
+	VPMOVZXWD    (R9)(AX*2), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VBROADCASTSS x1ff0000<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VPSLLD       $0x05, Y9, Y9
+	VBROADCASTSS x40000000<>+0(SB), Y8
+	VORPS        Y8, Y9, Y9
+	VBROADCASTSS x40000000<>+0(SB), Y8
+	VSUBPS       Y8, Y9, Y9
+	VBROADCASTSS x15000000<>+0(SB), Y8
+	VMULPS       Y8, Y9, Y9
+	VBROADCASTSS x1f80000<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y10
+	VPSLLD       $0x04, Y10, Y10
+	VBROADCASTSS x27000000<>+0(SB), Y8
+	VPADDD       Y8, Y10, Y10
+	VBROADCASTSS x7e000000<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y11
+	VPSRLD       $0x04, Y11, Y11
+	VPADDD       Y10, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VBROADCASTSS x80000000<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y5
+	VORPS        Y5, Y11, Y11
+	VBROADCASTSS 28(BX), Y5
+	VMULPS       Y5, Y11, Y11
+	VADDPS       Y7, Y11, Y11
+	VANDPS       Y0, Y11, Y5
+	VBROADCASTSS 32(BX), Y8
+	VCMPPS       $0x05, Y8, Y5, Y5
+	VANDPS       Y11, Y5, Y5
+	VBROADCASTSS 36(BX), Y8
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y6, Y9, Y9
+	VBROADCASTSS 40(BX), Y8
+	VCMPPS       $0x05, Y8, Y9, Y10
+	VANDPS       Y9, Y10, Y10
+	LEAQ         (AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      Y5, (DX)(R14*4)
+	LEAQ         (AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      Y10, 544(DX)(R14*4)
+	VPSRLD       $0x10, Y3, Y8
+	VXORPS       Y3, Y8, Y8
+	VPMULLD      Y1, Y8, Y8
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS x6a000000<>+0(SB), Y9
+	VMULPS       Y9, Y10, Y11
+	VBROADCASTSS x40000000<>+0(SB), Y9
+	VADDPS       Y9, Y11, Y11
+	VBROADCASTSS x7f800000<>+0(SB), Y9
+	VCMPPS       $0x05, Y9, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS x7f600000<>+0(SB), Y9
+	VANDPS       Y0, Y5, Y10
+	VCMPPS       $0x05, Y11, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS x7f600000<>+0(SB), Y10
+	VMINPS       Y10, Y11, Y13
+	VBROADCASTSS x1fffff<>+0(SB), Y10
+	VANDPS       Y10, Y8, Y11
+	VPADDD       Y11, Y13, Y13
+	VMAXPS       Y12, Y13, Y10
+	VPSRLD       $0x05, Y10, Y10
+	VBROADCASTSS x1ff0000<>+0(SB), Y11
+	VANDPS       Y11, Y10, Y10
+	VBROADCASTSS x40200000<>+0(SB), Y11
+	VCMPPS       $0x05, Y11, Y13, Y13
+	VANDPS       Y9, Y13, Y13
+	VBROADCASTSS x1f80000<>+0(SB), Y9
+	VANDPS       Y9, Y10, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VBROADCASTSS x27000000<>+0(SB), Y9
+	VPADDD       Y9, Y11, Y11
+	VADDPS       Y11, Y13, Y13
+	VBROADCASTSS x7e00000<>+0(SB), Y9
+	VPADDD       Y11, Y9, Y9
+	VMINPS       Y9, Y13, Y12
+	VPSRLD       $0x0b, Y8, Y8
+	VPADDD       Y8, Y12, Y12
+	VPSUBD       Y11, Y12, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VBROADCASTSS x7e000000<>+0(SB), Y8
+	VANDPS       Y8, Y12, Y12
+	VORPS        Y10, Y12, Y12
+	VBROADCASTSS x80000000<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y5
+	VORPS        Y5, Y12, Y12
+	VPSRLD       $0x10, Y12, Y12
+	VPACKUSDW    Y12, Y12, Y12
+	VPERMQ       $0x08, Y12, Y12
+	VMOVUPS      X12, (R9)(AX*2)
+	JMP          done91
 
-option164:
+option237:
+	VMOVUPS      (R11)(AX*4), Y5
+	VBROADCASTSS 40(BX), Y6
+	VCMPPS       $0x05, Y6, Y5, Y8
+	VANDPS       Y5, Y8, Y8
+	VMAXPS       Y7, Y8, Y5
+	VMOVUPS      Y5, (R11)(AX*4)
+	JMP          back237
+
+option251:
+	VPMOVZXWD (R13)(AX*2), Y6
+	VPSLLD    $0x10, Y6, Y6
+	JMP       done251
+
+option255:
+	LEAQ    (AX), R14
+	ANDQ    $0x0000007f, R14
+	VMOVUPS 544(DX)(R14*4), Y6
+	JMP     done251
+
+option265:
+	VPMOVZXWD (R9)(AX*2), Y7
+	VPSLLD    $0x10, Y7, Y7
+	JMP       done265
+
+option269:
+	LEAQ    (AX), R14
+	ANDQ    $0x0000007f, R14
+	VMOVUPS (DX)(R14*4), Y7
+	JMP     done265
+
+option278:
+	VPMOVZXWD 16(R13)(AX*2), Y7
+	VPSLLD    $0x10, Y7, Y7
+	JMP       done278
+
+option282:
+	LEAQ    8(AX), R14
+	ANDQ    $0x0000007f, R14
+	VMOVUPS 544(DX)(R14*4), Y7
+	JMP     done278
+
+option290:
+	VPMOVZXWD    (R8)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMOVUPS      (R12)(AX*4), Y8
+	VPSRLD       $0x10, Y8, Y9
+	VBROADCASTSS x1<>+0(SB), Y10
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS x7fff<>+0(SB), Y10
+	VPADDD       Y10, Y9, Y9
+	VCMPPS       $0x07, Y8, Y8, Y10
+	VANDPS       Y9, Y10, Y10
+	VPADDD       Y8, Y10, Y10
+	VBROADCASTSS xffff0000<>+0(SB), Y9
+	VANDPS       Y9, Y10, Y10
+	VXORPS       Y7, Y8, Y8
+	VPCMPEQD     Y7, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VXORPS       Y7, Y10, Y10
+	VBROADCASTSS 52(BX), Y7
+	VMULPS       Y7, Y10, Y10
+	VBROADCASTSS 48(BX), Y7
+	VMULPS       Y7, Y5, Y8
+	VSUBPS       Y8, Y10, Y10
+	VMOVUPS      Y10, (R12)(AX*4)
+	VPSRLD       $0x10, Y10, Y7
+	VBROADCASTSS x1<>+0(SB), Y8
+	VANDPS       Y8, Y7, Y7
+	VBROADCASTSS x7fff<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y7
+	VCMPPS       $0x07, Y10, Y10, Y8
+	VANDPS       Y7, Y8, Y8
+	VPADDD       Y10, Y8, Y8
+	VPSRLD       $0x10, Y8, Y8
+	VPACKUSDW    Y8, Y8, Y8
+	VPERMQ       $0x08, Y8, Y8
+	VMOVUPS      X8, (R8)(AX*2)
+	JMP          done290
+
+option321:
+	VCVTPH2PS    (R8)(AX*2), Y7
+	VMOVUPS      (R12)(AX*4), Y8
+	VCVTPS2PH    $0x00, Y8, X9
+	VCVTPH2PS    X9, Y9
+	VXORPS       Y7, Y8, Y8
+	VPCMPEQD     Y7, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VXORPS       Y7, Y9, Y9
+	VBROADCASTSS 52(BX), Y7
+	VMULPS       Y7, Y9, Y9
+	VBROADCASTSS 48(BX), Y7
+	VMULPS       Y7, Y5, Y8
+	VSUBPS       Y8, Y9, Y9
+	VMOVUPS      Y9, (R12)(AX*4)
+	VCVTPS2PH    $0x00, Y9, (R8)(AX*2)
+	JMP          done290
+
+option361:
+	VPMOVZXWD 16(R9)(AX*2), Y7
+	VPSLLD    $0x10, Y7, Y7
+	JMP       done361
+
+option365:
+	LEAQ    8(AX), R14
+	ANDQ    $0x0000007f, R14
+	VMOVUPS (DX)(R14*4), Y7
+	JMP     done361
+
+option373:
+	VPMOVZXWD 32(R13)(AX*2), Y7
+	VPSLLD    $0x10, Y7, Y7
+	JMP       done373
+
+option377:
+	LEAQ    16(AX), R14
+	ANDQ    $0x0000007f, R14
+	VMOVUPS 544(DX)(R14*4), Y7
+	JMP     done373
+
+option385:
+	VCVTPH2PS 128(DI)(AX*2), Y7
+	JMP       done385
+
+option389:
+	VMOVUPS 256(DI)(AX*4), Y7
+	JMP     done385
+
+option395:
+	TESTL   $0x00020000, SI
+	JNZ     option397
+	TESTL   $0x00000020, SI
+	JNZ     option401
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS X8, 128(DI)(AX*2)
+
+done397:
+	JMP back395
+
+option411:
+	VANDPS       Y0, Y7, Y9
+	VBROADCASTSS (BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y7, Y9, Y9
+	VBROADCASTSS 4(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	TESTL        $0x00004000, SI
+	JNZ          option420
+	TESTL        $0x00040000, SI
+	JNZ          option439
+	VPMOVZXWD    128(R8)(AX*2), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y11, Y10
+
+done420:
+	VADDPS Y10, Y9, Y7
+	VANDPS Y0, Y7, Y8
+	JMP    back411
+
+option468:
+	VPSRLD       $0x10, Y3, Y7
+	VXORPS       Y3, Y7, Y7
+	VPMULLD      Y1, Y7, Y7
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y10
+	VPADDD       Y10, Y3, Y3
+	VPMOVZXWD    128(R9)(AX*2), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VBROADCASTSS 28(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VADDPS       Y9, Y10, Y10
+	VANDPS       Y0, Y10, Y11
+	VBROADCASTSS 32(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y10, Y11, Y11
+	VPSRLD       $0x10, Y7, Y10
+	VCMPPS       $0x07, Y11, Y11, Y12
+	VANDPS       Y10, Y12, Y12
+	VPADDD       Y11, Y12, Y12
+	VPSRLD       $0x10, Y12, Y12
+	VPACKUSDW    Y12, Y12, Y12
+	VPERMQ       $0x08, Y12, Y12
+	VMOVUPS      X12, 128(R9)(AX*2)
+	VPMOVZXWD    128(R10)(AX*2), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VBROADCASTSS 36(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VADDPS       Y8, Y10, Y10
+	VBROADCASTSS 40(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS xffff<>+0(SB), Y10
+	VANDPS       Y10, Y7, Y11
+	VCMPPS       $0x07, Y12, Y12, Y10
+	VANDPS       Y11, Y10, Y10
+	VPADDD       Y12, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, 128(R10)(AX*2)
+	TESTL        $0x00000002, SI
+	JNZ          option499
+
+back499:
+	JMP done468
+
+option513:
+	VPMOVZXWD    128(R9)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS x1ff0000<>+0(SB), Y10
+	VANDPS       Y10, Y7, Y11
+	VPSLLD       $0x05, Y11, Y11
+	VBROADCASTSS x40000000<>+0(SB), Y10
+	VORPS        Y10, Y11, Y11
+	VBROADCASTSS x40000000<>+0(SB), Y10
+	VSUBPS       Y10, Y11, Y11
+	VBROADCASTSS x15000000<>+0(SB), Y10
+	VMULPS       Y10, Y11, Y11
+	VBROADCASTSS x1f80000<>+0(SB), Y10
+	VANDPS       Y10, Y7, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VBROADCASTSS x27000000<>+0(SB), Y10
+	VPADDD       Y10, Y12, Y12
+	VBROADCASTSS x7e000000<>+0(SB), Y10
+	VANDPS       Y10, Y7, Y13
+	VPSRLD       $0x04, Y13, Y13
+	VPADDD       Y12, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VBROADCASTSS x80000000<>+0(SB), Y10
+	VANDPS       Y10, Y7, Y7
+	VORPS        Y7, Y13, Y13
+	VBROADCASTSS 28(BX), Y7
+	VMULPS       Y7, Y13, Y13
+	VADDPS       Y9, Y13, Y13
+	VANDPS       Y0, Y13, Y7
+	VBROADCASTSS 32(BX), Y10
+	VCMPPS       $0x05, Y10, Y7, Y7
+	VANDPS       Y13, Y7, Y7
+	VBROADCASTSS 36(BX), Y10
+	VMULPS       Y10, Y11, Y11
+	VADDPS       Y8, Y11, Y11
+	VBROADCASTSS 40(BX), Y10
+	VCMPPS       $0x05, Y10, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	LEAQ         64(AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      Y7, (DX)(R14*4)
+	LEAQ         64(AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      Y12, 544(DX)(R14*4)
+	VPSRLD       $0x10, Y3, Y10
+	VXORPS       Y3, Y10, Y10
+	VPMULLD      Y1, Y10, Y10
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS x6a000000<>+0(SB), Y11
+	VMULPS       Y11, Y12, Y13
+	VBROADCASTSS x40000000<>+0(SB), Y11
+	VADDPS       Y11, Y13, Y13
+	VBROADCASTSS x7f800000<>+0(SB), Y11
+	VCMPPS       $0x05, Y11, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	VANDPS       Y0, Y7, Y12
+	VCMPPS       $0x05, Y13, Y11, Y11
+	VANDPS       Y12, Y11, Y11
+	VBROADCASTSS x7f600000<>+0(SB), Y12
+	VMINPS       Y12, Y13, Y15
+	VBROADCASTSS x1fffff<>+0(SB), Y12
+	VANDPS       Y12, Y10, Y13
+	VPADDD       Y13, Y15, Y15
+	VMAXPS       Y14, Y15, Y12
+	VPSRLD       $0x05, Y12, Y12
+	VBROADCASTSS x1ff0000<>+0(SB), Y13
+	VANDPS       Y13, Y12, Y12
+	VBROADCASTSS x40200000<>+0(SB), Y13
+	VCMPPS       $0x05, Y13, Y15, Y15
+	VANDPS       Y11, Y15, Y15
+	VBROADCASTSS x1f80000<>+0(SB), Y11
+	VANDPS       Y11, Y12, Y13
+	VPSLLD       $0x04, Y13, Y13
+	VBROADCASTSS x27000000<>+0(SB), Y11
+	VPADDD       Y11, Y13, Y13
+	VADDPS       Y13, Y15, Y15
+	VBROADCASTSS x7e00000<>+0(SB), Y11
+	VPADDD       Y13, Y11, Y11
+	VMINPS       Y11, Y15, Y14
+	VPSRLD       $0x0b, Y10, Y10
+	VPADDD       Y10, Y14, Y14
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x04, Y14, Y14
+	VBROADCASTSS x7e000000<>+0(SB), Y10
+	VANDPS       Y10, Y14, Y14
+	VORPS        Y12, Y14, Y14
+	VBROADCASTSS x80000000<>+0(SB), Y10
+	VANDPS       Y10, Y7, Y7
+	VORPS        Y7, Y14, Y14
+	VPSRLD       $0x10, Y14, Y14
+	VPACKUSDW    Y14, Y14, Y14
+	VPERMQ       $0x08, Y14, Y14
+	VMOVUPS      X14, 128(R9)(AX*2)
+	JMP          done468
+
+option614:
+	VMOVUPS      256(R11)(AX*4), Y7
+	VBROADCASTSS 40(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y10
+	VANDPS       Y7, Y10, Y10
+	VMAXPS       Y9, Y10, Y7
+	VMOVUPS      Y7, 256(R11)(AX*4)
+	JMP          back614
+
+option624:
+	TESTL      $0x00020000, SI
+	JNZ        option626
+	TESTL      $0x00000020, SI
+	JNZ        option630
+	PREFETCHT0 640(DI)(AX*2)
+
+done626:
+	TESTL      $0x00004000, SI
+	JNZ        option636
+	TESTL      $0x00040000, SI
+	JNZ        option641
+	PREFETCHT0 640(R8)(AX*2)
+
+done636:
+	TESTL      $0x00001000, SI
+	JNZ        option648
+	TESTL      $0x00100000, SI
+	JNZ        option653
+	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT0 1280(R10)(AX*4)
+
+done648:
+	JMP back624
+
+option667:
 	VPMOVZXWD (R13)(AX*2), Y7
 	VPSLLD    $0x10, Y7, Y7
-	JMP       done164
+	JMP       done667
 
-option174:
+option671:
+	LEAQ    (AX), DI
+	ANDQ    $0x0000007f, DI
+	VMOVUPS 544(DX)(DI*4), Y7
+	JMP     done667
+
+option681:
 	VPMOVZXWD (R9)(AX*2), Y8
 	VPSLLD    $0x10, Y8, Y8
-	JMP       done174
+	JMP       done681
 
-option183:
-	VPMOVZXWD 16(R13)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done183
+option685:
+	LEAQ    (AX), DI
+	ANDQ    $0x0000007f, DI
+	VMOVUPS (DX)(DI*4), Y8
+	JMP     done681
 
-option191:
-	VPMOVZXWD    (R8)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
+option692:
+	VPMOVZXWD    (R8)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
 	VMOVUPS      (R12)(AX*4), Y9
 	VPSRLD       $0x10, Y9, Y10
 	VBROADCASTSS x1<>+0(SB), Y11
@@ -407,189 +860,61 @@ option191:
 	VPADDD       Y9, Y11, Y11
 	VBROADCASTSS xffff0000<>+0(SB), Y10
 	VANDPS       Y10, Y11, Y11
-	VXORPS       Y8, Y9, Y9
-	VPCMPEQD     Y8, Y11, Y11
+	VXORPS       Y7, Y9, Y9
+	VPCMPEQD     Y7, Y11, Y11
 	VANDPS       Y9, Y11, Y11
-	VXORPS       Y8, Y11, Y11
-	VBROADCASTSS 52(BX), Y8
-	VMULPS       Y8, Y11, Y11
-	VBROADCASTSS 48(BX), Y8
-	VMULPS       Y8, Y6, Y9
+	VXORPS       Y7, Y11, Y11
+	VBROADCASTSS 52(BX), Y7
+	VMULPS       Y7, Y11, Y11
+	VBROADCASTSS 48(BX), Y7
+	VMULPS       Y7, Y8, Y9
 	VSUBPS       Y9, Y11, Y11
 	VMOVUPS      Y11, (R12)(AX*4)
-	VPSRLD       $0x10, Y11, Y8
+	VPSRLD       $0x10, Y11, Y7
 	VBROADCASTSS x1<>+0(SB), Y9
-	VANDPS       Y9, Y8, Y8
+	VANDPS       Y9, Y7, Y7
 	VBROADCASTSS x7fff<>+0(SB), Y9
-	VPADDD       Y9, Y8, Y8
+	VPADDD       Y9, Y7, Y7
 	VCMPPS       $0x07, Y11, Y11, Y9
-	VANDPS       Y8, Y9, Y9
+	VANDPS       Y7, Y9, Y9
 	VPADDD       Y11, Y9, Y9
 	VPSRLD       $0x10, Y9, Y9
 	VPACKUSDW    Y9, Y9, Y9
 	VPERMQ       $0x08, Y9, Y9
 	VMOVUPS      X9, (R8)(AX*2)
-	JMP          done191
+	JMP          done692
 
-option222:
-	VCVTPH2PS    (R8)(AX*2), Y8
+option723:
+	VCVTPH2PS    (R8)(AX*2), Y7
 	VMOVUPS      (R12)(AX*4), Y9
 	VCVTPS2PH    $0x00, Y9, X10
 	VCVTPH2PS    X10, Y10
-	VXORPS       Y8, Y9, Y9
-	VPCMPEQD     Y8, Y10, Y10
+	VXORPS       Y7, Y9, Y9
+	VPCMPEQD     Y7, Y10, Y10
 	VANDPS       Y9, Y10, Y10
-	VXORPS       Y8, Y10, Y10
-	VBROADCASTSS 52(BX), Y8
-	VMULPS       Y8, Y10, Y10
-	VBROADCASTSS 48(BX), Y8
-	VMULPS       Y8, Y6, Y9
+	VXORPS       Y7, Y10, Y10
+	VBROADCASTSS 52(BX), Y7
+	VMULPS       Y7, Y10, Y10
+	VBROADCASTSS 48(BX), Y7
+	VMULPS       Y7, Y8, Y9
 	VSUBPS       Y9, Y10, Y10
 	VMOVUPS      Y10, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
-	JMP          done191
+	JMP          done692
 
-option262:
-	VPMOVZXWD 16(R9)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done262
+option20:
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS X6, (DI)(AX*2)
+	JMP     done20
 
-option270:
-	VPMOVZXWD 32(R13)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done270
+option24:
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS Y6, (DI)(AX*4)
+	JMP     done20
 
-option278:
-	VCVTPH2PS 128(DI)(AX*2), Y8
-	JMP       done278
-
-option282:
-	VMOVUPS 256(DI)(AX*4), Y8
-	JMP     done278
-
-option288:
-	TESTL   $0x00020000, SI
-	JNZ     option290
-	TESTL   $0x00000020, SI
-	JNZ     option294
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS X9, 128(DI)(AX*2)
-
-done290:
-	JMP back288
-
-option304:
-	VANDPS       Y0, Y8, Y10
-	VBROADCASTSS (BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y10
-	VANDPS       Y8, Y10, Y10
-	VBROADCASTSS 4(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	TESTL        $0x00004000, SI
-	JNZ          option313
-	TESTL        $0x00040000, SI
-	JNZ          option332
-	VPMOVZXWD    128(R8)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 8(BX), Y13
-	VMULPS       Y13, Y12, Y11
-
-done313:
-	VADDPS Y11, Y10, Y8
-	VANDPS Y0, Y8, Y9
-	JMP    back304
-
-option361:
-	VPSRLD       $0x10, Y4, Y8
-	VXORPS       Y4, Y8, Y8
-	VPMULLD      Y1, Y8, Y8
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y4, Y4
-	VPMOVZXWD    128(R9)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 28(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VADDPS       Y10, Y11, Y11
-	VANDPS       Y0, Y11, Y12
-	VBROADCASTSS 32(BX), Y13
-	VCMPPS       $0x05, Y13, Y12, Y12
-	VANDPS       Y11, Y12, Y12
-	VPSRLD       $0x10, Y8, Y11
-	VCMPPS       $0x07, Y12, Y12, Y13
-	VANDPS       Y11, Y13, Y13
-	VPADDD       Y12, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VPACKUSDW    Y13, Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, 128(R9)(AX*2)
-	VPMOVZXWD    128(R10)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 36(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VADDPS       Y9, Y11, Y11
-	VBROADCASTSS 40(BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y13
-	VANDPS       Y11, Y13, Y13
-	VBROADCASTSS xffff<>+0(SB), Y11
-	VANDPS       Y11, Y8, Y12
-	VCMPPS       $0x07, Y13, Y13, Y11
-	VANDPS       Y12, Y11, Y11
-	VPADDD       Y13, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, 128(R10)(AX*2)
-	TESTL        $0x00000002, SI
-	JNZ          option392
-
-back392:
-	JMP done361
-
-option420:
-	VMOVUPS      256(R11)(AX*4), Y8
-	VBROADCASTSS 40(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y11
-	VANDPS       Y8, Y11, Y11
-	VMAXPS       Y10, Y11, Y8
-	VMOVUPS      Y8, 256(R11)(AX*4)
-	JMP          back420
-
-option430:
-	TESTL      $0x00020000, SI
-	JNZ        option432
-	TESTL      $0x00000020, SI
-	JNZ        option436
-	PREFETCHT0 640(DI)(AX*2)
-
-done432:
-	TESTL      $0x00004000, SI
-	JNZ        option442
-	TESTL      $0x00040000, SI
-	JNZ        option447
-	PREFETCHT0 640(R8)(AX*2)
-
-done442:
-	TESTL      $0x00001000, SI
-	JNZ        option454
-	PREFETCHT0 1280(R9)(AX*4)
-	PREFETCHT0 1280(R10)(AX*4)
-
-done454:
-	JMP back430
-
-option469:
-	VPMOVZXWD (R13)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done469
-
-option479:
-	VPMOVZXWD (R9)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
-	JMP       done479
-
-option486:
-	VPMOVZXWD    (R8)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
+option43:
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
 	VMOVUPS      (R12)(AX*4), Y10
 	VPSRLD       $0x10, Y10, Y11
 	VBROADCASTSS x1<>+0(SB), Y12
@@ -601,196 +926,134 @@ option486:
 	VPADDD       Y10, Y12, Y12
 	VBROADCASTSS xffff0000<>+0(SB), Y11
 	VANDPS       Y11, Y12, Y12
-	VXORPS       Y8, Y10, Y10
-	VPCMPEQD     Y8, Y12, Y12
+	VXORPS       Y9, Y10, Y10
+	VPCMPEQD     Y9, Y12, Y12
 	VANDPS       Y10, Y12, Y12
-	VXORPS       Y8, Y12, Y12
-	VBROADCASTSS 52(BX), Y8
-	VMULPS       Y8, Y12, Y12
-	VBROADCASTSS 48(BX), Y8
-	VMULPS       Y8, Y9, Y10
-	VSUBPS       Y10, Y12, Y12
-	VMOVUPS      Y12, (R12)(AX*4)
-	VPSRLD       $0x10, Y12, Y8
-	VBROADCASTSS x1<>+0(SB), Y10
-	VANDPS       Y10, Y8, Y8
-	VBROADCASTSS x7fff<>+0(SB), Y10
-	VPADDD       Y10, Y8, Y8
-	VCMPPS       $0x07, Y12, Y12, Y10
-	VANDPS       Y8, Y10, Y10
-	VPADDD       Y12, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R8)(AX*2)
-	JMP          done486
-
-option517:
-	VCVTPH2PS    (R8)(AX*2), Y8
-	VMOVUPS      (R12)(AX*4), Y10
-	VCVTPS2PH    $0x00, Y10, X11
-	VCVTPH2PS    X11, Y11
-	VXORPS       Y8, Y10, Y10
-	VPCMPEQD     Y8, Y11, Y11
-	VANDPS       Y10, Y11, Y11
-	VXORPS       Y8, Y11, Y11
-	VBROADCASTSS 52(BX), Y8
-	VMULPS       Y8, Y11, Y11
-	VBROADCASTSS 48(BX), Y8
-	VMULPS       Y8, Y9, Y10
-	VSUBPS       Y10, Y11, Y11
-	VMOVUPS      Y11, (R12)(AX*4)
-	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done486
-
-option20:
-	VXORPS  Y7, Y7, Y7
-	VMOVUPS X7, (DI)(AX*2)
-	JMP     done20
-
-option24:
-	VXORPS  Y7, Y7, Y7
-	VMOVUPS Y7, (DI)(AX*4)
-	JMP     done20
-
-option43:
-	VPMOVZXWD    (R8)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VMOVUPS      (R12)(AX*4), Y11
-	VPSRLD       $0x10, Y11, Y12
-	VBROADCASTSS x1<>+0(SB), Y13
-	VANDPS       Y13, Y12, Y12
-	VBROADCASTSS x7fff<>+0(SB), Y13
-	VPADDD       Y13, Y12, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VBROADCASTSS xffff0000<>+0(SB), Y12
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y10, Y11, Y11
-	VPCMPEQD     Y10, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y10, Y13, Y13
-	VBROADCASTSS 8(BX), Y10
-	VMULPS       Y10, Y13, Y9
+	VXORPS       Y9, Y12, Y12
+	VBROADCASTSS 8(BX), Y9
+	VMULPS       Y9, Y12, Y8
 	JMP          done43
 
 option62:
-	VCVTPH2PS    (R8)(AX*2), Y10
-	VMOVUPS      (R12)(AX*4), Y11
-	VCVTPS2PH    $0x00, Y11, X12
-	VCVTPH2PS    X12, Y12
-	VXORPS       Y10, Y11, Y11
-	VPCMPEQD     Y10, Y12, Y12
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y10, Y12, Y12
-	VBROADCASTSS 8(BX), Y10
-	VMULPS       Y10, Y12, Y9
+	VCVTPH2PS    (R8)(AX*2), Y9
+	VMOVUPS      (R12)(AX*4), Y10
+	VCVTPS2PH    $0x00, Y10, X11
+	VCVTPH2PS    X11, Y11
+	VXORPS       Y9, Y10, Y10
+	VPCMPEQD     Y9, Y11, Y11
+	VANDPS       Y10, Y11, Y11
+	VXORPS       Y9, Y11, Y11
+	VBROADCASTSS 8(BX), Y9
+	VMULPS       Y9, Y11, Y8
 	JMP          done43
 
 option122:
-	VPMOVZXWD    (R11)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y12
-	VANDPS       Y9, Y12, Y12
-	VMAXPS       Y11, Y12, Y9
-	VBROADCASTSS xffff<>+0(SB), Y10
-	VANDPS       Y10, Y6, Y6
-	VCMPPS       $0x07, Y9, Y9, Y10
-	VANDPS       Y6, Y10, Y10
-	VPADDD       Y9, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R11)(AX*2)
+	VPMOVZXWD    (R11)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS 40(BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y11
+	VANDPS       Y8, Y11, Y11
+	VMAXPS       Y10, Y11, Y8
+	VBROADCASTSS xffff<>+0(SB), Y9
+	VANDPS       Y9, Y5, Y5
+	VCMPPS       $0x07, Y8, Y8, Y9
+	VANDPS       Y5, Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $0x10, Y9, Y9
+	VPACKUSDW    Y9, Y9, Y9
+	VPERMQ       $0x08, Y9, Y9
+	VMOVUPS      X9, (R11)(AX*2)
 	JMP          back122
 
-option290:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS X9, 128(DI)(AX*2)
-	JMP     done290
+option397:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS X8, 128(DI)(AX*2)
+	JMP     done397
 
-option294:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS Y9, 256(DI)(AX*4)
-	JMP     done290
+option401:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, 256(DI)(AX*4)
+	JMP     done397
 
-option313:
-	VPMOVZXWD    128(R8)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VMOVUPS      256(R12)(AX*4), Y13
-	VPSRLD       $0x10, Y13, Y14
-	VBROADCASTSS x1<>+0(SB), Y15
-	VANDPS       Y15, Y14, Y14
-	VBROADCASTSS x7fff<>+0(SB), Y15
-	VPADDD       Y15, Y14, Y14
-	VCMPPS       $0x07, Y13, Y13, Y15
-	VANDPS       Y14, Y15, Y15
-	VPADDD       Y13, Y15, Y15
-	VBROADCASTSS xffff0000<>+0(SB), Y14
-	VANDPS       Y14, Y15, Y15
-	VXORPS       Y12, Y13, Y13
-	VPCMPEQD     Y12, Y15, Y15
-	VANDPS       Y13, Y15, Y15
-	VXORPS       Y12, Y15, Y15
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y15, Y11
-	JMP          done313
-
-option332:
-	VCVTPH2PS    128(R8)(AX*2), Y12
-	VMOVUPS      256(R12)(AX*4), Y13
-	VCVTPS2PH    $0x00, Y13, X14
-	VCVTPH2PS    X14, Y14
-	VXORPS       Y12, Y13, Y13
-	VPCMPEQD     Y12, Y14, Y14
-	VANDPS       Y13, Y14, Y14
-	VXORPS       Y12, Y14, Y14
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y14, Y11
-	JMP          done313
-
-option392:
-	VPMOVZXWD    128(R11)(AX*2), Y11
+option420:
+	VPMOVZXWD    128(R8)(AX*2), Y11
 	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 40(BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y14
-	VANDPS       Y11, Y14, Y14
-	VMAXPS       Y13, Y14, Y11
-	VBROADCASTSS xffff<>+0(SB), Y12
-	VANDPS       Y12, Y8, Y8
-	VCMPPS       $0x07, Y11, Y11, Y12
-	VANDPS       Y8, Y12, Y12
-	VPADDD       Y11, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, 128(R11)(AX*2)
-	JMP          back392
+	VMOVUPS      256(R12)(AX*4), Y12
+	VPSRLD       $0x10, Y12, Y13
+	VBROADCASTSS x1<>+0(SB), Y14
+	VANDPS       Y14, Y13, Y13
+	VBROADCASTSS x7fff<>+0(SB), Y14
+	VPADDD       Y14, Y13, Y13
+	VCMPPS       $0x07, Y12, Y12, Y14
+	VANDPS       Y13, Y14, Y14
+	VPADDD       Y12, Y14, Y14
+	VBROADCASTSS xffff0000<>+0(SB), Y13
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y11, Y14, Y14
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y14, Y10
+	JMP          done420
 
-option432:
+option439:
+	VCVTPH2PS    128(R8)(AX*2), Y11
+	VMOVUPS      256(R12)(AX*4), Y12
+	VCVTPS2PH    $0x00, Y12, X13
+	VCVTPH2PS    X13, Y13
+	VXORPS       Y11, Y12, Y12
+	VPCMPEQD     Y11, Y13, Y13
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y11, Y13, Y13
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y13, Y10
+	JMP          done420
+
+option499:
+	VPMOVZXWD    128(R11)(AX*2), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VBROADCASTSS 40(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y13
+	VANDPS       Y10, Y13, Y13
+	VMAXPS       Y12, Y13, Y10
+	VBROADCASTSS xffff<>+0(SB), Y11
+	VANDPS       Y11, Y7, Y7
+	VCMPPS       $0x07, Y10, Y10, Y11
+	VANDPS       Y7, Y11, Y11
+	VPADDD       Y10, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VPACKUSDW    Y11, Y11, Y11
+	VPERMQ       $0x08, Y11, Y11
+	VMOVUPS      X11, 128(R11)(AX*2)
+	JMP          back499
+
+option626:
 	PREFETCHT0 640(DI)(AX*2)
-	JMP        done432
+	JMP        done626
 
-option436:
+option630:
 	PREFETCHT0 1280(DI)(AX*4)
-	JMP        done432
+	JMP        done626
 
-option442:
+option636:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done442
+	JMP        done636
 
-option447:
+option641:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done442
+	JMP        done636
 
-option454:
+option648:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
-	JMP        done454
+	JMP        done648
+
+option653:
+	PREFETCHT0 640(R9)(AX*2)
+	JMP        done648
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -803,6 +1066,45 @@ GLOBL xf1bbcdc8<>(SB), RODATA|NOPTR, $8
 
 DATA xffff<>+0(SB)/8, $0x000000000000ffff
 GLOBL xffff<>(SB), RODATA|NOPTR, $8
+
+DATA x1ff0000<>+0(SB)/8, $0x0000000001ff0000
+GLOBL x1ff0000<>(SB), RODATA|NOPTR, $8
+
+DATA x40000000<>+0(SB)/8, $0x0000000040000000
+GLOBL x40000000<>(SB), RODATA|NOPTR, $8
+
+DATA x15000000<>+0(SB)/8, $0x0000000015000000
+GLOBL x15000000<>(SB), RODATA|NOPTR, $8
+
+DATA x1f80000<>+0(SB)/8, $0x0000000001f80000
+GLOBL x1f80000<>(SB), RODATA|NOPTR, $8
+
+DATA x27000000<>+0(SB)/8, $0x0000000027000000
+GLOBL x27000000<>(SB), RODATA|NOPTR, $8
+
+DATA x7e000000<>+0(SB)/8, $0x000000007e000000
+GLOBL x7e000000<>(SB), RODATA|NOPTR, $8
+
+DATA x80000000<>+0(SB)/8, $0x0000000080000000
+GLOBL x80000000<>(SB), RODATA|NOPTR, $8
+
+DATA x6a000000<>+0(SB)/8, $0x000000006a000000
+GLOBL x6a000000<>(SB), RODATA|NOPTR, $8
+
+DATA x7f800000<>+0(SB)/8, $0x000000007f800000
+GLOBL x7f800000<>(SB), RODATA|NOPTR, $8
+
+DATA x7f600000<>+0(SB)/8, $0x000000007f600000
+GLOBL x7f600000<>(SB), RODATA|NOPTR, $8
+
+DATA x1fffff<>+0(SB)/8, $0x00000000001fffff
+GLOBL x1fffff<>(SB), RODATA|NOPTR, $8
+
+DATA x40200000<>+0(SB)/8, $0x0000000040200000
+GLOBL x40200000<>(SB), RODATA|NOPTR, $8
+
+DATA x7e00000<>+0(SB)/8, $0x0000000007e00000
+GLOBL x7e00000<>(SB), RODATA|NOPTR, $8
 
 DATA x1<>+0(SB)/8, $0x0000000000000001
 GLOBL x1<>(SB), RODATA|NOPTR, $8
@@ -2439,6 +2741,1075 @@ option196:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
 	JMP        back196
+
+// func adamAVX2Bfloat16MasterFloat32grads(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·adamAVX2Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         16(DX), R8
+	MOVQ         24(DX), R9
+	MOVQ         32(DX), R10
+	MOVQ         40(DX), R11
+	MOVQ         48(DX), DX
+	VBROADCASTSS x7fffffff<>+0(SB), Y0
+	VBROADCASTSS x1<>+0(SB), Y1
+	VBROADCASTSS x7fff<>+0(SB), Y2
+	VBROADCASTSS 12(DX), Y3
+	VBROADCASTSS 16(DX), Y4
+	VBROADCASTSS 20(DX), Y5
+	VBROADCASTSS 24(DX), Y6
+	MOVQ         R9, R12
+	TESTL        $0x00000002, BX
+	CMOVQNE      R10, R12
+	LEAQ         64(AX), R13
+	CMPQ         R13, CX
+	CMOVQLT      R13, CX
+
+fill:
+	VMOVUPS (SI)(AX*4), Y7
+	TESTL   $0x00000004, BX
+	JNZ     option4
+
+back4:
+	VANDPS Y0, Y7, Y8
+	TESTL  $0x00000001, BX
+	JNZ    option11
+
+back11:
+	VCMPPS       $0x05, Y3, Y8, Y9
+	VANDPS       Y7, Y9, Y9
+	VMULPS       Y4, Y9, Y9
+	VCMPPS       $0x05, Y5, Y8, Y7
+	VANDPS       Y8, Y7, Y7
+	VMULPS       Y6, Y7, Y8
+	VMULPS       Y7, Y8, Y8
+	VBROADCASTSS 28(DX), Y7
+	VMULPS       (R8)(AX*4), Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VANDPS       Y0, Y7, Y9
+	VBROADCASTSS 32(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y7, Y9, Y9
+	VMOVUPS      Y9, (R8)(AX*4)
+	VBROADCASTSS 36(DX), Y7
+	VMULPS       (R9)(AX*4), Y7, Y7
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 40(DX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VMOVUPS      Y9, (R9)(AX*4)
+	TESTL        $0x00000002, BX
+	JNZ          option63
+
+back63:
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          fill
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	SUBQ         $0x00000040, CX
+	CMPQ         AX, CX
+	JGE          short
+	VMOVUPS      (R12)(AX*4), Y8
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS 44(DX), Y9
+	VADDPS       Y9, Y8, Y8
+	VMOVUPS      (R8)(AX*4), Y9
+	VDIVPS       Y8, Y9, Y7
+	VMOVUPS      32(R12)(AX*4), Y9
+	VSQRTPS      Y9, Y8
+	PCALIGN      $0x40
+
+steady:
+	VPMOVZXWD    (DI)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VMOVUPS      (R11)(AX*4), Y10
+	VPSRLD       $0x10, Y10, Y11
+	VANDPS       Y1, Y11, Y11
+	VPADDD       Y2, Y11, Y11
+	VCMPPS       $0x07, Y10, Y10, Y12
+	VANDPS       Y11, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VBROADCASTSS xffff0000<>+0(SB), Y11
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y9, Y10, Y10
+	VPCMPEQD     Y9, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y9, Y12, Y12
+	VBROADCASTSS 52(DX), Y9
+	VMULPS       Y9, Y12, Y12
+	VBROADCASTSS 48(DX), Y9
+	VMULPS       Y9, Y7, Y10
+	VSUBPS       Y10, Y12, Y12
+	VMOVUPS      Y12, (R11)(AX*4)
+	VPSRLD       $0x10, Y12, Y9
+	VANDPS       Y1, Y9, Y9
+	VPADDD       Y2, Y9, Y9
+	VCMPPS       $0x07, Y12, Y12, Y10
+	VANDPS       Y9, Y10, Y10
+	VPADDD       Y12, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (DI)(AX*2)
+	VBROADCASTSS 44(DX), Y9
+	VADDPS       Y9, Y8, Y10
+	VMOVUPS      32(R8)(AX*4), Y9
+	VDIVPS       Y10, Y9, Y7
+	VMOVUPS      64(R12)(AX*4), Y9
+	VSQRTPS      Y9, Y8
+	VMOVUPS      256(SI)(AX*4), Y9
+	TESTL        $0x00000004, BX
+	JNZ          option120
+
+back120:
+	VANDPS Y0, Y9, Y10
+	TESTL  $0x00000001, BX
+	JNZ    option127
+
+back127:
+	VCMPPS       $0x05, Y3, Y10, Y11
+	VANDPS       Y9, Y11, Y11
+	VMULPS       Y4, Y11, Y11
+	VCMPPS       $0x05, Y5, Y10, Y9
+	VANDPS       Y10, Y9, Y9
+	VMULPS       Y6, Y9, Y10
+	VMULPS       Y9, Y10, Y10
+	VBROADCASTSS 28(DX), Y9
+	VMULPS       256(R8)(AX*4), Y9, Y9
+	VADDPS       Y11, Y9, Y9
+	VANDPS       Y0, Y9, Y11
+	VBROADCASTSS 32(DX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 256(R8)(AX*4)
+	VBROADCASTSS 36(DX), Y9
+	VMULPS       256(R9)(AX*4), Y9, Y9
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 40(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 256(R9)(AX*4)
+	TESTL        $0x00000002, BX
+	JNZ          option179
+
+back179:
+	TESTL $0x00000008, BX
+	JNZ   option188
+
+back188:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	VMOVUPS      (R12)(AX*4), Y9
+	VSQRTPS      Y9, Y9
+	VBROADCASTSS 44(DX), Y10
+	VADDPS       Y10, Y9, Y9
+	VMOVUPS      (R8)(AX*4), Y10
+	VDIVPS       Y9, Y10, Y10
+	VPMOVZXWD    (DI)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VMOVUPS      (R11)(AX*4), Y11
+	VPSRLD       $0x10, Y11, Y12
+	VANDPS       Y1, Y12, Y12
+	VPADDD       Y2, Y12, Y12
+	VCMPPS       $0x07, Y11, Y11, Y13
+	VANDPS       Y12, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VBROADCASTSS xffff0000<>+0(SB), Y12
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y9, Y11, Y11
+	VPCMPEQD     Y9, Y13, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y9, Y13, Y13
+	VBROADCASTSS 52(DX), Y9
+	VMULPS       Y9, Y13, Y13
+	VBROADCASTSS 48(DX), Y9
+	VMULPS       Y9, Y10, Y10
+	VSUBPS       Y10, Y13, Y13
+	VMOVUPS      Y13, (R11)(AX*4)
+	VPSRLD       $0x10, Y13, Y9
+	VANDPS       Y1, Y9, Y9
+	VPADDD       Y2, Y9, Y9
+	VCMPPS       $0x07, Y13, Y13, Y10
+	VANDPS       Y9, Y10, Y10
+	VPADDD       Y13, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (DI)(AX*2)
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          drain
+	VZEROUPPER
+	RET
+
+option4:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, (SI)(AX*4)
+	JMP     back4
+
+option11:
+	VANDPS       Y0, Y7, Y9
+	VBROADCASTSS (DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y7, Y9, Y9
+	VBROADCASTSS 4(DX), Y10
+	VMULPS       Y10, Y9, Y9
+	VPMOVZXWD    (DI)(AX*2), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VMOVUPS      (R11)(AX*4), Y11
+	VPSRLD       $0x10, Y11, Y12
+	VANDPS       Y1, Y12, Y12
+	VPADDD       Y2, Y12, Y12
+	VCMPPS       $0x07, Y11, Y11, Y13
+	VANDPS       Y12, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VBROADCASTSS xffff0000<>+0(SB), Y12
+	VANDPS       Y12, Y13, Y13
+	VXORPS       Y10, Y11, Y11
+	VPCMPEQD     Y10, Y13, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y10, Y13, Y13
+	VBROADCASTSS 8(DX), Y10
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y9, Y7
+	VANDPS       Y0, Y7, Y8
+	JMP          back11
+
+option63:
+	VMOVUPS      (R10)(AX*4), Y7
+	VBROADCASTSS 40(DX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y10
+	VANDPS       Y7, Y10, Y10
+	VMAXPS       Y9, Y10, Y7
+	VMOVUPS      Y7, (R10)(AX*4)
+	JMP          back63
+
+option120:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, 256(SI)(AX*4)
+	JMP     back120
+
+option127:
+	VANDPS       Y0, Y9, Y11
+	VBROADCASTSS (DX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VBROADCASTSS 4(DX), Y12
+	VMULPS       Y12, Y11, Y11
+	VPMOVZXWD    128(DI)(AX*2), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VMOVUPS      256(R11)(AX*4), Y13
+	VPSRLD       $0x10, Y13, Y14
+	VANDPS       Y1, Y14, Y14
+	VPADDD       Y2, Y14, Y14
+	VCMPPS       $0x07, Y13, Y13, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y13, Y15, Y15
+	VBROADCASTSS xffff0000<>+0(SB), Y14
+	VANDPS       Y14, Y15, Y15
+	VXORPS       Y12, Y13, Y13
+	VPCMPEQD     Y12, Y15, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y12, Y15, Y15
+	VBROADCASTSS 8(DX), Y12
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y11, Y9
+	VANDPS       Y0, Y9, Y10
+	JMP          back127
+
+option179:
+	VMOVUPS      256(R10)(AX*4), Y9
+	VBROADCASTSS 40(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y12
+	VANDPS       Y9, Y12, Y12
+	VMAXPS       Y11, Y12, Y9
+	VMOVUPS      Y9, 256(R10)(AX*4)
+	JMP          back179
+
+option188:
+	PREFETCHT0 1280(SI)(AX*4)
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 1280(R11)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 1280(R9)(AX*4)
+	JMP        back188
+
+// func adamAVX2Float32Packedmoments(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), SI
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	MOVQ         16(DX), R9
+	MOVQ         48(DX), BX
+	VBROADCASTSS x7fffffff<>+0(SB), Y0
+	VBROADCASTSS x40000000<>+0(SB), Y1
+	VBROADCASTSS x1ff0000<>+0(SB), Y2
+	VBROADCASTSS x1f80000<>+0(SB), Y3
+	VBROADCASTSS x27000000<>+0(SB), Y4
+	VBROADCASTSS x7e000000<>+0(SB), Y5
+	MOVL         $0x9e3779b9, R10
+	IMULQ        AX, R10
+	ADDL         56(DX), R10
+	VMOVD        R10, X6
+	VPBROADCASTD X6, Y6
+	VPADDD       laneNoise<>+0(SB), Y6, Y6
+	LEAQ         64(AX), DX
+	CMPQ         DX, CX
+	CMOVQLT      DX, CX
+	LEAQ         63(SP), DX
+	ANDQ         $-64, DX
+
+fill:
+	VMOVUPS (DI)(AX*4), Y7
+	TESTL   $0x00000004, SI
+	JNZ     option5
+
+back5:
+	VANDPS Y0, Y7, Y8
+	TESTL  $0x00000001, SI
+	JNZ    option12
+
+back12:
+	VBROADCASTSS 12(BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y10
+	VANDPS       Y7, Y10, Y10
+	VBROADCASTSS 16(BX), Y7
+	VMULPS       Y7, Y10, Y10
+	VBROADCASTSS 20(BX), Y7
+	VCMPPS       $0x05, Y7, Y8, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSS 24(BX), Y7
+	VMULPS       Y7, Y9, Y8
+	VMULPS       Y9, Y8, Y8
+	VPMOVZXWD    (R9)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VANDPS       Y2, Y7, Y9
+	VPSLLD       $0x05, Y9, Y9
+	VORPS        Y1, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VBROADCASTSS x15000000<>+0(SB), Y11
+	VMULPS       Y11, Y9, Y9
+	VANDPS       Y3, Y7, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VANDPS       Y5, Y7, Y12
+	VPSRLD       $0x04, Y12, Y12
+	VPADDD       Y11, Y12, Y12
+	VSUBPS       Y11, Y12, Y12
+	VBROADCASTSS x80000000<>+0(SB), Y11
+	VANDPS       Y11, Y7, Y7
+	VORPS        Y7, Y12, Y12
+	VBROADCASTSS 28(BX), Y7
+	VMULPS       Y7, Y12, Y12
+	VADDPS       Y10, Y12, Y12
+	VANDPS       Y0, Y12, Y7
+	VBROADCASTSS 32(BX), Y10
+	VCMPPS       $0x05, Y10, Y7, Y7
+	VANDPS       Y12, Y7, Y7
+	VBROADCASTSS 36(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y8, Y9, Y9
+	VBROADCASTSS 40(BX), Y8
+	VCMPPS       $0x05, Y8, Y9, Y10
+	VANDPS       Y9, Y10, Y10
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y7, (DX)(R10*4)
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y10, 544(DX)(R10*4)
+	VPSRLD       $0x10, Y6, Y8
+	VXORPS       Y6, Y8, Y8
+	VBROADCASTSS x7feb352d<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
+	VPADDD       Y9, Y6, Y6
+	VBROADCASTSS x6a000000<>+0(SB), Y9
+	VMULPS       Y9, Y10, Y11
+	VADDPS       Y1, Y11, Y11
+	VBROADCASTSS x7f800000<>+0(SB), Y9
+	VCMPPS       $0x05, Y9, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS x7f600000<>+0(SB), Y9
+	VANDPS       Y0, Y7, Y10
+	VCMPPS       $0x05, Y11, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS x7f600000<>+0(SB), Y10
+	VMINPS       Y10, Y11, Y13
+	VBROADCASTSS x1fffff<>+0(SB), Y10
+	VANDPS       Y10, Y8, Y11
+	VPADDD       Y11, Y13, Y13
+	VMAXPS       Y12, Y13, Y10
+	VPSRLD       $0x05, Y10, Y10
+	VANDPS       Y2, Y10, Y10
+	VBROADCASTSS x40200000<>+0(SB), Y11
+	VCMPPS       $0x05, Y11, Y13, Y13
+	VANDPS       Y9, Y13, Y13
+	VANDPS       Y3, Y10, Y9
+	VPSLLD       $0x04, Y9, Y9
+	VPADDD       Y4, Y9, Y9
+	VADDPS       Y9, Y13, Y13
+	VBROADCASTSS x7e00000<>+0(SB), Y11
+	VPADDD       Y9, Y11, Y11
+	VMINPS       Y11, Y13, Y12
+	VPSRLD       $0x0b, Y8, Y8
+	VPADDD       Y8, Y12, Y12
+	VPSUBD       Y9, Y12, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VANDPS       Y5, Y12, Y12
+	VORPS        Y10, Y12, Y12
+	VBROADCASTSS x80000000<>+0(SB), Y8
+	VANDPS       Y8, Y7, Y7
+	VORPS        Y7, Y12, Y12
+	VPSRLD       $0x10, Y12, Y12
+	VPACKUSDW    Y12, Y12, Y12
+	VPERMQ       $0x08, Y12, Y12
+	VMOVUPS      X12, (R9)(AX*2)
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          fill
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	SUBQ         $0x00000040, CX
+	CMPQ         AX, CX
+	JGE          short
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      544(DX)(R10*4), Y8
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS 44(BX), Y9
+	VADDPS       Y9, Y8, Y8
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      (DX)(R10*4), Y9
+	VDIVPS       Y8, Y9, Y7
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      544(DX)(R10*4), Y9
+	VSQRTPS      Y9, Y8
+	PCALIGN      $0x40
+
+steady:
+	VBROADCASTSS 52(BX), Y9
+	VMULPS       (R8)(AX*4), Y9, Y9
+	VBROADCASTSS 48(BX), Y10
+	VMULPS       Y10, Y7, Y11
+	VSUBPS       Y11, Y9, Y9
+	VMOVUPS      Y9, (R8)(AX*4)
+	VBROADCASTSS 44(BX), Y9
+	VADDPS       Y9, Y8, Y10
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      (DX)(R10*4), Y9
+	VDIVPS       Y10, Y9, Y7
+	LEAQ         16(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      544(DX)(R10*4), Y9
+	VSQRTPS      Y9, Y8
+	VMOVUPS      256(DI)(AX*4), Y9
+	TESTL        $0x00000004, SI
+	JNZ          option146
+
+back146:
+	VANDPS Y0, Y9, Y10
+	TESTL  $0x00000001, SI
+	JNZ    option153
+
+back153:
+	VBROADCASTSS 12(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y9, Y12, Y12
+	VBROADCASTSS 16(BX), Y9
+	VMULPS       Y9, Y12, Y12
+	VBROADCASTSS 20(BX), Y9
+	VCMPPS       $0x05, Y9, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VBROADCASTSS 24(BX), Y9
+	VMULPS       Y9, Y11, Y10
+	VMULPS       Y11, Y10, Y10
+	VPMOVZXWD    128(R9)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VANDPS       Y2, Y9, Y11
+	VPSLLD       $0x05, Y11, Y11
+	VORPS        Y1, Y11, Y11
+	VSUBPS       Y1, Y11, Y11
+	VBROADCASTSS x15000000<>+0(SB), Y13
+	VMULPS       Y13, Y11, Y11
+	VANDPS       Y3, Y9, Y13
+	VPSLLD       $0x04, Y13, Y13
+	VPADDD       Y4, Y13, Y13
+	VANDPS       Y5, Y9, Y14
+	VPSRLD       $0x04, Y14, Y14
+	VPADDD       Y13, Y14, Y14
+	VSUBPS       Y13, Y14, Y14
+	VBROADCASTSS x80000000<>+0(SB), Y13
+	VANDPS       Y13, Y9, Y9
+	VORPS        Y9, Y14, Y14
+	VBROADCASTSS 28(BX), Y9
+	VMULPS       Y9, Y14, Y14
+	VADDPS       Y12, Y14, Y14
+	VANDPS       Y0, Y14, Y9
+	VBROADCASTSS 32(BX), Y12
+	VCMPPS       $0x05, Y12, Y9, Y9
+	VANDPS       Y14, Y9, Y9
+	VBROADCASTSS 36(BX), Y12
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y10, Y11, Y11
+	VBROADCASTSS 40(BX), Y10
+	VCMPPS       $0x05, Y10, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	LEAQ         64(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y9, (DX)(R10*4)
+	LEAQ         64(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y12, 544(DX)(R10*4)
+	VPSRLD       $0x10, Y6, Y10
+	VXORPS       Y6, Y10, Y10
+	VBROADCASTSS x7feb352d<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y6, Y6
+	VBROADCASTSS x6a000000<>+0(SB), Y11
+	VMULPS       Y11, Y12, Y13
+	VADDPS       Y1, Y13, Y13
+	VBROADCASTSS x7f800000<>+0(SB), Y11
+	VCMPPS       $0x05, Y11, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	VANDPS       Y0, Y9, Y12
+	VCMPPS       $0x05, Y13, Y11, Y11
+	VANDPS       Y12, Y11, Y11
+	VBROADCASTSS x7f600000<>+0(SB), Y12
+	VMINPS       Y12, Y13, Y15
+	VBROADCASTSS x1fffff<>+0(SB), Y12
+	VANDPS       Y12, Y10, Y13
+	VPADDD       Y13, Y15, Y15
+	VMAXPS       Y14, Y15, Y12
+	VPSRLD       $0x05, Y12, Y12
+	VANDPS       Y2, Y12, Y12
+	VBROADCASTSS x40200000<>+0(SB), Y13
+	VCMPPS       $0x05, Y13, Y15, Y15
+	VANDPS       Y11, Y15, Y15
+	VANDPS       Y3, Y12, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VADDPS       Y11, Y15, Y15
+	VBROADCASTSS x7e00000<>+0(SB), Y13
+	VPADDD       Y11, Y13, Y13
+	VMINPS       Y13, Y15, Y14
+	VPSRLD       $0x0b, Y10, Y10
+	VPADDD       Y10, Y14, Y14
+	VPSUBD       Y11, Y14, Y14
+	VPSLLD       $0x04, Y14, Y14
+	VANDPS       Y5, Y14, Y14
+	VORPS        Y12, Y14, Y14
+	VBROADCASTSS x80000000<>+0(SB), Y10
+	VANDPS       Y10, Y9, Y9
+	VORPS        Y9, Y14, Y14
+	VPSRLD       $0x10, Y14, Y14
+	VPACKUSDW    Y14, Y14, Y14
+	VPERMQ       $0x08, Y14, Y14
+	VMOVUPS      X14, 128(R9)(AX*2)
+	TESTL        $0x00000008, SI
+	JNZ          option261
+
+back261:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      544(DX)(SI*4), Y9
+	VSQRTPS      Y9, Y9
+	VBROADCASTSS 44(BX), Y10
+	VADDPS       Y10, Y9, Y9
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      (DX)(SI*4), Y10
+	VDIVPS       Y9, Y10, Y10
+	VBROADCASTSS 52(BX), Y9
+	VMULPS       (R8)(AX*4), Y9, Y9
+	VBROADCASTSS 48(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VSUBPS       Y10, Y9, Y9
+	VMOVUPS      Y9, (R8)(AX*4)
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          drain
+	VZEROUPPER
+	RET
+
+option5:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, (DI)(AX*4)
+	JMP     back5
+
+option12:
+	VANDPS       Y0, Y7, Y9
+	VBROADCASTSS (BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y7, Y9, Y9
+	VBROADCASTSS 4(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSS 8(BX), Y10
+	VMULPS       (R8)(AX*4), Y10, Y10
+	VADDPS       Y10, Y9, Y7
+	VANDPS       Y0, Y7, Y8
+	JMP          back12
+
+option146:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, 256(DI)(AX*4)
+	JMP     back146
+
+option153:
+	VANDPS       Y0, Y9, Y11
+	VBROADCASTSS (BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VBROADCASTSS 4(BX), Y12
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       256(R8)(AX*4), Y12, Y12
+	VADDPS       Y12, Y11, Y9
+	VANDPS       Y0, Y9, Y10
+	JMP          back153
+
+option261:
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 640(R9)(AX*2)
+	JMP        back261
+
+// func adamAVX2Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), SI
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	MOVQ         16(DX), R9
+	MOVQ         48(DX), BX
+	VBROADCASTSS x7fffffff<>+0(SB), Y0
+	VBROADCASTSS x40000000<>+0(SB), Y1
+	VBROADCASTSS x7feb352d<>+0(SB), Y2
+	VBROADCASTSS x1ff0000<>+0(SB), Y3
+	VBROADCASTSS x1f80000<>+0(SB), Y4
+	MOVL         $0x9e3779b9, R10
+	IMULQ        AX, R10
+	ADDL         56(DX), R10
+	VMOVD        R10, X5
+	VPBROADCASTD X5, Y5
+	VPADDD       laneNoise<>+0(SB), Y5, Y5
+	MOVL         $0x9e3779b9, R10
+	IMULQ        AX, R10
+	ADDL         56(DX), R10
+	VMOVD        R10, X6
+	VPBROADCASTD X6, Y6
+	VPADDD       laneNoise<>+0(SB), Y6, Y6
+	LEAQ         64(AX), DX
+	CMPQ         DX, CX
+	CMOVQLT      DX, CX
+	LEAQ         63(SP), DX
+	ANDQ         $-64, DX
+
+fill:
+	VPMOVZXWD (DI)(AX*2), Y7
+	VPSLLD    $0x10, Y7, Y7
+	TESTL     $0x00000004, SI
+	JNZ       option7
+
+back7:
+	VANDPS Y0, Y7, Y8
+	TESTL  $0x00000001, SI
+	JNZ    option14
+
+back14:
+	VBROADCASTSS 12(BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y10
+	VANDPS       Y7, Y10, Y10
+	VBROADCASTSS 16(BX), Y7
+	VMULPS       Y7, Y10, Y10
+	VBROADCASTSS 20(BX), Y7
+	VCMPPS       $0x05, Y7, Y8, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSS 24(BX), Y7
+	VMULPS       Y7, Y9, Y8
+	VMULPS       Y9, Y8, Y8
+	VPMOVZXWD    (R9)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VANDPS       Y3, Y7, Y9
+	VPSLLD       $0x05, Y9, Y9
+	VORPS        Y1, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VBROADCASTSS x15000000<>+0(SB), Y11
+	VMULPS       Y11, Y9, Y9
+	VANDPS       Y4, Y7, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VBROADCASTSS x27000000<>+0(SB), Y12
+	VPADDD       Y12, Y11, Y11
+	VBROADCASTSS x7e000000<>+0(SB), Y12
+	VANDPS       Y12, Y7, Y13
+	VPSRLD       $0x04, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VSUBPS       Y11, Y13, Y13
+	VBROADCASTSS x80000000<>+0(SB), Y11
+	VANDPS       Y11, Y7, Y7
+	VORPS        Y7, Y13, Y13
+	VBROADCASTSS 28(BX), Y7
+	VMULPS       Y7, Y13, Y13
+	VADDPS       Y10, Y13, Y13
+	VANDPS       Y0, Y13, Y7
+	VBROADCASTSS 32(BX), Y10
+	VCMPPS       $0x05, Y10, Y7, Y7
+	VANDPS       Y13, Y7, Y7
+	VBROADCASTSS 36(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y8, Y9, Y9
+	VBROADCASTSS 40(BX), Y8
+	VCMPPS       $0x05, Y8, Y9, Y10
+	VANDPS       Y9, Y10, Y10
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y7, (DX)(R10*4)
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y10, 544(DX)(R10*4)
+	VPSRLD       $0x10, Y5, Y8
+	VXORPS       Y5, Y8, Y8
+	VPMULLD      Y2, Y8, Y8
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS x6a000000<>+0(SB), Y9
+	VMULPS       Y9, Y10, Y11
+	VADDPS       Y1, Y11, Y11
+	VBROADCASTSS x7f800000<>+0(SB), Y9
+	VCMPPS       $0x05, Y9, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS x7f600000<>+0(SB), Y9
+	VANDPS       Y0, Y7, Y10
+	VCMPPS       $0x05, Y11, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS x7f600000<>+0(SB), Y10
+	VMINPS       Y10, Y11, Y13
+	VBROADCASTSS x1fffff<>+0(SB), Y10
+	VANDPS       Y10, Y8, Y11
+	VPADDD       Y11, Y13, Y13
+	VMAXPS       Y12, Y13, Y10
+	VPSRLD       $0x05, Y10, Y10
+	VANDPS       Y3, Y10, Y10
+	VBROADCASTSS x40200000<>+0(SB), Y11
+	VCMPPS       $0x05, Y11, Y13, Y13
+	VANDPS       Y9, Y13, Y13
+	VANDPS       Y4, Y10, Y9
+	VPSLLD       $0x04, Y9, Y9
+	VBROADCASTSS x27000000<>+0(SB), Y11
+	VPADDD       Y11, Y9, Y9
+	VADDPS       Y9, Y13, Y13
+	VBROADCASTSS x7e00000<>+0(SB), Y11
+	VPADDD       Y9, Y11, Y11
+	VMINPS       Y11, Y13, Y12
+	VPSRLD       $0x0b, Y8, Y8
+	VPADDD       Y8, Y12, Y12
+	VPSUBD       Y9, Y12, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VBROADCASTSS x7e000000<>+0(SB), Y8
+	VANDPS       Y8, Y12, Y12
+	VORPS        Y10, Y12, Y12
+	VBROADCASTSS x80000000<>+0(SB), Y8
+	VANDPS       Y8, Y7, Y7
+	VORPS        Y7, Y12, Y12
+	VPSRLD       $0x10, Y12, Y12
+	VPACKUSDW    Y12, Y12, Y12
+	VPERMQ       $0x08, Y12, Y12
+	VMOVUPS      X12, (R9)(AX*2)
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          fill
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	SUBQ         $0x00000040, CX
+	CMPQ         AX, CX
+	JGE          short
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      544(DX)(R10*4), Y8
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS 44(BX), Y9
+	VADDPS       Y9, Y8, Y8
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      (DX)(R10*4), Y9
+	VDIVPS       Y8, Y9, Y7
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      544(DX)(R10*4), Y9
+	VSQRTPS      Y9, Y8
+	PCALIGN      $0x40
+
+steady:
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS 52(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSS 48(BX), Y10
+	VMULPS       Y10, Y7, Y11
+	VSUBPS       Y11, Y9, Y9
+	VPSRLD       $0x10, Y6, Y10
+	VXORPS       Y6, Y10, Y10
+	VPMULLD      Y2, Y10, Y10
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y6, Y6
+	VPSRLD       $0x10, Y10, Y11
+	VXORPS       Y10, Y11, Y11
+	VPMULLD      Y2, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VCMPPS       $0x07, Y9, Y9, Y10
+	VANDPS       Y11, Y10, Y10
+	VPADDD       Y9, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R8)(AX*2)
+	VBROADCASTSS 44(BX), Y9
+	VADDPS       Y9, Y8, Y10
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      (DX)(R10*4), Y9
+	VDIVPS       Y10, Y9, Y7
+	LEAQ         16(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      544(DX)(R10*4), Y9
+	VSQRTPS      Y9, Y8
+	VPMOVZXWD    128(DI)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	TESTL        $0x00000004, SI
+	JNZ          option163
+
+back163:
+	VANDPS Y0, Y9, Y10
+	TESTL  $0x00000001, SI
+	JNZ    option170
+
+back170:
+	VBROADCASTSS 12(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y9, Y12, Y12
+	VBROADCASTSS 16(BX), Y9
+	VMULPS       Y9, Y12, Y12
+	VBROADCASTSS 20(BX), Y9
+	VCMPPS       $0x05, Y9, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VBROADCASTSS 24(BX), Y9
+	VMULPS       Y9, Y11, Y10
+	VMULPS       Y11, Y10, Y10
+	VPMOVZXWD    128(R9)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VANDPS       Y3, Y9, Y11
+	VPSLLD       $0x05, Y11, Y11
+	VORPS        Y1, Y11, Y11
+	VSUBPS       Y1, Y11, Y11
+	VBROADCASTSS x15000000<>+0(SB), Y13
+	VMULPS       Y13, Y11, Y11
+	VANDPS       Y4, Y9, Y13
+	VPSLLD       $0x04, Y13, Y13
+	VBROADCASTSS x27000000<>+0(SB), Y14
+	VPADDD       Y14, Y13, Y13
+	VBROADCASTSS x7e000000<>+0(SB), Y14
+	VANDPS       Y14, Y9, Y15
+	VPSRLD       $0x04, Y15, Y15
+	VPADDD       Y13, Y15, Y15
+	VSUBPS       Y13, Y15, Y15
+	VBROADCASTSS x80000000<>+0(SB), Y13
+	VANDPS       Y13, Y9, Y9
+	VORPS        Y9, Y15, Y15
+	VBROADCASTSS 28(BX), Y9
+	VMULPS       Y9, Y15, Y15
+	VADDPS       Y12, Y15, Y15
+	VANDPS       Y0, Y15, Y9
+	VBROADCASTSS 32(BX), Y12
+	VCMPPS       $0x05, Y12, Y9, Y9
+	VANDPS       Y15, Y9, Y9
+	VBROADCASTSS 36(BX), Y12
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y10, Y11, Y11
+	VBROADCASTSS 40(BX), Y10
+	VCMPPS       $0x05, Y10, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	LEAQ         64(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y9, (DX)(R10*4)
+	LEAQ         64(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      Y12, 544(DX)(R10*4)
+	VPSRLD       $0x10, Y5, Y10
+	VXORPS       Y5, Y10, Y10
+	VPMULLD      Y2, Y10, Y10
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS x6a000000<>+0(SB), Y11
+	VMULPS       Y11, Y12, Y13
+	VADDPS       Y1, Y13, Y13
+	VBROADCASTSS x7f800000<>+0(SB), Y11
+	VCMPPS       $0x05, Y11, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	VANDPS       Y0, Y9, Y12
+	VCMPPS       $0x05, Y13, Y11, Y11
+	VANDPS       Y12, Y11, Y11
+	VBROADCASTSS x7f600000<>+0(SB), Y12
+	VMINPS       Y12, Y13, Y15
+	VBROADCASTSS x1fffff<>+0(SB), Y12
+	VANDPS       Y12, Y10, Y13
+	VPADDD       Y13, Y15, Y15
+	VMAXPS       Y14, Y15, Y12
+	VPSRLD       $0x05, Y12, Y12
+	VANDPS       Y3, Y12, Y12
+	VBROADCASTSS x40200000<>+0(SB), Y13
+	VCMPPS       $0x05, Y13, Y15, Y15
+	VANDPS       Y11, Y15, Y15
+	VANDPS       Y4, Y12, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VBROADCASTSS x27000000<>+0(SB), Y13
+	VPADDD       Y13, Y11, Y11
+	VADDPS       Y11, Y15, Y15
+	VBROADCASTSS x7e00000<>+0(SB), Y13
+	VPADDD       Y11, Y13, Y13
+	VMINPS       Y13, Y15, Y14
+	VPSRLD       $0x0b, Y10, Y10
+	VPADDD       Y10, Y14, Y14
+	VPSUBD       Y11, Y14, Y14
+	VPSLLD       $0x04, Y14, Y14
+	VBROADCASTSS x7e000000<>+0(SB), Y10
+	VANDPS       Y10, Y14, Y14
+	VORPS        Y12, Y14, Y14
+	VBROADCASTSS x80000000<>+0(SB), Y10
+	VANDPS       Y10, Y9, Y9
+	VORPS        Y9, Y14, Y14
+	VPSRLD       $0x10, Y14, Y14
+	VPACKUSDW    Y14, Y14, Y14
+	VPERMQ       $0x08, Y14, Y14
+	VMOVUPS      X14, 128(R9)(AX*2)
+	TESTL        $0x00000008, SI
+	JNZ          option279
+
+back279:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      544(DX)(SI*4), Y9
+	VSQRTPS      Y9, Y9
+	VBROADCASTSS 44(BX), Y10
+	VADDPS       Y10, Y9, Y9
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      (DX)(SI*4), Y10
+	VDIVPS       Y9, Y10, Y10
+	VPMOVZXWD    (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS 52(BX), Y11
+	VMULPS       Y11, Y9, Y9
+	VBROADCASTSS 48(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VSUBPS       Y10, Y9, Y9
+	VPSRLD       $0x10, Y6, Y10
+	VXORPS       Y6, Y10, Y10
+	VPMULLD      Y2, Y10, Y10
+	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
+	VPADDD       Y11, Y6, Y6
+	VPSRLD       $0x10, Y10, Y11
+	VXORPS       Y10, Y11, Y11
+	VPMULLD      Y2, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VCMPPS       $0x07, Y9, Y9, Y10
+	VANDPS       Y11, Y10, Y10
+	VPADDD       Y9, Y10, Y10
+	VPSRLD       $0x10, Y10, Y10
+	VPACKUSDW    Y10, Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R8)(AX*2)
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          drain
+	VZEROUPPER
+	RET
+
+option7:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS X8, (DI)(AX*2)
+	JMP     back7
+
+option14:
+	VANDPS       Y0, Y7, Y9
+	VBROADCASTSS (BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y7, Y9, Y9
+	VBROADCASTSS 4(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VPMOVZXWD    (R8)(AX*2), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VADDPS       Y10, Y9, Y7
+	VANDPS       Y0, Y7, Y8
+	JMP          back14
+
+option163:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS X10, 128(DI)(AX*2)
+	JMP     back163
+
+option170:
+	VANDPS       Y0, Y9, Y11
+	VBROADCASTSS (BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VBROADCASTSS 4(BX), Y12
+	VMULPS       Y12, Y11, Y11
+	VPMOVZXWD    128(R8)(AX*2), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VBROADCASTSS 8(BX), Y13
+	VMULPS       Y13, Y12, Y12
+	VADDPS       Y12, Y11, Y9
+	VANDPS       Y0, Y9, Y10
+	JMP          back170
+
+option279:
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 640(R9)(AX*2)
+	JMP        back279
 
 // func lionAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -33,7 +34,9 @@ func onEachKernel(t *testing.T, rules []*rule.Rule, layouts []Layout, test func(
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, r := range rules {
 			for _, l := range layouts {
-				t.Run(r.Name+"/"+l.String(), func(t *testing.T) { test(t, For(target, Plan{r, l})) })
+				if l.Serves(r) {
+					t.Run(r.Name+"/"+l.String(), func(t *testing.T) { test(t, For(target, Plan{r, l})) })
+				}
 			}
 		}
 	})
@@ -65,7 +68,7 @@ func awkward(r *rand.Rand, t format.Format) float64 {
 	x := r.NormFloat64()
 	switch r.IntN(12) {
 	case 0:
-		edges := []float64{0, math.Inf(1), math.NaN(), 0x1p-126, 0x1p-100, 0x1p-63, 0x1p-1022, 0x1p-960, math.MaxFloat32, 65504, 1e-20}
+		edges := []float64{0, math.Inf(1), math.NaN(), 0x1p-126, 0x1p-100, 0x1p-63, 0x1p-1022, 0x1p-960, math.MaxFloat32, 65504, 1e-20, 3e-12, 1e8}
 		return math.Copysign(edges[r.IntN(len(edges))]*(1+float64(r.IntN(3)-1)*0x1p-23), x)
 	case 1, 2:
 		span := map[format.Format]int{format.Float32: 150, format.Float64: 1075, format.BFloat16: 150, format.Float16: 26}[t]
@@ -79,6 +82,10 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 		t := l.Format(b)
 		m[b] = make([]byte, n*t.Size())
 		for i := range n {
+			if t == format.Packed {
+				binary.NativeEndian.PutUint16(m[b][2*i:], uint16(r.Uint32()))
+				continue
+			}
 			x := awkward(r, t)
 			if b == rule.SecondMoment || b == rule.MaxSecondMoment {
 				x = math.Abs(x)
@@ -97,7 +104,7 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 // variant gives every combination of flags as n counts up to variants.
 func variant(p Plan, n int) *Coefs {
 	h := rule.Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: []float64{0.1, 0.1, 0}[n%3],
-		Decoupled: n&1 == 0, AMSGrad: n&2 != 0, Maximize: n%3 == 0}
+		Decoupled: n&1 == 0, AMSGrad: n&2 != 0 && p.Holds(rule.MaxSecondMoment), Maximize: n%3 == 0}
 	c := new(Coefs)
 	c.Set(p, h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, rule.Flags(n)&(ZeroGrad|Prefetch))
 	return c
@@ -113,11 +120,18 @@ func wantSame(t *testing.T, l Layout, got, want memory, context string) {
 			continue
 		}
 		for i := range len(want[b]) / typ.Size() {
-			if g, w := typ.Load(got.at(b), i), typ.Load(want.at(b), i); !sameNumber(g, w) {
+			if g, w := numbers(typ, got.at(b), i), numbers(typ, want.at(b), i); !slices.EqualFunc(g, w, sameNumber) {
 				t.Fatalf("%s: buffer %d, element %d is %x, want %x", context, b, i, g, w)
 			}
 		}
 	}
+}
+
+func numbers(f format.Format, p unsafe.Pointer, i int) []float64 {
+	if f == format.Packed {
+		return []float64{float64(Unpack(p, i, rule.FirstMoment)), float64(Unpack(p, i, rule.SecondMoment))}
+	}
+	return []float64{f.Load(p, i)}
 }
 
 func sameNumber(a, b float64) bool {
@@ -160,7 +174,7 @@ func TestStepEqualsReference(t *testing.T) {
 // Random masters almost never fall on a tie, so here each one is on or beside one.
 func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 	withMaster := slices.DeleteFunc(slices.Clone(Layouts), func(l Layout) bool {
-		return !l.Master || l.Grad != l.Value || testing.Short() && l.Moments != format.Float32
+		return !l.Master || l.Grad != l.Value || l.Moments == format.Packed || testing.Short() && l.Moments != format.Float32
 	})
 	onEachKernel(t, rule.All[:1], withMaster, func(t *testing.T, k *Kernel) {
 		const n = 3 << 16

@@ -4,10 +4,12 @@
 
 #include "textflag.h"
 
-TEXT ·adamNEON(SB), NOSPLIT, $0-28
+TEXT ·adamNEON(SB), 0, $608-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
+	MOVD $rings-545(SP), R14
+	AND $-64, R14
 	MOVD 0(R0), R7
 	MOVD 8(R0), R8
 	MOVD 16(R0), R9
@@ -95,6 +97,7 @@ back34:
 	WORD $0x6e25de11 // fmul v17.4s, v16.4s, v5.4s
 	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
 	TBNZ $12, R4, option91
+	TBNZ $20, R4, option136
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
@@ -112,9 +115,9 @@ back34:
 	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F17, 0(R5)
-	TBNZ $1, R4, option152
+	TBNZ $1, R4, option239
 
-back152:
+back239:
 
 done91:
 	ADD $4, R1
@@ -125,29 +128,32 @@ done91:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $12, R4, option166
+	TBNZ $12, R4, option253
+	TBNZ $20, R4, option257
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F17
 
-done166:
+done253:
 	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
 	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option176
+	TBNZ $12, R4, option267
+	TBNZ $20, R4, option271
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 
-done176:
+done267:
 	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	TBNZ $12, R4, option185
+	TBNZ $12, R4, option280
+	TBNZ $20, R4, option284
 	ADD R1<<2, R13, R5
 	FMOVQ 16(R5), F18
 
-done185:
+done280:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 
 steady:
-	TBNZ $14, R4, option193
-	TBNZ $18, R4, option224
+	TBNZ $14, R4, option292
+	TBNZ $18, R4, option323
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -169,34 +175,36 @@ steady:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done193:
+done292:
 	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option264
+	TBNZ $12, R4, option363
+	TBNZ $20, R4, option367
 	ADD R1<<2, R9, R5
 	FMOVQ 16(R5), F19
 
-done264:
+done363:
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option272
+	TBNZ $12, R4, option375
+	TBNZ $20, R4, option379
 	ADD R1<<2, R13, R5
 	FMOVQ 32(R5), F18
 
-done272:
+done375:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $17, R4, option280
-	TBNZ $5, R4, option284
+	TBNZ $17, R4, option387
+	TBNZ $5, R4, option391
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
-done280:
-	TBNZ $2, R4, option290
+done387:
+	TBNZ $2, R4, option397
 
-back290:
+back397:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option306
+	TBNZ $0, R4, option413
 
-back306:
+back413:
 	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
@@ -204,7 +212,8 @@ back306:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option363
+	TBNZ $12, R4, option470
+	TBNZ $20, R4, option515
 	ADD R1<<2, R9, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
@@ -222,11 +231,11 @@ back306:
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F19, 128(R5)
-	TBNZ $1, R4, option424
+	TBNZ $1, R4, option618
 
-back424:
+back618:
 
-done363:
+done470:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -235,21 +244,23 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $12, R4, option439
+	TBNZ $12, R4, option633
+	TBNZ $20, R4, option637
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F18
 
-done439:
+done633:
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $12, R4, option449
+	TBNZ $12, R4, option647
+	TBNZ $20, R4, option651
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F19
 
-done449:
+done647:
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	TBNZ $14, R4, option456
-	TBNZ $18, R4, option487
+	TBNZ $14, R4, option658
+	TBNZ $18, R4, option689
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -271,7 +282,7 @@ done449:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done456:
+done658:
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -362,7 +373,125 @@ option91:
 back122:
 	B done91
 
-option152:
+option136:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	MOVD $0x1ff0000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e14 // and v20.16b, v16.16b, v19.16b
+	VSHL $5, V20.S4, V20.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb3d694 // fsub v20.4s, v20.4s, v19.4s
+	MOVD $0x15000000, R5
+	VDUP R5, V19.S4
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	MOVD $0x1f80000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e15 // and v21.16b, v16.16b, v19.16b
+	VSHL $4, V21.S4, V21.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	MOVD $0x7e000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e16 // and v22.16b, v16.16b, v19.16b
+	VUSHR $4, V22.S4, V22.S4
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	WORD $0x4eb5d6d6 // fsub v22.4s, v22.4s, v21.4s
+	MOVD $0x80000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e10 // and v16.16b, v16.16b, v19.16b
+	WORD $0x4eb01ed6 // orr v22.16b, v22.16b, v16.16b
+	WORD $0x6e26ded6 // fmul v22.4s, v22.4s, v6.4s
+	WORD $0x4e32d6d6 // fadd v22.4s, v22.4s, v18.4s
+	WORD $0x4e201ed0 // and v16.16b, v22.16b, v0.16b
+	WORD $0x6eb0e4f0 // fcmgt v16.4s, v7.4s, v16.4s
+	WORD $0x4e701ed0 // bic v16.16b, v22.16b, v16.16b
+	WORD $0x6e28de94 // fmul v20.4s, v20.4s, v8.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x6eb4e533 // fcmgt v19.4s, v9.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F16, 0(R5)
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F19, 272(R5)
+	VUSHR $16, V14.S4, V20.S4
+	WORD $0x6e2e1e94 // eor v20.16b, v20.16b, v14.16b
+	WORD $0x4ea19e94 // mul v20.4s, v20.4s, v1.4s
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	MOVD $0x6a000000, R5
+	VDUP R5, V21.S4
+	WORD $0x6e35de76 // fmul v22.4s, v19.4s, v21.4s
+	MOVD $0x40000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb3e6b7 // fcmgt v23.4s, v21.4s, v19.4s
+	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e201e15 // and v21.16b, v16.16b, v0.16b
+	WORD $0x6eb3e6d3 // fcmgt v19.4s, v22.4s, v19.4s
+	WORD $0x4e731eb3 // bic v19.16b, v21.16b, v19.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb6e6b8 // fcmgt v24.4s, v21.4s, v22.4s
+	WORD $0x6e751ed8 // bsl v24.16b, v22.16b, v21.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e96 // and v22.16b, v20.16b, v21.16b
+	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
+	WORD $0x6eb7e715 // fcmgt v21.4s, v24.4s, v23.4s
+	WORD $0x6e771f15 // bsl v21.16b, v24.16b, v23.16b
+	VUSHR $5, V21.S4, V21.S4
+	MOVD $0x1ff0000, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V22.S4
+	WORD $0x6eb8e6d8 // fcmgt v24.4s, v22.4s, v24.4s
+	WORD $0x4e781e78 // bic v24.16b, v19.16b, v24.16b
+	MOVD $0x1f80000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
+	VSHL $4, V22.S4, V22.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb386d6 // add v22.4s, v22.4s, v19.4s
+	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V19.S4
+	WORD $0x4eb68673 // add v19.4s, v19.4s, v22.4s
+	WORD $0x6eb8e677 // fcmgt v23.4s, v19.4s, v24.4s
+	WORD $0x6e731f17 // bsl v23.16b, v24.16b, v19.16b
+	VUSHR $11, V20.S4, V20.S4
+	WORD $0x4eb486f7 // add v23.4s, v23.4s, v20.4s
+	WORD $0x6eb686f7 // sub v23.4s, v23.4s, v22.4s
+	VSHL $4, V23.S4, V23.S4
+	MOVD $0x7e000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331ef7 // and v23.16b, v23.16b, v19.16b
+	WORD $0x4eb51ef7 // orr v23.16b, v23.16b, v21.16b
+	MOVD $0x80000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e10 // and v16.16b, v16.16b, v19.16b
+	WORD $0x4eb01ef7 // orr v23.16b, v23.16b, v16.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 0(R5)
+	B done91
+
+option239:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
@@ -371,27 +500,48 @@ option152:
 	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F16, 0(R5)
-	B back152
+	B back239
 
-option166:
+option253:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	B done166
+	B done253
 
-option176:
+option257:
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F17
+	B done253
+
+option267:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done176
+	B done267
 
-option185:
+option271:
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F18
+	B done267
+
+option280:
 	ADD R1<<1, R13, R5
 	FMOVD 8(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done185
+	B done280
 
-option193:
+option284:
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F18
+	B done280
+
+option292:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -432,9 +582,9 @@ option193:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	B done193
+	B done292
 
-option224:
+option323:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -454,42 +604,56 @@ option224:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	FMOVD F20, 0(R5)
-	B done193
+	B done292
 
-option264:
+option363:
 	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done264
+	B done363
 
-option272:
+option367:
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F19
+	B done363
+
+option375:
 	ADD R1<<1, R13, R5
 	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done272
+	B done375
 
-option280:
+option379:
+	ADD $8, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F18
+	B done375
+
+option387:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	B done280
+	B done387
 
-option284:
+option391:
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
-	B done280
+	B done387
 
-option290:
-	TBNZ $17, R4, option292
-	TBNZ $5, R4, option296
+option397:
+	TBNZ $17, R4, option399
+	TBNZ $5, R4, option403
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
 
-done292:
-	B back290
+done399:
+	B back397
 
-option306:
+option413:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
@@ -498,8 +662,8 @@ option306:
 	ADD $4, R3, R5
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	TBNZ $14, R4, option315
-	TBNZ $18, R4, option334
+	TBNZ $14, R4, option422
+	TBNZ $18, R4, option441
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -507,12 +671,12 @@ option306:
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
 
-done315:
+done422:
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back306
+	B back413
 
-option363:
+option470:
 	VUSHR $16, V14.S4, V18.S4
 	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
 	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
@@ -548,12 +712,130 @@ option363:
 	ADD R1<<1, R10, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option394
+	TBNZ $1, R4, option501
 
-back394:
-	B done363
+back501:
+	B done470
 
-option424:
+option515:
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	MOVD $0x1ff0000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e56 // and v22.16b, v18.16b, v21.16b
+	VSHL $5, V22.S4, V22.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb51ed6 // orr v22.16b, v22.16b, v21.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb5d6d6 // fsub v22.4s, v22.4s, v21.4s
+	MOVD $0x15000000, R5
+	VDUP R5, V21.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	MOVD $0x1f80000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e57 // and v23.16b, v18.16b, v21.16b
+	VSHL $4, V23.S4, V23.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	MOVD $0x7e000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e58 // and v24.16b, v18.16b, v21.16b
+	VUSHR $4, V24.S4, V24.S4
+	WORD $0x4eb78718 // add v24.4s, v24.4s, v23.4s
+	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
+	MOVD $0x80000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
+	WORD $0x4eb21f18 // orr v24.16b, v24.16b, v18.16b
+	WORD $0x6e26df18 // fmul v24.4s, v24.4s, v6.4s
+	WORD $0x4e34d718 // fadd v24.4s, v24.4s, v20.4s
+	WORD $0x4e201f12 // and v18.16b, v24.16b, v0.16b
+	WORD $0x6eb2e4f2 // fcmgt v18.4s, v7.4s, v18.4s
+	WORD $0x4e721f12 // bic v18.16b, v24.16b, v18.16b
+	WORD $0x6e28ded6 // fmul v22.4s, v22.4s, v8.4s
+	WORD $0x4e33d6d6 // fadd v22.4s, v22.4s, v19.4s
+	WORD $0x6eb6e535 // fcmgt v21.4s, v9.4s, v22.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	ADD $32, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F18, 0(R5)
+	ADD $32, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F21, 272(R5)
+	VUSHR $16, V14.S4, V22.S4
+	WORD $0x6e2e1ed6 // eor v22.16b, v22.16b, v14.16b
+	WORD $0x4ea19ed6 // mul v22.4s, v22.4s, v1.4s
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	MOVD $0x6a000000, R5
+	VDUP R5, V23.S4
+	WORD $0x6e37deb8 // fmul v24.4s, v21.4s, v23.4s
+	MOVD $0x40000000, R5
+	VDUP R5, V23.S4
+	WORD $0x4e37d718 // fadd v24.4s, v24.4s, v23.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V23.S4
+	WORD $0x6eb5e6f9 // fcmgt v25.4s, v23.4s, v21.4s
+	WORD $0x4e791eb9 // bic v25.16b, v21.16b, v25.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e201e57 // and v23.16b, v18.16b, v0.16b
+	WORD $0x6eb5e715 // fcmgt v21.4s, v24.4s, v21.4s
+	WORD $0x4e751ef5 // bic v21.16b, v23.16b, v21.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V23.S4
+	WORD $0x6eb8e6fa // fcmgt v26.4s, v23.4s, v24.4s
+	WORD $0x6e771f1a // bsl v26.16b, v24.16b, v23.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V23.S4
+	WORD $0x4e371ed8 // and v24.16b, v22.16b, v23.16b
+	WORD $0x4eb8875a // add v26.4s, v26.4s, v24.4s
+	WORD $0x6eb9e757 // fcmgt v23.4s, v26.4s, v25.4s
+	WORD $0x6e791f57 // bsl v23.16b, v26.16b, v25.16b
+	VUSHR $5, V23.S4, V23.S4
+	MOVD $0x1ff0000, R5
+	VDUP R5, V24.S4
+	WORD $0x4e381ef7 // and v23.16b, v23.16b, v24.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V24.S4
+	WORD $0x6ebae71a // fcmgt v26.4s, v24.4s, v26.4s
+	WORD $0x4e7a1eba // bic v26.16b, v21.16b, v26.16b
+	MOVD $0x1f80000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351ef8 // and v24.16b, v23.16b, v21.16b
+	VSHL $4, V24.S4, V24.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb58718 // add v24.4s, v24.4s, v21.4s
+	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V21.S4
+	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
+	WORD $0x6ebae6b9 // fcmgt v25.4s, v21.4s, v26.4s
+	WORD $0x6e751f59 // bsl v25.16b, v26.16b, v21.16b
+	VUSHR $11, V22.S4, V22.S4
+	WORD $0x4eb68739 // add v25.4s, v25.4s, v22.4s
+	WORD $0x6eb88739 // sub v25.4s, v25.4s, v24.4s
+	VSHL $4, V25.S4, V25.S4
+	MOVD $0x7e000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351f39 // and v25.16b, v25.16b, v21.16b
+	WORD $0x4eb71f39 // orr v25.16b, v25.16b, v23.16b
+	MOVD $0x80000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
+	WORD $0x4eb21f39 // orr v25.16b, v25.16b, v18.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f108739 // shrn v25.4h, v25.4s, #16
+	FMOVD F25, 64(R5)
+	B done470
+
+option618:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
@@ -562,21 +844,35 @@ option424:
 	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F18, 128(R5)
-	B back424
+	B back618
 
-option439:
+option633:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done439
+	B done633
 
-option449:
+option637:
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F18
+	B done633
+
+option647:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done449
+	B done647
 
-option456:
+option651:
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F19
+	B done647
+
+option658:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -617,9 +913,9 @@ option456:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B done456
+	B done658
 
-option487:
+option689:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -639,7 +935,7 @@ option487:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	FMOVD F21, 0(R5)
-	B done456
+	B done658
 
 option20:
 	ADD R1<<1, R7, R5
@@ -717,19 +1013,19 @@ option122:
 	FMOVD F20, 0(R5)
 	B back122
 
-option292:
+option399:
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
-	B done292
+	B done399
 
-option296:
+option403:
 	ADD R1<<2, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVQ F19, 128(R5)
-	B done292
+	B done399
 
-option315:
+option422:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -755,9 +1051,9 @@ option315:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
-	B done315
+	B done422
 
-option334:
+option441:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
@@ -772,9 +1068,9 @@ option334:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
-	B done315
+	B done422
 
-option394:
+option501:
 	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
@@ -791,7 +1087,7 @@ option394:
 	ADD R1<<1, R11, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	B back394
+	B back501
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -2567,6 +2863,1163 @@ option183:
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 64(R5)
 	B back183
+
+TEXT ·adamNEONBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
+	MOVD 40(R0), R12
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	MOVD $0x1, R5
+	VDUP R5, V1.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V2.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorM
+	ADD $16, R3, R5
+	VLD1R (R5), [V4.S4] // OneMinusBeta1
+	ADD $20, R3, R5
+	VLD1R (R5), [V5.S4] // GradFloorV
+	ADD $24, R3, R5
+	VLD1R (R5), [V6.S4] // OneMinusBeta2
+	ADD $28, R3, R5
+	VLD1R (R5), [V7.S4] // Beta1
+	ADD $32, R3, R5
+	VLD1R (R5), [V8.S4] // MFloor
+	ADD $36, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $40, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	ADD $44, R3, R5
+	VLD1R (R5), [V11.S4] // Eps
+	MOVD $0xffff0000, R5
+	VDUP R5, V12.S4
+	ADD $52, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $48, R3, R5
+	VLD1R (R5), [V14.S4] // StepSize
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F15
+	TBNZ $2, R4, option4
+
+back4:
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	TBNZ $0, R4, option11
+
+back11:
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6e24de31 // fmul v17.4s, v17.4s, v4.4s
+	WORD $0x6eb0e4af // fcmgt v15.4s, v5.4s, v16.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x6e26ddf0 // fmul v16.4s, v15.4s, v6.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x6eb1e511 // fcmgt v17.4s, v8.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F17, 0(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e29ddef // fmul v15.4s, v15.4s, v9.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x6eafe550 // fcmgt v16.4s, v10.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F16, 0(R5)
+	TBNZ $1, R4, option65
+
+back65:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F16
+	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
+	WORD $0x4e2bd610 // fadd v16.4s, v16.4s, v11.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6e30fe2f // fdiv v15.4s, v17.4s, v16.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 16(R5), F17
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F18
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4ea28673 // add v19.4s, v19.4s, v2.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e2c1e94 // and v20.16b, v20.16b, v12.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
+	WORD $0x6e2eddf1 // fmul v17.4s, v15.4s, v14.4s
+	WORD $0x4eb1d694 // fsub v20.4s, v20.4s, v17.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F20, 0(R5)
+	VUSHR $16, V20.S4, V17.S4
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	WORD $0x4e2bd611 // fadd v17.4s, v16.4s, v11.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 16(R5), F18
+	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 32(R5), F17
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F17
+	TBNZ $2, R4, option122
+
+back122:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option129
+
+back129:
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
+	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F19, 128(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e29de31 // fmul v17.4s, v17.4s, v9.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e552 // fcmgt v18.4s, v10.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F18, 128(R5)
+	TBNZ $1, R4, option183
+
+back183:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x6eb18eb5 // cmeq v21.4s, v21.4s, v17.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e311eb5 // eor v21.16b, v21.16b, v17.16b
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F21, 0(R5)
+	VUSHR $16, V21.S4, V17.S4
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	WORD $0x4e35e6b2 // fcmeq v18.4s, v21.4s, v21.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb58652 // add v18.4s, v18.4s, v21.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option4:
+	ADD R1<<2, R7, R5
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVQ F16, 0(R5)
+	B back4
+
+option11:
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V18.S4] // GradFloor
+	WORD $0x6eb1e651 // fcmgt v17.4s, v18.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V18.S4] // GradScale
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d62f // fadd v15.4s, v17.4s, v21.4s
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	B back11
+
+option65:
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6eafe551 // fcmgt v17.4s, v10.4s, v15.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6eb0e62f // fcmgt v15.4s, v17.4s, v16.4s
+	WORD $0x6e701e2f // bsl v15.16b, v17.16b, v16.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F15, 0(R5)
+	B back65
+
+option122:
+	ADD R1<<2, R7, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVQ F18, 128(R5)
+	B back122
+
+option129:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F21
+	VUSHR $16, V21.S4, V22.S4
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	WORD $0x4e2c1ef7 // and v23.16b, v23.16b, v12.16b
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
+	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
+	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	B back129
+
+option183:
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F17, 128(R5)
+	B back183
+
+TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD $rings-545(SP), R14
+	AND $-64, R14
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V1.S4
+	MOVD $0x1ff0000, R5
+	VDUP R5, V2.S4
+	MOVD $0x1f80000, R5
+	VDUP R5, V3.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V4.S4
+	MOVD $0x7e000000, R5
+	VDUP R5, V5.S4
+	MOVD $0x80000000, R5
+	VDUP R5, V6.S4
+	MOVD $0x7f600000, R5
+	VDUP R5, V7.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V8.S4] // GradFloorM
+	ADD $16, R3, R5
+	VLD1R (R5), [V9.S4] // OneMinusBeta1
+	ADD $20, R3, R5
+	VLD1R (R5), [V10.S4] // GradFloorV
+	ADD $24, R3, R5
+	VLD1R (R5), [V11.S4] // OneMinusBeta2
+	MOVD $0x15000000, R5
+	VDUP R5, V12.S4
+	ADD $28, R3, R5
+	VLD1R (R5), [V13.S4] // Beta1
+	ADD $32, R3, R5
+	VLD1R (R5), [V14.S4] // MFloor
+	ADD $36, R3, R5
+	VLD1R (R5), [V15.S4] // Beta2
+	ADD $40, R3, R5
+	VLD1R (R5), [V16.S4] // VFloor
+	MOVD $0x7feb352d, R5
+	VDUP R5, V17.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V18.S4
+	MOVD $0x6a000000, R5
+	VDUP R5, V19.S4
+	MOVD $0x7f800000, R5
+	VDUP R5, V20.S4
+	MOVD $0x1fffff, R5
+	VDUP R5, V21.S4
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V22.S[0]
+	ADDW R5, R6
+	VMOV R6, V22.S[1]
+	ADDW R5, R6
+	VMOV R6, V22.S[2]
+	ADDW R5, R6
+	VMOV R6, V22.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F23
+	TBNZ $2, R4, option5
+
+back5:
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	TBNZ $0, R4, option12
+
+back12:
+	WORD $0x6eb8e519 // fcmgt v25.4s, v8.4s, v24.4s
+	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
+	WORD $0x6e29df39 // fmul v25.4s, v25.4s, v9.4s
+	WORD $0x6eb8e557 // fcmgt v23.4s, v10.4s, v24.4s
+	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
+	WORD $0x6e2bdef8 // fmul v24.4s, v23.4s, v11.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	WORD $0x4e221efa // and v26.16b, v23.16b, v2.16b
+	VSHL $5, V26.S4, V26.S4
+	WORD $0x4ea11f5a // orr v26.16b, v26.16b, v1.16b
+	WORD $0x4ea1d75a // fsub v26.4s, v26.4s, v1.4s
+	WORD $0x6e2cdf5a // fmul v26.4s, v26.4s, v12.4s
+	WORD $0x4e231efb // and v27.16b, v23.16b, v3.16b
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
+	WORD $0x4e251efc // and v28.16b, v23.16b, v5.16b
+	VUSHR $4, V28.S4, V28.S4
+	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e261ef7 // and v23.16b, v23.16b, v6.16b
+	WORD $0x4eb71f9c // orr v28.16b, v28.16b, v23.16b
+	WORD $0x6e2ddf9c // fmul v28.4s, v28.4s, v13.4s
+	WORD $0x4e39d79c // fadd v28.4s, v28.4s, v25.4s
+	WORD $0x4e201f97 // and v23.16b, v28.16b, v0.16b
+	WORD $0x6eb7e5d7 // fcmgt v23.4s, v14.4s, v23.4s
+	WORD $0x4e771f97 // bic v23.16b, v28.16b, v23.16b
+	WORD $0x6e2fdf5a // fmul v26.4s, v26.4s, v15.4s
+	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
+	WORD $0x6ebae618 // fcmgt v24.4s, v16.4s, v26.4s
+	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F23, 0(R5)
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F24, 272(R5)
+	VUSHR $16, V22.S4, V25.S4
+	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
+	WORD $0x4eb19f39 // mul v25.4s, v25.4s, v17.4s
+	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
+	WORD $0x6e33df1a // fmul v26.4s, v24.4s, v19.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x6eb8e69b // fcmgt v27.4s, v20.4s, v24.4s
+	WORD $0x4e7b1f1b // bic v27.16b, v24.16b, v27.16b
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x6ea7e75c // fcmgt v28.4s, v26.4s, v7.4s
+	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
+	WORD $0x6ebae4f8 // fcmgt v24.4s, v7.4s, v26.4s
+	WORD $0x6e671f58 // bsl v24.16b, v26.16b, v7.16b
+	WORD $0x4e351f3a // and v26.16b, v25.16b, v21.16b
+	WORD $0x4eba8718 // add v24.4s, v24.4s, v26.4s
+	WORD $0x6ebbe71a // fcmgt v26.4s, v24.4s, v27.4s
+	WORD $0x6e7b1f1a // bsl v26.16b, v24.16b, v27.16b
+	VUSHR $5, V26.S4, V26.S4
+	WORD $0x4e221f5a // and v26.16b, v26.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V27.S4
+	WORD $0x6eb8e778 // fcmgt v24.4s, v27.4s, v24.4s
+	WORD $0x4e781f98 // bic v24.16b, v28.16b, v24.16b
+	WORD $0x4e231f5b // and v27.16b, v26.16b, v3.16b
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V28.S4
+	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
+	WORD $0x6eb8e79d // fcmgt v29.4s, v28.4s, v24.4s
+	WORD $0x6e7c1f1d // bsl v29.16b, v24.16b, v28.16b
+	VUSHR $11, V25.S4, V25.S4
+	WORD $0x4eb987bd // add v29.4s, v29.4s, v25.4s
+	WORD $0x6ebb87bd // sub v29.4s, v29.4s, v27.4s
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4e251fbd // and v29.16b, v29.16b, v5.16b
+	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
+	WORD $0x4e261ef7 // and v23.16b, v23.16b, v6.16b
+	WORD $0x4eb71fbd // orr v29.16b, v29.16b, v23.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
+	FMOVD F29, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F24
+	WORD $0x6ea1fb18 // fsqrt v24.4s, v24.4s
+	ADD $44, R3, R5
+	VLD1R (R5), [V25.S4] // Eps
+	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F25
+	WORD $0x6e38ff37 // fdiv v23.4s, v25.4s, v24.4s
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F25
+	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+
+steady:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F25
+	ADD $52, R3, R5
+	VLD1R (R5), [V26.S4] // Decay
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V26.S4] // StepSize
+	WORD $0x6e3adefb // fmul v27.4s, v23.4s, v26.4s
+	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F25, 0(R5)
+	ADD $44, R3, R5
+	VLD1R (R5), [V25.S4] // Eps
+	WORD $0x4e39d71a // fadd v26.4s, v24.4s, v25.4s
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F25
+	WORD $0x6e3aff37 // fdiv v23.4s, v25.4s, v26.4s
+	ADD $8, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F25
+	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F25
+	TBNZ $2, R4, option148
+
+back148:
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	TBNZ $0, R4, option155
+
+back155:
+	WORD $0x6ebae51b // fcmgt v27.4s, v8.4s, v26.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	WORD $0x6e29df7b // fmul v27.4s, v27.4s, v9.4s
+	WORD $0x6ebae559 // fcmgt v25.4s, v10.4s, v26.4s
+	WORD $0x4e791f59 // bic v25.16b, v26.16b, v25.16b
+	WORD $0x6e2bdf3a // fmul v26.4s, v25.4s, v11.4s
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4e221f3c // and v28.16b, v25.16b, v2.16b
+	VSHL $5, V28.S4, V28.S4
+	WORD $0x4ea11f9c // orr v28.16b, v28.16b, v1.16b
+	WORD $0x4ea1d79c // fsub v28.4s, v28.4s, v1.4s
+	WORD $0x6e2cdf9c // fmul v28.4s, v28.4s, v12.4s
+	WORD $0x4e231f3d // and v29.16b, v25.16b, v3.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	WORD $0x4e251f3e // and v30.16b, v25.16b, v5.16b
+	VUSHR $4, V30.S4, V30.S4
+	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
+	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
+	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
+	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
+	WORD $0x6e2ddfde // fmul v30.4s, v30.4s, v13.4s
+	WORD $0x4e3bd7de // fadd v30.4s, v30.4s, v27.4s
+	WORD $0x4e201fd9 // and v25.16b, v30.16b, v0.16b
+	WORD $0x6eb9e5d9 // fcmgt v25.4s, v14.4s, v25.4s
+	WORD $0x4e791fd9 // bic v25.16b, v30.16b, v25.16b
+	WORD $0x6e2fdf9c // fmul v28.4s, v28.4s, v15.4s
+	WORD $0x4e3ad79c // fadd v28.4s, v28.4s, v26.4s
+	WORD $0x6ebce61a // fcmgt v26.4s, v16.4s, v28.4s
+	WORD $0x4e7a1f9a // bic v26.16b, v28.16b, v26.16b
+	ADD $32, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F25, 0(R5)
+	ADD $32, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F26, 272(R5)
+	VUSHR $16, V22.S4, V27.S4
+	WORD $0x6e361f7b // eor v27.16b, v27.16b, v22.16b
+	WORD $0x4eb19f7b // mul v27.4s, v27.4s, v17.4s
+	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
+	WORD $0x6e33df5c // fmul v28.4s, v26.4s, v19.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x6ebae69d // fcmgt v29.4s, v20.4s, v26.4s
+	WORD $0x4e7d1f5d // bic v29.16b, v26.16b, v29.16b
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	WORD $0x6ea7e79e // fcmgt v30.4s, v28.4s, v7.4s
+	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
+	WORD $0x6ebce4fa // fcmgt v26.4s, v7.4s, v28.4s
+	WORD $0x6e671f9a // bsl v26.16b, v28.16b, v7.16b
+	WORD $0x4e351f7c // and v28.16b, v27.16b, v21.16b
+	WORD $0x4ebc875a // add v26.4s, v26.4s, v28.4s
+	WORD $0x6ebde75c // fcmgt v28.4s, v26.4s, v29.4s
+	WORD $0x6e7d1f5c // bsl v28.16b, v26.16b, v29.16b
+	VUSHR $5, V28.S4, V28.S4
+	WORD $0x4e221f9c // and v28.16b, v28.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V29.S4
+	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
+	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
+	WORD $0x4e231f9d // and v29.16b, v28.16b, v3.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V30.S4
+	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
+	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
+	WORD $0x6e7e1f5f // bsl v31.16b, v26.16b, v30.16b
+	VUSHR $11, V27.S4, V27.S4
+	WORD $0x4ebb87ff // add v31.4s, v31.4s, v27.4s
+	WORD $0x6ebd87ff // sub v31.4s, v31.4s, v29.4s
+	VSHL $4, V31.S4, V31.S4
+	WORD $0x4e251fff // and v31.16b, v31.16b, v5.16b
+	WORD $0x4ebc1fff // orr v31.16b, v31.16b, v28.16b
+	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
+	WORD $0x4eb91fff // orr v31.16b, v31.16b, v25.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087ff // shrn v31.4h, v31.4s, #16
+	FMOVD F31, 64(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F25
+	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
+	ADD $44, R3, R5
+	VLD1R (R5), [V26.S4] // Eps
+	WORD $0x4e3ad739 // fadd v25.4s, v25.4s, v26.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x6e39ff5a // fdiv v26.4s, v26.4s, v25.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F25
+	ADD $52, R3, R5
+	VLD1R (R5), [V27.S4] // Decay
+	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V27.S4] // StepSize
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F25, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option5:
+	ADD R1<<2, R7, R5
+	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
+	FMOVQ F24, 0(R5)
+	B back5
+
+option12:
+	WORD $0x4e201ef9 // and v25.16b, v23.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V26.S4] // GradFloor
+	WORD $0x6eb9e759 // fcmgt v25.4s, v26.4s, v25.4s
+	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V26.S4] // GradScale
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F26
+	ADD $8, R3, R5
+	VLD1R (R5), [V27.S4] // L2
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	WORD $0x4e3ad737 // fadd v23.4s, v25.4s, v26.4s
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	B back12
+
+option148:
+	ADD R1<<2, R7, R5
+	WORD $0x6e3a1f5a // eor v26.16b, v26.16b, v26.16b
+	FMOVQ F26, 128(R5)
+	B back148
+
+option155:
+	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V28.S4] // GradFloor
+	WORD $0x6ebbe79b // fcmgt v27.4s, v28.4s, v27.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V28.S4] // GradScale
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F28
+	ADD $8, R3, R5
+	VLD1R (R5), [V29.S4] // L2
+	WORD $0x6e3ddf9c // fmul v28.4s, v28.4s, v29.4s
+	WORD $0x4e3cd779 // fadd v25.4s, v27.4s, v28.4s
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	B back155
+
+TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD $rings-545(SP), R14
+	AND $-64, R14
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V1.S4
+	MOVD $0x7feb352d, R5
+	VDUP R5, V2.S4
+	MOVD $0x1ff0000, R5
+	VDUP R5, V3.S4
+	MOVD $0x1f80000, R5
+	VDUP R5, V4.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V5.S4
+	MOVD $0x7e000000, R5
+	VDUP R5, V6.S4
+	MOVD $0x80000000, R5
+	VDUP R5, V7.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V8.S4
+	MOVD $0x7f600000, R5
+	VDUP R5, V9.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V10.S4] // GradFloorM
+	ADD $16, R3, R5
+	VLD1R (R5), [V11.S4] // OneMinusBeta1
+	ADD $20, R3, R5
+	VLD1R (R5), [V12.S4] // GradFloorV
+	ADD $24, R3, R5
+	VLD1R (R5), [V13.S4] // OneMinusBeta2
+	MOVD $0x15000000, R5
+	VDUP R5, V14.S4
+	ADD $28, R3, R5
+	VLD1R (R5), [V15.S4] // Beta1
+	ADD $32, R3, R5
+	VLD1R (R5), [V16.S4] // MFloor
+	ADD $36, R3, R5
+	VLD1R (R5), [V17.S4] // Beta2
+	ADD $40, R3, R5
+	VLD1R (R5), [V18.S4] // VFloor
+	MOVD $0x6a000000, R5
+	VDUP R5, V19.S4
+	MOVD $0x7f800000, R5
+	VDUP R5, V20.S4
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V21.S[0]
+	ADDW R5, R6
+	VMOV R6, V21.S[1]
+	ADDW R5, R6
+	VMOV R6, V21.S[2]
+	ADDW R5, R6
+	VMOV R6, V21.S[3]
+	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V22.S[0]
+	ADDW R5, R6
+	VMOV R6, V22.S[1]
+	ADDW R5, R6
+	VMOV R6, V22.S[2]
+	ADDW R5, R6
+	VMOV R6, V22.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	TBNZ $2, R4, option7
+
+back7:
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	TBNZ $0, R4, option14
+
+back14:
+	WORD $0x6eb8e559 // fcmgt v25.4s, v10.4s, v24.4s
+	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
+	WORD $0x6e2bdf39 // fmul v25.4s, v25.4s, v11.4s
+	WORD $0x6eb8e597 // fcmgt v23.4s, v12.4s, v24.4s
+	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
+	WORD $0x6e2ddef8 // fmul v24.4s, v23.4s, v13.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	WORD $0x4e231efa // and v26.16b, v23.16b, v3.16b
+	VSHL $5, V26.S4, V26.S4
+	WORD $0x4ea11f5a // orr v26.16b, v26.16b, v1.16b
+	WORD $0x4ea1d75a // fsub v26.4s, v26.4s, v1.4s
+	WORD $0x6e2edf5a // fmul v26.4s, v26.4s, v14.4s
+	WORD $0x4e241efb // and v27.16b, v23.16b, v4.16b
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x4ea5877b // add v27.4s, v27.4s, v5.4s
+	WORD $0x4e261efc // and v28.16b, v23.16b, v6.16b
+	VUSHR $4, V28.S4, V28.S4
+	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e271ef7 // and v23.16b, v23.16b, v7.16b
+	WORD $0x4eb71f9c // orr v28.16b, v28.16b, v23.16b
+	WORD $0x6e2fdf9c // fmul v28.4s, v28.4s, v15.4s
+	WORD $0x4e39d79c // fadd v28.4s, v28.4s, v25.4s
+	WORD $0x4e201f97 // and v23.16b, v28.16b, v0.16b
+	WORD $0x6eb7e617 // fcmgt v23.4s, v16.4s, v23.4s
+	WORD $0x4e771f97 // bic v23.16b, v28.16b, v23.16b
+	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
+	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
+	WORD $0x6ebae658 // fcmgt v24.4s, v18.4s, v26.4s
+	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F23, 0(R5)
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F24, 272(R5)
+	VUSHR $16, V21.S4, V25.S4
+	WORD $0x6e351f39 // eor v25.16b, v25.16b, v21.16b
+	WORD $0x4ea29f39 // mul v25.4s, v25.4s, v2.4s
+	WORD $0x4ea886b5 // add v21.4s, v21.4s, v8.4s
+	WORD $0x6e33df1a // fmul v26.4s, v24.4s, v19.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x6eb8e69b // fcmgt v27.4s, v20.4s, v24.4s
+	WORD $0x4e7b1f1b // bic v27.16b, v24.16b, v27.16b
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x6ea9e75c // fcmgt v28.4s, v26.4s, v9.4s
+	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
+	WORD $0x6ebae538 // fcmgt v24.4s, v9.4s, v26.4s
+	WORD $0x6e691f58 // bsl v24.16b, v26.16b, v9.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V26.S4
+	WORD $0x4e3a1f3d // and v29.16b, v25.16b, v26.16b
+	WORD $0x4ebd8718 // add v24.4s, v24.4s, v29.4s
+	WORD $0x6ebbe71a // fcmgt v26.4s, v24.4s, v27.4s
+	WORD $0x6e7b1f1a // bsl v26.16b, v24.16b, v27.16b
+	VUSHR $5, V26.S4, V26.S4
+	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V27.S4
+	WORD $0x6eb8e778 // fcmgt v24.4s, v27.4s, v24.4s
+	WORD $0x4e781f98 // bic v24.16b, v28.16b, v24.16b
+	WORD $0x4e241f5b // and v27.16b, v26.16b, v4.16b
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x4ea5877b // add v27.4s, v27.4s, v5.4s
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V28.S4
+	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
+	WORD $0x6eb8e79d // fcmgt v29.4s, v28.4s, v24.4s
+	WORD $0x6e7c1f1d // bsl v29.16b, v24.16b, v28.16b
+	VUSHR $11, V25.S4, V25.S4
+	WORD $0x4eb987bd // add v29.4s, v29.4s, v25.4s
+	WORD $0x6ebb87bd // sub v29.4s, v29.4s, v27.4s
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4e261fbd // and v29.16b, v29.16b, v6.16b
+	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
+	WORD $0x4e271ef7 // and v23.16b, v23.16b, v7.16b
+	WORD $0x4eb71fbd // orr v29.16b, v29.16b, v23.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
+	FMOVD F29, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F24
+	WORD $0x6ea1fb18 // fsqrt v24.4s, v24.4s
+	ADD $44, R3, R5
+	VLD1R (R5), [V25.S4] // Eps
+	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F25
+	WORD $0x6e38ff37 // fdiv v23.4s, v25.4s, v24.4s
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F25
+	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	ADD $52, R3, R5
+	VLD1R (R5), [V26.S4] // Decay
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V26.S4] // StepSize
+	WORD $0x6e3adefb // fmul v27.4s, v23.4s, v26.4s
+	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	VUSHR $16, V22.S4, V26.S4
+	WORD $0x6e361f5a // eor v26.16b, v26.16b, v22.16b
+	WORD $0x4ea29f5a // mul v26.4s, v26.4s, v2.4s
+	WORD $0x4ea886d6 // add v22.4s, v22.4s, v8.4s
+	VUSHR $16, V26.S4, V27.S4
+	WORD $0x6e3a1f7b // eor v27.16b, v27.16b, v26.16b
+	WORD $0x4ea29f7b // mul v27.4s, v27.4s, v2.4s
+	VUSHR $16, V27.S4, V27.S4
+	WORD $0x4e39e73a // fcmeq v26.4s, v25.4s, v25.4s
+	WORD $0x4e3a1f7a // and v26.16b, v27.16b, v26.16b
+	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f10875a // shrn v26.4h, v26.4s, #16
+	FMOVD F26, 0(R5)
+	ADD $44, R3, R5
+	VLD1R (R5), [V25.S4] // Eps
+	WORD $0x4e39d71a // fadd v26.4s, v24.4s, v25.4s
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F25
+	WORD $0x6e3aff37 // fdiv v23.4s, v25.4s, v26.4s
+	ADD $8, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F25
+	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	TBNZ $2, R4, option163
+
+back163:
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	TBNZ $0, R4, option170
+
+back170:
+	WORD $0x6ebae55b // fcmgt v27.4s, v10.4s, v26.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	WORD $0x6e2bdf7b // fmul v27.4s, v27.4s, v11.4s
+	WORD $0x6ebae599 // fcmgt v25.4s, v12.4s, v26.4s
+	WORD $0x4e791f59 // bic v25.16b, v26.16b, v25.16b
+	WORD $0x6e2ddf3a // fmul v26.4s, v25.4s, v13.4s
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4e231f3c // and v28.16b, v25.16b, v3.16b
+	VSHL $5, V28.S4, V28.S4
+	WORD $0x4ea11f9c // orr v28.16b, v28.16b, v1.16b
+	WORD $0x4ea1d79c // fsub v28.4s, v28.4s, v1.4s
+	WORD $0x6e2edf9c // fmul v28.4s, v28.4s, v14.4s
+	WORD $0x4e241f3d // and v29.16b, v25.16b, v4.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4ea587bd // add v29.4s, v29.4s, v5.4s
+	WORD $0x4e261f3e // and v30.16b, v25.16b, v6.16b
+	VUSHR $4, V30.S4, V30.S4
+	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
+	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
+	WORD $0x4e271f39 // and v25.16b, v25.16b, v7.16b
+	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
+	WORD $0x6e2fdfde // fmul v30.4s, v30.4s, v15.4s
+	WORD $0x4e3bd7de // fadd v30.4s, v30.4s, v27.4s
+	WORD $0x4e201fd9 // and v25.16b, v30.16b, v0.16b
+	WORD $0x6eb9e619 // fcmgt v25.4s, v16.4s, v25.4s
+	WORD $0x4e791fd9 // bic v25.16b, v30.16b, v25.16b
+	WORD $0x6e31df9c // fmul v28.4s, v28.4s, v17.4s
+	WORD $0x4e3ad79c // fadd v28.4s, v28.4s, v26.4s
+	WORD $0x6ebce65a // fcmgt v26.4s, v18.4s, v28.4s
+	WORD $0x4e7a1f9a // bic v26.16b, v28.16b, v26.16b
+	ADD $32, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F25, 0(R5)
+	ADD $32, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F26, 272(R5)
+	VUSHR $16, V21.S4, V27.S4
+	WORD $0x6e351f7b // eor v27.16b, v27.16b, v21.16b
+	WORD $0x4ea29f7b // mul v27.4s, v27.4s, v2.4s
+	WORD $0x4ea886b5 // add v21.4s, v21.4s, v8.4s
+	WORD $0x6e33df5c // fmul v28.4s, v26.4s, v19.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x6ebae69d // fcmgt v29.4s, v20.4s, v26.4s
+	WORD $0x4e7d1f5d // bic v29.16b, v26.16b, v29.16b
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	WORD $0x6ea9e79e // fcmgt v30.4s, v28.4s, v9.4s
+	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
+	WORD $0x6ebce53a // fcmgt v26.4s, v9.4s, v28.4s
+	WORD $0x6e691f9a // bsl v26.16b, v28.16b, v9.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V28.S4
+	WORD $0x4e3c1f7f // and v31.16b, v27.16b, v28.16b
+	WORD $0x4ebf875a // add v26.4s, v26.4s, v31.4s
+	WORD $0x6ebde75c // fcmgt v28.4s, v26.4s, v29.4s
+	WORD $0x6e7d1f5c // bsl v28.16b, v26.16b, v29.16b
+	VUSHR $5, V28.S4, V28.S4
+	WORD $0x4e231f9c // and v28.16b, v28.16b, v3.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V29.S4
+	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
+	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
+	WORD $0x4e241f9d // and v29.16b, v28.16b, v4.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4ea587bd // add v29.4s, v29.4s, v5.4s
+	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V30.S4
+	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
+	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
+	WORD $0x6e7e1f5f // bsl v31.16b, v26.16b, v30.16b
+	VUSHR $11, V27.S4, V27.S4
+	WORD $0x4ebb87ff // add v31.4s, v31.4s, v27.4s
+	WORD $0x6ebd87ff // sub v31.4s, v31.4s, v29.4s
+	VSHL $4, V31.S4, V31.S4
+	WORD $0x4e261fff // and v31.16b, v31.16b, v6.16b
+	WORD $0x4ebc1fff // orr v31.16b, v31.16b, v28.16b
+	WORD $0x4e271f39 // and v25.16b, v25.16b, v7.16b
+	WORD $0x4eb91fff // orr v31.16b, v31.16b, v25.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087ff // shrn v31.4h, v31.4s, #16
+	FMOVD F31, 64(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F25
+	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
+	ADD $44, R3, R5
+	VLD1R (R5), [V26.S4] // Eps
+	WORD $0x4e3ad739 // fadd v25.4s, v25.4s, v26.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x6e39ff5a // fdiv v26.4s, v26.4s, v25.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	ADD $52, R3, R5
+	VLD1R (R5), [V27.S4] // Decay
+	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V27.S4] // StepSize
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	VUSHR $16, V22.S4, V26.S4
+	WORD $0x6e361f5a // eor v26.16b, v26.16b, v22.16b
+	WORD $0x4ea29f5a // mul v26.4s, v26.4s, v2.4s
+	WORD $0x4ea886d6 // add v22.4s, v22.4s, v8.4s
+	VUSHR $16, V26.S4, V27.S4
+	WORD $0x6e3a1f7b // eor v27.16b, v27.16b, v26.16b
+	WORD $0x4ea29f7b // mul v27.4s, v27.4s, v2.4s
+	VUSHR $16, V27.S4, V27.S4
+	WORD $0x4e39e73a // fcmeq v26.4s, v25.4s, v25.4s
+	WORD $0x4e3a1f7a // and v26.16b, v27.16b, v26.16b
+	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f10875a // shrn v26.4h, v26.4s, #16
+	FMOVD F26, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option7:
+	ADD R1<<1, R7, R5
+	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
+	FMOVD F24, 0(R5)
+	B back7
+
+option14:
+	WORD $0x4e201ef9 // and v25.16b, v23.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V26.S4] // GradFloor
+	WORD $0x6eb9e759 // fcmgt v25.4s, v26.4s, v25.4s
+	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V26.S4] // GradScale
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V27.S4] // L2
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	WORD $0x4e3ad737 // fadd v23.4s, v25.4s, v26.4s
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	B back14
+
+option163:
+	ADD R1<<1, R7, R5
+	WORD $0x6e3a1f5a // eor v26.16b, v26.16b, v26.16b
+	FMOVD F26, 64(R5)
+	B back163
+
+option170:
+	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V28.S4] // GradFloor
+	WORD $0x6ebbe79b // fcmgt v27.4s, v28.4s, v27.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V28.S4] // GradScale
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F28
+	WORD $0x2e613b9c // shll v28.4s, v28.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V29.S4] // L2
+	WORD $0x6e3ddf9c // fmul v28.4s, v28.4s, v29.4s
+	WORD $0x4e3cd779 // fadd v25.4s, v27.4s, v28.4s
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	B back170
 
 TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0

@@ -38,6 +38,9 @@ func noise(key uint32, i int, r rule.Role) uint16 {
 	return uint16(bits) // a second moment and its maximum share it, so that they keep their order
 }
 
+// pairNoise returns the random bits that round both moments of element i, where they are packed.
+func pairNoise(key uint32, i int) uint32 { return scramble(KeyFrom(key, i)) }
+
 func scramble(x uint32) uint32 { return (x ^ x>>16) * NoiseMultiplier }
 
 // KeyFrom returns the key that gives element 0 the noise that key gives element i.

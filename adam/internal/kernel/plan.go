@@ -43,6 +43,22 @@ var Layouts = []Layout{
 	{format.BFloat16, format.Float32, format.BFloat16, true},
 	{format.Float16, format.Float32, format.BFloat16, true},
 	{format.BFloat16, format.Float32, format.BFloat16, false},
+
+	{format.Float32, format.Float32, format.Packed, false},
+	{format.BFloat16, format.BFloat16, format.Packed, true},
+	{format.Float16, format.Float16, format.Packed, true},
+	{format.BFloat16, format.BFloat16, format.Packed, false},
+	{format.BFloat16, format.Float32, format.Packed, true},
+	{format.Float16, format.Float32, format.Packed, true},
+	{format.BFloat16, format.Float32, format.Packed, false},
+}
+
+// Serves reports whether r has a use for l. Only a rule with two moments packs them.
+func (l Layout) Serves(r *rule.Rule) bool { return l.Moments != format.Packed || r.Packs != nil }
+
+// Holds reports whether a role has a buffer of its own. Packed moments are both in the first's.
+func (l Layout) Holds(r rule.Role) bool {
+	return l.Moments != format.Packed || r != rule.SecondMoment && r != rule.MaxSecondMoment
 }
 
 func (l Layout) String() string {
@@ -114,7 +130,7 @@ func (l Layout) flags() rule.Flags {
 	return l.Flag(rule.Grad) | l.Flag(rule.Value) | l.Flag(rule.FirstMoment)
 }
 
-// State returns the buffers that an optimizer holds for p: the rule's, and the master copy.
+// State returns the buffers that a checkpoint has for p: the rule's, and the master copy.
 func (p Plan) State() []rule.Buffer {
 	state := p.Rule.State
 	if p.Master {

@@ -14,7 +14,7 @@ func raceStep(k *Kernel, a *Args, lo, hi int, flags rule.Flags) {
 	memory := func(r rule.Role) []byte { return k.Format(r).Bytes(a.Buffers[r], lo, hi) }
 	raceWrite(memory(rule.Value))
 	for _, b := range k.State {
-		if b.UsedWith(flags) {
+		if b.UsedWith(flags) && k.Holds(b.Role) {
 			raceWrite(memory(b.Role))
 		}
 	}

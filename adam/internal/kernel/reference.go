@@ -50,9 +50,7 @@ func stepTile[T rule.Float](t tiler, formula *rule.Formula[T], c *rule.Coefs[T])
 		}
 	}
 	formula.Accumulate(c, tile)
-	for _, b := range t.Rule.State {
-		store(t, b.Role, tile[b.Role])
-	}
+	storeMoments(t, tile)
 	if formula.Descend != nil {
 		formula.Descend(c, tile)
 	}
@@ -70,6 +68,8 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 		switch {
 		case r == rule.Value && t.Master:
 			tile[i] = T(Weight(f, f.Load(p, t.lo+i), format.Float32.Load(t.Buffers[Master], t.lo+i)))
+		case f == format.Packed:
+			tile[i] = T(Unpack(t.Buffers[rule.FirstMoment], t.lo+i, r))
 		case shift != 0:
 			tile[i] = T(math.Ldexp(f.Load(p, t.lo+i), shift))
 		default:
@@ -77,6 +77,28 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 		}
 	}
 	return tile
+}
+
+// Unpack returns one of the two moments of element i of a packed buffer.
+func Unpack(pairs unsafe.Pointer, i int, r rule.Role) float32 {
+	m, v := (*format.Pair)(format.Packed.At(pairs, i)).Moments()
+	if r == rule.FirstMoment {
+		return m
+	}
+	return v
+}
+
+func storeMoments[T rule.Float](t tiler, tile rule.Tile[T]) {
+	if t.Moments != format.Packed {
+		for _, b := range t.Rule.State {
+			store(t, b.Role, tile[b.Role])
+		}
+		return
+	}
+	pairs := unsafe.Slice((*format.Pair)(t.Buffers[rule.FirstMoment]), t.hi)[t.lo:]
+	for i := range pairs {
+		pairs[i] = format.RandomPair(float32(tile[rule.FirstMoment][i]), float32(tile[rule.SecondMoment][i]), pairNoise(t.Key, t.lo+i))
+	}
 }
 
 // store writes a tile back, and leaves it as it was rounded.

@@ -16,19 +16,22 @@ var assembly = map[simd.Target]routines{
 	simd.AVX512: {
 		vectorBytes: 64,
 		steps: map[stepKey]stepFunc{
-			{"adam", ""}:                         adamAVX512,
-			{"adam", "float32"}:                  adamAVX512Float32,
-			{"adam", "float64"}:                  adamAVX512Float64,
-			{"adam", "bfloat16+master"}:          adamAVX512Bfloat16Master,
-			{"adam", "float16+master"}:           adamAVX512Float16Master,
-			{"adam", "float32+bfloat16moments"}:  adamAVX512Float32Bfloat16moments,
-			{"adam", "bfloat16+bfloat16moments"}: adamAVX512Bfloat16Bfloat16moments,
-			{"lion", ""}:                         lionAVX512,
-			{"lion", "float32"}:                  lionAVX512Float32,
-			{"lion", "float64"}:                  lionAVX512Float64,
-			{"adagrad", ""}:                      adagradAVX512,
-			{"adagrad", "float32"}:               adagradAVX512Float32,
-			{"adagrad", "float64"}:               adagradAVX512Float64,
+			{"adam", ""}:                             adamAVX512,
+			{"adam", "float32"}:                      adamAVX512Float32,
+			{"adam", "float64"}:                      adamAVX512Float64,
+			{"adam", "bfloat16+master"}:              adamAVX512Bfloat16Master,
+			{"adam", "float16+master"}:               adamAVX512Float16Master,
+			{"adam", "float32+bfloat16moments"}:      adamAVX512Float32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}:     adamAVX512Bfloat16Bfloat16moments,
+			{"adam", "bfloat16+master+float32grads"}: adamAVX512Bfloat16MasterFloat32grads,
+			{"adam", "float32+packedmoments"}:        adamAVX512Float32Packedmoments,
+			{"adam", "bfloat16+packedmoments"}:       adamAVX512Bfloat16Packedmoments,
+			{"lion", ""}:                             lionAVX512,
+			{"lion", "float32"}:                      lionAVX512Float32,
+			{"lion", "float64"}:                      lionAVX512Float64,
+			{"adagrad", ""}:                          adagradAVX512,
+			{"adagrad", "float32"}:                   adagradAVX512Float32,
+			{"adagrad", "float64"}:                   adagradAVX512Float64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, false}: convertAVX512Bfloat16ToFloat32,
@@ -54,19 +57,22 @@ var assembly = map[simd.Target]routines{
 	simd.AVX2: {
 		vectorBytes: 32,
 		steps: map[stepKey]stepFunc{
-			{"adam", ""}:                         adamAVX2,
-			{"adam", "float32"}:                  adamAVX2Float32,
-			{"adam", "float64"}:                  adamAVX2Float64,
-			{"adam", "bfloat16+master"}:          adamAVX2Bfloat16Master,
-			{"adam", "float16+master"}:           adamAVX2Float16Master,
-			{"adam", "float32+bfloat16moments"}:  adamAVX2Float32Bfloat16moments,
-			{"adam", "bfloat16+bfloat16moments"}: adamAVX2Bfloat16Bfloat16moments,
-			{"lion", ""}:                         lionAVX2,
-			{"lion", "float32"}:                  lionAVX2Float32,
-			{"lion", "float64"}:                  lionAVX2Float64,
-			{"adagrad", ""}:                      adagradAVX2,
-			{"adagrad", "float32"}:               adagradAVX2Float32,
-			{"adagrad", "float64"}:               adagradAVX2Float64,
+			{"adam", ""}:                             adamAVX2,
+			{"adam", "float32"}:                      adamAVX2Float32,
+			{"adam", "float64"}:                      adamAVX2Float64,
+			{"adam", "bfloat16+master"}:              adamAVX2Bfloat16Master,
+			{"adam", "float16+master"}:               adamAVX2Float16Master,
+			{"adam", "float32+bfloat16moments"}:      adamAVX2Float32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}:     adamAVX2Bfloat16Bfloat16moments,
+			{"adam", "bfloat16+master+float32grads"}: adamAVX2Bfloat16MasterFloat32grads,
+			{"adam", "float32+packedmoments"}:        adamAVX2Float32Packedmoments,
+			{"adam", "bfloat16+packedmoments"}:       adamAVX2Bfloat16Packedmoments,
+			{"lion", ""}:                             lionAVX2,
+			{"lion", "float32"}:                      lionAVX2Float32,
+			{"lion", "float64"}:                      lionAVX2Float64,
+			{"adagrad", ""}:                          adagradAVX2,
+			{"adagrad", "float32"}:                   adagradAVX2Float32,
+			{"adagrad", "float64"}:                   adagradAVX2Float64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, false}: convertAVX2Bfloat16ToFloat32,
@@ -92,19 +98,22 @@ var assembly = map[simd.Target]routines{
 	simd.Scalar: {
 		vectorBytes: 0,
 		steps: map[stepKey]stepFunc{
-			{"adam", ""}:                         adamScalar,
-			{"adam", "float32"}:                  adamScalarFloat32,
-			{"adam", "float64"}:                  adamScalarFloat64,
-			{"adam", "bfloat16+master"}:          adamScalarBfloat16Master,
-			{"adam", "float16+master"}:           adamScalarFloat16Master,
-			{"adam", "float32+bfloat16moments"}:  adamScalarFloat32Bfloat16moments,
-			{"adam", "bfloat16+bfloat16moments"}: adamScalarBfloat16Bfloat16moments,
-			{"lion", ""}:                         lionScalar,
-			{"lion", "float32"}:                  lionScalarFloat32,
-			{"lion", "float64"}:                  lionScalarFloat64,
-			{"adagrad", ""}:                      adagradScalar,
-			{"adagrad", "float32"}:               adagradScalarFloat32,
-			{"adagrad", "float64"}:               adagradScalarFloat64,
+			{"adam", ""}:                             adamScalar,
+			{"adam", "float32"}:                      adamScalarFloat32,
+			{"adam", "float64"}:                      adamScalarFloat64,
+			{"adam", "bfloat16+master"}:              adamScalarBfloat16Master,
+			{"adam", "float16+master"}:               adamScalarFloat16Master,
+			{"adam", "float32+bfloat16moments"}:      adamScalarFloat32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}:     adamScalarBfloat16Bfloat16moments,
+			{"adam", "bfloat16+master+float32grads"}: adamScalarBfloat16MasterFloat32grads,
+			{"adam", "float32+packedmoments"}:        adamScalarFloat32Packedmoments,
+			{"adam", "bfloat16+packedmoments"}:       adamScalarBfloat16Packedmoments,
+			{"lion", ""}:                             lionScalar,
+			{"lion", "float32"}:                      lionScalarFloat32,
+			{"lion", "float64"}:                      lionScalarFloat64,
+			{"adagrad", ""}:                          adagradScalar,
+			{"adagrad", "float32"}:                   adagradScalarFloat32,
+			{"adagrad", "float64"}:                   adagradScalarFloat64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, false}: convertScalarBfloat16ToFloat32,
@@ -132,6 +141,9 @@ func adamAVX512Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Bfloat16MasterFloat32grads(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Float32Packedmoments(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Bfloat16Packedmoments(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX512(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
@@ -161,6 +173,9 @@ func adamAVX2Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Bfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Bfloat16MasterFloat32grads(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Float32Packedmoments(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Bfloat16Packedmoments(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX2(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
 func lionAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
@@ -190,6 +205,9 @@ func adamScalarBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarBfloat16MasterFloat32grads(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarFloat32Packedmoments(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarBfloat16Packedmoments(a *Args, lo, hi int, flags rule.Flags)
 func lionScalar(a *Args, lo, hi int, flags rule.Flags)
 func lionScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
 func lionScalarFloat64(a *Args, lo, hi int, flags rule.Flags)

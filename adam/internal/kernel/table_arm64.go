@@ -16,19 +16,22 @@ var assembly = map[simd.Target]routines{
 	simd.NEON: {
 		vectorBytes: 16,
 		steps: map[stepKey]stepFunc{
-			{"adam", ""}:                         adamNEON,
-			{"adam", "float32"}:                  adamNEONFloat32,
-			{"adam", "float64"}:                  adamNEONFloat64,
-			{"adam", "bfloat16+master"}:          adamNEONBfloat16Master,
-			{"adam", "float16+master"}:           adamNEONFloat16Master,
-			{"adam", "float32+bfloat16moments"}:  adamNEONFloat32Bfloat16moments,
-			{"adam", "bfloat16+bfloat16moments"}: adamNEONBfloat16Bfloat16moments,
-			{"lion", ""}:                         lionNEON,
-			{"lion", "float32"}:                  lionNEONFloat32,
-			{"lion", "float64"}:                  lionNEONFloat64,
-			{"adagrad", ""}:                      adagradNEON,
-			{"adagrad", "float32"}:               adagradNEONFloat32,
-			{"adagrad", "float64"}:               adagradNEONFloat64,
+			{"adam", ""}:                             adamNEON,
+			{"adam", "float32"}:                      adamNEONFloat32,
+			{"adam", "float64"}:                      adamNEONFloat64,
+			{"adam", "bfloat16+master"}:              adamNEONBfloat16Master,
+			{"adam", "float16+master"}:               adamNEONFloat16Master,
+			{"adam", "float32+bfloat16moments"}:      adamNEONFloat32Bfloat16moments,
+			{"adam", "bfloat16+bfloat16moments"}:     adamNEONBfloat16Bfloat16moments,
+			{"adam", "bfloat16+master+float32grads"}: adamNEONBfloat16MasterFloat32grads,
+			{"adam", "float32+packedmoments"}:        adamNEONFloat32Packedmoments,
+			{"adam", "bfloat16+packedmoments"}:       adamNEONBfloat16Packedmoments,
+			{"lion", ""}:                             lionNEON,
+			{"lion", "float32"}:                      lionNEONFloat32,
+			{"lion", "float64"}:                      lionNEONFloat64,
+			{"adagrad", ""}:                          adagradNEON,
+			{"adagrad", "float32"}:                   adagradNEONFloat32,
+			{"adagrad", "float64"}:                   adagradNEONFloat64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, false}: convertNEONBfloat16ToFloat32,
@@ -62,6 +65,9 @@ func adamNEONBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONBfloat16Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONBfloat16MasterFloat32grads(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONFloat32Packedmoments(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONBfloat16Packedmoments(a *Args, lo, hi int, flags rule.Flags)
 func lionNEON(a *Args, lo, hi int, flags rule.Flags)
 func lionNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
 func lionNEONFloat64(a *Args, lo, hi int, flags rule.Flags)

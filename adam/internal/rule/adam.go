@@ -2,6 +2,8 @@ package rule
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"math"
 )
 
@@ -17,8 +19,25 @@ var Adam = &Rule{
 		return cmp.Or(inRange("LR", h.LR, 0, maxSetting), inRange("Beta1", h.Beta1, 0, 1), inRange("Beta2", h.Beta2, 0, 1),
 			inRange("Eps", h.Eps, minEps, maxSetting), inRange("WeightDecay", h.WeightDecay, 0, maxSetting))
 	},
-	F32: Formula[float32]{prepareAdam[float32], accumulateAdam[float32], descendAdam[float32]},
-	F64: Formula[float64]{prepareAdam[float64], accumulateAdam[float64], descendAdam[float64]},
+	Packs: packsAdam,
+	F32:   Formula[float32]{prepareAdam[float32], accumulateAdam[float32], descendAdam[float32]},
+	F64:   Formula[float64]{prepareAdam[float64], accumulateAdam[float64], descendAdam[float64]},
+}
+
+func packsAdam(h Hyper, ratio, floor float64) error {
+	// By the Cauchy-Schwarz inequality, no gradients take m over the root of v past this.
+	// It is NaN where there is no bound.
+	bound := (1 - h.Beta1) / math.Sqrt((1-h.Beta2)*(1-h.Beta1*h.Beta1/h.Beta2))
+	switch {
+	case h.AMSGrad:
+		return errors.New("Packed moments have no room for AMSGrad's maximum; use BFloat16 or Full")
+	case h.Beta1 > 0 && !(bound <= ratio && h.Beta2 > 0):
+		return fmt.Errorf("with Beta1 %v and Beta2 %v the first moment can pass %v times the root of the second, which Packed moments cannot hold; use BFloat16 or Full",
+			h.Beta1, h.Beta2, ratio)
+	case h.Eps < floor:
+		return fmt.Errorf("Eps is %v; Packed moments lose gradients below %v, so it must be at least that", h.Eps, floor)
+	}
+	return nil
 }
 
 // AdamFactors are the constants of one step.

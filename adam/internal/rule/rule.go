@@ -27,6 +27,9 @@ type Rule struct {
 
 	// Validate names the first hyperparameter that is out of range.
 	Validate func(Hyper) error
+	// Packs is Validate for packed moments, whose first is at most ratio times the root of
+	// the second, and which lose a root below floor. It is nil for a rule with one moment.
+	Packs func(h Hyper, ratio, floor float64) error
 
 	F32 Formula[float32]
 	F64 Formula[float64]
@@ -95,8 +98,8 @@ type Formula[T Float] struct {
 	// that count as multiplied by scale.
 	Prepare func(c *Coefs[T], h Hyper, count int64, scale float64)
 
-	// Accumulate updates the state. Descend, if there is one, then sees the state
-	// as it was stored, after rounding. One of the two updates the weights.
+	// Accumulate updates the state. Descend, if there is one, then sees the state as it was
+	// stored, after rounding, unless it is packed. One of the two updates the weights.
 	Accumulate, Descend func(c *Coefs[T], t Tile[T])
 }
 

@@ -14,7 +14,7 @@ import (
 // same scheduler, and computes nothing: it touches one byte of each line.
 type Traffic struct {
 	kernel.Layout
-	OneMoment bool // the rule has no second
+	OneMoment bool // the rule has no second, or both are packed in one
 
 	grad, value, m, v, master unsafe.Pointer
 	blocks                    int

@@ -16,6 +16,7 @@ import (
 var Moments = map[string]adam.Precision{
 	"float32":  adam.Full,
 	"bfloat16": adam.BFloat16,
+	"packed":   adam.Packed,
 }
 
 // Vars lets a flag's tag say enum:"${moments}".

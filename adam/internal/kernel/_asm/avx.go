@@ -73,6 +73,8 @@ func (a *avx) emit(p placed) {
 		a.VXORPS(y, x, d)
 	case opAddInt:
 		a.VPADDD(y, x, d)
+	case opSubInt:
+		a.VPSUBD(y, x, d)
 	case opMulInt:
 		a.VPMULLD(y, x, d)
 	case opShiftLeft:

@@ -130,7 +130,7 @@ func (f *program) prefetch() {
 	})
 	f.cases(rule.FirstMoment, func(l kernel.Layout) {
 		for _, b := range f.rule.State {
-			if b.UsedWith(0) {
+			if b.UsedWith(0) && l.Holds(b.Role) {
 				ask(l, b.Role)
 			}
 		}

@@ -1,8 +1,8 @@
 // Command _asm writes the assembly of package kernel, and the table of it.
 //
 // Read rule_adam.go first: it is one rule's step, once, over the operations of
-// program.go. storage.go and formats.go read and write its buffers, loops.go puts it
-// in loops, schedule.go assigns registers, and avx.go, sse.go and neon.go turn each
+// program.go. storage.go, formats.go and packed.go read and write its buffers, loops.go
+// puts it in loops, schedule.go assigns registers, and avx.go, sse.go and neon.go turn each
 // operation into instructions.
 package main
 
@@ -32,7 +32,8 @@ var formulas = map[*rule.Rule]formula{}
 // kernel serves all others. float64 has other vectors, and cannot share one.
 func specialised(r *rule.Rule) []string {
 	return append([]string{"float32", "float64"}, map[*rule.Rule][]string{
-		rule.Adam: {"bfloat16+master", "float16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments"},
+		rule.Adam: {"bfloat16+master", "float16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments",
+			"bfloat16+master+float32grads", "float32+packedmoments", "bfloat16+packedmoments"},
 	}[r]...)
 }
 
@@ -108,7 +109,7 @@ func (t target) generate(entries, declarations *strings.Builder) ([]byte, error)
 		for _, key := range append([]string{""}, specialised(r)...) {
 			name := identifier(r.Name, t.name, key)
 			f := step(r, slices.DeleteFunc(slices.Clone(kernel.Layouts), func(l kernel.Layout) bool {
-				return l.String() != key && (key != "" || slices.Contains(specialised(r), l.String()))
+				return !l.Serves(r) || l.String() != key && (key != "" || slices.Contains(specialised(r), l.String()))
 			}), t)
 			write(name, f)
 			fmt.Fprintf(entries, "{%q, %q}: %s,\n", r.Name, key, name)

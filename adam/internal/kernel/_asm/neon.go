@@ -14,8 +14,11 @@ import (
 // R0 is the first argument, R1 the index, R2 the stop, R3 the coefficients and R4
 // the flags. R5 and R6 are scratch, and buffers have R7 and up.
 type neon struct {
-	text   []byte
-	double bool // of the function being written
+	text []byte
+
+	// Of the function being written.
+	f      *program
+	double bool
 }
 
 func newNEON(target) backEnd {
@@ -31,8 +34,8 @@ func (n *neon) line(format string, args ...any) {
 func (n *neon) label(name string)                 { n.text = fmt.Appendf(n.text, "\n%s:\n", name) }
 func (n *neon) word(e encoding, registers ...int) { n.line("%s", e.encode(n.double, registers...)) }
 
-func (n *neon) begin(name, pointer string, frame int) {
-	n.text = fmt.Appendf(n.text, "\nTEXT ·%s(SB), NOSPLIT, $0-%d\n", name, frame)
+func (n *neon) begin(name, pointer string, frame, arguments int) {
+	n.text = fmt.Appendf(n.text, "\nTEXT ·%s(SB), %s, $%d-%d\n", name, map[bool]string{true: "NOSPLIT", false: "0"}[frame == 0], frame, arguments)
 	n.line("MOVD %s+0(FP), R0", pointer)
 	n.line("MOVD lo+8(FP), R1")
 	n.line("MOVD hi+16(FP), R2")
@@ -40,12 +43,16 @@ func (n *neon) begin(name, pointer string, frame int) {
 
 func (n *neon) enter(name string, f *program) {
 	if n.double = f.double(); f.isMove {
-		n.begin(name, "to", 32)
+		n.begin(name, "to", 0, 32)
 		n.line("MOVD R0, R%d", base(moveTo))
 		n.line("MOVD from+24(FP), R%d", base(moveFrom))
 		return
 	}
-	n.begin(name, "a", 28)
+	n.begin(name, "a", f.frame(), 28)
+	if n.f = f; f.frame() > 0 {
+		n.line("MOVD $rings-%d(SP), R%d", f.frame()-63, base(ringM))
+		n.line("AND $-64, R%d", base(ringM))
+	}
 	for _, r := range f.buffers() {
 		n.line("MOVD %d(R0), R%d", bufferOffset(r), base(r))
 	}
@@ -98,7 +105,7 @@ func (n *neon) control(in instr) {
 
 var neonDirect = map[op]encoding{
 	opAdd: fadd, opSub: fsub, opMul: fmul, opDiv: fdiv, opSqrt: fsqrt,
-	opAnd: and, opOr: orr, opXor: eor, opAddInt: addInt, opMulInt: mulInt,
+	opAnd: and, opOr: orr, opXor: eor, opAddInt: addInt, opSubInt: subInt, opMulInt: mulInt,
 }
 
 func (n *neon) emit(p placed) {
@@ -108,7 +115,12 @@ func (n *neon) emit(p placed) {
 		return
 	}
 	var at string
-	if p.size > 0 {
+	if p.buffer >= ringM {
+		n.line("ADD $%d, R1, R5", p.ahead)
+		n.line("AND $%d, R5", n.f.ringMask())
+		n.line("ADD R5<<2, R%d, R5", base(ringM))
+		at = fmt.Sprintf("%d(R5)", int(p.buffer-ringM)*n.f.ringBytes())
+	} else if p.size > 0 {
 		at = n.element(base(p.buffer), p.size, p.ahead)
 	}
 	switch p.op {
@@ -203,7 +215,7 @@ func (n *neon) broadcast(literal uint64, d int) {
 
 // squares follows referenceSquares.
 func (n *neon) squares(name string, load op, size int) {
-	n.begin(name, "grad", 32)
+	n.begin(name, "grad", 0, 32)
 	n.double = true
 	const sums = kernel.NormLanes / 2 // in the first registers
 	const x, y, floor = sums, sums + 1, sums + 2

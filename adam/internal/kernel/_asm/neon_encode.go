@@ -31,6 +31,7 @@ var (
 	bsl = encoding{"bsl v%d.16b, v%d.16b, v%d.16b", 0x6e601c00}
 
 	addInt = encoding{"add v%d.4s, v%d.4s, v%d.4s", 0x4ea08400}
+	subInt = encoding{"sub v%d.4s, v%d.4s, v%d.4s", 0x6ea08400}
 	mulInt = encoding{"mul v%d.4s, v%d.4s, v%d.4s", 0x4ea09c00}
 	cmeq   = encoding{"cmeq v%d.4s, v%d.4s, v%d.4s", 0x6ea08c00}
 

@@ -36,7 +36,8 @@ const (
 	opAnd
 	opOr
 	opXor
-	opAddInt // on 32-bit lanes, as are the next three
+	opAddInt // on 32-bit lanes, as are the next four
+	opSubInt
 	opMulInt
 	opShiftLeft // by imm bits
 	opShiftRight
@@ -111,7 +112,8 @@ type program struct {
 	lanes   int
 	code    []instr
 
-	momentCounter, valueCounter value // of the rounding noise
+	momentCounter, valueCounter value               // of the rounding noise
+	unpacked                    map[rule.Role]value // see updatePacked
 
 	// Given to each instr that is emitted.
 	ahead, depth int
@@ -204,7 +206,17 @@ func (f *program) branch(flag rule.Flags, then string, body func()) {
 	f.depth--
 }
 
+// never reports whether none of the layouts at hand can have a flag.
+func (f *program) never(flag rule.Flags) bool {
+	return slices.ContainsFunc(f.rule.State, func(b rule.Buffer) bool {
+		return b.Flag == flag && !slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Holds(b.Role) })
+	})
+}
+
 func (f *program) when(flag rule.Flags, body func()) {
+	if f.never(flag) {
+		return
+	}
 	back := f.newLabel("back")
 	f.branch(flag, back, body)
 	f.label(back)
@@ -212,7 +224,9 @@ func (f *program) when(flag rule.Flags, body func()) {
 
 // chooseBuffer makes chosen stand for one of two moments, by a flag.
 func (f *program) chooseBuffer(flag rule.Flags, ifSet, otherwise rule.Role) {
-	f.emit(instr{op: opChoose, imm: uint64(flag), among: []rule.Role{ifSet, otherwise}})
+	if !f.never(flag) {
+		f.emit(instr{op: opChoose, imm: uint64(flag), among: []rule.Role{ifSet, otherwise}})
+	}
 }
 
 func (f *program) literal(bits uint64) value { return f.emit(instr{op: opLiteral, imm: bits}) }

@@ -53,6 +53,8 @@ func (s *sse) emit(p placed) {
 		onCopy(x, s.XORPS, y)
 	case opAddInt:
 		onCopy(x, s.PADDL, y)
+	case opSubInt:
+		onCopy(x, s.PSUBL, y)
 	case opMulInt:
 		onCopy(x, s.PMULULQ, y)
 	case opShiftLeft:

@@ -3,6 +3,7 @@ package main
 import (
 	"slices"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
@@ -53,6 +54,9 @@ func (f *program) access(o op, l kernel.Layout, r rule.Role, args ...value) valu
 }
 
 func (f *program) loadAs(l kernel.Layout, r rule.Role) value {
+	if l.Format(r) == format.Packed {
+		return f.loadUnpacked(r)
+	}
 	c := f.codec(l.Format(r))
 	x := f.access(c.load, l, r)
 	if c.widen != nil {
@@ -126,6 +130,10 @@ func (f *program) updateWeight(next func() value) {
 // updateMoments gives update the function that stores a moment.
 func (f *program) updateMoments(update func(store func(rule.Role, value))) {
 	f.cases(rule.FirstMoment, func(l kernel.Layout) {
+		if l.Moments == format.Packed {
+			f.updatePacked(l, update)
+			return
+		}
 		var noise value
 		if l.Moments.Stochastic() {
 			noise = f.noise(f.momentCounter)

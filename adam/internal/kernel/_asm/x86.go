@@ -24,6 +24,7 @@ type x86 struct {
 	literals map[uint64]Mem
 
 	// Of the function being written.
+	f           *program
 	double      bool
 	index, stop reg.Register
 	args, coefs reg.Register
@@ -80,6 +81,9 @@ func (x *x86) enter(name string, f *program) {
 		x.MOVQ(Mem{Base: x.args, Disp: bufferOffset(r)}, x.bases[r])
 	}
 	x.MOVQ(x.field("Coefs"), x.coefs)
+	if x.f = f; f.frame() > 0 {
+		x.Attributes(0) // so large a frame needs the check of the stack
+	}
 }
 
 // firstCounter returns the noise counter of element lo.
@@ -104,6 +108,11 @@ func (x *x86) control(in instr) {
 		x.LEAQ(Mem{Base: x.index, Disp: int(in.imm)}, limit)
 		x.CMPQ(limit, x.stop)
 		x.CMOVQLT(limit, x.stop)
+		if x.f.frame() > 0 { // any earlier, this would take R15, which dynamic linking needs
+			x.bases[ringM] = x.GP64()
+			x.LEAQ(x.AllocLocal(x.f.frame()).Offset(63), x.bases[ringM])
+			x.ANDQ(I8(-64), x.bases[ringM])
+		}
 	case opOverAllBut:
 		x.Load(x.Param("lo"), x.index)
 		x.Load(x.Param("hi"), x.stop)
@@ -135,6 +144,12 @@ func (x *x86) control(in instr) {
 
 // element is the address that a load or a store works on.
 func (x *x86) element(p placed) Mem {
+	if p.buffer >= ringM {
+		place := x.GP64()
+		x.LEAQ(Mem{Base: x.index, Disp: p.ahead}, place)
+		x.ANDQ(U32(x.f.ringMask()), place)
+		return Mem{Base: x.bases[ringM], Index: place, Scale: 4, Disp: int(p.buffer-ringM) * x.f.ringBytes()}
+	}
 	return Mem{Base: x.bases[p.buffer], Index: x.index, Scale: uint8(p.size), Disp: p.ahead * p.size}
 }
 

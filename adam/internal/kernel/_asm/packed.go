@@ -1,0 +1,93 @@
+package main
+
+import (
+	"math"
+
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+// This file follows package format's packed.go, with a Pair in the upper half of each lane.
+
+// A step divides the moments as they were before packing, which is more exact and saves
+// unpacking them again. They wait for the later stages in two rings on the stack.
+const (
+	ringM = chosen + 1 + iota
+	ringV
+
+	ringVectors = 2 * lead // a power of two
+)
+
+// ringBytes is the size of one ring. An index need not be a multiple of the lanes,
+// so a vector may hang over its end.
+func (f *program) ringBytes() int { return (ringVectors + 1) * f.lanes * 4 }
+
+// ringMask turns an index into a place in a ring.
+func (f *program) ringMask() int { return ringVectors*f.lanes - 1 }
+
+// frame is the bytes of stack that f needs, with room to start its rings on a cache line.
+func (f *program) frame() int {
+	for _, l := range f.layouts {
+		if l.Moments == format.Packed {
+			return (2*f.ringBytes() + 64 + 15) &^ 15
+		}
+	}
+	return 0
+}
+
+// loadUnpacked gives a moment as it was stored within updatePacked, and elsewhere as that left it.
+func (f *program) loadUnpacked(r rule.Role) value {
+	if f.unpacked != nil {
+		return f.unpacked[r]
+	}
+	ring := ringV
+	if r == rule.FirstMoment {
+		ring = ringM
+	}
+	return f.emit(instr{op: opLoad, buffer: ring, size: 4})
+}
+
+// updatePacked is updateMoments for moments that share a buffer.
+func (f *program) updatePacked(l kernel.Layout, update func(store func(rule.Role, value))) {
+	m, v := f.unpack(f.access(opLoadHigh, l, rule.FirstMoment))
+	f.unpacked = map[rule.Role]value{rule.FirstMoment: m, rule.SecondMoment: v}
+	update(func(r rule.Role, x value) { f.unpacked[r] = x })
+	m, v, f.unpacked = f.unpacked[rule.FirstMoment], f.unpacked[rule.SecondMoment], nil
+	f.emit(instr{op: opStore, args: []value{m}, buffer: ringM, size: 4})
+	f.emit(instr{op: opStore, args: []value{v}, buffer: ringV, size: 4})
+	f.access(opStoreHigh, l, rule.FirstMoment, f.pack(m, v, f.noise(f.momentCounter)))
+}
+
+// How far the fields of a lane lie from their place in a float32.
+const vShift, mShift = format.PairCut - 16, 16 + 9 - format.PairCut
+
+func (f *program) field(pair value, mask format.Pair) value {
+	return f.and(pair, f.literal(uint64(mask)<<16))
+}
+
+func (f *program) offsetOfM(pair value) value {
+	return f.addInt(f.shiftLeft(f.field(pair, format.PairRootExponent), 4), f.number(format.PairLowestOffset))
+}
+
+func (f *program) unpack(pair value) (m, v value) {
+	v = f.or(f.shiftLeft(f.field(pair, format.PairV), vShift), f.number(format.PairOffset))
+	v = f.mul(f.sub(v, f.number(format.PairOffset)), f.number(1/format.PairScale))
+	offset := f.offsetOfM(pair)
+	m = f.sub(f.addInt(f.shiftRight(f.field(pair, format.PairM), mShift), offset), offset)
+	return f.or(m, f.field(pair, format.PairSign)), v
+}
+
+func (f *program) pack(m, v, noise value) value {
+	y := f.add(f.mul(v, f.number(format.PairScale)), f.number(format.PairOffset))
+	notFinite := f.zeroIfBelow(v, f.number(math.Inf(1)), v)
+	size := f.zeroIfBelow(f.number(format.PairTop), y, f.abs(m))
+	y = f.addInt(f.min(y, f.number(format.PairTop)), f.and(noise, f.literal(1<<format.PairCut-1)))
+	pair := f.field(f.shiftRight(f.max(y, notFinite), vShift), format.PairV)
+	size = f.zeroIfBelow(y, f.literal(uint64(math.Float32bits(format.PairOffset))+1<<format.PairCut), size)
+
+	offset := f.offsetOfM(pair)
+	size = f.min(f.add(size, offset), f.addInt(f.literal(uint64(format.PairM)<<16>>mShift), offset))
+	size = f.apply(opSubInt, f.addInt(size, f.shiftRight(noise, 32-format.PairCut)), offset)
+	return f.or(f.or(f.field(f.shiftLeft(size, mShift), format.PairM), pair), f.field(m, format.PairSign))
+}
