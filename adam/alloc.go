@@ -56,8 +56,8 @@ func (o *Optimizer) allocate(slots []*slot, want func(*slot, rule.Buffer) bool) 
 			memory := slabs[r]
 			if n < slabbedBelow {
 				slabs[r] = memory[n:]
-			} else {
-				memory = newBuffer[byte](n, r)
+			} else if memory = newBuffer[byte](n, r); s.table != nil {
+				preferHugePages(memory)
 			}
 			if s.Buffers[r] != nil {
 				copy(memory, s.memory(r))

@@ -224,6 +224,7 @@ func BenchmarkStateMemory(b *testing.B) {
 	}{
 		{"float32", float32s, adam.Full},
 		{"float32+bfloat16moments", float32s, adam.BFloat16},
+		{"float32+packedmoments", float32s, adam.Packed},
 		{"bfloat16+master", bfloat16s, adam.Full},
 	} {
 		b.Run(c.name, func(b *testing.B) {

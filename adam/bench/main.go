@@ -49,7 +49,8 @@ func main() {
 	cpu := simd.Host()
 	fmt.Fprintf(out, "# Benchmarks\n\nWritten by `go tool mage compare`; [performance.md](performance.md) has the method and what the figures mean.\n\n"+
 		"%s, %d threads, %d KiB L2, %d MiB L3; %s %s/%s. Times are nanoseconds per parameter.\n"+
-		"Each figure is the median of %d rounds, ± half the distance between the quartiles.\n\n",
+		"Each figure is the median of %d rounds, ± half the distance between the quartiles.\n"+
+		"In the rows with bfloat16 or packed moments, or with no master, simdop's state is smaller than PyTorch's.\n\n",
 		cpu.Model, runtime.NumCPU(), cpu.L2/k, cpu.L3/m, runtime.Version(), runtime.GOOS, runtime.GOARCH, *rounds)
 
 	results, title := compare(out, simd.Best(), wanted)

@@ -14,6 +14,18 @@ DATA laneNoise<>+24(SB)/4, $0xb54cda56
 DATA laneNoise<>+28(SB)/4, $0x5384540f
 GLOBL laneNoise<>(SB), RODATA|NOPTR, $32
 
+DATA spread<>+0(SB)/8, $0x0302808001008080
+DATA spread<>+8(SB)/8, $0x0706808005048080
+DATA spread<>+16(SB)/8, $0x0b0a808009088080
+DATA spread<>+24(SB)/8, $0x0f0e80800d0c8080
+GLOBL spread<>(SB), RODATA|NOPTR, $32
+
+DATA gather<>+0(SB)/8, $0x0f0e0b0a07060302
+DATA gather<>+8(SB)/8, $0x0f0e0b0a07060302
+DATA gather<>+16(SB)/8, $0x0f0e0b0a07060302
+DATA gather<>+24(SB)/8, $0x0f0e0b0a07060302
+GLOBL gather<>(SB), RODATA|NOPTR, $32
+
 // func adamAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·adamAVX2(SB), $1152-28
@@ -28,24 +40,25 @@ TEXT ·adamAVX2(SB), $1152-28
 	MOVQ         32(DX), R11
 	MOVQ         40(DX), R12
 	MOVQ         48(DX), BX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS x7feb352d<>+0(SB), Y1
-	VBROADCASTSS 12(BX), Y2
+	VBROADCASTSS 12(BX), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
 	MOVQ         R10, R13
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R13
 	MOVL         $0x9e3779b9, R14
 	IMULQ        AX, R14
 	ADDL         56(DX), R14
-	VMOVD        R14, X3
-	VPBROADCASTD X3, Y3
-	VPADDD       laneNoise<>+0(SB), Y3, Y3
-	MOVL         $0x9e3779b9, R14
-	IMULQ        AX, R14
-	ADDL         56(DX), R14
 	VMOVD        R14, X4
 	VPBROADCASTD X4, Y4
 	VPADDD       laneNoise<>+0(SB), Y4, Y4
+	MOVL         $0x9e3779b9, R14
+	IMULQ        AX, R14
+	ADDL         56(DX), R14
+	VMOVD        R14, X5
+	VPBROADCASTD X5, Y5
+	VPADDD       laneNoise<>+0(SB), Y5, Y5
 	LEAQ         64(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
@@ -53,56 +66,53 @@ TEXT ·adamAVX2(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	TESTL     $0x00020000, SI
-	JNZ       option8
-	TESTL     $0x00000020, SI
-	JNZ       option12
-	VPMOVZXWD (DI)(AX*2), Y5
-	VPSLLD    $0x10, Y5, Y5
+	TESTL          $0x00020000, SI
+	JNZ            option8
+	TESTL          $0x00000020, SI
+	JNZ            option12
+	VBROADCASTI128 (DI)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
 
 done8:
 	TESTL $0x00000004, SI
 	JNZ   option18
 
 back18:
-	VANDPS Y0, Y5, Y6
+	VANDPS v7fffffff7fffffff<>+0(SB), Y6, Y7
 	TESTL  $0x00000001, SI
 	JNZ    option34
 
 back34:
-	VCMPPS       $0x05, Y2, Y6, Y7
-	VANDPS       Y5, Y7, Y7
-	VBROADCASTSS 16(BX), Y5
-	VMULPS       Y5, Y7, Y7
-	VBROADCASTSS 20(BX), Y5
-	VCMPPS       $0x05, Y5, Y6, Y8
+	VCMPPS       $0x05, Y0, Y7, Y8
 	VANDPS       Y6, Y8, Y8
-	VBROADCASTSS 24(BX), Y5
-	VMULPS       Y5, Y8, Y6
-	VMULPS       Y8, Y6, Y6
+	VMULPS       Y1, Y8, Y8
+	VCMPPS       $0x05, Y2, Y7, Y6
+	VANDPS       Y7, Y6, Y6
+	VMULPS       Y3, Y6, Y7
+	VMULPS       Y6, Y7, Y7
 	TESTL        $0x00001000, SI
 	JNZ          option91
 	TESTL        $0x00100000, SI
 	JNZ          option136
-	VBROADCASTSS 28(BX), Y5
-	VMULPS       (R9)(AX*4), Y5, Y5
-	VADDPS       Y7, Y5, Y5
-	VANDPS       Y0, Y5, Y7
-	VBROADCASTSS 32(BX), Y8
-	VCMPPS       $0x05, Y8, Y7, Y7
-	VANDPS       Y5, Y7, Y7
-	VMOVUPS      Y7, (R9)(AX*4)
-	VBROADCASTSS 36(BX), Y5
-	VMULPS       (R10)(AX*4), Y5, Y5
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 40(BX), Y6
-	VCMPPS       $0x05, Y6, Y5, Y7
-	VANDPS       Y5, Y7, Y7
-	VMOVUPS      Y7, (R10)(AX*4)
+	VBROADCASTSS 28(BX), Y6
+	VMULPS       (R9)(AX*4), Y6, Y6
+	VADDPS       Y8, Y6, Y6
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y8
+	VBROADCASTSS 32(BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VMOVUPS      Y8, (R9)(AX*4)
+	VBROADCASTSS 36(BX), Y6
+	VMULPS       (R10)(AX*4), Y6, Y6
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 40(BX), Y7
+	VCMPPS       $0x05, Y7, Y6, Y8
+	VANDPS       Y6, Y8, Y8
+	VMOVUPS      Y8, (R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option237
+	JNZ          option190
 
-back237:
+back190:
 done91:
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
@@ -113,136 +123,137 @@ done91:
 	CMPQ    AX, CX
 	JGE     short
 	TESTL   $0x00001000, SI
-	JNZ     option251
+	JNZ     option204
 	TESTL   $0x00100000, SI
-	JNZ     option255
-	VMOVUPS (R13)(AX*4), Y6
+	JNZ     option208
+	VMOVUPS (R13)(AX*4), Y7
 
-done251:
-	VSQRTPS      Y6, Y6
-	VBROADCASTSS 44(BX), Y7
-	VADDPS       Y7, Y6, Y6
+done204:
+	VSQRTPS      Y7, Y7
+	VBROADCASTSS 44(BX), Y8
+	VADDPS       Y8, Y7, Y7
 	TESTL        $0x00001000, SI
-	JNZ          option265
+	JNZ          option218
 	TESTL        $0x00100000, SI
-	JNZ          option269
-	VMOVUPS      (R9)(AX*4), Y7
+	JNZ          option222
+	VMOVUPS      (R9)(AX*4), Y8
 
-done265:
-	VDIVPS  Y6, Y7, Y5
+done218:
+	VDIVPS  Y7, Y8, Y6
 	TESTL   $0x00001000, SI
-	JNZ     option278
+	JNZ     option231
 	TESTL   $0x00100000, SI
-	JNZ     option282
-	VMOVUPS 32(R13)(AX*4), Y7
+	JNZ     option235
+	VMOVUPS 32(R13)(AX*4), Y8
 
-done278:
-	VSQRTPS Y7, Y6
+done231:
+	VSQRTPS Y8, Y7
 	PCALIGN $0x40
 
 steady:
-	TESTL        $0x00004000, SI
-	JNZ          option290
-	TESTL        $0x00040000, SI
-	JNZ          option321
-	VPMOVZXWD    (R8)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VBROADCASTSS 52(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 48(BX), Y8
-	VMULPS       Y8, Y5, Y9
-	VSUBPS       Y9, Y7, Y7
-	VPSRLD       $0x10, Y4, Y8
-	VXORPS       Y4, Y8, Y8
-	VPMULLD      Y1, Y8, Y8
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y4, Y4
-	VPSRLD       $0x10, Y8, Y9
-	VXORPS       Y8, Y9, Y9
-	VPMULLD      Y1, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VCMPPS       $0x07, Y7, Y7, Y8
-	VANDPS       Y9, Y8, Y8
-	VPADDD       Y7, Y8, Y8
-	VPSRLD       $0x10, Y8, Y8
-	VPACKUSDW    Y8, Y8, Y8
-	VPERMQ       $0x08, Y8, Y8
-	VMOVUPS      X8, (R8)(AX*2)
+	TESTL          $0x00004000, SI
+	JNZ            option243
+	TESTL          $0x00040000, SI
+	JNZ            option274
+	VBROADCASTI128 (R8)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   52(BX), Y9
+	VMULPS         Y9, Y8, Y8
+	VBROADCASTSS   48(BX), Y9
+	VMULPS         Y9, Y6, Y10
+	VSUBPS         Y10, Y8, Y8
+	VPSRLD         $0x10, Y5, Y9
+	VXORPS         Y5, Y9, Y9
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
+	VPSRLD         $0x10, Y9, Y10
+	VXORPS         Y9, Y10, Y10
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VPSRLD         $0x10, Y10, Y10
+	VCMPPS         $0x07, Y8, Y8, Y9
+	VANDPS         Y10, Y9, Y9
+	VPADDD         Y8, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R8)(AX*2)
 
-done290:
-	VBROADCASTSS 44(BX), Y7
-	VADDPS       Y7, Y6, Y8
+done243:
+	TESTL $0x00001000, SI
+	JNZ   option311
+	TESTL $0x00100000, SI
+	JNZ   option314
+
+done311:
+	VBROADCASTSS 44(BX), Y8
+	VADDPS       Y8, Y7, Y9
 	TESTL        $0x00001000, SI
-	JNZ          option361
+	JNZ          option370
 	TESTL        $0x00100000, SI
-	JNZ          option365
-	VMOVUPS      32(R9)(AX*4), Y7
+	JNZ          option374
+	VMOVUPS      32(R9)(AX*4), Y8
 
-done361:
-	VDIVPS  Y8, Y7, Y5
+done370:
+	VDIVPS  Y9, Y8, Y6
 	TESTL   $0x00001000, SI
-	JNZ     option373
+	JNZ     option382
 	TESTL   $0x00100000, SI
-	JNZ     option377
-	VMOVUPS 64(R13)(AX*4), Y7
+	JNZ     option386
+	VMOVUPS 64(R13)(AX*4), Y8
 
-done373:
-	VSQRTPS   Y7, Y6
-	TESTL     $0x00020000, SI
-	JNZ       option385
-	TESTL     $0x00000020, SI
-	JNZ       option389
-	VPMOVZXWD 128(DI)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
+done382:
+	VSQRTPS        Y8, Y7
+	TESTL          $0x00020000, SI
+	JNZ            option394
+	TESTL          $0x00000020, SI
+	JNZ            option398
+	VBROADCASTI128 128(DI)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
 
-done385:
+done394:
 	TESTL $0x00000004, SI
-	JNZ   option395
+	JNZ   option404
 
-back395:
-	VANDPS Y0, Y7, Y8
+back404:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, SI
-	JNZ    option411
+	JNZ    option420
 
-back411:
-	VCMPPS       $0x05, Y2, Y8, Y9
-	VANDPS       Y7, Y9, Y9
-	VBROADCASTSS 16(BX), Y7
-	VMULPS       Y7, Y9, Y9
-	VBROADCASTSS 20(BX), Y7
-	VCMPPS       $0x05, Y7, Y8, Y10
+back420:
+	VCMPPS       $0x05, Y0, Y9, Y10
 	VANDPS       Y8, Y10, Y10
-	VBROADCASTSS 24(BX), Y7
-	VMULPS       Y7, Y10, Y8
-	VMULPS       Y10, Y8, Y8
+	VMULPS       Y1, Y10, Y10
+	VCMPPS       $0x05, Y2, Y9, Y8
+	VANDPS       Y9, Y8, Y8
+	VMULPS       Y3, Y8, Y9
+	VMULPS       Y8, Y9, Y9
 	TESTL        $0x00001000, SI
-	JNZ          option468
+	JNZ          option477
 	TESTL        $0x00100000, SI
-	JNZ          option513
-	VBROADCASTSS 28(BX), Y7
-	VMULPS       256(R9)(AX*4), Y7, Y7
-	VADDPS       Y9, Y7, Y7
-	VANDPS       Y0, Y7, Y9
-	VBROADCASTSS 32(BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y7, Y9, Y9
-	VMOVUPS      Y9, 256(R9)(AX*4)
-	VBROADCASTSS 36(BX), Y7
-	VMULPS       256(R10)(AX*4), Y7, Y7
-	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 40(BX), Y8
-	VCMPPS       $0x05, Y8, Y7, Y9
-	VANDPS       Y7, Y9, Y9
-	VMOVUPS      Y9, 256(R10)(AX*4)
+	JNZ          option522
+	VBROADCASTSS 28(BX), Y8
+	VMULPS       256(R9)(AX*4), Y8, Y8
+	VADDPS       Y10, Y8, Y8
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
+	VBROADCASTSS 32(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VMOVUPS      Y10, 256(R9)(AX*4)
+	VBROADCASTSS 36(BX), Y8
+	VMULPS       256(R10)(AX*4), Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 40(BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y10
+	VANDPS       Y8, Y10, Y10
+	VMOVUPS      Y10, 256(R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option614
+	JNZ          option576
 
-back614:
-done468:
+back576:
+done477:
 	TESTL $0x00000008, SI
-	JNZ   option624
+	JNZ   option586
 
-back624:
+back586:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -252,52 +263,56 @@ short:
 
 drain:
 	TESTL   $0x00001000, SI
-	JNZ     option667
+	JNZ     option629
 	TESTL   $0x00100000, SI
-	JNZ     option671
-	VMOVUPS (R13)(AX*4), Y7
+	JNZ     option633
+	VMOVUPS (R13)(AX*4), Y8
 
-done667:
-	VSQRTPS      Y7, Y7
-	VBROADCASTSS 44(BX), Y8
-	VADDPS       Y8, Y7, Y7
+done629:
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS 44(BX), Y9
+	VADDPS       Y9, Y8, Y8
 	TESTL        $0x00001000, SI
-	JNZ          option681
+	JNZ          option643
 	TESTL        $0x00100000, SI
-	JNZ          option685
-	VMOVUPS      (R9)(AX*4), Y8
+	JNZ          option647
+	VMOVUPS      (R9)(AX*4), Y9
 
-done681:
-	VDIVPS       Y7, Y8, Y8
-	TESTL        $0x00004000, SI
-	JNZ          option692
-	TESTL        $0x00040000, SI
-	JNZ          option723
-	VPMOVZXWD    (R8)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VBROADCASTSS 52(BX), Y9
-	VMULPS       Y9, Y7, Y7
-	VBROADCASTSS 48(BX), Y9
-	VMULPS       Y9, Y8, Y8
-	VSUBPS       Y8, Y7, Y7
-	VPSRLD       $0x10, Y4, Y8
-	VXORPS       Y4, Y8, Y8
-	VPMULLD      Y1, Y8, Y8
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y4, Y4
-	VPSRLD       $0x10, Y8, Y9
-	VXORPS       Y8, Y9, Y9
-	VPMULLD      Y1, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VCMPPS       $0x07, Y7, Y7, Y8
-	VANDPS       Y9, Y8, Y8
-	VPADDD       Y7, Y8, Y8
-	VPSRLD       $0x10, Y8, Y8
-	VPACKUSDW    Y8, Y8, Y8
-	VPERMQ       $0x08, Y8, Y8
-	VMOVUPS      X8, (R8)(AX*2)
+done643:
+	VDIVPS         Y8, Y9, Y9
+	TESTL          $0x00004000, SI
+	JNZ            option654
+	TESTL          $0x00040000, SI
+	JNZ            option685
+	VBROADCASTI128 (R8)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   52(BX), Y10
+	VMULPS         Y10, Y8, Y8
+	VBROADCASTSS   48(BX), Y10
+	VMULPS         Y10, Y9, Y9
+	VSUBPS         Y9, Y8, Y8
+	VPSRLD         $0x10, Y5, Y9
+	VXORPS         Y5, Y9, Y9
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
+	VPSRLD         $0x10, Y9, Y10
+	VXORPS         Y9, Y10, Y10
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VPSRLD         $0x10, Y10, Y10
+	VCMPPS         $0x07, Y8, Y8, Y9
+	VANDPS         Y10, Y9, Y9
+	VPADDD         Y8, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R8)(AX*2)
 
-done692:
+done654:
+	TESTL $0x00001000, SI
+	JNZ   option722
+	TESTL $0x00100000, SI
+	JNZ   option725
+
+done722:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -305,11 +320,11 @@ done692:
 	RET
 
 option8:
-	VCVTPH2PS (DI)(AX*2), Y5
+	VCVTPH2PS (DI)(AX*2), Y6
 	JMP       done8
 
 option12:
-	VMOVUPS (DI)(AX*4), Y5
+	VMOVUPS (DI)(AX*4), Y6
 	JMP     done8
 
 option18:
@@ -317,803 +332,816 @@ option18:
 	JNZ     option20
 	TESTL   $0x00000020, SI
 	JNZ     option24
-	VXORPS  Y6, Y6, Y6
-	VMOVUPS X6, (DI)(AX*2)
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS X7, (DI)(AX*2)
 
 done20:
 	JMP back18
 
 option34:
-	VANDPS       Y0, Y5, Y7
-	VBROADCASTSS (BX), Y8
-	VCMPPS       $0x05, Y8, Y7, Y7
-	VANDPS       Y5, Y7, Y7
-	VBROADCASTSS 4(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	TESTL        $0x00004000, SI
-	JNZ          option43
-	TESTL        $0x00040000, SI
-	JNZ          option62
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 8(BX), Y10
-	VMULPS       Y10, Y9, Y8
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y6, Y8
+	VBROADCASTSS   (BX), Y9
+	VCMPPS         $0x05, Y9, Y8, Y8
+	VANDPS         Y6, Y8, Y8
+	VBROADCASTSS   4(BX), Y9
+	VMULPS         Y9, Y8, Y8
+	TESTL          $0x00004000, SI
+	JNZ            option43
+	TESTL          $0x00040000, SI
+	JNZ            option62
+	VBROADCASTI128 (R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VBROADCASTSS   8(BX), Y11
+	VMULPS         Y11, Y10, Y9
 
 done43:
-	VADDPS Y8, Y7, Y5
-	VANDPS Y0, Y5, Y6
+	VADDPS Y9, Y8, Y6
+	VANDPS v7fffffff7fffffff<>+0(SB), Y6, Y7
 	JMP    back34
 
 option91:
-	VPSRLD       $0x10, Y3, Y5
-	VXORPS       Y3, Y5, Y5
-	VPMULLD      Y1, Y5, Y5
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y8
-	VPADDD       Y8, Y3, Y3
-	VPMOVZXWD    (R9)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VBROADCASTSS 28(BX), Y9
-	VMULPS       Y9, Y8, Y8
-	VADDPS       Y7, Y8, Y8
-	VANDPS       Y0, Y8, Y9
-	VBROADCASTSS 32(BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y8, Y9, Y9
-	VPSRLD       $0x10, Y5, Y8
-	VCMPPS       $0x07, Y9, Y9, Y10
-	VANDPS       Y8, Y10, Y10
-	VPADDD       Y9, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R9)(AX*2)
-	VPMOVZXWD    (R10)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VBROADCASTSS 36(BX), Y9
-	VMULPS       Y9, Y8, Y8
-	VADDPS       Y6, Y8, Y8
-	VBROADCASTSS 40(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y10
-	VANDPS       Y8, Y10, Y10
-	VBROADCASTSS xffff<>+0(SB), Y8
-	VANDPS       Y8, Y5, Y9
-	VCMPPS       $0x07, Y10, Y10, Y8
-	VANDPS       Y9, Y8, Y8
-	VPADDD       Y10, Y8, Y8
-	VPSRLD       $0x10, Y8, Y8
-	VPACKUSDW    Y8, Y8, Y8
-	VPERMQ       $0x08, Y8, Y8
-	VMOVUPS      X8, (R10)(AX*2)
-	TESTL        $0x00000002, SI
-	JNZ          option122
+	VPSRLD         $0x10, Y4, Y6
+	VXORPS         Y4, Y6, Y6
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y6, Y6
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   28(BX), Y10
+	VMULPS         Y10, Y9, Y9
+	VADDPS         Y8, Y9, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VBROADCASTSS   32(BX), Y11
+	VCMPPS         $0x05, Y11, Y10, Y10
+	VANDPS         Y9, Y10, Y10
+	VPSRLD         $0x10, Y6, Y9
+	VCMPPS         $0x07, Y10, Y10, Y11
+	VANDPS         Y9, Y11, Y11
+	VPADDD         Y10, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R9)(AX*2)
+	VBROADCASTI128 (R10)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   36(BX), Y10
+	VMULPS         Y10, Y9, Y9
+	VADDPS         Y7, Y9, Y9
+	VBROADCASTSS   40(BX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y11
+	VANDPS         Y9, Y11, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y6, Y9
+	VCMPPS         $0x07, Y11, Y11, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y11, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option122
 
 back122:
 	JMP done91
 
 option136:
-	VPMOVZXWD    (R9)(AX*2), Y5
-	VPSLLD       $0x10, Y5, Y5
-	VBROADCASTSS x1ff0000<>+0(SB), Y8
-	VANDPS       Y8, Y5, Y9
-	VPSLLD       $0x05, Y9, Y9
-	VBROADCASTSS x40000000<>+0(SB), Y8
-	VORPS        Y8, Y9, Y9
-	VBROADCASTSS x40000000<>+0(SB), Y8
-	VSUBPS       Y8, Y9, Y9
-	VBROADCASTSS x15000000<>+0(SB), Y8
-	VMULPS       Y8, Y9, Y9
-	VBROADCASTSS x1f80000<>+0(SB), Y8
-	VANDPS       Y8, Y5, Y10
-	VPSLLD       $0x04, Y10, Y10
-	VBROADCASTSS x27000000<>+0(SB), Y8
-	VPADDD       Y8, Y10, Y10
-	VBROADCASTSS x7e000000<>+0(SB), Y8
-	VANDPS       Y8, Y5, Y11
-	VPSRLD       $0x04, Y11, Y11
-	VPADDD       Y10, Y11, Y11
-	VSUBPS       Y10, Y11, Y11
-	VBROADCASTSS x80000000<>+0(SB), Y8
-	VANDPS       Y8, Y5, Y5
-	VORPS        Y5, Y11, Y11
-	VBROADCASTSS 28(BX), Y5
-	VMULPS       Y5, Y11, Y11
-	VADDPS       Y7, Y11, Y11
-	VANDPS       Y0, Y11, Y5
-	VBROADCASTSS 32(BX), Y8
-	VCMPPS       $0x05, Y8, Y5, Y5
-	VANDPS       Y11, Y5, Y5
-	VBROADCASTSS 36(BX), Y8
-	VMULPS       Y8, Y9, Y9
-	VADDPS       Y6, Y9, Y9
-	VBROADCASTSS 40(BX), Y8
-	VCMPPS       $0x05, Y8, Y9, Y10
-	VANDPS       Y9, Y10, Y10
-	LEAQ         (AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      Y5, (DX)(R14*4)
-	LEAQ         (AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      Y10, 544(DX)(R14*4)
-	VPSRLD       $0x10, Y3, Y8
-	VXORPS       Y3, Y8, Y8
-	VPMULLD      Y1, Y8, Y8
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y3, Y3
-	VBROADCASTSS x6a000000<>+0(SB), Y9
-	VMULPS       Y9, Y10, Y11
-	VBROADCASTSS x40000000<>+0(SB), Y9
-	VADDPS       Y9, Y11, Y11
-	VBROADCASTSS x7f800000<>+0(SB), Y9
-	VCMPPS       $0x05, Y9, Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VBROADCASTSS x7f600000<>+0(SB), Y9
-	VANDPS       Y0, Y5, Y10
-	VCMPPS       $0x05, Y11, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS x7f600000<>+0(SB), Y10
-	VMINPS       Y10, Y11, Y13
-	VBROADCASTSS x1fffff<>+0(SB), Y10
-	VANDPS       Y10, Y8, Y11
-	VPADDD       Y11, Y13, Y13
-	VMAXPS       Y12, Y13, Y10
-	VPSRLD       $0x05, Y10, Y10
-	VBROADCASTSS x1ff0000<>+0(SB), Y11
-	VANDPS       Y11, Y10, Y10
-	VBROADCASTSS x40200000<>+0(SB), Y11
-	VCMPPS       $0x05, Y11, Y13, Y13
-	VANDPS       Y9, Y13, Y13
-	VBROADCASTSS x1f80000<>+0(SB), Y9
-	VANDPS       Y9, Y10, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VBROADCASTSS x27000000<>+0(SB), Y9
-	VPADDD       Y9, Y11, Y11
-	VADDPS       Y11, Y13, Y13
-	VBROADCASTSS x7e00000<>+0(SB), Y9
-	VPADDD       Y11, Y9, Y9
-	VMINPS       Y9, Y13, Y12
-	VPSRLD       $0x0b, Y8, Y8
-	VPADDD       Y8, Y12, Y12
-	VPSUBD       Y11, Y12, Y12
-	VPSLLD       $0x04, Y12, Y12
-	VBROADCASTSS x7e000000<>+0(SB), Y8
-	VANDPS       Y8, Y12, Y12
-	VORPS        Y10, Y12, Y12
-	VBROADCASTSS x80000000<>+0(SB), Y8
-	VANDPS       Y8, Y5, Y5
-	VORPS        Y5, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, (R9)(AX*2)
-	JMP          done91
+	VBROADCASTI128 (R9)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
+	VANDPS         v1ff000001ff0000<>+0(SB), Y6, Y9
+	VPSLLD         $0x05, Y9, Y9
+	VORPS          v4000000040000000<>+0(SB), Y9, Y9
+	VSUBPS         v4000000040000000<>+0(SB), Y9, Y9
+	VMULPS         v1500000015000000<>+0(SB), Y9, Y9
+	VANDPS         v1f8000001f80000<>+0(SB), Y6, Y10
+	VPSLLD         $0x04, Y10, Y10
+	VPADDD         v2700000027000000<>+0(SB), Y10, Y10
+	VANDPS         v7e0000007e000000<>+0(SB), Y6, Y11
+	VPSRLD         $0x04, Y11, Y11
+	VPADDD         Y10, Y11, Y11
+	VSUBPS         Y10, Y11, Y11
+	VANDPS         v8000000080000000<>+0(SB), Y6, Y6
+	VORPS          Y6, Y11, Y11
+	VBROADCASTSS   28(BX), Y6
+	VMULPS         Y6, Y11, Y11
+	VADDPS         Y8, Y11, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y6
+	VBROADCASTSS   32(BX), Y10
+	VCMPPS         $0x05, Y10, Y6, Y6
+	VANDPS         Y11, Y6, Y6
+	VBROADCASTSS   36(BX), Y10
+	VMULPS         Y10, Y9, Y9
+	VADDPS         Y7, Y9, Y9
+	VBROADCASTSS   40(BX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y11
+	VANDPS         Y9, Y11, Y11
+	LEAQ           (AX), R14
+	ANDQ           $0x0000007f, R14
+	VMOVUPS        Y6, (DX)(R14*4)
+	LEAQ           (AX), R14
+	ANDQ           $0x0000007f, R14
+	VMOVUPS        Y11, 544(DX)(R14*4)
+	JMP            done91
 
-option237:
-	VMOVUPS      (R11)(AX*4), Y5
-	VBROADCASTSS 40(BX), Y6
-	VCMPPS       $0x05, Y6, Y5, Y8
-	VANDPS       Y5, Y8, Y8
-	VMAXPS       Y7, Y8, Y5
-	VMOVUPS      Y5, (R11)(AX*4)
-	JMP          back237
+option190:
+	VMOVUPS      (R11)(AX*4), Y6
+	VBROADCASTSS 40(BX), Y7
+	VCMPPS       $0x05, Y7, Y6, Y9
+	VANDPS       Y6, Y9, Y9
+	VMAXPS       Y8, Y9, Y6
+	VMOVUPS      Y6, (R11)(AX*4)
+	JMP          back190
 
-option251:
-	VPMOVZXWD (R13)(AX*2), Y6
-	VPSLLD    $0x10, Y6, Y6
-	JMP       done251
+option204:
+	VBROADCASTI128 (R13)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
+	JMP            done204
 
-option255:
+option208:
 	LEAQ    (AX), R14
 	ANDQ    $0x0000007f, R14
-	VMOVUPS 544(DX)(R14*4), Y6
-	JMP     done251
+	VMOVUPS 544(DX)(R14*4), Y7
+	JMP     done204
 
-option265:
-	VPMOVZXWD (R9)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
-	JMP       done265
+option218:
+	VBROADCASTI128 (R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done218
 
-option269:
+option222:
 	LEAQ    (AX), R14
 	ANDQ    $0x0000007f, R14
-	VMOVUPS (DX)(R14*4), Y7
-	JMP     done265
+	VMOVUPS (DX)(R14*4), Y8
+	JMP     done218
 
-option278:
-	VPMOVZXWD 16(R13)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
-	JMP       done278
+option231:
+	VBROADCASTI128 16(R13)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done231
 
-option282:
+option235:
 	LEAQ    8(AX), R14
 	ANDQ    $0x0000007f, R14
-	VMOVUPS 544(DX)(R14*4), Y7
-	JMP     done278
+	VMOVUPS 544(DX)(R14*4), Y8
+	JMP     done231
 
-option290:
-	VPMOVZXWD    (R8)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VMOVUPS      (R12)(AX*4), Y8
-	VPSRLD       $0x10, Y8, Y9
-	VBROADCASTSS x1<>+0(SB), Y10
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS x7fff<>+0(SB), Y10
-	VPADDD       Y10, Y9, Y9
-	VCMPPS       $0x07, Y8, Y8, Y10
-	VANDPS       Y9, Y10, Y10
-	VPADDD       Y8, Y10, Y10
-	VBROADCASTSS xffff0000<>+0(SB), Y9
-	VANDPS       Y9, Y10, Y10
-	VXORPS       Y7, Y8, Y8
-	VPCMPEQD     Y7, Y10, Y10
-	VANDPS       Y8, Y10, Y10
-	VXORPS       Y7, Y10, Y10
-	VBROADCASTSS 52(BX), Y7
-	VMULPS       Y7, Y10, Y10
-	VBROADCASTSS 48(BX), Y7
-	VMULPS       Y7, Y5, Y8
-	VSUBPS       Y8, Y10, Y10
-	VMOVUPS      Y10, (R12)(AX*4)
-	VPSRLD       $0x10, Y10, Y7
-	VBROADCASTSS x1<>+0(SB), Y8
-	VANDPS       Y8, Y7, Y7
-	VBROADCASTSS x7fff<>+0(SB), Y8
-	VPADDD       Y8, Y7, Y7
-	VCMPPS       $0x07, Y10, Y10, Y8
-	VANDPS       Y7, Y8, Y8
-	VPADDD       Y10, Y8, Y8
-	VPSRLD       $0x10, Y8, Y8
-	VPACKUSDW    Y8, Y8, Y8
-	VPERMQ       $0x08, Y8, Y8
-	VMOVUPS      X8, (R8)(AX*2)
-	JMP          done290
+option243:
+	VBROADCASTI128 (R8)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VMOVUPS        (R12)(AX*4), Y9
+	VPSRLD         $0x10, Y9, Y10
+	VANDPS         v100000001<>+0(SB), Y10, Y10
+	VPADDD         v7fff00007fff<>+0(SB), Y10, Y10
+	VCMPPS         $0x07, Y9, Y9, Y11
+	VANDPS         Y10, Y11, Y11
+	VPADDD         Y9, Y11, Y11
+	VANDPS         vffff0000ffff0000<>+0(SB), Y11, Y11
+	VXORPS         Y8, Y9, Y9
+	VPCMPEQD       Y8, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VXORPS         Y8, Y11, Y11
+	VBROADCASTSS   52(BX), Y8
+	VMULPS         Y8, Y11, Y11
+	VBROADCASTSS   48(BX), Y8
+	VMULPS         Y8, Y6, Y9
+	VSUBPS         Y9, Y11, Y11
+	VMOVUPS        Y11, (R12)(AX*4)
+	VPSRLD         $0x10, Y11, Y8
+	VANDPS         v100000001<>+0(SB), Y8, Y8
+	VPADDD         v7fff00007fff<>+0(SB), Y8, Y8
+	VCMPPS         $0x07, Y11, Y11, Y9
+	VANDPS         Y8, Y9, Y9
+	VPADDD         Y11, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R8)(AX*2)
+	JMP            done243
 
-option321:
-	VCVTPH2PS    (R8)(AX*2), Y7
-	VMOVUPS      (R12)(AX*4), Y8
-	VCVTPS2PH    $0x00, Y8, X9
-	VCVTPH2PS    X9, Y9
-	VXORPS       Y7, Y8, Y8
-	VPCMPEQD     Y7, Y9, Y9
-	VANDPS       Y8, Y9, Y9
-	VXORPS       Y7, Y9, Y9
-	VBROADCASTSS 52(BX), Y7
-	VMULPS       Y7, Y9, Y9
-	VBROADCASTSS 48(BX), Y7
-	VMULPS       Y7, Y5, Y8
-	VSUBPS       Y8, Y9, Y9
-	VMOVUPS      Y9, (R12)(AX*4)
-	VCVTPS2PH    $0x00, Y9, (R8)(AX*2)
-	JMP          done290
-
-option361:
-	VPMOVZXWD 16(R9)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
-	JMP       done361
-
-option365:
-	LEAQ    8(AX), R14
-	ANDQ    $0x0000007f, R14
-	VMOVUPS (DX)(R14*4), Y7
-	JMP     done361
-
-option373:
-	VPMOVZXWD 32(R13)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
-	JMP       done373
-
-option377:
-	LEAQ    16(AX), R14
-	ANDQ    $0x0000007f, R14
-	VMOVUPS 544(DX)(R14*4), Y7
-	JMP     done373
-
-option385:
-	VCVTPH2PS 128(DI)(AX*2), Y7
-	JMP       done385
-
-option389:
-	VMOVUPS 256(DI)(AX*4), Y7
-	JMP     done385
-
-option395:
-	TESTL   $0x00020000, SI
-	JNZ     option397
-	TESTL   $0x00000020, SI
-	JNZ     option401
-	VXORPS  Y8, Y8, Y8
-	VMOVUPS X8, 128(DI)(AX*2)
-
-done397:
-	JMP back395
-
-option411:
-	VANDPS       Y0, Y7, Y9
-	VBROADCASTSS (BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y7, Y9, Y9
-	VBROADCASTSS 4(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	TESTL        $0x00004000, SI
-	JNZ          option420
-	TESTL        $0x00040000, SI
-	JNZ          option439
-	VPMOVZXWD    128(R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y11, Y10
-
-done420:
-	VADDPS Y10, Y9, Y7
-	VANDPS Y0, Y7, Y8
-	JMP    back411
-
-option468:
-	VPSRLD       $0x10, Y3, Y7
-	VXORPS       Y3, Y7, Y7
-	VPMULLD      Y1, Y7, Y7
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y10
-	VPADDD       Y10, Y3, Y3
-	VPMOVZXWD    128(R9)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 28(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	VADDPS       Y9, Y10, Y10
-	VANDPS       Y0, Y10, Y11
-	VBROADCASTSS 32(BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y10, Y11, Y11
-	VPSRLD       $0x10, Y7, Y10
-	VCMPPS       $0x07, Y11, Y11, Y12
-	VANDPS       Y10, Y12, Y12
-	VPADDD       Y11, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, 128(R9)(AX*2)
-	VPMOVZXWD    128(R10)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 36(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	VADDPS       Y8, Y10, Y10
-	VBROADCASTSS 40(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VBROADCASTSS xffff<>+0(SB), Y10
-	VANDPS       Y10, Y7, Y11
-	VCMPPS       $0x07, Y12, Y12, Y10
-	VANDPS       Y11, Y10, Y10
-	VPADDD       Y12, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, 128(R10)(AX*2)
-	TESTL        $0x00000002, SI
-	JNZ          option499
-
-back499:
-	JMP done468
-
-option513:
-	VPMOVZXWD    128(R9)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VBROADCASTSS x1ff0000<>+0(SB), Y10
-	VANDPS       Y10, Y7, Y11
-	VPSLLD       $0x05, Y11, Y11
-	VBROADCASTSS x40000000<>+0(SB), Y10
-	VORPS        Y10, Y11, Y11
-	VBROADCASTSS x40000000<>+0(SB), Y10
-	VSUBPS       Y10, Y11, Y11
-	VBROADCASTSS x15000000<>+0(SB), Y10
-	VMULPS       Y10, Y11, Y11
-	VBROADCASTSS x1f80000<>+0(SB), Y10
-	VANDPS       Y10, Y7, Y12
-	VPSLLD       $0x04, Y12, Y12
-	VBROADCASTSS x27000000<>+0(SB), Y10
-	VPADDD       Y10, Y12, Y12
-	VBROADCASTSS x7e000000<>+0(SB), Y10
-	VANDPS       Y10, Y7, Y13
-	VPSRLD       $0x04, Y13, Y13
-	VPADDD       Y12, Y13, Y13
-	VSUBPS       Y12, Y13, Y13
-	VBROADCASTSS x80000000<>+0(SB), Y10
-	VANDPS       Y10, Y7, Y7
-	VORPS        Y7, Y13, Y13
-	VBROADCASTSS 28(BX), Y7
-	VMULPS       Y7, Y13, Y13
-	VADDPS       Y9, Y13, Y13
-	VANDPS       Y0, Y13, Y7
-	VBROADCASTSS 32(BX), Y10
-	VCMPPS       $0x05, Y10, Y7, Y7
-	VANDPS       Y13, Y7, Y7
-	VBROADCASTSS 36(BX), Y10
-	VMULPS       Y10, Y11, Y11
-	VADDPS       Y8, Y11, Y11
-	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	LEAQ         64(AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      Y7, (DX)(R14*4)
-	LEAQ         64(AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      Y12, 544(DX)(R14*4)
-	VPSRLD       $0x10, Y3, Y10
-	VXORPS       Y3, Y10, Y10
-	VPMULLD      Y1, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y3, Y3
-	VBROADCASTSS x6a000000<>+0(SB), Y11
-	VMULPS       Y11, Y12, Y13
-	VBROADCASTSS x40000000<>+0(SB), Y11
-	VADDPS       Y11, Y13, Y13
-	VBROADCASTSS x7f800000<>+0(SB), Y11
-	VCMPPS       $0x05, Y11, Y12, Y14
-	VANDPS       Y12, Y14, Y14
-	VBROADCASTSS x7f600000<>+0(SB), Y11
-	VANDPS       Y0, Y7, Y12
-	VCMPPS       $0x05, Y13, Y11, Y11
-	VANDPS       Y12, Y11, Y11
-	VBROADCASTSS x7f600000<>+0(SB), Y12
-	VMINPS       Y12, Y13, Y15
-	VBROADCASTSS x1fffff<>+0(SB), Y12
-	VANDPS       Y12, Y10, Y13
-	VPADDD       Y13, Y15, Y15
-	VMAXPS       Y14, Y15, Y12
-	VPSRLD       $0x05, Y12, Y12
-	VBROADCASTSS x1ff0000<>+0(SB), Y13
-	VANDPS       Y13, Y12, Y12
-	VBROADCASTSS x40200000<>+0(SB), Y13
-	VCMPPS       $0x05, Y13, Y15, Y15
-	VANDPS       Y11, Y15, Y15
-	VBROADCASTSS x1f80000<>+0(SB), Y11
-	VANDPS       Y11, Y12, Y13
-	VPSLLD       $0x04, Y13, Y13
-	VBROADCASTSS x27000000<>+0(SB), Y11
-	VPADDD       Y11, Y13, Y13
-	VADDPS       Y13, Y15, Y15
-	VBROADCASTSS x7e00000<>+0(SB), Y11
-	VPADDD       Y13, Y11, Y11
-	VMINPS       Y11, Y15, Y14
-	VPSRLD       $0x0b, Y10, Y10
-	VPADDD       Y10, Y14, Y14
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x04, Y14, Y14
-	VBROADCASTSS x7e000000<>+0(SB), Y10
-	VANDPS       Y10, Y14, Y14
-	VORPS        Y12, Y14, Y14
-	VBROADCASTSS x80000000<>+0(SB), Y10
-	VANDPS       Y10, Y7, Y7
-	VORPS        Y7, Y14, Y14
-	VPSRLD       $0x10, Y14, Y14
-	VPACKUSDW    Y14, Y14, Y14
-	VPERMQ       $0x08, Y14, Y14
-	VMOVUPS      X14, 128(R9)(AX*2)
-	JMP          done468
-
-option614:
-	VMOVUPS      256(R11)(AX*4), Y7
-	VBROADCASTSS 40(BX), Y8
-	VCMPPS       $0x05, Y8, Y7, Y10
-	VANDPS       Y7, Y10, Y10
-	VMAXPS       Y9, Y10, Y7
-	VMOVUPS      Y7, 256(R11)(AX*4)
-	JMP          back614
-
-option624:
-	TESTL      $0x00020000, SI
-	JNZ        option626
-	TESTL      $0x00000020, SI
-	JNZ        option630
-	PREFETCHT0 640(DI)(AX*2)
-
-done626:
-	TESTL      $0x00004000, SI
-	JNZ        option636
-	TESTL      $0x00040000, SI
-	JNZ        option641
-	PREFETCHT0 640(R8)(AX*2)
-
-done636:
-	TESTL      $0x00001000, SI
-	JNZ        option648
-	TESTL      $0x00100000, SI
-	JNZ        option653
-	PREFETCHT0 1280(R9)(AX*4)
-	PREFETCHT0 1280(R10)(AX*4)
-
-done648:
-	JMP back624
-
-option667:
-	VPMOVZXWD (R13)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
-	JMP       done667
-
-option671:
-	LEAQ    (AX), DI
-	ANDQ    $0x0000007f, DI
-	VMOVUPS 544(DX)(DI*4), Y7
-	JMP     done667
-
-option681:
-	VPMOVZXWD (R9)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done681
-
-option685:
-	LEAQ    (AX), DI
-	ANDQ    $0x0000007f, DI
-	VMOVUPS (DX)(DI*4), Y8
-	JMP     done681
-
-option692:
-	VPMOVZXWD    (R8)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VMOVUPS      (R12)(AX*4), Y9
-	VPSRLD       $0x10, Y9, Y10
-	VBROADCASTSS x1<>+0(SB), Y11
-	VANDPS       Y11, Y10, Y10
-	VBROADCASTSS x7fff<>+0(SB), Y11
-	VPADDD       Y11, Y10, Y10
-	VCMPPS       $0x07, Y9, Y9, Y11
-	VANDPS       Y10, Y11, Y11
-	VPADDD       Y9, Y11, Y11
-	VBROADCASTSS xffff0000<>+0(SB), Y10
-	VANDPS       Y10, Y11, Y11
-	VXORPS       Y7, Y9, Y9
-	VPCMPEQD     Y7, Y11, Y11
-	VANDPS       Y9, Y11, Y11
-	VXORPS       Y7, Y11, Y11
-	VBROADCASTSS 52(BX), Y7
-	VMULPS       Y7, Y11, Y11
-	VBROADCASTSS 48(BX), Y7
-	VMULPS       Y7, Y8, Y9
-	VSUBPS       Y9, Y11, Y11
-	VMOVUPS      Y11, (R12)(AX*4)
-	VPSRLD       $0x10, Y11, Y7
-	VBROADCASTSS x1<>+0(SB), Y9
-	VANDPS       Y9, Y7, Y7
-	VBROADCASTSS x7fff<>+0(SB), Y9
-	VPADDD       Y9, Y7, Y7
-	VCMPPS       $0x07, Y11, Y11, Y9
-	VANDPS       Y7, Y9, Y9
-	VPADDD       Y11, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, (R8)(AX*2)
-	JMP          done692
-
-option723:
-	VCVTPH2PS    (R8)(AX*2), Y7
+option274:
+	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y9
 	VCVTPS2PH    $0x00, Y9, X10
 	VCVTPH2PS    X10, Y10
-	VXORPS       Y7, Y9, Y9
-	VPCMPEQD     Y7, Y10, Y10
+	VXORPS       Y8, Y9, Y9
+	VPCMPEQD     Y8, Y10, Y10
 	VANDPS       Y9, Y10, Y10
-	VXORPS       Y7, Y10, Y10
-	VBROADCASTSS 52(BX), Y7
-	VMULPS       Y7, Y10, Y10
-	VBROADCASTSS 48(BX), Y7
-	VMULPS       Y7, Y8, Y9
+	VXORPS       Y8, Y10, Y10
+	VBROADCASTSS 52(BX), Y8
+	VMULPS       Y8, Y10, Y10
+	VBROADCASTSS 48(BX), Y8
+	VMULPS       Y8, Y6, Y9
 	VSUBPS       Y9, Y10, Y10
 	VMOVUPS      Y10, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
-	JMP          done692
+	JMP          done243
 
-option20:
-	VXORPS  Y6, Y6, Y6
-	VMOVUPS X6, (DI)(AX*2)
-	JMP     done20
+option311:
+	JMP done311
 
-option24:
-	VXORPS  Y6, Y6, Y6
-	VMOVUPS Y6, (DI)(AX*4)
-	JMP     done20
-
-option43:
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R12)(AX*4), Y10
-	VPSRLD       $0x10, Y10, Y11
-	VBROADCASTSS x1<>+0(SB), Y12
-	VANDPS       Y12, Y11, Y11
-	VBROADCASTSS x7fff<>+0(SB), Y12
-	VPADDD       Y12, Y11, Y11
-	VCMPPS       $0x07, Y10, Y10, Y12
-	VANDPS       Y11, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VBROADCASTSS xffff0000<>+0(SB), Y11
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y9, Y10, Y10
-	VPCMPEQD     Y9, Y12, Y12
+option314:
+	VPSRLD       $0x10, Y4, Y8
+	VXORPS       Y4, Y8, Y8
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y8, Y8
+	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	LEAQ         (AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      (DX)(R14*4), Y9
+	LEAQ         (AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      544(DX)(R14*4), Y10
+	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y12
 	VANDPS       Y10, Y12, Y12
-	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS 8(BX), Y9
-	VMULPS       Y9, Y12, Y8
-	JMP          done43
+	VBROADCASTSS x7f600000<>+0(SB), Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y13
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y13, Y10, Y10
+	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y13
+	VANDPS       v1fffff001fffff<>+0(SB), Y8, Y11
+	VPADDD       Y11, Y13, Y13
+	VMAXPS       Y12, Y13, Y11
+	VPSRLD       $0x05, Y11, Y11
+	VANDPS       v1ff000001ff0000<>+0(SB), Y11, Y11
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y13, Y13
+	VANDPS       Y10, Y13, Y13
+	VANDPS       v1f8000001f80000<>+0(SB), Y11, Y10
+	VPSLLD       $0x04, Y10, Y10
+	VPADDD       v2700000027000000<>+0(SB), Y10, Y10
+	VADDPS       Y10, Y13, Y13
+	VPADDD       v7e0000007e00000<>+0(SB), Y10, Y12
+	VMINPS       Y12, Y13, Y14
+	VPSRLD       $0x0b, Y8, Y8
+	VPADDD       Y8, Y14, Y14
+	VPSUBD       Y10, Y14, Y14
+	VPSLLD       $0x04, Y14, Y14
+	VANDPS       v7e0000007e000000<>+0(SB), Y14, Y14
+	VORPS        Y11, Y14, Y14
+	VANDPS       v8000000080000000<>+0(SB), Y9, Y9
+	VORPS        Y9, Y14, Y14
+	VPSHUFB      gather<>+0(SB), Y14, Y14
+	VPERMQ       $0x08, Y14, Y14
+	VMOVUPS      X14, (R9)(AX*2)
+	JMP          done311
 
-option62:
-	VCVTPH2PS    (R8)(AX*2), Y9
-	VMOVUPS      (R12)(AX*4), Y10
-	VCVTPS2PH    $0x00, Y10, X11
-	VCVTPH2PS    X11, Y11
-	VXORPS       Y9, Y10, Y10
-	VPCMPEQD     Y9, Y11, Y11
-	VANDPS       Y10, Y11, Y11
-	VXORPS       Y9, Y11, Y11
-	VBROADCASTSS 8(BX), Y9
-	VMULPS       Y9, Y11, Y8
-	JMP          done43
+option370:
+	VBROADCASTI128 16(R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done370
 
-option122:
-	VPMOVZXWD    (R11)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
+option374:
+	LEAQ    8(AX), R14
+	ANDQ    $0x0000007f, R14
+	VMOVUPS (DX)(R14*4), Y8
+	JMP     done370
+
+option382:
+	VBROADCASTI128 32(R13)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done382
+
+option386:
+	LEAQ    16(AX), R14
+	ANDQ    $0x0000007f, R14
+	VMOVUPS 544(DX)(R14*4), Y8
+	JMP     done382
+
+option394:
+	VCVTPH2PS 128(DI)(AX*2), Y8
+	JMP       done394
+
+option398:
+	VMOVUPS 256(DI)(AX*4), Y8
+	JMP     done394
+
+option404:
+	TESTL   $0x00020000, SI
+	JNZ     option406
+	TESTL   $0x00000020, SI
+	JNZ     option410
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, 128(DI)(AX*2)
+
+done406:
+	JMP back404
+
+option420:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y8, Y10
+	VBROADCASTSS   (BX), Y11
+	VCMPPS         $0x05, Y11, Y10, Y10
+	VANDPS         Y8, Y10, Y10
+	VBROADCASTSS   4(BX), Y11
+	VMULPS         Y11, Y10, Y10
+	TESTL          $0x00004000, SI
+	JNZ            option429
+	TESTL          $0x00040000, SI
+	JNZ            option448
+	VBROADCASTI128 128(R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   8(BX), Y13
+	VMULPS         Y13, Y12, Y11
+
+done429:
+	VADDPS Y11, Y10, Y8
+	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
+	JMP    back420
+
+option477:
+	VPSRLD         $0x10, Y4, Y8
+	VXORPS         Y4, Y8, Y8
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y8, Y8
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VBROADCASTI128 128(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   28(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VADDPS         Y10, Y11, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
+	VBROADCASTSS   32(BX), Y13
+	VCMPPS         $0x05, Y13, Y12, Y12
+	VANDPS         Y11, Y12, Y12
+	VPSRLD         $0x10, Y8, Y11
+	VCMPPS         $0x07, Y12, Y12, Y13
+	VANDPS         Y11, Y13, Y13
+	VPADDD         Y12, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, 128(R9)(AX*2)
+	VBROADCASTI128 128(R10)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   36(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VADDPS         Y9, Y11, Y11
+	VBROADCASTSS   40(BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y13
+	VANDPS         Y11, Y13, Y13
+	VANDPS         vffff0000ffff<>+0(SB), Y8, Y11
+	VCMPPS         $0x07, Y13, Y13, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y13, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 128(R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option508
+
+back508:
+	JMP done477
+
+option522:
+	VBROADCASTI128 128(R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VANDPS         v1ff000001ff0000<>+0(SB), Y8, Y11
+	VPSLLD         $0x05, Y11, Y11
+	VORPS          v4000000040000000<>+0(SB), Y11, Y11
+	VSUBPS         v4000000040000000<>+0(SB), Y11, Y11
+	VMULPS         v1500000015000000<>+0(SB), Y11, Y11
+	VANDPS         v1f8000001f80000<>+0(SB), Y8, Y12
+	VPSLLD         $0x04, Y12, Y12
+	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
+	VANDPS         v7e0000007e000000<>+0(SB), Y8, Y13
+	VPSRLD         $0x04, Y13, Y13
+	VPADDD         Y12, Y13, Y13
+	VSUBPS         Y12, Y13, Y13
+	VANDPS         v8000000080000000<>+0(SB), Y8, Y8
+	VORPS          Y8, Y13, Y13
+	VBROADCASTSS   28(BX), Y8
+	VMULPS         Y8, Y13, Y13
+	VADDPS         Y10, Y13, Y13
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y13, Y8
+	VBROADCASTSS   32(BX), Y12
+	VCMPPS         $0x05, Y12, Y8, Y8
+	VANDPS         Y13, Y8, Y8
+	VBROADCASTSS   36(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VADDPS         Y9, Y11, Y11
+	VBROADCASTSS   40(BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y13
+	VANDPS         Y11, Y13, Y13
+	LEAQ           64(AX), R14
+	ANDQ           $0x0000007f, R14
+	VMOVUPS        Y8, (DX)(R14*4)
+	LEAQ           64(AX), R14
+	ANDQ           $0x0000007f, R14
+	VMOVUPS        Y13, 544(DX)(R14*4)
+	JMP            done477
+
+option576:
+	VMOVUPS      256(R11)(AX*4), Y8
 	VBROADCASTSS 40(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y11
 	VANDPS       Y8, Y11, Y11
 	VMAXPS       Y10, Y11, Y8
-	VBROADCASTSS xffff<>+0(SB), Y9
-	VANDPS       Y9, Y5, Y5
-	VCMPPS       $0x07, Y8, Y8, Y9
-	VANDPS       Y5, Y9, Y9
-	VPADDD       Y8, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, (R11)(AX*2)
-	JMP          back122
+	VMOVUPS      Y8, 256(R11)(AX*4)
+	JMP          back576
 
-option397:
-	VXORPS  Y8, Y8, Y8
-	VMOVUPS X8, 128(DI)(AX*2)
-	JMP     done397
-
-option401:
-	VXORPS  Y8, Y8, Y8
-	VMOVUPS Y8, 256(DI)(AX*4)
-	JMP     done397
-
-option420:
-	VPMOVZXWD    128(R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VMOVUPS      256(R12)(AX*4), Y12
-	VPSRLD       $0x10, Y12, Y13
-	VBROADCASTSS x1<>+0(SB), Y14
-	VANDPS       Y14, Y13, Y13
-	VBROADCASTSS x7fff<>+0(SB), Y14
-	VPADDD       Y14, Y13, Y13
-	VCMPPS       $0x07, Y12, Y12, Y14
-	VANDPS       Y13, Y14, Y14
-	VPADDD       Y12, Y14, Y14
-	VBROADCASTSS xffff0000<>+0(SB), Y13
-	VANDPS       Y13, Y14, Y14
-	VXORPS       Y11, Y12, Y12
-	VPCMPEQD     Y11, Y14, Y14
-	VANDPS       Y12, Y14, Y14
-	VXORPS       Y11, Y14, Y14
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y14, Y10
-	JMP          done420
-
-option439:
-	VCVTPH2PS    128(R8)(AX*2), Y11
-	VMOVUPS      256(R12)(AX*4), Y12
-	VCVTPS2PH    $0x00, Y12, X13
-	VCVTPH2PS    X13, Y13
-	VXORPS       Y11, Y12, Y12
-	VPCMPEQD     Y11, Y13, Y13
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y11, Y13, Y13
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y13, Y10
-	JMP          done420
-
-option499:
-	VPMOVZXWD    128(R11)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 40(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y13
-	VANDPS       Y10, Y13, Y13
-	VMAXPS       Y12, Y13, Y10
-	VBROADCASTSS xffff<>+0(SB), Y11
-	VANDPS       Y11, Y7, Y7
-	VCMPPS       $0x07, Y10, Y10, Y11
-	VANDPS       Y7, Y11, Y11
-	VPADDD       Y10, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, 128(R11)(AX*2)
-	JMP          back499
-
-option626:
+option586:
+	TESTL      $0x00020000, SI
+	JNZ        option588
+	TESTL      $0x00000020, SI
+	JNZ        option592
 	PREFETCHT0 640(DI)(AX*2)
-	JMP        done626
 
-option630:
+done588:
+	TESTL      $0x00004000, SI
+	JNZ        option598
+	TESTL      $0x00040000, SI
+	JNZ        option603
+	PREFETCHT0 640(R8)(AX*2)
+
+done598:
+	TESTL      $0x00001000, SI
+	JNZ        option610
+	TESTL      $0x00100000, SI
+	JNZ        option615
+	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT0 1280(R10)(AX*4)
+
+done610:
+	JMP back586
+
+option629:
+	VBROADCASTI128 (R13)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done629
+
+option633:
+	LEAQ    (AX), DI
+	ANDQ    $0x0000007f, DI
+	VMOVUPS 544(DX)(DI*4), Y8
+	JMP     done629
+
+option643:
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	JMP            done643
+
+option647:
+	LEAQ    (AX), DI
+	ANDQ    $0x0000007f, DI
+	VMOVUPS (DX)(DI*4), Y9
+	JMP     done643
+
+option654:
+	VBROADCASTI128 (R8)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VMOVUPS        (R12)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y8, Y10, Y10
+	VPCMPEQD       Y8, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y8, Y12, Y12
+	VBROADCASTSS   52(BX), Y8
+	VMULPS         Y8, Y12, Y12
+	VBROADCASTSS   48(BX), Y8
+	VMULPS         Y8, Y9, Y10
+	VSUBPS         Y10, Y12, Y12
+	VMOVUPS        Y12, (R12)(AX*4)
+	VPSRLD         $0x10, Y12, Y8
+	VANDPS         v100000001<>+0(SB), Y8, Y8
+	VPADDD         v7fff00007fff<>+0(SB), Y8, Y8
+	VCMPPS         $0x07, Y12, Y12, Y10
+	VANDPS         Y8, Y10, Y10
+	VPADDD         Y12, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R8)(AX*2)
+	JMP            done654
+
+option685:
+	VCVTPH2PS    (R8)(AX*2), Y8
+	VMOVUPS      (R12)(AX*4), Y10
+	VCVTPS2PH    $0x00, Y10, X11
+	VCVTPH2PS    X11, Y11
+	VXORPS       Y8, Y10, Y10
+	VPCMPEQD     Y8, Y11, Y11
+	VANDPS       Y10, Y11, Y11
+	VXORPS       Y8, Y11, Y11
+	VBROADCASTSS 52(BX), Y8
+	VMULPS       Y8, Y11, Y11
+	VBROADCASTSS 48(BX), Y8
+	VMULPS       Y8, Y9, Y10
+	VSUBPS       Y10, Y11, Y11
+	VMOVUPS      Y11, (R12)(AX*4)
+	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
+	JMP          done654
+
+option722:
+	JMP done722
+
+option725:
+	VPSRLD       $0x10, Y4, Y8
+	VXORPS       Y4, Y8, Y8
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y8, Y8
+	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	LEAQ         (AX), DI
+	ANDQ         $0x0000007f, DI
+	VMOVUPS      (DX)(DI*4), Y9
+	LEAQ         (AX), DI
+	ANDQ         $0x0000007f, DI
+	VMOVUPS      544(DX)(DI*4), Y10
+	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS x7f600000<>+0(SB), Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y13
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y13, Y10, Y10
+	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y13
+	VANDPS       v1fffff001fffff<>+0(SB), Y8, Y11
+	VPADDD       Y11, Y13, Y13
+	VMAXPS       Y12, Y13, Y11
+	VPSRLD       $0x05, Y11, Y11
+	VANDPS       v1ff000001ff0000<>+0(SB), Y11, Y11
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y13, Y13
+	VANDPS       Y10, Y13, Y13
+	VANDPS       v1f8000001f80000<>+0(SB), Y11, Y10
+	VPSLLD       $0x04, Y10, Y10
+	VPADDD       v2700000027000000<>+0(SB), Y10, Y10
+	VADDPS       Y10, Y13, Y13
+	VPADDD       v7e0000007e00000<>+0(SB), Y10, Y12
+	VMINPS       Y12, Y13, Y14
+	VPSRLD       $0x0b, Y8, Y8
+	VPADDD       Y8, Y14, Y14
+	VPSUBD       Y10, Y14, Y14
+	VPSLLD       $0x04, Y14, Y14
+	VANDPS       v7e0000007e000000<>+0(SB), Y14, Y14
+	VORPS        Y11, Y14, Y14
+	VANDPS       v8000000080000000<>+0(SB), Y9, Y9
+	VORPS        Y9, Y14, Y14
+	VPSHUFB      gather<>+0(SB), Y14, Y14
+	VPERMQ       $0x08, Y14, Y14
+	VMOVUPS      X14, (R9)(AX*2)
+	JMP          done722
+
+option20:
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS X7, (DI)(AX*2)
+	JMP     done20
+
+option24:
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS Y7, (DI)(AX*4)
+	JMP     done20
+
+option43:
+	VBROADCASTI128 (R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VMOVUPS        (R12)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y12
+	VANDPS         v100000001<>+0(SB), Y12, Y12
+	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
+	VXORPS         Y10, Y11, Y11
+	VPCMPEQD       Y10, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VXORPS         Y10, Y13, Y13
+	VBROADCASTSS   8(BX), Y10
+	VMULPS         Y10, Y13, Y9
+	JMP            done43
+
+option62:
+	VCVTPH2PS    (R8)(AX*2), Y10
+	VMOVUPS      (R12)(AX*4), Y11
+	VCVTPS2PH    $0x00, Y11, X12
+	VCVTPH2PS    X12, Y12
+	VXORPS       Y10, Y11, Y11
+	VPCMPEQD     Y10, Y12, Y12
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y10, Y12, Y12
+	VBROADCASTSS 8(BX), Y10
+	VMULPS       Y10, Y12, Y9
+	JMP          done43
+
+option122:
+	VBROADCASTI128 (R11)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   40(BX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y12
+	VANDPS         Y9, Y12, Y12
+	VMAXPS         Y11, Y12, Y9
+	VANDPS         vffff0000ffff<>+0(SB), Y6, Y6
+	VCMPPS         $0x07, Y9, Y9, Y10
+	VANDPS         Y6, Y10, Y10
+	VPADDD         Y9, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R11)(AX*2)
+	JMP            back122
+
+option406:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, 128(DI)(AX*2)
+	JMP     done406
+
+option410:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, 256(DI)(AX*4)
+	JMP     done406
+
+option429:
+	VBROADCASTI128 128(R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMOVUPS        256(R12)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(BX), Y12
+	VMULPS         Y12, Y15, Y11
+	JMP            done429
+
+option448:
+	VCVTPH2PS    128(R8)(AX*2), Y12
+	VMOVUPS      256(R12)(AX*4), Y13
+	VCVTPS2PH    $0x00, Y13, X14
+	VCVTPH2PS    X14, Y14
+	VXORPS       Y12, Y13, Y13
+	VPCMPEQD     Y12, Y14, Y14
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y12, Y14, Y14
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y14, Y11
+	JMP          done429
+
+option508:
+	VBROADCASTI128 128(R11)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   40(BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y14
+	VANDPS         Y11, Y14, Y14
+	VMAXPS         Y13, Y14, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y8, Y8
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y8, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 128(R11)(AX*2)
+	JMP            back508
+
+option588:
+	PREFETCHT0 640(DI)(AX*2)
+	JMP        done588
+
+option592:
 	PREFETCHT0 1280(DI)(AX*4)
-	JMP        done626
+	JMP        done588
 
-option636:
+option598:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done636
+	JMP        done598
 
-option641:
+option603:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done636
+	JMP        done598
 
-option648:
+option610:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
-	JMP        done648
+	JMP        done610
 
-option653:
+option615:
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        done648
+	JMP        done610
 
-DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
-GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
+DATA v7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA v7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA v7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA v7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL v7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 
-DATA x7feb352d<>+0(SB)/8, $0x000000007feb352d
-GLOBL x7feb352d<>(SB), RODATA|NOPTR, $8
+DATA v7feb352d7feb352d<>+0(SB)/8, $0x7feb352d7feb352d
+DATA v7feb352d7feb352d<>+8(SB)/8, $0x7feb352d7feb352d
+DATA v7feb352d7feb352d<>+16(SB)/8, $0x7feb352d7feb352d
+DATA v7feb352d7feb352d<>+24(SB)/8, $0x7feb352d7feb352d
+GLOBL v7feb352d7feb352d<>(SB), RODATA|NOPTR, $32
 
-DATA xf1bbcdc8<>+0(SB)/8, $0x00000000f1bbcdc8
-GLOBL xf1bbcdc8<>(SB), RODATA|NOPTR, $8
+DATA vf1bbcdc8f1bbcdc8<>+0(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA vf1bbcdc8f1bbcdc8<>+8(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA vf1bbcdc8f1bbcdc8<>+16(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA vf1bbcdc8f1bbcdc8<>+24(SB)/8, $0xf1bbcdc8f1bbcdc8
+GLOBL vf1bbcdc8f1bbcdc8<>(SB), RODATA|NOPTR, $32
 
-DATA xffff<>+0(SB)/8, $0x000000000000ffff
-GLOBL xffff<>(SB), RODATA|NOPTR, $8
+DATA vffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+DATA vffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
+DATA vffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
+DATA vffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL vffff0000ffff<>(SB), RODATA|NOPTR, $32
 
-DATA x1ff0000<>+0(SB)/8, $0x0000000001ff0000
-GLOBL x1ff0000<>(SB), RODATA|NOPTR, $8
+DATA v1ff000001ff0000<>+0(SB)/8, $0x01ff000001ff0000
+DATA v1ff000001ff0000<>+8(SB)/8, $0x01ff000001ff0000
+DATA v1ff000001ff0000<>+16(SB)/8, $0x01ff000001ff0000
+DATA v1ff000001ff0000<>+24(SB)/8, $0x01ff000001ff0000
+GLOBL v1ff000001ff0000<>(SB), RODATA|NOPTR, $32
 
-DATA x40000000<>+0(SB)/8, $0x0000000040000000
-GLOBL x40000000<>(SB), RODATA|NOPTR, $8
+DATA v4000000040000000<>+0(SB)/8, $0x4000000040000000
+DATA v4000000040000000<>+8(SB)/8, $0x4000000040000000
+DATA v4000000040000000<>+16(SB)/8, $0x4000000040000000
+DATA v4000000040000000<>+24(SB)/8, $0x4000000040000000
+GLOBL v4000000040000000<>(SB), RODATA|NOPTR, $32
 
-DATA x15000000<>+0(SB)/8, $0x0000000015000000
-GLOBL x15000000<>(SB), RODATA|NOPTR, $8
+DATA v1500000015000000<>+0(SB)/8, $0x1500000015000000
+DATA v1500000015000000<>+8(SB)/8, $0x1500000015000000
+DATA v1500000015000000<>+16(SB)/8, $0x1500000015000000
+DATA v1500000015000000<>+24(SB)/8, $0x1500000015000000
+GLOBL v1500000015000000<>(SB), RODATA|NOPTR, $32
 
-DATA x1f80000<>+0(SB)/8, $0x0000000001f80000
-GLOBL x1f80000<>(SB), RODATA|NOPTR, $8
+DATA v1f8000001f80000<>+0(SB)/8, $0x01f8000001f80000
+DATA v1f8000001f80000<>+8(SB)/8, $0x01f8000001f80000
+DATA v1f8000001f80000<>+16(SB)/8, $0x01f8000001f80000
+DATA v1f8000001f80000<>+24(SB)/8, $0x01f8000001f80000
+GLOBL v1f8000001f80000<>(SB), RODATA|NOPTR, $32
 
-DATA x27000000<>+0(SB)/8, $0x0000000027000000
-GLOBL x27000000<>(SB), RODATA|NOPTR, $8
+DATA v2700000027000000<>+0(SB)/8, $0x2700000027000000
+DATA v2700000027000000<>+8(SB)/8, $0x2700000027000000
+DATA v2700000027000000<>+16(SB)/8, $0x2700000027000000
+DATA v2700000027000000<>+24(SB)/8, $0x2700000027000000
+GLOBL v2700000027000000<>(SB), RODATA|NOPTR, $32
 
-DATA x7e000000<>+0(SB)/8, $0x000000007e000000
-GLOBL x7e000000<>(SB), RODATA|NOPTR, $8
+DATA v7e0000007e000000<>+0(SB)/8, $0x7e0000007e000000
+DATA v7e0000007e000000<>+8(SB)/8, $0x7e0000007e000000
+DATA v7e0000007e000000<>+16(SB)/8, $0x7e0000007e000000
+DATA v7e0000007e000000<>+24(SB)/8, $0x7e0000007e000000
+GLOBL v7e0000007e000000<>(SB), RODATA|NOPTR, $32
 
-DATA x80000000<>+0(SB)/8, $0x0000000080000000
-GLOBL x80000000<>(SB), RODATA|NOPTR, $8
+DATA v8000000080000000<>+0(SB)/8, $0x8000000080000000
+DATA v8000000080000000<>+8(SB)/8, $0x8000000080000000
+DATA v8000000080000000<>+16(SB)/8, $0x8000000080000000
+DATA v8000000080000000<>+24(SB)/8, $0x8000000080000000
+GLOBL v8000000080000000<>(SB), RODATA|NOPTR, $32
 
-DATA x6a000000<>+0(SB)/8, $0x000000006a000000
-GLOBL x6a000000<>(SB), RODATA|NOPTR, $8
+DATA v100000001<>+0(SB)/8, $0x0000000100000001
+DATA v100000001<>+8(SB)/8, $0x0000000100000001
+DATA v100000001<>+16(SB)/8, $0x0000000100000001
+DATA v100000001<>+24(SB)/8, $0x0000000100000001
+GLOBL v100000001<>(SB), RODATA|NOPTR, $32
 
-DATA x7f800000<>+0(SB)/8, $0x000000007f800000
-GLOBL x7f800000<>(SB), RODATA|NOPTR, $8
+DATA v7fff00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA v7fff00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA v7fff00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA v7fff00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL v7fff00007fff<>(SB), RODATA|NOPTR, $32
+
+DATA vffff0000ffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA vffff0000ffff0000<>+8(SB)/8, $0xffff0000ffff0000
+DATA vffff0000ffff0000<>+16(SB)/8, $0xffff0000ffff0000
+DATA vffff0000ffff0000<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL vffff0000ffff0000<>(SB), RODATA|NOPTR, $32
+
+DATA v6a0000006a000000<>+0(SB)/8, $0x6a0000006a000000
+DATA v6a0000006a000000<>+8(SB)/8, $0x6a0000006a000000
+DATA v6a0000006a000000<>+16(SB)/8, $0x6a0000006a000000
+DATA v6a0000006a000000<>+24(SB)/8, $0x6a0000006a000000
+GLOBL v6a0000006a000000<>(SB), RODATA|NOPTR, $32
+
+DATA v7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA v7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA v7f8000007f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA v7f8000007f800000<>+24(SB)/8, $0x7f8000007f800000
+GLOBL v7f8000007f800000<>(SB), RODATA|NOPTR, $32
 
 DATA x7f600000<>+0(SB)/8, $0x000000007f600000
 GLOBL x7f600000<>(SB), RODATA|NOPTR, $8
 
-DATA x1fffff<>+0(SB)/8, $0x00000000001fffff
-GLOBL x1fffff<>(SB), RODATA|NOPTR, $8
+DATA v7f6000007f600000<>+0(SB)/8, $0x7f6000007f600000
+DATA v7f6000007f600000<>+8(SB)/8, $0x7f6000007f600000
+DATA v7f6000007f600000<>+16(SB)/8, $0x7f6000007f600000
+DATA v7f6000007f600000<>+24(SB)/8, $0x7f6000007f600000
+GLOBL v7f6000007f600000<>(SB), RODATA|NOPTR, $32
 
-DATA x40200000<>+0(SB)/8, $0x0000000040200000
-GLOBL x40200000<>(SB), RODATA|NOPTR, $8
+DATA v1fffff001fffff<>+0(SB)/8, $0x001fffff001fffff
+DATA v1fffff001fffff<>+8(SB)/8, $0x001fffff001fffff
+DATA v1fffff001fffff<>+16(SB)/8, $0x001fffff001fffff
+DATA v1fffff001fffff<>+24(SB)/8, $0x001fffff001fffff
+GLOBL v1fffff001fffff<>(SB), RODATA|NOPTR, $32
 
-DATA x7e00000<>+0(SB)/8, $0x0000000007e00000
-GLOBL x7e00000<>(SB), RODATA|NOPTR, $8
+DATA v4020000040200000<>+0(SB)/8, $0x4020000040200000
+DATA v4020000040200000<>+8(SB)/8, $0x4020000040200000
+DATA v4020000040200000<>+16(SB)/8, $0x4020000040200000
+DATA v4020000040200000<>+24(SB)/8, $0x4020000040200000
+GLOBL v4020000040200000<>(SB), RODATA|NOPTR, $32
 
-DATA x1<>+0(SB)/8, $0x0000000000000001
-GLOBL x1<>(SB), RODATA|NOPTR, $8
-
-DATA x7fff<>+0(SB)/8, $0x0000000000007fff
-GLOBL x7fff<>(SB), RODATA|NOPTR, $8
-
-DATA xffff0000<>+0(SB)/8, $0x00000000ffff0000
-GLOBL xffff0000<>(SB), RODATA|NOPTR, $8
+DATA v7e0000007e00000<>+0(SB)/8, $0x07e0000007e00000
+DATA v7e0000007e00000<>+8(SB)/8, $0x07e0000007e00000
+DATA v7e0000007e00000<>+16(SB)/8, $0x07e0000007e00000
+DATA v7e0000007e00000<>+24(SB)/8, $0x07e0000007e00000
+GLOBL v7e0000007e00000<>(SB), RODATA|NOPTR, $32
 
 // func adamAVX2Float32(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -1128,16 +1156,16 @@ TEXT ·adamAVX2Float32(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R9
 	MOVQ         32(DX), R10
 	MOVQ         48(DX), DX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS 12(DX), Y1
-	VBROADCASTSS 16(DX), Y2
-	VBROADCASTSS 20(DX), Y3
-	VBROADCASTSS 24(DX), Y4
-	VBROADCASTSS 28(DX), Y5
-	VBROADCASTSS 32(DX), Y6
-	VBROADCASTSS 36(DX), Y7
-	VBROADCASTSS 40(DX), Y8
-	VBROADCASTSS 44(DX), Y9
+	VBROADCASTSS 12(DX), Y0
+	VBROADCASTSS 16(DX), Y1
+	VBROADCASTSS 20(DX), Y2
+	VBROADCASTSS 24(DX), Y3
+	VBROADCASTSS 28(DX), Y4
+	VBROADCASTSS 32(DX), Y5
+	VBROADCASTSS 36(DX), Y6
+	VBROADCASTSS 40(DX), Y7
+	VBROADCASTSS 44(DX), Y8
+	VBROADCASTSS 52(DX), Y9
 	MOVQ         R9, R11
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R11
@@ -1151,27 +1179,27 @@ fill:
 	JNZ     option4
 
 back4:
-	VANDPS Y0, Y10, Y11
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, BX
 	JNZ    option11
 
 back11:
-	VCMPPS  $0x05, Y1, Y11, Y12
+	VCMPPS  $0x05, Y0, Y11, Y12
 	VANDPS  Y10, Y12, Y12
-	VMULPS  Y2, Y12, Y12
-	VCMPPS  $0x05, Y3, Y11, Y10
+	VMULPS  Y1, Y12, Y12
+	VCMPPS  $0x05, Y2, Y11, Y10
 	VANDPS  Y11, Y10, Y10
-	VMULPS  Y4, Y10, Y11
+	VMULPS  Y3, Y10, Y11
 	VMULPS  Y10, Y11, Y11
-	VMULPS  (R8)(AX*4), Y5, Y10
+	VMULPS  (R8)(AX*4), Y4, Y10
 	VADDPS  Y12, Y10, Y10
-	VANDPS  Y0, Y10, Y12
-	VCMPPS  $0x05, Y6, Y12, Y12
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VCMPPS  $0x05, Y5, Y12, Y12
 	VANDPS  Y10, Y12, Y12
 	VMOVUPS Y12, (R8)(AX*4)
-	VMULPS  (R9)(AX*4), Y7, Y10
+	VMULPS  (R9)(AX*4), Y6, Y10
 	VADDPS  Y11, Y10, Y10
-	VCMPPS  $0x05, Y8, Y10, Y11
+	VCMPPS  $0x05, Y7, Y10, Y11
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, (R9)(AX*4)
 	TESTL   $0x00000002, BX
@@ -1188,7 +1216,7 @@ back49:
 	JGE     short
 	VMOVUPS (R11)(AX*4), Y11
 	VSQRTPS Y11, Y11
-	VADDPS  Y9, Y11, Y11
+	VADDPS  Y8, Y11, Y11
 	VMOVUPS (R8)(AX*4), Y12
 	VDIVPS  Y11, Y12, Y10
 	VMOVUPS 32(R11)(AX*4), Y12
@@ -1196,13 +1224,12 @@ back49:
 	PCALIGN $0x40
 
 steady:
-	VBROADCASTSS 52(DX), Y12
-	VMULPS       (DI)(AX*4), Y12, Y12
+	VMULPS       (DI)(AX*4), Y9, Y12
 	VBROADCASTSS 48(DX), Y13
 	VMULPS       Y13, Y10, Y14
 	VSUBPS       Y14, Y12, Y12
 	VMOVUPS      Y12, (DI)(AX*4)
-	VADDPS       Y9, Y11, Y12
+	VADDPS       Y8, Y11, Y12
 	VMOVUPS      32(R8)(AX*4), Y13
 	VDIVPS       Y12, Y13, Y10
 	VMOVUPS      64(R11)(AX*4), Y12
@@ -1212,27 +1239,27 @@ steady:
 	JNZ          option84
 
 back84:
-	VANDPS Y0, Y12, Y13
+	VANDPS v7fffffff7fffffff<>+0(SB), Y12, Y13
 	TESTL  $0x00000001, BX
 	JNZ    option91
 
 back91:
-	VCMPPS  $0x05, Y1, Y13, Y14
+	VCMPPS  $0x05, Y0, Y13, Y14
 	VANDPS  Y12, Y14, Y14
-	VMULPS  Y2, Y14, Y14
-	VCMPPS  $0x05, Y3, Y13, Y12
+	VMULPS  Y1, Y14, Y14
+	VCMPPS  $0x05, Y2, Y13, Y12
 	VANDPS  Y13, Y12, Y12
-	VMULPS  Y4, Y12, Y13
+	VMULPS  Y3, Y12, Y13
 	VMULPS  Y12, Y13, Y13
-	VMULPS  256(R8)(AX*4), Y5, Y12
+	VMULPS  256(R8)(AX*4), Y4, Y12
 	VADDPS  Y14, Y12, Y12
-	VANDPS  Y0, Y12, Y14
-	VCMPPS  $0x05, Y6, Y14, Y14
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y12, Y14
+	VCMPPS  $0x05, Y5, Y14, Y14
 	VANDPS  Y12, Y14, Y14
 	VMOVUPS Y14, 256(R8)(AX*4)
-	VMULPS  256(R9)(AX*4), Y7, Y12
+	VMULPS  256(R9)(AX*4), Y6, Y12
 	VADDPS  Y13, Y12, Y12
-	VCMPPS  $0x05, Y8, Y12, Y13
+	VCMPPS  $0x05, Y7, Y12, Y13
 	VANDPS  Y12, Y13, Y13
 	VMOVUPS Y13, 256(R9)(AX*4)
 	TESTL   $0x00000002, BX
@@ -1253,11 +1280,10 @@ short:
 drain:
 	VMOVUPS      (R11)(AX*4), Y12
 	VSQRTPS      Y12, Y12
-	VADDPS       Y9, Y12, Y12
+	VADDPS       Y8, Y12, Y12
 	VMOVUPS      (R8)(AX*4), Y13
 	VDIVPS       Y12, Y13, Y13
-	VBROADCASTSS 52(DX), Y12
-	VMULPS       (DI)(AX*4), Y12, Y12
+	VMULPS       (DI)(AX*4), Y9, Y12
 	VBROADCASTSS 48(DX), Y14
 	VMULPS       Y14, Y13, Y13
 	VSUBPS       Y13, Y12, Y12
@@ -1274,7 +1300,7 @@ option4:
 	JMP     back4
 
 option11:
-	VANDPS       Y0, Y10, Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (DX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
 	VANDPS       Y10, Y12, Y12
@@ -1283,12 +1309,12 @@ option11:
 	VBROADCASTSS 8(DX), Y13
 	VMULPS       (DI)(AX*4), Y13, Y13
 	VADDPS       Y13, Y12, Y10
-	VANDPS       Y0, Y10, Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
 	JMP          back11
 
 option49:
 	VMOVUPS (R10)(AX*4), Y10
-	VCMPPS  $0x05, Y8, Y10, Y12
+	VCMPPS  $0x05, Y7, Y10, Y12
 	VANDPS  Y10, Y12, Y12
 	VMAXPS  Y11, Y12, Y10
 	VMOVUPS Y10, (R10)(AX*4)
@@ -1300,7 +1326,7 @@ option84:
 	JMP     back84
 
 option91:
-	VANDPS       Y0, Y12, Y14
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y14
 	VBROADCASTSS (DX), Y15
 	VCMPPS       $0x05, Y15, Y14, Y14
 	VANDPS       Y12, Y14, Y14
@@ -1309,12 +1335,12 @@ option91:
 	VBROADCASTSS 8(DX), Y15
 	VMULPS       256(DI)(AX*4), Y15, Y15
 	VADDPS       Y15, Y14, Y12
-	VANDPS       Y0, Y12, Y13
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y13
 	JMP          back91
 
 option129:
 	VMOVUPS 256(R10)(AX*4), Y12
-	VCMPPS  $0x05, Y8, Y12, Y14
+	VCMPPS  $0x05, Y7, Y12, Y14
 	VANDPS  Y12, Y14, Y14
 	VMAXPS  Y13, Y14, Y12
 	VMOVUPS Y12, 256(R10)(AX*4)
@@ -1340,16 +1366,16 @@ TEXT ·adamAVX2Float64(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R9
 	MOVQ         32(DX), R10
 	MOVQ         48(DX), DX
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y0
-	VBROADCASTSD 96(DX), Y1
-	VBROADCASTSD 104(DX), Y2
-	VBROADCASTSD 112(DX), Y3
-	VBROADCASTSD 120(DX), Y4
-	VBROADCASTSD 128(DX), Y5
-	VBROADCASTSD 136(DX), Y6
-	VBROADCASTSD 144(DX), Y7
-	VBROADCASTSD 152(DX), Y8
-	VBROADCASTSD 160(DX), Y9
+	VBROADCASTSD 96(DX), Y0
+	VBROADCASTSD 104(DX), Y1
+	VBROADCASTSD 112(DX), Y2
+	VBROADCASTSD 120(DX), Y3
+	VBROADCASTSD 128(DX), Y4
+	VBROADCASTSD 136(DX), Y5
+	VBROADCASTSD 144(DX), Y6
+	VBROADCASTSD 152(DX), Y7
+	VBROADCASTSD 160(DX), Y8
+	VBROADCASTSD 176(DX), Y9
 	MOVQ         R9, R11
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R11
@@ -1363,27 +1389,27 @@ fill:
 	JNZ     option4
 
 back4:
-	VANDPS Y0, Y10, Y11
+	VANDPS v7fffffffffffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, BX
 	JNZ    option11
 
 back11:
-	VCMPPD  $0x05, Y1, Y11, Y12
+	VCMPPD  $0x05, Y0, Y11, Y12
 	VANDPS  Y10, Y12, Y12
-	VMULPD  Y2, Y12, Y12
-	VCMPPD  $0x05, Y3, Y11, Y10
+	VMULPD  Y1, Y12, Y12
+	VCMPPD  $0x05, Y2, Y11, Y10
 	VANDPS  Y11, Y10, Y10
-	VMULPD  Y4, Y10, Y11
+	VMULPD  Y3, Y10, Y11
 	VMULPD  Y10, Y11, Y11
-	VMULPD  (R8)(AX*8), Y5, Y10
+	VMULPD  (R8)(AX*8), Y4, Y10
 	VADDPD  Y12, Y10, Y10
-	VANDPS  Y0, Y10, Y12
-	VCMPPD  $0x05, Y6, Y12, Y12
+	VANDPS  v7fffffffffffffff<>+0(SB), Y10, Y12
+	VCMPPD  $0x05, Y5, Y12, Y12
 	VANDPS  Y10, Y12, Y12
 	VMOVUPS Y12, (R8)(AX*8)
-	VMULPD  (R9)(AX*8), Y7, Y10
+	VMULPD  (R9)(AX*8), Y6, Y10
 	VADDPD  Y11, Y10, Y10
-	VCMPPD  $0x05, Y8, Y10, Y11
+	VCMPPD  $0x05, Y7, Y10, Y11
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, (R9)(AX*8)
 	TESTL   $0x00000002, BX
@@ -1400,7 +1426,7 @@ back49:
 	JGE     short
 	VMOVUPS (R11)(AX*8), Y11
 	VSQRTPD Y11, Y11
-	VADDPD  Y9, Y11, Y11
+	VADDPD  Y8, Y11, Y11
 	VMOVUPS (R8)(AX*8), Y12
 	VDIVPD  Y11, Y12, Y10
 	VMOVUPS 32(R11)(AX*8), Y12
@@ -1408,13 +1434,12 @@ back49:
 	PCALIGN $0x40
 
 steady:
-	VBROADCASTSD 176(DX), Y12
-	VMULPD       (DI)(AX*8), Y12, Y12
+	VMULPD       (DI)(AX*8), Y9, Y12
 	VBROADCASTSD 168(DX), Y13
 	VMULPD       Y13, Y10, Y14
 	VSUBPD       Y14, Y12, Y12
 	VMOVUPS      Y12, (DI)(AX*8)
-	VADDPD       Y9, Y11, Y12
+	VADDPD       Y8, Y11, Y12
 	VMOVUPS      32(R8)(AX*8), Y13
 	VDIVPD       Y12, Y13, Y10
 	VMOVUPS      64(R11)(AX*8), Y12
@@ -1424,27 +1449,27 @@ steady:
 	JNZ          option84
 
 back84:
-	VANDPS Y0, Y12, Y13
+	VANDPS v7fffffffffffffff<>+0(SB), Y12, Y13
 	TESTL  $0x00000001, BX
 	JNZ    option91
 
 back91:
-	VCMPPD  $0x05, Y1, Y13, Y14
+	VCMPPD  $0x05, Y0, Y13, Y14
 	VANDPS  Y12, Y14, Y14
-	VMULPD  Y2, Y14, Y14
-	VCMPPD  $0x05, Y3, Y13, Y12
+	VMULPD  Y1, Y14, Y14
+	VCMPPD  $0x05, Y2, Y13, Y12
 	VANDPS  Y13, Y12, Y12
-	VMULPD  Y4, Y12, Y13
+	VMULPD  Y3, Y12, Y13
 	VMULPD  Y12, Y13, Y13
-	VMULPD  256(R8)(AX*8), Y5, Y12
+	VMULPD  256(R8)(AX*8), Y4, Y12
 	VADDPD  Y14, Y12, Y12
-	VANDPS  Y0, Y12, Y14
-	VCMPPD  $0x05, Y6, Y14, Y14
+	VANDPS  v7fffffffffffffff<>+0(SB), Y12, Y14
+	VCMPPD  $0x05, Y5, Y14, Y14
 	VANDPS  Y12, Y14, Y14
 	VMOVUPS Y14, 256(R8)(AX*8)
-	VMULPD  256(R9)(AX*8), Y7, Y12
+	VMULPD  256(R9)(AX*8), Y6, Y12
 	VADDPD  Y13, Y12, Y12
-	VCMPPD  $0x05, Y8, Y12, Y13
+	VCMPPD  $0x05, Y7, Y12, Y13
 	VANDPS  Y12, Y13, Y13
 	VMOVUPS Y13, 256(R9)(AX*8)
 	TESTL   $0x00000002, BX
@@ -1465,11 +1490,10 @@ short:
 drain:
 	VMOVUPS      (R11)(AX*8), Y12
 	VSQRTPD      Y12, Y12
-	VADDPD       Y9, Y12, Y12
+	VADDPD       Y8, Y12, Y12
 	VMOVUPS      (R8)(AX*8), Y13
 	VDIVPD       Y12, Y13, Y13
-	VBROADCASTSD 176(DX), Y12
-	VMULPD       (DI)(AX*8), Y12, Y12
+	VMULPD       (DI)(AX*8), Y9, Y12
 	VBROADCASTSD 168(DX), Y14
 	VMULPD       Y14, Y13, Y13
 	VSUBPD       Y13, Y12, Y12
@@ -1486,7 +1510,7 @@ option4:
 	JMP     back4
 
 option11:
-	VANDPS       Y0, Y10, Y12
+	VANDPS       v7fffffffffffffff<>+0(SB), Y10, Y12
 	VBROADCASTSD 72(DX), Y13
 	VCMPPD       $0x05, Y13, Y12, Y12
 	VANDPS       Y10, Y12, Y12
@@ -1495,12 +1519,12 @@ option11:
 	VBROADCASTSD 88(DX), Y13
 	VMULPD       (DI)(AX*8), Y13, Y13
 	VADDPD       Y13, Y12, Y10
-	VANDPS       Y0, Y10, Y11
+	VANDPS       v7fffffffffffffff<>+0(SB), Y10, Y11
 	JMP          back11
 
 option49:
 	VMOVUPS (R10)(AX*8), Y10
-	VCMPPD  $0x05, Y8, Y10, Y12
+	VCMPPD  $0x05, Y7, Y10, Y12
 	VANDPS  Y10, Y12, Y12
 	VMAXPD  Y11, Y12, Y10
 	VMOVUPS Y10, (R10)(AX*8)
@@ -1512,7 +1536,7 @@ option84:
 	JMP     back84
 
 option91:
-	VANDPS       Y0, Y12, Y14
+	VANDPS       v7fffffffffffffff<>+0(SB), Y12, Y14
 	VBROADCASTSD 72(DX), Y15
 	VCMPPD       $0x05, Y15, Y14, Y14
 	VANDPS       Y12, Y14, Y14
@@ -1521,12 +1545,12 @@ option91:
 	VBROADCASTSD 88(DX), Y15
 	VMULPD       256(DI)(AX*8), Y15, Y15
 	VADDPD       Y15, Y14, Y12
-	VANDPS       Y0, Y12, Y13
+	VANDPS       v7fffffffffffffff<>+0(SB), Y12, Y13
 	JMP          back91
 
 option129:
 	VMOVUPS 256(R10)(AX*8), Y12
-	VCMPPD  $0x05, Y8, Y12, Y14
+	VCMPPD  $0x05, Y7, Y12, Y14
 	VANDPS  Y12, Y14, Y14
 	VMAXPD  Y13, Y14, Y12
 	VMOVUPS Y12, 256(R10)(AX*8)
@@ -1539,8 +1563,11 @@ option138:
 	PREFETCHT1 4096(R9)(AX*8)
 	JMP        back138
 
-DATA x7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
-GLOBL x7fffffffffffffff<>(SB), RODATA|NOPTR, $8
+DATA v7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA v7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+DATA v7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
+DATA v7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL v7fffffffffffffff<>(SB), RODATA|NOPTR, $32
 
 // func adamAVX2Bfloat16Master(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -1556,13 +1583,13 @@ TEXT ·adamAVX2Bfloat16Master(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         40(DX), R11
 	MOVQ         48(DX), DX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS x1<>+0(SB), Y1
-	VBROADCASTSS x7fff<>+0(SB), Y2
-	VBROADCASTSS 12(DX), Y3
-	VBROADCASTSS 16(DX), Y4
-	VBROADCASTSS 20(DX), Y5
-	VBROADCASTSS 24(DX), Y6
+	VBROADCASTSS 12(DX), Y0
+	VBROADCASTSS 16(DX), Y1
+	VBROADCASTSS 20(DX), Y2
+	VBROADCASTSS 24(DX), Y3
+	VBROADCASTSS 28(DX), Y4
+	VBROADCASTSS 32(DX), Y5
+	VBROADCASTSS 36(DX), Y6
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -1571,34 +1598,31 @@ TEXT ·adamAVX2Bfloat16Master(SB), NOSPLIT, $0-28
 	CMOVQLT      R13, CX
 
 fill:
-	VPMOVZXWD (SI)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
-	TESTL     $0x00000004, BX
-	JNZ       option4
+	VBROADCASTI128 (SI)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
+	TESTL          $0x00000004, BX
+	JNZ            option4
 
 back4:
-	VANDPS Y0, Y7, Y8
+	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
 	TESTL  $0x00000001, BX
 	JNZ    option11
 
 back11:
-	VCMPPS       $0x05, Y3, Y8, Y9
+	VCMPPS       $0x05, Y0, Y8, Y9
 	VANDPS       Y7, Y9, Y9
-	VMULPS       Y4, Y9, Y9
-	VCMPPS       $0x05, Y5, Y8, Y7
+	VMULPS       Y1, Y9, Y9
+	VCMPPS       $0x05, Y2, Y8, Y7
 	VANDPS       Y8, Y7, Y7
-	VMULPS       Y6, Y7, Y8
+	VMULPS       Y3, Y7, Y8
 	VMULPS       Y7, Y8, Y8
-	VBROADCASTSS 28(DX), Y7
-	VMULPS       (R8)(AX*4), Y7, Y7
+	VMULPS       (R8)(AX*4), Y4, Y7
 	VADDPS       Y9, Y7, Y7
-	VANDPS       Y0, Y7, Y9
-	VBROADCASTSS 32(DX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y7, Y9
+	VCMPPS       $0x05, Y5, Y9, Y9
 	VANDPS       Y7, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
-	VBROADCASTSS 36(DX), Y7
-	VMULPS       (R9)(AX*4), Y7, Y7
+	VMULPS       (R9)(AX*4), Y6, Y7
 	VADDPS       Y8, Y7, Y7
 	VBROADCASTSS 40(DX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y9
@@ -1627,71 +1651,66 @@ back63:
 	PCALIGN      $0x40
 
 steady:
-	VPMOVZXWD    (DI)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R11)(AX*4), Y10
-	VPSRLD       $0x10, Y10, Y11
-	VANDPS       Y1, Y11, Y11
-	VPADDD       Y2, Y11, Y11
-	VCMPPS       $0x07, Y10, Y10, Y12
-	VANDPS       Y11, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VBROADCASTSS xffff0000<>+0(SB), Y11
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y9, Y10, Y10
-	VPCMPEQD     Y9, Y12, Y12
-	VANDPS       Y10, Y12, Y12
-	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS 52(DX), Y9
-	VMULPS       Y9, Y12, Y12
-	VBROADCASTSS 48(DX), Y9
-	VMULPS       Y9, Y7, Y10
-	VSUBPS       Y10, Y12, Y12
-	VMOVUPS      Y12, (R11)(AX*4)
-	VPSRLD       $0x10, Y12, Y9
-	VANDPS       Y1, Y9, Y9
-	VPADDD       Y2, Y9, Y9
-	VCMPPS       $0x07, Y12, Y12, Y10
-	VANDPS       Y9, Y10, Y10
-	VPADDD       Y12, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (DI)(AX*2)
-	VBROADCASTSS 44(DX), Y9
-	VADDPS       Y9, Y8, Y10
-	VMOVUPS      32(R8)(AX*4), Y9
-	VDIVPS       Y10, Y9, Y7
-	VMOVUPS      64(R12)(AX*4), Y9
-	VSQRTPS      Y9, Y8
-	VPMOVZXWD    128(SI)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	TESTL        $0x00000004, BX
-	JNZ          option120
+	VBROADCASTI128 (DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        (R11)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y9, Y10, Y10
+	VPCMPEQD       Y9, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y9, Y12, Y12
+	VBROADCASTSS   52(DX), Y9
+	VMULPS         Y9, Y12, Y12
+	VBROADCASTSS   48(DX), Y9
+	VMULPS         Y9, Y7, Y10
+	VSUBPS         Y10, Y12, Y12
+	VMOVUPS        Y12, (R11)(AX*4)
+	VPSRLD         $0x10, Y12, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y12, Y12, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y12, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (DI)(AX*2)
+	VBROADCASTSS   44(DX), Y9
+	VADDPS         Y9, Y8, Y10
+	VMOVUPS        32(R8)(AX*4), Y9
+	VDIVPS         Y10, Y9, Y7
+	VMOVUPS        64(R12)(AX*4), Y9
+	VSQRTPS        Y9, Y8
+	VBROADCASTI128 128(SI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	TESTL          $0x00000004, BX
+	JNZ            option120
 
 back120:
-	VANDPS Y0, Y9, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, BX
 	JNZ    option127
 
 back127:
-	VCMPPS       $0x05, Y3, Y10, Y11
+	VCMPPS       $0x05, Y0, Y10, Y11
 	VANDPS       Y9, Y11, Y11
-	VMULPS       Y4, Y11, Y11
-	VCMPPS       $0x05, Y5, Y10, Y9
+	VMULPS       Y1, Y11, Y11
+	VCMPPS       $0x05, Y2, Y10, Y9
 	VANDPS       Y10, Y9, Y9
-	VMULPS       Y6, Y9, Y10
+	VMULPS       Y3, Y9, Y10
 	VMULPS       Y9, Y10, Y10
-	VBROADCASTSS 28(DX), Y9
-	VMULPS       256(R8)(AX*4), Y9, Y9
+	VMULPS       256(R8)(AX*4), Y4, Y9
 	VADDPS       Y11, Y9, Y9
-	VANDPS       Y0, Y9, Y11
-	VBROADCASTSS 32(DX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VCMPPS       $0x05, Y5, Y11, Y11
 	VANDPS       Y9, Y11, Y11
 	VMOVUPS      Y11, 256(R8)(AX*4)
-	VBROADCASTSS 36(DX), Y9
-	VMULPS       256(R9)(AX*4), Y9, Y9
+	VMULPS       256(R9)(AX*4), Y6, Y9
 	VADDPS       Y10, Y9, Y9
 	VBROADCASTSS 40(DX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
@@ -1713,46 +1732,44 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS      (R12)(AX*4), Y9
-	VSQRTPS      Y9, Y9
-	VBROADCASTSS 44(DX), Y10
-	VADDPS       Y10, Y9, Y9
-	VMOVUPS      (R8)(AX*4), Y10
-	VDIVPS       Y9, Y10, Y10
-	VPMOVZXWD    (DI)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R11)(AX*4), Y11
-	VPSRLD       $0x10, Y11, Y12
-	VANDPS       Y1, Y12, Y12
-	VPADDD       Y2, Y12, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VBROADCASTSS xffff0000<>+0(SB), Y12
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y9, Y11, Y11
-	VPCMPEQD     Y9, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y9, Y13, Y13
-	VBROADCASTSS 52(DX), Y9
-	VMULPS       Y9, Y13, Y13
-	VBROADCASTSS 48(DX), Y9
-	VMULPS       Y9, Y10, Y10
-	VSUBPS       Y10, Y13, Y13
-	VMOVUPS      Y13, (R11)(AX*4)
-	VPSRLD       $0x10, Y13, Y9
-	VANDPS       Y1, Y9, Y9
-	VPADDD       Y2, Y9, Y9
-	VCMPPS       $0x07, Y13, Y13, Y10
-	VANDPS       Y9, Y10, Y10
-	VPADDD       Y13, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (DI)(AX*2)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          drain
+	VMOVUPS        (R12)(AX*4), Y9
+	VSQRTPS        Y9, Y9
+	VBROADCASTSS   44(DX), Y10
+	VADDPS         Y10, Y9, Y9
+	VMOVUPS        (R8)(AX*4), Y10
+	VDIVPS         Y9, Y10, Y10
+	VBROADCASTI128 (DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        (R11)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y12
+	VANDPS         v100000001<>+0(SB), Y12, Y12
+	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
+	VXORPS         Y9, Y11, Y11
+	VPCMPEQD       Y9, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VXORPS         Y9, Y13, Y13
+	VBROADCASTSS   52(DX), Y9
+	VMULPS         Y9, Y13, Y13
+	VBROADCASTSS   48(DX), Y9
+	VMULPS         Y9, Y10, Y10
+	VSUBPS         Y10, Y13, Y13
+	VMOVUPS        Y13, (R11)(AX*4)
+	VPSRLD         $0x10, Y13, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y13, Y13, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y13, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (DI)(AX*2)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            drain
 	VZEROUPPER
 	RET
 
@@ -1762,32 +1779,31 @@ option4:
 	JMP     back4
 
 option11:
-	VANDPS       Y0, Y7, Y9
-	VBROADCASTSS (DX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y7, Y9, Y9
-	VBROADCASTSS 4(DX), Y10
-	VMULPS       Y10, Y9, Y9
-	VPMOVZXWD    (DI)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VMOVUPS      (R11)(AX*4), Y11
-	VPSRLD       $0x10, Y11, Y12
-	VANDPS       Y1, Y12, Y12
-	VPADDD       Y2, Y12, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VBROADCASTSS xffff0000<>+0(SB), Y12
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y10, Y11, Y11
-	VPCMPEQD     Y10, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y10, Y13, Y13
-	VBROADCASTSS 8(DX), Y10
-	VMULPS       Y10, Y13, Y13
-	VADDPS       Y13, Y9, Y7
-	VANDPS       Y0, Y7, Y8
-	JMP          back11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y9
+	VBROADCASTSS   (DX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y9
+	VANDPS         Y7, Y9, Y9
+	VBROADCASTSS   4(DX), Y10
+	VMULPS         Y10, Y9, Y9
+	VBROADCASTI128 (DI)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VMOVUPS        (R11)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y12
+	VANDPS         v100000001<>+0(SB), Y12, Y12
+	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
+	VXORPS         Y10, Y11, Y11
+	VPCMPEQD       Y10, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VXORPS         Y10, Y13, Y13
+	VBROADCASTSS   8(DX), Y10
+	VMULPS         Y10, Y13, Y13
+	VADDPS         Y13, Y9, Y7
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y8
+	JMP            back11
 
 option63:
 	VMOVUPS      (R10)(AX*4), Y7
@@ -1804,32 +1820,31 @@ option120:
 	JMP     back120
 
 option127:
-	VANDPS       Y0, Y9, Y11
-	VBROADCASTSS (DX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS 4(DX), Y12
-	VMULPS       Y12, Y11, Y11
-	VPMOVZXWD    128(DI)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VMOVUPS      256(R11)(AX*4), Y13
-	VPSRLD       $0x10, Y13, Y14
-	VANDPS       Y1, Y14, Y14
-	VPADDD       Y2, Y14, Y14
-	VCMPPS       $0x07, Y13, Y13, Y15
-	VANDPS       Y14, Y15, Y15
-	VPADDD       Y13, Y15, Y15
-	VBROADCASTSS xffff0000<>+0(SB), Y14
-	VANDPS       Y14, Y15, Y15
-	VXORPS       Y12, Y13, Y13
-	VPCMPEQD     Y12, Y15, Y15
-	VANDPS       Y13, Y15, Y15
-	VXORPS       Y12, Y15, Y15
-	VBROADCASTSS 8(DX), Y12
-	VMULPS       Y12, Y15, Y15
-	VADDPS       Y15, Y11, Y9
-	VANDPS       Y0, Y9, Y10
-	JMP          back127
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VBROADCASTSS   (DX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VBROADCASTSS   4(DX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTI128 128(DI)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMOVUPS        256(R11)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(DX), Y12
+	VMULPS         Y12, Y15, Y15
+	VADDPS         Y15, Y11, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	JMP            back127
 
 option179:
 	VMOVUPS      256(R10)(AX*4), Y9
@@ -1862,14 +1877,14 @@ TEXT ·adamAVX2Float16Master(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         40(DX), R11
 	MOVQ         48(DX), DX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS 12(DX), Y1
-	VBROADCASTSS 16(DX), Y2
-	VBROADCASTSS 20(DX), Y3
-	VBROADCASTSS 24(DX), Y4
-	VBROADCASTSS 28(DX), Y5
-	VBROADCASTSS 32(DX), Y6
-	VBROADCASTSS 36(DX), Y7
+	VBROADCASTSS 12(DX), Y0
+	VBROADCASTSS 16(DX), Y1
+	VBROADCASTSS 20(DX), Y2
+	VBROADCASTSS 24(DX), Y3
+	VBROADCASTSS 28(DX), Y4
+	VBROADCASTSS 32(DX), Y5
+	VBROADCASTSS 36(DX), Y6
+	VBROADCASTSS 40(DX), Y7
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -1883,32 +1898,31 @@ fill:
 	JNZ       option4
 
 back4:
-	VANDPS Y0, Y8, Y9
+	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, BX
 	JNZ    option11
 
 back11:
-	VCMPPS       $0x05, Y1, Y9, Y10
-	VANDPS       Y8, Y10, Y10
-	VMULPS       Y2, Y10, Y10
-	VCMPPS       $0x05, Y3, Y9, Y8
-	VANDPS       Y9, Y8, Y8
-	VMULPS       Y4, Y8, Y9
-	VMULPS       Y8, Y9, Y9
-	VMULPS       (R8)(AX*4), Y5, Y8
-	VADDPS       Y10, Y8, Y8
-	VANDPS       Y0, Y8, Y10
-	VCMPPS       $0x05, Y6, Y10, Y10
-	VANDPS       Y8, Y10, Y10
-	VMOVUPS      Y10, (R8)(AX*4)
-	VMULPS       (R9)(AX*4), Y7, Y8
-	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 40(DX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y10
-	VANDPS       Y8, Y10, Y10
-	VMOVUPS      Y10, (R9)(AX*4)
-	TESTL        $0x00000002, BX
-	JNZ          option55
+	VCMPPS  $0x05, Y0, Y9, Y10
+	VANDPS  Y8, Y10, Y10
+	VMULPS  Y1, Y10, Y10
+	VCMPPS  $0x05, Y2, Y9, Y8
+	VANDPS  Y9, Y8, Y8
+	VMULPS  Y3, Y8, Y9
+	VMULPS  Y8, Y9, Y9
+	VMULPS  (R8)(AX*4), Y4, Y8
+	VADDPS  Y10, Y8, Y8
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y8, Y10
+	VCMPPS  $0x05, Y5, Y10, Y10
+	VANDPS  Y8, Y10, Y10
+	VMOVUPS Y10, (R8)(AX*4)
+	VMULPS  (R9)(AX*4), Y6, Y8
+	VADDPS  Y9, Y8, Y8
+	VCMPPS  $0x05, Y7, Y8, Y9
+	VANDPS  Y8, Y9, Y9
+	VMOVUPS Y9, (R9)(AX*4)
+	TESTL   $0x00000002, BX
+	JNZ     option55
 
 back55:
 	ADDQ         $0x08, AX
@@ -1956,32 +1970,31 @@ steady:
 	JNZ          option97
 
 back97:
-	VANDPS Y0, Y10, Y11
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, BX
 	JNZ    option104
 
 back104:
-	VCMPPS       $0x05, Y1, Y11, Y12
-	VANDPS       Y10, Y12, Y12
-	VMULPS       Y2, Y12, Y12
-	VCMPPS       $0x05, Y3, Y11, Y10
-	VANDPS       Y11, Y10, Y10
-	VMULPS       Y4, Y10, Y11
-	VMULPS       Y10, Y11, Y11
-	VMULPS       256(R8)(AX*4), Y5, Y10
-	VADDPS       Y12, Y10, Y10
-	VANDPS       Y0, Y10, Y12
-	VCMPPS       $0x05, Y6, Y12, Y12
-	VANDPS       Y10, Y12, Y12
-	VMOVUPS      Y12, 256(R8)(AX*4)
-	VMULPS       256(R9)(AX*4), Y7, Y10
-	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 40(DX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VMOVUPS      Y12, 256(R9)(AX*4)
-	TESTL        $0x00000002, BX
-	JNZ          option148
+	VCMPPS  $0x05, Y0, Y11, Y12
+	VANDPS  Y10, Y12, Y12
+	VMULPS  Y1, Y12, Y12
+	VCMPPS  $0x05, Y2, Y11, Y10
+	VANDPS  Y11, Y10, Y10
+	VMULPS  Y3, Y10, Y11
+	VMULPS  Y10, Y11, Y11
+	VMULPS  256(R8)(AX*4), Y4, Y10
+	VADDPS  Y12, Y10, Y10
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VCMPPS  $0x05, Y5, Y12, Y12
+	VANDPS  Y10, Y12, Y12
+	VMOVUPS Y12, 256(R8)(AX*4)
+	VMULPS  256(R9)(AX*4), Y6, Y10
+	VADDPS  Y11, Y10, Y10
+	VCMPPS  $0x05, Y7, Y10, Y11
+	VANDPS  Y10, Y11, Y11
+	VMOVUPS Y11, 256(R9)(AX*4)
+	TESTL   $0x00000002, BX
+	JNZ     option148
 
 back148:
 	TESTL $0x00000008, BX
@@ -2029,7 +2042,7 @@ option4:
 	JMP     back4
 
 option11:
-	VANDPS       Y0, Y8, Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
 	VBROADCASTSS (DX), Y11
 	VCMPPS       $0x05, Y11, Y10, Y10
 	VANDPS       Y8, Y10, Y10
@@ -2046,17 +2059,16 @@ option11:
 	VBROADCASTSS 8(DX), Y11
 	VMULPS       Y11, Y13, Y13
 	VADDPS       Y13, Y10, Y8
-	VANDPS       Y0, Y8, Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y9
 	JMP          back11
 
 option55:
-	VMOVUPS      (R10)(AX*4), Y8
-	VBROADCASTSS 40(DX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y11
-	VANDPS       Y8, Y11, Y11
-	VMAXPS       Y10, Y11, Y8
-	VMOVUPS      Y8, (R10)(AX*4)
-	JMP          back55
+	VMOVUPS (R10)(AX*4), Y8
+	VCMPPS  $0x05, Y7, Y8, Y10
+	VANDPS  Y8, Y10, Y10
+	VMAXPS  Y9, Y10, Y8
+	VMOVUPS Y8, (R10)(AX*4)
+	JMP     back55
 
 option97:
 	VXORPS  Y11, Y11, Y11
@@ -2064,7 +2076,7 @@ option97:
 	JMP     back97
 
 option104:
-	VANDPS       Y0, Y10, Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (DX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
 	VANDPS       Y10, Y12, Y12
@@ -2081,17 +2093,16 @@ option104:
 	VBROADCASTSS 8(DX), Y13
 	VMULPS       Y13, Y15, Y15
 	VADDPS       Y15, Y12, Y10
-	VANDPS       Y0, Y10, Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
 	JMP          back104
 
 option148:
-	VMOVUPS      256(R10)(AX*4), Y10
-	VBROADCASTSS 40(DX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y13
-	VANDPS       Y10, Y13, Y13
-	VMAXPS       Y12, Y13, Y10
-	VMOVUPS      Y10, 256(R10)(AX*4)
-	JMP          back148
+	VMOVUPS 256(R10)(AX*4), Y10
+	VCMPPS  $0x05, Y7, Y10, Y12
+	VANDPS  Y10, Y12, Y12
+	VMAXPS  Y11, Y12, Y10
+	VMOVUPS Y10, 256(R10)(AX*4)
+	JMP     back148
 
 option157:
 	PREFETCHT0 640(SI)(AX*2)
@@ -2114,14 +2125,14 @@ TEXT ·adamAVX2Float32Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R10
 	MOVQ         32(DX), R11
 	MOVQ         48(DX), BX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS 12(BX), Y1
-	VBROADCASTSS 16(BX), Y2
-	VBROADCASTSS 20(BX), Y3
-	VBROADCASTSS 24(BX), Y4
-	VBROADCASTSS x7feb352d<>+0(SB), Y5
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y6
-	VBROADCASTSS 28(BX), Y7
+	VBROADCASTSS 12(BX), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 28(BX), Y4
+	VBROADCASTSS 32(BX), Y5
+	VBROADCASTSS 36(BX), Y6
+	VBROADCASTSS 40(BX), Y7
 	MOVQ         R10, R12
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R12
@@ -2141,151 +2152,139 @@ fill:
 	JNZ     option6
 
 back6:
-	VANDPS Y0, Y9, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, SI
 	JNZ    option13
 
 back13:
-	VCMPPS       $0x05, Y1, Y10, Y11
-	VANDPS       Y9, Y11, Y11
-	VMULPS       Y2, Y11, Y11
-	VCMPPS       $0x05, Y3, Y10, Y9
-	VANDPS       Y10, Y9, Y9
-	VMULPS       Y4, Y9, Y10
-	VMULPS       Y9, Y10, Y10
-	VPSRLD       $0x10, Y8, Y9
-	VXORPS       Y8, Y9, Y9
-	VPMULLD      Y5, Y9, Y9
-	VPADDD       Y6, Y8, Y8
-	VPMOVZXWD    (R9)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VMULPS       Y7, Y12, Y12
-	VADDPS       Y11, Y12, Y12
-	VANDPS       Y0, Y12, Y11
-	VBROADCASTSS 32(BX), Y13
-	VCMPPS       $0x05, Y13, Y11, Y11
-	VANDPS       Y12, Y11, Y11
-	VPSRLD       $0x10, Y9, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VPACKUSDW    Y13, Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, (R9)(AX*2)
-	VPMOVZXWD    (R10)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 36(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VADDPS       Y10, Y11, Y11
-	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	VBROADCASTSS xffff<>+0(SB), Y10
-	VANDPS       Y10, Y9, Y11
-	VCMPPS       $0x07, Y12, Y12, Y10
-	VANDPS       Y11, Y10, Y10
-	VPADDD       Y12, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R10)(AX*2)
-	TESTL        $0x00000002, SI
-	JNZ          option66
+	VCMPPS         $0x05, Y0, Y10, Y11
+	VANDPS         Y9, Y11, Y11
+	VMULPS         Y1, Y11, Y11
+	VCMPPS         $0x05, Y2, Y10, Y9
+	VANDPS         Y10, Y9, Y9
+	VMULPS         Y3, Y9, Y10
+	VMULPS         Y9, Y10, Y10
+	VPSRLD         $0x10, Y8, Y9
+	VXORPS         Y8, Y9, Y9
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VBROADCASTI128 (R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMULPS         Y4, Y12, Y12
+	VADDPS         Y11, Y12, Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y11
+	VCMPPS         $0x05, Y5, Y11, Y11
+	VANDPS         Y12, Y11, Y11
+	VPSRLD         $0x10, Y9, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, (R9)(AX*2)
+	VBROADCASTI128 (R10)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMULPS         Y6, Y11, Y11
+	VADDPS         Y10, Y11, Y11
+	VCMPPS         $0x05, Y7, Y11, Y10
+	VANDPS         Y11, Y10, Y10
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option66
 
 back66:
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          fill
-	MOVQ         lo+8(FP), AX
-	MOVQ         hi+16(FP), CX
-	SUBQ         $0x00000040, CX
-	CMPQ         AX, CX
-	JGE          short
-	VPMOVZXWD    (R12)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VSQRTPS      Y10, Y10
-	VBROADCASTSS 44(BX), Y11
-	VADDPS       Y11, Y10, Y10
-	VPMOVZXWD    (R9)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VDIVPS       Y10, Y11, Y9
-	VPMOVZXWD    16(R12)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VSQRTPS      Y11, Y10
-	PCALIGN      $0x40
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            fill
+	MOVQ           lo+8(FP), AX
+	MOVQ           hi+16(FP), CX
+	SUBQ           $0x00000040, CX
+	CMPQ           AX, CX
+	JGE            short
+	VBROADCASTI128 (R12)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VSQRTPS        Y10, Y10
+	VBROADCASTSS   44(BX), Y11
+	VADDPS         Y11, Y10, Y10
+	VBROADCASTI128 (R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VDIVPS         Y10, Y11, Y9
+	VBROADCASTI128 16(R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y10
+	PCALIGN        $0x40
 
 steady:
-	VBROADCASTSS 52(BX), Y11
-	VMULPS       (R8)(AX*4), Y11, Y11
-	VBROADCASTSS 48(BX), Y12
-	VMULPS       Y12, Y9, Y13
-	VSUBPS       Y13, Y11, Y11
-	VMOVUPS      Y11, (R8)(AX*4)
-	VBROADCASTSS 44(BX), Y11
-	VADDPS       Y11, Y10, Y12
-	VPMOVZXWD    16(R9)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VDIVPS       Y12, Y11, Y9
-	VPMOVZXWD    32(R12)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VSQRTPS      Y11, Y10
-	VMOVUPS      256(DI)(AX*4), Y11
-	TESTL        $0x00000004, SI
-	JNZ          option105
+	VBROADCASTSS   52(BX), Y11
+	VMULPS         (R8)(AX*4), Y11, Y11
+	VBROADCASTSS   48(BX), Y12
+	VMULPS         Y12, Y9, Y13
+	VSUBPS         Y13, Y11, Y11
+	VMOVUPS        Y11, (R8)(AX*4)
+	VBROADCASTSS   44(BX), Y11
+	VADDPS         Y11, Y10, Y12
+	VBROADCASTI128 16(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VDIVPS         Y12, Y11, Y9
+	VBROADCASTI128 32(R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y10
+	VMOVUPS        256(DI)(AX*4), Y11
+	TESTL          $0x00000004, SI
+	JNZ            option105
 
 back105:
-	VANDPS Y0, Y11, Y12
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL  $0x00000001, SI
 	JNZ    option112
 
 back112:
-	VCMPPS       $0x05, Y1, Y12, Y13
-	VANDPS       Y11, Y13, Y13
-	VMULPS       Y2, Y13, Y13
-	VCMPPS       $0x05, Y3, Y12, Y11
-	VANDPS       Y12, Y11, Y11
-	VMULPS       Y4, Y11, Y12
-	VMULPS       Y11, Y12, Y12
-	VPSRLD       $0x10, Y8, Y11
-	VXORPS       Y8, Y11, Y11
-	VPMULLD      Y5, Y11, Y11
-	VPADDD       Y6, Y8, Y8
-	VPMOVZXWD    128(R9)(AX*2), Y14
-	VPSLLD       $0x10, Y14, Y14
-	VMULPS       Y7, Y14, Y14
-	VADDPS       Y13, Y14, Y14
-	VANDPS       Y0, Y14, Y13
-	VBROADCASTSS 32(BX), Y15
-	VCMPPS       $0x05, Y15, Y13, Y13
-	VANDPS       Y14, Y13, Y13
-	VPSRLD       $0x10, Y11, Y14
-	VCMPPS       $0x07, Y13, Y13, Y15
-	VANDPS       Y14, Y15, Y15
-	VPADDD       Y13, Y15, Y15
-	VPSRLD       $0x10, Y15, Y15
-	VPACKUSDW    Y15, Y15, Y15
-	VPERMQ       $0x08, Y15, Y15
-	VMOVUPS      X15, 128(R9)(AX*2)
-	VPMOVZXWD    128(R10)(AX*2), Y13
-	VPSLLD       $0x10, Y13, Y13
-	VBROADCASTSS 36(BX), Y14
-	VMULPS       Y14, Y13, Y13
-	VADDPS       Y12, Y13, Y13
-	VBROADCASTSS 40(BX), Y12
-	VCMPPS       $0x05, Y12, Y13, Y14
-	VANDPS       Y13, Y14, Y14
-	VBROADCASTSS xffff<>+0(SB), Y12
-	VANDPS       Y12, Y11, Y13
-	VCMPPS       $0x07, Y14, Y14, Y12
-	VANDPS       Y13, Y12, Y12
-	VPADDD       Y14, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, 128(R10)(AX*2)
-	TESTL        $0x00000002, SI
-	JNZ          option165
+	VCMPPS         $0x05, Y0, Y12, Y13
+	VANDPS         Y11, Y13, Y13
+	VMULPS         Y1, Y13, Y13
+	VCMPPS         $0x05, Y2, Y12, Y11
+	VANDPS         Y12, Y11, Y11
+	VMULPS         Y3, Y11, Y12
+	VMULPS         Y11, Y12, Y12
+	VPSRLD         $0x10, Y8, Y11
+	VXORPS         Y8, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VBROADCASTI128 128(R9)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VMULPS         Y4, Y14, Y14
+	VADDPS         Y13, Y14, Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
+	VCMPPS         $0x05, Y5, Y13, Y13
+	VANDPS         Y14, Y13, Y13
+	VPSRLD         $0x10, Y11, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, 128(R9)(AX*2)
+	VBROADCASTI128 128(R10)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VMULPS         Y6, Y13, Y13
+	VADDPS         Y12, Y13, Y13
+	VCMPPS         $0x05, Y7, Y13, Y12
+	VANDPS         Y13, Y12, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y12, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, 128(R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option165
 
 back165:
 	TESTL $0x00000008, SI
@@ -2300,23 +2299,23 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VPMOVZXWD    (R12)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VSQRTPS      Y11, Y11
-	VBROADCASTSS 44(BX), Y12
-	VADDPS       Y12, Y11, Y11
-	VPMOVZXWD    (R9)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VDIVPS       Y11, Y12, Y12
-	VBROADCASTSS 52(BX), Y11
-	VMULPS       (R8)(AX*4), Y11, Y11
-	VBROADCASTSS 48(BX), Y13
-	VMULPS       Y13, Y12, Y12
-	VSUBPS       Y12, Y11, Y11
-	VMOVUPS      Y11, (R8)(AX*4)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          drain
+	VBROADCASTI128 (R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y11
+	VBROADCASTSS   44(BX), Y12
+	VADDPS         Y12, Y11, Y11
+	VBROADCASTI128 (R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VDIVPS         Y11, Y12, Y12
+	VBROADCASTSS   52(BX), Y11
+	VMULPS         (R8)(AX*4), Y11, Y11
+	VBROADCASTSS   48(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VSUBPS         Y12, Y11, Y11
+	VMOVUPS        Y11, (R8)(AX*4)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            drain
 	VZEROUPPER
 	RET
 
@@ -2326,7 +2325,7 @@ option6:
 	JMP     back6
 
 option13:
-	VANDPS       Y0, Y9, Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
 	VBROADCASTSS (BX), Y12
 	VCMPPS       $0x05, Y12, Y11, Y11
 	VANDPS       Y9, Y11, Y11
@@ -2335,26 +2334,23 @@ option13:
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       (R8)(AX*4), Y12, Y12
 	VADDPS       Y12, Y11, Y9
-	VANDPS       Y0, Y9, Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
 	JMP          back13
 
 option66:
-	VPMOVZXWD    (R11)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 40(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y13
-	VANDPS       Y10, Y13, Y13
-	VMAXPS       Y12, Y13, Y10
-	VBROADCASTSS xffff<>+0(SB), Y11
-	VANDPS       Y11, Y9, Y9
-	VCMPPS       $0x07, Y10, Y10, Y11
-	VANDPS       Y9, Y11, Y11
-	VPADDD       Y10, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, (R11)(AX*2)
-	JMP          back66
+	VBROADCASTI128 (R11)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VCMPPS         $0x05, Y7, Y11, Y12
+	VANDPS         Y11, Y12, Y12
+	VMAXPS         Y10, Y12, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y11, Y11, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y11, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R11)(AX*2)
+	JMP            back66
 
 option105:
 	VXORPS  Y12, Y12, Y12
@@ -2362,7 +2358,7 @@ option105:
 	JMP     back105
 
 option112:
-	VANDPS       Y0, Y11, Y13
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VBROADCASTSS (BX), Y14
 	VCMPPS       $0x05, Y14, Y13, Y13
 	VANDPS       Y11, Y13, Y13
@@ -2371,26 +2367,23 @@ option112:
 	VBROADCASTSS 8(BX), Y14
 	VMULPS       256(R8)(AX*4), Y14, Y14
 	VADDPS       Y14, Y13, Y11
-	VANDPS       Y0, Y11, Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y12
 	JMP          back112
 
 option165:
-	VPMOVZXWD    128(R11)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 40(BX), Y13
-	VCMPPS       $0x05, Y13, Y12, Y15
-	VANDPS       Y12, Y15, Y15
-	VMAXPS       Y14, Y15, Y12
-	VBROADCASTSS xffff<>+0(SB), Y13
-	VANDPS       Y13, Y11, Y11
-	VCMPPS       $0x07, Y12, Y12, Y13
-	VANDPS       Y11, Y13, Y13
-	VPADDD       Y12, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VPACKUSDW    Y13, Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, 128(R11)(AX*2)
-	JMP          back165
+	VBROADCASTI128 128(R11)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VCMPPS         $0x05, Y7, Y13, Y14
+	VANDPS         Y13, Y14, Y14
+	VMAXPS         Y12, Y14, Y13
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y13, Y13, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y13, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 128(R11)(AX*2)
+	JMP            back165
 
 option178:
 	PREFETCHT0 1280(DI)(AX*4)
@@ -2412,13 +2405,13 @@ TEXT ·adamAVX2Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R10
 	MOVQ         32(DX), R11
 	MOVQ         48(DX), BX
-	VBROADCASTSS x7feb352d<>+0(SB), Y0
-	VBROADCASTSS x7fffffff<>+0(SB), Y1
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y2
-	VBROADCASTSS 12(BX), Y3
-	VBROADCASTSS 16(BX), Y4
-	VBROADCASTSS 20(BX), Y5
-	VBROADCASTSS 24(BX), Y6
+	VBROADCASTSS 12(BX), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 28(BX), Y4
+	VBROADCASTSS 32(BX), Y5
+	VBROADCASTSS 36(BX), Y6
 	MOVQ         R10, R12
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R12
@@ -2439,176 +2432,163 @@ TEXT ·adamAVX2Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	CMOVQLT      DX, CX
 
 fill:
-	VPMOVZXWD (DI)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
-	TESTL     $0x00000004, SI
-	JNZ       option8
+	VBROADCASTI128 (DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	TESTL          $0x00000004, SI
+	JNZ            option8
 
 back8:
-	VANDPS Y1, Y9, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, SI
 	JNZ    option15
 
 back15:
-	VCMPPS       $0x05, Y3, Y10, Y11
-	VANDPS       Y9, Y11, Y11
-	VMULPS       Y4, Y11, Y11
-	VCMPPS       $0x05, Y5, Y10, Y9
-	VANDPS       Y10, Y9, Y9
-	VMULPS       Y6, Y9, Y10
-	VMULPS       Y9, Y10, Y10
-	VPSRLD       $0x10, Y7, Y9
-	VXORPS       Y7, Y9, Y9
-	VPMULLD      Y0, Y9, Y9
-	VPADDD       Y2, Y7, Y7
-	VPMOVZXWD    (R9)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 28(BX), Y13
-	VMULPS       Y13, Y12, Y12
-	VADDPS       Y11, Y12, Y12
-	VANDPS       Y1, Y12, Y11
-	VBROADCASTSS 32(BX), Y13
-	VCMPPS       $0x05, Y13, Y11, Y11
-	VANDPS       Y12, Y11, Y11
-	VPSRLD       $0x10, Y9, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VPACKUSDW    Y13, Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, (R9)(AX*2)
-	VPMOVZXWD    (R10)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 36(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VADDPS       Y10, Y11, Y11
-	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	VBROADCASTSS xffff<>+0(SB), Y10
-	VANDPS       Y10, Y9, Y11
-	VCMPPS       $0x07, Y12, Y12, Y10
-	VANDPS       Y11, Y10, Y10
-	VPADDD       Y12, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R10)(AX*2)
-	TESTL        $0x00000002, SI
-	JNZ          option69
+	VCMPPS         $0x05, Y0, Y10, Y11
+	VANDPS         Y9, Y11, Y11
+	VMULPS         Y1, Y11, Y11
+	VCMPPS         $0x05, Y2, Y10, Y9
+	VANDPS         Y10, Y9, Y9
+	VMULPS         Y3, Y9, Y10
+	VMULPS         Y9, Y10, Y10
+	VPSRLD         $0x10, Y7, Y9
+	VXORPS         Y7, Y9, Y9
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	VBROADCASTI128 (R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMULPS         Y4, Y12, Y12
+	VADDPS         Y11, Y12, Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y11
+	VCMPPS         $0x05, Y5, Y11, Y11
+	VANDPS         Y12, Y11, Y11
+	VPSRLD         $0x10, Y9, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, (R9)(AX*2)
+	VBROADCASTI128 (R10)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMULPS         Y6, Y11, Y11
+	VADDPS         Y10, Y11, Y11
+	VBROADCASTSS   40(BX), Y10
+	VCMPPS         $0x05, Y10, Y11, Y12
+	VANDPS         Y11, Y12, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y10
+	VCMPPS         $0x07, Y12, Y12, Y11
+	VANDPS         Y10, Y11, Y11
+	VPADDD         Y12, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option69
 
 back69:
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          fill
-	MOVQ         lo+8(FP), AX
-	MOVQ         hi+16(FP), CX
-	SUBQ         $0x00000040, CX
-	CMPQ         AX, CX
-	JGE          short
-	VPMOVZXWD    (R12)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VSQRTPS      Y10, Y10
-	VBROADCASTSS 44(BX), Y11
-	VADDPS       Y11, Y10, Y10
-	VPMOVZXWD    (R9)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VDIVPS       Y10, Y11, Y9
-	VPMOVZXWD    16(R12)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VSQRTPS      Y11, Y10
-	PCALIGN      $0x40
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            fill
+	MOVQ           lo+8(FP), AX
+	MOVQ           hi+16(FP), CX
+	SUBQ           $0x00000040, CX
+	CMPQ           AX, CX
+	JGE            short
+	VBROADCASTI128 (R12)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VSQRTPS        Y10, Y10
+	VBROADCASTSS   44(BX), Y11
+	VADDPS         Y11, Y10, Y10
+	VBROADCASTI128 (R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VDIVPS         Y10, Y11, Y9
+	VBROADCASTI128 16(R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y10
+	PCALIGN        $0x40
 
 steady:
-	VPMOVZXWD    (R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 52(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VBROADCASTSS 48(BX), Y12
-	VMULPS       Y12, Y9, Y13
-	VSUBPS       Y13, Y11, Y11
-	VPSRLD       $0x10, Y8, Y12
-	VXORPS       Y8, Y12, Y12
-	VPMULLD      Y0, Y12, Y12
-	VPADDD       Y2, Y8, Y8
-	VPSRLD       $0x10, Y12, Y13
-	VXORPS       Y12, Y13, Y13
-	VPMULLD      Y0, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VCMPPS       $0x07, Y11, Y11, Y12
-	VANDPS       Y13, Y12, Y12
-	VPADDD       Y11, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, (R8)(AX*2)
-	VBROADCASTSS 44(BX), Y11
-	VADDPS       Y11, Y10, Y12
-	VPMOVZXWD    16(R9)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VDIVPS       Y12, Y11, Y9
-	VPMOVZXWD    32(R12)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VSQRTPS      Y11, Y10
-	VPMOVZXWD    128(DI)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	TESTL        $0x00000004, SI
-	JNZ          option122
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   52(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTSS   48(BX), Y12
+	VMULPS         Y12, Y9, Y13
+	VSUBPS         Y13, Y11, Y11
+	VPSRLD         $0x10, Y8, Y12
+	VXORPS         Y8, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VPSRLD         $0x10, Y12, Y13
+	VXORPS         Y12, Y13, Y13
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
+	VPSRLD         $0x10, Y13, Y13
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y13, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
+	VBROADCASTSS   44(BX), Y11
+	VADDPS         Y11, Y10, Y12
+	VBROADCASTI128 16(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VDIVPS         Y12, Y11, Y9
+	VBROADCASTI128 32(R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y10
+	VBROADCASTI128 128(DI)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	TESTL          $0x00000004, SI
+	JNZ            option122
 
 back122:
-	VANDPS Y1, Y11, Y12
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL  $0x00000001, SI
 	JNZ    option129
 
 back129:
-	VCMPPS       $0x05, Y3, Y12, Y13
-	VANDPS       Y11, Y13, Y13
-	VMULPS       Y4, Y13, Y13
-	VCMPPS       $0x05, Y5, Y12, Y11
-	VANDPS       Y12, Y11, Y11
-	VMULPS       Y6, Y11, Y12
-	VMULPS       Y11, Y12, Y12
-	VPSRLD       $0x10, Y7, Y11
-	VXORPS       Y7, Y11, Y11
-	VPMULLD      Y0, Y11, Y11
-	VPADDD       Y2, Y7, Y7
-	VPMOVZXWD    128(R9)(AX*2), Y14
-	VPSLLD       $0x10, Y14, Y14
-	VBROADCASTSS 28(BX), Y15
-	VMULPS       Y15, Y14, Y14
-	VADDPS       Y13, Y14, Y14
-	VANDPS       Y1, Y14, Y13
-	VBROADCASTSS 32(BX), Y15
-	VCMPPS       $0x05, Y15, Y13, Y13
-	VANDPS       Y14, Y13, Y13
-	VPSRLD       $0x10, Y11, Y14
-	VCMPPS       $0x07, Y13, Y13, Y15
-	VANDPS       Y14, Y15, Y15
-	VPADDD       Y13, Y15, Y15
-	VPSRLD       $0x10, Y15, Y15
-	VPACKUSDW    Y15, Y15, Y15
-	VPERMQ       $0x08, Y15, Y15
-	VMOVUPS      X15, 128(R9)(AX*2)
-	VPMOVZXWD    128(R10)(AX*2), Y13
-	VPSLLD       $0x10, Y13, Y13
-	VBROADCASTSS 36(BX), Y14
-	VMULPS       Y14, Y13, Y13
-	VADDPS       Y12, Y13, Y13
-	VBROADCASTSS 40(BX), Y12
-	VCMPPS       $0x05, Y12, Y13, Y14
-	VANDPS       Y13, Y14, Y14
-	VBROADCASTSS xffff<>+0(SB), Y12
-	VANDPS       Y12, Y11, Y13
-	VCMPPS       $0x07, Y14, Y14, Y12
-	VANDPS       Y13, Y12, Y12
-	VPADDD       Y14, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, 128(R10)(AX*2)
-	TESTL        $0x00000002, SI
-	JNZ          option183
+	VCMPPS         $0x05, Y0, Y12, Y13
+	VANDPS         Y11, Y13, Y13
+	VMULPS         Y1, Y13, Y13
+	VCMPPS         $0x05, Y2, Y12, Y11
+	VANDPS         Y12, Y11, Y11
+	VMULPS         Y3, Y11, Y12
+	VMULPS         Y11, Y12, Y12
+	VPSRLD         $0x10, Y7, Y11
+	VXORPS         Y7, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	VBROADCASTI128 128(R9)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VMULPS         Y4, Y14, Y14
+	VADDPS         Y13, Y14, Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
+	VCMPPS         $0x05, Y5, Y13, Y13
+	VANDPS         Y14, Y13, Y13
+	VPSRLD         $0x10, Y11, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, 128(R9)(AX*2)
+	VBROADCASTI128 128(R10)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VMULPS         Y6, Y13, Y13
+	VADDPS         Y12, Y13, Y13
+	VBROADCASTSS   40(BX), Y12
+	VCMPPS         $0x05, Y12, Y13, Y14
+	VANDPS         Y13, Y14, Y14
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y12
+	VCMPPS         $0x07, Y14, Y14, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y14, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, 128(R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option183
 
 back183:
 	TESTL $0x00000008, SI
@@ -2623,39 +2603,38 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VPMOVZXWD    (R12)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VSQRTPS      Y11, Y11
-	VBROADCASTSS 44(BX), Y12
-	VADDPS       Y12, Y11, Y11
-	VPMOVZXWD    (R9)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VDIVPS       Y11, Y12, Y12
-	VPMOVZXWD    (R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 52(BX), Y13
-	VMULPS       Y13, Y11, Y11
-	VBROADCASTSS 48(BX), Y13
-	VMULPS       Y13, Y12, Y12
-	VSUBPS       Y12, Y11, Y11
-	VPSRLD       $0x10, Y8, Y12
-	VXORPS       Y8, Y12, Y12
-	VPMULLD      Y0, Y12, Y12
-	VPADDD       Y2, Y8, Y8
-	VPSRLD       $0x10, Y12, Y13
-	VXORPS       Y12, Y13, Y13
-	VPMULLD      Y0, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VCMPPS       $0x07, Y11, Y11, Y12
-	VANDPS       Y13, Y12, Y12
-	VPADDD       Y11, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, (R8)(AX*2)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          drain
+	VBROADCASTI128 (R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y11
+	VBROADCASTSS   44(BX), Y12
+	VADDPS         Y12, Y11, Y11
+	VBROADCASTI128 (R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VDIVPS         Y11, Y12, Y12
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   52(BX), Y13
+	VMULPS         Y13, Y11, Y11
+	VBROADCASTSS   48(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VSUBPS         Y12, Y11, Y11
+	VPSRLD         $0x10, Y8, Y12
+	VXORPS         Y8, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VPSRLD         $0x10, Y12, Y13
+	VXORPS         Y12, Y13, Y13
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
+	VPSRLD         $0x10, Y13, Y13
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y13, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            drain
 	VZEROUPPER
 	RET
 
@@ -2665,37 +2644,35 @@ option8:
 	JMP     back8
 
 option15:
-	VANDPS       Y1, Y9, Y11
-	VBROADCASTSS (BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS 4(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VPMOVZXWD    (R8)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 8(BX), Y13
-	VMULPS       Y13, Y12, Y12
-	VADDPS       Y12, Y11, Y9
-	VANDPS       Y1, Y9, Y10
-	JMP          back15
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VBROADCASTSS   (BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VBROADCASTSS   4(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTI128 (R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   8(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VADDPS         Y12, Y11, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	JMP            back15
 
 option69:
-	VPMOVZXWD    (R11)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 40(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y13
-	VANDPS       Y10, Y13, Y13
-	VMAXPS       Y12, Y13, Y10
-	VBROADCASTSS xffff<>+0(SB), Y11
-	VANDPS       Y11, Y9, Y9
-	VCMPPS       $0x07, Y10, Y10, Y11
-	VANDPS       Y9, Y11, Y11
-	VPADDD       Y10, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, (R11)(AX*2)
-	JMP          back69
+	VBROADCASTI128 (R11)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VBROADCASTSS   40(BX), Y11
+	VCMPPS         $0x05, Y11, Y10, Y13
+	VANDPS         Y10, Y13, Y13
+	VMAXPS         Y12, Y13, Y10
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y10, Y10, Y11
+	VANDPS         Y9, Y11, Y11
+	VPADDD         Y10, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R11)(AX*2)
+	JMP            back69
 
 option122:
 	VXORPS  Y12, Y12, Y12
@@ -2703,37 +2680,35 @@ option122:
 	JMP     back122
 
 option129:
-	VANDPS       Y1, Y11, Y13
-	VBROADCASTSS (BX), Y14
-	VCMPPS       $0x05, Y14, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VBROADCASTSS 4(BX), Y14
-	VMULPS       Y14, Y13, Y13
-	VPMOVZXWD    128(R8)(AX*2), Y14
-	VPSLLD       $0x10, Y14, Y14
-	VBROADCASTSS 8(BX), Y15
-	VMULPS       Y15, Y14, Y14
-	VADDPS       Y14, Y13, Y11
-	VANDPS       Y1, Y11, Y12
-	JMP          back129
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VBROADCASTSS   (BX), Y14
+	VCMPPS         $0x05, Y14, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VBROADCASTSS   4(BX), Y14
+	VMULPS         Y14, Y13, Y13
+	VBROADCASTI128 128(R8)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VBROADCASTSS   8(BX), Y15
+	VMULPS         Y15, Y14, Y14
+	VADDPS         Y14, Y13, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
+	JMP            back129
 
 option183:
-	VPMOVZXWD    128(R11)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 40(BX), Y13
-	VCMPPS       $0x05, Y13, Y12, Y15
-	VANDPS       Y12, Y15, Y15
-	VMAXPS       Y14, Y15, Y12
-	VBROADCASTSS xffff<>+0(SB), Y13
-	VANDPS       Y13, Y11, Y11
-	VCMPPS       $0x07, Y12, Y12, Y13
-	VANDPS       Y11, Y13, Y13
-	VPADDD       Y12, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VPACKUSDW    Y13, Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, 128(R11)(AX*2)
-	JMP          back183
+	VBROADCASTI128 128(R11)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   40(BX), Y13
+	VCMPPS         $0x05, Y13, Y12, Y15
+	VANDPS         Y12, Y15, Y15
+	VMAXPS         Y14, Y15, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y12, Y12, Y13
+	VANDPS         Y11, Y13, Y13
+	VPADDD         Y12, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, 128(R11)(AX*2)
+	JMP            back183
 
 option196:
 	PREFETCHT0 640(DI)(AX*2)
@@ -2756,13 +2731,13 @@ TEXT ·adamAVX2Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         40(DX), R11
 	MOVQ         48(DX), DX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS x1<>+0(SB), Y1
-	VBROADCASTSS x7fff<>+0(SB), Y2
-	VBROADCASTSS 12(DX), Y3
-	VBROADCASTSS 16(DX), Y4
-	VBROADCASTSS 20(DX), Y5
-	VBROADCASTSS 24(DX), Y6
+	VBROADCASTSS 12(DX), Y0
+	VBROADCASTSS 16(DX), Y1
+	VBROADCASTSS 20(DX), Y2
+	VBROADCASTSS 24(DX), Y3
+	VBROADCASTSS 28(DX), Y4
+	VBROADCASTSS 32(DX), Y5
+	VBROADCASTSS 36(DX), Y6
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -2776,28 +2751,25 @@ fill:
 	JNZ     option4
 
 back4:
-	VANDPS Y0, Y7, Y8
+	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
 	TESTL  $0x00000001, BX
 	JNZ    option11
 
 back11:
-	VCMPPS       $0x05, Y3, Y8, Y9
+	VCMPPS       $0x05, Y0, Y8, Y9
 	VANDPS       Y7, Y9, Y9
-	VMULPS       Y4, Y9, Y9
-	VCMPPS       $0x05, Y5, Y8, Y7
+	VMULPS       Y1, Y9, Y9
+	VCMPPS       $0x05, Y2, Y8, Y7
 	VANDPS       Y8, Y7, Y7
-	VMULPS       Y6, Y7, Y8
+	VMULPS       Y3, Y7, Y8
 	VMULPS       Y7, Y8, Y8
-	VBROADCASTSS 28(DX), Y7
-	VMULPS       (R8)(AX*4), Y7, Y7
+	VMULPS       (R8)(AX*4), Y4, Y7
 	VADDPS       Y9, Y7, Y7
-	VANDPS       Y0, Y7, Y9
-	VBROADCASTSS 32(DX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y7, Y9
+	VCMPPS       $0x05, Y5, Y9, Y9
 	VANDPS       Y7, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
-	VBROADCASTSS 36(DX), Y7
-	VMULPS       (R9)(AX*4), Y7, Y7
+	VMULPS       (R9)(AX*4), Y6, Y7
 	VADDPS       Y8, Y7, Y7
 	VBROADCASTSS 40(DX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y9
@@ -2826,70 +2798,65 @@ back63:
 	PCALIGN      $0x40
 
 steady:
-	VPMOVZXWD    (DI)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R11)(AX*4), Y10
-	VPSRLD       $0x10, Y10, Y11
-	VANDPS       Y1, Y11, Y11
-	VPADDD       Y2, Y11, Y11
-	VCMPPS       $0x07, Y10, Y10, Y12
-	VANDPS       Y11, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VBROADCASTSS xffff0000<>+0(SB), Y11
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y9, Y10, Y10
-	VPCMPEQD     Y9, Y12, Y12
-	VANDPS       Y10, Y12, Y12
-	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS 52(DX), Y9
-	VMULPS       Y9, Y12, Y12
-	VBROADCASTSS 48(DX), Y9
-	VMULPS       Y9, Y7, Y10
-	VSUBPS       Y10, Y12, Y12
-	VMOVUPS      Y12, (R11)(AX*4)
-	VPSRLD       $0x10, Y12, Y9
-	VANDPS       Y1, Y9, Y9
-	VPADDD       Y2, Y9, Y9
-	VCMPPS       $0x07, Y12, Y12, Y10
-	VANDPS       Y9, Y10, Y10
-	VPADDD       Y12, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (DI)(AX*2)
-	VBROADCASTSS 44(DX), Y9
-	VADDPS       Y9, Y8, Y10
-	VMOVUPS      32(R8)(AX*4), Y9
-	VDIVPS       Y10, Y9, Y7
-	VMOVUPS      64(R12)(AX*4), Y9
-	VSQRTPS      Y9, Y8
-	VMOVUPS      256(SI)(AX*4), Y9
-	TESTL        $0x00000004, BX
-	JNZ          option120
+	VBROADCASTI128 (DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        (R11)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y9, Y10, Y10
+	VPCMPEQD       Y9, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y9, Y12, Y12
+	VBROADCASTSS   52(DX), Y9
+	VMULPS         Y9, Y12, Y12
+	VBROADCASTSS   48(DX), Y9
+	VMULPS         Y9, Y7, Y10
+	VSUBPS         Y10, Y12, Y12
+	VMOVUPS        Y12, (R11)(AX*4)
+	VPSRLD         $0x10, Y12, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y12, Y12, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y12, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (DI)(AX*2)
+	VBROADCASTSS   44(DX), Y9
+	VADDPS         Y9, Y8, Y10
+	VMOVUPS        32(R8)(AX*4), Y9
+	VDIVPS         Y10, Y9, Y7
+	VMOVUPS        64(R12)(AX*4), Y9
+	VSQRTPS        Y9, Y8
+	VMOVUPS        256(SI)(AX*4), Y9
+	TESTL          $0x00000004, BX
+	JNZ            option120
 
 back120:
-	VANDPS Y0, Y9, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, BX
 	JNZ    option127
 
 back127:
-	VCMPPS       $0x05, Y3, Y10, Y11
+	VCMPPS       $0x05, Y0, Y10, Y11
 	VANDPS       Y9, Y11, Y11
-	VMULPS       Y4, Y11, Y11
-	VCMPPS       $0x05, Y5, Y10, Y9
+	VMULPS       Y1, Y11, Y11
+	VCMPPS       $0x05, Y2, Y10, Y9
 	VANDPS       Y10, Y9, Y9
-	VMULPS       Y6, Y9, Y10
+	VMULPS       Y3, Y9, Y10
 	VMULPS       Y9, Y10, Y10
-	VBROADCASTSS 28(DX), Y9
-	VMULPS       256(R8)(AX*4), Y9, Y9
+	VMULPS       256(R8)(AX*4), Y4, Y9
 	VADDPS       Y11, Y9, Y9
-	VANDPS       Y0, Y9, Y11
-	VBROADCASTSS 32(DX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VCMPPS       $0x05, Y5, Y11, Y11
 	VANDPS       Y9, Y11, Y11
 	VMOVUPS      Y11, 256(R8)(AX*4)
-	VBROADCASTSS 36(DX), Y9
-	VMULPS       256(R9)(AX*4), Y9, Y9
+	VMULPS       256(R9)(AX*4), Y6, Y9
 	VADDPS       Y10, Y9, Y9
 	VBROADCASTSS 40(DX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
@@ -2911,46 +2878,44 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS      (R12)(AX*4), Y9
-	VSQRTPS      Y9, Y9
-	VBROADCASTSS 44(DX), Y10
-	VADDPS       Y10, Y9, Y9
-	VMOVUPS      (R8)(AX*4), Y10
-	VDIVPS       Y9, Y10, Y10
-	VPMOVZXWD    (DI)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R11)(AX*4), Y11
-	VPSRLD       $0x10, Y11, Y12
-	VANDPS       Y1, Y12, Y12
-	VPADDD       Y2, Y12, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VBROADCASTSS xffff0000<>+0(SB), Y12
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y9, Y11, Y11
-	VPCMPEQD     Y9, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y9, Y13, Y13
-	VBROADCASTSS 52(DX), Y9
-	VMULPS       Y9, Y13, Y13
-	VBROADCASTSS 48(DX), Y9
-	VMULPS       Y9, Y10, Y10
-	VSUBPS       Y10, Y13, Y13
-	VMOVUPS      Y13, (R11)(AX*4)
-	VPSRLD       $0x10, Y13, Y9
-	VANDPS       Y1, Y9, Y9
-	VPADDD       Y2, Y9, Y9
-	VCMPPS       $0x07, Y13, Y13, Y10
-	VANDPS       Y9, Y10, Y10
-	VPADDD       Y13, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (DI)(AX*2)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          drain
+	VMOVUPS        (R12)(AX*4), Y9
+	VSQRTPS        Y9, Y9
+	VBROADCASTSS   44(DX), Y10
+	VADDPS         Y10, Y9, Y9
+	VMOVUPS        (R8)(AX*4), Y10
+	VDIVPS         Y9, Y10, Y10
+	VBROADCASTI128 (DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        (R11)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y12
+	VANDPS         v100000001<>+0(SB), Y12, Y12
+	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
+	VXORPS         Y9, Y11, Y11
+	VPCMPEQD       Y9, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VXORPS         Y9, Y13, Y13
+	VBROADCASTSS   52(DX), Y9
+	VMULPS         Y9, Y13, Y13
+	VBROADCASTSS   48(DX), Y9
+	VMULPS         Y9, Y10, Y10
+	VSUBPS         Y10, Y13, Y13
+	VMOVUPS        Y13, (R11)(AX*4)
+	VPSRLD         $0x10, Y13, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y13, Y13, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y13, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (DI)(AX*2)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            drain
 	VZEROUPPER
 	RET
 
@@ -2960,32 +2925,31 @@ option4:
 	JMP     back4
 
 option11:
-	VANDPS       Y0, Y7, Y9
-	VBROADCASTSS (DX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y7, Y9, Y9
-	VBROADCASTSS 4(DX), Y10
-	VMULPS       Y10, Y9, Y9
-	VPMOVZXWD    (DI)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VMOVUPS      (R11)(AX*4), Y11
-	VPSRLD       $0x10, Y11, Y12
-	VANDPS       Y1, Y12, Y12
-	VPADDD       Y2, Y12, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VBROADCASTSS xffff0000<>+0(SB), Y12
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y10, Y11, Y11
-	VPCMPEQD     Y10, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y10, Y13, Y13
-	VBROADCASTSS 8(DX), Y10
-	VMULPS       Y10, Y13, Y13
-	VADDPS       Y13, Y9, Y7
-	VANDPS       Y0, Y7, Y8
-	JMP          back11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y9
+	VBROADCASTSS   (DX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y9
+	VANDPS         Y7, Y9, Y9
+	VBROADCASTSS   4(DX), Y10
+	VMULPS         Y10, Y9, Y9
+	VBROADCASTI128 (DI)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VMOVUPS        (R11)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y12
+	VANDPS         v100000001<>+0(SB), Y12, Y12
+	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
+	VXORPS         Y10, Y11, Y11
+	VPCMPEQD       Y10, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VXORPS         Y10, Y13, Y13
+	VBROADCASTSS   8(DX), Y10
+	VMULPS         Y10, Y13, Y13
+	VADDPS         Y13, Y9, Y7
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y8
+	JMP            back11
 
 option63:
 	VMOVUPS      (R10)(AX*4), Y7
@@ -3002,32 +2966,31 @@ option120:
 	JMP     back120
 
 option127:
-	VANDPS       Y0, Y9, Y11
-	VBROADCASTSS (DX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS 4(DX), Y12
-	VMULPS       Y12, Y11, Y11
-	VPMOVZXWD    128(DI)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VMOVUPS      256(R11)(AX*4), Y13
-	VPSRLD       $0x10, Y13, Y14
-	VANDPS       Y1, Y14, Y14
-	VPADDD       Y2, Y14, Y14
-	VCMPPS       $0x07, Y13, Y13, Y15
-	VANDPS       Y14, Y15, Y15
-	VPADDD       Y13, Y15, Y15
-	VBROADCASTSS xffff0000<>+0(SB), Y14
-	VANDPS       Y14, Y15, Y15
-	VXORPS       Y12, Y13, Y13
-	VPCMPEQD     Y12, Y15, Y15
-	VANDPS       Y13, Y15, Y15
-	VXORPS       Y12, Y15, Y15
-	VBROADCASTSS 8(DX), Y12
-	VMULPS       Y12, Y15, Y15
-	VADDPS       Y15, Y11, Y9
-	VANDPS       Y0, Y9, Y10
-	JMP          back127
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VBROADCASTSS   (DX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VBROADCASTSS   4(DX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTI128 128(DI)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMOVUPS        256(R11)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(DX), Y12
+	VMULPS         Y12, Y15, Y15
+	VADDPS         Y15, Y11, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	JMP            back127
 
 option179:
 	VMOVUPS      256(R10)(AX*4), Y9
@@ -3057,12 +3020,12 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
 	MOVQ         48(DX), BX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS x40000000<>+0(SB), Y1
-	VBROADCASTSS x1ff0000<>+0(SB), Y2
-	VBROADCASTSS x1f80000<>+0(SB), Y3
-	VBROADCASTSS x27000000<>+0(SB), Y4
-	VBROADCASTSS x7e000000<>+0(SB), Y5
+	VBROADCASTSS 12(BX), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 28(BX), Y4
+	VBROADCASTSS 32(BX), Y5
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
@@ -3081,129 +3044,74 @@ fill:
 	JNZ     option5
 
 back5:
-	VANDPS Y0, Y7, Y8
+	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
 	TESTL  $0x00000001, SI
 	JNZ    option12
 
 back12:
-	VBROADCASTSS 12(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y10
-	VANDPS       Y7, Y10, Y10
-	VBROADCASTSS 16(BX), Y7
-	VMULPS       Y7, Y10, Y10
-	VBROADCASTSS 20(BX), Y7
-	VCMPPS       $0x05, Y7, Y8, Y9
-	VANDPS       Y8, Y9, Y9
-	VBROADCASTSS 24(BX), Y7
-	VMULPS       Y7, Y9, Y8
-	VMULPS       Y9, Y8, Y8
-	VPMOVZXWD    (R9)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VANDPS       Y2, Y7, Y9
-	VPSLLD       $0x05, Y9, Y9
-	VORPS        Y1, Y9, Y9
-	VSUBPS       Y1, Y9, Y9
-	VBROADCASTSS x15000000<>+0(SB), Y11
-	VMULPS       Y11, Y9, Y9
-	VANDPS       Y3, Y7, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VANDPS       Y5, Y7, Y12
-	VPSRLD       $0x04, Y12, Y12
-	VPADDD       Y11, Y12, Y12
-	VSUBPS       Y11, Y12, Y12
-	VBROADCASTSS x80000000<>+0(SB), Y11
-	VANDPS       Y11, Y7, Y7
-	VORPS        Y7, Y12, Y12
-	VBROADCASTSS 28(BX), Y7
-	VMULPS       Y7, Y12, Y12
-	VADDPS       Y10, Y12, Y12
-	VANDPS       Y0, Y12, Y7
-	VBROADCASTSS 32(BX), Y10
-	VCMPPS       $0x05, Y10, Y7, Y7
-	VANDPS       Y12, Y7, Y7
-	VBROADCASTSS 36(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VBROADCASTSS 40(BX), Y8
-	VCMPPS       $0x05, Y8, Y9, Y10
-	VANDPS       Y9, Y10, Y10
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y7, (DX)(R10*4)
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y10, 544(DX)(R10*4)
-	VPSRLD       $0x10, Y6, Y8
-	VXORPS       Y6, Y8, Y8
-	VBROADCASTSS x7feb352d<>+0(SB), Y9
-	VPMULLD      Y9, Y8, Y8
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y6, Y6
-	VBROADCASTSS x6a000000<>+0(SB), Y9
-	VMULPS       Y9, Y10, Y11
-	VADDPS       Y1, Y11, Y11
-	VBROADCASTSS x7f800000<>+0(SB), Y9
-	VCMPPS       $0x05, Y9, Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VBROADCASTSS x7f600000<>+0(SB), Y9
-	VANDPS       Y0, Y7, Y10
-	VCMPPS       $0x05, Y11, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS x7f600000<>+0(SB), Y10
-	VMINPS       Y10, Y11, Y13
-	VBROADCASTSS x1fffff<>+0(SB), Y10
-	VANDPS       Y10, Y8, Y11
-	VPADDD       Y11, Y13, Y13
-	VMAXPS       Y12, Y13, Y10
-	VPSRLD       $0x05, Y10, Y10
-	VANDPS       Y2, Y10, Y10
-	VBROADCASTSS x40200000<>+0(SB), Y11
-	VCMPPS       $0x05, Y11, Y13, Y13
-	VANDPS       Y9, Y13, Y13
-	VANDPS       Y3, Y10, Y9
-	VPSLLD       $0x04, Y9, Y9
-	VPADDD       Y4, Y9, Y9
-	VADDPS       Y9, Y13, Y13
-	VBROADCASTSS x7e00000<>+0(SB), Y11
-	VPADDD       Y9, Y11, Y11
-	VMINPS       Y11, Y13, Y12
-	VPSRLD       $0x0b, Y8, Y8
-	VPADDD       Y8, Y12, Y12
-	VPSUBD       Y9, Y12, Y12
-	VPSLLD       $0x04, Y12, Y12
-	VANDPS       Y5, Y12, Y12
-	VORPS        Y10, Y12, Y12
-	VBROADCASTSS x80000000<>+0(SB), Y8
-	VANDPS       Y8, Y7, Y7
-	VORPS        Y7, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, (R9)(AX*2)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          fill
-	MOVQ         lo+8(FP), AX
-	MOVQ         hi+16(FP), CX
-	SUBQ         $0x00000040, CX
-	CMPQ         AX, CX
-	JGE          short
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y8
-	VSQRTPS      Y8, Y8
-	VBROADCASTSS 44(BX), Y9
-	VADDPS       Y9, Y8, Y8
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      (DX)(R10*4), Y9
-	VDIVPS       Y8, Y9, Y7
-	LEAQ         8(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y9
-	VSQRTPS      Y9, Y8
-	PCALIGN      $0x40
+	VCMPPS         $0x05, Y0, Y8, Y9
+	VANDPS         Y7, Y9, Y9
+	VMULPS         Y1, Y9, Y9
+	VCMPPS         $0x05, Y2, Y8, Y7
+	VANDPS         Y8, Y7, Y7
+	VMULPS         Y3, Y7, Y8
+	VMULPS         Y7, Y8, Y8
+	VBROADCASTI128 (R9)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
+	VANDPS         v1ff000001ff0000<>+0(SB), Y7, Y10
+	VPSLLD         $0x05, Y10, Y10
+	VORPS          v4000000040000000<>+0(SB), Y10, Y10
+	VSUBPS         v4000000040000000<>+0(SB), Y10, Y10
+	VMULPS         v1500000015000000<>+0(SB), Y10, Y10
+	VANDPS         v1f8000001f80000<>+0(SB), Y7, Y11
+	VPSLLD         $0x04, Y11, Y11
+	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
+	VANDPS         v7e0000007e000000<>+0(SB), Y7, Y12
+	VPSRLD         $0x04, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VSUBPS         Y11, Y12, Y12
+	VANDPS         v8000000080000000<>+0(SB), Y7, Y7
+	VORPS          Y7, Y12, Y12
+	VMULPS         Y4, Y12, Y12
+	VADDPS         Y9, Y12, Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y7
+	VCMPPS         $0x05, Y5, Y7, Y7
+	VANDPS         Y12, Y7, Y7
+	VBROADCASTSS   36(BX), Y9
+	VMULPS         Y9, Y10, Y10
+	VADDPS         Y8, Y10, Y10
+	VBROADCASTSS   40(BX), Y8
+	VCMPPS         $0x05, Y8, Y10, Y9
+	VANDPS         Y10, Y9, Y9
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y7, (DX)(R10*4)
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y9, 544(DX)(R10*4)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            fill
+	MOVQ           lo+8(FP), AX
+	MOVQ           hi+16(FP), CX
+	SUBQ           $0x00000040, CX
+	CMPQ           AX, CX
+	JGE            short
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y8
+	VSQRTPS        Y8, Y8
+	VBROADCASTSS   44(BX), Y9
+	VADDPS         Y9, Y8, Y8
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y9
+	VDIVPS         Y8, Y9, Y7
+	LEAQ           8(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y9
+	VSQRTPS        Y9, Y8
+	PCALIGN        $0x40
 
 steady:
 	VBROADCASTSS 52(BX), Y9
@@ -3212,6 +3120,49 @@ steady:
 	VMULPS       Y10, Y7, Y11
 	VSUBPS       Y11, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
+	VPSRLD       $0x10, Y6, Y9
+	VXORPS       Y6, Y9, Y9
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y9, Y9
+	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      (DX)(R10*4), Y10
+	LEAQ         (AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      544(DX)(R10*4), Y11
+	VMULPS       v6a0000006a000000<>+0(SB), Y11, Y12
+	VADDPS       v4000000040000000<>+0(SB), Y12, Y12
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y14
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y14, Y11, Y11
+	VMINPS       v7f6000007f600000<>+0(SB), Y12, Y14
+	VANDPS       v1fffff001fffff<>+0(SB), Y9, Y12
+	VPADDD       Y12, Y14, Y14
+	VMAXPS       Y13, Y14, Y12
+	VPSRLD       $0x05, Y12, Y12
+	VANDPS       v1ff000001ff0000<>+0(SB), Y12, Y12
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y14, Y14
+	VANDPS       Y11, Y14, Y14
+	VANDPS       v1f8000001f80000<>+0(SB), Y12, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
+	VADDPS       Y11, Y14, Y14
+	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y13
+	VMINPS       Y13, Y14, Y15
+	VPSRLD       $0x0b, Y9, Y9
+	VPADDD       Y9, Y15, Y15
+	VPSUBD       Y11, Y15, Y15
+	VPSLLD       $0x04, Y15, Y15
+	VANDPS       v7e0000007e000000<>+0(SB), Y15, Y15
+	VORPS        Y12, Y15, Y15
+	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
+	VORPS        Y10, Y15, Y15
+	VPSHUFB      gather<>+0(SB), Y15, Y15
+	VPERMQ       $0x08, Y15, Y15
+	VMOVUPS      X15, (R9)(AX*2)
 	VBROADCASTSS 44(BX), Y9
 	VADDPS       Y9, Y8, Y10
 	LEAQ         8(AX), R10
@@ -3224,113 +3175,58 @@ steady:
 	VSQRTPS      Y9, Y8
 	VMOVUPS      256(DI)(AX*4), Y9
 	TESTL        $0x00000004, SI
-	JNZ          option146
+	JNZ          option148
 
-back146:
-	VANDPS Y0, Y9, Y10
+back148:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, SI
-	JNZ    option153
+	JNZ    option155
 
-back153:
-	VBROADCASTSS 12(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y12
-	VANDPS       Y9, Y12, Y12
-	VBROADCASTSS 16(BX), Y9
-	VMULPS       Y9, Y12, Y12
-	VBROADCASTSS 20(BX), Y9
-	VCMPPS       $0x05, Y9, Y10, Y11
-	VANDPS       Y10, Y11, Y11
-	VBROADCASTSS 24(BX), Y9
-	VMULPS       Y9, Y11, Y10
-	VMULPS       Y11, Y10, Y10
-	VPMOVZXWD    128(R9)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VANDPS       Y2, Y9, Y11
-	VPSLLD       $0x05, Y11, Y11
-	VORPS        Y1, Y11, Y11
-	VSUBPS       Y1, Y11, Y11
-	VBROADCASTSS x15000000<>+0(SB), Y13
-	VMULPS       Y13, Y11, Y11
-	VANDPS       Y3, Y9, Y13
-	VPSLLD       $0x04, Y13, Y13
-	VPADDD       Y4, Y13, Y13
-	VANDPS       Y5, Y9, Y14
-	VPSRLD       $0x04, Y14, Y14
-	VPADDD       Y13, Y14, Y14
-	VSUBPS       Y13, Y14, Y14
-	VBROADCASTSS x80000000<>+0(SB), Y13
-	VANDPS       Y13, Y9, Y9
-	VORPS        Y9, Y14, Y14
-	VBROADCASTSS 28(BX), Y9
-	VMULPS       Y9, Y14, Y14
-	VADDPS       Y12, Y14, Y14
-	VANDPS       Y0, Y14, Y9
-	VBROADCASTSS 32(BX), Y12
-	VCMPPS       $0x05, Y12, Y9, Y9
-	VANDPS       Y14, Y9, Y9
-	VBROADCASTSS 36(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VADDPS       Y10, Y11, Y11
-	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	LEAQ         64(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y9, (DX)(R10*4)
-	LEAQ         64(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y12, 544(DX)(R10*4)
-	VPSRLD       $0x10, Y6, Y10
-	VXORPS       Y6, Y10, Y10
-	VBROADCASTSS x7feb352d<>+0(SB), Y11
-	VPMULLD      Y11, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y6, Y6
-	VBROADCASTSS x6a000000<>+0(SB), Y11
-	VMULPS       Y11, Y12, Y13
-	VADDPS       Y1, Y13, Y13
-	VBROADCASTSS x7f800000<>+0(SB), Y11
-	VCMPPS       $0x05, Y11, Y12, Y14
-	VANDPS       Y12, Y14, Y14
-	VBROADCASTSS x7f600000<>+0(SB), Y11
-	VANDPS       Y0, Y9, Y12
-	VCMPPS       $0x05, Y13, Y11, Y11
-	VANDPS       Y12, Y11, Y11
-	VBROADCASTSS x7f600000<>+0(SB), Y12
-	VMINPS       Y12, Y13, Y15
-	VBROADCASTSS x1fffff<>+0(SB), Y12
-	VANDPS       Y12, Y10, Y13
-	VPADDD       Y13, Y15, Y15
-	VMAXPS       Y14, Y15, Y12
-	VPSRLD       $0x05, Y12, Y12
-	VANDPS       Y2, Y12, Y12
-	VBROADCASTSS x40200000<>+0(SB), Y13
-	VCMPPS       $0x05, Y13, Y15, Y15
-	VANDPS       Y11, Y15, Y15
-	VANDPS       Y3, Y12, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VPADDD       Y4, Y11, Y11
-	VADDPS       Y11, Y15, Y15
-	VBROADCASTSS x7e00000<>+0(SB), Y13
-	VPADDD       Y11, Y13, Y13
-	VMINPS       Y13, Y15, Y14
-	VPSRLD       $0x0b, Y10, Y10
-	VPADDD       Y10, Y14, Y14
-	VPSUBD       Y11, Y14, Y14
-	VPSLLD       $0x04, Y14, Y14
-	VANDPS       Y5, Y14, Y14
-	VORPS        Y12, Y14, Y14
-	VBROADCASTSS x80000000<>+0(SB), Y10
-	VANDPS       Y10, Y9, Y9
-	VORPS        Y9, Y14, Y14
-	VPSRLD       $0x10, Y14, Y14
-	VPACKUSDW    Y14, Y14, Y14
-	VPERMQ       $0x08, Y14, Y14
-	VMOVUPS      X14, 128(R9)(AX*2)
-	TESTL        $0x00000008, SI
-	JNZ          option261
+back155:
+	VCMPPS         $0x05, Y0, Y10, Y11
+	VANDPS         Y9, Y11, Y11
+	VMULPS         Y1, Y11, Y11
+	VCMPPS         $0x05, Y2, Y10, Y9
+	VANDPS         Y10, Y9, Y9
+	VMULPS         Y3, Y9, Y10
+	VMULPS         Y9, Y10, Y10
+	VBROADCASTI128 128(R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VANDPS         v1ff000001ff0000<>+0(SB), Y9, Y12
+	VPSLLD         $0x05, Y12, Y12
+	VORPS          v4000000040000000<>+0(SB), Y12, Y12
+	VSUBPS         v4000000040000000<>+0(SB), Y12, Y12
+	VMULPS         v1500000015000000<>+0(SB), Y12, Y12
+	VANDPS         v1f8000001f80000<>+0(SB), Y9, Y13
+	VPSLLD         $0x04, Y13, Y13
+	VPADDD         v2700000027000000<>+0(SB), Y13, Y13
+	VANDPS         v7e0000007e000000<>+0(SB), Y9, Y14
+	VPSRLD         $0x04, Y14, Y14
+	VPADDD         Y13, Y14, Y14
+	VSUBPS         Y13, Y14, Y14
+	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
+	VORPS          Y9, Y14, Y14
+	VMULPS         Y4, Y14, Y14
+	VADDPS         Y11, Y14, Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y9
+	VCMPPS         $0x05, Y5, Y9, Y9
+	VANDPS         Y14, Y9, Y9
+	VBROADCASTSS   36(BX), Y11
+	VMULPS         Y11, Y12, Y12
+	VADDPS         Y10, Y12, Y12
+	VBROADCASTSS   40(BX), Y10
+	VCMPPS         $0x05, Y10, Y12, Y11
+	VANDPS         Y12, Y11, Y11
+	LEAQ           64(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y9, (DX)(R10*4)
+	LEAQ           64(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y11, 544(DX)(R10*4)
+	TESTL          $0x00000008, SI
+	JNZ            option216
 
-back261:
+back216:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3355,6 +3251,49 @@ drain:
 	VMULPS       Y11, Y10, Y10
 	VSUBPS       Y10, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
+	VPSRLD       $0x10, Y6, Y9
+	VXORPS       Y6, Y9, Y9
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y9, Y9
+	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      (DX)(SI*4), Y10
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      544(DX)(SI*4), Y11
+	VMULPS       v6a0000006a000000<>+0(SB), Y11, Y12
+	VADDPS       v4000000040000000<>+0(SB), Y12, Y12
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y14
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y14, Y11, Y11
+	VMINPS       v7f6000007f600000<>+0(SB), Y12, Y14
+	VANDPS       v1fffff001fffff<>+0(SB), Y9, Y12
+	VPADDD       Y12, Y14, Y14
+	VMAXPS       Y13, Y14, Y12
+	VPSRLD       $0x05, Y12, Y12
+	VANDPS       v1ff000001ff0000<>+0(SB), Y12, Y12
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y14, Y14
+	VANDPS       Y11, Y14, Y14
+	VANDPS       v1f8000001f80000<>+0(SB), Y12, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
+	VADDPS       Y11, Y14, Y14
+	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y13
+	VMINPS       Y13, Y14, Y15
+	VPSRLD       $0x0b, Y9, Y9
+	VPADDD       Y9, Y15, Y15
+	VPSUBD       Y11, Y15, Y15
+	VPSLLD       $0x04, Y15, Y15
+	VANDPS       v7e0000007e000000<>+0(SB), Y15, Y15
+	VORPS        Y12, Y15, Y15
+	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
+	VORPS        Y10, Y15, Y15
+	VPSHUFB      gather<>+0(SB), Y15, Y15
+	VPERMQ       $0x08, Y15, Y15
+	VMOVUPS      X15, (R9)(AX*2)
 	ADDQ         $0x08, AX
 	CMPQ         AX, CX
 	JLT          drain
@@ -3367,7 +3306,7 @@ option5:
 	JMP     back5
 
 option12:
-	VANDPS       Y0, Y7, Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y7, Y9
 	VBROADCASTSS (BX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y9
 	VANDPS       Y7, Y9, Y9
@@ -3376,16 +3315,16 @@ option12:
 	VBROADCASTSS 8(BX), Y10
 	VMULPS       (R8)(AX*4), Y10, Y10
 	VADDPS       Y10, Y9, Y7
-	VANDPS       Y0, Y7, Y8
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y7, Y8
 	JMP          back12
 
-option146:
+option148:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS Y10, 256(DI)(AX*4)
-	JMP     back146
+	JMP     back148
 
-option153:
-	VANDPS       Y0, Y9, Y11
+option155:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
 	VBROADCASTSS (BX), Y12
 	VCMPPS       $0x05, Y12, Y11, Y11
 	VANDPS       Y9, Y11, Y11
@@ -3394,14 +3333,14 @@ option153:
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       256(R8)(AX*4), Y12, Y12
 	VADDPS       Y12, Y11, Y9
-	VANDPS       Y0, Y9, Y10
-	JMP          back153
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
+	JMP          back155
 
-option261:
+option216:
 	PREFETCHT0 1280(DI)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        back261
+	JMP        back216
 
 // func adamAVX2Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3414,17 +3353,12 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
 	MOVQ         48(DX), BX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS x40000000<>+0(SB), Y1
-	VBROADCASTSS x7feb352d<>+0(SB), Y2
-	VBROADCASTSS x1ff0000<>+0(SB), Y3
-	VBROADCASTSS x1f80000<>+0(SB), Y4
-	MOVL         $0x9e3779b9, R10
-	IMULQ        AX, R10
-	ADDL         56(DX), R10
-	VMOVD        R10, X5
-	VPBROADCASTD X5, Y5
-	VPADDD       laneNoise<>+0(SB), Y5, Y5
+	VBROADCASTSS 12(BX), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 28(BX), Y4
+	VBROADCASTSS 32(BX), Y5
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
@@ -3438,286 +3372,207 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	VPMOVZXWD (DI)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
-	TESTL     $0x00000004, SI
-	JNZ       option7
+	VBROADCASTI128 (DI)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
+	TESTL          $0x00000004, SI
+	JNZ            option5
 
-back7:
-	VANDPS Y0, Y7, Y8
+back5:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
 	TESTL  $0x00000001, SI
-	JNZ    option14
+	JNZ    option12
 
-back14:
-	VBROADCASTSS 12(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y10
-	VANDPS       Y7, Y10, Y10
-	VBROADCASTSS 16(BX), Y7
-	VMULPS       Y7, Y10, Y10
-	VBROADCASTSS 20(BX), Y7
-	VCMPPS       $0x05, Y7, Y8, Y9
-	VANDPS       Y8, Y9, Y9
-	VBROADCASTSS 24(BX), Y7
-	VMULPS       Y7, Y9, Y8
-	VMULPS       Y9, Y8, Y8
-	VPMOVZXWD    (R9)(AX*2), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VANDPS       Y3, Y7, Y9
-	VPSLLD       $0x05, Y9, Y9
-	VORPS        Y1, Y9, Y9
-	VSUBPS       Y1, Y9, Y9
-	VBROADCASTSS x15000000<>+0(SB), Y11
-	VMULPS       Y11, Y9, Y9
-	VANDPS       Y4, Y7, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VBROADCASTSS x27000000<>+0(SB), Y12
-	VPADDD       Y12, Y11, Y11
-	VBROADCASTSS x7e000000<>+0(SB), Y12
-	VANDPS       Y12, Y7, Y13
-	VPSRLD       $0x04, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VSUBPS       Y11, Y13, Y13
-	VBROADCASTSS x80000000<>+0(SB), Y11
-	VANDPS       Y11, Y7, Y7
-	VORPS        Y7, Y13, Y13
-	VBROADCASTSS 28(BX), Y7
-	VMULPS       Y7, Y13, Y13
-	VADDPS       Y10, Y13, Y13
-	VANDPS       Y0, Y13, Y7
-	VBROADCASTSS 32(BX), Y10
-	VCMPPS       $0x05, Y10, Y7, Y7
-	VANDPS       Y13, Y7, Y7
-	VBROADCASTSS 36(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VBROADCASTSS 40(BX), Y8
-	VCMPPS       $0x05, Y8, Y9, Y10
-	VANDPS       Y9, Y10, Y10
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y7, (DX)(R10*4)
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y10, 544(DX)(R10*4)
-	VPSRLD       $0x10, Y5, Y8
-	VXORPS       Y5, Y8, Y8
-	VPMULLD      Y2, Y8, Y8
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y5, Y5
-	VBROADCASTSS x6a000000<>+0(SB), Y9
-	VMULPS       Y9, Y10, Y11
-	VADDPS       Y1, Y11, Y11
-	VBROADCASTSS x7f800000<>+0(SB), Y9
-	VCMPPS       $0x05, Y9, Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VBROADCASTSS x7f600000<>+0(SB), Y9
-	VANDPS       Y0, Y7, Y10
-	VCMPPS       $0x05, Y11, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS x7f600000<>+0(SB), Y10
-	VMINPS       Y10, Y11, Y13
-	VBROADCASTSS x1fffff<>+0(SB), Y10
-	VANDPS       Y10, Y8, Y11
-	VPADDD       Y11, Y13, Y13
-	VMAXPS       Y12, Y13, Y10
-	VPSRLD       $0x05, Y10, Y10
-	VANDPS       Y3, Y10, Y10
-	VBROADCASTSS x40200000<>+0(SB), Y11
-	VCMPPS       $0x05, Y11, Y13, Y13
-	VANDPS       Y9, Y13, Y13
-	VANDPS       Y4, Y10, Y9
-	VPSLLD       $0x04, Y9, Y9
-	VBROADCASTSS x27000000<>+0(SB), Y11
-	VPADDD       Y11, Y9, Y9
-	VADDPS       Y9, Y13, Y13
-	VBROADCASTSS x7e00000<>+0(SB), Y11
-	VPADDD       Y9, Y11, Y11
-	VMINPS       Y11, Y13, Y12
-	VPSRLD       $0x0b, Y8, Y8
-	VPADDD       Y8, Y12, Y12
-	VPSUBD       Y9, Y12, Y12
-	VPSLLD       $0x04, Y12, Y12
-	VBROADCASTSS x7e000000<>+0(SB), Y8
-	VANDPS       Y8, Y12, Y12
-	VORPS        Y10, Y12, Y12
-	VBROADCASTSS x80000000<>+0(SB), Y8
-	VANDPS       Y8, Y7, Y7
-	VORPS        Y7, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, (R9)(AX*2)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          fill
-	MOVQ         lo+8(FP), AX
-	MOVQ         hi+16(FP), CX
-	SUBQ         $0x00000040, CX
-	CMPQ         AX, CX
-	JGE          short
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y8
-	VSQRTPS      Y8, Y8
-	VBROADCASTSS 44(BX), Y9
-	VADDPS       Y9, Y8, Y8
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      (DX)(R10*4), Y9
-	VDIVPS       Y8, Y9, Y7
-	LEAQ         8(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y9
-	VSQRTPS      Y9, Y8
-	PCALIGN      $0x40
+back12:
+	VCMPPS         $0x05, Y0, Y8, Y9
+	VANDPS         Y7, Y9, Y9
+	VMULPS         Y1, Y9, Y9
+	VCMPPS         $0x05, Y2, Y8, Y7
+	VANDPS         Y8, Y7, Y7
+	VMULPS         Y3, Y7, Y8
+	VMULPS         Y7, Y8, Y8
+	VBROADCASTI128 (R9)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
+	VANDPS         v1ff000001ff0000<>+0(SB), Y7, Y10
+	VPSLLD         $0x05, Y10, Y10
+	VORPS          v4000000040000000<>+0(SB), Y10, Y10
+	VSUBPS         v4000000040000000<>+0(SB), Y10, Y10
+	VMULPS         v1500000015000000<>+0(SB), Y10, Y10
+	VANDPS         v1f8000001f80000<>+0(SB), Y7, Y11
+	VPSLLD         $0x04, Y11, Y11
+	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
+	VANDPS         v7e0000007e000000<>+0(SB), Y7, Y12
+	VPSRLD         $0x04, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VSUBPS         Y11, Y12, Y12
+	VANDPS         v8000000080000000<>+0(SB), Y7, Y7
+	VORPS          Y7, Y12, Y12
+	VMULPS         Y4, Y12, Y12
+	VADDPS         Y9, Y12, Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y7
+	VCMPPS         $0x05, Y5, Y7, Y7
+	VANDPS         Y12, Y7, Y7
+	VBROADCASTSS   36(BX), Y9
+	VMULPS         Y9, Y10, Y10
+	VADDPS         Y8, Y10, Y10
+	VBROADCASTSS   40(BX), Y8
+	VCMPPS         $0x05, Y8, Y10, Y9
+	VANDPS         Y10, Y9, Y9
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y7, (DX)(R10*4)
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y9, 544(DX)(R10*4)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            fill
+	MOVQ           lo+8(FP), AX
+	MOVQ           hi+16(FP), CX
+	SUBQ           $0x00000040, CX
+	CMPQ           AX, CX
+	JGE            short
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y8
+	VSQRTPS        Y8, Y8
+	VBROADCASTSS   44(BX), Y9
+	VADDPS         Y9, Y8, Y8
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y9
+	VDIVPS         Y8, Y9, Y7
+	LEAQ           8(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y9
+	VSQRTPS        Y9, Y8
+	PCALIGN        $0x40
 
 steady:
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 52(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VBROADCASTSS 48(BX), Y10
-	VMULPS       Y10, Y7, Y11
-	VSUBPS       Y11, Y9, Y9
-	VPSRLD       $0x10, Y6, Y10
-	VXORPS       Y6, Y10, Y10
-	VPMULLD      Y2, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y6, Y6
-	VPSRLD       $0x10, Y10, Y11
-	VXORPS       Y10, Y11, Y11
-	VPMULLD      Y2, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VCMPPS       $0x07, Y9, Y9, Y10
-	VANDPS       Y11, Y10, Y10
-	VPADDD       Y9, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R8)(AX*2)
-	VBROADCASTSS 44(BX), Y9
-	VADDPS       Y9, Y8, Y10
-	LEAQ         8(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      (DX)(R10*4), Y9
-	VDIVPS       Y10, Y9, Y7
-	LEAQ         16(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y9
-	VSQRTPS      Y9, Y8
-	VPMOVZXWD    128(DI)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	TESTL        $0x00000004, SI
-	JNZ          option163
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   52(BX), Y10
+	VMULPS         Y10, Y9, Y9
+	VBROADCASTSS   48(BX), Y10
+	VMULPS         Y10, Y7, Y11
+	VSUBPS         Y11, Y9, Y9
+	VPSRLD         $0x10, Y6, Y10
+	VXORPS         Y6, Y10, Y10
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	VPSRLD         $0x10, Y10, Y11
+	VXORPS         Y10, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y11, Y11
+	VCMPPS         $0x07, Y9, Y9, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y9, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y9
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y11
+	VMULPS         v6a0000006a000000<>+0(SB), Y11, Y12
+	VADDPS         v4000000040000000<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
+	VANDPS         Y11, Y13, Y13
+	VBROADCASTSS   x7f600000<>+0(SB), Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y14
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y14, Y11, Y11
+	VMINPS         v7f6000007f600000<>+0(SB), Y12, Y14
+	VANDPS         v1fffff001fffff<>+0(SB), Y10, Y12
+	VPADDD         Y12, Y14, Y14
+	VMAXPS         Y13, Y14, Y12
+	VPSRLD         $0x05, Y12, Y12
+	VANDPS         v1ff000001ff0000<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y14, Y14
+	VANDPS         Y11, Y14, Y14
+	VANDPS         v1f8000001f80000<>+0(SB), Y12, Y11
+	VPSLLD         $0x04, Y11, Y11
+	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
+	VADDPS         Y11, Y14, Y14
+	VPADDD         v7e0000007e00000<>+0(SB), Y11, Y13
+	VMINPS         Y13, Y14, Y15
+	VPSRLD         $0x0b, Y10, Y10
+	VPADDD         Y10, Y15, Y15
+	VPSUBD         Y11, Y15, Y15
+	VPSLLD         $0x04, Y15, Y15
+	VANDPS         v7e0000007e000000<>+0(SB), Y15, Y15
+	VORPS          Y12, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
+	VORPS          Y9, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, (R9)(AX*2)
+	VBROADCASTSS   44(BX), Y9
+	VADDPS         Y9, Y8, Y10
+	LEAQ           8(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y9
+	VDIVPS         Y10, Y9, Y7
+	LEAQ           16(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y9
+	VSQRTPS        Y9, Y8
+	VBROADCASTI128 128(DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	TESTL          $0x00000004, SI
+	JNZ            option157
 
-back163:
-	VANDPS Y0, Y9, Y10
+back157:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, SI
-	JNZ    option170
+	JNZ    option164
 
-back170:
-	VBROADCASTSS 12(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y12
-	VANDPS       Y9, Y12, Y12
-	VBROADCASTSS 16(BX), Y9
-	VMULPS       Y9, Y12, Y12
-	VBROADCASTSS 20(BX), Y9
-	VCMPPS       $0x05, Y9, Y10, Y11
-	VANDPS       Y10, Y11, Y11
-	VBROADCASTSS 24(BX), Y9
-	VMULPS       Y9, Y11, Y10
-	VMULPS       Y11, Y10, Y10
-	VPMOVZXWD    128(R9)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VANDPS       Y3, Y9, Y11
-	VPSLLD       $0x05, Y11, Y11
-	VORPS        Y1, Y11, Y11
-	VSUBPS       Y1, Y11, Y11
-	VBROADCASTSS x15000000<>+0(SB), Y13
-	VMULPS       Y13, Y11, Y11
-	VANDPS       Y4, Y9, Y13
-	VPSLLD       $0x04, Y13, Y13
-	VBROADCASTSS x27000000<>+0(SB), Y14
-	VPADDD       Y14, Y13, Y13
-	VBROADCASTSS x7e000000<>+0(SB), Y14
-	VANDPS       Y14, Y9, Y15
-	VPSRLD       $0x04, Y15, Y15
-	VPADDD       Y13, Y15, Y15
-	VSUBPS       Y13, Y15, Y15
-	VBROADCASTSS x80000000<>+0(SB), Y13
-	VANDPS       Y13, Y9, Y9
-	VORPS        Y9, Y15, Y15
-	VBROADCASTSS 28(BX), Y9
-	VMULPS       Y9, Y15, Y15
-	VADDPS       Y12, Y15, Y15
-	VANDPS       Y0, Y15, Y9
-	VBROADCASTSS 32(BX), Y12
-	VCMPPS       $0x05, Y12, Y9, Y9
-	VANDPS       Y15, Y9, Y9
-	VBROADCASTSS 36(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VADDPS       Y10, Y11, Y11
-	VBROADCASTSS 40(BX), Y10
-	VCMPPS       $0x05, Y10, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	LEAQ         64(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y9, (DX)(R10*4)
-	LEAQ         64(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      Y12, 544(DX)(R10*4)
-	VPSRLD       $0x10, Y5, Y10
-	VXORPS       Y5, Y10, Y10
-	VPMULLD      Y2, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y5, Y5
-	VBROADCASTSS x6a000000<>+0(SB), Y11
-	VMULPS       Y11, Y12, Y13
-	VADDPS       Y1, Y13, Y13
-	VBROADCASTSS x7f800000<>+0(SB), Y11
-	VCMPPS       $0x05, Y11, Y12, Y14
-	VANDPS       Y12, Y14, Y14
-	VBROADCASTSS x7f600000<>+0(SB), Y11
-	VANDPS       Y0, Y9, Y12
-	VCMPPS       $0x05, Y13, Y11, Y11
-	VANDPS       Y12, Y11, Y11
-	VBROADCASTSS x7f600000<>+0(SB), Y12
-	VMINPS       Y12, Y13, Y15
-	VBROADCASTSS x1fffff<>+0(SB), Y12
-	VANDPS       Y12, Y10, Y13
-	VPADDD       Y13, Y15, Y15
-	VMAXPS       Y14, Y15, Y12
-	VPSRLD       $0x05, Y12, Y12
-	VANDPS       Y3, Y12, Y12
-	VBROADCASTSS x40200000<>+0(SB), Y13
-	VCMPPS       $0x05, Y13, Y15, Y15
-	VANDPS       Y11, Y15, Y15
-	VANDPS       Y4, Y12, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VBROADCASTSS x27000000<>+0(SB), Y13
-	VPADDD       Y13, Y11, Y11
-	VADDPS       Y11, Y15, Y15
-	VBROADCASTSS x7e00000<>+0(SB), Y13
-	VPADDD       Y11, Y13, Y13
-	VMINPS       Y13, Y15, Y14
-	VPSRLD       $0x0b, Y10, Y10
-	VPADDD       Y10, Y14, Y14
-	VPSUBD       Y11, Y14, Y14
-	VPSLLD       $0x04, Y14, Y14
-	VBROADCASTSS x7e000000<>+0(SB), Y10
-	VANDPS       Y10, Y14, Y14
-	VORPS        Y12, Y14, Y14
-	VBROADCASTSS x80000000<>+0(SB), Y10
-	VANDPS       Y10, Y9, Y9
-	VORPS        Y9, Y14, Y14
-	VPSRLD       $0x10, Y14, Y14
-	VPACKUSDW    Y14, Y14, Y14
-	VPERMQ       $0x08, Y14, Y14
-	VMOVUPS      X14, 128(R9)(AX*2)
-	TESTL        $0x00000008, SI
-	JNZ          option279
+back164:
+	VCMPPS         $0x05, Y0, Y10, Y11
+	VANDPS         Y9, Y11, Y11
+	VMULPS         Y1, Y11, Y11
+	VCMPPS         $0x05, Y2, Y10, Y9
+	VANDPS         Y10, Y9, Y9
+	VMULPS         Y3, Y9, Y10
+	VMULPS         Y9, Y10, Y10
+	VBROADCASTI128 128(R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VANDPS         v1ff000001ff0000<>+0(SB), Y9, Y12
+	VPSLLD         $0x05, Y12, Y12
+	VORPS          v4000000040000000<>+0(SB), Y12, Y12
+	VSUBPS         v4000000040000000<>+0(SB), Y12, Y12
+	VMULPS         v1500000015000000<>+0(SB), Y12, Y12
+	VANDPS         v1f8000001f80000<>+0(SB), Y9, Y13
+	VPSLLD         $0x04, Y13, Y13
+	VPADDD         v2700000027000000<>+0(SB), Y13, Y13
+	VANDPS         v7e0000007e000000<>+0(SB), Y9, Y14
+	VPSRLD         $0x04, Y14, Y14
+	VPADDD         Y13, Y14, Y14
+	VSUBPS         Y13, Y14, Y14
+	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
+	VORPS          Y9, Y14, Y14
+	VMULPS         Y4, Y14, Y14
+	VADDPS         Y11, Y14, Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y9
+	VCMPPS         $0x05, Y5, Y9, Y9
+	VANDPS         Y14, Y9, Y9
+	VBROADCASTSS   36(BX), Y11
+	VMULPS         Y11, Y12, Y12
+	VADDPS         Y10, Y12, Y12
+	VBROADCASTSS   40(BX), Y10
+	VCMPPS         $0x05, Y10, Y12, Y11
+	VANDPS         Y12, Y11, Y11
+	LEAQ           64(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y9, (DX)(R10*4)
+	LEAQ           64(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y11, 544(DX)(R10*4)
+	TESTL          $0x00000008, SI
+	JNZ            option226
 
-back279:
+back226:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3726,90 +3581,127 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      544(DX)(SI*4), Y9
-	VSQRTPS      Y9, Y9
-	VBROADCASTSS 44(BX), Y10
-	VADDPS       Y10, Y9, Y9
-	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      (DX)(SI*4), Y10
-	VDIVPS       Y9, Y10, Y10
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 52(BX), Y11
-	VMULPS       Y11, Y9, Y9
-	VBROADCASTSS 48(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	VSUBPS       Y10, Y9, Y9
-	VPSRLD       $0x10, Y6, Y10
-	VXORPS       Y6, Y10, Y10
-	VPMULLD      Y2, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y6, Y6
-	VPSRLD       $0x10, Y10, Y11
-	VXORPS       Y10, Y11, Y11
-	VPMULLD      Y2, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VCMPPS       $0x07, Y9, Y9, Y10
-	VANDPS       Y11, Y10, Y10
-	VPADDD       Y9, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R8)(AX*2)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          drain
+	LEAQ           (AX), SI
+	ANDQ           $0x0000007f, SI
+	VMOVUPS        544(DX)(SI*4), Y9
+	VSQRTPS        Y9, Y9
+	VBROADCASTSS   44(BX), Y10
+	VADDPS         Y10, Y9, Y9
+	LEAQ           (AX), SI
+	ANDQ           $0x0000007f, SI
+	VMOVUPS        (DX)(SI*4), Y10
+	VDIVPS         Y9, Y10, Y10
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   52(BX), Y11
+	VMULPS         Y11, Y9, Y9
+	VBROADCASTSS   48(BX), Y11
+	VMULPS         Y11, Y10, Y10
+	VSUBPS         Y10, Y9, Y9
+	VPSRLD         $0x10, Y6, Y10
+	VXORPS         Y6, Y10, Y10
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	VPSRLD         $0x10, Y10, Y11
+	VXORPS         Y10, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y11, Y11
+	VCMPPS         $0x07, Y9, Y9, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y9, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
+	LEAQ           (AX), SI
+	ANDQ           $0x0000007f, SI
+	VMOVUPS        (DX)(SI*4), Y9
+	LEAQ           (AX), SI
+	ANDQ           $0x0000007f, SI
+	VMOVUPS        544(DX)(SI*4), Y11
+	VMULPS         v6a0000006a000000<>+0(SB), Y11, Y12
+	VADDPS         v4000000040000000<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
+	VANDPS         Y11, Y13, Y13
+	VBROADCASTSS   x7f600000<>+0(SB), Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y14
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y14, Y11, Y11
+	VMINPS         v7f6000007f600000<>+0(SB), Y12, Y14
+	VANDPS         v1fffff001fffff<>+0(SB), Y10, Y12
+	VPADDD         Y12, Y14, Y14
+	VMAXPS         Y13, Y14, Y12
+	VPSRLD         $0x05, Y12, Y12
+	VANDPS         v1ff000001ff0000<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y14, Y14
+	VANDPS         Y11, Y14, Y14
+	VANDPS         v1f8000001f80000<>+0(SB), Y12, Y11
+	VPSLLD         $0x04, Y11, Y11
+	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
+	VADDPS         Y11, Y14, Y14
+	VPADDD         v7e0000007e00000<>+0(SB), Y11, Y13
+	VMINPS         Y13, Y14, Y15
+	VPSRLD         $0x0b, Y10, Y10
+	VPADDD         Y10, Y15, Y15
+	VPSUBD         Y11, Y15, Y15
+	VPSLLD         $0x04, Y15, Y15
+	VANDPS         v7e0000007e000000<>+0(SB), Y15, Y15
+	VORPS          Y12, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
+	VORPS          Y9, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, (R9)(AX*2)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            drain
 	VZEROUPPER
 	RET
 
-option7:
+option5:
 	VXORPS  Y8, Y8, Y8
 	VMOVUPS X8, (DI)(AX*2)
-	JMP     back7
+	JMP     back5
 
-option14:
-	VANDPS       Y0, Y7, Y9
-	VBROADCASTSS (BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y7, Y9, Y9
-	VBROADCASTSS 4(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VPMOVZXWD    (R8)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	VADDPS       Y10, Y9, Y7
-	VANDPS       Y0, Y7, Y8
-	JMP          back14
+option12:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y9
+	VBROADCASTSS   (BX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y9
+	VANDPS         Y7, Y9, Y9
+	VBROADCASTSS   4(BX), Y10
+	VMULPS         Y10, Y9, Y9
+	VBROADCASTI128 (R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VBROADCASTSS   8(BX), Y11
+	VMULPS         Y11, Y10, Y10
+	VADDPS         Y10, Y9, Y7
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y8
+	JMP            back12
 
-option163:
+option157:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS X10, 128(DI)(AX*2)
-	JMP     back163
+	JMP     back157
 
-option170:
-	VANDPS       Y0, Y9, Y11
-	VBROADCASTSS (BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS 4(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VPMOVZXWD    128(R8)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 8(BX), Y13
-	VMULPS       Y13, Y12, Y12
-	VADDPS       Y12, Y11, Y9
-	VANDPS       Y0, Y9, Y10
-	JMP          back170
+option164:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VBROADCASTSS   (BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VBROADCASTSS   4(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTI128 128(R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   8(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VADDPS         Y12, Y11, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	JMP            back164
 
-option279:
+option226:
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        back279
+	JMP        back226
 
 // func lionAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -3823,111 +3715,106 @@ TEXT ·lionAVX2(SB), NOSPLIT, $0-28
 	MOVQ         16(DX), R9
 	MOVQ         40(DX), R10
 	MOVQ         48(DX), BX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS 24(BX), Y1
-	VBROADCASTSS x1<>+0(SB), Y2
-	VBROADCASTSS x7fff<>+0(SB), Y3
-	VBROADCASTSS (BX), Y4
-	VBROADCASTSS 4(BX), Y5
-	VBROADCASTSS 8(BX), Y6
-	VBROADCASTSS 12(BX), Y7
-	MOVL         $0x9e3779b9, R11
-	IMULQ        AX, R11
-	ADDL         56(DX), R11
-	VMOVD        R11, X8
-	VPBROADCASTD X8, Y8
-	VPADDD       laneNoise<>+0(SB), Y8, Y8
+	VBROADCASTSS 24(BX), Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y4
+	VBROADCASTSS 16(BX), Y5
+	VBROADCASTSS 20(BX), Y6
+	VBROADCASTSS xbf800000<>+0(SB), Y7
+	VBROADCASTSS x3f800000<>+0(SB), Y8
 	MOVL         $0x9e3779b9, R11
 	IMULQ        AX, R11
 	ADDL         56(DX), R11
 	VMOVD        R11, X9
 	VPBROADCASTD X9, Y9
 	VPADDD       laneNoise<>+0(SB), Y9, Y9
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X10
+	VPBROADCASTD X10, Y10
+	VPADDD       laneNoise<>+0(SB), Y10, Y10
 	PCALIGN      $0x40
 
 steady:
-	TESTL     $0x00020000, SI
-	JNZ       option6
-	TESTL     $0x00000020, SI
-	JNZ       option10
-	VPMOVZXWD (DI)(AX*2), Y10
-	VPSLLD    $0x10, Y10, Y10
+	TESTL          $0x00020000, SI
+	JNZ            option6
+	TESTL          $0x00000020, SI
+	JNZ            option10
+	VBROADCASTI128 (DI)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
 
 done6:
-	VANDPS Y0, Y10, Y11
-	VCMPPS $0x05, Y4, Y11, Y11
-	VANDPS Y10, Y11, Y11
-	VMULPS Y5, Y11, Y11
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
+	VCMPPS $0x05, Y1, Y12, Y12
+	VANDPS Y11, Y12, Y12
+	VMULPS Y2, Y12, Y12
 	TESTL  $0x00000004, SI
 	JNZ    option22
 
 back22:
 	TESTL  $0x00001000, SI
 	JNZ    option37
-	VMULPS (R9)(AX*4), Y6, Y10
+	VMULPS (R9)(AX*4), Y3, Y11
 
 done37:
-	VMULPS       Y7, Y11, Y12
-	VADDPS       Y12, Y10, Y10
-	VANDPS       Y0, Y10, Y12
-	VCMPPS       $0x05, Y1, Y12, Y12
-	VANDPS       Y10, Y12, Y12
-	TESTL        $0x00001000, SI
-	JNZ          option53
-	VBROADCASTSS 16(BX), Y10
-	VMULPS       (R9)(AX*4), Y10, Y10
-	VBROADCASTSS 20(BX), Y13
-	VMULPS       Y13, Y11, Y11
-	VADDPS       Y11, Y10, Y10
-	VANDPS       Y0, Y10, Y11
-	VCMPPS       $0x05, Y1, Y11, Y11
-	VANDPS       Y10, Y11, Y11
-	VMOVUPS      Y11, (R9)(AX*4)
+	VMULPS  Y4, Y12, Y13
+	VADDPS  Y13, Y11, Y11
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VCMPPS  $0x05, Y0, Y13, Y13
+	VANDPS  Y11, Y13, Y13
+	TESTL   $0x00001000, SI
+	JNZ     option53
+	VMULPS  (R9)(AX*4), Y5, Y11
+	VMULPS  Y6, Y12, Y12
+	VADDPS  Y12, Y11, Y11
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y11, Y12
+	VCMPPS  $0x05, Y0, Y12, Y12
+	VANDPS  Y11, Y12, Y12
+	VMOVUPS Y12, (R9)(AX*4)
 
 done53:
-	VBROADCASTSS xbf800000<>+0(SB), Y10
-	VBROADCASTSS x3f800000<>+0(SB), Y11
-	VBROADCASTSS 28(BX), Y13
-	VMULPS       Y13, Y12, Y12
-	VMINPS       Y12, Y11, Y13
-	VMAXPS       Y13, Y10, Y11
-	TESTL        $0x00040000, SI
-	JNZ          option93
-	TESTL        $0x00008000, SI
-	JNZ          option109
-	TESTL        $0x00000080, SI
-	JNZ          option132
-	VPMOVZXWD    (R8)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VMOVUPS      (R10)(AX*4), Y12
-	VPSRLD       $0x10, Y12, Y13
-	VANDPS       Y2, Y13, Y13
-	VPADDD       Y3, Y13, Y13
-	VCMPPS       $0x07, Y12, Y12, Y14
-	VANDPS       Y13, Y14, Y14
-	VPADDD       Y12, Y14, Y14
-	VBROADCASTSS xffff0000<>+0(SB), Y13
-	VANDPS       Y13, Y14, Y14
-	VXORPS       Y10, Y12, Y12
-	VPCMPEQD     Y10, Y14, Y14
-	VANDPS       Y12, Y14, Y14
-	VXORPS       Y10, Y14, Y14
-	VBROADCASTSS 36(BX), Y10
-	VMULPS       Y10, Y14, Y14
-	VBROADCASTSS 32(BX), Y10
-	VMULPS       Y10, Y11, Y11
-	VSUBPS       Y11, Y14, Y14
-	VMOVUPS      Y14, (R10)(AX*4)
-	VPSRLD       $0x10, Y14, Y10
-	VANDPS       Y2, Y10, Y10
-	VPADDD       Y3, Y10, Y10
-	VCMPPS       $0x07, Y14, Y14, Y11
-	VANDPS       Y10, Y11, Y11
-	VPADDD       Y14, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, (R8)(AX*2)
+	VBROADCASTSS   28(BX), Y11
+	VMULPS         Y11, Y13, Y13
+	VMINPS         Y13, Y8, Y11
+	VMAXPS         Y11, Y7, Y12
+	TESTL          $0x00040000, SI
+	JNZ            option93
+	TESTL          $0x00008000, SI
+	JNZ            option109
+	TESTL          $0x00000080, SI
+	JNZ            option132
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMOVUPS        (R10)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y11, Y13, Y13
+	VPCMPEQD       Y11, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y11, Y15, Y15
+	VBROADCASTSS   36(BX), Y11
+	VMULPS         Y11, Y15, Y15
+	VBROADCASTSS   32(BX), Y11
+	VMULPS         Y11, Y12, Y12
+	VSUBPS         Y12, Y15, Y15
+	VMOVUPS        Y15, (R10)(AX*4)
+	VPSRLD         $0x10, Y15, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y15, Y15, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y15, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
 
 done93:
 	TESTL $0x00000008, SI
@@ -3941,11 +3828,11 @@ back170:
 	RET
 
 option6:
-	VCVTPH2PS (DI)(AX*2), Y10
+	VCVTPH2PS (DI)(AX*2), Y11
 	JMP       done6
 
 option10:
-	VMOVUPS (DI)(AX*4), Y10
+	VMOVUPS (DI)(AX*4), Y11
 	JMP     done6
 
 option22:
@@ -3953,98 +3840,89 @@ option22:
 	JNZ     option24
 	TESTL   $0x00000020, SI
 	JNZ     option28
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS X10, (DI)(AX*2)
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS X11, (DI)(AX*2)
 
 done24:
 	JMP back22
 
 option37:
-	VPMOVZXWD (R9)(AX*2), Y12
-	VPSLLD    $0x10, Y12, Y12
-	VMULPS    Y6, Y12, Y10
-	JMP       done37
+	VBROADCASTI128 (R9)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VMULPS         Y3, Y13, Y11
+	JMP            done37
 
 option53:
-	VPSRLD       $0x10, Y8, Y10
-	VXORPS       Y8, Y10, Y10
-	VBROADCASTSS x7feb352d<>+0(SB), Y13
-	VPMULLD      Y13, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y13
-	VPADDD       Y13, Y8, Y8
-	VPMOVZXWD    (R9)(AX*2), Y13
-	VPSLLD       $0x10, Y13, Y13
-	VBROADCASTSS 16(BX), Y14
-	VMULPS       Y14, Y13, Y13
-	VBROADCASTSS 20(BX), Y14
-	VMULPS       Y14, Y11, Y15
-	VADDPS       Y15, Y13, Y13
-	VANDPS       Y0, Y13, Y14
-	VCMPPS       $0x05, Y1, Y14, Y14
-	VANDPS       Y13, Y14, Y14
-	VPSRLD       $0x10, Y10, Y10
-	VCMPPS       $0x07, Y14, Y14, Y13
-	VANDPS       Y10, Y13, Y13
-	VPADDD       Y14, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VPACKUSDW    Y13, Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, (R9)(AX*2)
-	JMP          done53
+	VPSRLD         $0x10, Y9, Y11
+	VXORPS         Y9, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
+	VBROADCASTI128 (R9)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VMULPS         Y5, Y14, Y14
+	VMULPS         Y6, Y12, Y15
+	VADDPS         Y15, Y14, Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y15
+	VCMPPS         $0x05, Y0, Y15, Y15
+	VANDPS         Y14, Y15, Y15
+	VPSRLD         $0x10, Y11, Y11
+	VCMPPS         $0x07, Y15, Y15, Y14
+	VANDPS         Y11, Y14, Y14
+	VPADDD         Y15, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, (R9)(AX*2)
+	JMP            done53
 
 option93:
-	VCVTPH2PS    (R8)(AX*2), Y10
-	VMOVUPS      (R10)(AX*4), Y12
-	VCVTPS2PH    $0x00, Y12, X13
-	VCVTPH2PS    X13, Y13
-	VXORPS       Y10, Y12, Y12
-	VPCMPEQD     Y10, Y13, Y13
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y10, Y13, Y13
-	VBROADCASTSS 36(BX), Y10
-	VMULPS       Y10, Y13, Y13
-	VBROADCASTSS 32(BX), Y10
-	VMULPS       Y10, Y11, Y12
-	VSUBPS       Y12, Y13, Y13
-	VMOVUPS      Y13, (R10)(AX*4)
-	VCVTPS2PH    $0x00, Y13, (R8)(AX*2)
+	VCVTPH2PS    (R8)(AX*2), Y11
+	VMOVUPS      (R10)(AX*4), Y13
+	VCVTPS2PH    $0x00, Y13, X14
+	VCVTPH2PS    X14, Y14
+	VXORPS       Y11, Y13, Y13
+	VPCMPEQD     Y11, Y14, Y14
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y11, Y14, Y14
+	VBROADCASTSS 36(BX), Y11
+	VMULPS       Y11, Y14, Y14
+	VBROADCASTSS 32(BX), Y11
+	VMULPS       Y11, Y12, Y13
+	VSUBPS       Y13, Y14, Y14
+	VMOVUPS      Y14, (R10)(AX*4)
+	VCVTPS2PH    $0x00, Y14, (R8)(AX*2)
 	JMP          done93
 
 option109:
-	VPMOVZXWD    (R8)(AX*2), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VBROADCASTSS 36(BX), Y12
-	VMULPS       Y12, Y10, Y10
-	VBROADCASTSS 32(BX), Y12
-	VMULPS       Y12, Y11, Y13
-	VSUBPS       Y13, Y10, Y10
-	VPSRLD       $0x10, Y9, Y12
-	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS x7feb352d<>+0(SB), Y13
-	VPMULLD      Y13, Y12, Y12
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y13
-	VPADDD       Y13, Y9, Y9
-	VPSRLD       $0x10, Y12, Y13
-	VXORPS       Y12, Y13, Y13
-	VBROADCASTSS x7feb352d<>+0(SB), Y12
-	VPMULLD      Y12, Y13, Y13
-	VPSRLD       $0x10, Y13, Y13
-	VCMPPS       $0x07, Y10, Y10, Y12
-	VANDPS       Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VPACKUSDW    Y12, Y12, Y12
-	VPERMQ       $0x08, Y12, Y12
-	VMOVUPS      X12, (R8)(AX*2)
-	JMP          done93
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   36(BX), Y13
+	VMULPS         Y13, Y11, Y11
+	VBROADCASTSS   32(BX), Y13
+	VMULPS         Y13, Y12, Y14
+	VSUBPS         Y14, Y11, Y11
+	VPSRLD         $0x10, Y10, Y13
+	VXORPS         Y10, Y13, Y13
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y10, Y10
+	VPSRLD         $0x10, Y13, Y14
+	VXORPS         Y13, Y14, Y14
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y14, Y14
+	VPSRLD         $0x10, Y14, Y14
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y14, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, (R8)(AX*2)
+	JMP            done93
 
 option132:
-	VBROADCASTSS 36(BX), Y10
-	VMULPS       (R8)(AX*4), Y10, Y10
-	VBROADCASTSS 32(BX), Y12
-	VMULPS       Y12, Y11, Y13
-	VSUBPS       Y13, Y10, Y10
-	VMOVUPS      Y10, (R8)(AX*4)
+	VBROADCASTSS 36(BX), Y11
+	VMULPS       (R8)(AX*4), Y11, Y11
+	VBROADCASTSS 32(BX), Y13
+	VMULPS       Y13, Y12, Y14
+	VSUBPS       Y14, Y11, Y11
+	VMOVUPS      Y11, (R8)(AX*4)
 	JMP          done93
 
 option170:
@@ -4073,13 +3951,13 @@ done198:
 	JMP back170
 
 option24:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS X10, (DI)(AX*2)
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS X11, (DI)(AX*2)
 	JMP     done24
 
 option28:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, (DI)(AX*4)
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS Y11, (DI)(AX*4)
 	JMP     done24
 
 option172:
@@ -4124,49 +4002,49 @@ TEXT ·lionAVX2Float32(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         16(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS 24(DX), Y1
-	VBROADCASTSS (DX), Y2
-	VBROADCASTSS 4(DX), Y3
-	VBROADCASTSS 8(DX), Y4
-	VBROADCASTSS 12(DX), Y5
-	VBROADCASTSS 16(DX), Y6
-	VBROADCASTSS 20(DX), Y7
-	VBROADCASTSS xbf800000<>+0(SB), Y8
-	VBROADCASTSS x3f800000<>+0(SB), Y9
-	VBROADCASTSS 28(DX), Y10
-	VBROADCASTSS 36(DX), Y11
-	VBROADCASTSS 32(DX), Y12
+	VBROADCASTSS 24(DX), Y0
+	VBROADCASTSS (DX), Y1
+	VBROADCASTSS 4(DX), Y2
+	VBROADCASTSS 8(DX), Y3
+	VBROADCASTSS 12(DX), Y4
+	VBROADCASTSS 16(DX), Y5
+	VBROADCASTSS 20(DX), Y6
+	VBROADCASTSS xbf800000<>+0(SB), Y7
+	VBROADCASTSS x3f800000<>+0(SB), Y8
+	VBROADCASTSS 28(DX), Y9
+	VBROADCASTSS 36(DX), Y10
+	VBROADCASTSS 32(DX), Y11
+	VBROADCASTSS x7fffffff<>+0(SB), Y12
 	PCALIGN      $0x40
 
 steady:
 	VMOVUPS (SI)(AX*4), Y13
-	VANDPS  Y0, Y13, Y14
-	VCMPPS  $0x05, Y2, Y14, Y14
+	VANDPS  Y12, Y13, Y14
+	VCMPPS  $0x05, Y1, Y14, Y14
 	VANDPS  Y13, Y14, Y14
-	VMULPS  Y3, Y14, Y14
+	VMULPS  Y2, Y14, Y14
 	TESTL   $0x00000004, BX
 	JNZ     option8
 
 back8:
-	VMULPS  (R8)(AX*4), Y4, Y13
-	VMULPS  Y5, Y14, Y15
+	VMULPS  (R8)(AX*4), Y3, Y13
+	VMULPS  Y4, Y14, Y15
 	VADDPS  Y15, Y13, Y13
-	VANDPS  Y0, Y13, Y15
-	VCMPPS  $0x05, Y1, Y15, Y15
+	VANDPS  Y12, Y13, Y15
+	VCMPPS  $0x05, Y0, Y15, Y15
 	VANDPS  Y13, Y15, Y15
-	VMULPS  (R8)(AX*4), Y6, Y13
-	VMULPS  Y7, Y14, Y14
+	VMULPS  (R8)(AX*4), Y5, Y13
+	VMULPS  Y6, Y14, Y14
 	VADDPS  Y14, Y13, Y13
-	VANDPS  Y0, Y13, Y14
-	VCMPPS  $0x05, Y1, Y14, Y14
+	VANDPS  Y12, Y13, Y14
+	VCMPPS  $0x05, Y0, Y14, Y14
 	VANDPS  Y13, Y14, Y14
 	VMOVUPS Y14, (R8)(AX*4)
-	VMULPS  Y10, Y15, Y15
-	VMINPS  Y15, Y9, Y13
-	VMAXPS  Y13, Y8, Y14
-	VMULPS  (DI)(AX*4), Y11, Y13
-	VMULPS  Y12, Y14, Y14
+	VMULPS  Y9, Y15, Y15
+	VMINPS  Y15, Y8, Y13
+	VMAXPS  Y13, Y7, Y14
+	VMULPS  (DI)(AX*4), Y10, Y13
+	VMULPS  Y11, Y14, Y14
 	VSUBPS  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*4)
 	TESTL   $0x00000008, BX
@@ -4190,6 +4068,9 @@ option44:
 	PREFETCHT1 4096(R8)(AX*4)
 	JMP        back44
 
+DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
+GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
+
 // func lionAVX2Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, MMX+
 TEXT ·lionAVX2Float64(SB), NOSPLIT, $0-28
@@ -4201,49 +4082,49 @@ TEXT ·lionAVX2Float64(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         16(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y0
-	VBROADCASTSD 120(DX), Y1
-	VBROADCASTSD 72(DX), Y2
-	VBROADCASTSD 80(DX), Y3
-	VBROADCASTSD 88(DX), Y4
-	VBROADCASTSD 96(DX), Y5
-	VBROADCASTSD 104(DX), Y6
-	VBROADCASTSD 112(DX), Y7
-	VBROADCASTSD xbff0000000000000<>+0(SB), Y8
-	VBROADCASTSD x3ff0000000000000<>+0(SB), Y9
-	VBROADCASTSD 128(DX), Y10
-	VBROADCASTSD 144(DX), Y11
-	VBROADCASTSD 136(DX), Y12
+	VBROADCASTSD 120(DX), Y0
+	VBROADCASTSD 72(DX), Y1
+	VBROADCASTSD 80(DX), Y2
+	VBROADCASTSD 88(DX), Y3
+	VBROADCASTSD 96(DX), Y4
+	VBROADCASTSD 104(DX), Y5
+	VBROADCASTSD 112(DX), Y6
+	VBROADCASTSD xbff0000000000000<>+0(SB), Y7
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y8
+	VBROADCASTSD 128(DX), Y9
+	VBROADCASTSD 144(DX), Y10
+	VBROADCASTSD 136(DX), Y11
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y12
 	PCALIGN      $0x40
 
 steady:
 	VMOVUPS (SI)(AX*8), Y13
-	VANDPS  Y0, Y13, Y14
-	VCMPPD  $0x05, Y2, Y14, Y14
+	VANDPS  Y12, Y13, Y14
+	VCMPPD  $0x05, Y1, Y14, Y14
 	VANDPS  Y13, Y14, Y14
-	VMULPD  Y3, Y14, Y14
+	VMULPD  Y2, Y14, Y14
 	TESTL   $0x00000004, BX
 	JNZ     option8
 
 back8:
-	VMULPD  (R8)(AX*8), Y4, Y13
-	VMULPD  Y5, Y14, Y15
+	VMULPD  (R8)(AX*8), Y3, Y13
+	VMULPD  Y4, Y14, Y15
 	VADDPD  Y15, Y13, Y13
-	VANDPS  Y0, Y13, Y15
-	VCMPPD  $0x05, Y1, Y15, Y15
+	VANDPS  Y12, Y13, Y15
+	VCMPPD  $0x05, Y0, Y15, Y15
 	VANDPS  Y13, Y15, Y15
-	VMULPD  (R8)(AX*8), Y6, Y13
-	VMULPD  Y7, Y14, Y14
+	VMULPD  (R8)(AX*8), Y5, Y13
+	VMULPD  Y6, Y14, Y14
 	VADDPD  Y14, Y13, Y13
-	VANDPS  Y0, Y13, Y14
-	VCMPPD  $0x05, Y1, Y14, Y14
+	VANDPS  Y12, Y13, Y14
+	VCMPPD  $0x05, Y0, Y14, Y14
 	VANDPS  Y13, Y14, Y14
 	VMOVUPS Y14, (R8)(AX*8)
-	VMULPD  Y10, Y15, Y15
-	VMINPD  Y15, Y9, Y13
-	VMAXPD  Y13, Y8, Y14
-	VMULPD  (DI)(AX*8), Y11, Y13
-	VMULPD  Y12, Y14, Y14
+	VMULPD  Y9, Y15, Y15
+	VMINPD  Y15, Y8, Y13
+	VMAXPD  Y13, Y7, Y14
+	VMULPD  (DI)(AX*8), Y10, Y13
+	VMULPD  Y11, Y14, Y14
 	VSUBPD  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*8)
 	TESTL   $0x00000008, BX
@@ -4273,6 +4154,9 @@ GLOBL xbff0000000000000<>(SB), RODATA|NOPTR, $8
 DATA x3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL x3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
+DATA x7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+GLOBL x7fffffffffffffff<>(SB), RODATA|NOPTR, $8
+
 // func adagradAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·adagradAVX2(SB), NOSPLIT, $0-28
@@ -4285,11 +4169,11 @@ TEXT ·adagradAVX2(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R9
 	MOVQ         40(DX), R10
 	MOVQ         48(DX), BX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS (BX), Y1
-	VBROADCASTSS 4(BX), Y2
-	VBROADCASTSS 12(BX), Y3
-	VBROADCASTSS x1<>+0(SB), Y4
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	VBROADCASTSS 12(BX), Y2
+	VBROADCASTSS 16(BX), Y3
+	VBROADCASTSS 20(BX), Y4
 	MOVL         $0x9e3779b9, R11
 	IMULQ        AX, R11
 	ADDL         56(DX), R11
@@ -4307,34 +4191,33 @@ TEXT ·adagradAVX2(SB), NOSPLIT, $0-28
 	CMOVQLT      DX, CX
 
 fill:
-	TESTL     $0x00020000, SI
-	JNZ       option7
-	TESTL     $0x00000020, SI
-	JNZ       option11
-	VPMOVZXWD (DI)(AX*2), Y7
-	VPSLLD    $0x10, Y7, Y7
+	TESTL          $0x00020000, SI
+	JNZ            option7
+	TESTL          $0x00000020, SI
+	JNZ            option11
+	VBROADCASTI128 (DI)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
 
 done7:
-	VANDPS Y0, Y7, Y8
-	VCMPPS $0x05, Y1, Y8, Y8
+	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
+	VCMPPS $0x05, Y0, Y8, Y8
 	VANDPS Y7, Y8, Y8
-	VMULPS Y2, Y8, Y8
+	VMULPS Y1, Y8, Y8
 	TESTL  $0x00000001, SI
 	JNZ    option23
 
 back23:
-	VANDPS       Y0, Y8, Y7
-	VCMPPS       $0x05, Y3, Y7, Y7
-	VANDPS       Y8, Y7, Y7
-	VMULPS       Y7, Y7, Y8
-	TESTL        $0x00001000, SI
-	JNZ          option73
-	VMOVUPS      (R9)(AX*4), Y7
-	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 16(BX), Y8
-	VCMPPS       $0x05, Y8, Y7, Y9
-	VANDPS       Y7, Y9, Y9
-	VMOVUPS      Y9, (R9)(AX*4)
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y8, Y7
+	VCMPPS  $0x05, Y2, Y7, Y7
+	VANDPS  Y8, Y7, Y7
+	VMULPS  Y7, Y7, Y8
+	TESTL   $0x00001000, SI
+	JNZ     option73
+	VMOVUPS (R9)(AX*4), Y7
+	VADDPS  Y8, Y7, Y7
+	VCMPPS  $0x05, Y3, Y7, Y8
+	VANDPS  Y7, Y8, Y8
+	VMOVUPS Y8, (R9)(AX*4)
 
 done73:
 	ADDQ    $0x08, AX
@@ -4350,32 +4233,31 @@ done73:
 	VMOVUPS (R9)(AX*4), Y8
 
 done101:
-	VSQRTPS   Y8, Y8
-	TESTL     $0x00020000, SI
-	JNZ       option109
-	TESTL     $0x00000020, SI
-	JNZ       option113
-	VPMOVZXWD (DI)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
+	VSQRTPS        Y8, Y8
+	TESTL          $0x00020000, SI
+	JNZ            option109
+	TESTL          $0x00000020, SI
+	JNZ            option113
+	VBROADCASTI128 (DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
 
 done109:
-	VANDPS Y0, Y9, Y10
-	VCMPPS $0x05, Y1, Y10, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VCMPPS $0x05, Y0, Y10, Y10
 	VANDPS Y9, Y10, Y10
-	VMULPS Y2, Y10, Y10
+	VMULPS Y1, Y10, Y10
 	TESTL  $0x00000001, SI
 	JNZ    option125
 
 back125:
-	VANDPS       Y0, Y10, Y9
-	VCMPPS       $0x05, Y3, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS 20(BX), Y10
-	VADDPS       Y10, Y8, Y8
-	VDIVPS       Y8, Y9, Y7
-	TESTL        $0x00001000, SI
-	JNZ          option179
-	VMOVUPS      32(R9)(AX*4), Y9
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VADDPS  Y4, Y8, Y8
+	VDIVPS  Y8, Y9, Y7
+	TESTL   $0x00001000, SI
+	JNZ     option179
+	VMOVUPS 32(R9)(AX*4), Y9
 
 done179:
 	VSQRTPS Y9, Y8
@@ -4386,101 +4268,95 @@ steady:
 	JNZ   option187
 
 back187:
-	TESTL        $0x00040000, SI
-	JNZ          option201
-	TESTL        $0x00008000, SI
-	JNZ          option215
-	TESTL        $0x00000080, SI
-	JNZ          option236
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R10)(AX*4), Y10
-	VPSRLD       $0x10, Y10, Y11
-	VANDPS       Y4, Y11, Y11
-	VBROADCASTSS x7fff<>+0(SB), Y12
-	VPADDD       Y12, Y11, Y11
-	VCMPPS       $0x07, Y10, Y10, Y12
-	VANDPS       Y11, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VBROADCASTSS xffff0000<>+0(SB), Y11
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y9, Y10, Y10
-	VPCMPEQD     Y9, Y12, Y12
-	VANDPS       Y10, Y12, Y12
-	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS 24(BX), Y9
-	VMULPS       Y9, Y7, Y10
-	VSUBPS       Y10, Y12, Y12
-	VMOVUPS      Y12, (R10)(AX*4)
-	VPSRLD       $0x10, Y12, Y9
-	VANDPS       Y4, Y9, Y9
-	VBROADCASTSS x7fff<>+0(SB), Y10
-	VPADDD       Y10, Y9, Y9
-	VCMPPS       $0x07, Y12, Y12, Y10
-	VANDPS       Y9, Y10, Y10
-	VPADDD       Y12, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R8)(AX*2)
+	TESTL          $0x00040000, SI
+	JNZ            option201
+	TESTL          $0x00008000, SI
+	JNZ            option215
+	TESTL          $0x00000080, SI
+	JNZ            option236
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        (R10)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y9, Y10, Y10
+	VPCMPEQD       Y9, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y9, Y12, Y12
+	VBROADCASTSS   24(BX), Y9
+	VMULPS         Y9, Y7, Y10
+	VSUBPS         Y10, Y12, Y12
+	VMOVUPS        Y12, (R10)(AX*4)
+	VPSRLD         $0x10, Y12, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y12, Y12, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y12, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R8)(AX*2)
 
 done201:
-	TESTL     $0x00020000, SI
-	JNZ       option272
-	TESTL     $0x00000020, SI
-	JNZ       option276
-	VPMOVZXWD 16(DI)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
+	TESTL          $0x00020000, SI
+	JNZ            option272
+	TESTL          $0x00000020, SI
+	JNZ            option276
+	VBROADCASTI128 16(DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
 
 done272:
-	VANDPS Y0, Y9, Y10
-	VCMPPS $0x05, Y1, Y10, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VCMPPS $0x05, Y0, Y10, Y10
 	VANDPS Y9, Y10, Y10
-	VMULPS Y2, Y10, Y10
+	VMULPS Y1, Y10, Y10
 	TESTL  $0x00000001, SI
 	JNZ    option288
 
 back288:
-	VANDPS       Y0, Y10, Y9
-	VCMPPS       $0x05, Y3, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS 20(BX), Y10
-	VADDPS       Y10, Y8, Y11
-	VDIVPS       Y11, Y9, Y7
-	TESTL        $0x00001000, SI
-	JNZ          option341
-	VMOVUPS      64(R9)(AX*4), Y9
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VADDPS  Y4, Y8, Y10
+	VDIVPS  Y10, Y9, Y7
+	TESTL   $0x00001000, SI
+	JNZ     option341
+	VMOVUPS 64(R9)(AX*4), Y9
 
 done341:
-	VSQRTPS   Y9, Y8
-	TESTL     $0x00020000, SI
-	JNZ       option349
-	TESTL     $0x00000020, SI
-	JNZ       option353
-	VPMOVZXWD 128(DI)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
+	VSQRTPS        Y9, Y8
+	TESTL          $0x00020000, SI
+	JNZ            option349
+	TESTL          $0x00000020, SI
+	JNZ            option353
+	VBROADCASTI128 128(DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
 
 done349:
-	VANDPS Y0, Y9, Y10
-	VCMPPS $0x05, Y1, Y10, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VCMPPS $0x05, Y0, Y10, Y10
 	VANDPS Y9, Y10, Y10
-	VMULPS Y2, Y10, Y10
+	VMULPS Y1, Y10, Y10
 	TESTL  $0x00000001, SI
 	JNZ    option365
 
 back365:
-	VANDPS       Y0, Y10, Y9
-	VCMPPS       $0x05, Y3, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VMULPS       Y9, Y9, Y10
-	TESTL        $0x00001000, SI
-	JNZ          option415
-	VMOVUPS      256(R9)(AX*4), Y9
-	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 16(BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y11
-	VANDPS       Y9, Y11, Y11
-	VMOVUPS      Y11, 256(R9)(AX*4)
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
+	VANDPS  Y10, Y9, Y9
+	VMULPS  Y9, Y9, Y10
+	TESTL   $0x00001000, SI
+	JNZ     option415
+	VMOVUPS 256(R9)(AX*4), Y9
+	VADDPS  Y10, Y9, Y9
+	VCMPPS  $0x05, Y3, Y9, Y10
+	VANDPS  Y9, Y10, Y10
+	VMOVUPS Y10, 256(R9)(AX*4)
 
 done415:
 	TESTL $0x00000008, SI
@@ -4500,70 +4376,65 @@ drain:
 	VMOVUPS (R9)(AX*4), Y9
 
 done480:
-	VSQRTPS   Y9, Y9
-	TESTL     $0x00020000, SI
-	JNZ       option488
-	TESTL     $0x00000020, SI
-	JNZ       option492
-	VPMOVZXWD (DI)(AX*2), Y10
-	VPSLLD    $0x10, Y10, Y10
+	VSQRTPS        Y9, Y9
+	TESTL          $0x00020000, SI
+	JNZ            option488
+	TESTL          $0x00000020, SI
+	JNZ            option492
+	VBROADCASTI128 (DI)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
 
 done488:
-	VANDPS Y0, Y10, Y11
-	VCMPPS $0x05, Y1, Y11, Y11
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
+	VCMPPS $0x05, Y0, Y11, Y11
 	VANDPS Y10, Y11, Y11
-	VMULPS Y2, Y11, Y11
+	VMULPS Y1, Y11, Y11
 	TESTL  $0x00000001, SI
 	JNZ    option504
 
 back504:
-	VANDPS       Y0, Y11, Y10
-	VCMPPS       $0x05, Y3, Y10, Y10
-	VANDPS       Y11, Y10, Y10
-	VBROADCASTSS 20(BX), Y11
-	VADDPS       Y11, Y9, Y9
-	VDIVPS       Y9, Y10, Y10
-	TESTL        $0x00000004, SI
-	JNZ          option556
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y10
+	VCMPPS $0x05, Y2, Y10, Y10
+	VANDPS Y11, Y10, Y10
+	VADDPS Y4, Y9, Y9
+	VDIVPS Y9, Y10, Y10
+	TESTL  $0x00000004, SI
+	JNZ    option556
 
 back556:
-	TESTL        $0x00040000, SI
-	JNZ          option570
-	TESTL        $0x00008000, SI
-	JNZ          option584
-	TESTL        $0x00000080, SI
-	JNZ          option605
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R10)(AX*4), Y11
-	VPSRLD       $0x10, Y11, Y12
-	VANDPS       Y4, Y12, Y12
-	VBROADCASTSS x7fff<>+0(SB), Y13
-	VPADDD       Y13, Y12, Y12
-	VCMPPS       $0x07, Y11, Y11, Y13
-	VANDPS       Y12, Y13, Y13
-	VPADDD       Y11, Y13, Y13
-	VBROADCASTSS xffff0000<>+0(SB), Y12
-	VANDPS       Y12, Y13, Y13
-	VXORPS       Y9, Y11, Y11
-	VPCMPEQD     Y9, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y9, Y13, Y13
-	VBROADCASTSS 24(BX), Y9
-	VMULPS       Y9, Y10, Y10
-	VSUBPS       Y10, Y13, Y13
-	VMOVUPS      Y13, (R10)(AX*4)
-	VPSRLD       $0x10, Y13, Y9
-	VANDPS       Y4, Y9, Y9
-	VBROADCASTSS x7fff<>+0(SB), Y10
-	VPADDD       Y10, Y9, Y9
-	VCMPPS       $0x07, Y13, Y13, Y10
-	VANDPS       Y9, Y10, Y10
-	VPADDD       Y13, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R8)(AX*2)
+	TESTL          $0x00040000, SI
+	JNZ            option570
+	TESTL          $0x00008000, SI
+	JNZ            option584
+	TESTL          $0x00000080, SI
+	JNZ            option605
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        (R10)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y12
+	VANDPS         v100000001<>+0(SB), Y12, Y12
+	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
+	VXORPS         Y9, Y11, Y11
+	VPCMPEQD       Y9, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VXORPS         Y9, Y13, Y13
+	VBROADCASTSS   24(BX), Y9
+	VMULPS         Y9, Y10, Y10
+	VSUBPS         Y10, Y13, Y13
+	VMOVUPS        Y13, (R10)(AX*4)
+	VPSRLD         $0x10, Y13, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y13, Y13, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y13, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R8)(AX*2)
 
 done570:
 	ADDQ $0x08, AX
@@ -4581,63 +4452,56 @@ option11:
 	JMP     done7
 
 option23:
-	TESTL        $0x00040000, SI
-	JNZ          option26
-	TESTL        $0x00008000, SI
-	JNZ          option37
-	TESTL        $0x00000080, SI
-	JNZ          option43
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VMOVUPS      (R10)(AX*4), Y10
-	VPSRLD       $0x10, Y10, Y11
-	VANDPS       Y4, Y11, Y11
-	VBROADCASTSS x7fff<>+0(SB), Y12
-	VPADDD       Y12, Y11, Y11
-	VCMPPS       $0x07, Y10, Y10, Y12
-	VANDPS       Y11, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VBROADCASTSS xffff0000<>+0(SB), Y11
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y9, Y10, Y10
-	VPCMPEQD     Y9, Y12, Y12
-	VANDPS       Y10, Y12, Y12
-	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS 8(BX), Y9
-	VMULPS       Y9, Y12, Y7
+	TESTL          $0x00040000, SI
+	JNZ            option26
+	TESTL          $0x00008000, SI
+	JNZ            option37
+	TESTL          $0x00000080, SI
+	JNZ            option43
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        (R10)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y9, Y10, Y10
+	VPCMPEQD       Y9, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y9, Y12, Y12
+	VBROADCASTSS   8(BX), Y9
+	VMULPS         Y9, Y12, Y7
 
 done26:
 	VADDPS Y7, Y8, Y8
 	JMP    back23
 
 option73:
-	VPSRLD       $0x10, Y5, Y7
-	VXORPS       Y5, Y7, Y7
-	VBROADCASTSS x7feb352d<>+0(SB), Y9
-	VPMULLD      Y9, Y7, Y7
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y9
-	VPADDD       Y9, Y5, Y5
-	VPMOVZXWD    (R9)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VBROADCASTSS 16(BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS xffff<>+0(SB), Y9
-	VANDPS       Y9, Y7, Y7
-	VCMPPS       $0x07, Y11, Y11, Y9
-	VANDPS       Y7, Y9, Y9
-	VPADDD       Y11, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VPACKUSDW    Y9, Y9, Y9
-	VPERMQ       $0x08, Y9, Y9
-	VMOVUPS      X9, (R9)(AX*2)
-	JMP          done73
+	VPSRLD         $0x10, Y5, Y7
+	VXORPS         Y5, Y7, Y7
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y7, Y7
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VADDPS         Y8, Y9, Y9
+	VCMPPS         $0x05, Y3, Y9, Y10
+	VANDPS         Y9, Y10, Y10
+	VANDPS         vffff0000ffff<>+0(SB), Y7, Y7
+	VCMPPS         $0x07, Y10, Y10, Y9
+	VANDPS         Y7, Y9, Y9
+	VPADDD         Y10, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R9)(AX*2)
+	JMP            done73
 
 option101:
-	VPMOVZXWD (R9)(AX*2), Y8
-	VPSLLD    $0x10, Y8, Y8
-	JMP       done101
+	VBROADCASTI128 (R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done101
 
 option109:
 	VCVTPH2PS (DI)(AX*2), Y9
@@ -4648,39 +4512,37 @@ option113:
 	JMP     done109
 
 option125:
-	TESTL        $0x00040000, SI
-	JNZ          option128
-	TESTL        $0x00008000, SI
-	JNZ          option139
-	TESTL        $0x00000080, SI
-	JNZ          option145
-	VPMOVZXWD    (R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VMOVUPS      (R10)(AX*4), Y12
-	VPSRLD       $0x10, Y12, Y13
-	VANDPS       Y4, Y13, Y13
-	VBROADCASTSS x7fff<>+0(SB), Y14
-	VPADDD       Y14, Y13, Y13
-	VCMPPS       $0x07, Y12, Y12, Y14
-	VANDPS       Y13, Y14, Y14
-	VPADDD       Y12, Y14, Y14
-	VBROADCASTSS xffff0000<>+0(SB), Y13
-	VANDPS       Y13, Y14, Y14
-	VXORPS       Y11, Y12, Y12
-	VPCMPEQD     Y11, Y14, Y14
-	VANDPS       Y12, Y14, Y14
-	VXORPS       Y11, Y14, Y14
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y14, Y9
+	TESTL          $0x00040000, SI
+	JNZ            option128
+	TESTL          $0x00008000, SI
+	JNZ            option139
+	TESTL          $0x00000080, SI
+	JNZ            option145
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMOVUPS        (R10)(AX*4), Y12
+	VPSRLD         $0x10, Y12, Y13
+	VANDPS         v100000001<>+0(SB), Y13, Y13
+	VPADDD         v7fff00007fff<>+0(SB), Y13, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y12, Y14, Y14
+	VANDPS         vffff0000ffff0000<>+0(SB), Y14, Y14
+	VXORPS         Y11, Y12, Y12
+	VPCMPEQD       Y11, Y14, Y14
+	VANDPS         Y12, Y14, Y14
+	VXORPS         Y11, Y14, Y14
+	VBROADCASTSS   8(BX), Y11
+	VMULPS         Y11, Y14, Y9
 
 done128:
 	VADDPS Y9, Y10, Y10
 	JMP    back125
 
 option179:
-	VPMOVZXWD 16(R9)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
-	JMP       done179
+	VBROADCASTI128 16(R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	JMP            done179
 
 option187:
 	TESTL   $0x00020000, SI
@@ -4710,30 +4572,26 @@ option201:
 	JMP          done201
 
 option215:
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 24(BX), Y10
-	VMULPS       Y10, Y7, Y11
-	VSUBPS       Y11, Y9, Y9
-	VPSRLD       $0x10, Y6, Y10
-	VXORPS       Y6, Y10, Y10
-	VBROADCASTSS x7feb352d<>+0(SB), Y11
-	VPMULLD      Y11, Y10, Y10
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y6, Y6
-	VPSRLD       $0x10, Y10, Y11
-	VXORPS       Y10, Y11, Y11
-	VBROADCASTSS x7feb352d<>+0(SB), Y10
-	VPMULLD      Y10, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VCMPPS       $0x07, Y9, Y9, Y10
-	VANDPS       Y11, Y10, Y10
-	VPADDD       Y9, Y10, Y10
-	VPSRLD       $0x10, Y10, Y10
-	VPACKUSDW    Y10, Y10, Y10
-	VPERMQ       $0x08, Y10, Y10
-	VMOVUPS      X10, (R8)(AX*2)
-	JMP          done201
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   24(BX), Y10
+	VMULPS         Y10, Y7, Y11
+	VSUBPS         Y11, Y9, Y9
+	VPSRLD         $0x10, Y6, Y10
+	VXORPS         Y6, Y10, Y10
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	VPSRLD         $0x10, Y10, Y11
+	VXORPS         Y10, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y11, Y11
+	VCMPPS         $0x07, Y9, Y9, Y10
+	VANDPS         Y11, Y10, Y10
+	VPADDD         Y9, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R8)(AX*2)
+	JMP            done201
 
 option236:
 	VMOVUPS      (R8)(AX*4), Y9
@@ -4752,39 +4610,37 @@ option276:
 	JMP     done272
 
 option288:
-	TESTL        $0x00040000, SI
-	JNZ          option291
-	TESTL        $0x00008000, SI
-	JNZ          option302
-	TESTL        $0x00000080, SI
-	JNZ          option308
-	VPMOVZXWD    16(R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VMOVUPS      32(R10)(AX*4), Y12
-	VPSRLD       $0x10, Y12, Y13
-	VANDPS       Y4, Y13, Y13
-	VBROADCASTSS x7fff<>+0(SB), Y14
-	VPADDD       Y14, Y13, Y13
-	VCMPPS       $0x07, Y12, Y12, Y14
-	VANDPS       Y13, Y14, Y14
-	VPADDD       Y12, Y14, Y14
-	VBROADCASTSS xffff0000<>+0(SB), Y13
-	VANDPS       Y13, Y14, Y14
-	VXORPS       Y11, Y12, Y12
-	VPCMPEQD     Y11, Y14, Y14
-	VANDPS       Y12, Y14, Y14
-	VXORPS       Y11, Y14, Y14
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y14, Y9
+	TESTL          $0x00040000, SI
+	JNZ            option291
+	TESTL          $0x00008000, SI
+	JNZ            option302
+	TESTL          $0x00000080, SI
+	JNZ            option308
+	VBROADCASTI128 16(R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMOVUPS        32(R10)(AX*4), Y12
+	VPSRLD         $0x10, Y12, Y13
+	VANDPS         v100000001<>+0(SB), Y13, Y13
+	VPADDD         v7fff00007fff<>+0(SB), Y13, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y12, Y14, Y14
+	VANDPS         vffff0000ffff0000<>+0(SB), Y14, Y14
+	VXORPS         Y11, Y12, Y12
+	VPCMPEQD       Y11, Y14, Y14
+	VANDPS         Y12, Y14, Y14
+	VXORPS         Y11, Y14, Y14
+	VBROADCASTSS   8(BX), Y11
+	VMULPS         Y11, Y14, Y9
 
 done291:
 	VADDPS Y9, Y10, Y10
 	JMP    back288
 
 option341:
-	VPMOVZXWD 32(R9)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
-	JMP       done341
+	VBROADCASTI128 32(R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	JMP            done341
 
 option349:
 	VCVTPH2PS 128(DI)(AX*2), Y9
@@ -4795,58 +4651,51 @@ option353:
 	JMP     done349
 
 option365:
-	TESTL        $0x00040000, SI
-	JNZ          option368
-	TESTL        $0x00008000, SI
-	JNZ          option379
-	TESTL        $0x00000080, SI
-	JNZ          option385
-	VPMOVZXWD    128(R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VMOVUPS      256(R10)(AX*4), Y12
-	VPSRLD       $0x10, Y12, Y13
-	VANDPS       Y4, Y13, Y13
-	VBROADCASTSS x7fff<>+0(SB), Y14
-	VPADDD       Y14, Y13, Y13
-	VCMPPS       $0x07, Y12, Y12, Y14
-	VANDPS       Y13, Y14, Y14
-	VPADDD       Y12, Y14, Y14
-	VBROADCASTSS xffff0000<>+0(SB), Y13
-	VANDPS       Y13, Y14, Y14
-	VXORPS       Y11, Y12, Y12
-	VPCMPEQD     Y11, Y14, Y14
-	VANDPS       Y12, Y14, Y14
-	VXORPS       Y11, Y14, Y14
-	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y14, Y9
+	TESTL          $0x00040000, SI
+	JNZ            option368
+	TESTL          $0x00008000, SI
+	JNZ            option379
+	TESTL          $0x00000080, SI
+	JNZ            option385
+	VBROADCASTI128 128(R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMOVUPS        256(R10)(AX*4), Y12
+	VPSRLD         $0x10, Y12, Y13
+	VANDPS         v100000001<>+0(SB), Y13, Y13
+	VPADDD         v7fff00007fff<>+0(SB), Y13, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y12, Y14, Y14
+	VANDPS         vffff0000ffff0000<>+0(SB), Y14, Y14
+	VXORPS         Y11, Y12, Y12
+	VPCMPEQD       Y11, Y14, Y14
+	VANDPS         Y12, Y14, Y14
+	VXORPS         Y11, Y14, Y14
+	VBROADCASTSS   8(BX), Y11
+	VMULPS         Y11, Y14, Y9
 
 done368:
 	VADDPS Y9, Y10, Y10
 	JMP    back365
 
 option415:
-	VPSRLD       $0x10, Y5, Y9
-	VXORPS       Y5, Y9, Y9
-	VBROADCASTSS x7feb352d<>+0(SB), Y11
-	VPMULLD      Y11, Y9, Y9
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y11
-	VPADDD       Y11, Y5, Y5
-	VPMOVZXWD    128(R9)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VADDPS       Y10, Y11, Y11
-	VBROADCASTSS 16(BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y13
-	VANDPS       Y11, Y13, Y13
-	VBROADCASTSS xffff<>+0(SB), Y11
-	VANDPS       Y11, Y9, Y9
-	VCMPPS       $0x07, Y13, Y13, Y11
-	VANDPS       Y9, Y11, Y11
-	VPADDD       Y13, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, 128(R9)(AX*2)
-	JMP          done415
+	VPSRLD         $0x10, Y5, Y9
+	VXORPS         Y5, Y9, Y9
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
+	VBROADCASTI128 128(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VADDPS         Y10, Y11, Y11
+	VCMPPS         $0x05, Y3, Y11, Y12
+	VANDPS         Y11, Y12, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y12, Y12, Y11
+	VANDPS         Y9, Y11, Y11
+	VPADDD         Y12, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, 128(R9)(AX*2)
+	JMP            done415
 
 option439:
 	TESTL      $0x00020000, SI
@@ -4874,9 +4723,9 @@ done467:
 	JMP back439
 
 option480:
-	VPMOVZXWD (R9)(AX*2), Y9
-	VPSLLD    $0x10, Y9, Y9
-	JMP       done480
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	JMP            done480
 
 option488:
 	VCVTPH2PS (DI)(AX*2), Y10
@@ -4887,30 +4736,28 @@ option492:
 	JMP     done488
 
 option504:
-	TESTL        $0x00040000, SI
-	JNZ          option507
-	TESTL        $0x00008000, SI
-	JNZ          option518
-	TESTL        $0x00000080, SI
-	JNZ          option524
-	VPMOVZXWD    (R8)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VMOVUPS      (R10)(AX*4), Y13
-	VPSRLD       $0x10, Y13, Y14
-	VANDPS       Y4, Y14, Y14
-	VBROADCASTSS x7fff<>+0(SB), Y15
-	VPADDD       Y15, Y14, Y14
-	VCMPPS       $0x07, Y13, Y13, Y15
-	VANDPS       Y14, Y15, Y15
-	VPADDD       Y13, Y15, Y15
-	VBROADCASTSS xffff0000<>+0(SB), Y14
-	VANDPS       Y14, Y15, Y15
-	VXORPS       Y12, Y13, Y13
-	VPCMPEQD     Y12, Y15, Y15
-	VANDPS       Y13, Y15, Y15
-	VXORPS       Y12, Y15, Y15
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y15, Y10
+	TESTL          $0x00040000, SI
+	JNZ            option507
+	TESTL          $0x00008000, SI
+	JNZ            option518
+	TESTL          $0x00000080, SI
+	JNZ            option524
+	VBROADCASTI128 (R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMOVUPS        (R10)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(BX), Y12
+	VMULPS         Y12, Y15, Y10
 
 done507:
 	VADDPS Y10, Y11, Y11
@@ -4944,30 +4791,26 @@ option570:
 	JMP          done570
 
 option584:
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 24(BX), Y11
-	VMULPS       Y11, Y10, Y12
-	VSUBPS       Y12, Y9, Y9
-	VPSRLD       $0x10, Y6, Y11
-	VXORPS       Y6, Y11, Y11
-	VBROADCASTSS x7feb352d<>+0(SB), Y12
-	VPMULLD      Y12, Y11, Y11
-	VBROADCASTSS xf1bbcdc8<>+0(SB), Y12
-	VPADDD       Y12, Y6, Y6
-	VPSRLD       $0x10, Y11, Y12
-	VXORPS       Y11, Y12, Y12
-	VBROADCASTSS x7feb352d<>+0(SB), Y11
-	VPMULLD      Y11, Y12, Y12
-	VPSRLD       $0x10, Y12, Y12
-	VCMPPS       $0x07, Y9, Y9, Y11
-	VANDPS       Y12, Y11, Y11
-	VPADDD       Y9, Y11, Y11
-	VPSRLD       $0x10, Y11, Y11
-	VPACKUSDW    Y11, Y11, Y11
-	VPERMQ       $0x08, Y11, Y11
-	VMOVUPS      X11, (R8)(AX*2)
-	JMP          done570
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   24(BX), Y11
+	VMULPS         Y11, Y10, Y12
+	VSUBPS         Y12, Y9, Y9
+	VPSRLD         $0x10, Y6, Y11
+	VXORPS         Y6, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	VPSRLD         $0x10, Y11, Y12
+	VXORPS         Y11, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
+	VPSRLD         $0x10, Y12, Y12
+	VCMPPS         $0x07, Y9, Y9, Y11
+	VANDPS         Y12, Y11, Y11
+	VPADDD         Y9, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R8)(AX*2)
+	JMP            done570
 
 option605:
 	VMOVUPS      (R8)(AX*4), Y9
@@ -4991,11 +4834,11 @@ option26:
 	JMP          done26
 
 option37:
-	VPMOVZXWD    (R8)(AX*2), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS 8(BX), Y10
-	VMULPS       Y10, Y9, Y7
-	JMP          done26
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   8(BX), Y10
+	VMULPS         Y10, Y9, Y7
+	JMP            done26
 
 option43:
 	VBROADCASTSS 8(BX), Y9
@@ -5016,11 +4859,11 @@ option128:
 	JMP          done128
 
 option139:
-	VPMOVZXWD    (R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y11, Y9
-	JMP          done128
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   8(BX), Y12
+	VMULPS         Y12, Y11, Y9
+	JMP            done128
 
 option145:
 	VBROADCASTSS 8(BX), Y11
@@ -5051,11 +4894,11 @@ option291:
 	JMP          done291
 
 option302:
-	VPMOVZXWD    16(R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y11, Y9
-	JMP          done291
+	VBROADCASTI128 16(R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   8(BX), Y12
+	VMULPS         Y12, Y11, Y9
+	JMP            done291
 
 option308:
 	VBROADCASTSS 8(BX), Y11
@@ -5076,11 +4919,11 @@ option368:
 	JMP          done368
 
 option379:
-	VPMOVZXWD    128(R8)(AX*2), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y11, Y9
-	JMP          done368
+	VBROADCASTI128 128(R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   8(BX), Y12
+	VMULPS         Y12, Y11, Y9
+	JMP            done368
 
 option385:
 	VBROADCASTSS 8(BX), Y11
@@ -5126,11 +4969,11 @@ option507:
 	JMP          done507
 
 option518:
-	VPMOVZXWD    (R8)(AX*2), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VBROADCASTSS 8(BX), Y13
-	VMULPS       Y13, Y12, Y10
-	JMP          done507
+	VBROADCASTI128 (R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   8(BX), Y13
+	VMULPS         Y13, Y12, Y10
+	JMP            done507
 
 option524:
 	VBROADCASTSS 8(BX), Y12
@@ -5158,34 +5001,34 @@ TEXT ·adagradAVX2Float32(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         24(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSS x7fffffff<>+0(SB), Y0
-	VBROADCASTSS (DX), Y1
-	VBROADCASTSS 4(DX), Y2
-	VBROADCASTSS 12(DX), Y3
-	VBROADCASTSS 16(DX), Y4
-	VBROADCASTSS 20(DX), Y5
-	VBROADCASTSS 24(DX), Y6
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS 4(DX), Y1
+	VBROADCASTSS 12(DX), Y2
+	VBROADCASTSS 16(DX), Y3
+	VBROADCASTSS 20(DX), Y4
+	VBROADCASTSS 24(DX), Y5
+	VBROADCASTSS x7fffffff<>+0(SB), Y6
 	LEAQ         64(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
 	VMOVUPS (SI)(AX*4), Y7
-	VANDPS  Y0, Y7, Y8
-	VCMPPS  $0x05, Y1, Y8, Y8
+	VANDPS  Y6, Y7, Y8
+	VCMPPS  $0x05, Y0, Y8, Y8
 	VANDPS  Y7, Y8, Y8
-	VMULPS  Y2, Y8, Y8
+	VMULPS  Y1, Y8, Y8
 	TESTL   $0x00000001, BX
 	JNZ     option9
 
 back9:
-	VANDPS  Y0, Y8, Y7
-	VCMPPS  $0x05, Y3, Y7, Y7
+	VANDPS  Y6, Y8, Y7
+	VCMPPS  $0x05, Y2, Y7, Y7
 	VANDPS  Y8, Y7, Y7
 	VMULPS  Y7, Y7, Y8
 	VMOVUPS (R8)(AX*4), Y7
 	VADDPS  Y8, Y7, Y7
-	VCMPPS  $0x05, Y4, Y7, Y8
+	VCMPPS  $0x05, Y3, Y7, Y8
 	VANDPS  Y7, Y8, Y8
 	VMOVUPS Y8, (R8)(AX*4)
 	ADDQ    $0x08, AX
@@ -5199,18 +5042,18 @@ back9:
 	VMOVUPS (R8)(AX*4), Y8
 	VSQRTPS Y8, Y8
 	VMOVUPS (SI)(AX*4), Y9
-	VANDPS  Y0, Y9, Y10
-	VCMPPS  $0x05, Y1, Y10, Y10
+	VANDPS  Y6, Y9, Y10
+	VCMPPS  $0x05, Y0, Y10, Y10
 	VANDPS  Y9, Y10, Y10
-	VMULPS  Y2, Y10, Y10
+	VMULPS  Y1, Y10, Y10
 	TESTL   $0x00000001, BX
 	JNZ     option38
 
 back38:
-	VANDPS  Y0, Y10, Y9
-	VCMPPS  $0x05, Y3, Y9, Y9
+	VANDPS  Y6, Y10, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
-	VADDPS  Y5, Y8, Y8
+	VADDPS  Y4, Y8, Y8
 	VDIVPS  Y8, Y9, Y7
 	VMOVUPS 32(R8)(AX*4), Y9
 	VSQRTPS Y9, Y8
@@ -5222,41 +5065,41 @@ steady:
 
 back56:
 	VMOVUPS (DI)(AX*4), Y9
-	VMULPS  Y6, Y7, Y10
+	VMULPS  Y5, Y7, Y10
 	VSUBPS  Y10, Y9, Y9
 	VMOVUPS Y9, (DI)(AX*4)
 	VMOVUPS 32(SI)(AX*4), Y9
-	VANDPS  Y0, Y9, Y10
-	VCMPPS  $0x05, Y1, Y10, Y10
+	VANDPS  Y6, Y9, Y10
+	VCMPPS  $0x05, Y0, Y10, Y10
 	VANDPS  Y9, Y10, Y10
-	VMULPS  Y2, Y10, Y10
+	VMULPS  Y1, Y10, Y10
 	TESTL   $0x00000001, BX
 	JNZ     option73
 
 back73:
-	VANDPS  Y0, Y10, Y9
-	VCMPPS  $0x05, Y3, Y9, Y9
+	VANDPS  Y6, Y10, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
-	VADDPS  Y5, Y8, Y10
+	VADDPS  Y4, Y8, Y10
 	VDIVPS  Y10, Y9, Y7
 	VMOVUPS 64(R8)(AX*4), Y9
 	VSQRTPS Y9, Y8
 	VMOVUPS 256(SI)(AX*4), Y9
-	VANDPS  Y0, Y9, Y10
-	VCMPPS  $0x05, Y1, Y10, Y10
+	VANDPS  Y6, Y9, Y10
+	VCMPPS  $0x05, Y0, Y10, Y10
 	VANDPS  Y9, Y10, Y10
-	VMULPS  Y2, Y10, Y10
+	VMULPS  Y1, Y10, Y10
 	TESTL   $0x00000001, BX
 	JNZ     option96
 
 back96:
-	VANDPS  Y0, Y10, Y9
-	VCMPPS  $0x05, Y3, Y9, Y9
+	VANDPS  Y6, Y10, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
 	VMULPS  Y9, Y9, Y10
 	VMOVUPS 256(R8)(AX*4), Y9
 	VADDPS  Y10, Y9, Y9
-	VCMPPS  $0x05, Y4, Y9, Y10
+	VCMPPS  $0x05, Y3, Y9, Y10
 	VANDPS  Y9, Y10, Y10
 	VMOVUPS Y10, 256(R8)(AX*4)
 	TESTL   $0x00000008, BX
@@ -5274,25 +5117,25 @@ drain:
 	VMOVUPS (R8)(AX*4), Y9
 	VSQRTPS Y9, Y9
 	VMOVUPS (SI)(AX*4), Y10
-	VANDPS  Y0, Y10, Y11
-	VCMPPS  $0x05, Y1, Y11, Y11
+	VANDPS  Y6, Y10, Y11
+	VCMPPS  $0x05, Y0, Y11, Y11
 	VANDPS  Y10, Y11, Y11
-	VMULPS  Y2, Y11, Y11
+	VMULPS  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option133
 
 back133:
-	VANDPS Y0, Y11, Y10
-	VCMPPS $0x05, Y3, Y10, Y10
+	VANDPS Y6, Y11, Y10
+	VCMPPS $0x05, Y2, Y10, Y10
 	VANDPS Y11, Y10, Y10
-	VADDPS Y5, Y9, Y9
+	VADDPS Y4, Y9, Y9
 	VDIVPS Y9, Y10, Y10
 	TESTL  $0x00000004, BX
 	JNZ    option147
 
 back147:
 	VMOVUPS (DI)(AX*4), Y9
-	VMULPS  Y6, Y10, Y10
+	VMULPS  Y5, Y10, Y10
 	VSUBPS  Y10, Y9, Y9
 	VMOVUPS Y9, (DI)(AX*4)
 	ADDQ    $0x08, AX
@@ -5358,34 +5201,34 @@ TEXT ·adagradAVX2Float64(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         24(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y0
-	VBROADCASTSD 72(DX), Y1
-	VBROADCASTSD 80(DX), Y2
-	VBROADCASTSD 96(DX), Y3
-	VBROADCASTSD 104(DX), Y4
-	VBROADCASTSD 112(DX), Y5
-	VBROADCASTSD 120(DX), Y6
+	VBROADCASTSD 72(DX), Y0
+	VBROADCASTSD 80(DX), Y1
+	VBROADCASTSD 96(DX), Y2
+	VBROADCASTSD 104(DX), Y3
+	VBROADCASTSD 112(DX), Y4
+	VBROADCASTSD 120(DX), Y5
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y6
 	LEAQ         32(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
 	VMOVUPS (SI)(AX*8), Y7
-	VANDPS  Y0, Y7, Y8
-	VCMPPD  $0x05, Y1, Y8, Y8
+	VANDPS  Y6, Y7, Y8
+	VCMPPD  $0x05, Y0, Y8, Y8
 	VANDPS  Y7, Y8, Y8
-	VMULPD  Y2, Y8, Y8
+	VMULPD  Y1, Y8, Y8
 	TESTL   $0x00000001, BX
 	JNZ     option9
 
 back9:
-	VANDPS  Y0, Y8, Y7
-	VCMPPD  $0x05, Y3, Y7, Y7
+	VANDPS  Y6, Y8, Y7
+	VCMPPD  $0x05, Y2, Y7, Y7
 	VANDPS  Y8, Y7, Y7
 	VMULPD  Y7, Y7, Y8
 	VMOVUPS (R8)(AX*8), Y7
 	VADDPD  Y8, Y7, Y7
-	VCMPPD  $0x05, Y4, Y7, Y8
+	VCMPPD  $0x05, Y3, Y7, Y8
 	VANDPS  Y7, Y8, Y8
 	VMOVUPS Y8, (R8)(AX*8)
 	ADDQ    $0x04, AX
@@ -5399,18 +5242,18 @@ back9:
 	VMOVUPS (R8)(AX*8), Y8
 	VSQRTPD Y8, Y8
 	VMOVUPS (SI)(AX*8), Y9
-	VANDPS  Y0, Y9, Y10
-	VCMPPD  $0x05, Y1, Y10, Y10
+	VANDPS  Y6, Y9, Y10
+	VCMPPD  $0x05, Y0, Y10, Y10
 	VANDPS  Y9, Y10, Y10
-	VMULPD  Y2, Y10, Y10
+	VMULPD  Y1, Y10, Y10
 	TESTL   $0x00000001, BX
 	JNZ     option38
 
 back38:
-	VANDPS  Y0, Y10, Y9
-	VCMPPD  $0x05, Y3, Y9, Y9
+	VANDPS  Y6, Y10, Y9
+	VCMPPD  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
-	VADDPD  Y5, Y8, Y8
+	VADDPD  Y4, Y8, Y8
 	VDIVPD  Y8, Y9, Y7
 	VMOVUPS 32(R8)(AX*8), Y9
 	VSQRTPD Y9, Y8
@@ -5422,41 +5265,41 @@ steady:
 
 back56:
 	VMOVUPS (DI)(AX*8), Y9
-	VMULPD  Y6, Y7, Y10
+	VMULPD  Y5, Y7, Y10
 	VSUBPD  Y10, Y9, Y9
 	VMOVUPS Y9, (DI)(AX*8)
 	VMOVUPS 32(SI)(AX*8), Y9
-	VANDPS  Y0, Y9, Y10
-	VCMPPD  $0x05, Y1, Y10, Y10
+	VANDPS  Y6, Y9, Y10
+	VCMPPD  $0x05, Y0, Y10, Y10
 	VANDPS  Y9, Y10, Y10
-	VMULPD  Y2, Y10, Y10
+	VMULPD  Y1, Y10, Y10
 	TESTL   $0x00000001, BX
 	JNZ     option73
 
 back73:
-	VANDPS  Y0, Y10, Y9
-	VCMPPD  $0x05, Y3, Y9, Y9
+	VANDPS  Y6, Y10, Y9
+	VCMPPD  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
-	VADDPD  Y5, Y8, Y10
+	VADDPD  Y4, Y8, Y10
 	VDIVPD  Y10, Y9, Y7
 	VMOVUPS 64(R8)(AX*8), Y9
 	VSQRTPD Y9, Y8
 	VMOVUPS 256(SI)(AX*8), Y9
-	VANDPS  Y0, Y9, Y10
-	VCMPPD  $0x05, Y1, Y10, Y10
+	VANDPS  Y6, Y9, Y10
+	VCMPPD  $0x05, Y0, Y10, Y10
 	VANDPS  Y9, Y10, Y10
-	VMULPD  Y2, Y10, Y10
+	VMULPD  Y1, Y10, Y10
 	TESTL   $0x00000001, BX
 	JNZ     option96
 
 back96:
-	VANDPS  Y0, Y10, Y9
-	VCMPPD  $0x05, Y3, Y9, Y9
+	VANDPS  Y6, Y10, Y9
+	VCMPPD  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
 	VMULPD  Y9, Y9, Y10
 	VMOVUPS 256(R8)(AX*8), Y9
 	VADDPD  Y10, Y9, Y9
-	VCMPPD  $0x05, Y4, Y9, Y10
+	VCMPPD  $0x05, Y3, Y9, Y10
 	VANDPS  Y9, Y10, Y10
 	VMOVUPS Y10, 256(R8)(AX*8)
 	TESTL   $0x00000008, BX
@@ -5474,25 +5317,25 @@ drain:
 	VMOVUPS (R8)(AX*8), Y9
 	VSQRTPD Y9, Y9
 	VMOVUPS (SI)(AX*8), Y10
-	VANDPS  Y0, Y10, Y11
-	VCMPPD  $0x05, Y1, Y11, Y11
+	VANDPS  Y6, Y10, Y11
+	VCMPPD  $0x05, Y0, Y11, Y11
 	VANDPS  Y10, Y11, Y11
-	VMULPD  Y2, Y11, Y11
+	VMULPD  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option133
 
 back133:
-	VANDPS Y0, Y11, Y10
-	VCMPPD $0x05, Y3, Y10, Y10
+	VANDPS Y6, Y11, Y10
+	VCMPPD $0x05, Y2, Y10, Y10
 	VANDPS Y11, Y10, Y10
-	VADDPD Y5, Y9, Y9
+	VADDPD Y4, Y9, Y9
 	VDIVPD Y9, Y10, Y10
 	TESTL  $0x00000004, BX
 	JNZ    option147
 
 back147:
 	VMOVUPS (DI)(AX*8), Y9
-	VMULPD  Y6, Y10, Y10
+	VMULPD  Y5, Y10, Y10
 	VSUBPD  Y10, Y9, Y9
 	VMOVUPS Y9, (DI)(AX*8)
 	ADDQ    $0x04, AX
@@ -5557,12 +5400,12 @@ TEXT ·convertAVX2Bfloat16ToFloat32(SB), NOSPLIT, $0-32
 	PCALIGN $0x40
 
 steady:
-	VPMOVZXWD (BX)(AX*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, (DX)(AX*4)
-	ADDQ      $0x08, AX
-	CMPQ      AX, CX
-	JLT       steady
+	VBROADCASTI128 (BX)(AX*2), Y0
+	VPSHUFB        spread<>+0(SB), Y0, Y0
+	VMOVUPS        Y0, (DX)(AX*4)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            steady
 	VZEROUPPER
 	RET
 
@@ -5573,35 +5416,37 @@ TEXT ·convertAVX2Float32ToBfloat16(SB), NOSPLIT, $0-32
 	MOVQ         hi+16(FP), CX
 	MOVQ         to+0(FP), DX
 	MOVQ         from+24(FP), BX
-	VBROADCASTSS x400000<>+0(SB), Y0
+	VBROADCASTSS x80000000<>+0(SB), Y0
 	VBROADCASTSS x1<>+0(SB), Y1
 	VBROADCASTSS x7fff<>+0(SB), Y2
 	PCALIGN      $0x40
 
 steady:
-	VMOVUPS   (BX)(AX*4), Y3
-	VCMPPS    $0x07, Y3, Y3, Y4
-	VANDPS    Y0, Y4, Y4
-	VXORPS    Y0, Y4, Y4
-	VORPS     Y4, Y3, Y3
-	VPSRLD    $0x10, Y3, Y4
-	VANDPS    Y1, Y4, Y4
-	VPADDD    Y2, Y4, Y4
-	VCMPPS    $0x07, Y3, Y3, Y5
-	VANDPS    Y4, Y5, Y5
-	VPADDD    Y3, Y5, Y5
-	VPSRLD    $0x10, Y5, Y5
-	VPACKUSDW Y5, Y5, Y5
-	VPERMQ    $0x08, Y5, Y5
-	VMOVUPS   X5, (DX)(AX*2)
-	ADDQ      $0x08, AX
-	CMPQ      AX, CX
-	JLT       steady
+	VMOVUPS (BX)(AX*4), Y3
+	VADDPS  Y0, Y3, Y3
+	VPSRLD  $0x10, Y3, Y4
+	VANDPS  Y1, Y4, Y4
+	VPADDD  Y2, Y4, Y4
+	VCMPPS  $0x07, Y3, Y3, Y5
+	VANDPS  Y4, Y5, Y5
+	VPADDD  Y3, Y5, Y5
+	VPSHUFB gather<>+0(SB), Y5, Y5
+	VPERMQ  $0x08, Y5, Y5
+	VMOVUPS X5, (DX)(AX*2)
+	ADDQ    $0x08, AX
+	CMPQ    AX, CX
+	JLT     steady
 	VZEROUPPER
 	RET
 
-DATA x400000<>+0(SB)/8, $0x0000000000400000
-GLOBL x400000<>(SB), RODATA|NOPTR, $8
+DATA x80000000<>+0(SB)/8, $0x0000000080000000
+GLOBL x80000000<>(SB), RODATA|NOPTR, $8
+
+DATA x1<>+0(SB)/8, $0x0000000000000001
+GLOBL x1<>(SB), RODATA|NOPTR, $8
+
+DATA x7fff<>+0(SB)/8, $0x0000000000007fff
+GLOBL x7fff<>(SB), RODATA|NOPTR, $8
 
 // func convertAVX2Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, F16C
@@ -5649,12 +5494,12 @@ TEXT ·convertAVX2Bfloat16ToFloat16(SB), NOSPLIT, $0-32
 	PCALIGN $0x40
 
 steady:
-	VPMOVZXWD (BX)(AX*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VCVTPS2PH $0x00, Y0, (DX)(AX*2)
-	ADDQ      $0x08, AX
-	CMPQ      AX, CX
-	JLT       steady
+	VBROADCASTI128 (BX)(AX*2), Y0
+	VPSHUFB        spread<>+0(SB), Y0, Y0
+	VCVTPS2PH      $0x00, Y0, (DX)(AX*2)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            steady
 	VZEROUPPER
 	RET
 
@@ -5665,25 +5510,21 @@ TEXT ·convertAVX2Float16ToBfloat16(SB), NOSPLIT, $0-32
 	MOVQ         hi+16(FP), CX
 	MOVQ         to+0(FP), DX
 	MOVQ         from+24(FP), BX
-	VBROADCASTSS x400000<>+0(SB), Y0
+	VBROADCASTSS x80000000<>+0(SB), Y0
 	VBROADCASTSS x1<>+0(SB), Y1
 	VBROADCASTSS x7fff<>+0(SB), Y2
 	PCALIGN      $0x40
 
 steady:
 	VCVTPH2PS (BX)(AX*2), Y3
-	VCMPPS    $0x07, Y3, Y3, Y4
-	VANDPS    Y0, Y4, Y4
-	VXORPS    Y0, Y4, Y4
-	VORPS     Y4, Y3, Y3
+	VADDPS    Y0, Y3, Y3
 	VPSRLD    $0x10, Y3, Y4
 	VANDPS    Y1, Y4, Y4
 	VPADDD    Y2, Y4, Y4
 	VCMPPS    $0x07, Y3, Y3, Y5
 	VANDPS    Y4, Y5, Y5
 	VPADDD    Y3, Y5, Y5
-	VPSRLD    $0x10, Y5, Y5
-	VPACKUSDW Y5, Y5, Y5
+	VPSHUFB   gather<>+0(SB), Y5, Y5
 	VPERMQ    $0x08, Y5, Y5
 	VMOVUPS   X5, (DX)(AX*2)
 	ADDQ      $0x08, AX
@@ -5779,14 +5620,14 @@ TEXT ·addAVX2Bfloat16ToFloat32(SB), NOSPLIT, $0-32
 	PCALIGN $0x40
 
 steady:
-	VPMOVZXWD (BX)(AX*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DX)(AX*4), Y1
-	VADDPS    Y0, Y1, Y1
-	VMOVUPS   Y1, (DX)(AX*4)
-	ADDQ      $0x08, AX
-	CMPQ      AX, CX
-	JLT       steady
+	VBROADCASTI128 (BX)(AX*2), Y0
+	VPSHUFB        spread<>+0(SB), Y0, Y0
+	VMOVUPS        (DX)(AX*4), Y1
+	VADDPS         Y0, Y1, Y1
+	VMOVUPS        Y1, (DX)(AX*4)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            steady
 	VZEROUPPER
 	RET
 

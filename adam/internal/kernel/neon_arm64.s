@@ -115,9 +115,9 @@ back34:
 	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F17, 0(R5)
-	TBNZ $1, R4, option239
+	TBNZ $1, R4, option192
 
-back239:
+back192:
 
 done91:
 	ADD $4, R1
@@ -128,32 +128,32 @@ done91:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $12, R4, option253
-	TBNZ $20, R4, option257
+	TBNZ $12, R4, option206
+	TBNZ $20, R4, option210
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F17
 
-done253:
+done206:
 	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
 	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option267
-	TBNZ $20, R4, option271
+	TBNZ $12, R4, option220
+	TBNZ $20, R4, option224
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 
-done267:
+done220:
 	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	TBNZ $12, R4, option280
-	TBNZ $20, R4, option284
+	TBNZ $12, R4, option233
+	TBNZ $20, R4, option237
 	ADD R1<<2, R13, R5
 	FMOVQ 16(R5), F18
 
-done280:
+done233:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 
 steady:
-	TBNZ $14, R4, option292
-	TBNZ $18, R4, option323
+	TBNZ $14, R4, option245
+	TBNZ $18, R4, option276
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -175,36 +175,40 @@ steady:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done292:
+done245:
+	TBNZ $12, R4, option313
+	TBNZ $20, R4, option316
+
+done313:
 	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option363
-	TBNZ $20, R4, option367
+	TBNZ $12, R4, option372
+	TBNZ $20, R4, option376
 	ADD R1<<2, R9, R5
 	FMOVQ 16(R5), F19
 
-done363:
+done372:
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option375
-	TBNZ $20, R4, option379
+	TBNZ $12, R4, option384
+	TBNZ $20, R4, option388
 	ADD R1<<2, R13, R5
 	FMOVQ 32(R5), F18
 
-done375:
+done384:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $17, R4, option387
-	TBNZ $5, R4, option391
+	TBNZ $17, R4, option396
+	TBNZ $5, R4, option400
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
-done387:
-	TBNZ $2, R4, option397
+done396:
+	TBNZ $2, R4, option406
 
-back397:
+back406:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option413
+	TBNZ $0, R4, option422
 
-back413:
+back422:
 	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
@@ -212,8 +216,8 @@ back413:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option470
-	TBNZ $20, R4, option515
+	TBNZ $12, R4, option479
+	TBNZ $20, R4, option524
 	ADD R1<<2, R9, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
@@ -231,11 +235,11 @@ back413:
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F19, 128(R5)
-	TBNZ $1, R4, option618
+	TBNZ $1, R4, option580
 
-back618:
+back580:
 
-done470:
+done479:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -244,23 +248,23 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $12, R4, option633
-	TBNZ $20, R4, option637
+	TBNZ $12, R4, option595
+	TBNZ $20, R4, option599
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F18
 
-done633:
+done595:
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $12, R4, option647
-	TBNZ $20, R4, option651
+	TBNZ $12, R4, option609
+	TBNZ $20, R4, option613
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F19
 
-done647:
+done609:
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	TBNZ $14, R4, option658
-	TBNZ $18, R4, option689
+	TBNZ $14, R4, option620
+	TBNZ $18, R4, option651
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -282,7 +286,11 @@ done647:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done658:
+done620:
+	TBNZ $12, R4, option688
+	TBNZ $20, R4, option691
+
+done688:
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -424,74 +432,9 @@ option136:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F19, 272(R5)
-	VUSHR $16, V14.S4, V20.S4
-	WORD $0x6e2e1e94 // eor v20.16b, v20.16b, v14.16b
-	WORD $0x4ea19e94 // mul v20.4s, v20.4s, v1.4s
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
-	MOVD $0x6a000000, R5
-	VDUP R5, V21.S4
-	WORD $0x6e35de76 // fmul v22.4s, v19.4s, v21.4s
-	MOVD $0x40000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb3e6b7 // fcmgt v23.4s, v21.4s, v19.4s
-	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e201e15 // and v21.16b, v16.16b, v0.16b
-	WORD $0x6eb3e6d3 // fcmgt v19.4s, v22.4s, v19.4s
-	WORD $0x4e731eb3 // bic v19.16b, v21.16b, v19.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb6e6b8 // fcmgt v24.4s, v21.4s, v22.4s
-	WORD $0x6e751ed8 // bsl v24.16b, v22.16b, v21.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e96 // and v22.16b, v20.16b, v21.16b
-	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
-	WORD $0x6eb7e715 // fcmgt v21.4s, v24.4s, v23.4s
-	WORD $0x6e771f15 // bsl v21.16b, v24.16b, v23.16b
-	VUSHR $5, V21.S4, V21.S4
-	MOVD $0x1ff0000, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V22.S4
-	WORD $0x6eb8e6d8 // fcmgt v24.4s, v22.4s, v24.4s
-	WORD $0x4e781e78 // bic v24.16b, v19.16b, v24.16b
-	MOVD $0x1f80000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
-	VSHL $4, V22.S4, V22.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb386d6 // add v22.4s, v22.4s, v19.4s
-	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb68673 // add v19.4s, v19.4s, v22.4s
-	WORD $0x6eb8e677 // fcmgt v23.4s, v19.4s, v24.4s
-	WORD $0x6e731f17 // bsl v23.16b, v24.16b, v19.16b
-	VUSHR $11, V20.S4, V20.S4
-	WORD $0x4eb486f7 // add v23.4s, v23.4s, v20.4s
-	WORD $0x6eb686f7 // sub v23.4s, v23.4s, v22.4s
-	VSHL $4, V23.S4, V23.S4
-	MOVD $0x7e000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331ef7 // and v23.16b, v23.16b, v19.16b
-	WORD $0x4eb51ef7 // orr v23.16b, v23.16b, v21.16b
-	MOVD $0x80000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e10 // and v16.16b, v16.16b, v19.16b
-	WORD $0x4eb01ef7 // orr v23.16b, v23.16b, v16.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
-	FMOVD F23, 0(R5)
 	B done91
 
-option239:
+option192:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
@@ -500,48 +443,48 @@ option239:
 	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F16, 0(R5)
-	B back239
+	B back192
 
-option253:
+option206:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	B done253
+	B done206
 
-option257:
+option210:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F17
-	B done253
+	B done206
 
-option267:
+option220:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done267
+	B done220
 
-option271:
+option224:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F18
-	B done267
+	B done220
 
-option280:
+option233:
 	ADD R1<<1, R13, R5
 	FMOVD 8(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done280
+	B done233
 
-option284:
+option237:
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done280
+	B done233
 
-option292:
+option245:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -582,9 +525,9 @@ option292:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	B done292
+	B done245
 
-option323:
+option276:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -604,56 +547,135 @@ option323:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	FMOVD F20, 0(R5)
-	B done292
+	B done245
 
-option363:
+option313:
+	B done313
+
+option316:
+	VUSHR $16, V14.S4, V18.S4
+	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
+	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F19
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F20
+	MOVD $0x6a000000, R5
+	VDUP R5, V21.S4
+	WORD $0x6e35de96 // fmul v22.4s, v20.4s, v21.4s
+	MOVD $0x40000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb4e6b7 // fcmgt v23.4s, v21.4s, v20.4s
+	WORD $0x4e771e97 // bic v23.16b, v20.16b, v23.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V20.S4
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
+	WORD $0x6eb4e6d4 // fcmgt v20.4s, v22.4s, v20.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb6e6b8 // fcmgt v24.4s, v21.4s, v22.4s
+	WORD $0x6e751ed8 // bsl v24.16b, v22.16b, v21.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e56 // and v22.16b, v18.16b, v21.16b
+	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
+	WORD $0x6eb7e715 // fcmgt v21.4s, v24.4s, v23.4s
+	WORD $0x6e771f15 // bsl v21.16b, v24.16b, v23.16b
+	VUSHR $5, V21.S4, V21.S4
+	MOVD $0x1ff0000, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V22.S4
+	WORD $0x6eb8e6d8 // fcmgt v24.4s, v22.4s, v24.4s
+	WORD $0x4e781e98 // bic v24.16b, v20.16b, v24.16b
+	MOVD $0x1f80000, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	VSHL $4, V22.S4, V22.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb486d7 // add v23.4s, v22.4s, v20.4s
+	WORD $0x6eb8e6f4 // fcmgt v20.4s, v23.4s, v24.4s
+	WORD $0x6e771f14 // bsl v20.16b, v24.16b, v23.16b
+	VUSHR $11, V18.S4, V18.S4
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x6eb68694 // sub v20.4s, v20.4s, v22.4s
+	VSHL $4, V20.S4, V20.S4
+	MOVD $0x7e000000, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4eb51e94 // orr v20.16b, v20.16b, v21.16b
+	MOVD $0x80000000, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
+	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	B done313
+
+option372:
 	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done363
+	B done372
 
-option367:
+option376:
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F19
-	B done363
+	B done372
 
-option375:
+option384:
 	ADD R1<<1, R13, R5
 	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done375
+	B done384
 
-option379:
+option388:
 	ADD $8, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done375
+	B done384
 
-option387:
+option396:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	B done387
+	B done396
 
-option391:
+option400:
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
-	B done387
+	B done396
 
-option397:
-	TBNZ $17, R4, option399
-	TBNZ $5, R4, option403
+option406:
+	TBNZ $17, R4, option408
+	TBNZ $5, R4, option412
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
 
-done399:
-	B back397
+done408:
+	B back406
 
-option413:
+option422:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
@@ -662,8 +684,8 @@ option413:
 	ADD $4, R3, R5
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	TBNZ $14, R4, option422
-	TBNZ $18, R4, option441
+	TBNZ $14, R4, option431
+	TBNZ $18, R4, option450
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -671,12 +693,12 @@ option413:
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
 
-done422:
+done431:
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back413
+	B back422
 
-option470:
+option479:
 	VUSHR $16, V14.S4, V18.S4
 	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
 	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
@@ -712,12 +734,12 @@ option470:
 	ADD R1<<1, R10, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option501
+	TBNZ $1, R4, option510
 
-back501:
-	B done470
+back510:
+	B done479
 
-option515:
+option524:
 	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -768,74 +790,9 @@ option515:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F21, 272(R5)
-	VUSHR $16, V14.S4, V22.S4
-	WORD $0x6e2e1ed6 // eor v22.16b, v22.16b, v14.16b
-	WORD $0x4ea19ed6 // mul v22.4s, v22.4s, v1.4s
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
-	MOVD $0x6a000000, R5
-	VDUP R5, V23.S4
-	WORD $0x6e37deb8 // fmul v24.4s, v21.4s, v23.4s
-	MOVD $0x40000000, R5
-	VDUP R5, V23.S4
-	WORD $0x4e37d718 // fadd v24.4s, v24.4s, v23.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V23.S4
-	WORD $0x6eb5e6f9 // fcmgt v25.4s, v23.4s, v21.4s
-	WORD $0x4e791eb9 // bic v25.16b, v21.16b, v25.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e201e57 // and v23.16b, v18.16b, v0.16b
-	WORD $0x6eb5e715 // fcmgt v21.4s, v24.4s, v21.4s
-	WORD $0x4e751ef5 // bic v21.16b, v23.16b, v21.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V23.S4
-	WORD $0x6eb8e6fa // fcmgt v26.4s, v23.4s, v24.4s
-	WORD $0x6e771f1a // bsl v26.16b, v24.16b, v23.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V23.S4
-	WORD $0x4e371ed8 // and v24.16b, v22.16b, v23.16b
-	WORD $0x4eb8875a // add v26.4s, v26.4s, v24.4s
-	WORD $0x6eb9e757 // fcmgt v23.4s, v26.4s, v25.4s
-	WORD $0x6e791f57 // bsl v23.16b, v26.16b, v25.16b
-	VUSHR $5, V23.S4, V23.S4
-	MOVD $0x1ff0000, R5
-	VDUP R5, V24.S4
-	WORD $0x4e381ef7 // and v23.16b, v23.16b, v24.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V24.S4
-	WORD $0x6ebae71a // fcmgt v26.4s, v24.4s, v26.4s
-	WORD $0x4e7a1eba // bic v26.16b, v21.16b, v26.16b
-	MOVD $0x1f80000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351ef8 // and v24.16b, v23.16b, v21.16b
-	VSHL $4, V24.S4, V24.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb58718 // add v24.4s, v24.4s, v21.4s
-	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
-	WORD $0x6ebae6b9 // fcmgt v25.4s, v21.4s, v26.4s
-	WORD $0x6e751f59 // bsl v25.16b, v26.16b, v21.16b
-	VUSHR $11, V22.S4, V22.S4
-	WORD $0x4eb68739 // add v25.4s, v25.4s, v22.4s
-	WORD $0x6eb88739 // sub v25.4s, v25.4s, v24.4s
-	VSHL $4, V25.S4, V25.S4
-	MOVD $0x7e000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351f39 // and v25.16b, v25.16b, v21.16b
-	WORD $0x4eb71f39 // orr v25.16b, v25.16b, v23.16b
-	MOVD $0x80000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
-	WORD $0x4eb21f39 // orr v25.16b, v25.16b, v18.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f108739 // shrn v25.4h, v25.4s, #16
-	FMOVD F25, 64(R5)
-	B done470
+	B done479
 
-option618:
+option580:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
@@ -844,35 +801,35 @@ option618:
 	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F18, 128(R5)
-	B back618
+	B back580
 
-option633:
+option595:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done633
+	B done595
 
-option637:
+option599:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done633
+	B done595
 
-option647:
+option609:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done647
+	B done609
 
-option651:
+option613:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F19
-	B done647
+	B done609
 
-option658:
+option620:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -913,9 +870,9 @@ option658:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B done658
+	B done620
 
-option689:
+option651:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -935,7 +892,86 @@ option689:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	FMOVD F21, 0(R5)
-	B done658
+	B done620
+
+option688:
+	B done688
+
+option691:
+	VUSHR $16, V14.S4, V18.S4
+	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
+	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F19
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F20
+	MOVD $0x6a000000, R5
+	VDUP R5, V21.S4
+	WORD $0x6e35de96 // fmul v22.4s, v20.4s, v21.4s
+	MOVD $0x40000000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb4e6b7 // fcmgt v23.4s, v21.4s, v20.4s
+	WORD $0x4e771e97 // bic v23.16b, v20.16b, v23.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V20.S4
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
+	WORD $0x6eb4e6d4 // fcmgt v20.4s, v22.4s, v20.4s
+	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb6e6b8 // fcmgt v24.4s, v21.4s, v22.4s
+	WORD $0x6e751ed8 // bsl v24.16b, v22.16b, v21.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e56 // and v22.16b, v18.16b, v21.16b
+	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
+	WORD $0x6eb7e715 // fcmgt v21.4s, v24.4s, v23.4s
+	WORD $0x6e771f15 // bsl v21.16b, v24.16b, v23.16b
+	VUSHR $5, V21.S4, V21.S4
+	MOVD $0x1ff0000, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V22.S4
+	WORD $0x6eb8e6d8 // fcmgt v24.4s, v22.4s, v24.4s
+	WORD $0x4e781e98 // bic v24.16b, v20.16b, v24.16b
+	MOVD $0x1f80000, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	VSHL $4, V22.S4, V22.S4
+	MOVD $0x27000000, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb486d7 // add v23.4s, v22.4s, v20.4s
+	WORD $0x6eb8e6f4 // fcmgt v20.4s, v23.4s, v24.4s
+	WORD $0x6e771f14 // bsl v20.16b, v24.16b, v23.16b
+	VUSHR $11, V18.S4, V18.S4
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x6eb68694 // sub v20.4s, v20.4s, v22.4s
+	VSHL $4, V20.S4, V20.S4
+	MOVD $0x7e000000, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4eb51e94 // orr v20.16b, v20.16b, v21.16b
+	MOVD $0x80000000, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
+	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	B done688
 
 option20:
 	ADD R1<<1, R7, R5
@@ -1013,19 +1049,19 @@ option122:
 	FMOVD F20, 0(R5)
 	B back122
 
-option399:
+option408:
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
-	B done399
+	B done408
 
-option403:
+option412:
 	ADD R1<<2, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVQ F19, 128(R5)
-	B done399
+	B done408
 
-option422:
+option431:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -1051,9 +1087,9 @@ option422:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
-	B done422
+	B done431
 
-option441:
+option450:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
@@ -1068,9 +1104,9 @@ option441:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
-	B done422
+	B done431
 
-option501:
+option510:
 	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
@@ -1087,7 +1123,7 @@ option501:
 	ADD R1<<1, R11, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	B back501
+	B back510
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -3235,15 +3271,15 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 	VLD1R (R5), [V15.S4] // Beta2
 	ADD $40, R3, R5
 	VLD1R (R5), [V16.S4] // VFloor
+	ADD $44, R3, R5
+	VLD1R (R5), [V17.S4] // Eps
+	ADD $52, R3, R5
+	VLD1R (R5), [V18.S4] // Decay
+	ADD $48, R3, R5
+	VLD1R (R5), [V19.S4] // StepSize
 	MOVD $0x7feb352d, R5
-	VDUP R5, V17.S4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V18.S4
-	MOVD $0x6a000000, R5
-	VDUP R5, V19.S4
-	MOVD $0x7f800000, R5
 	VDUP R5, V20.S4
-	MOVD $0x1fffff, R5
+	MOVD $0x78dde6e4, R5
 	VDUP R5, V21.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
@@ -3311,49 +3347,6 @@ back12:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F24, 272(R5)
-	VUSHR $16, V22.S4, V25.S4
-	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
-	WORD $0x4eb19f39 // mul v25.4s, v25.4s, v17.4s
-	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
-	WORD $0x6e33df1a // fmul v26.4s, v24.4s, v19.4s
-	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
-	WORD $0x6eb8e69b // fcmgt v27.4s, v20.4s, v24.4s
-	WORD $0x4e7b1f1b // bic v27.16b, v24.16b, v27.16b
-	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
-	WORD $0x6ea7e75c // fcmgt v28.4s, v26.4s, v7.4s
-	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
-	WORD $0x6ebae4f8 // fcmgt v24.4s, v7.4s, v26.4s
-	WORD $0x6e671f58 // bsl v24.16b, v26.16b, v7.16b
-	WORD $0x4e351f3a // and v26.16b, v25.16b, v21.16b
-	WORD $0x4eba8718 // add v24.4s, v24.4s, v26.4s
-	WORD $0x6ebbe71a // fcmgt v26.4s, v24.4s, v27.4s
-	WORD $0x6e7b1f1a // bsl v26.16b, v24.16b, v27.16b
-	VUSHR $5, V26.S4, V26.S4
-	WORD $0x4e221f5a // and v26.16b, v26.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V27.S4
-	WORD $0x6eb8e778 // fcmgt v24.4s, v27.4s, v24.4s
-	WORD $0x4e781f98 // bic v24.16b, v28.16b, v24.16b
-	WORD $0x4e231f5b // and v27.16b, v26.16b, v3.16b
-	VSHL $4, V27.S4, V27.S4
-	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V28.S4
-	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
-	WORD $0x6eb8e79d // fcmgt v29.4s, v28.4s, v24.4s
-	WORD $0x6e7c1f1d // bsl v29.16b, v24.16b, v28.16b
-	VUSHR $11, V25.S4, V25.S4
-	WORD $0x4eb987bd // add v29.4s, v29.4s, v25.4s
-	WORD $0x6ebb87bd // sub v29.4s, v29.4s, v27.4s
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4e251fbd // and v29.16b, v29.16b, v5.16b
-	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
-	WORD $0x4e261ef7 // and v23.16b, v23.16b, v6.16b
-	WORD $0x4eb71fbd // orr v29.16b, v29.16b, v23.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
-	FMOVD F29, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -3367,9 +3360,7 @@ back12:
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F24
 	WORD $0x6ea1fb18 // fsqrt v24.4s, v24.4s
-	ADD $44, R3, R5
-	VLD1R (R5), [V25.S4] // Eps
-	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
+	WORD $0x4e31d718 // fadd v24.4s, v24.4s, v17.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -3384,23 +3375,74 @@ back12:
 steady:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F25
-	ADD $52, R3, R5
-	VLD1R (R5), [V26.S4] // Decay
-	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
-	ADD $48, R3, R5
-	VLD1R (R5), [V26.S4] // StepSize
-	WORD $0x6e3adefb // fmul v27.4s, v23.4s, v26.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x6e32df39 // fmul v25.4s, v25.4s, v18.4s
+	WORD $0x6e33defa // fmul v26.4s, v23.4s, v19.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F25, 0(R5)
-	ADD $44, R3, R5
-	VLD1R (R5), [V25.S4] // Eps
-	WORD $0x4e39d71a // fadd v26.4s, v24.4s, v25.4s
+	VUSHR $16, V22.S4, V25.S4
+	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
+	WORD $0x4eb49f39 // mul v25.4s, v25.4s, v20.4s
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F27
+	MOVD $0x6a000000, R5
+	VDUP R5, V28.S4
+	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V28.S4
+	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
+	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
+	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
+	WORD $0x6ea7e7bc // fcmgt v28.4s, v29.4s, v7.4s
+	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
+	WORD $0x6ebde4fb // fcmgt v27.4s, v7.4s, v29.4s
+	WORD $0x6e671fbb // bsl v27.16b, v29.16b, v7.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V29.S4
+	WORD $0x4e3d1f3f // and v31.16b, v25.16b, v29.16b
+	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
+	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
+	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
+	VUSHR $5, V29.S4, V29.S4
+	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V30.S4
+	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
+	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
+	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
+	VSHL $4, V28.S4, V28.S4
+	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
+	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V30.S4
+	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
+	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
+	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
+	VUSHR $11, V25.S4, V25.S4
+	WORD $0x4eb987de // add v30.4s, v30.4s, v25.4s
+	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
+	VSHL $4, V30.S4, V30.S4
+	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
+	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
+	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4eba1fde // orr v30.16b, v30.16b, v26.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
+	FMOVD F30, 0(R5)
+	WORD $0x4e31d719 // fadd v25.4s, v24.4s, v17.4s
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F25
-	WORD $0x6e3aff37 // fdiv v23.4s, v25.4s, v26.4s
+	FMOVQ 0(R5), F26
+	WORD $0x6e39ff57 // fdiv v23.4s, v26.4s, v25.4s
 	ADD $8, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -3408,13 +3450,13 @@ steady:
 	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F25
-	TBNZ $2, R4, option148
+	TBNZ $2, R4, option150
 
-back148:
+back150:
 	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	TBNZ $0, R4, option155
+	TBNZ $0, R4, option157
 
-back155:
+back157:
 	WORD $0x6ebae51b // fcmgt v27.4s, v8.4s, v26.4s
 	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
 	WORD $0x6e29df7b // fmul v27.4s, v27.4s, v9.4s
@@ -3456,49 +3498,6 @@ back155:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F26, 272(R5)
-	VUSHR $16, V22.S4, V27.S4
-	WORD $0x6e361f7b // eor v27.16b, v27.16b, v22.16b
-	WORD $0x4eb19f7b // mul v27.4s, v27.4s, v17.4s
-	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
-	WORD $0x6e33df5c // fmul v28.4s, v26.4s, v19.4s
-	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
-	WORD $0x6ebae69d // fcmgt v29.4s, v20.4s, v26.4s
-	WORD $0x4e7d1f5d // bic v29.16b, v26.16b, v29.16b
-	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	WORD $0x6ea7e79e // fcmgt v30.4s, v28.4s, v7.4s
-	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
-	WORD $0x6ebce4fa // fcmgt v26.4s, v7.4s, v28.4s
-	WORD $0x6e671f9a // bsl v26.16b, v28.16b, v7.16b
-	WORD $0x4e351f7c // and v28.16b, v27.16b, v21.16b
-	WORD $0x4ebc875a // add v26.4s, v26.4s, v28.4s
-	WORD $0x6ebde75c // fcmgt v28.4s, v26.4s, v29.4s
-	WORD $0x6e7d1f5c // bsl v28.16b, v26.16b, v29.16b
-	VUSHR $5, V28.S4, V28.S4
-	WORD $0x4e221f9c // and v28.16b, v28.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
-	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
-	WORD $0x4e231f9d // and v29.16b, v28.16b, v3.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
-	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V30.S4
-	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
-	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
-	WORD $0x6e7e1f5f // bsl v31.16b, v26.16b, v30.16b
-	VUSHR $11, V27.S4, V27.S4
-	WORD $0x4ebb87ff // add v31.4s, v31.4s, v27.4s
-	WORD $0x6ebd87ff // sub v31.4s, v31.4s, v29.4s
-	VSHL $4, V31.S4, V31.S4
-	WORD $0x4e251fff // and v31.16b, v31.16b, v5.16b
-	WORD $0x4ebc1fff // orr v31.16b, v31.16b, v28.16b
-	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
-	WORD $0x4eb91fff // orr v31.16b, v31.16b, v25.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087ff // shrn v31.4h, v31.4s, #16
-	FMOVD F31, 64(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -3512,9 +3511,7 @@ drain:
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F25
 	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
-	ADD $44, R3, R5
-	VLD1R (R5), [V26.S4] // Eps
-	WORD $0x4e3ad739 // fadd v25.4s, v25.4s, v26.4s
+	WORD $0x4e31d739 // fadd v25.4s, v25.4s, v17.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -3522,15 +3519,68 @@ drain:
 	WORD $0x6e39ff5a // fdiv v26.4s, v26.4s, v25.4s
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F25
-	ADD $52, R3, R5
-	VLD1R (R5), [V27.S4] // Decay
-	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
-	ADD $48, R3, R5
-	VLD1R (R5), [V27.S4] // StepSize
-	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	WORD $0x6e32df39 // fmul v25.4s, v25.4s, v18.4s
+	WORD $0x6e33df5a // fmul v26.4s, v26.4s, v19.4s
 	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F25, 0(R5)
+	VUSHR $16, V22.S4, V25.S4
+	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
+	WORD $0x4eb49f39 // mul v25.4s, v25.4s, v20.4s
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F27
+	MOVD $0x6a000000, R5
+	VDUP R5, V28.S4
+	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V28.S4
+	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
+	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
+	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
+	WORD $0x6ea7e7bc // fcmgt v28.4s, v29.4s, v7.4s
+	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
+	WORD $0x6ebde4fb // fcmgt v27.4s, v7.4s, v29.4s
+	WORD $0x6e671fbb // bsl v27.16b, v29.16b, v7.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V29.S4
+	WORD $0x4e3d1f3f // and v31.16b, v25.16b, v29.16b
+	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
+	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
+	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
+	VUSHR $5, V29.S4, V29.S4
+	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V30.S4
+	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
+	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
+	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
+	VSHL $4, V28.S4, V28.S4
+	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
+	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V30.S4
+	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
+	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
+	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
+	VUSHR $11, V25.S4, V25.S4
+	WORD $0x4eb987de // add v30.4s, v30.4s, v25.4s
+	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
+	VSHL $4, V30.S4, V30.S4
+	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
+	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
+	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4eba1fde // orr v30.16b, v30.16b, v26.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
+	FMOVD F30, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -3560,13 +3610,13 @@ option12:
 	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
 	B back12
 
-option148:
+option150:
 	ADD R1<<2, R7, R5
 	WORD $0x6e3a1f5a // eor v26.16b, v26.16b, v26.16b
 	FMOVQ F26, 128(R5)
-	B back148
+	B back150
 
-option155:
+option157:
 	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V28.S4] // GradFloor
@@ -3582,7 +3632,7 @@ option155:
 	WORD $0x6e3ddf9c // fmul v28.4s, v28.4s, v29.4s
 	WORD $0x4e3cd779 // fadd v25.4s, v27.4s, v28.4s
 	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	B back155
+	B back157
 
 TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 	MOVD a+0(FP), R0
@@ -3599,55 +3649,46 @@ TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 	VDUP R5, V0.S4
 	MOVD $0x40000000, R5
 	VDUP R5, V1.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V2.S4
 	MOVD $0x1ff0000, R5
-	VDUP R5, V3.S4
+	VDUP R5, V2.S4
 	MOVD $0x1f80000, R5
-	VDUP R5, V4.S4
+	VDUP R5, V3.S4
 	MOVD $0x27000000, R5
-	VDUP R5, V5.S4
+	VDUP R5, V4.S4
 	MOVD $0x7e000000, R5
-	VDUP R5, V6.S4
+	VDUP R5, V5.S4
 	MOVD $0x80000000, R5
+	VDUP R5, V6.S4
+	MOVD $0x7feb352d, R5
 	VDUP R5, V7.S4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V8.S4
 	MOVD $0x7f600000, R5
-	VDUP R5, V9.S4
+	VDUP R5, V8.S4
 	ADD $12, R3, R5
-	VLD1R (R5), [V10.S4] // GradFloorM
+	VLD1R (R5), [V9.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V11.S4] // OneMinusBeta1
+	VLD1R (R5), [V10.S4] // OneMinusBeta1
 	ADD $20, R3, R5
-	VLD1R (R5), [V12.S4] // GradFloorV
+	VLD1R (R5), [V11.S4] // GradFloorV
 	ADD $24, R3, R5
-	VLD1R (R5), [V13.S4] // OneMinusBeta2
+	VLD1R (R5), [V12.S4] // OneMinusBeta2
 	MOVD $0x15000000, R5
-	VDUP R5, V14.S4
+	VDUP R5, V13.S4
 	ADD $28, R3, R5
-	VLD1R (R5), [V15.S4] // Beta1
+	VLD1R (R5), [V14.S4] // Beta1
 	ADD $32, R3, R5
-	VLD1R (R5), [V16.S4] // MFloor
+	VLD1R (R5), [V15.S4] // MFloor
 	ADD $36, R3, R5
-	VLD1R (R5), [V17.S4] // Beta2
+	VLD1R (R5), [V16.S4] // Beta2
 	ADD $40, R3, R5
-	VLD1R (R5), [V18.S4] // VFloor
-	MOVD $0x6a000000, R5
-	VDUP R5, V19.S4
-	MOVD $0x7f800000, R5
-	VDUP R5, V20.S4
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V21.S[0]
-	ADDW R5, R6
-	VMOV R6, V21.S[1]
-	ADDW R5, R6
-	VMOV R6, V21.S[2]
-	ADDW R5, R6
-	VMOV R6, V21.S[3]
-	ADDW R5, R6
+	VLD1R (R5), [V17.S4] // VFloor
+	ADD $44, R3, R5
+	VLD1R (R5), [V18.S4] // Eps
+	ADD $52, R3, R5
+	VLD1R (R5), [V19.S4] // Decay
+	ADD $48, R3, R5
+	VLD1R (R5), [V20.S4] // StepSize
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V21.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
@@ -3667,45 +3708,45 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F23
 	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	TBNZ $2, R4, option7
+	TBNZ $2, R4, option5
 
-back7:
+back5:
 	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
-	TBNZ $0, R4, option14
+	TBNZ $0, R4, option12
 
-back14:
-	WORD $0x6eb8e559 // fcmgt v25.4s, v10.4s, v24.4s
+back12:
+	WORD $0x6eb8e539 // fcmgt v25.4s, v9.4s, v24.4s
 	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
-	WORD $0x6e2bdf39 // fmul v25.4s, v25.4s, v11.4s
-	WORD $0x6eb8e597 // fcmgt v23.4s, v12.4s, v24.4s
+	WORD $0x6e2adf39 // fmul v25.4s, v25.4s, v10.4s
+	WORD $0x6eb8e577 // fcmgt v23.4s, v11.4s, v24.4s
 	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
-	WORD $0x6e2ddef8 // fmul v24.4s, v23.4s, v13.4s
+	WORD $0x6e2cdef8 // fmul v24.4s, v23.4s, v12.4s
 	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F23
 	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x4e231efa // and v26.16b, v23.16b, v3.16b
+	WORD $0x4e221efa // and v26.16b, v23.16b, v2.16b
 	VSHL $5, V26.S4, V26.S4
 	WORD $0x4ea11f5a // orr v26.16b, v26.16b, v1.16b
 	WORD $0x4ea1d75a // fsub v26.4s, v26.4s, v1.4s
-	WORD $0x6e2edf5a // fmul v26.4s, v26.4s, v14.4s
-	WORD $0x4e241efb // and v27.16b, v23.16b, v4.16b
+	WORD $0x6e2ddf5a // fmul v26.4s, v26.4s, v13.4s
+	WORD $0x4e231efb // and v27.16b, v23.16b, v3.16b
 	VSHL $4, V27.S4, V27.S4
-	WORD $0x4ea5877b // add v27.4s, v27.4s, v5.4s
-	WORD $0x4e261efc // and v28.16b, v23.16b, v6.16b
+	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
+	WORD $0x4e251efc // and v28.16b, v23.16b, v5.16b
 	VUSHR $4, V28.S4, V28.S4
 	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4e271ef7 // and v23.16b, v23.16b, v7.16b
+	WORD $0x4e261ef7 // and v23.16b, v23.16b, v6.16b
 	WORD $0x4eb71f9c // orr v28.16b, v28.16b, v23.16b
-	WORD $0x6e2fdf9c // fmul v28.4s, v28.4s, v15.4s
+	WORD $0x6e2edf9c // fmul v28.4s, v28.4s, v14.4s
 	WORD $0x4e39d79c // fadd v28.4s, v28.4s, v25.4s
 	WORD $0x4e201f97 // and v23.16b, v28.16b, v0.16b
-	WORD $0x6eb7e617 // fcmgt v23.4s, v16.4s, v23.4s
+	WORD $0x6eb7e5f7 // fcmgt v23.4s, v15.4s, v23.4s
 	WORD $0x4e771f97 // bic v23.16b, v28.16b, v23.16b
-	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
 	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
-	WORD $0x6ebae658 // fcmgt v24.4s, v18.4s, v26.4s
+	WORD $0x6ebae638 // fcmgt v24.4s, v17.4s, v26.4s
 	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
 	ADD $0, R1, R5
 	AND $63, R5
@@ -3715,51 +3756,6 @@ back14:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F24, 272(R5)
-	VUSHR $16, V21.S4, V25.S4
-	WORD $0x6e351f39 // eor v25.16b, v25.16b, v21.16b
-	WORD $0x4ea29f39 // mul v25.4s, v25.4s, v2.4s
-	WORD $0x4ea886b5 // add v21.4s, v21.4s, v8.4s
-	WORD $0x6e33df1a // fmul v26.4s, v24.4s, v19.4s
-	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
-	WORD $0x6eb8e69b // fcmgt v27.4s, v20.4s, v24.4s
-	WORD $0x4e7b1f1b // bic v27.16b, v24.16b, v27.16b
-	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
-	WORD $0x6ea9e75c // fcmgt v28.4s, v26.4s, v9.4s
-	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
-	WORD $0x6ebae538 // fcmgt v24.4s, v9.4s, v26.4s
-	WORD $0x6e691f58 // bsl v24.16b, v26.16b, v9.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V26.S4
-	WORD $0x4e3a1f3d // and v29.16b, v25.16b, v26.16b
-	WORD $0x4ebd8718 // add v24.4s, v24.4s, v29.4s
-	WORD $0x6ebbe71a // fcmgt v26.4s, v24.4s, v27.4s
-	WORD $0x6e7b1f1a // bsl v26.16b, v24.16b, v27.16b
-	VUSHR $5, V26.S4, V26.S4
-	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V27.S4
-	WORD $0x6eb8e778 // fcmgt v24.4s, v27.4s, v24.4s
-	WORD $0x4e781f98 // bic v24.16b, v28.16b, v24.16b
-	WORD $0x4e241f5b // and v27.16b, v26.16b, v4.16b
-	VSHL $4, V27.S4, V27.S4
-	WORD $0x4ea5877b // add v27.4s, v27.4s, v5.4s
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V28.S4
-	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
-	WORD $0x6eb8e79d // fcmgt v29.4s, v28.4s, v24.4s
-	WORD $0x6e7c1f1d // bsl v29.16b, v24.16b, v28.16b
-	VUSHR $11, V25.S4, V25.S4
-	WORD $0x4eb987bd // add v29.4s, v29.4s, v25.4s
-	WORD $0x6ebb87bd // sub v29.4s, v29.4s, v27.4s
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4e261fbd // and v29.16b, v29.16b, v6.16b
-	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
-	WORD $0x4e271ef7 // and v23.16b, v23.16b, v7.16b
-	WORD $0x4eb71fbd // orr v29.16b, v29.16b, v23.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
-	FMOVD F29, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -3773,9 +3769,7 @@ back14:
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F24
 	WORD $0x6ea1fb18 // fsqrt v24.4s, v24.4s
-	ADD $44, R3, R5
-	VLD1R (R5), [V25.S4] // Eps
-	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
+	WORD $0x4e32d718 // fadd v24.4s, v24.4s, v18.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -3791,35 +3785,82 @@ steady:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F25
 	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	ADD $52, R3, R5
-	VLD1R (R5), [V26.S4] // Decay
-	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
-	ADD $48, R3, R5
-	VLD1R (R5), [V26.S4] // StepSize
-	WORD $0x6e3adefb // fmul v27.4s, v23.4s, v26.4s
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34defa // fmul v26.4s, v23.4s, v20.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
 	VUSHR $16, V22.S4, V26.S4
 	WORD $0x6e361f5a // eor v26.16b, v26.16b, v22.16b
-	WORD $0x4ea29f5a // mul v26.4s, v26.4s, v2.4s
-	WORD $0x4ea886d6 // add v22.4s, v22.4s, v8.4s
+	WORD $0x4ea79f5a // mul v26.4s, v26.4s, v7.4s
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
 	VUSHR $16, V26.S4, V27.S4
 	WORD $0x6e3a1f7b // eor v27.16b, v27.16b, v26.16b
-	WORD $0x4ea29f7b // mul v27.4s, v27.4s, v2.4s
+	WORD $0x4ea79f7b // mul v27.4s, v27.4s, v7.4s
 	VUSHR $16, V27.S4, V27.S4
-	WORD $0x4e39e73a // fcmeq v26.4s, v25.4s, v25.4s
-	WORD $0x4e3a1f7a // and v26.16b, v27.16b, v26.16b
-	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
+	WORD $0x4e39e73c // fcmeq v28.4s, v25.4s, v25.4s
+	WORD $0x4e3c1f7c // and v28.16b, v27.16b, v28.16b
+	WORD $0x4eb9879c // add v28.4s, v28.4s, v25.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f10875a // shrn v26.4h, v26.4s, #16
-	FMOVD F26, 0(R5)
-	ADD $44, R3, R5
-	VLD1R (R5), [V25.S4] // Eps
-	WORD $0x4e39d71a // fadd v26.4s, v24.4s, v25.4s
-	ADD $4, R1, R5
+	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
+	FMOVD F28, 0(R5)
+	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F25
-	WORD $0x6e3aff37 // fdiv v23.4s, v25.4s, v26.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F27
+	MOVD $0x6a000000, R5
+	VDUP R5, V28.S4
+	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V28.S4
+	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
+	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
+	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
+	WORD $0x6ea8e7bc // fcmgt v28.4s, v29.4s, v8.4s
+	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
+	WORD $0x6ebde51b // fcmgt v27.4s, v8.4s, v29.4s
+	WORD $0x6e681fbb // bsl v27.16b, v29.16b, v8.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V29.S4
+	WORD $0x4e3d1f5f // and v31.16b, v26.16b, v29.16b
+	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
+	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
+	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
+	VUSHR $5, V29.S4, V29.S4
+	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V30.S4
+	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
+	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
+	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
+	VSHL $4, V28.S4, V28.S4
+	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
+	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V30.S4
+	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
+	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
+	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
+	VUSHR $11, V26.S4, V26.S4
+	WORD $0x4eba87de // add v30.4s, v30.4s, v26.4s
+	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
+	VSHL $4, V30.S4, V30.S4
+	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
+	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
+	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
+	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
+	FMOVD F30, 0(R5)
+	WORD $0x4e32d719 // fadd v25.4s, v24.4s, v18.4s
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x6e39ff57 // fdiv v23.4s, v26.4s, v25.4s
 	ADD $8, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -3828,45 +3869,45 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F25
 	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	TBNZ $2, R4, option163
+	TBNZ $2, R4, option157
 
-back163:
+back157:
 	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	TBNZ $0, R4, option170
+	TBNZ $0, R4, option164
 
-back170:
-	WORD $0x6ebae55b // fcmgt v27.4s, v10.4s, v26.4s
+back164:
+	WORD $0x6ebae53b // fcmgt v27.4s, v9.4s, v26.4s
 	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
-	WORD $0x6e2bdf7b // fmul v27.4s, v27.4s, v11.4s
-	WORD $0x6ebae599 // fcmgt v25.4s, v12.4s, v26.4s
+	WORD $0x6e2adf7b // fmul v27.4s, v27.4s, v10.4s
+	WORD $0x6ebae579 // fcmgt v25.4s, v11.4s, v26.4s
 	WORD $0x4e791f59 // bic v25.16b, v26.16b, v25.16b
-	WORD $0x6e2ddf3a // fmul v26.4s, v25.4s, v13.4s
+	WORD $0x6e2cdf3a // fmul v26.4s, v25.4s, v12.4s
 	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
 	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F25
 	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	WORD $0x4e231f3c // and v28.16b, v25.16b, v3.16b
+	WORD $0x4e221f3c // and v28.16b, v25.16b, v2.16b
 	VSHL $5, V28.S4, V28.S4
 	WORD $0x4ea11f9c // orr v28.16b, v28.16b, v1.16b
 	WORD $0x4ea1d79c // fsub v28.4s, v28.4s, v1.4s
-	WORD $0x6e2edf9c // fmul v28.4s, v28.4s, v14.4s
-	WORD $0x4e241f3d // and v29.16b, v25.16b, v4.16b
+	WORD $0x6e2ddf9c // fmul v28.4s, v28.4s, v13.4s
+	WORD $0x4e231f3d // and v29.16b, v25.16b, v3.16b
 	VSHL $4, V29.S4, V29.S4
-	WORD $0x4ea587bd // add v29.4s, v29.4s, v5.4s
-	WORD $0x4e261f3e // and v30.16b, v25.16b, v6.16b
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	WORD $0x4e251f3e // and v30.16b, v25.16b, v5.16b
 	VUSHR $4, V30.S4, V30.S4
 	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
 	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
-	WORD $0x4e271f39 // and v25.16b, v25.16b, v7.16b
+	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
 	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
-	WORD $0x6e2fdfde // fmul v30.4s, v30.4s, v15.4s
+	WORD $0x6e2edfde // fmul v30.4s, v30.4s, v14.4s
 	WORD $0x4e3bd7de // fadd v30.4s, v30.4s, v27.4s
 	WORD $0x4e201fd9 // and v25.16b, v30.16b, v0.16b
-	WORD $0x6eb9e619 // fcmgt v25.4s, v16.4s, v25.4s
+	WORD $0x6eb9e5f9 // fcmgt v25.4s, v15.4s, v25.4s
 	WORD $0x4e791fd9 // bic v25.16b, v30.16b, v25.16b
-	WORD $0x6e31df9c // fmul v28.4s, v28.4s, v17.4s
+	WORD $0x6e30df9c // fmul v28.4s, v28.4s, v16.4s
 	WORD $0x4e3ad79c // fadd v28.4s, v28.4s, v26.4s
-	WORD $0x6ebce65a // fcmgt v26.4s, v18.4s, v28.4s
+	WORD $0x6ebce63a // fcmgt v26.4s, v17.4s, v28.4s
 	WORD $0x4e7a1f9a // bic v26.16b, v28.16b, v26.16b
 	ADD $32, R1, R5
 	AND $63, R5
@@ -3876,51 +3917,6 @@ back170:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F26, 272(R5)
-	VUSHR $16, V21.S4, V27.S4
-	WORD $0x6e351f7b // eor v27.16b, v27.16b, v21.16b
-	WORD $0x4ea29f7b // mul v27.4s, v27.4s, v2.4s
-	WORD $0x4ea886b5 // add v21.4s, v21.4s, v8.4s
-	WORD $0x6e33df5c // fmul v28.4s, v26.4s, v19.4s
-	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
-	WORD $0x6ebae69d // fcmgt v29.4s, v20.4s, v26.4s
-	WORD $0x4e7d1f5d // bic v29.16b, v26.16b, v29.16b
-	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	WORD $0x6ea9e79e // fcmgt v30.4s, v28.4s, v9.4s
-	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
-	WORD $0x6ebce53a // fcmgt v26.4s, v9.4s, v28.4s
-	WORD $0x6e691f9a // bsl v26.16b, v28.16b, v9.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V28.S4
-	WORD $0x4e3c1f7f // and v31.16b, v27.16b, v28.16b
-	WORD $0x4ebf875a // add v26.4s, v26.4s, v31.4s
-	WORD $0x6ebde75c // fcmgt v28.4s, v26.4s, v29.4s
-	WORD $0x6e7d1f5c // bsl v28.16b, v26.16b, v29.16b
-	VUSHR $5, V28.S4, V28.S4
-	WORD $0x4e231f9c // and v28.16b, v28.16b, v3.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
-	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
-	WORD $0x4e241f9d // and v29.16b, v28.16b, v4.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4ea587bd // add v29.4s, v29.4s, v5.4s
-	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V30.S4
-	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
-	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
-	WORD $0x6e7e1f5f // bsl v31.16b, v26.16b, v30.16b
-	VUSHR $11, V27.S4, V27.S4
-	WORD $0x4ebb87ff // add v31.4s, v31.4s, v27.4s
-	WORD $0x6ebd87ff // sub v31.4s, v31.4s, v29.4s
-	VSHL $4, V31.S4, V31.S4
-	WORD $0x4e261fff // and v31.16b, v31.16b, v6.16b
-	WORD $0x4ebc1fff // orr v31.16b, v31.16b, v28.16b
-	WORD $0x4e271f39 // and v25.16b, v25.16b, v7.16b
-	WORD $0x4eb91fff // orr v31.16b, v31.16b, v25.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087ff // shrn v31.4h, v31.4s, #16
-	FMOVD F31, 64(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -3934,9 +3930,7 @@ drain:
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F25
 	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
-	ADD $44, R3, R5
-	VLD1R (R5), [V26.S4] // Eps
-	WORD $0x4e3ad739 // fadd v25.4s, v25.4s, v26.4s
+	WORD $0x4e32d739 // fadd v25.4s, v25.4s, v18.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -3945,39 +3939,88 @@ drain:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F25
 	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	ADD $52, R3, R5
-	VLD1R (R5), [V27.S4] // Decay
-	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
-	ADD $48, R3, R5
-	VLD1R (R5), [V27.S4] // StepSize
-	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
 	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
 	VUSHR $16, V22.S4, V26.S4
 	WORD $0x6e361f5a // eor v26.16b, v26.16b, v22.16b
-	WORD $0x4ea29f5a // mul v26.4s, v26.4s, v2.4s
-	WORD $0x4ea886d6 // add v22.4s, v22.4s, v8.4s
+	WORD $0x4ea79f5a // mul v26.4s, v26.4s, v7.4s
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
 	VUSHR $16, V26.S4, V27.S4
 	WORD $0x6e3a1f7b // eor v27.16b, v27.16b, v26.16b
-	WORD $0x4ea29f7b // mul v27.4s, v27.4s, v2.4s
+	WORD $0x4ea79f7b // mul v27.4s, v27.4s, v7.4s
 	VUSHR $16, V27.S4, V27.S4
-	WORD $0x4e39e73a // fcmeq v26.4s, v25.4s, v25.4s
-	WORD $0x4e3a1f7a // and v26.16b, v27.16b, v26.16b
-	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
+	WORD $0x4e39e73c // fcmeq v28.4s, v25.4s, v25.4s
+	WORD $0x4e3c1f7c // and v28.16b, v27.16b, v28.16b
+	WORD $0x4eb9879c // add v28.4s, v28.4s, v25.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f10875a // shrn v26.4h, v26.4s, #16
-	FMOVD F26, 0(R5)
+	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
+	FMOVD F28, 0(R5)
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F25
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F27
+	MOVD $0x6a000000, R5
+	VDUP R5, V28.S4
+	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V28.S4
+	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
+	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
+	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
+	WORD $0x6ea8e7bc // fcmgt v28.4s, v29.4s, v8.4s
+	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
+	WORD $0x6ebde51b // fcmgt v27.4s, v8.4s, v29.4s
+	WORD $0x6e681fbb // bsl v27.16b, v29.16b, v8.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V29.S4
+	WORD $0x4e3d1f5f // and v31.16b, v26.16b, v29.16b
+	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
+	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
+	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
+	VUSHR $5, V29.S4, V29.S4
+	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V30.S4
+	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
+	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
+	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
+	VSHL $4, V28.S4, V28.S4
+	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
+	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V30.S4
+	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
+	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
+	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
+	VUSHR $11, V26.S4, V26.S4
+	WORD $0x4eba87de // add v30.4s, v30.4s, v26.4s
+	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
+	VSHL $4, V30.S4, V30.S4
+	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
+	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
+	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
+	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
+	FMOVD F30, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
 	RET
 
-option7:
+option5:
 	ADD R1<<1, R7, R5
 	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
 	FMOVD F24, 0(R5)
-	B back7
+	B back5
 
-option14:
+option12:
 	WORD $0x4e201ef9 // and v25.16b, v23.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V26.S4] // GradFloor
@@ -3994,15 +4037,15 @@ option14:
 	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
 	WORD $0x4e3ad737 // fadd v23.4s, v25.4s, v26.4s
 	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
-	B back14
+	B back12
 
-option163:
+option157:
 	ADD R1<<1, R7, R5
 	WORD $0x6e3a1f5a // eor v26.16b, v26.16b, v26.16b
 	FMOVD F26, 64(R5)
-	B back163
+	B back157
 
-option170:
+option164:
 	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V28.S4] // GradFloor
@@ -4019,7 +4062,7 @@ option170:
 	WORD $0x6e3ddf9c // fmul v28.4s, v28.4s, v29.4s
 	WORD $0x4e3cd779 // fadd v25.4s, v27.4s, v28.4s
 	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	B back170
+	B back164
 
 TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -5828,7 +5871,7 @@ TEXT ·convertNEONFloat32ToBfloat16(SB), NOSPLIT, $0-32
 	MOVD hi+16(FP), R2
 	MOVD R0, R8
 	MOVD from+24(FP), R7
-	MOVD $0x400000, R5
+	MOVD $0x80000000, R5
 	VDUP R5, V0.S4
 	MOVD $0x1, R5
 	VDUP R5, V1.S4
@@ -5838,10 +5881,7 @@ TEXT ·convertNEONFloat32ToBfloat16(SB), NOSPLIT, $0-32
 steady:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F3
-	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
-	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
-	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 	VUSHR $16, V3.S4, V4.S4
 	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
@@ -5917,7 +5957,7 @@ TEXT ·convertNEONFloat16ToBfloat16(SB), NOSPLIT, $0-32
 	MOVD hi+16(FP), R2
 	MOVD R0, R8
 	MOVD from+24(FP), R7
-	MOVD $0x400000, R5
+	MOVD $0x80000000, R5
 	VDUP R5, V0.S4
 	MOVD $0x1, R5
 	VDUP R5, V1.S4
@@ -5928,10 +5968,7 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F3
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
-	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
-	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 	VUSHR $16, V3.S4, V4.S4
 	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s

@@ -28,11 +28,12 @@ type Span struct {
 type Sweep struct {
 	Threads int // 0 is GOMAXPROCS
 
-	spans []*Span
-	end   int64
-	sums  []float64 // see normPass
-	move  movePass
-	team  team.Team
+	spans     []*Span
+	end       int64
+	scattered int       // how many of the spans are
+	sums      []float64 // see normPass
+	move      movePass
+	team      team.Team
 }
 
 const (
@@ -42,12 +43,14 @@ const (
 	spanAlign = 64
 	// A thread is worth waking only for this many chunks: it may take 50 µs to come.
 	chunksPerThread = 10
+	// Waiting for the memory of so many scattered spans takes as long as a chunk does.
+	scatteredPerChunk = 32
 	// From this many elements on, a step's buffers do not fit a core's caches.
 	prefetchFrom = 2 << 20
 )
 
 // Reset empties the line.
-func (s *Sweep) Reset() { s.spans, s.end = s.spans[:0], 0 }
+func (s *Sweep) Reset() { s.spans, s.end, s.scattered = s.spans[:0], 0, 0 }
 
 // Reserve makes room for so many more spans.
 func (s *Sweep) Reserve(spans int) { s.spans = slices.Grow(s.spans, spans) }
@@ -59,7 +62,9 @@ func (s *Sweep) Add(span *Span) {
 			span.start = s.end
 		}
 		s.end += (int64(span.Len) + spanAlign - 1) &^ (spanAlign - 1)
-		s.spans = append(s.spans, span)
+		if s.spans = append(s.spans, span); span.Scattered {
+			s.scattered++
+		}
 	}
 }
 
@@ -84,7 +89,7 @@ func (s *Sweep) parts(chunk int, yield func(i, lo, hi int)) {
 }
 
 func (s *Sweep) run(pass team.Task, lo, hi int) {
-	threads := (hi - lo) / chunksPerThread
+	threads := (hi - lo + s.scattered/scatteredPerChunk) / chunksPerThread
 	if s.Threads > 0 {
 		threads = min(threads, s.Threads)
 	} else if threads > 1 {

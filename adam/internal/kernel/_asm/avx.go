@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"go/types"
 	"math"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -15,9 +17,11 @@ import (
 type avx struct {
 	x86
 	target
-	is512      bool
-	full, half func(int) reg.Physical
-	laneNoise  Mem // i*NoiseStride in lane i
+	is512          bool
+	full, half     func(int) reg.Physical
+	laneNoise      Mem            // i*NoiseStride in lane i
+	spread, gather Mem            // shuffles of AVX2: 16-bit numbers to the lanes' upper halves, and back
+	vectors        map[uint64]Mem // literals, in every lane
 }
 
 func newAVX(t target) backEnd {
@@ -29,14 +33,41 @@ func newAVX(t target) backEnd {
 	for i := range uint32(t.vectorBytes / 4) {
 		a.AppendDatum(U32(i * kernel.NoiseStride))
 	}
+	if a.vectors = map[uint64]Mem{}; !a.is512 {
+		// A byte with its top bit set stands for zero.
+		a.spread = a.table("spread", 0x0302_8080_0100_8080, 0x0706_8080_0504_8080, 0x0b0a_8080_0908_8080, 0x0f0e_8080_0d0c_8080)
+		a.gather = a.table("gather", slices.Repeat([]uint64{0x0f0e_0b0a_0706_0302}, 4)...)
+	}
 	return a
+}
+
+func (a *avx) table(name string, words ...uint64) Mem {
+	m := a.readOnly(name)
+	for _, w := range words {
+		a.AppendDatum(U64(w))
+	}
+	return m
+}
+
+// vector returns the address of a literal in every lane.
+func (a *avx) vector(bits uint64) Mem {
+	if !a.double {
+		bits |= bits << 32
+	}
+	if _, ok := a.vectors[bits]; !ok {
+		a.vectors[bits] = a.table(fmt.Sprintf("v%x", bits), slices.Repeat([]uint64{bits}, a.vectorBytes/8)...)
+	}
+	return a.vectors[bits]
 }
 
 const roundToEven = U8(0) // of VCVTPS2PH, whatever MXCSR says
 
 // Go's operand order is Intel's reversed: VSUBPS y, x, d is d = x - y.
 func (a *avx) emit(p placed) {
-	d, x, y, z := a.full(p.d), a.full(p.r[0]), a.full(p.r[1]), a.full(p.r[2])
+	d, x, y, z := a.full(p.d), a.full(p.r[0]), Op(a.full(p.r[1])), a.full(p.r[2])
+	if p.folded != nil {
+		y = a.vector(p.folded.imm)
+	}
 	w := &a.x86
 	switch p.op {
 	case opAdd:
@@ -137,11 +168,14 @@ func (a *avx) keepIf(x, d Op, compare func(mask Op)) {
 }
 
 func (a *avx) load(o op, from Mem, d Op) {
-	switch o {
-	case opLoadHigh:
+	switch {
+	case o == opLoadHigh && d.(reg.Register).Size() == 32 && !a.is512:
+		a.VBROADCASTI128(from, d)
+		a.VPSHUFB(a.spread, d, d)
+	case o == opLoadHigh:
 		a.VPMOVZXWD(from, d)
 		a.VPSLLD(U8(16), d, d)
-	case opLoadFloat16:
+	case o == opLoadFloat16:
 		a.VCVTPH2PS(from, d)
 	default:
 		a.VMOVUPS(from, d)
@@ -150,11 +184,11 @@ func (a *avx) load(o op, from Mem, d Op) {
 
 func (a *avx) storeHigh(p placed) {
 	scratch := a.full(p.d)
-	a.VPSRLD(U8(16), a.full(p.r[0]), scratch)
 	if a.is512 {
+		a.VPSRLD(U8(16), a.full(p.r[0]), scratch)
 		a.VPMOVDW(scratch, a.half(p.d))
 	} else {
-		a.VPACKUSDW(scratch, scratch, scratch) // within each 128 bits
+		a.VPSHUFB(a.gather, a.full(p.r[0]), scratch) // within each 128 bits
 		a.VPERMQ(U8(0b10_00), scratch, scratch)
 	}
 	a.VMOVUPS(a.half(p.d), a.element(p))

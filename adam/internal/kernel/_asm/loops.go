@@ -67,6 +67,7 @@ func (f *program) pipeline() {
 	}
 	f.steadyLoop(func() {
 		stages[last](f, inputs[last])
+		f.storePacked()
 		for i := last - 1; i >= 0; i-- {
 			f.aheadBy(last-i, func() { f.set(inputs[i+1], stages[i](f, inputs[i])) })
 		}
@@ -75,7 +76,10 @@ func (f *program) pipeline() {
 
 	f.label("short")
 	f.emit(instr{op: opOverRest})
-	f.loop("drain", func() { through(last) })
+	f.loop("drain", func() {
+		through(last)
+		f.storePacked()
+	})
 }
 
 func (f *program) aheadBy(vectors int, stage func()) {

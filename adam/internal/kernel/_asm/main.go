@@ -51,6 +51,7 @@ type trait int
 
 const (
 	memoryOperands trait = 1 << iota
+	foldsLiterals
 	masks
 	prefetches
 	float16s
@@ -60,7 +61,7 @@ func (t target) has(x trait) bool { return t.traits&x != 0 }
 
 var targets = []target{
 	{"AVX512", "amd64", 64, 32, memoryOperands | masks | prefetches | float16s, newAVX},
-	{"AVX2", "amd64", 32, 16, memoryOperands | prefetches | float16s, newAVX},
+	{"AVX2", "amd64", 32, 16, memoryOperands | foldsLiterals | prefetches | float16s, newAVX},
 	{"Scalar", "amd64", 0, 16, 0, newSSE},
 	{"NEON", "arm64", 16, 32, float16s, newNEON},
 }

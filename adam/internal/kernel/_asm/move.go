@@ -20,8 +20,7 @@ func move(m kernel.Move, t target) *program {
 			x = f.add(f.loadAs(l, moveTo), x)
 		}
 		if m.To == format.BFloat16 { // the upper half of a signalling NaN may be that of Inf
-			const quietBit = 0x0040_0000
-			x = f.or(x, f.xor(f.zeroIfNaN(x, f.literal(quietBit)), f.literal(quietBit)))
+			x = f.add(x, f.literal(signBit)) // adding -0 makes it quiet, and changes nothing else
 		}
 		f.storeAs(l, moveTo, x, nil)
 	})

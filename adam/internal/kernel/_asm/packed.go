@@ -56,7 +56,25 @@ func (f *program) updatePacked(l kernel.Layout, update func(store func(rule.Role
 	m, v, f.unpacked = f.unpacked[rule.FirstMoment], f.unpacked[rule.SecondMoment], nil
 	f.emit(instr{op: opStore, args: []value{m}, buffer: ringM, size: 4})
 	f.emit(instr{op: opStore, args: []value{v}, buffer: ringV, size: 4})
-	f.access(opStoreHigh, l, rule.FirstMoment, f.pack(m, v, f.noise(f.momentCounter)))
+}
+
+// storePacked follows a formula's last stage. From unpacking to packing would be one chain,
+// too long for a core to overlap with the next.
+func (f *program) storePacked() {
+	if f.frame() == 0 {
+		return
+	}
+	shared := f.sharesNoise()
+	f.cases(rule.FirstMoment, func(l kernel.Layout) {
+		if l.Moments != format.Packed {
+			return
+		}
+		noise := f.valueNoise
+		if !shared {
+			noise = f.noise(f.momentCounter)
+		}
+		f.access(opStoreHigh, l, rule.FirstMoment, f.pack(f.load(rule.FirstMoment), f.load(rule.SecondMoment), noise))
+	})
 }
 
 // How far the fields of a lane lie from their place in a float32.
@@ -87,7 +105,7 @@ func (f *program) pack(m, v, noise value) value {
 	size = f.zeroIfBelow(y, f.literal(uint64(math.Float32bits(format.PairOffset))+1<<format.PairCut), size)
 
 	offset := f.offsetOfM(pair)
-	size = f.min(f.add(size, offset), f.addInt(f.literal(uint64(format.PairM)<<16>>mShift), offset))
+	size = f.min(f.add(size, offset), f.addInt(offset, f.literal(uint64(format.PairM)<<16>>mShift)))
 	size = f.apply(opSubInt, f.addInt(size, f.shiftRight(noise, 32-format.PairCut)), offset)
 	return f.or(f.or(f.field(f.shiftLeft(size, mShift), format.PairM), pair), f.field(m, format.PairSign))
 }

@@ -113,6 +113,7 @@ type program struct {
 	code    []instr
 
 	momentCounter, valueCounter value               // of the rounding noise
+	valueNoise                  value               // the last that valueCounter gave
 	unpacked                    map[rule.Role]value // see updatePacked
 
 	// Given to each instr that is emitted.

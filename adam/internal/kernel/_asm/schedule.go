@@ -9,6 +9,8 @@ type placed struct {
 	// may write it early. An op with no result may use it as scratch.
 	d int
 	r [3]int // of the arguments
+	// folded is the second argument, if that is a literal with no register, to be read from memory.
+	folded *instr
 }
 
 // schedule assigns registers, and moves branches out of line. As many
@@ -42,7 +44,7 @@ func rankConstants(f *program) []instr {
 		if i < 0 {
 			i, constants = len(constants), append(constants, in)
 		}
-		if in.hot {
+		if in.hot && !slices.ContainsFunc(f.code, func(user instr) bool { return f.folds(user) && user.args[1] == in.dst }) {
 			uses[constants[i].dst]++
 		}
 	}
@@ -77,6 +79,16 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 		code = append(code, placed{instr: c, d: take(0, forever)})
 	}
 
+	folds := func(in instr) bool {
+		return f.folds(in) && !slices.ContainsFunc(pinned, sameConstant(f.code[in.args[1]]))
+	}
+	unused := map[value]bool{} // each literal is made for one use
+	for _, in := range f.code {
+		if folds(in) {
+			unused[in.args[1]] = true
+		}
+	}
+
 	byDepth := [][]placed{code}
 	home := make([]int, len(f.code))
 	for i, in := range f.code {
@@ -84,8 +96,13 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 		for n, a := range in.args {
 			p.r[n] = home[a]
 		}
+		if folds(in) {
+			p.folded = &f.code[in.args[1]]
+		}
 		pin := slices.IndexFunc(pinned, sameConstant(in))
 		switch {
+		case unused[value(i)]:
+			continue
 		case pin >= 0:
 			home[i] = code[pin].d
 			continue
@@ -103,6 +120,11 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 		}
 	}
 	return slices.Concat(byDepth...), ok
+}
+
+// folds reports whether in could take its second argument from memory.
+func (f *program) folds(in instr) bool {
+	return f.target.has(foldsLiterals) && len(in.args) > 1 && f.code[in.args[1]].op == opLiteral
 }
 
 // mayOverwrite reports whether every back end has finished with the first

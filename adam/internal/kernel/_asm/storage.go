@@ -122,7 +122,10 @@ func (f *program) updateWeight(next func() value) {
 			f.storeAs(l, kernel.Master, p, nil)
 			f.storeAs(l, rule.Value, p, nil)
 		} else {
-			f.storeAs(l, rule.Value, p, func() value { return f.shiftRight(f.scramble(f.noise(f.valueCounter)), 16) })
+			f.storeAs(l, rule.Value, p, func() value {
+				f.valueNoise = f.noise(f.valueCounter)
+				return f.shiftRight(f.scramble(f.valueNoise), 16)
+			})
 		}
 	})
 }
@@ -165,8 +168,14 @@ func (f *program) startNoise() {
 		}
 		return counter
 	}
-	f.momentCounter = start(func(l kernel.Layout) bool { return l.Moments.Stochastic() })
+	f.momentCounter = start(func(l kernel.Layout) bool { return l.Moments.Stochastic() && !f.sharesNoise() })
 	f.valueCounter = start(kernel.Layout.RoundsValue)
+}
+
+// sharesNoise reports whether f rounds values and moments in one stage, with no branch
+// between them, so that their noise can start from the same bits.
+func (f *program) sharesNoise() bool {
+	return len(f.layouts) == 1 && f.layouts[0].Moments == format.Packed && f.layouts[0].RoundsValue()
 }
 
 // noise returns the random bits of the counter's next vector.
