@@ -187,38 +187,38 @@ done311:
 	VBROADCASTSS 44(BX), Y8
 	VADDPS       Y8, Y7, Y9
 	TESTL        $0x00001000, SI
-	JNZ          option370
+	JNZ          option371
 	TESTL        $0x00100000, SI
-	JNZ          option374
+	JNZ          option375
 	VMOVUPS      32(R9)(AX*4), Y8
 
-done370:
+done371:
 	VDIVPS  Y9, Y8, Y6
 	TESTL   $0x00001000, SI
-	JNZ     option382
+	JNZ     option383
 	TESTL   $0x00100000, SI
-	JNZ     option386
+	JNZ     option387
 	VMOVUPS 64(R13)(AX*4), Y8
 
-done382:
+done383:
 	VSQRTPS        Y8, Y7
 	TESTL          $0x00020000, SI
-	JNZ            option394
+	JNZ            option395
 	TESTL          $0x00000020, SI
-	JNZ            option398
+	JNZ            option399
 	VBROADCASTI128 128(DI)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 
-done394:
+done395:
 	TESTL $0x00000004, SI
-	JNZ   option404
+	JNZ   option405
 
-back404:
+back405:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, SI
-	JNZ    option420
+	JNZ    option421
 
-back420:
+back421:
 	VCMPPS       $0x05, Y0, Y9, Y10
 	VANDPS       Y8, Y10, Y10
 	VMULPS       Y1, Y10, Y10
@@ -227,9 +227,9 @@ back420:
 	VMULPS       Y3, Y8, Y9
 	VMULPS       Y8, Y9, Y9
 	TESTL        $0x00001000, SI
-	JNZ          option477
+	JNZ          option478
 	TESTL        $0x00100000, SI
-	JNZ          option522
+	JNZ          option523
 	VBROADCASTSS 28(BX), Y8
 	VMULPS       256(R9)(AX*4), Y8, Y8
 	VADDPS       Y10, Y8, Y8
@@ -246,14 +246,14 @@ back420:
 	VANDPS       Y8, Y10, Y10
 	VMOVUPS      Y10, 256(R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option576
+	JNZ          option577
 
-back576:
-done477:
+back577:
+done478:
 	TESTL $0x00000008, SI
-	JNZ   option586
+	JNZ   option587
 
-back586:
+back587:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -263,27 +263,27 @@ short:
 
 drain:
 	TESTL   $0x00001000, SI
-	JNZ     option629
+	JNZ     option630
 	TESTL   $0x00100000, SI
-	JNZ     option633
+	JNZ     option634
 	VMOVUPS (R13)(AX*4), Y8
 
-done629:
+done630:
 	VSQRTPS      Y8, Y8
 	VBROADCASTSS 44(BX), Y9
 	VADDPS       Y9, Y8, Y8
 	TESTL        $0x00001000, SI
-	JNZ          option643
+	JNZ          option644
 	TESTL        $0x00100000, SI
-	JNZ          option647
+	JNZ          option648
 	VMOVUPS      (R9)(AX*4), Y9
 
-done643:
+done644:
 	VDIVPS         Y8, Y9, Y9
 	TESTL          $0x00004000, SI
-	JNZ            option654
+	JNZ            option655
 	TESTL          $0x00040000, SI
-	JNZ            option685
+	JNZ            option686
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VBROADCASTSS   52(BX), Y10
@@ -306,13 +306,13 @@ done643:
 	VPERMQ         $0x08, Y9, Y9
 	VMOVUPS        X9, (R8)(AX*2)
 
-done654:
+done655:
 	TESTL $0x00001000, SI
-	JNZ   option722
+	JNZ   option723
 	TESTL $0x00100000, SI
-	JNZ   option725
+	JNZ   option726
 
-done722:
+done723:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -535,93 +535,96 @@ option311:
 	JMP done311
 
 option314:
-	VPSRLD       $0x10, Y4, Y8
-	VXORPS       Y4, Y8, Y8
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y8, Y8
+	LEAQ         (AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      544(DX)(R14*4), Y8
+	VMULPS       v6a0000006a000000<>+0(SB), Y8, Y9
+	VADDPS       v4000000040000000<>+0(SB), Y9, Y9
+	VPSRLD       $0x10, Y4, Y10
+	VXORPS       Y4, Y10, Y10
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VMINPS       v7f6000007f600000<>+0(SB), Y9, Y11
+	VANDPS       v1fffff001fffff<>+0(SB), Y10, Y12
+	VPADDD       Y12, Y11, Y11
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y8, Y12
+	VANDPS       Y8, Y12, Y12
+	VMAXPS       Y12, Y11, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	LEAQ         (AX), R14
+	ANDQ         $0x0000007f, R14
+	VMOVUPS      (DX)(R14*4), Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS       $0x05, Y9, Y11, Y11
+	VANDPS       Y12, Y11, Y11
 	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD       $0x05, Y8, Y9
+	VANDPS       v1ff000001ff0000<>+0(SB), Y9, Y9
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y8, Y8
+	VANDPS       Y11, Y8, Y8
+	VANDPS       v1f8000001f80000<>+0(SB), Y9, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
+	VADDPS       Y11, Y8, Y8
+	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y12
+	VMINPS       Y12, Y8, Y13
+	VPSRLD       $0x0b, Y10, Y10
+	VPSUBD       Y11, Y10, Y10
+	VPADDD       Y10, Y13, Y13
 	LEAQ         (AX), R14
 	ANDQ         $0x0000007f, R14
-	VMOVUPS      (DX)(R14*4), Y9
-	LEAQ         (AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      544(DX)(R14*4), Y10
-	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VBROADCASTSS x7f600000<>+0(SB), Y10
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y13
-	VCMPPS       $0x05, Y11, Y10, Y10
-	VANDPS       Y13, Y10, Y10
-	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y13
-	VANDPS       v1fffff001fffff<>+0(SB), Y8, Y11
-	VPADDD       Y11, Y13, Y13
-	VMAXPS       Y12, Y13, Y11
-	VPSRLD       $0x05, Y11, Y11
-	VANDPS       v1ff000001ff0000<>+0(SB), Y11, Y11
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y13, Y13
-	VANDPS       Y10, Y13, Y13
-	VANDPS       v1f8000001f80000<>+0(SB), Y11, Y10
-	VPSLLD       $0x04, Y10, Y10
-	VPADDD       v2700000027000000<>+0(SB), Y10, Y10
-	VADDPS       Y10, Y13, Y13
-	VPADDD       v7e0000007e00000<>+0(SB), Y10, Y12
-	VMINPS       Y12, Y13, Y14
-	VPSRLD       $0x0b, Y8, Y8
-	VPADDD       Y8, Y14, Y14
-	VPSUBD       Y10, Y14, Y14
-	VPSLLD       $0x04, Y14, Y14
-	VANDPS       v7e0000007e000000<>+0(SB), Y14, Y14
-	VORPS        Y11, Y14, Y14
-	VANDPS       v8000000080000000<>+0(SB), Y9, Y9
-	VORPS        Y9, Y14, Y14
-	VPSHUFB      gather<>+0(SB), Y14, Y14
-	VPERMQ       $0x08, Y14, Y14
-	VMOVUPS      X14, (R9)(AX*2)
+	VMOVUPS      (DX)(R14*4), Y8
+	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
+	VORPS        Y8, Y9, Y9
+	VPSLLD       $0x04, Y13, Y13
+	VANDPS       v7e0000007e000000<>+0(SB), Y13, Y13
+	VORPS        Y9, Y13, Y13
+	VPSHUFB      gather<>+0(SB), Y13, Y13
+	VPERMQ       $0x08, Y13, Y13
+	VMOVUPS      X13, (R9)(AX*2)
 	JMP          done311
 
-option370:
+option371:
 	VBROADCASTI128 16(R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done370
+	JMP            done371
 
-option374:
+option375:
 	LEAQ    8(AX), R14
 	ANDQ    $0x0000007f, R14
 	VMOVUPS (DX)(R14*4), Y8
-	JMP     done370
+	JMP     done371
 
-option382:
+option383:
 	VBROADCASTI128 32(R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done382
+	JMP            done383
 
-option386:
+option387:
 	LEAQ    16(AX), R14
 	ANDQ    $0x0000007f, R14
 	VMOVUPS 544(DX)(R14*4), Y8
-	JMP     done382
+	JMP     done383
 
-option394:
+option395:
 	VCVTPH2PS 128(DI)(AX*2), Y8
-	JMP       done394
+	JMP       done395
 
-option398:
+option399:
 	VMOVUPS 256(DI)(AX*4), Y8
-	JMP     done394
+	JMP     done395
 
-option404:
+option405:
 	TESTL   $0x00020000, SI
-	JNZ     option406
+	JNZ     option407
 	TESTL   $0x00000020, SI
-	JNZ     option410
+	JNZ     option411
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
 
-done406:
-	JMP back404
+done407:
+	JMP back405
 
-option420:
+option421:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y8, Y10
 	VBROADCASTSS   (BX), Y11
 	VCMPPS         $0x05, Y11, Y10, Y10
@@ -629,20 +632,20 @@ option420:
 	VBROADCASTSS   4(BX), Y11
 	VMULPS         Y11, Y10, Y10
 	TESTL          $0x00004000, SI
-	JNZ            option429
+	JNZ            option430
 	TESTL          $0x00040000, SI
-	JNZ            option448
+	JNZ            option449
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VBROADCASTSS   8(BX), Y13
 	VMULPS         Y13, Y12, Y11
 
-done429:
+done430:
 	VADDPS Y11, Y10, Y8
 	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
-	JMP    back420
+	JMP    back421
 
-option477:
+option478:
 	VPSRLD         $0x10, Y4, Y8
 	VXORPS         Y4, Y8, Y8
 	VPMULLD        v7feb352d7feb352d<>+0(SB), Y8, Y8
@@ -679,12 +682,12 @@ option477:
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, 128(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option508
+	JNZ            option509
 
-back508:
-	JMP done477
+back509:
+	JMP done478
 
-option522:
+option523:
 	VBROADCASTI128 128(R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VANDPS         v1ff000001ff0000<>+0(SB), Y8, Y11
@@ -720,65 +723,65 @@ option522:
 	LEAQ           64(AX), R14
 	ANDQ           $0x0000007f, R14
 	VMOVUPS        Y13, 544(DX)(R14*4)
-	JMP            done477
+	JMP            done478
 
-option576:
+option577:
 	VMOVUPS      256(R11)(AX*4), Y8
 	VBROADCASTSS 40(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y11
 	VANDPS       Y8, Y11, Y11
 	VMAXPS       Y10, Y11, Y8
 	VMOVUPS      Y8, 256(R11)(AX*4)
-	JMP          back576
+	JMP          back577
 
-option586:
+option587:
 	TESTL      $0x00020000, SI
-	JNZ        option588
+	JNZ        option589
 	TESTL      $0x00000020, SI
-	JNZ        option592
+	JNZ        option593
 	PREFETCHT0 640(DI)(AX*2)
 
-done588:
+done589:
 	TESTL      $0x00004000, SI
-	JNZ        option598
+	JNZ        option599
 	TESTL      $0x00040000, SI
-	JNZ        option603
+	JNZ        option604
 	PREFETCHT0 640(R8)(AX*2)
 
-done598:
+done599:
 	TESTL      $0x00001000, SI
-	JNZ        option610
+	JNZ        option611
 	TESTL      $0x00100000, SI
-	JNZ        option615
+	JNZ        option616
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT0 1280(R10)(AX*4)
 
-done610:
-	JMP back586
+done611:
+	JMP back587
 
-option629:
+option630:
 	VBROADCASTI128 (R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done629
+	JMP            done630
 
-option633:
+option634:
 	LEAQ    (AX), DI
 	ANDQ    $0x0000007f, DI
 	VMOVUPS 544(DX)(DI*4), Y8
-	JMP     done629
+	JMP     done630
 
-option643:
+option644:
 	VBROADCASTI128 (R9)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done643
+	JMP            done644
 
-option647:
+option648:
 	LEAQ    (AX), DI
 	ANDQ    $0x0000007f, DI
 	VMOVUPS (DX)(DI*4), Y9
-	JMP     done643
+	JMP     done644
 
-option654:
+option655:
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VMOVUPS        (R12)(AX*4), Y10
@@ -808,9 +811,9 @@ option654:
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R8)(AX*2)
-	JMP            done654
+	JMP            done655
 
-option685:
+option686:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y10
 	VCVTPS2PH    $0x00, Y10, X11
@@ -826,56 +829,59 @@ option685:
 	VSUBPS       Y10, Y11, Y11
 	VMOVUPS      Y11, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done654
+	JMP          done655
 
-option722:
-	JMP done722
+option723:
+	JMP done723
 
-option725:
-	VPSRLD       $0x10, Y4, Y8
-	VXORPS       Y4, Y8, Y8
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y8, Y8
+option726:
+	LEAQ         (AX), DI
+	ANDQ         $0x0000007f, DI
+	VMOVUPS      544(DX)(DI*4), Y8
+	VMULPS       v6a0000006a000000<>+0(SB), Y8, Y9
+	VADDPS       v4000000040000000<>+0(SB), Y9, Y9
+	VPSRLD       $0x10, Y4, Y10
+	VXORPS       Y4, Y10, Y10
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VMINPS       v7f6000007f600000<>+0(SB), Y9, Y11
+	VANDPS       v1fffff001fffff<>+0(SB), Y10, Y12
+	VPADDD       Y12, Y11, Y11
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y8, Y12
+	VANDPS       Y8, Y12, Y12
+	VMAXPS       Y12, Y11, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	LEAQ         (AX), DI
+	ANDQ         $0x0000007f, DI
+	VMOVUPS      (DX)(DI*4), Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS       $0x05, Y9, Y11, Y11
+	VANDPS       Y12, Y11, Y11
 	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD       $0x05, Y8, Y9
+	VANDPS       v1ff000001ff0000<>+0(SB), Y9, Y9
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y8, Y8
+	VANDPS       Y11, Y8, Y8
+	VANDPS       v1f8000001f80000<>+0(SB), Y9, Y11
+	VPSLLD       $0x04, Y11, Y11
+	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
+	VADDPS       Y11, Y8, Y8
+	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y12
+	VMINPS       Y12, Y8, Y13
+	VPSRLD       $0x0b, Y10, Y10
+	VPSUBD       Y11, Y10, Y10
+	VPADDD       Y10, Y13, Y13
 	LEAQ         (AX), DI
 	ANDQ         $0x0000007f, DI
-	VMOVUPS      (DX)(DI*4), Y9
-	LEAQ         (AX), DI
-	ANDQ         $0x0000007f, DI
-	VMOVUPS      544(DX)(DI*4), Y10
-	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VBROADCASTSS x7f600000<>+0(SB), Y10
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y13
-	VCMPPS       $0x05, Y11, Y10, Y10
-	VANDPS       Y13, Y10, Y10
-	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y13
-	VANDPS       v1fffff001fffff<>+0(SB), Y8, Y11
-	VPADDD       Y11, Y13, Y13
-	VMAXPS       Y12, Y13, Y11
-	VPSRLD       $0x05, Y11, Y11
-	VANDPS       v1ff000001ff0000<>+0(SB), Y11, Y11
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y13, Y13
-	VANDPS       Y10, Y13, Y13
-	VANDPS       v1f8000001f80000<>+0(SB), Y11, Y10
-	VPSLLD       $0x04, Y10, Y10
-	VPADDD       v2700000027000000<>+0(SB), Y10, Y10
-	VADDPS       Y10, Y13, Y13
-	VPADDD       v7e0000007e00000<>+0(SB), Y10, Y12
-	VMINPS       Y12, Y13, Y14
-	VPSRLD       $0x0b, Y8, Y8
-	VPADDD       Y8, Y14, Y14
-	VPSUBD       Y10, Y14, Y14
-	VPSLLD       $0x04, Y14, Y14
-	VANDPS       v7e0000007e000000<>+0(SB), Y14, Y14
-	VORPS        Y11, Y14, Y14
-	VANDPS       v8000000080000000<>+0(SB), Y9, Y9
-	VORPS        Y9, Y14, Y14
-	VPSHUFB      gather<>+0(SB), Y14, Y14
-	VPERMQ       $0x08, Y14, Y14
-	VMOVUPS      X14, (R9)(AX*2)
-	JMP          done722
+	VMOVUPS      (DX)(DI*4), Y8
+	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
+	VORPS        Y8, Y9, Y9
+	VPSLLD       $0x04, Y13, Y13
+	VANDPS       v7e0000007e000000<>+0(SB), Y13, Y13
+	VORPS        Y9, Y13, Y13
+	VPSHUFB      gather<>+0(SB), Y13, Y13
+	VPERMQ       $0x08, Y13, Y13
+	VMOVUPS      X13, (R9)(AX*2)
+	JMP          done723
 
 option20:
 	VXORPS  Y7, Y7, Y7
@@ -935,17 +941,17 @@ option122:
 	VMOVUPS        X10, (R11)(AX*2)
 	JMP            back122
 
-option406:
+option407:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
-	JMP     done406
+	JMP     done407
 
-option410:
+option411:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS Y9, 256(DI)(AX*4)
-	JMP     done406
+	JMP     done407
 
-option429:
+option430:
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VMOVUPS        256(R12)(AX*4), Y13
@@ -962,9 +968,9 @@ option429:
 	VXORPS         Y12, Y15, Y15
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y15, Y11
-	JMP            done429
+	JMP            done430
 
-option448:
+option449:
 	VCVTPH2PS    128(R8)(AX*2), Y12
 	VMOVUPS      256(R12)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -975,9 +981,9 @@ option448:
 	VXORPS       Y12, Y14, Y14
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       Y12, Y14, Y11
-	JMP          done429
+	JMP          done430
 
-option508:
+option509:
 	VBROADCASTI128 128(R11)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   40(BX), Y12
@@ -991,34 +997,34 @@ option508:
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, 128(R11)(AX*2)
-	JMP            back508
+	JMP            back509
 
-option588:
+option589:
 	PREFETCHT0 640(DI)(AX*2)
-	JMP        done588
+	JMP        done589
 
-option592:
+option593:
 	PREFETCHT0 1280(DI)(AX*4)
-	JMP        done588
+	JMP        done589
 
-option598:
+option599:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done598
+	JMP        done599
 
-option603:
+option604:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done598
+	JMP        done599
 
-option610:
+option611:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
-	JMP        done610
+	JMP        done611
 
-option615:
+option616:
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        done610
+	JMP        done611
 
 DATA v7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA v7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
@@ -1110,15 +1116,6 @@ DATA v6a0000006a000000<>+16(SB)/8, $0x6a0000006a000000
 DATA v6a0000006a000000<>+24(SB)/8, $0x6a0000006a000000
 GLOBL v6a0000006a000000<>(SB), RODATA|NOPTR, $32
 
-DATA v7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
-DATA v7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
-DATA v7f8000007f800000<>+16(SB)/8, $0x7f8000007f800000
-DATA v7f8000007f800000<>+24(SB)/8, $0x7f8000007f800000
-GLOBL v7f8000007f800000<>(SB), RODATA|NOPTR, $32
-
-DATA x7f600000<>+0(SB)/8, $0x000000007f600000
-GLOBL x7f600000<>(SB), RODATA|NOPTR, $8
-
 DATA v7f6000007f600000<>+0(SB)/8, $0x7f6000007f600000
 DATA v7f6000007f600000<>+8(SB)/8, $0x7f6000007f600000
 DATA v7f6000007f600000<>+16(SB)/8, $0x7f6000007f600000
@@ -1130,6 +1127,15 @@ DATA v1fffff001fffff<>+8(SB)/8, $0x001fffff001fffff
 DATA v1fffff001fffff<>+16(SB)/8, $0x001fffff001fffff
 DATA v1fffff001fffff<>+24(SB)/8, $0x001fffff001fffff
 GLOBL v1fffff001fffff<>(SB), RODATA|NOPTR, $32
+
+DATA v7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA v7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA v7f8000007f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA v7f8000007f800000<>+24(SB)/8, $0x7f8000007f800000
+GLOBL v7f8000007f800000<>(SB), RODATA|NOPTR, $32
+
+DATA x7f600000<>+0(SB)/8, $0x000000007f600000
+GLOBL x7f600000<>(SB), RODATA|NOPTR, $8
 
 DATA v4020000040200000<>+0(SB)/8, $0x4020000040200000
 DATA v4020000040200000<>+8(SB)/8, $0x4020000040200000
@@ -3024,14 +3030,12 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 	VBROADCASTSS 16(BX), Y1
 	VBROADCASTSS 20(BX), Y2
 	VBROADCASTSS 24(BX), Y3
-	VBROADCASTSS 28(BX), Y4
-	VBROADCASTSS 32(BX), Y5
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
-	VMOVD        R10, X6
-	VPBROADCASTD X6, Y6
-	VPADDD       laneNoise<>+0(SB), Y6, Y6
+	VMOVD        R10, X4
+	VPBROADCASTD X4, Y4
+	VPADDD       laneNoise<>+0(SB), Y4, Y4
 	LEAQ         64(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
@@ -3039,56 +3043,58 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	VMOVUPS (DI)(AX*4), Y7
+	VMOVUPS (DI)(AX*4), Y5
 	TESTL   $0x00000004, SI
 	JNZ     option5
 
 back5:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
+	VANDPS v7fffffff7fffffff<>+0(SB), Y5, Y6
 	TESTL  $0x00000001, SI
 	JNZ    option12
 
 back12:
-	VCMPPS         $0x05, Y0, Y8, Y9
-	VANDPS         Y7, Y9, Y9
-	VMULPS         Y1, Y9, Y9
-	VCMPPS         $0x05, Y2, Y8, Y7
-	VANDPS         Y8, Y7, Y7
-	VMULPS         Y3, Y7, Y8
+	VCMPPS         $0x05, Y0, Y6, Y7
+	VANDPS         Y5, Y7, Y7
+	VMULPS         Y1, Y7, Y7
+	VCMPPS         $0x05, Y2, Y6, Y5
+	VANDPS         Y6, Y5, Y5
+	VMULPS         Y3, Y5, Y6
+	VMULPS         Y5, Y6, Y6
+	VBROADCASTI128 (R9)(AX*2), Y5
+	VPSHUFB        spread<>+0(SB), Y5, Y5
+	VANDPS         v1ff000001ff0000<>+0(SB), Y5, Y8
+	VPSLLD         $0x05, Y8, Y8
+	VORPS          v4000000040000000<>+0(SB), Y8, Y8
+	VSUBPS         v4000000040000000<>+0(SB), Y8, Y8
+	VMULPS         v1500000015000000<>+0(SB), Y8, Y8
+	VANDPS         v1f8000001f80000<>+0(SB), Y5, Y9
+	VPSLLD         $0x04, Y9, Y9
+	VPADDD         v2700000027000000<>+0(SB), Y9, Y9
+	VANDPS         v7e0000007e000000<>+0(SB), Y5, Y10
+	VPSRLD         $0x04, Y10, Y10
+	VPADDD         Y9, Y10, Y10
+	VSUBPS         Y9, Y10, Y10
+	VANDPS         v8000000080000000<>+0(SB), Y5, Y5
+	VORPS          Y5, Y10, Y10
+	VBROADCASTSS   28(BX), Y5
+	VMULPS         Y5, Y10, Y10
+	VADDPS         Y7, Y10, Y10
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y5
+	VBROADCASTSS   32(BX), Y7
+	VCMPPS         $0x05, Y7, Y5, Y5
+	VANDPS         Y10, Y5, Y5
+	VBROADCASTSS   36(BX), Y7
 	VMULPS         Y7, Y8, Y8
-	VBROADCASTI128 (R9)(AX*2), Y7
-	VPSHUFB        spread<>+0(SB), Y7, Y7
-	VANDPS         v1ff000001ff0000<>+0(SB), Y7, Y10
-	VPSLLD         $0x05, Y10, Y10
-	VORPS          v4000000040000000<>+0(SB), Y10, Y10
-	VSUBPS         v4000000040000000<>+0(SB), Y10, Y10
-	VMULPS         v1500000015000000<>+0(SB), Y10, Y10
-	VANDPS         v1f8000001f80000<>+0(SB), Y7, Y11
-	VPSLLD         $0x04, Y11, Y11
-	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
-	VANDPS         v7e0000007e000000<>+0(SB), Y7, Y12
-	VPSRLD         $0x04, Y12, Y12
-	VPADDD         Y11, Y12, Y12
-	VSUBPS         Y11, Y12, Y12
-	VANDPS         v8000000080000000<>+0(SB), Y7, Y7
-	VORPS          Y7, Y12, Y12
-	VMULPS         Y4, Y12, Y12
-	VADDPS         Y9, Y12, Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y7
-	VCMPPS         $0x05, Y5, Y7, Y7
-	VANDPS         Y12, Y7, Y7
-	VBROADCASTSS   36(BX), Y9
-	VMULPS         Y9, Y10, Y10
-	VADDPS         Y8, Y10, Y10
-	VBROADCASTSS   40(BX), Y8
-	VCMPPS         $0x05, Y8, Y10, Y9
-	VANDPS         Y10, Y9, Y9
+	VADDPS         Y6, Y8, Y8
+	VBROADCASTSS   40(BX), Y6
+	VCMPPS         $0x05, Y6, Y8, Y7
+	VANDPS         Y8, Y7, Y7
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y7, (DX)(R10*4)
+	VMOVUPS        Y5, (DX)(R10*4)
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y9, 544(DX)(R10*4)
+	VMOVUPS        Y7, 544(DX)(R10*4)
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            fill
@@ -3099,134 +3105,160 @@ back12:
 	JGE            short
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y8
-	VSQRTPS        Y8, Y8
-	VBROADCASTSS   44(BX), Y9
-	VADDPS         Y9, Y8, Y8
+	VMOVUPS        544(DX)(R10*4), Y6
+	VSQRTPS        Y6, Y6
+	VBROADCASTSS   44(BX), Y7
+	VADDPS         Y7, Y6, Y6
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y9
-	VDIVPS         Y8, Y9, Y7
+	VMOVUPS        (DX)(R10*4), Y7
+	VDIVPS         Y6, Y7, Y5
 	LEAQ           8(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y9
-	VSQRTPS        Y9, Y8
+	VMOVUPS        544(DX)(R10*4), Y7
+	VSQRTPS        Y7, Y6
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y10
+	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y4, Y12
+	VXORPS         Y4, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
+	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
+	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
+	VPADDD         Y13, Y12, Y12
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
+	VANDPS         Y10, Y13, Y13
+	VMAXPS         Y13, Y12, Y7
+	VBROADCASTSS   x7f600000<>+0(SB), Y10
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, Y11, Y10, Y8
+	VANDPS         Y12, Y8, Y8
 	PCALIGN        $0x40
 
 steady:
-	VBROADCASTSS 52(BX), Y9
-	VMULPS       (R8)(AX*4), Y9, Y9
-	VBROADCASTSS 48(BX), Y10
-	VMULPS       Y10, Y7, Y11
-	VSUBPS       Y11, Y9, Y9
-	VMOVUPS      Y9, (R8)(AX*4)
-	VPSRLD       $0x10, Y6, Y9
-	VXORPS       Y6, Y9, Y9
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y9, Y9
-	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	VBROADCASTSS 52(BX), Y10
+	VMULPS       (R8)(AX*4), Y10, Y10
+	VBROADCASTSS 48(BX), Y11
+	VMULPS       Y11, Y5, Y12
+	VSUBPS       Y12, Y10, Y10
+	VMOVUPS      Y10, (R8)(AX*4)
+	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD       $0x05, Y7, Y10
+	VANDPS       v1ff000001ff0000<>+0(SB), Y10, Y10
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y7, Y11
+	VANDPS       Y8, Y11, Y11
+	VANDPS       v1f8000001f80000<>+0(SB), Y10, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VPADDD       v2700000027000000<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	VPADDD       v7e0000007e00000<>+0(SB), Y12, Y13
+	VMINPS       Y13, Y11, Y14
+	VPSRLD       $0x0b, Y9, Y11
+	VPSUBD       Y12, Y11, Y11
+	VPADDD       Y11, Y14, Y14
 	LEAQ         (AX), R10
 	ANDQ         $0x0000007f, R10
-	VMOVUPS      (DX)(R10*4), Y10
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y11
-	VMULPS       v6a0000006a000000<>+0(SB), Y11, Y12
-	VADDPS       v4000000040000000<>+0(SB), Y12, Y12
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
-	VANDPS       Y11, Y13, Y13
-	VBROADCASTSS x7f600000<>+0(SB), Y11
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y14
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y14, Y11, Y11
-	VMINPS       v7f6000007f600000<>+0(SB), Y12, Y14
-	VANDPS       v1fffff001fffff<>+0(SB), Y9, Y12
-	VPADDD       Y12, Y14, Y14
-	VMAXPS       Y13, Y14, Y12
-	VPSRLD       $0x05, Y12, Y12
-	VANDPS       v1ff000001ff0000<>+0(SB), Y12, Y12
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y14, Y14
-	VANDPS       Y11, Y14, Y14
-	VANDPS       v1f8000001f80000<>+0(SB), Y12, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
-	VADDPS       Y11, Y14, Y14
-	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y13
-	VMINPS       Y13, Y14, Y15
-	VPSRLD       $0x0b, Y9, Y9
-	VPADDD       Y9, Y15, Y15
-	VPSUBD       Y11, Y15, Y15
-	VPSLLD       $0x04, Y15, Y15
-	VANDPS       v7e0000007e000000<>+0(SB), Y15, Y15
-	VORPS        Y12, Y15, Y15
-	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
-	VORPS        Y10, Y15, Y15
-	VPSHUFB      gather<>+0(SB), Y15, Y15
-	VPERMQ       $0x08, Y15, Y15
-	VMOVUPS      X15, (R9)(AX*2)
-	VBROADCASTSS 44(BX), Y9
-	VADDPS       Y9, Y8, Y10
+	VMOVUPS      (DX)(R10*4), Y11
+	VANDPS       v8000000080000000<>+0(SB), Y11, Y11
+	VORPS        Y11, Y10, Y10
+	VPSLLD       $0x04, Y14, Y14
+	VANDPS       v7e0000007e000000<>+0(SB), Y14, Y14
+	VORPS        Y10, Y14, Y14
+	VPSHUFB      gather<>+0(SB), Y14, Y14
+	VPERMQ       $0x08, Y14, Y14
+	VMOVUPS      X14, (R9)(AX*2)
 	LEAQ         8(AX), R10
 	ANDQ         $0x0000007f, R10
-	VMOVUPS      (DX)(R10*4), Y9
-	VDIVPS       Y10, Y9, Y7
+	VMOVUPS      544(DX)(R10*4), Y10
+	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD       $0x10, Y4, Y12
+	VXORPS       Y4, Y12, Y12
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y12, Y9
+	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y12
+	VANDPS       v1fffff001fffff<>+0(SB), Y9, Y13
+	VPADDD       Y13, Y12, Y12
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
+	VANDPS       Y10, Y13, Y13
+	VMAXPS       Y13, Y12, Y7
+	VBROADCASTSS x7f600000<>+0(SB), Y10
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      (DX)(R10*4), Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS       $0x05, Y11, Y10, Y8
+	VANDPS       Y12, Y8, Y8
+	VBROADCASTSS 44(BX), Y10
+	VADDPS       Y10, Y6, Y11
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000007f, R10
+	VMOVUPS      (DX)(R10*4), Y10
+	VDIVPS       Y11, Y10, Y5
 	LEAQ         16(AX), R10
 	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y9
-	VSQRTPS      Y9, Y8
-	VMOVUPS      256(DI)(AX*4), Y9
+	VMOVUPS      544(DX)(R10*4), Y10
+	VSQRTPS      Y10, Y6
+	VMOVUPS      256(DI)(AX*4), Y10
 	TESTL        $0x00000004, SI
-	JNZ          option148
+	JNZ          option174
 
-back148:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+back174:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option155
+	JNZ    option181
 
-back155:
-	VCMPPS         $0x05, Y0, Y10, Y11
-	VANDPS         Y9, Y11, Y11
-	VMULPS         Y1, Y11, Y11
-	VCMPPS         $0x05, Y2, Y10, Y9
-	VANDPS         Y10, Y9, Y9
-	VMULPS         Y3, Y9, Y10
-	VMULPS         Y9, Y10, Y10
-	VBROADCASTI128 128(R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VANDPS         v1ff000001ff0000<>+0(SB), Y9, Y12
-	VPSLLD         $0x05, Y12, Y12
-	VORPS          v4000000040000000<>+0(SB), Y12, Y12
-	VSUBPS         v4000000040000000<>+0(SB), Y12, Y12
-	VMULPS         v1500000015000000<>+0(SB), Y12, Y12
-	VANDPS         v1f8000001f80000<>+0(SB), Y9, Y13
-	VPSLLD         $0x04, Y13, Y13
-	VPADDD         v2700000027000000<>+0(SB), Y13, Y13
-	VANDPS         v7e0000007e000000<>+0(SB), Y9, Y14
-	VPSRLD         $0x04, Y14, Y14
-	VPADDD         Y13, Y14, Y14
-	VSUBPS         Y13, Y14, Y14
-	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
-	VORPS          Y9, Y14, Y14
-	VMULPS         Y4, Y14, Y14
-	VADDPS         Y11, Y14, Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y9
-	VCMPPS         $0x05, Y5, Y9, Y9
-	VANDPS         Y14, Y9, Y9
-	VBROADCASTSS   36(BX), Y11
-	VMULPS         Y11, Y12, Y12
-	VADDPS         Y10, Y12, Y12
-	VBROADCASTSS   40(BX), Y10
-	VCMPPS         $0x05, Y10, Y12, Y11
-	VANDPS         Y12, Y11, Y11
+back181:
+	VCMPPS         $0x05, Y0, Y11, Y12
+	VANDPS         Y10, Y12, Y12
+	VMULPS         Y1, Y12, Y12
+	VCMPPS         $0x05, Y2, Y11, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y3, Y10, Y11
+	VMULPS         Y10, Y11, Y11
+	VBROADCASTI128 128(R9)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
+	VPSLLD         $0x05, Y13, Y13
+	VORPS          v4000000040000000<>+0(SB), Y13, Y13
+	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
+	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
+	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
+	VPSLLD         $0x04, Y14, Y14
+	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
+	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
+	VPSRLD         $0x04, Y15, Y15
+	VPADDD         Y14, Y15, Y15
+	VSUBPS         Y14, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
+	VORPS          Y10, Y15, Y15
+	VBROADCASTSS   28(BX), Y10
+	VMULPS         Y10, Y15, Y15
+	VADDPS         Y12, Y15, Y15
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
+	VBROADCASTSS   32(BX), Y12
+	VCMPPS         $0x05, Y12, Y10, Y10
+	VANDPS         Y15, Y10, Y10
+	VBROADCASTSS   36(BX), Y12
+	VMULPS         Y12, Y13, Y13
+	VADDPS         Y11, Y13, Y13
+	VBROADCASTSS   40(BX), Y11
+	VCMPPS         $0x05, Y11, Y13, Y12
+	VANDPS         Y13, Y12, Y12
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y9, (DX)(R10*4)
+	VMOVUPS        Y10, (DX)(R10*4)
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y11, 544(DX)(R10*4)
+	VMOVUPS        Y12, 544(DX)(R10*4)
 	TESTL          $0x00000008, SI
-	JNZ            option216
+	JNZ            option242
 
-back216:
+back242:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3237,60 +3269,63 @@ short:
 drain:
 	LEAQ         (AX), SI
 	ANDQ         $0x0000007f, SI
-	VMOVUPS      544(DX)(SI*4), Y9
-	VSQRTPS      Y9, Y9
-	VBROADCASTSS 44(BX), Y10
-	VADDPS       Y10, Y9, Y9
+	VMOVUPS      544(DX)(SI*4), Y10
+	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD       $0x10, Y4, Y12
+	VXORPS       Y4, Y12, Y12
+	VPMULLD      v7feb352d7feb352d<>+0(SB), Y12, Y12
+	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y13
+	VANDPS       v1fffff001fffff<>+0(SB), Y12, Y14
+	VPADDD       Y14, Y13, Y13
+	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y14
+	VANDPS       Y10, Y14, Y14
+	VMAXPS       Y14, Y13, Y10
+	VBROADCASTSS x7f600000<>+0(SB), Y13
 	LEAQ         (AX), SI
 	ANDQ         $0x0000007f, SI
-	VMOVUPS      (DX)(SI*4), Y10
-	VDIVPS       Y9, Y10, Y10
-	VBROADCASTSS 52(BX), Y9
-	VMULPS       (R8)(AX*4), Y9, Y9
-	VBROADCASTSS 48(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	VSUBPS       Y10, Y9, Y9
-	VMOVUPS      Y9, (R8)(AX*4)
-	VPSRLD       $0x10, Y6, Y9
-	VXORPS       Y6, Y9, Y9
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y9, Y9
-	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
-	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      (DX)(SI*4), Y10
+	VMOVUPS      (DX)(SI*4), Y14
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y14, Y14
+	VCMPPS       $0x05, Y11, Y13, Y13
+	VANDPS       Y14, Y13, Y13
 	LEAQ         (AX), SI
 	ANDQ         $0x0000007f, SI
 	VMOVUPS      544(DX)(SI*4), Y11
-	VMULPS       v6a0000006a000000<>+0(SB), Y11, Y12
-	VADDPS       v4000000040000000<>+0(SB), Y12, Y12
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
-	VANDPS       Y11, Y13, Y13
-	VBROADCASTSS x7f600000<>+0(SB), Y11
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y14
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y14, Y11, Y11
-	VMINPS       v7f6000007f600000<>+0(SB), Y12, Y14
-	VANDPS       v1fffff001fffff<>+0(SB), Y9, Y12
-	VPADDD       Y12, Y14, Y14
-	VMAXPS       Y13, Y14, Y12
-	VPSRLD       $0x05, Y12, Y12
-	VANDPS       v1ff000001ff0000<>+0(SB), Y12, Y12
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y14, Y14
-	VANDPS       Y11, Y14, Y14
-	VANDPS       v1f8000001f80000<>+0(SB), Y12, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
-	VADDPS       Y11, Y14, Y14
-	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y13
-	VMINPS       Y13, Y14, Y15
-	VPSRLD       $0x0b, Y9, Y9
-	VPADDD       Y9, Y15, Y15
-	VPSUBD       Y11, Y15, Y15
+	VSQRTPS      Y11, Y11
+	VBROADCASTSS 44(BX), Y14
+	VADDPS       Y14, Y11, Y11
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      (DX)(SI*4), Y14
+	VDIVPS       Y11, Y14, Y14
+	VBROADCASTSS 52(BX), Y11
+	VMULPS       (R8)(AX*4), Y11, Y11
+	VBROADCASTSS 48(BX), Y15
+	VMULPS       Y15, Y14, Y14
+	VSUBPS       Y14, Y11, Y11
+	VMOVUPS      Y11, (R8)(AX*4)
+	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD       $0x05, Y10, Y11
+	VANDPS       v1ff000001ff0000<>+0(SB), Y11, Y11
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y10, Y10
+	VANDPS       Y13, Y10, Y10
+	VANDPS       v1f8000001f80000<>+0(SB), Y11, Y13
+	VPSLLD       $0x04, Y13, Y13
+	VPADDD       v2700000027000000<>+0(SB), Y13, Y13
+	VADDPS       Y13, Y10, Y10
+	VPADDD       v7e0000007e00000<>+0(SB), Y13, Y14
+	VMINPS       Y14, Y10, Y15
+	VPSRLD       $0x0b, Y12, Y12
+	VPSUBD       Y13, Y12, Y12
+	VPADDD       Y12, Y15, Y15
+	LEAQ         (AX), SI
+	ANDQ         $0x0000007f, SI
+	VMOVUPS      (DX)(SI*4), Y10
+	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
+	VORPS        Y10, Y11, Y11
 	VPSLLD       $0x04, Y15, Y15
 	VANDPS       v7e0000007e000000<>+0(SB), Y15, Y15
-	VORPS        Y12, Y15, Y15
-	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
-	VORPS        Y10, Y15, Y15
+	VORPS        Y11, Y15, Y15
 	VPSHUFB      gather<>+0(SB), Y15, Y15
 	VPERMQ       $0x08, Y15, Y15
 	VMOVUPS      X15, (R9)(AX*2)
@@ -3301,46 +3336,46 @@ drain:
 	RET
 
 option5:
-	VXORPS  Y8, Y8, Y8
-	VMOVUPS Y8, (DI)(AX*4)
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS Y6, (DI)(AX*4)
 	JMP     back5
 
 option12:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y7, Y9
-	VBROADCASTSS (BX), Y10
-	VCMPPS       $0x05, Y10, Y9, Y9
-	VANDPS       Y7, Y9, Y9
-	VBROADCASTSS 4(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VBROADCASTSS 8(BX), Y10
-	VMULPS       (R8)(AX*4), Y10, Y10
-	VADDPS       Y10, Y9, Y7
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y7, Y8
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y5, Y7
+	VBROADCASTSS (BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VBROADCASTSS 4(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS 8(BX), Y8
+	VMULPS       (R8)(AX*4), Y8, Y8
+	VADDPS       Y8, Y7, Y5
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y5, Y6
 	JMP          back12
 
-option148:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, 256(DI)(AX*4)
-	JMP     back148
+option174:
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS Y11, 256(DI)(AX*4)
+	JMP     back174
 
-option155:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
-	VBROADCASTSS (BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS 4(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       256(R8)(AX*4), Y12, Y12
-	VADDPS       Y12, Y11, Y9
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
-	JMP          back155
+option181:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VBROADCASTSS (BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS 4(BX), Y13
+	VMULPS       Y13, Y12, Y12
+	VBROADCASTSS 8(BX), Y13
+	VMULPS       256(R8)(AX*4), Y13, Y13
+	VADDPS       Y13, Y12, Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
+	JMP          back181
 
-option216:
+option242:
 	PREFETCHT0 1280(DI)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        back216
+	JMP        back242
 
 // func adamAVX2Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3357,14 +3392,12 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 	VBROADCASTSS 16(BX), Y1
 	VBROADCASTSS 20(BX), Y2
 	VBROADCASTSS 24(BX), Y3
-	VBROADCASTSS 28(BX), Y4
-	VBROADCASTSS 32(BX), Y5
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
-	VMOVD        R10, X6
-	VPBROADCASTD X6, Y6
-	VPADDD       laneNoise<>+0(SB), Y6, Y6
+	VMOVD        R10, X4
+	VPBROADCASTD X4, Y4
+	VPADDD       laneNoise<>+0(SB), Y4, Y4
 	LEAQ         64(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
@@ -3372,57 +3405,59 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	VBROADCASTI128 (DI)(AX*2), Y7
-	VPSHUFB        spread<>+0(SB), Y7, Y7
+	VBROADCASTI128 (DI)(AX*2), Y5
+	VPSHUFB        spread<>+0(SB), Y5, Y5
 	TESTL          $0x00000004, SI
 	JNZ            option5
 
 back5:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
+	VANDPS v7fffffff7fffffff<>+0(SB), Y5, Y6
 	TESTL  $0x00000001, SI
 	JNZ    option12
 
 back12:
-	VCMPPS         $0x05, Y0, Y8, Y9
-	VANDPS         Y7, Y9, Y9
-	VMULPS         Y1, Y9, Y9
-	VCMPPS         $0x05, Y2, Y8, Y7
-	VANDPS         Y8, Y7, Y7
-	VMULPS         Y3, Y7, Y8
+	VCMPPS         $0x05, Y0, Y6, Y7
+	VANDPS         Y5, Y7, Y7
+	VMULPS         Y1, Y7, Y7
+	VCMPPS         $0x05, Y2, Y6, Y5
+	VANDPS         Y6, Y5, Y5
+	VMULPS         Y3, Y5, Y6
+	VMULPS         Y5, Y6, Y6
+	VBROADCASTI128 (R9)(AX*2), Y5
+	VPSHUFB        spread<>+0(SB), Y5, Y5
+	VANDPS         v1ff000001ff0000<>+0(SB), Y5, Y8
+	VPSLLD         $0x05, Y8, Y8
+	VORPS          v4000000040000000<>+0(SB), Y8, Y8
+	VSUBPS         v4000000040000000<>+0(SB), Y8, Y8
+	VMULPS         v1500000015000000<>+0(SB), Y8, Y8
+	VANDPS         v1f8000001f80000<>+0(SB), Y5, Y9
+	VPSLLD         $0x04, Y9, Y9
+	VPADDD         v2700000027000000<>+0(SB), Y9, Y9
+	VANDPS         v7e0000007e000000<>+0(SB), Y5, Y10
+	VPSRLD         $0x04, Y10, Y10
+	VPADDD         Y9, Y10, Y10
+	VSUBPS         Y9, Y10, Y10
+	VANDPS         v8000000080000000<>+0(SB), Y5, Y5
+	VORPS          Y5, Y10, Y10
+	VBROADCASTSS   28(BX), Y5
+	VMULPS         Y5, Y10, Y10
+	VADDPS         Y7, Y10, Y10
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y5
+	VBROADCASTSS   32(BX), Y7
+	VCMPPS         $0x05, Y7, Y5, Y5
+	VANDPS         Y10, Y5, Y5
+	VBROADCASTSS   36(BX), Y7
 	VMULPS         Y7, Y8, Y8
-	VBROADCASTI128 (R9)(AX*2), Y7
-	VPSHUFB        spread<>+0(SB), Y7, Y7
-	VANDPS         v1ff000001ff0000<>+0(SB), Y7, Y10
-	VPSLLD         $0x05, Y10, Y10
-	VORPS          v4000000040000000<>+0(SB), Y10, Y10
-	VSUBPS         v4000000040000000<>+0(SB), Y10, Y10
-	VMULPS         v1500000015000000<>+0(SB), Y10, Y10
-	VANDPS         v1f8000001f80000<>+0(SB), Y7, Y11
-	VPSLLD         $0x04, Y11, Y11
-	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
-	VANDPS         v7e0000007e000000<>+0(SB), Y7, Y12
-	VPSRLD         $0x04, Y12, Y12
-	VPADDD         Y11, Y12, Y12
-	VSUBPS         Y11, Y12, Y12
-	VANDPS         v8000000080000000<>+0(SB), Y7, Y7
-	VORPS          Y7, Y12, Y12
-	VMULPS         Y4, Y12, Y12
-	VADDPS         Y9, Y12, Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y7
-	VCMPPS         $0x05, Y5, Y7, Y7
-	VANDPS         Y12, Y7, Y7
-	VBROADCASTSS   36(BX), Y9
-	VMULPS         Y9, Y10, Y10
-	VADDPS         Y8, Y10, Y10
-	VBROADCASTSS   40(BX), Y8
-	VCMPPS         $0x05, Y8, Y10, Y9
-	VANDPS         Y10, Y9, Y9
+	VADDPS         Y6, Y8, Y8
+	VBROADCASTSS   40(BX), Y6
+	VCMPPS         $0x05, Y6, Y8, Y7
+	VANDPS         Y8, Y7, Y7
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y7, (DX)(R10*4)
+	VMOVUPS        Y5, (DX)(R10*4)
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y9, 544(DX)(R10*4)
+	VMOVUPS        Y7, 544(DX)(R10*4)
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            fill
@@ -3433,146 +3468,172 @@ back12:
 	JGE            short
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y8
-	VSQRTPS        Y8, Y8
-	VBROADCASTSS   44(BX), Y9
-	VADDPS         Y9, Y8, Y8
+	VMOVUPS        544(DX)(R10*4), Y6
+	VSQRTPS        Y6, Y6
+	VBROADCASTSS   44(BX), Y7
+	VADDPS         Y7, Y6, Y6
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y9
-	VDIVPS         Y8, Y9, Y7
+	VMOVUPS        (DX)(R10*4), Y7
+	VDIVPS         Y6, Y7, Y5
 	LEAQ           8(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y9
-	VSQRTPS        Y9, Y8
+	VMOVUPS        544(DX)(R10*4), Y7
+	VSQRTPS        Y7, Y6
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y10
+	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y4, Y12
+	VXORPS         Y4, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
+	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
+	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
+	VPADDD         Y13, Y12, Y12
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
+	VANDPS         Y10, Y13, Y13
+	VMAXPS         Y13, Y12, Y7
+	VBROADCASTSS   x7f600000<>+0(SB), Y10
+	LEAQ           (AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, Y11, Y10, Y8
+	VANDPS         Y12, Y8, Y8
 	PCALIGN        $0x40
 
 steady:
-	VBROADCASTI128 (R8)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   52(BX), Y10
-	VMULPS         Y10, Y9, Y9
-	VBROADCASTSS   48(BX), Y10
-	VMULPS         Y10, Y7, Y11
-	VSUBPS         Y11, Y9, Y9
-	VPSRLD         $0x10, Y6, Y10
-	VXORPS         Y6, Y10, Y10
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
-	VPSRLD         $0x10, Y10, Y11
-	VXORPS         Y10, Y11, Y11
+	VBROADCASTI128 (R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VBROADCASTSS   52(BX), Y11
+	VMULPS         Y11, Y10, Y10
+	VBROADCASTSS   48(BX), Y11
+	VMULPS         Y11, Y5, Y12
+	VSUBPS         Y12, Y10, Y10
+	VPSRLD         $0x10, Y9, Y11
+	VXORPS         Y9, Y11, Y11
 	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
 	VPSRLD         $0x10, Y11, Y11
-	VCMPPS         $0x07, Y9, Y9, Y12
+	VCMPPS         $0x07, Y10, Y10, Y12
 	VANDPS         Y11, Y12, Y12
-	VPADDD         Y9, Y12, Y12
+	VPADDD         Y10, Y12, Y12
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, (R8)(AX*2)
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD         $0x05, Y7, Y10
+	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y10
+	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y7, Y11
+	VANDPS         Y8, Y11, Y11
+	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y12
+	VPSLLD         $0x04, Y12, Y12
+	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
+	VADDPS         Y12, Y11, Y11
+	VPADDD         v7e0000007e00000<>+0(SB), Y12, Y13
+	VMINPS         Y13, Y11, Y14
+	VPSRLD         $0x0b, Y9, Y11
+	VPSUBD         Y12, Y11, Y11
+	VPADDD         Y11, Y14, Y14
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y9
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y11
-	VMULPS         v6a0000006a000000<>+0(SB), Y11, Y12
-	VADDPS         v4000000040000000<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
-	VANDPS         Y11, Y13, Y13
-	VBROADCASTSS   x7f600000<>+0(SB), Y11
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y14
-	VCMPPS         $0x05, Y12, Y11, Y11
-	VANDPS         Y14, Y11, Y11
-	VMINPS         v7f6000007f600000<>+0(SB), Y12, Y14
-	VANDPS         v1fffff001fffff<>+0(SB), Y10, Y12
-	VPADDD         Y12, Y14, Y14
-	VMAXPS         Y13, Y14, Y12
-	VPSRLD         $0x05, Y12, Y12
-	VANDPS         v1ff000001ff0000<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y14, Y14
-	VANDPS         Y11, Y14, Y14
-	VANDPS         v1f8000001f80000<>+0(SB), Y12, Y11
-	VPSLLD         $0x04, Y11, Y11
-	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
-	VADDPS         Y11, Y14, Y14
-	VPADDD         v7e0000007e00000<>+0(SB), Y11, Y13
-	VMINPS         Y13, Y14, Y15
-	VPSRLD         $0x0b, Y10, Y10
-	VPADDD         Y10, Y15, Y15
-	VPSUBD         Y11, Y15, Y15
-	VPSLLD         $0x04, Y15, Y15
-	VANDPS         v7e0000007e000000<>+0(SB), Y15, Y15
-	VORPS          Y12, Y15, Y15
-	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
-	VORPS          Y9, Y15, Y15
-	VPSHUFB        gather<>+0(SB), Y15, Y15
-	VPERMQ         $0x08, Y15, Y15
-	VMOVUPS        X15, (R9)(AX*2)
-	VBROADCASTSS   44(BX), Y9
-	VADDPS         Y9, Y8, Y10
+	VMOVUPS        (DX)(R10*4), Y11
+	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
+	VORPS          Y11, Y10, Y10
+	VPSLLD         $0x04, Y14, Y14
+	VANDPS         v7e0000007e000000<>+0(SB), Y14, Y14
+	VORPS          Y10, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, (R9)(AX*2)
 	LEAQ           8(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y9
-	VDIVPS         Y10, Y9, Y7
+	VMOVUPS        544(DX)(R10*4), Y10
+	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y4, Y12
+	VXORPS         Y4, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
+	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
+	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
+	VPADDD         Y13, Y12, Y12
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
+	VANDPS         Y10, Y13, Y13
+	VMAXPS         Y13, Y12, Y7
+	VBROADCASTSS   x7f600000<>+0(SB), Y10
+	LEAQ           8(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, Y11, Y10, Y8
+	VANDPS         Y12, Y8, Y8
+	VBROADCASTSS   44(BX), Y10
+	VADDPS         Y10, Y6, Y11
+	LEAQ           8(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y10
+	VDIVPS         Y11, Y10, Y5
 	LEAQ           16(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y9
-	VSQRTPS        Y9, Y8
-	VBROADCASTI128 128(DI)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        544(DX)(R10*4), Y10
+	VSQRTPS        Y10, Y6
+	VBROADCASTI128 128(DI)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
 	TESTL          $0x00000004, SI
-	JNZ            option157
+	JNZ            option183
 
-back157:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+back183:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option164
+	JNZ    option190
 
-back164:
-	VCMPPS         $0x05, Y0, Y10, Y11
-	VANDPS         Y9, Y11, Y11
-	VMULPS         Y1, Y11, Y11
-	VCMPPS         $0x05, Y2, Y10, Y9
-	VANDPS         Y10, Y9, Y9
-	VMULPS         Y3, Y9, Y10
-	VMULPS         Y9, Y10, Y10
-	VBROADCASTI128 128(R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VANDPS         v1ff000001ff0000<>+0(SB), Y9, Y12
-	VPSLLD         $0x05, Y12, Y12
-	VORPS          v4000000040000000<>+0(SB), Y12, Y12
-	VSUBPS         v4000000040000000<>+0(SB), Y12, Y12
-	VMULPS         v1500000015000000<>+0(SB), Y12, Y12
-	VANDPS         v1f8000001f80000<>+0(SB), Y9, Y13
-	VPSLLD         $0x04, Y13, Y13
-	VPADDD         v2700000027000000<>+0(SB), Y13, Y13
-	VANDPS         v7e0000007e000000<>+0(SB), Y9, Y14
-	VPSRLD         $0x04, Y14, Y14
-	VPADDD         Y13, Y14, Y14
-	VSUBPS         Y13, Y14, Y14
-	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
-	VORPS          Y9, Y14, Y14
-	VMULPS         Y4, Y14, Y14
-	VADDPS         Y11, Y14, Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y9
-	VCMPPS         $0x05, Y5, Y9, Y9
-	VANDPS         Y14, Y9, Y9
-	VBROADCASTSS   36(BX), Y11
-	VMULPS         Y11, Y12, Y12
-	VADDPS         Y10, Y12, Y12
-	VBROADCASTSS   40(BX), Y10
-	VCMPPS         $0x05, Y10, Y12, Y11
-	VANDPS         Y12, Y11, Y11
+back190:
+	VCMPPS         $0x05, Y0, Y11, Y12
+	VANDPS         Y10, Y12, Y12
+	VMULPS         Y1, Y12, Y12
+	VCMPPS         $0x05, Y2, Y11, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y3, Y10, Y11
+	VMULPS         Y10, Y11, Y11
+	VBROADCASTI128 128(R9)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
+	VPSLLD         $0x05, Y13, Y13
+	VORPS          v4000000040000000<>+0(SB), Y13, Y13
+	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
+	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
+	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
+	VPSLLD         $0x04, Y14, Y14
+	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
+	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
+	VPSRLD         $0x04, Y15, Y15
+	VPADDD         Y14, Y15, Y15
+	VSUBPS         Y14, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
+	VORPS          Y10, Y15, Y15
+	VBROADCASTSS   28(BX), Y10
+	VMULPS         Y10, Y15, Y15
+	VADDPS         Y12, Y15, Y15
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
+	VBROADCASTSS   32(BX), Y12
+	VCMPPS         $0x05, Y12, Y10, Y10
+	VANDPS         Y15, Y10, Y10
+	VBROADCASTSS   36(BX), Y12
+	VMULPS         Y12, Y13, Y13
+	VADDPS         Y11, Y13, Y13
+	VBROADCASTSS   40(BX), Y11
+	VCMPPS         $0x05, Y11, Y13, Y12
+	VANDPS         Y13, Y12, Y12
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y9, (DX)(R10*4)
+	VMOVUPS        Y10, (DX)(R10*4)
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y11, 544(DX)(R10*4)
+	VMOVUPS        Y12, 544(DX)(R10*4)
 	TESTL          $0x00000008, SI
-	JNZ            option226
+	JNZ            option252
 
-back226:
+back252:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3583,71 +3644,74 @@ short:
 drain:
 	LEAQ           (AX), SI
 	ANDQ           $0x0000007f, SI
-	VMOVUPS        544(DX)(SI*4), Y9
-	VSQRTPS        Y9, Y9
-	VBROADCASTSS   44(BX), Y10
-	VADDPS         Y10, Y9, Y9
+	VMOVUPS        544(DX)(SI*4), Y10
+	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y4, Y12
+	VXORPS         Y4, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
+	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y13
+	VANDPS         v1fffff001fffff<>+0(SB), Y12, Y14
+	VPADDD         Y14, Y13, Y13
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y14
+	VANDPS         Y10, Y14, Y14
+	VMAXPS         Y14, Y13, Y10
+	VBROADCASTSS   x7f600000<>+0(SB), Y13
 	LEAQ           (AX), SI
 	ANDQ           $0x0000007f, SI
-	VMOVUPS        (DX)(SI*4), Y10
-	VDIVPS         Y9, Y10, Y10
-	VBROADCASTI128 (R8)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   52(BX), Y11
-	VMULPS         Y11, Y9, Y9
-	VBROADCASTSS   48(BX), Y11
-	VMULPS         Y11, Y10, Y10
-	VSUBPS         Y10, Y9, Y9
-	VPSRLD         $0x10, Y6, Y10
-	VXORPS         Y6, Y10, Y10
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
-	VPSRLD         $0x10, Y10, Y11
-	VXORPS         Y10, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y11, Y11
-	VCMPPS         $0x07, Y9, Y9, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y9, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, (R8)(AX*2)
-	LEAQ           (AX), SI
-	ANDQ           $0x0000007f, SI
-	VMOVUPS        (DX)(SI*4), Y9
+	VMOVUPS        (DX)(SI*4), Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y14
+	VCMPPS         $0x05, Y11, Y13, Y13
+	VANDPS         Y14, Y13, Y13
 	LEAQ           (AX), SI
 	ANDQ           $0x0000007f, SI
 	VMOVUPS        544(DX)(SI*4), Y11
-	VMULPS         v6a0000006a000000<>+0(SB), Y11, Y12
-	VADDPS         v4000000040000000<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y11, Y13
-	VANDPS         Y11, Y13, Y13
-	VBROADCASTSS   x7f600000<>+0(SB), Y11
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y14
-	VCMPPS         $0x05, Y12, Y11, Y11
-	VANDPS         Y14, Y11, Y11
-	VMINPS         v7f6000007f600000<>+0(SB), Y12, Y14
-	VANDPS         v1fffff001fffff<>+0(SB), Y10, Y12
-	VPADDD         Y12, Y14, Y14
-	VMAXPS         Y13, Y14, Y12
-	VPSRLD         $0x05, Y12, Y12
-	VANDPS         v1ff000001ff0000<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y14, Y14
-	VANDPS         Y11, Y14, Y14
-	VANDPS         v1f8000001f80000<>+0(SB), Y12, Y11
-	VPSLLD         $0x04, Y11, Y11
-	VPADDD         v2700000027000000<>+0(SB), Y11, Y11
-	VADDPS         Y11, Y14, Y14
-	VPADDD         v7e0000007e00000<>+0(SB), Y11, Y13
-	VMINPS         Y13, Y14, Y15
-	VPSRLD         $0x0b, Y10, Y10
-	VPADDD         Y10, Y15, Y15
-	VPSUBD         Y11, Y15, Y15
+	VSQRTPS        Y11, Y11
+	VBROADCASTSS   44(BX), Y14
+	VADDPS         Y14, Y11, Y11
+	LEAQ           (AX), SI
+	ANDQ           $0x0000007f, SI
+	VMOVUPS        (DX)(SI*4), Y14
+	VDIVPS         Y11, Y14, Y14
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   52(BX), Y15
+	VMULPS         Y15, Y11, Y11
+	VBROADCASTSS   48(BX), Y15
+	VMULPS         Y15, Y14, Y14
+	VSUBPS         Y14, Y11, Y11
+	VPSRLD         $0x10, Y12, Y14
+	VXORPS         Y12, Y14, Y14
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y14, Y14
+	VPSRLD         $0x10, Y14, Y14
+	VCMPPS         $0x07, Y11, Y11, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y11, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, (R8)(AX*2)
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD         $0x05, Y10, Y11
+	VANDPS         v1ff000001ff0000<>+0(SB), Y11, Y11
+	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y10, Y10
+	VANDPS         Y13, Y10, Y10
+	VANDPS         v1f8000001f80000<>+0(SB), Y11, Y13
+	VPSLLD         $0x04, Y13, Y13
+	VPADDD         v2700000027000000<>+0(SB), Y13, Y13
+	VADDPS         Y13, Y10, Y10
+	VPADDD         v7e0000007e00000<>+0(SB), Y13, Y14
+	VMINPS         Y14, Y10, Y15
+	VPSRLD         $0x0b, Y12, Y12
+	VPSUBD         Y13, Y12, Y12
+	VPADDD         Y12, Y15, Y15
+	LEAQ           (AX), SI
+	ANDQ           $0x0000007f, SI
+	VMOVUPS        (DX)(SI*4), Y10
+	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
+	VORPS          Y10, Y11, Y11
 	VPSLLD         $0x04, Y15, Y15
 	VANDPS         v7e0000007e000000<>+0(SB), Y15, Y15
-	VORPS          Y12, Y15, Y15
-	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
-	VORPS          Y9, Y15, Y15
+	VORPS          Y11, Y15, Y15
 	VPSHUFB        gather<>+0(SB), Y15, Y15
 	VPERMQ         $0x08, Y15, Y15
 	VMOVUPS        X15, (R9)(AX*2)
@@ -3658,50 +3722,50 @@ drain:
 	RET
 
 option5:
-	VXORPS  Y8, Y8, Y8
-	VMOVUPS X8, (DI)(AX*2)
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS X6, (DI)(AX*2)
 	JMP     back5
 
 option12:
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y9
-	VBROADCASTSS   (BX), Y10
-	VCMPPS         $0x05, Y10, Y9, Y9
-	VANDPS         Y7, Y9, Y9
-	VBROADCASTSS   4(BX), Y10
-	VMULPS         Y10, Y9, Y9
-	VBROADCASTI128 (R8)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VBROADCASTSS   8(BX), Y11
-	VMULPS         Y11, Y10, Y10
-	VADDPS         Y10, Y9, Y7
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y8
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y5, Y7
+	VBROADCASTSS   (BX), Y8
+	VCMPPS         $0x05, Y8, Y7, Y7
+	VANDPS         Y5, Y7, Y7
+	VBROADCASTSS   4(BX), Y8
+	VMULPS         Y8, Y7, Y7
+	VBROADCASTI128 (R8)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   8(BX), Y9
+	VMULPS         Y9, Y8, Y8
+	VADDPS         Y8, Y7, Y5
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y5, Y6
 	JMP            back12
 
-option157:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS X10, 128(DI)(AX*2)
-	JMP     back157
+option183:
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS X11, 128(DI)(AX*2)
+	JMP     back183
 
-option164:
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
-	VBROADCASTSS   (BX), Y12
-	VCMPPS         $0x05, Y12, Y11, Y11
-	VANDPS         Y9, Y11, Y11
-	VBROADCASTSS   4(BX), Y12
-	VMULPS         Y12, Y11, Y11
-	VBROADCASTI128 128(R8)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VBROADCASTSS   8(BX), Y13
+option190:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VBROADCASTSS   (BX), Y13
+	VCMPPS         $0x05, Y13, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VBROADCASTSS   4(BX), Y13
 	VMULPS         Y13, Y12, Y12
-	VADDPS         Y12, Y11, Y9
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
-	JMP            back164
+	VBROADCASTI128 128(R8)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VBROADCASTSS   8(BX), Y14
+	VMULPS         Y14, Y13, Y13
+	VADDPS         Y13, Y12, Y10
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y11
+	JMP            back190
 
-option226:
+option252:
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        back226
+	JMP        back252
 
 // func lionAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+

@@ -181,34 +181,34 @@ done245:
 
 done313:
 	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option372
-	TBNZ $20, R4, option376
+	TBNZ $12, R4, option373
+	TBNZ $20, R4, option377
 	ADD R1<<2, R9, R5
 	FMOVQ 16(R5), F19
 
-done372:
+done373:
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option384
-	TBNZ $20, R4, option388
+	TBNZ $12, R4, option385
+	TBNZ $20, R4, option389
 	ADD R1<<2, R13, R5
 	FMOVQ 32(R5), F18
 
-done384:
+done385:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $17, R4, option396
-	TBNZ $5, R4, option400
+	TBNZ $17, R4, option397
+	TBNZ $5, R4, option401
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
-done396:
-	TBNZ $2, R4, option406
+done397:
+	TBNZ $2, R4, option407
 
-back406:
+back407:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option422
+	TBNZ $0, R4, option423
 
-back422:
+back423:
 	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
@@ -216,8 +216,8 @@ back422:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option479
-	TBNZ $20, R4, option524
+	TBNZ $12, R4, option480
+	TBNZ $20, R4, option525
 	ADD R1<<2, R9, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
@@ -235,11 +235,11 @@ back422:
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F19, 128(R5)
-	TBNZ $1, R4, option580
+	TBNZ $1, R4, option581
 
-back580:
+back581:
 
-done479:
+done480:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -248,23 +248,23 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $12, R4, option595
-	TBNZ $20, R4, option599
+	TBNZ $12, R4, option596
+	TBNZ $20, R4, option600
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F18
 
-done595:
+done596:
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $12, R4, option609
-	TBNZ $20, R4, option613
+	TBNZ $12, R4, option610
+	TBNZ $20, R4, option614
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F19
 
-done609:
+done610:
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	TBNZ $14, R4, option620
-	TBNZ $18, R4, option651
+	TBNZ $14, R4, option621
+	TBNZ $18, R4, option652
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -286,11 +286,11 @@ done609:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done620:
-	TBNZ $12, R4, option688
-	TBNZ $20, R4, option691
+done621:
+	TBNZ $12, R4, option689
+	TBNZ $20, R4, option692
 
-done688:
+done689:
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -553,129 +553,133 @@ option313:
 	B done313
 
 option316:
-	VUSHR $16, V14.S4, V18.S4
-	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
-	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F19
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F20
+	FMOVQ 272(R5), F18
 	MOVD $0x6a000000, R5
-	VDUP R5, V21.S4
-	WORD $0x6e35de96 // fmul v22.4s, v20.4s, v21.4s
+	VDUP R5, V19.S4
+	WORD $0x6e33de54 // fmul v20.4s, v18.4s, v19.4s
 	MOVD $0x40000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb4e6b7 // fcmgt v23.4s, v21.4s, v20.4s
-	WORD $0x4e771e97 // bic v23.16b, v20.16b, v23.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V20.S4
-	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
-	WORD $0x6eb4e6d4 // fcmgt v20.4s, v22.4s, v20.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	VDUP R5, V19.S4
+	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
+	VUSHR $16, V14.S4, V19.S4
+	WORD $0x6e2e1e73 // eor v19.16b, v19.16b, v14.16b
+	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
 	MOVD $0x7f600000, R5
 	VDUP R5, V21.S4
-	WORD $0x6eb6e6b8 // fcmgt v24.4s, v21.4s, v22.4s
-	WORD $0x6e751ed8 // bsl v24.16b, v22.16b, v21.16b
+	WORD $0x6eb4e6b6 // fcmgt v22.4s, v21.4s, v20.4s
+	WORD $0x6e751e96 // bsl v22.16b, v20.16b, v21.16b
 	MOVD $0x1fffff, R5
 	VDUP R5, V21.S4
-	WORD $0x4e351e56 // and v22.16b, v18.16b, v21.16b
-	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
-	WORD $0x6eb7e715 // fcmgt v21.4s, v24.4s, v23.4s
-	WORD $0x6e771f15 // bsl v21.16b, v24.16b, v23.16b
-	VUSHR $5, V21.S4, V21.S4
+	WORD $0x4e351e77 // and v23.16b, v19.16b, v21.16b
+	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb2e6b7 // fcmgt v23.4s, v21.4s, v18.4s
+	WORD $0x4e771e57 // bic v23.16b, v18.16b, v23.16b
+	WORD $0x6eb7e6d2 // fcmgt v18.4s, v22.4s, v23.4s
+	WORD $0x6e771ed2 // bsl v18.16b, v22.16b, v23.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F22
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x6eb5e695 // fcmgt v21.4s, v20.4s, v21.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	VUSHR $5, V18.S4, V20.S4
 	MOVD $0x1ff0000, R5
 	VDUP R5, V22.S4
-	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
 	MOVD $0x40200000, R5
 	VDUP R5, V22.S4
-	WORD $0x6eb8e6d8 // fcmgt v24.4s, v22.4s, v24.4s
-	WORD $0x4e781e98 // bic v24.16b, v20.16b, v24.16b
+	WORD $0x6eb2e6d2 // fcmgt v18.4s, v22.4s, v18.4s
+	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
 	MOVD $0x1f80000, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	VDUP R5, V21.S4
+	WORD $0x4e351e96 // and v22.16b, v20.16b, v21.16b
 	VSHL $4, V22.S4, V22.S4
 	MOVD $0x27000000, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	VDUP R5, V21.S4
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
 	MOVD $0x7e00000, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb486d7 // add v23.4s, v22.4s, v20.4s
-	WORD $0x6eb8e6f4 // fcmgt v20.4s, v23.4s, v24.4s
-	WORD $0x6e771f14 // bsl v20.16b, v24.16b, v23.16b
-	VUSHR $11, V18.S4, V18.S4
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x6eb68694 // sub v20.4s, v20.4s, v22.4s
-	VSHL $4, V20.S4, V20.S4
+	VDUP R5, V21.S4
+	WORD $0x4eb586d7 // add v23.4s, v22.4s, v21.4s
+	WORD $0x6eb2e6f5 // fcmgt v21.4s, v23.4s, v18.4s
+	WORD $0x6e771e55 // bsl v21.16b, v18.16b, v23.16b
+	VUSHR $11, V19.S4, V19.S4
+	WORD $0x6eb68673 // sub v19.4s, v19.4s, v22.4s
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F18
+	MOVD $0x80000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	VSHL $4, V21.S4, V21.S4
 	MOVD $0x7e000000, R5
 	VDUP R5, V18.S4
-	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
-	WORD $0x4eb51e94 // orr v20.16b, v20.16b, v21.16b
-	MOVD $0x80000000, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
-	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
+	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
+	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
 	B done313
 
-option372:
+option373:
 	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done372
+	B done373
 
-option376:
+option377:
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F19
-	B done372
+	B done373
 
-option384:
+option385:
 	ADD R1<<1, R13, R5
 	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done384
+	B done385
 
-option388:
+option389:
 	ADD $8, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done384
+	B done385
 
-option396:
+option397:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	B done396
+	B done397
 
-option400:
+option401:
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
-	B done396
+	B done397
 
-option406:
-	TBNZ $17, R4, option408
-	TBNZ $5, R4, option412
+option407:
+	TBNZ $17, R4, option409
+	TBNZ $5, R4, option413
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
 
-done408:
-	B back406
+done409:
+	B back407
 
-option422:
+option423:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
@@ -684,8 +688,8 @@ option422:
 	ADD $4, R3, R5
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	TBNZ $14, R4, option431
-	TBNZ $18, R4, option450
+	TBNZ $14, R4, option432
+	TBNZ $18, R4, option451
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -693,12 +697,12 @@ option422:
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
 
-done431:
+done432:
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back422
+	B back423
 
-option479:
+option480:
 	VUSHR $16, V14.S4, V18.S4
 	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
 	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
@@ -734,12 +738,12 @@ option479:
 	ADD R1<<1, R10, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option510
+	TBNZ $1, R4, option511
 
-back510:
-	B done479
+back511:
+	B done480
 
-option524:
+option525:
 	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -790,9 +794,9 @@ option524:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F21, 272(R5)
-	B done479
+	B done480
 
-option580:
+option581:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
@@ -801,35 +805,35 @@ option580:
 	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F18, 128(R5)
-	B back580
+	B back581
 
-option595:
+option596:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done595
+	B done596
 
-option599:
+option600:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done595
+	B done596
 
-option609:
+option610:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done609
+	B done610
 
-option613:
+option614:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F19
-	B done609
+	B done610
 
-option620:
+option621:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -870,9 +874,9 @@ option620:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B done620
+	B done621
 
-option651:
+option652:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -892,86 +896,90 @@ option651:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	FMOVD F21, 0(R5)
-	B done620
+	B done621
 
-option688:
-	B done688
+option689:
+	B done689
 
-option691:
-	VUSHR $16, V14.S4, V18.S4
-	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
-	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+option692:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F19
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F20
+	FMOVQ 272(R5), F18
 	MOVD $0x6a000000, R5
-	VDUP R5, V21.S4
-	WORD $0x6e35de96 // fmul v22.4s, v20.4s, v21.4s
+	VDUP R5, V19.S4
+	WORD $0x6e33de54 // fmul v20.4s, v18.4s, v19.4s
 	MOVD $0x40000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb4e6b7 // fcmgt v23.4s, v21.4s, v20.4s
-	WORD $0x4e771e97 // bic v23.16b, v20.16b, v23.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V20.S4
-	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
-	WORD $0x6eb4e6d4 // fcmgt v20.4s, v22.4s, v20.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
+	VDUP R5, V19.S4
+	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
+	VUSHR $16, V14.S4, V19.S4
+	WORD $0x6e2e1e73 // eor v19.16b, v19.16b, v14.16b
+	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
 	MOVD $0x7f600000, R5
 	VDUP R5, V21.S4
-	WORD $0x6eb6e6b8 // fcmgt v24.4s, v21.4s, v22.4s
-	WORD $0x6e751ed8 // bsl v24.16b, v22.16b, v21.16b
+	WORD $0x6eb4e6b6 // fcmgt v22.4s, v21.4s, v20.4s
+	WORD $0x6e751e96 // bsl v22.16b, v20.16b, v21.16b
 	MOVD $0x1fffff, R5
 	VDUP R5, V21.S4
-	WORD $0x4e351e56 // and v22.16b, v18.16b, v21.16b
-	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
-	WORD $0x6eb7e715 // fcmgt v21.4s, v24.4s, v23.4s
-	WORD $0x6e771f15 // bsl v21.16b, v24.16b, v23.16b
-	VUSHR $5, V21.S4, V21.S4
+	WORD $0x4e351e77 // and v23.16b, v19.16b, v21.16b
+	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb2e6b7 // fcmgt v23.4s, v21.4s, v18.4s
+	WORD $0x4e771e57 // bic v23.16b, v18.16b, v23.16b
+	WORD $0x6eb7e6d2 // fcmgt v18.4s, v22.4s, v23.4s
+	WORD $0x6e771ed2 // bsl v18.16b, v22.16b, v23.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F22
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x6eb5e695 // fcmgt v21.4s, v20.4s, v21.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	VUSHR $5, V18.S4, V20.S4
 	MOVD $0x1ff0000, R5
 	VDUP R5, V22.S4
-	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
 	MOVD $0x40200000, R5
 	VDUP R5, V22.S4
-	WORD $0x6eb8e6d8 // fcmgt v24.4s, v22.4s, v24.4s
-	WORD $0x4e781e98 // bic v24.16b, v20.16b, v24.16b
+	WORD $0x6eb2e6d2 // fcmgt v18.4s, v22.4s, v18.4s
+	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
 	MOVD $0x1f80000, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	VDUP R5, V21.S4
+	WORD $0x4e351e96 // and v22.16b, v20.16b, v21.16b
 	VSHL $4, V22.S4, V22.S4
 	MOVD $0x27000000, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	VDUP R5, V21.S4
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
 	MOVD $0x7e00000, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb486d7 // add v23.4s, v22.4s, v20.4s
-	WORD $0x6eb8e6f4 // fcmgt v20.4s, v23.4s, v24.4s
-	WORD $0x6e771f14 // bsl v20.16b, v24.16b, v23.16b
-	VUSHR $11, V18.S4, V18.S4
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x6eb68694 // sub v20.4s, v20.4s, v22.4s
-	VSHL $4, V20.S4, V20.S4
+	VDUP R5, V21.S4
+	WORD $0x4eb586d7 // add v23.4s, v22.4s, v21.4s
+	WORD $0x6eb2e6f5 // fcmgt v21.4s, v23.4s, v18.4s
+	WORD $0x6e771e55 // bsl v21.16b, v18.16b, v23.16b
+	VUSHR $11, V19.S4, V19.S4
+	WORD $0x6eb68673 // sub v19.4s, v19.4s, v22.4s
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F18
+	MOVD $0x80000000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	VSHL $4, V21.S4, V21.S4
 	MOVD $0x7e000000, R5
 	VDUP R5, V18.S4
-	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
-	WORD $0x4eb51e94 // orr v20.16b, v20.16b, v21.16b
-	MOVD $0x80000000, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
-	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
+	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
+	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
-	B done688
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
+	B done689
 
 option20:
 	ADD R1<<1, R7, R5
@@ -1049,19 +1057,19 @@ option122:
 	FMOVD F20, 0(R5)
 	B back122
 
-option408:
+option409:
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
-	B done408
+	B done409
 
-option412:
+option413:
 	ADD R1<<2, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVQ F19, 128(R5)
-	B done408
+	B done409
 
-option431:
+option432:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -1087,9 +1095,9 @@ option431:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
-	B done431
+	B done432
 
-option450:
+option451:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
@@ -1104,9 +1112,9 @@ option450:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
-	B done431
+	B done432
 
-option510:
+option511:
 	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
@@ -1123,7 +1131,7 @@ option510:
 	ADD R1<<1, R11, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	B back510
+	B back511
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -3273,24 +3281,20 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 	VLD1R (R5), [V16.S4] // VFloor
 	ADD $44, R3, R5
 	VLD1R (R5), [V17.S4] // Eps
-	ADD $52, R3, R5
-	VLD1R (R5), [V18.S4] // Decay
-	ADD $48, R3, R5
-	VLD1R (R5), [V19.S4] // StepSize
+	MOVD $0x6a000000, R5
+	VDUP R5, V18.S4
 	MOVD $0x7feb352d, R5
-	VDUP R5, V20.S4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V21.S4
+	VDUP R5, V19.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V22.S[0]
+	VMOV R6, V20.S[0]
 	ADDW R5, R6
-	VMOV R6, V22.S[1]
+	VMOV R6, V20.S[1]
 	ADDW R5, R6
-	VMOV R6, V22.S[2]
+	VMOV R6, V20.S[2]
 	ADDW R5, R6
-	VMOV R6, V22.S[3]
+	VMOV R6, V20.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
@@ -3298,55 +3302,55 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 
 fill:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F23
+	FMOVQ 0(R5), F21
 	TBNZ $2, R4, option5
 
 back5:
-	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
 	TBNZ $0, R4, option12
 
 back12:
-	WORD $0x6eb8e519 // fcmgt v25.4s, v8.4s, v24.4s
-	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
-	WORD $0x6e29df39 // fmul v25.4s, v25.4s, v9.4s
-	WORD $0x6eb8e557 // fcmgt v23.4s, v10.4s, v24.4s
-	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
-	WORD $0x6e2bdef8 // fmul v24.4s, v23.4s, v11.4s
-	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6eb6e517 // fcmgt v23.4s, v8.4s, v22.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	WORD $0x6e29def7 // fmul v23.4s, v23.4s, v9.4s
+	WORD $0x6eb6e555 // fcmgt v21.4s, v10.4s, v22.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x6e2bdeb6 // fmul v22.4s, v21.4s, v11.4s
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x4e221efa // and v26.16b, v23.16b, v2.16b
-	VSHL $5, V26.S4, V26.S4
-	WORD $0x4ea11f5a // orr v26.16b, v26.16b, v1.16b
-	WORD $0x4ea1d75a // fsub v26.4s, v26.4s, v1.4s
-	WORD $0x6e2cdf5a // fmul v26.4s, v26.4s, v12.4s
-	WORD $0x4e231efb // and v27.16b, v23.16b, v3.16b
-	VSHL $4, V27.S4, V27.S4
-	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
-	WORD $0x4e251efc // and v28.16b, v23.16b, v5.16b
-	VUSHR $4, V28.S4, V28.S4
-	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4e261ef7 // and v23.16b, v23.16b, v6.16b
-	WORD $0x4eb71f9c // orr v28.16b, v28.16b, v23.16b
-	WORD $0x6e2ddf9c // fmul v28.4s, v28.4s, v13.4s
-	WORD $0x4e39d79c // fadd v28.4s, v28.4s, v25.4s
-	WORD $0x4e201f97 // and v23.16b, v28.16b, v0.16b
-	WORD $0x6eb7e5d7 // fcmgt v23.4s, v14.4s, v23.4s
-	WORD $0x4e771f97 // bic v23.16b, v28.16b, v23.16b
-	WORD $0x6e2fdf5a // fmul v26.4s, v26.4s, v15.4s
-	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
-	WORD $0x6ebae618 // fcmgt v24.4s, v16.4s, v26.4s
-	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x4e221eb8 // and v24.16b, v21.16b, v2.16b
+	VSHL $5, V24.S4, V24.S4
+	WORD $0x4ea11f18 // orr v24.16b, v24.16b, v1.16b
+	WORD $0x4ea1d718 // fsub v24.4s, v24.4s, v1.4s
+	WORD $0x6e2cdf18 // fmul v24.4s, v24.4s, v12.4s
+	WORD $0x4e231eb9 // and v25.16b, v21.16b, v3.16b
+	VSHL $4, V25.S4, V25.S4
+	WORD $0x4ea48739 // add v25.4s, v25.4s, v4.4s
+	WORD $0x4e251eba // and v26.16b, v21.16b, v5.16b
+	VUSHR $4, V26.S4, V26.S4
+	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
+	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
+	WORD $0x4e261eb5 // and v21.16b, v21.16b, v6.16b
+	WORD $0x4eb51f5a // orr v26.16b, v26.16b, v21.16b
+	WORD $0x6e2ddf5a // fmul v26.4s, v26.4s, v13.4s
+	WORD $0x4e37d75a // fadd v26.4s, v26.4s, v23.4s
+	WORD $0x4e201f55 // and v21.16b, v26.16b, v0.16b
+	WORD $0x6eb5e5d5 // fcmgt v21.4s, v14.4s, v21.4s
+	WORD $0x4e751f55 // bic v21.16b, v26.16b, v21.16b
+	WORD $0x6e2fdf18 // fmul v24.4s, v24.4s, v15.4s
+	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	WORD $0x6eb8e616 // fcmgt v22.4s, v16.4s, v24.4s
+	WORD $0x4e761f16 // bic v22.16b, v24.16b, v22.16b
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F23, 0(R5)
+	FMOVQ F21, 0(R5)
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F24, 272(R5)
+	FMOVQ F22, 272(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -3358,146 +3362,182 @@ back12:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F24
-	WORD $0x6ea1fb18 // fsqrt v24.4s, v24.4s
-	WORD $0x4e31d718 // fadd v24.4s, v24.4s, v17.4s
+	FMOVQ 272(R5), F22
+	WORD $0x6ea1fad6 // fsqrt v22.4s, v22.4s
+	WORD $0x4e31d6d6 // fadd v22.4s, v22.4s, v17.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F25
-	WORD $0x6e38ff37 // fdiv v23.4s, v25.4s, v24.4s
+	FMOVQ 0(R5), F23
+	WORD $0x6e36fef5 // fdiv v21.4s, v23.4s, v22.4s
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F25
-	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+	FMOVQ 272(R5), F23
+	WORD $0x6ea1faf6 // fsqrt v22.4s, v23.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F26
+	WORD $0x6e32df5b // fmul v27.4s, v26.4s, v18.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	VUSHR $16, V20.S4, V28.S4
+	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
+	WORD $0x4eb39f99 // mul v25.4s, v28.4s, v19.4s
+	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
+	WORD $0x6e671f7c // bsl v28.16b, v27.16b, v7.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V29.S4
+	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
+	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V29.S4
+	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
+	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
+	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
+	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
+	WORD $0x6ea7e778 // fcmgt v24.4s, v27.4s, v7.4s
+	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
 
 steady:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F25
-	WORD $0x6e32df39 // fmul v25.4s, v25.4s, v18.4s
-	WORD $0x6e33defa // fmul v26.4s, v23.4s, v19.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F25, 0(R5)
-	VUSHR $16, V22.S4, V25.S4
-	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
-	WORD $0x4eb49f39 // mul v25.4s, v25.4s, v20.4s
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F26
+	ADD $52, R3, R5
+	VLD1R (R5), [V27.S4] // Decay
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V27.S4] // StepSize
+	WORD $0x6e3bdebc // fmul v28.4s, v21.4s, v27.4s
+	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F26, 0(R5)
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V26.S4
+	WORD $0x4eba8694 // add v20.4s, v20.4s, v26.4s
+	VUSHR $5, V23.S4, V26.S4
+	WORD $0x4e221f5a // and v26.16b, v26.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V27.S4
+	WORD $0x6eb7e77c // fcmgt v28.4s, v27.4s, v23.4s
+	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
+	WORD $0x4e231f5b // and v27.16b, v26.16b, v3.16b
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
+	WORD $0x4e3bd79c // fadd v28.4s, v28.4s, v27.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V29.S4
+	WORD $0x4ebd877e // add v30.4s, v27.4s, v29.4s
+	WORD $0x6ebce7dd // fcmgt v29.4s, v30.4s, v28.4s
+	WORD $0x6e7e1f9d // bsl v29.16b, v28.16b, v30.16b
+	VUSHR $11, V25.S4, V28.S4
+	WORD $0x6ebb879c // sub v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F27
-	MOVD $0x6a000000, R5
-	VDUP R5, V28.S4
-	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
-	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V28.S4
-	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
-	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
-	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	WORD $0x6ea7e7bc // fcmgt v28.4s, v29.4s, v7.4s
-	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
-	WORD $0x6ebde4fb // fcmgt v27.4s, v7.4s, v29.4s
-	WORD $0x6e671fbb // bsl v27.16b, v29.16b, v7.16b
+	FMOVQ 0(R5), F27
+	WORD $0x4e261f7b // and v27.16b, v27.16b, v6.16b
+	WORD $0x4ebb1f5a // orr v26.16b, v26.16b, v27.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4e251fbd // and v29.16b, v29.16b, v5.16b
+	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
+	FMOVD F29, 0(R5)
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F26
+	WORD $0x6e32df5b // fmul v27.4s, v26.4s, v18.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	VUSHR $16, V20.S4, V28.S4
+	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
+	WORD $0x4eb39f99 // mul v25.4s, v28.4s, v19.4s
+	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
+	WORD $0x6e671f7c // bsl v28.16b, v27.16b, v7.16b
 	MOVD $0x1fffff, R5
 	VDUP R5, V29.S4
-	WORD $0x4e3d1f3f // and v31.16b, v25.16b, v29.16b
-	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
-	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
-	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
-	VUSHR $5, V29.S4, V29.S4
-	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V30.S4
-	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
-	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
-	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
-	VSHL $4, V28.S4, V28.S4
-	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
-	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V30.S4
-	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
-	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
-	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
-	VUSHR $11, V25.S4, V25.S4
-	WORD $0x4eb987de // add v30.4s, v30.4s, v25.4s
-	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
-	VSHL $4, V30.S4, V30.S4
-	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
-	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
-	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
-	WORD $0x4eba1fde // orr v30.16b, v30.16b, v26.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
-	FMOVD F30, 0(R5)
-	WORD $0x4e31d719 // fadd v25.4s, v24.4s, v17.4s
+	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
+	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V29.S4
+	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
+	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
+	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
+	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F26
-	WORD $0x6e39ff57 // fdiv v23.4s, v26.4s, v25.4s
+	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
+	WORD $0x6ea7e778 // fcmgt v24.4s, v27.4s, v7.4s
+	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	WORD $0x4e31d6da // fadd v26.4s, v22.4s, v17.4s
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x6e3aff75 // fdiv v21.4s, v27.4s, v26.4s
 	ADD $8, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F25
-	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+	FMOVQ 272(R5), F26
+	WORD $0x6ea1fb56 // fsqrt v22.4s, v26.4s
 	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F25
-	TBNZ $2, R4, option150
+	FMOVQ 128(R5), F26
+	TBNZ $2, R4, option176
 
-back150:
-	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	TBNZ $0, R4, option157
+back176:
+	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
+	TBNZ $0, R4, option183
 
-back157:
-	WORD $0x6ebae51b // fcmgt v27.4s, v8.4s, v26.4s
-	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
-	WORD $0x6e29df7b // fmul v27.4s, v27.4s, v9.4s
-	WORD $0x6ebae559 // fcmgt v25.4s, v10.4s, v26.4s
-	WORD $0x4e791f59 // bic v25.16b, v26.16b, v25.16b
-	WORD $0x6e2bdf3a // fmul v26.4s, v25.4s, v11.4s
-	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+back183:
+	WORD $0x6ebbe51c // fcmgt v28.4s, v8.4s, v27.4s
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
+	WORD $0x6e29df9c // fmul v28.4s, v28.4s, v9.4s
+	WORD $0x6ebbe55a // fcmgt v26.4s, v10.4s, v27.4s
+	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
+	WORD $0x6e2bdf5b // fmul v27.4s, v26.4s, v11.4s
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	WORD $0x4e221f3c // and v28.16b, v25.16b, v2.16b
-	VSHL $5, V28.S4, V28.S4
-	WORD $0x4ea11f9c // orr v28.16b, v28.16b, v1.16b
-	WORD $0x4ea1d79c // fsub v28.4s, v28.4s, v1.4s
-	WORD $0x6e2cdf9c // fmul v28.4s, v28.4s, v12.4s
-	WORD $0x4e231f3d // and v29.16b, v25.16b, v3.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
-	WORD $0x4e251f3e // and v30.16b, v25.16b, v5.16b
-	VUSHR $4, V30.S4, V30.S4
-	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
-	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
-	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
-	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
-	WORD $0x6e2ddfde // fmul v30.4s, v30.4s, v13.4s
-	WORD $0x4e3bd7de // fadd v30.4s, v30.4s, v27.4s
-	WORD $0x4e201fd9 // and v25.16b, v30.16b, v0.16b
-	WORD $0x6eb9e5d9 // fcmgt v25.4s, v14.4s, v25.4s
-	WORD $0x4e791fd9 // bic v25.16b, v30.16b, v25.16b
-	WORD $0x6e2fdf9c // fmul v28.4s, v28.4s, v15.4s
-	WORD $0x4e3ad79c // fadd v28.4s, v28.4s, v26.4s
-	WORD $0x6ebce61a // fcmgt v26.4s, v16.4s, v28.4s
-	WORD $0x4e7a1f9a // bic v26.16b, v28.16b, v26.16b
+	FMOVD 64(R5), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	WORD $0x4e221f5d // and v29.16b, v26.16b, v2.16b
+	VSHL $5, V29.S4, V29.S4
+	WORD $0x4ea11fbd // orr v29.16b, v29.16b, v1.16b
+	WORD $0x4ea1d7bd // fsub v29.4s, v29.4s, v1.4s
+	WORD $0x6e2cdfbd // fmul v29.4s, v29.4s, v12.4s
+	WORD $0x4e231f5e // and v30.16b, v26.16b, v3.16b
+	VSHL $4, V30.S4, V30.S4
+	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
+	WORD $0x4e251f5f // and v31.16b, v26.16b, v5.16b
+	VUSHR $4, V31.S4, V31.S4
+	WORD $0x4ebe87ff // add v31.4s, v31.4s, v30.4s
+	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
+	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4eba1fff // orr v31.16b, v31.16b, v26.16b
+	WORD $0x6e2ddfff // fmul v31.4s, v31.4s, v13.4s
+	WORD $0x4e3cd7ff // fadd v31.4s, v31.4s, v28.4s
+	WORD $0x4e201ffa // and v26.16b, v31.16b, v0.16b
+	WORD $0x6ebae5da // fcmgt v26.4s, v14.4s, v26.4s
+	WORD $0x4e7a1ffa // bic v26.16b, v31.16b, v26.16b
+	WORD $0x6e2fdfbd // fmul v29.4s, v29.4s, v15.4s
+	WORD $0x4e3bd7bd // fadd v29.4s, v29.4s, v27.4s
+	WORD $0x6ebde61b // fcmgt v27.4s, v16.4s, v29.4s
+	WORD $0x4e7b1fbb // bic v27.16b, v29.16b, v27.16b
 	ADD $32, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F25, 0(R5)
+	FMOVQ F26, 0(R5)
 	ADD $32, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F26, 272(R5)
+	FMOVQ F27, 272(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -3509,75 +3549,83 @@ drain:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F25
-	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
-	WORD $0x4e31d739 // fadd v25.4s, v25.4s, v17.4s
+	FMOVQ 272(R5), F26
+	WORD $0x6e32df5b // fmul v27.4s, v26.4s, v18.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	VUSHR $16, V20.S4, V28.S4
+	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
+	WORD $0x4eb39f9c // mul v28.4s, v28.4s, v19.4s
+	WORD $0x6ebbe4fd // fcmgt v29.4s, v7.4s, v27.4s
+	WORD $0x6e671f7d // bsl v29.16b, v27.16b, v7.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V30.S4
+	WORD $0x4e3e1f9f // and v31.16b, v28.16b, v30.16b
+	WORD $0x4ebf87bd // add v29.4s, v29.4s, v31.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V30.S4
+	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
+	WORD $0x4e7f1f5f // bic v31.16b, v26.16b, v31.16b
+	WORD $0x6ebfe7ba // fcmgt v26.4s, v29.4s, v31.4s
+	WORD $0x6e7f1fba // bsl v26.16b, v29.16b, v31.16b
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F26
-	WORD $0x6e39ff5a // fdiv v26.4s, v26.4s, v25.4s
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F25
-	WORD $0x6e32df39 // fmul v25.4s, v25.4s, v18.4s
-	WORD $0x6e33df5a // fmul v26.4s, v26.4s, v19.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F25, 0(R5)
-	VUSHR $16, V22.S4, V25.S4
-	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
-	WORD $0x4eb49f39 // mul v25.4s, v25.4s, v20.4s
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F26
+	FMOVQ 0(R5), F29
+	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
+	WORD $0x6ea7e77e // fcmgt v30.4s, v27.4s, v7.4s
+	WORD $0x4e7e1fbe // bic v30.16b, v29.16b, v30.16b
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F27
-	MOVD $0x6a000000, R5
-	VDUP R5, V28.S4
-	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
-	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V28.S4
-	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
-	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
-	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	WORD $0x6ea7e7bc // fcmgt v28.4s, v29.4s, v7.4s
-	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
-	WORD $0x6ebde4fb // fcmgt v27.4s, v7.4s, v29.4s
-	WORD $0x6e671fbb // bsl v27.16b, v29.16b, v7.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V29.S4
-	WORD $0x4e3d1f3f // and v31.16b, v25.16b, v29.16b
-	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
-	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
-	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
-	VUSHR $5, V29.S4, V29.S4
-	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
+	WORD $0x6ea1fb7b // fsqrt v27.4s, v27.4s
+	WORD $0x4e31d77b // fadd v27.4s, v27.4s, v17.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F29
+	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F27
+	ADD $52, R3, R5
+	VLD1R (R5), [V31.S4] // Decay
+	WORD $0x6e3fdf7b // fmul v27.4s, v27.4s, v31.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V31.S4] // StepSize
+	WORD $0x6e3fdfbd // fmul v29.4s, v29.4s, v31.4s
+	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F27, 0(R5)
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V27.S4
+	WORD $0x4ebb8694 // add v20.4s, v20.4s, v27.4s
+	VUSHR $5, V26.S4, V27.S4
+	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
 	MOVD $0x40200000, R5
-	VDUP R5, V30.S4
-	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
-	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
-	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
-	VSHL $4, V28.S4, V28.S4
-	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
-	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
+	VDUP R5, V29.S4
+	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
+	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
+	WORD $0x4e231f7d // and v29.16b, v27.16b, v3.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
 	MOVD $0x7e00000, R5
 	VDUP R5, V30.S4
-	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
-	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
-	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
-	VUSHR $11, V25.S4, V25.S4
-	WORD $0x4eb987de // add v30.4s, v30.4s, v25.4s
-	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
+	WORD $0x4ebe87bf // add v31.4s, v29.4s, v30.4s
+	WORD $0x6ebae7fe // fcmgt v30.4s, v31.4s, v26.4s
+	WORD $0x6e7f1f5e // bsl v30.16b, v26.16b, v31.16b
+	VUSHR $11, V28.S4, V28.S4
+	WORD $0x6ebd879c // sub v28.4s, v28.4s, v29.4s
+	WORD $0x4ebc87de // add v30.4s, v30.4s, v28.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
 	VSHL $4, V30.S4, V30.S4
 	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
-	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
-	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
-	WORD $0x4eba1fde // orr v30.16b, v30.16b, v26.16b
+	WORD $0x4ebb1fde // orr v30.16b, v30.16b, v27.16b
 	ADD R1<<1, R9, R5
 	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
 	FMOVD F30, 0(R5)
@@ -3588,51 +3636,51 @@ drain:
 
 option5:
 	ADD R1<<2, R7, R5
-	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
-	FMOVQ F24, 0(R5)
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	FMOVQ F22, 0(R5)
 	B back5
 
 option12:
-	WORD $0x4e201ef9 // and v25.16b, v23.16b, v0.16b
+	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V26.S4] // GradFloor
-	WORD $0x6eb9e759 // fcmgt v25.4s, v26.4s, v25.4s
-	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
+	VLD1R (R5), [V24.S4] // GradFloor
+	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V26.S4] // GradScale
-	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	VLD1R (R5), [V24.S4] // GradScale
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F26
+	FMOVQ 0(R5), F24
 	ADD $8, R3, R5
-	VLD1R (R5), [V27.S4] // L2
-	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
-	WORD $0x4e3ad737 // fadd v23.4s, v25.4s, v26.4s
-	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	VLD1R (R5), [V25.S4] // L2
+	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
+	WORD $0x4e38d6f5 // fadd v21.4s, v23.4s, v24.4s
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
 	B back12
 
-option150:
+option176:
 	ADD R1<<2, R7, R5
-	WORD $0x6e3a1f5a // eor v26.16b, v26.16b, v26.16b
-	FMOVQ F26, 128(R5)
-	B back150
+	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
+	FMOVQ F27, 128(R5)
+	B back176
 
-option157:
-	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
+option183:
+	WORD $0x4e201f5c // and v28.16b, v26.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V28.S4] // GradFloor
-	WORD $0x6ebbe79b // fcmgt v27.4s, v28.4s, v27.4s
-	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	VLD1R (R5), [V29.S4] // GradFloor
+	WORD $0x6ebce7bc // fcmgt v28.4s, v29.4s, v28.4s
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V28.S4] // GradScale
-	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
-	ADD R1<<2, R8, R5
-	FMOVQ 128(R5), F28
-	ADD $8, R3, R5
-	VLD1R (R5), [V29.S4] // L2
+	VLD1R (R5), [V29.S4] // GradScale
 	WORD $0x6e3ddf9c // fmul v28.4s, v28.4s, v29.4s
-	WORD $0x4e3cd779 // fadd v25.4s, v27.4s, v28.4s
-	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	B back157
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F29
+	ADD $8, R3, R5
+	VLD1R (R5), [V30.S4] // L2
+	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
+	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
+	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
+	B back183
 
 TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 	MOVD a+0(FP), R0
@@ -3683,22 +3731,18 @@ TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 	VLD1R (R5), [V17.S4] // VFloor
 	ADD $44, R3, R5
 	VLD1R (R5), [V18.S4] // Eps
-	ADD $52, R3, R5
-	VLD1R (R5), [V19.S4] // Decay
-	ADD $48, R3, R5
-	VLD1R (R5), [V20.S4] // StepSize
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V21.S4
+	MOVD $0x6a000000, R5
+	VDUP R5, V19.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V22.S[0]
+	VMOV R6, V20.S[0]
 	ADDW R5, R6
-	VMOV R6, V22.S[1]
+	VMOV R6, V20.S[1]
 	ADDW R5, R6
-	VMOV R6, V22.S[2]
+	VMOV R6, V20.S[2]
 	ADDW R5, R6
-	VMOV R6, V22.S[3]
+	VMOV R6, V20.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
@@ -3706,56 +3750,56 @@ TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 
 fill:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 	TBNZ $2, R4, option5
 
 back5:
-	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
 	TBNZ $0, R4, option12
 
 back12:
-	WORD $0x6eb8e539 // fcmgt v25.4s, v9.4s, v24.4s
-	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
-	WORD $0x6e2adf39 // fmul v25.4s, v25.4s, v10.4s
-	WORD $0x6eb8e577 // fcmgt v23.4s, v11.4s, v24.4s
-	WORD $0x4e771f17 // bic v23.16b, v24.16b, v23.16b
-	WORD $0x6e2cdef8 // fmul v24.4s, v23.4s, v12.4s
-	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6eb6e537 // fcmgt v23.4s, v9.4s, v22.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6eb6e575 // fcmgt v21.4s, v11.4s, v22.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x6e2cdeb6 // fmul v22.4s, v21.4s, v12.4s
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	WORD $0x4e221efa // and v26.16b, v23.16b, v2.16b
-	VSHL $5, V26.S4, V26.S4
-	WORD $0x4ea11f5a // orr v26.16b, v26.16b, v1.16b
-	WORD $0x4ea1d75a // fsub v26.4s, v26.4s, v1.4s
-	WORD $0x6e2ddf5a // fmul v26.4s, v26.4s, v13.4s
-	WORD $0x4e231efb // and v27.16b, v23.16b, v3.16b
-	VSHL $4, V27.S4, V27.S4
-	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
-	WORD $0x4e251efc // and v28.16b, v23.16b, v5.16b
-	VUSHR $4, V28.S4, V28.S4
-	WORD $0x4ebb879c // add v28.4s, v28.4s, v27.4s
-	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
-	WORD $0x4e261ef7 // and v23.16b, v23.16b, v6.16b
-	WORD $0x4eb71f9c // orr v28.16b, v28.16b, v23.16b
-	WORD $0x6e2edf9c // fmul v28.4s, v28.4s, v14.4s
-	WORD $0x4e39d79c // fadd v28.4s, v28.4s, v25.4s
-	WORD $0x4e201f97 // and v23.16b, v28.16b, v0.16b
-	WORD $0x6eb7e5f7 // fcmgt v23.4s, v15.4s, v23.4s
-	WORD $0x4e771f97 // bic v23.16b, v28.16b, v23.16b
-	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
-	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
-	WORD $0x6ebae638 // fcmgt v24.4s, v17.4s, v26.4s
-	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x4e221eb8 // and v24.16b, v21.16b, v2.16b
+	VSHL $5, V24.S4, V24.S4
+	WORD $0x4ea11f18 // orr v24.16b, v24.16b, v1.16b
+	WORD $0x4ea1d718 // fsub v24.4s, v24.4s, v1.4s
+	WORD $0x6e2ddf18 // fmul v24.4s, v24.4s, v13.4s
+	WORD $0x4e231eb9 // and v25.16b, v21.16b, v3.16b
+	VSHL $4, V25.S4, V25.S4
+	WORD $0x4ea48739 // add v25.4s, v25.4s, v4.4s
+	WORD $0x4e251eba // and v26.16b, v21.16b, v5.16b
+	VUSHR $4, V26.S4, V26.S4
+	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
+	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
+	WORD $0x4e261eb5 // and v21.16b, v21.16b, v6.16b
+	WORD $0x4eb51f5a // orr v26.16b, v26.16b, v21.16b
+	WORD $0x6e2edf5a // fmul v26.4s, v26.4s, v14.4s
+	WORD $0x4e37d75a // fadd v26.4s, v26.4s, v23.4s
+	WORD $0x4e201f55 // and v21.16b, v26.16b, v0.16b
+	WORD $0x6eb5e5f5 // fcmgt v21.4s, v15.4s, v21.4s
+	WORD $0x4e751f55 // bic v21.16b, v26.16b, v21.16b
+	WORD $0x6e30df18 // fmul v24.4s, v24.4s, v16.4s
+	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	WORD $0x6eb8e636 // fcmgt v22.4s, v17.4s, v24.4s
+	WORD $0x4e761f16 // bic v22.16b, v24.16b, v22.16b
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F23, 0(R5)
+	FMOVQ F21, 0(R5)
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F24, 272(R5)
+	FMOVQ F22, 272(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -3767,156 +3811,192 @@ back12:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F24
-	WORD $0x6ea1fb18 // fsqrt v24.4s, v24.4s
-	WORD $0x4e32d718 // fadd v24.4s, v24.4s, v18.4s
+	FMOVQ 272(R5), F22
+	WORD $0x6ea1fad6 // fsqrt v22.4s, v22.4s
+	WORD $0x4e32d6d6 // fadd v22.4s, v22.4s, v18.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F25
-	WORD $0x6e38ff37 // fdiv v23.4s, v25.4s, v24.4s
+	FMOVQ 0(R5), F23
+	WORD $0x6e36fef5 // fdiv v21.4s, v23.4s, v22.4s
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F25
-	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+	FMOVQ 272(R5), F23
+	WORD $0x6ea1faf6 // fsqrt v22.4s, v23.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 272(R5), F26
+	WORD $0x6e33df5b // fmul v27.4s, v26.4s, v19.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	VUSHR $16, V20.S4, V28.S4
+	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
+	WORD $0x4ea79f99 // mul v25.4s, v28.4s, v7.4s
+	WORD $0x6ebbe51c // fcmgt v28.4s, v8.4s, v27.4s
+	WORD $0x6e681f7c // bsl v28.16b, v27.16b, v8.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V29.S4
+	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
+	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V29.S4
+	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
+	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
+	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
+	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
+	WORD $0x6ea8e778 // fcmgt v24.4s, v27.4s, v8.4s
+	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
 
 steady:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
-	WORD $0x6e34defa // fmul v26.4s, v23.4s, v20.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
-	VUSHR $16, V22.S4, V26.S4
-	WORD $0x6e361f5a // eor v26.16b, v26.16b, v22.16b
-	WORD $0x4ea79f5a // mul v26.4s, v26.4s, v7.4s
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	VUSHR $16, V26.S4, V27.S4
-	WORD $0x6e3a1f7b // eor v27.16b, v27.16b, v26.16b
+	FMOVD 0(R5), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	ADD $52, R3, R5
+	VLD1R (R5), [V27.S4] // Decay
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V27.S4] // StepSize
+	WORD $0x6e3bdebc // fmul v28.4s, v21.4s, v27.4s
+	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	VUSHR $16, V25.S4, V27.S4
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
 	WORD $0x4ea79f7b // mul v27.4s, v27.4s, v7.4s
 	VUSHR $16, V27.S4, V27.S4
-	WORD $0x4e39e73c // fcmeq v28.4s, v25.4s, v25.4s
+	WORD $0x4e3ae75c // fcmeq v28.4s, v26.4s, v26.4s
 	WORD $0x4e3c1f7c // and v28.16b, v27.16b, v28.16b
-	WORD $0x4eb9879c // add v28.4s, v28.4s, v25.4s
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
 	FMOVD F28, 0(R5)
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V26.S4
+	WORD $0x4eba8694 // add v20.4s, v20.4s, v26.4s
+	VUSHR $5, V23.S4, V26.S4
+	WORD $0x4e221f5a // and v26.16b, v26.16b, v2.16b
+	MOVD $0x40200000, R5
+	VDUP R5, V27.S4
+	WORD $0x6eb7e77c // fcmgt v28.4s, v27.4s, v23.4s
+	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
+	WORD $0x4e231f5b // and v27.16b, v26.16b, v3.16b
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
+	WORD $0x4e3bd79c // fadd v28.4s, v28.4s, v27.4s
+	MOVD $0x7e00000, R5
+	VDUP R5, V29.S4
+	WORD $0x4ebd877e // add v30.4s, v27.4s, v29.4s
+	WORD $0x6ebce7dd // fcmgt v29.4s, v30.4s, v28.4s
+	WORD $0x6e7e1f9d // bsl v29.16b, v28.16b, v30.16b
+	VUSHR $11, V25.S4, V28.S4
+	WORD $0x6ebb879c // sub v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F25
-	ADD $0, R1, R5
+	FMOVQ 0(R5), F27
+	WORD $0x4e261f7b // and v27.16b, v27.16b, v6.16b
+	WORD $0x4ebb1f5a // orr v26.16b, v26.16b, v27.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4e251fbd // and v29.16b, v29.16b, v5.16b
+	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
+	FMOVD F29, 0(R5)
+	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F27
-	MOVD $0x6a000000, R5
-	VDUP R5, V28.S4
-	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
-	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V28.S4
-	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
-	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
-	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
-	WORD $0x6ea8e7bc // fcmgt v28.4s, v29.4s, v8.4s
-	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
-	WORD $0x6ebde51b // fcmgt v27.4s, v8.4s, v29.4s
-	WORD $0x6e681fbb // bsl v27.16b, v29.16b, v8.16b
+	FMOVQ 272(R5), F26
+	WORD $0x6e33df5b // fmul v27.4s, v26.4s, v19.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	VUSHR $16, V20.S4, V28.S4
+	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
+	WORD $0x4ea79f99 // mul v25.4s, v28.4s, v7.4s
+	WORD $0x6ebbe51c // fcmgt v28.4s, v8.4s, v27.4s
+	WORD $0x6e681f7c // bsl v28.16b, v27.16b, v8.16b
 	MOVD $0x1fffff, R5
 	VDUP R5, V29.S4
-	WORD $0x4e3d1f5f // and v31.16b, v26.16b, v29.16b
-	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
-	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
-	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
-	VUSHR $5, V29.S4, V29.S4
-	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V30.S4
-	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
-	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
-	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
-	VSHL $4, V28.S4, V28.S4
-	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
-	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V30.S4
-	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
-	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
-	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
-	VUSHR $11, V26.S4, V26.S4
-	WORD $0x4eba87de // add v30.4s, v30.4s, v26.4s
-	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
-	VSHL $4, V30.S4, V30.S4
-	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
-	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
-	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
-	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
-	FMOVD F30, 0(R5)
-	WORD $0x4e32d719 // fadd v25.4s, v24.4s, v18.4s
+	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
+	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V29.S4
+	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
+	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
+	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
+	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F26
-	WORD $0x6e39ff57 // fdiv v23.4s, v26.4s, v25.4s
+	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
+	WORD $0x6ea8e778 // fcmgt v24.4s, v27.4s, v8.4s
+	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
+	ADD $4, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x6e3aff75 // fdiv v21.4s, v27.4s, v26.4s
 	ADD $8, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F25
-	WORD $0x6ea1fb38 // fsqrt v24.4s, v25.4s
+	FMOVQ 272(R5), F26
+	WORD $0x6ea1fb56 // fsqrt v22.4s, v26.4s
 	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	TBNZ $2, R4, option157
+	FMOVD 64(R5), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	TBNZ $2, R4, option183
 
-back157:
-	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	TBNZ $0, R4, option164
+back183:
+	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
+	TBNZ $0, R4, option190
 
-back164:
-	WORD $0x6ebae53b // fcmgt v27.4s, v9.4s, v26.4s
-	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
-	WORD $0x6e2adf7b // fmul v27.4s, v27.4s, v10.4s
-	WORD $0x6ebae579 // fcmgt v25.4s, v11.4s, v26.4s
-	WORD $0x4e791f59 // bic v25.16b, v26.16b, v25.16b
-	WORD $0x6e2cdf3a // fmul v26.4s, v25.4s, v12.4s
-	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+back190:
+	WORD $0x6ebbe53c // fcmgt v28.4s, v9.4s, v27.4s
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
+	WORD $0x6e2adf9c // fmul v28.4s, v28.4s, v10.4s
+	WORD $0x6ebbe57a // fcmgt v26.4s, v11.4s, v27.4s
+	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
+	WORD $0x6e2cdf5b // fmul v27.4s, v26.4s, v12.4s
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	WORD $0x4e221f3c // and v28.16b, v25.16b, v2.16b
-	VSHL $5, V28.S4, V28.S4
-	WORD $0x4ea11f9c // orr v28.16b, v28.16b, v1.16b
-	WORD $0x4ea1d79c // fsub v28.4s, v28.4s, v1.4s
-	WORD $0x6e2ddf9c // fmul v28.4s, v28.4s, v13.4s
-	WORD $0x4e231f3d // and v29.16b, v25.16b, v3.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
-	WORD $0x4e251f3e // and v30.16b, v25.16b, v5.16b
-	VUSHR $4, V30.S4, V30.S4
-	WORD $0x4ebd87de // add v30.4s, v30.4s, v29.4s
-	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
-	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
-	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
-	WORD $0x6e2edfde // fmul v30.4s, v30.4s, v14.4s
-	WORD $0x4e3bd7de // fadd v30.4s, v30.4s, v27.4s
-	WORD $0x4e201fd9 // and v25.16b, v30.16b, v0.16b
-	WORD $0x6eb9e5f9 // fcmgt v25.4s, v15.4s, v25.4s
-	WORD $0x4e791fd9 // bic v25.16b, v30.16b, v25.16b
-	WORD $0x6e30df9c // fmul v28.4s, v28.4s, v16.4s
-	WORD $0x4e3ad79c // fadd v28.4s, v28.4s, v26.4s
-	WORD $0x6ebce63a // fcmgt v26.4s, v17.4s, v28.4s
-	WORD $0x4e7a1f9a // bic v26.16b, v28.16b, v26.16b
+	FMOVD 64(R5), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	WORD $0x4e221f5d // and v29.16b, v26.16b, v2.16b
+	VSHL $5, V29.S4, V29.S4
+	WORD $0x4ea11fbd // orr v29.16b, v29.16b, v1.16b
+	WORD $0x4ea1d7bd // fsub v29.4s, v29.4s, v1.4s
+	WORD $0x6e2ddfbd // fmul v29.4s, v29.4s, v13.4s
+	WORD $0x4e231f5e // and v30.16b, v26.16b, v3.16b
+	VSHL $4, V30.S4, V30.S4
+	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
+	WORD $0x4e251f5f // and v31.16b, v26.16b, v5.16b
+	VUSHR $4, V31.S4, V31.S4
+	WORD $0x4ebe87ff // add v31.4s, v31.4s, v30.4s
+	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
+	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4eba1fff // orr v31.16b, v31.16b, v26.16b
+	WORD $0x6e2edfff // fmul v31.4s, v31.4s, v14.4s
+	WORD $0x4e3cd7ff // fadd v31.4s, v31.4s, v28.4s
+	WORD $0x4e201ffa // and v26.16b, v31.16b, v0.16b
+	WORD $0x6ebae5fa // fcmgt v26.4s, v15.4s, v26.4s
+	WORD $0x4e7a1ffa // bic v26.16b, v31.16b, v26.16b
+	WORD $0x6e30dfbd // fmul v29.4s, v29.4s, v16.4s
+	WORD $0x4e3bd7bd // fadd v29.4s, v29.4s, v27.4s
+	WORD $0x6ebde63b // fcmgt v27.4s, v17.4s, v29.4s
+	WORD $0x4e7b1fbb // bic v27.16b, v29.16b, v27.16b
 	ADD $32, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F25, 0(R5)
+	FMOVQ F26, 0(R5)
 	ADD $32, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F26, 272(R5)
+	FMOVQ F27, 272(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -3928,84 +4008,92 @@ drain:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F25
-	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
-	WORD $0x4e32d739 // fadd v25.4s, v25.4s, v18.4s
+	FMOVQ 272(R5), F26
+	WORD $0x6e33df5b // fmul v27.4s, v26.4s, v19.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	VUSHR $16, V20.S4, V28.S4
+	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
+	WORD $0x4ea79f9c // mul v28.4s, v28.4s, v7.4s
+	WORD $0x6ebbe51d // fcmgt v29.4s, v8.4s, v27.4s
+	WORD $0x6e681f7d // bsl v29.16b, v27.16b, v8.16b
+	MOVD $0x1fffff, R5
+	VDUP R5, V30.S4
+	WORD $0x4e3e1f9f // and v31.16b, v28.16b, v30.16b
+	WORD $0x4ebf87bd // add v29.4s, v29.4s, v31.4s
+	MOVD $0x7f800000, R5
+	VDUP R5, V30.S4
+	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
+	WORD $0x4e7f1f5f // bic v31.16b, v26.16b, v31.16b
+	WORD $0x6ebfe7ba // fcmgt v26.4s, v29.4s, v31.4s
+	WORD $0x6e7f1fba // bsl v26.16b, v29.16b, v31.16b
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F26
-	WORD $0x6e39ff5a // fdiv v26.4s, v26.4s, v25.4s
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
-	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
-	VUSHR $16, V22.S4, V26.S4
-	WORD $0x6e361f5a // eor v26.16b, v26.16b, v22.16b
-	WORD $0x4ea79f5a // mul v26.4s, v26.4s, v7.4s
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	VUSHR $16, V26.S4, V27.S4
-	WORD $0x6e3a1f7b // eor v27.16b, v27.16b, v26.16b
-	WORD $0x4ea79f7b // mul v27.4s, v27.4s, v7.4s
-	VUSHR $16, V27.S4, V27.S4
-	WORD $0x4e39e73c // fcmeq v28.4s, v25.4s, v25.4s
-	WORD $0x4e3c1f7c // and v28.16b, v27.16b, v28.16b
-	WORD $0x4eb9879c // add v28.4s, v28.4s, v25.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
-	FMOVD F28, 0(R5)
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F25
+	FMOVQ 0(R5), F29
+	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
+	WORD $0x6ea8e77e // fcmgt v30.4s, v27.4s, v8.4s
+	WORD $0x4e7e1fbe // bic v30.16b, v29.16b, v30.16b
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F27
-	MOVD $0x6a000000, R5
-	VDUP R5, V28.S4
-	WORD $0x6e3cdf7d // fmul v29.4s, v27.4s, v28.4s
-	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V28.S4
-	WORD $0x6ebbe79e // fcmgt v30.4s, v28.4s, v27.4s
-	WORD $0x4e7e1f7e // bic v30.16b, v27.16b, v30.16b
-	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
-	WORD $0x6ea8e7bc // fcmgt v28.4s, v29.4s, v8.4s
-	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
-	WORD $0x6ebde51b // fcmgt v27.4s, v8.4s, v29.4s
-	WORD $0x6e681fbb // bsl v27.16b, v29.16b, v8.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V29.S4
-	WORD $0x4e3d1f5f // and v31.16b, v26.16b, v29.16b
-	WORD $0x4ebf877b // add v27.4s, v27.4s, v31.4s
-	WORD $0x6ebee77d // fcmgt v29.4s, v27.4s, v30.4s
-	WORD $0x6e7e1f7d // bsl v29.16b, v27.16b, v30.16b
-	VUSHR $5, V29.S4, V29.S4
-	WORD $0x4e221fbd // and v29.16b, v29.16b, v2.16b
+	WORD $0x6ea1fb7b // fsqrt v27.4s, v27.4s
+	WORD $0x4e32d77b // fadd v27.4s, v27.4s, v18.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F29
+	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	ADD $52, R3, R5
+	VLD1R (R5), [V31.S4] // Decay
+	WORD $0x6e3fdf7b // fmul v27.4s, v27.4s, v31.4s
+	ADD $48, R3, R5
+	VLD1R (R5), [V31.S4] // StepSize
+	WORD $0x6e3fdfbd // fmul v29.4s, v29.4s, v31.4s
+	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
+	VUSHR $16, V28.S4, V29.S4
+	WORD $0x6e3c1fbd // eor v29.16b, v29.16b, v28.16b
+	WORD $0x4ea79fbd // mul v29.4s, v29.4s, v7.4s
+	VUSHR $16, V29.S4, V29.S4
+	WORD $0x4e3be77f // fcmeq v31.4s, v27.4s, v27.4s
+	WORD $0x4e3f1fbf // and v31.16b, v29.16b, v31.16b
+	WORD $0x4ebb87ff // add v31.4s, v31.4s, v27.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1087ff // shrn v31.4h, v31.4s, #16
+	FMOVD F31, 0(R5)
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V27.S4
+	WORD $0x4ebb8694 // add v20.4s, v20.4s, v27.4s
+	VUSHR $5, V26.S4, V27.S4
+	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
 	MOVD $0x40200000, R5
-	VDUP R5, V30.S4
-	WORD $0x6ebbe7db // fcmgt v27.4s, v30.4s, v27.4s
-	WORD $0x4e7b1f9b // bic v27.16b, v28.16b, v27.16b
-	WORD $0x4e231fbc // and v28.16b, v29.16b, v3.16b
-	VSHL $4, V28.S4, V28.S4
-	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
-	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
+	VDUP R5, V29.S4
+	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
+	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
+	WORD $0x4e231f7d // and v29.16b, v27.16b, v3.16b
+	VSHL $4, V29.S4, V29.S4
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
 	MOVD $0x7e00000, R5
 	VDUP R5, V30.S4
-	WORD $0x4ebe879f // add v31.4s, v28.4s, v30.4s
-	WORD $0x6ebbe7fe // fcmgt v30.4s, v31.4s, v27.4s
-	WORD $0x6e7f1f7e // bsl v30.16b, v27.16b, v31.16b
-	VUSHR $11, V26.S4, V26.S4
-	WORD $0x4eba87de // add v30.4s, v30.4s, v26.4s
-	WORD $0x6ebc87de // sub v30.4s, v30.4s, v28.4s
+	WORD $0x4ebe87bf // add v31.4s, v29.4s, v30.4s
+	WORD $0x6ebae7fe // fcmgt v30.4s, v31.4s, v26.4s
+	WORD $0x6e7f1f5e // bsl v30.16b, v26.16b, v31.16b
+	VUSHR $11, V28.S4, V28.S4
+	WORD $0x6ebd879c // sub v28.4s, v28.4s, v29.4s
+	WORD $0x4ebc87de // add v30.4s, v30.4s, v28.4s
+	ADD $0, R1, R5
+	AND $63, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
 	VSHL $4, V30.S4, V30.S4
 	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
-	WORD $0x4ebd1fde // orr v30.16b, v30.16b, v29.16b
-	WORD $0x4e261f39 // and v25.16b, v25.16b, v6.16b
-	WORD $0x4eb91fde // orr v30.16b, v30.16b, v25.16b
+	WORD $0x4ebb1fde // orr v30.16b, v30.16b, v27.16b
 	ADD R1<<1, R9, R5
 	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
 	FMOVD F30, 0(R5)
@@ -4016,53 +4104,53 @@ drain:
 
 option5:
 	ADD R1<<1, R7, R5
-	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
-	FMOVD F24, 0(R5)
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	FMOVD F22, 0(R5)
 	B back5
 
 option12:
-	WORD $0x4e201ef9 // and v25.16b, v23.16b, v0.16b
+	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V26.S4] // GradFloor
-	WORD $0x6eb9e759 // fcmgt v25.4s, v26.4s, v25.4s
-	WORD $0x4e791ef9 // bic v25.16b, v23.16b, v25.16b
+	VLD1R (R5), [V24.S4] // GradFloor
+	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V26.S4] // GradScale
-	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	VLD1R (R5), [V24.S4] // GradScale
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	FMOVD 0(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V27.S4] // L2
-	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
-	WORD $0x4e3ad737 // fadd v23.4s, v25.4s, v26.4s
-	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	VLD1R (R5), [V25.S4] // L2
+	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
+	WORD $0x4e38d6f5 // fadd v21.4s, v23.4s, v24.4s
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
 	B back12
 
-option157:
+option183:
 	ADD R1<<1, R7, R5
-	WORD $0x6e3a1f5a // eor v26.16b, v26.16b, v26.16b
-	FMOVD F26, 64(R5)
-	B back157
+	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
+	FMOVD F27, 64(R5)
+	B back183
 
-option164:
-	WORD $0x4e201f3b // and v27.16b, v25.16b, v0.16b
+option190:
+	WORD $0x4e201f5c // and v28.16b, v26.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V28.S4] // GradFloor
-	WORD $0x6ebbe79b // fcmgt v27.4s, v28.4s, v27.4s
-	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	VLD1R (R5), [V29.S4] // GradFloor
+	WORD $0x6ebce7bc // fcmgt v28.4s, v29.4s, v28.4s
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V28.S4] // GradScale
-	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F28
-	WORD $0x2e613b9c // shll v28.4s, v28.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V29.S4] // L2
+	VLD1R (R5), [V29.S4] // GradScale
 	WORD $0x6e3ddf9c // fmul v28.4s, v28.4s, v29.4s
-	WORD $0x4e3cd779 // fadd v25.4s, v27.4s, v28.4s
-	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
-	B back164
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F29
+	WORD $0x2e613bbd // shll v29.4s, v29.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V30.S4] // L2
+	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
+	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
+	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
+	B back190
 
 TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0

@@ -65,9 +65,10 @@ func (f *program) pipeline() {
 		inputs[i] = f.variable()
 		f.aheadBy(last-i, func() { f.set(inputs[i], through(i-1)) })
 	}
+	half := f.packAhead(nil)
 	f.steadyLoop(func() {
-		stages[last](f, inputs[last])
-		f.storePacked()
+		f.withPacking(half, func() { stages[last](f, inputs[last]) })
+		f.aheadBy(1, func() { f.packAhead(half) })
 		for i := last - 1; i >= 0; i-- {
 			f.aheadBy(last-i, func() { f.set(inputs[i+1], stages[i](f, inputs[i])) })
 		}
@@ -76,10 +77,7 @@ func (f *program) pipeline() {
 
 	f.label("short")
 	f.emit(instr{op: opOverRest})
-	f.loop("drain", func() {
-		through(last)
-		f.storePacked()
-	})
+	f.loop("drain", func() { f.withPacking(nil, func() { through(last) }) })
 }
 
 func (f *program) aheadBy(vectors int, stage func()) {

@@ -58,23 +58,53 @@ func (f *program) updatePacked(l kernel.Layout, update func(store func(rule.Role
 	f.emit(instr{op: opStore, args: []value{v}, buffer: ringV, size: 4})
 }
 
-// storePacked follows a formula's last stage. From unpacking to packing would be one chain,
-// too long for a core to overlap with the next.
-func (f *program) storePacked() {
-	if f.frame() == 0 {
+// A halfPacked is a vector's moments between the two stages of packing.
+type halfPacked struct {
+	y     value // v with its offset and its noise
+	size  value // of m
+	noise value
+}
+
+// pipelinesPacking reports whether f has registers to pack in two stages, each on its own vector.
+func (f *program) pipelinesPacking() bool {
+	return len(f.layouts) == 1 && f.layouts[0].Moments == format.Packed
+}
+
+// withPacking runs a formula's last stage, and then packs the same vector, from half if that is not nil.
+//
+// From unpacking to packing would be one chain, too long for a core to overlap with the next.
+func (f *program) withPacking(half *halfPacked, lastStage func()) {
+	if half == nil && f.pipelinesPacking() {
+		half = f.beginPacking()
+	}
+	if half != nil {
+		f.packingNoise = half.noise
+	}
+	if lastStage(); f.frame() == 0 {
 		return
 	}
-	shared := f.sharesNoise()
 	f.cases(rule.FirstMoment, func(l kernel.Layout) {
-		if l.Moments != format.Packed {
-			return
+		if l.Moments == format.Packed && half == nil {
+			f.endPacking(l, f.beginPacking())
+		} else if l.Moments == format.Packed {
+			f.endPacking(l, half)
 		}
-		noise := f.valueNoise
-		if !shared {
-			noise = f.noise(f.momentCounter)
-		}
-		f.access(opStoreHigh, l, rule.FirstMoment, f.pack(f.load(rule.FirstMoment), f.load(rule.SecondMoment), noise))
 	})
+}
+
+// packAhead begins to pack the next vector into half, which it makes if it is nil.
+func (f *program) packAhead(half *halfPacked) *halfPacked {
+	if !f.pipelinesPacking() {
+		return nil
+	}
+	if half == nil {
+		half = &halfPacked{f.variable(), f.variable(), f.variable()}
+	}
+	next := f.beginPacking()
+	f.set(half.y, next.y)
+	f.set(half.size, next.size)
+	f.set(half.noise, next.noise)
+	return half
 }
 
 // How far the fields of a lane lie from their place in a float32.
@@ -96,16 +126,23 @@ func (f *program) unpack(pair value) (m, v value) {
 	return f.or(m, f.field(pair, format.PairSign)), v
 }
 
-func (f *program) pack(m, v, noise value) value {
+func (f *program) beginPacking() *halfPacked {
+	v := f.load(rule.SecondMoment)
 	y := f.add(f.mul(v, f.number(format.PairScale)), f.number(format.PairOffset))
-	notFinite := f.zeroIfBelow(v, f.number(math.Inf(1)), v)
-	size := f.zeroIfBelow(f.number(format.PairTop), y, f.abs(m))
-	y = f.addInt(f.min(y, f.number(format.PairTop)), f.and(noise, f.literal(1<<format.PairCut-1)))
-	pair := f.field(f.shiftRight(f.max(y, notFinite), vShift), format.PairV)
-	size = f.zeroIfBelow(y, f.literal(uint64(math.Float32bits(format.PairOffset))+1<<format.PairCut), size)
+	noise := f.scramble(f.momentCounter)
+	rounded := f.addInt(f.min(y, f.number(format.PairTop)), f.and(noise, f.literal(1<<format.PairCut-1)))
+	rounded = f.max(rounded, f.zeroIfBelow(v, f.number(math.Inf(1)), v)) // which is v if that is not finite
+	size := f.zeroIfBelow(f.number(format.PairTop), y, f.abs(f.load(rule.FirstMoment)))
+	return &halfPacked{rounded, size, noise}
+}
 
+func (f *program) endPacking(l kernel.Layout, half *halfPacked) {
+	f.advance(f.momentCounter)
+	pair := f.field(f.shiftRight(half.y, vShift), format.PairV)
+	size := f.zeroIfBelow(half.y, f.literal(uint64(math.Float32bits(format.PairOffset))+1<<format.PairCut), half.size)
 	offset := f.offsetOfM(pair)
 	size = f.min(f.add(size, offset), f.addInt(offset, f.literal(uint64(format.PairM)<<16>>mShift)))
-	size = f.apply(opSubInt, f.addInt(size, f.shiftRight(noise, 32-format.PairCut)), offset)
-	return f.or(f.or(f.field(f.shiftLeft(size, mShift), format.PairM), pair), f.field(m, format.PairSign))
+	size = f.addInt(size, f.apply(opSubInt, f.shiftRight(half.noise, 32-format.PairCut), offset))
+	pair = f.or(pair, f.field(f.load(rule.FirstMoment), format.PairSign))
+	f.access(opStoreHigh, l, rule.FirstMoment, f.or(f.field(f.shiftLeft(size, mShift), format.PairM), pair))
 }

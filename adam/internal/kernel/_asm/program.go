@@ -113,7 +113,7 @@ type program struct {
 	code    []instr
 
 	momentCounter, valueCounter value               // of the rounding noise
-	valueNoise                  value               // the last that valueCounter gave
+	packingNoise                value               // of the vector that is being packed
 	unpacked                    map[rule.Role]value // see updatePacked
 
 	// Given to each instr that is emitted.
@@ -185,8 +185,14 @@ func (f *program) variable() value { return f.emit(instr{op: opReserve, imm: 1})
 // result leaves a branch or reaches the next turn of a loop.
 func (f *program) set(dst, x value) {
 	for i := x; int(i) < len(f.code); i++ { // x may itself be the result of cases
-		if f.code[i].dst == x && f.code[i].op != opReserve {
-			f.code[i].dst = dst
+		in := &f.code[i]
+		if in.dst == x && in.op != opReserve {
+			in.dst = dst
+		}
+		for n := range in.args {
+			if in.args[n] == x {
+				in.args[n] = dst
+			}
 		}
 	}
 }

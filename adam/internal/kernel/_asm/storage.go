@@ -117,15 +117,16 @@ func (f *program) weightTimes(factor string) value {
 
 // updateWeight stores the weight that next gives.
 func (f *program) updateWeight(next func() value) {
+	noise := func() value { return f.noise(f.valueCounter) }
+	if f.pipelinesPacking() {
+		noise = func() value { return f.packingNoise }
+	}
 	f.cases(rule.Value, func(l kernel.Layout) {
 		if p := next(); l.Master {
 			f.storeAs(l, kernel.Master, p, nil)
 			f.storeAs(l, rule.Value, p, nil)
 		} else {
-			f.storeAs(l, rule.Value, p, func() value {
-				f.valueNoise = f.noise(f.valueCounter)
-				return f.shiftRight(f.scramble(f.valueNoise), 16)
-			})
+			f.storeAs(l, rule.Value, p, func() value { return f.shiftRight(f.scramble(noise()), 16) })
 		}
 	})
 }
@@ -168,21 +169,19 @@ func (f *program) startNoise() {
 		}
 		return counter
 	}
-	f.momentCounter = start(func(l kernel.Layout) bool { return l.Moments.Stochastic() && !f.sharesNoise() })
-	f.valueCounter = start(kernel.Layout.RoundsValue)
-}
-
-// sharesNoise reports whether f rounds values and moments in one stage, with no branch
-// between them, so that their noise can start from the same bits.
-func (f *program) sharesNoise() bool {
-	return len(f.layouts) == 1 && f.layouts[0].Moments == format.Packed && f.layouts[0].RoundsValue()
+	f.momentCounter = start(func(l kernel.Layout) bool { return l.Moments.Stochastic() })
+	f.valueCounter = start(func(l kernel.Layout) bool { return l.RoundsValue() && !f.pipelinesPacking() })
 }
 
 // noise returns the random bits of the counter's next vector.
 func (f *program) noise(counter value) value {
 	bits := f.scramble(counter)
-	f.set(counter, f.addInt(counter, f.literal(uint64(uint32(f.lanes)*kernel.NoiseStride))))
+	f.advance(counter)
 	return bits
+}
+
+func (f *program) advance(counter value) {
+	f.set(counter, f.addInt(counter, f.literal(uint64(uint32(f.lanes)*kernel.NoiseStride))))
 }
 
 func (f *program) scramble(x value) value {
