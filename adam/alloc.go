@@ -30,7 +30,7 @@ const slabbedBelow = 256 << 10
 
 // room returns the bytes that one of s's state buffers takes.
 func (s *slot) room(r rule.Role) int {
-	return (max(s.Len*s.Kernel.Format(r).Size(), 1) + cacheLine - 1) &^ (cacheLine - 1)
+	return (max((s.hi-s.lo)*s.Kernel.Format(r).Size(), 1) + cacheLine - 1) &^ (cacheLine - 1)
 }
 
 // allocate gives the slots a new buffer for each that they want, with what the old one held, or zeros.

@@ -2,6 +2,7 @@ package adam
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/simdop/simdop/adam/internal/brief"
 	"github.com/simdop/simdop/adam/internal/checkpoint"
@@ -55,5 +56,5 @@ func fileError(doing, path string, err error) error {
 	if _, ok := errors.AsType[checkpoint.FormatError](err); ok {
 		kind = ErrCheckpoint
 	}
-	return errorf(kind, "%s %s: %v", doing, path, err)
+	return errorf(kind, "%s %s: %v", doing, path, errors.New(strings.TrimPrefix(err.Error(), "adam: ")))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/simdop/simdop/adam/internal/checkpoint"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
@@ -26,10 +27,11 @@ type LoadOptions struct {
 // during the load, can leave changes. Each is an error, and then steps and saves
 // fail until a load succeeds.
 func (o *Optimizer) LoadFile(path string) (meta map[string]string, err error) {
-	if err := o.bindValues(); err != nil {
+	if err := o.agree("LoadFile", o.bindValues(), nil); err != nil {
 		return nil, err
 	}
-	f, err := checkpoint.Open(path)
+	path = o.split.path(path)
+	f, err := o.split.open(path)
 	if err == nil {
 		defer f.Close()
 		meta, err = o.load(f, f.Size, LoadOptions{})
@@ -39,12 +41,13 @@ func (o *Optimizer) LoadFile(path string) (meta map[string]string, err error) {
 
 // Load is [Optimizer.LoadFile] for a checkpoint of the given size that r holds.
 func (o *Optimizer) Load(r io.ReaderAt, size int64, opts LoadOptions) (meta map[string]string, err error) {
-	if r == nil {
-		return nil, errorf(ErrConfig, "the reader is nil")
+	if err = o.bindValues(); r == nil && o.split.hasFiles() {
+		err = errorf(ErrConfig, "the reader is nil")
 	}
-	if err := o.bindValues(); err != nil {
+	if err := o.agree("Load", err, func(c *ranks.Call) { c.Flag("Convert", opts.Convert) }); err != nil {
 		return nil, err
 	}
+	r, size = o.split.source(r, size)
 	meta, err = o.load(r, size, opts)
 	return meta, fileError("loading", "a checkpoint", err)
 }

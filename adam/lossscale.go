@@ -17,13 +17,11 @@ func DefaultLossScale() LossScale { return LossScale{Scale: 65536, Interval: 200
 // Step steps o on gradients that were multiplied by s.Scale, and then adjusts
 // the scale. To see overflows, o needs SkipNonFinite or MaxNorm.
 func (s *LossScale) Step(o *Optimizer) (Result, error) {
+	err := s.validate()
 	if !o.opts.needsNorm() {
-		return Result{}, errorf(ErrConfig, "a LossScale cannot see overflows; set SkipNonFinite or MaxNorm in the Options")
+		err = errorf(ErrConfig, "a LossScale cannot see overflows; set SkipNonFinite or MaxNorm in the Options")
 	}
-	if err := s.validate(); err != nil {
-		return Result{}, err
-	}
-	result, err := o.StepScaled(s.Scale)
+	result, err := o.step(s.Scale, err)
 	if err == nil {
 		_, err = s.Update(result.Skipped)
 	}

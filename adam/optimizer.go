@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/adam/internal/sweep"
 )
@@ -37,6 +38,7 @@ type Optimizer struct {
 	halfLoaded error // why steps and saves fail; see restoreAll
 
 	sweep sweep.Sweep
+	split *split // nil, unless package mpi has made it
 }
 
 // Result tells what a step did.
@@ -69,25 +71,27 @@ func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 		given = rule.settings()
 	}
 	onlyBuffers := len(params) > 0 && !slices.ContainsFunc(params, func(p Parameter) bool { return !describe(p).isBuffer })
+	var err error
 	if !onlyBuffers {
-		if err := given.validate(&o.opts); err != nil {
-			return err
-		}
+		err = given.validate(&o.opts)
 	}
 	if o.byName == nil {
 		o.byName, o.bySelf = map[string]*slot{}, map[Parameter]*slot{}
 		o.byRule, o.kernels = map[Rule]*group{}, map[kernel.Plan]*kernel.Kernel{}
 	}
 	slots := make([]slot, len(params))
-	regions, err := o.admit(slots, params, given.rule)
-	if err != nil {
+	var regions []region
+	if err == nil {
+		regions, err = o.admit(slots, params, given.rule)
+	}
+	g := cmp.Or(o.byRule[given.source], &group{settings: given})
+	if err := o.agree("Add", err, func(c *ranks.Call) { g.refresh(); describeNew(c, slots, g) }); err != nil {
 		for i := range slots {
 			delete(o.byName, slots[i].name)
 		}
 		return err
 	}
 
-	g := cmp.Or(o.byRule[given.source], &group{settings: given})
 	coefs := make([]kernel.Coefs, len(slots)) // apart from the slots, since most go unused
 	for i := range slots {
 		s := &slots[i]
@@ -95,10 +99,12 @@ func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 			s.group = &o.noGroup
 		}
 		o.slots, o.bySelf[s.source] = append(o.slots, s), s
-		o.enrol(s)
+		if o.enrol(s); o.split != nil {
+			o.split.adopt(s)
+		}
 	}
 	o.regions, o.disjoint, o.added = append(o.regions, regions...), false, o.added+len(slots)
-	return nil
+	return o.split.failure()
 }
 
 // enrol enters s's group and its value in o's lists.
@@ -145,7 +151,13 @@ func (o *Optimizer) fill(s *slot, d *description, r *rule.Rule) error {
 		r = rule.None
 	}
 	value, _ := d.self.memory()
+	if d.rows != nil && o.split != nil {
+		return errorf(ErrConfig, "a Table cannot be split over ranks; add it as a Param, with a dense gradient")
+	}
 	layout, layoutErr := o.opts.layout(d, r)
+	if !d.isBuffer && (d.rows != nil || o.split != nil) {
+		layout.Grad = layout.Compute() // the sums over repeats of a row, or over ranks
+	}
 	shape, shapeErr := d.shapeOf(value.length)
 	if err := cmp.Or(layoutErr, validateName(d.name, r, o.byName), shapeErr); err != nil {
 		return err
@@ -154,7 +166,7 @@ func (o *Optimizer) fill(s *slot, d *description, r *rule.Rule) error {
 	hash.Write([]byte(d.name))
 	*s = slot{
 		Span:   sweep.Span{Kernel: o.kernel(kernel.Plan{Rule: r, Layout: layout}), Len: value.length},
-		source: d.self, name: d.name, nameHash: hash.Sum64(), shape: shape, gradFormat: d.grad,
+		source: d.self, name: d.name, nameHash: hash.Sum64(), shape: shape, gradFormat: d.grad, hi: value.length,
 	}
 	if d.rows != nil {
 		mover := func(add bool) *kernel.Mover {

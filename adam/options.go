@@ -60,10 +60,7 @@ func (o *Options) layout(d *description, r *rule.Rule) (kernel.Layout, error) {
 	if d.isBuffer {
 		return l, nil
 	}
-	if l.Master = element.Size() == 2 && !o.NoMaster; d.rows != nil {
-		l.Grad = l.Compute() // the sums of its rows
-	}
-	l.Moments = l.Compute()
+	l.Master, l.Moments = element.Size() == 2 && !o.NoMaster, l.Compute()
 	switch {
 	case o.Moments == Full:
 	case element == format.Float64:

@@ -31,13 +31,19 @@ func (o *Optimizer) mark(params []Parameter) error {
 
 // Remove takes all of params out of o or, with an error, none. It frees their state and their names.
 func (o *Optimizer) Remove(params ...Parameter) error {
-	if err := o.mark(params); err != nil {
+	if err := o.agree("Remove", o.mark(params), o.describeMarked); err != nil {
 		return err
+	}
+	if o.split != nil {
+		o.split.reset()
 	}
 	o.regions = slices.DeleteFunc(o.regions, func(r region) bool { return r.slot.mark == o.marks })
 	o.slots = slices.DeleteFunc(o.slots, func(s *slot) bool {
 		if s.mark != o.marks {
 			return false
+		}
+		if o.split != nil {
+			o.split.count(s, -1)
 		}
 		delete(o.byName, s.name)
 		delete(o.bySelf, s.source)

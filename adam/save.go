@@ -22,34 +22,46 @@ import (
 // in the data. It must be UTF-8, and no key may start with "simdop.".
 // Hyperparameters are not saved.
 func (o *Optimizer) SaveFile(path string, meta map[string]string) error {
-	if err := cmp.Or(validateMeta(meta), o.halfLoaded, o.bindValues()); err != nil {
+	return o.save("SaveFile", func() error {
+		if err := validateMeta(meta); err != nil {
+			return err
+		}
+		c, err := o.snapshot(meta)
+		return o.writeFile(path, c, err)
+	})
+}
+
+// save checks that there is something sound to save, and then calls write.
+func (o *Optimizer) save(method string, write func() error) error {
+	if err := o.agree(method, cmp.Or(o.halfLoaded, o.bindValues()), nil); err != nil {
 		return err
 	}
-	c, err := o.snapshot(meta)
-	return o.writeFile(path, c, err)
+	return o.saving(write)
 }
 
 // writeFile writes c, unless making it has failed.
 func (o *Optimizer) writeFile(path string, c *checkpoint.Snapshot, err error) error {
 	if err == nil {
-		err = atomicfile.Write(path, c.Write)
+		err = atomicfile.Write(path, o.split.guard(c.Write))
 	}
 	return fileError("saving", path, err)
 }
 
 // Save writes to w the bytes that [Optimizer.SaveFile] would write to a file.
 func (o *Optimizer) Save(w io.Writer, meta map[string]string) error {
-	if w == nil {
-		return errorf(ErrConfig, "the writer is nil")
-	}
-	if err := cmp.Or(validateMeta(meta), o.halfLoaded, o.bindValues()); err != nil {
-		return err
-	}
-	c, err := o.snapshot(meta)
-	if err == nil {
-		err = c.Write(w)
-	}
-	return fileError("saving", "a checkpoint", err)
+	return o.save("Save", func() error {
+		if w == nil {
+			return errorf(ErrConfig, "the writer is nil")
+		}
+		if err := validateMeta(meta); err != nil {
+			return err
+		}
+		c, err := o.snapshot(meta)
+		if err == nil {
+			err = o.split.guard(c.Write)(w)
+		}
+		return fileError("saving", "a checkpoint", err)
+	})
 }
 
 func validateMeta(meta map[string]string) error {
@@ -68,8 +80,8 @@ func validateMeta(meta map[string]string) error {
 // first release reads, unless it needs more.
 func (o *Optimizer) snapshot(meta map[string]string) (*checkpoint.Snapshot, error) {
 	c, stamp := new(checkpoint.Snapshot), checkpoint.Stamp{Version: 1, Seed: o.opts.Seed, Rules: map[string]string{}}
-	for _, s := range o.slots {
-		if err := s.addTo(c); err != nil {
+	for i, s := range o.slots {
+		if err := o.addSlot(c, i); err != nil {
 			return nil, err
 		}
 		if s.hasMoments && s.Kernel.Rule != rule.Adam {
@@ -82,8 +94,9 @@ func (o *Optimizer) snapshot(meta map[string]string) (*checkpoint.Snapshot, erro
 	return c, c.Seal(meta, &stamp)
 }
 
-func (s *slot) addTo(c *checkpoint.Snapshot) error {
-	err := s.addBuffer(c, s.name, rule.Value)
+func (o *Optimizer) addSlot(c *checkpoint.Snapshot, index int) error {
+	s := o.slots[index]
+	err := o.addBuffer(c, index, s.name, rule.Value)
 	if s.hasMoments {
 		err = cmp.Or(err, c.Add(s.name+stepSuffix, checkpoint.DType(format.Int64.DType()), nil, func(int, int, *checkpoint.Scratch) []byte {
 			return format.Int64.Bytes(unsafe.Pointer(&s.steps), 0, 1)
@@ -91,19 +104,21 @@ func (s *slot) addTo(c *checkpoint.Snapshot) error {
 	}
 	for _, b := range s.Kernel.State {
 		if s.uses(b) && (s.hasMoments || s.Buffers[b.Role] != nil) {
-			err = cmp.Or(err, s.addBuffer(c, s.name+b.Suffix, b.Role))
+			err = cmp.Or(err, o.addBuffer(c, index, s.name+b.Suffix, b.Role))
 		}
 	}
 	return err
 }
 
-func (s *slot) addBuffer(c *checkpoint.Snapshot, name string, r rule.Role) error {
+func (o *Optimizer) addBuffer(c *checkpoint.Snapshot, index int, name string, r rule.Role) error {
+	s := o.slots[index]
 	f := s.Kernel.Format(r).Plain()
 	return c.Add(name, checkpoint.DType(f.DType()), s.fileShape(), func(first, n int, room *checkpoint.Scratch) []byte {
 		if memory := s.inPlace(r, f, first, n); memory != nil {
 			return memory
 		}
-		s.readState(r, first, n, unsafe.Pointer(room), f)
+		o.split.request(index, r, first)
+		o.split.gather(s, r, first, n, unsafe.Pointer(room), f)
 		return f.Bytes(unsafe.Pointer(room), 0, n)
 	})
 }

@@ -12,20 +12,25 @@ import (
 // buffer is nil until it is needed.
 type slot struct {
 	sweep.Span
-	source     Parameter
-	group      *group
-	table      *table // nil unless it is one
-	gradLen    int
-	steps      int64
-	hasMoments bool
-	prepared   rule.Flags // the options that its state was last made for
-	nameHash   uint64
-	name       string
-	shape      []int
-	ownCoefs   *kernel.Coefs // for when its step count differs from its neighbour's
-	gradFormat format.Format // of the caller's slice; a table's kernel reads sums
-	torn       int           // what a failed load has left half written
-	mark       uint64        // see [Optimizer.mark]
+	source       Parameter
+	group        *group
+	table        *table // nil unless it is one
+	gradLen      int
+	steps        int64
+	hasMoments   bool
+	gradAnywhere bool       // on any rank, in this call
+	prepared     rule.Flags // the options that its state was last made for
+	nameHash     uint64
+	name         string
+	shape        []int
+	ownCoefs     *kernel.Coefs // for when its step count differs from its neighbour's
+	gradFormat   format.Format // of the caller's slice; a table's kernel reads sums
+	torn         int           // what a failed load has left half written
+	mark         uint64        // see [Optimizer.mark]
+
+	// State is held for the elements lo to hi, which are all unless the optimizer is split.
+	lo, hi int
+	cuts   []int // where each rank's shard starts, and the last one ends
 }
 
 // bind reads the caller's slices anew, and reports whether either has moved. Unless
@@ -56,7 +61,7 @@ func (s *slot) bind(withRows bool) (moved bool, err error) {
 
 func (s *slot) isBuffer() bool { return s.Kernel.Rule == rule.None }
 
-func (s *slot) hasGrad() bool { return s.Buffers[rule.Grad] != nil }
+func (s *slot) hasGrad() bool { return s.Buffers[rule.Grad] != nil || s.gradAnywhere }
 
 // uses reports whether a step of s, as it is configured now, has a use for b.
 func (s *slot) uses(b rule.Buffer) bool {
@@ -64,7 +69,18 @@ func (s *slot) uses(b rule.Buffer) bool {
 }
 
 // memory returns the bytes of one of s's buffers.
-func (s *slot) memory(r rule.Role) []byte { return s.Kernel.Format(r).Bytes(s.Buffers[r], 0, s.Len) }
+func (s *slot) memory(r rule.Role) []byte {
+	lo, hi := s.held(r)
+	return s.Kernel.Format(r).Bytes(s.Buffers[r], 0, hi-lo)
+}
+
+// held returns the elements that one of s's buffers has.
+func (s *slot) held(r rule.Role) (lo, hi int) {
+	if r == rule.Value {
+		return 0, s.Len
+	}
+	return s.lo, s.hi
+}
 
 // dropState frees the state buffers for which drop holds.
 func (s *slot) dropState(drop func(rule.Buffer) bool) {

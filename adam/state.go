@@ -3,6 +3,7 @@ package adam
 import (
 	"slices"
 
+	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
@@ -28,20 +29,20 @@ func slotForState[T Float](o *Optimizer, p Parameter) (*slot, error) {
 // parameters, and float32 for all others.
 func StateOf[T Float](o *Optimizer, p Parameter) (State[T], error) {
 	s, err := slotForState[T](o, p)
-	if err != nil {
-		return State[T]{}, err
+	if err == nil && s.torn&tornState != 0 {
+		err = o.halfLoaded
 	}
-	if s.torn&tornState != 0 {
-		return State[T]{}, o.halfLoaded
+	if err := o.agree("StateOf", err, func(c *ranks.Call) { c.Text("the parameter", s.name) }); err != nil {
+		return State[T]{}, err
 	}
 	state := State[T]{Step: s.steps}
 	for _, b := range s.Kernel.Rule.State {
 		if s.hasMoments && s.uses(b) {
 			*state.field(b.Role) = make([]T, s.Len)
-			s.readState(b.Role, 0, s.Len, address(*state.field(b.Role)), formatOf[T]())
+			o.split.gather(s, b.Role, 0, s.Len, address(*state.field(b.Role)), formatOf[T]())
 		}
 	}
-	return state, nil
+	return state, o.split.failure()
 }
 
 // SetState gives p a copy of a step count and moments, with T as for [StateOf]. A nil
@@ -49,11 +50,11 @@ func StateOf[T Float](o *Optimizer, p Parameter) (State[T], error) {
 // It leaves p's value and master copy alone.
 func SetState[T Float](o *Optimizer, p Parameter, s State[T]) error {
 	to, err := slotForState[T](o, p)
-	if err != nil {
-		return err
+	if err == nil {
+		err = about(to.name, s.fits(to))
 	}
-	if err := s.fits(to); err != nil {
-		return about(to.name, err)
+	if err := o.agree("SetState", err, func(c *ranks.Call) { c.Text("the parameter", to.name); s.describe(c) }); err != nil {
+		return err
 	}
 	to.torn &^= tornState
 	defer o.settle()

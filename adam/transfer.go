@@ -24,22 +24,32 @@ type pieces [kernel.Roles]piece
 
 // inPlace returns the n elements from first on of one of s's buffers, if it has them in a format.
 func (s *slot) inPlace(r rule.Role, f format.Format, first, n int) []byte {
-	if s.Buffers[r] == nil || s.Kernel.Format(r) != f {
+	lo, hi := s.held(r)
+	if s.Buffers[r] == nil || s.Kernel.Format(r) != f || first < lo || first+n > hi {
 		return nil
 	}
-	return f.Bytes(s.Buffers[r], first, first+n)
+	return f.Bytes(s.Buffers[r], first-lo, first-lo+n)
+}
+
+// clip cuts the n elements from first on down to those that one of s's buffers has. It
+// returns how many it has skipped, where the rest start in the buffer, and their number.
+func (s *slot) clip(r rule.Role, first, n int) (skipped, at, left int) {
+	lo, hi := s.held(r)
+	start := min(max(first, lo), hi)
+	return start - first, start - lo, max(min(first+n, hi)-start, 0)
 }
 
 // write makes p the n elements from first on of one of s's buffers, if s has that buffer.
 func (s *slot) write(r rule.Role, first, n int, p piece) {
+	skipped, at, n := s.clip(r, first, n)
 	switch to := s.Kernel.Format(r); {
 	case s.Buffers[r] == nil || n == 0:
 	case p.data == nil:
-		clear(to.Bytes(s.Buffers[r], first, first+n))
+		clear(to.Bytes(s.Buffers[r], at, at+n))
 	case p.format == to:
-		copy(to.Bytes(s.Buffers[r], first, first+n), to.Bytes(p.data, 0, n))
+		copy(to.Bytes(s.Buffers[r], at, at+n), to.Bytes(p.data, skipped, skipped+n))
 	default:
-		converter(to, p.format).Run(to.At(s.Buffers[r], first), p.data, n)
+		converter(to, p.format).Run(to.At(s.Buffers[r], at), p.format.At(p.data, skipped), n)
 	}
 }
 
@@ -53,9 +63,10 @@ func (p piece) at(i int) float32 {
 
 func (s *slot) writeMoments(first, n int, from *pieces) {
 	if s.Kernel.Moments == format.Packed {
-		pairs := unsafe.Slice((*format.Pair)(s.Buffers[rule.FirstMoment]), first+n)[first:]
+		skipped, at, n := s.clip(rule.FirstMoment, first, n)
+		pairs := unsafe.Slice((*format.Pair)(s.Buffers[rule.FirstMoment]), at+n)[at:]
 		for i := range pairs {
-			pairs[i] = format.NearestPair(from[rule.FirstMoment].at(i), from[rule.SecondMoment].at(i))
+			pairs[i] = format.NearestPair(from[rule.FirstMoment].at(skipped+i), from[rule.SecondMoment].at(skipped+i))
 		}
 		return
 	}
@@ -64,17 +75,17 @@ func (s *slot) writeMoments(first, n int, from *pieces) {
 	}
 }
 
-// readState sets n numbers at dst to those from first on of one of s's state buffers.
+// readState sets n numbers at dst to those from first on of one of s's state buffers, which holds them.
 // One that an option has asked for since the last step is not there yet, and is zeros.
 func (s *slot) readState(r rule.Role, first, n int, dst unsafe.Pointer, as format.Format) {
 	if from := s.Kernel.Format(r); from == format.Packed {
 		for i := range n {
-			unsafe.Slice((*float32)(dst), n)[i] = kernel.Unpack(s.Buffers[rule.FirstMoment], first+i, r)
+			unsafe.Slice((*float32)(dst), n)[i] = kernel.Unpack(s.Buffers[rule.FirstMoment], first-s.lo+i, r)
 		}
 	} else if s.Buffers[r] == nil {
 		clear(as.Bytes(dst, 0, n))
 	} else if n > 0 {
-		converter(as, from).Run(dst, from.At(s.Buffers[r], first), n)
+		converter(as, from).Run(dst, from.At(s.Buffers[r], first-s.lo), n)
 	}
 }
 

@@ -1,9 +1,11 @@
 package adam
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
@@ -13,30 +15,37 @@ func (o *Optimizer) Step() (Result, error) { return o.StepScaled(1) }
 // StepScaled is [Optimizer.Step] for gradients that count as divided by scale,
 // as after loss scaling. The gradients themselves are not rescaled.
 func (o *Optimizer) StepScaled(scale float64) (Result, error) {
-	if err := validateScale(scale); err != nil {
+	return o.step(scale, validateScale(scale))
+}
+
+// step takes the error that its caller has found, for the other ranks to hear of.
+func (o *Optimizer) step(scale float64, err error) (Result, error) {
+	if err == nil {
+		err = o.plan()
+	}
+	if err := o.agree("Step", err, func(c *ranks.Call) { c.Number("the scale", scale) }); err != nil {
 		return Result{}, err
 	}
-	if err := o.plan(); err != nil {
-		return Result{}, err
+	if o.split != nil {
+		return o.splitStep(scale)
 	}
 	var result Result
 	gradScale := kernel.Scale{Factor: 1 / scale}
 	hasTables := o.lineUpGrads(everySlot)
 	if o.opts.needsNorm() {
-		result.GradNorm = o.sweep.GradNorm(scale)
-		if result.Skipped = !(result.GradNorm <= math.MaxFloat64); result.Skipped {
+		if result, gradScale = o.opts.judge(o.sweep.GradNorm(scale), gradScale); result.Skipped {
 			if o.opts.ZeroGrad {
 				o.sweep.ZeroGrads()
 				o.zeroTableGrads()
 			}
 			return result, nil
 		}
-		// This is clip_grad_norm_'s formula.
-		if norm := result.GradNorm + 1e-6; o.opts.MaxNorm > 0 && norm > o.opts.MaxNorm {
-			gradScale = gradScale.Times(o.opts.MaxNorm, norm)
-		}
 	}
-	o.advance(gradScale)
+	flags := o.sweep.Flags()
+	if o.opts.ZeroGrad {
+		flags |= kernel.ZeroGrad
+	}
+	o.advance(gradScale, flags)
 	if hasTables {
 		o.lineUpRows()
 	}
@@ -44,6 +53,15 @@ func (o *Optimizer) StepScaled(scale float64) (Result, error) {
 		o.zeroTableGrads()
 	}
 	return result, nil
+}
+
+// judge returns what a step makes of the gradients' norm, and their scale once they are clipped.
+func (o *Options) judge(norm float64, gradScale kernel.Scale) (Result, kernel.Scale) {
+	result := Result{GradNorm: norm, Skipped: !(norm <= math.MaxFloat64)}
+	if norm += 1e-6; !result.Skipped && o.MaxNorm > 0 && norm > o.MaxNorm { // clip_grad_norm_'s formula
+		gradScale = gradScale.Times(o.MaxNorm, norm)
+	}
+	return result, gradScale
 }
 
 func validateScale(scale float64) error {
@@ -147,18 +165,23 @@ func (o *Optimizer) zeroTableGrads() {
 // GradNorm returns the L2 norm of the gradients of params together, as they are: not
 // unscaled or clipped. They are summed in order of addition, and none gives 0.
 func (o *Optimizer) GradNorm(params ...Parameter) (float64, error) {
-	if err := o.mark(params); err != nil {
+	if err := o.agree("GradNorm", cmp.Or(o.mark(params), o.bind(true)), o.describeMarked); err != nil {
 		return 0, err
 	}
 	return o.gradNorm(func(s *slot) bool { return s.mark == o.marks })
 }
 
 // TotalGradNorm is [Optimizer.GradNorm] of every parameter.
-func (o *Optimizer) TotalGradNorm() (float64, error) { return o.gradNorm(everySlot) }
+func (o *Optimizer) TotalGradNorm() (float64, error) {
+	if err := o.agree("TotalGradNorm", o.bind(true), nil); err != nil {
+		return 0, err
+	}
+	return o.gradNorm(everySlot)
+}
 
 func (o *Optimizer) gradNorm(keep func(*slot) bool) (float64, error) {
-	if err := o.bind(true); err != nil {
-		return 0, err
+	if o.split != nil {
+		return o.splitGradNorm(keep)
 	}
 	o.lineUpGrads(keep)
 	return o.sweep.GradNorm(1), nil
@@ -166,11 +189,7 @@ func (o *Optimizer) gradNorm(keep func(*slot) bool) (float64, error) {
 
 // advance counts a step for each parameter that has a gradient, and gives it
 // its state, coefficients and noise.
-func (o *Optimizer) advance(gradScale kernel.Scale) {
-	flags := o.sweep.Flags()
-	if o.opts.ZeroGrad {
-		flags |= kernel.ZeroGrad
-	}
+func (o *Optimizer) advance(gradScale kernel.Scale, flags rule.Flags) {
 	var fresh []*slot
 	for _, s := range o.slots {
 		if !s.hasGrad() {

@@ -1,7 +1,6 @@
 package adam
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/simdop/simdop/adam/internal/checkpoint"
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
@@ -37,11 +37,12 @@ type WeightReport struct {
 // report is whole even when a missing tensor is the error. As with [Optimizer.LoadFile],
 // an error changes nothing, unless a file fails or changes after it was verified.
 func (o *Optimizer) LoadWeights(path string, opts WeightOptions) (WeightReport, error) {
-	if err := o.bindValues(); err != nil {
+	if err := o.agree("LoadWeights", o.bindValues(), func(c *ranks.Call) { c.Flag("AllowMissing", opts.AllowMissing) }); err != nil {
 		return WeightReport{}, err
 	}
+	path = o.split.path(path)
 	var report WeightReport
-	model, err := checkpoint.OpenModel(checkpoint.Open, path)
+	model, err := checkpoint.OpenModel(o.split.open, path)
 	if err == nil {
 		defer model.Close()
 		path = model.Path
@@ -55,6 +56,17 @@ func (o *Optimizer) LoadWeights(path string, opts WeightOptions) (WeightReport, 
 
 func (o *Optimizer) loadWeights(model *checkpoint.Model, opts WeightOptions) (report WeightReport, err error) {
 	byOurName, err := renamed(model, opts.Rename)
+	if err != nil && o.split != nil {
+		err = errorf(ErrCheckpoint, "%v", err) // a kind that other ranks can hear of
+	}
+	err = o.agree("LoadWeights", err, func(c *ranks.Call) { // Rename may differ
+		for _, s := range o.slots {
+			if t, ok := byOurName[s.name]; ok {
+				c.Subject = s.name
+				c.Text("the tensor", t.Name)
+			}
+		}
+	})
 	if err != nil {
 		return report, err
 	}
@@ -185,11 +197,12 @@ type SaveOptions struct {
 // SaveWeights writes the values and buffers, with no state, as one safetensors file that
 // PyTorch and transformers load. It replaces a file as [Optimizer.SaveFile] does.
 func (o *Optimizer) SaveWeights(path string, opts SaveOptions) error {
-	if err := cmp.Or(o.halfLoaded, o.bindValues()); err != nil {
-		return err
-	}
+	return o.save("SaveWeights", func() error { return o.saveWeights(path, opts) })
+}
+
+func (o *Optimizer) saveWeights(path string, opts SaveOptions) error {
 	c, ours := new(checkpoint.Snapshot), map[string]string{}
-	for _, s := range o.slots {
+	for i, s := range o.slots {
 		name := s.name
 		if opts.Rename != nil {
 			name = opts.Rename(name)
@@ -204,7 +217,7 @@ func (o *Optimizer) SaveWeights(path string, opts SaveOptions) error {
 			return about(name, err)
 		}
 		ours[name] = s.name
-		if err := s.addBuffer(c, name, rule.Value); err != nil {
+		if err := o.addBuffer(c, i, name, rule.Value); err != nil {
 			return fileError("saving", path, err)
 		}
 	}

@@ -35,8 +35,8 @@ func Lint(ctx context.Context) error {
 	for _, module := range []string{".", generatorModule, gorgoniaModule, benchModule, callModule} {
 		// cgo's own C has unused parameters. The ops get every warning below.
 		env := variables{"CGO_CFLAGS": "-O2 -Wall -Wextra -Werror -Wno-unused-parameter", "GOLANGCI_LINT_CACHE": cache}
-		check(module, env, "go vet -tags=mage ./...")
-		check(module, env, "golangci-lint run --build-tags=mage")
+		check(module, env, "go vet -tags=mage,mpi ./...")
+		check(module, env, "golangci-lint run --build-tags=mage,mpi")
 	}
 	// Given in CC, the warnings reach simdop's own C library too.
 	for _, op := range []string{adamOp, "adam/examples/internal/kernels/c/kernels.c", "builder/bench/c/dot.c"} {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -43,6 +44,30 @@ func LM(ctx context.Context) error {
 		return err
 	}
 	return run(ctx, nil, filepath.Join(outDir, "bin", "lm"))
+}
+
+// MPI trains that language model on two ranks of Open MPI, each with half the optimizer's state.
+func MPI(ctx context.Context) error {
+	if err := findMPI(); err != nil {
+		return err
+	}
+	program := filepath.Join(outDir, "bin", "lm-mpi")
+	if err := run(ctx, variables{"CGO_ENABLED": "1"}, "go", "build", "-tags=mpi", "-o", program, "./adam/examples/lm"); err != nil {
+		return err
+	}
+	// Containers often have only root, and mpirun counts cores where Go counts threads.
+	return run(ctx, nil, "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2", program, "--mpi", "--steps", "500")
+}
+
+func findMPI() error {
+	_, err := exec.LookPath("mpirun")
+	if err == nil {
+		_, err = sh.Output("pkg-config", "--exists", "ompi-c")
+	}
+	if err != nil {
+		return fmt.Errorf("needs Open MPI: install Debian's openmpi-bin, libopenmpi-dev and pkg-config, or conda-forge's openmpi and pkg-config (%w)", err)
+	}
+	return nil
 }
 
 // Report shows the CPU, the targets it can run and those the C compiler can build.

@@ -29,6 +29,7 @@ type suite struct {
 	args     []string
 	programs []string // that it needs
 	cgo      bool     // it needs cgo
+	missing  error    // what else it needs and lacks
 	skip     string   // why it cannot run here
 }
 
@@ -72,7 +73,7 @@ func (s suite) run(ctx context.Context, hasCgo bool) (outcome string, err error)
 	if s.skip != "" {
 		return "SKIPPED: " + s.skip, nil
 	}
-	var missing error
+	missing := s.missing
 	for _, program := range s.programs {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = err
@@ -143,6 +144,7 @@ func buildSuites() []suite {
 		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit", "./builder/internal/released")},
 		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
 		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
+		{name: "mpi", args: []string{"-tags=mpi", "./adam/mpi"}, cgo: true, missing: findMPI()},
 		{name: "generator", dir: generatorModule, args: []string{"."}},
 		{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
 	}

@@ -56,7 +56,7 @@ func heldOutLoss(out string) float64 {
 
 func TestGradientsMatchDifferences(t *testing.T) {
 	setUp(t)
-	tr := must(newTrainer(recipe{Width: 64, Layers: 2, Dense: true}, []byte(tinyText), 2))
+	tr := must(newTrainer(recipe{Width: 64, Layers: 2, Dense: true}, []byte(tinyText), 2, nil))
 	batches := tr.microBatchesOf(0)[:2]
 	tr.accumulate(batches)
 	names, values, grads := []string{"embedding"}, [][]float32{tr.dense.Value}, [][]float32{slices.Clone(tr.dense.Grad)}

@@ -23,6 +23,7 @@ import (
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/examples/internal/cli"
 	"github.com/simdop/simdop/adam/examples/internal/kernels"
+	"github.com/simdop/simdop/adam/mpi"
 )
 
 // A recipe is the flags that decide what a step does.
@@ -49,6 +50,9 @@ type command struct {
 	Resume      string `placeholder:"FILE" help:"Continue from this checkpoint, and by default save to it."`
 	Weights     string `placeholder:"FILE" help:"Start from these weights, unless resuming."`
 	SaveWeights string `placeholder:"FILE" help:"Write the trained weights here."`
+	MPI         bool   `help:"Share the work and the optimizer's state with the other ranks of mpirun. Implies --dense."`
+
+	world *mpi.World
 }
 
 func main() {
@@ -56,7 +60,29 @@ func main() {
 	line := kong.Parse(&c, cli.Vars, kong.Name("lm"), kong.Description("Train a small language model. Ctrl-C saves and exits."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
+	if c.MPI {
+		line.FatalIfErrorf(c.runAsRank(ctx))
+	} else {
+		line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
+	}
+}
+
+// runAsRank is run for one process of an MPI job. Only the first prints.
+func (c command) runAsRank(ctx context.Context) (err error) {
+	if c.world, err = mpi.Init(); err != nil {
+		return err
+	}
+	if c.world.Size() > microBatches {
+		return fmt.Errorf("a step has %d micro-batches, so start at most so many ranks", microBatches)
+	}
+	out := io.Discard
+	if c.Dense = true; c.world.Rank() == 0 {
+		out = os.Stdout
+	}
+	if err := c.run(ctx, out, false); err != nil {
+		return err // and mpirun ends the others
+	}
+	return c.world.Close()
 }
 
 // prepare returns a trainer that is ready for its next step.
@@ -75,7 +101,7 @@ func (c *command) prepare(out io.Writer) (*trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := newTrainer(c.recipe, text, c.Threads)
+	t, err := newTrainer(c.recipe, text, c.Threads, c.world)
 	if err == nil && c.Resume != "" {
 		err = t.resume(c.Resume)
 	} else if err == nil && c.Weights != "" {
@@ -100,7 +126,10 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 		t.model.size+len(t.model.embedding), len(t.train), cmp.Or(c.Text, "Newton's Opticks"), kernels.Target())
 	start, first, tenth := time.Now(), len(t.Losses), max(c.Steps/10, 1)
 	for step := first + 1; step <= c.Steps; step++ {
-		if ctx.Err() != nil {
+		// Every rank must stop at the same step.
+		if interrupted, err := t.meanOverRanks(map[bool]float64{true: 1}[ctx.Err() != nil]); err != nil {
+			return err
+		} else if interrupted > 0 {
 			return c.saveUnfinished(out, t)
 		}
 		if err := t.step(); err != nil {

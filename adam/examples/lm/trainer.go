@@ -14,6 +14,7 @@ import (
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/examples/internal/cli"
 	"github.com/simdop/simdop/adam/examples/internal/kernels"
+	"github.com/simdop/simdop/adam/mpi"
 )
 
 const (
@@ -33,6 +34,7 @@ type progress struct {
 type trainer struct {
 	progress
 	recipe
+	world          *mpi.World // nil on one machine
 	train, heldOut []byte
 	model          *model
 	tapes          []tape                 // one for each thread
@@ -43,9 +45,9 @@ type trainer struct {
 	dense          adam.Param[float32] // or with --dense, this
 }
 
-func newTrainer(r recipe, text []byte, threads int) (*trainer, error) {
+func newTrainer(r recipe, text []byte, threads int, world *mpi.World) (*trainer, error) {
 	split := len(text) - len(text)/heldOutParts
-	t := &trainer{recipe: r, train: text[:split], heldOut: text[split:], model: newModel(r.Width, r.Layers, r.Seed)}
+	t := &trainer{recipe: r, world: world, train: text[:split], heldOut: text[split:], model: newModel(r.Width, r.Layers, r.Seed)}
 	t.progress = progress{Flags: r.asFlags(), Text: crc32.ChecksumIEEE(text)}
 	t.tapes = make([]tape, min(cmp.Or(threads, runtime.GOMAXPROCS(0)), microBatches))
 	for i := range t.grads {
@@ -56,7 +58,11 @@ func newTrainer(r recipe, text []byte, threads int) (*trainer, error) {
 
 // newOptimizer makes two groups: the matrices of products decay, and embeddings and gains do not.
 func (t *trainer) newOptimizer(threads int) (err error) {
-	t.opt, err = adam.New(adam.Options{MaxNorm: 1, ZeroGrad: t.Dense, Moments: cli.Moments[t.Moments], Seed: t.Seed, Threads: threads})
+	create := adam.New
+	if t.world != nil {
+		create = t.world.New
+	}
+	t.opt, err = create(adam.Options{MaxNorm: 1, ZeroGrad: t.Dense, Moments: cli.Moments[t.Moments], Seed: t.Seed, Threads: threads})
 	if err != nil {
 		return err
 	}
@@ -91,7 +97,27 @@ func (t *trainer) microBatchesOf(step int) [][microWindows]int {
 			batches[i][j] = r.IntN(len(t.train) - window)
 		}
 	}
+	if t.world != nil {
+		rank, size := t.world.Rank(), t.world.Size()
+		return batches[microBatches*rank/size : microBatches*(rank+1)/size]
+	}
 	return batches
+}
+
+// ranks returns how many processes share the work.
+func (t *trainer) ranks() float64 {
+	if t.world == nil {
+		return 1
+	}
+	return float64(t.world.Size())
+}
+
+// meanOverRanks returns x on one machine.
+func (t *trainer) meanOverRanks(x float64) (float64, error) {
+	if t.world == nil {
+		return x, nil
+	}
+	return t.world.Mean(x)
 }
 
 // sum returns the sum of f(0) to f(n-1), in that order. It spreads the calls over the threads.
@@ -145,9 +171,13 @@ func (t *trainer) rate(step int) float64 {
 
 func (t *trainer) step() error {
 	step := len(t.Losses)
-	loss := t.accumulate(t.microBatchesOf(step)) / tokensPerStep
+	tokensPerRank := tokensPerStep / t.ranks()
+	loss, err := t.meanOverRanks(t.accumulate(t.microBatchesOf(step)) / tokensPerRank)
+	if err != nil {
+		return err
+	}
 	t.plain.LR, t.decayed.LR = t.rate(step), t.rate(step)
-	result, err := t.opt.StepScaled(tokensPerStep) // the mean's gradient, with no pass to divide the sum's
+	result, err := t.opt.StepScaled(tokensPerRank) // the mean's gradient, with no pass to divide the sum's
 	if err != nil {
 		return err
 	}
