@@ -22,19 +22,26 @@ func Convert[D, S Element](dst []D, src []S) error {
 		return errorf(ErrOverlap, "dst overlaps src; give each its own memory")
 	}
 	s := soloSweeps.Get().(*soloSweep)
-	s.Move(converter(to, from), address(dst), address(src), len(dst))
+	s.Move(converter(to, from, len(dst)), address(dst), address(src), len(dst))
 	soloSweeps.Put(s)
 	return nil
 }
 
-// converter returns the best code between two of the formats of [Element].
-func converter(to, from format.Format) *kernel.Mover { return converters()[to][from] }
+// streamFrom is the length of a buffer that a core's caches do not keep.
+const streamFrom = 2 << 20
 
-var converters = sync.OnceValue(func() *[format.Float16 + 1][format.Float16 + 1]*kernel.Mover {
-	var all [format.Float16 + 1][format.Float16 + 1]*kernel.Mover
+// converter returns the best code between two of the formats of [Element], for a buffer of so many elements.
+func converter(to, from format.Format, length int) *kernel.Mover {
+	return converters()[to][from][min(length/streamFrom, 1)]
+}
+
+var converters = sync.OnceValue(func() *[format.Float16 + 1][format.Float16 + 1][2]*kernel.Mover {
+	var all [format.Float16 + 1][format.Float16 + 1][2]*kernel.Mover
 	for to := range all {
 		for from := range all {
-			all[to][from] = kernel.MoverFor(simd.Auto, kernel.Move{To: format.Format(to), From: format.Format(from)})
+			for i, mode := range []kernel.Mode{kernel.Set, kernel.Stream} {
+				all[to][from][i] = kernel.MoverFor(simd.Auto, kernel.Move{To: format.Format(to), From: format.Format(from), Mode: mode})
+			}
 		}
 	}
 	return &all

@@ -169,10 +169,10 @@ func (o *Optimizer) fill(s *slot, d *description, r *rule.Rule) error {
 		source: d.self, name: d.name, nameHash: hash.Sum64(), shape: shape, gradFormat: d.grad, hi: value.length,
 	}
 	if d.rows != nil {
-		mover := func(add bool) *kernel.Mover {
-			return kernel.MoverFor(o.opts.Target, kernel.Move{To: layout.Grad, From: d.grad, Add: add})
+		mover := func(mode kernel.Mode) *kernel.Mover {
+			return kernel.MoverFor(o.opts.Target, kernel.Move{To: layout.Grad, From: d.grad, Mode: mode})
 		}
-		s.table = &table{rows: d.rows, width: d.width, copy: mover(false), add: mover(true)}
+		s.table = &table{rows: d.rows, width: d.width, copy: mover(kernel.Set), add: mover(kernel.Add)}
 	}
 	o.byName[s.name] = s
 	return nil

@@ -46,7 +46,7 @@ func newExchange(g *ranks.Group, target simd.Target) exchange {
 	for i := range e.copy {
 		from := format.Format(i)
 		to := kernel.Layout{Value: from}.Compute()
-		e.copy[i], e.plus[i] = kernel.MoverFor(target, kernel.Move{To: to, From: from}), kernel.MoverFor(target, kernel.Move{To: to, From: from, Add: true})
+		e.copy[i], e.plus[i] = kernel.MoverFor(target, kernel.Move{To: to, From: from}), kernel.MoverFor(target, kernel.Move{To: to, From: from, Mode: kernel.Add})
 	}
 	return e
 }

@@ -49,7 +49,7 @@ func (s *slot) write(r rule.Role, first, n int, p piece) {
 	case p.format == to:
 		copy(to.Bytes(s.Buffers[r], at, at+n), to.Bytes(p.data, skipped, skipped+n))
 	default:
-		converter(to, p.format).Run(to.At(s.Buffers[r], at), p.format.At(p.data, skipped), n)
+		converter(to, p.format, s.Len).Run(to.At(s.Buffers[r], at), p.format.At(p.data, skipped), n)
 	}
 }
 
@@ -85,7 +85,7 @@ func (s *slot) readState(r rule.Role, first, n int, dst unsafe.Pointer, as forma
 	} else if s.Buffers[r] == nil {
 		clear(as.Bytes(dst, 0, n))
 	} else if n > 0 {
-		converter(as, from).Run(dst, from.At(s.Buffers[r], first-s.lo), n)
+		converter(as, from, 0).Run(dst, from.At(s.Buffers[r], first-s.lo), n)
 	}
 }
 

@@ -5715,6 +5715,45 @@ steady:
 	VZEROUPPER
 	RET
 
+// func streamAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamAVX2Bfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VBROADCASTI128 (BX)(AX*2), Y0
+	VPSHUFB        spread<>+0(SB), Y0, Y0
+	VMOVNTPS       Y0, (DX)(AX*4)
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func streamAVX2Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, F16C, MMX+
+TEXT ·streamAVX2Float16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Y0
+	VMOVNTPS  Y0, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func squaresAVX2Float32(grad unsafe.Pointer, lo int, hi int) float64
 // Requires: AVX, FMA3, SSE2
 TEXT ·squaresAVX2Float32(SB), NOSPLIT, $0-32

@@ -5729,6 +5729,45 @@ steady:
 	VZEROUPPER
 	RET
 
+// func streamAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamAVX512Bfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VPMOVZXWD (BX)(AX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVNTPS  Z0, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func streamAVX512Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamAVX512Float16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VCVTPH2PS (BX)(AX*2), Z0
+	VMOVNTPS  Z0, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func squaresAVX512Float32(grad unsafe.Pointer, lo int, hi int) float64
 // Requires: AVX, AVX512DQ, AVX512F, SSE2
 TEXT ·squaresAVX512Float32(SB), NOSPLIT, $0-32

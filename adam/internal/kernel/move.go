@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/format"
@@ -10,18 +11,30 @@ import (
 // A Move takes numbers from one buffer to another. It rounds to nearest even.
 type Move struct {
 	To, From format.Format
-	Add      bool // to what is there
+	Mode
 }
+
+// A Mode is how a move writes.
+type Mode uint8
+
+// The modes.
+const (
+	Set    Mode = iota
+	Add         // to what is there
+	Stream      // as Set, but past the caches, which saves reading a large buffer that is only written
+)
 
 // Moves lists those that have kernels. It feeds the generator and the tests.
 var Moves = []Move{
-	{format.Float32, format.BFloat16, false}, {format.BFloat16, format.Float32, false},
-	{format.Float32, format.Float16, false}, {format.Float16, format.Float32, false},
-	{format.Float16, format.BFloat16, false}, {format.BFloat16, format.Float16, false},
-	{format.Float32, format.Float64, false}, {format.Float64, format.Float32, false},
+	{format.Float32, format.BFloat16, Set}, {format.BFloat16, format.Float32, Set},
+	{format.Float32, format.Float16, Set}, {format.Float16, format.Float32, Set},
+	{format.Float16, format.BFloat16, Set}, {format.BFloat16, format.Float16, Set},
+	{format.Float32, format.Float64, Set}, {format.Float64, format.Float32, Set},
 
-	{format.Float32, format.Float32, true}, {format.Float64, format.Float64, true},
-	{format.Float32, format.BFloat16, true}, {format.Float32, format.Float16, true},
+	{format.Float32, format.Float32, Add}, {format.Float64, format.Float64, Add},
+	{format.Float32, format.BFloat16, Add}, {format.Float32, format.Float16, Add},
+
+	{format.Float32, format.BFloat16, Stream}, {format.Float32, format.Float16, Stream},
 }
 
 // Compute returns the type that m works in.
@@ -44,8 +57,11 @@ type Mover struct {
 
 // MoverFor is [For] for a move between any two float formats, or from a format to itself.
 func MoverFor(t simd.Target, m Move) *Mover {
+	if m.Mode == Stream && !slices.Contains(Moves, m) {
+		m.Mode = Set
+	}
 	k := ReferenceMover(m)
-	if m.To == m.From && !m.Add {
+	if m.To == m.From && m.Mode != Add {
 		k.body = func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer) {
 			copy(m.To.Bytes(to, lo, hi), m.To.Bytes(from, lo, hi))
 		}
@@ -67,7 +83,7 @@ func ReferenceMover(m Move) *Mover {
 	move := func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer) {
 		for i := lo; i < hi; i++ {
 			x := m.From.Load(from, i)
-			if m.Add {
+			if m.Mode == Add {
 				x += m.To.Load(to, i)
 			}
 			m.To.Store(to, i, x)
@@ -90,8 +106,15 @@ func throughFloat32(first, second *Mover) moveFunc {
 // Run moves n elements.
 func (k *Mover) Run(to, from unsafe.Pointer, n int) {
 	raceMove(k.Move, to, from, n)
-	whole := n & -k.lanes
-	for lo := 0; lo < whole; lo += min(Block, whole-lo) {
+	head := 0
+	for k.Mode == Stream && head < n && uintptr(k.To.At(to, head))%64 != 0 { // it writes whole cache lines
+		head++
+	}
+	if head > 0 {
+		k.tail(to, 0, head, from)
+	}
+	whole := head + (n-head)&-k.lanes
+	for lo := head; lo < whole; lo += min(Block, whole-lo) {
 		k.body(to, lo, lo+min(Block, whole-lo), from)
 	}
 	if whole < n {

@@ -18,7 +18,7 @@ func TestMoveEqualsReference(t *testing.T) {
 	moves := append(slices.Clone(Moves), Move{To: format.Float16, From: format.Float64}, Move{To: format.Float64, From: format.BFloat16})
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, m := range moves {
-			r, from, got := rand.New(rand.NewPCG(9, 9)), make([]byte, n*m.From.Size()), make([]byte, (n+1)*m.To.Size())
+			r, from, got := rand.New(rand.NewPCG(9, 9)), make([]byte, n*m.From.Size()), make([]byte, (n+4)*m.To.Size())[3*m.To.Size():]
 			src, dst := unsafe.Pointer(&from[0]), unsafe.Pointer(&got[0])
 			for i := range n {
 				bits := uint32(i*40503)<<16 | []uint32{0, 1, 0x0fff, 0x1000, 0x3000, 0x7fff, 0x8000, 0x8001}[r.IntN(8)]

@@ -6189,6 +6189,42 @@ steady:
 	BLT steady
 	RET
 
+TEXT ·streamNEONBfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	ADD R1<<2, R8, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·streamNEONFloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R1<<2, R8, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
 TEXT ·squaresNEONFloat32(SB), NOSPLIT, $0-32
 	MOVD grad+0(FP), R0
 	MOVD lo+8(FP), R1

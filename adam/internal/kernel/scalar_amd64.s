@@ -8062,3 +8062,59 @@ steady:
 	CMPQ   AX, CX
 	JLT    steady
 	RET
+
+// func streamScalarBfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarBfloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	XORPS  X0, X0
+	PINSRW $0x01, (BX)(AX*2), X0
+	MOVSS  X0, (DX)(AX*4)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func streamScalarFloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarFloat16ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x38000000<>+0(SB), X1
+	MOVSS   x38800000<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	XORPS  X6, X6
+	PINSRW $0x01, (BX)(AX*2), X6
+	MOVAPS X6, X7
+	ANDPS  X0, X7
+	PSRLL  $0x03, X7
+	PADDL  X1, X7
+	MOVAPS X7, X8
+	ADDSS  X7, X8
+	SUBSS  X2, X8
+	MOVAPS X7, X9
+	MINSS  X8, X9
+	CMPSS  X3, X7, $0x05
+	ANDPS  X4, X7
+	ORPS   X7, X9
+	ANDPS  X5, X6
+	ORPS   X6, X9
+	MOVSS  X9, (DX)(AX*4)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET

@@ -34,18 +34,20 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", "float64"}:                   adagradAVX512Float64,
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, false}: convertAVX512Bfloat16ToFloat32,
-			{2, 0, false}: convertAVX512Float32ToBfloat16,
-			{0, 3, false}: convertAVX512Float16ToFloat32,
-			{3, 0, false}: convertAVX512Float32ToFloat16,
-			{3, 2, false}: convertAVX512Bfloat16ToFloat16,
-			{2, 3, false}: convertAVX512Float16ToBfloat16,
-			{0, 1, false}: convertAVX512Float64ToFloat32,
-			{1, 0, false}: convertAVX512Float32ToFloat64,
-			{0, 0, true}:  addAVX512Float32ToFloat32,
-			{1, 1, true}:  addAVX512Float64ToFloat64,
-			{0, 2, true}:  addAVX512Bfloat16ToFloat32,
-			{0, 3, true}:  addAVX512Float16ToFloat32,
+			{0, 2, 0}: convertAVX512Bfloat16ToFloat32,
+			{2, 0, 0}: convertAVX512Float32ToBfloat16,
+			{0, 3, 0}: convertAVX512Float16ToFloat32,
+			{3, 0, 0}: convertAVX512Float32ToFloat16,
+			{3, 2, 0}: convertAVX512Bfloat16ToFloat16,
+			{2, 3, 0}: convertAVX512Float16ToBfloat16,
+			{0, 1, 0}: convertAVX512Float64ToFloat32,
+			{1, 0, 0}: convertAVX512Float32ToFloat64,
+			{0, 0, 1}: addAVX512Float32ToFloat32,
+			{1, 1, 1}: addAVX512Float64ToFloat64,
+			{0, 2, 1}: addAVX512Bfloat16ToFloat32,
+			{0, 3, 1}: addAVX512Float16ToFloat32,
+			{0, 2, 2}: streamAVX512Bfloat16ToFloat32,
+			{0, 3, 2}: streamAVX512Float16ToFloat32,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX512Float32,
@@ -75,18 +77,20 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", "float64"}:                   adagradAVX2Float64,
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, false}: convertAVX2Bfloat16ToFloat32,
-			{2, 0, false}: convertAVX2Float32ToBfloat16,
-			{0, 3, false}: convertAVX2Float16ToFloat32,
-			{3, 0, false}: convertAVX2Float32ToFloat16,
-			{3, 2, false}: convertAVX2Bfloat16ToFloat16,
-			{2, 3, false}: convertAVX2Float16ToBfloat16,
-			{0, 1, false}: convertAVX2Float64ToFloat32,
-			{1, 0, false}: convertAVX2Float32ToFloat64,
-			{0, 0, true}:  addAVX2Float32ToFloat32,
-			{1, 1, true}:  addAVX2Float64ToFloat64,
-			{0, 2, true}:  addAVX2Bfloat16ToFloat32,
-			{0, 3, true}:  addAVX2Float16ToFloat32,
+			{0, 2, 0}: convertAVX2Bfloat16ToFloat32,
+			{2, 0, 0}: convertAVX2Float32ToBfloat16,
+			{0, 3, 0}: convertAVX2Float16ToFloat32,
+			{3, 0, 0}: convertAVX2Float32ToFloat16,
+			{3, 2, 0}: convertAVX2Bfloat16ToFloat16,
+			{2, 3, 0}: convertAVX2Float16ToBfloat16,
+			{0, 1, 0}: convertAVX2Float64ToFloat32,
+			{1, 0, 0}: convertAVX2Float32ToFloat64,
+			{0, 0, 1}: addAVX2Float32ToFloat32,
+			{1, 1, 1}: addAVX2Float64ToFloat64,
+			{0, 2, 1}: addAVX2Bfloat16ToFloat32,
+			{0, 3, 1}: addAVX2Float16ToFloat32,
+			{0, 2, 2}: streamAVX2Bfloat16ToFloat32,
+			{0, 3, 2}: streamAVX2Float16ToFloat32,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX2Float32,
@@ -116,18 +120,20 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", "float64"}:                   adagradScalarFloat64,
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, false}: convertScalarBfloat16ToFloat32,
-			{2, 0, false}: convertScalarFloat32ToBfloat16,
-			{0, 3, false}: convertScalarFloat16ToFloat32,
-			{3, 0, false}: convertScalarFloat32ToFloat16,
-			{3, 2, false}: convertScalarBfloat16ToFloat16,
-			{2, 3, false}: convertScalarFloat16ToBfloat16,
-			{0, 1, false}: convertScalarFloat64ToFloat32,
-			{1, 0, false}: convertScalarFloat32ToFloat64,
-			{0, 0, true}:  addScalarFloat32ToFloat32,
-			{1, 1, true}:  addScalarFloat64ToFloat64,
-			{0, 2, true}:  addScalarBfloat16ToFloat32,
-			{0, 3, true}:  addScalarFloat16ToFloat32,
+			{0, 2, 0}: convertScalarBfloat16ToFloat32,
+			{2, 0, 0}: convertScalarFloat32ToBfloat16,
+			{0, 3, 0}: convertScalarFloat16ToFloat32,
+			{3, 0, 0}: convertScalarFloat32ToFloat16,
+			{3, 2, 0}: convertScalarBfloat16ToFloat16,
+			{2, 3, 0}: convertScalarFloat16ToBfloat16,
+			{0, 1, 0}: convertScalarFloat64ToFloat32,
+			{1, 0, 0}: convertScalarFloat32ToFloat64,
+			{0, 0, 1}: addScalarFloat32ToFloat32,
+			{1, 1, 1}: addScalarFloat64ToFloat64,
+			{0, 2, 1}: addScalarBfloat16ToFloat32,
+			{0, 3, 1}: addScalarFloat16ToFloat32,
+			{0, 2, 2}: streamScalarBfloat16ToFloat32,
+			{0, 3, 2}: streamScalarFloat16ToFloat32,
 		},
 	},
 }
@@ -162,6 +168,8 @@ func addAVX512Float32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointe
 func addAVX512Float64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX512Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresAVX512Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -194,6 +202,8 @@ func addAVX2Float32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX2Float64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX2Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresAVX2Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -226,3 +236,5 @@ func addScalarFloat32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointe
 func addScalarFloat64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addScalarBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addScalarFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)

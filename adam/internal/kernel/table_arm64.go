@@ -34,18 +34,20 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", "float64"}:                   adagradNEONFloat64,
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, false}: convertNEONBfloat16ToFloat32,
-			{2, 0, false}: convertNEONFloat32ToBfloat16,
-			{0, 3, false}: convertNEONFloat16ToFloat32,
-			{3, 0, false}: convertNEONFloat32ToFloat16,
-			{3, 2, false}: convertNEONBfloat16ToFloat16,
-			{2, 3, false}: convertNEONFloat16ToBfloat16,
-			{0, 1, false}: convertNEONFloat64ToFloat32,
-			{1, 0, false}: convertNEONFloat32ToFloat64,
-			{0, 0, true}:  addNEONFloat32ToFloat32,
-			{1, 1, true}:  addNEONFloat64ToFloat64,
-			{0, 2, true}:  addNEONBfloat16ToFloat32,
-			{0, 3, true}:  addNEONFloat16ToFloat32,
+			{0, 2, 0}: convertNEONBfloat16ToFloat32,
+			{2, 0, 0}: convertNEONFloat32ToBfloat16,
+			{0, 3, 0}: convertNEONFloat16ToFloat32,
+			{3, 0, 0}: convertNEONFloat32ToFloat16,
+			{3, 2, 0}: convertNEONBfloat16ToFloat16,
+			{2, 3, 0}: convertNEONFloat16ToBfloat16,
+			{0, 1, 0}: convertNEONFloat64ToFloat32,
+			{1, 0, 0}: convertNEONFloat32ToFloat64,
+			{0, 0, 1}: addNEONFloat32ToFloat32,
+			{1, 1, 1}: addNEONFloat64ToFloat64,
+			{0, 2, 1}: addNEONBfloat16ToFloat32,
+			{0, 3, 1}: addNEONFloat16ToFloat32,
+			{0, 2, 2}: streamNEONBfloat16ToFloat32,
+			{0, 3, 2}: streamNEONFloat16ToFloat32,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresNEONFloat32,
@@ -86,6 +88,8 @@ func addNEONFloat32ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addNEONFloat64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addNEONBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addNEONFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresNEONFloat32(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONFloat64(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONBfloat16(grad unsafe.Pointer, lo, hi int) float64

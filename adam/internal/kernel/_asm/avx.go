@@ -116,6 +116,10 @@ func (a *avx) emit(p placed) {
 		a.load(p.op, a.element(p), d)
 	case opStore:
 		a.VMOVUPS(x, a.element(p))
+	case opStream:
+		a.VMOVNTPS(x, a.element(p))
+	case opFence:
+		a.SFENCE()
 	case opLoadSingle:
 		a.VCVTPS2PD(a.element(p), d)
 	case opStoreSingle:

@@ -54,14 +54,15 @@ const (
 	foldsLiterals
 	masks
 	prefetches
+	streamingStores
 	float16s
 )
 
 func (t target) has(x trait) bool { return t.traits&x != 0 }
 
 var targets = []target{
-	{"AVX512", "amd64", 64, 32, memoryOperands | masks | prefetches | float16s, newAVX},
-	{"AVX2", "amd64", 32, 16, memoryOperands | foldsLiterals | prefetches | float16s, newAVX},
+	{"AVX512", "amd64", 64, 32, memoryOperands | masks | prefetches | streamingStores | float16s, newAVX},
+	{"AVX2", "amd64", 32, 16, memoryOperands | foldsLiterals | prefetches | streamingStores | float16s, newAVX},
 	{"Scalar", "amd64", 0, 16, 0, newSSE},
 	{"NEON", "arm64", 16, 32, float16s, newNEON},
 }
@@ -119,9 +120,9 @@ func (t target) generate(entries, declarations *strings.Builder) ([]byte, error)
 	}
 	entries.WriteString("},\nmoves: map[Move]moveFunc{\n")
 	for _, m := range kernel.Moves {
-		name := identifier(map[bool]string{true: "add", false: "convert"}[m.Add], t.name, m.From.String(), "to", m.To.String())
+		name := identifier([...]string{kernel.Set: "convert", kernel.Add: "add", kernel.Stream: "stream"}[m.Mode], t.name, m.From.String(), "to", m.To.String())
 		write(name, move(m, t))
-		fmt.Fprintf(entries, "{%d, %d, %t}: %s,\n", m.To, m.From, m.Add, name)
+		fmt.Fprintf(entries, "{%d, %d, %d}: %s,\n", m.To, m.From, m.Mode, name)
 		fmt.Fprintf(declarations, "func %s(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)\n", name)
 	}
 	if vector, ok := b.(vectorBackEnd); ok {

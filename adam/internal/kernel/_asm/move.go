@@ -14,16 +14,24 @@ func move(m kernel.Move, t target) *program {
 	l := kernel.Layout{Value: m.To, Grad: m.From}
 	f := &program{target: t, layouts: []kernel.Layout{l}, compute: m.Compute(), lanes: max(t.vectorBytes/m.Compute().Size(), 1), isMove: true}
 	f.hot = true
+	streams := m.Mode == kernel.Stream && t.has(streamingStores)
 	f.loop(steady, func() {
 		x := f.loadAs(l, moveFrom)
-		if m.Add {
+		if m.Mode == kernel.Add {
 			x = f.add(f.loadAs(l, moveTo), x)
 		}
 		if m.To == format.BFloat16 { // the upper half of a signalling NaN may be that of Inf
 			x = f.add(x, f.literal(signBit)) // adding -0 makes it quiet, and changes nothing else
 		}
-		f.storeAs(l, moveTo, x, nil)
+		if streams {
+			f.access(opStream, l, moveTo, x)
+		} else {
+			f.storeAs(l, moveTo, x, nil)
+		}
 	})
+	if streams {
+		f.emit(instr{op: opFence})
+	}
 	f.emit(instr{op: opReturn})
 	return f
 }

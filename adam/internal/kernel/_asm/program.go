@@ -31,6 +31,8 @@ const (
 	// Only for the targets that have them.
 	opMulLoaded // a times what opLoad would give
 	opMask      // selects the lanes where a < b is false; has no result
+	opStream    // opStore to an aligned address, past the caches
+	opFence     // orders those stores before all later ones
 	opMulMasked // a times b in those lanes, and 0 in the others
 
 	opAnd
