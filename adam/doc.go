@@ -3,7 +3,7 @@
 //
 // [Step] updates one slice. An [Optimizer] updates a whole model, and adds
 // parameter groups, gradient clipping, 16-bit types, embedding tables, pretrained
-// weights and checkpoints.
+// weights and checkpoints. Package mpi splits its state over processes.
 //
 // Equal inputs give the same bits on every target, thread count and
 // architecture, NaN payloads aside. A call that returns an error has changed

@@ -18,7 +18,7 @@ import (
 )
 
 // Sizes of tensors: empty, fewer elements than ranks, around a block of the norm, and many buckets.
-var small, large = []int{0, 1, 70_001, 3, 16_384, 777, 16_385}, []int{5, 3_300_007, 300}
+var small, large = []int{0, 1, 100_001, 3, 16_384, 777, 16_385}, []int{5, 3_300_007, 300}
 
 func must(t testing.TB, err error) {
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -122,6 +123,29 @@ func TestRankStepsWithoutAllocating(t *testing.T) {
 	}
 }
 
+func TestRankHoldsItsShare(t *testing.T) {
+	onlyInJob(t)
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	const repeats, elements = 100, 16_385 + 2_000 + 10_000
+	m := newModel[float32](slices.Repeat([]int{16_385, 2_000, 10_000}, repeats)...)
+	for _, p := range m.params {
+		p.(*adam.Param[float32]).Grad = make([]float32, len(p.(*adam.Param[float32]).Value))
+	}
+	o, before := m.join(t, world.New, adam.Options{SkipNonFinite: true}, new(adam.DefaultConfig())), heap()
+	_, err := o.Step()
+	must(t, err)
+	wantShare := 12.0 * repeats * elements / float64(world.Size())
+	if got := (heap() - before) / wantShare; math.Abs(got-1) > 0.05 {
+		t.Errorf("rank %d holds %.2f of its share", world.Rank(), got)
+	}
+	runtime.KeepAlive(o)
+}
+
 func TestRankAddTakesTheFirstValueAndMeanIsShared(t *testing.T) {
 	p := float32Pair(t, adam.Options{})
 	w := &adam.Param[float32]{Value: []float32{float32(world.Rank() + 1)}}
@@ -174,6 +198,11 @@ func onRoot[T any](x T) (nothing T) {
 }
 
 func TestRankLoadsAndSaves(t *testing.T) {
+	loadAndSave(t, adam.BFloat16)
+	loadAndSave(t, adam.Packed)
+}
+
+func loadAndSave(t *testing.T, moments adam.Precision) {
 	from := float32Pair(t, adam.Options{Seed: 9})
 	run, weights := onRoot(filepath.Join(shared, "run")), onRoot(filepath.Join(shared, "model.safetensors"))
 	must(t, from.o.SaveFile(run, onRoot(map[string]string{"a": "b"})))
@@ -182,7 +211,7 @@ func TestRankLoadsAndSaves(t *testing.T) {
 	file, err := os.ReadFile(filepath.Join(shared, "run"))
 	must(t, err)
 
-	p := newPair(t, newModel[half.BFloat16](small...), newMixed[half.BFloat16, half.BFloat16](small...), adam.Options{Moments: adam.Packed}, new(adam.DefaultConfig()))
+	p := newPair(t, newModel[half.BFloat16](small...), newMixed[half.BFloat16, half.BFloat16](small...), adam.Options{Moments: moments}, new(adam.DefaultConfig()))
 	_, err = p.o.LoadFile(run)
 	wantError(t, err, adam.ErrCheckpoint, "Convert", shared)
 	_, err = p.o.LoadFile(onRoot(run + "x"))
