@@ -14,6 +14,9 @@ linters:
       # Only assembly calls what is there.
       - path: ^builder/jit/direct_amd64\.go
         linters: [unused]
+      # Only builds without their assembly or cgo call these.
+      - path: ^builder/bench/.*_twin\.go
+        linters: [unused]
 formatters:
   enable: [gofmt]
 issues:

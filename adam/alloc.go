@@ -38,8 +38,11 @@ func (o *Optimizer) allocate(slots []*slot, want func(*slot, rule.Buffer) bool) 
 	var slabbed [kernel.Roles]int
 	for _, s := range slots {
 		for _, b := range s.Kernel.State {
-			if n := s.room(b.Role); n < slabbedBelow && want(s, b) {
-				slabbed[b.Role] += n
+			if !want(s, b) {
+				continue
+			}
+			if o.split.cut(s); s.room(b.Role) < slabbedBelow {
+				slabbed[b.Role] += s.room(b.Role)
 			}
 		}
 	}

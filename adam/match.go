@@ -97,7 +97,9 @@ func (m *matching) checkTensor(s *slot, suffix string) error {
 		b, used, optional = kernel.MasterBuffer, used || m.convert && m.found[place{s, ""}].DType.Size() == 2, m.stamp == nil || m.convert || !m.withMoments[s]
 	}
 	advice := ""
-	if b.Option != "" {
+	if b.Flag != 0 && !s.Kernel.Holds(b.Role) {
+		advice = "; Packed moments have no room for " + b.Option
+	} else if b.Option != "" {
 		advice = "; set " + b.Option + " as it was when the file was saved"
 	}
 	switch {

@@ -100,7 +100,7 @@ func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 		}
 		o.slots, o.bySelf[s.source] = append(o.slots, s), s
 		if o.enrol(s); o.split != nil {
-			o.split.adopt(s)
+			o.split.shareValue(s)
 		}
 	}
 	o.regions, o.disjoint, o.added = append(o.regions, regions...), false, o.added+len(slots)

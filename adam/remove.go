@@ -36,6 +36,7 @@ func (o *Optimizer) Remove(params ...Parameter) error {
 	}
 	if o.split != nil {
 		o.split.reset()
+		o.split.sums = nil
 	}
 	o.regions = slices.DeleteFunc(o.regions, func(r region) bool { return r.slot.mark == o.marks })
 	o.slots = slices.DeleteFunc(o.slots, func(s *slot) bool {

@@ -124,12 +124,15 @@ func (s *State[T]) describe(c *ranks.Call) {
 	}
 }
 
-// adopt cuts a new slot into shards, and gives it rank 0's value.
+// shareValue gives a new slot rank 0's value.
+func (p *split) shareValue(s *slot) { p.Broadcast(s.memory(rule.Value), 0) }
+
+// cut gives a slot its shards when it first needs them, so that frozen parameters count for nothing.
 //
 // Cuts fall between the blocks in which one machine sums the norm. Each is the nearest
 // to giving the ranks before it their share of all elements so far, so errors do not add up.
-func (p *split) adopt(s *slot) {
-	if p.Broadcast(s.memory(rule.Value), 0); s.isBuffer() {
+func (p *split) cut(s *slot) {
+	if p == nil || s.cuts != nil {
 		return
 	}
 	total, before := int64(s.Len), int64(0)

@@ -1,6 +1,7 @@
 package adam
 
 import (
+	"slices"
 	"sort"
 	"unsafe"
 
@@ -28,6 +29,7 @@ type exchange struct {
 	// Scratch space.
 	spans   []sweep.Span
 	out, in []int // bytes, by rank
+	blocks  []int // by rank
 	votes   []byte
 	squares []float64
 }
@@ -42,7 +44,7 @@ func (s stretch) end() int { return s.at + (s.n*s.Kernel.Grad.Size()+cacheLine-1
 
 func newExchange(g *ranks.Group, target simd.Target) exchange {
 	boxes, _ := g.Mailboxes(0)
-	e := exchange{bucketBytes: len(boxes[0]) / 2, lines: make([][]stretch, g.Size), out: make([]int, g.Size), in: make([]int, g.Size)}
+	e := exchange{bucketBytes: len(boxes[0]) / 2, lines: make([][]stretch, g.Size), out: make([]int, g.Size), in: make([]int, g.Size), blocks: make([]int, g.Size)}
 	for i := range e.copy {
 		from := format.Format(i)
 		to := kernel.Layout{Value: from}.Compute()
@@ -56,17 +58,27 @@ func (e *exchange) reset() {
 	clear(e.slots)
 	clear(e.spans[:cap(e.spans)])
 	e.slots = e.slots[:0]
+	e.lineUp(0, 0)
+}
+
+// lineUp makes each rank's line of its blocks lo to hi, counted through its shards of the slots.
+// It returns how many blocks the rank with the most has in all.
+func (e *exchange) lineUp(lo, hi int) (most int) {
 	for rank, line := range e.lines {
 		clear(line)
 		e.lines[rank] = line[:0]
 	}
-}
-
-func (e *exchange) add(s *slot) {
-	e.slots = append(e.slots, s)
-	for part := range s.shards(0, s.Len) {
-		e.lines[part.rank] = append(e.lines[part.rank], stretch{s, part.lo, part.hi - part.lo, e.length(part.rank)})
+	clear(e.blocks)
+	for _, s := range e.slots {
+		for part := range s.shards(0, s.Len) {
+			from, to := max(lo-e.blocks[part.rank], 0), min(hi-e.blocks[part.rank], part.blocks())
+			if e.blocks[part.rank] += part.blocks(); from < to {
+				first := part.lo + from*kernel.Block
+				e.lines[part.rank] = append(e.lines[part.rank], stretch{s, first, min((to-from)*kernel.Block, part.hi-first), e.length(part.rank)})
+			}
+		}
 	}
+	return slices.Max(e.blocks)
 }
 
 func (e *exchange) length(rank int) int {
@@ -216,13 +228,16 @@ func (p *split) unpack(k int, work job, threads *sweep.Sweep) {
 	threads.Update()
 }
 
-// lineUpSums fills a sweep with this rank's summed gradients, a span for each shard.
-func (p *split) lineUpSums(line *sweep.Sweep) {
+// sum sums each rank's blocks lo to hi, and fills a sweep with this rank's, a span for each shard.
+func (p *split) sum(line *sweep.Sweep, work job, lo, hi int) error {
+	p.lineUp(lo, hi)
+	err := p.run(line, work)
 	p.spans = p.spans[:0]
 	for _, s := range p.lines[p.Rank] {
 		p.newSpan(s, unsafe.Pointer(&p.sums[s.at/8]))
 	}
 	p.fill(line)
+	return err
 }
 
 func (e *exchange) newSpan(s stretch, sums unsafe.Pointer) *sweep.Span {

@@ -14,17 +14,19 @@ import (
 // splitStep is the step of a split optimizer, once the ranks have agreed on it.
 func (o *Optimizer) splitStep(scale float64) (Result, error) {
 	p, work := o.split, sumGrads|stepShards
-	scale *= float64(p.Size)
+	if scale *= float64(p.Size); o.opts.ZeroGrad {
+		work |= clearGrads
+	}
 	if err := validateScale(scale); err != nil {
 		return Result{}, err
 	}
-	if err := o.lineUpShards(everySlot); err != nil {
+	if err := o.pickShards(everySlot); err != nil {
 		return Result{}, err
 	}
 	var result Result
 	gradScale := kernel.Scale{Factor: 1 / scale}
 	if o.opts.needsNorm() {
-		norm, err := o.splitNorm(scale, o.opts.ZeroGrad)
+		norm, err := o.splitNorm(scale, work&^stepShards, allBlocks)
 		if err != nil {
 			return Result{}, err
 		}
@@ -32,8 +34,8 @@ func (o *Optimizer) splitStep(scale float64) (Result, error) {
 			return result, nil
 		}
 		work = stepShards
-	} else if o.opts.ZeroGrad {
-		work |= clearGrads
+	} else {
+		p.lineUp(0, allBlocks)
 	}
 	o.advance(gradScale, kernel.Prefetch)
 	return result, p.run(&o.sweep, work)
@@ -41,19 +43,17 @@ func (o *Optimizer) splitStep(scale float64) (Result, error) {
 
 // splitGradNorm is gradNorm for a split optimizer.
 func (o *Optimizer) splitGradNorm(keep func(*slot) bool) (float64, error) {
-	if err := o.lineUpShards(keep); err != nil {
+	if err := o.pickShards(keep); err != nil {
 		return 0, err
 	}
-	norm, err := o.splitNorm(float64(o.split.Size), false)
-	if !o.opts.needsNorm() {
-		o.split.sums, o.split.spans = nil, nil // since no step needs so many
-		o.sweep = sweep.Sweep{Threads: o.opts.Threads}
-	}
-	return norm, err
+	return o.splitNorm(float64(o.split.Size), sumGrads, fewBlocks)
 }
 
-// lineUpShards finds the slots that have a gradient on any rank, and lines up those that keep accepts.
-func (o *Optimizer) lineUpShards(keep func(*slot) bool) error {
+// How many blocks of summed gradient a rank holds at once: for a step, and for a norm alone.
+const allBlocks, fewBlocks = math.MaxInt, 128
+
+// pickShards finds the slots that have a gradient on any rank, and picks those that keep accepts for the exchange.
+func (o *Optimizer) pickShards(keep func(*slot) bool) error {
 	p, n := o.split, (len(o.slots)+7)/8
 	p.votes = sized(p.votes, n*(1+p.Size))
 	mine, all := p.votes[:n], p.votes[n:]
@@ -70,36 +70,28 @@ func (o *Optimizer) lineUpShards(keep func(*slot) bool) error {
 	p.reset()
 	for i, s := range o.slots {
 		if s.gradAnywhere = mine[i/8]>>(i%8)&1 != 0; s.gradAnywhere && keep(s) {
-			p.add(s)
+			p.cut(s)
+			p.slots = append(p.slots, s)
 		}
 	}
 	return p.Err()
 }
 
-// splitNorm sums the gradients that are lined up, keeps the sums, and returns their norm
-// over scale. It adds the sums of the blocks in one machine's order.
-func (o *Optimizer) splitNorm(scale float64, zeroGrad bool) (float64, error) {
-	p, work := o.split, sumGrads
-	if zeroGrad {
-		work |= clearGrads
-	}
-	if err := p.run(&o.sweep, work); err != nil {
-		return 0, err
-	}
-	p.lineUpSums(&o.sweep)
-
-	next := p.in // by rank: first how many blocks it has, and then where the next one is
-	clear(next)
-	for _, s := range p.slots {
-		for part := range s.shards(0, s.Len) {
-			next[part.rank] += part.blocks()
-		}
-	}
-	most := slices.Max(next)
+// splitNorm sums the gradients that were picked, so many blocks at a time, and returns their
+// norm over scale. It adds the blocks' sums of squares in one machine's order.
+func (o *Optimizer) splitNorm(scale float64, work job, window int) (float64, error) {
+	p := o.split
+	most := p.lineUp(0, 0)
 	p.squares = sized(p.squares, most*(1+p.Size))
 	mine, all := p.squares[:0], p.squares[most:]
-	o.sweep.BlockSums(func(sum float64) { mine = append(mine, sum) })
+	for lo := 0; lo < most; lo += min(window, most) {
+		if err := p.sum(&o.sweep, work, lo, lo+min(window, most)); err != nil {
+			return 0, err
+		}
+		o.sweep.BlockSums(func(sum float64) { mine = append(mine, sum) })
+	}
 	p.AllGather(ranks.Bytes(all), ranks.Bytes(mine[:most]))
+	next := p.blocks
 	clear(next)
 	var total float64
 	for _, s := range p.slots {
@@ -111,6 +103,9 @@ func (o *Optimizer) splitNorm(scale float64, zeroGrad bool) (float64, error) {
 		}
 	}
 	if math.IsInf(total, 0) && slices.ContainsFunc(p.slots, func(s *slot) bool { return s.Kernel.Grad == format.Float64 }) {
+		if window < most && p.sum(&o.sweep, work, 0, most) != nil { // which needs all the sums at once
+			return 0, p.Err()
+		}
 		return p.hugeNorm(scale), p.Err()
 	}
 	return math.Sqrt(total) / scale, p.Err()

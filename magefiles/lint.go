@@ -39,9 +39,10 @@ func Lint(ctx context.Context) error {
 		check(module, env, "golangci-lint run --build-tags=mage,mpi")
 	}
 	// Given in CC, the warnings reach simdop's own C library too.
+	check(".", nil, "go build -o "+outDir+"/bin/ ./builder/cmd/simdop")
 	for _, op := range []string{adamOp, "adam/examples/internal/kernels/c/kernels.c", "builder/bench/c/dot.c"} {
 		env := variables{"CC": "clang -Wall -Wextra -Werror"}
-		check(".", env, "go run ./builder/cmd/simdop gen --asm --package lint -o "+outDir+"/_lint "+op)
+		check(".", env, outDir+"/bin/simdop gen --asm --package lint -o "+outDir+"/_lint "+op)
 	}
 	check(".", nil, "ruff check .")
 	check(".", nil, "mypy --disallow-untyped-defs --ignore-missing-imports adam docs")

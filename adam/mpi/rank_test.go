@@ -131,10 +131,12 @@ func TestRankHoldsItsShare(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	const repeats, elements = 100, 16_385 + 2_000 + 10_000
-	m := newModel[float32](slices.Repeat([]int{16_385, 2_000, 10_000}, repeats)...)
+	const repeats, elements, frozen = 100, 16_385 + 10_000, 10_001
+	m := newModel[float32](slices.Repeat([]int{16_385, frozen, 10_000, frozen}, repeats)...)
 	for _, p := range m.params {
-		p.(*adam.Param[float32]).Grad = make([]float32, len(p.(*adam.Param[float32]).Value))
+		if p := p.(*adam.Param[float32]); len(p.Value) != frozen {
+			p.Grad = make([]float32, len(p.Value))
+		}
 	}
 	o, before := m.join(t, world.New, adam.Options{SkipNonFinite: true}, new(adam.DefaultConfig())), heap()
 	_, err := o.Step()
@@ -143,7 +145,29 @@ func TestRankHoldsItsShare(t *testing.T) {
 	if got := (heap() - before) / wantShare; math.Abs(got-1) > 0.05 {
 		t.Errorf("rank %d holds %.2f of its share", world.Rank(), got)
 	}
+	if must(t, o.Remove(m.params...)); heap()-before > wantShare/20 {
+		t.Errorf("rank %d keeps %.0f bytes for no parameter", world.Rank(), heap()-before)
+	}
 	runtime.KeepAlive(o)
+	runtime.KeepAlive(m)
+}
+
+// Each tensor is a block of its own, and a rank has more than it sums at once.
+func TestRankSumsANormInParts(t *testing.T) {
+	sizes := append(slices.Repeat([]int{100}, 600), 40_000)
+	p := newPair(t, newModel[float64](sizes...), newModel[float64](sizes...), adam.Options{}, new(adam.DefaultConfig()))
+	for _, x := range []float64{1, 1e200} {
+		p.m.spoil = func(int, int) (float64, bool) { return x, true }
+		p.reference.spoil = p.m.spoil
+		p.m.ownGrads(0, world.Rank())
+		p.reference.sumGrads(0, world.Size())
+		got, err := p.o.TotalGradNorm()
+		must(t, err)
+		want, err := p.plain.TotalGradNorm()
+		if must(t, err); got != want/float64(world.Size()) {
+			t.Errorf("the norm is %v, and that of the sum %v", got, want)
+		}
+	}
 }
 
 func TestRankAddTakesTheFirstValueAndMeanIsShared(t *testing.T) {

@@ -50,7 +50,7 @@ type command struct {
 	Resume      string `placeholder:"FILE" help:"Continue from this checkpoint, and by default save to it."`
 	Weights     string `placeholder:"FILE" help:"Start from these weights, unless resuming."`
 	SaveWeights string `placeholder:"FILE" help:"Write the trained weights here."`
-	MPI         bool   `help:"Share the work and the optimizer's state with the other ranks of mpirun. Implies --dense."`
+	MPI         bool   `help:"Share the work and the optimizer's state with the other ranks of mpirun. Implies --dense. Give a --checkpoint, since mpirun leaves only a second to save after Ctrl-C."`
 
 	world *mpi.World
 }
@@ -93,7 +93,7 @@ func (c *command) prepare(out io.Writer) (*trainer, error) {
 	if c.Width < headWidth || c.Width > 512 || c.Width%headWidth != 0 || c.Layers < 1 || c.Layers > 16 {
 		return nil, fmt.Errorf("--width must be a multiple of %d up to 512, and --layers from 1 to 16", headWidth)
 	}
-	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil {
+	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil && (c.world == nil || c.world.Rank() == 0) {
 		return nil, err
 	}
 	c.Checkpoint = cmp.Or(c.Checkpoint, c.Resume)

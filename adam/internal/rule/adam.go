@@ -30,12 +30,12 @@ func packsAdam(h Hyper, ratio, floor float64) error {
 	bound := (1 - h.Beta1) / math.Sqrt((1-h.Beta2)*(1-h.Beta1*h.Beta1/h.Beta2))
 	switch {
 	case h.AMSGrad:
-		return errors.New("Packed moments have no room for AMSGrad's maximum; use BFloat16 or Full")
+		return errors.New("AMSGrad's maximum has no room in Packed moments; use BFloat16 or Full")
 	case h.Beta1 > 0 && !(bound <= ratio && h.Beta2 > 0):
 		return fmt.Errorf("with Beta1 %v and Beta2 %v the first moment can pass %v times the root of the second, which Packed moments cannot hold; use BFloat16 or Full",
 			h.Beta1, h.Beta2, ratio)
 	case h.Eps < floor:
-		return fmt.Errorf("Eps is %v; Packed moments lose gradients below %v, so it must be at least that", h.Eps, floor)
+		return fmt.Errorf("%s is %v; Packed moments lose gradients below %v, so it must be at least that", "Eps", h.Eps, floor)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ def run(rank: int, store: str) -> None:
     optimizer = ZeroRedundancyOptimizer(
         params, torch.optim.AdamW, parameters_as_bucket_view=True, fused=True
     )
-    for param, grad in zip(params, grads.split(TENSOR_SIZE)):
+    for param, grad in zip(params, grads.split(TENSOR_SIZE), strict=True):
         param.grad = grad
     grads.uniform_(-0.01, 0.01)
     times = []
