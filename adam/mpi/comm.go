@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 	"unsafe"
 )
 
@@ -37,8 +38,11 @@ type comm struct {
 
 const (
 	// A larger mailbox falls out of the cache, and a smaller one pays for more messages.
-	largestBox = 2 << 20
+	largestBox = 1 << 20
 	allBoxes   = 32 << 20
+	// A large message moves only once both sides have called MPI again. Start stays for so long,
+	// or the ranks would take turns to wait for each other's arithmetic, which costs a quarter.
+	handshake = 500 * time.Microsecond
 	// MPI counts in ints.
 	longestMessage = 1 << 30
 )
@@ -125,6 +129,9 @@ func (c *comm) Start(set int, out, in []int) {
 	starts := &c.counts[2*c.size]
 	c.ok("MPI_Ialltoallv", C.MPI_Ialltoallv(address(from[0]), &c.counts[0], starts, C.MPI_BYTE,
 		address(to[0]), &c.counts[c.size], starts, C.MPI_BYTE, c.handle, &c.request))
+	for start := time.Now(); c.err == nil && c.request != C.MPI_REQUEST_NULL && time.Since(start) < handshake; {
+		c.Progress()
+	}
 }
 
 func (c *comm) Progress() {
