@@ -22,6 +22,9 @@ type trace struct {
 type gradients func(r *rand.Rand, step, i int) float64
 
 func follow(t *testing.T, precision adam.Precision, cfg adam.Config, n, steps int, grad gradients) (got trace) {
+	if testing.Short() && steps > 10 {
+		t.Skip("thousands of steps are slow on an emulator")
+	}
 	cfg.LR = 1
 	p, r := uniform[float32]("w", n, 0, 0), rand.New(rand.NewPCG(1, 2))
 	o := newOptimizer(t, adam.Options{Moments: precision}, &cfg, p)
@@ -80,9 +83,6 @@ func TestPackedFollowsFloat32(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const n, steps = 1024, 3000
-			if testing.Short() && name != "spike" {
-				t.Skip("long")
-			}
 			got, want := follow(t, adam.Packed, c.cfg, n, steps, c.grad), follow(t, adam.Full, c.cfg, n, steps, c.grad)
 			wantNear(t, "the distance over float32's", average(got.value)/average(want.value), 1.03, 0.09)
 			wantNear(t, "v over float32's", average(got.state.V)/average(want.state.V), 1, 0.1)
@@ -167,7 +167,8 @@ func TestPackedRefusesByName(t *testing.T) {
 func TestCheckpointsMoveBetweenPrecisions(t *testing.T) {
 	for _, from := range precisions {
 		for _, to := range precisions {
-			m, other := newModel[float32](40_000, 3), newModel[float32](40_000, 3)
+			n := map[bool]int{true: 100, false: 40_000}[testing.Short()]
+			m, other := newModel[float32](n, 3), newModel[float32](n, 3)
 			o, loaded := newOptimizer(t, adam.Options{Moments: from}, withLR(0.1), m.params...), newOptimizer(t, adam.Options{Moments: to}, withLR(0.1), other.params...)
 			m.train(t, o, 0, 3)
 			var file bytes.Buffer

@@ -150,13 +150,16 @@ func buildSuites() []suite {
 	}
 }
 
+// notEmulated matches the tests that are slow on an emulator, and would add nothing to those of equal bits.
+const notEmulated = "SmallUpdates|MomentDecays|Unbiased|ThreadsInUse|ThreadCount|Concurrently|Rewritten|NonFinite|DoNotAllocate|Resuming|ListedRows|ChunkEdges"
+
 func emulatedSuites() []suite {
 	// Each emulated CPU must choose best by itself.
 	emulate := func(name, arch string, best simd.Target, qemu ...string) suite {
 		return suite{
 			name: name, programs: qemu[:1], skip: only(runtime.GOOS == "linux", "qemu-user needs Linux"),
 			env:  variables{"GOARCH": arch, "GOAMD64": "v1", "CGO_CFLAGS": "", "SIMDOP_MAX_TARGET": "", "SIMDOP_TEST_BEST": best.String()},
-			args: slices.Concat([]string{"-short", "-exec", strings.Join(qemu, " ")}, core),
+			args: slices.Concat([]string{"-short", "-skip", notEmulated, "-exec", strings.Join(qemu, " ")}, core),
 		}
 	}
 	x86 := func(cpu string, best simd.Target) suite {
