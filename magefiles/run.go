@@ -25,6 +25,12 @@ func run(ctx context.Context, env variables, args ...string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	fmt.Fprintln(os.Stderr, "$", commandLine(env, args))
+	return sh.RunWithV(env, args[0], args[1:]...)
+}
+
+// commandLine returns what a shell would need to do the same.
+func commandLine(env variables, args []string) string {
 	var words []string
 	if len(env) > 0 {
 		words = []string{"env"}
@@ -32,8 +38,7 @@ func run(ctx context.Context, env variables, args ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		words = append(words, name+"="+env[name])
 	}
-	fmt.Fprintln(os.Stderr, "$", shellquote.Join(append(words, args...)...))
-	return sh.RunWithV(env, args[0], args[1:]...)
+	return shellquote.Join(append(words, args...)...)
 }
 
 // runIn is run in another directory. sh has only the process's, so targets that

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/magefile/mage/sh"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/simdop/simdop/builder"
 	"github.com/simdop/simdop/simd"
@@ -30,6 +31,7 @@ type suite struct {
 	programs []string // that it needs
 	cgo      bool     // it needs cgo
 	missing  error    // what else it needs and lacks
+	alone    bool     // it needs every core
 	skip     string   // why it cannot run here
 }
 
@@ -54,22 +56,30 @@ func Test(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var summary strings.Builder
-	var failures []error
-	for _, s := range slices.Concat(suites, buildSuites(), emulatedSuites()) {
-		start := time.Now()
-		outcome, err := s.run(ctx, hasCgo)
-		if ctx.Err() != nil {
-			return ctx.Err()
+	suites = slices.Concat(suites, buildSuites(), emulatedSuites())
+	suites = append(suites, suite{name: "mpi", args: []string{"-tags=mpi", "./adam/mpi"}, cgo: true, missing: findMPI(), alone: true})
+	summary, failures := make([]string, len(suites)), make([]error, len(suites))
+	// Most suites wait for one package that uses one core, so several run at once.
+	cores := int64(runtime.GOMAXPROCS(0))
+	free := semaphore.NewWeighted(cores)
+	for i, s := range suites {
+		need := map[bool]int64{true: cores, false: 1}[s.alone]
+		if free.Acquire(ctx, need) != nil {
+			break
 		}
-		failures = append(failures, err)
-		fmt.Fprintf(&summary, "%-20s %4.0fs  %s\n", s.name, time.Since(start).Seconds(), outcome)
+		go func() {
+			defer free.Release(need)
+			start := time.Now()
+			outcome, err := s.run(hasCgo)
+			summary[i], failures[i] = fmt.Sprintf("%-20s %4.0fs  %s\n", s.name, time.Since(start).Seconds(), outcome), err
+		}()
 	}
-	fmt.Print("\n", &summary)
-	return errors.Join(failures...)
+	_ = free.Acquire(context.WithoutCancel(ctx), cores) // waits for them all, and cannot fail
+	fmt.Print("\n", strings.Join(summary, ""))
+	return errors.Join(append(failures, ctx.Err())...)
 }
 
-func (s suite) run(ctx context.Context, hasCgo bool) (outcome string, err error) {
+func (s suite) run(hasCgo bool) (outcome string, err error) {
 	if s.skip != "" {
 		return "SKIPPED: " + s.skip, nil
 	}
@@ -91,8 +101,11 @@ func (s suite) run(ctx context.Context, hasCgo bool) (outcome string, err error)
 	} else if missing != nil {
 		return "SKIPPED: " + missing.Error(), nil
 	}
-	fmt.Printf("\n== %s\n", s.name)
-	if err := runIn(ctx, cmp.Or(s.dir, "."), env, append([]string{"go", "test", "-count=1", "-vet=off"}, s.args...)...); err != nil { // Lint and Cross vet
+	args := append([]string{"go", "test", "-C", cmp.Or(s.dir, "."), "-count=1", "-vet=off"}, s.args...) // Lint and Cross vet
+	fmt.Printf("== %s has started\n", s.name)
+	var output strings.Builder
+	_, err = sh.Exec(env, &output, &output, args[0], args[1:]...)
+	if fmt.Printf("\n== %s\n$ %s\n%s\n", s.name, commandLine(env, args), &output); err != nil {
 		return "FAILED", err
 	}
 	return "ok", nil
@@ -144,7 +157,6 @@ func buildSuites() []suite {
 		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit", "./builder/internal/released")},
 		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
 		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
-		{name: "mpi", args: []string{"-tags=mpi", "./adam/mpi"}, cgo: true, missing: findMPI()},
 		{name: "generator", dir: generatorModule, args: []string{"."}},
 		{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
 	}

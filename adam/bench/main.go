@@ -94,7 +94,7 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 		}
 		s := onFreshMemory(*rounds, w.elements(), func() []turn {
 			turns := []turn{ours(w, target), torch.turn(w), nil, nil, limit(w)}
-			if !*quick && target == simd.Best() {
+			if !*quick && target == simd.Best() && w.elements() <= m {
 				turns[2], turns[3] = gorgoniaSolver(w), plainLoop(w)
 			}
 			return turns
