@@ -16,7 +16,8 @@ import (
 
 // A split is what an Optimizer from package mpi has beside a plain one. Each rank holds
 // the state of one run of every parameter's elements, its shard. This file cuts the
-// shards and compares calls, split_step.go steps, and split_files.go saves and loads.
+// shards and compares calls, split_step.go steps, split_exchange.go moves the gradients
+// and values, and split_files.go saves and loads.
 type split struct {
 	*ranks.Group
 	id   int     // among the group's optimizers

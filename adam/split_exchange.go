@@ -24,7 +24,7 @@ type exchange struct {
 
 	slots []*slot     // those that are lined up
 	lines [][]stretch // by rank
-	sums  []uint64    // of one bucket, or for the norm of this rank's whole line
+	sums  []uint64    // of one bucket, or for the norm of all that is in this rank's line
 
 	// Scratch space.
 	spans   []sweep.Span

@@ -138,8 +138,8 @@ func (f Format) Stochastic() bool { return table[f].storeRandom != nil || f == P
 // StoreRandom is Store, but a stochastic format takes the neighbour that is further
 // from zero with a probability of how far x is towards it.
 func (f Format) StoreRandom(p unsafe.Pointer, i int, x float64, noise uint16) {
-	if f.Stochastic() {
-		table[f].storeRandom(f.At(p, i), float32(x), noise)
+	if storeRandom := table[f].storeRandom; storeRandom != nil {
+		storeRandom(f.At(p, i), float32(x), noise)
 	} else {
 		f.Store(p, i, x)
 	}

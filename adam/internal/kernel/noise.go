@@ -28,7 +28,7 @@ func mix64(x uint64) uint64 {
 // to step, which is what makes rounding unbiased. The scrambling has only to
 // hide the pattern between neighbours.
 func noise(key uint32, i int, r rule.Role) uint16 {
-	bits := scramble(KeyFrom(key, i))
+	bits := noiseBits(key, i)
 	switch r {
 	case rule.Value:
 		return uint16(scramble(bits) >> 16)
@@ -38,8 +38,8 @@ func noise(key uint32, i int, r rule.Role) uint16 {
 	return uint16(bits) // a second moment and its maximum share it, so that they keep their order
 }
 
-// pairNoise returns the random bits that round both moments of element i, where they are packed.
-func pairNoise(key uint32, i int) uint32 { return scramble(KeyFrom(key, i)) }
+// noiseBits returns all the random bits of element i. Packed moments take them whole.
+func noiseBits(key uint32, i int) uint32 { return scramble(KeyFrom(key, i)) }
 
 func scramble(x uint32) uint32 { return (x ^ x>>16) * NoiseMultiplier }
 

@@ -97,7 +97,7 @@ func storeMoments[T rule.Float](t tiler, tile rule.Tile[T]) {
 	}
 	pairs := unsafe.Slice((*format.Pair)(t.Buffers[rule.FirstMoment]), t.hi)[t.lo:]
 	for i := range pairs {
-		pairs[i] = format.RandomPair(float32(tile[rule.FirstMoment][i]), float32(tile[rule.SecondMoment][i]), pairNoise(t.Key, t.lo+i))
+		pairs[i] = format.RandomPair(float32(tile[rule.FirstMoment][i]), float32(tile[rule.SecondMoment][i]), noiseBits(t.Key, t.lo+i))
 	}
 }
 
