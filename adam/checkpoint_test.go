@@ -109,6 +109,23 @@ func TestVersion2Loads(t *testing.T) {
 	}
 }
 
+// packed.safetensors has packed moments after three steps, as commit 509a0f8 wrote them. It is never rewritten.
+func TestReleasedPackedMomentsLoadExactly(t *testing.T) {
+	wantM := []float32{0, 0x1.3fcp-02, -0x1.ff8p-03, 0x1.3f8p-04, -0x1.3fcp-12, 0x1.3f8p-32, 0x1.7f8p-38, -0x1.3f8p+20}
+	wantV := []float32{0, 0x1.8p-09, 0x1.8p-09, 0x1.4p-12, 0x1.cp-29, 0x1.fffep-69, 0x1.bp-80, 0x1p+36}
+	for _, moments := range []adam.Precision{adam.Packed, adam.Full} {
+		w := uniform[float32]("w", len(wantM), 0, 0)
+		o := newOptimizer(t, adam.Options{Moments: moments}, withLR(0.1), w)
+		_, err := o.LoadFile("testdata/packed.safetensors")
+		must(t, err)
+		got, err := adam.StateOf[float32](o, w)
+		must(t, err)
+		if got.Step != 3 || !slices.Equal(got.M, wantM) || !slices.Equal(got.V, wantV) {
+			t.Errorf("as %v moments, it loads to %x and %x at step %d", moments, got.M, got.V, got.Step)
+		}
+	}
+}
+
 // v1.safetensors is zoo after two steps, as format version 1 was released. It is never rewritten.
 func TestVersion1Loads(t *testing.T) {
 	o := zoo(t)

@@ -34,20 +34,50 @@ func API(ctx context.Context) error {
 	var failures []error
 	for _, export := range exports {
 		pkg := strings.ReplaceAll(strings.TrimSuffix(filepath.Base(export), ".export"), "-", "/") // builder-jit.export is builder/jit
-		// apidiff prints what it finds, and still exits with 0.
-		changes, err := inWorkspace(variables{}, apidiff, "-incompatible", export, path.Join(rootModule, pkg))
-		if changes != "" {
-			err = fmt.Errorf("%s is incompatible with %s:\n%s", pkg, export, changes)
-		} else if err == nil {
-			fmt.Printf("%-15s is compatible with %s\n", pkg, export)
+		failures = append(failures, compareAPI(export, pkg, ""))
+		if pkg == "adam/mpi" {
+			failures = append(failures, compareMPI(export, pkg))
 		}
-		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
 }
 
+// compareMPI checks the files behind the mpi build tag, which only compile where Open MPI is installed.
+func compareMPI(export, pkg string) error {
+	missing := findMPI()
+	if missing == nil {
+		return compareAPI(export, pkg, "mpi")
+	}
+	if os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1" {
+		return missing
+	}
+	fmt.Printf("%s with -tags=mpi is SKIPPED: %v\n", pkg, missing)
+	return nil
+}
+
+// compareAPI holds a package, built with some tags, to an export file.
+func compareAPI(export, pkg, tags string) error {
+	env, build := variables{}, pkg
+	if tags != "" {
+		env = variables{"GOFLAGS": "-tags=" + tags, "CGO_ENABLED": "1"}
+		build += " with -tags=" + tags
+	}
+	// apidiff prints what it finds, and still exits with 0.
+	changes, err := inWorkspace(env, apidiff, "-incompatible", export, path.Join(rootModule, pkg))
+	if changes != "" {
+		return fmt.Errorf("%s is incompatible with %s:\n%s", build, export, changes)
+	}
+	if err == nil {
+		fmt.Printf("%-23s is compatible with %s\n", build, export)
+	}
+	return err
+}
+
 // RecordAPI writes the export files of a new release, which the target api then holds the code to.
 func RecordAPI(ctx context.Context, release string) error {
+	if err := findMPI(); err != nil {
+		return err
+	}
 	mg.CtxDeps(ctx, installApidiff)
 	packages, err := inWorkspace(variables{}, "go", "list", "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, rootModule+"/...")
 	if err != nil {
@@ -66,7 +96,8 @@ func RecordAPI(ctx context.Context, release string) error {
 		}
 		name := strings.ReplaceAll(strings.TrimPrefix(pkg, rootModule+"/"), "/", "-") + ".export"
 		// -trimpath keeps the checkout's path out of the file.
-		if _, err := inWorkspace(variables{"GOFLAGS": "-trimpath"}, apidiff, "-w", filepath.Join(dir, name), pkg); err != nil {
+		env := variables{"GOFLAGS": "-trimpath -tags=mpi", "CGO_ENABLED": "1"}
+		if _, err := inWorkspace(env, apidiff, "-w", filepath.Join(dir, name), pkg); err != nil {
 			return err
 		}
 	}

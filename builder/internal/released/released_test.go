@@ -1,5 +1,5 @@
 // Package released tests today's code against what each release has left with its
-// users: a generated package and built libraries. CONTRIBUTING.md says how to add one.
+// users: generated packages and built libraries. CONTRIBUTING.md says how to add one.
 package released
 
 import (
@@ -10,6 +10,9 @@ import (
 	"testing"
 
 	first "github.com/simdop/simdop/builder/internal/released/testdata/2aa202e/ops"
+	secondAsm "github.com/simdop/simdop/builder/internal/released/testdata/509a0f8/asm"
+	second "github.com/simdop/simdop/builder/internal/released/testdata/509a0f8/ops"
+	secondTier "github.com/simdop/simdop/builder/internal/released/testdata/509a0f8/tier"
 	"github.com/simdop/simdop/builder/jit"
 	"github.com/simdop/simdop/builder/optest"
 	"github.com/simdop/simdop/simd"
@@ -22,12 +25,31 @@ type ops struct {
 	width func() int32
 }
 
-var releases = []struct {
+var packages = []struct {
 	name      string
+	compiled  bool          // in this build; otherwise its twins run
+	targets   []simd.Target // that it has a variant for
 	target    func() simd.Target
 	generated ops
 }{
-	{"2aa202e", first.Target, ops{first.Saxpy, first.Trace, first.Width}},
+	{"2aa202e/ops", withCgo, untiered, first.Target, ops{first.Saxpy, first.Trace, first.Width}},
+	{"509a0f8/ops", withCgo, untiered, second.Target, ops{second.Saxpy, second.Trace, second.Width}},
+	{"509a0f8/asm", withAssembly, untiered, secondAsm.Target, ops{secondAsm.Saxpy, secondAsm.Trace, secondAsm.Width}},
+	{"509a0f8/tier", withAssembly, tiered, secondTier.Target, ops{secondTier.Saxpy, secondTier.Trace, secondTier.Width}},
+}
+
+// Each list has the best first.
+var (
+	untiered = []simd.Target{simd.AVX512, simd.AVX2, simd.NEON, simd.Scalar}
+	tiered   = append([]simd.Target{simd.AVX512ICL, simd.NEONDot}, untiered...)
+)
+
+var libraries = []struct {
+	release string
+	targets []simd.Target
+}{
+	{"2aa202e", []simd.Target{simd.AVX512, simd.AVX2, simd.Scalar}},
+	{"509a0f8", []simd.Target{simd.AVX512ICL, simd.AVX512, simd.AVX2, simd.Scalar}},
 }
 
 var lanes = map[simd.Target]int32{simd.AVX512: 16, simd.AVX2: 8, simd.NEON: 4, simd.Scalar: 1}
@@ -54,17 +76,18 @@ func (o ops) check(t *testing.T, width int32) {
 }
 
 func TestGeneratedPackage(t *testing.T) {
-	for _, release := range releases {
-		t.Run(release.name, func(t *testing.T) {
-			if !withCgo {
-				release.generated.check(t, 0) // the twin's width
+	for _, p := range packages {
+		t.Run(p.name, func(t *testing.T) {
+			if !p.compiled {
+				p.generated.check(t, 0) // the twin's width
 				return
 			}
-			if got := release.target(); got != simd.Best() {
-				t.Fatalf("the package chose %v, want %v", got, simd.Best())
+			best := slices.IndexFunc(p.targets, func(target simd.Target) bool { return target.Check() == nil })
+			if got := p.target(); got != p.targets[best] {
+				t.Fatalf("the package chose %v, want %v", got, p.targets[best])
 			}
-			optest.EachTarget(t, release.target, func(t *testing.T) {
-				release.generated.check(t, lanes[release.target()])
+			optest.EachTarget(t, p.target, func(t *testing.T) {
+				p.generated.check(t, lanes[p.target().Parent()])
 			})
 		})
 	}
@@ -74,10 +97,10 @@ func TestLibrary(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		t.Skip("the libraries are for linux/amd64")
 	}
-	for _, release := range releases {
-		for _, target := range []simd.Target{simd.AVX512, simd.AVX2, simd.Scalar} {
-			t.Run(release.name+"/"+target.String(), func(t *testing.T) {
-				module, err := jit.Open(filepath.Join("testdata", release.name, "linux-amd64", target.String(), "libops.so"))
+	for _, built := range libraries {
+		for _, target := range built.targets {
+			t.Run(built.release+"/"+target.String(), func(t *testing.T) {
+				module, err := jit.Open(filepath.Join("testdata", built.release, "linux-amd64", target.String(), "libops.so"))
 				if target.Check() != nil && errors.Is(err, simd.ErrUnsupported) {
 					t.Skip(err)
 				} else if err != nil {
@@ -90,7 +113,7 @@ func TestLibrary(t *testing.T) {
 				bind(t, module, "saxpy", &bound.saxpy)
 				bind(t, module, "trace", &bound.trace)
 				bind(t, module, "width", &bound.width)
-				bound.check(t, lanes[target])
+				bound.check(t, lanes[target.Parent()])
 			})
 		}
 	}
