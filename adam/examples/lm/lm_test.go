@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/alecthomas/kong"
@@ -158,6 +160,42 @@ func TestAnInterruptedRunEndsAsAnUnbrokenOneOnOtherThreads(t *testing.T) {
 		if must(train(t.Context(), mode+" --threads=3 --resume="+saved)); !sameFiles(saved, "whole") {
 			t.Errorf("with %s, the resumed run ends elsewhere", mode)
 		}
+	}
+}
+
+// killAfter is a context that ends its goroutine, with no time to save, once it has been asked so many times.
+type killAfter struct{ stopAfter }
+
+func (k *killAfter) Err() error {
+	if k.stopAfter.Err() != nil {
+		runtime.Goexit()
+	}
+	return nil
+}
+
+func TestAKilledRankHasSavedAsItWent(t *testing.T) {
+	for flags, want := range map[string]int{"--steps=20": 2, "--steps=20 --save-every=0s": 3} {
+		setUp(t)
+		var rank sync.WaitGroup
+		rank.Go(func() { must(train(&killAfter{stopAfter{t.Context(), 3}}, "--mpi "+flags)) })
+		rank.Wait()
+		saved := must(filepath.Glob("lm-*.safetensors"))
+		if len(saved) != 1 {
+			t.Fatalf("with %s, it left the checkpoints %q", flags, saved)
+		}
+		c := command{recipe: recipe{Steps: 20, Width: 32, Layers: 1, LR: 0.006, Moments: "float32", Seed: 1}, Text: "text", Resume: saved[0]}
+		if got := len(must(c.prepare(os.Stdout)).Losses); got != want {
+			t.Errorf("with %s, it saved step %d, want %d", flags, got, want)
+		}
+	}
+}
+
+func TestAFinishedRankLeavesOnlyACheckpointThatWasAskedFor(t *testing.T) {
+	setUp(t)
+	out := must(train(t.Context(), "--mpi"))
+	must(train(t.Context(), "--mpi --checkpoint=asked"))
+	if files := must(filepath.Glob("*")); !slices.Equal(files, []string{"asked", "text"}) || !strings.Contains(out, "--resume lm-") {
+		t.Errorf("it left %q, and printed:\n%s", files, out)
 	}
 }
 

@@ -44,15 +44,17 @@ func (r recipe) asFlags() string {
 
 type command struct {
 	recipe
-	Text        string `placeholder:"FILE" help:"By default Newton's Opticks, from Go's source tree."`
-	Threads     int    `placeholder:"N" help:"By default one for each CPU. The result does not depend on it."`
-	Checkpoint  string `placeholder:"FILE" help:"Save here after each tenth of the run, and on Ctrl-C."`
-	Resume      string `placeholder:"FILE" help:"Continue from this checkpoint, and by default save to it."`
-	Weights     string `placeholder:"FILE" help:"Start from these weights, unless resuming."`
-	SaveWeights string `placeholder:"FILE" help:"Write the trained weights here."`
-	MPI         bool   `help:"Share the work and the optimizer's state with the other ranks of mpirun. Implies --dense. Give a --checkpoint, since mpirun leaves only a second to save after Ctrl-C."`
+	Text        string        `placeholder:"FILE" help:"By default Newton's Opticks, from Go's source tree."`
+	Threads     int           `placeholder:"N" help:"By default one for each CPU. The result does not depend on it."`
+	Checkpoint  string        `placeholder:"FILE" help:"Save here after each tenth of the run, every so often, and on Ctrl-C."`
+	SaveEvery   time.Duration `default:"1m" help:"The longest time between two checkpoints."`
+	Resume      string        `placeholder:"FILE" help:"Continue from this checkpoint, and by default save to it."`
+	Weights     string        `placeholder:"FILE" help:"Start from these weights, unless resuming."`
+	SaveWeights string        `placeholder:"FILE" help:"Write the trained weights here."`
+	MPI         bool          `help:"Share the work and the optimizer's state with the other ranks of mpirun. Implies --dense. It saves as it goes even with no --checkpoint, since mpirun may leave no time for that after Ctrl-C."`
 
-	world *mpi.World
+	world     *mpi.World
+	temporary bool // no flag asked for the checkpoint, so a finished run removes it
 }
 
 func main() {
@@ -76,7 +78,8 @@ func (c command) runAsRank(ctx context.Context) (err error) {
 		return fmt.Errorf("a step has %d micro-batches, so start at most so many ranks", microBatches)
 	}
 	out := io.Discard
-	if c.Dense = true; c.world.Rank() == 0 {
+	c.Dense = true
+	if c.isFirst() {
 		out = os.Stdout
 	}
 	if err := c.run(ctx, out, false); err != nil {
@@ -84,6 +87,9 @@ func (c command) runAsRank(ctx context.Context) (err error) {
 	}
 	return c.world.Close()
 }
+
+// isFirst reports whether this is the process that prints, and that has the files.
+func (c command) isFirst() bool { return c.world == nil || c.world.Rank() == 0 }
 
 // prepare returns a trainer that is ready for its next step.
 func (c *command) prepare(out io.Writer) (*trainer, error) {
@@ -93,10 +99,14 @@ func (c *command) prepare(out io.Writer) (*trainer, error) {
 	if c.Width < headWidth || c.Width > 512 || c.Width%headWidth != 0 || c.Layers < 1 || c.Layers > 16 {
 		return nil, fmt.Errorf("--width must be a multiple of %d up to 512, and --layers from 1 to 16", headWidth)
 	}
-	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil && (c.world == nil || c.world.Rank() == 0) {
+	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil && c.isFirst() {
 		return nil, err
 	}
 	c.Checkpoint = cmp.Or(c.Checkpoint, c.Resume)
+	if c.MPI && c.Checkpoint == "" {
+		c.Checkpoint = newCheckpointName()
+		c.temporary = true
+	}
 	text, err := readText(c.Text)
 	if err != nil {
 		return nil, err
@@ -124,12 +134,17 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 	}
 	fmt.Fprintf(out, "Training a transformer of %d weights on %d bytes of %s, on %v\n",
 		t.model.size+len(t.model.embedding), len(t.train), cmp.Or(c.Text, "Newton's Opticks"), kernels.Target())
+	if c.MPI { // now, since mpirun may kill a rank before it can say so
+		fmt.Fprintf(out, "Saving as it goes. If the run is cut short, repeat the command with --resume %s\n", c.Checkpoint)
+	}
 	start, first, tenth := time.Now(), len(t.Losses), max(c.Steps/10, 1)
+	lastSave := start
 	for step := first + 1; step <= c.Steps; step++ {
-		// Every rank must stop at the same step.
-		if interrupted, err := t.meanOverRanks(map[bool]float64{true: 1}[ctx.Err() != nil]); err != nil {
+		interrupted, err := t.onAnyRank(ctx.Err() != nil)
+		if err != nil {
 			return err
-		} else if interrupted > 0 {
+		}
+		if interrupted {
 			return c.saveUnfinished(out, t)
 		}
 		if err := t.step(); err != nil {
@@ -138,15 +153,20 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 		if terminal {
 			cli.DrawBar(out, step, c.Steps)
 		}
-		if step%tenth != 0 && step != c.Steps {
-			continue
+		endsTenth := step%tenth == 0 || step == c.Steps
+		if endsTenth {
+			speed := float64(step-first) * tokensPerStep / time.Since(start).Seconds()
+			fmt.Fprintf(out, "step %5d  loss %.4f  %7.0f tokens per second\n", step, mean(t.Losses[step-tenth:]), speed)
 		}
-		speed := float64(step-first) * tokensPerStep / time.Since(start).Seconds()
-		fmt.Fprintf(out, "step %5d  loss %.4f  %7.0f tokens per second\n", step, mean(t.Losses[step-tenth:]), speed)
-		if c.Checkpoint != "" {
+		due, err := t.onAnyRank(endsTenth || time.Since(lastSave) >= c.SaveEvery)
+		if err != nil {
+			return err
+		}
+		if due && c.Checkpoint != "" {
 			if err := t.save(c.Checkpoint); err != nil {
 				return err
 			}
+			lastSave = time.Now()
 		}
 	}
 	var means []float64
@@ -161,18 +181,23 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 			return errors.Join(err, c.saveUnfinished(out, t))
 		}
 	}
+	if c.temporary && c.isFirst() {
+		return os.Remove(c.Checkpoint)
+	}
 	return nil
 }
 
 // saveUnfinished keeps the work of a run that cannot go on, even if no flag asked for a checkpoint.
 func (c command) saveUnfinished(out io.Writer, t *trainer) error {
-	path := cmp.Or(c.Checkpoint, time.Now().Format("lm-20060102-150405.000.safetensors"))
+	path := cmp.Or(c.Checkpoint, newCheckpointName())
 	if err := t.save(path); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "\nSaved step %d of %d. To go on, repeat the command with --resume %s\n", len(t.Losses), c.Steps, path)
 	return nil
 }
+
+func newCheckpointName() string { return time.Now().Format("lm-20060102-150405.000.safetensors") }
 
 func mean(xs []float64) (sum float64) {
 	for _, x := range xs {

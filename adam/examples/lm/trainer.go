@@ -120,6 +120,16 @@ func (t *trainer) meanOverRanks(x float64) (float64, error) {
 	return t.world.Mean(x)
 }
 
+// onAnyRank reports whether a condition holds on any rank, so that all act on it at the same step.
+func (t *trainer) onAnyRank(condition bool) (bool, error) {
+	vote := 0.0
+	if condition {
+		vote = 1
+	}
+	share, err := t.meanOverRanks(vote)
+	return share > 0, err
+}
+
 // sum returns the sum of f(0) to f(n-1), in that order. It spreads the calls over the threads.
 func (t *trainer) sum(n int, f func(tp *tape, i int) float64) (sum float64) {
 	terms := make([]float64, n)
