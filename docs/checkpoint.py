@@ -29,12 +29,19 @@ class IncompleteWarning(UserWarning):
 
 def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *, omit: Collection[str] = ()) -> None:
     """Write the parameters, their state and the buffers, but for the tensors named in omit."""
-    tensors = {}
+    groups = {p: group for group in optimizer.param_groups for p in group["params"]}
+    rule = _rule(optimizer)
+    tensors, left_out = {}, []
     for tensor, (name, *_) in _contents(model, optimizer, omit).items():
         tensors[name] = tensor
-        for key, value in optimizer.state.get(tensor, {}).items():
-            if value is not None:
+        state = {key: value for key, value in optimizer.state.get(tensor, {}).items() if value is not None}
+        unused = _unused(state, rule, groups.get(tensor, {}))
+        for key, value in state.items():
+            if key not in unused:
                 tensors[f"{name}.{key}"] = torch.as_tensor(value)
+            elif not _is_zeros(value):
+                left_out.append(f"{name}.{key}")
+    _warn(f"{rule} has no use for this state, which is left out", left_out)
     storages = set()
     for name, tensor in tensors.items():
         if tensor.layout != torch.strided or tensor.is_meta:
@@ -104,6 +111,21 @@ def _rule(optimizer: torch.optim.Optimizer) -> str:
     return next((rule for rule in RULES if rule in classes), "adam")
 
 
+def _moments(rule: str, group: dict[str, Any]) -> tuple[str, ...]:
+    """Return what a step of a rule keeps beside its count."""
+    return (*RULES[rule], "max_exp_avg_sq") if group.get("amsgrad") else RULES[rule]
+
+
+def _unused(keys: Collection[str], rule: str, group: dict[str, Any]) -> set[str]:
+    """Return the keys of a parameter's state that its rule never reads. The state of an unknown rule has none."""
+    used = set(_moments(rule, group))
+    return set(keys) - used - {"step"} if used <= set(keys) else set()
+
+
+def _is_zeros(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and not value.any()
+
+
 def _contents(
     model: torch.nn.Module, optimizer: torch.optim.Optimizer, omit: Collection[str]
 ) -> dict[torch.Tensor, list[str]]:
@@ -146,14 +168,16 @@ class _File:
         keys = [key for key in STATE if f"{name}.{key}" in self.unread]
         if not keys and rule == "adagrad":  # which has its state from the start
             return {"step": torch.tensor(0.0), "sum": torch.full_like(p, group.get("initial_accumulator_value", 0))}
-        found = next((other for other, moments in RULES.items() if set(moments) <= set(keys)), rule)
+        # State that was allocated and never written, as by DeepSpeed's Lion, is no sign of another rule.
+        blank = {key for key in _unused(keys, rule, group) if _is_zeros(self.unread[f"{name}.{key}"])}
+        found = next((other for other, moments in RULES.items() if set(moments) <= set(keys) - blank), rule)
         if found != rule:
             lacking = [f"{name}.{key}" for key in RULES[rule] if key not in keys]
             raise ValueError(
                 f"{_short(name)!r} has the state of {found}, and the optimizer is {rule}"
                 + (f"; the file lacks {_list(lacking)}" if lacking else "")
             )
-        needed = [*RULES[rule], *(["max_exp_avg_sq"] if group.get("amsgrad") else []), *(["step"] * (rule != "lion"))]
+        needed = [*_moments(rule, group), *(["step"] * (rule != "lion"))]
         state = {}
         for key in STATE if keys else ():
             full = f"{name}.{key}"

@@ -35,6 +35,13 @@ def stepped(w: torch.Tensor, v: float = 0.25) -> dict[str, torch.Tensor]:
     return {"a": torch.zeros(1), "w": w, "w.step": torch.tensor(7)} | moments
 
 
+class PaddedLion(torch.optim.Optimizer):
+    """Has a second moment that it never uses, as DeepSpeed's Lion does."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__(model.parameters(), {})
+
+
 class HelperTest(unittest.TestCase):
     def setUp(self) -> None:
         torch.manual_seed(0)
@@ -141,6 +148,31 @@ class HelperTest(unittest.TestCase):
             checkpoint.load(model, optimizer, self.path)
             devices = {key: t.device.type for key, t in optimizer.state[model.get_parameter("w")].items()}
             self.assertEqual(devices, {"exp_avg": "meta", "exp_avg_sq": "meta", "step": device})
+
+    def test_lion_with_unused_state(self) -> None:
+        model, resumed = weight(2), weight(2)
+        lion, other = PaddedLion(model), PaddedLion(resumed)
+        moment = torch.tensor([0.5, -2.0])
+        state = lion.state[model.get_parameter("w")]
+        state.update(step=7, exp_avg=moment, exp_avg_sq=torch.zeros(2))
+        checkpoint.save(model, lion, self.path)
+        self.assertEqual(set(load_file(self.path)), {"a", "w", "w.step", "w.exp_avg"})
+        checkpoint.load(resumed, other, self.path)
+        self.assert_equal(other.state[resumed.get_parameter("w")], {"step": torch.tensor(7.0), "exp_avg": moment})
+
+        state.update(exp_avg_sq=torch.ones(2), note="text")
+        with self.assertWarnsRegex(checkpoint.IncompleteWarning, "lion has no use.*'w.exp_avg_sq', 'w.note'"):
+            checkpoint.save(model, lion, self.path)
+        checkpoint.load(resumed, other, self.path)
+
+    def test_only_a_second_moment_that_was_written_tells_adam_from_lion(self) -> None:
+        model = weight(2)
+        lion = PaddedLion(model)
+        save_file(stepped(torch.ones(2)), self.path)
+        self.assertRaisesRegex(ValueError, "state of adam", checkpoint.load, model, lion, self.path)
+        save_file(stepped(torch.ones(2), v=0.0), self.path)
+        checkpoint.load(model, lion, self.path)
+        self.assert_equal(lion.state[model.get_parameter("w")]["exp_avg"], torch.full((2,), 0.5))
 
     def test_load_forgets_later_state(self) -> None:
         model, optimizer = run(nn.Linear(2, 2))
