@@ -42,7 +42,9 @@ var largeFiles = map[string]func(size int) []byte{
 	"metadata": func(size int) []byte {
 		return fileOf(`{"__metadata__":{`+repeated(size/12, func(i int) string { return fmt.Sprintf(`"%x":""`, i) })+"}}", 0)
 	},
-	"fields": func(size int) []byte { return fileOf(`{"w":{`+strings.Repeat(`"\n":0,`, size/7)+`"":0}}`, 0) },
+	"fields": func(size int) []byte {
+		return fileOf(`{"w":{`+repeated(size/13, func(i int) string { return fmt.Sprintf(`"\n%x":0`, i) })+"}}", 0)
+	},
 	"name":   func(size int) []byte { return fileOf("{"+entryOf(strings.Repeat(`\n`, size/2), "U8", "", 0, 1)+"}", 1) },
 	"type":   func(size int) []byte { return fileOf("{"+entryOf("w", strings.Repeat("F", size), "", 0, 4)+"}", 4) },
 	"number": func(size int) []byte { return fileOf("{"+entryOf("w", "F32", strings.Repeat("1", size), 0, 4)+"}", 4) },
@@ -177,6 +179,22 @@ func BenchmarkLargeHeader(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				if loadBytes(o, file) == nil {
+					b.Fatal("it loaded")
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkLargeIndex refuses indexes whose only shard is missing: one within the limit, and one of 90 MB.
+func BenchmarkLargeIndex(b *testing.B) {
+	for _, n := range []int{1 << 20, 7_000_000} {
+		b.Run(fmt.Sprint("tensors=", n), func(b *testing.B) {
+			index := `{"weight_map":{` + repeated(n, func(i int) string { return fmt.Sprintf(`"%x":"s"`, i) }) + "}}"
+			o, dir := zoo(b), folderOf(b, map[string]string{indexFile: index})
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := o.LoadWeights(dir, adam.WeightOptions{}); err == nil {
 					b.Fatal("it loaded")
 				}
 			}

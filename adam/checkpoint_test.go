@@ -191,7 +191,8 @@ func TestLoadNamesTheCause(t *testing.T) {
 		`tensor "3" is corrupt`:          append(slices.Clone(file[:len(file)-1]), 0),
 		"the header is corrupt":          replace(`"epoch":"2"`, `"epoch":"3"`),
 		`format version is "3"`:          replace(`version":"1"`, `version":"3"`),
-		`tensor "empty" twice`:           replace(`"empty.exp_avg"`, `"empty"        `),
+		`the key "empty" twice`:          replace(`"empty.exp_avg"`, `"empty"        `),
+		`the key "a" twice`:              fileOf(`{"__metadata__":{"simdop.version":"2","simdop.seed":"0","simdop.rules":"{\"a\":\"lion\",\"a\":\"lion\"}"}}`, 0),
 		`"bf.master" is missing`:         replace(`"bf.master"`, `"bf.mister"`),
 	} {
 		path := filepath.Join(t.TempDir(), "bad")

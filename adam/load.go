@@ -20,7 +20,8 @@ type LoadOptions struct {
 
 // LoadFile restores every parameter's value and state, and the seed, from a file
 // that [Optimizer.SaveFile] wrote or that PyTorch wrote under the same names.
-// Add the parameters first. It returns the meta that was saved.
+// Add the parameters first. It returns the meta that was saved. A parameter
+// with no Shape is from then on saved with the file's.
 //
 // The whole file is verified before anything changes, and is then read into
 // place. Only an I/O failure in that second pass, or a file that is rewritten
@@ -108,6 +109,9 @@ const (
 func (m *matching) restoration(file *checkpoint.File, s *slot) (r restoration, count int64, err error) {
 	r.slot = s
 	r.from[rule.Value], r.from[kernel.Master] = file.Reader(m.found[place{s, ""}]), file.Reader(m.found[place{s, kernel.MasterBuffer.Suffix}])
+	if shape := r.from[rule.Value].Shape; len(shape) != 1 { // one dimension may only mean that it was saved with no Shape
+		r.valueShape = shape
+	}
 	if !m.withMoments[s] {
 		return r, noCount, r.verify()
 	}

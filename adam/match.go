@@ -26,15 +26,14 @@ func (o *Optimizer) match(file *checkpoint.File, opts LoadOptions) (matching, er
 	m := matching{file.Stamp, opts.Convert, make(map[place]*checkpoint.Tensor, room), map[*slot]bool{}}
 	var extra *checkpoint.Tensor
 	for _, t := range file.Tensors {
-		switch at, ok := o.placeOf(t.Name); {
-		case !ok:
+		at, ok := o.placeOf(t.Name)
+		if !ok {
 			extra = cmp.Or(extra, t)
-		case m.found[at] != nil:
-			return m, checkpoint.Errorf("the header is corrupt: it has tensor %q twice", t.Name)
-		default:
-			if m.found[at] = t; at.suffix != "" && at.suffix != kernel.MasterBuffer.Suffix {
-				m.withMoments[at.slot] = true
-			}
+			continue
+		}
+		m.found[at] = t
+		if at.suffix != "" && at.suffix != kernel.MasterBuffer.Suffix {
+			m.withMoments[at.slot] = true
 		}
 	}
 	for _, s := range o.slots {

@@ -28,7 +28,7 @@ type Parameter interface {
 // A Param is one tensor of a model. A nil Grad skips it and its step count.
 type Param[T Element] struct {
 	Name        string // unique; empty means its index among all that were ever added
-	Shape       []int  // optional; only files use it
+	Shape       []int  // optional; only files use it, and nil stands for that of the last one loaded
 	Value, Grad []T
 }
 

@@ -13,8 +13,9 @@ import (
 // and files of weights are both loaded through it.
 type restoration struct {
 	*slot
-	from  [kernel.Roles]*checkpoint.Reader
-	count *checkpoint.Reader
+	from       [kernel.Roles]*checkpoint.Reader
+	count      *checkpoint.Reader
+	valueShape []int64 // nil if the file does not tell
 }
 
 func formatIn(t *checkpoint.Tensor) (format.Format, bool) { return format.OfDType(string(t.DType)) }
@@ -61,6 +62,9 @@ type scratch [kernel.Roles]*checkpoint.Scratch
 
 // restore reads the tensors into the slot, which has its buffers by now.
 func (r *restoration) restore(room *scratch) error {
+	if r.shape == nil && r.valueShape != nil {
+		r.loadedShape = r.valueShape
+	}
 	if r.count != nil { // only to see that it has not changed
 		if err := r.count.Read(make([]byte, r.count.Bytes())); err != nil {
 			return err

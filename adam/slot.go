@@ -1,6 +1,8 @@
 package adam
 
 import (
+	"slices"
+
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
@@ -23,6 +25,7 @@ type slot struct {
 	nameHash     uint64
 	name         string
 	shape        []int
+	loadedShape  []int64       // the last that a file gave it, if it has no shape
 	ownCoefs     *kernel.Coefs // for when its step count differs from its neighbour's
 	gradFormat   format.Format // of the caller's slice; a table's kernel reads sums
 	torn         int           // what a failed load has left half written
@@ -100,7 +103,11 @@ func (s *slot) dropMoments() {
 	s.dropState(func(b rule.Buffer) bool { return b.Role != kernel.Master })
 }
 
+// fileShape returns a copy of the shape that s is saved with.
 func (s *slot) fileShape() []int64 {
+	if s.loadedShape != nil {
+		return slices.Clone(s.loadedShape)
+	}
 	if s.shape == nil {
 		return []int64{int64(s.Len)}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/simdop/simdop/adam/internal/checkpoint"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
@@ -27,7 +26,7 @@ type split struct {
 
 func init() {
 	ranks.ErrDiffer = ErrConfig
-	ranks.Kinds = append(ranks.Kinds, ErrConfig, ErrLength, ErrName, ErrOverlap, ErrCheckpoint, simd.ErrUnsupported, checkpoint.ErrDirectory)
+	ranks.Kinds = append(ranks.Kinds, ErrConfig, ErrLength, ErrName, ErrOverlap, ErrCheckpoint, simd.ErrUnsupported)
 	ranks.NewOptimizer = func(g *ranks.Group, opts any) (any, error) { return newSplit(g, opts.(Options)) }
 }
 

@@ -78,6 +78,18 @@ func (p *split) path(path string) string {
 	return p.ShareText(path, 0)
 }
 
+// findModel returns the file of weights that rank 0's path stands for.
+func (p *split) findModel(path string) (file string, err error) {
+	if p.hasFiles() {
+		file, err = checkpoint.FindModel(path)
+		err = fileError("loading", path, err)
+	}
+	if p != nil {
+		err = p.ShareError(err, 0)
+	}
+	return p.path(file), err
+}
+
 // open is the [checkpoint.Opener] of rank 0's files.
 func (p *split) open(path string) (f checkpoint.Opened, err error) {
 	if p.hasFiles() {

@@ -30,22 +30,27 @@ type WeightReport struct {
 
 // LoadWeights sets values and buffers from a pretrained model, and leaves moments and
 // step counts alone. path is a safetensors file, a model.safetensors.index.json, or a
-// directory that has model.safetensors or that index.
+// directory that has model.safetensors, that index, or only one other model.
 //
-// Any float type loads into any other, and integers and bools need their own. A Shape
-// that is given must match. A tensor that no parameter wants is only reported. The
-// report is whole even when a missing tensor is the error. As with [Optimizer.LoadFile],
-// an error changes nothing, unless a file fails or changes after it was verified.
+// Floats of 16, 32 and 64 bits load into one another, and integers and bools need their
+// own type. 8-bit floats are refused, since their scales are other tensors. A Shape that
+// is given must match; without one, later saves have the file's.
+//
+// A tensor that no parameter wants is only reported. The report is whole even when a
+// missing tensor is the error. As with [Optimizer.LoadFile], an error changes nothing,
+// unless a file fails or changes after it was verified.
 func (o *Optimizer) LoadWeights(path string, opts WeightOptions) (WeightReport, error) {
 	if err := o.agree("LoadWeights", o.bindValues(), func(c *ranks.Call) { c.Flag("AllowMissing", opts.AllowMissing) }); err != nil {
 		return WeightReport{}, err
 	}
-	path = o.split.path(path)
+	path, err := o.split.findModel(path)
+	if err != nil {
+		return WeightReport{}, err
+	}
 	var report WeightReport
 	model, err := checkpoint.OpenModel(o.split.open, path)
 	if err == nil {
 		defer model.Close()
-		path = model.Path
 		report, err = o.loadWeights(model, opts)
 	}
 	if inFile, ok := errors.AsType[*checkpoint.PathError](err); ok {
@@ -79,7 +84,7 @@ func (o *Optimizer) loadWeights(model *checkpoint.Model, opts WeightOptions) (re
 			report.Missing = append(report.Missing, s.name)
 			continue
 		}
-		r := restoration{slot: s}
+		r := restoration{slot: s, valueShape: t.Shape}
 		r.from[rule.Value] = t.Shard.Reader(t.Tensor)
 		delete(unused, t.Name)
 		// A checkpoint has the weights in its master copies.
@@ -175,6 +180,9 @@ func someOf(names []string) string {
 }
 
 func (s *slot) checkWeights(t *checkpoint.Tensor) error {
+	if t.DType.IsNarrowFloat() {
+		return checkpoint.Errorf("tensor %q is %s, a float of 8 bits or fewer; such a model's scales are other tensors, so dequantize it to 16 bits or more first", t.Name, t.DType)
+	}
 	if t.Elements() != int64(s.Len) || s.shape != nil && !slices.Equal(t.Shape, s.fileShape()) {
 		advice, reversed := "", s.fileShape()
 		if slices.Reverse(reversed); slices.Equal(t.Shape, reversed) {

@@ -42,7 +42,7 @@ func encoded(t *testing.T, all ...stored) string {
 }
 
 // folderOf writes the files that are not empty to a new folder.
-func folderOf(t *testing.T, files map[string]string) string {
+func folderOf(t testing.TB, files map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range files {
 		if content != "" {
@@ -89,7 +89,8 @@ func TestBadModelsAreNamedAndChangeNothing(t *testing.T) {
 		{"last", z("F32", make([]float32, 6), 6), "last", `"z" has the shape [6]`},
 		{"last", z("F32", make([]float32, 8), 2, 4), "last", `"z" has the shape [2 4]`},
 		{"last", z("I32", make([]int32, 6), 2, 3), "last", `"z" is I32`},
-		{"last", z("F8_E4M3", make([]byte, 6), 2, 3), "last", `"z" is F8_E4M3`},
+		{"last", z("F8_E4M3", make([]byte, 6), 2, 3), "last", `"z" is F8_E4M3, a float of 8 bits or fewer; such a model's scales are other tensors`},
+		{"last", z("F8_E5M2", make([]byte, 6), 2, 3), "last", "scales are other tensors"},
 		{"last", z("F32", []float32{5: -65520}, 2, 3), "last", `"z" has -65520, which overflows float16`},
 		{"last", z("F64", []float64{math.NaN(), 5: 1e300}, 2, 3), "last", `"z" has 1e+300`},
 		{"last", encoded(t, stored{"y", "U8", nil, []byte{1}}), "last", `lacks tensor "z"`},
@@ -104,7 +105,11 @@ func TestBadModelsAreNamedAndChangeNothing(t *testing.T) {
 		{indexFile, index[:20], indexFile, "not JSON"},
 		{indexFile, "{}", indexFile, "no weight_map"},
 		{indexFile, `{"weight_map": {"a": "first"}}`, indexFile, `lacks "z"`},
-		{indexFile, "", "", "has neither"},
+		{indexFile, `{"weight_map": {"a": "last", "a": "first", "z": "last"}}`, indexFile, `"a" twice`},
+		{indexFile, `{"weight_map": {},` + index[1:], indexFile, `"weight_map" twice`},
+		{indexFile, `{"metadata": {"x": [{"y": 1, "y": 2}]},` + index[1:], indexFile, `"y" twice`},
+		{indexFile, `{"metadata": {"total_size": 1e+-.},` + index[1:], indexFile, "not JSON"},
+		{indexFile, "", "", "has no .safetensors file"},
 	} {
 		dir, changed, err := load(c.file, c.content, nil)
 		if wantError(t, err, adam.ErrCheckpoint, filepath.Join(dir, c.blamed)+": ", c.words); changed {
@@ -117,6 +122,52 @@ func TestBadModelsAreNamedAndChangeNothing(t *testing.T) {
 	}
 	_, err = zoo(t).LoadWeights("testdata/absent", adam.WeightOptions{})
 	wantError(t, err, fs.ErrNotExist, "absent")
+}
+
+func TestTheModelOfAFolder(t *testing.T) {
+	one := encoded(t, stored{"w", "F32", nil, []float32{1}})
+	two := encoded(t, stored{"w", "F32", nil, []float32{2}})
+	const shard, index = "unet-00001-of-00001.safetensors", `{"weight_map": {"w": "unet-00001-of-00001.safetensors"}}`
+	for _, c := range []struct {
+		files map[string]string
+		words string // of the error, if one is due
+	}{
+		{map[string]string{"adapter_model.safetensors": one, "adapter_config.json": "{}", "._adapter_model.safetensors": "x"}, ""},
+		{map[string]string{"Weights.SafeTensors": one}, ""},
+		{map[string]string{"model.safetensors": one, "adapter_model.safetensors": two}, ""},
+		{map[string]string{indexFile: index, shard: one, "consolidated.safetensors": two}, ""},
+		{map[string]string{"unet.safetensors.index.json": index, shard: one}, ""},
+		{map[string]string{"unet.safetensors.index.fp16.json": index, shard: one}, ""},
+		{map[string]string{"a.safetensors": one, "b.safetensors": two}, ": a.safetensors, b.safetensors"},
+		{map[string]string{"a.safetensors": two, "unet.safetensors.index.json": index, shard: one}, ": a.safetensors, unet.safetensors.index.json"},
+		{map[string]string{shard: one}, "not their index"},
+		{map[string]string{shard: one, "a.safetensors": two}, "not their index"},
+		{map[string]string{"pytorch_model.bin": "x"}, "pickle"},
+	} {
+		w, dir := uniform[float32]("w", 1, 0, 0), folderOf(t, c.files)
+		must(t, os.Mkdir(filepath.Join(dir, "folder.safetensors"), 0o777))
+		_, err := newOptimizer(t, adam.Options{}, withLR(0.1), w).LoadWeights(dir, adam.WeightOptions{})
+		if c.words != "" {
+			wantError(t, err, adam.ErrCheckpoint, dir, c.words)
+		} else if err != nil || w.Value[0] != 1 {
+			t.Errorf("%v loads %v, with the error %v", slices.Sorted(maps.Keys(c.files)), w.Value, err)
+		}
+	}
+}
+
+func TestARenamedTensorWinsOverATiedName(t *testing.T) {
+	dir := folderOf(t, map[string]string{
+		indexFile: `{"metadata": {"head": "embedding"}, "weight_map": {"embedding": "shard", "new_head": "shard"}}`,
+		"shard":   encoded(t, stored{"embedding", "F32", nil, []float32{1}}, stored{"new_head", "F32", nil, []float32{2}}),
+	})
+	for prefix, want := range map[string]float32{"": 1, "new_": 2} {
+		head := uniform[float32]("head", 1, 0, 0)
+		rename := func(name string) string { return strings.TrimPrefix(name, prefix) }
+		_, err := newOptimizer(t, adam.Options{}, withLR(0.1), head).LoadWeights(dir, adam.WeightOptions{Rename: rename})
+		if err != nil || head.Value[0] != want {
+			t.Errorf("without the prefix %q, the head is %v (%v), want %v", prefix, head.Value, err, want)
+		}
+	}
 }
 
 func TestReportIsWholeAndTheErrorShort(t *testing.T) {

@@ -265,6 +265,26 @@ func loadAndSave(t *testing.T, moments adam.Precision) {
 	p.check(t)
 }
 
+func TestRankFindsAModelAndKeepsItsShape(t *testing.T) {
+	onlyInJob(t)
+	dir, shape := onRoot(t.TempDir()), []int{10, 32}
+	with := func(shape []int) *adam.Optimizer {
+		o, err := world.New(adam.Options{})
+		must(t, err)
+		must(t, o.Add(new(adam.DefaultConfig()), &adam.Param[float32]{Name: "w", Shape: shape, Value: make([]float32, 320)}))
+		return o
+	}
+	must(t, with(shape).SaveWeights(filepath.Join(dir, "a.safetensors"), adam.SaveOptions{}))
+	o := with(nil)
+	_, err := o.LoadWeights(dir, adam.WeightOptions{})
+	must(t, err)
+	must(t, o.SaveWeights(filepath.Join(dir, "b.safetensors"), adam.SaveOptions{}))
+	_, err = with(shape).LoadWeights(filepath.Join(dir, "b.safetensors"), adam.WeightOptions{}) // which refuses another shape
+	must(t, err)
+	_, err = o.LoadWeights(dir, adam.WeightOptions{})
+	wantError(t, err, adam.ErrCheckpoint, "a.safetensors, b.safetensors")
+}
+
 // A fullDisk takes so many bytes.
 type fullDisk int
 

@@ -16,17 +16,16 @@ type Opened struct {
 	Size int64
 }
 
-// An Opener opens a regular file. For a directory it returns [ErrDirectory].
+// An Opener opens a regular file.
 type Opener func(path string) (Opened, error)
 
-// ErrDirectory is a path that leads to a directory.
-var ErrDirectory = fmt.Errorf("%w, but a directory", atomicfile.ErrNotRegular)
+var errDirectory = fmt.Errorf("%w, but a directory", atomicfile.ErrNotRegular)
 
 // Open is the [Opener] of this machine's files.
 func Open(path string) (Opened, error) {
 	// Before opening it, since opening a named pipe waits for a writer.
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return Opened{}, ErrDirectory
+		return Opened{}, errDirectory
 	} else if err == nil && !info.Mode().IsRegular() {
 		return Opened{}, atomicfile.ErrNotRegular
 	}

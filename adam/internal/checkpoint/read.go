@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
@@ -78,10 +77,10 @@ func readStamp(meta map[string]string) (s *Stamp, err error) {
 	if s.Seed, err = strconv.ParseUint(meta[keySeed], 10, 64); err != nil {
 		return nil, Errorf("the header is corrupt: the seed is %q", meta[keySeed])
 	}
-	if s.Version > 1 && json.Unmarshal([]byte(meta[keyRules]), &s.Rules) != nil {
-		return nil, Errorf("the header is corrupt: the rules are %q", meta[keyRules])
+	if s.Version > 1 {
+		s.Rules, err = safetensors.ParseStrings("the header's "+keyRules, meta[keyRules])
 	}
-	return s, nil
+	return s, err
 }
 
 // TakeMeta returns the metadata that is not ours. It ends the use of f.

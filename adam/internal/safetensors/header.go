@@ -16,6 +16,7 @@ const (
 	MaxHeader     = 100_000_000 // bytes of JSON
 	MaxMeta       = 1 << 20     // entries of metadata
 	MaxDimensions = 10_000_000  // of all shapes together
+	MaxKeys       = 2_000_000   // of an object and those around it; no header has room for so many tensors
 )
 
 // MetaKey is the one key of a header that is not a tensor's name.
@@ -42,6 +43,9 @@ func (d DType) bits() int64 {
 	}
 	return 0
 }
+
+// IsNarrowFloat reports whether d is a float of 8 bits or fewer, as quantized models have.
+func (d DType) IsNarrowFloat() bool { return 0 < d.bits() && d.bits() <= 8 && d[0] == 'F' }
 
 // Size returns the bytes in one element, or 1 if it takes less.
 func (d DType) Size() int { return int(max(d.bits()/8, 1)) }

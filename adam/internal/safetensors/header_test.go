@@ -38,18 +38,35 @@ func TestReadRefuses(t *testing.T) {
 	entry := func(shape, offsets string) string {
 		return `{"w":{"dtype":"F32","shape":[` + shape + `],"data_offsets":[` + offsets + `]}}`
 	}
+	with := func(field string) string { return strings.Replace(entry("1", "0,4"), "}", ","+field+"}", 1) }
 	for _, c := range [][2]string{
-		{"", `needs "{"`},
+		{"", "not JSON"},
+		{"[]", `needs "{"`},
 		{"\ufeff{}", `\ufeff`},
-		{"{}x", "to end"},
+		{"{}x", "not JSON at byte 2"},
 		{"{\"\xff\":1}", "UTF-8"},
-		{`{"\x":1}`, "escapes"},
-		{`{"w\`, "closed string"},
+		{`{"\x":1}`, "escape"},
+		{`{"w\`, "not JSON"},
 		{`{"w":{"dtype":"F32","shape":[]}}`, `"w" needs`},
 		{`{"w":{"dtype":"F32","data_offsets":[0,4]}}`, `"w" needs`},
-		{`{"w":{"x":` + strings.Repeat("[", 1000), "nesting"},
+		{`{"w":{"x":` + strings.Repeat("[", 100_000), "depth"},
 		{entry("-1", "0,4"), "whole number"},
-		{entry("01", "0,4"), "whole number"},
+		{entry("1.0", "0,4"), "whole number"},
+		{entry("1e0", "0,4"), "whole number"},
+		{entry(`"1"`, "0,4"), "whole number"},
+		{entry("01", "0,4"), "not JSON"},
+		{entry("1,", "0,4"), "not JSON"},
+		{with(`"x":1e+-.`), "not JSON"},
+		{with(`"x":[1.]`), "not JSON"},
+		{with(`"x":-01`), "not JSON"},
+		{with(`"x":NaN`), "not JSON"},
+		{with(`"dtype":"I32"`), `"dtype" twice`},
+		{with(`"\u0073hape":[1]`), `"shape" twice`},
+		{with(`"x":1,"x":1`), `"x" twice`},
+		{with(`"x":[{"y":{"z":1,"z":2}}]`), `"z" twice`},
+		{`{"w":{"dtype":"F32","shape":[0],"data_offsets":[0,0]},` + entry("1", "0,4")[1:], `"w" twice`},
+		{`{"__metadata__":{"a":"1","a":"2"}}`, `"a" twice`},
+		{`{"__metadata__":null,"__metadata__":{}}`, `"__metadata__" twice`},
 		{entry("18446744073709551617", "0,4"), "whole number"},
 		{entry("1", "0,4,4"), `needs "]"`},
 		{entry("1", "1,5"), "starts at byte 1"},
@@ -57,12 +74,40 @@ func TestReadRefuses(t *testing.T) {
 		{entry("4611686018427387905", "0,4"), "not F32 of shape"}, // 4 bytes, if the product wraps around
 		{entry("2", "0,8"), "truncated"},
 		{strings.Replace(entry("3", "0,4"), "F32", "U8", 1), `which is not U8`},
-		{entry(strings.Repeat("1,", MaxDimensions)+"1", "0,4"), "10000000 dimensions"},
-		{`{"__metadata__":{` + strings.Repeat(`"":"",`, MaxMeta) + `"":""}}`, "1048576 entries"},
 	} {
 		_, err := read(c[0], 4)
 		if _, ok := errors.AsType[FormatError](err); !ok || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.80q gives the error %v, want one with %q", c[0], err, c[1])
+		}
+	}
+}
+
+func TestLimitsOfReading(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fills headers to their limits")
+	}
+	objectOf := func(keys int) string {
+		b := []byte("{")
+		for i := range keys {
+			b = appendPair(b, strconv.Itoa(i), "")
+		}
+		return string(closeList(b, '}'))
+	}
+	header := func(text string) error { _, err := read(text, 0); return err }
+	index := func(text string) error { _, err := ParseIndex([]byte(text)); return err }
+	large := objectOf(1<<20 + 1)
+	for i, c := range []struct {
+		err  error
+		want string
+	}{
+		{header(`{"w":{"shape":[` + strings.Repeat("1,", MaxDimensions) + `1]}}`), "10000000 dimensions"},
+		{header(`{"__metadata__":` + large + `}`), "1048576 entries"},
+		{header(`{"w":` + strings.TrimSuffix(large, "}") + `,"inner":` + large + `}}`), "2000000 keys"},
+		{index(`{"weight_map":` + large + `}`), "1048576 tensors"},
+		{index(`{"a":[` + strings.Repeat(`{"b":0,"c":0},`, MaxKeys/2) + `0]}`), "no weight_map"}, // the keys of a closed object no longer count
+	} {
+		if c.err == nil || !strings.Contains(c.err.Error(), c.want) {
+			t.Errorf("case %d gives the error %v, want one with %q", i, c.err, c.want)
 		}
 	}
 }
@@ -126,6 +171,9 @@ func FuzzStrings(f *testing.F) {
 		var want map[string]string
 		wantErr := json.Unmarshal([]byte(object), &want)
 		h, err := read(`{"__metadata__":`+object+`}`, 0)
+		if err != nil && strings.Contains(err.Error(), "twice") {
+			return
+		}
 		if (err == nil) != (wantErr == nil) || err == nil && !maps.Equal(h.Meta, want) {
 			t.Errorf("%s gives %v (%v), want %q (%v)", object, h, err, want, wantErr)
 		}

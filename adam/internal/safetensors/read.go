@@ -7,15 +7,13 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
-	"unsafe"
 )
 
 // prefixSize is the bytes that hold the header's length.
 const prefixSize = 8
 
 // Read returns the header of a file of the given size, and where its data starts.
-// The tensors cover the data exactly; two of them may have one name. No size that
+// The tensors cover the data exactly, and each has a name of its own. No size that
 // the file claims is allocated before it has been checked.
 func Read(r io.ReaderAt, size int64) (*Header, int64, error) {
 	var prefix [prefixSize]byte
@@ -38,11 +36,8 @@ func Read(r io.ReaderAt, size int64) (*Header, int64, error) {
 	if _, err := io.ReadFull(file, text); err != nil {
 		return nil, 0, err
 	}
-	if !utf8.Valid(text) {
-		return nil, 0, Errorf("the header is corrupt: it is not UTF-8")
-	}
 	// The tensors' names share h.raw, which is never written again.
-	if err := h.parse(unsafe.String(unsafe.SliceData(text), len(text))); err != nil {
+	if err := h.parse(text); err != nil {
 		return nil, 0, err
 	}
 	h.sortByOffsets()
@@ -61,25 +56,26 @@ func (h *Header) StillIn(r io.ReaderAt) (bool, error) {
 	return true, nil
 }
 
-func (h *Header) parse(text string) error {
-	s := &scanner{text: text}
-	entries, dimensions := 0, 0
+func (h *Header) parse(text []byte) error {
+	s, dimensions := newScanner("the header", text), 0
 	s.object(func(name string) {
-		if name != MetaKey {
-			t := scanTensor(s, name, &dimensions)
-			h.Tensors = append(h.Tensors, t)
-		} else if !s.accept("null") {
-			s.object(func(key string) {
-				if entries++; entries > MaxMeta {
-					s.fail(errMaxMeta)
-				}
-				// Copies, so that whoever keeps the metadata does not keep the whole header.
-				h.Meta[strings.Clone(key)] = strings.Clone(s.string())
-			})
+		if name == MetaKey {
+			h.scanMeta(s)
+		} else {
+			h.Tensors = append(h.Tensors, scanTensor(s, name, &dimensions))
 		}
 	})
-	s.end()
 	return s.err
+}
+
+func (h *Header) scanMeta(s *scanner) {
+	s.objectOrNull(func(key string) {
+		// Copies, so that whoever keeps the metadata does not keep the whole header.
+		h.Meta[strings.Clone(key)] = strings.Clone(s.string())
+		if len(h.Meta) > MaxMeta {
+			s.fail(errMaxMeta)
+		}
+	})
 }
 
 // scanTensor reads one entry, and counts its dimensions.
@@ -99,14 +95,14 @@ func scanTensor(s *scanner, name string, dimensions *int) *Tensor {
 			t.Shape = make([]int64, 0, rank)
 			s.array(func() { t.Shape = append(t.Shape, s.integer()) })
 		case "data_offsets":
-			s.expect("[")
+			s.expect('[')
 			t.Offsets[0] = s.integer()
-			s.expect(",")
+			s.expect(',')
 			t.Offsets[1] = s.integer()
-			s.expect("]")
+			s.expect(']')
 			hasOffsets = true
 		default:
-			s.skipValue(0)
+			s.skipValue()
 		}
 	})
 	if t.DType == "" || t.Shape == nil || !hasOffsets {

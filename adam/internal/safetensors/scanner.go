@@ -1,86 +1,130 @@
 package safetensors
 
 import (
+	"encoding/json"
+	"errors"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+	"unsafe"
 )
 
-// A scanner reads JSON in one pass, and allocates only for a string that has
-// escapes. On a header at the limit, encoding/json takes a minute and gigabytes.
+// A scanner walks JSON whose syntax encoding/json has checked, and refuses an object
+// that has a key twice. Decoding is not left to encoding/json too, since that takes a
+// minute and gigabytes on a header at the limit, and lets the last of two keys win.
 //
 // After the first error every loop ends, and every value is zero.
 type scanner struct {
-	text string
-	at   int
-	err  error
+	subject string // what errors call the text
+	text    string
+	at      int
+	keys    int // of the objects that are open
+	err     error
 }
+
+// newScanner checks text. The strings that it reads share text, which must never be written again.
+func newScanner(subject string, text []byte) *scanner {
+	s := &scanner{subject: subject, text: stringOf(text)}
+	if !utf8.Valid(text) {
+		s.fail(Errorf("%s is corrupt: it is not JSON in UTF-8", subject))
+	} else if !json.Valid(text) {
+		s.fail(syntaxError(subject, text))
+	}
+	return s
+}
+
+// syntaxError says where text is not JSON, which json.Valid does not.
+func syntaxError(subject string, text []byte) error {
+	err := json.Unmarshal(text, new(struct{}))
+	at := 0
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		at = max(int(syntax.Offset)-1, 0)
+	}
+	return Errorf("%s is corrupt: it is not JSON at byte %d, where it has %q: %v", subject, at, excerpt(stringOf(text), at), err)
+}
+
+func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+func excerpt(text string, at int) string { return text[at:min(at+20, len(text))] }
 
 func (s *scanner) fail(err error) {
 	if s.err == nil {
-		s.err, s.at = err, len(s.text)
+		s.err = err
+		s.at = len(s.text)
 	}
 }
 
 func (s *scanner) lacks(what string) {
 	if s.err == nil {
-		s.fail(Errorf("the header is corrupt: at byte %d it needs %s, and has %q", s.at, what, s.text[s.at:min(s.at+20, len(s.text))]))
+		s.fail(Errorf("%s is corrupt: at byte %d it needs %s, and has %q", s.subject, s.at, what, excerpt(s.text, s.at)))
 	}
 }
 
 // rest skips white space, and returns what is left to read.
 func (s *scanner) rest() string {
-	for ; s.at < len(s.text); s.at++ {
-		if c := s.text[s.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
-			break
-		}
+	for s.at < len(s.text) && s.text[s.at] <= ' ' {
+		s.at++
 	}
 	return s.text[s.at:]
 }
 
-// accept reads token if it comes next.
-func (s *scanner) accept(token string) bool {
+// sees reports whether c comes next.
+func (s *scanner) sees(c byte) bool {
 	rest := s.rest()
-	if rest == "" || rest[0] != token[0] || len(token) > 1 && !strings.HasPrefix(rest, token) {
+	return rest != "" && rest[0] == c
+}
+
+// accept reads c if it comes next.
+func (s *scanner) accept(c byte) bool {
+	if !s.sees(c) {
 		return false
 	}
-	s.at += len(token)
+	s.at++
 	return true
 }
 
-func (s *scanner) expect(token string) {
-	if !s.accept(token) {
-		s.lacks(strconv.Quote(token))
-	}
-}
-
-func (s *scanner) end() {
-	if s.rest() != "" {
-		s.lacks("to end")
+func (s *scanner) expect(c byte) {
+	if !s.accept(c) {
+		s.lacks(strconv.Quote(string(c)))
 	}
 }
 
 // object calls value to read the value of each key.
 func (s *scanner) object(value func(key string)) {
-	s.list("{", "}", func() {
-		key := s.string()
-		s.expect(":")
+	seen := map[string]struct{}{}
+	s.list('{', '}', func() {
+		key, before := s.string(), len(seen)
+		seen[key] = struct{}{}
+		s.keys++
+		if len(seen) == before {
+			s.fail(Errorf("%s is corrupt: it has the key %q twice", s.subject, key))
+		} else if s.keys > MaxKeys {
+			s.fail(Errorf("%s has over %d keys in an object and those around it, which is the limit", s.subject, MaxKeys))
+		}
+		s.expect(':')
 		value(key)
 	})
+	s.keys -= len(seen)
+}
+
+// objectOrNull takes null for an empty object.
+func (s *scanner) objectOrNull(value func(key string)) {
+	if s.sees('n') {
+		s.literal()
+	} else {
+		s.object(value)
+	}
 }
 
 // array calls element to read each element.
-func (s *scanner) array(element func()) { s.list("[", "]", element) }
+func (s *scanner) array(element func()) { s.list('[', ']', element) }
 
-func (s *scanner) list(opening, closing string, member func()) {
-	if s.expect(opening); s.accept(closing) {
-		return
-	}
-	for more := s.err == nil; more; more = s.accept(",") {
+func (s *scanner) list(opening, closing byte, member func()) {
+	s.expect(opening)
+	for s.err == nil && !s.accept(closing) {
 		member()
+		s.accept(',')
 	}
-	s.expect(closing)
 }
 
 // maxIntegers returns the length of the array that comes next, if it is one of integers.
@@ -92,103 +136,74 @@ func (s *scanner) maxIntegers() int {
 	return strings.Count(array, ",") + 1
 }
 
-// digits returns how many digits text starts with.
-func digits(text string) (n int) {
-	for n < len(text) && text[n]-'0' <= 9 {
+// literal reads a number, true, false or null.
+func (s *scanner) literal() string {
+	rest, n := s.rest(), 0
+	for n < len(rest) && rest[n] > ' ' && rest[n] != ',' && rest[n] != ']' && rest[n] != '}' {
 		n++
 	}
-	return n
+	s.at += n
+	return rest[:n]
 }
 
 // integer reads a size or an offset.
 func (s *scanner) integer() int64 {
-	rest := s.rest()
-	length := min(digits(rest), len("9223372036854775807")+1)
-	n, err := strconv.ParseInt(rest[:length], 10, 64)
-	if err != nil || length > 1 && rest[0] == '0' {
+	const tooLong = len("9223372036854775807") + 1 // an error of strconv's holds a copy of its input
+	text := s.literal()
+	n, err := strconv.ParseUint(text[:min(len(text), tooLong)], 10, 63)
+	if err != nil {
+		s.at -= len(text)
 		s.lacks("a whole number from 0 to 2^63")
 		return 0
 	}
-	s.at += length
-	return n
+	return int64(n)
 }
 
-func (s *scanner) string() string {
-	s.expect(`"`)
-	escaped := false
-	for end := s.at; end < len(s.text) && s.text[end] >= ' '; end++ {
-		switch s.text[end] {
-		case '\\':
-			escaped = true
+// quoted reads a string, and returns it as the text has it.
+func (s *scanner) quoted() string {
+	s.expect('"')
+	if s.err != nil {
+		return `""`
+	}
+	start, end := s.at-1, s.at
+	for ; s.text[end] != '"'; end++ {
+		if s.text[end] == '\\' {
 			end++
-		case '"':
-			text, ok := s.text[s.at:end], true
-			if escaped {
-				text, ok = unescape(text)
-			}
-			if !ok {
-				s.lacks("a string with valid escapes")
-				return ""
-			}
-			s.at = end + 1
-			return text
 		}
 	}
-	s.lacks("a closed string")
-	return ""
+	s.at = end + 1
+	return s.text[start:s.at]
 }
 
-func unescape(text string) (string, bool) {
-	var b strings.Builder
-	b.Grow(len(text))
-	for i := 0; i < len(text); {
-		if text[i] != '\\' {
-			b.WriteByte(text[i])
-			i++
-		} else if k := strings.IndexByte(`"\/bfnrt`, text[i+1]); k >= 0 {
-			b.WriteByte("\"\\/\b\f\n\r\t"[k])
-			i += 2
-		} else if r, ok := codeUnit(text[i:]); ok {
-			if i += codeUnitSize; utf16.IsSurrogate(r) {
-				low, _ := codeUnit(text[i:])
-				if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
-					i += codeUnitSize
-				}
-			}
-			b.WriteRune(r)
-		} else {
-			return "", false
-		}
+// string allocates only for a string that has escapes.
+func (s *scanner) string() string {
+	quoted := s.quoted()
+	if !strings.Contains(quoted, `\`) {
+		return quoted[1 : len(quoted)-1]
 	}
-	return b.String(), true
+	var text string
+	_ = json.Unmarshal([]byte(quoted), &text) // its syntax has been checked
+	return text
 }
 
-const codeUnitSize = len(`\u0000`)
-
-// codeUnit returns the value of the \u escape that text starts with.
-func codeUnit(text string) (rune, bool) {
-	if len(text) < codeUnitSize || !strings.HasPrefix(text, `\u`) {
-		return 0, false
+// skipValue reads a value of any type. encoding/json has bounded its depth.
+func (s *scanner) skipValue() {
+	switch {
+	case s.sees('{'):
+		s.object(func(string) { s.skipValue() })
+	case s.sees('['):
+		s.array(s.skipValue)
+	case s.sees('"'):
+		s.quoted()
+	default:
+		s.literal()
 	}
-	n, err := strconv.ParseUint(text[2:codeUnitSize], 16, 16)
-	return rune(n), err == nil
 }
 
-// skipValue reads a value of any type. It checks a number only for its characters.
-func (s *scanner) skipValue(depth int) {
-	const maxDepth = 128
-	switch rest := s.rest(); {
-	case depth > maxDepth:
-		s.lacks("less nesting")
-	case strings.HasPrefix(rest, "{"):
-		s.object(func(string) { s.skipValue(depth + 1) })
-	case strings.HasPrefix(rest, "["):
-		s.array(func() { s.skipValue(depth + 1) })
-	case strings.HasPrefix(rest, `"`):
-		s.string()
-	case digits(strings.TrimPrefix(rest, "-")) > 0:
-		s.at += len(rest) - len(strings.TrimLeft(rest, "0123456789+-.eE"))
-	case !s.accept("null") && !s.accept("true") && !s.accept("false"):
-		s.lacks("a value")
-	}
+// ParseStrings reads a value of the metadata that is itself a JSON object of strings.
+// Errors call it subject.
+func ParseStrings(subject, text string) (map[string]string, error) {
+	s, all := newScanner(subject, []byte(text)), map[string]string{}
+	s.objectOrNull(func(key string) { all[key] = s.string() })
+	return all, s.err
 }
