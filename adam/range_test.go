@@ -37,37 +37,76 @@ func TestLostSecondMomentDoesNotInflateTheStep(t *testing.T) {
 	wantNear(t, "float64", firstStep[float64](t, 0, 1e-14, cfg), -1e-3/1.01, 1e-12)
 }
 
-func TestTinyGradientsTakeTheTrueStepOrNone(t *testing.T) {
+func TestTinyGradientBesideATinyEps(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
-		for _, beta2 := range []float64{0, 0.999, 1 - 1e-7, 1 - 1e-11, 1 - 0x1p-53} {
-			for _, eps := range []float64{1e-16, 1e-12, 1e-8} {
-				for i, scale := range []float64{1, 65536, 0x1p-20, 0x1p50} {
-					cfg := adam.Config{LR: 1, Beta1: 0.9, Beta2: beta2, Eps: eps, AMSGrad: i%2 == 1}
-					wantTrueStepOrNone(t, target, cfg, scale)
+		for _, c := range []struct {
+			rule       adam.Rule
+			grad, want float64
+		}{
+			{&adam.Config{LR: 1, Beta1: 0.9, Beta2: 0.999, Eps: 1e-15}, 5e-18, -0.004975},
+			{&adam.Config{LR: 1, Beta1: 0.9, Beta2: 0.999, Eps: 1e-15}, -1e-18, 0.000999},
+			{&adam.Config{LR: 1, Beta1: 0.9, Beta2: 1 - 1e-11, Eps: 1e-16}, 1e-19, -0.000999},
+			{&adam.Adagrad{LR: 1, Eps: 1e-16}, 1e-19, -0.000999},
+			{&adam.Adagrad{LR: 1, Eps: 1e-10}, -1e-29, 1e-19},
+			{&adam.Adagrad{LR: 1, Eps: 1e-10}, 0x1p-101, 0},
+		} {
+			for _, moments := range []adam.Precision{adam.Full, adam.BFloat16} {
+				p := uniform[float32]("w", 19, 0, c.grad)
+				mustStep(t, withRule(t, adam.Options{Target: target, Moments: moments}, c.rule, p))
+				wantNear(t, fmt.Sprintf("the step of %+v, moments %v, on %v", c.rule, moments, c.grad), average(p.Value), c.want, math.Abs(c.want)/100)
+			}
+		}
+	})
+}
+
+func TestTinyGradientsTakeTheSmallerError(t *testing.T) {
+	onEachTarget(t, func(t *testing.T, target simd.Target) {
+		for _, beta2 := range []float64{0, 0.999, 1 - 1e-6, 1 - 1e-7, 1 - 1e-11, 1 - 0x1p-53} {
+			for _, eps := range []float64{1e-16, 1e-15, 1e-12, 1e-8} {
+				for i, scale := range []float64{1, 65536, 0x1p-20, 0x1p50, 1} {
+					cfg := adam.Config{LR: 1, Beta1: 0.9, Beta2: beta2, Eps: eps, AMSGrad: i%2 == 1, NoBiasCorrection: i == 4}
+					wantTheSmallerError(t, target, cfg, scale)
 					cfg.WeightDecay = 0.1 // adds nothing to a weight of 0, but takes another path
-					wantTrueStepOrNone(t, target, cfg, scale)
+					wantTheSmallerError(t, target, cfg, scale)
 				}
 			}
 		}
 	})
 }
 
-// wantTrueStepOrNone tries gradients around the one whose share of the second moment is just normal.
-func wantTrueStepOrNone(t *testing.T, target simd.Target, cfg adam.Config, scale float64) {
+// wantTheSmallerError tries gradients around Eps, and around the one whose share of the second moment
+// is just normal. Below that one, a step may be as wrong as the better of no step and one with no second moment.
+func wantTheSmallerError(t *testing.T, target simd.Target, cfg adam.Config, scale float64) {
 	edge := 0x1p-63 / math.Sqrt(1-cfg.Beta2)
-	sizes := []float64{1e-3, 0.1, 0.5, 0.999, 1, 1 + 1e-7, 1.5, 2, 2.001, 3, 1000}
-	p := uniform[float32]("", len(sizes), 0, 0)
+	var grads []float64
+	for _, size := range []float64{1e-3, 0.1, 0.5, 0.999, 1, 1 + 5e-8, 1 + 1e-7, 1.02, 1.5, 2, 3, 1000} {
+		grads = append(grads, size*edge, -size*cfg.Eps)
+	}
+	p := uniform[float32]("", len(grads), 0, 0)
 	o := newOptimizer(t, adam.Options{Target: target}, &cfg, p)
 	for step, share := range []float64{1, 0, 0} {
-		for i, size := range sizes {
-			p.Value[i], p.Grad[i] = 0, float32(share*size*edge*scale)
+		for i, g := range grads {
+			p.Value[i], p.Grad[i] = 0, float32(share*g*scale)
 		}
 		_, err := o.StepScaled(scale)
 		must(t, err)
-		for i, size := range sizes {
-			got, want := -float64(p.Value[i]), trueSteps(cfg, size*edge, 0, 0)[step]
-			if !(math.Abs(got-want) <= want*1e-5) && (got != 0 || size > 2) {
-				t.Fatalf("%+v, scale %v: step %d after a gradient of %v is %v, want %v", cfg, scale, step+1, size*edge, got, want)
+		for i, g := range grads {
+			got, want := -float64(p.Value[i]), trueSteps(cfg, g, 0, 0)[step]
+			tolerance := math.Abs(want) * 1e-5
+			if math.Abs(g) < 1.01*edge {
+				// The square of so small a gradient is nothing beside Eps.
+				kept := trueSteps(cfg, g*1e-100, 0, 0)[step] * 1e100
+				// The choice is made when the gradient comes, so the first step's errors decide it.
+				if math.Abs(g) < cfg.Eps || cfg.NoBiasCorrection {
+					tolerance += math.Abs(kept - want)
+				} else {
+					tolerance += math.Abs(want)
+				}
+			} else if cfg.Beta2*cfg.Beta2*g*g < edge*edge { // the second moment decays to zero
+				tolerance += math.Abs(want*g) / cfg.Eps * float64(min(step, 1))
+			}
+			if !(math.Abs(got-want) <= tolerance) {
+				t.Fatalf("%+v, scale %v: step %d after a gradient of %v is %v, want %v", cfg, scale, step+1, g, got, want)
 			}
 		}
 	}

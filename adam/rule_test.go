@@ -83,7 +83,7 @@ func TestAdagradsSmallCases(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for want, grads := range map[string][]float64{
 			"[0.9 0.810557]": {1, 2}, "[1 1.1]": {0, -3}, "[NaN]": {math.NaN()},
-			"[0.99901]": {1e-18}, "[1]": {1e-19}, // above and below the smallest gradient with a normal square
+			"[0.99901]": {1e-18}, "[0.9999]": {1e-19}, // above and below the smallest gradient with a normal square
 		} {
 			if got := fmt.Sprintf("%.6g", weightsAfter(t, target, &adagrad, grads...)); got != want {
 				t.Errorf("the gradients %v give %s, want %s", grads, got, want)
@@ -222,4 +222,17 @@ func TestEmbeddedRuleIsReadAtEachStep(t *testing.T) {
 		mustStep(t, o)
 	}
 	wantNear(t, "the weight", float64(p.Value[0]), 0.25, 0)
+}
+
+// The manual gives these as where DeepSpeed's rules and PyTorch's SparseAdam differ.
+func TestWherePeersDiffer(t *testing.T) {
+	still, decayed := uniform[float32]("", 1, 1, 0), uniform[float32]("", 1, 1, -0.1)
+	mustStep(t, withRule(t, adam.Options{}, new(adam.DefaultLion()), still))
+	wantNear(t, "Lion's weight with no gradient", average(still.Value), 1, 0)
+	mustStep(t, withRule(t, adam.Options{}, &adam.Adagrad{LR: 0.1, Eps: 1e-10, WeightDecay: 0.5}, decayed))
+	wantNear(t, "Adagrad's weight with decay", average(decayed.Value), 0.9, 1e-6)
+
+	table := &adam.Table[float32]{Width: 1, Value: []float32{0}, Rows: []int{0}, Grad: []float32{1e-7}}
+	mustStep(t, newOptimizer(t, adam.Options{}, withLR(0.1), table))
+	wantNear(t, "a table's row", average(table.Value), -0.1/1.1, 1e-6)
 }

@@ -29,7 +29,10 @@ func TestSameBitsAsTheAssembly(t *testing.T) {
 		options := uint32(n % 8)
 		cfg := adam.Config{LR: r.Float64(), Beta1: r.Float64(), Beta2: 0.999, Eps: []float64{1e-15, 1e-8}[n/8%2], WeightDecay: float64(n%3) / 10, AMSGrad: n%5 < 2,
 			Decoupled: options&Decoupled != 0, Maximize: options&Maximize != 0, NoBiasCorrection: options&NoBiasCorrection != 0}
-		want, state := random(n), adam.State[float32]{Step: int64(n * n)}
+		if n/16%2 == 1 { // with the smaller Eps, some gradients are then dropped
+			cfg.Beta2 = 1 - 0x1p-53
+		}
+		want, state := random(n), adam.State[float32]{Step: int64(n * n * n * n)}
 		p, m, v, vmax := slices.Clone(want), make([]float32, n), make([]float32, n), []float32(nil)
 		if cfg.AMSGrad {
 			vmax = make([]float32, n)

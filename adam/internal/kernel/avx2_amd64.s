@@ -40,10 +40,10 @@ TEXT ·adamAVX2(SB), $1152-28
 	MOVQ         32(DX), R11
 	MOVQ         40(DX), R12
 	MOVQ         48(DX), BX
-	VBROADCASTSS 12(BX), Y0
-	VBROADCASTSS 16(BX), Y1
-	VBROADCASTSS 20(BX), Y2
-	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 16(BX), Y0
+	VBROADCASTSS 20(BX), Y1
+	VBROADCASTSS 24(BX), Y2
+	VBROADCASTSS 28(BX), Y3
 	MOVQ         R10, R13
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R13
@@ -66,15 +66,15 @@ TEXT ·adamAVX2(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	TESTL          $0x00020000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option8
-	TESTL          $0x00000020, SI
+	TESTL          $0x00000040, SI
 	JNZ            option12
 	VBROADCASTI128 (DI)(AX*2), Y6
 	VPSHUFB        spread<>+0(SB), Y6, Y6
 
 done8:
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option18
 
 back18:
@@ -90,30 +90,30 @@ back34:
 	VANDPS       Y7, Y6, Y6
 	VMULPS       Y3, Y6, Y7
 	VMULPS       Y6, Y7, Y7
-	TESTL        $0x00001000, SI
-	JNZ          option91
-	TESTL        $0x00100000, SI
-	JNZ          option136
-	VBROADCASTSS 28(BX), Y6
+	TESTL        $0x00002000, SI
+	JNZ          option101
+	TESTL        $0x00200000, SI
+	JNZ          option146
+	VBROADCASTSS 32(BX), Y6
 	VMULPS       (R9)(AX*4), Y6, Y6
 	VADDPS       Y8, Y6, Y6
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y8
-	VBROADCASTSS 32(BX), Y9
+	VBROADCASTSS 36(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y8
 	VANDPS       Y6, Y8, Y8
 	VMOVUPS      Y8, (R9)(AX*4)
-	VBROADCASTSS 36(BX), Y6
+	VBROADCASTSS 40(BX), Y6
 	VMULPS       (R10)(AX*4), Y6, Y6
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 40(BX), Y7
+	VBROADCASTSS 44(BX), Y7
 	VCMPPS       $0x05, Y7, Y6, Y8
 	VANDPS       Y6, Y8, Y8
 	VMOVUPS      Y8, (R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option190
+	JNZ          option200
 
-back190:
-done91:
+back200:
+done101:
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -122,44 +122,44 @@ done91:
 	SUBQ    $0x00000040, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00001000, SI
-	JNZ     option204
-	TESTL   $0x00100000, SI
-	JNZ     option208
+	TESTL   $0x00002000, SI
+	JNZ     option214
+	TESTL   $0x00200000, SI
+	JNZ     option218
 	VMOVUPS (R13)(AX*4), Y7
 
-done204:
+done214:
 	VSQRTPS      Y7, Y7
-	VBROADCASTSS 44(BX), Y8
+	VBROADCASTSS 48(BX), Y8
 	VADDPS       Y8, Y7, Y7
-	TESTL        $0x00001000, SI
-	JNZ          option218
-	TESTL        $0x00100000, SI
-	JNZ          option222
+	TESTL        $0x00002000, SI
+	JNZ          option228
+	TESTL        $0x00200000, SI
+	JNZ          option232
 	VMOVUPS      (R9)(AX*4), Y8
 
-done218:
+done228:
 	VDIVPS  Y7, Y8, Y6
-	TESTL   $0x00001000, SI
-	JNZ     option231
-	TESTL   $0x00100000, SI
-	JNZ     option235
+	TESTL   $0x00002000, SI
+	JNZ     option241
+	TESTL   $0x00200000, SI
+	JNZ     option245
 	VMOVUPS 32(R13)(AX*4), Y8
 
-done231:
+done241:
 	VSQRTPS Y8, Y7
 	PCALIGN $0x40
 
 steady:
-	TESTL          $0x00004000, SI
-	JNZ            option243
-	TESTL          $0x00040000, SI
-	JNZ            option274
+	TESTL          $0x00008000, SI
+	JNZ            option253
+	TESTL          $0x00080000, SI
+	JNZ            option284
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   52(BX), Y9
+	VBROADCASTSS   56(BX), Y9
 	VMULPS         Y9, Y8, Y8
-	VBROADCASTSS   48(BX), Y9
+	VBROADCASTSS   52(BX), Y9
 	VMULPS         Y9, Y6, Y10
 	VSUBPS         Y10, Y8, Y8
 	VPSRLD         $0x10, Y5, Y9
@@ -177,48 +177,48 @@ steady:
 	VPERMQ         $0x08, Y9, Y9
 	VMOVUPS        X9, (R8)(AX*2)
 
-done243:
-	TESTL $0x00001000, SI
-	JNZ   option311
-	TESTL $0x00100000, SI
-	JNZ   option314
+done253:
+	TESTL $0x00002000, SI
+	JNZ   option321
+	TESTL $0x00200000, SI
+	JNZ   option324
 
-done311:
-	VBROADCASTSS 44(BX), Y8
+done321:
+	VBROADCASTSS 48(BX), Y8
 	VADDPS       Y8, Y7, Y9
-	TESTL        $0x00001000, SI
-	JNZ          option371
-	TESTL        $0x00100000, SI
-	JNZ          option375
+	TESTL        $0x00002000, SI
+	JNZ          option381
+	TESTL        $0x00200000, SI
+	JNZ          option385
 	VMOVUPS      32(R9)(AX*4), Y8
 
-done371:
+done381:
 	VDIVPS  Y9, Y8, Y6
-	TESTL   $0x00001000, SI
-	JNZ     option383
-	TESTL   $0x00100000, SI
-	JNZ     option387
+	TESTL   $0x00002000, SI
+	JNZ     option393
+	TESTL   $0x00200000, SI
+	JNZ     option397
 	VMOVUPS 64(R13)(AX*4), Y8
 
-done383:
+done393:
 	VSQRTPS        Y8, Y7
-	TESTL          $0x00020000, SI
-	JNZ            option395
-	TESTL          $0x00000020, SI
-	JNZ            option399
+	TESTL          $0x00040000, SI
+	JNZ            option405
+	TESTL          $0x00000040, SI
+	JNZ            option409
 	VBROADCASTI128 128(DI)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 
-done395:
-	TESTL $0x00000004, SI
-	JNZ   option405
+done405:
+	TESTL $0x00000008, SI
+	JNZ   option415
 
-back405:
+back415:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, SI
-	JNZ    option421
+	JNZ    option431
 
-back421:
+back431:
 	VCMPPS       $0x05, Y0, Y9, Y10
 	VANDPS       Y8, Y10, Y10
 	VMULPS       Y1, Y10, Y10
@@ -226,34 +226,34 @@ back421:
 	VANDPS       Y9, Y8, Y8
 	VMULPS       Y3, Y8, Y9
 	VMULPS       Y8, Y9, Y9
-	TESTL        $0x00001000, SI
-	JNZ          option478
-	TESTL        $0x00100000, SI
-	JNZ          option523
-	VBROADCASTSS 28(BX), Y8
+	TESTL        $0x00002000, SI
+	JNZ          option498
+	TESTL        $0x00200000, SI
+	JNZ          option543
+	VBROADCASTSS 32(BX), Y8
 	VMULPS       256(R9)(AX*4), Y8, Y8
 	VADDPS       Y10, Y8, Y8
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
-	VBROADCASTSS 32(BX), Y11
+	VBROADCASTSS 36(BX), Y11
 	VCMPPS       $0x05, Y11, Y10, Y10
 	VANDPS       Y8, Y10, Y10
 	VMOVUPS      Y10, 256(R9)(AX*4)
-	VBROADCASTSS 36(BX), Y8
+	VBROADCASTSS 40(BX), Y8
 	VMULPS       256(R10)(AX*4), Y8, Y8
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 40(BX), Y9
+	VBROADCASTSS 44(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y10
 	VANDPS       Y8, Y10, Y10
 	VMOVUPS      Y10, 256(R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option577
+	JNZ          option597
 
-back577:
-done478:
-	TESTL $0x00000008, SI
-	JNZ   option587
+back597:
+done498:
+	TESTL $0x00000010, SI
+	JNZ   option607
 
-back587:
+back607:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -262,33 +262,33 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00001000, SI
-	JNZ     option630
-	TESTL   $0x00100000, SI
-	JNZ     option634
+	TESTL   $0x00002000, SI
+	JNZ     option650
+	TESTL   $0x00200000, SI
+	JNZ     option654
 	VMOVUPS (R13)(AX*4), Y8
 
-done630:
+done650:
 	VSQRTPS      Y8, Y8
-	VBROADCASTSS 44(BX), Y9
+	VBROADCASTSS 48(BX), Y9
 	VADDPS       Y9, Y8, Y8
-	TESTL        $0x00001000, SI
-	JNZ          option644
-	TESTL        $0x00100000, SI
-	JNZ          option648
+	TESTL        $0x00002000, SI
+	JNZ          option664
+	TESTL        $0x00200000, SI
+	JNZ          option668
 	VMOVUPS      (R9)(AX*4), Y9
 
-done644:
+done664:
 	VDIVPS         Y8, Y9, Y9
-	TESTL          $0x00004000, SI
-	JNZ            option655
-	TESTL          $0x00040000, SI
-	JNZ            option686
+	TESTL          $0x00008000, SI
+	JNZ            option675
+	TESTL          $0x00080000, SI
+	JNZ            option706
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   52(BX), Y10
+	VBROADCASTSS   56(BX), Y10
 	VMULPS         Y10, Y8, Y8
-	VBROADCASTSS   48(BX), Y10
+	VBROADCASTSS   52(BX), Y10
 	VMULPS         Y10, Y9, Y9
 	VSUBPS         Y9, Y8, Y8
 	VPSRLD         $0x10, Y5, Y9
@@ -306,13 +306,13 @@ done644:
 	VPERMQ         $0x08, Y9, Y9
 	VMOVUPS        X9, (R8)(AX*2)
 
-done655:
-	TESTL $0x00001000, SI
-	JNZ   option723
-	TESTL $0x00100000, SI
-	JNZ   option726
+done675:
+	TESTL $0x00002000, SI
+	JNZ   option743
+	TESTL $0x00200000, SI
+	JNZ   option746
 
-done723:
+done743:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -328,9 +328,9 @@ option12:
 	JMP     done8
 
 option18:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option20
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option24
 	VXORPS  Y7, Y7, Y7
 	VMOVUPS X7, (DI)(AX*2)
@@ -345,9 +345,9 @@ option34:
 	VANDPS         Y6, Y8, Y8
 	VBROADCASTSS   4(BX), Y9
 	VMULPS         Y9, Y8, Y8
-	TESTL          $0x00004000, SI
+	TESTL          $0x00008000, SI
 	JNZ            option43
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option62
 	VBROADCASTI128 (R8)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
@@ -357,20 +357,24 @@ option34:
 done43:
 	VADDPS Y9, Y8, Y6
 	VANDPS v7fffffff7fffffff<>+0(SB), Y6, Y7
-	JMP    back34
+	TESTL  $0x00000004, SI
+	JNZ    option80
 
-option91:
+back80:
+	JMP back34
+
+option101:
 	VPSRLD         $0x10, Y4, Y6
 	VXORPS         Y4, Y6, Y6
 	VPMULLD        v7feb352d7feb352d<>+0(SB), Y6, Y6
 	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
 	VBROADCASTI128 (R9)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   28(BX), Y10
+	VBROADCASTSS   32(BX), Y10
 	VMULPS         Y10, Y9, Y9
 	VADDPS         Y8, Y9, Y9
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
-	VBROADCASTSS   32(BX), Y11
+	VBROADCASTSS   36(BX), Y11
 	VCMPPS         $0x05, Y11, Y10, Y10
 	VANDPS         Y9, Y10, Y10
 	VPSRLD         $0x10, Y6, Y9
@@ -382,10 +386,10 @@ option91:
 	VMOVUPS        X11, (R9)(AX*2)
 	VBROADCASTI128 (R10)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   36(BX), Y10
+	VBROADCASTSS   40(BX), Y10
 	VMULPS         Y10, Y9, Y9
 	VADDPS         Y7, Y9, Y9
-	VBROADCASTSS   40(BX), Y10
+	VBROADCASTSS   44(BX), Y10
 	VCMPPS         $0x05, Y10, Y9, Y11
 	VANDPS         Y9, Y11, Y11
 	VANDPS         vffff0000ffff<>+0(SB), Y6, Y9
@@ -396,12 +400,12 @@ option91:
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option122
+	JNZ            option132
 
-back122:
-	JMP done91
+back132:
+	JMP done101
 
-option136:
+option146:
 	VBROADCASTI128 (R9)(AX*2), Y6
 	VPSHUFB        spread<>+0(SB), Y6, Y6
 	VANDPS         v1ff000001ff0000<>+0(SB), Y6, Y9
@@ -418,17 +422,17 @@ option136:
 	VSUBPS         Y10, Y11, Y11
 	VANDPS         v8000000080000000<>+0(SB), Y6, Y6
 	VORPS          Y6, Y11, Y11
-	VBROADCASTSS   28(BX), Y6
+	VBROADCASTSS   32(BX), Y6
 	VMULPS         Y6, Y11, Y11
 	VADDPS         Y8, Y11, Y11
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y6
-	VBROADCASTSS   32(BX), Y10
+	VBROADCASTSS   36(BX), Y10
 	VCMPPS         $0x05, Y10, Y6, Y6
 	VANDPS         Y11, Y6, Y6
-	VBROADCASTSS   36(BX), Y10
+	VBROADCASTSS   40(BX), Y10
 	VMULPS         Y10, Y9, Y9
 	VADDPS         Y7, Y9, Y9
-	VBROADCASTSS   40(BX), Y10
+	VBROADCASTSS   44(BX), Y10
 	VCMPPS         $0x05, Y10, Y9, Y11
 	VANDPS         Y9, Y11, Y11
 	LEAQ           (AX), R14
@@ -437,51 +441,51 @@ option136:
 	LEAQ           (AX), R14
 	ANDQ           $0x0000007f, R14
 	VMOVUPS        Y11, 544(DX)(R14*4)
-	JMP            done91
+	JMP            done101
 
-option190:
+option200:
 	VMOVUPS      (R11)(AX*4), Y6
-	VBROADCASTSS 40(BX), Y7
+	VBROADCASTSS 44(BX), Y7
 	VCMPPS       $0x05, Y7, Y6, Y9
 	VANDPS       Y6, Y9, Y9
 	VMAXPS       Y8, Y9, Y6
 	VMOVUPS      Y6, (R11)(AX*4)
-	JMP          back190
+	JMP          back200
 
-option204:
+option214:
 	VBROADCASTI128 (R13)(AX*2), Y7
 	VPSHUFB        spread<>+0(SB), Y7, Y7
-	JMP            done204
+	JMP            done214
 
-option208:
+option218:
 	LEAQ    (AX), R14
 	ANDQ    $0x0000007f, R14
 	VMOVUPS 544(DX)(R14*4), Y7
-	JMP     done204
+	JMP     done214
 
-option218:
+option228:
 	VBROADCASTI128 (R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done218
+	JMP            done228
 
-option222:
+option232:
 	LEAQ    (AX), R14
 	ANDQ    $0x0000007f, R14
 	VMOVUPS (DX)(R14*4), Y8
-	JMP     done218
+	JMP     done228
 
-option231:
+option241:
 	VBROADCASTI128 16(R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done231
+	JMP            done241
 
-option235:
+option245:
 	LEAQ    8(AX), R14
 	ANDQ    $0x0000007f, R14
 	VMOVUPS 544(DX)(R14*4), Y8
-	JMP     done231
+	JMP     done241
 
-option243:
+option253:
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VMOVUPS        (R12)(AX*4), Y9
@@ -496,9 +500,9 @@ option243:
 	VPCMPEQD       Y8, Y11, Y11
 	VANDPS         Y9, Y11, Y11
 	VXORPS         Y8, Y11, Y11
-	VBROADCASTSS   52(BX), Y8
+	VBROADCASTSS   56(BX), Y8
 	VMULPS         Y8, Y11, Y11
-	VBROADCASTSS   48(BX), Y8
+	VBROADCASTSS   52(BX), Y8
 	VMULPS         Y8, Y6, Y9
 	VSUBPS         Y9, Y11, Y11
 	VMOVUPS        Y11, (R12)(AX*4)
@@ -511,9 +515,9 @@ option243:
 	VPSHUFB        gather<>+0(SB), Y9, Y9
 	VPERMQ         $0x08, Y9, Y9
 	VMOVUPS        X9, (R8)(AX*2)
-	JMP            done243
+	JMP            done253
 
-option274:
+option284:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y9
 	VCVTPS2PH    $0x00, Y9, X10
@@ -522,19 +526,19 @@ option274:
 	VPCMPEQD     Y8, Y10, Y10
 	VANDPS       Y9, Y10, Y10
 	VXORPS       Y8, Y10, Y10
-	VBROADCASTSS 52(BX), Y8
+	VBROADCASTSS 56(BX), Y8
 	VMULPS       Y8, Y10, Y10
-	VBROADCASTSS 48(BX), Y8
+	VBROADCASTSS 52(BX), Y8
 	VMULPS       Y8, Y6, Y9
 	VSUBPS       Y9, Y10, Y10
 	VMOVUPS      Y10, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
-	JMP          done243
+	JMP          done253
 
-option311:
-	JMP done311
+option321:
+	JMP done321
 
-option314:
+option324:
 	LEAQ         (AX), R14
 	ANDQ         $0x0000007f, R14
 	VMOVUPS      544(DX)(R14*4), Y8
@@ -581,82 +585,86 @@ option314:
 	VPSHUFB      gather<>+0(SB), Y13, Y13
 	VPERMQ       $0x08, Y13, Y13
 	VMOVUPS      X13, (R9)(AX*2)
-	JMP          done311
+	JMP          done321
 
-option371:
+option381:
 	VBROADCASTI128 16(R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done371
+	JMP            done381
 
-option375:
+option385:
 	LEAQ    8(AX), R14
 	ANDQ    $0x0000007f, R14
 	VMOVUPS (DX)(R14*4), Y8
-	JMP     done371
+	JMP     done381
 
-option383:
+option393:
 	VBROADCASTI128 32(R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done383
+	JMP            done393
 
-option387:
+option397:
 	LEAQ    16(AX), R14
 	ANDQ    $0x0000007f, R14
 	VMOVUPS 544(DX)(R14*4), Y8
-	JMP     done383
-
-option395:
-	VCVTPH2PS 128(DI)(AX*2), Y8
-	JMP       done395
-
-option399:
-	VMOVUPS 256(DI)(AX*4), Y8
-	JMP     done395
+	JMP     done393
 
 option405:
-	TESTL   $0x00020000, SI
-	JNZ     option407
-	TESTL   $0x00000020, SI
-	JNZ     option411
+	VCVTPH2PS 128(DI)(AX*2), Y8
+	JMP       done405
+
+option409:
+	VMOVUPS 256(DI)(AX*4), Y8
+	JMP     done405
+
+option415:
+	TESTL   $0x00040000, SI
+	JNZ     option417
+	TESTL   $0x00000040, SI
+	JNZ     option421
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
 
-done407:
-	JMP back405
+done417:
+	JMP back415
 
-option421:
+option431:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y8, Y10
 	VBROADCASTSS   (BX), Y11
 	VCMPPS         $0x05, Y11, Y10, Y10
 	VANDPS         Y8, Y10, Y10
 	VBROADCASTSS   4(BX), Y11
 	VMULPS         Y11, Y10, Y10
-	TESTL          $0x00004000, SI
-	JNZ            option430
-	TESTL          $0x00040000, SI
-	JNZ            option449
+	TESTL          $0x00008000, SI
+	JNZ            option440
+	TESTL          $0x00080000, SI
+	JNZ            option459
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VBROADCASTSS   8(BX), Y13
 	VMULPS         Y13, Y12, Y11
 
-done430:
+done440:
 	VADDPS Y11, Y10, Y8
 	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
-	JMP    back421
+	TESTL  $0x00000004, SI
+	JNZ    option477
 
-option478:
+back477:
+	JMP back431
+
+option498:
 	VPSRLD         $0x10, Y4, Y8
 	VXORPS         Y4, Y8, Y8
 	VPMULLD        v7feb352d7feb352d<>+0(SB), Y8, Y8
 	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
 	VBROADCASTI128 128(R9)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   28(BX), Y12
+	VBROADCASTSS   32(BX), Y12
 	VMULPS         Y12, Y11, Y11
 	VADDPS         Y10, Y11, Y11
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
-	VBROADCASTSS   32(BX), Y13
+	VBROADCASTSS   36(BX), Y13
 	VCMPPS         $0x05, Y13, Y12, Y12
 	VANDPS         Y11, Y12, Y12
 	VPSRLD         $0x10, Y8, Y11
@@ -668,10 +676,10 @@ option478:
 	VMOVUPS        X13, 128(R9)(AX*2)
 	VBROADCASTI128 128(R10)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   36(BX), Y12
+	VBROADCASTSS   40(BX), Y12
 	VMULPS         Y12, Y11, Y11
 	VADDPS         Y9, Y11, Y11
-	VBROADCASTSS   40(BX), Y12
+	VBROADCASTSS   44(BX), Y12
 	VCMPPS         $0x05, Y12, Y11, Y13
 	VANDPS         Y11, Y13, Y13
 	VANDPS         vffff0000ffff<>+0(SB), Y8, Y11
@@ -682,12 +690,12 @@ option478:
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, 128(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option509
+	JNZ            option529
 
-back509:
-	JMP done478
+back529:
+	JMP done498
 
-option523:
+option543:
 	VBROADCASTI128 128(R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VANDPS         v1ff000001ff0000<>+0(SB), Y8, Y11
@@ -704,17 +712,17 @@ option523:
 	VSUBPS         Y12, Y13, Y13
 	VANDPS         v8000000080000000<>+0(SB), Y8, Y8
 	VORPS          Y8, Y13, Y13
-	VBROADCASTSS   28(BX), Y8
+	VBROADCASTSS   32(BX), Y8
 	VMULPS         Y8, Y13, Y13
 	VADDPS         Y10, Y13, Y13
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y13, Y8
-	VBROADCASTSS   32(BX), Y12
+	VBROADCASTSS   36(BX), Y12
 	VCMPPS         $0x05, Y12, Y8, Y8
 	VANDPS         Y13, Y8, Y8
-	VBROADCASTSS   36(BX), Y12
+	VBROADCASTSS   40(BX), Y12
 	VMULPS         Y12, Y11, Y11
 	VADDPS         Y9, Y11, Y11
-	VBROADCASTSS   40(BX), Y12
+	VBROADCASTSS   44(BX), Y12
 	VCMPPS         $0x05, Y12, Y11, Y13
 	VANDPS         Y11, Y13, Y13
 	LEAQ           64(AX), R14
@@ -723,65 +731,65 @@ option523:
 	LEAQ           64(AX), R14
 	ANDQ           $0x0000007f, R14
 	VMOVUPS        Y13, 544(DX)(R14*4)
-	JMP            done478
+	JMP            done498
 
-option577:
+option597:
 	VMOVUPS      256(R11)(AX*4), Y8
-	VBROADCASTSS 40(BX), Y9
+	VBROADCASTSS 44(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y11
 	VANDPS       Y8, Y11, Y11
 	VMAXPS       Y10, Y11, Y8
 	VMOVUPS      Y8, 256(R11)(AX*4)
-	JMP          back577
+	JMP          back597
 
-option587:
-	TESTL      $0x00020000, SI
-	JNZ        option589
-	TESTL      $0x00000020, SI
-	JNZ        option593
+option607:
+	TESTL      $0x00040000, SI
+	JNZ        option609
+	TESTL      $0x00000040, SI
+	JNZ        option613
 	PREFETCHT0 640(DI)(AX*2)
 
-done589:
-	TESTL      $0x00004000, SI
-	JNZ        option599
-	TESTL      $0x00040000, SI
-	JNZ        option604
+done609:
+	TESTL      $0x00008000, SI
+	JNZ        option619
+	TESTL      $0x00080000, SI
+	JNZ        option624
 	PREFETCHT0 640(R8)(AX*2)
 
-done599:
-	TESTL      $0x00001000, SI
-	JNZ        option611
-	TESTL      $0x00100000, SI
-	JNZ        option616
+done619:
+	TESTL      $0x00002000, SI
+	JNZ        option631
+	TESTL      $0x00200000, SI
+	JNZ        option636
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT0 1280(R10)(AX*4)
 
-done611:
-	JMP back587
+done631:
+	JMP back607
 
-option630:
+option650:
 	VBROADCASTI128 (R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done630
+	JMP            done650
 
-option634:
+option654:
 	LEAQ    (AX), DI
 	ANDQ    $0x0000007f, DI
 	VMOVUPS 544(DX)(DI*4), Y8
-	JMP     done630
+	JMP     done650
 
-option644:
+option664:
 	VBROADCASTI128 (R9)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done644
+	JMP            done664
 
-option648:
+option668:
 	LEAQ    (AX), DI
 	ANDQ    $0x0000007f, DI
 	VMOVUPS (DX)(DI*4), Y9
-	JMP     done644
+	JMP     done664
 
-option655:
+option675:
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VMOVUPS        (R12)(AX*4), Y10
@@ -796,9 +804,9 @@ option655:
 	VPCMPEQD       Y8, Y12, Y12
 	VANDPS         Y10, Y12, Y12
 	VXORPS         Y8, Y12, Y12
-	VBROADCASTSS   52(BX), Y8
+	VBROADCASTSS   56(BX), Y8
 	VMULPS         Y8, Y12, Y12
-	VBROADCASTSS   48(BX), Y8
+	VBROADCASTSS   52(BX), Y8
 	VMULPS         Y8, Y9, Y10
 	VSUBPS         Y10, Y12, Y12
 	VMOVUPS        Y12, (R12)(AX*4)
@@ -811,9 +819,9 @@ option655:
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R8)(AX*2)
-	JMP            done655
+	JMP            done675
 
-option686:
+option706:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y10
 	VCVTPS2PH    $0x00, Y10, X11
@@ -822,19 +830,19 @@ option686:
 	VPCMPEQD     Y8, Y11, Y11
 	VANDPS       Y10, Y11, Y11
 	VXORPS       Y8, Y11, Y11
-	VBROADCASTSS 52(BX), Y8
+	VBROADCASTSS 56(BX), Y8
 	VMULPS       Y8, Y11, Y11
-	VBROADCASTSS 48(BX), Y8
+	VBROADCASTSS 52(BX), Y8
 	VMULPS       Y8, Y9, Y10
 	VSUBPS       Y10, Y11, Y11
 	VMOVUPS      Y11, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done655
+	JMP          done675
 
-option723:
-	JMP done723
+option743:
+	JMP done743
 
-option726:
+option746:
 	LEAQ         (AX), DI
 	ANDQ         $0x0000007f, DI
 	VMOVUPS      544(DX)(DI*4), Y8
@@ -881,7 +889,7 @@ option726:
 	VPSHUFB      gather<>+0(SB), Y13, Y13
 	VPERMQ       $0x08, Y13, Y13
 	VMOVUPS      X13, (R9)(AX*2)
-	JMP          done723
+	JMP          done743
 
 option20:
 	VXORPS  Y7, Y7, Y7
@@ -925,10 +933,20 @@ option62:
 	VMULPS       Y10, Y12, Y9
 	JMP          done43
 
-option122:
+option80:
+	VBROADCASTSS 12(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VXORPS       Y9, Y6, Y6
+	VCMPPS       $0x05, Y2, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VORPS        Y8, Y6, Y6
+	JMP          back80
+
+option132:
 	VBROADCASTI128 (R11)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   40(BX), Y10
+	VBROADCASTSS   44(BX), Y10
 	VCMPPS         $0x05, Y10, Y9, Y12
 	VANDPS         Y9, Y12, Y12
 	VMAXPS         Y11, Y12, Y9
@@ -939,19 +957,19 @@ option122:
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R11)(AX*2)
-	JMP            back122
+	JMP            back132
 
-option407:
+option417:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
-	JMP     done407
+	JMP     done417
 
-option411:
+option421:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS Y9, 256(DI)(AX*4)
-	JMP     done407
+	JMP     done417
 
-option430:
+option440:
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VMOVUPS        256(R12)(AX*4), Y13
@@ -968,9 +986,9 @@ option430:
 	VXORPS         Y12, Y15, Y15
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y15, Y11
-	JMP            done430
+	JMP            done440
 
-option449:
+option459:
 	VCVTPH2PS    128(R8)(AX*2), Y12
 	VMOVUPS      256(R12)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -981,12 +999,22 @@ option449:
 	VXORPS       Y12, Y14, Y14
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       Y12, Y14, Y11
-	JMP          done430
+	JMP          done440
 
-option509:
+option477:
+	VBROADCASTSS 12(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VXORPS       Y11, Y8, Y8
+	VCMPPS       $0x05, Y2, Y9, Y10
+	VANDPS       Y9, Y10, Y10
+	VORPS        Y10, Y8, Y8
+	JMP          back477
+
+option529:
 	VBROADCASTI128 128(R11)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   40(BX), Y12
+	VBROADCASTSS   44(BX), Y12
 	VCMPPS         $0x05, Y12, Y11, Y14
 	VANDPS         Y11, Y14, Y14
 	VMAXPS         Y13, Y14, Y11
@@ -997,34 +1025,34 @@ option509:
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, 128(R11)(AX*2)
-	JMP            back509
+	JMP            back529
 
-option589:
+option609:
 	PREFETCHT0 640(DI)(AX*2)
-	JMP        done589
+	JMP        done609
 
-option593:
+option613:
 	PREFETCHT0 1280(DI)(AX*4)
-	JMP        done589
+	JMP        done609
 
-option599:
+option619:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done599
+	JMP        done619
 
-option604:
+option624:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
-	JMP        done599
+	JMP        done619
 
-option611:
+option631:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
-	JMP        done611
+	JMP        done631
 
-option616:
+option636:
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        done611
+	JMP        done631
 
 DATA v7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA v7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
@@ -1162,16 +1190,16 @@ TEXT ·adamAVX2Float32(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R9
 	MOVQ         32(DX), R10
 	MOVQ         48(DX), DX
-	VBROADCASTSS 12(DX), Y0
-	VBROADCASTSS 16(DX), Y1
-	VBROADCASTSS 20(DX), Y2
-	VBROADCASTSS 24(DX), Y3
-	VBROADCASTSS 28(DX), Y4
-	VBROADCASTSS 32(DX), Y5
-	VBROADCASTSS 36(DX), Y6
-	VBROADCASTSS 40(DX), Y7
-	VBROADCASTSS 44(DX), Y8
-	VBROADCASTSS 52(DX), Y9
+	VBROADCASTSS 16(DX), Y0
+	VBROADCASTSS 20(DX), Y1
+	VBROADCASTSS 24(DX), Y2
+	VBROADCASTSS 28(DX), Y3
+	VBROADCASTSS 32(DX), Y4
+	VBROADCASTSS 36(DX), Y5
+	VBROADCASTSS 40(DX), Y6
+	VBROADCASTSS 44(DX), Y7
+	VBROADCASTSS 48(DX), Y8
+	VBROADCASTSS 56(DX), Y9
 	MOVQ         R9, R11
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R11
@@ -1181,7 +1209,7 @@ TEXT ·adamAVX2Float32(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Y10
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option4
 
 back4:
@@ -1209,9 +1237,9 @@ back11:
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, (R9)(AX*4)
 	TESTL   $0x00000002, BX
-	JNZ     option49
+	JNZ     option59
 
-back49:
+back59:
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1231,7 +1259,7 @@ back49:
 
 steady:
 	VMULPS       (DI)(AX*4), Y9, Y12
-	VBROADCASTSS 48(DX), Y13
+	VBROADCASTSS 52(DX), Y13
 	VMULPS       Y13, Y10, Y14
 	VSUBPS       Y14, Y12, Y12
 	VMOVUPS      Y12, (DI)(AX*4)
@@ -1241,15 +1269,15 @@ steady:
 	VMOVUPS      64(R11)(AX*4), Y12
 	VSQRTPS      Y12, Y11
 	VMOVUPS      256(SI)(AX*4), Y12
-	TESTL        $0x00000004, BX
-	JNZ          option84
+	TESTL        $0x00000008, BX
+	JNZ          option94
 
-back84:
+back94:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y12, Y13
 	TESTL  $0x00000001, BX
-	JNZ    option91
+	JNZ    option101
 
-back91:
+back101:
 	VCMPPS  $0x05, Y0, Y13, Y14
 	VANDPS  Y12, Y14, Y14
 	VMULPS  Y1, Y14, Y14
@@ -1269,13 +1297,13 @@ back91:
 	VANDPS  Y12, Y13, Y13
 	VMOVUPS Y13, 256(R9)(AX*4)
 	TESTL   $0x00000002, BX
-	JNZ     option129
+	JNZ     option149
 
-back129:
-	TESTL $0x00000008, BX
-	JNZ   option138
+back149:
+	TESTL $0x00000010, BX
+	JNZ   option158
 
-back138:
+back158:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1290,7 +1318,7 @@ drain:
 	VMOVUPS      (R8)(AX*4), Y13
 	VDIVPS       Y12, Y13, Y13
 	VMULPS       (DI)(AX*4), Y9, Y12
-	VBROADCASTSS 48(DX), Y14
+	VBROADCASTSS 52(DX), Y14
 	VMULPS       Y14, Y13, Y13
 	VSUBPS       Y13, Y12, Y12
 	VMOVUPS      Y12, (DI)(AX*4)
@@ -1316,22 +1344,26 @@ option11:
 	VMULPS       (DI)(AX*4), Y13, Y13
 	VADDPS       Y13, Y12, Y10
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option24
 
-option49:
+back24:
+	JMP back11
+
+option59:
 	VMOVUPS (R10)(AX*4), Y10
 	VCMPPS  $0x05, Y7, Y10, Y12
 	VANDPS  Y10, Y12, Y12
 	VMAXPS  Y11, Y12, Y10
 	VMOVUPS Y10, (R10)(AX*4)
-	JMP     back49
+	JMP     back59
 
-option84:
+option94:
 	VXORPS  Y13, Y13, Y13
 	VMOVUPS Y13, 256(SI)(AX*4)
-	JMP     back84
+	JMP     back94
 
-option91:
+option101:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y14
 	VBROADCASTSS (DX), Y15
 	VCMPPS       $0x05, Y15, Y14, Y14
@@ -1342,22 +1374,46 @@ option91:
 	VMULPS       256(DI)(AX*4), Y15, Y15
 	VADDPS       Y15, Y14, Y12
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y13
-	JMP          back91
+	TESTL        $0x00000004, BX
+	JNZ          option114
 
-option129:
+back114:
+	JMP back101
+
+option149:
 	VMOVUPS 256(R10)(AX*4), Y12
 	VCMPPS  $0x05, Y7, Y12, Y14
 	VANDPS  Y12, Y14, Y14
 	VMAXPS  Y13, Y14, Y12
 	VMOVUPS Y12, 256(R10)(AX*4)
-	JMP     back129
+	JMP     back149
 
-option138:
+option158:
 	PREFETCHT1 4096(SI)(AX*4)
 	PREFETCHT1 4096(DI)(AX*4)
 	PREFETCHT1 4096(R8)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
-	JMP        back138
+	JMP        back158
+
+option24:
+	VBROADCASTSS 12(DX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back24
+
+option114:
+	VBROADCASTSS 12(DX), Y14
+	VCMPPS       $0x05, Y14, Y13, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y15, Y12, Y12
+	VCMPPS       $0x05, Y2, Y13, Y14
+	VANDPS       Y13, Y14, Y14
+	VORPS        Y14, Y12, Y12
+	JMP          back114
 
 // func adamAVX2Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -1372,16 +1428,16 @@ TEXT ·adamAVX2Float64(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R9
 	MOVQ         32(DX), R10
 	MOVQ         48(DX), DX
-	VBROADCASTSD 96(DX), Y0
-	VBROADCASTSD 104(DX), Y1
-	VBROADCASTSD 112(DX), Y2
-	VBROADCASTSD 120(DX), Y3
-	VBROADCASTSD 128(DX), Y4
-	VBROADCASTSD 136(DX), Y5
-	VBROADCASTSD 144(DX), Y6
-	VBROADCASTSD 152(DX), Y7
-	VBROADCASTSD 160(DX), Y8
-	VBROADCASTSD 176(DX), Y9
+	VBROADCASTSD 104(DX), Y0
+	VBROADCASTSD 112(DX), Y1
+	VBROADCASTSD 120(DX), Y2
+	VBROADCASTSD 128(DX), Y3
+	VBROADCASTSD 136(DX), Y4
+	VBROADCASTSD 144(DX), Y5
+	VBROADCASTSD 152(DX), Y6
+	VBROADCASTSD 160(DX), Y7
+	VBROADCASTSD 168(DX), Y8
+	VBROADCASTSD 184(DX), Y9
 	MOVQ         R9, R11
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R11
@@ -1391,7 +1447,7 @@ TEXT ·adamAVX2Float64(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*8), Y10
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option4
 
 back4:
@@ -1419,9 +1475,9 @@ back11:
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, (R9)(AX*8)
 	TESTL   $0x00000002, BX
-	JNZ     option49
+	JNZ     option59
 
-back49:
+back59:
 	ADDQ    $0x04, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1441,7 +1497,7 @@ back49:
 
 steady:
 	VMULPD       (DI)(AX*8), Y9, Y12
-	VBROADCASTSD 168(DX), Y13
+	VBROADCASTSD 176(DX), Y13
 	VMULPD       Y13, Y10, Y14
 	VSUBPD       Y14, Y12, Y12
 	VMOVUPS      Y12, (DI)(AX*8)
@@ -1451,15 +1507,15 @@ steady:
 	VMOVUPS      64(R11)(AX*8), Y12
 	VSQRTPD      Y12, Y11
 	VMOVUPS      256(SI)(AX*8), Y12
-	TESTL        $0x00000004, BX
-	JNZ          option84
+	TESTL        $0x00000008, BX
+	JNZ          option94
 
-back84:
+back94:
 	VANDPS v7fffffffffffffff<>+0(SB), Y12, Y13
 	TESTL  $0x00000001, BX
-	JNZ    option91
+	JNZ    option101
 
-back91:
+back101:
 	VCMPPD  $0x05, Y0, Y13, Y14
 	VANDPS  Y12, Y14, Y14
 	VMULPD  Y1, Y14, Y14
@@ -1479,13 +1535,13 @@ back91:
 	VANDPS  Y12, Y13, Y13
 	VMOVUPS Y13, 256(R9)(AX*8)
 	TESTL   $0x00000002, BX
-	JNZ     option129
+	JNZ     option149
 
-back129:
-	TESTL $0x00000008, BX
-	JNZ   option138
+back149:
+	TESTL $0x00000010, BX
+	JNZ   option158
 
-back138:
+back158:
 	ADDQ $0x04, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1500,7 +1556,7 @@ drain:
 	VMOVUPS      (R8)(AX*8), Y13
 	VDIVPD       Y12, Y13, Y13
 	VMULPD       (DI)(AX*8), Y9, Y12
-	VBROADCASTSD 168(DX), Y14
+	VBROADCASTSD 176(DX), Y14
 	VMULPD       Y14, Y13, Y13
 	VSUBPD       Y13, Y12, Y12
 	VMOVUPS      Y12, (DI)(AX*8)
@@ -1526,22 +1582,26 @@ option11:
 	VMULPD       (DI)(AX*8), Y13, Y13
 	VADDPD       Y13, Y12, Y10
 	VANDPS       v7fffffffffffffff<>+0(SB), Y10, Y11
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option24
 
-option49:
+back24:
+	JMP back11
+
+option59:
 	VMOVUPS (R10)(AX*8), Y10
 	VCMPPD  $0x05, Y7, Y10, Y12
 	VANDPS  Y10, Y12, Y12
 	VMAXPD  Y11, Y12, Y10
 	VMOVUPS Y10, (R10)(AX*8)
-	JMP     back49
+	JMP     back59
 
-option84:
+option94:
 	VXORPS  Y13, Y13, Y13
 	VMOVUPS Y13, 256(SI)(AX*8)
-	JMP     back84
+	JMP     back94
 
-option91:
+option101:
 	VANDPS       v7fffffffffffffff<>+0(SB), Y12, Y14
 	VBROADCASTSD 72(DX), Y15
 	VCMPPD       $0x05, Y15, Y14, Y14
@@ -1552,22 +1612,46 @@ option91:
 	VMULPD       256(DI)(AX*8), Y15, Y15
 	VADDPD       Y15, Y14, Y12
 	VANDPS       v7fffffffffffffff<>+0(SB), Y12, Y13
-	JMP          back91
+	TESTL        $0x00000004, BX
+	JNZ          option114
 
-option129:
+back114:
+	JMP back101
+
+option149:
 	VMOVUPS 256(R10)(AX*8), Y12
 	VCMPPD  $0x05, Y7, Y12, Y14
 	VANDPS  Y12, Y14, Y14
 	VMAXPD  Y13, Y14, Y12
 	VMOVUPS Y12, 256(R10)(AX*8)
-	JMP     back129
+	JMP     back149
 
-option138:
+option158:
 	PREFETCHT1 4096(SI)(AX*8)
 	PREFETCHT1 4096(DI)(AX*8)
 	PREFETCHT1 4096(R8)(AX*8)
 	PREFETCHT1 4096(R9)(AX*8)
-	JMP        back138
+	JMP        back158
+
+option24:
+	VBROADCASTSD 96(DX), Y12
+	VCMPPD       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPD       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back24
+
+option114:
+	VBROADCASTSD 96(DX), Y14
+	VCMPPD       $0x05, Y14, Y13, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y15, Y12, Y12
+	VCMPPD       $0x05, Y2, Y13, Y14
+	VANDPS       Y13, Y14, Y14
+	VORPS        Y14, Y12, Y12
+	JMP          back114
 
 DATA v7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 DATA v7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
@@ -1589,13 +1673,13 @@ TEXT ·adamAVX2Bfloat16Master(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         40(DX), R11
 	MOVQ         48(DX), DX
-	VBROADCASTSS 12(DX), Y0
-	VBROADCASTSS 16(DX), Y1
-	VBROADCASTSS 20(DX), Y2
-	VBROADCASTSS 24(DX), Y3
-	VBROADCASTSS 28(DX), Y4
-	VBROADCASTSS 32(DX), Y5
-	VBROADCASTSS 36(DX), Y6
+	VBROADCASTSS 16(DX), Y0
+	VBROADCASTSS 20(DX), Y1
+	VBROADCASTSS 24(DX), Y2
+	VBROADCASTSS 28(DX), Y3
+	VBROADCASTSS 32(DX), Y4
+	VBROADCASTSS 36(DX), Y5
+	VBROADCASTSS 40(DX), Y6
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -1606,7 +1690,7 @@ TEXT ·adamAVX2Bfloat16Master(SB), NOSPLIT, $0-28
 fill:
 	VBROADCASTI128 (SI)(AX*2), Y7
 	VPSHUFB        spread<>+0(SB), Y7, Y7
-	TESTL          $0x00000004, BX
+	TESTL          $0x00000008, BX
 	JNZ            option4
 
 back4:
@@ -1630,14 +1714,14 @@ back11:
 	VMOVUPS      Y9, (R8)(AX*4)
 	VMULPS       (R9)(AX*4), Y6, Y7
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 40(DX), Y8
+	VBROADCASTSS 44(DX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y9
 	VANDPS       Y7, Y9, Y9
 	VMOVUPS      Y9, (R9)(AX*4)
 	TESTL        $0x00000002, BX
-	JNZ          option63
+	JNZ          option73
 
-back63:
+back73:
 	ADDQ         $0x08, AX
 	CMPQ         AX, CX
 	JLT          fill
@@ -1648,7 +1732,7 @@ back63:
 	JGE          short
 	VMOVUPS      (R12)(AX*4), Y8
 	VSQRTPS      Y8, Y8
-	VBROADCASTSS 44(DX), Y9
+	VBROADCASTSS 48(DX), Y9
 	VADDPS       Y9, Y8, Y8
 	VMOVUPS      (R8)(AX*4), Y9
 	VDIVPS       Y8, Y9, Y7
@@ -1671,9 +1755,9 @@ steady:
 	VPCMPEQD       Y9, Y12, Y12
 	VANDPS         Y10, Y12, Y12
 	VXORPS         Y9, Y12, Y12
-	VBROADCASTSS   52(DX), Y9
+	VBROADCASTSS   56(DX), Y9
 	VMULPS         Y9, Y12, Y12
-	VBROADCASTSS   48(DX), Y9
+	VBROADCASTSS   52(DX), Y9
 	VMULPS         Y9, Y7, Y10
 	VSUBPS         Y10, Y12, Y12
 	VMOVUPS        Y12, (R11)(AX*4)
@@ -1686,7 +1770,7 @@ steady:
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (DI)(AX*2)
-	VBROADCASTSS   44(DX), Y9
+	VBROADCASTSS   48(DX), Y9
 	VADDPS         Y9, Y8, Y10
 	VMOVUPS        32(R8)(AX*4), Y9
 	VDIVPS         Y10, Y9, Y7
@@ -1694,15 +1778,15 @@ steady:
 	VSQRTPS        Y9, Y8
 	VBROADCASTI128 128(SI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	TESTL          $0x00000004, BX
-	JNZ            option120
+	TESTL          $0x00000008, BX
+	JNZ            option130
 
-back120:
+back130:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, BX
-	JNZ    option127
+	JNZ    option137
 
-back127:
+back137:
 	VCMPPS       $0x05, Y0, Y10, Y11
 	VANDPS       Y9, Y11, Y11
 	VMULPS       Y1, Y11, Y11
@@ -1718,18 +1802,18 @@ back127:
 	VMOVUPS      Y11, 256(R8)(AX*4)
 	VMULPS       256(R9)(AX*4), Y6, Y9
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 40(DX), Y10
+	VBROADCASTSS 44(DX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
 	VANDPS       Y9, Y11, Y11
 	VMOVUPS      Y11, 256(R9)(AX*4)
 	TESTL        $0x00000002, BX
-	JNZ          option179
+	JNZ          option199
 
-back179:
-	TESTL $0x00000008, BX
-	JNZ   option188
+back199:
+	TESTL $0x00000010, BX
+	JNZ   option208
 
-back188:
+back208:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1740,7 +1824,7 @@ short:
 drain:
 	VMOVUPS        (R12)(AX*4), Y9
 	VSQRTPS        Y9, Y9
-	VBROADCASTSS   44(DX), Y10
+	VBROADCASTSS   48(DX), Y10
 	VADDPS         Y10, Y9, Y9
 	VMOVUPS        (R8)(AX*4), Y10
 	VDIVPS         Y9, Y10, Y10
@@ -1758,9 +1842,9 @@ drain:
 	VPCMPEQD       Y9, Y13, Y13
 	VANDPS         Y11, Y13, Y13
 	VXORPS         Y9, Y13, Y13
-	VBROADCASTSS   52(DX), Y9
+	VBROADCASTSS   56(DX), Y9
 	VMULPS         Y9, Y13, Y13
-	VBROADCASTSS   48(DX), Y9
+	VBROADCASTSS   52(DX), Y9
 	VMULPS         Y9, Y10, Y10
 	VSUBPS         Y10, Y13, Y13
 	VMOVUPS        Y13, (R11)(AX*4)
@@ -1809,23 +1893,27 @@ option11:
 	VMULPS         Y10, Y13, Y13
 	VADDPS         Y13, Y9, Y7
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y8
-	JMP            back11
+	TESTL          $0x00000004, BX
+	JNZ            option38
 
-option63:
+back38:
+	JMP back11
+
+option73:
 	VMOVUPS      (R10)(AX*4), Y7
-	VBROADCASTSS 40(DX), Y8
+	VBROADCASTSS 44(DX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y10
 	VANDPS       Y7, Y10, Y10
 	VMAXPS       Y9, Y10, Y7
 	VMOVUPS      Y7, (R10)(AX*4)
-	JMP          back63
+	JMP          back73
 
-option120:
+option130:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS X10, 128(SI)(AX*2)
-	JMP     back120
+	JMP     back130
 
-option127:
+option137:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
 	VBROADCASTSS   (DX), Y12
 	VCMPPS         $0x05, Y12, Y11, Y11
@@ -1850,24 +1938,48 @@ option127:
 	VMULPS         Y12, Y15, Y15
 	VADDPS         Y15, Y11, Y9
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
-	JMP            back127
+	TESTL          $0x00000004, BX
+	JNZ            option164
 
-option179:
+back164:
+	JMP back137
+
+option199:
 	VMOVUPS      256(R10)(AX*4), Y9
-	VBROADCASTSS 40(DX), Y10
+	VBROADCASTSS 44(DX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y12
 	VANDPS       Y9, Y12, Y12
 	VMAXPS       Y11, Y12, Y9
 	VMOVUPS      Y9, 256(R10)(AX*4)
-	JMP          back179
+	JMP          back199
 
-option188:
+option208:
 	PREFETCHT0 640(SI)(AX*2)
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT0 1280(R11)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT0 1280(R9)(AX*4)
-	JMP        back188
+	JMP        back208
+
+option38:
+	VBROADCASTSS 12(DX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y10
+	VANDPS       Y8, Y10, Y10
+	VXORPS       Y10, Y7, Y7
+	VCMPPS       $0x05, Y2, Y8, Y9
+	VANDPS       Y8, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	JMP          back38
+
+option164:
+	VBROADCASTSS 12(DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y12, Y9, Y9
+	VCMPPS       $0x05, Y2, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VORPS        Y11, Y9, Y9
+	JMP          back164
 
 // func adamAVX2Float16Master(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
@@ -1883,14 +1995,14 @@ TEXT ·adamAVX2Float16Master(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         40(DX), R11
 	MOVQ         48(DX), DX
-	VBROADCASTSS 12(DX), Y0
-	VBROADCASTSS 16(DX), Y1
-	VBROADCASTSS 20(DX), Y2
-	VBROADCASTSS 24(DX), Y3
-	VBROADCASTSS 28(DX), Y4
-	VBROADCASTSS 32(DX), Y5
-	VBROADCASTSS 36(DX), Y6
-	VBROADCASTSS 40(DX), Y7
+	VBROADCASTSS 16(DX), Y0
+	VBROADCASTSS 20(DX), Y1
+	VBROADCASTSS 24(DX), Y2
+	VBROADCASTSS 28(DX), Y3
+	VBROADCASTSS 32(DX), Y4
+	VBROADCASTSS 36(DX), Y5
+	VBROADCASTSS 40(DX), Y6
+	VBROADCASTSS 44(DX), Y7
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -1900,7 +2012,7 @@ TEXT ·adamAVX2Float16Master(SB), NOSPLIT, $0-28
 
 fill:
 	VCVTPH2PS (SI)(AX*2), Y8
-	TESTL     $0x00000004, BX
+	TESTL     $0x00000008, BX
 	JNZ       option4
 
 back4:
@@ -1928,9 +2040,9 @@ back11:
 	VANDPS  Y8, Y9, Y9
 	VMOVUPS Y9, (R9)(AX*4)
 	TESTL   $0x00000002, BX
-	JNZ     option55
+	JNZ     option65
 
-back55:
+back65:
 	ADDQ         $0x08, AX
 	CMPQ         AX, CX
 	JLT          fill
@@ -1941,7 +2053,7 @@ back55:
 	JGE          short
 	VMOVUPS      (R12)(AX*4), Y9
 	VSQRTPS      Y9, Y9
-	VBROADCASTSS 44(DX), Y10
+	VBROADCASTSS 48(DX), Y10
 	VADDPS       Y10, Y9, Y9
 	VMOVUPS      (R8)(AX*4), Y10
 	VDIVPS       Y9, Y10, Y8
@@ -1958,29 +2070,29 @@ steady:
 	VPCMPEQD     Y10, Y12, Y12
 	VANDPS       Y11, Y12, Y12
 	VXORPS       Y10, Y12, Y12
-	VBROADCASTSS 52(DX), Y10
+	VBROADCASTSS 56(DX), Y10
 	VMULPS       Y10, Y12, Y12
-	VBROADCASTSS 48(DX), Y10
+	VBROADCASTSS 52(DX), Y10
 	VMULPS       Y10, Y8, Y11
 	VSUBPS       Y11, Y12, Y12
 	VMOVUPS      Y12, (R11)(AX*4)
 	VCVTPS2PH    $0x00, Y12, (DI)(AX*2)
-	VBROADCASTSS 44(DX), Y10
+	VBROADCASTSS 48(DX), Y10
 	VADDPS       Y10, Y9, Y11
 	VMOVUPS      32(R8)(AX*4), Y10
 	VDIVPS       Y11, Y10, Y8
 	VMOVUPS      64(R12)(AX*4), Y10
 	VSQRTPS      Y10, Y9
 	VCVTPH2PS    128(SI)(AX*2), Y10
-	TESTL        $0x00000004, BX
-	JNZ          option97
+	TESTL        $0x00000008, BX
+	JNZ          option107
 
-back97:
+back107:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, BX
-	JNZ    option104
+	JNZ    option114
 
-back104:
+back114:
 	VCMPPS  $0x05, Y0, Y11, Y12
 	VANDPS  Y10, Y12, Y12
 	VMULPS  Y1, Y12, Y12
@@ -2000,13 +2112,13 @@ back104:
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, 256(R9)(AX*4)
 	TESTL   $0x00000002, BX
-	JNZ     option148
+	JNZ     option168
 
-back148:
-	TESTL $0x00000008, BX
-	JNZ   option157
+back168:
+	TESTL $0x00000010, BX
+	JNZ   option177
 
-back157:
+back177:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2017,7 +2129,7 @@ short:
 drain:
 	VMOVUPS      (R12)(AX*4), Y10
 	VSQRTPS      Y10, Y10
-	VBROADCASTSS 44(DX), Y11
+	VBROADCASTSS 48(DX), Y11
 	VADDPS       Y11, Y10, Y10
 	VMOVUPS      (R8)(AX*4), Y11
 	VDIVPS       Y10, Y11, Y11
@@ -2029,9 +2141,9 @@ drain:
 	VPCMPEQD     Y10, Y13, Y13
 	VANDPS       Y12, Y13, Y13
 	VXORPS       Y10, Y13, Y13
-	VBROADCASTSS 52(DX), Y10
+	VBROADCASTSS 56(DX), Y10
 	VMULPS       Y10, Y13, Y13
-	VBROADCASTSS 48(DX), Y10
+	VBROADCASTSS 52(DX), Y10
 	VMULPS       Y10, Y11, Y11
 	VSUBPS       Y11, Y13, Y13
 	VMOVUPS      Y13, (R11)(AX*4)
@@ -2066,22 +2178,26 @@ option11:
 	VMULPS       Y11, Y13, Y13
 	VADDPS       Y13, Y10, Y8
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y9
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option30
 
-option55:
+back30:
+	JMP back11
+
+option65:
 	VMOVUPS (R10)(AX*4), Y8
 	VCMPPS  $0x05, Y7, Y8, Y10
 	VANDPS  Y8, Y10, Y10
 	VMAXPS  Y9, Y10, Y8
 	VMOVUPS Y8, (R10)(AX*4)
-	JMP     back55
+	JMP     back65
 
-option97:
+option107:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS X11, 128(SI)(AX*2)
-	JMP     back97
+	JMP     back107
 
-option104:
+option114:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (DX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
@@ -2100,23 +2216,47 @@ option104:
 	VMULPS       Y13, Y15, Y15
 	VADDPS       Y15, Y12, Y10
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
-	JMP          back104
+	TESTL        $0x00000004, BX
+	JNZ          option133
 
-option148:
+back133:
+	JMP back114
+
+option168:
 	VMOVUPS 256(R10)(AX*4), Y10
 	VCMPPS  $0x05, Y7, Y10, Y12
 	VANDPS  Y10, Y12, Y12
 	VMAXPS  Y11, Y12, Y10
 	VMOVUPS Y10, 256(R10)(AX*4)
-	JMP     back148
+	JMP     back168
 
-option157:
+option177:
 	PREFETCHT0 640(SI)(AX*2)
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT0 1280(R11)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT0 1280(R9)(AX*4)
-	JMP        back157
+	JMP        back177
+
+option30:
+	VBROADCASTSS 12(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VXORPS       Y11, Y8, Y8
+	VCMPPS       $0x05, Y2, Y9, Y10
+	VANDPS       Y9, Y10, Y10
+	VORPS        Y10, Y8, Y8
+	JMP          back30
+
+option133:
+	VBROADCASTSS 12(DX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back133
 
 // func adamAVX2Float32Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -2131,14 +2271,14 @@ TEXT ·adamAVX2Float32Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R10
 	MOVQ         32(DX), R11
 	MOVQ         48(DX), BX
-	VBROADCASTSS 12(BX), Y0
-	VBROADCASTSS 16(BX), Y1
-	VBROADCASTSS 20(BX), Y2
-	VBROADCASTSS 24(BX), Y3
-	VBROADCASTSS 28(BX), Y4
-	VBROADCASTSS 32(BX), Y5
-	VBROADCASTSS 36(BX), Y6
-	VBROADCASTSS 40(BX), Y7
+	VBROADCASTSS 16(BX), Y0
+	VBROADCASTSS 20(BX), Y1
+	VBROADCASTSS 24(BX), Y2
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS 32(BX), Y4
+	VBROADCASTSS 36(BX), Y5
+	VBROADCASTSS 40(BX), Y6
+	VBROADCASTSS 44(BX), Y7
 	MOVQ         R10, R12
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R12
@@ -2154,7 +2294,7 @@ TEXT ·adamAVX2Float32Bfloat16moments(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Y9
-	TESTL   $0x00000004, SI
+	TESTL   $0x00000008, SI
 	JNZ     option6
 
 back6:
@@ -2202,9 +2342,9 @@ back13:
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, (R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option66
+	JNZ            option76
 
-back66:
+back76:
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            fill
@@ -2216,7 +2356,7 @@ back66:
 	VBROADCASTI128 (R12)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
 	VSQRTPS        Y10, Y10
-	VBROADCASTSS   44(BX), Y11
+	VBROADCASTSS   48(BX), Y11
 	VADDPS         Y11, Y10, Y10
 	VBROADCASTI128 (R9)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -2227,13 +2367,13 @@ back66:
 	PCALIGN        $0x40
 
 steady:
-	VBROADCASTSS   52(BX), Y11
+	VBROADCASTSS   56(BX), Y11
 	VMULPS         (R8)(AX*4), Y11, Y11
-	VBROADCASTSS   48(BX), Y12
+	VBROADCASTSS   52(BX), Y12
 	VMULPS         Y12, Y9, Y13
 	VSUBPS         Y13, Y11, Y11
 	VMOVUPS        Y11, (R8)(AX*4)
-	VBROADCASTSS   44(BX), Y11
+	VBROADCASTSS   48(BX), Y11
 	VADDPS         Y11, Y10, Y12
 	VBROADCASTI128 16(R9)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -2242,15 +2382,15 @@ steady:
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSQRTPS        Y11, Y10
 	VMOVUPS        256(DI)(AX*4), Y11
-	TESTL          $0x00000004, SI
-	JNZ            option105
+	TESTL          $0x00000008, SI
+	JNZ            option115
 
-back105:
+back115:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL  $0x00000001, SI
-	JNZ    option112
+	JNZ    option122
 
-back112:
+back122:
 	VCMPPS         $0x05, Y0, Y12, Y13
 	VANDPS         Y11, Y13, Y13
 	VMULPS         Y1, Y13, Y13
@@ -2290,13 +2430,13 @@ back112:
 	VPERMQ         $0x08, Y14, Y14
 	VMOVUPS        X14, 128(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option165
+	JNZ            option185
 
-back165:
-	TESTL $0x00000008, SI
-	JNZ   option178
+back185:
+	TESTL $0x00000010, SI
+	JNZ   option198
 
-back178:
+back198:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2308,14 +2448,14 @@ drain:
 	VBROADCASTI128 (R12)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSQRTPS        Y11, Y11
-	VBROADCASTSS   44(BX), Y12
+	VBROADCASTSS   48(BX), Y12
 	VADDPS         Y12, Y11, Y11
 	VBROADCASTI128 (R9)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VDIVPS         Y11, Y12, Y12
-	VBROADCASTSS   52(BX), Y11
+	VBROADCASTSS   56(BX), Y11
 	VMULPS         (R8)(AX*4), Y11, Y11
-	VBROADCASTSS   48(BX), Y13
+	VBROADCASTSS   52(BX), Y13
 	VMULPS         Y13, Y12, Y12
 	VSUBPS         Y12, Y11, Y11
 	VMOVUPS        Y11, (R8)(AX*4)
@@ -2341,9 +2481,13 @@ option13:
 	VMULPS       (R8)(AX*4), Y12, Y12
 	VADDPS       Y12, Y11, Y9
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
-	JMP          back13
+	TESTL        $0x00000004, SI
+	JNZ          option26
 
-option66:
+back26:
+	JMP back13
+
+option76:
 	VBROADCASTI128 (R11)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VCMPPS         $0x05, Y7, Y11, Y12
@@ -2356,14 +2500,14 @@ option66:
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R11)(AX*2)
-	JMP            back66
+	JMP            back76
 
-option105:
+option115:
 	VXORPS  Y12, Y12, Y12
 	VMOVUPS Y12, 256(DI)(AX*4)
-	JMP     back105
+	JMP     back115
 
-option112:
+option122:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VBROADCASTSS (BX), Y14
 	VCMPPS       $0x05, Y14, Y13, Y13
@@ -2374,9 +2518,13 @@ option112:
 	VMULPS       256(R8)(AX*4), Y14, Y14
 	VADDPS       Y14, Y13, Y11
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y12
-	JMP          back112
+	TESTL        $0x00000004, SI
+	JNZ          option135
 
-option165:
+back135:
+	JMP back122
+
+option185:
 	VBROADCASTI128 128(R11)(AX*2), Y13
 	VPSHUFB        spread<>+0(SB), Y13, Y13
 	VCMPPS         $0x05, Y7, Y13, Y14
@@ -2389,14 +2537,34 @@ option165:
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, 128(R11)(AX*2)
-	JMP            back165
+	JMP            back185
 
-option178:
+option198:
 	PREFETCHT0 1280(DI)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
-	JMP        back178
+	JMP        back198
+
+option26:
+	VBROADCASTSS 12(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y12, Y9, Y9
+	VCMPPS       $0x05, Y2, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VORPS        Y11, Y9, Y9
+	JMP          back26
+
+option135:
+	VBROADCASTSS 12(BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y14, Y11, Y11
+	VCMPPS       $0x05, Y2, Y12, Y13
+	VANDPS       Y12, Y13, Y13
+	VORPS        Y13, Y11, Y11
+	JMP          back135
 
 // func adamAVX2Bfloat16Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -2411,13 +2579,13 @@ TEXT ·adamAVX2Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R10
 	MOVQ         32(DX), R11
 	MOVQ         48(DX), BX
-	VBROADCASTSS 12(BX), Y0
-	VBROADCASTSS 16(BX), Y1
-	VBROADCASTSS 20(BX), Y2
-	VBROADCASTSS 24(BX), Y3
-	VBROADCASTSS 28(BX), Y4
-	VBROADCASTSS 32(BX), Y5
-	VBROADCASTSS 36(BX), Y6
+	VBROADCASTSS 16(BX), Y0
+	VBROADCASTSS 20(BX), Y1
+	VBROADCASTSS 24(BX), Y2
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS 32(BX), Y4
+	VBROADCASTSS 36(BX), Y5
+	VBROADCASTSS 40(BX), Y6
 	MOVQ         R10, R12
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R12
@@ -2440,7 +2608,7 @@ TEXT ·adamAVX2Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 fill:
 	VBROADCASTI128 (DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	TESTL          $0x00000004, SI
+	TESTL          $0x00000008, SI
 	JNZ            option8
 
 back8:
@@ -2478,7 +2646,7 @@ back15:
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMULPS         Y6, Y11, Y11
 	VADDPS         Y10, Y11, Y11
-	VBROADCASTSS   40(BX), Y10
+	VBROADCASTSS   44(BX), Y10
 	VCMPPS         $0x05, Y10, Y11, Y12
 	VANDPS         Y11, Y12, Y12
 	VANDPS         vffff0000ffff<>+0(SB), Y9, Y10
@@ -2489,9 +2657,9 @@ back15:
 	VPERMQ         $0x08, Y11, Y11
 	VMOVUPS        X11, (R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option69
+	JNZ            option79
 
-back69:
+back79:
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            fill
@@ -2503,7 +2671,7 @@ back69:
 	VBROADCASTI128 (R12)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
 	VSQRTPS        Y10, Y10
-	VBROADCASTSS   44(BX), Y11
+	VBROADCASTSS   48(BX), Y11
 	VADDPS         Y11, Y10, Y10
 	VBROADCASTI128 (R9)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -2516,9 +2684,9 @@ back69:
 steady:
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   52(BX), Y12
+	VBROADCASTSS   56(BX), Y12
 	VMULPS         Y12, Y11, Y11
-	VBROADCASTSS   48(BX), Y12
+	VBROADCASTSS   52(BX), Y12
 	VMULPS         Y12, Y9, Y13
 	VSUBPS         Y13, Y11, Y11
 	VPSRLD         $0x10, Y8, Y12
@@ -2535,7 +2703,7 @@ steady:
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, (R8)(AX*2)
-	VBROADCASTSS   44(BX), Y11
+	VBROADCASTSS   48(BX), Y11
 	VADDPS         Y11, Y10, Y12
 	VBROADCASTI128 16(R9)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -2545,15 +2713,15 @@ steady:
 	VSQRTPS        Y11, Y10
 	VBROADCASTI128 128(DI)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	TESTL          $0x00000004, SI
-	JNZ            option122
+	TESTL          $0x00000008, SI
+	JNZ            option132
 
-back122:
+back132:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL  $0x00000001, SI
-	JNZ    option129
+	JNZ    option139
 
-back129:
+back139:
 	VCMPPS         $0x05, Y0, Y12, Y13
 	VANDPS         Y11, Y13, Y13
 	VMULPS         Y1, Y13, Y13
@@ -2583,7 +2751,7 @@ back129:
 	VPSHUFB        spread<>+0(SB), Y13, Y13
 	VMULPS         Y6, Y13, Y13
 	VADDPS         Y12, Y13, Y13
-	VBROADCASTSS   40(BX), Y12
+	VBROADCASTSS   44(BX), Y12
 	VCMPPS         $0x05, Y12, Y13, Y14
 	VANDPS         Y13, Y14, Y14
 	VANDPS         vffff0000ffff<>+0(SB), Y11, Y12
@@ -2594,13 +2762,13 @@ back129:
 	VPERMQ         $0x08, Y13, Y13
 	VMOVUPS        X13, 128(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option183
+	JNZ            option203
 
-back183:
-	TESTL $0x00000008, SI
-	JNZ   option196
+back203:
+	TESTL $0x00000010, SI
+	JNZ   option216
 
-back196:
+back216:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2612,16 +2780,16 @@ drain:
 	VBROADCASTI128 (R12)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSQRTPS        Y11, Y11
-	VBROADCASTSS   44(BX), Y12
+	VBROADCASTSS   48(BX), Y12
 	VADDPS         Y12, Y11, Y11
 	VBROADCASTI128 (R9)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VDIVPS         Y11, Y12, Y12
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   52(BX), Y13
+	VBROADCASTSS   56(BX), Y13
 	VMULPS         Y13, Y11, Y11
-	VBROADCASTSS   48(BX), Y13
+	VBROADCASTSS   52(BX), Y13
 	VMULPS         Y13, Y12, Y12
 	VSUBPS         Y12, Y11, Y11
 	VPSRLD         $0x10, Y8, Y12
@@ -2662,12 +2830,16 @@ option15:
 	VMULPS         Y13, Y12, Y12
 	VADDPS         Y12, Y11, Y9
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
-	JMP            back15
+	TESTL          $0x00000004, SI
+	JNZ            option29
 
-option69:
+back29:
+	JMP back15
+
+option79:
 	VBROADCASTI128 (R11)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VBROADCASTSS   40(BX), Y11
+	VBROADCASTSS   44(BX), Y11
 	VCMPPS         $0x05, Y11, Y10, Y13
 	VANDPS         Y10, Y13, Y13
 	VMAXPS         Y12, Y13, Y10
@@ -2678,14 +2850,14 @@ option69:
 	VPSHUFB        gather<>+0(SB), Y11, Y11
 	VPERMQ         $0x08, Y11, Y11
 	VMOVUPS        X11, (R11)(AX*2)
-	JMP            back69
+	JMP            back79
 
-option122:
+option132:
 	VXORPS  Y12, Y12, Y12
 	VMOVUPS X12, 128(DI)(AX*2)
-	JMP     back122
+	JMP     back132
 
-option129:
+option139:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VBROADCASTSS   (BX), Y14
 	VCMPPS         $0x05, Y14, Y13, Y13
@@ -2698,12 +2870,16 @@ option129:
 	VMULPS         Y15, Y14, Y14
 	VADDPS         Y14, Y13, Y11
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
-	JMP            back129
+	TESTL          $0x00000004, SI
+	JNZ            option153
 
-option183:
+back153:
+	JMP back139
+
+option203:
 	VBROADCASTI128 128(R11)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VBROADCASTSS   40(BX), Y13
+	VBROADCASTSS   44(BX), Y13
 	VCMPPS         $0x05, Y13, Y12, Y15
 	VANDPS         Y12, Y15, Y15
 	VMAXPS         Y14, Y15, Y12
@@ -2714,14 +2890,34 @@ option183:
 	VPSHUFB        gather<>+0(SB), Y13, Y13
 	VPERMQ         $0x08, Y13, Y13
 	VMOVUPS        X13, 128(R11)(AX*2)
-	JMP            back183
+	JMP            back203
 
-option196:
+option216:
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
-	JMP        back196
+	JMP        back216
+
+option29:
+	VBROADCASTSS 12(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y12, Y9, Y9
+	VCMPPS       $0x05, Y2, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VORPS        Y11, Y9, Y9
+	JMP          back29
+
+option153:
+	VBROADCASTSS 12(BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y14, Y11, Y11
+	VCMPPS       $0x05, Y2, Y12, Y13
+	VANDPS       Y12, Y13, Y13
+	VORPS        Y13, Y11, Y11
+	JMP          back153
 
 // func adamAVX2Bfloat16MasterFloat32grads(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -2737,13 +2933,13 @@ TEXT ·adamAVX2Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         40(DX), R11
 	MOVQ         48(DX), DX
-	VBROADCASTSS 12(DX), Y0
-	VBROADCASTSS 16(DX), Y1
-	VBROADCASTSS 20(DX), Y2
-	VBROADCASTSS 24(DX), Y3
-	VBROADCASTSS 28(DX), Y4
-	VBROADCASTSS 32(DX), Y5
-	VBROADCASTSS 36(DX), Y6
+	VBROADCASTSS 16(DX), Y0
+	VBROADCASTSS 20(DX), Y1
+	VBROADCASTSS 24(DX), Y2
+	VBROADCASTSS 28(DX), Y3
+	VBROADCASTSS 32(DX), Y4
+	VBROADCASTSS 36(DX), Y5
+	VBROADCASTSS 40(DX), Y6
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -2753,7 +2949,7 @@ TEXT ·adamAVX2Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Y7
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option4
 
 back4:
@@ -2777,14 +2973,14 @@ back11:
 	VMOVUPS      Y9, (R8)(AX*4)
 	VMULPS       (R9)(AX*4), Y6, Y7
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 40(DX), Y8
+	VBROADCASTSS 44(DX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y9
 	VANDPS       Y7, Y9, Y9
 	VMOVUPS      Y9, (R9)(AX*4)
 	TESTL        $0x00000002, BX
-	JNZ          option63
+	JNZ          option73
 
-back63:
+back73:
 	ADDQ         $0x08, AX
 	CMPQ         AX, CX
 	JLT          fill
@@ -2795,7 +2991,7 @@ back63:
 	JGE          short
 	VMOVUPS      (R12)(AX*4), Y8
 	VSQRTPS      Y8, Y8
-	VBROADCASTSS 44(DX), Y9
+	VBROADCASTSS 48(DX), Y9
 	VADDPS       Y9, Y8, Y8
 	VMOVUPS      (R8)(AX*4), Y9
 	VDIVPS       Y8, Y9, Y7
@@ -2818,9 +3014,9 @@ steady:
 	VPCMPEQD       Y9, Y12, Y12
 	VANDPS         Y10, Y12, Y12
 	VXORPS         Y9, Y12, Y12
-	VBROADCASTSS   52(DX), Y9
+	VBROADCASTSS   56(DX), Y9
 	VMULPS         Y9, Y12, Y12
-	VBROADCASTSS   48(DX), Y9
+	VBROADCASTSS   52(DX), Y9
 	VMULPS         Y9, Y7, Y10
 	VSUBPS         Y10, Y12, Y12
 	VMOVUPS        Y12, (R11)(AX*4)
@@ -2833,22 +3029,22 @@ steady:
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (DI)(AX*2)
-	VBROADCASTSS   44(DX), Y9
+	VBROADCASTSS   48(DX), Y9
 	VADDPS         Y9, Y8, Y10
 	VMOVUPS        32(R8)(AX*4), Y9
 	VDIVPS         Y10, Y9, Y7
 	VMOVUPS        64(R12)(AX*4), Y9
 	VSQRTPS        Y9, Y8
 	VMOVUPS        256(SI)(AX*4), Y9
-	TESTL          $0x00000004, BX
-	JNZ            option120
+	TESTL          $0x00000008, BX
+	JNZ            option130
 
-back120:
+back130:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	TESTL  $0x00000001, BX
-	JNZ    option127
+	JNZ    option137
 
-back127:
+back137:
 	VCMPPS       $0x05, Y0, Y10, Y11
 	VANDPS       Y9, Y11, Y11
 	VMULPS       Y1, Y11, Y11
@@ -2864,18 +3060,18 @@ back127:
 	VMOVUPS      Y11, 256(R8)(AX*4)
 	VMULPS       256(R9)(AX*4), Y6, Y9
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 40(DX), Y10
+	VBROADCASTSS 44(DX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
 	VANDPS       Y9, Y11, Y11
 	VMOVUPS      Y11, 256(R9)(AX*4)
 	TESTL        $0x00000002, BX
-	JNZ          option179
+	JNZ          option199
 
-back179:
-	TESTL $0x00000008, BX
-	JNZ   option188
+back199:
+	TESTL $0x00000010, BX
+	JNZ   option208
 
-back188:
+back208:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2886,7 +3082,7 @@ short:
 drain:
 	VMOVUPS        (R12)(AX*4), Y9
 	VSQRTPS        Y9, Y9
-	VBROADCASTSS   44(DX), Y10
+	VBROADCASTSS   48(DX), Y10
 	VADDPS         Y10, Y9, Y9
 	VMOVUPS        (R8)(AX*4), Y10
 	VDIVPS         Y9, Y10, Y10
@@ -2904,9 +3100,9 @@ drain:
 	VPCMPEQD       Y9, Y13, Y13
 	VANDPS         Y11, Y13, Y13
 	VXORPS         Y9, Y13, Y13
-	VBROADCASTSS   52(DX), Y9
+	VBROADCASTSS   56(DX), Y9
 	VMULPS         Y9, Y13, Y13
-	VBROADCASTSS   48(DX), Y9
+	VBROADCASTSS   52(DX), Y9
 	VMULPS         Y9, Y10, Y10
 	VSUBPS         Y10, Y13, Y13
 	VMOVUPS        Y13, (R11)(AX*4)
@@ -2955,23 +3151,27 @@ option11:
 	VMULPS         Y10, Y13, Y13
 	VADDPS         Y13, Y9, Y7
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y7, Y8
-	JMP            back11
+	TESTL          $0x00000004, BX
+	JNZ            option38
 
-option63:
+back38:
+	JMP back11
+
+option73:
 	VMOVUPS      (R10)(AX*4), Y7
-	VBROADCASTSS 40(DX), Y8
+	VBROADCASTSS 44(DX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y10
 	VANDPS       Y7, Y10, Y10
 	VMAXPS       Y9, Y10, Y7
 	VMOVUPS      Y7, (R10)(AX*4)
-	JMP          back63
+	JMP          back73
 
-option120:
+option130:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS Y10, 256(SI)(AX*4)
-	JMP     back120
+	JMP     back130
 
-option127:
+option137:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
 	VBROADCASTSS   (DX), Y12
 	VCMPPS         $0x05, Y12, Y11, Y11
@@ -2996,24 +3196,48 @@ option127:
 	VMULPS         Y12, Y15, Y15
 	VADDPS         Y15, Y11, Y9
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
-	JMP            back127
+	TESTL          $0x00000004, BX
+	JNZ            option164
 
-option179:
+back164:
+	JMP back137
+
+option199:
 	VMOVUPS      256(R10)(AX*4), Y9
-	VBROADCASTSS 40(DX), Y10
+	VBROADCASTSS 44(DX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y12
 	VANDPS       Y9, Y12, Y12
 	VMAXPS       Y11, Y12, Y9
 	VMOVUPS      Y9, 256(R10)(AX*4)
-	JMP          back179
+	JMP          back199
 
-option188:
+option208:
 	PREFETCHT0 1280(SI)(AX*4)
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT0 1280(R11)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT0 1280(R9)(AX*4)
-	JMP        back188
+	JMP        back208
+
+option38:
+	VBROADCASTSS 12(DX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y10
+	VANDPS       Y8, Y10, Y10
+	VXORPS       Y10, Y7, Y7
+	VCMPPS       $0x05, Y2, Y8, Y9
+	VANDPS       Y8, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	JMP          back38
+
+option164:
+	VBROADCASTSS 12(DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y12, Y9, Y9
+	VCMPPS       $0x05, Y2, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VORPS        Y11, Y9, Y9
+	JMP          back164
 
 // func adamAVX2Float32Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3026,10 +3250,10 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
 	MOVQ         48(DX), BX
-	VBROADCASTSS 12(BX), Y0
-	VBROADCASTSS 16(BX), Y1
-	VBROADCASTSS 20(BX), Y2
-	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 16(BX), Y0
+	VBROADCASTSS 20(BX), Y1
+	VBROADCASTSS 24(BX), Y2
+	VBROADCASTSS 28(BX), Y3
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
@@ -3044,7 +3268,7 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Y5
-	TESTL   $0x00000004, SI
+	TESTL   $0x00000008, SI
 	JNZ     option5
 
 back5:
@@ -3076,17 +3300,17 @@ back12:
 	VSUBPS         Y9, Y10, Y10
 	VANDPS         v8000000080000000<>+0(SB), Y5, Y5
 	VORPS          Y5, Y10, Y10
-	VBROADCASTSS   28(BX), Y5
+	VBROADCASTSS   32(BX), Y5
 	VMULPS         Y5, Y10, Y10
 	VADDPS         Y7, Y10, Y10
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y5
-	VBROADCASTSS   32(BX), Y7
+	VBROADCASTSS   36(BX), Y7
 	VCMPPS         $0x05, Y7, Y5, Y5
 	VANDPS         Y10, Y5, Y5
-	VBROADCASTSS   36(BX), Y7
+	VBROADCASTSS   40(BX), Y7
 	VMULPS         Y7, Y8, Y8
 	VADDPS         Y6, Y8, Y8
-	VBROADCASTSS   40(BX), Y6
+	VBROADCASTSS   44(BX), Y6
 	VCMPPS         $0x05, Y6, Y8, Y7
 	VANDPS         Y8, Y7, Y7
 	LEAQ           (AX), R10
@@ -3107,7 +3331,7 @@ back12:
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        544(DX)(R10*4), Y6
 	VSQRTPS        Y6, Y6
-	VBROADCASTSS   44(BX), Y7
+	VBROADCASTSS   48(BX), Y7
 	VADDPS         Y7, Y6, Y6
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
@@ -3141,9 +3365,9 @@ back12:
 	PCALIGN        $0x40
 
 steady:
-	VBROADCASTSS 52(BX), Y10
+	VBROADCASTSS 56(BX), Y10
 	VMULPS       (R8)(AX*4), Y10, Y10
-	VBROADCASTSS 48(BX), Y11
+	VBROADCASTSS 52(BX), Y11
 	VMULPS       Y11, Y5, Y12
 	VSUBPS       Y12, Y10, Y10
 	VMOVUPS      Y10, (R8)(AX*4)
@@ -3193,7 +3417,7 @@ steady:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y12
 	VCMPPS       $0x05, Y11, Y10, Y8
 	VANDPS       Y12, Y8, Y8
-	VBROADCASTSS 44(BX), Y10
+	VBROADCASTSS 48(BX), Y10
 	VADDPS       Y10, Y6, Y11
 	LEAQ         8(AX), R10
 	ANDQ         $0x0000007f, R10
@@ -3204,15 +3428,15 @@ steady:
 	VMOVUPS      544(DX)(R10*4), Y10
 	VSQRTPS      Y10, Y6
 	VMOVUPS      256(DI)(AX*4), Y10
-	TESTL        $0x00000004, SI
-	JNZ          option174
+	TESTL        $0x00000008, SI
+	JNZ          option184
 
-back174:
+back184:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option181
+	JNZ    option191
 
-back181:
+back191:
 	VCMPPS         $0x05, Y0, Y11, Y12
 	VANDPS         Y10, Y12, Y12
 	VMULPS         Y1, Y12, Y12
@@ -3236,17 +3460,17 @@ back181:
 	VSUBPS         Y14, Y15, Y15
 	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
 	VORPS          Y10, Y15, Y15
-	VBROADCASTSS   28(BX), Y10
+	VBROADCASTSS   32(BX), Y10
 	VMULPS         Y10, Y15, Y15
 	VADDPS         Y12, Y15, Y15
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
-	VBROADCASTSS   32(BX), Y12
+	VBROADCASTSS   36(BX), Y12
 	VCMPPS         $0x05, Y12, Y10, Y10
 	VANDPS         Y15, Y10, Y10
-	VBROADCASTSS   36(BX), Y12
+	VBROADCASTSS   40(BX), Y12
 	VMULPS         Y12, Y13, Y13
 	VADDPS         Y11, Y13, Y13
-	VBROADCASTSS   40(BX), Y11
+	VBROADCASTSS   44(BX), Y11
 	VCMPPS         $0x05, Y11, Y13, Y12
 	VANDPS         Y13, Y12, Y12
 	LEAQ           64(AX), R10
@@ -3255,10 +3479,10 @@ back181:
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        Y12, 544(DX)(R10*4)
-	TESTL          $0x00000008, SI
-	JNZ            option242
+	TESTL          $0x00000010, SI
+	JNZ            option262
 
-back242:
+back262:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3292,15 +3516,15 @@ drain:
 	ANDQ         $0x0000007f, SI
 	VMOVUPS      544(DX)(SI*4), Y11
 	VSQRTPS      Y11, Y11
-	VBROADCASTSS 44(BX), Y14
+	VBROADCASTSS 48(BX), Y14
 	VADDPS       Y14, Y11, Y11
 	LEAQ         (AX), SI
 	ANDQ         $0x0000007f, SI
 	VMOVUPS      (DX)(SI*4), Y14
 	VDIVPS       Y11, Y14, Y14
-	VBROADCASTSS 52(BX), Y11
+	VBROADCASTSS 56(BX), Y11
 	VMULPS       (R8)(AX*4), Y11, Y11
-	VBROADCASTSS 48(BX), Y15
+	VBROADCASTSS 52(BX), Y15
 	VMULPS       Y15, Y14, Y14
 	VSUBPS       Y14, Y11, Y11
 	VMOVUPS      Y11, (R8)(AX*4)
@@ -3351,14 +3575,18 @@ option12:
 	VMULPS       (R8)(AX*4), Y8, Y8
 	VADDPS       Y8, Y7, Y5
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y5, Y6
-	JMP          back12
+	TESTL        $0x00000004, SI
+	JNZ          option25
 
-option174:
+back25:
+	JMP back12
+
+option184:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS Y11, 256(DI)(AX*4)
-	JMP     back174
+	JMP     back184
 
-option181:
+option191:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
@@ -3369,13 +3597,37 @@ option181:
 	VMULPS       256(R8)(AX*4), Y13, Y13
 	VADDPS       Y13, Y12, Y10
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
-	JMP          back181
+	TESTL        $0x00000004, SI
+	JNZ          option204
 
-option242:
+back204:
+	JMP back191
+
+option262:
 	PREFETCHT0 1280(DI)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        back242
+	JMP        back262
+
+option25:
+	VBROADCASTSS 12(BX), Y7
+	VCMPPS       $0x05, Y7, Y6, Y8
+	VANDPS       Y6, Y8, Y8
+	VXORPS       Y8, Y5, Y5
+	VCMPPS       $0x05, Y2, Y6, Y7
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y5, Y5
+	JMP          back25
+
+option204:
+	VBROADCASTSS 12(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back204
 
 // func adamAVX2Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3388,10 +3640,10 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
 	MOVQ         48(DX), BX
-	VBROADCASTSS 12(BX), Y0
-	VBROADCASTSS 16(BX), Y1
-	VBROADCASTSS 20(BX), Y2
-	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 16(BX), Y0
+	VBROADCASTSS 20(BX), Y1
+	VBROADCASTSS 24(BX), Y2
+	VBROADCASTSS 28(BX), Y3
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
@@ -3407,7 +3659,7 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 fill:
 	VBROADCASTI128 (DI)(AX*2), Y5
 	VPSHUFB        spread<>+0(SB), Y5, Y5
-	TESTL          $0x00000004, SI
+	TESTL          $0x00000008, SI
 	JNZ            option5
 
 back5:
@@ -3439,17 +3691,17 @@ back12:
 	VSUBPS         Y9, Y10, Y10
 	VANDPS         v8000000080000000<>+0(SB), Y5, Y5
 	VORPS          Y5, Y10, Y10
-	VBROADCASTSS   28(BX), Y5
+	VBROADCASTSS   32(BX), Y5
 	VMULPS         Y5, Y10, Y10
 	VADDPS         Y7, Y10, Y10
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y5
-	VBROADCASTSS   32(BX), Y7
+	VBROADCASTSS   36(BX), Y7
 	VCMPPS         $0x05, Y7, Y5, Y5
 	VANDPS         Y10, Y5, Y5
-	VBROADCASTSS   36(BX), Y7
+	VBROADCASTSS   40(BX), Y7
 	VMULPS         Y7, Y8, Y8
 	VADDPS         Y6, Y8, Y8
-	VBROADCASTSS   40(BX), Y6
+	VBROADCASTSS   44(BX), Y6
 	VCMPPS         $0x05, Y6, Y8, Y7
 	VANDPS         Y8, Y7, Y7
 	LEAQ           (AX), R10
@@ -3470,7 +3722,7 @@ back12:
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        544(DX)(R10*4), Y6
 	VSQRTPS        Y6, Y6
-	VBROADCASTSS   44(BX), Y7
+	VBROADCASTSS   48(BX), Y7
 	VADDPS         Y7, Y6, Y6
 	LEAQ           (AX), R10
 	ANDQ           $0x0000007f, R10
@@ -3506,9 +3758,9 @@ back12:
 steady:
 	VBROADCASTI128 (R8)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VBROADCASTSS   52(BX), Y11
+	VBROADCASTSS   56(BX), Y11
 	VMULPS         Y11, Y10, Y10
-	VBROADCASTSS   48(BX), Y11
+	VBROADCASTSS   52(BX), Y11
 	VMULPS         Y11, Y5, Y12
 	VSUBPS         Y12, Y10, Y10
 	VPSRLD         $0x10, Y9, Y11
@@ -3567,7 +3819,7 @@ steady:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
 	VCMPPS         $0x05, Y11, Y10, Y8
 	VANDPS         Y12, Y8, Y8
-	VBROADCASTSS   44(BX), Y10
+	VBROADCASTSS   48(BX), Y10
 	VADDPS         Y10, Y6, Y11
 	LEAQ           8(AX), R10
 	ANDQ           $0x0000007f, R10
@@ -3579,15 +3831,15 @@ steady:
 	VSQRTPS        Y10, Y6
 	VBROADCASTI128 128(DI)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
-	TESTL          $0x00000004, SI
-	JNZ            option183
+	TESTL          $0x00000008, SI
+	JNZ            option193
 
-back183:
+back193:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option190
+	JNZ    option200
 
-back190:
+back200:
 	VCMPPS         $0x05, Y0, Y11, Y12
 	VANDPS         Y10, Y12, Y12
 	VMULPS         Y1, Y12, Y12
@@ -3611,17 +3863,17 @@ back190:
 	VSUBPS         Y14, Y15, Y15
 	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
 	VORPS          Y10, Y15, Y15
-	VBROADCASTSS   28(BX), Y10
+	VBROADCASTSS   32(BX), Y10
 	VMULPS         Y10, Y15, Y15
 	VADDPS         Y12, Y15, Y15
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
-	VBROADCASTSS   32(BX), Y12
+	VBROADCASTSS   36(BX), Y12
 	VCMPPS         $0x05, Y12, Y10, Y10
 	VANDPS         Y15, Y10, Y10
-	VBROADCASTSS   36(BX), Y12
+	VBROADCASTSS   40(BX), Y12
 	VMULPS         Y12, Y13, Y13
 	VADDPS         Y11, Y13, Y13
-	VBROADCASTSS   40(BX), Y11
+	VBROADCASTSS   44(BX), Y11
 	VCMPPS         $0x05, Y11, Y13, Y12
 	VANDPS         Y13, Y12, Y12
 	LEAQ           64(AX), R10
@@ -3630,10 +3882,10 @@ back190:
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        Y12, 544(DX)(R10*4)
-	TESTL          $0x00000008, SI
-	JNZ            option252
+	TESTL          $0x00000010, SI
+	JNZ            option272
 
-back252:
+back272:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3667,7 +3919,7 @@ drain:
 	ANDQ           $0x0000007f, SI
 	VMOVUPS        544(DX)(SI*4), Y11
 	VSQRTPS        Y11, Y11
-	VBROADCASTSS   44(BX), Y14
+	VBROADCASTSS   48(BX), Y14
 	VADDPS         Y14, Y11, Y11
 	LEAQ           (AX), SI
 	ANDQ           $0x0000007f, SI
@@ -3675,9 +3927,9 @@ drain:
 	VDIVPS         Y11, Y14, Y14
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   52(BX), Y15
+	VBROADCASTSS   56(BX), Y15
 	VMULPS         Y15, Y11, Y11
-	VBROADCASTSS   48(BX), Y15
+	VBROADCASTSS   52(BX), Y15
 	VMULPS         Y15, Y14, Y14
 	VSUBPS         Y14, Y11, Y11
 	VPSRLD         $0x10, Y12, Y14
@@ -3739,14 +3991,18 @@ option12:
 	VMULPS         Y9, Y8, Y8
 	VADDPS         Y8, Y7, Y5
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y5, Y6
-	JMP            back12
+	TESTL          $0x00000004, SI
+	JNZ            option26
 
-option183:
+back26:
+	JMP back12
+
+option193:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS X11, 128(DI)(AX*2)
-	JMP     back183
+	JMP     back193
 
-option190:
+option200:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS   (BX), Y13
 	VCMPPS         $0x05, Y13, Y12, Y12
@@ -3759,13 +4015,37 @@ option190:
 	VMULPS         Y14, Y13, Y13
 	VADDPS         Y13, Y12, Y10
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y11
-	JMP            back190
+	TESTL          $0x00000004, SI
+	JNZ            option214
 
-option252:
+back214:
+	JMP back200
+
+option272:
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 640(R9)(AX*2)
-	JMP        back252
+	JMP        back272
+
+option26:
+	VBROADCASTSS 12(BX), Y7
+	VCMPPS       $0x05, Y7, Y6, Y8
+	VANDPS       Y6, Y8, Y8
+	VXORPS       Y8, Y5, Y5
+	VCMPPS       $0x05, Y2, Y6, Y7
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y5, Y5
+	JMP          back26
+
+option214:
+	VBROADCASTSS 12(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back214
 
 // func lionAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -3803,9 +4083,9 @@ TEXT ·lionAVX2(SB), NOSPLIT, $0-28
 	PCALIGN      $0x40
 
 steady:
-	TESTL          $0x00020000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option6
-	TESTL          $0x00000020, SI
+	TESTL          $0x00000040, SI
 	JNZ            option10
 	VBROADCASTI128 (DI)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -3815,11 +4095,11 @@ done6:
 	VCMPPS $0x05, Y1, Y12, Y12
 	VANDPS Y11, Y12, Y12
 	VMULPS Y2, Y12, Y12
-	TESTL  $0x00000004, SI
+	TESTL  $0x00000008, SI
 	JNZ    option22
 
 back22:
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option37
 	VMULPS (R9)(AX*4), Y3, Y11
 
@@ -3829,7 +4109,7 @@ done37:
 	VANDPS  v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VCMPPS  $0x05, Y0, Y13, Y13
 	VANDPS  Y11, Y13, Y13
-	TESTL   $0x00001000, SI
+	TESTL   $0x00002000, SI
 	JNZ     option53
 	VMULPS  (R9)(AX*4), Y5, Y11
 	VMULPS  Y6, Y12, Y12
@@ -3844,11 +4124,11 @@ done53:
 	VMULPS         Y11, Y13, Y13
 	VMINPS         Y13, Y8, Y11
 	VMAXPS         Y11, Y7, Y12
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option93
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option109
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option132
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -3881,7 +4161,7 @@ done53:
 	VMOVUPS        X12, (R8)(AX*2)
 
 done93:
-	TESTL $0x00000008, SI
+	TESTL $0x00000010, SI
 	JNZ   option170
 
 back170:
@@ -3900,9 +4180,9 @@ option10:
 	JMP     done6
 
 option22:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option24
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option28
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS X11, (DI)(AX*2)
@@ -3990,24 +4270,24 @@ option132:
 	JMP          done93
 
 option170:
-	TESTL      $0x00020000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option172
-	TESTL      $0x00000020, SI
+	TESTL      $0x00000040, SI
 	JNZ        option176
 	PREFETCHT0 640(DI)(AX*2)
 
 done172:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option182
-	TESTL      $0x00008000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option187
-	TESTL      $0x00000080, SI
+	TESTL      $0x00000100, SI
 	JNZ        option191
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R10)(AX*4)
 
 done182:
-	TESTL      $0x00001000, SI
+	TESTL      $0x00002000, SI
 	JNZ        option198
 	PREFETCHT0 1280(R9)(AX*4)
 
@@ -4087,7 +4367,7 @@ steady:
 	VCMPPS  $0x05, Y1, Y14, Y14
 	VANDPS  Y13, Y14, Y14
 	VMULPS  Y2, Y14, Y14
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option8
 
 back8:
@@ -4111,7 +4391,7 @@ back8:
 	VMULPS  Y11, Y14, Y14
 	VSUBPS  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*4)
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000010, BX
 	JNZ     option44
 
 back44:
@@ -4167,7 +4447,7 @@ steady:
 	VCMPPD  $0x05, Y1, Y14, Y14
 	VANDPS  Y13, Y14, Y14
 	VMULPD  Y2, Y14, Y14
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option8
 
 back8:
@@ -4191,7 +4471,7 @@ back8:
 	VMULPD  Y11, Y14, Y14
 	VSUBPD  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*8)
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000010, BX
 	JNZ     option44
 
 back44:
@@ -4255,9 +4535,9 @@ TEXT ·adagradAVX2(SB), NOSPLIT, $0-28
 	CMOVQLT      DX, CX
 
 fill:
-	TESTL          $0x00020000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option7
-	TESTL          $0x00000020, SI
+	TESTL          $0x00000040, SI
 	JNZ            option11
 	VBROADCASTI128 (DI)(AX*2), Y7
 	VPSHUFB        spread<>+0(SB), Y7, Y7
@@ -4275,7 +4555,7 @@ back23:
 	VCMPPS  $0x05, Y2, Y7, Y7
 	VANDPS  Y8, Y7, Y7
 	VMULPS  Y7, Y7, Y8
-	TESTL   $0x00001000, SI
+	TESTL   $0x00002000, SI
 	JNZ     option73
 	VMOVUPS (R9)(AX*4), Y7
 	VADDPS  Y8, Y7, Y7
@@ -4292,15 +4572,15 @@ done73:
 	SUBQ    $0x00000040, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00001000, SI
+	TESTL   $0x00002000, SI
 	JNZ     option101
 	VMOVUPS (R9)(AX*4), Y8
 
 done101:
 	VSQRTPS        Y8, Y8
-	TESTL          $0x00020000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option109
-	TESTL          $0x00000020, SI
+	TESTL          $0x00000040, SI
 	JNZ            option113
 	VBROADCASTI128 (DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4314,29 +4594,30 @@ done109:
 	JNZ    option125
 
 back125:
-	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y9
-	VCMPPS  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VADDPS  Y4, Y8, Y8
-	VDIVPS  Y8, Y9, Y7
-	TESTL   $0x00001000, SI
-	JNZ     option179
-	VMOVUPS 32(R9)(AX*4), Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y9
+	VCMPPS       $0x05, Y4, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS 24(BX), Y10
+	VADDPS       Y10, Y8, Y8
+	VDIVPS       Y8, Y9, Y7
+	TESTL        $0x00002000, SI
+	JNZ          option179
+	VMOVUPS      32(R9)(AX*4), Y9
 
 done179:
 	VSQRTPS Y9, Y8
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option187
 
 back187:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option201
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option215
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option236
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4352,7 +4633,7 @@ back187:
 	VPCMPEQD       Y9, Y12, Y12
 	VANDPS         Y10, Y12, Y12
 	VXORPS         Y9, Y12, Y12
-	VBROADCASTSS   24(BX), Y9
+	VBROADCASTSS   28(BX), Y9
 	VMULPS         Y9, Y7, Y10
 	VSUBPS         Y10, Y12, Y12
 	VMOVUPS        Y12, (R10)(AX*4)
@@ -4367,9 +4648,9 @@ back187:
 	VMOVUPS        X10, (R8)(AX*2)
 
 done201:
-	TESTL          $0x00020000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option272
-	TESTL          $0x00000020, SI
+	TESTL          $0x00000040, SI
 	JNZ            option276
 	VBROADCASTI128 16(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4383,20 +4664,21 @@ done272:
 	JNZ    option288
 
 back288:
-	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y9
-	VCMPPS  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VADDPS  Y4, Y8, Y10
-	VDIVPS  Y10, Y9, Y7
-	TESTL   $0x00001000, SI
-	JNZ     option341
-	VMOVUPS 64(R9)(AX*4), Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y9
+	VCMPPS       $0x05, Y4, Y9, Y9
+	VANDPS       Y10, Y9, Y9
+	VBROADCASTSS 24(BX), Y10
+	VADDPS       Y10, Y8, Y11
+	VDIVPS       Y11, Y9, Y7
+	TESTL        $0x00002000, SI
+	JNZ          option341
+	VMOVUPS      64(R9)(AX*4), Y9
 
 done341:
 	VSQRTPS        Y9, Y8
-	TESTL          $0x00020000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option349
-	TESTL          $0x00000020, SI
+	TESTL          $0x00000040, SI
 	JNZ            option353
 	VBROADCASTI128 128(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4414,7 +4696,7 @@ back365:
 	VCMPPS  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
 	VMULPS  Y9, Y9, Y10
-	TESTL   $0x00001000, SI
+	TESTL   $0x00002000, SI
 	JNZ     option415
 	VMOVUPS 256(R9)(AX*4), Y9
 	VADDPS  Y10, Y9, Y9
@@ -4423,7 +4705,7 @@ back365:
 	VMOVUPS Y10, 256(R9)(AX*4)
 
 done415:
-	TESTL $0x00000008, SI
+	TESTL $0x00000010, SI
 	JNZ   option439
 
 back439:
@@ -4435,15 +4717,15 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00001000, SI
+	TESTL   $0x00002000, SI
 	JNZ     option480
 	VMOVUPS (R9)(AX*4), Y9
 
 done480:
 	VSQRTPS        Y9, Y9
-	TESTL          $0x00020000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option488
-	TESTL          $0x00000020, SI
+	TESTL          $0x00000040, SI
 	JNZ            option492
 	VBROADCASTI128 (DI)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
@@ -4457,20 +4739,21 @@ done488:
 	JNZ    option504
 
 back504:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y10
-	VCMPPS $0x05, Y2, Y10, Y10
-	VANDPS Y11, Y10, Y10
-	VADDPS Y4, Y9, Y9
-	VDIVPS Y9, Y10, Y10
-	TESTL  $0x00000004, SI
-	JNZ    option556
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y10
+	VCMPPS       $0x05, Y4, Y10, Y10
+	VANDPS       Y11, Y10, Y10
+	VBROADCASTSS 24(BX), Y11
+	VADDPS       Y11, Y9, Y9
+	VDIVPS       Y9, Y10, Y10
+	TESTL        $0x00000008, SI
+	JNZ          option556
 
 back556:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option570
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option584
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option605
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4486,7 +4769,7 @@ back556:
 	VPCMPEQD       Y9, Y13, Y13
 	VANDPS         Y11, Y13, Y13
 	VXORPS         Y9, Y13, Y13
-	VBROADCASTSS   24(BX), Y9
+	VBROADCASTSS   28(BX), Y9
 	VMULPS         Y9, Y10, Y10
 	VSUBPS         Y10, Y13, Y13
 	VMOVUPS        Y13, (R10)(AX*4)
@@ -4516,11 +4799,11 @@ option11:
 	JMP     done7
 
 option23:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option26
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option37
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option43
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4576,11 +4859,11 @@ option113:
 	JMP     done109
 
 option125:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option128
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option139
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option145
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -4609,9 +4892,9 @@ option179:
 	JMP            done179
 
 option187:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option189
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option193
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
@@ -4628,7 +4911,7 @@ option201:
 	VPCMPEQD     Y9, Y11, Y11
 	VANDPS       Y10, Y11, Y11
 	VXORPS       Y9, Y11, Y11
-	VBROADCASTSS 24(BX), Y9
+	VBROADCASTSS 28(BX), Y9
 	VMULPS       Y9, Y7, Y10
 	VSUBPS       Y10, Y11, Y11
 	VMOVUPS      Y11, (R10)(AX*4)
@@ -4638,7 +4921,7 @@ option201:
 option215:
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   24(BX), Y10
+	VBROADCASTSS   28(BX), Y10
 	VMULPS         Y10, Y7, Y11
 	VSUBPS         Y11, Y9, Y9
 	VPSRLD         $0x10, Y6, Y10
@@ -4659,7 +4942,7 @@ option215:
 
 option236:
 	VMOVUPS      (R8)(AX*4), Y9
-	VBROADCASTSS 24(BX), Y10
+	VBROADCASTSS 28(BX), Y10
 	VMULPS       Y10, Y7, Y11
 	VSUBPS       Y11, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
@@ -4674,11 +4957,11 @@ option276:
 	JMP     done272
 
 option288:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option291
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option302
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option308
 	VBROADCASTI128 16(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -4715,11 +4998,11 @@ option353:
 	JMP     done349
 
 option365:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option368
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option379
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option385
 	VBROADCASTI128 128(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -4762,24 +5045,24 @@ option415:
 	JMP            done415
 
 option439:
-	TESTL      $0x00020000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option441
-	TESTL      $0x00000020, SI
+	TESTL      $0x00000040, SI
 	JNZ        option445
 	PREFETCHT0 640(DI)(AX*2)
 
 done441:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option451
-	TESTL      $0x00008000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option456
-	TESTL      $0x00000080, SI
+	TESTL      $0x00000100, SI
 	JNZ        option460
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R10)(AX*4)
 
 done451:
-	TESTL      $0x00001000, SI
+	TESTL      $0x00002000, SI
 	JNZ        option467
 	PREFETCHT0 1280(R9)(AX*4)
 
@@ -4800,11 +5083,11 @@ option492:
 	JMP     done488
 
 option504:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00080000, SI
 	JNZ            option507
-	TESTL          $0x00008000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option518
-	TESTL          $0x00000080, SI
+	TESTL          $0x00000100, SI
 	JNZ            option524
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
@@ -4828,9 +5111,9 @@ done507:
 	JMP    back504
 
 option556:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option558
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option562
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
@@ -4847,7 +5130,7 @@ option570:
 	VPCMPEQD     Y9, Y12, Y12
 	VANDPS       Y11, Y12, Y12
 	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS 24(BX), Y9
+	VBROADCASTSS 28(BX), Y9
 	VMULPS       Y9, Y10, Y11
 	VSUBPS       Y11, Y12, Y12
 	VMOVUPS      Y12, (R10)(AX*4)
@@ -4857,7 +5140,7 @@ option570:
 option584:
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   24(BX), Y11
+	VBROADCASTSS   28(BX), Y11
 	VMULPS         Y11, Y10, Y12
 	VSUBPS         Y12, Y9, Y9
 	VPSRLD         $0x10, Y6, Y11
@@ -4878,7 +5161,7 @@ option584:
 
 option605:
 	VMOVUPS      (R8)(AX*4), Y9
-	VBROADCASTSS 24(BX), Y11
+	VBROADCASTSS 28(BX), Y11
 	VMULPS       Y11, Y10, Y12
 	VSUBPS       Y12, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
@@ -5071,30 +5354,31 @@ TEXT ·adagradAVX2Float32(SB), NOSPLIT, $0-28
 	VBROADCASTSS 16(DX), Y3
 	VBROADCASTSS 20(DX), Y4
 	VBROADCASTSS 24(DX), Y5
-	VBROADCASTSS x7fffffff<>+0(SB), Y6
+	VBROADCASTSS 28(DX), Y6
+	VBROADCASTSS x7fffffff<>+0(SB), Y7
 	LEAQ         64(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
-	VMOVUPS (SI)(AX*4), Y7
-	VANDPS  Y6, Y7, Y8
-	VCMPPS  $0x05, Y0, Y8, Y8
-	VANDPS  Y7, Y8, Y8
-	VMULPS  Y1, Y8, Y8
+	VMOVUPS (SI)(AX*4), Y8
+	VANDPS  Y7, Y8, Y9
+	VCMPPS  $0x05, Y0, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VMULPS  Y1, Y9, Y9
 	TESTL   $0x00000001, BX
 	JNZ     option9
 
 back9:
-	VANDPS  Y6, Y8, Y7
-	VCMPPS  $0x05, Y2, Y7, Y7
-	VANDPS  Y8, Y7, Y7
-	VMULPS  Y7, Y7, Y8
-	VMOVUPS (R8)(AX*4), Y7
-	VADDPS  Y8, Y7, Y7
-	VCMPPS  $0x05, Y3, Y7, Y8
-	VANDPS  Y7, Y8, Y8
-	VMOVUPS Y8, (R8)(AX*4)
+	VANDPS  Y7, Y9, Y8
+	VCMPPS  $0x05, Y2, Y8, Y8
+	VANDPS  Y9, Y8, Y8
+	VMULPS  Y8, Y8, Y9
+	VMOVUPS (R8)(AX*4), Y8
+	VADDPS  Y9, Y8, Y8
+	VCMPPS  $0x05, Y3, Y8, Y9
+	VANDPS  Y8, Y9, Y9
+	VMOVUPS Y9, (R8)(AX*4)
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -5103,70 +5387,70 @@ back9:
 	SUBQ    $0x00000040, CX
 	CMPQ    AX, CX
 	JGE     short
-	VMOVUPS (R8)(AX*4), Y8
-	VSQRTPS Y8, Y8
-	VMOVUPS (SI)(AX*4), Y9
-	VANDPS  Y6, Y9, Y10
-	VCMPPS  $0x05, Y0, Y10, Y10
-	VANDPS  Y9, Y10, Y10
-	VMULPS  Y1, Y10, Y10
+	VMOVUPS (R8)(AX*4), Y9
+	VSQRTPS Y9, Y9
+	VMOVUPS (SI)(AX*4), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPS  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPS  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option38
 
 back38:
-	VANDPS  Y6, Y10, Y9
-	VCMPPS  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VADDPS  Y4, Y8, Y8
-	VDIVPS  Y8, Y9, Y7
-	VMOVUPS 32(R8)(AX*4), Y9
-	VSQRTPS Y9, Y8
+	VANDPS  Y7, Y11, Y10
+	VCMPPS  $0x05, Y4, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VADDPS  Y5, Y9, Y9
+	VDIVPS  Y9, Y10, Y8
+	VMOVUPS 32(R8)(AX*4), Y10
+	VSQRTPS Y10, Y9
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000004, BX
+	TESTL $0x00000008, BX
 	JNZ   option56
 
 back56:
-	VMOVUPS (DI)(AX*4), Y9
-	VMULPS  Y5, Y7, Y10
-	VSUBPS  Y10, Y9, Y9
-	VMOVUPS Y9, (DI)(AX*4)
-	VMOVUPS 32(SI)(AX*4), Y9
-	VANDPS  Y6, Y9, Y10
-	VCMPPS  $0x05, Y0, Y10, Y10
-	VANDPS  Y9, Y10, Y10
-	VMULPS  Y1, Y10, Y10
+	VMOVUPS (DI)(AX*4), Y10
+	VMULPS  Y6, Y8, Y11
+	VSUBPS  Y11, Y10, Y10
+	VMOVUPS Y10, (DI)(AX*4)
+	VMOVUPS 32(SI)(AX*4), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPS  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPS  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option73
 
 back73:
-	VANDPS  Y6, Y10, Y9
-	VCMPPS  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VADDPS  Y4, Y8, Y10
-	VDIVPS  Y10, Y9, Y7
-	VMOVUPS 64(R8)(AX*4), Y9
-	VSQRTPS Y9, Y8
-	VMOVUPS 256(SI)(AX*4), Y9
-	VANDPS  Y6, Y9, Y10
-	VCMPPS  $0x05, Y0, Y10, Y10
-	VANDPS  Y9, Y10, Y10
-	VMULPS  Y1, Y10, Y10
+	VANDPS  Y7, Y11, Y10
+	VCMPPS  $0x05, Y4, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VADDPS  Y5, Y9, Y11
+	VDIVPS  Y11, Y10, Y8
+	VMOVUPS 64(R8)(AX*4), Y10
+	VSQRTPS Y10, Y9
+	VMOVUPS 256(SI)(AX*4), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPS  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPS  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option96
 
 back96:
-	VANDPS  Y6, Y10, Y9
-	VCMPPS  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VMULPS  Y9, Y9, Y10
-	VMOVUPS 256(R8)(AX*4), Y9
-	VADDPS  Y10, Y9, Y9
-	VCMPPS  $0x05, Y3, Y9, Y10
-	VANDPS  Y9, Y10, Y10
-	VMOVUPS Y10, 256(R8)(AX*4)
-	TESTL   $0x00000008, BX
+	VANDPS  Y7, Y11, Y10
+	VCMPPS  $0x05, Y2, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VMULPS  Y10, Y10, Y11
+	VMOVUPS 256(R8)(AX*4), Y10
+	VADDPS  Y11, Y10, Y10
+	VCMPPS  $0x05, Y3, Y10, Y11
+	VANDPS  Y10, Y11, Y11
+	VMOVUPS Y11, 256(R8)(AX*4)
+	TESTL   $0x00000010, BX
 	JNZ     option113
 
 back113:
@@ -5178,30 +5462,30 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS (R8)(AX*4), Y9
-	VSQRTPS Y9, Y9
-	VMOVUPS (SI)(AX*4), Y10
-	VANDPS  Y6, Y10, Y11
-	VCMPPS  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPS  Y1, Y11, Y11
+	VMOVUPS (R8)(AX*4), Y10
+	VSQRTPS Y10, Y10
+	VMOVUPS (SI)(AX*4), Y11
+	VANDPS  Y7, Y11, Y12
+	VCMPPS  $0x05, Y0, Y12, Y12
+	VANDPS  Y11, Y12, Y12
+	VMULPS  Y1, Y12, Y12
 	TESTL   $0x00000001, BX
 	JNZ     option133
 
 back133:
-	VANDPS Y6, Y11, Y10
-	VCMPPS $0x05, Y2, Y10, Y10
-	VANDPS Y11, Y10, Y10
-	VADDPS Y4, Y9, Y9
-	VDIVPS Y9, Y10, Y10
-	TESTL  $0x00000004, BX
+	VANDPS Y7, Y12, Y11
+	VCMPPS $0x05, Y4, Y11, Y11
+	VANDPS Y12, Y11, Y11
+	VADDPS Y5, Y10, Y10
+	VDIVPS Y10, Y11, Y11
+	TESTL  $0x00000008, BX
 	JNZ    option147
 
 back147:
-	VMOVUPS (DI)(AX*4), Y9
-	VMULPS  Y5, Y10, Y10
-	VSUBPS  Y10, Y9, Y9
-	VMOVUPS Y9, (DI)(AX*4)
+	VMOVUPS (DI)(AX*4), Y10
+	VMULPS  Y6, Y11, Y11
+	VSUBPS  Y11, Y10, Y10
+	VMOVUPS Y10, (DI)(AX*4)
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     drain
@@ -5209,32 +5493,32 @@ back147:
 	RET
 
 option9:
-	VBROADCASTSS 8(DX), Y7
-	VMULPS       (DI)(AX*4), Y7, Y7
-	VADDPS       Y7, Y8, Y8
+	VBROADCASTSS 8(DX), Y8
+	VMULPS       (DI)(AX*4), Y8, Y8
+	VADDPS       Y8, Y9, Y9
 	JMP          back9
 
 option38:
-	VBROADCASTSS 8(DX), Y9
-	VMULPS       (DI)(AX*4), Y9, Y9
-	VADDPS       Y9, Y10, Y10
+	VBROADCASTSS 8(DX), Y10
+	VMULPS       (DI)(AX*4), Y10, Y10
+	VADDPS       Y10, Y11, Y11
 	JMP          back38
 
 option56:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS Y9, (SI)(AX*4)
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, (SI)(AX*4)
 	JMP     back56
 
 option73:
-	VBROADCASTSS 8(DX), Y9
-	VMULPS       32(DI)(AX*4), Y9, Y9
-	VADDPS       Y9, Y10, Y10
+	VBROADCASTSS 8(DX), Y10
+	VMULPS       32(DI)(AX*4), Y10, Y10
+	VADDPS       Y10, Y11, Y11
 	JMP          back73
 
 option96:
-	VBROADCASTSS 8(DX), Y9
-	VMULPS       256(DI)(AX*4), Y9, Y9
-	VADDPS       Y9, Y10, Y10
+	VBROADCASTSS 8(DX), Y10
+	VMULPS       256(DI)(AX*4), Y10, Y10
+	VADDPS       Y10, Y11, Y11
 	JMP          back96
 
 option113:
@@ -5244,14 +5528,14 @@ option113:
 	JMP        back113
 
 option133:
-	VBROADCASTSS 8(DX), Y10
-	VMULPS       (DI)(AX*4), Y10, Y10
-	VADDPS       Y10, Y11, Y11
+	VBROADCASTSS 8(DX), Y11
+	VMULPS       (DI)(AX*4), Y11, Y11
+	VADDPS       Y11, Y12, Y12
 	JMP          back133
 
 option147:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS Y9, (SI)(AX*4)
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, (SI)(AX*4)
 	JMP     back147
 
 // func adagradAVX2Float64(a *Args, lo int, hi int, flags uint32)
@@ -5271,30 +5555,31 @@ TEXT ·adagradAVX2Float64(SB), NOSPLIT, $0-28
 	VBROADCASTSD 104(DX), Y3
 	VBROADCASTSD 112(DX), Y4
 	VBROADCASTSD 120(DX), Y5
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y6
+	VBROADCASTSD 128(DX), Y6
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y7
 	LEAQ         32(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
-	VMOVUPS (SI)(AX*8), Y7
-	VANDPS  Y6, Y7, Y8
-	VCMPPD  $0x05, Y0, Y8, Y8
-	VANDPS  Y7, Y8, Y8
-	VMULPD  Y1, Y8, Y8
+	VMOVUPS (SI)(AX*8), Y8
+	VANDPS  Y7, Y8, Y9
+	VCMPPD  $0x05, Y0, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VMULPD  Y1, Y9, Y9
 	TESTL   $0x00000001, BX
 	JNZ     option9
 
 back9:
-	VANDPS  Y6, Y8, Y7
-	VCMPPD  $0x05, Y2, Y7, Y7
-	VANDPS  Y8, Y7, Y7
-	VMULPD  Y7, Y7, Y8
-	VMOVUPS (R8)(AX*8), Y7
-	VADDPD  Y8, Y7, Y7
-	VCMPPD  $0x05, Y3, Y7, Y8
-	VANDPS  Y7, Y8, Y8
-	VMOVUPS Y8, (R8)(AX*8)
+	VANDPS  Y7, Y9, Y8
+	VCMPPD  $0x05, Y2, Y8, Y8
+	VANDPS  Y9, Y8, Y8
+	VMULPD  Y8, Y8, Y9
+	VMOVUPS (R8)(AX*8), Y8
+	VADDPD  Y9, Y8, Y8
+	VCMPPD  $0x05, Y3, Y8, Y9
+	VANDPS  Y8, Y9, Y9
+	VMOVUPS Y9, (R8)(AX*8)
 	ADDQ    $0x04, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -5303,70 +5588,70 @@ back9:
 	SUBQ    $0x00000020, CX
 	CMPQ    AX, CX
 	JGE     short
-	VMOVUPS (R8)(AX*8), Y8
-	VSQRTPD Y8, Y8
-	VMOVUPS (SI)(AX*8), Y9
-	VANDPS  Y6, Y9, Y10
-	VCMPPD  $0x05, Y0, Y10, Y10
-	VANDPS  Y9, Y10, Y10
-	VMULPD  Y1, Y10, Y10
+	VMOVUPS (R8)(AX*8), Y9
+	VSQRTPD Y9, Y9
+	VMOVUPS (SI)(AX*8), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPD  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPD  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option38
 
 back38:
-	VANDPS  Y6, Y10, Y9
-	VCMPPD  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VADDPD  Y4, Y8, Y8
-	VDIVPD  Y8, Y9, Y7
-	VMOVUPS 32(R8)(AX*8), Y9
-	VSQRTPD Y9, Y8
+	VANDPS  Y7, Y11, Y10
+	VCMPPD  $0x05, Y4, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VADDPD  Y5, Y9, Y9
+	VDIVPD  Y9, Y10, Y8
+	VMOVUPS 32(R8)(AX*8), Y10
+	VSQRTPD Y10, Y9
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000004, BX
+	TESTL $0x00000008, BX
 	JNZ   option56
 
 back56:
-	VMOVUPS (DI)(AX*8), Y9
-	VMULPD  Y5, Y7, Y10
-	VSUBPD  Y10, Y9, Y9
-	VMOVUPS Y9, (DI)(AX*8)
-	VMOVUPS 32(SI)(AX*8), Y9
-	VANDPS  Y6, Y9, Y10
-	VCMPPD  $0x05, Y0, Y10, Y10
-	VANDPS  Y9, Y10, Y10
-	VMULPD  Y1, Y10, Y10
+	VMOVUPS (DI)(AX*8), Y10
+	VMULPD  Y6, Y8, Y11
+	VSUBPD  Y11, Y10, Y10
+	VMOVUPS Y10, (DI)(AX*8)
+	VMOVUPS 32(SI)(AX*8), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPD  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPD  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option73
 
 back73:
-	VANDPS  Y6, Y10, Y9
-	VCMPPD  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VADDPD  Y4, Y8, Y10
-	VDIVPD  Y10, Y9, Y7
-	VMOVUPS 64(R8)(AX*8), Y9
-	VSQRTPD Y9, Y8
-	VMOVUPS 256(SI)(AX*8), Y9
-	VANDPS  Y6, Y9, Y10
-	VCMPPD  $0x05, Y0, Y10, Y10
-	VANDPS  Y9, Y10, Y10
-	VMULPD  Y1, Y10, Y10
+	VANDPS  Y7, Y11, Y10
+	VCMPPD  $0x05, Y4, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VADDPD  Y5, Y9, Y11
+	VDIVPD  Y11, Y10, Y8
+	VMOVUPS 64(R8)(AX*8), Y10
+	VSQRTPD Y10, Y9
+	VMOVUPS 256(SI)(AX*8), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPD  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPD  Y1, Y11, Y11
 	TESTL   $0x00000001, BX
 	JNZ     option96
 
 back96:
-	VANDPS  Y6, Y10, Y9
-	VCMPPD  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VMULPD  Y9, Y9, Y10
-	VMOVUPS 256(R8)(AX*8), Y9
-	VADDPD  Y10, Y9, Y9
-	VCMPPD  $0x05, Y3, Y9, Y10
-	VANDPS  Y9, Y10, Y10
-	VMOVUPS Y10, 256(R8)(AX*8)
-	TESTL   $0x00000008, BX
+	VANDPS  Y7, Y11, Y10
+	VCMPPD  $0x05, Y2, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VMULPD  Y10, Y10, Y11
+	VMOVUPS 256(R8)(AX*8), Y10
+	VADDPD  Y11, Y10, Y10
+	VCMPPD  $0x05, Y3, Y10, Y11
+	VANDPS  Y10, Y11, Y11
+	VMOVUPS Y11, 256(R8)(AX*8)
+	TESTL   $0x00000010, BX
 	JNZ     option113
 
 back113:
@@ -5378,30 +5663,30 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS (R8)(AX*8), Y9
-	VSQRTPD Y9, Y9
-	VMOVUPS (SI)(AX*8), Y10
-	VANDPS  Y6, Y10, Y11
-	VCMPPD  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPD  Y1, Y11, Y11
+	VMOVUPS (R8)(AX*8), Y10
+	VSQRTPD Y10, Y10
+	VMOVUPS (SI)(AX*8), Y11
+	VANDPS  Y7, Y11, Y12
+	VCMPPD  $0x05, Y0, Y12, Y12
+	VANDPS  Y11, Y12, Y12
+	VMULPD  Y1, Y12, Y12
 	TESTL   $0x00000001, BX
 	JNZ     option133
 
 back133:
-	VANDPS Y6, Y11, Y10
-	VCMPPD $0x05, Y2, Y10, Y10
-	VANDPS Y11, Y10, Y10
-	VADDPD Y4, Y9, Y9
-	VDIVPD Y9, Y10, Y10
-	TESTL  $0x00000004, BX
+	VANDPS Y7, Y12, Y11
+	VCMPPD $0x05, Y4, Y11, Y11
+	VANDPS Y12, Y11, Y11
+	VADDPD Y5, Y10, Y10
+	VDIVPD Y10, Y11, Y11
+	TESTL  $0x00000008, BX
 	JNZ    option147
 
 back147:
-	VMOVUPS (DI)(AX*8), Y9
-	VMULPD  Y5, Y10, Y10
-	VSUBPD  Y10, Y9, Y9
-	VMOVUPS Y9, (DI)(AX*8)
+	VMOVUPS (DI)(AX*8), Y10
+	VMULPD  Y6, Y11, Y11
+	VSUBPD  Y11, Y10, Y10
+	VMOVUPS Y10, (DI)(AX*8)
 	ADDQ    $0x04, AX
 	CMPQ    AX, CX
 	JLT     drain
@@ -5409,32 +5694,32 @@ back147:
 	RET
 
 option9:
-	VBROADCASTSD 88(DX), Y7
-	VMULPD       (DI)(AX*8), Y7, Y7
-	VADDPD       Y7, Y8, Y8
+	VBROADCASTSD 88(DX), Y8
+	VMULPD       (DI)(AX*8), Y8, Y8
+	VADDPD       Y8, Y9, Y9
 	JMP          back9
 
 option38:
-	VBROADCASTSD 88(DX), Y9
-	VMULPD       (DI)(AX*8), Y9, Y9
-	VADDPD       Y9, Y10, Y10
+	VBROADCASTSD 88(DX), Y10
+	VMULPD       (DI)(AX*8), Y10, Y10
+	VADDPD       Y10, Y11, Y11
 	JMP          back38
 
 option56:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS Y9, (SI)(AX*8)
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, (SI)(AX*8)
 	JMP     back56
 
 option73:
-	VBROADCASTSD 88(DX), Y9
-	VMULPD       32(DI)(AX*8), Y9, Y9
-	VADDPD       Y9, Y10, Y10
+	VBROADCASTSD 88(DX), Y10
+	VMULPD       32(DI)(AX*8), Y10, Y10
+	VADDPD       Y10, Y11, Y11
 	JMP          back73
 
 option96:
-	VBROADCASTSD 88(DX), Y9
-	VMULPD       256(DI)(AX*8), Y9, Y9
-	VADDPD       Y9, Y10, Y10
+	VBROADCASTSD 88(DX), Y10
+	VMULPD       256(DI)(AX*8), Y10, Y10
+	VADDPD       Y10, Y11, Y11
 	JMP          back96
 
 option113:
@@ -5444,14 +5729,14 @@ option113:
 	JMP        back113
 
 option133:
-	VBROADCASTSD 88(DX), Y10
-	VMULPD       (DI)(AX*8), Y10, Y10
-	VADDPD       Y10, Y11, Y11
+	VBROADCASTSD 88(DX), Y11
+	VMULPD       (DI)(AX*8), Y11, Y11
+	VADDPD       Y11, Y12, Y12
 	JMP          back133
 
 option147:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS Y9, (SI)(AX*8)
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, (SI)(AX*8)
 	JMP     back147
 
 // func convertAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)

@@ -38,17 +38,17 @@ TEXT ·adamAVX512(SB), $2240-28
 	MOVQ         48(DX), BX
 	VBROADCASTSS x7fffffff<>+0(SB), Z0
 	VBROADCASTSS x7feb352d<>+0(SB), Z1
-	VBROADCASTSS 12(BX), Z2
-	VBROADCASTSS 16(BX), Z3
-	VBROADCASTSS 20(BX), Z4
-	VBROADCASTSS 24(BX), Z5
-	VBROADCASTSS 28(BX), Z6
-	VBROADCASTSS 32(BX), Z7
-	VBROADCASTSS 36(BX), Z8
-	VBROADCASTSS 40(BX), Z9
-	VBROADCASTSS 44(BX), Z10
-	VBROADCASTSS 52(BX), Z11
-	VBROADCASTSS 48(BX), Z12
+	VBROADCASTSS 16(BX), Z2
+	VBROADCASTSS 20(BX), Z3
+	VBROADCASTSS 24(BX), Z4
+	VBROADCASTSS 28(BX), Z5
+	VBROADCASTSS 32(BX), Z6
+	VBROADCASTSS 36(BX), Z7
+	VBROADCASTSS 40(BX), Z8
+	VBROADCASTSS 44(BX), Z9
+	VBROADCASTSS 48(BX), Z10
+	VBROADCASTSS 56(BX), Z11
+	VBROADCASTSS 52(BX), Z12
 	VBROADCASTSS xe3779b90<>+0(SB), Z13
 	MOVQ         R10, R13
 	TESTL        $0x00000002, SI
@@ -72,15 +72,15 @@ TEXT ·adamAVX512(SB), $2240-28
 	ANDQ         $-64, DX
 
 fill:
-	TESTL     $0x00020000, SI
+	TESTL     $0x00040000, SI
 	JNZ       option8
-	TESTL     $0x00000020, SI
+	TESTL     $0x00000040, SI
 	JNZ       option12
 	VPMOVZXWD (DI)(AX*2), Z16
 	VPSLLD    $0x10, Z16, Z16
 
 done8:
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option18
 
 back18:
@@ -94,10 +94,10 @@ back34:
 	VCMPPS    $0x05, Z4, Z17, K1
 	VMULPS.Z  Z5, Z17, K1, Z18
 	VMULPS.Z  Z17, Z18, K1, Z18
-	TESTL     $0x00001000, SI
-	JNZ       option91
-	TESTL     $0x00100000, SI
-	JNZ       option136
+	TESTL     $0x00002000, SI
+	JNZ       option101
+	TESTL     $0x00200000, SI
+	JNZ       option146
 	VMULPS    (R9)(AX*4), Z6, Z17
 	VADDPS    Z16, Z17, Z17
 	VANDPS    Z0, Z17, Z16
@@ -110,10 +110,10 @@ back34:
 	VMOVAPS.Z Z16, K1, Z17
 	VMOVUPS   Z17, (R10)(AX*4)
 	TESTL     $0x00000002, SI
-	JNZ       option190
+	JNZ       option200
 
-back190:
-done91:
+back200:
+done101:
 	ADDQ    $0x10, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -122,38 +122,38 @@ done91:
 	SUBQ    $0x00000080, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00001000, SI
-	JNZ     option204
-	TESTL   $0x00100000, SI
-	JNZ     option208
+	TESTL   $0x00002000, SI
+	JNZ     option214
+	TESTL   $0x00200000, SI
+	JNZ     option218
 	VMOVUPS (R13)(AX*4), Z17
 
-done204:
+done214:
 	VSQRTPS Z17, Z17
 	VADDPS  Z10, Z17, Z17
-	TESTL   $0x00001000, SI
-	JNZ     option218
-	TESTL   $0x00100000, SI
-	JNZ     option222
+	TESTL   $0x00002000, SI
+	JNZ     option228
+	TESTL   $0x00200000, SI
+	JNZ     option232
 	VMOVUPS (R9)(AX*4), Z18
 
-done218:
+done228:
 	VDIVPS  Z17, Z18, Z16
-	TESTL   $0x00001000, SI
-	JNZ     option231
-	TESTL   $0x00100000, SI
-	JNZ     option235
+	TESTL   $0x00002000, SI
+	JNZ     option241
+	TESTL   $0x00200000, SI
+	JNZ     option245
 	VMOVUPS 64(R13)(AX*4), Z18
 
-done231:
+done241:
 	VSQRTPS Z18, Z17
 	PCALIGN $0x40
 
 steady:
-	TESTL     $0x00004000, SI
-	JNZ       option243
-	TESTL     $0x00040000, SI
-	JNZ       option274
+	TESTL     $0x00008000, SI
+	JNZ       option253
+	TESTL     $0x00080000, SI
+	JNZ       option284
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 	VMULPS    Z11, Z18, Z18
@@ -174,56 +174,56 @@ steady:
 	VPMOVDW   Z19, Y19
 	VMOVUPS   Y19, (R8)(AX*2)
 
-done243:
-	TESTL $0x00001000, SI
-	JNZ   option311
-	TESTL $0x00100000, SI
-	JNZ   option314
+done253:
+	TESTL $0x00002000, SI
+	JNZ   option321
+	TESTL $0x00200000, SI
+	JNZ   option324
 
-done311:
+done321:
 	VADDPS  Z10, Z17, Z18
-	TESTL   $0x00001000, SI
-	JNZ     option371
-	TESTL   $0x00100000, SI
-	JNZ     option375
+	TESTL   $0x00002000, SI
+	JNZ     option381
+	TESTL   $0x00200000, SI
+	JNZ     option385
 	VMOVUPS 64(R9)(AX*4), Z19
 
-done371:
+done381:
 	VDIVPS  Z18, Z19, Z16
-	TESTL   $0x00001000, SI
-	JNZ     option383
-	TESTL   $0x00100000, SI
-	JNZ     option387
+	TESTL   $0x00002000, SI
+	JNZ     option393
+	TESTL   $0x00200000, SI
+	JNZ     option397
 	VMOVUPS 128(R13)(AX*4), Z18
 
-done383:
+done393:
 	VSQRTPS   Z18, Z17
-	TESTL     $0x00020000, SI
-	JNZ       option395
-	TESTL     $0x00000020, SI
-	JNZ       option399
+	TESTL     $0x00040000, SI
+	JNZ       option405
+	TESTL     $0x00000040, SI
+	JNZ       option409
 	VPMOVZXWD 256(DI)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 
-done395:
-	TESTL $0x00000004, SI
-	JNZ   option405
+done405:
+	TESTL $0x00000008, SI
+	JNZ   option415
 
-back405:
+back415:
 	VANDPS Z0, Z18, Z19
 	TESTL  $0x00000001, SI
-	JNZ    option421
+	JNZ    option431
 
-back421:
+back431:
 	VCMPPS    $0x05, Z2, Z19, K1
 	VMULPS.Z  Z3, Z18, K1, Z18
 	VCMPPS    $0x05, Z4, Z19, K1
 	VMULPS.Z  Z5, Z19, K1, Z20
 	VMULPS.Z  Z19, Z20, K1, Z20
-	TESTL     $0x00001000, SI
-	JNZ       option478
-	TESTL     $0x00100000, SI
-	JNZ       option523
+	TESTL     $0x00002000, SI
+	JNZ       option498
+	TESTL     $0x00200000, SI
+	JNZ       option543
 	VMULPS    512(R9)(AX*4), Z6, Z19
 	VADDPS    Z18, Z19, Z19
 	VANDPS    Z0, Z19, Z18
@@ -236,14 +236,14 @@ back421:
 	VMOVAPS.Z Z18, K1, Z19
 	VMOVUPS   Z19, 512(R10)(AX*4)
 	TESTL     $0x00000002, SI
-	JNZ       option577
+	JNZ       option597
 
-back577:
-done478:
-	TESTL $0x00000008, SI
-	JNZ   option587
+back597:
+done498:
+	TESTL $0x00000010, SI
+	JNZ   option607
 
-back587:
+back607:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -252,27 +252,27 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00001000, SI
-	JNZ     option643
-	TESTL   $0x00100000, SI
-	JNZ     option647
+	TESTL   $0x00002000, SI
+	JNZ     option663
+	TESTL   $0x00200000, SI
+	JNZ     option667
 	VMOVUPS (R13)(AX*4), Z18
 
-done643:
+done663:
 	VSQRTPS Z18, Z18
 	VADDPS  Z10, Z18, Z18
-	TESTL   $0x00001000, SI
-	JNZ     option657
-	TESTL   $0x00100000, SI
-	JNZ     option661
+	TESTL   $0x00002000, SI
+	JNZ     option677
+	TESTL   $0x00200000, SI
+	JNZ     option681
 	VMOVUPS (R9)(AX*4), Z19
 
-done657:
+done677:
 	VDIVPS    Z18, Z19, Z19
-	TESTL     $0x00004000, SI
-	JNZ       option668
-	TESTL     $0x00040000, SI
-	JNZ       option699
+	TESTL     $0x00008000, SI
+	JNZ       option688
+	TESTL     $0x00080000, SI
+	JNZ       option719
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 	VMULPS    Z11, Z18, Z18
@@ -293,13 +293,13 @@ done657:
 	VPMOVDW   Z19, Y19
 	VMOVUPS   Y19, (R8)(AX*2)
 
-done668:
-	TESTL $0x00001000, SI
-	JNZ   option736
-	TESTL $0x00100000, SI
-	JNZ   option739
+done688:
+	TESTL $0x00002000, SI
+	JNZ   option756
+	TESTL $0x00200000, SI
+	JNZ   option759
 
-done736:
+done756:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -315,9 +315,9 @@ option12:
 	JMP     done8
 
 option18:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option20
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option24
 	VXORPS  Z17, Z17, Z17
 	VMOVUPS Y17, (DI)(AX*2)
@@ -332,9 +332,9 @@ option34:
 	VMOVAPS.Z    Z16, K1, Z18
 	VBROADCASTSS 4(BX), Z19
 	VMULPS       Z19, Z18, Z18
-	TESTL        $0x00004000, SI
+	TESTL        $0x00008000, SI
 	JNZ          option43
-	TESTL        $0x00040000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option62
 	VPMOVZXWD    (R8)(AX*2), Z20
 	VPSLLD       $0x10, Z20, Z20
@@ -344,9 +344,13 @@ option34:
 done43:
 	VADDPS Z19, Z18, Z16
 	VANDPS Z0, Z16, Z17
-	JMP    back34
+	TESTL  $0x00000004, SI
+	JNZ    option80
 
-option91:
+back80:
+	JMP back34
+
+option101:
 	VPSRLD       $0x10, Z14, Z17
 	VXORPS       Z14, Z17, Z17
 	VPMULLD      Z1, Z17, Z17
@@ -380,12 +384,12 @@ option91:
 	VPMOVDW      Z19, Y19
 	VMOVUPS      Y19, (R10)(AX*2)
 	TESTL        $0x00000002, SI
-	JNZ          option122
+	JNZ          option132
 
-back122:
-	JMP done91
+back132:
+	JMP done101
 
-option136:
+option146:
 	VPMOVZXWD    (R9)(AX*2), Z17
 	VPSLLD       $0x10, Z17, Z17
 	VBROADCASTSS x1ff0000<>+0(SB), Z19
@@ -425,50 +429,50 @@ option136:
 	LEAQ         (AX), R14
 	ANDQ         $0x000000ff, R14
 	VMOVUPS      Z19, 1088(DX)(R14*4)
-	JMP          done91
+	JMP          done101
 
-option190:
+option200:
 	VMOVUPS   (R11)(AX*4), Z16
 	VCMPPS    $0x05, Z9, Z16, K1
 	VMOVAPS.Z Z16, K1, Z18
 	VMAXPS    Z17, Z18, Z16
 	VMOVUPS   Z16, (R11)(AX*4)
-	JMP       back190
+	JMP       back200
 
-option204:
+option214:
 	VPMOVZXWD (R13)(AX*2), Z17
 	VPSLLD    $0x10, Z17, Z17
-	JMP       done204
+	JMP       done214
 
-option208:
+option218:
 	LEAQ    (AX), R14
 	ANDQ    $0x000000ff, R14
 	VMOVUPS 1088(DX)(R14*4), Z17
-	JMP     done204
+	JMP     done214
 
-option218:
+option228:
 	VPMOVZXWD (R9)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
-	JMP       done218
+	JMP       done228
 
-option222:
+option232:
 	LEAQ    (AX), R14
 	ANDQ    $0x000000ff, R14
 	VMOVUPS (DX)(R14*4), Z18
-	JMP     done218
+	JMP     done228
 
-option231:
+option241:
 	VPMOVZXWD 32(R13)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
-	JMP       done231
+	JMP       done241
 
-option235:
+option245:
 	LEAQ    16(AX), R14
 	ANDQ    $0x000000ff, R14
 	VMOVUPS 1088(DX)(R14*4), Z18
-	JMP     done231
+	JMP     done241
 
-option243:
+option253:
 	VPMOVZXWD    (R8)(AX*2), Z18
 	VPSLLD       $0x10, Z18, Z18
 	VMOVUPS      (R12)(AX*4), Z19
@@ -501,9 +505,9 @@ option243:
 	VPSRLD       $0x10, Z19, Z19
 	VPMOVDW      Z19, Y19
 	VMOVUPS      Y19, (R8)(AX*2)
-	JMP          done243
+	JMP          done253
 
-option274:
+option284:
 	VCVTPH2PS (R8)(AX*2), Z18
 	VMOVUPS   (R12)(AX*4), Z19
 	VCVTPS2PH $0x00, Z19, Y20
@@ -517,12 +521,12 @@ option274:
 	VSUBPS    Z18, Z20, Z20
 	VMOVUPS   Z20, (R12)(AX*4)
 	VCVTPS2PH $0x00, Z20, (R8)(AX*2)
-	JMP       done243
+	JMP       done253
 
-option311:
-	JMP done311
+option321:
+	JMP done321
 
-option314:
+option324:
 	LEAQ         (AX), R14
 	ANDQ         $0x000000ff, R14
 	VMOVUPS      1088(DX)(R14*4), Z18
@@ -581,71 +585,75 @@ option314:
 	VPSRLD       $0x10, Z21, Z21
 	VPMOVDW      Z21, Y21
 	VMOVUPS      Y21, (R9)(AX*2)
-	JMP          done311
+	JMP          done321
 
-option371:
+option381:
 	VPMOVZXWD 32(R9)(AX*2), Z19
 	VPSLLD    $0x10, Z19, Z19
-	JMP       done371
+	JMP       done381
 
-option375:
+option385:
 	LEAQ    16(AX), R14
 	ANDQ    $0x000000ff, R14
 	VMOVUPS (DX)(R14*4), Z19
-	JMP     done371
+	JMP     done381
 
-option383:
+option393:
 	VPMOVZXWD 64(R13)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
-	JMP       done383
+	JMP       done393
 
-option387:
+option397:
 	LEAQ    32(AX), R14
 	ANDQ    $0x000000ff, R14
 	VMOVUPS 1088(DX)(R14*4), Z18
-	JMP     done383
-
-option395:
-	VCVTPH2PS 256(DI)(AX*2), Z18
-	JMP       done395
-
-option399:
-	VMOVUPS 512(DI)(AX*4), Z18
-	JMP     done395
+	JMP     done393
 
 option405:
-	TESTL   $0x00020000, SI
-	JNZ     option407
-	TESTL   $0x00000020, SI
-	JNZ     option411
+	VCVTPH2PS 256(DI)(AX*2), Z18
+	JMP       done405
+
+option409:
+	VMOVUPS 512(DI)(AX*4), Z18
+	JMP     done405
+
+option415:
+	TESTL   $0x00040000, SI
+	JNZ     option417
+	TESTL   $0x00000040, SI
+	JNZ     option421
 	VXORPS  Z19, Z19, Z19
 	VMOVUPS Y19, 256(DI)(AX*2)
 
-done407:
-	JMP back405
+done417:
+	JMP back415
 
-option421:
+option431:
 	VANDPS       Z0, Z18, Z20
 	VBROADCASTSS (BX), Z21
 	VCMPPS       $0x05, Z21, Z20, K1
 	VMOVAPS.Z    Z18, K1, Z20
 	VBROADCASTSS 4(BX), Z21
 	VMULPS       Z21, Z20, Z20
-	TESTL        $0x00004000, SI
-	JNZ          option430
-	TESTL        $0x00040000, SI
-	JNZ          option449
+	TESTL        $0x00008000, SI
+	JNZ          option440
+	TESTL        $0x00080000, SI
+	JNZ          option459
 	VPMOVZXWD    256(R8)(AX*2), Z22
 	VPSLLD       $0x10, Z22, Z22
 	VBROADCASTSS 8(BX), Z23
 	VMULPS       Z23, Z22, Z21
 
-done430:
+done440:
 	VADDPS Z21, Z20, Z18
 	VANDPS Z0, Z18, Z19
-	JMP    back421
+	TESTL  $0x00000004, SI
+	JNZ    option477
 
-option478:
+back477:
+	JMP back431
+
+option498:
 	VPSRLD       $0x10, Z14, Z19
 	VXORPS       Z14, Z19, Z19
 	VPMULLD      Z1, Z19, Z19
@@ -679,12 +687,12 @@ option478:
 	VPMOVDW      Z21, Y21
 	VMOVUPS      Y21, 256(R10)(AX*2)
 	TESTL        $0x00000002, SI
-	JNZ          option509
+	JNZ          option529
 
-back509:
-	JMP done478
+back529:
+	JMP done498
 
-option523:
+option543:
 	VPMOVZXWD    256(R9)(AX*2), Z19
 	VPSLLD       $0x10, Z19, Z19
 	VBROADCASTSS x1ff0000<>+0(SB), Z21
@@ -724,68 +732,68 @@ option523:
 	LEAQ         128(AX), R14
 	ANDQ         $0x000000ff, R14
 	VMOVUPS      Z21, 1088(DX)(R14*4)
-	JMP          done478
+	JMP          done498
 
-option577:
+option597:
 	VMOVUPS   512(R11)(AX*4), Z18
 	VCMPPS    $0x05, Z9, Z18, K1
 	VMOVAPS.Z Z18, K1, Z20
 	VMAXPS    Z19, Z20, Z18
 	VMOVUPS   Z18, 512(R11)(AX*4)
-	JMP       back577
+	JMP       back597
 
-option587:
-	TESTL      $0x00020000, SI
-	JNZ        option589
-	TESTL      $0x00000020, SI
-	JNZ        option594
+option607:
+	TESTL      $0x00040000, SI
+	JNZ        option609
+	TESTL      $0x00000040, SI
+	JNZ        option614
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 
-done589:
-	TESTL      $0x00004000, SI
-	JNZ        option602
-	TESTL      $0x00040000, SI
-	JNZ        option609
+done609:
+	TESTL      $0x00008000, SI
+	JNZ        option622
+	TESTL      $0x00080000, SI
+	JNZ        option629
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
 
-done602:
-	TESTL      $0x00001000, SI
-	JNZ        option619
-	TESTL      $0x00100000, SI
-	JNZ        option626
+done622:
+	TESTL      $0x00002000, SI
+	JNZ        option639
+	TESTL      $0x00200000, SI
+	JNZ        option646
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
 	PREFETCHT0 1280(R10)(AX*4)
 	PREFETCHT1 4096(R10)(AX*4)
 
-done619:
-	JMP back587
+done639:
+	JMP back607
 
-option643:
+option663:
 	VPMOVZXWD (R13)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
-	JMP       done643
+	JMP       done663
 
-option647:
+option667:
 	LEAQ    (AX), BX
 	ANDQ    $0x000000ff, BX
 	VMOVUPS 1088(DX)(BX*4), Z18
-	JMP     done643
+	JMP     done663
 
-option657:
+option677:
 	VPMOVZXWD (R9)(AX*2), Z19
 	VPSLLD    $0x10, Z19, Z19
-	JMP       done657
+	JMP       done677
 
-option661:
+option681:
 	LEAQ    (AX), BX
 	ANDQ    $0x000000ff, BX
 	VMOVUPS (DX)(BX*4), Z19
-	JMP     done657
+	JMP     done677
 
-option668:
+option688:
 	VPMOVZXWD    (R8)(AX*2), Z18
 	VPSLLD       $0x10, Z18, Z18
 	VMOVUPS      (R12)(AX*4), Z20
@@ -818,9 +826,9 @@ option668:
 	VPSRLD       $0x10, Z20, Z20
 	VPMOVDW      Z20, Y20
 	VMOVUPS      Y20, (R8)(AX*2)
-	JMP          done668
+	JMP          done688
 
-option699:
+option719:
 	VCVTPH2PS (R8)(AX*2), Z18
 	VMOVUPS   (R12)(AX*4), Z20
 	VCVTPS2PH $0x00, Z20, Y21
@@ -834,12 +842,12 @@ option699:
 	VSUBPS    Z18, Z21, Z21
 	VMOVUPS   Z21, (R12)(AX*4)
 	VCVTPS2PH $0x00, Z21, (R8)(AX*2)
-	JMP       done668
+	JMP       done688
 
-option736:
-	JMP done736
+option756:
+	JMP done756
 
-option739:
+option759:
 	LEAQ         (AX), BX
 	ANDQ         $0x000000ff, BX
 	VMOVUPS      1088(DX)(BX*4), Z18
@@ -898,7 +906,7 @@ option739:
 	VPSRLD       $0x10, Z21, Z21
 	VPMOVDW      Z21, Y21
 	VMOVUPS      Y21, (R9)(AX*2)
-	JMP          done736
+	JMP          done756
 
 option20:
 	VXORPS  Z17, Z17, Z17
@@ -945,7 +953,17 @@ option62:
 	VMULPS       Z20, Z22, Z19
 	JMP          done43
 
-option122:
+option80:
+	VBROADCASTSS 12(BX), Z18
+	VCMPPS       $0x05, Z18, Z17, K1
+	VMOVAPS.Z    Z17, K1, Z19
+	VXORPS       Z19, Z16, Z16
+	VCMPPS       $0x05, Z4, Z17, K1
+	VMOVAPS.Z    Z17, K1, Z18
+	VORPS        Z18, Z16, Z16
+	JMP          back80
+
+option132:
 	VPMOVZXWD    (R11)(AX*2), Z19
 	VPSLLD       $0x10, Z19, Z19
 	VCMPPS       $0x05, Z9, Z19, K1
@@ -959,19 +977,19 @@ option122:
 	VPSRLD       $0x10, Z20, Z20
 	VPMOVDW      Z20, Y20
 	VMOVUPS      Y20, (R11)(AX*2)
-	JMP          back122
+	JMP          back132
 
-option407:
+option417:
 	VXORPS  Z19, Z19, Z19
 	VMOVUPS Y19, 256(DI)(AX*2)
-	JMP     done407
+	JMP     done417
 
-option411:
+option421:
 	VXORPS  Z19, Z19, Z19
 	VMOVUPS Z19, 512(DI)(AX*4)
-	JMP     done407
+	JMP     done417
 
-option430:
+option440:
 	VPMOVZXWD    256(R8)(AX*2), Z22
 	VPSLLD       $0x10, Z22, Z22
 	VMOVUPS      512(R12)(AX*4), Z23
@@ -991,9 +1009,9 @@ option430:
 	VXORPS       Z22, Z25, Z25
 	VBROADCASTSS 8(BX), Z22
 	VMULPS       Z22, Z25, Z21
-	JMP          done430
+	JMP          done440
 
-option449:
+option459:
 	VCVTPH2PS    256(R8)(AX*2), Z22
 	VMOVUPS      512(R12)(AX*4), Z23
 	VCVTPS2PH    $0x00, Z23, Y24
@@ -1004,9 +1022,19 @@ option449:
 	VXORPS       Z22, Z24, Z24
 	VBROADCASTSS 8(BX), Z22
 	VMULPS       Z22, Z24, Z21
-	JMP          done430
+	JMP          done440
 
-option509:
+option477:
+	VBROADCASTSS 12(BX), Z20
+	VCMPPS       $0x05, Z20, Z19, K1
+	VMOVAPS.Z    Z19, K1, Z21
+	VXORPS       Z21, Z18, Z18
+	VCMPPS       $0x05, Z4, Z19, K1
+	VMOVAPS.Z    Z19, K1, Z20
+	VORPS        Z20, Z18, Z18
+	JMP          back477
+
+option529:
 	VPMOVZXWD    256(R11)(AX*2), Z21
 	VPSLLD       $0x10, Z21, Z21
 	VCMPPS       $0x05, Z9, Z21, K1
@@ -1020,43 +1048,43 @@ option509:
 	VPSRLD       $0x10, Z22, Z22
 	VPMOVDW      Z22, Y22
 	VMOVUPS      Y22, 256(R11)(AX*2)
-	JMP          back509
-
-option589:
-	PREFETCHT0 640(DI)(AX*2)
-	PREFETCHT1 2048(DI)(AX*2)
-	JMP        done589
-
-option594:
-	PREFETCHT0 1280(DI)(AX*4)
-	PREFETCHT1 4096(DI)(AX*4)
-	JMP        done589
-
-option602:
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT1 2048(R8)(AX*2)
-	PREFETCHT0 1280(R12)(AX*4)
-	PREFETCHT1 4096(R12)(AX*4)
-	JMP        done602
+	JMP          back529
 
 option609:
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT1 2048(DI)(AX*2)
+	JMP        done609
+
+option614:
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	JMP        done609
+
+option622:
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
 	PREFETCHT0 1280(R12)(AX*4)
 	PREFETCHT1 4096(R12)(AX*4)
-	JMP        done602
+	JMP        done622
 
-option619:
+option629:
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT0 1280(R12)(AX*4)
+	PREFETCHT1 4096(R12)(AX*4)
+	JMP        done622
+
+option639:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT1 2048(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
 	PREFETCHT1 2048(R10)(AX*2)
-	JMP        done619
+	JMP        done639
 
-option626:
+option646:
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT1 2048(R9)(AX*2)
-	JMP        done619
+	JMP        done639
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -1132,17 +1160,17 @@ TEXT ·adamAVX512Float32(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         48(DX), DX
 	VBROADCASTSS x7fffffff<>+0(SB), Z0
-	VBROADCASTSS 12(DX), Z1
-	VBROADCASTSS 16(DX), Z2
-	VBROADCASTSS 20(DX), Z3
-	VBROADCASTSS 24(DX), Z4
-	VBROADCASTSS 28(DX), Z5
-	VBROADCASTSS 32(DX), Z6
-	VBROADCASTSS 36(DX), Z7
-	VBROADCASTSS 40(DX), Z8
-	VBROADCASTSS 44(DX), Z9
-	VBROADCASTSS 52(DX), Z10
-	VBROADCASTSS 48(DX), Z11
+	VBROADCASTSS 16(DX), Z1
+	VBROADCASTSS 20(DX), Z2
+	VBROADCASTSS 24(DX), Z3
+	VBROADCASTSS 28(DX), Z4
+	VBROADCASTSS 32(DX), Z5
+	VBROADCASTSS 36(DX), Z6
+	VBROADCASTSS 40(DX), Z7
+	VBROADCASTSS 44(DX), Z8
+	VBROADCASTSS 48(DX), Z9
+	VBROADCASTSS 56(DX), Z10
+	VBROADCASTSS 52(DX), Z11
 	MOVQ         R9, R11
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R11
@@ -1152,7 +1180,7 @@ TEXT ·adamAVX512Float32(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Z12
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option4
 
 back4:
@@ -1178,9 +1206,9 @@ back11:
 	VMOVAPS.Z Z12, K1, Z13
 	VMOVUPS   Z13, (R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option49
+	JNZ       option59
 
-back49:
+back59:
 	ADDQ    $0x10, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1209,15 +1237,15 @@ steady:
 	VMOVUPS 128(R11)(AX*4), Z14
 	VSQRTPS Z14, Z13
 	VMOVUPS 512(SI)(AX*4), Z14
-	TESTL   $0x00000004, BX
-	JNZ     option84
+	TESTL   $0x00000008, BX
+	JNZ     option94
 
-back84:
+back94:
 	VANDPS Z0, Z14, Z15
 	TESTL  $0x00000001, BX
-	JNZ    option91
+	JNZ    option101
 
-back91:
+back101:
 	VCMPPS    $0x05, Z1, Z15, K1
 	VMULPS.Z  Z2, Z14, K1, Z14
 	VCMPPS    $0x05, Z3, Z15, K1
@@ -1235,13 +1263,13 @@ back91:
 	VMOVAPS.Z Z14, K1, Z15
 	VMOVUPS   Z15, 512(R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option129
+	JNZ       option149
 
-back129:
-	TESTL $0x00000008, BX
-	JNZ   option138
+back149:
+	TESTL $0x00000010, BX
+	JNZ   option158
 
-back138:
+back158:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1281,22 +1309,26 @@ option11:
 	VMULPS       (DI)(AX*4), Z15, Z15
 	VADDPS       Z15, Z14, Z12
 	VANDPS       Z0, Z12, Z13
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option24
 
-option49:
+back24:
+	JMP back11
+
+option59:
 	VMOVUPS   (R10)(AX*4), Z12
 	VCMPPS    $0x05, Z8, Z12, K1
 	VMOVAPS.Z Z12, K1, Z14
 	VMAXPS    Z13, Z14, Z12
 	VMOVUPS   Z12, (R10)(AX*4)
-	JMP       back49
+	JMP       back59
 
-option84:
+option94:
 	VXORPS  Z15, Z15, Z15
 	VMOVUPS Z15, 512(SI)(AX*4)
-	JMP     back84
+	JMP     back94
 
-option91:
+option101:
 	VANDPS       Z0, Z14, Z16
 	VBROADCASTSS (DX), Z17
 	VCMPPS       $0x05, Z17, Z16, K1
@@ -1307,17 +1339,21 @@ option91:
 	VMULPS       512(DI)(AX*4), Z17, Z17
 	VADDPS       Z17, Z16, Z14
 	VANDPS       Z0, Z14, Z15
-	JMP          back91
+	TESTL        $0x00000004, BX
+	JNZ          option114
 
-option129:
+back114:
+	JMP back101
+
+option149:
 	VMOVUPS   512(R10)(AX*4), Z14
 	VCMPPS    $0x05, Z8, Z14, K1
 	VMOVAPS.Z Z14, K1, Z16
 	VMAXPS    Z15, Z16, Z14
 	VMOVUPS   Z14, 512(R10)(AX*4)
-	JMP       back129
+	JMP       back149
 
-option138:
+option158:
 	PREFETCHT0 1280(SI)(AX*4)
 	PREFETCHT1 4096(SI)(AX*4)
 	PREFETCHT0 1280(DI)(AX*4)
@@ -1326,7 +1362,27 @@ option138:
 	PREFETCHT1 4096(R8)(AX*4)
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
-	JMP        back138
+	JMP        back158
+
+option24:
+	VBROADCASTSS 12(DX), Z14
+	VCMPPS       $0x05, Z14, Z13, K1
+	VMOVAPS.Z    Z13, K1, Z15
+	VXORPS       Z15, Z12, Z12
+	VCMPPS       $0x05, Z3, Z13, K1
+	VMOVAPS.Z    Z13, K1, Z14
+	VORPS        Z14, Z12, Z12
+	JMP          back24
+
+option114:
+	VBROADCASTSS 12(DX), Z16
+	VCMPPS       $0x05, Z16, Z15, K1
+	VMOVAPS.Z    Z15, K1, Z17
+	VXORPS       Z17, Z14, Z14
+	VCMPPS       $0x05, Z3, Z15, K1
+	VMOVAPS.Z    Z15, K1, Z16
+	VORPS        Z16, Z14, Z14
+	JMP          back114
 
 // func adamAVX512Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
@@ -1342,17 +1398,17 @@ TEXT ·adamAVX512Float64(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R10
 	MOVQ         48(DX), DX
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z0
-	VBROADCASTSD 96(DX), Z1
-	VBROADCASTSD 104(DX), Z2
-	VBROADCASTSD 112(DX), Z3
-	VBROADCASTSD 120(DX), Z4
-	VBROADCASTSD 128(DX), Z5
-	VBROADCASTSD 136(DX), Z6
-	VBROADCASTSD 144(DX), Z7
-	VBROADCASTSD 152(DX), Z8
-	VBROADCASTSD 160(DX), Z9
-	VBROADCASTSD 176(DX), Z10
-	VBROADCASTSD 168(DX), Z11
+	VBROADCASTSD 104(DX), Z1
+	VBROADCASTSD 112(DX), Z2
+	VBROADCASTSD 120(DX), Z3
+	VBROADCASTSD 128(DX), Z4
+	VBROADCASTSD 136(DX), Z5
+	VBROADCASTSD 144(DX), Z6
+	VBROADCASTSD 152(DX), Z7
+	VBROADCASTSD 160(DX), Z8
+	VBROADCASTSD 168(DX), Z9
+	VBROADCASTSD 184(DX), Z10
+	VBROADCASTSD 176(DX), Z11
 	MOVQ         R9, R11
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R11
@@ -1362,7 +1418,7 @@ TEXT ·adamAVX512Float64(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*8), Z12
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option4
 
 back4:
@@ -1388,9 +1444,9 @@ back11:
 	VMOVAPD.Z Z12, K1, Z13
 	VMOVUPS   Z13, (R9)(AX*8)
 	TESTL     $0x00000002, BX
-	JNZ       option49
+	JNZ       option59
 
-back49:
+back59:
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1419,15 +1475,15 @@ steady:
 	VMOVUPS 128(R11)(AX*8), Z14
 	VSQRTPD Z14, Z13
 	VMOVUPS 512(SI)(AX*8), Z14
-	TESTL   $0x00000004, BX
-	JNZ     option84
+	TESTL   $0x00000008, BX
+	JNZ     option94
 
-back84:
+back94:
 	VANDPS Z0, Z14, Z15
 	TESTL  $0x00000001, BX
-	JNZ    option91
+	JNZ    option101
 
-back91:
+back101:
 	VCMPPD    $0x05, Z1, Z15, K1
 	VMULPD.Z  Z2, Z14, K1, Z14
 	VCMPPD    $0x05, Z3, Z15, K1
@@ -1445,13 +1501,13 @@ back91:
 	VMOVAPD.Z Z14, K1, Z15
 	VMOVUPS   Z15, 512(R9)(AX*8)
 	TESTL     $0x00000002, BX
-	JNZ       option129
+	JNZ       option149
 
-back129:
-	TESTL $0x00000008, BX
-	JNZ   option138
+back149:
+	TESTL $0x00000010, BX
+	JNZ   option158
 
-back138:
+back158:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1491,22 +1547,26 @@ option11:
 	VMULPD       (DI)(AX*8), Z15, Z15
 	VADDPD       Z15, Z14, Z12
 	VANDPS       Z0, Z12, Z13
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option24
 
-option49:
+back24:
+	JMP back11
+
+option59:
 	VMOVUPS   (R10)(AX*8), Z12
 	VCMPPD    $0x05, Z8, Z12, K1
 	VMOVAPD.Z Z12, K1, Z14
 	VMAXPD    Z13, Z14, Z12
 	VMOVUPS   Z12, (R10)(AX*8)
-	JMP       back49
+	JMP       back59
 
-option84:
+option94:
 	VXORPS  Z15, Z15, Z15
 	VMOVUPS Z15, 512(SI)(AX*8)
-	JMP     back84
+	JMP     back94
 
-option91:
+option101:
 	VANDPS       Z0, Z14, Z16
 	VBROADCASTSD 72(DX), Z17
 	VCMPPD       $0x05, Z17, Z16, K1
@@ -1517,17 +1577,21 @@ option91:
 	VMULPD       512(DI)(AX*8), Z17, Z17
 	VADDPD       Z17, Z16, Z14
 	VANDPS       Z0, Z14, Z15
-	JMP          back91
+	TESTL        $0x00000004, BX
+	JNZ          option114
 
-option129:
+back114:
+	JMP back101
+
+option149:
 	VMOVUPS   512(R10)(AX*8), Z14
 	VCMPPD    $0x05, Z8, Z14, K1
 	VMOVAPD.Z Z14, K1, Z16
 	VMAXPD    Z15, Z16, Z14
 	VMOVUPS   Z14, 512(R10)(AX*8)
-	JMP       back129
+	JMP       back149
 
-option138:
+option158:
 	PREFETCHT0 1280(SI)(AX*8)
 	PREFETCHT1 4096(SI)(AX*8)
 	PREFETCHT0 1280(DI)(AX*8)
@@ -1536,7 +1600,27 @@ option138:
 	PREFETCHT1 4096(R8)(AX*8)
 	PREFETCHT0 1280(R9)(AX*8)
 	PREFETCHT1 4096(R9)(AX*8)
-	JMP        back138
+	JMP        back158
+
+option24:
+	VBROADCASTSD 96(DX), Z14
+	VCMPPD       $0x05, Z14, Z13, K1
+	VMOVAPD.Z    Z13, K1, Z15
+	VXORPS       Z15, Z12, Z12
+	VCMPPD       $0x05, Z3, Z13, K1
+	VMOVAPD.Z    Z13, K1, Z14
+	VORPS        Z14, Z12, Z12
+	JMP          back24
+
+option114:
+	VBROADCASTSD 96(DX), Z16
+	VCMPPD       $0x05, Z16, Z15, K1
+	VMOVAPD.Z    Z15, K1, Z17
+	VXORPS       Z17, Z14, Z14
+	VCMPPD       $0x05, Z3, Z15, K1
+	VMOVAPD.Z    Z15, K1, Z16
+	VORPS        Z16, Z14, Z14
+	JMP          back114
 
 DATA x7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL x7fffffffffffffff<>(SB), RODATA|NOPTR, $8
@@ -1558,18 +1642,18 @@ TEXT ·adamAVX512Bfloat16Master(SB), NOSPLIT, $0-28
 	VBROADCASTSS x7fffffff<>+0(SB), Z0
 	VBROADCASTSS x1<>+0(SB), Z1
 	VBROADCASTSS x7fff<>+0(SB), Z2
-	VBROADCASTSS 12(DX), Z3
-	VBROADCASTSS 16(DX), Z4
-	VBROADCASTSS 20(DX), Z5
-	VBROADCASTSS 24(DX), Z6
-	VBROADCASTSS 28(DX), Z7
-	VBROADCASTSS 32(DX), Z8
-	VBROADCASTSS 36(DX), Z9
-	VBROADCASTSS 40(DX), Z10
-	VBROADCASTSS 44(DX), Z11
+	VBROADCASTSS 16(DX), Z3
+	VBROADCASTSS 20(DX), Z4
+	VBROADCASTSS 24(DX), Z5
+	VBROADCASTSS 28(DX), Z6
+	VBROADCASTSS 32(DX), Z7
+	VBROADCASTSS 36(DX), Z8
+	VBROADCASTSS 40(DX), Z9
+	VBROADCASTSS 44(DX), Z10
+	VBROADCASTSS 48(DX), Z11
 	VBROADCASTSS xffff0000<>+0(SB), Z12
-	VBROADCASTSS 52(DX), Z13
-	VBROADCASTSS 48(DX), Z14
+	VBROADCASTSS 56(DX), Z13
+	VBROADCASTSS 52(DX), Z14
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -1580,7 +1664,7 @@ TEXT ·adamAVX512Bfloat16Master(SB), NOSPLIT, $0-28
 fill:
 	VPMOVZXWD (SI)(AX*2), Z15
 	VPSLLD    $0x10, Z15, Z15
-	TESTL     $0x00000004, BX
+	TESTL     $0x00000008, BX
 	JNZ       option4
 
 back4:
@@ -1606,9 +1690,9 @@ back11:
 	VMOVAPS.Z Z15, K1, Z16
 	VMOVUPS   Z16, (R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option63
+	JNZ       option73
 
-back63:
+back73:
 	ADDQ    $0x10, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1661,15 +1745,15 @@ steady:
 	VSQRTPS   Z17, Z16
 	VPMOVZXWD 256(SI)(AX*2), Z17
 	VPSLLD    $0x10, Z17, Z17
-	TESTL     $0x00000004, BX
-	JNZ       option120
+	TESTL     $0x00000008, BX
+	JNZ       option130
 
-back120:
+back130:
 	VANDPS Z0, Z17, Z18
 	TESTL  $0x00000001, BX
-	JNZ    option127
+	JNZ    option137
 
-back127:
+back137:
 	VCMPPS    $0x05, Z3, Z18, K1
 	VMULPS.Z  Z4, Z17, K1, Z17
 	VCMPPS    $0x05, Z5, Z18, K1
@@ -1687,13 +1771,13 @@ back127:
 	VMOVAPS.Z Z17, K1, Z18
 	VMOVUPS   Z18, 512(R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option179
+	JNZ       option199
 
-back179:
-	TESTL $0x00000008, BX
-	JNZ   option188
+back199:
+	TESTL $0x00000010, BX
+	JNZ   option208
 
-back188:
+back208:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1770,22 +1854,26 @@ option11:
 	VMULPS       Z18, Z21, Z21
 	VADDPS       Z21, Z17, Z15
 	VANDPS       Z0, Z15, Z16
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option38
 
-option63:
+back38:
+	JMP back11
+
+option73:
 	VMOVUPS   (R10)(AX*4), Z15
 	VCMPPS    $0x05, Z10, Z15, K1
 	VMOVAPS.Z Z15, K1, Z17
 	VMAXPS    Z16, Z17, Z15
 	VMOVUPS   Z15, (R10)(AX*4)
-	JMP       back63
+	JMP       back73
 
-option120:
+option130:
 	VXORPS  Z18, Z18, Z18
 	VMOVUPS Y18, 256(SI)(AX*2)
-	JMP     back120
+	JMP     back130
 
-option127:
+option137:
 	VANDPS       Z0, Z17, Z19
 	VBROADCASTSS (DX), Z20
 	VCMPPS       $0x05, Z20, Z19, K1
@@ -1810,17 +1898,21 @@ option127:
 	VMULPS       Z20, Z23, Z23
 	VADDPS       Z23, Z19, Z17
 	VANDPS       Z0, Z17, Z18
-	JMP          back127
+	TESTL        $0x00000004, BX
+	JNZ          option164
 
-option179:
+back164:
+	JMP back137
+
+option199:
 	VMOVUPS   512(R10)(AX*4), Z17
 	VCMPPS    $0x05, Z10, Z17, K1
 	VMOVAPS.Z Z17, K1, Z19
 	VMAXPS    Z18, Z19, Z17
 	VMOVUPS   Z17, 512(R10)(AX*4)
-	JMP       back179
+	JMP       back199
 
-option188:
+option208:
 	PREFETCHT0 640(SI)(AX*2)
 	PREFETCHT1 2048(SI)(AX*2)
 	PREFETCHT0 640(DI)(AX*2)
@@ -1831,7 +1923,27 @@ option188:
 	PREFETCHT1 4096(R8)(AX*4)
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
-	JMP        back188
+	JMP        back208
+
+option38:
+	VBROADCASTSS 12(DX), Z17
+	VCMPPS       $0x05, Z17, Z16, K1
+	VMOVAPS.Z    Z16, K1, Z18
+	VXORPS       Z18, Z15, Z15
+	VCMPPS       $0x05, Z5, Z16, K1
+	VMOVAPS.Z    Z16, K1, Z17
+	VORPS        Z17, Z15, Z15
+	JMP          back38
+
+option164:
+	VBROADCASTSS 12(DX), Z19
+	VCMPPS       $0x05, Z19, Z18, K1
+	VMOVAPS.Z    Z18, K1, Z20
+	VXORPS       Z20, Z17, Z17
+	VCMPPS       $0x05, Z5, Z18, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VORPS        Z19, Z17, Z17
+	JMP          back164
 
 // func adamAVX512Float16Master(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
@@ -1848,17 +1960,17 @@ TEXT ·adamAVX512Float16Master(SB), NOSPLIT, $0-28
 	MOVQ         40(DX), R11
 	MOVQ         48(DX), DX
 	VBROADCASTSS x7fffffff<>+0(SB), Z0
-	VBROADCASTSS 12(DX), Z1
-	VBROADCASTSS 16(DX), Z2
-	VBROADCASTSS 20(DX), Z3
-	VBROADCASTSS 24(DX), Z4
-	VBROADCASTSS 28(DX), Z5
-	VBROADCASTSS 32(DX), Z6
-	VBROADCASTSS 36(DX), Z7
-	VBROADCASTSS 40(DX), Z8
-	VBROADCASTSS 44(DX), Z9
-	VBROADCASTSS 52(DX), Z10
-	VBROADCASTSS 48(DX), Z11
+	VBROADCASTSS 16(DX), Z1
+	VBROADCASTSS 20(DX), Z2
+	VBROADCASTSS 24(DX), Z3
+	VBROADCASTSS 28(DX), Z4
+	VBROADCASTSS 32(DX), Z5
+	VBROADCASTSS 36(DX), Z6
+	VBROADCASTSS 40(DX), Z7
+	VBROADCASTSS 44(DX), Z8
+	VBROADCASTSS 48(DX), Z9
+	VBROADCASTSS 56(DX), Z10
+	VBROADCASTSS 52(DX), Z11
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -1868,7 +1980,7 @@ TEXT ·adamAVX512Float16Master(SB), NOSPLIT, $0-28
 
 fill:
 	VCVTPH2PS (SI)(AX*2), Z12
-	TESTL     $0x00000004, BX
+	TESTL     $0x00000008, BX
 	JNZ       option4
 
 back4:
@@ -1894,9 +2006,9 @@ back11:
 	VMOVAPS.Z Z12, K1, Z13
 	VMOVUPS   Z13, (R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option55
+	JNZ       option65
 
-back55:
+back65:
 	ADDQ    $0x10, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1934,15 +2046,15 @@ steady:
 	VMOVUPS   128(R12)(AX*4), Z14
 	VSQRTPS   Z14, Z13
 	VCVTPH2PS 256(SI)(AX*2), Z14
-	TESTL     $0x00000004, BX
-	JNZ       option97
+	TESTL     $0x00000008, BX
+	JNZ       option107
 
-back97:
+back107:
 	VANDPS Z0, Z14, Z15
 	TESTL  $0x00000001, BX
-	JNZ    option104
+	JNZ    option114
 
-back104:
+back114:
 	VCMPPS    $0x05, Z1, Z15, K1
 	VMULPS.Z  Z2, Z14, K1, Z14
 	VCMPPS    $0x05, Z3, Z15, K1
@@ -1960,13 +2072,13 @@ back104:
 	VMOVAPS.Z Z14, K1, Z15
 	VMOVUPS   Z15, 512(R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option148
+	JNZ       option168
 
-back148:
-	TESTL $0x00000008, BX
-	JNZ   option157
+back168:
+	TESTL $0x00000010, BX
+	JNZ   option177
 
-back157:
+back177:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2023,22 +2135,26 @@ option11:
 	VMULPS       Z15, Z17, Z17
 	VADDPS       Z17, Z14, Z12
 	VANDPS       Z0, Z12, Z13
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option30
 
-option55:
+back30:
+	JMP back11
+
+option65:
 	VMOVUPS   (R10)(AX*4), Z12
 	VCMPPS    $0x05, Z8, Z12, K1
 	VMOVAPS.Z Z12, K1, Z14
 	VMAXPS    Z13, Z14, Z12
 	VMOVUPS   Z12, (R10)(AX*4)
-	JMP       back55
+	JMP       back65
 
-option97:
+option107:
 	VXORPS  Z15, Z15, Z15
 	VMOVUPS Y15, 256(SI)(AX*2)
-	JMP     back97
+	JMP     back107
 
-option104:
+option114:
 	VANDPS       Z0, Z14, Z16
 	VBROADCASTSS (DX), Z17
 	VCMPPS       $0x05, Z17, Z16, K1
@@ -2057,17 +2173,21 @@ option104:
 	VMULPS       Z17, Z19, Z19
 	VADDPS       Z19, Z16, Z14
 	VANDPS       Z0, Z14, Z15
-	JMP          back104
+	TESTL        $0x00000004, BX
+	JNZ          option133
 
-option148:
+back133:
+	JMP back114
+
+option168:
 	VMOVUPS   512(R10)(AX*4), Z14
 	VCMPPS    $0x05, Z8, Z14, K1
 	VMOVAPS.Z Z14, K1, Z16
 	VMAXPS    Z15, Z16, Z14
 	VMOVUPS   Z14, 512(R10)(AX*4)
-	JMP       back148
+	JMP       back168
 
-option157:
+option177:
 	PREFETCHT0 640(SI)(AX*2)
 	PREFETCHT1 2048(SI)(AX*2)
 	PREFETCHT0 640(DI)(AX*2)
@@ -2078,7 +2198,27 @@ option157:
 	PREFETCHT1 4096(R8)(AX*4)
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
-	JMP        back157
+	JMP        back177
+
+option30:
+	VBROADCASTSS 12(DX), Z14
+	VCMPPS       $0x05, Z14, Z13, K1
+	VMOVAPS.Z    Z13, K1, Z15
+	VXORPS       Z15, Z12, Z12
+	VCMPPS       $0x05, Z3, Z13, K1
+	VMOVAPS.Z    Z13, K1, Z14
+	VORPS        Z14, Z12, Z12
+	JMP          back30
+
+option133:
+	VBROADCASTSS 12(DX), Z16
+	VCMPPS       $0x05, Z16, Z15, K1
+	VMOVAPS.Z    Z15, K1, Z17
+	VXORPS       Z17, Z14, Z14
+	VCMPPS       $0x05, Z3, Z15, K1
+	VMOVAPS.Z    Z15, K1, Z16
+	VORPS        Z16, Z14, Z14
+	JMP          back133
 
 // func adamAVX512Float32Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
@@ -2094,20 +2234,20 @@ TEXT ·adamAVX512Float32Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVQ         32(DX), R11
 	MOVQ         48(DX), BX
 	VBROADCASTSS x7fffffff<>+0(SB), Z0
-	VBROADCASTSS 12(BX), Z1
-	VBROADCASTSS 16(BX), Z2
-	VBROADCASTSS 20(BX), Z3
-	VBROADCASTSS 24(BX), Z4
+	VBROADCASTSS 16(BX), Z1
+	VBROADCASTSS 20(BX), Z2
+	VBROADCASTSS 24(BX), Z3
+	VBROADCASTSS 28(BX), Z4
 	VBROADCASTSS x7feb352d<>+0(SB), Z5
 	VBROADCASTSS xe3779b90<>+0(SB), Z6
-	VBROADCASTSS 28(BX), Z7
-	VBROADCASTSS 32(BX), Z8
-	VBROADCASTSS 36(BX), Z9
-	VBROADCASTSS 40(BX), Z10
+	VBROADCASTSS 32(BX), Z7
+	VBROADCASTSS 36(BX), Z8
+	VBROADCASTSS 40(BX), Z9
+	VBROADCASTSS 44(BX), Z10
 	VBROADCASTSS xffff<>+0(SB), Z11
-	VBROADCASTSS 44(BX), Z12
-	VBROADCASTSS 52(BX), Z13
-	VBROADCASTSS 48(BX), Z14
+	VBROADCASTSS 48(BX), Z12
+	VBROADCASTSS 56(BX), Z13
+	VBROADCASTSS 52(BX), Z14
 	MOVQ         R10, R12
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R12
@@ -2123,7 +2263,7 @@ TEXT ·adamAVX512Float32Bfloat16moments(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Z16
-	TESTL   $0x00000004, SI
+	TESTL   $0x00000008, SI
 	JNZ     option6
 
 back6:
@@ -2169,9 +2309,9 @@ back13:
 	VPMOVDW   Z19, Y19
 	VMOVUPS   Y19, (R10)(AX*2)
 	TESTL     $0x00000002, SI
-	JNZ       option66
+	JNZ       option76
 
-back66:
+back76:
 	ADDQ      $0x10, AX
 	CMPQ      AX, CX
 	JLT       fill
@@ -2205,15 +2345,15 @@ steady:
 	VPSLLD    $0x10, Z18, Z18
 	VSQRTPS   Z18, Z17
 	VMOVUPS   512(DI)(AX*4), Z18
-	TESTL     $0x00000004, SI
-	JNZ       option105
+	TESTL     $0x00000008, SI
+	JNZ       option115
 
-back105:
+back115:
 	VANDPS Z0, Z18, Z19
 	TESTL  $0x00000001, SI
-	JNZ    option112
+	JNZ    option122
 
-back112:
+back122:
 	VCMPPS    $0x05, Z1, Z19, K1
 	VMULPS.Z  Z2, Z18, K1, Z18
 	VCMPPS    $0x05, Z3, Z19, K1
@@ -2251,13 +2391,13 @@ back112:
 	VPMOVDW   Z21, Y21
 	VMOVUPS   Y21, 256(R10)(AX*2)
 	TESTL     $0x00000002, SI
-	JNZ       option165
+	JNZ       option185
 
-back165:
-	TESTL $0x00000008, SI
-	JNZ   option178
+back185:
+	TESTL $0x00000010, SI
+	JNZ   option198
 
-back178:
+back198:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2299,9 +2439,13 @@ option13:
 	VMULPS       (R8)(AX*4), Z19, Z19
 	VADDPS       Z19, Z18, Z16
 	VANDPS       Z0, Z16, Z17
-	JMP          back13
+	TESTL        $0x00000004, SI
+	JNZ          option26
 
-option66:
+back26:
+	JMP back13
+
+option76:
 	VPMOVZXWD (R11)(AX*2), Z16
 	VPSLLD    $0x10, Z16, Z16
 	VCMPPS    $0x05, Z10, Z16, K1
@@ -2314,14 +2458,14 @@ option66:
 	VPSRLD    $0x10, Z18, Z18
 	VPMOVDW   Z18, Y18
 	VMOVUPS   Y18, (R11)(AX*2)
-	JMP       back66
+	JMP       back76
 
-option105:
+option115:
 	VXORPS  Z19, Z19, Z19
 	VMOVUPS Z19, 512(DI)(AX*4)
-	JMP     back105
+	JMP     back115
 
-option112:
+option122:
 	VANDPS       Z0, Z18, Z20
 	VBROADCASTSS (BX), Z21
 	VCMPPS       $0x05, Z21, Z20, K1
@@ -2332,9 +2476,13 @@ option112:
 	VMULPS       512(R8)(AX*4), Z21, Z21
 	VADDPS       Z21, Z20, Z18
 	VANDPS       Z0, Z18, Z19
-	JMP          back112
+	TESTL        $0x00000004, SI
+	JNZ          option135
 
-option165:
+back135:
+	JMP back122
+
+option185:
 	VPMOVZXWD 256(R11)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 	VCMPPS    $0x05, Z10, Z18, K1
@@ -2347,9 +2495,9 @@ option165:
 	VPSRLD    $0x10, Z20, Z20
 	VPMOVDW   Z20, Y20
 	VMOVUPS   Y20, 256(R11)(AX*2)
-	JMP       back165
+	JMP       back185
 
-option178:
+option198:
 	PREFETCHT0 1280(DI)(AX*4)
 	PREFETCHT1 4096(DI)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
@@ -2358,7 +2506,27 @@ option178:
 	PREFETCHT1 2048(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
 	PREFETCHT1 2048(R10)(AX*2)
-	JMP        back178
+	JMP        back198
+
+option26:
+	VBROADCASTSS 12(BX), Z18
+	VCMPPS       $0x05, Z18, Z17, K1
+	VMOVAPS.Z    Z17, K1, Z19
+	VXORPS       Z19, Z16, Z16
+	VCMPPS       $0x05, Z3, Z17, K1
+	VMOVAPS.Z    Z17, K1, Z18
+	VORPS        Z18, Z16, Z16
+	JMP          back26
+
+option135:
+	VBROADCASTSS 12(BX), Z20
+	VCMPPS       $0x05, Z20, Z19, K1
+	VMOVAPS.Z    Z19, K1, Z21
+	VXORPS       Z21, Z18, Z18
+	VCMPPS       $0x05, Z3, Z19, K1
+	VMOVAPS.Z    Z19, K1, Z20
+	VORPS        Z20, Z18, Z18
+	JMP          back135
 
 // func adamAVX512Bfloat16Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
@@ -2376,18 +2544,18 @@ TEXT ·adamAVX512Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	VBROADCASTSS x7feb352d<>+0(SB), Z0
 	VBROADCASTSS x7fffffff<>+0(SB), Z1
 	VBROADCASTSS xe3779b90<>+0(SB), Z2
-	VBROADCASTSS 12(BX), Z3
-	VBROADCASTSS 16(BX), Z4
-	VBROADCASTSS 20(BX), Z5
-	VBROADCASTSS 24(BX), Z6
-	VBROADCASTSS 28(BX), Z7
-	VBROADCASTSS 32(BX), Z8
-	VBROADCASTSS 36(BX), Z9
-	VBROADCASTSS 40(BX), Z10
+	VBROADCASTSS 16(BX), Z3
+	VBROADCASTSS 20(BX), Z4
+	VBROADCASTSS 24(BX), Z5
+	VBROADCASTSS 28(BX), Z6
+	VBROADCASTSS 32(BX), Z7
+	VBROADCASTSS 36(BX), Z8
+	VBROADCASTSS 40(BX), Z9
+	VBROADCASTSS 44(BX), Z10
 	VBROADCASTSS xffff<>+0(SB), Z11
-	VBROADCASTSS 44(BX), Z12
-	VBROADCASTSS 52(BX), Z13
-	VBROADCASTSS 48(BX), Z14
+	VBROADCASTSS 48(BX), Z12
+	VBROADCASTSS 56(BX), Z13
+	VBROADCASTSS 52(BX), Z14
 	MOVQ         R10, R12
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R12
@@ -2410,7 +2578,7 @@ TEXT ·adamAVX512Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 fill:
 	VPMOVZXWD (DI)(AX*2), Z17
 	VPSLLD    $0x10, Z17, Z17
-	TESTL     $0x00000004, SI
+	TESTL     $0x00000008, SI
 	JNZ       option8
 
 back8:
@@ -2456,9 +2624,9 @@ back15:
 	VPMOVDW   Z20, Y20
 	VMOVUPS   Y20, (R10)(AX*2)
 	TESTL     $0x00000002, SI
-	JNZ       option69
+	JNZ       option79
 
-back69:
+back79:
 	ADDQ      $0x10, AX
 	CMPQ      AX, CX
 	JLT       fill
@@ -2508,15 +2676,15 @@ steady:
 	VSQRTPS   Z19, Z18
 	VPMOVZXWD 256(DI)(AX*2), Z19
 	VPSLLD    $0x10, Z19, Z19
-	TESTL     $0x00000004, SI
-	JNZ       option122
+	TESTL     $0x00000008, SI
+	JNZ       option132
 
-back122:
+back132:
 	VANDPS Z1, Z19, Z20
 	TESTL  $0x00000001, SI
-	JNZ    option129
+	JNZ    option139
 
-back129:
+back139:
 	VCMPPS    $0x05, Z3, Z20, K1
 	VMULPS.Z  Z4, Z19, K1, Z19
 	VCMPPS    $0x05, Z5, Z20, K1
@@ -2554,13 +2722,13 @@ back129:
 	VPMOVDW   Z22, Y22
 	VMOVUPS   Y22, 256(R10)(AX*2)
 	TESTL     $0x00000002, SI
-	JNZ       option183
+	JNZ       option203
 
-back183:
-	TESTL $0x00000008, SI
-	JNZ   option196
+back203:
+	TESTL $0x00000010, SI
+	JNZ   option216
 
-back196:
+back216:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2619,9 +2787,13 @@ option15:
 	VMULPS       Z21, Z20, Z20
 	VADDPS       Z20, Z19, Z17
 	VANDPS       Z1, Z17, Z18
-	JMP          back15
+	TESTL        $0x00000004, SI
+	JNZ          option29
 
-option69:
+back29:
+	JMP back15
+
+option79:
 	VPMOVZXWD (R11)(AX*2), Z17
 	VPSLLD    $0x10, Z17, Z17
 	VCMPPS    $0x05, Z10, Z17, K1
@@ -2634,14 +2806,14 @@ option69:
 	VPSRLD    $0x10, Z19, Z19
 	VPMOVDW   Z19, Y19
 	VMOVUPS   Y19, (R11)(AX*2)
-	JMP       back69
+	JMP       back79
 
-option122:
+option132:
 	VXORPS  Z20, Z20, Z20
 	VMOVUPS Y20, 256(DI)(AX*2)
-	JMP     back122
+	JMP     back132
 
-option129:
+option139:
 	VANDPS       Z1, Z19, Z21
 	VBROADCASTSS (BX), Z22
 	VCMPPS       $0x05, Z22, Z21, K1
@@ -2654,9 +2826,13 @@ option129:
 	VMULPS       Z23, Z22, Z22
 	VADDPS       Z22, Z21, Z19
 	VANDPS       Z1, Z19, Z20
-	JMP          back129
+	TESTL        $0x00000004, SI
+	JNZ          option153
 
-option183:
+back153:
+	JMP back139
+
+option203:
 	VPMOVZXWD 256(R11)(AX*2), Z19
 	VPSLLD    $0x10, Z19, Z19
 	VCMPPS    $0x05, Z10, Z19, K1
@@ -2669,9 +2845,9 @@ option183:
 	VPSRLD    $0x10, Z21, Z21
 	VPMOVDW   Z21, Y21
 	VMOVUPS   Y21, 256(R11)(AX*2)
-	JMP       back183
+	JMP       back203
 
-option196:
+option216:
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 	PREFETCHT0 640(R8)(AX*2)
@@ -2680,7 +2856,27 @@ option196:
 	PREFETCHT1 2048(R9)(AX*2)
 	PREFETCHT0 640(R10)(AX*2)
 	PREFETCHT1 2048(R10)(AX*2)
-	JMP        back196
+	JMP        back216
+
+option29:
+	VBROADCASTSS 12(BX), Z19
+	VCMPPS       $0x05, Z19, Z18, K1
+	VMOVAPS.Z    Z18, K1, Z20
+	VXORPS       Z20, Z17, Z17
+	VCMPPS       $0x05, Z5, Z18, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VORPS        Z19, Z17, Z17
+	JMP          back29
+
+option153:
+	VBROADCASTSS 12(BX), Z21
+	VCMPPS       $0x05, Z21, Z20, K1
+	VMOVAPS.Z    Z20, K1, Z22
+	VXORPS       Z22, Z19, Z19
+	VCMPPS       $0x05, Z5, Z20, K1
+	VMOVAPS.Z    Z20, K1, Z21
+	VORPS        Z21, Z19, Z19
+	JMP          back153
 
 // func adamAVX512Bfloat16MasterFloat32grads(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
@@ -2699,18 +2895,18 @@ TEXT ·adamAVX512Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 	VBROADCASTSS x7fffffff<>+0(SB), Z0
 	VBROADCASTSS x1<>+0(SB), Z1
 	VBROADCASTSS x7fff<>+0(SB), Z2
-	VBROADCASTSS 12(DX), Z3
-	VBROADCASTSS 16(DX), Z4
-	VBROADCASTSS 20(DX), Z5
-	VBROADCASTSS 24(DX), Z6
-	VBROADCASTSS 28(DX), Z7
-	VBROADCASTSS 32(DX), Z8
-	VBROADCASTSS 36(DX), Z9
-	VBROADCASTSS 40(DX), Z10
-	VBROADCASTSS 44(DX), Z11
+	VBROADCASTSS 16(DX), Z3
+	VBROADCASTSS 20(DX), Z4
+	VBROADCASTSS 24(DX), Z5
+	VBROADCASTSS 28(DX), Z6
+	VBROADCASTSS 32(DX), Z7
+	VBROADCASTSS 36(DX), Z8
+	VBROADCASTSS 40(DX), Z9
+	VBROADCASTSS 44(DX), Z10
+	VBROADCASTSS 48(DX), Z11
 	VBROADCASTSS xffff0000<>+0(SB), Z12
-	VBROADCASTSS 52(DX), Z13
-	VBROADCASTSS 48(DX), Z14
+	VBROADCASTSS 56(DX), Z13
+	VBROADCASTSS 52(DX), Z14
 	MOVQ         R9, R12
 	TESTL        $0x00000002, BX
 	CMOVQNE      R10, R12
@@ -2720,7 +2916,7 @@ TEXT ·adamAVX512Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Z15
-	TESTL   $0x00000004, BX
+	TESTL   $0x00000008, BX
 	JNZ     option4
 
 back4:
@@ -2746,9 +2942,9 @@ back11:
 	VMOVAPS.Z Z15, K1, Z16
 	VMOVUPS   Z16, (R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option63
+	JNZ       option73
 
-back63:
+back73:
 	ADDQ    $0x10, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -2800,15 +2996,15 @@ steady:
 	VMOVUPS   128(R12)(AX*4), Z17
 	VSQRTPS   Z17, Z16
 	VMOVUPS   512(SI)(AX*4), Z17
-	TESTL     $0x00000004, BX
-	JNZ       option120
+	TESTL     $0x00000008, BX
+	JNZ       option130
 
-back120:
+back130:
 	VANDPS Z0, Z17, Z18
 	TESTL  $0x00000001, BX
-	JNZ    option127
+	JNZ    option137
 
-back127:
+back137:
 	VCMPPS    $0x05, Z3, Z18, K1
 	VMULPS.Z  Z4, Z17, K1, Z17
 	VCMPPS    $0x05, Z5, Z18, K1
@@ -2826,13 +3022,13 @@ back127:
 	VMOVAPS.Z Z17, K1, Z18
 	VMOVUPS   Z18, 512(R9)(AX*4)
 	TESTL     $0x00000002, BX
-	JNZ       option179
+	JNZ       option199
 
-back179:
-	TESTL $0x00000008, BX
-	JNZ   option188
+back199:
+	TESTL $0x00000010, BX
+	JNZ   option208
 
-back188:
+back208:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2909,22 +3105,26 @@ option11:
 	VMULPS       Z18, Z21, Z21
 	VADDPS       Z21, Z17, Z15
 	VANDPS       Z0, Z15, Z16
-	JMP          back11
+	TESTL        $0x00000004, BX
+	JNZ          option38
 
-option63:
+back38:
+	JMP back11
+
+option73:
 	VMOVUPS   (R10)(AX*4), Z15
 	VCMPPS    $0x05, Z10, Z15, K1
 	VMOVAPS.Z Z15, K1, Z17
 	VMAXPS    Z16, Z17, Z15
 	VMOVUPS   Z15, (R10)(AX*4)
-	JMP       back63
+	JMP       back73
 
-option120:
+option130:
 	VXORPS  Z18, Z18, Z18
 	VMOVUPS Z18, 512(SI)(AX*4)
-	JMP     back120
+	JMP     back130
 
-option127:
+option137:
 	VANDPS       Z0, Z17, Z19
 	VBROADCASTSS (DX), Z20
 	VCMPPS       $0x05, Z20, Z19, K1
@@ -2949,17 +3149,21 @@ option127:
 	VMULPS       Z20, Z23, Z23
 	VADDPS       Z23, Z19, Z17
 	VANDPS       Z0, Z17, Z18
-	JMP          back127
+	TESTL        $0x00000004, BX
+	JNZ          option164
 
-option179:
+back164:
+	JMP back137
+
+option199:
 	VMOVUPS   512(R10)(AX*4), Z17
 	VCMPPS    $0x05, Z10, Z17, K1
 	VMOVAPS.Z Z17, K1, Z19
 	VMAXPS    Z18, Z19, Z17
 	VMOVUPS   Z17, 512(R10)(AX*4)
-	JMP       back179
+	JMP       back199
 
-option188:
+option208:
 	PREFETCHT0 1280(SI)(AX*4)
 	PREFETCHT1 4096(SI)(AX*4)
 	PREFETCHT0 640(DI)(AX*2)
@@ -2970,7 +3174,27 @@ option188:
 	PREFETCHT1 4096(R8)(AX*4)
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
-	JMP        back188
+	JMP        back208
+
+option38:
+	VBROADCASTSS 12(DX), Z17
+	VCMPPS       $0x05, Z17, Z16, K1
+	VMOVAPS.Z    Z16, K1, Z18
+	VXORPS       Z18, Z15, Z15
+	VCMPPS       $0x05, Z5, Z16, K1
+	VMOVAPS.Z    Z16, K1, Z17
+	VORPS        Z17, Z15, Z15
+	JMP          back38
+
+option164:
+	VBROADCASTSS 12(DX), Z19
+	VCMPPS       $0x05, Z19, Z18, K1
+	VMOVAPS.Z    Z18, K1, Z20
+	VXORPS       Z20, Z17, Z17
+	VCMPPS       $0x05, Z5, Z18, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VORPS        Z19, Z17, Z17
+	JMP          back164
 
 // func adamAVX512Float32Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
@@ -2991,16 +3215,16 @@ TEXT ·adamAVX512Float32Packedmoments(SB), $2240-28
 	VBROADCASTSS x7e000000<>+0(SB), Z5
 	VBROADCASTSS x80000000<>+0(SB), Z6
 	VBROADCASTSS x7f600000<>+0(SB), Z7
-	VBROADCASTSS 12(BX), Z8
-	VBROADCASTSS 16(BX), Z9
-	VBROADCASTSS 20(BX), Z10
-	VBROADCASTSS 24(BX), Z11
+	VBROADCASTSS 16(BX), Z8
+	VBROADCASTSS 20(BX), Z9
+	VBROADCASTSS 24(BX), Z10
+	VBROADCASTSS 28(BX), Z11
 	VBROADCASTSS x15000000<>+0(SB), Z12
-	VBROADCASTSS 28(BX), Z13
-	VBROADCASTSS 32(BX), Z14
-	VBROADCASTSS 36(BX), Z15
-	VBROADCASTSS 40(BX), Z16
-	VBROADCASTSS 44(BX), Z17
+	VBROADCASTSS 32(BX), Z13
+	VBROADCASTSS 36(BX), Z14
+	VBROADCASTSS 40(BX), Z15
+	VBROADCASTSS 44(BX), Z16
+	VBROADCASTSS 48(BX), Z17
 	VBROADCASTSS x6a000000<>+0(SB), Z18
 	VBROADCASTSS x7feb352d<>+0(SB), Z19
 	MOVL         $0x9e3779b9, R10
@@ -3017,7 +3241,7 @@ TEXT ·adamAVX512Float32Packedmoments(SB), $2240-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Z21
-	TESTL   $0x00000004, SI
+	TESTL   $0x00000008, SI
 	JNZ     option5
 
 back5:
@@ -3108,9 +3332,9 @@ back12:
 	PCALIGN      $0x40
 
 steady:
-	VBROADCASTSS 52(BX), Z26
+	VBROADCASTSS 56(BX), Z26
 	VMULPS       (R8)(AX*4), Z26, Z26
-	VBROADCASTSS 48(BX), Z27
+	VBROADCASTSS 52(BX), Z27
 	VMULPS       Z27, Z21, Z28
 	VSUBPS       Z28, Z26, Z26
 	VMOVUPS      Z26, (R8)(AX*4)
@@ -3174,15 +3398,15 @@ steady:
 	VMOVUPS      1088(DX)(R10*4), Z26
 	VSQRTPS      Z26, Z22
 	VMOVUPS      512(DI)(AX*4), Z26
-	TESTL        $0x00000004, SI
-	JNZ          option174
+	TESTL        $0x00000008, SI
+	JNZ          option184
 
-back174:
+back184:
 	VANDPS Z0, Z26, Z27
 	TESTL  $0x00000001, SI
-	JNZ    option181
+	JNZ    option191
 
-back181:
+back191:
 	VCMPPS    $0x05, Z8, Z27, K1
 	VMULPS.Z  Z9, Z26, K1, Z26
 	VCMPPS    $0x05, Z10, Z27, K1
@@ -3219,10 +3443,10 @@ back181:
 	LEAQ      128(AX), R10
 	ANDQ      $0x000000ff, R10
 	VMOVUPS   Z27, 1088(DX)(R10*4)
-	TESTL     $0x00000008, SI
-	JNZ       option242
+	TESTL     $0x00000010, SI
+	JNZ       option262
 
-back242:
+back262:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3262,9 +3486,9 @@ drain:
 	ANDQ         $0x000000ff, SI
 	VMOVUPS      (DX)(SI*4), Z29
 	VDIVPS       Z27, Z29, Z29
-	VBROADCASTSS 52(BX), Z27
+	VBROADCASTSS 56(BX), Z27
 	VMULPS       (R8)(AX*4), Z27, Z27
-	VBROADCASTSS 48(BX), Z31
+	VBROADCASTSS 52(BX), Z31
 	VMULPS       Z31, Z29, Z29
 	VSUBPS       Z29, Z27, Z27
 	VMOVUPS      Z27, (R8)(AX*4)
@@ -3318,14 +3542,18 @@ option12:
 	VMULPS       (R8)(AX*4), Z24, Z24
 	VADDPS       Z24, Z23, Z21
 	VANDPS       Z0, Z21, Z22
-	JMP          back12
+	TESTL        $0x00000004, SI
+	JNZ          option25
 
-option174:
+back25:
+	JMP back12
+
+option184:
 	VXORPS  Z27, Z27, Z27
 	VMOVUPS Z27, 512(DI)(AX*4)
-	JMP     back174
+	JMP     back184
 
-option181:
+option191:
 	VANDPS       Z0, Z26, Z28
 	VBROADCASTSS (BX), Z29
 	VCMPPS       $0x05, Z29, Z28, K1
@@ -3336,16 +3564,40 @@ option181:
 	VMULPS       512(R8)(AX*4), Z29, Z29
 	VADDPS       Z29, Z28, Z26
 	VANDPS       Z0, Z26, Z27
-	JMP          back181
+	TESTL        $0x00000004, SI
+	JNZ          option204
 
-option242:
+back204:
+	JMP back191
+
+option262:
 	PREFETCHT0 1280(DI)(AX*4)
 	PREFETCHT1 4096(DI)(AX*4)
 	PREFETCHT0 1280(R8)(AX*4)
 	PREFETCHT1 4096(R8)(AX*4)
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT1 2048(R9)(AX*2)
-	JMP        back242
+	JMP        back262
+
+option25:
+	VBROADCASTSS 12(BX), Z23
+	VCMPPS       $0x05, Z23, Z22, K1
+	VMOVAPS.Z    Z22, K1, Z24
+	VXORPS       Z24, Z21, Z21
+	VCMPPS       $0x05, Z10, Z22, K1
+	VMOVAPS.Z    Z22, K1, Z23
+	VORPS        Z23, Z21, Z21
+	JMP          back25
+
+option204:
+	VBROADCASTSS 12(BX), Z28
+	VCMPPS       $0x05, Z28, Z27, K1
+	VMOVAPS.Z    Z27, K1, Z29
+	VXORPS       Z29, Z26, Z26
+	VCMPPS       $0x05, Z10, Z27, K1
+	VMOVAPS.Z    Z27, K1, Z28
+	VORPS        Z28, Z26, Z26
+	JMP          back204
 
 // func adamAVX512Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
@@ -3367,16 +3619,16 @@ TEXT ·adamAVX512Bfloat16Packedmoments(SB), $2240-28
 	VBROADCASTSS x80000000<>+0(SB), Z6
 	VBROADCASTSS x7feb352d<>+0(SB), Z7
 	VBROADCASTSS x7f600000<>+0(SB), Z8
-	VBROADCASTSS 12(BX), Z9
-	VBROADCASTSS 16(BX), Z10
-	VBROADCASTSS 20(BX), Z11
-	VBROADCASTSS 24(BX), Z12
+	VBROADCASTSS 16(BX), Z9
+	VBROADCASTSS 20(BX), Z10
+	VBROADCASTSS 24(BX), Z11
+	VBROADCASTSS 28(BX), Z12
 	VBROADCASTSS x15000000<>+0(SB), Z13
-	VBROADCASTSS 28(BX), Z14
-	VBROADCASTSS 32(BX), Z15
-	VBROADCASTSS 36(BX), Z16
-	VBROADCASTSS 40(BX), Z17
-	VBROADCASTSS 44(BX), Z18
+	VBROADCASTSS 32(BX), Z14
+	VBROADCASTSS 36(BX), Z15
+	VBROADCASTSS 40(BX), Z16
+	VBROADCASTSS 44(BX), Z17
+	VBROADCASTSS 48(BX), Z18
 	VBROADCASTSS x6a000000<>+0(SB), Z19
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
@@ -3393,7 +3645,7 @@ TEXT ·adamAVX512Bfloat16Packedmoments(SB), $2240-28
 fill:
 	VPMOVZXWD (DI)(AX*2), Z21
 	VPSLLD    $0x10, Z21, Z21
-	TESTL     $0x00000004, SI
+	TESTL     $0x00000008, SI
 	JNZ       option5
 
 back5:
@@ -3486,9 +3738,9 @@ back12:
 steady:
 	VPMOVZXWD    (R8)(AX*2), Z26
 	VPSLLD       $0x10, Z26, Z26
-	VBROADCASTSS 52(BX), Z27
+	VBROADCASTSS 56(BX), Z27
 	VMULPS       Z27, Z26, Z26
-	VBROADCASTSS 48(BX), Z27
+	VBROADCASTSS 52(BX), Z27
 	VMULPS       Z27, Z21, Z28
 	VSUBPS       Z28, Z26, Z26
 	VPSRLD       $0x10, Z25, Z27
@@ -3562,15 +3814,15 @@ steady:
 	VSQRTPS      Z26, Z22
 	VPMOVZXWD    256(DI)(AX*2), Z26
 	VPSLLD       $0x10, Z26, Z26
-	TESTL        $0x00000004, SI
-	JNZ          option183
+	TESTL        $0x00000008, SI
+	JNZ          option193
 
-back183:
+back193:
 	VANDPS Z0, Z26, Z27
 	TESTL  $0x00000001, SI
-	JNZ    option190
+	JNZ    option200
 
-back190:
+back200:
 	VCMPPS    $0x05, Z9, Z27, K1
 	VMULPS.Z  Z10, Z26, K1, Z26
 	VCMPPS    $0x05, Z11, Z27, K1
@@ -3607,10 +3859,10 @@ back190:
 	LEAQ      128(AX), R10
 	ANDQ      $0x000000ff, R10
 	VMOVUPS   Z27, 1088(DX)(R10*4)
-	TESTL     $0x00000008, SI
-	JNZ       option252
+	TESTL     $0x00000010, SI
+	JNZ       option272
 
-back252:
+back272:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3652,9 +3904,9 @@ drain:
 	VDIVPS       Z27, Z29, Z29
 	VPMOVZXWD    (R8)(AX*2), Z27
 	VPSLLD       $0x10, Z27, Z27
-	VBROADCASTSS 52(BX), Z31
+	VBROADCASTSS 56(BX), Z31
 	VMULPS       Z31, Z27, Z27
-	VBROADCASTSS 48(BX), Z31
+	VBROADCASTSS 52(BX), Z31
 	VMULPS       Z31, Z29, Z29
 	VSUBPS       Z29, Z27, Z27
 	VPSRLD       $0x10, Z28, Z29
@@ -3719,14 +3971,18 @@ option12:
 	VMULPS       Z25, Z24, Z24
 	VADDPS       Z24, Z23, Z21
 	VANDPS       Z0, Z21, Z22
-	JMP          back12
+	TESTL        $0x00000004, SI
+	JNZ          option26
 
-option183:
+back26:
+	JMP back12
+
+option193:
 	VXORPS  Z27, Z27, Z27
 	VMOVUPS Y27, 256(DI)(AX*2)
-	JMP     back183
+	JMP     back193
 
-option190:
+option200:
 	VANDPS       Z0, Z26, Z28
 	VBROADCASTSS (BX), Z29
 	VCMPPS       $0x05, Z29, Z28, K1
@@ -3739,16 +3995,40 @@ option190:
 	VMULPS       Z30, Z29, Z29
 	VADDPS       Z29, Z28, Z26
 	VANDPS       Z0, Z26, Z27
-	JMP          back190
+	TESTL        $0x00000004, SI
+	JNZ          option214
 
-option252:
+back214:
+	JMP back200
+
+option272:
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
 	PREFETCHT0 640(R9)(AX*2)
 	PREFETCHT1 2048(R9)(AX*2)
-	JMP        back252
+	JMP        back272
+
+option26:
+	VBROADCASTSS 12(BX), Z23
+	VCMPPS       $0x05, Z23, Z22, K1
+	VMOVAPS.Z    Z22, K1, Z24
+	VXORPS       Z24, Z21, Z21
+	VCMPPS       $0x05, Z11, Z22, K1
+	VMOVAPS.Z    Z22, K1, Z23
+	VORPS        Z23, Z21, Z21
+	JMP          back26
+
+option214:
+	VBROADCASTSS 12(BX), Z28
+	VCMPPS       $0x05, Z28, Z27, K1
+	VMOVAPS.Z    Z27, K1, Z29
+	VXORPS       Z29, Z26, Z26
+	VCMPPS       $0x05, Z11, Z27, K1
+	VMOVAPS.Z    Z27, K1, Z28
+	VORPS        Z28, Z26, Z26
+	JMP          back214
 
 // func lionAVX512(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
@@ -3793,9 +4073,9 @@ TEXT ·lionAVX512(SB), NOSPLIT, $0-28
 	PCALIGN      $0x40
 
 steady:
-	TESTL     $0x00020000, SI
+	TESTL     $0x00040000, SI
 	JNZ       option6
-	TESTL     $0x00000020, SI
+	TESTL     $0x00000040, SI
 	JNZ       option10
 	VPMOVZXWD (DI)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
@@ -3805,11 +4085,11 @@ done6:
 	VCMPPS    $0x05, Z4, Z19, K1
 	VMOVAPS.Z Z18, K1, Z19
 	VMULPS    Z5, Z19, Z19
-	TESTL     $0x00000004, SI
+	TESTL     $0x00000008, SI
 	JNZ       option22
 
 back22:
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option37
 	VMULPS (R9)(AX*4), Z6, Z18
 
@@ -3819,7 +4099,7 @@ done37:
 	VANDPS    Z0, Z18, Z20
 	VCMPPS    $0x05, Z1, Z20, K1
 	VMOVAPS.Z Z18, K1, Z20
-	TESTL     $0x00001000, SI
+	TESTL     $0x00002000, SI
 	JNZ       option53
 	VMULPS    (R9)(AX*4), Z8, Z18
 	VMULPS    Z9, Z19, Z19
@@ -3833,11 +4113,11 @@ done53:
 	VMULPS    Z12, Z20, Z20
 	VMINPS    Z20, Z11, Z18
 	VMAXPS    Z18, Z10, Z19
-	TESTL     $0x00040000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option93
-	TESTL     $0x00008000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option109
-	TESTL     $0x00000080, SI
+	TESTL     $0x00000100, SI
 	JNZ       option132
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
@@ -3868,7 +4148,7 @@ done53:
 	VMOVUPS   Y19, (R8)(AX*2)
 
 done93:
-	TESTL $0x00000008, SI
+	TESTL $0x00000010, SI
 	JNZ   option170
 
 back170:
@@ -3887,9 +4167,9 @@ option10:
 	JMP     done6
 
 option22:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option24
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option28
 	VXORPS  Z18, Z18, Z18
 	VMOVUPS Y18, (DI)(AX*2)
@@ -3976,19 +4256,19 @@ option132:
 	JMP     done93
 
 option170:
-	TESTL      $0x00020000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option172
-	TESTL      $0x00000020, SI
+	TESTL      $0x00000040, SI
 	JNZ        option177
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 
 done172:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option185
-	TESTL      $0x00008000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option192
-	TESTL      $0x00000080, SI
+	TESTL      $0x00000100, SI
 	JNZ        option197
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
@@ -3996,7 +4276,7 @@ done172:
 	PREFETCHT1 4096(R10)(AX*4)
 
 done185:
-	TESTL      $0x00001000, SI
+	TESTL      $0x00002000, SI
 	JNZ        option207
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
@@ -4084,7 +4364,7 @@ steady:
 	VCMPPS    $0x05, Z2, Z14, K1
 	VMOVAPS.Z Z13, K1, Z14
 	VMULPS    Z3, Z14, Z14
-	TESTL     $0x00000004, BX
+	TESTL     $0x00000008, BX
 	JNZ       option8
 
 back8:
@@ -4108,7 +4388,7 @@ back8:
 	VMULPS    Z12, Z14, Z14
 	VSUBPS    Z14, Z13, Z13
 	VMOVUPS   Z13, (DI)(AX*4)
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000010, BX
 	JNZ       option44
 
 back44:
@@ -4164,7 +4444,7 @@ steady:
 	VCMPPD    $0x05, Z2, Z14, K1
 	VMOVAPD.Z Z13, K1, Z14
 	VMULPD    Z3, Z14, Z14
-	TESTL     $0x00000004, BX
+	TESTL     $0x00000008, BX
 	JNZ       option8
 
 back8:
@@ -4188,7 +4468,7 @@ back8:
 	VMULPD    Z12, Z14, Z14
 	VSUBPD    Z14, Z13, Z13
 	VMOVUPS   Z13, (DI)(AX*8)
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000010, BX
 	JNZ       option44
 
 back44:
@@ -4233,57 +4513,58 @@ TEXT ·adagradAVX512(SB), NOSPLIT, $0-28
 	VBROADCASTSS x7fffffff<>+0(SB), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS 4(BX), Z2
-	VBROADCASTSS 12(BX), Z3
-	VBROADCASTSS x1<>+0(SB), Z4
-	VBROADCASTSS x7fff<>+0(SB), Z5
+	VBROADCASTSS x1<>+0(SB), Z3
+	VBROADCASTSS x7fff<>+0(SB), Z4
+	VBROADCASTSS 12(BX), Z5
 	VBROADCASTSS 16(BX), Z6
 	VBROADCASTSS 20(BX), Z7
-	VBROADCASTSS xffff0000<>+0(SB), Z8
-	VBROADCASTSS 24(BX), Z9
-	MOVL         $0x9e3779b9, R11
-	IMULQ        AX, R11
-	ADDL         56(DX), R11
-	VMOVD        R11, X10
-	VPBROADCASTD X10, Z10
-	VPADDD       laneNoise<>+0(SB), Z10, Z10
+	VBROADCASTSS 24(BX), Z8
+	VBROADCASTSS xffff0000<>+0(SB), Z9
+	VBROADCASTSS 28(BX), Z10
 	MOVL         $0x9e3779b9, R11
 	IMULQ        AX, R11
 	ADDL         56(DX), R11
 	VMOVD        R11, X11
 	VPBROADCASTD X11, Z11
 	VPADDD       laneNoise<>+0(SB), Z11, Z11
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X12
+	VPBROADCASTD X12, Z12
+	VPADDD       laneNoise<>+0(SB), Z12, Z12
 	LEAQ         128(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
 
 fill:
-	TESTL     $0x00020000, SI
+	TESTL     $0x00040000, SI
 	JNZ       option7
-	TESTL     $0x00000020, SI
+	TESTL     $0x00000040, SI
 	JNZ       option11
-	VPMOVZXWD (DI)(AX*2), Z12
-	VPSLLD    $0x10, Z12, Z12
+	VPMOVZXWD (DI)(AX*2), Z13
+	VPSLLD    $0x10, Z13, Z13
 
 done7:
-	VANDPS    Z0, Z12, Z13
-	VCMPPS    $0x05, Z1, Z13, K1
-	VMOVAPS.Z Z12, K1, Z13
-	VMULPS    Z2, Z13, Z13
+	VANDPS    Z0, Z13, Z14
+	VCMPPS    $0x05, Z1, Z14, K1
+	VMOVAPS.Z Z13, K1, Z14
+	VMULPS    Z2, Z14, Z14
 	TESTL     $0x00000001, SI
 	JNZ       option23
 
 back23:
-	VANDPS    Z0, Z13, Z12
-	VCMPPS    $0x05, Z3, Z12, K1
-	VMOVAPS.Z Z13, K1, Z12
-	VMULPS    Z12, Z12, Z13
-	TESTL     $0x00001000, SI
+	VANDPS    Z0, Z14, Z13
+	VCMPPS    $0x05, Z5, Z13, K1
+	VMOVAPS.Z Z14, K1, Z13
+	VMULPS    Z13, Z13, Z14
+	TESTL     $0x00002000, SI
 	JNZ       option73
-	VMOVUPS   (R9)(AX*4), Z12
-	VADDPS    Z13, Z12, Z12
-	VCMPPS    $0x05, Z6, Z12, K1
-	VMOVAPS.Z Z12, K1, Z13
-	VMOVUPS   Z13, (R9)(AX*4)
+	VMOVUPS   (R9)(AX*4), Z13
+	VADDPS    Z14, Z13, Z13
+	VCMPPS    $0x05, Z6, Z13, K1
+	VMOVAPS.Z Z13, K1, Z14
+	VMOVUPS   Z14, (R9)(AX*4)
 
 done73:
 	ADDQ    $0x10, AX
@@ -4294,137 +4575,137 @@ done73:
 	SUBQ    $0x00000080, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00001000, SI
+	TESTL   $0x00002000, SI
 	JNZ     option101
-	VMOVUPS (R9)(AX*4), Z13
+	VMOVUPS (R9)(AX*4), Z14
 
 done101:
-	VSQRTPS   Z13, Z13
-	TESTL     $0x00020000, SI
+	VSQRTPS   Z14, Z14
+	TESTL     $0x00040000, SI
 	JNZ       option109
-	TESTL     $0x00000020, SI
+	TESTL     $0x00000040, SI
 	JNZ       option113
-	VPMOVZXWD (DI)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
+	VPMOVZXWD (DI)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
 
 done109:
-	VANDPS    Z0, Z14, Z15
-	VCMPPS    $0x05, Z1, Z15, K1
-	VMOVAPS.Z Z14, K1, Z15
-	VMULPS    Z2, Z15, Z15
+	VANDPS    Z0, Z15, Z16
+	VCMPPS    $0x05, Z1, Z16, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VMULPS    Z2, Z16, Z16
 	TESTL     $0x00000001, SI
 	JNZ       option125
 
 back125:
-	VANDPS    Z0, Z15, Z14
-	VCMPPS    $0x05, Z3, Z14, K1
-	VMOVAPS.Z Z15, K1, Z14
-	VADDPS    Z7, Z13, Z13
-	VDIVPS    Z13, Z14, Z12
-	TESTL     $0x00001000, SI
+	VANDPS    Z0, Z16, Z15
+	VCMPPS    $0x05, Z7, Z15, K1
+	VMOVAPS.Z Z16, K1, Z15
+	VADDPS    Z8, Z14, Z14
+	VDIVPS    Z14, Z15, Z13
+	TESTL     $0x00002000, SI
 	JNZ       option179
-	VMOVUPS   64(R9)(AX*4), Z14
+	VMOVUPS   64(R9)(AX*4), Z15
 
 done179:
-	VSQRTPS Z14, Z13
+	VSQRTPS Z15, Z14
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option187
 
 back187:
-	TESTL     $0x00040000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option201
-	TESTL     $0x00008000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option215
-	TESTL     $0x00000080, SI
+	TESTL     $0x00000100, SI
 	JNZ       option236
-	VPMOVZXWD (R8)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
-	VMOVUPS   (R10)(AX*4), Z15
-	VPSRLD    $0x10, Z15, Z16
-	VANDPS    Z4, Z16, Z16
-	VPADDD    Z5, Z16, Z16
-	VCMPPS    $0x07, Z15, Z15, K1
-	VMOVAPS.Z Z16, K1, Z17
-	VPADDD    Z15, Z17, Z17
-	VANDPS    Z8, Z17, Z17
-	VXORPS    Z14, Z15, Z15
-	VPCMPEQD  Z14, Z17, K1
-	VMOVAPS.Z Z15, K1, Z17
-	VXORPS    Z14, Z17, Z17
-	VMULPS    Z9, Z12, Z14
-	VSUBPS    Z14, Z17, Z17
-	VMOVUPS   Z17, (R10)(AX*4)
-	VPSRLD    $0x10, Z17, Z14
-	VANDPS    Z4, Z14, Z14
-	VPADDD    Z5, Z14, Z14
-	VCMPPS    $0x07, Z17, Z17, K1
-	VMOVAPS.Z Z14, K1, Z15
-	VPADDD    Z17, Z15, Z15
-	VPSRLD    $0x10, Z15, Z15
-	VPMOVDW   Z15, Y15
-	VMOVUPS   Y15, (R8)(AX*2)
+	VPMOVZXWD (R8)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
+	VMOVUPS   (R10)(AX*4), Z16
+	VPSRLD    $0x10, Z16, Z17
+	VANDPS    Z3, Z17, Z17
+	VPADDD    Z4, Z17, Z17
+	VCMPPS    $0x07, Z16, Z16, K1
+	VMOVAPS.Z Z17, K1, Z18
+	VPADDD    Z16, Z18, Z18
+	VANDPS    Z9, Z18, Z18
+	VXORPS    Z15, Z16, Z16
+	VPCMPEQD  Z15, Z18, K1
+	VMOVAPS.Z Z16, K1, Z18
+	VXORPS    Z15, Z18, Z18
+	VMULPS    Z10, Z13, Z15
+	VSUBPS    Z15, Z18, Z18
+	VMOVUPS   Z18, (R10)(AX*4)
+	VPSRLD    $0x10, Z18, Z15
+	VANDPS    Z3, Z15, Z15
+	VPADDD    Z4, Z15, Z15
+	VCMPPS    $0x07, Z18, Z18, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VPADDD    Z18, Z16, Z16
+	VPSRLD    $0x10, Z16, Z16
+	VPMOVDW   Z16, Y16
+	VMOVUPS   Y16, (R8)(AX*2)
 
 done201:
-	TESTL     $0x00020000, SI
+	TESTL     $0x00040000, SI
 	JNZ       option272
-	TESTL     $0x00000020, SI
+	TESTL     $0x00000040, SI
 	JNZ       option276
-	VPMOVZXWD 32(DI)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
+	VPMOVZXWD 32(DI)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
 
 done272:
-	VANDPS    Z0, Z14, Z15
-	VCMPPS    $0x05, Z1, Z15, K1
-	VMOVAPS.Z Z14, K1, Z15
-	VMULPS    Z2, Z15, Z15
+	VANDPS    Z0, Z15, Z16
+	VCMPPS    $0x05, Z1, Z16, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VMULPS    Z2, Z16, Z16
 	TESTL     $0x00000001, SI
 	JNZ       option288
 
 back288:
-	VANDPS    Z0, Z15, Z14
-	VCMPPS    $0x05, Z3, Z14, K1
-	VMOVAPS.Z Z15, K1, Z14
-	VADDPS    Z7, Z13, Z15
-	VDIVPS    Z15, Z14, Z12
-	TESTL     $0x00001000, SI
+	VANDPS    Z0, Z16, Z15
+	VCMPPS    $0x05, Z7, Z15, K1
+	VMOVAPS.Z Z16, K1, Z15
+	VADDPS    Z8, Z14, Z16
+	VDIVPS    Z16, Z15, Z13
+	TESTL     $0x00002000, SI
 	JNZ       option341
-	VMOVUPS   128(R9)(AX*4), Z14
+	VMOVUPS   128(R9)(AX*4), Z15
 
 done341:
-	VSQRTPS   Z14, Z13
-	TESTL     $0x00020000, SI
+	VSQRTPS   Z15, Z14
+	TESTL     $0x00040000, SI
 	JNZ       option349
-	TESTL     $0x00000020, SI
+	TESTL     $0x00000040, SI
 	JNZ       option353
-	VPMOVZXWD 256(DI)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
+	VPMOVZXWD 256(DI)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
 
 done349:
-	VANDPS    Z0, Z14, Z15
-	VCMPPS    $0x05, Z1, Z15, K1
-	VMOVAPS.Z Z14, K1, Z15
-	VMULPS    Z2, Z15, Z15
+	VANDPS    Z0, Z15, Z16
+	VCMPPS    $0x05, Z1, Z16, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VMULPS    Z2, Z16, Z16
 	TESTL     $0x00000001, SI
 	JNZ       option365
 
 back365:
-	VANDPS    Z0, Z15, Z14
-	VCMPPS    $0x05, Z3, Z14, K1
-	VMOVAPS.Z Z15, K1, Z14
-	VMULPS    Z14, Z14, Z15
-	TESTL     $0x00001000, SI
+	VANDPS    Z0, Z16, Z15
+	VCMPPS    $0x05, Z5, Z15, K1
+	VMOVAPS.Z Z16, K1, Z15
+	VMULPS    Z15, Z15, Z16
+	TESTL     $0x00002000, SI
 	JNZ       option415
-	VMOVUPS   512(R9)(AX*4), Z14
-	VADDPS    Z15, Z14, Z14
-	VCMPPS    $0x05, Z6, Z14, K1
-	VMOVAPS.Z Z14, K1, Z15
-	VMOVUPS   Z15, 512(R9)(AX*4)
+	VMOVUPS   512(R9)(AX*4), Z15
+	VADDPS    Z16, Z15, Z15
+	VCMPPS    $0x05, Z6, Z15, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VMOVUPS   Z16, 512(R9)(AX*4)
 
 done415:
-	TESTL $0x00000008, SI
+	TESTL $0x00000010, SI
 	JNZ   option439
 
 back439:
@@ -4436,69 +4717,69 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00001000, SI
+	TESTL   $0x00002000, SI
 	JNZ     option491
-	VMOVUPS (R9)(AX*4), Z14
+	VMOVUPS (R9)(AX*4), Z15
 
 done491:
-	VSQRTPS   Z14, Z14
-	TESTL     $0x00020000, SI
+	VSQRTPS   Z15, Z15
+	TESTL     $0x00040000, SI
 	JNZ       option499
-	TESTL     $0x00000020, SI
+	TESTL     $0x00000040, SI
 	JNZ       option503
-	VPMOVZXWD (DI)(AX*2), Z15
-	VPSLLD    $0x10, Z15, Z15
+	VPMOVZXWD (DI)(AX*2), Z16
+	VPSLLD    $0x10, Z16, Z16
 
 done499:
-	VANDPS    Z0, Z15, Z16
-	VCMPPS    $0x05, Z1, Z16, K1
-	VMOVAPS.Z Z15, K1, Z16
-	VMULPS    Z2, Z16, Z16
+	VANDPS    Z0, Z16, Z17
+	VCMPPS    $0x05, Z1, Z17, K1
+	VMOVAPS.Z Z16, K1, Z17
+	VMULPS    Z2, Z17, Z17
 	TESTL     $0x00000001, SI
 	JNZ       option515
 
 back515:
-	VANDPS    Z0, Z16, Z15
-	VCMPPS    $0x05, Z3, Z15, K1
-	VMOVAPS.Z Z16, K1, Z15
-	VADDPS    Z7, Z14, Z14
-	VDIVPS    Z14, Z15, Z15
-	TESTL     $0x00000004, SI
+	VANDPS    Z0, Z17, Z16
+	VCMPPS    $0x05, Z7, Z16, K1
+	VMOVAPS.Z Z17, K1, Z16
+	VADDPS    Z8, Z15, Z15
+	VDIVPS    Z15, Z16, Z16
+	TESTL     $0x00000008, SI
 	JNZ       option567
 
 back567:
-	TESTL     $0x00040000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option581
-	TESTL     $0x00008000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option595
-	TESTL     $0x00000080, SI
+	TESTL     $0x00000100, SI
 	JNZ       option616
-	VPMOVZXWD (R8)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
-	VMOVUPS   (R10)(AX*4), Z16
-	VPSRLD    $0x10, Z16, Z17
-	VANDPS    Z4, Z17, Z17
-	VPADDD    Z5, Z17, Z17
-	VCMPPS    $0x07, Z16, Z16, K1
-	VMOVAPS.Z Z17, K1, Z18
-	VPADDD    Z16, Z18, Z18
-	VANDPS    Z8, Z18, Z18
-	VXORPS    Z14, Z16, Z16
-	VPCMPEQD  Z14, Z18, K1
-	VMOVAPS.Z Z16, K1, Z18
-	VXORPS    Z14, Z18, Z18
-	VMULPS    Z9, Z15, Z15
-	VSUBPS    Z15, Z18, Z18
-	VMOVUPS   Z18, (R10)(AX*4)
-	VPSRLD    $0x10, Z18, Z14
-	VANDPS    Z4, Z14, Z14
-	VPADDD    Z5, Z14, Z14
-	VCMPPS    $0x07, Z18, Z18, K1
-	VMOVAPS.Z Z14, K1, Z15
-	VPADDD    Z18, Z15, Z15
-	VPSRLD    $0x10, Z15, Z15
-	VPMOVDW   Z15, Y15
-	VMOVUPS   Y15, (R8)(AX*2)
+	VPMOVZXWD (R8)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
+	VMOVUPS   (R10)(AX*4), Z17
+	VPSRLD    $0x10, Z17, Z18
+	VANDPS    Z3, Z18, Z18
+	VPADDD    Z4, Z18, Z18
+	VCMPPS    $0x07, Z17, Z17, K1
+	VMOVAPS.Z Z18, K1, Z19
+	VPADDD    Z17, Z19, Z19
+	VANDPS    Z9, Z19, Z19
+	VXORPS    Z15, Z17, Z17
+	VPCMPEQD  Z15, Z19, K1
+	VMOVAPS.Z Z17, K1, Z19
+	VXORPS    Z15, Z19, Z19
+	VMULPS    Z10, Z16, Z16
+	VSUBPS    Z16, Z19, Z19
+	VMOVUPS   Z19, (R10)(AX*4)
+	VPSRLD    $0x10, Z19, Z15
+	VANDPS    Z3, Z15, Z15
+	VPADDD    Z4, Z15, Z15
+	VCMPPS    $0x07, Z19, Z19, K1
+	VMOVAPS.Z Z15, K1, Z16
+	VPADDD    Z19, Z16, Z16
+	VPSRLD    $0x10, Z16, Z16
+	VPMOVDW   Z16, Y16
+	VMOVUPS   Y16, (R8)(AX*2)
 
 done581:
 	ADDQ $0x10, AX
@@ -4508,279 +4789,279 @@ done581:
 	RET
 
 option7:
-	VCVTPH2PS (DI)(AX*2), Z12
+	VCVTPH2PS (DI)(AX*2), Z13
 	JMP       done7
 
 option11:
-	VMOVUPS (DI)(AX*4), Z12
+	VMOVUPS (DI)(AX*4), Z13
 	JMP     done7
 
 option23:
-	TESTL        $0x00040000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option26
-	TESTL        $0x00008000, SI
+	TESTL        $0x00010000, SI
 	JNZ          option37
-	TESTL        $0x00000080, SI
+	TESTL        $0x00000100, SI
 	JNZ          option43
-	VPMOVZXWD    (R8)(AX*2), Z14
-	VPSLLD       $0x10, Z14, Z14
-	VMOVUPS      (R10)(AX*4), Z15
-	VPSRLD       $0x10, Z15, Z16
-	VANDPS       Z4, Z16, Z16
-	VPADDD       Z5, Z16, Z16
-	VCMPPS       $0x07, Z15, Z15, K1
-	VMOVAPS.Z    Z16, K1, Z17
-	VPADDD       Z15, Z17, Z17
-	VANDPS       Z8, Z17, Z17
-	VXORPS       Z14, Z15, Z15
-	VPCMPEQD     Z14, Z17, K1
-	VMOVAPS.Z    Z15, K1, Z17
-	VXORPS       Z14, Z17, Z17
-	VBROADCASTSS 8(BX), Z14
-	VMULPS       Z14, Z17, Z12
+	VPMOVZXWD    (R8)(AX*2), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VMOVUPS      (R10)(AX*4), Z16
+	VPSRLD       $0x10, Z16, Z17
+	VANDPS       Z3, Z17, Z17
+	VPADDD       Z4, Z17, Z17
+	VCMPPS       $0x07, Z16, Z16, K1
+	VMOVAPS.Z    Z17, K1, Z18
+	VPADDD       Z16, Z18, Z18
+	VANDPS       Z9, Z18, Z18
+	VXORPS       Z15, Z16, Z16
+	VPCMPEQD     Z15, Z18, K1
+	VMOVAPS.Z    Z16, K1, Z18
+	VXORPS       Z15, Z18, Z18
+	VBROADCASTSS 8(BX), Z15
+	VMULPS       Z15, Z18, Z13
 
 done26:
-	VADDPS Z12, Z13, Z13
+	VADDPS Z13, Z14, Z14
 	JMP    back23
 
 option73:
-	VPSRLD       $0x10, Z10, Z12
-	VXORPS       Z10, Z12, Z12
-	VBROADCASTSS x7feb352d<>+0(SB), Z14
-	VPMULLD      Z14, Z12, Z12
-	VBROADCASTSS xe3779b90<>+0(SB), Z14
-	VPADDD       Z14, Z10, Z10
-	VPMOVZXWD    (R9)(AX*2), Z14
-	VPSLLD       $0x10, Z14, Z14
-	VADDPS       Z13, Z14, Z14
-	VCMPPS       $0x05, Z6, Z14, K1
-	VMOVAPS.Z    Z14, K1, Z15
-	VBROADCASTSS xffff<>+0(SB), Z14
-	VANDPS       Z14, Z12, Z12
-	VCMPPS       $0x07, Z15, Z15, K1
-	VMOVAPS.Z    Z12, K1, Z14
-	VPADDD       Z15, Z14, Z14
-	VPSRLD       $0x10, Z14, Z14
-	VPMOVDW      Z14, Y14
-	VMOVUPS      Y14, (R9)(AX*2)
+	VPSRLD       $0x10, Z11, Z13
+	VXORPS       Z11, Z13, Z13
+	VBROADCASTSS x7feb352d<>+0(SB), Z15
+	VPMULLD      Z15, Z13, Z13
+	VBROADCASTSS xe3779b90<>+0(SB), Z15
+	VPADDD       Z15, Z11, Z11
+	VPMOVZXWD    (R9)(AX*2), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VADDPS       Z14, Z15, Z15
+	VCMPPS       $0x05, Z6, Z15, K1
+	VMOVAPS.Z    Z15, K1, Z16
+	VBROADCASTSS xffff<>+0(SB), Z15
+	VANDPS       Z15, Z13, Z13
+	VCMPPS       $0x07, Z16, Z16, K1
+	VMOVAPS.Z    Z13, K1, Z15
+	VPADDD       Z16, Z15, Z15
+	VPSRLD       $0x10, Z15, Z15
+	VPMOVDW      Z15, Y15
+	VMOVUPS      Y15, (R9)(AX*2)
 	JMP          done73
 
 option101:
-	VPMOVZXWD (R9)(AX*2), Z13
-	VPSLLD    $0x10, Z13, Z13
+	VPMOVZXWD (R9)(AX*2), Z14
+	VPSLLD    $0x10, Z14, Z14
 	JMP       done101
 
 option109:
-	VCVTPH2PS (DI)(AX*2), Z14
+	VCVTPH2PS (DI)(AX*2), Z15
 	JMP       done109
 
 option113:
-	VMOVUPS (DI)(AX*4), Z14
+	VMOVUPS (DI)(AX*4), Z15
 	JMP     done109
 
 option125:
-	TESTL        $0x00040000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option128
-	TESTL        $0x00008000, SI
+	TESTL        $0x00010000, SI
 	JNZ          option139
-	TESTL        $0x00000080, SI
+	TESTL        $0x00000100, SI
 	JNZ          option145
-	VPMOVZXWD    (R8)(AX*2), Z16
-	VPSLLD       $0x10, Z16, Z16
-	VMOVUPS      (R10)(AX*4), Z17
-	VPSRLD       $0x10, Z17, Z18
-	VANDPS       Z4, Z18, Z18
-	VPADDD       Z5, Z18, Z18
-	VCMPPS       $0x07, Z17, Z17, K1
-	VMOVAPS.Z    Z18, K1, Z19
-	VPADDD       Z17, Z19, Z19
-	VANDPS       Z8, Z19, Z19
-	VXORPS       Z16, Z17, Z17
-	VPCMPEQD     Z16, Z19, K1
-	VMOVAPS.Z    Z17, K1, Z19
-	VXORPS       Z16, Z19, Z19
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       Z16, Z19, Z14
+	VPMOVZXWD    (R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VMOVUPS      (R10)(AX*4), Z18
+	VPSRLD       $0x10, Z18, Z19
+	VANDPS       Z3, Z19, Z19
+	VPADDD       Z4, Z19, Z19
+	VCMPPS       $0x07, Z18, Z18, K1
+	VMOVAPS.Z    Z19, K1, Z20
+	VPADDD       Z18, Z20, Z20
+	VANDPS       Z9, Z20, Z20
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z20, K1
+	VMOVAPS.Z    Z18, K1, Z20
+	VXORPS       Z17, Z20, Z20
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z20, Z15
 
 done128:
-	VADDPS Z14, Z15, Z15
+	VADDPS Z15, Z16, Z16
 	JMP    back125
 
 option179:
-	VPMOVZXWD 32(R9)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
+	VPMOVZXWD 32(R9)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
 	JMP       done179
 
 option187:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option189
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option193
-	VXORPS  Z14, Z14, Z14
-	VMOVUPS Y14, (DI)(AX*2)
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Y15, (DI)(AX*2)
 
 done189:
 	JMP back187
 
 option201:
-	VCVTPH2PS (R8)(AX*2), Z14
-	VMOVUPS   (R10)(AX*4), Z15
-	VCVTPS2PH $0x00, Z15, Y16
-	VCVTPH2PS Y16, Z16
-	VXORPS    Z14, Z15, Z15
-	VPCMPEQD  Z14, Z16, K1
-	VMOVAPS.Z Z15, K1, Z16
-	VXORPS    Z14, Z16, Z16
-	VMULPS    Z9, Z12, Z14
-	VSUBPS    Z14, Z16, Z16
-	VMOVUPS   Z16, (R10)(AX*4)
-	VCVTPS2PH $0x00, Z16, (R8)(AX*2)
+	VCVTPH2PS (R8)(AX*2), Z15
+	VMOVUPS   (R10)(AX*4), Z16
+	VCVTPS2PH $0x00, Z16, Y17
+	VCVTPH2PS Y17, Z17
+	VXORPS    Z15, Z16, Z16
+	VPCMPEQD  Z15, Z17, K1
+	VMOVAPS.Z Z16, K1, Z17
+	VXORPS    Z15, Z17, Z17
+	VMULPS    Z10, Z13, Z15
+	VSUBPS    Z15, Z17, Z17
+	VMOVUPS   Z17, (R10)(AX*4)
+	VCVTPS2PH $0x00, Z17, (R8)(AX*2)
 	JMP       done201
 
 option215:
-	VPMOVZXWD    (R8)(AX*2), Z14
-	VPSLLD       $0x10, Z14, Z14
-	VMULPS       Z9, Z12, Z15
-	VSUBPS       Z15, Z14, Z14
-	VPSRLD       $0x10, Z11, Z15
-	VXORPS       Z11, Z15, Z15
+	VPMOVZXWD    (R8)(AX*2), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VMULPS       Z10, Z13, Z16
+	VSUBPS       Z16, Z15, Z15
+	VPSRLD       $0x10, Z12, Z16
+	VXORPS       Z12, Z16, Z16
+	VBROADCASTSS x7feb352d<>+0(SB), Z17
+	VPMULLD      Z17, Z16, Z16
+	VBROADCASTSS xe3779b90<>+0(SB), Z17
+	VPADDD       Z17, Z12, Z12
+	VPSRLD       $0x10, Z16, Z17
+	VXORPS       Z16, Z17, Z17
 	VBROADCASTSS x7feb352d<>+0(SB), Z16
-	VPMULLD      Z16, Z15, Z15
-	VBROADCASTSS xe3779b90<>+0(SB), Z16
-	VPADDD       Z16, Z11, Z11
-	VPSRLD       $0x10, Z15, Z16
-	VXORPS       Z15, Z16, Z16
-	VBROADCASTSS x7feb352d<>+0(SB), Z15
-	VPMULLD      Z15, Z16, Z16
+	VPMULLD      Z16, Z17, Z17
+	VPSRLD       $0x10, Z17, Z17
+	VCMPPS       $0x07, Z15, Z15, K1
+	VMOVAPS.Z    Z17, K1, Z16
+	VPADDD       Z15, Z16, Z16
 	VPSRLD       $0x10, Z16, Z16
-	VCMPPS       $0x07, Z14, Z14, K1
-	VMOVAPS.Z    Z16, K1, Z15
-	VPADDD       Z14, Z15, Z15
-	VPSRLD       $0x10, Z15, Z15
-	VPMOVDW      Z15, Y15
-	VMOVUPS      Y15, (R8)(AX*2)
+	VPMOVDW      Z16, Y16
+	VMOVUPS      Y16, (R8)(AX*2)
 	JMP          done201
 
 option236:
-	VMOVUPS (R8)(AX*4), Z14
-	VMULPS  Z9, Z12, Z15
-	VSUBPS  Z15, Z14, Z14
-	VMOVUPS Z14, (R8)(AX*4)
+	VMOVUPS (R8)(AX*4), Z15
+	VMULPS  Z10, Z13, Z16
+	VSUBPS  Z16, Z15, Z15
+	VMOVUPS Z15, (R8)(AX*4)
 	JMP     done201
 
 option272:
-	VCVTPH2PS 32(DI)(AX*2), Z14
+	VCVTPH2PS 32(DI)(AX*2), Z15
 	JMP       done272
 
 option276:
-	VMOVUPS 64(DI)(AX*4), Z14
+	VMOVUPS 64(DI)(AX*4), Z15
 	JMP     done272
 
 option288:
-	TESTL        $0x00040000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option291
-	TESTL        $0x00008000, SI
+	TESTL        $0x00010000, SI
 	JNZ          option302
-	TESTL        $0x00000080, SI
+	TESTL        $0x00000100, SI
 	JNZ          option308
-	VPMOVZXWD    32(R8)(AX*2), Z16
-	VPSLLD       $0x10, Z16, Z16
-	VMOVUPS      64(R10)(AX*4), Z17
-	VPSRLD       $0x10, Z17, Z18
-	VANDPS       Z4, Z18, Z18
-	VPADDD       Z5, Z18, Z18
-	VCMPPS       $0x07, Z17, Z17, K1
-	VMOVAPS.Z    Z18, K1, Z19
-	VPADDD       Z17, Z19, Z19
-	VANDPS       Z8, Z19, Z19
-	VXORPS       Z16, Z17, Z17
-	VPCMPEQD     Z16, Z19, K1
-	VMOVAPS.Z    Z17, K1, Z19
-	VXORPS       Z16, Z19, Z19
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       Z16, Z19, Z14
+	VPMOVZXWD    32(R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VMOVUPS      64(R10)(AX*4), Z18
+	VPSRLD       $0x10, Z18, Z19
+	VANDPS       Z3, Z19, Z19
+	VPADDD       Z4, Z19, Z19
+	VCMPPS       $0x07, Z18, Z18, K1
+	VMOVAPS.Z    Z19, K1, Z20
+	VPADDD       Z18, Z20, Z20
+	VANDPS       Z9, Z20, Z20
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z20, K1
+	VMOVAPS.Z    Z18, K1, Z20
+	VXORPS       Z17, Z20, Z20
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z20, Z15
 
 done291:
-	VADDPS Z14, Z15, Z15
+	VADDPS Z15, Z16, Z16
 	JMP    back288
 
 option341:
-	VPMOVZXWD 64(R9)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
+	VPMOVZXWD 64(R9)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
 	JMP       done341
 
 option349:
-	VCVTPH2PS 256(DI)(AX*2), Z14
+	VCVTPH2PS 256(DI)(AX*2), Z15
 	JMP       done349
 
 option353:
-	VMOVUPS 512(DI)(AX*4), Z14
+	VMOVUPS 512(DI)(AX*4), Z15
 	JMP     done349
 
 option365:
-	TESTL        $0x00040000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option368
-	TESTL        $0x00008000, SI
+	TESTL        $0x00010000, SI
 	JNZ          option379
-	TESTL        $0x00000080, SI
+	TESTL        $0x00000100, SI
 	JNZ          option385
-	VPMOVZXWD    256(R8)(AX*2), Z16
-	VPSLLD       $0x10, Z16, Z16
-	VMOVUPS      512(R10)(AX*4), Z17
-	VPSRLD       $0x10, Z17, Z18
-	VANDPS       Z4, Z18, Z18
-	VPADDD       Z5, Z18, Z18
-	VCMPPS       $0x07, Z17, Z17, K1
-	VMOVAPS.Z    Z18, K1, Z19
-	VPADDD       Z17, Z19, Z19
-	VANDPS       Z8, Z19, Z19
-	VXORPS       Z16, Z17, Z17
-	VPCMPEQD     Z16, Z19, K1
-	VMOVAPS.Z    Z17, K1, Z19
-	VXORPS       Z16, Z19, Z19
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       Z16, Z19, Z14
+	VPMOVZXWD    256(R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VMOVUPS      512(R10)(AX*4), Z18
+	VPSRLD       $0x10, Z18, Z19
+	VANDPS       Z3, Z19, Z19
+	VPADDD       Z4, Z19, Z19
+	VCMPPS       $0x07, Z18, Z18, K1
+	VMOVAPS.Z    Z19, K1, Z20
+	VPADDD       Z18, Z20, Z20
+	VANDPS       Z9, Z20, Z20
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z20, K1
+	VMOVAPS.Z    Z18, K1, Z20
+	VXORPS       Z17, Z20, Z20
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z20, Z15
 
 done368:
-	VADDPS Z14, Z15, Z15
+	VADDPS Z15, Z16, Z16
 	JMP    back365
 
 option415:
-	VPSRLD       $0x10, Z10, Z14
-	VXORPS       Z10, Z14, Z14
-	VBROADCASTSS x7feb352d<>+0(SB), Z16
-	VPMULLD      Z16, Z14, Z14
-	VBROADCASTSS xe3779b90<>+0(SB), Z16
-	VPADDD       Z16, Z10, Z10
-	VPMOVZXWD    256(R9)(AX*2), Z16
-	VPSLLD       $0x10, Z16, Z16
-	VADDPS       Z15, Z16, Z16
-	VCMPPS       $0x05, Z6, Z16, K1
-	VMOVAPS.Z    Z16, K1, Z17
-	VBROADCASTSS xffff<>+0(SB), Z16
-	VANDPS       Z16, Z14, Z14
-	VCMPPS       $0x07, Z17, Z17, K1
-	VMOVAPS.Z    Z14, K1, Z16
-	VPADDD       Z17, Z16, Z16
-	VPSRLD       $0x10, Z16, Z16
-	VPMOVDW      Z16, Y16
-	VMOVUPS      Y16, 256(R9)(AX*2)
+	VPSRLD       $0x10, Z11, Z15
+	VXORPS       Z11, Z15, Z15
+	VBROADCASTSS x7feb352d<>+0(SB), Z17
+	VPMULLD      Z17, Z15, Z15
+	VBROADCASTSS xe3779b90<>+0(SB), Z17
+	VPADDD       Z17, Z11, Z11
+	VPMOVZXWD    256(R9)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VADDPS       Z16, Z17, Z17
+	VCMPPS       $0x05, Z6, Z17, K1
+	VMOVAPS.Z    Z17, K1, Z18
+	VBROADCASTSS xffff<>+0(SB), Z17
+	VANDPS       Z17, Z15, Z15
+	VCMPPS       $0x07, Z18, Z18, K1
+	VMOVAPS.Z    Z15, K1, Z17
+	VPADDD       Z18, Z17, Z17
+	VPSRLD       $0x10, Z17, Z17
+	VPMOVDW      Z17, Y17
+	VMOVUPS      Y17, 256(R9)(AX*2)
 	JMP          done415
 
 option439:
-	TESTL      $0x00020000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option441
-	TESTL      $0x00000020, SI
+	TESTL      $0x00000040, SI
 	JNZ        option446
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 
 done441:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option454
-	TESTL      $0x00008000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option461
-	TESTL      $0x00000080, SI
+	TESTL      $0x00000100, SI
 	JNZ        option466
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
@@ -4788,7 +5069,7 @@ done441:
 	PREFETCHT1 4096(R10)(AX*4)
 
 done454:
-	TESTL      $0x00001000, SI
+	TESTL      $0x00002000, SI
 	JNZ        option476
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
@@ -4797,211 +5078,211 @@ done476:
 	JMP back439
 
 option491:
-	VPMOVZXWD (R9)(AX*2), Z14
-	VPSLLD    $0x10, Z14, Z14
+	VPMOVZXWD (R9)(AX*2), Z15
+	VPSLLD    $0x10, Z15, Z15
 	JMP       done491
 
 option499:
-	VCVTPH2PS (DI)(AX*2), Z15
+	VCVTPH2PS (DI)(AX*2), Z16
 	JMP       done499
 
 option503:
-	VMOVUPS (DI)(AX*4), Z15
+	VMOVUPS (DI)(AX*4), Z16
 	JMP     done499
 
 option515:
-	TESTL        $0x00040000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option518
-	TESTL        $0x00008000, SI
+	TESTL        $0x00010000, SI
 	JNZ          option529
-	TESTL        $0x00000080, SI
+	TESTL        $0x00000100, SI
 	JNZ          option535
-	VPMOVZXWD    (R8)(AX*2), Z17
-	VPSLLD       $0x10, Z17, Z17
-	VMOVUPS      (R10)(AX*4), Z18
-	VPSRLD       $0x10, Z18, Z19
-	VANDPS       Z4, Z19, Z19
-	VPADDD       Z5, Z19, Z19
-	VCMPPS       $0x07, Z18, Z18, K1
-	VMOVAPS.Z    Z19, K1, Z20
-	VPADDD       Z18, Z20, Z20
-	VANDPS       Z8, Z20, Z20
-	VXORPS       Z17, Z18, Z18
-	VPCMPEQD     Z17, Z20, K1
-	VMOVAPS.Z    Z18, K1, Z20
-	VXORPS       Z17, Z20, Z20
-	VBROADCASTSS 8(BX), Z17
-	VMULPS       Z17, Z20, Z15
+	VPMOVZXWD    (R8)(AX*2), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VMOVUPS      (R10)(AX*4), Z19
+	VPSRLD       $0x10, Z19, Z20
+	VANDPS       Z3, Z20, Z20
+	VPADDD       Z4, Z20, Z20
+	VCMPPS       $0x07, Z19, Z19, K1
+	VMOVAPS.Z    Z20, K1, Z21
+	VPADDD       Z19, Z21, Z21
+	VANDPS       Z9, Z21, Z21
+	VXORPS       Z18, Z19, Z19
+	VPCMPEQD     Z18, Z21, K1
+	VMOVAPS.Z    Z19, K1, Z21
+	VXORPS       Z18, Z21, Z21
+	VBROADCASTSS 8(BX), Z18
+	VMULPS       Z18, Z21, Z16
 
 done518:
-	VADDPS Z15, Z16, Z16
+	VADDPS Z16, Z17, Z17
 	JMP    back515
 
 option567:
-	TESTL   $0x00020000, SI
+	TESTL   $0x00040000, SI
 	JNZ     option569
-	TESTL   $0x00000020, SI
+	TESTL   $0x00000040, SI
 	JNZ     option573
-	VXORPS  Z14, Z14, Z14
-	VMOVUPS Y14, (DI)(AX*2)
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Y15, (DI)(AX*2)
 
 done569:
 	JMP back567
 
 option581:
-	VCVTPH2PS (R8)(AX*2), Z14
-	VMOVUPS   (R10)(AX*4), Z16
-	VCVTPS2PH $0x00, Z16, Y17
-	VCVTPH2PS Y17, Z17
-	VXORPS    Z14, Z16, Z16
-	VPCMPEQD  Z14, Z17, K1
-	VMOVAPS.Z Z16, K1, Z17
-	VXORPS    Z14, Z17, Z17
-	VMULPS    Z9, Z15, Z14
-	VSUBPS    Z14, Z17, Z17
-	VMOVUPS   Z17, (R10)(AX*4)
-	VCVTPS2PH $0x00, Z17, (R8)(AX*2)
+	VCVTPH2PS (R8)(AX*2), Z15
+	VMOVUPS   (R10)(AX*4), Z17
+	VCVTPS2PH $0x00, Z17, Y18
+	VCVTPH2PS Y18, Z18
+	VXORPS    Z15, Z17, Z17
+	VPCMPEQD  Z15, Z18, K1
+	VMOVAPS.Z Z17, K1, Z18
+	VXORPS    Z15, Z18, Z18
+	VMULPS    Z10, Z16, Z15
+	VSUBPS    Z15, Z18, Z18
+	VMOVUPS   Z18, (R10)(AX*4)
+	VCVTPS2PH $0x00, Z18, (R8)(AX*2)
 	JMP       done581
 
 option595:
-	VPMOVZXWD    (R8)(AX*2), Z14
-	VPSLLD       $0x10, Z14, Z14
-	VMULPS       Z9, Z15, Z16
-	VSUBPS       Z16, Z14, Z14
-	VPSRLD       $0x10, Z11, Z16
-	VXORPS       Z11, Z16, Z16
+	VPMOVZXWD    (R8)(AX*2), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VMULPS       Z10, Z16, Z17
+	VSUBPS       Z17, Z15, Z15
+	VPSRLD       $0x10, Z12, Z17
+	VXORPS       Z12, Z17, Z17
+	VBROADCASTSS x7feb352d<>+0(SB), Z18
+	VPMULLD      Z18, Z17, Z17
+	VBROADCASTSS xe3779b90<>+0(SB), Z18
+	VPADDD       Z18, Z12, Z12
+	VPSRLD       $0x10, Z17, Z18
+	VXORPS       Z17, Z18, Z18
 	VBROADCASTSS x7feb352d<>+0(SB), Z17
-	VPMULLD      Z17, Z16, Z16
-	VBROADCASTSS xe3779b90<>+0(SB), Z17
-	VPADDD       Z17, Z11, Z11
-	VPSRLD       $0x10, Z16, Z17
-	VXORPS       Z16, Z17, Z17
-	VBROADCASTSS x7feb352d<>+0(SB), Z16
-	VPMULLD      Z16, Z17, Z17
+	VPMULLD      Z17, Z18, Z18
+	VPSRLD       $0x10, Z18, Z18
+	VCMPPS       $0x07, Z15, Z15, K1
+	VMOVAPS.Z    Z18, K1, Z17
+	VPADDD       Z15, Z17, Z17
 	VPSRLD       $0x10, Z17, Z17
-	VCMPPS       $0x07, Z14, Z14, K1
-	VMOVAPS.Z    Z17, K1, Z16
-	VPADDD       Z14, Z16, Z16
-	VPSRLD       $0x10, Z16, Z16
-	VPMOVDW      Z16, Y16
-	VMOVUPS      Y16, (R8)(AX*2)
+	VPMOVDW      Z17, Y17
+	VMOVUPS      Y17, (R8)(AX*2)
 	JMP          done581
 
 option616:
-	VMOVUPS (R8)(AX*4), Z14
-	VMULPS  Z9, Z15, Z16
-	VSUBPS  Z16, Z14, Z14
-	VMOVUPS Z14, (R8)(AX*4)
+	VMOVUPS (R8)(AX*4), Z15
+	VMULPS  Z10, Z16, Z17
+	VSUBPS  Z17, Z15, Z15
+	VMOVUPS Z15, (R8)(AX*4)
 	JMP     done581
 
 option26:
-	VCVTPH2PS    (R8)(AX*2), Z14
-	VMOVUPS      (R10)(AX*4), Z15
-	VCVTPS2PH    $0x00, Z15, Y16
-	VCVTPH2PS    Y16, Z16
-	VXORPS       Z14, Z15, Z15
-	VPCMPEQD     Z14, Z16, K1
-	VMOVAPS.Z    Z15, K1, Z16
-	VXORPS       Z14, Z16, Z16
-	VBROADCASTSS 8(BX), Z14
-	VMULPS       Z14, Z16, Z12
+	VCVTPH2PS    (R8)(AX*2), Z15
+	VMOVUPS      (R10)(AX*4), Z16
+	VCVTPS2PH    $0x00, Z16, Y17
+	VCVTPH2PS    Y17, Z17
+	VXORPS       Z15, Z16, Z16
+	VPCMPEQD     Z15, Z17, K1
+	VMOVAPS.Z    Z16, K1, Z17
+	VXORPS       Z15, Z17, Z17
+	VBROADCASTSS 8(BX), Z15
+	VMULPS       Z15, Z17, Z13
 	JMP          done26
 
 option37:
-	VPMOVZXWD    (R8)(AX*2), Z14
-	VPSLLD       $0x10, Z14, Z14
-	VBROADCASTSS 8(BX), Z15
-	VMULPS       Z15, Z14, Z12
+	VPMOVZXWD    (R8)(AX*2), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VBROADCASTSS 8(BX), Z16
+	VMULPS       Z16, Z15, Z13
 	JMP          done26
 
 option43:
-	VBROADCASTSS 8(BX), Z14
-	VMULPS       (R8)(AX*4), Z14, Z12
+	VBROADCASTSS 8(BX), Z15
+	VMULPS       (R8)(AX*4), Z15, Z13
 	JMP          done26
 
 option128:
-	VCVTPH2PS    (R8)(AX*2), Z16
-	VMOVUPS      (R10)(AX*4), Z17
-	VCVTPS2PH    $0x00, Z17, Y18
-	VCVTPH2PS    Y18, Z18
-	VXORPS       Z16, Z17, Z17
-	VPCMPEQD     Z16, Z18, K1
-	VMOVAPS.Z    Z17, K1, Z18
-	VXORPS       Z16, Z18, Z18
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       Z16, Z18, Z14
+	VCVTPH2PS    (R8)(AX*2), Z17
+	VMOVUPS      (R10)(AX*4), Z18
+	VCVTPS2PH    $0x00, Z18, Y19
+	VCVTPH2PS    Y19, Z19
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z19, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VXORPS       Z17, Z19, Z19
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z19, Z15
 	JMP          done128
 
 option139:
-	VPMOVZXWD    (R8)(AX*2), Z16
-	VPSLLD       $0x10, Z16, Z16
-	VBROADCASTSS 8(BX), Z17
-	VMULPS       Z17, Z16, Z14
+	VPMOVZXWD    (R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VBROADCASTSS 8(BX), Z18
+	VMULPS       Z18, Z17, Z15
 	JMP          done128
 
 option145:
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       (R8)(AX*4), Z16, Z14
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       (R8)(AX*4), Z17, Z15
 	JMP          done128
 
 option189:
-	VXORPS  Z14, Z14, Z14
-	VMOVUPS Y14, (DI)(AX*2)
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Y15, (DI)(AX*2)
 	JMP     done189
 
 option193:
-	VXORPS  Z14, Z14, Z14
-	VMOVUPS Z14, (DI)(AX*4)
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z15, (DI)(AX*4)
 	JMP     done189
 
 option291:
-	VCVTPH2PS    32(R8)(AX*2), Z16
-	VMOVUPS      64(R10)(AX*4), Z17
-	VCVTPS2PH    $0x00, Z17, Y18
-	VCVTPH2PS    Y18, Z18
-	VXORPS       Z16, Z17, Z17
-	VPCMPEQD     Z16, Z18, K1
-	VMOVAPS.Z    Z17, K1, Z18
-	VXORPS       Z16, Z18, Z18
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       Z16, Z18, Z14
+	VCVTPH2PS    32(R8)(AX*2), Z17
+	VMOVUPS      64(R10)(AX*4), Z18
+	VCVTPS2PH    $0x00, Z18, Y19
+	VCVTPH2PS    Y19, Z19
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z19, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VXORPS       Z17, Z19, Z19
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z19, Z15
 	JMP          done291
 
 option302:
-	VPMOVZXWD    32(R8)(AX*2), Z16
-	VPSLLD       $0x10, Z16, Z16
-	VBROADCASTSS 8(BX), Z17
-	VMULPS       Z17, Z16, Z14
+	VPMOVZXWD    32(R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VBROADCASTSS 8(BX), Z18
+	VMULPS       Z18, Z17, Z15
 	JMP          done291
 
 option308:
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       64(R8)(AX*4), Z16, Z14
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       64(R8)(AX*4), Z17, Z15
 	JMP          done291
 
 option368:
-	VCVTPH2PS    256(R8)(AX*2), Z16
-	VMOVUPS      512(R10)(AX*4), Z17
-	VCVTPS2PH    $0x00, Z17, Y18
-	VCVTPH2PS    Y18, Z18
-	VXORPS       Z16, Z17, Z17
-	VPCMPEQD     Z16, Z18, K1
-	VMOVAPS.Z    Z17, K1, Z18
-	VXORPS       Z16, Z18, Z18
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       Z16, Z18, Z14
+	VCVTPH2PS    256(R8)(AX*2), Z17
+	VMOVUPS      512(R10)(AX*4), Z18
+	VCVTPS2PH    $0x00, Z18, Y19
+	VCVTPH2PS    Y19, Z19
+	VXORPS       Z17, Z18, Z18
+	VPCMPEQD     Z17, Z19, K1
+	VMOVAPS.Z    Z18, K1, Z19
+	VXORPS       Z17, Z19, Z19
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       Z17, Z19, Z15
 	JMP          done368
 
 option379:
-	VPMOVZXWD    256(R8)(AX*2), Z16
-	VPSLLD       $0x10, Z16, Z16
-	VBROADCASTSS 8(BX), Z17
-	VMULPS       Z17, Z16, Z14
+	VPMOVZXWD    256(R8)(AX*2), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VBROADCASTSS 8(BX), Z18
+	VMULPS       Z18, Z17, Z15
 	JMP          done368
 
 option385:
-	VBROADCASTSS 8(BX), Z16
-	VMULPS       512(R8)(AX*4), Z16, Z14
+	VBROADCASTSS 8(BX), Z17
+	VMULPS       512(R8)(AX*4), Z17, Z15
 	JMP          done368
 
 option441:
@@ -5037,38 +5318,38 @@ option476:
 	JMP        done476
 
 option518:
-	VCVTPH2PS    (R8)(AX*2), Z17
-	VMOVUPS      (R10)(AX*4), Z18
-	VCVTPS2PH    $0x00, Z18, Y19
-	VCVTPH2PS    Y19, Z19
-	VXORPS       Z17, Z18, Z18
-	VPCMPEQD     Z17, Z19, K1
-	VMOVAPS.Z    Z18, K1, Z19
-	VXORPS       Z17, Z19, Z19
-	VBROADCASTSS 8(BX), Z17
-	VMULPS       Z17, Z19, Z15
+	VCVTPH2PS    (R8)(AX*2), Z18
+	VMOVUPS      (R10)(AX*4), Z19
+	VCVTPS2PH    $0x00, Z19, Y20
+	VCVTPH2PS    Y20, Z20
+	VXORPS       Z18, Z19, Z19
+	VPCMPEQD     Z18, Z20, K1
+	VMOVAPS.Z    Z19, K1, Z20
+	VXORPS       Z18, Z20, Z20
+	VBROADCASTSS 8(BX), Z18
+	VMULPS       Z18, Z20, Z16
 	JMP          done518
 
 option529:
-	VPMOVZXWD    (R8)(AX*2), Z17
-	VPSLLD       $0x10, Z17, Z17
-	VBROADCASTSS 8(BX), Z18
-	VMULPS       Z18, Z17, Z15
+	VPMOVZXWD    (R8)(AX*2), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VBROADCASTSS 8(BX), Z19
+	VMULPS       Z19, Z18, Z16
 	JMP          done518
 
 option535:
-	VBROADCASTSS 8(BX), Z17
-	VMULPS       (R8)(AX*4), Z17, Z15
+	VBROADCASTSS 8(BX), Z18
+	VMULPS       (R8)(AX*4), Z18, Z16
 	JMP          done518
 
 option569:
-	VXORPS  Z14, Z14, Z14
-	VMOVUPS Y14, (DI)(AX*2)
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Y15, (DI)(AX*2)
 	JMP     done569
 
 option573:
-	VXORPS  Z14, Z14, Z14
-	VMOVUPS Z14, (DI)(AX*4)
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z15, (DI)(AX*4)
 	JMP     done569
 
 // func adagradAVX512Float32(a *Args, lo int, hi int, flags uint32)
@@ -5089,29 +5370,30 @@ TEXT ·adagradAVX512Float32(SB), NOSPLIT, $0-28
 	VBROADCASTSS 16(DX), Z4
 	VBROADCASTSS 20(DX), Z5
 	VBROADCASTSS 24(DX), Z6
+	VBROADCASTSS 28(DX), Z7
 	LEAQ         128(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
-	VMOVUPS   (SI)(AX*4), Z7
-	VANDPS    Z0, Z7, Z8
-	VCMPPS    $0x05, Z1, Z8, K1
-	VMOVAPS.Z Z7, K1, Z8
-	VMULPS    Z2, Z8, Z8
+	VMOVUPS   (SI)(AX*4), Z8
+	VANDPS    Z0, Z8, Z9
+	VCMPPS    $0x05, Z1, Z9, K1
+	VMOVAPS.Z Z8, K1, Z9
+	VMULPS    Z2, Z9, Z9
 	TESTL     $0x00000001, BX
 	JNZ       option9
 
 back9:
-	VANDPS    Z0, Z8, Z7
-	VCMPPS    $0x05, Z3, Z7, K1
-	VMOVAPS.Z Z8, K1, Z7
-	VMULPS    Z7, Z7, Z8
-	VMOVUPS   (R8)(AX*4), Z7
-	VADDPS    Z8, Z7, Z7
-	VCMPPS    $0x05, Z4, Z7, K1
-	VMOVAPS.Z Z7, K1, Z8
-	VMOVUPS   Z8, (R8)(AX*4)
+	VANDPS    Z0, Z9, Z8
+	VCMPPS    $0x05, Z3, Z8, K1
+	VMOVAPS.Z Z9, K1, Z8
+	VMULPS    Z8, Z8, Z9
+	VMOVUPS   (R8)(AX*4), Z8
+	VADDPS    Z9, Z8, Z8
+	VCMPPS    $0x05, Z4, Z8, K1
+	VMOVAPS.Z Z8, K1, Z9
+	VMOVUPS   Z9, (R8)(AX*4)
 	ADDQ      $0x10, AX
 	CMPQ      AX, CX
 	JLT       fill
@@ -5120,70 +5402,70 @@ back9:
 	SUBQ      $0x00000080, CX
 	CMPQ      AX, CX
 	JGE       short
-	VMOVUPS   (R8)(AX*4), Z8
-	VSQRTPS   Z8, Z8
-	VMOVUPS   (SI)(AX*4), Z9
-	VANDPS    Z0, Z9, Z10
-	VCMPPS    $0x05, Z1, Z10, K1
-	VMOVAPS.Z Z9, K1, Z10
-	VMULPS    Z2, Z10, Z10
+	VMOVUPS   (R8)(AX*4), Z9
+	VSQRTPS   Z9, Z9
+	VMOVUPS   (SI)(AX*4), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPS    $0x05, Z1, Z11, K1
+	VMOVAPS.Z Z10, K1, Z11
+	VMULPS    Z2, Z11, Z11
 	TESTL     $0x00000001, BX
 	JNZ       option38
 
 back38:
-	VANDPS    Z0, Z10, Z9
-	VCMPPS    $0x05, Z3, Z9, K1
-	VMOVAPS.Z Z10, K1, Z9
-	VADDPS    Z5, Z8, Z8
-	VDIVPS    Z8, Z9, Z7
-	VMOVUPS   64(R8)(AX*4), Z9
-	VSQRTPS   Z9, Z8
+	VANDPS    Z0, Z11, Z10
+	VCMPPS    $0x05, Z5, Z10, K1
+	VMOVAPS.Z Z11, K1, Z10
+	VADDPS    Z6, Z9, Z9
+	VDIVPS    Z9, Z10, Z8
+	VMOVUPS   64(R8)(AX*4), Z10
+	VSQRTPS   Z10, Z9
 	PCALIGN   $0x40
 
 steady:
-	TESTL $0x00000004, BX
+	TESTL $0x00000008, BX
 	JNZ   option56
 
 back56:
-	VMOVUPS   (DI)(AX*4), Z9
-	VMULPS    Z6, Z7, Z10
-	VSUBPS    Z10, Z9, Z9
-	VMOVUPS   Z9, (DI)(AX*4)
-	VMOVUPS   64(SI)(AX*4), Z9
-	VANDPS    Z0, Z9, Z10
-	VCMPPS    $0x05, Z1, Z10, K1
-	VMOVAPS.Z Z9, K1, Z10
-	VMULPS    Z2, Z10, Z10
+	VMOVUPS   (DI)(AX*4), Z10
+	VMULPS    Z7, Z8, Z11
+	VSUBPS    Z11, Z10, Z10
+	VMOVUPS   Z10, (DI)(AX*4)
+	VMOVUPS   64(SI)(AX*4), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPS    $0x05, Z1, Z11, K1
+	VMOVAPS.Z Z10, K1, Z11
+	VMULPS    Z2, Z11, Z11
 	TESTL     $0x00000001, BX
 	JNZ       option73
 
 back73:
-	VANDPS    Z0, Z10, Z9
-	VCMPPS    $0x05, Z3, Z9, K1
-	VMOVAPS.Z Z10, K1, Z9
-	VADDPS    Z5, Z8, Z10
-	VDIVPS    Z10, Z9, Z7
-	VMOVUPS   128(R8)(AX*4), Z9
-	VSQRTPS   Z9, Z8
-	VMOVUPS   512(SI)(AX*4), Z9
-	VANDPS    Z0, Z9, Z10
-	VCMPPS    $0x05, Z1, Z10, K1
-	VMOVAPS.Z Z9, K1, Z10
-	VMULPS    Z2, Z10, Z10
+	VANDPS    Z0, Z11, Z10
+	VCMPPS    $0x05, Z5, Z10, K1
+	VMOVAPS.Z Z11, K1, Z10
+	VADDPS    Z6, Z9, Z11
+	VDIVPS    Z11, Z10, Z8
+	VMOVUPS   128(R8)(AX*4), Z10
+	VSQRTPS   Z10, Z9
+	VMOVUPS   512(SI)(AX*4), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPS    $0x05, Z1, Z11, K1
+	VMOVAPS.Z Z10, K1, Z11
+	VMULPS    Z2, Z11, Z11
 	TESTL     $0x00000001, BX
 	JNZ       option96
 
 back96:
-	VANDPS    Z0, Z10, Z9
-	VCMPPS    $0x05, Z3, Z9, K1
-	VMOVAPS.Z Z10, K1, Z9
-	VMULPS    Z9, Z9, Z10
-	VMOVUPS   512(R8)(AX*4), Z9
-	VADDPS    Z10, Z9, Z9
-	VCMPPS    $0x05, Z4, Z9, K1
-	VMOVAPS.Z Z9, K1, Z10
-	VMOVUPS   Z10, 512(R8)(AX*4)
-	TESTL     $0x00000008, BX
+	VANDPS    Z0, Z11, Z10
+	VCMPPS    $0x05, Z3, Z10, K1
+	VMOVAPS.Z Z11, K1, Z10
+	VMULPS    Z10, Z10, Z11
+	VMOVUPS   512(R8)(AX*4), Z10
+	VADDPS    Z11, Z10, Z10
+	VCMPPS    $0x05, Z4, Z10, K1
+	VMOVAPS.Z Z10, K1, Z11
+	VMOVUPS   Z11, 512(R8)(AX*4)
+	TESTL     $0x00000010, BX
 	JNZ       option113
 
 back113:
@@ -5195,30 +5477,30 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS   (R8)(AX*4), Z9
-	VSQRTPS   Z9, Z9
-	VMOVUPS   (SI)(AX*4), Z10
-	VANDPS    Z0, Z10, Z11
-	VCMPPS    $0x05, Z1, Z11, K1
-	VMOVAPS.Z Z10, K1, Z11
-	VMULPS    Z2, Z11, Z11
+	VMOVUPS   (R8)(AX*4), Z10
+	VSQRTPS   Z10, Z10
+	VMOVUPS   (SI)(AX*4), Z11
+	VANDPS    Z0, Z11, Z12
+	VCMPPS    $0x05, Z1, Z12, K1
+	VMOVAPS.Z Z11, K1, Z12
+	VMULPS    Z2, Z12, Z12
 	TESTL     $0x00000001, BX
 	JNZ       option136
 
 back136:
-	VANDPS    Z0, Z11, Z10
-	VCMPPS    $0x05, Z3, Z10, K1
-	VMOVAPS.Z Z11, K1, Z10
-	VADDPS    Z5, Z9, Z9
-	VDIVPS    Z9, Z10, Z10
-	TESTL     $0x00000004, BX
+	VANDPS    Z0, Z12, Z11
+	VCMPPS    $0x05, Z5, Z11, K1
+	VMOVAPS.Z Z12, K1, Z11
+	VADDPS    Z6, Z10, Z10
+	VDIVPS    Z10, Z11, Z11
+	TESTL     $0x00000008, BX
 	JNZ       option150
 
 back150:
-	VMOVUPS (DI)(AX*4), Z9
-	VMULPS  Z6, Z10, Z10
-	VSUBPS  Z10, Z9, Z9
-	VMOVUPS Z9, (DI)(AX*4)
+	VMOVUPS (DI)(AX*4), Z10
+	VMULPS  Z7, Z11, Z11
+	VSUBPS  Z11, Z10, Z10
+	VMOVUPS Z10, (DI)(AX*4)
 	ADDQ    $0x10, AX
 	CMPQ    AX, CX
 	JLT     drain
@@ -5226,32 +5508,32 @@ back150:
 	RET
 
 option9:
-	VBROADCASTSS 8(DX), Z7
-	VMULPS       (DI)(AX*4), Z7, Z7
-	VADDPS       Z7, Z8, Z8
+	VBROADCASTSS 8(DX), Z8
+	VMULPS       (DI)(AX*4), Z8, Z8
+	VADDPS       Z8, Z9, Z9
 	JMP          back9
 
 option38:
-	VBROADCASTSS 8(DX), Z9
-	VMULPS       (DI)(AX*4), Z9, Z9
-	VADDPS       Z9, Z10, Z10
+	VBROADCASTSS 8(DX), Z10
+	VMULPS       (DI)(AX*4), Z10, Z10
+	VADDPS       Z10, Z11, Z11
 	JMP          back38
 
 option56:
-	VXORPS  Z9, Z9, Z9
-	VMOVUPS Z9, (SI)(AX*4)
+	VXORPS  Z10, Z10, Z10
+	VMOVUPS Z10, (SI)(AX*4)
 	JMP     back56
 
 option73:
-	VBROADCASTSS 8(DX), Z9
-	VMULPS       64(DI)(AX*4), Z9, Z9
-	VADDPS       Z9, Z10, Z10
+	VBROADCASTSS 8(DX), Z10
+	VMULPS       64(DI)(AX*4), Z10, Z10
+	VADDPS       Z10, Z11, Z11
 	JMP          back73
 
 option96:
-	VBROADCASTSS 8(DX), Z9
-	VMULPS       512(DI)(AX*4), Z9, Z9
-	VADDPS       Z9, Z10, Z10
+	VBROADCASTSS 8(DX), Z10
+	VMULPS       512(DI)(AX*4), Z10, Z10
+	VADDPS       Z10, Z11, Z11
 	JMP          back96
 
 option113:
@@ -5264,14 +5546,14 @@ option113:
 	JMP        back113
 
 option136:
-	VBROADCASTSS 8(DX), Z10
-	VMULPS       (DI)(AX*4), Z10, Z10
-	VADDPS       Z10, Z11, Z11
+	VBROADCASTSS 8(DX), Z11
+	VMULPS       (DI)(AX*4), Z11, Z11
+	VADDPS       Z11, Z12, Z12
 	JMP          back136
 
 option150:
-	VXORPS  Z9, Z9, Z9
-	VMOVUPS Z9, (SI)(AX*4)
+	VXORPS  Z10, Z10, Z10
+	VMOVUPS Z10, (SI)(AX*4)
 	JMP     back150
 
 // func adagradAVX512Float64(a *Args, lo int, hi int, flags uint32)
@@ -5292,29 +5574,30 @@ TEXT ·adagradAVX512Float64(SB), NOSPLIT, $0-28
 	VBROADCASTSD 104(DX), Z4
 	VBROADCASTSD 112(DX), Z5
 	VBROADCASTSD 120(DX), Z6
+	VBROADCASTSD 128(DX), Z7
 	LEAQ         64(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
-	VMOVUPS   (SI)(AX*8), Z7
-	VANDPS    Z0, Z7, Z8
-	VCMPPD    $0x05, Z1, Z8, K1
-	VMOVAPD.Z Z7, K1, Z8
-	VMULPD    Z2, Z8, Z8
+	VMOVUPS   (SI)(AX*8), Z8
+	VANDPS    Z0, Z8, Z9
+	VCMPPD    $0x05, Z1, Z9, K1
+	VMOVAPD.Z Z8, K1, Z9
+	VMULPD    Z2, Z9, Z9
 	TESTL     $0x00000001, BX
 	JNZ       option9
 
 back9:
-	VANDPS    Z0, Z8, Z7
-	VCMPPD    $0x05, Z3, Z7, K1
-	VMOVAPD.Z Z8, K1, Z7
-	VMULPD    Z7, Z7, Z8
-	VMOVUPS   (R8)(AX*8), Z7
-	VADDPD    Z8, Z7, Z7
-	VCMPPD    $0x05, Z4, Z7, K1
-	VMOVAPD.Z Z7, K1, Z8
-	VMOVUPS   Z8, (R8)(AX*8)
+	VANDPS    Z0, Z9, Z8
+	VCMPPD    $0x05, Z3, Z8, K1
+	VMOVAPD.Z Z9, K1, Z8
+	VMULPD    Z8, Z8, Z9
+	VMOVUPS   (R8)(AX*8), Z8
+	VADDPD    Z9, Z8, Z8
+	VCMPPD    $0x05, Z4, Z8, K1
+	VMOVAPD.Z Z8, K1, Z9
+	VMOVUPS   Z9, (R8)(AX*8)
 	ADDQ      $0x08, AX
 	CMPQ      AX, CX
 	JLT       fill
@@ -5323,70 +5606,70 @@ back9:
 	SUBQ      $0x00000040, CX
 	CMPQ      AX, CX
 	JGE       short
-	VMOVUPS   (R8)(AX*8), Z8
-	VSQRTPD   Z8, Z8
-	VMOVUPS   (SI)(AX*8), Z9
-	VANDPS    Z0, Z9, Z10
-	VCMPPD    $0x05, Z1, Z10, K1
-	VMOVAPD.Z Z9, K1, Z10
-	VMULPD    Z2, Z10, Z10
+	VMOVUPS   (R8)(AX*8), Z9
+	VSQRTPD   Z9, Z9
+	VMOVUPS   (SI)(AX*8), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPD    $0x05, Z1, Z11, K1
+	VMOVAPD.Z Z10, K1, Z11
+	VMULPD    Z2, Z11, Z11
 	TESTL     $0x00000001, BX
 	JNZ       option38
 
 back38:
-	VANDPS    Z0, Z10, Z9
-	VCMPPD    $0x05, Z3, Z9, K1
-	VMOVAPD.Z Z10, K1, Z9
-	VADDPD    Z5, Z8, Z8
-	VDIVPD    Z8, Z9, Z7
-	VMOVUPS   64(R8)(AX*8), Z9
-	VSQRTPD   Z9, Z8
+	VANDPS    Z0, Z11, Z10
+	VCMPPD    $0x05, Z5, Z10, K1
+	VMOVAPD.Z Z11, K1, Z10
+	VADDPD    Z6, Z9, Z9
+	VDIVPD    Z9, Z10, Z8
+	VMOVUPS   64(R8)(AX*8), Z10
+	VSQRTPD   Z10, Z9
 	PCALIGN   $0x40
 
 steady:
-	TESTL $0x00000004, BX
+	TESTL $0x00000008, BX
 	JNZ   option56
 
 back56:
-	VMOVUPS   (DI)(AX*8), Z9
-	VMULPD    Z6, Z7, Z10
-	VSUBPD    Z10, Z9, Z9
-	VMOVUPS   Z9, (DI)(AX*8)
-	VMOVUPS   64(SI)(AX*8), Z9
-	VANDPS    Z0, Z9, Z10
-	VCMPPD    $0x05, Z1, Z10, K1
-	VMOVAPD.Z Z9, K1, Z10
-	VMULPD    Z2, Z10, Z10
+	VMOVUPS   (DI)(AX*8), Z10
+	VMULPD    Z7, Z8, Z11
+	VSUBPD    Z11, Z10, Z10
+	VMOVUPS   Z10, (DI)(AX*8)
+	VMOVUPS   64(SI)(AX*8), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPD    $0x05, Z1, Z11, K1
+	VMOVAPD.Z Z10, K1, Z11
+	VMULPD    Z2, Z11, Z11
 	TESTL     $0x00000001, BX
 	JNZ       option73
 
 back73:
-	VANDPS    Z0, Z10, Z9
-	VCMPPD    $0x05, Z3, Z9, K1
-	VMOVAPD.Z Z10, K1, Z9
-	VADDPD    Z5, Z8, Z10
-	VDIVPD    Z10, Z9, Z7
-	VMOVUPS   128(R8)(AX*8), Z9
-	VSQRTPD   Z9, Z8
-	VMOVUPS   512(SI)(AX*8), Z9
-	VANDPS    Z0, Z9, Z10
-	VCMPPD    $0x05, Z1, Z10, K1
-	VMOVAPD.Z Z9, K1, Z10
-	VMULPD    Z2, Z10, Z10
+	VANDPS    Z0, Z11, Z10
+	VCMPPD    $0x05, Z5, Z10, K1
+	VMOVAPD.Z Z11, K1, Z10
+	VADDPD    Z6, Z9, Z11
+	VDIVPD    Z11, Z10, Z8
+	VMOVUPS   128(R8)(AX*8), Z10
+	VSQRTPD   Z10, Z9
+	VMOVUPS   512(SI)(AX*8), Z10
+	VANDPS    Z0, Z10, Z11
+	VCMPPD    $0x05, Z1, Z11, K1
+	VMOVAPD.Z Z10, K1, Z11
+	VMULPD    Z2, Z11, Z11
 	TESTL     $0x00000001, BX
 	JNZ       option96
 
 back96:
-	VANDPS    Z0, Z10, Z9
-	VCMPPD    $0x05, Z3, Z9, K1
-	VMOVAPD.Z Z10, K1, Z9
-	VMULPD    Z9, Z9, Z10
-	VMOVUPS   512(R8)(AX*8), Z9
-	VADDPD    Z10, Z9, Z9
-	VCMPPD    $0x05, Z4, Z9, K1
-	VMOVAPD.Z Z9, K1, Z10
-	VMOVUPS   Z10, 512(R8)(AX*8)
-	TESTL     $0x00000008, BX
+	VANDPS    Z0, Z11, Z10
+	VCMPPD    $0x05, Z3, Z10, K1
+	VMOVAPD.Z Z11, K1, Z10
+	VMULPD    Z10, Z10, Z11
+	VMOVUPS   512(R8)(AX*8), Z10
+	VADDPD    Z11, Z10, Z10
+	VCMPPD    $0x05, Z4, Z10, K1
+	VMOVAPD.Z Z10, K1, Z11
+	VMOVUPS   Z11, 512(R8)(AX*8)
+	TESTL     $0x00000010, BX
 	JNZ       option113
 
 back113:
@@ -5398,30 +5681,30 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS   (R8)(AX*8), Z9
-	VSQRTPD   Z9, Z9
-	VMOVUPS   (SI)(AX*8), Z10
-	VANDPS    Z0, Z10, Z11
-	VCMPPD    $0x05, Z1, Z11, K1
-	VMOVAPD.Z Z10, K1, Z11
-	VMULPD    Z2, Z11, Z11
+	VMOVUPS   (R8)(AX*8), Z10
+	VSQRTPD   Z10, Z10
+	VMOVUPS   (SI)(AX*8), Z11
+	VANDPS    Z0, Z11, Z12
+	VCMPPD    $0x05, Z1, Z12, K1
+	VMOVAPD.Z Z11, K1, Z12
+	VMULPD    Z2, Z12, Z12
 	TESTL     $0x00000001, BX
 	JNZ       option136
 
 back136:
-	VANDPS    Z0, Z11, Z10
-	VCMPPD    $0x05, Z3, Z10, K1
-	VMOVAPD.Z Z11, K1, Z10
-	VADDPD    Z5, Z9, Z9
-	VDIVPD    Z9, Z10, Z10
-	TESTL     $0x00000004, BX
+	VANDPS    Z0, Z12, Z11
+	VCMPPD    $0x05, Z5, Z11, K1
+	VMOVAPD.Z Z12, K1, Z11
+	VADDPD    Z6, Z10, Z10
+	VDIVPD    Z10, Z11, Z11
+	TESTL     $0x00000008, BX
 	JNZ       option150
 
 back150:
-	VMOVUPS (DI)(AX*8), Z9
-	VMULPD  Z6, Z10, Z10
-	VSUBPD  Z10, Z9, Z9
-	VMOVUPS Z9, (DI)(AX*8)
+	VMOVUPS (DI)(AX*8), Z10
+	VMULPD  Z7, Z11, Z11
+	VSUBPD  Z11, Z10, Z10
+	VMOVUPS Z10, (DI)(AX*8)
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     drain
@@ -5429,32 +5712,32 @@ back150:
 	RET
 
 option9:
-	VBROADCASTSD 88(DX), Z7
-	VMULPD       (DI)(AX*8), Z7, Z7
-	VADDPD       Z7, Z8, Z8
+	VBROADCASTSD 88(DX), Z8
+	VMULPD       (DI)(AX*8), Z8, Z8
+	VADDPD       Z8, Z9, Z9
 	JMP          back9
 
 option38:
-	VBROADCASTSD 88(DX), Z9
-	VMULPD       (DI)(AX*8), Z9, Z9
-	VADDPD       Z9, Z10, Z10
+	VBROADCASTSD 88(DX), Z10
+	VMULPD       (DI)(AX*8), Z10, Z10
+	VADDPD       Z10, Z11, Z11
 	JMP          back38
 
 option56:
-	VXORPS  Z9, Z9, Z9
-	VMOVUPS Z9, (SI)(AX*8)
+	VXORPS  Z10, Z10, Z10
+	VMOVUPS Z10, (SI)(AX*8)
 	JMP     back56
 
 option73:
-	VBROADCASTSD 88(DX), Z9
-	VMULPD       64(DI)(AX*8), Z9, Z9
-	VADDPD       Z9, Z10, Z10
+	VBROADCASTSD 88(DX), Z10
+	VMULPD       64(DI)(AX*8), Z10, Z10
+	VADDPD       Z10, Z11, Z11
 	JMP          back73
 
 option96:
-	VBROADCASTSD 88(DX), Z9
-	VMULPD       512(DI)(AX*8), Z9, Z9
-	VADDPD       Z9, Z10, Z10
+	VBROADCASTSD 88(DX), Z10
+	VMULPD       512(DI)(AX*8), Z10, Z10
+	VADDPD       Z10, Z11, Z11
 	JMP          back96
 
 option113:
@@ -5467,14 +5750,14 @@ option113:
 	JMP        back113
 
 option136:
-	VBROADCASTSD 88(DX), Z10
-	VMULPD       (DI)(AX*8), Z10, Z10
-	VADDPD       Z10, Z11, Z11
+	VBROADCASTSD 88(DX), Z11
+	VMULPD       (DI)(AX*8), Z11, Z11
+	VADDPD       Z11, Z12, Z12
 	JMP          back136
 
 option150:
-	VXORPS  Z9, Z9, Z9
-	VMOVUPS Z9, (SI)(AX*8)
+	VXORPS  Z10, Z10, Z10
+	VMOVUPS Z10, (SI)(AX*8)
 	JMP     back150
 
 // func convertAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)

@@ -105,8 +105,12 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 func variant(p Plan, n int) *Coefs {
 	h := rule.Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: []float64{0.1, 0.1, 0}[n%3],
 		Decoupled: n&1 == 0, AMSGrad: n&2 != 0 && p.Holds(rule.MaxSecondMoment), Maximize: n%3 == 0}
+	if n%7 == 6 { // for DropLost
+		h.Beta2, h.Eps = 1-0x1p-53, 1e-16
+	}
+	flags := []rule.Flags{0, ZeroGrad, Prefetch, ZeroGrad | Prefetch}[n/4%4]
 	c := new(Coefs)
-	c.Set(p, h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, rule.Flags(n)&(ZeroGrad|Prefetch))
+	c.Set(p, h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, flags)
 	return c
 }
 

@@ -22,27 +22,27 @@ TEXT ·adamNEON(SB), 0, $608-28
 	VDUP R5, V0.S4
 	MOVD $0x7feb352d, R5
 	VDUP R5, V1.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V2.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V3.S4] // OneMinusBeta1
+	VLD1R (R5), [V2.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V4.S4] // GradFloorV
+	VLD1R (R5), [V3.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V5.S4] // OneMinusBeta2
+	VLD1R (R5), [V4.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
+	VLD1R (R5), [V5.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // MFloor
+	VLD1R (R5), [V6.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V8.S4] // Beta2
+	VLD1R (R5), [V7.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V9.S4] // VFloor
+	VLD1R (R5), [V8.S4] // Beta2
 	ADD $44, R3, R5
-	VLD1R (R5), [V10.S4] // Eps
-	ADD $52, R3, R5
-	VLD1R (R5), [V11.S4] // Decay
+	VLD1R (R5), [V9.S4] // VFloor
 	ADD $48, R3, R5
+	VLD1R (R5), [V10.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V11.S4] // Decay
+	ADD $52, R3, R5
 	VLD1R (R5), [V12.S4] // StepSize
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V13.S4
@@ -75,14 +75,14 @@ TEXT ·adamNEON(SB), 0, $608-28
 	CSEL LT, R5, R2, R2
 
 fill:
-	TBNZ $17, R4, option8
-	TBNZ $5, R4, option12
+	TBNZ $18, R4, option8
+	TBNZ $6, R4, option12
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
 done8:
-	TBNZ $2, R4, option18
+	TBNZ $3, R4, option18
 
 back18:
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
@@ -96,8 +96,8 @@ back34:
 	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
 	WORD $0x6e25de11 // fmul v17.4s, v16.4s, v5.4s
 	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	TBNZ $12, R4, option91
-	TBNZ $20, R4, option136
+	TBNZ $13, R4, option101
+	TBNZ $21, R4, option146
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
@@ -115,11 +115,11 @@ back34:
 	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F17, 0(R5)
-	TBNZ $1, R4, option192
+	TBNZ $1, R4, option202
 
-back192:
+back202:
 
-done91:
+done101:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -128,32 +128,32 @@ done91:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $12, R4, option206
-	TBNZ $20, R4, option210
+	TBNZ $13, R4, option216
+	TBNZ $21, R4, option220
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F17
 
-done206:
+done216:
 	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
 	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option220
-	TBNZ $20, R4, option224
+	TBNZ $13, R4, option230
+	TBNZ $21, R4, option234
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 
-done220:
+done230:
 	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	TBNZ $12, R4, option233
-	TBNZ $20, R4, option237
+	TBNZ $13, R4, option243
+	TBNZ $21, R4, option247
 	ADD R1<<2, R13, R5
 	FMOVQ 16(R5), F18
 
-done233:
+done243:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 
 steady:
-	TBNZ $14, R4, option245
-	TBNZ $18, R4, option276
+	TBNZ $15, R4, option255
+	TBNZ $19, R4, option286
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -175,40 +175,40 @@ steady:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done245:
-	TBNZ $12, R4, option313
-	TBNZ $20, R4, option316
+done255:
+	TBNZ $13, R4, option323
+	TBNZ $21, R4, option326
 
-done313:
+done323:
 	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $12, R4, option373
-	TBNZ $20, R4, option377
+	TBNZ $13, R4, option383
+	TBNZ $21, R4, option387
 	ADD R1<<2, R9, R5
 	FMOVQ 16(R5), F19
 
-done373:
+done383:
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option385
-	TBNZ $20, R4, option389
+	TBNZ $13, R4, option395
+	TBNZ $21, R4, option399
 	ADD R1<<2, R13, R5
 	FMOVQ 32(R5), F18
 
-done385:
+done395:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $17, R4, option397
-	TBNZ $5, R4, option401
+	TBNZ $18, R4, option407
+	TBNZ $6, R4, option411
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
-done397:
-	TBNZ $2, R4, option407
+done407:
+	TBNZ $3, R4, option417
 
-back407:
+back417:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option423
+	TBNZ $0, R4, option433
 
-back423:
+back433:
 	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
@@ -216,8 +216,8 @@ back423:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $12, R4, option480
-	TBNZ $20, R4, option525
+	TBNZ $13, R4, option500
+	TBNZ $21, R4, option545
 	ADD R1<<2, R9, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
@@ -235,11 +235,11 @@ back423:
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F19, 128(R5)
-	TBNZ $1, R4, option581
+	TBNZ $1, R4, option601
 
-back581:
+back601:
 
-done480:
+done500:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -248,23 +248,23 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $12, R4, option596
-	TBNZ $20, R4, option600
+	TBNZ $13, R4, option616
+	TBNZ $21, R4, option620
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F18
 
-done596:
+done616:
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $12, R4, option610
-	TBNZ $20, R4, option614
+	TBNZ $13, R4, option630
+	TBNZ $21, R4, option634
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F19
 
-done610:
+done630:
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	TBNZ $14, R4, option621
-	TBNZ $18, R4, option652
+	TBNZ $15, R4, option641
+	TBNZ $19, R4, option672
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -286,11 +286,11 @@ done610:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done621:
-	TBNZ $12, R4, option689
-	TBNZ $20, R4, option692
+done641:
+	TBNZ $13, R4, option709
+	TBNZ $21, R4, option712
 
-done689:
+done709:
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -308,8 +308,8 @@ option12:
 	B done8
 
 option18:
-	TBNZ $17, R4, option20
-	TBNZ $5, R4, option24
+	TBNZ $18, R4, option20
+	TBNZ $6, R4, option24
 	ADD R1<<1, R7, R5
 	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
 	FMOVD F17, 0(R5)
@@ -326,8 +326,8 @@ option34:
 	ADD $4, R3, R5
 	VLD1R (R5), [V19.S4] // GradScale
 	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	TBNZ $14, R4, option43
-	TBNZ $18, R4, option62
+	TBNZ $15, R4, option43
+	TBNZ $19, R4, option62
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
@@ -338,9 +338,12 @@ option34:
 done43:
 	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	TBNZ $2, R4, option80
+
+back80:
 	B back34
 
-option91:
+option101:
 	VUSHR $16, V14.S4, V16.S4
 	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
 	WORD $0x4ea19e10 // mul v16.4s, v16.4s, v1.4s
@@ -376,12 +379,12 @@ option91:
 	ADD R1<<1, R10, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	TBNZ $1, R4, option122
+	TBNZ $1, R4, option132
 
-back122:
-	B done91
+back132:
+	B done101
 
-option136:
+option146:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
@@ -432,9 +435,9 @@ option136:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F19, 272(R5)
-	B done91
+	B done101
 
-option192:
+option202:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
@@ -443,48 +446,48 @@ option192:
 	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F16, 0(R5)
-	B back192
+	B back202
 
-option206:
+option216:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	B done206
+	B done216
 
-option210:
+option220:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F17
-	B done206
+	B done216
 
-option220:
+option230:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done220
+	B done230
 
-option224:
+option234:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F18
-	B done220
+	B done230
 
-option233:
+option243:
 	ADD R1<<1, R13, R5
 	FMOVD 8(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done233
+	B done243
 
-option237:
+option247:
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done233
+	B done243
 
-option245:
+option255:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -525,9 +528,9 @@ option245:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	B done245
+	B done255
 
-option276:
+option286:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -547,12 +550,12 @@ option276:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	FMOVD F20, 0(R5)
-	B done245
+	B done255
 
-option313:
-	B done313
+option323:
+	B done323
 
-option316:
+option326:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -630,56 +633,56 @@ option316:
 	ADD R1<<1, R9, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 0(R5)
-	B done313
+	B done323
 
-option373:
+option383:
 	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done373
+	B done383
 
-option377:
+option387:
 	ADD $4, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F19
-	B done373
+	B done383
 
-option385:
+option395:
 	ADD R1<<1, R13, R5
 	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done385
+	B done395
 
-option389:
+option399:
 	ADD $8, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done385
+	B done395
 
-option397:
+option407:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	B done397
+	B done407
 
-option401:
+option411:
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
-	B done397
+	B done407
 
-option407:
-	TBNZ $17, R4, option409
-	TBNZ $5, R4, option413
+option417:
+	TBNZ $18, R4, option419
+	TBNZ $6, R4, option423
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
 
-done409:
-	B back407
+done419:
+	B back417
 
-option423:
+option433:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
@@ -688,8 +691,8 @@ option423:
 	ADD $4, R3, R5
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	TBNZ $14, R4, option432
-	TBNZ $18, R4, option451
+	TBNZ $15, R4, option442
+	TBNZ $19, R4, option461
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -697,12 +700,15 @@ option423:
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
 
-done432:
+done442:
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back423
+	TBNZ $2, R4, option479
 
-option480:
+back479:
+	B back433
+
+option500:
 	VUSHR $16, V14.S4, V18.S4
 	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
 	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
@@ -738,12 +744,12 @@ option480:
 	ADD R1<<1, R10, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option511
+	TBNZ $1, R4, option531
 
-back511:
-	B done480
+back531:
+	B done500
 
-option525:
+option545:
 	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -794,9 +800,9 @@ option525:
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F21, 272(R5)
-	B done480
+	B done500
 
-option581:
+option601:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
@@ -805,35 +811,35 @@ option581:
 	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F18, 128(R5)
-	B back581
+	B back601
 
-option596:
+option616:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done596
+	B done616
 
-option600:
+option620:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 272(R5), F18
-	B done596
+	B done616
 
-option610:
+option630:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done610
+	B done630
 
-option614:
+option634:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F19
-	B done610
+	B done630
 
-option621:
+option641:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -874,9 +880,9 @@ option621:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B done621
+	B done641
 
-option652:
+option672:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -896,12 +902,12 @@ option652:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	FMOVD F21, 0(R5)
-	B done621
+	B done641
 
-option689:
-	B done689
+option709:
+	B done709
 
-option692:
+option712:
 	ADD $0, R1, R5
 	AND $63, R5
 	ADD R5<<2, R14, R5
@@ -979,7 +985,7 @@ option692:
 	ADD R1<<1, R9, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 0(R5)
-	B done689
+	B done709
 
 option20:
 	ADD R1<<1, R7, R5
@@ -1038,7 +1044,18 @@ option62:
 	WORD $0x6e34ded3 // fmul v19.4s, v22.4s, v20.4s
 	B done43
 
-option122:
+option80:
+	ADD $12, R3, R5
+	VLD1R (R5), [V18.S4] // KeepBelow
+	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e331e10 // eor v16.16b, v16.16b, v19.16b
+	WORD $0x6eb1e492 // fcmgt v18.4s, v4.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	WORD $0x4eb21e10 // orr v16.16b, v16.16b, v18.16b
+	B back80
+
+option132:
 	ADD R1<<1, R11, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
@@ -1055,21 +1072,21 @@ option122:
 	ADD R1<<1, R11, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B back122
+	B back132
 
-option409:
+option419:
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
-	B done409
+	B done419
 
-option413:
+option423:
 	ADD R1<<2, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVQ F19, 128(R5)
-	B done409
+	B done419
 
-option432:
+option442:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -1095,9 +1112,9 @@ option432:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
-	B done432
+	B done442
 
-option451:
+option461:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
@@ -1112,9 +1129,20 @@ option451:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
-	B done432
+	B done442
 
-option511:
+option479:
+	ADD $12, R3, R5
+	VLD1R (R5), [V20.S4] // KeepBelow
+	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6e351e52 // eor v18.16b, v18.16b, v21.16b
+	WORD $0x6eb3e494 // fcmgt v20.4s, v4.4s, v19.4s
+	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
+	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
+	B back479
+
+option531:
 	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
@@ -1131,7 +1159,7 @@ option511:
 	ADD R1<<1, R11, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	B back511
+	B back531
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -1146,27 +1174,27 @@ TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	VLD1R (R5), [V1.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorV
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V4.S4] // OneMinusBeta2
+	VLD1R (R5), [V3.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V5.S4] // Beta1
+	VLD1R (R5), [V4.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V6.S4] // MFloor
+	VLD1R (R5), [V5.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V7.S4] // Beta2
+	VLD1R (R5), [V6.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // VFloor
+	VLD1R (R5), [V7.S4] // Beta2
 	ADD $44, R3, R5
-	VLD1R (R5), [V9.S4] // Eps
-	ADD $52, R3, R5
-	VLD1R (R5), [V10.S4] // Decay
+	VLD1R (R5), [V8.S4] // VFloor
 	ADD $48, R3, R5
+	VLD1R (R5), [V9.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
+	ADD $52, R3, R5
 	VLD1R (R5), [V11.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -1177,7 +1205,7 @@ TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F12
-	TBNZ $2, R4, option4
+	TBNZ $3, R4, option4
 
 back4:
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
@@ -1208,9 +1236,9 @@ back11:
 	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F13, 0(R5)
-	TBNZ $1, R4, option52
+	TBNZ $1, R4, option62
 
-back52:
+back62:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -1247,13 +1275,13 @@ steady:
 	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F14
-	TBNZ $2, R4, option88
+	TBNZ $3, R4, option98
 
-back88:
+back98:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option95
+	TBNZ $0, R4, option105
 
-back95:
+back105:
 	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
@@ -1278,9 +1306,9 @@ back95:
 	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F15, 128(R5)
-	TBNZ $1, R4, option136
+	TBNZ $1, R4, option156
 
-back136:
+back156:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -1330,9 +1358,12 @@ option11:
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 	WORD $0x4e2fd5cc // fadd v12.4s, v14.4s, v15.4s
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	TBNZ $2, R4, option25
+
+back25:
 	B back11
 
-option52:
+option62:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F12
 	WORD $0x6eace50e // fcmgt v14.4s, v8.4s, v12.4s
@@ -1341,15 +1372,15 @@ option52:
 	WORD $0x6e6d1dcc // bsl v12.16b, v14.16b, v13.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F12, 0(R5)
-	B back52
+	B back62
 
-option88:
+option98:
 	ADD R1<<2, R7, R5
 	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
 	FMOVQ F15, 128(R5)
-	B back88
+	B back98
 
-option95:
+option105:
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V17.S4] // GradFloor
@@ -1365,9 +1396,12 @@ option95:
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back95
+	TBNZ $2, R4, option119
 
-option136:
+back119:
+	B back105
+
+option156:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F14
 	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
@@ -1376,7 +1410,29 @@ option136:
 	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F14, 128(R5)
-	B back136
+	B back156
+
+option25:
+	ADD $12, R3, R5
+	VLD1R (R5), [V14.S4] // KeepBelow
+	WORD $0x6eade5cf // fcmgt v15.4s, v14.4s, v13.4s
+	WORD $0x4e6f1daf // bic v15.16b, v13.16b, v15.16b
+	WORD $0x6e2f1d8c // eor v12.16b, v12.16b, v15.16b
+	WORD $0x6eade46e // fcmgt v14.4s, v3.4s, v13.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	B back25
+
+option119:
+	ADD $12, R3, R5
+	VLD1R (R5), [V16.S4] // KeepBelow
+	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6e311dce // eor v14.16b, v14.16b, v17.16b
+	WORD $0x6eafe470 // fcmgt v16.4s, v3.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
+	B back119
 
 TEXT ·adamNEONFloat64(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -1391,27 +1447,27 @@ TEXT ·adamNEONFloat64(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffffffffffff, R5
 	VDUP R5, V0.D2
-	ADD $96, R3, R5
-	VLD1R (R5), [V1.D2] // GradFloorM
 	ADD $104, R3, R5
-	VLD1R (R5), [V2.D2] // OneMinusBeta1
+	VLD1R (R5), [V1.D2] // GradFloorM
 	ADD $112, R3, R5
-	VLD1R (R5), [V3.D2] // GradFloorV
+	VLD1R (R5), [V2.D2] // OneMinusBeta1
 	ADD $120, R3, R5
-	VLD1R (R5), [V4.D2] // OneMinusBeta2
+	VLD1R (R5), [V3.D2] // GradFloorV
 	ADD $128, R3, R5
-	VLD1R (R5), [V5.D2] // Beta1
+	VLD1R (R5), [V4.D2] // OneMinusBeta2
 	ADD $136, R3, R5
-	VLD1R (R5), [V6.D2] // MFloor
+	VLD1R (R5), [V5.D2] // Beta1
 	ADD $144, R3, R5
-	VLD1R (R5), [V7.D2] // Beta2
+	VLD1R (R5), [V6.D2] // MFloor
 	ADD $152, R3, R5
-	VLD1R (R5), [V8.D2] // VFloor
+	VLD1R (R5), [V7.D2] // Beta2
 	ADD $160, R3, R5
-	VLD1R (R5), [V9.D2] // Eps
-	ADD $176, R3, R5
-	VLD1R (R5), [V10.D2] // Decay
+	VLD1R (R5), [V8.D2] // VFloor
 	ADD $168, R3, R5
+	VLD1R (R5), [V9.D2] // Eps
+	ADD $184, R3, R5
+	VLD1R (R5), [V10.D2] // Decay
+	ADD $176, R3, R5
 	VLD1R (R5), [V11.D2] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -1422,7 +1478,7 @@ TEXT ·adamNEONFloat64(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<3, R7, R5
 	FMOVQ 0(R5), F12
-	TBNZ $2, R4, option4
+	TBNZ $3, R4, option4
 
 back4:
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
@@ -1453,9 +1509,9 @@ back11:
 	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
 	ADD R1<<3, R10, R5
 	FMOVQ F13, 0(R5)
-	TBNZ $1, R4, option52
+	TBNZ $1, R4, option62
 
-back52:
+back62:
 	ADD $2, R1
 	CMP R2, R1
 	BLT fill
@@ -1492,13 +1548,13 @@ steady:
 	WORD $0x6ee1f9cd // fsqrt v13.2d, v14.2d
 	ADD R1<<3, R7, R5
 	FMOVQ 128(R5), F14
-	TBNZ $2, R4, option88
+	TBNZ $3, R4, option98
 
-back88:
+back98:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option95
+	TBNZ $0, R4, option105
 
-back95:
+back105:
 	WORD $0x6eefe430 // fcmgt v16.2d, v1.2d, v15.2d
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	WORD $0x6e62de10 // fmul v16.2d, v16.2d, v2.2d
@@ -1523,9 +1579,9 @@ back95:
 	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
 	ADD R1<<3, R10, R5
 	FMOVQ F15, 128(R5)
-	TBNZ $1, R4, option136
+	TBNZ $1, R4, option156
 
-back136:
+back156:
 	ADD $2, R1
 	CMP R2, R1
 	BLT steady
@@ -1575,9 +1631,12 @@ option11:
 	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
 	WORD $0x4e6fd5cc // fadd v12.2d, v14.2d, v15.2d
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	TBNZ $2, R4, option25
+
+back25:
 	B back11
 
-option52:
+option62:
 	ADD R1<<3, R11, R5
 	FMOVQ 0(R5), F12
 	WORD $0x6eece50e // fcmgt v14.2d, v8.2d, v12.2d
@@ -1586,15 +1645,15 @@ option52:
 	WORD $0x6e6d1dcc // bsl v12.16b, v14.16b, v13.16b
 	ADD R1<<3, R11, R5
 	FMOVQ F12, 0(R5)
-	B back52
+	B back62
 
-option88:
+option98:
 	ADD R1<<3, R7, R5
 	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
 	FMOVQ F15, 128(R5)
-	B back88
+	B back98
 
-option95:
+option105:
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
 	ADD $72, R3, R5
 	VLD1R (R5), [V17.D2] // GradFloor
@@ -1610,9 +1669,12 @@ option95:
 	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
 	WORD $0x4e71d60e // fadd v14.2d, v16.2d, v17.2d
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back95
+	TBNZ $2, R4, option119
 
-option136:
+back119:
+	B back105
+
+option156:
 	ADD R1<<3, R11, R5
 	FMOVQ 128(R5), F14
 	WORD $0x6eeee510 // fcmgt v16.2d, v8.2d, v14.2d
@@ -1621,7 +1683,29 @@ option136:
 	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
 	ADD R1<<3, R11, R5
 	FMOVQ F14, 128(R5)
-	B back136
+	B back156
+
+option25:
+	ADD $96, R3, R5
+	VLD1R (R5), [V14.D2] // KeepBelow
+	WORD $0x6eede5cf // fcmgt v15.2d, v14.2d, v13.2d
+	WORD $0x4e6f1daf // bic v15.16b, v13.16b, v15.16b
+	WORD $0x6e2f1d8c // eor v12.16b, v12.16b, v15.16b
+	WORD $0x6eede46e // fcmgt v14.2d, v3.2d, v13.2d
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	B back25
+
+option119:
+	ADD $96, R3, R5
+	VLD1R (R5), [V16.D2] // KeepBelow
+	WORD $0x6eefe611 // fcmgt v17.2d, v16.2d, v15.2d
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6e311dce // eor v14.16b, v14.16b, v17.16b
+	WORD $0x6eefe470 // fcmgt v16.2d, v3.2d, v15.2d
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
+	B back119
 
 TEXT ·adamNEONBfloat16Master(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -1641,29 +1725,29 @@ TEXT ·adamNEONBfloat16Master(SB), NOSPLIT, $0-28
 	VDUP R5, V1.S4
 	MOVD $0x7fff, R5
 	VDUP R5, V2.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V4.S4] // OneMinusBeta1
+	VLD1R (R5), [V3.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V5.S4] // GradFloorV
+	VLD1R (R5), [V4.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V6.S4] // OneMinusBeta2
+	VLD1R (R5), [V5.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
+	VLD1R (R5), [V6.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
+	VLD1R (R5), [V7.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
+	VLD1R (R5), [V8.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V10.S4] // VFloor
+	VLD1R (R5), [V9.S4] // Beta2
 	ADD $44, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	ADD $48, R3, R5
 	VLD1R (R5), [V11.S4] // Eps
 	MOVD $0xffff0000, R5
 	VDUP R5, V12.S4
-	ADD $52, R3, R5
+	ADD $56, R3, R5
 	VLD1R (R5), [V13.S4] // Decay
-	ADD $48, R3, R5
+	ADD $52, R3, R5
 	VLD1R (R5), [V14.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -1675,7 +1759,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	TBNZ $2, R4, option4
+	TBNZ $3, R4, option4
 
 back4:
 	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
@@ -1706,9 +1790,9 @@ back11:
 	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F16, 0(R5)
-	TBNZ $1, R4, option65
+	TBNZ $1, R4, option75
 
-back65:
+back75:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -1769,13 +1853,13 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	TBNZ $2, R4, option122
+	TBNZ $3, R4, option132
 
-back122:
+back132:
 	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	TBNZ $0, R4, option129
+	TBNZ $0, R4, option139
 
-back129:
+back139:
 	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
 	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
 	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
@@ -1800,9 +1884,9 @@ back129:
 	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F18, 128(R5)
-	TBNZ $1, R4, option183
+	TBNZ $1, R4, option203
 
-back183:
+back203:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -1889,9 +1973,12 @@ option11:
 	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
 	WORD $0x4e35d62f // fadd v15.4s, v17.4s, v21.4s
 	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	TBNZ $2, R4, option38
+
+back38:
 	B back11
 
-option65:
+option75:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F15
 	WORD $0x6eafe551 // fcmgt v17.4s, v10.4s, v15.4s
@@ -1900,15 +1987,15 @@ option65:
 	WORD $0x6e701e2f // bsl v15.16b, v17.16b, v16.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F15, 0(R5)
-	B back65
+	B back75
 
-option122:
+option132:
 	ADD R1<<1, R7, R5
 	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
 	FMOVD F18, 64(R5)
-	B back122
+	B back132
 
-option129:
+option139:
 	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V20.S4] // GradFloor
@@ -1938,9 +2025,12 @@ option129:
 	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
 	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
 	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	B back129
+	TBNZ $2, R4, option166
 
-option183:
+back166:
+	B back139
+
+option203:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F17
 	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
@@ -1949,7 +2039,29 @@ option183:
 	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F17, 128(R5)
-	B back183
+	B back203
+
+option38:
+	ADD $12, R3, R5
+	VLD1R (R5), [V17.S4] // KeepBelow
+	WORD $0x6eb0e632 // fcmgt v18.4s, v17.4s, v16.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6e321def // eor v15.16b, v15.16b, v18.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x4eb11def // orr v15.16b, v15.16b, v17.16b
+	B back38
+
+option166:
+	ADD $12, R3, R5
+	VLD1R (R5), [V19.S4] // KeepBelow
+	WORD $0x6eb2e674 // fcmgt v20.4s, v19.4s, v18.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e341e31 // eor v17.16b, v17.16b, v20.16b
+	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	WORD $0x4eb31e31 // orr v17.16b, v17.16b, v19.16b
+	B back166
 
 TEXT ·adamNEONFloat16Master(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -1965,27 +2077,27 @@ TEXT ·adamNEONFloat16Master(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	VLD1R (R5), [V1.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorV
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V4.S4] // OneMinusBeta2
+	VLD1R (R5), [V3.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V5.S4] // Beta1
+	VLD1R (R5), [V4.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V6.S4] // MFloor
+	VLD1R (R5), [V5.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V7.S4] // Beta2
+	VLD1R (R5), [V6.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // VFloor
+	VLD1R (R5), [V7.S4] // Beta2
 	ADD $44, R3, R5
-	VLD1R (R5), [V9.S4] // Eps
-	ADD $52, R3, R5
-	VLD1R (R5), [V10.S4] // Decay
+	VLD1R (R5), [V8.S4] // VFloor
 	ADD $48, R3, R5
+	VLD1R (R5), [V9.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
+	ADD $52, R3, R5
 	VLD1R (R5), [V11.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -1997,7 +2109,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	TBNZ $2, R4, option4
+	TBNZ $3, R4, option4
 
 back4:
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
@@ -2028,9 +2140,9 @@ back11:
 	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F13, 0(R5)
-	TBNZ $1, R4, option57
+	TBNZ $1, R4, option67
 
-back57:
+back67:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -2080,13 +2192,13 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F14
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	TBNZ $2, R4, option99
+	TBNZ $3, R4, option109
 
-back99:
+back109:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	TBNZ $0, R4, option106
+	TBNZ $0, R4, option116
 
-back106:
+back116:
 	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
 	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
@@ -2111,9 +2223,9 @@ back106:
 	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F15, 128(R5)
-	TBNZ $1, R4, option152
+	TBNZ $1, R4, option172
 
-back152:
+back172:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -2184,9 +2296,12 @@ option11:
 	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
 	WORD $0x4e31d5cc // fadd v12.4s, v14.4s, v17.4s
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	TBNZ $2, R4, option30
+
+back30:
 	B back11
 
-option57:
+option67:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F12
 	WORD $0x6eace50e // fcmgt v14.4s, v8.4s, v12.4s
@@ -2195,15 +2310,15 @@ option57:
 	WORD $0x6e6d1dcc // bsl v12.16b, v14.16b, v13.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F12, 0(R5)
-	B back57
+	B back67
 
-option99:
+option109:
 	ADD R1<<1, R7, R5
 	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
 	FMOVD F15, 64(R5)
-	B back99
+	B back109
 
-option106:
+option116:
 	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V17.S4] // GradFloor
@@ -2228,9 +2343,12 @@ option106:
 	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
 	WORD $0x4e33d60e // fadd v14.4s, v16.4s, v19.4s
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	B back106
+	TBNZ $2, R4, option135
 
-option152:
+back135:
+	B back116
+
+option172:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F14
 	WORD $0x6eaee510 // fcmgt v16.4s, v8.4s, v14.4s
@@ -2239,7 +2357,29 @@ option152:
 	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F14, 128(R5)
-	B back152
+	B back172
+
+option30:
+	ADD $12, R3, R5
+	VLD1R (R5), [V14.S4] // KeepBelow
+	WORD $0x6eade5cf // fcmgt v15.4s, v14.4s, v13.4s
+	WORD $0x4e6f1daf // bic v15.16b, v13.16b, v15.16b
+	WORD $0x6e2f1d8c // eor v12.16b, v12.16b, v15.16b
+	WORD $0x6eade46e // fcmgt v14.4s, v3.4s, v13.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	B back30
+
+option135:
+	ADD $12, R3, R5
+	VLD1R (R5), [V16.S4] // KeepBelow
+	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6e311dce // eor v14.16b, v14.16b, v17.16b
+	WORD $0x6eafe470 // fcmgt v16.4s, v3.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
+	B back135
 
 TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -2254,33 +2394,33 @@ TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	VLD1R (R5), [V1.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorV
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
 	ADD $24, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorV
+	ADD $28, R3, R5
 	VLD1R (R5), [V4.S4] // OneMinusBeta2
 	MOVD $0x7feb352d, R5
 	VDUP R5, V5.S4
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V6.S4
-	ADD $28, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
 	ADD $32, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
+	VLD1R (R5), [V7.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
+	VLD1R (R5), [V8.S4] // MFloor
 	ADD $40, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $44, R3, R5
 	VLD1R (R5), [V10.S4] // VFloor
 	MOVD $0xffff, R5
 	VDUP R5, V11.S4
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // Eps
-	ADD $52, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
 	ADD $48, R3, R5
+	VLD1R (R5), [V12.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $52, R3, R5
 	VLD1R (R5), [V14.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -2302,7 +2442,7 @@ TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F16
-	TBNZ $2, R4, option6
+	TBNZ $3, R4, option6
 
 back6:
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
@@ -2349,9 +2489,9 @@ back13:
 	ADD R1<<1, R10, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	TBNZ $1, R4, option67
+	TBNZ $1, R4, option77
 
-back67:
+back77:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -2393,13 +2533,13 @@ steady:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
-	TBNZ $2, R4, option107
+	TBNZ $3, R4, option117
 
-back107:
+back117:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option114
+	TBNZ $0, R4, option124
 
-back114:
+back124:
 	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
@@ -2440,9 +2580,9 @@ back114:
 	ADD R1<<1, R10, R5
 	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
 	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option168
+	TBNZ $1, R4, option188
 
-back168:
+back188:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -2494,9 +2634,12 @@ option13:
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	TBNZ $2, R4, option27
+
+back27:
 	B back13
 
-option67:
+option77:
 	ADD R1<<1, R11, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -2511,15 +2654,15 @@ option67:
 	ADD R1<<1, R11, R5
 	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
 	FMOVD F17, 0(R5)
-	B back67
+	B back77
 
-option107:
+option117:
 	ADD R1<<2, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVQ F19, 128(R5)
-	B back107
+	B back117
 
-option114:
+option124:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
@@ -2535,9 +2678,12 @@ option114:
 	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	B back114
+	TBNZ $2, R4, option138
 
-option168:
+back138:
+	B back124
+
+option188:
 	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
@@ -2552,7 +2698,29 @@ option168:
 	ADD R1<<1, R11, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 64(R5)
-	B back168
+	B back188
+
+option27:
+	ADD $12, R3, R5
+	VLD1R (R5), [V18.S4] // KeepBelow
+	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e331e10 // eor v16.16b, v16.16b, v19.16b
+	WORD $0x6eb1e472 // fcmgt v18.4s, v3.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	WORD $0x4eb21e10 // orr v16.16b, v16.16b, v18.16b
+	B back27
+
+option138:
+	ADD $12, R3, R5
+	VLD1R (R5), [V20.S4] // KeepBelow
+	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6e351e52 // eor v18.16b, v18.16b, v21.16b
+	WORD $0x6eb3e474 // fcmgt v20.4s, v3.4s, v19.4s
+	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
+	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
+	B back138
 
 TEXT ·adamNEONBfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -2571,29 +2739,29 @@ TEXT ·adamNEONBfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	VDUP R5, V1.S4
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V2.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V4.S4] // OneMinusBeta1
+	VLD1R (R5), [V3.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V5.S4] // GradFloorV
+	VLD1R (R5), [V4.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V6.S4] // OneMinusBeta2
+	VLD1R (R5), [V5.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
+	VLD1R (R5), [V6.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
+	VLD1R (R5), [V7.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
+	VLD1R (R5), [V8.S4] // MFloor
 	ADD $40, R3, R5
+	VLD1R (R5), [V9.S4] // Beta2
+	ADD $44, R3, R5
 	VLD1R (R5), [V10.S4] // VFloor
 	MOVD $0xffff, R5
 	VDUP R5, V11.S4
-	ADD $44, R3, R5
-	VLD1R (R5), [V12.S4] // Eps
-	ADD $52, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
 	ADD $48, R3, R5
+	VLD1R (R5), [V12.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V13.S4] // Decay
+	ADD $52, R3, R5
 	VLD1R (R5), [V14.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -2627,7 +2795,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	TBNZ $2, R4, option8
+	TBNZ $3, R4, option8
 
 back8:
 	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
@@ -2674,9 +2842,9 @@ back15:
 	ADD R1<<1, R10, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	TBNZ $1, R4, option69
+	TBNZ $1, R4, option79
 
-back69:
+back79:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -2732,13 +2900,13 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	TBNZ $2, R4, option122
+	TBNZ $3, R4, option132
 
-back122:
+back132:
 	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	TBNZ $0, R4, option129
+	TBNZ $0, R4, option139
 
-back129:
+back139:
 	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
 	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
 	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
@@ -2779,9 +2947,9 @@ back129:
 	ADD R1<<1, R10, R5
 	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
 	FMOVD F22, 64(R5)
-	TBNZ $1, R4, option183
+	TBNZ $1, R4, option203
 
-back183:
+back203:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -2847,9 +3015,12 @@ option15:
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
 	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
 	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
+	TBNZ $2, R4, option29
+
+back29:
 	B back15
 
-option69:
+option79:
 	ADD R1<<1, R11, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
@@ -2864,15 +3035,15 @@ option69:
 	ADD R1<<1, R11, R5
 	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
 	FMOVD F18, 0(R5)
-	B back69
+	B back79
 
-option122:
+option132:
 	ADD R1<<1, R7, R5
 	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
 	FMOVD F20, 64(R5)
-	B back122
+	B back132
 
-option129:
+option139:
 	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V22.S4] // GradFloor
@@ -2889,9 +3060,12 @@ option129:
 	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
 	WORD $0x4e36d6b3 // fadd v19.4s, v21.4s, v22.4s
 	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	B back129
+	TBNZ $2, R4, option153
 
-option183:
+back153:
+	B back139
+
+option203:
 	ADD R1<<1, R11, R5
 	FMOVD 64(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
@@ -2906,7 +3080,29 @@ option183:
 	ADD R1<<1, R11, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 64(R5)
-	B back183
+	B back203
+
+option29:
+	ADD $12, R3, R5
+	VLD1R (R5), [V19.S4] // KeepBelow
+	WORD $0x6eb2e674 // fcmgt v20.4s, v19.4s, v18.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e341e31 // eor v17.16b, v17.16b, v20.16b
+	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	WORD $0x4eb31e31 // orr v17.16b, v17.16b, v19.16b
+	B back29
+
+option153:
+	ADD $12, R3, R5
+	VLD1R (R5), [V21.S4] // KeepBelow
+	WORD $0x6eb4e6b6 // fcmgt v22.4s, v21.4s, v20.4s
+	WORD $0x4e761e96 // bic v22.16b, v20.16b, v22.16b
+	WORD $0x6e361e73 // eor v19.16b, v19.16b, v22.16b
+	WORD $0x6eb4e4b5 // fcmgt v21.4s, v5.4s, v20.4s
+	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
+	WORD $0x4eb51e73 // orr v19.16b, v19.16b, v21.16b
+	B back153
 
 TEXT ·adamNEONBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -2926,29 +3122,29 @@ TEXT ·adamNEONBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 	VDUP R5, V1.S4
 	MOVD $0x7fff, R5
 	VDUP R5, V2.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V4.S4] // OneMinusBeta1
+	VLD1R (R5), [V3.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V5.S4] // GradFloorV
+	VLD1R (R5), [V4.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V6.S4] // OneMinusBeta2
+	VLD1R (R5), [V5.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
+	VLD1R (R5), [V6.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
+	VLD1R (R5), [V7.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
+	VLD1R (R5), [V8.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V10.S4] // VFloor
+	VLD1R (R5), [V9.S4] // Beta2
 	ADD $44, R3, R5
+	VLD1R (R5), [V10.S4] // VFloor
+	ADD $48, R3, R5
 	VLD1R (R5), [V11.S4] // Eps
 	MOVD $0xffff0000, R5
 	VDUP R5, V12.S4
-	ADD $52, R3, R5
+	ADD $56, R3, R5
 	VLD1R (R5), [V13.S4] // Decay
-	ADD $48, R3, R5
+	ADD $52, R3, R5
 	VLD1R (R5), [V14.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -2959,7 +3155,7 @@ TEXT ·adamNEONBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F15
-	TBNZ $2, R4, option4
+	TBNZ $3, R4, option4
 
 back4:
 	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
@@ -2990,9 +3186,9 @@ back11:
 	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F16, 0(R5)
-	TBNZ $1, R4, option65
+	TBNZ $1, R4, option75
 
-back65:
+back75:
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -3052,13 +3248,13 @@ steady:
 	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F17
-	TBNZ $2, R4, option122
+	TBNZ $3, R4, option132
 
-back122:
+back132:
 	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	TBNZ $0, R4, option129
+	TBNZ $0, R4, option139
 
-back129:
+back139:
 	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
 	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
 	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
@@ -3083,9 +3279,9 @@ back129:
 	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F18, 128(R5)
-	TBNZ $1, R4, option183
+	TBNZ $1, R4, option203
 
-back183:
+back203:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -3172,9 +3368,12 @@ option11:
 	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
 	WORD $0x4e35d62f // fadd v15.4s, v17.4s, v21.4s
 	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	TBNZ $2, R4, option38
+
+back38:
 	B back11
 
-option65:
+option75:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F15
 	WORD $0x6eafe551 // fcmgt v17.4s, v10.4s, v15.4s
@@ -3183,15 +3382,15 @@ option65:
 	WORD $0x6e701e2f // bsl v15.16b, v17.16b, v16.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F15, 0(R5)
-	B back65
+	B back75
 
-option122:
+option132:
 	ADD R1<<2, R7, R5
 	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
 	FMOVQ F18, 128(R5)
-	B back122
+	B back132
 
-option129:
+option139:
 	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V20.S4] // GradFloor
@@ -3221,9 +3420,12 @@ option129:
 	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
 	WORD $0x4e37d671 // fadd v17.4s, v19.4s, v23.4s
 	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	B back129
+	TBNZ $2, R4, option166
 
-option183:
+back166:
+	B back139
+
+option203:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F17
 	WORD $0x6eb1e553 // fcmgt v19.4s, v10.4s, v17.4s
@@ -3232,7 +3434,29 @@ option183:
 	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F17, 128(R5)
-	B back183
+	B back203
+
+option38:
+	ADD $12, R3, R5
+	VLD1R (R5), [V17.S4] // KeepBelow
+	WORD $0x6eb0e632 // fcmgt v18.4s, v17.4s, v16.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6e321def // eor v15.16b, v15.16b, v18.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x4eb11def // orr v15.16b, v15.16b, v17.16b
+	B back38
+
+option166:
+	ADD $12, R3, R5
+	VLD1R (R5), [V19.S4] // KeepBelow
+	WORD $0x6eb2e674 // fcmgt v20.4s, v19.4s, v18.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e341e31 // eor v17.16b, v17.16b, v20.16b
+	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	WORD $0x4eb31e31 // orr v17.16b, v17.16b, v19.16b
+	B back166
 
 TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 	MOVD a+0(FP), R0
@@ -3261,25 +3485,25 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 	VDUP R5, V6.S4
 	MOVD $0x7f600000, R5
 	VDUP R5, V7.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V8.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V9.S4] // OneMinusBeta1
+	VLD1R (R5), [V8.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V10.S4] // GradFloorV
+	VLD1R (R5), [V9.S4] // OneMinusBeta1
 	ADD $24, R3, R5
+	VLD1R (R5), [V10.S4] // GradFloorV
+	ADD $28, R3, R5
 	VLD1R (R5), [V11.S4] // OneMinusBeta2
 	MOVD $0x15000000, R5
 	VDUP R5, V12.S4
-	ADD $28, R3, R5
-	VLD1R (R5), [V13.S4] // Beta1
 	ADD $32, R3, R5
-	VLD1R (R5), [V14.S4] // MFloor
+	VLD1R (R5), [V13.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V15.S4] // Beta2
+	VLD1R (R5), [V14.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V16.S4] // VFloor
+	VLD1R (R5), [V15.S4] // Beta2
 	ADD $44, R3, R5
+	VLD1R (R5), [V16.S4] // VFloor
+	ADD $48, R3, R5
 	VLD1R (R5), [V17.S4] // Eps
 	MOVD $0x6a000000, R5
 	VDUP R5, V18.S4
@@ -3303,7 +3527,7 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F21
-	TBNZ $2, R4, option5
+	TBNZ $3, R4, option5
 
 back5:
 	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
@@ -3407,10 +3631,10 @@ back12:
 steady:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F26
-	ADD $52, R3, R5
+	ADD $56, R3, R5
 	VLD1R (R5), [V27.S4] // Decay
 	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
-	ADD $48, R3, R5
+	ADD $52, R3, R5
 	VLD1R (R5), [V27.S4] // StepSize
 	WORD $0x6e3bdebc // fmul v28.4s, v21.4s, v27.4s
 	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
@@ -3490,13 +3714,13 @@ steady:
 	WORD $0x6ea1fb56 // fsqrt v22.4s, v26.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F26
-	TBNZ $2, R4, option176
+	TBNZ $3, R4, option186
 
-back176:
+back186:
 	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	TBNZ $0, R4, option183
+	TBNZ $0, R4, option193
 
-back183:
+back193:
 	WORD $0x6ebbe51c // fcmgt v28.4s, v8.4s, v27.4s
 	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
 	WORD $0x6e29df9c // fmul v28.4s, v28.4s, v9.4s
@@ -3587,10 +3811,10 @@ drain:
 	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F27
-	ADD $52, R3, R5
+	ADD $56, R3, R5
 	VLD1R (R5), [V31.S4] // Decay
 	WORD $0x6e3fdf7b // fmul v27.4s, v27.4s, v31.4s
-	ADD $48, R3, R5
+	ADD $52, R3, R5
 	VLD1R (R5), [V31.S4] // StepSize
 	WORD $0x6e3fdfbd // fmul v29.4s, v29.4s, v31.4s
 	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
@@ -3656,15 +3880,18 @@ option12:
 	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
 	WORD $0x4e38d6f5 // fadd v21.4s, v23.4s, v24.4s
 	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	TBNZ $2, R4, option26
+
+back26:
 	B back12
 
-option176:
+option186:
 	ADD R1<<2, R7, R5
 	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
 	FMOVQ F27, 128(R5)
-	B back176
+	B back186
 
-option183:
+option193:
 	WORD $0x4e201f5c // and v28.16b, v26.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V29.S4] // GradFloor
@@ -3680,7 +3907,32 @@ option183:
 	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
 	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
 	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	B back183
+	TBNZ $2, R4, option207
+
+back207:
+	B back193
+
+option26:
+	ADD $12, R3, R5
+	VLD1R (R5), [V23.S4] // KeepBelow
+	WORD $0x6eb6e6f8 // fcmgt v24.4s, v23.4s, v22.4s
+	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
+	WORD $0x6e381eb5 // eor v21.16b, v21.16b, v24.16b
+	WORD $0x6eb6e557 // fcmgt v23.4s, v10.4s, v22.4s
+	WORD $0x4e771ed7 // bic v23.16b, v22.16b, v23.16b
+	WORD $0x4eb71eb5 // orr v21.16b, v21.16b, v23.16b
+	B back26
+
+option207:
+	ADD $12, R3, R5
+	VLD1R (R5), [V28.S4] // KeepBelow
+	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x6e3d1f5a // eor v26.16b, v26.16b, v29.16b
+	WORD $0x6ebbe55c // fcmgt v28.4s, v10.4s, v27.4s
+	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
+	WORD $0x4ebc1f5a // orr v26.16b, v26.16b, v28.16b
+	B back207
 
 TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 	MOVD a+0(FP), R0
@@ -3711,25 +3963,25 @@ TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 	VDUP R5, V7.S4
 	MOVD $0x7f600000, R5
 	VDUP R5, V8.S4
-	ADD $12, R3, R5
-	VLD1R (R5), [V9.S4] // GradFloorM
 	ADD $16, R3, R5
-	VLD1R (R5), [V10.S4] // OneMinusBeta1
+	VLD1R (R5), [V9.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V11.S4] // GradFloorV
+	VLD1R (R5), [V10.S4] // OneMinusBeta1
 	ADD $24, R3, R5
+	VLD1R (R5), [V11.S4] // GradFloorV
+	ADD $28, R3, R5
 	VLD1R (R5), [V12.S4] // OneMinusBeta2
 	MOVD $0x15000000, R5
 	VDUP R5, V13.S4
-	ADD $28, R3, R5
-	VLD1R (R5), [V14.S4] // Beta1
 	ADD $32, R3, R5
-	VLD1R (R5), [V15.S4] // MFloor
+	VLD1R (R5), [V14.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V16.S4] // Beta2
+	VLD1R (R5), [V15.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V17.S4] // VFloor
+	VLD1R (R5), [V16.S4] // Beta2
 	ADD $44, R3, R5
+	VLD1R (R5), [V17.S4] // VFloor
+	ADD $48, R3, R5
 	VLD1R (R5), [V18.S4] // Eps
 	MOVD $0x6a000000, R5
 	VDUP R5, V19.S4
@@ -3752,7 +4004,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	TBNZ $2, R4, option5
+	TBNZ $3, R4, option5
 
 back5:
 	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
@@ -3857,10 +4109,10 @@ steady:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	ADD $52, R3, R5
+	ADD $56, R3, R5
 	VLD1R (R5), [V27.S4] // Decay
 	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
-	ADD $48, R3, R5
+	ADD $52, R3, R5
 	VLD1R (R5), [V27.S4] // StepSize
 	WORD $0x6e3bdebc // fmul v28.4s, v21.4s, v27.4s
 	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
@@ -3949,13 +4201,13 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	TBNZ $2, R4, option183
+	TBNZ $3, R4, option193
 
-back183:
+back193:
 	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	TBNZ $0, R4, option190
+	TBNZ $0, R4, option200
 
-back190:
+back200:
 	WORD $0x6ebbe53c // fcmgt v28.4s, v9.4s, v27.4s
 	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
 	WORD $0x6e2adf9c // fmul v28.4s, v28.4s, v10.4s
@@ -4047,10 +4299,10 @@ drain:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F27
 	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
-	ADD $52, R3, R5
+	ADD $56, R3, R5
 	VLD1R (R5), [V31.S4] // Decay
 	WORD $0x6e3fdf7b // fmul v27.4s, v27.4s, v31.4s
-	ADD $48, R3, R5
+	ADD $52, R3, R5
 	VLD1R (R5), [V31.S4] // StepSize
 	WORD $0x6e3fdfbd // fmul v29.4s, v29.4s, v31.4s
 	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
@@ -4125,15 +4377,18 @@ option12:
 	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
 	WORD $0x4e38d6f5 // fadd v21.4s, v23.4s, v24.4s
 	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	TBNZ $2, R4, option26
+
+back26:
 	B back12
 
-option183:
+option193:
 	ADD R1<<1, R7, R5
 	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
 	FMOVD F27, 64(R5)
-	B back183
+	B back193
 
-option190:
+option200:
 	WORD $0x4e201f5c // and v28.16b, v26.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V29.S4] // GradFloor
@@ -4150,7 +4405,32 @@ option190:
 	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
 	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
 	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	B back190
+	TBNZ $2, R4, option214
+
+back214:
+	B back200
+
+option26:
+	ADD $12, R3, R5
+	VLD1R (R5), [V23.S4] // KeepBelow
+	WORD $0x6eb6e6f8 // fcmgt v24.4s, v23.4s, v22.4s
+	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
+	WORD $0x6e381eb5 // eor v21.16b, v21.16b, v24.16b
+	WORD $0x6eb6e577 // fcmgt v23.4s, v11.4s, v22.4s
+	WORD $0x4e771ed7 // bic v23.16b, v22.16b, v23.16b
+	WORD $0x4eb71eb5 // orr v21.16b, v21.16b, v23.16b
+	B back26
+
+option214:
+	ADD $12, R3, R5
+	VLD1R (R5), [V28.S4] // KeepBelow
+	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x6e3d1f5a // eor v26.16b, v26.16b, v29.16b
+	WORD $0x6ebbe57c // fcmgt v28.4s, v11.4s, v27.4s
+	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
+	WORD $0x4ebc1f5a // orr v26.16b, v26.16b, v28.16b
+	B back214
 
 TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -4218,8 +4498,8 @@ TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	ADDW R5, R6
 
 steady:
-	TBNZ $17, R4, option6
-	TBNZ $5, R4, option10
+	TBNZ $18, R4, option6
+	TBNZ $6, R4, option10
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -4229,10 +4509,10 @@ done6:
 	WORD $0x6eb3e493 // fcmgt v19.4s, v4.4s, v19.4s
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	WORD $0x6e25de73 // fmul v19.4s, v19.4s, v5.4s
-	TBNZ $2, R4, option22
+	TBNZ $3, R4, option22
 
 back22:
-	TBNZ $12, R4, option37
+	TBNZ $13, R4, option37
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F20
 	WORD $0x6e26de92 // fmul v18.4s, v20.4s, v6.4s
@@ -4243,7 +4523,7 @@ done37:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	WORD $0x6eb4e434 // fcmgt v20.4s, v1.4s, v20.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	TBNZ $12, R4, option54
+	TBNZ $13, R4, option54
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
@@ -4261,9 +4541,9 @@ done54:
 	WORD $0x6e741d72 // bsl v18.16b, v11.16b, v20.16b
 	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
 	WORD $0x6e721d53 // bsl v19.16b, v10.16b, v18.16b
-	TBNZ $18, R4, option95
-	TBNZ $15, R4, option111
-	TBNZ $7, R4, option134
+	TBNZ $19, R4, option95
+	TBNZ $16, R4, option111
+	TBNZ $8, R4, option134
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -4313,8 +4593,8 @@ option10:
 	B done6
 
 option22:
-	TBNZ $17, R4, option24
-	TBNZ $5, R4, option28
+	TBNZ $18, R4, option24
+	TBNZ $6, R4, option28
 	ADD R1<<1, R7, R5
 	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
 	FMOVD F18, 0(R5)
@@ -4472,7 +4752,7 @@ steady:
 	WORD $0x6eaee44e // fcmgt v14.4s, v2.4s, v14.4s
 	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
 	WORD $0x6e23ddce // fmul v14.4s, v14.4s, v3.4s
-	TBNZ $2, R4, option8
+	TBNZ $3, R4, option8
 
 back8:
 	ADD R1<<2, R9, R5
@@ -4559,7 +4839,7 @@ steady:
 	WORD $0x6eeee44e // fcmgt v14.2d, v2.2d, v14.2d
 	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
 	WORD $0x6e63ddce // fmul v14.2d, v14.2d, v3.2d
-	TBNZ $2, R4, option8
+	TBNZ $3, R4, option8
 
 back8:
 	ADD R1<<3, R9, R5
@@ -4619,31 +4899,22 @@ TEXT ·adagradNEON(SB), NOSPLIT, $0-28
 	VLD1R (R5), [V1.S4] // GradFloor
 	ADD $4, R3, R5
 	VLD1R (R5), [V2.S4] // GradScale
-	ADD $12, R3, R5
-	VLD1R (R5), [V3.S4] // RootFloor
 	MOVD $0x1, R5
-	VDUP R5, V4.S4
+	VDUP R5, V3.S4
 	MOVD $0x7fff, R5
-	VDUP R5, V5.S4
+	VDUP R5, V4.S4
+	ADD $12, R3, R5
+	VLD1R (R5), [V5.S4] // RootFloor
 	ADD $16, R3, R5
 	VLD1R (R5), [V6.S4] // SumFloor
 	ADD $20, R3, R5
-	VLD1R (R5), [V7.S4] // Eps
-	MOVD $0xffff0000, R5
-	VDUP R5, V8.S4
+	VLD1R (R5), [V7.S4] // StepFloor
 	ADD $24, R3, R5
-	VLD1R (R5), [V9.S4] // LR
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V10.S[0]
-	ADDW R5, R6
-	VMOV R6, V10.S[1]
-	ADDW R5, R6
-	VMOV R6, V10.S[2]
-	ADDW R5, R6
-	VMOV R6, V10.S[3]
-	ADDW R5, R6
+	VLD1R (R5), [V8.S4] // Eps
+	MOVD $0xffff0000, R5
+	VDUP R5, V9.S4
+	ADD $28, R3, R5
+	VLD1R (R5), [V10.S4] // LR
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
@@ -4655,37 +4926,48 @@ TEXT ·adagradNEON(SB), NOSPLIT, $0-28
 	ADDW R5, R6
 	VMOV R6, V11.S[3]
 	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V12.S[0]
+	ADDW R5, R6
+	VMOV R6, V12.S[1]
+	ADDW R5, R6
+	VMOV R6, V12.S[2]
+	ADDW R5, R6
+	VMOV R6, V12.S[3]
+	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
-	TBNZ $17, R4, option7
-	TBNZ $5, R4, option11
+	TBNZ $18, R4, option7
+	TBNZ $6, R4, option11
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 0(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
 
 done7:
-	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
-	WORD $0x6eade42d // fcmgt v13.4s, v1.4s, v13.4s
-	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
-	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x6eaee42e // fcmgt v14.4s, v1.4s, v14.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
 	TBNZ $0, R4, option23
 
 back23:
-	WORD $0x4e201dac // and v12.16b, v13.16b, v0.16b
-	WORD $0x6eace46c // fcmgt v12.4s, v3.4s, v12.4s
-	WORD $0x4e6c1dac // bic v12.16b, v13.16b, v12.16b
-	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
-	TBNZ $12, R4, option74
+	WORD $0x4e201dcd // and v13.16b, v14.16b, v0.16b
+	WORD $0x6eade4ad // fcmgt v13.4s, v5.4s, v13.4s
+	WORD $0x4e6d1dcd // bic v13.16b, v14.16b, v13.16b
+	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
+	TBNZ $13, R4, option74
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F12
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
-	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	FMOVQ 0(R5), F13
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6eade4ce // fcmgt v14.4s, v6.4s, v13.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F13, 0(R5)
+	FMOVQ F14, 0(R5)
 
 done74:
 	ADD $4, R1
@@ -4696,127 +4978,127 @@ done74:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $12, R4, option102
+	TBNZ $13, R4, option102
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F13
+	FMOVQ 0(R5), F14
 
 done102:
-	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
-	TBNZ $17, R4, option110
-	TBNZ $5, R4, option114
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	TBNZ $18, R4, option110
+	TBNZ $6, R4, option114
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 
 done110:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
 	TBNZ $0, R4, option126
 
 back126:
-	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
-	WORD $0x6eaee46e // fcmgt v14.4s, v3.4s, v14.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
-	WORD $0x6e2dfdcc // fdiv v12.4s, v14.4s, v13.4s
-	TBNZ $12, R4, option181
+	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
+	WORD $0x6eafe4ef // fcmgt v15.4s, v7.4s, v15.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x4e28d5ce // fadd v14.4s, v14.4s, v8.4s
+	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
+	TBNZ $13, R4, option181
 	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F14
+	FMOVQ 16(R5), F15
 
 done181:
-	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+	WORD $0x6ea1f9ee // fsqrt v14.4s, v15.4s
 
 steady:
-	TBNZ $2, R4, option189
+	TBNZ $3, R4, option189
 
 back189:
-	TBNZ $18, R4, option203
-	TBNZ $15, R4, option217
-	TBNZ $7, R4, option238
+	TBNZ $19, R4, option203
+	TBNZ $16, R4, option217
+	TBNZ $8, R4, option238
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F15
-	VUSHR $16, V15.S4, V16.S4
-	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
-	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
-	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
-	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
-	WORD $0x4e281e31 // and v17.16b, v17.16b, v8.16b
-	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
-	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
-	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
-	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
-	WORD $0x6e29dd8e // fmul v14.4s, v12.4s, v9.4s
-	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	FMOVQ 0(R5), F16
+	VUSHR $16, V16.S4, V17.S4
+	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
+	WORD $0x4ea48631 // add v17.4s, v17.4s, v4.4s
+	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
+	WORD $0x4e291e52 // and v18.16b, v18.16b, v9.16b
+	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
+	WORD $0x6eaf8e52 // cmeq v18.4s, v18.4s, v15.4s
+	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
+	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
+	WORD $0x6e2addaf // fmul v15.4s, v13.4s, v10.4s
+	WORD $0x4eafd652 // fsub v18.4s, v18.4s, v15.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F17, 0(R5)
-	VUSHR $16, V17.S4, V14.S4
-	WORD $0x4e241dce // and v14.16b, v14.16b, v4.16b
-	WORD $0x4ea585ce // add v14.4s, v14.4s, v5.4s
-	WORD $0x4e31e62f // fcmeq v15.4s, v17.4s, v17.4s
-	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
-	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	FMOVQ F18, 0(R5)
+	VUSHR $16, V18.S4, V15.S4
+	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
+	WORD $0x4ea485ef // add v15.4s, v15.4s, v4.4s
+	WORD $0x4e32e650 // fcmeq v16.4s, v18.4s, v18.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
-	FMOVD F15, 0(R5)
+	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
+	FMOVD F16, 0(R5)
 
 done203:
-	TBNZ $17, R4, option274
-	TBNZ $5, R4, option278
+	TBNZ $18, R4, option274
+	TBNZ $6, R4, option278
 	ADD R1<<1, R7, R5
-	FMOVD 8(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 8(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 
 done274:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
 	TBNZ $0, R4, option290
 
 back290:
-	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
-	WORD $0x6eaee46e // fcmgt v14.4s, v3.4s, v14.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x4e27d5af // fadd v15.4s, v13.4s, v7.4s
-	WORD $0x6e2ffdcc // fdiv v12.4s, v14.4s, v15.4s
-	TBNZ $12, R4, option344
+	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
+	WORD $0x6eafe4ef // fcmgt v15.4s, v7.4s, v15.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x4e28d5d0 // fadd v16.4s, v14.4s, v8.4s
+	WORD $0x6e30fded // fdiv v13.4s, v15.4s, v16.4s
+	TBNZ $13, R4, option344
 	ADD R1<<2, R10, R5
-	FMOVQ 32(R5), F14
+	FMOVQ 32(R5), F15
 
 done344:
-	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
-	TBNZ $17, R4, option352
-	TBNZ $5, R4, option356
+	WORD $0x6ea1f9ee // fsqrt v14.4s, v15.4s
+	TBNZ $18, R4, option352
+	TBNZ $6, R4, option356
 	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 64(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 
 done352:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
 	TBNZ $0, R4, option368
 
 back368:
-	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
-	WORD $0x6eaee46e // fcmgt v14.4s, v3.4s, v14.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	TBNZ $12, R4, option419
+	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
+	WORD $0x6eafe4af // fcmgt v15.4s, v5.4s, v15.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
+	TBNZ $13, R4, option419
 	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F14
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6eaee4cf // fcmgt v15.4s, v6.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	FMOVQ 128(R5), F15
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x6eafe4d0 // fcmgt v16.4s, v6.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F15, 128(R5)
+	FMOVQ F16, 128(R5)
 
 done419:
 	ADD $4, R1
@@ -4827,66 +5109,66 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $12, R4, option448
+	TBNZ $13, R4, option448
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F14
+	FMOVQ 0(R5), F15
 
 done448:
-	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
-	TBNZ $17, R4, option456
-	TBNZ $5, R4, option460
+	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
+	TBNZ $18, R4, option456
+	TBNZ $6, R4, option460
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
 done456:
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
-	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
 	TBNZ $0, R4, option472
 
 back472:
-	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
-	WORD $0x6eafe46f // fcmgt v15.4s, v3.4s, v15.4s
-	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
-	WORD $0x4e27d5ce // fadd v14.4s, v14.4s, v7.4s
-	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
-	TBNZ $2, R4, option525
+	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
+	WORD $0x6eb0e4f0 // fcmgt v16.4s, v7.4s, v16.4s
+	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
+	WORD $0x4e28d5ef // fadd v15.4s, v15.4s, v8.4s
+	WORD $0x6e2ffe10 // fdiv v16.4s, v16.4s, v15.4s
+	TBNZ $3, R4, option525
 
 back525:
-	TBNZ $18, R4, option539
-	TBNZ $15, R4, option553
-	TBNZ $7, R4, option574
+	TBNZ $19, R4, option539
+	TBNZ $16, R4, option553
+	TBNZ $8, R4, option574
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F16
-	VUSHR $16, V16.S4, V17.S4
-	WORD $0x4e241e31 // and v17.16b, v17.16b, v4.16b
-	WORD $0x4ea58631 // add v17.4s, v17.4s, v5.4s
-	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
-	WORD $0x4e281e52 // and v18.16b, v18.16b, v8.16b
-	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
-	WORD $0x6eae8e52 // cmeq v18.4s, v18.4s, v14.4s
-	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
-	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
-	WORD $0x6e29ddef // fmul v15.4s, v15.4s, v9.4s
-	WORD $0x4eafd652 // fsub v18.4s, v18.4s, v15.4s
+	FMOVQ 0(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e231e52 // and v18.16b, v18.16b, v3.16b
+	WORD $0x4ea48652 // add v18.4s, v18.4s, v4.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e291e73 // and v19.16b, v19.16b, v9.16b
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x6eaf8e73 // cmeq v19.4s, v19.4s, v15.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F18, 0(R5)
-	VUSHR $16, V18.S4, V14.S4
-	WORD $0x4e241dce // and v14.16b, v14.16b, v4.16b
-	WORD $0x4ea585ce // add v14.4s, v14.4s, v5.4s
-	WORD $0x4e32e64f // fcmeq v15.4s, v18.4s, v18.4s
-	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
-	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
+	FMOVQ F19, 0(R5)
+	VUSHR $16, V19.S4, V15.S4
+	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
+	WORD $0x4ea485ef // add v15.4s, v15.4s, v4.4s
+	WORD $0x4e33e670 // fcmeq v16.4s, v19.4s, v19.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
-	FMOVD F15, 0(R5)
+	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
+	FMOVD F16, 0(R5)
 
 done539:
 	ADD $4, R1
@@ -4896,331 +5178,102 @@ done539:
 
 option7:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 0(R5), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
 	B done7
 
 option11:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F12
+	FMOVQ 0(R5), F13
 	B done7
 
 option23:
-	TBNZ $18, R4, option26
-	TBNZ $15, R4, option37
-	TBNZ $7, R4, option43
+	TBNZ $19, R4, option26
+	TBNZ $16, R4, option37
+	TBNZ $8, R4, option43
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F15
-	VUSHR $16, V15.S4, V16.S4
-	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
-	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
-	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
-	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
-	WORD $0x4e281e31 // and v17.16b, v17.16b, v8.16b
-	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
-	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
-	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
-	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	FMOVQ 0(R5), F16
+	VUSHR $16, V16.S4, V17.S4
+	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
+	WORD $0x4ea48631 // add v17.4s, v17.4s, v4.4s
+	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
+	WORD $0x4e291e52 // and v18.16b, v18.16b, v9.16b
+	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
+	WORD $0x6eaf8e52 // cmeq v18.4s, v18.4s, v15.4s
+	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
+	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V14.S4] // L2
-	WORD $0x6e2ede2c // fmul v12.4s, v17.4s, v14.4s
+	VLD1R (R5), [V15.S4] // L2
+	WORD $0x6e2fde4d // fmul v13.4s, v18.4s, v15.4s
 
 done26:
-	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
 	B back23
 
 option74:
-	VUSHR $16, V10.S4, V12.S4
-	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	VUSHR $16, V11.S4, V13.S4
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
 	MOVD $0x7feb352d, R5
-	VDUP R5, V14.S4
-	WORD $0x4eae9d8c // mul v12.4s, v12.4s, v14.4s
+	VDUP R5, V15.S4
+	WORD $0x4eaf9dad // mul v13.4s, v13.4s, v15.4s
 	MOVD $0x78dde6e4, R5
-	VDUP R5, V14.S4
-	WORD $0x4eae854a // add v10.4s, v10.4s, v14.4s
+	VDUP R5, V15.S4
+	WORD $0x4eaf856b // add v11.4s, v11.4s, v15.4s
 	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
-	WORD $0x6eaee4cf // fcmgt v15.4s, v6.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x6eafe4d0 // fcmgt v16.4s, v6.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
 	MOVD $0xffff, R5
-	VDUP R5, V14.S4
-	WORD $0x4e2e1d8c // and v12.16b, v12.16b, v14.16b
-	WORD $0x4e2fe5ee // fcmeq v14.4s, v15.4s, v15.4s
-	WORD $0x4e2e1d8e // and v14.16b, v12.16b, v14.16b
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	VDUP R5, V15.S4
+	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
+	WORD $0x4e30e60f // fcmeq v15.4s, v16.4s, v16.4s
+	WORD $0x4e2f1daf // and v15.16b, v13.16b, v15.16b
+	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
 	ADD R1<<1, R10, R5
-	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
-	FMOVD F14, 0(R5)
+	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
+	FMOVD F15, 0(R5)
 	B done74
 
 option102:
 	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
 	B done102
 
 option110:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	B done110
 
 option114:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F14
+	FMOVQ 0(R5), F15
 	B done110
 
 option126:
-	TBNZ $18, R4, option129
-	TBNZ $15, R4, option140
-	TBNZ $7, R4, option146
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	VUSHR $16, V17.S4, V18.S4
-	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
-	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
-	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
-	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
-
-done129:
-	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
-	B back126
-
-option181:
-	ADD R1<<1, R10, R5
-	FMOVD 8(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	B done181
-
-option189:
-	TBNZ $17, R4, option191
-	TBNZ $5, R4, option195
-	ADD R1<<1, R7, R5
-	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
-	FMOVD F14, 0(R5)
-
-done191:
-	B back189
-
-option203:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F15
-	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
-	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
-	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
-	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
-	WORD $0x6e29dd8e // fmul v14.4s, v12.4s, v9.4s
-	WORD $0x4eaed610 // fsub v16.4s, v16.4s, v14.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F16, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
-	FMOVD F16, 0(R5)
-	B done203
-
-option217:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	WORD $0x6e29dd8f // fmul v15.4s, v12.4s, v9.4s
-	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
-	VUSHR $16, V11.S4, V15.S4
-	WORD $0x6e2b1def // eor v15.16b, v15.16b, v11.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V16.S4
-	WORD $0x4eb09def // mul v15.4s, v15.4s, v16.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V16.S4
-	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
-	VUSHR $16, V15.S4, V16.S4
-	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V15.S4
-	WORD $0x4eaf9e10 // mul v16.4s, v16.4s, v15.4s
-	VUSHR $16, V16.S4, V16.S4
-	WORD $0x4e2ee5cf // fcmeq v15.4s, v14.4s, v14.4s
-	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
-	WORD $0x4eae85ef // add v15.4s, v15.4s, v14.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
-	FMOVD F15, 0(R5)
-	B done203
-
-option238:
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e29dd8f // fmul v15.4s, v12.4s, v9.4s
-	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F14, 0(R5)
-	B done203
-
-option274:
-	ADD R1<<1, R7, R5
-	FMOVD 8(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	B done274
-
-option278:
-	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F14
-	B done274
-
-option290:
-	TBNZ $18, R4, option293
-	TBNZ $15, R4, option304
-	TBNZ $7, R4, option310
-	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 16(R5), F17
-	VUSHR $16, V17.S4, V18.S4
-	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
-	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
-	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
-	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
-
-done293:
-	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
-	B back290
-
-option344:
-	ADD R1<<1, R10, R5
-	FMOVD 16(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	B done344
-
-option352:
-	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	B done352
-
-option356:
-	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F14
-	B done352
-
-option368:
-	TBNZ $18, R4, option371
-	TBNZ $15, R4, option382
-	TBNZ $7, R4, option388
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F17
-	VUSHR $16, V17.S4, V18.S4
-	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
-	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
-	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
-	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
-
-done371:
-	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
-	B back368
-
-option419:
-	VUSHR $16, V10.S4, V14.S4
-	WORD $0x6e2a1dce // eor v14.16b, v14.16b, v10.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V16.S4
-	WORD $0x4eb09dce // mul v14.4s, v14.4s, v16.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V16.S4
-	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
-	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
-	MOVD $0xffff, R5
-	VDUP R5, V16.S4
-	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
-	WORD $0x4e31e630 // fcmeq v16.4s, v17.4s, v17.4s
-	WORD $0x4e301dd0 // and v16.16b, v14.16b, v16.16b
-	WORD $0x4eb18610 // add v16.4s, v16.4s, v17.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
-	FMOVD F16, 64(R5)
-	B done419
-
-option448:
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	B done448
-
-option456:
-	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	B done456
-
-option460:
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F15
-	B done456
-
-option472:
-	TBNZ $18, R4, option475
-	TBNZ $15, R4, option486
-	TBNZ $7, R4, option492
+	TBNZ $19, R4, option129
+	TBNZ $16, R4, option140
+	TBNZ $8, R4, option146
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F18
 	VUSHR $16, V18.S4, V19.S4
-	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
-	WORD $0x4ea58673 // add v19.4s, v19.4s, v5.4s
+	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
+	WORD $0x4ea48673 // add v19.4s, v19.4s, v4.4s
 	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
 	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
 	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x4e281e94 // and v20.16b, v20.16b, v8.16b
+	WORD $0x4e291e94 // and v20.16b, v20.16b, v9.16b
 	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
 	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
 	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
@@ -5229,227 +5282,342 @@ option472:
 	VLD1R (R5), [V17.S4] // L2
 	WORD $0x6e31de8f // fmul v15.4s, v20.4s, v17.4s
 
-done475:
+done129:
 	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
-	B back472
+	B back126
 
-option525:
-	TBNZ $17, R4, option527
-	TBNZ $5, R4, option531
+option181:
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	B done181
+
+option189:
+	TBNZ $18, R4, option191
+	TBNZ $6, R4, option195
 	ADD R1<<1, R7, R5
-	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
-	FMOVD F14, 0(R5)
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R5)
 
-done527:
-	B back525
+done191:
+	B back189
 
-option539:
+option203:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F16
 	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
-	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
+	WORD $0x6eaf8e31 // cmeq v17.4s, v17.4s, v15.4s
 	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
-	WORD $0x6e29ddee // fmul v14.4s, v15.4s, v9.4s
-	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x6e2addaf // fmul v15.4s, v13.4s, v10.4s
+	WORD $0x4eafd631 // fsub v17.4s, v17.4s, v15.4s
 	ADD R1<<2, R12, R5
 	FMOVQ F17, 0(R5)
 	ADD R1<<1, R8, R5
 	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
 	FMOVD F17, 0(R5)
-	B done539
+	B done203
 
-option553:
+option217:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	WORD $0x6e29ddf0 // fmul v16.4s, v15.4s, v9.4s
-	WORD $0x4eb0d5ce // fsub v14.4s, v14.4s, v16.4s
-	VUSHR $16, V11.S4, V16.S4
-	WORD $0x6e2b1e10 // eor v16.16b, v16.16b, v11.16b
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x6e2addb0 // fmul v16.4s, v13.4s, v10.4s
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	VUSHR $16, V12.S4, V16.S4
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	MOVD $0x7feb352d, R5
 	VDUP R5, V17.S4
 	WORD $0x4eb19e10 // mul v16.4s, v16.4s, v17.4s
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V17.S4
-	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	WORD $0x4eb1858c // add v12.4s, v12.4s, v17.4s
 	VUSHR $16, V16.S4, V17.S4
 	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
 	MOVD $0x7feb352d, R5
 	VDUP R5, V16.S4
 	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
 	VUSHR $16, V17.S4, V17.S4
-	WORD $0x4e2ee5d0 // fcmeq v16.4s, v14.4s, v14.4s
+	WORD $0x4e2fe5f0 // fcmeq v16.4s, v15.4s, v15.4s
 	WORD $0x4e301e30 // and v16.16b, v17.16b, v16.16b
-	WORD $0x4eae8610 // add v16.4s, v16.4s, v14.4s
+	WORD $0x4eaf8610 // add v16.4s, v16.4s, v15.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
 	FMOVD F16, 0(R5)
-	B done539
+	B done203
 
-option574:
+option238:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F14
-	WORD $0x6e29ddf0 // fmul v16.4s, v15.4s, v9.4s
-	WORD $0x4eb0d5ce // fsub v14.4s, v14.4s, v16.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F14, 0(R5)
-	B done539
-
-option26:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F15
-	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
-	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
-	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
-	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V14.S4] // L2
-	WORD $0x6e2ede0c // fmul v12.4s, v16.4s, v14.4s
-	B done26
-
-option37:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V15.S4] // L2
-	WORD $0x6e2fddcc // fmul v12.4s, v14.4s, v15.4s
-	B done26
-
-option43:
+	WORD $0x6e2addb0 // fmul v16.4s, v13.4s, v10.4s
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F14
-	ADD $8, R3, R5
-	VLD1R (R5), [V15.S4] // L2
-	WORD $0x6e2fddcc // fmul v12.4s, v14.4s, v15.4s
-	B done26
+	FMOVQ F15, 0(R5)
+	B done203
 
-option129:
+option274:
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	B done274
+
+option278:
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F15
+	B done274
+
+option290:
+	TBNZ $19, R4, option293
+	TBNZ $16, R4, option304
+	TBNZ $8, R4, option310
 	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 16(R5), F18
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
+	WORD $0x4ea48673 // add v19.4s, v19.4s, v4.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e291e94 // and v20.16b, v20.16b, v9.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de8f // fmul v15.4s, v20.4s, v17.4s
+
+done293:
+	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
+	B back290
+
+option344:
+	ADD R1<<1, R10, R5
+	FMOVD 16(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	B done344
+
+option352:
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	B done352
+
+option356:
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F15
+	B done352
+
+option368:
+	TBNZ $19, R4, option371
+	TBNZ $16, R4, option382
+	TBNZ $8, R4, option388
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F18
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
+	WORD $0x4ea48673 // add v19.4s, v19.4s, v4.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e291e94 // and v20.16b, v20.16b, v9.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de8f // fmul v15.4s, v20.4s, v17.4s
+
+done371:
+	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
+	B back368
+
+option419:
+	VUSHR $16, V11.S4, V15.S4
+	WORD $0x6e2b1def // eor v15.16b, v15.16b, v11.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb19def // mul v15.4s, v15.4s, v17.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
+	WORD $0x6eb1e4d2 // fcmgt v18.4s, v6.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	MOVD $0xffff, R5
+	VDUP R5, V17.S4
+	WORD $0x4e311def // and v15.16b, v15.16b, v17.16b
+	WORD $0x4e32e651 // fcmeq v17.4s, v18.4s, v18.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 64(R5)
+	B done419
+
+option448:
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	B done448
+
+option456:
+	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	B done456
+
+option460:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F16
+	B done456
+
+option472:
+	TBNZ $19, R4, option475
+	TBNZ $16, R4, option486
+	TBNZ $8, R4, option492
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x4e231e94 // and v20.16b, v20.16b, v3.16b
+	WORD $0x4ea48694 // add v20.4s, v20.4s, v4.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e291eb5 // and v21.16b, v21.16b, v9.16b
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32deb0 // fmul v16.4s, v21.4s, v18.4s
+
+done475:
+	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
+	B back472
+
+option525:
+	TBNZ $18, R4, option527
+	TBNZ $6, R4, option531
+	ADD R1<<1, R7, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R5)
+
+done527:
+	B back525
+
+option539:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F17
 	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x6eaf8e52 // cmeq v18.4s, v18.4s, v15.4s
 	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
-	B done129
-
-option140:
+	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
+	WORD $0x6e2ade0f // fmul v15.4s, v16.4s, v10.4s
+	WORD $0x4eafd652 // fsub v18.4s, v18.4s, v15.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F18, 0(R5)
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done129
+	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
+	FMOVD F18, 0(R5)
+	B done539
 
-option146:
+option553:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x6e2ade11 // fmul v17.4s, v16.4s, v10.4s
+	WORD $0x4eb1d5ef // fsub v15.4s, v15.4s, v17.4s
+	VUSHR $16, V12.S4, V17.S4
+	WORD $0x6e2c1e31 // eor v17.16b, v17.16b, v12.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb29e31 // mul v17.4s, v17.4s, v18.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V17.S4
+	WORD $0x4eb19e52 // mul v18.4s, v18.4s, v17.4s
+	VUSHR $16, V18.S4, V18.S4
+	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
+	WORD $0x4e311e51 // and v17.16b, v18.16b, v17.16b
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	B done539
+
+option574:
 	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e2ade11 // fmul v17.4s, v16.4s, v10.4s
+	WORD $0x4eb1d5ef // fsub v15.4s, v15.4s, v17.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F15, 0(R5)
+	B done539
+
+option26:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F16
+	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
+	WORD $0x6eaf8e31 // cmeq v17.4s, v17.4s, v15.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done129
+	VLD1R (R5), [V15.S4] // L2
+	WORD $0x6e2fde2d // fmul v13.4s, v17.4s, v15.4s
+	B done26
 
-option191:
-	ADD R1<<1, R7, R5
-	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
-	FMOVD F14, 0(R5)
-	B done191
-
-option195:
-	ADD R1<<2, R7, R5
-	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
-	FMOVQ F14, 0(R5)
-	B done191
-
-option293:
+option37:
 	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 16(R5), F17
-	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	ADD $8, R3, R5
 	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
-	B done293
+	WORD $0x6e30dded // fmul v13.4s, v15.4s, v16.4s
+	B done26
 
-option304:
-	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done293
-
-option310:
+option43:
 	ADD R1<<2, R8, R5
-	FMOVQ 16(R5), F16
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done293
-
-option371:
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F17
-	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	FMOVQ 0(R5), F15
 	ADD $8, R3, R5
 	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
-	B done371
+	WORD $0x6e30dded // fmul v13.4s, v15.4s, v16.4s
+	B done26
 
-option382:
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done371
-
-option388:
-	ADD R1<<2, R8, R5
-	FMOVQ 128(R5), F16
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done371
-
-option475:
+option129:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
@@ -5464,35 +5632,149 @@ option475:
 	ADD $8, R3, R5
 	VLD1R (R5), [V17.S4] // L2
 	WORD $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
-	B done475
+	B done129
 
-option486:
+option140:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	ADD $8, R3, R5
 	VLD1R (R5), [V18.S4] // L2
 	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
-	B done475
+	B done129
 
-option492:
+option146:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F17
 	ADD $8, R3, R5
 	VLD1R (R5), [V18.S4] // L2
 	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
+	B done129
+
+option191:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R5)
+	B done191
+
+option195:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVQ F15, 0(R5)
+	B done191
+
+option293:
+	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 16(R5), F18
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
+	B done293
+
+option304:
+	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
+	B done293
+
+option310:
+	ADD R1<<2, R8, R5
+	FMOVQ 16(R5), F17
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
+	B done293
+
+option371:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F18
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
+	B done371
+
+option382:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
+	B done371
+
+option388:
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F17
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
+	B done371
+
+option475:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F19
+	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de90 // fmul v16.4s, v20.4s, v18.4s
+	B done475
+
+option486:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
+	B done475
+
+option492:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F18
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
 	B done475
 
 option527:
 	ADD R1<<1, R7, R5
-	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
-	FMOVD F14, 0(R5)
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R5)
 	B done527
 
 option531:
 	ADD R1<<2, R7, R5
-	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
-	FMOVQ F14, 0(R5)
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	FMOVQ F15, 0(R5)
 	B done527
 
 TEXT ·adagradNEONFloat32(SB), NOSPLIT, $0-28
@@ -5515,34 +5797,36 @@ TEXT ·adagradNEONFloat32(SB), NOSPLIT, $0-28
 	ADD $16, R3, R5
 	VLD1R (R5), [V4.S4] // SumFloor
 	ADD $20, R3, R5
-	VLD1R (R5), [V5.S4] // Eps
+	VLD1R (R5), [V5.S4] // StepFloor
 	ADD $24, R3, R5
-	VLD1R (R5), [V6.S4] // LR
+	VLD1R (R5), [V6.S4] // Eps
+	ADD $28, R3, R5
+	VLD1R (R5), [V7.S4] // LR
 	ADD $32, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
-	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	FMOVQ 0(R5), F8
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ea9e429 // fcmgt v9.4s, v1.4s, v9.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
 	TBNZ $0, R4, option9
 
 back9:
-	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
-	WORD $0x6ea7e467 // fcmgt v7.4s, v3.4s, v7.4s
-	WORD $0x4e671d07 // bic v7.16b, v8.16b, v7.16b
-	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e201d28 // and v8.16b, v9.16b, v0.16b
+	WORD $0x6ea8e468 // fcmgt v8.4s, v3.4s, v8.4s
+	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	WORD $0x6ea7e488 // fcmgt v8.4s, v4.4s, v7.4s
-	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
+	FMOVQ 0(R5), F8
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F8, 0(R5)
+	FMOVQ F9, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -5552,73 +5836,73 @@ back9:
 	CMP R2, R1
 	BGE short
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F8
-	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
-	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F9
-	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
-	WORD $0x6eaae42a // fcmgt v10.4s, v1.4s, v10.4s
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
 	TBNZ $0, R4, option39
 
 back39:
-	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
-	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
-	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
-	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
-	WORD $0x6e28fd27 // fdiv v7.4s, v9.4s, v8.4s
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eaae4aa // fcmgt v10.4s, v5.4s, v10.4s
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	WORD $0x6e29fd48 // fdiv v8.4s, v10.4s, v9.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F9
-	WORD $0x6ea1f928 // fsqrt v8.4s, v9.4s
+	FMOVQ 16(R5), F10
+	WORD $0x6ea1f949 // fsqrt v9.4s, v10.4s
 
 steady:
-	TBNZ $2, R4, option58
+	TBNZ $3, R4, option58
 
 back58:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6e26dcea // fmul v10.4s, v7.4s, v6.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	FMOVQ 0(R5), F10
+	WORD $0x6e27dd0b // fmul v11.4s, v8.4s, v7.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F9, 0(R5)
+	FMOVQ F10, 0(R5)
 	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F9
-	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
-	WORD $0x6eaae42a // fcmgt v10.4s, v1.4s, v10.4s
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	FMOVQ 16(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
 	TBNZ $0, R4, option75
 
 back75:
-	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
-	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
-	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
-	WORD $0x4e25d50a // fadd v10.4s, v8.4s, v5.4s
-	WORD $0x6e2afd27 // fdiv v7.4s, v9.4s, v10.4s
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eaae4aa // fcmgt v10.4s, v5.4s, v10.4s
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x4e26d52b // fadd v11.4s, v9.4s, v6.4s
+	WORD $0x6e2bfd48 // fdiv v8.4s, v10.4s, v11.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 32(R5), F9
-	WORD $0x6ea1f928 // fsqrt v8.4s, v9.4s
+	FMOVQ 32(R5), F10
+	WORD $0x6ea1f949 // fsqrt v9.4s, v10.4s
 	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F9
-	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
-	WORD $0x6eaae42a // fcmgt v10.4s, v1.4s, v10.4s
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	FMOVQ 128(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
 	TBNZ $0, R4, option99
 
 back99:
-	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
-	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
-	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
-	WORD $0x6e29dd2a // fmul v10.4s, v9.4s, v9.4s
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eaae46a // fcmgt v10.4s, v3.4s, v10.4s
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F9
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-	WORD $0x6ea9e48a // fcmgt v10.4s, v4.4s, v9.4s
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	FMOVQ 128(R5), F10
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F10, 128(R5)
+	FMOVQ F11, 128(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -5628,31 +5912,31 @@ short:
 
 drain:
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
-	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea1f94a // fsqrt v10.4s, v10.4s
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F11
+	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
+	WORD $0x6eace42c // fcmgt v12.4s, v1.4s, v12.4s
+	WORD $0x4e6c1d6c // bic v12.16b, v11.16b, v12.16b
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
 	TBNZ $0, R4, option130
 
 back130:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eaae46a // fcmgt v10.4s, v3.4s, v10.4s
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
-	WORD $0x6e29fd4a // fdiv v10.4s, v10.4s, v9.4s
-	TBNZ $2, R4, option145
+	WORD $0x4e201d8b // and v11.16b, v12.16b, v0.16b
+	WORD $0x6eabe4ab // fcmgt v11.4s, v5.4s, v11.4s
+	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
+	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
+	WORD $0x6e2afd6b // fdiv v11.4s, v11.4s, v10.4s
+	TBNZ $3, R4, option145
 
 back145:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	FMOVQ 0(R5), F10
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F9, 0(R5)
+	FMOVQ F10, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -5660,59 +5944,59 @@ back145:
 
 option9:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F7
+	FMOVQ 0(R5), F8
 	ADD $8, R3, R5
-	VLD1R (R5), [V9.S4] // L2
-	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
-	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
+	VLD1R (R5), [V10.S4] // L2
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d529 // fadd v9.4s, v9.4s, v8.4s
 	B back9
 
 option39:
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F9
-	ADD $8, R3, R5
-	VLD1R (R5), [V11.S4] // L2
-	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
-	B back39
-
-option58:
-	ADD R1<<2, R7, R5
-	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
-	FMOVQ F9, 0(R5)
-	B back58
-
-option75:
-	ADD R1<<2, R8, R5
-	FMOVQ 16(R5), F9
-	ADD $8, R3, R5
-	VLD1R (R5), [V11.S4] // L2
-	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
-	B back75
-
-option99:
-	ADD R1<<2, R8, R5
-	FMOVQ 128(R5), F9
-	ADD $8, R3, R5
-	VLD1R (R5), [V11.S4] // L2
-	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
-	B back99
-
-option130:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F10
 	ADD $8, R3, R5
 	VLD1R (R5), [V12.S4] // L2
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
+	B back39
+
+option58:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
+	FMOVQ F10, 0(R5)
+	B back58
+
+option75:
+	ADD R1<<2, R8, R5
+	FMOVQ 16(R5), F10
+	ADD $8, R3, R5
+	VLD1R (R5), [V12.S4] // L2
+	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
+	B back75
+
+option99:
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F10
+	ADD $8, R3, R5
+	VLD1R (R5), [V12.S4] // L2
+	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
+	B back99
+
+option130:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F11
+	ADD $8, R3, R5
+	VLD1R (R5), [V13.S4] // L2
+	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
+	WORD $0x4e2bd58c // fadd v12.4s, v12.4s, v11.4s
 	B back130
 
 option145:
 	ADD R1<<2, R7, R5
-	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
-	FMOVQ F9, 0(R5)
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
+	FMOVQ F10, 0(R5)
 	B back145
 
 TEXT ·adagradNEONFloat64(SB), NOSPLIT, $0-28
@@ -5735,34 +6019,36 @@ TEXT ·adagradNEONFloat64(SB), NOSPLIT, $0-28
 	ADD $104, R3, R5
 	VLD1R (R5), [V4.D2] // SumFloor
 	ADD $112, R3, R5
-	VLD1R (R5), [V5.D2] // Eps
+	VLD1R (R5), [V5.D2] // StepFloor
 	ADD $120, R3, R5
-	VLD1R (R5), [V6.D2] // LR
+	VLD1R (R5), [V6.D2] // Eps
+	ADD $128, R3, R5
+	VLD1R (R5), [V7.D2] // LR
 	ADD $16, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
 	ADD R1<<3, R7, R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x6ee8e428 // fcmgt v8.2d, v1.2d, v8.2d
-	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
-	WORD $0x6e62dd08 // fmul v8.2d, v8.2d, v2.2d
+	FMOVQ 0(R5), F8
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ee9e429 // fcmgt v9.2d, v1.2d, v9.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x6e62dd29 // fmul v9.2d, v9.2d, v2.2d
 	TBNZ $0, R4, option9
 
 back9:
-	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
-	WORD $0x6ee7e467 // fcmgt v7.2d, v3.2d, v7.2d
-	WORD $0x4e671d07 // bic v7.16b, v8.16b, v7.16b
-	WORD $0x6e67dce8 // fmul v8.2d, v7.2d, v7.2d
+	WORD $0x4e201d28 // and v8.16b, v9.16b, v0.16b
+	WORD $0x6ee8e468 // fcmgt v8.2d, v3.2d, v8.2d
+	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	WORD $0x6ee7e488 // fcmgt v8.2d, v4.2d, v7.2d
-	WORD $0x4e681ce8 // bic v8.16b, v7.16b, v8.16b
+	FMOVQ 0(R5), F8
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	WORD $0x6ee8e489 // fcmgt v9.2d, v4.2d, v8.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
 	ADD R1<<3, R10, R5
-	FMOVQ F8, 0(R5)
+	FMOVQ F9, 0(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT fill
@@ -5772,73 +6058,73 @@ back9:
 	CMP R2, R1
 	BGE short
 	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F8
-	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
-	ADD R1<<3, R7, R5
 	FMOVQ 0(R5), F9
-	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
-	WORD $0x6eeae42a // fcmgt v10.2d, v1.2d, v10.2d
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
-	WORD $0x6e62dd4a // fmul v10.2d, v10.2d, v2.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
 	TBNZ $0, R4, option39
 
 back39:
-	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
-	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
-	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
-	WORD $0x4e65d508 // fadd v8.2d, v8.2d, v5.2d
-	WORD $0x6e68fd27 // fdiv v7.2d, v9.2d, v8.2d
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x4e66d529 // fadd v9.2d, v9.2d, v6.2d
+	WORD $0x6e69fd48 // fdiv v8.2d, v10.2d, v9.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 16(R5), F9
-	WORD $0x6ee1f928 // fsqrt v8.2d, v9.2d
+	FMOVQ 16(R5), F10
+	WORD $0x6ee1f949 // fsqrt v9.2d, v10.2d
 
 steady:
-	TBNZ $2, R4, option58
+	TBNZ $3, R4, option58
 
 back58:
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6e66dcea // fmul v10.2d, v7.2d, v6.2d
-	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	FMOVQ 0(R5), F10
+	WORD $0x6e67dd0b // fmul v11.2d, v8.2d, v7.2d
+	WORD $0x4eebd54a // fsub v10.2d, v10.2d, v11.2d
 	ADD R1<<3, R8, R5
-	FMOVQ F9, 0(R5)
+	FMOVQ F10, 0(R5)
 	ADD R1<<3, R7, R5
-	FMOVQ 16(R5), F9
-	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
-	WORD $0x6eeae42a // fcmgt v10.2d, v1.2d, v10.2d
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
-	WORD $0x6e62dd4a // fmul v10.2d, v10.2d, v2.2d
+	FMOVQ 16(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
 	TBNZ $0, R4, option75
 
 back75:
-	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
-	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
-	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
-	WORD $0x4e65d50a // fadd v10.2d, v8.2d, v5.2d
-	WORD $0x6e6afd27 // fdiv v7.2d, v9.2d, v10.2d
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x4e66d52b // fadd v11.2d, v9.2d, v6.2d
+	WORD $0x6e6bfd48 // fdiv v8.2d, v10.2d, v11.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 32(R5), F9
-	WORD $0x6ee1f928 // fsqrt v8.2d, v9.2d
+	FMOVQ 32(R5), F10
+	WORD $0x6ee1f949 // fsqrt v9.2d, v10.2d
 	ADD R1<<3, R7, R5
-	FMOVQ 128(R5), F9
-	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
-	WORD $0x6eeae42a // fcmgt v10.2d, v1.2d, v10.2d
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
-	WORD $0x6e62dd4a // fmul v10.2d, v10.2d, v2.2d
+	FMOVQ 128(R5), F10
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
 	TBNZ $0, R4, option99
 
 back99:
-	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
-	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
-	WORD $0x4e691d49 // bic v9.16b, v10.16b, v9.16b
-	WORD $0x6e69dd2a // fmul v10.2d, v9.2d, v9.2d
+	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
+	WORD $0x6eeae46a // fcmgt v10.2d, v3.2d, v10.2d
+	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 128(R5), F9
-	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
-	WORD $0x6ee9e48a // fcmgt v10.2d, v4.2d, v9.2d
-	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	FMOVQ 128(R5), F10
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6eeae48b // fcmgt v11.2d, v4.2d, v10.2d
+	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
 	ADD R1<<3, R10, R5
-	FMOVQ F10, 128(R5)
+	FMOVQ F11, 128(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT steady
@@ -5848,31 +6134,31 @@ short:
 
 drain:
 	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
-	ADD R1<<3, R7, R5
 	FMOVQ 0(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	ADD R1<<3, R7, R5
+	FMOVQ 0(R5), F11
+	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
+	WORD $0x6eece42c // fcmgt v12.2d, v1.2d, v12.2d
+	WORD $0x4e6c1d6c // bic v12.16b, v11.16b, v12.16b
+	WORD $0x6e62dd8c // fmul v12.2d, v12.2d, v2.2d
 	TBNZ $0, R4, option130
 
 back130:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eeae46a // fcmgt v10.2d, v3.2d, v10.2d
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x4e65d529 // fadd v9.2d, v9.2d, v5.2d
-	WORD $0x6e69fd4a // fdiv v10.2d, v10.2d, v9.2d
-	TBNZ $2, R4, option145
+	WORD $0x4e201d8b // and v11.16b, v12.16b, v0.16b
+	WORD $0x6eebe4ab // fcmgt v11.2d, v5.2d, v11.2d
+	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
+	WORD $0x4e66d54a // fadd v10.2d, v10.2d, v6.2d
+	WORD $0x6e6afd6b // fdiv v11.2d, v11.2d, v10.2d
+	TBNZ $3, R4, option145
 
 back145:
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
-	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	FMOVQ 0(R5), F10
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x4eebd54a // fsub v10.2d, v10.2d, v11.2d
 	ADD R1<<3, R8, R5
-	FMOVQ F9, 0(R5)
+	FMOVQ F10, 0(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT drain
@@ -5880,59 +6166,59 @@ back145:
 
 option9:
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F7
+	FMOVQ 0(R5), F8
 	ADD $88, R3, R5
-	VLD1R (R5), [V9.D2] // L2
-	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
-	WORD $0x4e67d508 // fadd v8.2d, v8.2d, v7.2d
+	VLD1R (R5), [V10.D2] // L2
+	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
+	WORD $0x4e68d529 // fadd v9.2d, v9.2d, v8.2d
 	B back9
 
 option39:
-	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F9
-	ADD $88, R3, R5
-	VLD1R (R5), [V11.D2] // L2
-	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
-	WORD $0x4e69d54a // fadd v10.2d, v10.2d, v9.2d
-	B back39
-
-option58:
-	ADD R1<<3, R7, R5
-	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
-	FMOVQ F9, 0(R5)
-	B back58
-
-option75:
-	ADD R1<<3, R8, R5
-	FMOVQ 16(R5), F9
-	ADD $88, R3, R5
-	VLD1R (R5), [V11.D2] // L2
-	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
-	WORD $0x4e69d54a // fadd v10.2d, v10.2d, v9.2d
-	B back75
-
-option99:
-	ADD R1<<3, R8, R5
-	FMOVQ 128(R5), F9
-	ADD $88, R3, R5
-	VLD1R (R5), [V11.D2] // L2
-	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
-	WORD $0x4e69d54a // fadd v10.2d, v10.2d, v9.2d
-	B back99
-
-option130:
 	ADD R1<<3, R8, R5
 	FMOVQ 0(R5), F10
 	ADD $88, R3, R5
 	VLD1R (R5), [V12.D2] // L2
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
+	B back39
+
+option58:
+	ADD R1<<3, R7, R5
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
+	FMOVQ F10, 0(R5)
+	B back58
+
+option75:
+	ADD R1<<3, R8, R5
+	FMOVQ 16(R5), F10
+	ADD $88, R3, R5
+	VLD1R (R5), [V12.D2] // L2
+	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
+	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
+	B back75
+
+option99:
+	ADD R1<<3, R8, R5
+	FMOVQ 128(R5), F10
+	ADD $88, R3, R5
+	VLD1R (R5), [V12.D2] // L2
+	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
+	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
+	B back99
+
+option130:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F11
+	ADD $88, R3, R5
+	VLD1R (R5), [V13.D2] // L2
+	WORD $0x6e6ddd6b // fmul v11.2d, v11.2d, v13.2d
+	WORD $0x4e6bd58c // fadd v12.2d, v12.2d, v11.2d
 	B back130
 
 option145:
 	ADD R1<<3, R7, R5
-	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
-	FMOVQ F9, 0(R5)
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
+	FMOVQ F10, 0(R5)
 	B back145
 
 TEXT ·convertNEONBfloat16ToFloat32(SB), NOSPLIT, $0-32

@@ -37,15 +37,15 @@ TEXT ·adamScalar(SB), $208-28
 	ANDQ    $-64, DX
 
 fill:
-	TESTL  $0x00020000, SI
+	TESTL  $0x00040000, SI
 	JNZ    option8
-	TESTL  $0x00000020, SI
+	TESTL  $0x00000040, SI
 	JNZ    option28
 	XORPS  X3, X3
 	PINSRW $0x01, (DI)(AX*2), X3
 
 done8:
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option34
 
 back34:
@@ -55,48 +55,48 @@ back34:
 	JNZ    option50
 
 back50:
-	MOVSS  12(BX), X5
+	MOVSS  16(BX), X5
 	MOVAPS X4, X6
 	CMPSS  X5, X6, $0x05
 	ANDPS  X3, X6
-	MOVSS  16(BX), X3
-	MULSS  X3, X6
 	MOVSS  20(BX), X3
+	MULSS  X3, X6
+	MOVSS  24(BX), X3
 	MOVAPS X4, X5
 	CMPSS  X3, X5, $0x05
 	ANDPS  X4, X5
-	MOVSS  24(BX), X3
+	MOVSS  28(BX), X3
 	MOVAPS X5, X4
 	MULSS  X3, X4
 	MULSS  X5, X4
-	TESTL  $0x00001000, SI
-	JNZ    option166
-	TESTL  $0x00100000, SI
-	JNZ    option211
+	TESTL  $0x00002000, SI
+	JNZ    option176
+	TESTL  $0x00200000, SI
+	JNZ    option221
 	MOVSS  (R9)(AX*4), X3
-	MOVSS  28(BX), X5
+	MOVSS  32(BX), X5
 	MULSS  X5, X3
 	ADDSS  X6, X3
 	MOVAPS X3, X5
 	ANDPS  X0, X5
-	MOVSS  32(BX), X6
+	MOVSS  36(BX), X6
 	CMPSS  X6, X5, $0x05
 	ANDPS  X3, X5
 	MOVSS  X5, (R9)(AX*4)
 	MOVSS  (R10)(AX*4), X3
-	MOVSS  36(BX), X5
+	MOVSS  40(BX), X5
 	MULSS  X5, X3
 	ADDSS  X4, X3
-	MOVSS  40(BX), X4
+	MOVSS  44(BX), X4
 	MOVAPS X3, X5
 	CMPSS  X4, X5, $0x05
 	ANDPS  X3, X5
 	MOVSS  X5, (R10)(AX*4)
 	TESTL  $0x00000002, SI
-	JNZ    option267
+	JNZ    option277
 
-back267:
-done166:
+back277:
+done176:
 	ADDQ  $0x01, AX
 	CMPQ  AX, CX
 	JLT   fill
@@ -105,46 +105,46 @@ done166:
 	SUBQ  $0x00000008, CX
 	CMPQ  AX, CX
 	JGE   short
-	TESTL $0x00001000, SI
-	JNZ   option281
-	TESTL $0x00100000, SI
-	JNZ   option285
+	TESTL $0x00002000, SI
+	JNZ   option291
+	TESTL $0x00200000, SI
+	JNZ   option295
 	MOVSS (R13)(AX*4), X4
 
-done281:
+done291:
 	SQRTSS X4, X4
-	MOVSS  44(BX), X5
+	MOVSS  48(BX), X5
 	ADDSS  X5, X4
-	TESTL  $0x00001000, SI
-	JNZ    option295
-	TESTL  $0x00100000, SI
-	JNZ    option299
+	TESTL  $0x00002000, SI
+	JNZ    option305
+	TESTL  $0x00200000, SI
+	JNZ    option309
 	MOVSS  (R9)(AX*4), X5
 
-done295:
+done305:
 	MOVAPS X5, X3
 	DIVSS  X4, X3
-	TESTL  $0x00001000, SI
-	JNZ    option308
-	TESTL  $0x00100000, SI
-	JNZ    option312
+	TESTL  $0x00002000, SI
+	JNZ    option318
+	TESTL  $0x00200000, SI
+	JNZ    option322
 	MOVSS  4(R13)(AX*4), X5
 
-done308:
+done318:
 	MOVAPS  X5, X4
 	SQRTSS  X4, X4
 	PCALIGN $0x40
 
 steady:
-	TESTL   $0x00004000, SI
-	JNZ     option320
-	TESTL   $0x00040000, SI
-	JNZ     option351
+	TESTL   $0x00008000, SI
+	JNZ     option330
+	TESTL   $0x00080000, SI
+	JNZ     option361
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
-	MOVSS   52(BX), X6
+	MOVSS   56(BX), X6
 	MULSS   X6, X5
-	MOVSS   48(BX), X6
+	MOVSS   52(BX), X6
 	MOVAPS  X3, X7
 	MULSS   X6, X7
 	SUBSS   X7, X5
@@ -169,94 +169,94 @@ steady:
 	SHRL    $0x10, R14
 	MOVW    R14, (R8)(AX*2)
 
-done320:
-	TESTL $0x00001000, SI
-	JNZ   option475
-	TESTL $0x00100000, SI
-	JNZ   option478
+done330:
+	TESTL $0x00002000, SI
+	JNZ   option485
+	TESTL $0x00200000, SI
+	JNZ   option488
 
-done475:
-	MOVSS  44(BX), X5
+done485:
+	MOVSS  48(BX), X5
 	MOVAPS X4, X6
 	ADDSS  X5, X6
-	TESTL  $0x00001000, SI
-	JNZ    option535
-	TESTL  $0x00100000, SI
-	JNZ    option539
+	TESTL  $0x00002000, SI
+	JNZ    option545
+	TESTL  $0x00200000, SI
+	JNZ    option549
 	MOVSS  4(R9)(AX*4), X5
 
-done535:
+done545:
 	MOVAPS X5, X3
 	DIVSS  X6, X3
-	TESTL  $0x00001000, SI
-	JNZ    option547
-	TESTL  $0x00100000, SI
-	JNZ    option551
+	TESTL  $0x00002000, SI
+	JNZ    option557
+	TESTL  $0x00200000, SI
+	JNZ    option561
 	MOVSS  8(R13)(AX*4), X5
 
-done547:
+done557:
 	MOVAPS X5, X4
 	SQRTSS X4, X4
-	TESTL  $0x00020000, SI
-	JNZ    option559
-	TESTL  $0x00000020, SI
-	JNZ    option579
+	TESTL  $0x00040000, SI
+	JNZ    option569
+	TESTL  $0x00000040, SI
+	JNZ    option589
 	XORPS  X5, X5
 	PINSRW $0x01, 16(DI)(AX*2), X5
 
-done559:
-	TESTL $0x00000004, SI
-	JNZ   option585
+done569:
+	TESTL $0x00000008, SI
+	JNZ   option595
 
-back585:
+back595:
 	MOVAPS X5, X6
 	ANDPS  X0, X6
 	TESTL  $0x00000001, SI
-	JNZ    option601
+	JNZ    option611
 
-back601:
-	MOVSS  12(BX), X7
+back611:
+	MOVSS  16(BX), X7
 	MOVAPS X6, X8
 	CMPSS  X7, X8, $0x05
 	ANDPS  X5, X8
-	MOVSS  16(BX), X5
-	MULSS  X5, X8
 	MOVSS  20(BX), X5
+	MULSS  X5, X8
+	MOVSS  24(BX), X5
 	MOVAPS X6, X7
 	CMPSS  X5, X7, $0x05
 	ANDPS  X6, X7
-	MOVSS  24(BX), X5
+	MOVSS  28(BX), X5
 	MOVAPS X7, X6
 	MULSS  X5, X6
 	MULSS  X7, X6
-	TESTL  $0x00001000, SI
-	JNZ    option717
-	TESTL  $0x00100000, SI
-	JNZ    option762
+	TESTL  $0x00002000, SI
+	JNZ    option737
+	TESTL  $0x00200000, SI
+	JNZ    option782
 	MOVSS  32(R9)(AX*4), X5
-	MOVSS  28(BX), X7
+	MOVSS  32(BX), X7
 	MULSS  X7, X5
 	ADDSS  X8, X5
 	MOVAPS X5, X7
 	ANDPS  X0, X7
-	MOVSS  32(BX), X8
+	MOVSS  36(BX), X8
 	CMPSS  X8, X7, $0x05
 	ANDPS  X5, X7
 	MOVSS  X7, 32(R9)(AX*4)
 	MOVSS  32(R10)(AX*4), X5
-	MOVSS  36(BX), X7
+	MOVSS  40(BX), X7
 	MULSS  X7, X5
 	ADDSS  X6, X5
-	MOVSS  40(BX), X6
+	MOVSS  44(BX), X6
 	MOVAPS X5, X7
 	CMPSS  X6, X7, $0x05
 	ANDPS  X5, X7
 	MOVSS  X7, 32(R10)(AX*4)
 	TESTL  $0x00000002, SI
-	JNZ    option818
+	JNZ    option838
 
-back818:
-done717:
+back838:
+done737:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -265,33 +265,33 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL $0x00001000, SI
-	JNZ   option833
-	TESTL $0x00100000, SI
-	JNZ   option837
+	TESTL $0x00002000, SI
+	JNZ   option853
+	TESTL $0x00200000, SI
+	JNZ   option857
 	MOVSS (R13)(AX*4), X5
 
-done833:
+done853:
 	SQRTSS X5, X5
-	MOVSS  44(BX), X6
+	MOVSS  48(BX), X6
 	ADDSS  X6, X5
-	TESTL  $0x00001000, SI
-	JNZ    option847
-	TESTL  $0x00100000, SI
-	JNZ    option851
+	TESTL  $0x00002000, SI
+	JNZ    option867
+	TESTL  $0x00200000, SI
+	JNZ    option871
 	MOVSS  (R9)(AX*4), X6
 
-done847:
+done867:
 	DIVSS   X5, X6
-	TESTL   $0x00004000, SI
-	JNZ     option858
-	TESTL   $0x00040000, SI
-	JNZ     option889
+	TESTL   $0x00008000, SI
+	JNZ     option878
+	TESTL   $0x00080000, SI
+	JNZ     option909
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
-	MOVSS   52(BX), X7
+	MOVSS   56(BX), X7
 	MULSS   X7, X5
-	MOVSS   48(BX), X7
+	MOVSS   52(BX), X7
 	MULSS   X7, X6
 	SUBSS   X6, X5
 	MOVAPS  X2, X6
@@ -315,13 +315,13 @@ done847:
 	SHRL    $0x10, DI
 	MOVW    DI, (R8)(AX*2)
 
-done858:
-	TESTL $0x00001000, SI
-	JNZ   option1013
-	TESTL $0x00100000, SI
-	JNZ   option1016
+done878:
+	TESTL $0x00002000, SI
+	JNZ   option1033
+	TESTL $0x00200000, SI
+	JNZ   option1036
 
-done1013:
+done1033:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  drain
@@ -358,9 +358,9 @@ option28:
 	JMP   done8
 
 option34:
-	TESTL $0x00020000, SI
+	TESTL $0x00040000, SI
 	JNZ   option36
-	TESTL $0x00000020, SI
+	TESTL $0x00000040, SI
 	JNZ   option40
 	XORPS X4, X4
 	MOVQ  X4, R14
@@ -378,9 +378,9 @@ option50:
 	ANDPS  X3, X5
 	MOVSS  4(BX), X6
 	MULSS  X6, X5
-	TESTL  $0x00004000, SI
+	TESTL  $0x00008000, SI
 	JNZ    option59
-	TESTL  $0x00040000, SI
+	TESTL  $0x00080000, SI
 	JNZ    option78
 	XORPS  X7, X7
 	PINSRW $0x01, (R8)(AX*2), X7
@@ -393,9 +393,13 @@ done59:
 	ADDSS  X6, X3
 	MOVAPS X3, X4
 	ANDPS  X0, X4
-	JMP    back50
+	TESTL  $0x00000004, SI
+	JNZ    option155
 
-option166:
+back155:
+	JMP back50
+
+option176:
 	MOVAPS  X1, X3
 	PSRLL   $0x10, X3
 	XORPS   X1, X3
@@ -405,12 +409,12 @@ option166:
 	PADDL   X5, X1
 	XORPS   X5, X5
 	PINSRW  $0x01, (R9)(AX*2), X5
-	MOVSS   28(BX), X7
+	MOVSS   32(BX), X7
 	MULSS   X7, X5
 	ADDSS   X6, X5
 	MOVAPS  X5, X7
 	ANDPS   X0, X7
-	MOVSS   32(BX), X8
+	MOVSS   36(BX), X8
 	CMPSS   X8, X7, $0x05
 	ANDPS   X5, X7
 	MOVAPS  X3, X5
@@ -424,10 +428,10 @@ option166:
 	MOVW    R14, (R9)(AX*2)
 	XORPS   X5, X5
 	PINSRW  $0x01, (R10)(AX*2), X5
-	MOVSS   36(BX), X7
+	MOVSS   40(BX), X7
 	MULSS   X7, X5
 	ADDSS   X4, X5
-	MOVSS   40(BX), X7
+	MOVSS   44(BX), X7
 	MOVAPS  X5, X8
 	CMPSS   X7, X8, $0x05
 	ANDPS   X5, X8
@@ -442,12 +446,12 @@ option166:
 	SHRL    $0x10, R14
 	MOVW    R14, (R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option197
+	JNZ     option207
 
-back197:
-	JMP done166
+back207:
+	JMP done176
 
-option211:
+option221:
 	XORPS  X3, X3
 	PINSRW $0x01, (R9)(AX*2), X3
 	MOVSS  x1ff0000<>+0(SB), X5
@@ -475,18 +479,18 @@ option211:
 	MOVSS  x80000000<>+0(SB), X5
 	ANDPS  X5, X3
 	ORPS   X3, X9
-	MOVSS  28(BX), X3
+	MOVSS  32(BX), X3
 	MULSS  X3, X9
 	ADDSS  X6, X9
 	MOVAPS X9, X3
 	ANDPS  X0, X3
-	MOVSS  32(BX), X5
+	MOVSS  36(BX), X5
 	CMPSS  X5, X3, $0x05
 	ANDPS  X9, X3
-	MOVSS  36(BX), X5
+	MOVSS  40(BX), X5
 	MULSS  X5, X7
 	ADDSS  X4, X7
-	MOVSS  40(BX), X5
+	MOVSS  44(BX), X5
 	MOVAPS X7, X8
 	CMPSS  X5, X8, $0x05
 	ANDPS  X7, X8
@@ -496,53 +500,53 @@ option211:
 	LEAQ   (AX), R14
 	ANDQ   $0x0000000f, R14
 	MOVSS  X8, 68(DX)(R14*4)
-	JMP    done166
+	JMP    done176
 
-option267:
+option277:
 	MOVSS  (R11)(AX*4), X3
-	MOVSS  40(BX), X4
+	MOVSS  44(BX), X4
 	MOVAPS X3, X6
 	CMPSS  X4, X6, $0x05
 	ANDPS  X3, X6
 	MOVAPS X6, X3
 	MAXSS  X5, X3
 	MOVSS  X3, (R11)(AX*4)
-	JMP    back267
+	JMP    back277
 
-option281:
+option291:
 	XORPS  X4, X4
 	PINSRW $0x01, (R13)(AX*2), X4
-	JMP    done281
+	JMP    done291
 
-option285:
+option295:
 	LEAQ  (AX), R14
 	ANDQ  $0x0000000f, R14
 	MOVSS 68(DX)(R14*4), X4
-	JMP   done281
+	JMP   done291
 
-option295:
+option305:
 	XORPS  X5, X5
 	PINSRW $0x01, (R9)(AX*2), X5
-	JMP    done295
+	JMP    done305
 
-option299:
+option309:
 	LEAQ  (AX), R14
 	ANDQ  $0x0000000f, R14
 	MOVSS (DX)(R14*4), X5
-	JMP   done295
+	JMP   done305
 
-option308:
+option318:
 	XORPS  X5, X5
 	PINSRW $0x01, 2(R13)(AX*2), X5
-	JMP    done308
+	JMP    done318
 
-option312:
+option322:
 	LEAQ  1(AX), R14
 	ANDQ  $0x0000000f, R14
 	MOVSS 68(DX)(R14*4), X5
-	JMP   done308
+	JMP   done318
 
-option320:
+option330:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   (R12)(AX*4), X6
@@ -562,9 +566,9 @@ option320:
 	PCMPEQL X5, X8
 	ANDPS   X6, X8
 	XORPS   X5, X8
-	MOVSS   52(BX), X5
+	MOVSS   56(BX), X5
 	MULSS   X5, X8
-	MOVSS   48(BX), X5
+	MOVSS   52(BX), X5
 	MOVAPS  X3, X6
 	MULSS   X5, X6
 	SUBSS   X6, X8
@@ -582,9 +586,9 @@ option320:
 	MOVQ    X6, R14
 	SHRL    $0x10, R14
 	MOVW    R14, (R8)(AX*2)
-	JMP     done320
+	JMP     done330
 
-option351:
+option361:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   x7fff0000<>+0(SB), X6
@@ -668,9 +672,9 @@ option351:
 	PCMPEQL X8, X10
 	ANDPS   X5, X10
 	XORPS   X8, X10
-	MOVSS   52(BX), X5
+	MOVSS   56(BX), X5
 	MULSS   X5, X10
-	MOVSS   48(BX), X5
+	MOVSS   52(BX), X5
 	MOVAPS  X3, X6
 	MULSS   X5, X6
 	SUBSS   X6, X10
@@ -713,12 +717,12 @@ option351:
 	MOVQ    X5, R14
 	SHRL    $0x10, R14
 	MOVW    R14, (R8)(AX*2)
-	JMP     done320
+	JMP     done330
 
-option475:
-	JMP done475
+option485:
+	JMP done485
 
-option478:
+option488:
 	LEAQ    (AX), R14
 	ANDQ    $0x0000000f, R14
 	MOVSS   68(DX)(R14*4), X5
@@ -789,31 +793,31 @@ option478:
 	MOVQ    X8, R14
 	SHRL    $0x10, R14
 	MOVW    R14, (R9)(AX*2)
-	JMP     done475
+	JMP     done485
 
-option535:
+option545:
 	XORPS  X5, X5
 	PINSRW $0x01, 2(R9)(AX*2), X5
-	JMP    done535
+	JMP    done545
 
-option539:
+option549:
 	LEAQ  1(AX), R14
 	ANDQ  $0x0000000f, R14
 	MOVSS (DX)(R14*4), X5
-	JMP   done535
+	JMP   done545
 
-option547:
+option557:
 	XORPS  X5, X5
 	PINSRW $0x01, 4(R13)(AX*2), X5
-	JMP    done547
+	JMP    done557
 
-option551:
+option561:
 	LEAQ  2(AX), R14
 	ANDQ  $0x0000000f, R14
 	MOVSS 68(DX)(R14*4), X5
-	JMP   done547
+	JMP   done557
 
-option559:
+option569:
 	XORPS  X6, X6
 	PINSRW $0x01, 16(DI)(AX*2), X6
 	MOVSS  x7fff0000<>+0(SB), X7
@@ -837,26 +841,26 @@ option559:
 	ANDPS  X7, X6
 	MOVAPS X9, X5
 	ORPS   X6, X5
-	JMP    done559
+	JMP    done569
 
-option579:
+option589:
 	MOVSS 32(DI)(AX*4), X5
-	JMP   done559
+	JMP   done569
 
-option585:
-	TESTL $0x00020000, SI
-	JNZ   option587
-	TESTL $0x00000020, SI
-	JNZ   option591
+option595:
+	TESTL $0x00040000, SI
+	JNZ   option597
+	TESTL $0x00000040, SI
+	JNZ   option601
 	XORPS X6, X6
 	MOVQ  X6, R14
 	SHRL  $0x10, R14
 	MOVW  R14, 16(DI)(AX*2)
 
-done587:
-	JMP back585
+done597:
+	JMP back595
 
-option601:
+option611:
 	MOVAPS X5, X7
 	ANDPS  X0, X7
 	MOVSS  (BX), X8
@@ -864,24 +868,28 @@ option601:
 	ANDPS  X5, X7
 	MOVSS  4(BX), X8
 	MULSS  X8, X7
-	TESTL  $0x00004000, SI
-	JNZ    option610
-	TESTL  $0x00040000, SI
-	JNZ    option629
+	TESTL  $0x00008000, SI
+	JNZ    option620
+	TESTL  $0x00080000, SI
+	JNZ    option639
 	XORPS  X9, X9
 	PINSRW $0x01, 16(R8)(AX*2), X9
 	MOVSS  8(BX), X10
 	MOVAPS X9, X8
 	MULSS  X10, X8
 
-done610:
+done620:
 	MOVAPS X7, X5
 	ADDSS  X8, X5
 	MOVAPS X5, X6
 	ANDPS  X0, X6
-	JMP    back601
+	TESTL  $0x00000004, SI
+	JNZ    option716
 
-option717:
+back716:
+	JMP back611
+
+option737:
 	MOVAPS  X1, X5
 	PSRLL   $0x10, X5
 	XORPS   X1, X5
@@ -891,12 +899,12 @@ option717:
 	PADDL   X7, X1
 	XORPS   X7, X7
 	PINSRW  $0x01, 16(R9)(AX*2), X7
-	MOVSS   28(BX), X9
+	MOVSS   32(BX), X9
 	MULSS   X9, X7
 	ADDSS   X8, X7
 	MOVAPS  X7, X9
 	ANDPS   X0, X9
-	MOVSS   32(BX), X10
+	MOVSS   36(BX), X10
 	CMPSS   X10, X9, $0x05
 	ANDPS   X7, X9
 	MOVAPS  X5, X7
@@ -910,10 +918,10 @@ option717:
 	MOVW    R14, 16(R9)(AX*2)
 	XORPS   X7, X7
 	PINSRW  $0x01, 16(R10)(AX*2), X7
-	MOVSS   36(BX), X9
+	MOVSS   40(BX), X9
 	MULSS   X9, X7
 	ADDSS   X6, X7
-	MOVSS   40(BX), X9
+	MOVSS   44(BX), X9
 	MOVAPS  X7, X10
 	CMPSS   X9, X10, $0x05
 	ANDPS   X7, X10
@@ -928,12 +936,12 @@ option717:
 	SHRL    $0x10, R14
 	MOVW    R14, 16(R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option748
+	JNZ     option768
 
-back748:
-	JMP done717
+back768:
+	JMP done737
 
-option762:
+option782:
 	XORPS  X5, X5
 	PINSRW $0x01, 16(R9)(AX*2), X5
 	MOVSS  x1ff0000<>+0(SB), X7
@@ -961,18 +969,18 @@ option762:
 	MOVSS  x80000000<>+0(SB), X7
 	ANDPS  X7, X5
 	ORPS   X5, X11
-	MOVSS  28(BX), X5
+	MOVSS  32(BX), X5
 	MULSS  X5, X11
 	ADDSS  X8, X11
 	MOVAPS X11, X5
 	ANDPS  X0, X5
-	MOVSS  32(BX), X7
+	MOVSS  36(BX), X7
 	CMPSS  X7, X5, $0x05
 	ANDPS  X11, X5
-	MOVSS  36(BX), X7
+	MOVSS  40(BX), X7
 	MULSS  X7, X9
 	ADDSS  X6, X9
-	MOVSS  40(BX), X7
+	MOVSS  44(BX), X7
 	MOVAPS X9, X10
 	CMPSS  X7, X10, $0x05
 	ANDPS  X9, X10
@@ -982,42 +990,42 @@ option762:
 	LEAQ   8(AX), R14
 	ANDQ   $0x0000000f, R14
 	MOVSS  X10, 68(DX)(R14*4)
-	JMP    done717
+	JMP    done737
 
-option818:
+option838:
 	MOVSS  32(R11)(AX*4), X5
-	MOVSS  40(BX), X6
+	MOVSS  44(BX), X6
 	MOVAPS X5, X8
 	CMPSS  X6, X8, $0x05
 	ANDPS  X5, X8
 	MOVAPS X8, X5
 	MAXSS  X7, X5
 	MOVSS  X5, 32(R11)(AX*4)
-	JMP    back818
+	JMP    back838
 
-option833:
+option853:
 	XORPS  X5, X5
 	PINSRW $0x01, (R13)(AX*2), X5
-	JMP    done833
+	JMP    done853
 
-option837:
+option857:
 	LEAQ  (AX), DI
 	ANDQ  $0x0000000f, DI
 	MOVSS 68(DX)(DI*4), X5
-	JMP   done833
+	JMP   done853
 
-option847:
+option867:
 	XORPS  X6, X6
 	PINSRW $0x01, (R9)(AX*2), X6
-	JMP    done847
+	JMP    done867
 
-option851:
+option871:
 	LEAQ  (AX), DI
 	ANDQ  $0x0000000f, DI
 	MOVSS (DX)(DI*4), X6
-	JMP   done847
+	JMP   done867
 
-option858:
+option878:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   (R12)(AX*4), X7
@@ -1037,9 +1045,9 @@ option858:
 	PCMPEQL X5, X9
 	ANDPS   X7, X9
 	XORPS   X5, X9
-	MOVSS   52(BX), X5
+	MOVSS   56(BX), X5
 	MULSS   X5, X9
-	MOVSS   48(BX), X5
+	MOVSS   52(BX), X5
 	MOVAPS  X6, X7
 	MULSS   X5, X7
 	SUBSS   X7, X9
@@ -1057,9 +1065,9 @@ option858:
 	MOVQ    X7, DI
 	SHRL    $0x10, DI
 	MOVW    DI, (R8)(AX*2)
-	JMP     done858
+	JMP     done878
 
-option889:
+option909:
 	XORPS   X5, X5
 	PINSRW  $0x01, (R8)(AX*2), X5
 	MOVSS   x7fff0000<>+0(SB), X7
@@ -1143,9 +1151,9 @@ option889:
 	PCMPEQL X9, X11
 	ANDPS   X5, X11
 	XORPS   X9, X11
-	MOVSS   52(BX), X5
+	MOVSS   56(BX), X5
 	MULSS   X5, X11
-	MOVSS   48(BX), X5
+	MOVSS   52(BX), X5
 	MOVAPS  X6, X7
 	MULSS   X5, X7
 	SUBSS   X7, X11
@@ -1188,12 +1196,12 @@ option889:
 	MOVQ    X5, DI
 	SHRL    $0x10, DI
 	MOVW    DI, (R8)(AX*2)
-	JMP     done858
+	JMP     done878
 
-option1013:
-	JMP done1013
+option1033:
+	JMP done1033
 
-option1016:
+option1036:
 	LEAQ    (AX), DI
 	ANDQ    $0x0000000f, DI
 	MOVSS   68(DX)(DI*4), X5
@@ -1264,7 +1272,7 @@ option1016:
 	MOVQ    X8, DI
 	SHRL    $0x10, DI
 	MOVW    DI, (R9)(AX*2)
-	JMP     done1013
+	JMP     done1033
 
 option36:
 	XORPS X4, X4
@@ -1392,10 +1400,23 @@ option78:
 	MULSS   X7, X6
 	JMP     done59
 
-option197:
+option155:
+	MOVSS  12(BX), X5
+	MOVAPS X4, X6
+	CMPSS  X5, X6, $0x05
+	ANDPS  X4, X6
+	XORPS  X6, X3
+	MOVSS  24(BX), X5
+	MOVAPS X4, X6
+	CMPSS  X5, X6, $0x05
+	ANDPS  X4, X6
+	ORPS   X6, X3
+	JMP    back155
+
+option207:
 	XORPS  X5, X5
 	PINSRW $0x01, (R11)(AX*2), X5
-	MOVSS  40(BX), X7
+	MOVSS  44(BX), X7
 	MOVAPS X5, X9
 	CMPSS  X7, X9, $0x05
 	ANDPS  X5, X9
@@ -1410,21 +1431,21 @@ option197:
 	MOVQ   X7, R14
 	SHRL   $0x10, R14
 	MOVW   R14, (R11)(AX*2)
-	JMP    back197
+	JMP    back207
 
-option587:
+option597:
 	XORPS X6, X6
 	MOVQ  X6, R14
 	SHRL  $0x10, R14
 	MOVW  R14, 16(DI)(AX*2)
-	JMP   done587
+	JMP   done597
 
-option591:
+option601:
 	XORPS X6, X6
 	MOVSS X6, 32(DI)(AX*4)
-	JMP   done587
+	JMP   done597
 
-option610:
+option620:
 	XORPS   X9, X9
 	PINSRW  $0x01, 16(R8)(AX*2), X9
 	MOVSS   32(R12)(AX*4), X10
@@ -1447,9 +1468,9 @@ option610:
 	MOVSS   8(BX), X9
 	MOVAPS  X12, X8
 	MULSS   X9, X8
-	JMP     done610
+	JMP     done620
 
-option629:
+option639:
 	XORPS   X9, X9
 	PINSRW  $0x01, 16(R8)(AX*2), X9
 	MOVSS   x7fff0000<>+0(SB), X10
@@ -1536,12 +1557,25 @@ option629:
 	MOVSS   8(BX), X9
 	MOVAPS  X14, X8
 	MULSS   X9, X8
-	JMP     done610
+	JMP     done620
 
-option748:
+option716:
+	MOVSS  12(BX), X7
+	MOVAPS X6, X8
+	CMPSS  X7, X8, $0x05
+	ANDPS  X6, X8
+	XORPS  X8, X5
+	MOVSS  24(BX), X7
+	MOVAPS X6, X8
+	CMPSS  X7, X8, $0x05
+	ANDPS  X6, X8
+	ORPS   X8, X5
+	JMP    back716
+
+option768:
 	XORPS  X7, X7
 	PINSRW $0x01, 16(R11)(AX*2), X7
-	MOVSS  40(BX), X9
+	MOVSS  44(BX), X9
 	MOVAPS X7, X11
 	CMPSS  X9, X11, $0x05
 	ANDPS  X7, X11
@@ -1556,7 +1590,7 @@ option748:
 	MOVQ   X9, R14
 	SHRL   $0x10, R14
 	MOVW   R14, 16(R11)(AX*2)
-	JMP    back748
+	JMP    back768
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -1656,14 +1690,14 @@ TEXT ·adamScalarFloat32(SB), NOSPLIT, $0-28
 	MOVQ    32(DX), R10
 	MOVQ    48(DX), DX
 	MOVSS   x7fffffff<>+0(SB), X0
-	MOVSS   12(DX), X1
-	MOVSS   16(DX), X2
-	MOVSS   20(DX), X3
-	MOVSS   24(DX), X4
-	MOVSS   28(DX), X5
-	MOVSS   32(DX), X6
-	MOVSS   36(DX), X7
-	MOVSS   40(DX), X8
+	MOVSS   16(DX), X1
+	MOVSS   20(DX), X2
+	MOVSS   24(DX), X3
+	MOVSS   28(DX), X4
+	MOVSS   32(DX), X5
+	MOVSS   36(DX), X6
+	MOVSS   40(DX), X7
+	MOVSS   44(DX), X8
 	MOVQ    R9, R11
 	TESTL   $0x00000002, BX
 	CMOVQNE R10, R11
@@ -1673,7 +1707,7 @@ TEXT ·adamScalarFloat32(SB), NOSPLIT, $0-28
 
 fill:
 	MOVSS (SI)(AX*4), X9
-	TESTL $0x00000004, BX
+	TESTL $0x00000008, BX
 	JNZ   option4
 
 back4:
@@ -1709,9 +1743,9 @@ back11:
 	ANDPS  X9, X10
 	MOVSS  X10, (R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option52
+	JNZ    option62
 
-back52:
+back62:
 	ADDQ    $0x01, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1722,7 +1756,7 @@ back52:
 	JGE     short
 	MOVSS   (R11)(AX*4), X10
 	SQRTSS  X10, X10
-	MOVSS   44(DX), X11
+	MOVSS   48(DX), X11
 	ADDSS   X11, X10
 	MOVSS   (R8)(AX*4), X11
 	MOVAPS  X11, X9
@@ -1734,14 +1768,14 @@ back52:
 
 steady:
 	MOVSS  (DI)(AX*4), X11
-	MOVSS  52(DX), X12
+	MOVSS  56(DX), X12
 	MULSS  X12, X11
-	MOVSS  48(DX), X12
+	MOVSS  52(DX), X12
 	MOVAPS X9, X13
 	MULSS  X12, X13
 	SUBSS  X13, X11
 	MOVSS  X11, (DI)(AX*4)
-	MOVSS  44(DX), X11
+	MOVSS  48(DX), X11
 	MOVAPS X10, X12
 	ADDSS  X11, X12
 	MOVSS  4(R8)(AX*4), X11
@@ -1751,16 +1785,16 @@ steady:
 	MOVAPS X11, X10
 	SQRTSS X10, X10
 	MOVSS  32(SI)(AX*4), X11
-	TESTL  $0x00000004, BX
-	JNZ    option88
+	TESTL  $0x00000008, BX
+	JNZ    option98
 
-back88:
+back98:
 	MOVAPS X11, X12
 	ANDPS  X0, X12
 	TESTL  $0x00000001, BX
-	JNZ    option95
+	JNZ    option105
 
-back95:
+back105:
 	MOVAPS X12, X13
 	CMPSS  X1, X13, $0x05
 	ANDPS  X11, X13
@@ -1787,9 +1821,9 @@ back95:
 	ANDPS  X11, X12
 	MOVSS  X12, 32(R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option136
+	JNZ    option156
 
-back136:
+back156:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -1800,14 +1834,14 @@ short:
 drain:
 	MOVSS  (R11)(AX*4), X11
 	SQRTSS X11, X11
-	MOVSS  44(DX), X12
+	MOVSS  48(DX), X12
 	ADDSS  X12, X11
 	MOVSS  (R8)(AX*4), X12
 	DIVSS  X11, X12
 	MOVSS  (DI)(AX*4), X11
-	MOVSS  52(DX), X13
+	MOVSS  56(DX), X13
 	MULSS  X13, X11
-	MOVSS  48(DX), X13
+	MOVSS  52(DX), X13
 	MULSS  X13, X12
 	SUBSS  X12, X11
 	MOVSS  X11, (DI)(AX*4)
@@ -1836,9 +1870,13 @@ option11:
 	ADDSS  X12, X9
 	MOVAPS X9, X10
 	ANDPS  X0, X10
-	JMP    back11
+	TESTL  $0x00000004, BX
+	JNZ    option25
 
-option52:
+back25:
+	JMP back11
+
+option62:
 	MOVSS  (R10)(AX*4), X9
 	MOVAPS X9, X11
 	CMPSS  X8, X11, $0x05
@@ -1846,14 +1884,14 @@ option52:
 	MOVAPS X11, X9
 	MAXSS  X10, X9
 	MOVSS  X9, (R10)(AX*4)
-	JMP    back52
+	JMP    back62
 
-option88:
+option98:
 	XORPS X12, X12
 	MOVSS X12, 32(SI)(AX*4)
-	JMP   back88
+	JMP   back98
 
-option95:
+option105:
 	MOVAPS X11, X13
 	ANDPS  X0, X13
 	MOVSS  (DX), X14
@@ -1868,9 +1906,13 @@ option95:
 	ADDSS  X14, X11
 	MOVAPS X11, X12
 	ANDPS  X0, X12
-	JMP    back95
+	TESTL  $0x00000004, BX
+	JNZ    option119
 
-option136:
+back119:
+	JMP back105
+
+option156:
 	MOVSS  32(R10)(AX*4), X11
 	MOVAPS X11, X13
 	CMPSS  X8, X13, $0x05
@@ -1878,7 +1920,31 @@ option136:
 	MOVAPS X13, X11
 	MAXSS  X12, X11
 	MOVSS  X11, 32(R10)(AX*4)
-	JMP    back136
+	JMP    back156
+
+option25:
+	MOVSS  12(DX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVAPS X10, X11
+	CMPSS  X3, X11, $0x05
+	ANDPS  X10, X11
+	ORPS   X11, X9
+	JMP    back25
+
+option119:
+	MOVSS  12(DX), X13
+	MOVAPS X12, X14
+	CMPSS  X13, X14, $0x05
+	ANDPS  X12, X14
+	XORPS  X14, X11
+	MOVAPS X12, X13
+	CMPSS  X3, X13, $0x05
+	ANDPS  X12, X13
+	ORPS   X13, X11
+	JMP    back119
 
 // func adamScalarFloat64(a *Args, lo int, hi int, flags uint32)
 // Requires: CMOV, SSE, SSE2
@@ -1894,14 +1960,14 @@ TEXT ·adamScalarFloat64(SB), NOSPLIT, $0-28
 	MOVQ    32(DX), R10
 	MOVQ    48(DX), DX
 	MOVSD   x7fffffffffffffff<>+0(SB), X0
-	MOVSD   96(DX), X1
-	MOVSD   104(DX), X2
-	MOVSD   112(DX), X3
-	MOVSD   120(DX), X4
-	MOVSD   128(DX), X5
-	MOVSD   136(DX), X6
-	MOVSD   144(DX), X7
-	MOVSD   152(DX), X8
+	MOVSD   104(DX), X1
+	MOVSD   112(DX), X2
+	MOVSD   120(DX), X3
+	MOVSD   128(DX), X4
+	MOVSD   136(DX), X5
+	MOVSD   144(DX), X6
+	MOVSD   152(DX), X7
+	MOVSD   160(DX), X8
 	MOVQ    R9, R11
 	TESTL   $0x00000002, BX
 	CMOVQNE R10, R11
@@ -1911,7 +1977,7 @@ TEXT ·adamScalarFloat64(SB), NOSPLIT, $0-28
 
 fill:
 	MOVSD (SI)(AX*8), X9
-	TESTL $0x00000004, BX
+	TESTL $0x00000008, BX
 	JNZ   option4
 
 back4:
@@ -1947,9 +2013,9 @@ back11:
 	ANDPS  X9, X10
 	MOVSD  X10, (R9)(AX*8)
 	TESTL  $0x00000002, BX
-	JNZ    option52
+	JNZ    option62
 
-back52:
+back62:
 	ADDQ    $0x01, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -1960,7 +2026,7 @@ back52:
 	JGE     short
 	MOVSD   (R11)(AX*8), X10
 	SQRTSD  X10, X10
-	MOVSD   160(DX), X11
+	MOVSD   168(DX), X11
 	ADDSD   X11, X10
 	MOVSD   (R8)(AX*8), X11
 	MOVAPS  X11, X9
@@ -1972,14 +2038,14 @@ back52:
 
 steady:
 	MOVSD  (DI)(AX*8), X11
-	MOVSD  176(DX), X12
+	MOVSD  184(DX), X12
 	MULSD  X12, X11
-	MOVSD  168(DX), X12
+	MOVSD  176(DX), X12
 	MOVAPS X9, X13
 	MULSD  X12, X13
 	SUBSD  X13, X11
 	MOVSD  X11, (DI)(AX*8)
-	MOVSD  160(DX), X11
+	MOVSD  168(DX), X11
 	MOVAPS X10, X12
 	ADDSD  X11, X12
 	MOVSD  8(R8)(AX*8), X11
@@ -1989,16 +2055,16 @@ steady:
 	MOVAPS X11, X10
 	SQRTSD X10, X10
 	MOVSD  64(SI)(AX*8), X11
-	TESTL  $0x00000004, BX
-	JNZ    option88
+	TESTL  $0x00000008, BX
+	JNZ    option98
 
-back88:
+back98:
 	MOVAPS X11, X12
 	ANDPS  X0, X12
 	TESTL  $0x00000001, BX
-	JNZ    option95
+	JNZ    option105
 
-back95:
+back105:
 	MOVAPS X12, X13
 	CMPSD  X1, X13, $0x05
 	ANDPS  X11, X13
@@ -2025,9 +2091,9 @@ back95:
 	ANDPS  X11, X12
 	MOVSD  X12, 64(R9)(AX*8)
 	TESTL  $0x00000002, BX
-	JNZ    option136
+	JNZ    option156
 
-back136:
+back156:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2038,14 +2104,14 @@ short:
 drain:
 	MOVSD  (R11)(AX*8), X11
 	SQRTSD X11, X11
-	MOVSD  160(DX), X12
+	MOVSD  168(DX), X12
 	ADDSD  X12, X11
 	MOVSD  (R8)(AX*8), X12
 	DIVSD  X11, X12
 	MOVSD  (DI)(AX*8), X11
-	MOVSD  176(DX), X13
+	MOVSD  184(DX), X13
 	MULSD  X13, X11
-	MOVSD  168(DX), X13
+	MOVSD  176(DX), X13
 	MULSD  X13, X12
 	SUBSD  X12, X11
 	MOVSD  X11, (DI)(AX*8)
@@ -2074,9 +2140,13 @@ option11:
 	ADDSD  X12, X9
 	MOVAPS X9, X10
 	ANDPS  X0, X10
-	JMP    back11
+	TESTL  $0x00000004, BX
+	JNZ    option25
 
-option52:
+back25:
+	JMP back11
+
+option62:
 	MOVSD  (R10)(AX*8), X9
 	MOVAPS X9, X11
 	CMPSD  X8, X11, $0x05
@@ -2084,14 +2154,14 @@ option52:
 	MOVAPS X11, X9
 	MAXSD  X10, X9
 	MOVSD  X9, (R10)(AX*8)
-	JMP    back52
+	JMP    back62
 
-option88:
+option98:
 	XORPS X12, X12
 	MOVSD X12, 64(SI)(AX*8)
-	JMP   back88
+	JMP   back98
 
-option95:
+option105:
 	MOVAPS X11, X13
 	ANDPS  X0, X13
 	MOVSD  72(DX), X14
@@ -2106,9 +2176,13 @@ option95:
 	ADDSD  X14, X11
 	MOVAPS X11, X12
 	ANDPS  X0, X12
-	JMP    back95
+	TESTL  $0x00000004, BX
+	JNZ    option119
 
-option136:
+back119:
+	JMP back105
+
+option156:
 	MOVSD  64(R10)(AX*8), X11
 	MOVAPS X11, X13
 	CMPSD  X8, X13, $0x05
@@ -2116,7 +2190,31 @@ option136:
 	MOVAPS X13, X11
 	MAXSD  X12, X11
 	MOVSD  X11, 64(R10)(AX*8)
-	JMP    back136
+	JMP    back156
+
+option25:
+	MOVSD  96(DX), X11
+	MOVAPS X10, X12
+	CMPSD  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVAPS X10, X11
+	CMPSD  X3, X11, $0x05
+	ANDPS  X10, X11
+	ORPS   X11, X9
+	JMP    back25
+
+option119:
+	MOVSD  96(DX), X13
+	MOVAPS X12, X14
+	CMPSD  X13, X14, $0x05
+	ANDPS  X12, X14
+	XORPS  X14, X11
+	MOVAPS X12, X13
+	CMPSD  X3, X13, $0x05
+	ANDPS  X12, X13
+	ORPS   X13, X11
+	JMP    back119
 
 DATA x7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL x7fffffffffffffff<>(SB), RODATA|NOPTR, $8
@@ -2138,10 +2236,10 @@ TEXT ·adamScalarBfloat16Master(SB), NOSPLIT, $0-28
 	MOVSS   x7fffffff<>+0(SB), X0
 	MOVSS   x1<>+0(SB), X1
 	MOVSS   x7fff<>+0(SB), X2
-	MOVSS   12(DX), X3
-	MOVSS   16(DX), X4
-	MOVSS   20(DX), X5
-	MOVSS   24(DX), X6
+	MOVSS   16(DX), X3
+	MOVSS   20(DX), X4
+	MOVSS   24(DX), X5
+	MOVSS   28(DX), X6
 	MOVQ    R9, R12
 	TESTL   $0x00000002, BX
 	CMOVQNE R10, R12
@@ -2152,7 +2250,7 @@ TEXT ·adamScalarBfloat16Master(SB), NOSPLIT, $0-28
 fill:
 	XORPS  X7, X7
 	PINSRW $0x01, (SI)(AX*2), X7
-	TESTL  $0x00000004, BX
+	TESTL  $0x00000008, BX
 	JNZ    option4
 
 back4:
@@ -2173,28 +2271,28 @@ back11:
 	MULSS  X6, X8
 	MULSS  X7, X8
 	MOVSS  (R8)(AX*4), X7
-	MOVSS  28(DX), X10
+	MOVSS  32(DX), X10
 	MULSS  X10, X7
 	ADDSS  X9, X7
 	MOVAPS X7, X9
 	ANDPS  X0, X9
-	MOVSS  32(DX), X10
+	MOVSS  36(DX), X10
 	CMPSS  X10, X9, $0x05
 	ANDPS  X7, X9
 	MOVSS  X9, (R8)(AX*4)
 	MOVSS  (R9)(AX*4), X7
-	MOVSS  36(DX), X9
+	MOVSS  40(DX), X9
 	MULSS  X9, X7
 	ADDSS  X8, X7
-	MOVSS  40(DX), X8
+	MOVSS  44(DX), X8
 	MOVAPS X7, X9
 	CMPSS  X8, X9, $0x05
 	ANDPS  X7, X9
 	MOVSS  X9, (R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option65
+	JNZ    option75
 
-back65:
+back75:
 	ADDQ    $0x01, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -2205,7 +2303,7 @@ back65:
 	JGE     short
 	MOVSS   (R12)(AX*4), X8
 	SQRTSS  X8, X8
-	MOVSS   44(DX), X9
+	MOVSS   48(DX), X9
 	ADDSS   X9, X8
 	MOVSS   (R8)(AX*4), X9
 	MOVAPS  X9, X7
@@ -2233,9 +2331,9 @@ steady:
 	PCMPEQL X9, X12
 	ANDPS   X10, X12
 	XORPS   X9, X12
-	MOVSS   52(DX), X9
+	MOVSS   56(DX), X9
 	MULSS   X9, X12
-	MOVSS   48(DX), X9
+	MOVSS   52(DX), X9
 	MOVAPS  X7, X10
 	MULSS   X9, X10
 	SUBSS   X10, X12
@@ -2251,7 +2349,7 @@ steady:
 	MOVQ    X10, R13
 	SHRL    $0x10, R13
 	MOVW    R13, (DI)(AX*2)
-	MOVSS   44(DX), X9
+	MOVSS   48(DX), X9
 	MOVAPS  X8, X10
 	ADDSS   X9, X10
 	MOVSS   4(R8)(AX*4), X9
@@ -2262,16 +2360,16 @@ steady:
 	SQRTSS  X8, X8
 	XORPS   X9, X9
 	PINSRW  $0x01, 16(SI)(AX*2), X9
-	TESTL   $0x00000004, BX
-	JNZ     option122
+	TESTL   $0x00000008, BX
+	JNZ     option132
 
-back122:
+back132:
 	MOVAPS X9, X10
 	ANDPS  X0, X10
 	TESTL  $0x00000001, BX
-	JNZ    option129
+	JNZ    option139
 
-back129:
+back139:
 	MOVAPS X10, X11
 	CMPSS  X3, X11, $0x05
 	ANDPS  X9, X11
@@ -2283,28 +2381,28 @@ back129:
 	MULSS  X6, X10
 	MULSS  X9, X10
 	MOVSS  32(R8)(AX*4), X9
-	MOVSS  28(DX), X12
+	MOVSS  32(DX), X12
 	MULSS  X12, X9
 	ADDSS  X11, X9
 	MOVAPS X9, X11
 	ANDPS  X0, X11
-	MOVSS  32(DX), X12
+	MOVSS  36(DX), X12
 	CMPSS  X12, X11, $0x05
 	ANDPS  X9, X11
 	MOVSS  X11, 32(R8)(AX*4)
 	MOVSS  32(R9)(AX*4), X9
-	MOVSS  36(DX), X11
+	MOVSS  40(DX), X11
 	MULSS  X11, X9
 	ADDSS  X10, X9
-	MOVSS  40(DX), X10
+	MOVSS  44(DX), X10
 	MOVAPS X9, X11
 	CMPSS  X10, X11, $0x05
 	ANDPS  X9, X11
 	MOVSS  X11, 32(R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option183
+	JNZ    option203
 
-back183:
+back203:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2315,7 +2413,7 @@ short:
 drain:
 	MOVSS   (R12)(AX*4), X9
 	SQRTSS  X9, X9
-	MOVSS   44(DX), X10
+	MOVSS   48(DX), X10
 	ADDSS   X10, X9
 	MOVSS   (R8)(AX*4), X10
 	DIVSS   X9, X10
@@ -2336,9 +2434,9 @@ drain:
 	PCMPEQL X9, X13
 	ANDPS   X11, X13
 	XORPS   X9, X13
-	MOVSS   52(DX), X9
+	MOVSS   56(DX), X9
 	MULSS   X9, X13
-	MOVSS   48(DX), X9
+	MOVSS   52(DX), X9
 	MULSS   X9, X10
 	SUBSS   X10, X13
 	MOVSS   X13, (R11)(AX*4)
@@ -2396,27 +2494,31 @@ option11:
 	ADDSS   X13, X7
 	MOVAPS  X7, X8
 	ANDPS   X0, X8
-	JMP     back11
+	TESTL   $0x00000004, BX
+	JNZ     option38
 
-option65:
+back38:
+	JMP back11
+
+option75:
 	MOVSS  (R10)(AX*4), X7
-	MOVSS  40(DX), X8
+	MOVSS  44(DX), X8
 	MOVAPS X7, X10
 	CMPSS  X8, X10, $0x05
 	ANDPS  X7, X10
 	MOVAPS X10, X7
 	MAXSS  X9, X7
 	MOVSS  X7, (R10)(AX*4)
-	JMP    back65
+	JMP    back75
 
-option122:
+option132:
 	XORPS X10, X10
 	MOVQ  X10, R13
 	SHRL  $0x10, R13
 	MOVW  R13, 16(SI)(AX*2)
-	JMP   back122
+	JMP   back132
 
-option129:
+option139:
 	MOVAPS  X9, X11
 	ANDPS   X0, X11
 	MOVSS   (DX), X12
@@ -2447,18 +2549,46 @@ option129:
 	ADDSS   X15, X9
 	MOVAPS  X9, X10
 	ANDPS   X0, X10
-	JMP     back129
+	TESTL   $0x00000004, BX
+	JNZ     option166
 
-option183:
+back166:
+	JMP back139
+
+option203:
 	MOVSS  32(R10)(AX*4), X9
-	MOVSS  40(DX), X10
+	MOVSS  44(DX), X10
 	MOVAPS X9, X12
 	CMPSS  X10, X12, $0x05
 	ANDPS  X9, X12
 	MOVAPS X12, X9
 	MAXSS  X11, X9
 	MOVSS  X9, 32(R10)(AX*4)
-	JMP    back183
+	JMP    back203
+
+option38:
+	MOVSS  12(DX), X9
+	MOVAPS X8, X10
+	CMPSS  X9, X10, $0x05
+	ANDPS  X8, X10
+	XORPS  X10, X7
+	MOVAPS X8, X9
+	CMPSS  X5, X9, $0x05
+	ANDPS  X8, X9
+	ORPS   X9, X7
+	JMP    back38
+
+option166:
+	MOVSS  12(DX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVAPS X10, X11
+	CMPSS  X5, X11, $0x05
+	ANDPS  X10, X11
+	ORPS   X11, X9
+	JMP    back166
 
 // func adamScalarFloat16Master(a *Args, lo int, hi int, flags uint32)
 // Requires: CMOV, SSE, SSE2
@@ -2505,7 +2635,7 @@ fill:
 	ORPS   X7, X8
 	ANDPS  X3, X5
 	ORPS   X5, X8
-	TESTL  $0x00000004, BX
+	TESTL  $0x00000008, BX
 	JNZ    option20
 
 back20:
@@ -2515,43 +2645,43 @@ back20:
 	JNZ    option27
 
 back27:
-	MOVSS  12(DX), X6
+	MOVSS  16(DX), X6
 	MOVAPS X5, X7
 	CMPSS  X6, X7, $0x05
 	ANDPS  X8, X7
-	MOVSS  16(DX), X6
-	MULSS  X6, X7
 	MOVSS  20(DX), X6
+	MULSS  X6, X7
+	MOVSS  24(DX), X6
 	MOVAPS X5, X8
 	CMPSS  X6, X8, $0x05
 	ANDPS  X5, X8
-	MOVSS  24(DX), X5
+	MOVSS  28(DX), X5
 	MOVAPS X8, X6
 	MULSS  X5, X6
 	MULSS  X8, X6
 	MOVSS  (R8)(AX*4), X5
-	MOVSS  28(DX), X8
+	MOVSS  32(DX), X8
 	MULSS  X8, X5
 	ADDSS  X7, X5
 	MOVAPS X5, X7
 	ANDPS  X4, X7
-	MOVSS  32(DX), X8
+	MOVSS  36(DX), X8
 	CMPSS  X8, X7, $0x05
 	ANDPS  X5, X7
 	MOVSS  X7, (R8)(AX*4)
 	MOVSS  (R9)(AX*4), X5
-	MOVSS  36(DX), X7
+	MOVSS  40(DX), X7
 	MULSS  X7, X5
 	ADDSS  X6, X5
-	MOVSS  40(DX), X6
+	MOVSS  44(DX), X6
 	MOVAPS X5, X7
 	CMPSS  X6, X7, $0x05
 	ANDPS  X5, X7
 	MOVSS  X7, (R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option132
+	JNZ    option142
 
-back132:
+back142:
 	ADDQ    $0x01, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -2562,7 +2692,7 @@ back132:
 	JGE     short
 	MOVSS   (R12)(AX*4), X6
 	SQRTSS  X6, X6
-	MOVSS   44(DX), X7
+	MOVSS   48(DX), X7
 	ADDSS   X7, X6
 	MOVSS   (R8)(AX*4), X7
 	MOVAPS  X7, X5
@@ -2643,9 +2773,9 @@ steady:
 	PCMPEQL X10, X12
 	ANDPS   X7, X12
 	XORPS   X10, X12
-	MOVSS   52(DX), X7
+	MOVSS   56(DX), X7
 	MULSS   X7, X12
-	MOVSS   48(DX), X7
+	MOVSS   52(DX), X7
 	MOVAPS  X5, X8
 	MULSS   X7, X8
 	SUBSS   X8, X12
@@ -2683,7 +2813,7 @@ steady:
 	MOVQ    X9, R13
 	SHRL    $0x10, R13
 	MOVW    R13, (DI)(AX*2)
-	MOVSS   44(DX), X7
+	MOVSS   48(DX), X7
 	MOVAPS  X6, X8
 	ADDSS   X7, X8
 	MOVSS   4(R8)(AX*4), X7
@@ -2710,53 +2840,53 @@ steady:
 	ORPS    X9, X10
 	ANDPS   X3, X7
 	ORPS    X7, X10
-	TESTL   $0x00000004, BX
-	JNZ     option277
+	TESTL   $0x00000008, BX
+	JNZ     option287
 
-back277:
+back287:
 	MOVAPS X10, X7
 	ANDPS  X4, X7
 	TESTL  $0x00000001, BX
-	JNZ    option284
+	JNZ    option294
 
-back284:
-	MOVSS  12(DX), X8
+back294:
+	MOVSS  16(DX), X8
 	MOVAPS X7, X9
 	CMPSS  X8, X9, $0x05
 	ANDPS  X10, X9
-	MOVSS  16(DX), X8
-	MULSS  X8, X9
 	MOVSS  20(DX), X8
+	MULSS  X8, X9
+	MOVSS  24(DX), X8
 	MOVAPS X7, X10
 	CMPSS  X8, X10, $0x05
 	ANDPS  X7, X10
-	MOVSS  24(DX), X7
+	MOVSS  28(DX), X7
 	MOVAPS X10, X8
 	MULSS  X7, X8
 	MULSS  X10, X8
 	MOVSS  32(R8)(AX*4), X7
-	MOVSS  28(DX), X10
+	MOVSS  32(DX), X10
 	MULSS  X10, X7
 	ADDSS  X9, X7
 	MOVAPS X7, X9
 	ANDPS  X4, X9
-	MOVSS  32(DX), X10
+	MOVSS  36(DX), X10
 	CMPSS  X10, X9, $0x05
 	ANDPS  X7, X9
 	MOVSS  X9, 32(R8)(AX*4)
 	MOVSS  32(R9)(AX*4), X7
-	MOVSS  36(DX), X9
+	MOVSS  40(DX), X9
 	MULSS  X9, X7
 	ADDSS  X8, X7
-	MOVSS  40(DX), X8
+	MOVSS  44(DX), X8
 	MOVAPS X7, X9
 	CMPSS  X8, X9, $0x05
 	ANDPS  X7, X9
 	MOVSS  X9, 32(R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option389
+	JNZ    option409
 
-back389:
+back409:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2767,7 +2897,7 @@ short:
 drain:
 	MOVSS   (R12)(AX*4), X7
 	SQRTSS  X7, X7
-	MOVSS   44(DX), X8
+	MOVSS   48(DX), X8
 	ADDSS   X8, X7
 	MOVSS   (R8)(AX*4), X8
 	DIVSS   X7, X8
@@ -2841,9 +2971,9 @@ drain:
 	PCMPEQL X11, X13
 	ANDPS   X7, X13
 	XORPS   X11, X13
-	MOVSS   52(DX), X7
+	MOVSS   56(DX), X7
 	MULSS   X7, X13
-	MOVSS   48(DX), X7
+	MOVSS   52(DX), X7
 	MULSS   X7, X8
 	SUBSS   X8, X13
 	MOVSS   X13, (R11)(AX*4)
@@ -2976,27 +3106,31 @@ option27:
 	ADDSS   X13, X8
 	MOVAPS  X8, X5
 	ANDPS   X4, X5
-	JMP     back27
+	TESTL   $0x00000004, BX
+	JNZ     option105
 
-option132:
+back105:
+	JMP back27
+
+option142:
 	MOVSS  (R10)(AX*4), X5
-	MOVSS  40(DX), X6
+	MOVSS  44(DX), X6
 	MOVAPS X5, X8
 	CMPSS  X6, X8, $0x05
 	ANDPS  X5, X8
 	MOVAPS X8, X5
 	MAXSS  X7, X5
 	MOVSS  X5, (R10)(AX*4)
-	JMP    back132
+	JMP    back142
 
-option277:
+option287:
 	XORPS X7, X7
 	MOVQ  X7, R13
 	SHRL  $0x10, R13
 	MOVW  R13, 16(SI)(AX*2)
-	JMP   back277
+	JMP   back287
 
-option284:
+option294:
 	MOVAPS  X10, X8
 	ANDPS   X4, X8
 	MOVSS   (DX), X9
@@ -3080,18 +3214,48 @@ option284:
 	ADDSS   X15, X10
 	MOVAPS  X10, X7
 	ANDPS   X4, X7
-	JMP     back284
+	TESTL   $0x00000004, BX
+	JNZ     option372
 
-option389:
+back372:
+	JMP back294
+
+option409:
 	MOVSS  32(R10)(AX*4), X7
-	MOVSS  40(DX), X8
+	MOVSS  44(DX), X8
 	MOVAPS X7, X10
 	CMPSS  X8, X10, $0x05
 	ANDPS  X7, X10
 	MOVAPS X10, X7
 	MAXSS  X9, X7
 	MOVSS  X7, 32(R10)(AX*4)
-	JMP    back389
+	JMP    back409
+
+option105:
+	MOVSS  12(DX), X6
+	MOVAPS X5, X7
+	CMPSS  X6, X7, $0x05
+	ANDPS  X5, X7
+	XORPS  X7, X8
+	MOVSS  24(DX), X6
+	MOVAPS X5, X7
+	CMPSS  X6, X7, $0x05
+	ANDPS  X5, X7
+	ORPS   X7, X8
+	JMP    back105
+
+option372:
+	MOVSS  12(DX), X8
+	MOVAPS X7, X9
+	CMPSS  X8, X9, $0x05
+	ANDPS  X7, X9
+	XORPS  X9, X10
+	MOVSS  24(DX), X8
+	MOVAPS X7, X9
+	CMPSS  X8, X9, $0x05
+	ANDPS  X7, X9
+	ORPS   X9, X10
+	JMP    back372
 
 // func adamScalarFloat32Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: CMOV, SSE, SSE2
@@ -3107,13 +3271,13 @@ TEXT ·adamScalarFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVQ    32(DX), R11
 	MOVQ    48(DX), BX
 	MOVSS   x7fffffff<>+0(SB), X0
-	MOVSS   12(BX), X1
-	MOVSS   16(BX), X2
-	MOVSS   20(BX), X3
-	MOVSS   24(BX), X4
+	MOVSS   16(BX), X1
+	MOVSS   20(BX), X2
+	MOVSS   24(BX), X3
+	MOVSS   28(BX), X4
 	MOVSS   x7feb352d<>+0(SB), X5
 	MOVSS   x9e3779b9<>+0(SB), X6
-	MOVSS   28(BX), X7
+	MOVSS   32(BX), X7
 	MOVQ    R10, R12
 	TESTL   $0x00000002, SI
 	CMOVQNE R11, R12
@@ -3127,7 +3291,7 @@ TEXT ·adamScalarFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 
 fill:
 	MOVSS (DI)(AX*4), X9
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option6
 
 back6:
@@ -3158,7 +3322,7 @@ back13:
 	ADDSS   X11, X12
 	MOVAPS  X12, X11
 	ANDPS   X0, X11
-	MOVSS   32(BX), X13
+	MOVSS   36(BX), X13
 	CMPSS   X13, X11, $0x05
 	ANDPS   X12, X11
 	MOVAPS  X9, X12
@@ -3172,10 +3336,10 @@ back13:
 	MOVW    DX, (R9)(AX*2)
 	XORPS   X11, X11
 	PINSRW  $0x01, (R10)(AX*2), X11
-	MOVSS   36(BX), X12
+	MOVSS   40(BX), X12
 	MULSS   X12, X11
 	ADDSS   X10, X11
-	MOVSS   40(BX), X10
+	MOVSS   44(BX), X10
 	MOVAPS  X11, X12
 	CMPSS   X10, X12, $0x05
 	ANDPS   X11, X12
@@ -3190,9 +3354,9 @@ back13:
 	SHRL    $0x10, DX
 	MOVW    DX, (R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option67
+	JNZ     option77
 
-back67:
+back77:
 	ADDQ    $0x01, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -3204,7 +3368,7 @@ back67:
 	XORPS   X10, X10
 	PINSRW  $0x01, (R12)(AX*2), X10
 	SQRTSS  X10, X10
-	MOVSS   44(BX), X11
+	MOVSS   48(BX), X11
 	ADDSS   X11, X10
 	XORPS   X11, X11
 	PINSRW  $0x01, (R9)(AX*2), X11
@@ -3218,14 +3382,14 @@ back67:
 
 steady:
 	MOVSS  (R8)(AX*4), X11
-	MOVSS  52(BX), X12
+	MOVSS  56(BX), X12
 	MULSS  X12, X11
-	MOVSS  48(BX), X12
+	MOVSS  52(BX), X12
 	MOVAPS X9, X13
 	MULSS  X12, X13
 	SUBSS  X13, X11
 	MOVSS  X11, (R8)(AX*4)
-	MOVSS  44(BX), X11
+	MOVSS  48(BX), X11
 	MOVAPS X10, X12
 	ADDSS  X11, X12
 	XORPS  X11, X11
@@ -3237,16 +3401,16 @@ steady:
 	MOVAPS X11, X10
 	SQRTSS X10, X10
 	MOVSS  32(DI)(AX*4), X11
-	TESTL  $0x00000004, SI
-	JNZ    option107
+	TESTL  $0x00000008, SI
+	JNZ    option117
 
-back107:
+back117:
 	MOVAPS X11, X12
 	ANDPS  X0, X12
 	TESTL  $0x00000001, SI
-	JNZ    option114
+	JNZ    option124
 
-back114:
+back124:
 	MOVAPS  X12, X13
 	CMPSS   X1, X13, $0x05
 	ANDPS   X11, X13
@@ -3268,7 +3432,7 @@ back114:
 	ADDSS   X13, X14
 	MOVAPS  X14, X13
 	ANDPS   X0, X13
-	MOVSS   32(BX), X15
+	MOVSS   36(BX), X15
 	CMPSS   X15, X13, $0x05
 	ANDPS   X14, X13
 	MOVAPS  X11, X14
@@ -3282,10 +3446,10 @@ back114:
 	MOVW    DX, 16(R9)(AX*2)
 	XORPS   X13, X13
 	PINSRW  $0x01, 16(R10)(AX*2), X13
-	MOVSS   36(BX), X14
+	MOVSS   40(BX), X14
 	MULSS   X14, X13
 	ADDSS   X12, X13
-	MOVSS   40(BX), X12
+	MOVSS   44(BX), X12
 	MOVAPS  X13, X14
 	CMPSS   X12, X14, $0x05
 	ANDPS   X13, X14
@@ -3300,9 +3464,9 @@ back114:
 	SHRL    $0x10, DX
 	MOVW    DX, 16(R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option168
+	JNZ     option188
 
-back168:
+back188:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3314,15 +3478,15 @@ drain:
 	XORPS  X11, X11
 	PINSRW $0x01, (R12)(AX*2), X11
 	SQRTSS X11, X11
-	MOVSS  44(BX), X12
+	MOVSS  48(BX), X12
 	ADDSS  X12, X11
 	XORPS  X12, X12
 	PINSRW $0x01, (R9)(AX*2), X12
 	DIVSS  X11, X12
 	MOVSS  (R8)(AX*4), X11
-	MOVSS  52(BX), X13
+	MOVSS  56(BX), X13
 	MULSS  X13, X11
-	MOVSS  48(BX), X13
+	MOVSS  52(BX), X13
 	MULSS  X13, X12
 	SUBSS  X12, X11
 	MOVSS  X11, (R8)(AX*4)
@@ -3351,12 +3515,16 @@ option13:
 	ADDSS  X12, X9
 	MOVAPS X9, X10
 	ANDPS  X0, X10
-	JMP    back13
+	TESTL  $0x00000004, SI
+	JNZ    option27
 
-option67:
+back27:
+	JMP back13
+
+option77:
 	XORPS  X10, X10
 	PINSRW $0x01, (R11)(AX*2), X10
-	MOVSS  40(BX), X11
+	MOVSS  44(BX), X11
 	MOVAPS X10, X13
 	CMPSS  X11, X13, $0x05
 	ANDPS  X10, X13
@@ -3371,14 +3539,14 @@ option67:
 	MOVQ   X11, DX
 	SHRL   $0x10, DX
 	MOVW   DX, (R11)(AX*2)
-	JMP    back67
+	JMP    back77
 
-option107:
+option117:
 	XORPS X12, X12
 	MOVSS X12, 32(DI)(AX*4)
-	JMP   back107
+	JMP   back117
 
-option114:
+option124:
 	MOVAPS X11, X13
 	ANDPS  X0, X13
 	MOVSS  (BX), X14
@@ -3393,12 +3561,16 @@ option114:
 	ADDSS  X14, X11
 	MOVAPS X11, X12
 	ANDPS  X0, X12
-	JMP    back114
+	TESTL  $0x00000004, SI
+	JNZ    option138
 
-option168:
+back138:
+	JMP back124
+
+option188:
 	XORPS  X12, X12
 	PINSRW $0x01, 16(R11)(AX*2), X12
-	MOVSS  40(BX), X13
+	MOVSS  44(BX), X13
 	MOVAPS X12, X15
 	CMPSS  X13, X15, $0x05
 	ANDPS  X12, X15
@@ -3413,7 +3585,31 @@ option168:
 	MOVQ   X13, DX
 	SHRL   $0x10, DX
 	MOVW   DX, 16(R11)(AX*2)
-	JMP    back168
+	JMP    back188
+
+option27:
+	MOVSS  12(BX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVAPS X10, X11
+	CMPSS  X3, X11, $0x05
+	ANDPS  X10, X11
+	ORPS   X11, X9
+	JMP    back27
+
+option138:
+	MOVSS  12(BX), X13
+	MOVAPS X12, X14
+	CMPSS  X13, X14, $0x05
+	ANDPS  X12, X14
+	XORPS  X14, X11
+	MOVAPS X12, X13
+	CMPSS  X3, X13, $0x05
+	ANDPS  X12, X13
+	ORPS   X13, X11
+	JMP    back138
 
 // func adamScalarBfloat16Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: CMOV, SSE, SSE2
@@ -3431,10 +3627,10 @@ TEXT ·adamScalarBfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVSS   x7feb352d<>+0(SB), X0
 	MOVSS   x7fffffff<>+0(SB), X1
 	MOVSS   x9e3779b9<>+0(SB), X2
-	MOVSS   12(BX), X3
-	MOVSS   16(BX), X4
-	MOVSS   20(BX), X5
-	MOVSS   24(BX), X6
+	MOVSS   16(BX), X3
+	MOVSS   20(BX), X4
+	MOVSS   24(BX), X5
+	MOVSS   28(BX), X6
 	MOVQ    R10, R12
 	TESTL   $0x00000002, SI
 	CMOVQNE R11, R12
@@ -3453,7 +3649,7 @@ TEXT ·adamScalarBfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 fill:
 	XORPS  X9, X9
 	PINSRW $0x01, (DI)(AX*2), X9
-	TESTL  $0x00000004, SI
+	TESTL  $0x00000008, SI
 	JNZ    option8
 
 back8:
@@ -3480,12 +3676,12 @@ back15:
 	PADDL   X2, X7
 	XORPS   X12, X12
 	PINSRW  $0x01, (R9)(AX*2), X12
-	MOVSS   28(BX), X13
+	MOVSS   32(BX), X13
 	MULSS   X13, X12
 	ADDSS   X11, X12
 	MOVAPS  X12, X11
 	ANDPS   X1, X11
-	MOVSS   32(BX), X13
+	MOVSS   36(BX), X13
 	CMPSS   X13, X11, $0x05
 	ANDPS   X12, X11
 	MOVAPS  X9, X12
@@ -3499,10 +3695,10 @@ back15:
 	MOVW    DX, (R9)(AX*2)
 	XORPS   X11, X11
 	PINSRW  $0x01, (R10)(AX*2), X11
-	MOVSS   36(BX), X12
+	MOVSS   40(BX), X12
 	MULSS   X12, X11
 	ADDSS   X10, X11
-	MOVSS   40(BX), X10
+	MOVSS   44(BX), X10
 	MOVAPS  X11, X12
 	CMPSS   X10, X12, $0x05
 	ANDPS   X11, X12
@@ -3517,9 +3713,9 @@ back15:
 	SHRL    $0x10, DX
 	MOVW    DX, (R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option69
+	JNZ     option79
 
-back69:
+back79:
 	ADDQ    $0x01, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -3531,7 +3727,7 @@ back69:
 	XORPS   X10, X10
 	PINSRW  $0x01, (R12)(AX*2), X10
 	SQRTSS  X10, X10
-	MOVSS   44(BX), X11
+	MOVSS   48(BX), X11
 	ADDSS   X11, X10
 	XORPS   X11, X11
 	PINSRW  $0x01, (R9)(AX*2), X11
@@ -3546,9 +3742,9 @@ back69:
 steady:
 	XORPS   X11, X11
 	PINSRW  $0x01, (R8)(AX*2), X11
-	MOVSS   52(BX), X12
+	MOVSS   56(BX), X12
 	MULSS   X12, X11
-	MOVSS   48(BX), X12
+	MOVSS   52(BX), X12
 	MOVAPS  X9, X13
 	MULSS   X12, X13
 	SUBSS   X13, X11
@@ -3569,7 +3765,7 @@ steady:
 	MOVQ    X12, DX
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
-	MOVSS   44(BX), X11
+	MOVSS   48(BX), X11
 	MOVAPS  X10, X12
 	ADDSS   X11, X12
 	XORPS   X11, X11
@@ -3582,16 +3778,16 @@ steady:
 	SQRTSS  X10, X10
 	XORPS   X11, X11
 	PINSRW  $0x01, 16(DI)(AX*2), X11
-	TESTL   $0x00000004, SI
-	JNZ     option122
+	TESTL   $0x00000008, SI
+	JNZ     option132
 
-back122:
+back132:
 	MOVAPS X11, X12
 	ANDPS  X1, X12
 	TESTL  $0x00000001, SI
-	JNZ    option129
+	JNZ    option139
 
-back129:
+back139:
 	MOVAPS  X12, X13
 	CMPSS   X3, X13, $0x05
 	ANDPS   X11, X13
@@ -3609,12 +3805,12 @@ back129:
 	PADDL   X2, X7
 	XORPS   X14, X14
 	PINSRW  $0x01, 16(R9)(AX*2), X14
-	MOVSS   28(BX), X15
+	MOVSS   32(BX), X15
 	MULSS   X15, X14
 	ADDSS   X13, X14
 	MOVAPS  X14, X13
 	ANDPS   X1, X13
-	MOVSS   32(BX), X15
+	MOVSS   36(BX), X15
 	CMPSS   X15, X13, $0x05
 	ANDPS   X14, X13
 	MOVAPS  X11, X14
@@ -3628,10 +3824,10 @@ back129:
 	MOVW    DX, 16(R9)(AX*2)
 	XORPS   X13, X13
 	PINSRW  $0x01, 16(R10)(AX*2), X13
-	MOVSS   36(BX), X14
+	MOVSS   40(BX), X14
 	MULSS   X14, X13
 	ADDSS   X12, X13
-	MOVSS   40(BX), X12
+	MOVSS   44(BX), X12
 	MOVAPS  X13, X14
 	CMPSS   X12, X14, $0x05
 	ANDPS   X13, X14
@@ -3646,9 +3842,9 @@ back129:
 	SHRL    $0x10, DX
 	MOVW    DX, 16(R10)(AX*2)
 	TESTL   $0x00000002, SI
-	JNZ     option183
+	JNZ     option203
 
-back183:
+back203:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3660,16 +3856,16 @@ drain:
 	XORPS   X11, X11
 	PINSRW  $0x01, (R12)(AX*2), X11
 	SQRTSS  X11, X11
-	MOVSS   44(BX), X12
+	MOVSS   48(BX), X12
 	ADDSS   X12, X11
 	XORPS   X12, X12
 	PINSRW  $0x01, (R9)(AX*2), X12
 	DIVSS   X11, X12
 	XORPS   X11, X11
 	PINSRW  $0x01, (R8)(AX*2), X11
-	MOVSS   52(BX), X13
+	MOVSS   56(BX), X13
 	MULSS   X13, X11
-	MOVSS   48(BX), X13
+	MOVSS   52(BX), X13
 	MULSS   X13, X12
 	SUBSS   X12, X11
 	MOVAPS  X8, X12
@@ -3717,12 +3913,16 @@ option15:
 	ADDSS  X12, X9
 	MOVAPS X9, X10
 	ANDPS  X1, X10
-	JMP    back15
+	TESTL  $0x00000004, SI
+	JNZ    option29
 
-option69:
+back29:
+	JMP back15
+
+option79:
 	XORPS  X10, X10
 	PINSRW $0x01, (R11)(AX*2), X10
-	MOVSS  40(BX), X11
+	MOVSS  44(BX), X11
 	MOVAPS X10, X13
 	CMPSS  X11, X13, $0x05
 	ANDPS  X10, X13
@@ -3737,16 +3937,16 @@ option69:
 	MOVQ   X11, DX
 	SHRL   $0x10, DX
 	MOVW   DX, (R11)(AX*2)
-	JMP    back69
+	JMP    back79
 
-option122:
+option132:
 	XORPS X12, X12
 	MOVQ  X12, DX
 	SHRL  $0x10, DX
 	MOVW  DX, 16(DI)(AX*2)
-	JMP   back122
+	JMP   back132
 
-option129:
+option139:
 	MOVAPS X11, X13
 	ANDPS  X1, X13
 	MOVSS  (BX), X14
@@ -3762,12 +3962,16 @@ option129:
 	ADDSS  X14, X11
 	MOVAPS X11, X12
 	ANDPS  X1, X12
-	JMP    back129
+	TESTL  $0x00000004, SI
+	JNZ    option153
 
-option183:
+back153:
+	JMP back139
+
+option203:
 	XORPS  X12, X12
 	PINSRW $0x01, 16(R11)(AX*2), X12
-	MOVSS  40(BX), X13
+	MOVSS  44(BX), X13
 	MOVAPS X12, X15
 	CMPSS  X13, X15, $0x05
 	ANDPS  X12, X15
@@ -3782,7 +3986,31 @@ option183:
 	MOVQ   X13, DX
 	SHRL   $0x10, DX
 	MOVW   DX, 16(R11)(AX*2)
-	JMP    back183
+	JMP    back203
+
+option29:
+	MOVSS  12(BX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVAPS X10, X11
+	CMPSS  X5, X11, $0x05
+	ANDPS  X10, X11
+	ORPS   X11, X9
+	JMP    back29
+
+option153:
+	MOVSS  12(BX), X13
+	MOVAPS X12, X14
+	CMPSS  X13, X14, $0x05
+	ANDPS  X12, X14
+	XORPS  X14, X11
+	MOVAPS X12, X13
+	CMPSS  X5, X13, $0x05
+	ANDPS  X12, X13
+	ORPS   X13, X11
+	JMP    back153
 
 // func adamScalarBfloat16MasterFloat32grads(a *Args, lo int, hi int, flags uint32)
 // Requires: CMOV, SSE, SSE2
@@ -3801,10 +4029,10 @@ TEXT ·adamScalarBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 	MOVSS   x7fffffff<>+0(SB), X0
 	MOVSS   x1<>+0(SB), X1
 	MOVSS   x7fff<>+0(SB), X2
-	MOVSS   12(DX), X3
-	MOVSS   16(DX), X4
-	MOVSS   20(DX), X5
-	MOVSS   24(DX), X6
+	MOVSS   16(DX), X3
+	MOVSS   20(DX), X4
+	MOVSS   24(DX), X5
+	MOVSS   28(DX), X6
 	MOVQ    R9, R12
 	TESTL   $0x00000002, BX
 	CMOVQNE R10, R12
@@ -3814,7 +4042,7 @@ TEXT ·adamScalarBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 
 fill:
 	MOVSS (SI)(AX*4), X7
-	TESTL $0x00000004, BX
+	TESTL $0x00000008, BX
 	JNZ   option4
 
 back4:
@@ -3835,28 +4063,28 @@ back11:
 	MULSS  X6, X8
 	MULSS  X7, X8
 	MOVSS  (R8)(AX*4), X7
-	MOVSS  28(DX), X10
+	MOVSS  32(DX), X10
 	MULSS  X10, X7
 	ADDSS  X9, X7
 	MOVAPS X7, X9
 	ANDPS  X0, X9
-	MOVSS  32(DX), X10
+	MOVSS  36(DX), X10
 	CMPSS  X10, X9, $0x05
 	ANDPS  X7, X9
 	MOVSS  X9, (R8)(AX*4)
 	MOVSS  (R9)(AX*4), X7
-	MOVSS  36(DX), X9
+	MOVSS  40(DX), X9
 	MULSS  X9, X7
 	ADDSS  X8, X7
-	MOVSS  40(DX), X8
+	MOVSS  44(DX), X8
 	MOVAPS X7, X9
 	CMPSS  X8, X9, $0x05
 	ANDPS  X7, X9
 	MOVSS  X9, (R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option65
+	JNZ    option75
 
-back65:
+back75:
 	ADDQ    $0x01, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -3867,7 +4095,7 @@ back65:
 	JGE     short
 	MOVSS   (R12)(AX*4), X8
 	SQRTSS  X8, X8
-	MOVSS   44(DX), X9
+	MOVSS   48(DX), X9
 	ADDSS   X9, X8
 	MOVSS   (R8)(AX*4), X9
 	MOVAPS  X9, X7
@@ -3895,9 +4123,9 @@ steady:
 	PCMPEQL X9, X12
 	ANDPS   X10, X12
 	XORPS   X9, X12
-	MOVSS   52(DX), X9
+	MOVSS   56(DX), X9
 	MULSS   X9, X12
-	MOVSS   48(DX), X9
+	MOVSS   52(DX), X9
 	MOVAPS  X7, X10
 	MULSS   X9, X10
 	SUBSS   X10, X12
@@ -3913,7 +4141,7 @@ steady:
 	MOVQ    X10, R13
 	SHRL    $0x10, R13
 	MOVW    R13, (DI)(AX*2)
-	MOVSS   44(DX), X9
+	MOVSS   48(DX), X9
 	MOVAPS  X8, X10
 	ADDSS   X9, X10
 	MOVSS   4(R8)(AX*4), X9
@@ -3923,16 +4151,16 @@ steady:
 	MOVAPS  X9, X8
 	SQRTSS  X8, X8
 	MOVSS   32(SI)(AX*4), X9
-	TESTL   $0x00000004, BX
-	JNZ     option122
+	TESTL   $0x00000008, BX
+	JNZ     option132
 
-back122:
+back132:
 	MOVAPS X9, X10
 	ANDPS  X0, X10
 	TESTL  $0x00000001, BX
-	JNZ    option129
+	JNZ    option139
 
-back129:
+back139:
 	MOVAPS X10, X11
 	CMPSS  X3, X11, $0x05
 	ANDPS  X9, X11
@@ -3944,28 +4172,28 @@ back129:
 	MULSS  X6, X10
 	MULSS  X9, X10
 	MOVSS  32(R8)(AX*4), X9
-	MOVSS  28(DX), X12
+	MOVSS  32(DX), X12
 	MULSS  X12, X9
 	ADDSS  X11, X9
 	MOVAPS X9, X11
 	ANDPS  X0, X11
-	MOVSS  32(DX), X12
+	MOVSS  36(DX), X12
 	CMPSS  X12, X11, $0x05
 	ANDPS  X9, X11
 	MOVSS  X11, 32(R8)(AX*4)
 	MOVSS  32(R9)(AX*4), X9
-	MOVSS  36(DX), X11
+	MOVSS  40(DX), X11
 	MULSS  X11, X9
 	ADDSS  X10, X9
-	MOVSS  40(DX), X10
+	MOVSS  44(DX), X10
 	MOVAPS X9, X11
 	CMPSS  X10, X11, $0x05
 	ANDPS  X9, X11
 	MOVSS  X11, 32(R9)(AX*4)
 	TESTL  $0x00000002, BX
-	JNZ    option183
+	JNZ    option203
 
-back183:
+back203:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3976,7 +4204,7 @@ short:
 drain:
 	MOVSS   (R12)(AX*4), X9
 	SQRTSS  X9, X9
-	MOVSS   44(DX), X10
+	MOVSS   48(DX), X10
 	ADDSS   X10, X9
 	MOVSS   (R8)(AX*4), X10
 	DIVSS   X9, X10
@@ -3997,9 +4225,9 @@ drain:
 	PCMPEQL X9, X13
 	ANDPS   X11, X13
 	XORPS   X9, X13
-	MOVSS   52(DX), X9
+	MOVSS   56(DX), X9
 	MULSS   X9, X13
-	MOVSS   48(DX), X9
+	MOVSS   52(DX), X9
 	MULSS   X9, X10
 	SUBSS   X10, X13
 	MOVSS   X13, (R11)(AX*4)
@@ -4055,25 +4283,29 @@ option11:
 	ADDSS   X13, X7
 	MOVAPS  X7, X8
 	ANDPS   X0, X8
-	JMP     back11
+	TESTL   $0x00000004, BX
+	JNZ     option38
 
-option65:
+back38:
+	JMP back11
+
+option75:
 	MOVSS  (R10)(AX*4), X7
-	MOVSS  40(DX), X8
+	MOVSS  44(DX), X8
 	MOVAPS X7, X10
 	CMPSS  X8, X10, $0x05
 	ANDPS  X7, X10
 	MOVAPS X10, X7
 	MAXSS  X9, X7
 	MOVSS  X7, (R10)(AX*4)
-	JMP    back65
+	JMP    back75
 
-option122:
+option132:
 	XORPS X10, X10
 	MOVSS X10, 32(SI)(AX*4)
-	JMP   back122
+	JMP   back132
 
-option129:
+option139:
 	MOVAPS  X9, X11
 	ANDPS   X0, X11
 	MOVSS   (DX), X12
@@ -4104,18 +4336,46 @@ option129:
 	ADDSS   X15, X9
 	MOVAPS  X9, X10
 	ANDPS   X0, X10
-	JMP     back129
+	TESTL   $0x00000004, BX
+	JNZ     option166
 
-option183:
+back166:
+	JMP back139
+
+option203:
 	MOVSS  32(R10)(AX*4), X9
-	MOVSS  40(DX), X10
+	MOVSS  44(DX), X10
 	MOVAPS X9, X12
 	CMPSS  X10, X12, $0x05
 	ANDPS  X9, X12
 	MOVAPS X12, X9
 	MAXSS  X11, X9
 	MOVSS  X9, 32(R10)(AX*4)
-	JMP    back183
+	JMP    back203
+
+option38:
+	MOVSS  12(DX), X9
+	MOVAPS X8, X10
+	CMPSS  X9, X10, $0x05
+	ANDPS  X8, X10
+	XORPS  X10, X7
+	MOVAPS X8, X9
+	CMPSS  X5, X9, $0x05
+	ANDPS  X8, X9
+	ORPS   X9, X7
+	JMP    back38
+
+option166:
+	MOVSS  12(DX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVAPS X10, X11
+	CMPSS  X5, X11, $0x05
+	ANDPS  X10, X11
+	ORPS   X11, X9
+	JMP    back166
 
 // func adamScalarFloat32Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: CMOV, SSE, SSE2
@@ -4143,7 +4403,7 @@ TEXT ·adamScalarFloat32Packedmoments(SB), $208-28
 
 fill:
 	MOVSS (DI)(AX*4), X4
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option5
 
 back5:
@@ -4153,17 +4413,17 @@ back5:
 	JNZ    option12
 
 back12:
-	MOVSS   12(BX), X6
+	MOVSS   16(BX), X6
 	MOVAPS  X5, X7
 	CMPSS   X6, X7, $0x05
 	ANDPS   X4, X7
-	MOVSS   16(BX), X4
-	MULSS   X4, X7
 	MOVSS   20(BX), X4
+	MULSS   X4, X7
+	MOVSS   24(BX), X4
 	MOVAPS  X5, X6
 	CMPSS   X4, X6, $0x05
 	ANDPS   X5, X6
-	MOVSS   24(BX), X4
+	MOVSS   28(BX), X4
 	MOVAPS  X6, X5
 	MULSS   X4, X5
 	MULSS   X6, X5
@@ -4191,18 +4451,18 @@ back12:
 	MOVSS   x80000000<>+0(SB), X8
 	ANDPS   X8, X4
 	ORPS    X4, X10
-	MOVSS   28(BX), X4
+	MOVSS   32(BX), X4
 	MULSS   X4, X10
 	ADDSS   X7, X10
 	MOVAPS  X10, X4
 	ANDPS   X0, X4
-	MOVSS   32(BX), X7
+	MOVSS   36(BX), X7
 	CMPSS   X7, X4, $0x05
 	ANDPS   X10, X4
-	MOVSS   36(BX), X7
+	MOVSS   40(BX), X7
 	MULSS   X7, X6
 	ADDSS   X5, X6
-	MOVSS   40(BX), X5
+	MOVSS   44(BX), X5
 	MOVAPS  X6, X7
 	CMPSS   X5, X7, $0x05
 	ANDPS   X6, X7
@@ -4224,7 +4484,7 @@ back12:
 	ANDQ    $0x0000000f, R10
 	MOVSS   68(DX)(R10*4), X5
 	SQRTSS  X5, X5
-	MOVSS   44(BX), X6
+	MOVSS   48(BX), X6
 	ADDSS   X6, X5
 	LEAQ    (AX), R10
 	ANDQ    $0x0000000f, R10
@@ -4274,9 +4534,9 @@ back12:
 
 steady:
 	MOVSS   (R8)(AX*4), X9
-	MOVSS   52(BX), X10
+	MOVSS   56(BX), X10
 	MULSS   X10, X9
-	MOVSS   48(BX), X10
+	MOVSS   52(BX), X10
 	MOVAPS  X4, X11
 	MULSS   X10, X11
 	SUBSS   X11, X9
@@ -4353,7 +4613,7 @@ steady:
 	MOVAPS  X9, X7
 	CMPSS   X11, X7, $0x05
 	ANDPS   X10, X7
-	MOVSS   44(BX), X9
+	MOVSS   48(BX), X9
 	MOVAPS  X5, X10
 	ADDSS   X9, X10
 	LEAQ    1(AX), R10
@@ -4367,27 +4627,27 @@ steady:
 	MOVAPS  X9, X5
 	SQRTSS  X5, X5
 	MOVSS   32(DI)(AX*4), X9
-	TESTL   $0x00000004, SI
-	JNZ     option176
+	TESTL   $0x00000008, SI
+	JNZ     option186
 
-back176:
+back186:
 	MOVAPS X9, X10
 	ANDPS  X0, X10
 	TESTL  $0x00000001, SI
-	JNZ    option183
+	JNZ    option193
 
-back183:
-	MOVSS  12(BX), X11
+back193:
+	MOVSS  16(BX), X11
 	MOVAPS X10, X12
 	CMPSS  X11, X12, $0x05
 	ANDPS  X9, X12
-	MOVSS  16(BX), X9
-	MULSS  X9, X12
 	MOVSS  20(BX), X9
+	MULSS  X9, X12
+	MOVSS  24(BX), X9
 	MOVAPS X10, X11
 	CMPSS  X9, X11, $0x05
 	ANDPS  X10, X11
-	MOVSS  24(BX), X9
+	MOVSS  28(BX), X9
 	MOVAPS X11, X10
 	MULSS  X9, X10
 	MULSS  X11, X10
@@ -4415,18 +4675,18 @@ back183:
 	MOVSS  x80000000<>+0(SB), X13
 	ANDPS  X13, X9
 	ORPS   X9, X15
-	MOVSS  28(BX), X9
+	MOVSS  32(BX), X9
 	MULSS  X9, X15
 	ADDSS  X12, X15
 	MOVAPS X15, X9
 	ANDPS  X0, X9
-	MOVSS  32(BX), X12
+	MOVSS  36(BX), X12
 	CMPSS  X12, X9, $0x05
 	ANDPS  X15, X9
-	MOVSS  36(BX), X12
+	MOVSS  40(BX), X12
 	MULSS  X12, X11
 	ADDSS  X10, X11
-	MOVSS  40(BX), X10
+	MOVSS  44(BX), X10
 	MOVAPS X11, X12
 	CMPSS  X10, X12, $0x05
 	ANDPS  X11, X12
@@ -4480,16 +4740,16 @@ drain:
 	ANDQ    $0x0000000f, SI
 	MOVSS   68(DX)(SI*4), X11
 	SQRTSS  X11, X11
-	MOVSS   44(BX), X13
+	MOVSS   48(BX), X13
 	ADDSS   X13, X11
 	LEAQ    (AX), SI
 	ANDQ    $0x0000000f, SI
 	MOVSS   (DX)(SI*4), X13
 	DIVSS   X11, X13
 	MOVSS   (R8)(AX*4), X11
-	MOVSS   52(BX), X14
+	MOVSS   56(BX), X14
 	MULSS   X14, X11
-	MOVSS   48(BX), X14
+	MOVSS   52(BX), X14
 	MULSS   X14, X13
 	SUBSS   X13, X11
 	MOVSS   X11, (R8)(AX*4)
@@ -4554,14 +4814,18 @@ option12:
 	ADDSS  X7, X4
 	MOVAPS X4, X5
 	ANDPS  X0, X5
-	JMP    back12
+	TESTL  $0x00000004, SI
+	JNZ    option26
 
-option176:
+back26:
+	JMP back12
+
+option186:
 	XORPS X10, X10
 	MOVSS X10, 32(DI)(AX*4)
-	JMP   back176
+	JMP   back186
 
-option183:
+option193:
 	MOVAPS X9, X11
 	ANDPS  X0, X11
 	MOVSS  (BX), X12
@@ -4576,7 +4840,37 @@ option183:
 	ADDSS  X12, X9
 	MOVAPS X9, X10
 	ANDPS  X0, X10
-	JMP    back183
+	TESTL  $0x00000004, SI
+	JNZ    option207
+
+back207:
+	JMP back193
+
+option26:
+	MOVSS  12(BX), X6
+	MOVAPS X5, X7
+	CMPSS  X6, X7, $0x05
+	ANDPS  X5, X7
+	XORPS  X7, X4
+	MOVSS  24(BX), X6
+	MOVAPS X5, X7
+	CMPSS  X6, X7, $0x05
+	ANDPS  X5, X7
+	ORPS   X7, X4
+	JMP    back26
+
+option207:
+	MOVSS  12(BX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVSS  24(BX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	ORPS   X12, X9
+	JMP    back207
 
 // func adamScalarBfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: CMOV, SSE, SSE2
@@ -4605,7 +4899,7 @@ TEXT ·adamScalarBfloat16Packedmoments(SB), $208-28
 fill:
 	XORPS  X4, X4
 	PINSRW $0x01, (DI)(AX*2), X4
-	TESTL  $0x00000004, SI
+	TESTL  $0x00000008, SI
 	JNZ    option5
 
 back5:
@@ -4615,17 +4909,17 @@ back5:
 	JNZ    option12
 
 back12:
-	MOVSS   12(BX), X6
+	MOVSS   16(BX), X6
 	MOVAPS  X5, X7
 	CMPSS   X6, X7, $0x05
 	ANDPS   X4, X7
-	MOVSS   16(BX), X4
-	MULSS   X4, X7
 	MOVSS   20(BX), X4
+	MULSS   X4, X7
+	MOVSS   24(BX), X4
 	MOVAPS  X5, X6
 	CMPSS   X4, X6, $0x05
 	ANDPS   X5, X6
-	MOVSS   24(BX), X4
+	MOVSS   28(BX), X4
 	MOVAPS  X6, X5
 	MULSS   X4, X5
 	MULSS   X6, X5
@@ -4653,18 +4947,18 @@ back12:
 	MOVSS   x80000000<>+0(SB), X8
 	ANDPS   X8, X4
 	ORPS    X4, X10
-	MOVSS   28(BX), X4
+	MOVSS   32(BX), X4
 	MULSS   X4, X10
 	ADDSS   X7, X10
 	MOVAPS  X10, X4
 	ANDPS   X0, X4
-	MOVSS   32(BX), X7
+	MOVSS   36(BX), X7
 	CMPSS   X7, X4, $0x05
 	ANDPS   X10, X4
-	MOVSS   36(BX), X7
+	MOVSS   40(BX), X7
 	MULSS   X7, X6
 	ADDSS   X5, X6
-	MOVSS   40(BX), X5
+	MOVSS   44(BX), X5
 	MOVAPS  X6, X7
 	CMPSS   X5, X7, $0x05
 	ANDPS   X6, X7
@@ -4686,7 +4980,7 @@ back12:
 	ANDQ    $0x0000000f, R10
 	MOVSS   68(DX)(R10*4), X5
 	SQRTSS  X5, X5
-	MOVSS   44(BX), X6
+	MOVSS   48(BX), X6
 	ADDSS   X6, X5
 	LEAQ    (AX), R10
 	ANDQ    $0x0000000f, R10
@@ -4737,9 +5031,9 @@ back12:
 steady:
 	XORPS   X9, X9
 	PINSRW  $0x01, (R8)(AX*2), X9
-	MOVSS   52(BX), X10
+	MOVSS   56(BX), X10
 	MULSS   X10, X9
-	MOVSS   48(BX), X10
+	MOVSS   52(BX), X10
 	MOVAPS  X4, X11
 	MULSS   X10, X11
 	SUBSS   X11, X9
@@ -4828,7 +5122,7 @@ steady:
 	MOVAPS  X9, X7
 	CMPSS   X11, X7, $0x05
 	ANDPS   X10, X7
-	MOVSS   44(BX), X9
+	MOVSS   48(BX), X9
 	MOVAPS  X5, X10
 	ADDSS   X9, X10
 	LEAQ    1(AX), R10
@@ -4843,27 +5137,27 @@ steady:
 	SQRTSS  X5, X5
 	XORPS   X9, X9
 	PINSRW  $0x01, 16(DI)(AX*2), X9
-	TESTL   $0x00000004, SI
-	JNZ     option183
+	TESTL   $0x00000008, SI
+	JNZ     option193
 
-back183:
+back193:
 	MOVAPS X9, X10
 	ANDPS  X0, X10
 	TESTL  $0x00000001, SI
-	JNZ    option190
+	JNZ    option200
 
-back190:
-	MOVSS  12(BX), X11
+back200:
+	MOVSS  16(BX), X11
 	MOVAPS X10, X12
 	CMPSS  X11, X12, $0x05
 	ANDPS  X9, X12
-	MOVSS  16(BX), X9
-	MULSS  X9, X12
 	MOVSS  20(BX), X9
+	MULSS  X9, X12
+	MOVSS  24(BX), X9
 	MOVAPS X10, X11
 	CMPSS  X9, X11, $0x05
 	ANDPS  X10, X11
-	MOVSS  24(BX), X9
+	MOVSS  28(BX), X9
 	MOVAPS X11, X10
 	MULSS  X9, X10
 	MULSS  X11, X10
@@ -4891,18 +5185,18 @@ back190:
 	MOVSS  x80000000<>+0(SB), X13
 	ANDPS  X13, X9
 	ORPS   X9, X15
-	MOVSS  28(BX), X9
+	MOVSS  32(BX), X9
 	MULSS  X9, X15
 	ADDSS  X12, X15
 	MOVAPS X15, X9
 	ANDPS  X0, X9
-	MOVSS  32(BX), X12
+	MOVSS  36(BX), X12
 	CMPSS  X12, X9, $0x05
 	ANDPS  X15, X9
-	MOVSS  36(BX), X12
+	MOVSS  40(BX), X12
 	MULSS  X12, X11
 	ADDSS  X10, X11
-	MOVSS  40(BX), X10
+	MOVSS  44(BX), X10
 	MOVAPS X11, X12
 	CMPSS  X10, X12, $0x05
 	ANDPS  X11, X12
@@ -4956,7 +5250,7 @@ drain:
 	ANDQ    $0x0000000f, SI
 	MOVSS   68(DX)(SI*4), X11
 	SQRTSS  X11, X11
-	MOVSS   44(BX), X13
+	MOVSS   48(BX), X13
 	ADDSS   X13, X11
 	LEAQ    (AX), SI
 	ANDQ    $0x0000000f, SI
@@ -4964,9 +5258,9 @@ drain:
 	DIVSS   X11, X13
 	XORPS   X11, X11
 	PINSRW  $0x01, (R8)(AX*2), X11
-	MOVSS   52(BX), X14
+	MOVSS   56(BX), X14
 	MULSS   X14, X11
-	MOVSS   48(BX), X14
+	MOVSS   52(BX), X14
 	MULSS   X14, X13
 	SUBSS   X13, X11
 	MOVAPS  X10, X13
@@ -5046,16 +5340,20 @@ option12:
 	ADDSS  X7, X4
 	MOVAPS X4, X5
 	ANDPS  X0, X5
-	JMP    back12
+	TESTL  $0x00000004, SI
+	JNZ    option26
 
-option183:
+back26:
+	JMP back12
+
+option193:
 	XORPS X10, X10
 	MOVQ  X10, R10
 	SHRL  $0x10, R10
 	MOVW  R10, 16(DI)(AX*2)
-	JMP   back183
+	JMP   back193
 
-option190:
+option200:
 	MOVAPS X9, X11
 	ANDPS  X0, X11
 	MOVSS  (BX), X12
@@ -5071,7 +5369,37 @@ option190:
 	ADDSS  X12, X9
 	MOVAPS X9, X10
 	ANDPS  X0, X10
-	JMP    back190
+	TESTL  $0x00000004, SI
+	JNZ    option214
+
+back214:
+	JMP back200
+
+option26:
+	MOVSS  12(BX), X6
+	MOVAPS X5, X7
+	CMPSS  X6, X7, $0x05
+	ANDPS  X5, X7
+	XORPS  X7, X4
+	MOVSS  24(BX), X6
+	MOVAPS X5, X7
+	CMPSS  X6, X7, $0x05
+	ANDPS  X5, X7
+	ORPS   X7, X4
+	JMP    back26
+
+option214:
+	MOVSS  12(BX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	XORPS  X12, X9
+	MOVSS  24(BX), X11
+	MOVAPS X10, X12
+	CMPSS  X11, X12, $0x05
+	ANDPS  X10, X12
+	ORPS   X12, X9
+	JMP    back214
 
 // func lionScalar(a *Args, lo int, hi int, flags uint32)
 // Requires: SSE, SSE2
@@ -5102,9 +5430,9 @@ TEXT ·lionScalar(SB), NOSPLIT, $0-28
 	PCALIGN $0x40
 
 steady:
-	TESTL  $0x00020000, SI
+	TESTL  $0x00040000, SI
 	JNZ    option6
-	TESTL  $0x00000020, SI
+	TESTL  $0x00000040, SI
 	JNZ    option26
 	XORPS  X8, X8
 	PINSRW $0x01, (DI)(AX*2), X8
@@ -5115,11 +5443,11 @@ done6:
 	CMPSS  X4, X9, $0x05
 	ANDPS  X8, X9
 	MULSS  X5, X9
-	TESTL  $0x00000004, SI
+	TESTL  $0x00000008, SI
 	JNZ    option38
 
 back38:
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option53
 	MOVSS  (R9)(AX*4), X10
 	MOVSS  8(BX), X11
@@ -5135,7 +5463,7 @@ done53:
 	ANDPS  X0, X10
 	CMPSS  X1, X10, $0x05
 	ANDPS  X8, X10
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option70
 	MOVSS  (R9)(AX*4), X8
 	MOVSS  16(BX), X11
@@ -5158,11 +5486,11 @@ done70:
 	MINSS   X10, X11
 	MOVAPS  X8, X9
 	MAXSS   X11, X9
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option111
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option214
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option237
 	XORPS   X8, X8
 	PINSRW  $0x01, (R8)(AX*2), X8
@@ -5236,9 +5564,9 @@ option26:
 	JMP   done6
 
 option38:
-	TESTL $0x00020000, SI
+	TESTL $0x00040000, SI
 	JNZ   option40
-	TESTL $0x00000020, SI
+	TESTL $0x00000040, SI
 	JNZ   option44
 	XORPS X8, X8
 	MOVQ  X8, DX
@@ -5510,7 +5838,7 @@ steady:
 	CMPSS  X2, X14, $0x05
 	ANDPS  X13, X14
 	MULSS  X3, X14
-	TESTL  $0x00000004, BX
+	TESTL  $0x00000008, BX
 	JNZ    option8
 
 back8:
@@ -5585,7 +5913,7 @@ steady:
 	CMPSD  X2, X14, $0x05
 	ANDPS  X13, X14
 	MULSD  X3, X14
-	TESTL  $0x00000004, BX
+	TESTL  $0x00000008, BX
 	JNZ    option8
 
 back8:
@@ -5660,9 +5988,9 @@ TEXT ·adagradScalar(SB), NOSPLIT, $0-28
 	CMOVQLT DX, CX
 
 fill:
-	TESTL  $0x00020000, SI
+	TESTL  $0x00040000, SI
 	JNZ    option7
-	TESTL  $0x00000020, SI
+	TESTL  $0x00000040, SI
 	JNZ    option27
 	XORPS  X4, X4
 	PINSRW $0x01, (DI)(AX*2), X4
@@ -5685,7 +6013,7 @@ back39:
 	ANDPS  X5, X4
 	MOVAPS X4, X5
 	MULSS  X4, X5
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option149
 	MOVSS  (R9)(AX*4), X4
 	ADDSS  X5, X4
@@ -5704,15 +6032,15 @@ done149:
 	SUBQ  $0x00000008, CX
 	CMPQ  AX, CX
 	JGE   short
-	TESTL $0x00001000, SI
+	TESTL $0x00002000, SI
 	JNZ   option177
 	MOVSS (R9)(AX*4), X5
 
 done177:
 	SQRTSS X5, X5
-	TESTL  $0x00020000, SI
+	TESTL  $0x00040000, SI
 	JNZ    option185
-	TESTL  $0x00000020, SI
+	TESTL  $0x00000040, SI
 	JNZ    option205
 	XORPS  X6, X6
 	PINSRW $0x01, (DI)(AX*2), X6
@@ -5730,14 +6058,14 @@ done185:
 back217:
 	MOVAPS X7, X6
 	ANDPS  X0, X6
-	MOVSS  12(BX), X8
+	MOVSS  20(BX), X8
 	CMPSS  X8, X6, $0x05
 	ANDPS  X7, X6
-	MOVSS  20(BX), X7
+	MOVSS  24(BX), X7
 	ADDSS  X7, X5
 	MOVAPS X6, X4
 	DIVSS  X5, X4
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option331
 	MOVSS  4(R9)(AX*4), X6
 
@@ -5747,15 +6075,15 @@ done331:
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000004, SI
+	TESTL $0x00000008, SI
 	JNZ   option339
 
 back339:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option353
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option454
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option475
 	XORPS   X6, X6
 	PINSRW  $0x01, (R8)(AX*2), X6
@@ -5776,7 +6104,7 @@ back339:
 	PCMPEQL X6, X9
 	ANDPS   X7, X9
 	XORPS   X6, X9
-	MOVSS   24(BX), X6
+	MOVSS   28(BX), X6
 	MOVAPS  X4, X7
 	MULSS   X6, X7
 	SUBSS   X7, X9
@@ -5796,9 +6124,9 @@ back339:
 	MOVW    DX, (R8)(AX*2)
 
 done353:
-	TESTL  $0x00020000, SI
+	TESTL  $0x00040000, SI
 	JNZ    option511
-	TESTL  $0x00000020, SI
+	TESTL  $0x00000040, SI
 	JNZ    option531
 	XORPS  X6, X6
 	PINSRW $0x01, 2(DI)(AX*2), X6
@@ -5816,24 +6144,24 @@ done511:
 back543:
 	MOVAPS X7, X6
 	ANDPS  X0, X6
-	MOVSS  12(BX), X8
+	MOVSS  20(BX), X8
 	CMPSS  X8, X6, $0x05
 	ANDPS  X7, X6
-	MOVSS  20(BX), X7
+	MOVSS  24(BX), X7
 	MOVAPS X5, X8
 	ADDSS  X7, X8
 	MOVAPS X6, X4
 	DIVSS  X8, X4
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option656
 	MOVSS  8(R9)(AX*4), X6
 
 done656:
 	MOVAPS X6, X5
 	SQRTSS X5, X5
-	TESTL  $0x00020000, SI
+	TESTL  $0x00040000, SI
 	JNZ    option664
-	TESTL  $0x00000020, SI
+	TESTL  $0x00000040, SI
 	JNZ    option684
 	XORPS  X6, X6
 	PINSRW $0x01, 16(DI)(AX*2), X6
@@ -5856,7 +6184,7 @@ back696:
 	ANDPS  X7, X6
 	MOVAPS X6, X7
 	MULSS  X6, X7
-	TESTL  $0x00001000, SI
+	TESTL  $0x00002000, SI
 	JNZ    option806
 	MOVSS  32(R9)(AX*4), X6
 	ADDSS  X7, X6
@@ -5875,15 +6203,15 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL $0x00001000, SI
+	TESTL $0x00002000, SI
 	JNZ   option835
 	MOVSS (R9)(AX*4), X6
 
 done835:
 	SQRTSS X6, X6
-	TESTL  $0x00020000, SI
+	TESTL  $0x00040000, SI
 	JNZ    option843
-	TESTL  $0x00000020, SI
+	TESTL  $0x00000040, SI
 	JNZ    option863
 	XORPS  X7, X7
 	PINSRW $0x01, (DI)(AX*2), X7
@@ -5901,21 +6229,21 @@ done843:
 back875:
 	MOVAPS X8, X7
 	ANDPS  X0, X7
-	MOVSS  12(BX), X9
+	MOVSS  20(BX), X9
 	CMPSS  X9, X7, $0x05
 	ANDPS  X8, X7
-	MOVSS  20(BX), X8
+	MOVSS  24(BX), X8
 	ADDSS  X8, X6
 	DIVSS  X6, X7
-	TESTL  $0x00000004, SI
+	TESTL  $0x00000008, SI
 	JNZ    option987
 
 back987:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option1001
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option1102
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option1123
 	XORPS   X6, X6
 	PINSRW  $0x01, (R8)(AX*2), X6
@@ -5936,7 +6264,7 @@ back987:
 	PCMPEQL X6, X10
 	ANDPS   X8, X10
 	XORPS   X6, X10
-	MOVSS   24(BX), X6
+	MOVSS   28(BX), X6
 	MULSS   X6, X7
 	SUBSS   X7, X10
 	MOVSS   X10, (R10)(AX*4)
@@ -5991,11 +6319,11 @@ option27:
 	JMP   done7
 
 option39:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option42
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option112
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option118
 	XORPS   X6, X6
 	PINSRW  $0x01, (R8)(AX*2), X6
@@ -6086,11 +6414,11 @@ option205:
 	JMP   done185
 
 option217:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option220
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option290
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option296
 	XORPS   X8, X8
 	PINSRW  $0x01, (R8)(AX*2), X8
@@ -6125,9 +6453,9 @@ option331:
 	JMP    done331
 
 option339:
-	TESTL $0x00020000, SI
+	TESTL $0x00040000, SI
 	JNZ   option341
-	TESTL $0x00000020, SI
+	TESTL $0x00000040, SI
 	JNZ   option345
 	XORPS X6, X6
 	MOVQ  X6, DX
@@ -6221,7 +6549,7 @@ option353:
 	PCMPEQL X9, X11
 	ANDPS   X6, X11
 	XORPS   X9, X11
-	MOVSS   24(BX), X6
+	MOVSS   28(BX), X6
 	MOVAPS  X4, X7
 	MULSS   X6, X7
 	SUBSS   X7, X11
@@ -6269,7 +6597,7 @@ option353:
 option454:
 	XORPS   X6, X6
 	PINSRW  $0x01, (R8)(AX*2), X6
-	MOVSS   24(BX), X7
+	MOVSS   28(BX), X7
 	MOVAPS  X4, X8
 	MULSS   X7, X8
 	SUBSS   X8, X6
@@ -6297,7 +6625,7 @@ option454:
 
 option475:
 	MOVSS  (R8)(AX*4), X6
-	MOVSS  24(BX), X7
+	MOVSS  28(BX), X7
 	MOVAPS X4, X8
 	MULSS  X7, X8
 	SUBSS  X8, X6
@@ -6335,11 +6663,11 @@ option531:
 	JMP   done511
 
 option543:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option546
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option616
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option622
 	XORPS   X8, X8
 	PINSRW  $0x01, 2(R8)(AX*2), X8
@@ -6404,11 +6732,11 @@ option684:
 	JMP   done664
 
 option696:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option699
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option769
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option775
 	XORPS   X8, X8
 	PINSRW  $0x01, 16(R8)(AX*2), X8
@@ -6499,11 +6827,11 @@ option863:
 	JMP   done843
 
 option875:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option878
-	TESTL   $0x00008000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option948
-	TESTL   $0x00000080, SI
+	TESTL   $0x00000100, SI
 	JNZ     option954
 	XORPS   X9, X9
 	PINSRW  $0x01, (R8)(AX*2), X9
@@ -6533,9 +6861,9 @@ done878:
 	JMP   back875
 
 option987:
-	TESTL $0x00020000, SI
+	TESTL $0x00040000, SI
 	JNZ   option989
-	TESTL $0x00000020, SI
+	TESTL $0x00000040, SI
 	JNZ   option993
 	XORPS X6, X6
 	MOVQ  X6, DX
@@ -6629,7 +6957,7 @@ option1001:
 	PCMPEQL X10, X12
 	ANDPS   X6, X12
 	XORPS   X10, X12
-	MOVSS   24(BX), X6
+	MOVSS   28(BX), X6
 	MOVAPS  X7, X8
 	MULSS   X6, X8
 	SUBSS   X8, X12
@@ -6677,7 +7005,7 @@ option1001:
 option1102:
 	XORPS   X6, X6
 	PINSRW  $0x01, (R8)(AX*2), X6
-	MOVSS   24(BX), X8
+	MOVSS   28(BX), X8
 	MOVAPS  X7, X9
 	MULSS   X8, X9
 	SUBSS   X9, X6
@@ -6705,7 +7033,7 @@ option1102:
 
 option1123:
 	MOVSS  (R8)(AX*4), X6
-	MOVSS  24(BX), X8
+	MOVSS  28(BX), X8
 	MOVAPS X7, X9
 	MULSS  X8, X9
 	SUBSS  X9, X6
@@ -7274,33 +7602,34 @@ TEXT ·adagradScalarFloat32(SB), NOSPLIT, $0-28
 	MOVSS   16(DX), X4
 	MOVSS   20(DX), X5
 	MOVSS   24(DX), X6
+	MOVSS   28(DX), X7
 	LEAQ    8(AX), R9
 	CMPQ    R9, CX
 	CMOVQLT R9, CX
 
 fill:
-	MOVSS  (SI)(AX*4), X7
-	MOVAPS X7, X8
-	ANDPS  X0, X8
-	CMPSS  X1, X8, $0x05
-	ANDPS  X7, X8
-	MULSS  X2, X8
+	MOVSS  (SI)(AX*4), X8
+	MOVAPS X8, X9
+	ANDPS  X0, X9
+	CMPSS  X1, X9, $0x05
+	ANDPS  X8, X9
+	MULSS  X2, X9
 	TESTL  $0x00000001, BX
 	JNZ    option9
 
 back9:
-	MOVAPS X8, X7
-	ANDPS  X0, X7
-	CMPSS  X3, X7, $0x05
-	ANDPS  X8, X7
-	MOVAPS X7, X8
-	MULSS  X7, X8
-	MOVSS  (R8)(AX*4), X7
-	ADDSS  X8, X7
-	MOVAPS X7, X8
-	CMPSS  X4, X8, $0x05
-	ANDPS  X7, X8
-	MOVSS  X8, (R8)(AX*4)
+	MOVAPS X9, X8
+	ANDPS  X0, X8
+	CMPSS  X3, X8, $0x05
+	ANDPS  X9, X8
+	MOVAPS X8, X9
+	MULSS  X8, X9
+	MOVSS  (R8)(AX*4), X8
+	ADDSS  X9, X8
+	MOVAPS X8, X9
+	CMPSS  X4, X9, $0x05
+	ANDPS  X8, X9
+	MOVSS  X9, (R8)(AX*4)
 	ADDQ   $0x01, AX
 	CMPQ   AX, CX
 	JLT    fill
@@ -7309,91 +7638,6 @@ back9:
 	SUBQ   $0x00000008, CX
 	CMPQ   AX, CX
 	JGE    short
-	MOVSS  (R8)(AX*4), X8
-	SQRTSS X8, X8
-	MOVSS  (SI)(AX*4), X9
-	MOVAPS X9, X10
-	ANDPS  X0, X10
-	CMPSS  X1, X10, $0x05
-	ANDPS  X9, X10
-	MULSS  X2, X10
-	TESTL  $0x00000001, BX
-	JNZ    option39
-
-back39:
-	MOVAPS  X10, X9
-	ANDPS   X0, X9
-	CMPSS   X3, X9, $0x05
-	ANDPS   X10, X9
-	ADDSS   X5, X8
-	MOVAPS  X9, X7
-	DIVSS   X8, X7
-	MOVSS   4(R8)(AX*4), X9
-	MOVAPS  X9, X8
-	SQRTSS  X8, X8
-	PCALIGN $0x40
-
-steady:
-	TESTL $0x00000004, BX
-	JNZ   option58
-
-back58:
-	MOVSS  (DI)(AX*4), X9
-	MOVAPS X7, X10
-	MULSS  X6, X10
-	SUBSS  X10, X9
-	MOVSS  X9, (DI)(AX*4)
-	MOVSS  4(SI)(AX*4), X9
-	MOVAPS X9, X10
-	ANDPS  X0, X10
-	CMPSS  X1, X10, $0x05
-	ANDPS  X9, X10
-	MULSS  X2, X10
-	TESTL  $0x00000001, BX
-	JNZ    option75
-
-back75:
-	MOVAPS X10, X9
-	ANDPS  X0, X9
-	CMPSS  X3, X9, $0x05
-	ANDPS  X10, X9
-	MOVAPS X8, X10
-	ADDSS  X5, X10
-	MOVAPS X9, X7
-	DIVSS  X10, X7
-	MOVSS  8(R8)(AX*4), X9
-	MOVAPS X9, X8
-	SQRTSS X8, X8
-	MOVSS  32(SI)(AX*4), X9
-	MOVAPS X9, X10
-	ANDPS  X0, X10
-	CMPSS  X1, X10, $0x05
-	ANDPS  X9, X10
-	MULSS  X2, X10
-	TESTL  $0x00000001, BX
-	JNZ    option99
-
-back99:
-	MOVAPS X10, X9
-	ANDPS  X0, X9
-	CMPSS  X3, X9, $0x05
-	ANDPS  X10, X9
-	MOVAPS X9, X10
-	MULSS  X9, X10
-	MOVSS  32(R8)(AX*4), X9
-	ADDSS  X10, X9
-	MOVAPS X9, X10
-	CMPSS  X4, X10, $0x05
-	ANDPS  X9, X10
-	MOVSS  X10, 32(R8)(AX*4)
-	ADDQ   $0x01, AX
-	CMPQ   AX, CX
-	JLT    steady
-
-short:
-	MOVQ hi+16(FP), CX
-
-drain:
 	MOVSS  (R8)(AX*4), X9
 	SQRTSS X9, X9
 	MOVSS  (SI)(AX*4), X10
@@ -7403,71 +7647,156 @@ drain:
 	ANDPS  X10, X11
 	MULSS  X2, X11
 	TESTL  $0x00000001, BX
-	JNZ    option130
+	JNZ    option39
 
-back130:
+back39:
+	MOVAPS  X11, X10
+	ANDPS   X0, X10
+	CMPSS   X5, X10, $0x05
+	ANDPS   X11, X10
+	ADDSS   X6, X9
+	MOVAPS  X10, X8
+	DIVSS   X9, X8
+	MOVSS   4(R8)(AX*4), X10
+	MOVAPS  X10, X9
+	SQRTSS  X9, X9
+	PCALIGN $0x40
+
+steady:
+	TESTL $0x00000008, BX
+	JNZ   option58
+
+back58:
+	MOVSS  (DI)(AX*4), X10
+	MOVAPS X8, X11
+	MULSS  X7, X11
+	SUBSS  X11, X10
+	MOVSS  X10, (DI)(AX*4)
+	MOVSS  4(SI)(AX*4), X10
+	MOVAPS X10, X11
+	ANDPS  X0, X11
+	CMPSS  X1, X11, $0x05
+	ANDPS  X10, X11
+	MULSS  X2, X11
+	TESTL  $0x00000001, BX
+	JNZ    option75
+
+back75:
+	MOVAPS X11, X10
+	ANDPS  X0, X10
+	CMPSS  X5, X10, $0x05
+	ANDPS  X11, X10
+	MOVAPS X9, X11
+	ADDSS  X6, X11
+	MOVAPS X10, X8
+	DIVSS  X11, X8
+	MOVSS  8(R8)(AX*4), X10
+	MOVAPS X10, X9
+	SQRTSS X9, X9
+	MOVSS  32(SI)(AX*4), X10
+	MOVAPS X10, X11
+	ANDPS  X0, X11
+	CMPSS  X1, X11, $0x05
+	ANDPS  X10, X11
+	MULSS  X2, X11
+	TESTL  $0x00000001, BX
+	JNZ    option99
+
+back99:
 	MOVAPS X11, X10
 	ANDPS  X0, X10
 	CMPSS  X3, X10, $0x05
 	ANDPS  X11, X10
-	ADDSS  X5, X9
-	DIVSS  X9, X10
-	TESTL  $0x00000004, BX
+	MOVAPS X10, X11
+	MULSS  X10, X11
+	MOVSS  32(R8)(AX*4), X10
+	ADDSS  X11, X10
+	MOVAPS X10, X11
+	CMPSS  X4, X11, $0x05
+	ANDPS  X10, X11
+	MOVSS  X11, 32(R8)(AX*4)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	MOVSS  (R8)(AX*4), X10
+	SQRTSS X10, X10
+	MOVSS  (SI)(AX*4), X11
+	MOVAPS X11, X12
+	ANDPS  X0, X12
+	CMPSS  X1, X12, $0x05
+	ANDPS  X11, X12
+	MULSS  X2, X12
+	TESTL  $0x00000001, BX
+	JNZ    option130
+
+back130:
+	MOVAPS X12, X11
+	ANDPS  X0, X11
+	CMPSS  X5, X11, $0x05
+	ANDPS  X12, X11
+	ADDSS  X6, X10
+	DIVSS  X10, X11
+	TESTL  $0x00000008, BX
 	JNZ    option145
 
 back145:
-	MOVSS (DI)(AX*4), X9
-	MULSS X6, X10
-	SUBSS X10, X9
-	MOVSS X9, (DI)(AX*4)
+	MOVSS (DI)(AX*4), X10
+	MULSS X7, X11
+	SUBSS X11, X10
+	MOVSS X10, (DI)(AX*4)
 	ADDQ  $0x01, AX
 	CMPQ  AX, CX
 	JLT   drain
 	RET
 
 option9:
-	MOVSS (DI)(AX*4), X7
-	MOVSS 8(DX), X9
-	MULSS X9, X7
-	ADDSS X7, X8
+	MOVSS (DI)(AX*4), X8
+	MOVSS 8(DX), X10
+	MULSS X10, X8
+	ADDSS X8, X9
 	JMP   back9
 
 option39:
-	MOVSS (DI)(AX*4), X9
-	MOVSS 8(DX), X11
-	MULSS X11, X9
-	ADDSS X9, X10
-	JMP   back39
-
-option58:
-	XORPS X9, X9
-	MOVSS X9, (SI)(AX*4)
-	JMP   back58
-
-option75:
-	MOVSS 4(DI)(AX*4), X9
-	MOVSS 8(DX), X11
-	MULSS X11, X9
-	ADDSS X9, X10
-	JMP   back75
-
-option99:
-	MOVSS 32(DI)(AX*4), X9
-	MOVSS 8(DX), X11
-	MULSS X11, X9
-	ADDSS X9, X10
-	JMP   back99
-
-option130:
 	MOVSS (DI)(AX*4), X10
 	MOVSS 8(DX), X12
 	MULSS X12, X10
 	ADDSS X10, X11
+	JMP   back39
+
+option58:
+	XORPS X10, X10
+	MOVSS X10, (SI)(AX*4)
+	JMP   back58
+
+option75:
+	MOVSS 4(DI)(AX*4), X10
+	MOVSS 8(DX), X12
+	MULSS X12, X10
+	ADDSS X10, X11
+	JMP   back75
+
+option99:
+	MOVSS 32(DI)(AX*4), X10
+	MOVSS 8(DX), X12
+	MULSS X12, X10
+	ADDSS X10, X11
+	JMP   back99
+
+option130:
+	MOVSS (DI)(AX*4), X11
+	MOVSS 8(DX), X13
+	MULSS X13, X11
+	ADDSS X11, X12
 	JMP   back130
 
 option145:
-	XORPS X9, X9
-	MOVSS X9, (SI)(AX*4)
+	XORPS X10, X10
+	MOVSS X10, (SI)(AX*4)
 	JMP   back145
 
 // func adagradScalarFloat64(a *Args, lo int, hi int, flags uint32)
@@ -7488,33 +7817,34 @@ TEXT ·adagradScalarFloat64(SB), NOSPLIT, $0-28
 	MOVSD   104(DX), X4
 	MOVSD   112(DX), X5
 	MOVSD   120(DX), X6
+	MOVSD   128(DX), X7
 	LEAQ    8(AX), R9
 	CMPQ    R9, CX
 	CMOVQLT R9, CX
 
 fill:
-	MOVSD  (SI)(AX*8), X7
-	MOVAPS X7, X8
-	ANDPS  X0, X8
-	CMPSD  X1, X8, $0x05
-	ANDPS  X7, X8
-	MULSD  X2, X8
+	MOVSD  (SI)(AX*8), X8
+	MOVAPS X8, X9
+	ANDPS  X0, X9
+	CMPSD  X1, X9, $0x05
+	ANDPS  X8, X9
+	MULSD  X2, X9
 	TESTL  $0x00000001, BX
 	JNZ    option9
 
 back9:
-	MOVAPS X8, X7
-	ANDPS  X0, X7
-	CMPSD  X3, X7, $0x05
-	ANDPS  X8, X7
-	MOVAPS X7, X8
-	MULSD  X7, X8
-	MOVSD  (R8)(AX*8), X7
-	ADDSD  X8, X7
-	MOVAPS X7, X8
-	CMPSD  X4, X8, $0x05
-	ANDPS  X7, X8
-	MOVSD  X8, (R8)(AX*8)
+	MOVAPS X9, X8
+	ANDPS  X0, X8
+	CMPSD  X3, X8, $0x05
+	ANDPS  X9, X8
+	MOVAPS X8, X9
+	MULSD  X8, X9
+	MOVSD  (R8)(AX*8), X8
+	ADDSD  X9, X8
+	MOVAPS X8, X9
+	CMPSD  X4, X9, $0x05
+	ANDPS  X8, X9
+	MOVSD  X9, (R8)(AX*8)
 	ADDQ   $0x01, AX
 	CMPQ   AX, CX
 	JLT    fill
@@ -7523,91 +7853,6 @@ back9:
 	SUBQ   $0x00000008, CX
 	CMPQ   AX, CX
 	JGE    short
-	MOVSD  (R8)(AX*8), X8
-	SQRTSD X8, X8
-	MOVSD  (SI)(AX*8), X9
-	MOVAPS X9, X10
-	ANDPS  X0, X10
-	CMPSD  X1, X10, $0x05
-	ANDPS  X9, X10
-	MULSD  X2, X10
-	TESTL  $0x00000001, BX
-	JNZ    option39
-
-back39:
-	MOVAPS  X10, X9
-	ANDPS   X0, X9
-	CMPSD   X3, X9, $0x05
-	ANDPS   X10, X9
-	ADDSD   X5, X8
-	MOVAPS  X9, X7
-	DIVSD   X8, X7
-	MOVSD   8(R8)(AX*8), X9
-	MOVAPS  X9, X8
-	SQRTSD  X8, X8
-	PCALIGN $0x40
-
-steady:
-	TESTL $0x00000004, BX
-	JNZ   option58
-
-back58:
-	MOVSD  (DI)(AX*8), X9
-	MOVAPS X7, X10
-	MULSD  X6, X10
-	SUBSD  X10, X9
-	MOVSD  X9, (DI)(AX*8)
-	MOVSD  8(SI)(AX*8), X9
-	MOVAPS X9, X10
-	ANDPS  X0, X10
-	CMPSD  X1, X10, $0x05
-	ANDPS  X9, X10
-	MULSD  X2, X10
-	TESTL  $0x00000001, BX
-	JNZ    option75
-
-back75:
-	MOVAPS X10, X9
-	ANDPS  X0, X9
-	CMPSD  X3, X9, $0x05
-	ANDPS  X10, X9
-	MOVAPS X8, X10
-	ADDSD  X5, X10
-	MOVAPS X9, X7
-	DIVSD  X10, X7
-	MOVSD  16(R8)(AX*8), X9
-	MOVAPS X9, X8
-	SQRTSD X8, X8
-	MOVSD  64(SI)(AX*8), X9
-	MOVAPS X9, X10
-	ANDPS  X0, X10
-	CMPSD  X1, X10, $0x05
-	ANDPS  X9, X10
-	MULSD  X2, X10
-	TESTL  $0x00000001, BX
-	JNZ    option99
-
-back99:
-	MOVAPS X10, X9
-	ANDPS  X0, X9
-	CMPSD  X3, X9, $0x05
-	ANDPS  X10, X9
-	MOVAPS X9, X10
-	MULSD  X9, X10
-	MOVSD  64(R8)(AX*8), X9
-	ADDSD  X10, X9
-	MOVAPS X9, X10
-	CMPSD  X4, X10, $0x05
-	ANDPS  X9, X10
-	MOVSD  X10, 64(R8)(AX*8)
-	ADDQ   $0x01, AX
-	CMPQ   AX, CX
-	JLT    steady
-
-short:
-	MOVQ hi+16(FP), CX
-
-drain:
 	MOVSD  (R8)(AX*8), X9
 	SQRTSD X9, X9
 	MOVSD  (SI)(AX*8), X10
@@ -7617,71 +7862,156 @@ drain:
 	ANDPS  X10, X11
 	MULSD  X2, X11
 	TESTL  $0x00000001, BX
-	JNZ    option130
+	JNZ    option39
 
-back130:
+back39:
+	MOVAPS  X11, X10
+	ANDPS   X0, X10
+	CMPSD   X5, X10, $0x05
+	ANDPS   X11, X10
+	ADDSD   X6, X9
+	MOVAPS  X10, X8
+	DIVSD   X9, X8
+	MOVSD   8(R8)(AX*8), X10
+	MOVAPS  X10, X9
+	SQRTSD  X9, X9
+	PCALIGN $0x40
+
+steady:
+	TESTL $0x00000008, BX
+	JNZ   option58
+
+back58:
+	MOVSD  (DI)(AX*8), X10
+	MOVAPS X8, X11
+	MULSD  X7, X11
+	SUBSD  X11, X10
+	MOVSD  X10, (DI)(AX*8)
+	MOVSD  8(SI)(AX*8), X10
+	MOVAPS X10, X11
+	ANDPS  X0, X11
+	CMPSD  X1, X11, $0x05
+	ANDPS  X10, X11
+	MULSD  X2, X11
+	TESTL  $0x00000001, BX
+	JNZ    option75
+
+back75:
+	MOVAPS X11, X10
+	ANDPS  X0, X10
+	CMPSD  X5, X10, $0x05
+	ANDPS  X11, X10
+	MOVAPS X9, X11
+	ADDSD  X6, X11
+	MOVAPS X10, X8
+	DIVSD  X11, X8
+	MOVSD  16(R8)(AX*8), X10
+	MOVAPS X10, X9
+	SQRTSD X9, X9
+	MOVSD  64(SI)(AX*8), X10
+	MOVAPS X10, X11
+	ANDPS  X0, X11
+	CMPSD  X1, X11, $0x05
+	ANDPS  X10, X11
+	MULSD  X2, X11
+	TESTL  $0x00000001, BX
+	JNZ    option99
+
+back99:
 	MOVAPS X11, X10
 	ANDPS  X0, X10
 	CMPSD  X3, X10, $0x05
 	ANDPS  X11, X10
-	ADDSD  X5, X9
-	DIVSD  X9, X10
-	TESTL  $0x00000004, BX
+	MOVAPS X10, X11
+	MULSD  X10, X11
+	MOVSD  64(R8)(AX*8), X10
+	ADDSD  X11, X10
+	MOVAPS X10, X11
+	CMPSD  X4, X11, $0x05
+	ANDPS  X10, X11
+	MOVSD  X11, 64(R8)(AX*8)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	MOVSD  (R8)(AX*8), X10
+	SQRTSD X10, X10
+	MOVSD  (SI)(AX*8), X11
+	MOVAPS X11, X12
+	ANDPS  X0, X12
+	CMPSD  X1, X12, $0x05
+	ANDPS  X11, X12
+	MULSD  X2, X12
+	TESTL  $0x00000001, BX
+	JNZ    option130
+
+back130:
+	MOVAPS X12, X11
+	ANDPS  X0, X11
+	CMPSD  X5, X11, $0x05
+	ANDPS  X12, X11
+	ADDSD  X6, X10
+	DIVSD  X10, X11
+	TESTL  $0x00000008, BX
 	JNZ    option145
 
 back145:
-	MOVSD (DI)(AX*8), X9
-	MULSD X6, X10
-	SUBSD X10, X9
-	MOVSD X9, (DI)(AX*8)
+	MOVSD (DI)(AX*8), X10
+	MULSD X7, X11
+	SUBSD X11, X10
+	MOVSD X10, (DI)(AX*8)
 	ADDQ  $0x01, AX
 	CMPQ  AX, CX
 	JLT   drain
 	RET
 
 option9:
-	MOVSD (DI)(AX*8), X7
-	MOVSD 88(DX), X9
-	MULSD X9, X7
-	ADDSD X7, X8
+	MOVSD (DI)(AX*8), X8
+	MOVSD 88(DX), X10
+	MULSD X10, X8
+	ADDSD X8, X9
 	JMP   back9
 
 option39:
-	MOVSD (DI)(AX*8), X9
-	MOVSD 88(DX), X11
-	MULSD X11, X9
-	ADDSD X9, X10
-	JMP   back39
-
-option58:
-	XORPS X9, X9
-	MOVSD X9, (SI)(AX*8)
-	JMP   back58
-
-option75:
-	MOVSD 8(DI)(AX*8), X9
-	MOVSD 88(DX), X11
-	MULSD X11, X9
-	ADDSD X9, X10
-	JMP   back75
-
-option99:
-	MOVSD 64(DI)(AX*8), X9
-	MOVSD 88(DX), X11
-	MULSD X11, X9
-	ADDSD X9, X10
-	JMP   back99
-
-option130:
 	MOVSD (DI)(AX*8), X10
 	MOVSD 88(DX), X12
 	MULSD X12, X10
 	ADDSD X10, X11
+	JMP   back39
+
+option58:
+	XORPS X10, X10
+	MOVSD X10, (SI)(AX*8)
+	JMP   back58
+
+option75:
+	MOVSD 8(DI)(AX*8), X10
+	MOVSD 88(DX), X12
+	MULSD X12, X10
+	ADDSD X10, X11
+	JMP   back75
+
+option99:
+	MOVSD 64(DI)(AX*8), X10
+	MOVSD 88(DX), X12
+	MULSD X12, X10
+	ADDSD X10, X11
+	JMP   back99
+
+option130:
+	MOVSD (DI)(AX*8), X11
+	MOVSD 88(DX), X13
+	MULSD X13, X11
+	ADDSD X11, X12
 	JMP   back130
 
 option145:
-	XORPS X9, X9
-	MOVSD X9, (SI)(AX*8)
+	XORPS X10, X10
+	MOVSD X10, (SI)(AX*8)
 	JMP   back145
 
 // func convertScalarBfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)

@@ -21,33 +21,36 @@ type AdagradFactors[T Float] struct {
 	GradFloor, GradScale T // a smaller gradient would be subnormal once scaled
 	L2                   T // with the flag Adjust
 	RootFloor, SumFloor  T // the smallest scaled gradient with a normal square, and that square
+	StepFloor            T // the smallest that moves a weight; a square that is lost is small beside any Eps
 	Eps, LR              T
 }
 
 func prepareAdagrad[T Float](c *Coefs[T], h Hyper, _ int64, scale float64) {
-	minNormal, _ := Floors[T]()
+	minNormal, minFirstMoment := Floors[T]()
 	if h.WeightDecay != 0 {
 		c.Flags = Adjust
 	}
 	*factors[AdagradFactors[T]](c) = AdagradFactors[T]{
 		GradFloor: T(minNormal / scale), GradScale: T(scale), L2: T(h.WeightDecay),
 		RootFloor: T(math.Sqrt(minNormal)), SumFloor: T(minNormal),
-		Eps: T(h.Eps), LR: T(h.LR),
+		StepFloor: T(minFirstMoment),
+		Eps:       T(h.Eps), LR: T(h.LR),
 	}
 }
 
-// grad is the gradient that both the sum and the step see, or neither.
+// grad returns the scaled gradient with its weight decay.
 func (f *AdagradFactors[T]) grad(flags Flags, p, g T) T {
-	if g = T(flush(g, f.GradFloor) * f.GradScale); flags&Adjust != 0 {
+	g = T(flush(g, f.GradFloor) * f.GradScale)
+	if flags&Adjust != 0 {
 		g += T(p * f.L2)
 	}
-	return flush(g, f.RootFloor)
+	return g
 }
 
 func accumulateAdagrad[T Float](c *Coefs[T], t Tile[T]) {
 	f, p, sum := factors[AdagradFactors[T]](c), t[Value], t[SecondMoment]
 	for i, g := range t[Grad] {
-		g = f.grad(c.Flags, p[i], g)
+		g = flush(f.grad(c.Flags, p[i], g), f.RootFloor)
 		sum[i] = flushPositive(sum[i]+T(g*g), f.SumFloor)
 	}
 }
@@ -55,6 +58,7 @@ func accumulateAdagrad[T Float](c *Coefs[T], t Tile[T]) {
 func descendAdagrad[T Float](c *Coefs[T], t Tile[T]) {
 	f, p, sum := factors[AdagradFactors[T]](c), t[Value], t[SecondMoment]
 	for i, g := range t[Grad] {
-		p[i] -= T(f.grad(c.Flags, p[i], g) / (sqrt(sum[i]) + f.Eps) * f.LR)
+		g = flush(f.grad(c.Flags, p[i], g), f.StepFloor)
+		p[i] -= T(g / (sqrt(sum[i]) + f.Eps) * f.LR)
 	}
 }

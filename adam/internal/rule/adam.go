@@ -46,7 +46,8 @@ func packsAdam(h Hyper, ratio, floor float64) error {
 // it: a smaller one would add a subnormal number to that moment.
 type AdamFactors[T Float] struct {
 	GradFloor, GradScale, L2     T // with the flag Adjust
-	GradFloorM, OneMinusBeta1    T // without that flag, times the gradient's scale
+	KeepBelow                    T // with the flag DropLost
+	GradFloorM, OneMinusBeta1    T // without Adjust, times the gradient's scale
 	GradFloorV, OneMinusBeta2    T // and times its square
 	Beta1, MFloor, Beta2, VFloor T
 	Eps, StepSize                T // with bias correction folded in
@@ -63,33 +64,41 @@ func prepareAdam[T Float](c *Coefs[T], h Hyper, count int64, scale float64) {
 		l2, decay = 0, 1-float64(h.LR*h.WeightDecay)
 	}
 
+	// A gradient that is lost to the second moment is divided by Eps alone, which
+	// lengthens the step. Once the lost root is as large as Eps, that doubles it, and
+	// no step at all is the smaller error. A steady gradient of keepBelow has such a root.
+	root := math.Sqrt(1 - power(h.Beta2, count))
+	eps, stepSize, keepBelow := h.Eps, h.LR, h.Eps/root
+	if !h.NoBiasCorrection {
+		// PyTorch's lr/bias1 * m / (sqrt(v)/root + eps), with both sides of the
+		// fraction multiplied by root, which saves a division per element.
+		eps = h.Eps * root
+		stepSize = h.LR * root / (1 - power(h.Beta1, count))
+		keepBelow = h.Eps
+	}
+	largestLost := math.Sqrt(minNormal) / math.Sqrt(1-h.Beta2)
+	dropsLost := largestLost > keepBelow
+
 	// Sign, unscaling and clipping are free when folded into the moments' factors,
-	// unless decay must be added after them or their square leaves float32's range.
+	// unless something must follow them or their square leaves float32's range.
 	forM, forV := 1-h.Beta1, 1-h.Beta2
-	if c.Flags = h.Flags(); l2 == 0 && scale >= 0x1p-32 && scale <= 0x1p32 {
+	c.Flags = h.Flags()
+	if l2 == 0 && !dropsLost && scale >= 0x1p-32 && scale <= 0x1p32 {
 		forM, forV = forM*signedScale, forV*scale*scale
 	} else {
 		c.Flags |= Adjust
 	}
 
-	// A gradient that reaches only the first moment is divided by Eps alone. Where
-	// that would show in float32, it must reach both moments or neither. Doubling
-	// the floor keeps the second moment from decaying to zero while bias correction
-	// still magnifies it.
 	floorM, floorV := minNormal/math.Abs(forM), math.Sqrt(minNormal)/math.Sqrt(forV)
-	if largestLost := math.Sqrt(minNormal) / math.Sqrt(1-h.Beta2); largestLost > h.Eps*0x1p-24 {
-		floorM, floorV = 2*floorV, 2*floorV
-	}
-
-	eps, stepSize := h.Eps, h.LR
-	if !h.NoBiasCorrection {
-		// PyTorch's lr/bias1 * m / (sqrt(v)/root + eps), with both sides of the
-		// fraction multiplied by root, which saves a division per element.
-		root := math.Sqrt(1 - power(h.Beta2, count))
-		eps, stepSize = h.Eps*root, h.LR*root/(1-power(h.Beta1, count))
+	if dropsLost {
+		c.Flags |= DropLost
+		// The margin keeps a second moment from decaying to zero while bias
+		// correction still magnifies it.
+		floorV *= 1.01
 	}
 	*factors[AdamFactors[T]](c) = AdamFactors[T]{
 		GradFloor: T(minNormal / scale / math.Abs(forM)), GradScale: T(signedScale), L2: T(l2),
+		KeepBelow:  T(keepBelow),
 		GradFloorM: T(floorM), OneMinusBeta1: T(forM),
 		GradFloorV: T(floorV), OneMinusBeta2: T(forV),
 		Beta1: T(h.Beta1), MFloor: T(minFirstMoment), Beta2: T(h.Beta2), VFloor: T(minNormal),
@@ -102,6 +111,9 @@ func accumulateAdam[T Float](c *Coefs[T], t Tile[T]) {
 	for i, g := range t[Grad] {
 		if c.Flags&Adjust != 0 {
 			g = T(flush(g, f.GradFloor)*f.GradScale) + T(t[Value][i]*f.L2)
+		}
+		if c.Flags&DropLost != 0 && abs(g) >= f.KeepBelow {
+			g = flush(g, f.GradFloorV)
 		}
 		m[i] = flush(T(m[i]*f.Beta1)+T(flush(g, f.GradFloorM)*f.OneMinusBeta1), f.MFloor)
 		g = flush(g, f.GradFloorV)

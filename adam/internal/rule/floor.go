@@ -18,7 +18,7 @@ func Floors[T Float]() (minNormal, minFirstMoment float64) {
 
 // flush returns 0 if x is smaller than floor in magnitude. A NaN passes.
 func flush[T Float](x, floor T) T {
-	if math.Abs(float64(x)) < float64(floor) {
+	if abs(x) < floor {
 		return 0
 	}
 	return x
@@ -31,6 +31,8 @@ func flushPositive[T Float](x, floor T) T {
 	}
 	return x
 }
+
+func abs[T Float](x T) T { return T(math.Abs(float64(x))) }
 
 // sqrt is correctly rounded: a float64 square root rounded again is the float32 one.
 func sqrt[T Float](x T) T { return T(math.Sqrt(float64(x))) }

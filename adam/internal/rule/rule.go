@@ -72,8 +72,9 @@ type Flags uint32
 
 // The flags of the formulas.
 const (
-	Adjust  Flags = 1 << iota // add L2 weight decay to the scaled gradient
-	AMSGrad                   // divide by the largest second moment so far
+	Adjust   Flags = 1 << iota // add L2 weight decay to the scaled gradient
+	AMSGrad                    // divide by the largest second moment so far
+	DropLost                   // with Adjust: drop a gradient that outweighs Eps and is too small for the second moment
 
 	FirstFreeFlag
 )

@@ -31,22 +31,24 @@ SIMDOP_EXPORT void adam_step(size_t n, float param[n], const float grad[n], floa
                              size_t most, float vmax[most], int64_t step, uint32_t options,
                              double lr, double beta1, double beta2, double eps, double weight_decay) {
 	const double min_normal = 0x1p-126, sign = options & MAXIMIZE ? -1 : 1;
-	const int adjust = weight_decay != 0 && !(options & DECOUPLED), corrected = !(options & NO_BIAS_CORRECTION);
-	const double root = corrected ? sqrt(1 - power(beta2, step)) : 1;
+	const int corrected = !(options & NO_BIAS_CORRECTION);
+	const double bias_root = sqrt(1 - power(beta2, step)), root = corrected ? bias_root : 1;
+	const double largest_lost = sqrt(min_normal) / sqrt(1 - beta2), keep_below = corrected ? eps : eps / bias_root;
+	const double l2 = options & DECOUPLED ? 0 : weight_decay;
+	const int drops_lost = largest_lost > keep_below, adjust = l2 != 0 || drops_lost;
 	const float step_size = corrected ? lr * root / (1 - power(beta1, step)) : lr;
 	const float decay = options & DECOUPLED ? 1 - lr * weight_decay : 1;
 	const float pull = (1 - beta1) * (adjust ? 1 : sign), share = 1 - beta2;
-	const double largest_lost = sqrt(min_normal) / sqrt(1 - beta2);
-	const int one_floor = largest_lost > eps * 0x1p-24;
-	const float grad_floor = min_normal / (1 - beta1), share_floor = one_floor ? 2 * largest_lost : largest_lost;
-	const float pull_floor = one_floor ? share_floor : grad_floor;
+	const float grad_floor = min_normal / (1 - beta1), share_floor = drops_lost ? 1.01 * largest_lost : largest_lost;
 
 	VF32_FOR(i, lanes, n) {
 		vf32 p = vf32_load_n(param + i, lanes), g = vf32_load_n(grad + i, lanes);
 		if (adjust)
-			g = vf32_add(times(flush(g, grad_floor), sign), times(p, weight_decay));
+			g = vf32_add(times(flush(g, grad_floor), sign), times(p, l2));
+		if (drops_lost)
+			g = vf32_select(vf32_lt(vf32_abs(g), vf32_set(keep_below)), g, flush(g, share_floor));
 
-		vf32 first = vf32_add(times(vf32_load_n(m + i, lanes), beta1), times(flush(g, pull_floor), pull));
+		vf32 first = vf32_add(times(vf32_load_n(m + i, lanes), beta1), times(flush(g, grad_floor), pull));
 		first = flush(first, 0x1p-100f);
 		vf32_store_n(m + i, lanes, first);
 

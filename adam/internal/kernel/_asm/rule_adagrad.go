@@ -9,7 +9,7 @@ var adagrad = formula{
 	factors: fieldsOf[rule.AdagradFactors[float32]](),
 
 	accumulate: func(f *program) {
-		g := adagradGrad(f)
+		g := f.flush(adagradGrad(f), "RootFloor")
 		square := f.mul(g, g)
 		f.updateMoments(func(store func(rule.Role, value)) {
 			store(rule.SecondMoment, f.flushPositive(f.add(f.load(rule.SecondMoment), square), "SumFloor"))
@@ -18,7 +18,10 @@ var adagrad = formula{
 
 	descend: []stage{
 		func(f *program, _ value) value { return f.sqrt(f.load(rule.SecondMoment)) },
-		func(f *program, root value) value { return f.div(adagradGrad(f), f.add(root, f.factor("Eps"))) },
+		func(f *program, root value) value {
+			g := f.flush(adagradGrad(f), "StepFloor")
+			return f.div(g, f.add(root, f.factor("Eps")))
+		},
 		func(f *program, ratio value) value {
 			f.releaseGrad()
 			f.updateWeight(func() value { return f.sub(f.weight(), f.mul(ratio, f.factor("LR"))) })
@@ -30,5 +33,5 @@ var adagrad = formula{
 func adagradGrad(f *program) value {
 	g := f.mul(f.flush(f.load(rule.Grad), "GradFloor"), f.factor("GradScale"))
 	f.when(rule.Adjust, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
-	return f.flush(g, "RootFloor")
+	return g
 }

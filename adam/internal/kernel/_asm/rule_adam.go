@@ -17,6 +17,7 @@ var adam = formula{
 			scaled := f.mul(f.flush(g, "GradFloor"), f.factor("GradScale"))
 			f.set(g, f.add(scaled, f.weightTimes("L2")))
 			f.set(size, f.abs(g))
+			f.when(rule.DropLost, func() { dropLost(f, g, size) })
 		})
 		g, mul := f.flushForProduct(size, f.factor("GradFloorM"), g)
 		forM := mul(g, f.factor("OneMinusBeta1"))
@@ -44,4 +45,11 @@ var adam = formula{
 			return none
 		},
 	},
+}
+
+// dropLost makes g zero where its size is at least KeepBelow and below GradFloorV. It clears
+// the size from the one bound on and restores it from the other, which needs the fewest registers.
+func dropLost(f *program, g, size value) {
+	f.set(g, f.xor(g, f.flushPositive(size, "KeepBelow")))
+	f.set(g, f.or(g, f.flushPositive(size, "GradFloorV")))
 }
