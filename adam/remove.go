@@ -38,6 +38,7 @@ func (o *Optimizer) Remove(params ...Parameter) error {
 		o.split.reset()
 		o.split.sums = nil
 	}
+	o.sweep.Reset() // which may hold the rows of a table that goes
 	o.regions = slices.DeleteFunc(o.regions, func(r region) bool { return r.slot.mark == o.marks })
 	o.slots = slices.DeleteFunc(o.slots, func(s *slot) bool {
 		if s.mark != o.marks {

@@ -100,13 +100,15 @@ func TestRemove(t *testing.T) {
 	}
 }
 
+// heap returns the bytes that are alive.
+func heap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
 func TestRemoveFreesTheState(t *testing.T) {
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	for _, count := range []int{2, 40} { // each by itself, and in slabs
 		var params []adam.Parameter
 		for range count {

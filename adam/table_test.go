@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -80,6 +81,57 @@ func TestListedRowsGetTheBitsOfADenseStep(t *testing.T) {
 		tableAgainstDense(t, adam.Options{Target: target}, plain[float64])
 		tableAgainstDense(t, adam.Options{Target: target}, mixed[half.Float16])
 	})
+}
+
+// Each repeat of row 1 is parted from the next by a row that differs from it in one bit.
+func TestRepeatsAreSummedWhicheverBitPartsThem(t *testing.T) {
+	const rowBits = 25 // into a fourth byte; pages that no step touches take no memory
+	table := &adam.Table[half.BFloat16]{Width: 1, Value: make([]half.BFloat16, 1<<rowBits), Rows: []int{1}}
+	for bit := range rowBits {
+		table.Rows = append(table.Rows, 1^1<<bit, 1)
+	}
+	table.Grad = slices.Repeat([]half.BFloat16{half.ToBFloat16(1)}, len(table.Rows))
+	norm, err := newOptimizer(t, adam.Options{NoMaster: true}, withLR(0.1), table).TotalGradNorm()
+	must(t, err)
+	wantNear(t, "the squared norm", norm*norm, (rowBits+1)*(rowBits+1)+rowBits, 1e-9)
+}
+
+func TestTableFreesDroppedState(t *testing.T) {
+	const large, small = 200_000, 50_000 // elements whose moments have allocations of their own, and lie in slabs
+	type run struct {
+		o         *adam.Optimizer
+		cfg       *adam.Config
+		table     *adam.Table[float32]
+		neighbour *adam.Param[float32]
+	}
+	for name, c := range map[string]struct {
+		n, moments int // how many moments go
+		drop       func(run)
+	}{
+		"the zero State":                     {large, 3, func(r run) { must(t, adam.SetState(r.o, r.table, adam.State[float32]{})) }},
+		"Remove":                             {large, 3, func(r run) { must(t, r.o.Remove(r.table)) }},
+		"Remove of a neighbour in its slabs": {small, 3, func(r run) { must(t, r.o.Remove(r.neighbour)) }},
+		"AMSGrad turned off": {large, 1, func(r run) {
+			r.cfg.AMSGrad = false
+			mustStep(t, r.o)
+		}},
+	} {
+		r := run{cfg: withLR(0.1), table: &adam.Table[float32]{Width: 1, Value: make([]float32, c.n)}, neighbour: uniform[float32]("", small, 1, 1)}
+		r.cfg.AMSGrad = true
+		r.o = newOptimizer(t, adam.Options{}, r.cfg, r.table, r.neighbour)
+		// The list of rows grows and then shrinks, which leaves the most behind.
+		for _, rows := range [][]int{{0, 2, 4, 6}, {0, 1, 2, 3, 4, 5, 6, 7, 9}, {0}} {
+			r.table.Rows, r.table.Grad = rows, make([]float32, len(rows))
+			mustStep(t, r.o)
+		}
+		before := heap()
+		c.drop(r)
+		freed, want := before-heap(), 4*c.n*c.moments
+		if freed < want*9/10 {
+			t.Errorf("%s has freed %d of %d bytes", name, freed, want)
+		}
+		runtime.KeepAlive(r)
+	}
 }
 
 func TestTableCountsInTheNormAsItsSummedRows(t *testing.T) {

@@ -302,6 +302,58 @@ func TestRankHearsOfAFullDisk(t *testing.T) {
 	p.check(t)
 }
 
+// eachFieldChanged runs test once for each exported field of a struct, which is changed meanwhile on the last rank.
+func eachFieldChanged(settings any, test func(name string)) {
+	for field, value := range reflect.ValueOf(settings).Elem().Fields() {
+		if !field.IsExported() {
+			continue
+		}
+		before := reflect.ValueOf(value.Interface())
+		switch {
+		case world.Rank() < world.Size()-1:
+		case value.CanFloat():
+			value.SetFloat(value.Float() + 0x1p-50) // less than float32 shows in a beta
+		case value.CanInt():
+			value.SetInt(value.Int() + 1)
+		case value.CanUint():
+			value.SetUint(value.Uint() + 1)
+		default:
+			value.SetBool(!value.Bool())
+		}
+		test(field.Name)
+		value.Set(before)
+	}
+}
+
+func TestRankComparesEverySetting(t *testing.T) {
+	onlyInJob(t)
+	if world.Size() == 1 {
+		t.Skip("needs two ranks")
+	}
+	for _, rule := range []adam.Rule{new(adam.DefaultConfig()), new(adam.DefaultLion()), new(adam.DefaultAdagrad())} {
+		o := newModel[float32](3).join(t, world.New, adam.Options{}, rule)
+		empty, err := world.New(adam.Options{})
+		must(t, err)
+		eachFieldChanged(rule, func(name string) {
+			_, err := o.Step()
+			wantError(t, err, adam.ErrConfig, "ranks differ", name)
+			wantError(t, empty.AddGroup(rule, newModel[float32](3).params...), adam.ErrConfig, "ranks differ", name)
+		})
+	}
+	var opts adam.Options
+	eachFieldChanged(&opts, func(name string) {
+		if name == "Target" { // the last rank's CPU may lack the next one
+			return
+		}
+		_, err := world.New(opts)
+		if name == "Threads" {
+			must(t, err)
+		} else {
+			wantError(t, err, adam.ErrConfig, "ranks differ", name)
+		}
+	})
+}
+
 func TestRankHearsOfADifference(t *testing.T) {
 	cfg := new(adam.DefaultConfig())
 	p := newPair(t, newModel[float32](small...), newModel[float32](small...), adam.Options{SkipNonFinite: true}, cfg)

@@ -49,8 +49,12 @@ const (
 	prefetchFrom = 2 << 20
 )
 
-// Reset empties the line.
-func (s *Sweep) Reset() { s.spans, s.end, s.scattered = s.spans[:0], 0, 0 }
+// Reset empties the line, and lets go of its spans, which would keep their buffers alive.
+func (s *Sweep) Reset() {
+	clear(s.spans)
+	s.spans = s.spans[:0]
+	s.end, s.scattered = 0, 0
+}
 
 // Reserve makes room for so many more spans.
 func (s *Sweep) Reserve(spans int) { s.spans = slices.Grow(s.spans, spans) }
