@@ -3,17 +3,20 @@
 package main
 
 import (
-	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
+	"github.com/simdop/simdop/adam/internal/benchpage"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -22,7 +25,7 @@ var (
 	rounds = flag.Int("rounds", 15, "turns that each contender gets at each workload")
 	only   = flag.String("only", "", "run just the workloads that match this regular expression; the second table is named scaling")
 	quick  = flag.Bool("quick", false, "leave out the slow Go peers, and the 640M run, which takes 12 GB")
-	docs   = flag.String("docs", "", "write benchmarks.md and benchmarks.png to this directory")
+	docs   = flag.String("docs", "", "update benchmarks.md and benchmarks.png in this directory")
 )
 
 func check(err error) {
@@ -44,38 +47,59 @@ func main() {
 		log.Print("PyTorch is left out: no Python was given")
 	}
 
-	var page bytes.Buffer
-	out := io.MultiWriter(os.Stdout, &page)
-	cpu := simd.Host()
-	fmt.Fprintf(out, "# Benchmarks\n\nWritten by `go tool mage compare`; [performance.md](performance.md) has the method and what the figures mean.\n\n"+
-		"%s, %d threads, %d KiB L2, %d MiB L3; %s %s/%s. Times are nanoseconds per parameter.\n"+
-		"Each figure is the median of %d rounds, ± half the distance between the quartiles.\n"+
-		"In the rows with bfloat16 or packed moments, or with no master, simdop's state is smaller than PyTorch's.\n\n",
-		cpu.Model, runtime.NumCPU(), cpu.L2/k, cpu.L3/m, runtime.Version(), runtime.GOOS, runtime.GOARCH, *rounds)
-
+	var measured strings.Builder
+	out := io.MultiWriter(os.Stdout, &measured)
 	results, title := compare(out, simd.Best(), wanted)
+	complete := *only == "" && !*quick && hasTorch(results)
 	if simd.Best() == simd.AVX512 {
-		compare(out, simd.AVX2, wanted)
+		narrower, _ := compare(out, simd.AVX2, wanted)
+		complete = complete && hasTorch(narrower)
 	}
 	if wanted.MatchString("scaling") {
-		fmt.Fprint(out, "## Scaling\n\n")
+		fmt.Fprint(out, benchpage.Heading(benchpage.ScalingTitle, machine()))
 		scaling(out, *rounds, !*quick)
 	}
 
 	if *docs == "" {
 		return
 	}
-	if *only != "" || *quick || !slices.ContainsFunc(results, func(r result) bool { return len(r.torch) > 0 }) {
+	if !complete {
 		log.Printf("%s is unchanged, since this run left something out", *docs)
 		return
 	}
-	check(os.WriteFile(filepath.Join(*docs, "benchmarks.md"), page.Bytes(), 0o666))
-	check(writeChart(filepath.Join(*docs, "benchmarks.png"), title+", "+cpu.Model, results))
+	check(record(*docs, measured.String(), title, results))
+}
+
+func hasTorch(results []result) bool {
+	return slices.ContainsFunc(results, func(r result) bool { return len(r.torch) > 0 })
+}
+
+// machine describes where and how a table was measured.
+func machine() string {
+	cpu := simd.Host()
+	return fmt.Sprintf("%s, %d threads, %d KiB L2, %d MiB L3; %s %s/%s; %d rounds.",
+		cpu.Model, runtime.NumCPU(), cpu.L2/k, cpu.L3/m, runtime.Version(), runtime.GOOS, runtime.GOARCH, *rounds)
+}
+
+// record puts the measured tables in the page. The chart shows the page's first table,
+// so it stays if that is of a target which this CPU lacks.
+func record(dir, measured, title string, results []result) error {
+	path := filepath.Join(dir, "benchmarks.md")
+	recorded, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	page := benchpage.Merge(string(recorded), measured)
+	err = os.WriteFile(path, []byte(page), 0o666)
+	if err != nil || !benchpage.Leads(page, simd.Best()) {
+		return err
+	}
+	return writeChart(filepath.Join(dir, "benchmarks.png"), title+", "+simd.Host().Model, results)
 }
 
 // compare writes the table of one target.
 func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results []result, title string) {
-	title = fmt.Sprintf("simdop (%v)", target)
+	title = benchpage.Title(target)
 	var torch *torchPeer
 	if *python != "" {
 		var err error
@@ -86,7 +110,7 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 			title += " against " + torch.version
 		}
 	}
-	fmt.Fprintf(out, "## %s\n\n", title)
+	fmt.Fprint(out, benchpage.Heading(title, machine()))
 	writeHeading(out, torch != nil)
 	for _, w := range workloads {
 		if !wanted.MatchString(w.Name) || w.Convert != "" && target != simd.Best() {
@@ -103,6 +127,5 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 		r.writeRow(out)
 		results = append(results, r)
 	}
-	fmt.Fprintln(out)
 	return results, title
 }
