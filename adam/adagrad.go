@@ -8,7 +8,8 @@ import "github.com/simdop/simdop/adam/internal/rule"
 //	s = s + g²
 //	p = p - LR·g / (sqrt(s) + Eps)
 //
-// LR and WeightDecay are at least 0, and Eps is at least 1e-16.
+// LR and WeightDecay are at least 0, and Eps is at least 1e-16. DeepSpeed's Adagrad
+// differs: it leaves the decay out of the last line's g.
 type Adagrad struct {
 	_                    struct{}
 	LR, Eps, WeightDecay float64

@@ -8,7 +8,8 @@ import "github.com/simdop/simdop/adam/internal/rule"
 //	p = p·(1 - LR·WeightDecay) - LR·sign(Beta1·m + (1 - Beta1)·g)
 //	m = Beta2·m + (1 - Beta2)·g
 //
-// LR and WeightDecay are at least 0, and the betas are in [0, 1).
+// LR and WeightDecay are at least 0, and the betas are in [0, 1). The sign of 0 is 0,
+// where DeepSpeed's Lion, which also has other defaults, takes +1.
 type Lion struct {
 	_                             struct{}
 	LR, Beta1, Beta2, WeightDecay float64

@@ -17,7 +17,7 @@ type Precision int
 const (
 	Full     Precision = iota // float64 for float64 parameters, else float32
 	BFloat16                  // stochastically rounded
-	Packed                    // all of an element's moments in 16 bits, stochastically rounded; an error with AMSGrad
+	Packed                    // all of an element's moments in 16 bits, stochastically rounded; noisy with a Beta1 above 0.9; an error with AMSGrad
 )
 
 // Options are the settings of an [Optimizer] that hold for all its parameters.

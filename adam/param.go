@@ -47,6 +47,9 @@ type Mixed[T half.BFloat16 | half.Float16] struct {
 // Repeats of a row are summed in order, in float32 or float64. A listed row then gets
 // the bits of a dense step, at the table's one step count. Other rows and their moments
 // stay as they are, with no decay. A nil Grad, or no Rows, skips the table and its count.
+//
+// PyTorch's SparseAdam differs: it counts a step with no rows, and adds eps before the
+// bias correction.
 type Table[T Element] struct {
 	_     struct{}
 	Name  string
