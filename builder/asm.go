@@ -29,6 +29,9 @@ import (
 // The op must stand alone: with no library but a few functions of math.h and string.h,
 // no global that can be written, and a stack whose size is known. What breaks that is
 // refused by name, and nothing is written. The same op and compilers give the same files.
+//
+// A variant may hold instructions beyond its target's, and is then picked only on a CPU
+// that has their extensions too. [simd.Scalar] may hold none.
 func (b *Builder) GenerateAsm(ctx context.Context, op Op, dir, pkg string, targets []simd.Target) error {
 	return prefix(b.generateAsm(ctx, op, dir, pkg, targets))
 }
@@ -126,12 +129,16 @@ func compileVariants(ctx context.Context, spec *gen.Spec, archs []gen.Arch, comp
 // aloneFlags make code that package link can take apart, and that runs on a Go stack.
 // They come after the user's, and so win.
 var aloneFlags = map[string]string{
-	"": "-ffreestanding -fPIE -fno-common -fno-lto -g0 -ffunction-sections -fdata-sections -fstack-usage " +
+	// Debugging information gives a problem its place. It changes no instruction.
+	"": "-ffreestanding -fPIE -fno-common -fno-lto -g2 -gdwarf-4 -ffunction-sections -fdata-sections -fstack-usage " +
+		"-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer " +
 		"-fno-jump-tables -fno-stack-protector -fno-stack-clash-protection -fno-asynchronous-unwind-tables -fno-unwind-tables",
 	"amd64": "-mno-red-zone -fcf-protection=none",
 	// Go aligns no code to a page, which the tiny model does not need. x18 is the system's, and x28 is Go's.
 	"arm64": fmt.Sprint("-mcmodel=tiny -mbranch-protection=none -mno-outline-atomics -ffixed-x18 -ffixed-x28 -ffixed-x", link.StackRegister),
 	"gcc":   "-fno-reorder-blocks-and-partition",
+	// What clang outlines at -Oz uses its caller's frame pointer.
+	"clang arm64": "-mno-outline",
 	// Arguments that clang pushes are missing from the frame size that it reports. And a
 	// table that it has rewritten has lost the name by which an error could point to it.
 	"clang": "-mllvm -no-x86-call-frame-opt -fkeep-static-consts",
@@ -147,7 +154,11 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 	if err != nil {
 		return err
 	}
-	own := slices.Concat(strings.Fields(aloneFlags[""]+" "+aloneFlags[w.arch()]+" "+aloneFlags[w.family()]), w.unsignedChar(), []string{gen.March(w.arch(), v.Target),
+	var own []string
+	for _, key := range []string{"", w.arch(), w.family(), w.family() + " " + w.arch()} {
+		own = append(own, strings.Fields(aloneFlags[key])...)
+	}
+	own = slices.Concat(own, w.unsignedChar(), []string{gen.March(w.arch(), v.Target),
 		"-nostdinc", "-I" + w.dir, "-isystem", builtin, "-isystem", w.path("freestanding"), "-include", w.path("freestanding/prelude.h")})
 	users := append(spec.Flags(), "-Werror=implicit-function-declaration")
 	if spec.NoVectorizer && w.family() == "gcc" {

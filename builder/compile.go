@@ -42,6 +42,9 @@ func newCompilation(w *workspace, j *job, t simd.Target, store cache.Cache) (*co
 	if w.librarySuffix() == ".so" {
 		c.flags = append(c.flags, "-fPIC")
 	}
+	if t.Arch() == "amd64" { // gcc leaves it out at -O1 and -Os
+		c.flags = append(c.flags, "-mvzeroupper")
+	}
 	recipe := []any{manifest.Version, w.identity(), c.flags, c.linkFlags, j.sources}
 	c.relink = len(c.linkFlags) > 0
 	for _, arg := range slices.Concat(w.cc, c.flags) {

@@ -212,3 +212,12 @@ func TestParseTargets(t *testing.T) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
+
+func TestOnlyWith(t *testing.T) {
+	if got := AVX2.OnlyWith(); got != AVX2 {
+		t.Errorf("with no extension, got %v", got)
+	}
+	if got := AVX2.OnlyWith("one that is yet to come"); got != Scalar {
+		t.Errorf("with an unknown extension, got %v", got)
+	}
+}

@@ -33,9 +33,12 @@ type Variant struct {
 	Target  simd.Target
 	Objects []*link.Object
 	Exports []cdecl.Decl
+
+	images     []*link.Image // one for each function of the package
+	Extensions []string      // those that the images need beyond the target's
 }
 
-// NewAsm binds the functions that the variants export.
+// NewAsm binds and links the functions that the variants export.
 func NewAsm(spec Spec, archs []Arch) (*Asm, error) {
 	var exports [][]cdecl.Decl
 	for _, a := range archs {
@@ -44,25 +47,27 @@ func NewAsm(spec Spec, archs []Arch) (*Asm, error) {
 		}
 	}
 	p := &Asm{Package{Spec: spec}, archs}
-	return p, p.bind(cdecl.Across(exports...))
+	if err := p.bind(cdecl.Across(exports...)); err != nil {
+		return nil, err
+	}
+	return p, p.link()
 }
 
-// Write links each function, and brings the package's directory up to date.
+// Write brings the package's directory up to date.
 func (p *Asm) Write() (err error) {
 	files := map[string][]byte{}
 	var names []string
 	for _, a := range p.archs {
 		data := struct {
 			*Package
-			Arch     string
-			Variants []Variant
-		}{&p.Package, a.Arch, a.Variants}
+			Arch          string
+			Variants      []Variant
+			HasExtensions bool
+		}{&p.Package, a.Arch, a.Variants, slices.ContainsFunc(a.Variants, func(v Variant) bool { return len(v.Extensions) > 0 })}
 		if files["simdop_"+a.Arch+".go"], err = render("asm.go", data); err != nil {
 			return err
 		}
-		if files["simdop_"+a.Arch+".s"], err = p.assembly(a); err != nil {
-			return err
-		}
+		files["simdop_"+a.Arch+".s"] = p.assembly(a)
 		names = append(names, a.Arch)
 	}
 	return p.write(files, "purego || !("+strings.Join(names, " || ")+")", "needs assembly: build for "+strings.Join(names, " or ")+" without -tags purego")
@@ -95,18 +100,24 @@ var architectures = map[string]architecture{"amd64": amd64, "arm64": arm64}
 
 func (w *assembler) line(format string, args ...any) { fmt.Fprintf(w, "\t"+format+"\n", args...) }
 
-func (p *Asm) assembly(a Arch) ([]byte, error) {
+func (p *Asm) assembly(a Arch) []byte {
 	w := &assembler{architecture: architectures[a.Arch]}
 	fmt.Fprintf(w, "%s\n\n//go:build !purego\n\n#include \"funcdata.h\"\n#include \"textflag.h\"\n\n", mark)
-	fmt.Fprintf(w, "// Source:   %s\n// Compiler: %s\n// Command:  %s\n%s", oneLine(p.fromDir(p.Sources)...), oneLineText(a.Compiler), oneLine(p.command()...), w.preamble)
-	for _, f := range p.Funcs {
-		images, stack := make([]*link.Image, len(a.Variants)), 0
-		for i, v := range a.Variants {
-			var err error
-			if images[i], err = link.Link(v.Objects, f.Name); err != nil {
-				return nil, f.Errorf("for %v on %s: %v", v.Target, a.Arch, err)
-			}
-			stack = max(stack, images[i].Stack)
+	fmt.Fprintf(w, "// Source:   %s\n", oneLine(p.fromDir(p.Sources)...))
+	fmt.Fprintf(w, "// Compiler: %s\n", oneLineText(a.Compiler))
+	fmt.Fprintf(w, "// Command:  %s\n", oneLine(p.command()...))
+	for _, v := range a.Variants {
+		if len(v.Extensions) > 0 {
+			fmt.Fprintf(w, "// Variant:  %s\n", v.alsoNeeds())
+		}
+	}
+	w.WriteString(w.preamble)
+	for index, f := range p.Funcs {
+		var images []*link.Image
+		stack := 0
+		for _, v := range a.Variants {
+			images = append(images, v.images[index])
+			stack = max(stack, v.images[index].Stack)
 		}
 		frame := w.frame(f, stack)
 		fmt.Fprintf(w, "\n// %s;\n// It takes at most %d bytes of stack.\n", oneLineText(f.String()), stack)
@@ -120,7 +131,7 @@ func (p *Asm) assembly(a Arch) ([]byte, error) {
 			w.image(fmt.Sprintf("simdop%s_%v", f.GoName, v.Target), images[i], frame)
 		}
 	}
-	return []byte(w.String()), nil
+	return []byte(w.String())
 }
 
 // start is where an image's bytes begin in its symbol: after the prologue that Go's

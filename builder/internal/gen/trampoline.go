@@ -10,7 +10,8 @@ import (
 // A trampoline takes its arguments from Go's stack, puts them where C's convention
 // on Linux has them, and lends C stack from its own frame. Go's prologue grows the
 // goroutine's stack for that frame as for any other. It calls only the image, so it
-// is the same on every operating system.
+// is the same on every operating system. The image gets a nil frame pointer, as package
+// link asks, and Go's waits in a register that C preserves.
 
 // AsmParams declares the trampoline's parameters after the first, as a0, a1 and so on.
 func (f function) AsmParams() (params string) {
@@ -159,9 +160,12 @@ TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
 		w.line("ANDQ $-16, R10")
 		takeResult := systemV.pass(w, args, result)
 		w.line("MOVQ entry+0(FP), AX")
+		w.line("MOVQ BP, R12")
+		w.line("XORL BP, BP")
 		w.line("BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it")
 		w.line("CALL AX")
 		w.line("BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP")
+		w.line("MOVQ R12, BP")
 		w.WriteString(takeResult)
 		w.line("ADJSP $%d", frame)
 		w.line("RET")
@@ -218,7 +222,10 @@ var arm64 = architecture{
 		w.line("ADD $%d, RSP, %s", frame-f.stackArgs(len(aapcs.integers)), aapcs.stack)
 		takeResult := aapcs.pass(w, args, result)
 		w.line("MOVD entry+0(FP), R16")
+		w.line("MOVD R29, R19")
+		w.line("MOVD ZR, R29")
 		w.line("CALL (R16)")
+		w.line("MOVD R19, R29")
 		w.WriteString(takeResult)
 		w.line("RET")
 	},

@@ -1,3 +1,9 @@
+// Package link makes one function of a compiler's object files into an image: its
+// code and constants in one run of bytes that works at any address and needs nothing
+// else. It reads every instruction, and so knows the stack and the extensions that the
+// image needs. What cannot be in an image is a [Problem], which says what to write instead.
+//
+// The objects are ELF, with a section for each function and each constant.
 package link
 
 import (
@@ -18,159 +24,185 @@ const (
 	MaxStack = 1 << 20
 )
 
-// An Image is a function with all that it needs.
+// An Image is a function with all that it needs. It must be called with a nil frame pointer.
 type Image struct {
-	Lines []Line // cover its bytes, in order
-	Entry int    // the offset of the function
-	Align int
-	Stack int // the most bytes that a call takes, return addresses and alignment included
-}
+	Lines      []Line // cover its bytes, in order
+	Entry      int    // the offset of the function
+	Align      int
+	Stack      int      // the most bytes that a call takes, return addresses and alignment included
+	Extensions []string // those that its instructions need, sorted
 
-// A Line is one instruction, or a few bytes of a constant.
-type Line struct {
-	Offset int
-	Bytes  []byte
-	Label  string // of the function or constant that starts here
-	Text   string // of an instruction
+	Problems []Problem // if there are any, the other fields are empty
 }
 
 type linker struct {
-	machine   *machine
-	globals   map[string]definition
-	bytes     []byte
-	align     int
-	offsets   map[section]int
-	labels    map[int]string
-	functions []*function // in order of their offsets
+	machine  *machine
+	globals  map[string]definition
+	baseline bool // no extension is allowed
+
+	bytes      []byte
+	align      int
+	parts      []part
+	functions  []*function
+	extensions []string
+
+	unresolved map[int]bool // the offsets of relocations that a problem has kept from being applied
+	problems   []Problem
 }
 
-// Link returns the image of the named function.
-func Link(objects []*Object, name string) (*Image, error) {
-	l := &linker{machine: machines[objects[0].file.Machine], offsets: map[section]int{}, labels: map[int]string{}}
-	var err error
-	if l.globals, err = globals(objects); err != nil {
+// A part is a section that is in the image.
+type part struct {
+	section
+	start    int
+	neededAt int // the offset of the first reference to it, or nowhere
+}
+
+// nowhere is the offset from which the exported function is needed.
+const nowhere = -1
+
+// Link returns the image of the named function. With baseline, an instruction that not
+// every CPU of the architecture has is a problem.
+func Link(objects []*Object, name string, baseline bool) (*Image, error) {
+	globals, err := globals(objects)
+	if err != nil {
 		return nil, err
 	}
-	entry, ok := l.globals[name]
+	export, ok := globals[name]
 	if !ok {
 		return nil, fmt.Errorf("%s is exported, and no source defines it", name)
 	}
-	image := new(Image)
-	if image.Entry, err = l.place(entry); err != nil {
-		return nil, err
+	l := &linker{machine: machines[objects[0].file.Machine], globals: globals, baseline: baseline, unresolved: map[int]bool{}}
+	for _, o := range objects {
+		l.refuseConstructors(o)
 	}
-	if image.Lines, err = l.disassemble(); err != nil {
-		return nil, err
+	entry, ok := l.place(export, nowhere)
+	if !ok {
+		return &Image{Problems: l.problems}, nil
 	}
-	if image.Stack, err = l.stack(l.functionAt(image.Entry)); err != nil {
-		return nil, err
+	for _, f := range l.functions {
+		l.inspect(f)
 	}
-	if image.Align = l.align; image.Stack > MaxStack {
-		return nil, fmt.Errorf("%s needs %d bytes of stack, and the limit is %d; take the space as an array from Go", name, image.Stack, MaxStack)
+	stack := l.stack(entry, nowhere)
+	if stack > MaxStack {
+		l.refuseFunction(entry, "needs %d bytes of stack, and the limit is %d; take the space as an array from Go", stack, MaxStack)
 	}
-	return image, nil
+	if len(l.problems) > 0 {
+		return &Image{Problems: l.problems}, nil
+	}
+	entry = l.addVeneers(entry)
+	slices.Sort(l.extensions)
+	return &Image{Lines: l.listing(), Entry: entry, Align: l.align, Stack: stack, Extensions: slices.Compact(l.extensions)}, nil
 }
 
-// place returns a symbol's offset. It first adds the symbol's section to the image,
-// with all that it refers to, unless that is done.
-func (l *linker) place(d definition) (int, error) {
-	s := section{d.Object, d.Section}
-	if int(d.Section) >= len(d.file.Sections) {
-		return 0, writable(d.Name)
+func (l *linker) refuseConstructors(o *Object) {
+	for _, s := range o.constructors() {
+		const text = "the op has a constructor or a destructor, %s, which nothing would run; use constant tables, or let Go call it"
+		declared := s.declaration()
+		l.problems = append(l.problems, Problem{Place: declared.place, Text: fmt.Sprintf(text, declared.name)})
 	}
-	if _, done := l.offsets[s]; !done {
-		for _, step := range []func(section) error{section.check, l.add, l.relocate} {
-			if err := step(s); err != nil {
-				return 0, err
-			}
+}
+
+// place returns the offset of a symbol that the code at neededAt refers to. It first adds
+// the symbol's section to the image, with all that the section refers to, unless that is done.
+// It returns false if a problem keeps the section out.
+func (l *linker) place(d definition, neededAt int) (offset int, ok bool) {
+	s := d.section()
+	for _, p := range l.parts {
+		if p.section == s {
+			return p.start + int(d.Value), true
 		}
 	}
-	return l.offsets[s] + int(d.Value), nil
+	if obstacle := l.obstacle(s); obstacle != "" {
+		l.refuseSection(s, neededAt, obstacle)
+		return 0, false
+	}
+	p := l.add(s, neededAt)
+	for _, r := range s.relocations() {
+		at := p.start + int(r.Off)
+		if !l.relocate(s.Object, r, at) {
+			l.unresolved[at] = true
+		}
+	}
+	return p.start + int(d.Value), true
 }
 
-func writable(name string) error {
-	return fmt.Errorf("%s is a global that can be written; make it const, or take it as an array from Go", name)
-}
-
-func (s section) check() error {
+// obstacle says what keeps s out of the image, in words that follow its name.
+func (l *linker) obstacle(s section) string {
 	h := s.header()
-	relocations, _ := s.relocations() // relocate reports an error
 	switch {
 	case h.Flags&elf.SHF_WRITE != 0 && !strings.HasPrefix(h.Name, ".data.rel.ro"):
-		return writable(s.name())
-	case h.Flags&elf.SHF_EXECINSTR == 0 && len(relocations) > 0:
-		return fmt.Errorf("%s is a constant that holds an address; use an array of arrays, indices or a switch", s.name())
+		return "is a global that can be written; make it const, or take it as an array from Go"
+	case h.Flags&elf.SHF_EXECINSTR == 0 && len(s.relocations()) > 0:
+		return "is a constant that holds an address; use an array of arrays, indices or a switch"
 	case h.Addralign > MaxAlign:
-		return fmt.Errorf("%s is aligned to %d bytes, and the limit is %d", s.name(), h.Addralign, MaxAlign)
+		return fmt.Sprintf("is aligned to %d bytes, and the limit is %d", h.Addralign, MaxAlign)
+	case uint64(len(l.bytes))+h.Size > MaxSize:
+		return fmt.Sprintf("makes the code and constants pass the limit of %d bytes; take a large table as an array from Go", MaxSize)
 	}
-	return nil
+	return ""
 }
 
-func (l *linker) add(s section) error {
+// add appends a section's bytes to the image, and notes its functions.
+func (l *linker) add(s section, neededAt int) part {
+	const word = 4 // arm64 is written a word at a time
 	h := s.header()
-	align := max(int(h.Addralign), 4) // arm64 is written a word at a time
-	start := (len(l.bytes) + align - 1) &^ (align - 1)
-	if uint64(start)+h.Size > MaxSize {
-		return fmt.Errorf("with %s, the code and constants pass the limit of %d bytes; take a large table as an array from Go", s.name(), MaxSize)
+	size := int(h.Size)
+	align := max(int(h.Addralign), word)
+	p := part{s, roundUp(len(l.bytes), align), neededAt}
+	l.parts = append(l.parts, p)
+	l.align = max(l.align, align)
+	l.bytes = append(l.bytes, make([]byte, p.start+roundUp(size, word)-len(l.bytes))...)
+	if h.Type != elf.SHT_NOBITS {
+		_, _ = io.ReadFull(h.Open(), l.bytes[p.start:p.start+size]) // Read has seen that it is all there
 	}
-	l.bytes = append(l.bytes, make([]byte, start-len(l.bytes)+(int(h.Size)+3)&^3)...)
-	l.offsets[s], l.labels[start], l.align = start, s.name(), max(l.align, align)
 	for _, symbol := range s.symbols {
 		if symbol.Section == s.index && elf.ST_TYPE(symbol.Info) == elf.STT_FUNC {
-			f := &function{name: symbol.Name, start: start + int(symbol.Value), frame: -1}
-			f.end = f.start + int(symbol.Size)
-			if frame, ok := s.frames[sourceName(symbol.Name)]; ok {
-				f.frame = frame
-			}
-			l.functions = append(l.functions, f)
+			start := p.start + int(symbol.Value)
+			l.functions = append(l.functions, &function{start: start, end: start + int(symbol.Size), frame: s.frame(symbol.Name)})
 		}
 	}
-	if h.Type == elf.SHT_NOBITS {
-		return nil
-	}
-	_, err := io.ReadFull(h.Open(), l.bytes[start:start+int(h.Size)])
-	return err
+	return p
 }
 
-func (l *linker) relocate(s section) error {
-	relocations, err := s.relocations()
-	if err != nil {
-		return err
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
+
+// relocate applies one of o's relocations at an offset of the image. It returns false if there is a problem.
+func (l *linker) relocate(o *Object, r elf.Rela64, at int) bool {
+	to, ok := o.symbolOf(r)
+	if !ok {
+		return true
 	}
-	for _, r := range relocations {
-		index := elf.R_SYM64(r.Info)
-		if index == 0 {
-			continue
-		}
-		to := definition{s.Object, s.symbols[index-1]}
-		if elf.ST_BIND(to.Info) != elf.STB_LOCAL {
-			name, ok := to.Name, false
-			if to, ok = l.globals[name]; !ok {
-				return outside(sourceName(s.name()), name)
-			}
-		}
-		target, err := l.place(to)
-		if err != nil {
-			return err
-		}
-		at := l.offsets[s] + int(r.Off)
-		if !l.machine.relocate(l.bytes[at:], elf.R_TYPE64(r.Info), target+int(r.Addend)-at) {
-			return fmt.Errorf("%s reaches %s by a relocation of type %d, which is not relative to the code; define it as static",
-				s.name(), section{to.Object, to.Section}.name(), elf.R_TYPE64(r.Info))
+	if elf.ST_BIND(to.Info) != elf.STB_LOCAL {
+		name := to.Name
+		if to, ok = l.globals[name]; !ok {
+			l.refuseCode(at, "uses %s, which is outside the op; %s", name, adviceOnOutside(name))
+			return false
 		}
 	}
-	return nil
+	if int(to.Section) >= len(to.file.Sections) {
+		l.refuseCode(at, "uses %s, which is a common or an absolute symbol; make it a const array", to.Name)
+		return false
+	}
+	target, ok := l.place(to, at)
+	if !ok {
+		return false
+	}
+	kind := elf.R_TYPE64(r.Info)
+	if !l.machine.relocate(l.bytes[at:], kind, at, target+int(r.Addend)) {
+		l.refuseCode(at, "reaches %s by a relocation of type %d, which is not relative to the code; define it as static", to.section().declaration().name, kind)
+		return false
+	}
+	return true
 }
 
-func outside(user, name string) error {
-	advice := "define it in the op, do that work in Go, or generate without --asm"
+func adviceOnOutside(name string) string {
 	switch {
 	case name == "__assert_fail":
-		advice = "it is for assert; define NDEBUG"
+		return "it is for assert; define NDEBUG"
 	case slices.Contains([]string{"malloc", "calloc", "realloc", "aligned_alloc", "free"}, name):
-		advice = "use a local array of fixed size, or take the space as an array from Go"
+		return "use a local array of fixed size, or take the space as an array from Go"
 	case name == "_GLOBAL_OFFSET_TABLE_" || strings.HasPrefix(name, "__tls_"):
-		advice = "it is for a thread-local variable; take that as an array from Go"
+		return "it is for a thread-local variable; take that as an array from Go"
 	}
-	return fmt.Errorf("%s uses %s, which is outside the op; %s", user, name, advice)
+	return "define it in the op, do that work in Go, or generate without --asm"
 }

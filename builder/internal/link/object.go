@@ -1,8 +1,3 @@
-// Package link makes one function of a compiler's object files into an image: its
-// code and constants in one run of bytes that works at any address and needs nothing
-// else. It refuses what cannot be such an image, and says what to write instead.
-//
-// The objects are ELF, with a section for each function and each constant.
 package link
 
 import (
@@ -12,14 +7,20 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // An Object is one compiled source.
 type Object struct {
-	file    *elf.File
-	symbols []elf.Symbol
-	frames  map[string]int // bytes of stack by function; negative if there is no bound
+	file        *elf.File
+	symbols     []elf.Symbol
+	relocations map[elf.SectionIndex][]elf.Rela64 // by the section that they change
+	frames      map[string]int                    // bytes of stack by function, or unbounded
+	source      func() *sourceMap                 // read only when there is a problem to place
 }
+
+// unbounded is the frame of a function whose stack has no known bound.
+const unbounded = -1
 
 // Read reads an object file, and what -fstack-usage has written for it.
 func Read(object, stackUsage []byte) (*Object, error) {
@@ -30,26 +31,50 @@ func Read(object, stackUsage []byte) (*Object, error) {
 	if file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB || machines[file.Machine] == nil {
 		return nil, fmt.Errorf("the compiler's output is for %v, and not for amd64 or arm64", file.Machine)
 	}
-	o := &Object{file: file, frames: map[string]int{}}
+	o := &Object{file: file, relocations: map[elf.SectionIndex][]elf.Rela64{}, frames: readFrames(stackUsage)}
 	o.symbols, _ = file.Symbols() // an empty source has none
+	o.source = sync.OnceValue(func() *sourceMap { return readSourceMap(o, object) })
 	for _, s := range file.Sections {
-		if s.Type == elf.SHT_INIT_ARRAY || s.Type == elf.SHT_FINI_ARRAY {
-			return nil, fmt.Errorf("the op has a constructor or a destructor, which nothing would run; use constant tables, or let Go call it")
+		if s.Type != elf.SHT_NOBITS && s.Offset+s.FileSize > uint64(len(object)) {
+			return nil, fmt.Errorf("the compiler's output ends inside its section %s", s.Name)
 		}
-	}
-	// A line is file:line:function, the bytes, and static, dynamic or "dynamic,bounded".
-	for line := range strings.Lines(string(stackUsage)) {
-		if f := strings.Split(strings.TrimSpace(line), "\t"); len(f) >= 3 {
-			f = f[len(f)-3:]
-			name := sourceName(f[0][strings.LastIndex(f[0], ":")+1:])
-			if size, err := strconv.Atoi(f[1]); err != nil || f[2] == "dynamic" || o.frames[name] < 0 {
-				o.frames[name] = -1
-			} else {
-				o.frames[name] = max(o.frames[name], size)
+		if s.Type == elf.SHT_RELA {
+			list := make([]elf.Rela64, s.Size/uint64(binary.Size(elf.Rela64{})))
+			if err := binary.Read(s.Open(), binary.LittleEndian, list); err != nil {
+				return nil, err
 			}
+			o.relocations[elf.SectionIndex(s.Info)] = list
 		}
 	}
 	return o, nil
+}
+
+// readFrames reads lines of three fields: file:line:function, the bytes,
+// and static, dynamic or "dynamic,bounded".
+func readFrames(stackUsage []byte) map[string]int {
+	frames := map[string]int{}
+	for line := range strings.Lines(string(stackUsage)) {
+		fields := strings.Split(strings.TrimSpace(line), "\t")
+		if len(fields) < 3 {
+			continue
+		}
+		fields = fields[len(fields)-3:]
+		name := sourceName(fields[0][strings.LastIndex(fields[0], ":")+1:])
+		size, err := strconv.Atoi(fields[1])
+		if err != nil || fields[2] == "dynamic" || frames[name] == unbounded {
+			frames[name] = unbounded
+		} else {
+			frames[name] = max(frames[name], size)
+		}
+	}
+	return frames
+}
+
+func (o *Object) frame(symbol string) int {
+	if size, ok := o.frames[sourceName(symbol)]; ok {
+		return size
+	}
+	return unbounded
 }
 
 // sourceName drops what a compiler adds to the name of a function's clone, as in f.constprop.0.
@@ -58,35 +83,48 @@ func sourceName(symbol string) string {
 	return name
 }
 
+// symbolOf returns the symbol that a relocation names, if it names one.
+func (o *Object) symbolOf(r elf.Rela64) (definition, bool) {
+	index := elf.R_SYM64(r.Info)
+	if index == 0 {
+		return definition{}, false
+	}
+	return definition{o, o.symbols[index-1]}, true
+}
+
+// constructors returns the sections of the functions that a loader would run.
+func (o *Object) constructors() (found []section) {
+	for i, s := range o.file.Sections {
+		if s.Type != elf.SHT_INIT_ARRAY && s.Type != elf.SHT_FINI_ARRAY {
+			continue
+		}
+		for _, r := range o.relocations[elf.SectionIndex(i)] {
+			if d, ok := o.symbolOf(r); ok {
+				found = append(found, d.section())
+			}
+		}
+	}
+	return found
+}
+
 // A section is one of an object's.
 type section struct {
 	*Object
 	index elf.SectionIndex
 }
 
-func (s section) header() *elf.Section { return s.file.Sections[s.index] }
+func (s section) header() *elf.Section      { return s.file.Sections[s.index] }
+func (s section) relocations() []elf.Rela64 { return s.Object.relocations[s.index] }
 
-// name returns that of the function or variable in s.
+// name returns the symbol of the function or variable in s.
 func (s section) name() string {
 	for _, symbol := range s.symbols {
-		if t := elf.ST_TYPE(symbol.Info); symbol.Section == s.index && (t == elf.STT_FUNC || t == elf.STT_OBJECT || t == elf.STT_TLS) {
+		kind := elf.ST_TYPE(symbol.Info)
+		if symbol.Section == s.index && (kind == elf.STT_FUNC || kind == elf.STT_OBJECT || kind == elf.STT_TLS) {
 			return symbol.Name
 		}
 	}
 	return s.header().Name
-}
-
-func (s section) relocations() (list []elf.Rela64, err error) {
-	for _, r := range s.file.Sections {
-		if r.Type == elf.SHT_RELA && r.Info == uint32(s.index) {
-			more := make([]elf.Rela64, r.Size/uint64(binary.Size(elf.Rela64{})))
-			if err := binary.Read(r.Open(), binary.LittleEndian, more); err != nil {
-				return nil, err
-			}
-			list = append(list, more...)
-		}
-	}
-	return list, nil
 }
 
 // A definition is a symbol in the object that defines it.
@@ -94,6 +132,8 @@ type definition struct {
 	*Object
 	elf.Symbol
 }
+
+func (d definition) section() section { return section{d.Object, d.Section} }
 
 // globals returns the symbols that the objects offer each other. A weak one yields.
 func globals(objects []*Object) (map[string]definition, error) {
