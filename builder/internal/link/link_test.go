@@ -69,6 +69,7 @@ func TestStack(t *testing.T) {
 	}{
 		{"a frame", amd64, "ret", 8 + 40},
 		{"realignment", amd64, "and $-256, %rsp; ret", 8 + 40 + 256},
+		{"realignment by the low byte", amd64, "mov $0, %spl; ret", 8 + 40 + 256},
 		{"realignment", arm64, "and sp, x9, #-256; ret", 8 + 40 + 256},
 		{"more than the compiler reports", amd64, "push %rbx; sub $16, %rsp; add $-128, %rsp; lea -8(%rsp), %rsp; add $160, %rsp; ret", 8 + 160},
 		{"a call", amd64, "call leaf; ret", 8 + 40 + 8 + 1000 + 8},

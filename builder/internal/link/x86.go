@@ -140,10 +140,14 @@ func decodeAMD64(code []byte, offset int) (instruction, bool) {
 
 // stackEffect returns the bytes that inst takes from the stack, or else what it aligns the stack to.
 func stackEffect(inst x86asm.Inst) (lowers, realigns int) {
-	if inst.Op == x86asm.PUSH || inst.Op == x86asm.PUSHFQ {
+	switch {
+	case inst.Op == x86asm.PUSH || inst.Op == x86asm.PUSHFQ:
 		return 8, 0
-	}
-	if inst.Args[0] != x86asm.RSP {
+	case inst.Args[0] == x86asm.SPB: // gcc aligns by clearing the low byte or bytes
+		return 0, 1 << 8
+	case inst.Args[0] == x86asm.SP:
+		return 0, 1 << 16
+	case inst.Args[0] != x86asm.RSP:
 		return 0, 0
 	}
 	immediate, _ := inst.Args[1].(x86asm.Imm)
