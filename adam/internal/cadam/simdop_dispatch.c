@@ -13,22 +13,28 @@ void simdop_16d883517348_scalar_adam_step(size_t a0, float *a1, const float *a2,
 void simdop_16d883517348_call_adam_step(int variant, size_t a0, float *a1, const float *a2, float *a3, float *a4, size_t a5, float *a6, int64_t a7, uint32_t a8, double a9, double a10, double a11, double a12, double a13) {
 	switch (variant) {
 #ifdef __x86_64__
-	case 0:
+	case 0: {
 		simdop_16d883517348_avx512_adam_step(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13);
-		break;
+		__asm__ volatile("vzeroupper"); // gcc leaves it out at -O1 and -Os
+		return;
+	}
 #endif
 #ifdef __x86_64__
-	case 1:
+	case 1: {
 		simdop_16d883517348_avx2_adam_step(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13);
-		break;
+		__asm__ volatile("vzeroupper"); // gcc leaves it out at -O1 and -Os
+		return;
+	}
 #endif
 #ifdef __aarch64__
-	case 2:
+	case 2: {
 		simdop_16d883517348_neon_adam_step(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13);
-		break;
+		return;
+	}
 #endif
-	default:
+	default: {
 		simdop_16d883517348_scalar_adam_step(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13);
-		break;
+		return;
+	}
 	}
 }

@@ -19,27 +19,31 @@ TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
 	RET
 
 // float dot(size_t n, const float a[n], const float b[n]);
-// It takes at most 24 bytes of stack.
-TEXT ·simdopEnterDot(SB), NOFRAME, $64-36
+// It takes at most 32 bytes of stack.
+TEXT ·simdopEnterDot(SB), NOFRAME, $96-36
 	NO_LOCAL_POINTERS
-	ADJSP $-32
+	ADJSP $-48
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
 	MOVQ SP, BX
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
+	MOVUPS X0, 32(BX)
 	LEAQ -0(BX), R10
 	ANDQ $-16, R10
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	MOVSS X0, ret+32(FP)
-	ADJSP $32
+	ADJSP $48
 	RET
 
 DATA ·simdopEntriesDot+0(SB)/8, $·simdopDot_avx512+128(SB)
@@ -47,7 +51,7 @@ DATA ·simdopEntriesDot+8(SB)/8, $·simdopDot_avx2+128(SB)
 DATA ·simdopEntriesDot+16(SB)/8, $·simdopDot_scalar+128(SB)
 GLOBL ·simdopEntriesDot(SB), NOPTR, $24
 
-TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
+TEXT ·simdopDot_avx512(SB), NOFRAME, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
@@ -74,7 +78,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	LONG $0x484df262; WORD $0x52b8; BYTE $0xfd       // 0x006a vfmadd231ps zmm2, zmm6, zmmword ptr [rdx-0xc0]
 	LONG $0x4855f262; WORD $0x5ab8; BYTE $0xff       // 0x0071 vfmadd231ps zmm3, zmm5, zmmword ptr [rdx-0x40]
 	LONG $0x3ff98348                                 // 0x0078 cmp rcx, 0x3f
-	WORD $0xb277                                     // 0x007c jnbe 0x30
+	WORD $0xb277                                     // 0x007c ja 0x30
 	LONG $0x487cf162; WORD $0xc358                   // 0x007e vaddps zmm0, zmm0, zmm3
 	LONG $0x4874f162; WORD $0xca58                   // 0x0084 vaddps zmm1, zmm1, zmm2
 	LONG $0xc0478d48                                 // 0x008a lea rax, ptr [rdi-0x40]
@@ -109,7 +113,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	LONG $0xc0c6f8c5; BYTE $0x55                     // 0x010d vshufps xmm0, xmm0, xmm0, 0x55
 	LONG $0xc858f2c5                                 // 0x0112 vaddss xmm1, xmm1, xmm0
 	WORD $0x3948; BYTE $0xf8                         // 0x0116 cmp rax, rdi
-	LONG $0x037a830f; WORD $0x0000                   // 0x0119 jnb 0x499
+	LONG $0x037a830f; WORD $0x0000                   // 0x0119 jae 0x499
 	WORD $0x8948; BYTE $0xf9                         // 0x011f mov rcx, rdi
 	WORD $0x2948; BYTE $0xc1                         // 0x0122 sub rcx, rax
 	LONG $0xff518d48                                 // 0x0125 lea rdx, ptr [rcx-0x1]
@@ -154,7 +158,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	LONG $0xc258fac5                                 // 0x01e8 vaddss xmm0, xmm0, xmm2
 	LONG $0xc958fac5                                 // 0x01ec vaddss xmm1, xmm0, xmm1
 	LONG $0x01fa8349                                 // 0x01f0 cmp r10, 0x1
-	LONG $0x015c840f; WORD $0x0000                   // 0x01f4 jz 0x356
+	LONG $0x015c840f; WORD $0x0000                   // 0x01f4 je 0x356
 	LONG $0x487cd162; WORD $0x7110; BYTE $0x01       // 0x01fa vmovups zmm6, zmmword ptr [r9+0x40]
 	LONG $0x484cf162; WORD $0x5259; BYTE $0x01       // 0x0201 vmulps zmm2, zmm6, zmmword ptr [rdx+0x40]
 	LONG $0xe2c6e8c5; BYTE $0xff                     // 0x0208 vshufps xmm4, xmm2, xmm2, 0xff
@@ -189,7 +193,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	LONG $0xc258fac5                                 // 0x029b vaddss xmm0, xmm0, xmm2
 	LONG $0xc958fac5                                 // 0x029f vaddss xmm1, xmm0, xmm1
 	LONG $0x02fa8349                                 // 0x02a3 cmp r10, 0x2
-	LONG $0x00a9840f; WORD $0x0000                   // 0x02a7 jz 0x356
+	LONG $0x00a9840f; WORD $0x0000                   // 0x02a7 je 0x356
 	LONG $0x487cd162; WORD $0x4110; BYTE $0x02       // 0x02ad vmovups zmm0, zmmword ptr [r9+0x80]
 	LONG $0x487cf162; WORD $0x4259; BYTE $0x02       // 0x02b4 vmulps zmm0, zmm0, zmmword ptr [rdx+0x80]
 	LONG $0xe0c6f8c5; BYTE $0x55                     // 0x02bb vshufps xmm4, xmm0, xmm0, 0x55
@@ -227,7 +231,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	LONG $0xf0e18349                                 // 0x0359 and r9, -0x10
 	LONG $0x08148d4a                                 // 0x035d lea rdx, ptr [rax+r9]
 	WORD $0xc1f6; BYTE $0x0f                         // 0x0361 test cl, 0xf
-	LONG $0x012f840f; WORD $0x0000                   // 0x0364 jz 0x499
+	LONG $0x012f840f; WORD $0x0000                   // 0x0364 je 0x499
 	WORD $0x294c; BYTE $0xc9                         // 0x036a sub rcx, r9
 	LONG $0xff518d4c                                 // 0x036d lea r10, ptr [rcx-0x1]
 	LONG $0x06fa8349                                 // 0x0371 cmp r10, 0x6
@@ -254,44 +258,44 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	LONG $0x286df362; WORD $0xd203; BYTE $0x07       // 0x03cd valignd ymm2, ymm2, ymm2, 0x7
 	LONG $0xc158fac5                                 // 0x03d4 vaddss xmm0, xmm0, xmm1
 	LONG $0xca58fac5                                 // 0x03d8 vaddss xmm1, xmm0, xmm2
-	LONG $0x00b7840f; WORD $0x0000                   // 0x03dc jz 0x499
+	LONG $0x00b7840f; WORD $0x0000                   // 0x03dc je 0x499
 	LONG $0x107ac1c4; WORD $0x9004                   // 0x03e2 vmovss xmm0, dword ptr [r8+4*rdx]
 	LONG $0x0459fac5; BYTE $0x96                     // 0x03e8 vmulss xmm0, xmm0, dword ptr [rsi+4*rdx]
 	LONG $0x014a8d48                                 // 0x03ed lea rcx, ptr [rdx+0x1]
 	QUAD $0x0000000095048d48                         // 0x03f1 lea rax, ptr [4*rdx]
 	LONG $0xc858f2c5                                 // 0x03f9 vaddss xmm1, xmm1, xmm0
 	WORD $0x3948; BYTE $0xf9                         // 0x03fd cmp rcx, rdi
-	LONG $0x0093830f; WORD $0x0000                   // 0x0400 jnb 0x499
+	LONG $0x0093830f; WORD $0x0000                   // 0x0400 jae 0x499
 	LONG $0x107ac1c4; WORD $0x0044; BYTE $0x04       // 0x0406 vmovss xmm0, dword ptr [r8+rax+0x4]
 	LONG $0x4459fac5; WORD $0x0406                   // 0x040d vmulss xmm0, xmm0, dword ptr [rsi+rax+0x4]
 	LONG $0x024a8d48                                 // 0x0413 lea rcx, ptr [rdx+0x2]
 	LONG $0xc858f2c5                                 // 0x0417 vaddss xmm1, xmm1, xmm0
 	WORD $0x3948; BYTE $0xf9                         // 0x041b cmp rcx, rdi
-	WORD $0x7973                                     // 0x041e jnb 0x499
+	WORD $0x7973                                     // 0x041e jae 0x499
 	LONG $0x107ac1c4; WORD $0x0044; BYTE $0x08       // 0x0420 vmovss xmm0, dword ptr [r8+rax+0x8]
 	LONG $0x4459fac5; WORD $0x0806                   // 0x0427 vmulss xmm0, xmm0, dword ptr [rsi+rax+0x8]
 	LONG $0x034a8d48                                 // 0x042d lea rcx, ptr [rdx+0x3]
 	LONG $0xc858f2c5                                 // 0x0431 vaddss xmm1, xmm1, xmm0
 	WORD $0x3948; BYTE $0xf9                         // 0x0435 cmp rcx, rdi
-	WORD $0x5f73                                     // 0x0438 jnb 0x499
+	WORD $0x5f73                                     // 0x0438 jae 0x499
 	LONG $0x107ac1c4; WORD $0x0044; BYTE $0x0c       // 0x043a vmovss xmm0, dword ptr [r8+rax+0xc]
 	LONG $0x4459fac5; WORD $0x0c06                   // 0x0441 vmulss xmm0, xmm0, dword ptr [rsi+rax+0xc]
 	LONG $0x044a8d48                                 // 0x0447 lea rcx, ptr [rdx+0x4]
 	LONG $0xc858f2c5                                 // 0x044b vaddss xmm1, xmm1, xmm0
 	WORD $0x3948; BYTE $0xf9                         // 0x044f cmp rcx, rdi
-	WORD $0x4573                                     // 0x0452 jnb 0x499
+	WORD $0x4573                                     // 0x0452 jae 0x499
 	LONG $0x107ac1c4; WORD $0x0044; BYTE $0x10       // 0x0454 vmovss xmm0, dword ptr [r8+rax+0x10]
 	LONG $0x4459fac5; WORD $0x1006                   // 0x045b vmulss xmm0, xmm0, dword ptr [rsi+rax+0x10]
 	LONG $0x054a8d48                                 // 0x0461 lea rcx, ptr [rdx+0x5]
 	LONG $0xc858f2c5                                 // 0x0465 vaddss xmm1, xmm1, xmm0
 	WORD $0x3948; BYTE $0xf9                         // 0x0469 cmp rcx, rdi
-	WORD $0x2b73                                     // 0x046c jnb 0x499
+	WORD $0x2b73                                     // 0x046c jae 0x499
 	LONG $0x107ac1c4; WORD $0x0044; BYTE $0x14       // 0x046e vmovss xmm0, dword ptr [r8+rax+0x14]
 	LONG $0x4459fac5; WORD $0x1406                   // 0x0475 vmulss xmm0, xmm0, dword ptr [rsi+rax+0x14]
 	LONG $0x06c28348                                 // 0x047b add rdx, 0x6
 	LONG $0xc858f2c5                                 // 0x047f vaddss xmm1, xmm1, xmm0
 	WORD $0x3948; BYTE $0xfa                         // 0x0483 cmp rdx, rdi
-	WORD $0x1173                                     // 0x0486 jnb 0x499
+	WORD $0x1173                                     // 0x0486 jae 0x499
 	LONG $0x107ac1c4; WORD $0x0044; BYTE $0x18       // 0x0488 vmovss xmm0, dword ptr [r8+rax+0x18]
 	LONG $0x4459fac5; WORD $0x1806                   // 0x048f vmulss xmm0, xmm0, dword ptr [rsi+rax+0x18]
 	LONG $0xc858f2c5                                 // 0x0495 vaddss xmm1, xmm1, xmm0
@@ -302,7 +306,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	WORD $0x3145; BYTE $0xc9                         // 0x04a4 xor r9d, r9d
 	LONG $0xfffebee9; BYTE $0xff                     // 0x04a7 jmp 0x36a
 
-TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
+TEXT ·simdopDot_avx2(SB), NOFRAME, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
@@ -328,7 +332,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	LONG $0xb84de2c4; WORD $0xc042                   // 0x004b vfmadd231ps ymm0, ymm6, ymmword ptr [rdx-0x40]
 	LONG $0xb845e2c4; WORD $0xe05a                   // 0x0051 vfmadd231ps ymm3, ymm7, ymmword ptr [rdx-0x20]
 	LONG $0x1ff98348                                 // 0x0057 cmp rcx, 0x1f
-	WORD $0xc377                                     // 0x005b jnbe 0x20
+	WORD $0xc377                                     // 0x005b ja 0x20
 	LONG $0xc358fcc5                                 // 0x005d vaddps ymm0, ymm0, ymm3
 	LONG $0xca58f4c5                                 // 0x0061 vaddps ymm1, ymm1, ymm2
 	LONG $0xe0478d48                                 // 0x0065 lea rax, ptr [rdi-0x20]
@@ -360,7 +364,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	LONG $0xc816fac5                                 // 0x00cc vmovshdup xmm1, xmm0
 	LONG $0xc158f8c5                                 // 0x00d0 vaddps xmm0, xmm0, xmm1
 	WORD $0x3948; BYTE $0xf8                         // 0x00d4 cmp rax, rdi
-	LONG $0x01c6830f; WORD $0x0000                   // 0x00d7 jnb 0x2a3
+	LONG $0x01c6830f; WORD $0x0000                   // 0x00d7 jae 0x2a3
 	WORD $0x8948; BYTE $0xfa                         // 0x00dd mov rdx, rdi
 	WORD $0x2948; BYTE $0xc2                         // 0x00e0 sub rdx, rax
 	LONG $0xff4a8d48                                 // 0x00e3 lea rcx, ptr [rdx-0x1]
@@ -389,7 +393,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	LONG $0xc258fac5                                 // 0x014a vaddss xmm0, xmm0, xmm2
 	LONG $0xc158fac5                                 // 0x014e vaddss xmm0, xmm0, xmm1
 	LONG $0x01fa8349                                 // 0x0152 cmp r10, 0x1
-	LONG $0x00a0840f; WORD $0x0000                   // 0x0156 jz 0x1fc
+	LONG $0x00a0840f; WORD $0x0000                   // 0x0156 je 0x1fc
 	LONG $0x107cc1c4; WORD $0x2079                   // 0x015c vmovups ymm7, ymmword ptr [r9+0x20]
 	LONG $0x5159c4c5; BYTE $0x20                     // 0x0162 vmulps ymm2, ymm7, ymmword ptr [rcx+0x20]
 	LONG $0xc258fac5                                 // 0x0167 vaddss xmm0, xmm0, xmm2
@@ -408,7 +412,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	LONG $0xc258fac5                                 // 0x01a1 vaddss xmm0, xmm0, xmm2
 	LONG $0xc158fac5                                 // 0x01a5 vaddss xmm0, xmm0, xmm1
 	LONG $0x02fa8349                                 // 0x01a9 cmp r10, 0x2
-	WORD $0x4d74                                     // 0x01ad jz 0x1fc
+	WORD $0x4d74                                     // 0x01ad je 0x1fc
 	LONG $0x107cc1c4; WORD $0x4049                   // 0x01af vmovups ymm1, ymmword ptr [r9+0x40]
 	LONG $0x4959f4c5; BYTE $0x40                     // 0x01b5 vmulps ymm1, ymm1, ymmword ptr [rcx+0x40]
 	LONG $0xc058f2c5                                 // 0x01ba vaddss xmm0, xmm1, xmm0
@@ -430,7 +434,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	LONG $0xf8e18349                                 // 0x01ff and r9, -0x8
 	LONG $0x080c8d4a                                 // 0x0203 lea rcx, ptr [rax+r9]
 	WORD $0xc2f6; BYTE $0x07                         // 0x0207 test dl, 0x7
-	LONG $0x0093840f; WORD $0x0000                   // 0x020a jz 0x2a3
+	LONG $0x0093840f; WORD $0x0000                   // 0x020a je 0x2a3
 	WORD $0x294c; BYTE $0xca                         // 0x0210 sub rdx, r9
 	LONG $0xff528d4c                                 // 0x0213 lea r10, ptr [rdx-0x1]
 	LONG $0x02fa8349                                 // 0x0217 cmp r10, 0x2
@@ -449,20 +453,20 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	LONG $0xc9c6f0c5; BYTE $0xff                     // 0x0249 vshufps xmm1, xmm1, xmm1, 0xff
 	LONG $0xc258fac5                                 // 0x024e vaddss xmm0, xmm0, xmm2
 	LONG $0xc158fac5                                 // 0x0252 vaddss xmm0, xmm0, xmm1
-	WORD $0x4b74                                     // 0x0256 jz 0x2a3
+	WORD $0x4b74                                     // 0x0256 je 0x2a3
 	LONG $0x0c10fac5; BYTE $0x8e                     // 0x0258 vmovss xmm1, dword ptr [rsi+4*rcx]
 	LONG $0x5972c1c4; WORD $0x880c                   // 0x025d vmulss xmm1, xmm1, dword ptr [r8+4*rcx]
 	LONG $0x01518d48                                 // 0x0263 lea rdx, ptr [rcx+0x1]
 	QUAD $0x000000008d048d48                         // 0x0267 lea rax, ptr [4*rcx]
 	LONG $0xc158fac5                                 // 0x026f vaddss xmm0, xmm0, xmm1
 	WORD $0x3948; BYTE $0xfa                         // 0x0273 cmp rdx, rdi
-	WORD $0x2b73                                     // 0x0276 jnb 0x2a3
+	WORD $0x2b73                                     // 0x0276 jae 0x2a3
 	LONG $0x107ac1c4; WORD $0x004c; BYTE $0x04       // 0x0278 vmovss xmm1, dword ptr [r8+rax+0x4]
 	LONG $0x4c59f2c5; WORD $0x0406                   // 0x027f vmulss xmm1, xmm1, dword ptr [rsi+rax+0x4]
 	LONG $0x02c18348                                 // 0x0285 add rcx, 0x2
 	LONG $0xc158fac5                                 // 0x0289 vaddss xmm0, xmm0, xmm1
 	WORD $0x3948; BYTE $0xf9                         // 0x028d cmp rcx, rdi
-	WORD $0x1173                                     // 0x0290 jnb 0x2a3
+	WORD $0x1173                                     // 0x0290 jae 0x2a3
 	LONG $0x107ac1c4; WORD $0x004c; BYTE $0x08       // 0x0292 vmovss xmm1, dword ptr [r8+rax+0x8]
 	LONG $0x4c59f2c5; WORD $0x0806                   // 0x0299 vmulss xmm1, xmm1, dword ptr [rsi+rax+0x8]
 	LONG $0xc158fac5                                 // 0x029f vaddss xmm0, xmm0, xmm1
@@ -473,24 +477,25 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	LONG $0xffff5ee9; BYTE $0xff                     // 0x02ad jmp 0x210
 	WORD $0x0000                                     // 0x02b2
 
-TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
+TEXT ·simdopDot_scalar(SB), NOFRAME, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
-	BYTE $0x53                                       // 0x0000 push rbx
-	WORD $0x8949; BYTE $0xf8                         // 0x0001 mov r8, rdi
-	WORD $0x8949; BYTE $0xf1                         // 0x0004 mov r9, rsi
-	WORD $0x8949; BYTE $0xd2                         // 0x0007 mov r10, rdx
-	LONG $0xc0ef0f66                                 // 0x000a pxor xmm0, xmm0
-	LONG $0x03ff8348                                 // 0x000e cmp rdi, 0x3
-	LONG $0x01a2860f; WORD $0x0000                   // 0x0012 jbe 0x1ba
-	WORD $0x280f; BYTE $0xd0                         // 0x0018 movaps xmm2, xmm0
-	WORD $0x280f; BYTE $0xc8                         // 0x001b movaps xmm1, xmm0
-	WORD $0x280f; BYTE $0xd8                         // 0x001e movaps xmm3, xmm0
-	WORD $0x8948; BYTE $0xf0                         // 0x0021 mov rax, rsi
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0024 mov rcx, 0x701ffffffffffffe
-	WORD $0x8948; BYTE $0xfe                         // 0x002e mov rsi, rdi
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0031 nop dword ptr [rax], eax
+	BYTE $0x55                                       // 0x0000 push rbp
+	WORD $0x8949; BYTE $0xf0                         // 0x0001 mov r8, rsi
+	WORD $0x8949; BYTE $0xd1                         // 0x0004 mov r9, rdx
+	LONG $0xc0ef0f66                                 // 0x0007 pxor xmm0, xmm0
+	WORD $0x8948; BYTE $0xe5                         // 0x000b mov rbp, rsp
+	BYTE $0x53                                       // 0x000e push rbx
+	LONG $0x03ff8348                                 // 0x000f cmp rdi, 0x3
+	LONG $0x01a0860f; WORD $0x0000                   // 0x0013 jbe 0x1b9
+	WORD $0x280f; BYTE $0xd0                         // 0x0019 movaps xmm2, xmm0
+	WORD $0x280f; BYTE $0xc8                         // 0x001c movaps xmm1, xmm0
+	WORD $0x280f; BYTE $0xd8                         // 0x001f movaps xmm3, xmm0
+	WORD $0x8948; BYTE $0xf0                         // 0x0022 mov rax, rsi
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0025 mov rcx, 0x701ffffffffffffe
+	WORD $0x8948; BYTE $0xfe                         // 0x002f mov rsi, rdi
+	LONG $0x441f0f66; WORD $0x0000                   // 0x0032 nop word ptr [rax+rax], ax
 	LONG $0xe4ef0f66                                 // 0x0038 pxor xmm4, xmm4
 	LONG $0xedef0f66                                 // 0x003c pxor xmm5, xmm5
 	LONG $0x2a5a0ff3                                 // 0x0040 cvtss2sd xmm5, dword ptr [rdx]
@@ -500,13 +505,13 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xe85a0ff3                                 // 0x0050 cvtss2sd xmm5, xmm0
 	LONG $0xc4280f66                                 // 0x0054 movapd xmm0, xmm4
 	LONG $0xc5580ff2                                 // 0x0058 addsd xmm0, xmm5
-	LONG $0x7e0f4866; BYTE $0xc7                     // 0x005c movq rdi, xmm0
-	LONG $0x3f5c8d4c; BYTE $0xff                     // 0x0061 lea r11, ptr [rdi+rdi-0x1]
+	LONG $0x7e0f4966; BYTE $0xc2                     // 0x005c movq r10, xmm0
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0061 lea r11, ptr [r10+r10-0x1]
 	WORD $0x394c; BYTE $0xd9                         // 0x0066 cmp rcx, r11
-	LONG $0x0389830f; WORD $0x0000                   // 0x0069 jnb 0x3f8
-	QUAD $0x00000000fd1c8d44                         // 0x006f lea r11d, ptr [8*rdi]
+	LONG $0x0389830f; WORD $0x0000                   // 0x0069 jae 0x3f8
+	QUAD $0x00000000d51c8d46                         // 0x006f lea r11d, ptr [8*r10]
 	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0077 cmp r11d, -0x80000000
-	LONG $0x0374840f; WORD $0x0000                   // 0x007e jz 0x3f8
+	LONG $0x0374840f; WORD $0x0000                   // 0x007e je 0x3f8
 	LONG $0xe4ef0f66                                 // 0x0084 pxor xmm4, xmm4
 	LONG $0xedef0f66                                 // 0x0088 pxor xmm5, xmm5
 	LONG $0xc05a0ff2                                 // 0x008c cvtsd2ss xmm0, xmm0
@@ -517,13 +522,13 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xeb5a0ff3                                 // 0x00a2 cvtss2sd xmm5, xmm3
 	LONG $0xdc280f66                                 // 0x00a6 movapd xmm3, xmm4
 	LONG $0xdd580ff2                                 // 0x00aa addsd xmm3, xmm5
-	LONG $0x7e0f4866; BYTE $0xdf                     // 0x00ae movq rdi, xmm3
-	LONG $0x3f5c8d4c; BYTE $0xff                     // 0x00b3 lea r11, ptr [rdi+rdi-0x1]
+	LONG $0x7e0f4966; BYTE $0xda                     // 0x00ae movq r10, xmm3
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x00b3 lea r11, ptr [r10+r10-0x1]
 	WORD $0x394c; BYTE $0xd9                         // 0x00b8 cmp rcx, r11
-	LONG $0x02df830f; WORD $0x0000                   // 0x00bb jnb 0x3a0
-	QUAD $0x00000000fd1c8d44                         // 0x00c1 lea r11d, ptr [8*rdi]
+	LONG $0x02df830f; WORD $0x0000                   // 0x00bb jae 0x3a0
+	QUAD $0x00000000d51c8d46                         // 0x00c1 lea r11d, ptr [8*r10]
 	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x00c9 cmp r11d, -0x80000000
-	LONG $0x02ca840f; WORD $0x0000                   // 0x00d0 jz 0x3a0
+	LONG $0x02ca840f; WORD $0x0000                   // 0x00d0 je 0x3a0
 	LONG $0xe4ef0f66                                 // 0x00d6 pxor xmm4, xmm4
 	LONG $0xedef0f66                                 // 0x00da pxor xmm5, xmm5
 	LONG $0xdb5a0ff2                                 // 0x00de cvtsd2ss xmm3, xmm3
@@ -534,13 +539,13 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xe95a0ff3                                 // 0x00f4 cvtss2sd xmm5, xmm1
 	LONG $0xcc280f66                                 // 0x00f8 movapd xmm1, xmm4
 	LONG $0xcd580ff2                                 // 0x00fc addsd xmm1, xmm5
-	LONG $0x7e0f4866; BYTE $0xcf                     // 0x0100 movq rdi, xmm1
-	LONG $0x3f5c8d4c; BYTE $0xff                     // 0x0105 lea r11, ptr [rdi+rdi-0x1]
+	LONG $0x7e0f4966; BYTE $0xca                     // 0x0100 movq r10, xmm1
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0105 lea r11, ptr [r10+r10-0x1]
 	WORD $0x394c; BYTE $0xd9                         // 0x010a cmp rcx, r11
-	LONG $0x0235830f; WORD $0x0000                   // 0x010d jnb 0x348
-	QUAD $0x00000000fd1c8d44                         // 0x0113 lea r11d, ptr [8*rdi]
+	LONG $0x0235830f; WORD $0x0000                   // 0x010d jae 0x348
+	QUAD $0x00000000d51c8d46                         // 0x0113 lea r11d, ptr [8*r10]
 	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x011b cmp r11d, -0x80000000
-	LONG $0x0220840f; WORD $0x0000                   // 0x0122 jz 0x348
+	LONG $0x0220840f; WORD $0x0000                   // 0x0122 je 0x348
 	LONG $0xe4ef0f66                                 // 0x0128 pxor xmm4, xmm4
 	LONG $0xedef0f66                                 // 0x012c pxor xmm5, xmm5
 	LONG $0xc95a0ff2                                 // 0x0130 cvtsd2ss xmm1, xmm1
@@ -551,92 +556,93 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xea5a0ff3                                 // 0x0146 cvtss2sd xmm5, xmm2
 	LONG $0xd4280f66                                 // 0x014a movapd xmm2, xmm4
 	LONG $0xd5580ff2                                 // 0x014e addsd xmm2, xmm5
-	LONG $0x7e0f4866; BYTE $0xd7                     // 0x0152 movq rdi, xmm2
-	LONG $0x3f5c8d4c; BYTE $0xff                     // 0x0157 lea r11, ptr [rdi+rdi-0x1]
+	LONG $0x7e0f4966; BYTE $0xd2                     // 0x0152 movq r10, xmm2
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0157 lea r11, ptr [r10+r10-0x1]
 	WORD $0x394c; BYTE $0xd9                         // 0x015c cmp rcx, r11
-	LONG $0x018b830f; WORD $0x0000                   // 0x015f jnb 0x2f0
-	QUAD $0x00000000fd1c8d44                         // 0x0165 lea r11d, ptr [8*rdi]
+	LONG $0x018b830f; WORD $0x0000                   // 0x015f jae 0x2f0
+	QUAD $0x00000000d51c8d46                         // 0x0165 lea r11d, ptr [8*r10]
 	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x016d cmp r11d, -0x80000000
-	LONG $0x0176840f; WORD $0x0000                   // 0x0174 jz 0x2f0
+	LONG $0x0176840f; WORD $0x0000                   // 0x0174 je 0x2f0
 	LONG $0x04ee8348                                 // 0x017a sub rsi, 0x4
 	LONG $0x10c08348                                 // 0x017e add rax, 0x10
 	LONG $0x10c28348                                 // 0x0182 add rdx, 0x10
 	LONG $0xd25a0ff2                                 // 0x0186 cvtsd2ss xmm2, xmm2
 	LONG $0x03fe8348                                 // 0x018a cmp rsi, 0x3
-	LONG $0xfea4870f; WORD $0xffff                   // 0x018e jnbe 0x38
+	LONG $0xfea4870f; WORD $0xffff                   // 0x018e ja 0x38
 	LONG $0xc3580ff3                                 // 0x0194 addss xmm0, xmm3
 	LONG $0xca580ff3                                 // 0x0198 addss xmm1, xmm2
-	LONG $0xfc408d49                                 // 0x019c lea rax, ptr [r8-0x4]
-	LONG $0x03e08341                                 // 0x01a0 and r8d, 0x3
-	LONG $0x02e8c148                                 // 0x01a4 shr rax, 0x2
-	LONG $0x01c08348                                 // 0x01a8 add rax, 0x1
-	LONG $0xc1580ff3                                 // 0x01ac addss xmm0, xmm1
-	LONG $0x04e0c148                                 // 0x01b0 shl rax, 0x4
-	WORD $0x0149; BYTE $0xc1                         // 0x01b4 add r9, rax
-	WORD $0x0149; BYTE $0xc2                         // 0x01b7 add r10, rax
-	WORD $0x854d; BYTE $0xc0                         // 0x01ba test r8, r8
-	LONG $0x0122840f; WORD $0x0000                   // 0x01bd jz 0x2e5
-	LONG $0xc9ef0f66                                 // 0x01c3 pxor xmm1, xmm1
-	LONG $0xd2ef0f66                                 // 0x01c7 pxor xmm2, xmm2
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x01cb mov rcx, 0x701ffffffffffffe
-	LONG $0x5a0f41f3; BYTE $0x12                     // 0x01d5 cvtss2sd xmm2, dword ptr [r10]
-	LONG $0x5a0f41f3; BYTE $0x09                     // 0x01da cvtss2sd xmm1, dword ptr [r9]
-	LONG $0xca590ff2                                 // 0x01df mulsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x01e3 pxor xmm2, xmm2
-	LONG $0xd05a0ff3                                 // 0x01e7 cvtss2sd xmm2, xmm0
-	LONG $0xc1280f66                                 // 0x01eb movapd xmm0, xmm1
-	LONG $0xc2580ff2                                 // 0x01ef addsd xmm0, xmm2
-	LONG $0x7e0f4866; BYTE $0xc0                     // 0x01f3 movq rax, xmm0
-	LONG $0x00548d48; BYTE $0xff                     // 0x01f8 lea rdx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xd1                         // 0x01fd cmp rcx, rdx
-	LONG $0x0243830f; WORD $0x0000                   // 0x0200 jnb 0x449
-	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x0206 lea edx, ptr [8*rax]
-	LONG $0x0000fa81; WORD $0x8000                   // 0x020d cmp edx, -0x80000000
-	LONG $0x0230840f; WORD $0x0000                   // 0x0213 jz 0x449
-	LONG $0xc05a0ff2                                 // 0x0219 cvtsd2ss xmm0, xmm0
-	LONG $0x01f88349                                 // 0x021d cmp r8, 0x1
-	LONG $0x00be840f; WORD $0x0000                   // 0x0221 jz 0x2e5
-	LONG $0xc9ef0f66                                 // 0x0227 pxor xmm1, xmm1
-	LONG $0xd2ef0f66                                 // 0x022b pxor xmm2, xmm2
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x022f mov rcx, 0x701ffffffffffffe
-	LONG $0x5a0f41f3; WORD $0x0451                   // 0x0239 cvtss2sd xmm2, dword ptr [r9+0x4]
-	LONG $0x5a0f41f3; WORD $0x044a                   // 0x023f cvtss2sd xmm1, dword ptr [r10+0x4]
-	LONG $0xca590ff2                                 // 0x0245 mulsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x0249 pxor xmm2, xmm2
-	LONG $0xd05a0ff3                                 // 0x024d cvtss2sd xmm2, xmm0
-	LONG $0xc2280f66                                 // 0x0251 movapd xmm0, xmm2
-	LONG $0xc1580ff2                                 // 0x0255 addsd xmm0, xmm1
-	LONG $0x7e0f4866; BYTE $0xc0                     // 0x0259 movq rax, xmm0
-	LONG $0x00548d48; BYTE $0xff                     // 0x025e lea rdx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xd1                         // 0x0263 cmp rcx, rdx
-	LONG $0x022b830f; WORD $0x0000                   // 0x0266 jnb 0x497
-	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x026c lea edx, ptr [8*rax]
-	LONG $0x0000fa81; WORD $0x8000                   // 0x0273 cmp edx, -0x80000000
-	LONG $0x0218840f; WORD $0x0000                   // 0x0279 jz 0x497
-	LONG $0xc05a0ff2                                 // 0x027f cvtsd2ss xmm0, xmm0
-	LONG $0x03f88349                                 // 0x0283 cmp r8, 0x3
-	WORD $0x5c75                                     // 0x0287 jnz 0x2e5
-	LONG $0xc9ef0f66                                 // 0x0289 pxor xmm1, xmm1
-	LONG $0xd2ef0f66                                 // 0x028d pxor xmm2, xmm2
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0291 mov rcx, 0x701ffffffffffffe
-	LONG $0x5a0f41f3; WORD $0x0852                   // 0x029b cvtss2sd xmm2, dword ptr [r10+0x8]
-	LONG $0x5a0f41f3; WORD $0x0849                   // 0x02a1 cvtss2sd xmm1, dword ptr [r9+0x8]
-	LONG $0xca590ff2                                 // 0x02a7 mulsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x02ab pxor xmm2, xmm2
-	LONG $0xd05a0ff3                                 // 0x02af cvtss2sd xmm2, xmm0
-	LONG $0xc1280f66                                 // 0x02b3 movapd xmm0, xmm1
-	LONG $0xc2580ff2                                 // 0x02b7 addsd xmm0, xmm2
-	LONG $0x7e0f4866; BYTE $0xc0                     // 0x02bb movq rax, xmm0
-	LONG $0x00548d48; BYTE $0xff                     // 0x02c0 lea rdx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xd1                         // 0x02c5 cmp rcx, rdx
-	LONG $0x0217830f; WORD $0x0000                   // 0x02c8 jnb 0x4e5
-	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x02ce lea edx, ptr [8*rax]
-	LONG $0x0000fa81; WORD $0x8000                   // 0x02d5 cmp edx, -0x80000000
-	LONG $0x0204840f; WORD $0x0000                   // 0x02db jz 0x4e5
-	LONG $0xc05a0ff2                                 // 0x02e1 cvtsd2ss xmm0, xmm0
-	BYTE $0x5b                                       // 0x02e5 pop rbx
-	BYTE $0xc3                                       // 0x02e6 ret
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x02e7 nop word ptr [rax+rax], ax
+	LONG $0xfc478d48                                 // 0x019c lea rax, ptr [rdi-0x4]
+	WORD $0xe783; BYTE $0x03                         // 0x01a0 and edi, 0x3
+	LONG $0x02e8c148                                 // 0x01a3 shr rax, 0x2
+	LONG $0x01c08348                                 // 0x01a7 add rax, 0x1
+	LONG $0xc1580ff3                                 // 0x01ab addss xmm0, xmm1
+	LONG $0x04e0c148                                 // 0x01af shl rax, 0x4
+	WORD $0x0149; BYTE $0xc0                         // 0x01b3 add r8, rax
+	WORD $0x0149; BYTE $0xc1                         // 0x01b6 add r9, rax
+	WORD $0x8548; BYTE $0xff                         // 0x01b9 test rdi, rdi
+	LONG $0x0122840f; WORD $0x0000                   // 0x01bc je 0x2e4
+	LONG $0xc9ef0f66                                 // 0x01c2 pxor xmm1, xmm1
+	LONG $0xd2ef0f66                                 // 0x01c6 pxor xmm2, xmm2
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x01ca mov rcx, 0x701ffffffffffffe
+	LONG $0x5a0f41f3; BYTE $0x11                     // 0x01d4 cvtss2sd xmm2, dword ptr [r9]
+	LONG $0x5a0f41f3; BYTE $0x08                     // 0x01d9 cvtss2sd xmm1, dword ptr [r8]
+	LONG $0xca590ff2                                 // 0x01de mulsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x01e2 pxor xmm2, xmm2
+	LONG $0xd05a0ff3                                 // 0x01e6 cvtss2sd xmm2, xmm0
+	LONG $0xc1280f66                                 // 0x01ea movapd xmm0, xmm1
+	LONG $0xc2580ff2                                 // 0x01ee addsd xmm0, xmm2
+	LONG $0x7e0f4866; BYTE $0xc0                     // 0x01f2 movq rax, xmm0
+	LONG $0x00548d48; BYTE $0xff                     // 0x01f7 lea rdx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xd1                         // 0x01fc cmp rcx, rdx
+	LONG $0x0244830f; WORD $0x0000                   // 0x01ff jae 0x449
+	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x0205 lea edx, ptr [8*rax]
+	LONG $0x0000fa81; WORD $0x8000                   // 0x020c cmp edx, -0x80000000
+	LONG $0x0231840f; WORD $0x0000                   // 0x0212 je 0x449
+	LONG $0xc05a0ff2                                 // 0x0218 cvtsd2ss xmm0, xmm0
+	LONG $0x01ff8348                                 // 0x021c cmp rdi, 0x1
+	LONG $0x00be840f; WORD $0x0000                   // 0x0220 je 0x2e4
+	LONG $0xc9ef0f66                                 // 0x0226 pxor xmm1, xmm1
+	LONG $0xd2ef0f66                                 // 0x022a pxor xmm2, xmm2
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x022e mov rcx, 0x701ffffffffffffe
+	LONG $0x5a0f41f3; WORD $0x0450                   // 0x0238 cvtss2sd xmm2, dword ptr [r8+0x4]
+	LONG $0x5a0f41f3; WORD $0x0449                   // 0x023e cvtss2sd xmm1, dword ptr [r9+0x4]
+	LONG $0xca590ff2                                 // 0x0244 mulsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x0248 pxor xmm2, xmm2
+	LONG $0xd05a0ff3                                 // 0x024c cvtss2sd xmm2, xmm0
+	LONG $0xc2280f66                                 // 0x0250 movapd xmm0, xmm2
+	LONG $0xc1580ff2                                 // 0x0254 addsd xmm0, xmm1
+	LONG $0x7e0f4866; BYTE $0xc0                     // 0x0258 movq rax, xmm0
+	LONG $0x00548d48; BYTE $0xff                     // 0x025d lea rdx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xd1                         // 0x0262 cmp rcx, rdx
+	LONG $0x022c830f; WORD $0x0000                   // 0x0265 jae 0x497
+	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x026b lea edx, ptr [8*rax]
+	LONG $0x0000fa81; WORD $0x8000                   // 0x0272 cmp edx, -0x80000000
+	LONG $0x0219840f; WORD $0x0000                   // 0x0278 je 0x497
+	LONG $0xc05a0ff2                                 // 0x027e cvtsd2ss xmm0, xmm0
+	LONG $0x03ff8348                                 // 0x0282 cmp rdi, 0x3
+	WORD $0x5c75                                     // 0x0286 jne 0x2e4
+	LONG $0xc9ef0f66                                 // 0x0288 pxor xmm1, xmm1
+	LONG $0xd2ef0f66                                 // 0x028c pxor xmm2, xmm2
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0290 mov rcx, 0x701ffffffffffffe
+	LONG $0x5a0f41f3; WORD $0x0851                   // 0x029a cvtss2sd xmm2, dword ptr [r9+0x8]
+	LONG $0x5a0f41f3; WORD $0x0848                   // 0x02a0 cvtss2sd xmm1, dword ptr [r8+0x8]
+	LONG $0xca590ff2                                 // 0x02a6 mulsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x02aa pxor xmm2, xmm2
+	LONG $0xd05a0ff3                                 // 0x02ae cvtss2sd xmm2, xmm0
+	LONG $0xc1280f66                                 // 0x02b2 movapd xmm0, xmm1
+	LONG $0xc2580ff2                                 // 0x02b6 addsd xmm0, xmm2
+	LONG $0x7e0f4866; BYTE $0xc0                     // 0x02ba movq rax, xmm0
+	LONG $0x00548d48; BYTE $0xff                     // 0x02bf lea rdx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xd1                         // 0x02c4 cmp rcx, rdx
+	LONG $0x0218830f; WORD $0x0000                   // 0x02c7 jae 0x4e5
+	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x02cd lea edx, ptr [8*rax]
+	LONG $0x0000fa81; WORD $0x8000                   // 0x02d4 cmp edx, -0x80000000
+	LONG $0x0205840f; WORD $0x0000                   // 0x02da je 0x4e5
+	LONG $0xc05a0ff2                                 // 0x02e0 cvtsd2ss xmm0, xmm0
+	LONG $0xf85d8b48                                 // 0x02e4 mov rbx, qword ptr [rbp-0x8]
+	BYTE $0xc9                                       // 0x02e8 leave
+	BYTE $0xc3                                       // 0x02e9 ret
+	LONG $0x441f0f66; WORD $0x0000                   // 0x02ea nop word ptr [rax+rax], ax
 	LONG $0xf2280f66                                 // 0x02f0 movapd xmm6, xmm2
 	LONG $0xfa280f66                                 // 0x02f4 movapd xmm7, xmm2
 	LONG $0xf45c0ff2                                 // 0x02f8 subsd xmm6, xmm4
@@ -646,16 +652,16 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xe5580ff2                                 // 0x0308 addsd xmm4, xmm5
 	LONG $0xedef0f66                                 // 0x030c pxor xmm5, xmm5
 	LONG $0xe52f0f66                                 // 0x0310 comisd xmm4, xmm5
-	LONG $0xfe60840f; WORD $0xffff                   // 0x0314 jz 0x17a
+	LONG $0xfe60840f; WORD $0xffff                   // 0x0314 je 0x17a
 	LONG $0xec2f0f66                                 // 0x031a comisd xmm5, xmm4
 	LONG $0xc3970f41                                 // 0x031e setnbe r11b
 	LONG $0xea2f0f66                                 // 0x0322 comisd xmm5, xmm2
 	WORD $0x970f; BYTE $0xc3                         // 0x0326 setnbe bl
 	WORD $0x3141; BYTE $0xdb                         // 0x0329 xor r11d, ebx
 	LONG $0xdbb60f45                                 // 0x032c movzx r11d, r11b
-	WORD $0x294c; BYTE $0xdf                         // 0x0330 sub rdi, r11
-	LONG $0x01cf8348                                 // 0x0333 or rdi, 0x1
-	LONG $0x6e0f4866; BYTE $0xd7                     // 0x0337 movq xmm2, rdi
+	WORD $0x294d; BYTE $0xda                         // 0x0330 sub r10, r11
+	LONG $0x01ca8349                                 // 0x0333 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xd2                     // 0x0337 movq xmm2, r10
 	LONG $0xfffe39e9; BYTE $0xff                     // 0x033c jmp 0x17a
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0341 nop dword ptr [rax], eax
 	LONG $0xf1280f66                                 // 0x0348 movapd xmm6, xmm1
@@ -667,16 +673,16 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xe5580ff2                                 // 0x0360 addsd xmm4, xmm5
 	LONG $0xedef0f66                                 // 0x0364 pxor xmm5, xmm5
 	LONG $0xe52f0f66                                 // 0x0368 comisd xmm4, xmm5
-	LONG $0xfdb6840f; WORD $0xffff                   // 0x036c jz 0x128
+	LONG $0xfdb6840f; WORD $0xffff                   // 0x036c je 0x128
 	LONG $0xec2f0f66                                 // 0x0372 comisd xmm5, xmm4
 	LONG $0xc3970f41                                 // 0x0376 setnbe r11b
 	LONG $0xe92f0f66                                 // 0x037a comisd xmm5, xmm1
 	WORD $0x970f; BYTE $0xc3                         // 0x037e setnbe bl
 	WORD $0x3141; BYTE $0xdb                         // 0x0381 xor r11d, ebx
 	LONG $0xdbb60f45                                 // 0x0384 movzx r11d, r11b
-	WORD $0x294c; BYTE $0xdf                         // 0x0388 sub rdi, r11
-	LONG $0x01cf8348                                 // 0x038b or rdi, 0x1
-	LONG $0x6e0f4866; BYTE $0xcf                     // 0x038f movq xmm1, rdi
+	WORD $0x294d; BYTE $0xda                         // 0x0388 sub r10, r11
+	LONG $0x01ca8349                                 // 0x038b or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xca                     // 0x038f movq xmm1, r10
 	LONG $0xfffd8fe9; BYTE $0xff                     // 0x0394 jmp 0x128
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0399 nop dword ptr [rax], eax
 	LONG $0xf3280f66                                 // 0x03a0 movapd xmm6, xmm3
@@ -688,16 +694,16 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xe5580ff2                                 // 0x03b8 addsd xmm4, xmm5
 	LONG $0xedef0f66                                 // 0x03bc pxor xmm5, xmm5
 	LONG $0xe52f0f66                                 // 0x03c0 comisd xmm4, xmm5
-	LONG $0xfd0c840f; WORD $0xffff                   // 0x03c4 jz 0xd6
+	LONG $0xfd0c840f; WORD $0xffff                   // 0x03c4 je 0xd6
 	LONG $0xec2f0f66                                 // 0x03ca comisd xmm5, xmm4
 	LONG $0xc3970f41                                 // 0x03ce setnbe r11b
 	LONG $0xeb2f0f66                                 // 0x03d2 comisd xmm5, xmm3
 	WORD $0x970f; BYTE $0xc3                         // 0x03d6 setnbe bl
 	WORD $0x3141; BYTE $0xdb                         // 0x03d9 xor r11d, ebx
 	LONG $0xdbb60f45                                 // 0x03dc movzx r11d, r11b
-	WORD $0x294c; BYTE $0xdf                         // 0x03e0 sub rdi, r11
-	LONG $0x01cf8348                                 // 0x03e3 or rdi, 0x1
-	LONG $0x6e0f4866; BYTE $0xdf                     // 0x03e7 movq xmm3, rdi
+	WORD $0x294d; BYTE $0xda                         // 0x03e0 sub r10, r11
+	LONG $0x01ca8349                                 // 0x03e3 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xda                     // 0x03e7 movq xmm3, r10
 	LONG $0xfffce5e9; BYTE $0xff                     // 0x03ec jmp 0xd6
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03f1 nop dword ptr [rax], eax
 	LONG $0xf0280f66                                 // 0x03f8 movapd xmm6, xmm0
@@ -709,16 +715,16 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xe5580ff2                                 // 0x0410 addsd xmm4, xmm5
 	LONG $0xedef0f66                                 // 0x0414 pxor xmm5, xmm5
 	LONG $0xe52f0f66                                 // 0x0418 comisd xmm4, xmm5
-	LONG $0xfc62840f; WORD $0xffff                   // 0x041c jz 0x84
+	LONG $0xfc62840f; WORD $0xffff                   // 0x041c je 0x84
 	LONG $0xec2f0f66                                 // 0x0422 comisd xmm5, xmm4
 	LONG $0xc3970f41                                 // 0x0426 setnbe r11b
 	LONG $0xe82f0f66                                 // 0x042a comisd xmm5, xmm0
 	WORD $0x970f; BYTE $0xc3                         // 0x042e setnbe bl
 	WORD $0x3141; BYTE $0xdb                         // 0x0431 xor r11d, ebx
 	LONG $0xdbb60f45                                 // 0x0434 movzx r11d, r11b
-	WORD $0x294c; BYTE $0xdf                         // 0x0438 sub rdi, r11
-	LONG $0x01cf8348                                 // 0x043b or rdi, 0x1
-	LONG $0x6e0f4866; BYTE $0xc7                     // 0x043f movq xmm0, rdi
+	WORD $0x294d; BYTE $0xda                         // 0x0438 sub r10, r11
+	LONG $0x01ca8349                                 // 0x043b or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xc2                     // 0x043f movq xmm0, r10
 	LONG $0xfffc3be9; BYTE $0xff                     // 0x0444 jmp 0x84
 	LONG $0xd8280f66                                 // 0x0449 movapd xmm3, xmm0
 	LONG $0xe0280f66                                 // 0x044d movapd xmm4, xmm0
@@ -729,7 +735,7 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xca580ff2                                 // 0x0461 addsd xmm1, xmm2
 	LONG $0xd2ef0f66                                 // 0x0465 pxor xmm2, xmm2
 	LONG $0xca2f0f66                                 // 0x0469 comisd xmm1, xmm2
-	LONG $0xfda6840f; WORD $0xffff                   // 0x046d jz 0x219
+	LONG $0xfda5840f; WORD $0xffff                   // 0x046d je 0x218
 	LONG $0xd12f0f66                                 // 0x0473 comisd xmm2, xmm1
 	WORD $0x970f; BYTE $0xc2                         // 0x0477 setnbe dl
 	LONG $0xd02f0f66                                 // 0x047a comisd xmm2, xmm0
@@ -739,7 +745,7 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	WORD $0x2948; BYTE $0xd0                         // 0x0486 sub rax, rdx
 	LONG $0x01c88348                                 // 0x0489 or rax, 0x1
 	LONG $0x6e0f4866; BYTE $0xc0                     // 0x048d movq xmm0, rax
-	LONG $0xfffd82e9; BYTE $0xff                     // 0x0492 jmp 0x219
+	LONG $0xfffd81e9; BYTE $0xff                     // 0x0492 jmp 0x218
 	LONG $0xd8280f66                                 // 0x0497 movapd xmm3, xmm0
 	LONG $0xe0280f66                                 // 0x049b movapd xmm4, xmm0
 	LONG $0xd95c0ff2                                 // 0x049f subsd xmm3, xmm1
@@ -749,7 +755,7 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xca580ff2                                 // 0x04af addsd xmm1, xmm2
 	LONG $0xd2ef0f66                                 // 0x04b3 pxor xmm2, xmm2
 	LONG $0xca2f0f66                                 // 0x04b7 comisd xmm1, xmm2
-	LONG $0xfdbe840f; WORD $0xffff                   // 0x04bb jz 0x27f
+	LONG $0xfdbd840f; WORD $0xffff                   // 0x04bb je 0x27e
 	LONG $0xd02f0f66                                 // 0x04c1 comisd xmm2, xmm0
 	WORD $0x970f; BYTE $0xc2                         // 0x04c5 setnbe dl
 	LONG $0xd12f0f66                                 // 0x04c8 comisd xmm2, xmm1
@@ -759,7 +765,7 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	WORD $0x2948; BYTE $0xd0                         // 0x04d4 sub rax, rdx
 	LONG $0x01c88348                                 // 0x04d7 or rax, 0x1
 	LONG $0x6e0f4866; BYTE $0xc0                     // 0x04db movq xmm0, rax
-	LONG $0xfffd9ae9; BYTE $0xff                     // 0x04e0 jmp 0x27f
+	LONG $0xfffd99e9; BYTE $0xff                     // 0x04e0 jmp 0x27e
 	LONG $0xd8280f66                                 // 0x04e5 movapd xmm3, xmm0
 	LONG $0xe0280f66                                 // 0x04e9 movapd xmm4, xmm0
 	LONG $0xd95c0ff2                                 // 0x04ed subsd xmm3, xmm1
@@ -769,7 +775,7 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	LONG $0xca580ff2                                 // 0x04fd addsd xmm1, xmm2
 	LONG $0xd2ef0f66                                 // 0x0501 pxor xmm2, xmm2
 	LONG $0xca2f0f66                                 // 0x0505 comisd xmm1, xmm2
-	LONG $0xfdd2840f; WORD $0xffff                   // 0x0509 jz 0x2e1
+	LONG $0xfdd1840f; WORD $0xffff                   // 0x0509 je 0x2e0
 	LONG $0xd12f0f66                                 // 0x050f comisd xmm2, xmm1
 	WORD $0x970f; BYTE $0xc2                         // 0x0513 setnbe dl
 	LONG $0xd02f0f66                                 // 0x0516 comisd xmm2, xmm0
@@ -779,5 +785,5 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	WORD $0x2948; BYTE $0xd0                         // 0x0522 sub rax, rdx
 	LONG $0x01c88348                                 // 0x0525 or rax, 0x1
 	LONG $0x6e0f4866; BYTE $0xc0                     // 0x0529 movq xmm0, rax
-	LONG $0xfffdaee9; BYTE $0xff                     // 0x052e jmp 0x2e1
+	LONG $0xfffdade9; BYTE $0xff                     // 0x052e jmp 0x2e0
 	BYTE $0x00                                       // 0x0533

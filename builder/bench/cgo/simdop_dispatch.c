@@ -12,14 +12,22 @@ float simdop_e7ddc4d3adf7_scalar_dot(size_t a0, const float *a1, const float *a2
 float simdop_e7ddc4d3adf7_call_dot(int variant, size_t a0, const float *a1, const float *a2) {
 	switch (variant) {
 #ifdef __x86_64__
-	case 0:
-		return simdop_e7ddc4d3adf7_avx512_dot(a0, a1, a2);
+	case 0: {
+		const float simdop_result = simdop_e7ddc4d3adf7_avx512_dot(a0, a1, a2);
+		__asm__ volatile("vzeroupper"); // gcc leaves it out at -O1 and -Os
+		return simdop_result;
+	}
 #endif
 #ifdef __x86_64__
-	case 1:
-		return simdop_e7ddc4d3adf7_avx2_dot(a0, a1, a2);
+	case 1: {
+		const float simdop_result = simdop_e7ddc4d3adf7_avx2_dot(a0, a1, a2);
+		__asm__ volatile("vzeroupper"); // gcc leaves it out at -O1 and -Os
+		return simdop_result;
+	}
 #endif
-	default:
-		return simdop_e7ddc4d3adf7_scalar_dot(a0, a1, a2);
+	default: {
+		const float simdop_result = simdop_e7ddc4d3adf7_scalar_dot(a0, a1, a2);
+		return simdop_result;
+	}
 	}
 }

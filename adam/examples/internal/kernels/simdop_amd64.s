@@ -52,9 +52,12 @@ fill:
 	MOVQ a6+56(FP), AX
 	MOVQ AX, 0(R10)
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	ADJSP $384
 	RET
 
@@ -91,7 +94,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x244c894c; BYTE $0x38                     // 0x0044 mov qword ptr [rsp+0x38], r9
 	LONG $0x24448948; BYTE $0x78                     // 0x0049 mov qword ptr [rsp+0x78], rax
 	LONG $0x247c8948; BYTE $0x48                     // 0x004e mov qword ptr [rsp+0x48], rdi
-	LONG $0x09c1840f; WORD $0x0000                   // 0x0053 jz 0xa1a
+	LONG $0x09c1840f; WORD $0x0000                   // 0x0053 je 0xa1a
 	QUAD $0x0000000095048d4c                         // 0x0059 lea r8, ptr [4*rdx]
 	QUAD $0x00000000d5248d4c                         // 0x0061 lea r12, ptr [8*rdx]
 	LONG $0x52148d48                                 // 0x0069 lea rdx, ptr [rdx+2*rdx]
@@ -109,9 +112,9 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	QUAD $0x00000000dd3c8d4c                         // 0x00ac lea r15, ptr [8*rbx]
 	WORD $0x8949; BYTE $0xd3                         // 0x00b4 mov r11, rdx
 	WORD $0x8548; BYTE $0xc0                         // 0x00b7 test rax, rax
-	LONG $0x0990840f; WORD $0x0000                   // 0x00ba jz 0xa50
+	LONG $0x0990840f; WORD $0x0000                   // 0x00ba je 0xa50
 	LONG $0x01f98348                                 // 0x00c0 cmp rcx, 0x1
-	LONG $0x04da850f; WORD $0x0000                   // 0x00c4 jnz 0x5a4
+	LONG $0x04da850f; WORD $0x0000                   // 0x00c4 jne 0x5a4
 	LONG $0x24448b48; BYTE $0x38                     // 0x00ca mov rax, qword ptr [rsp+0x38]
 	LONG $0x04e3c148                                 // 0x00cf shl rbx, 0x4
 	LONG $0x24548948; BYTE $0x28                     // 0x00d3 mov qword ptr [rsp+0x28], rdx
@@ -148,7 +151,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x487cd162; WORD $0x2410; BYTE $0x03       // 0x0177 vmovups zmm4, zmmword ptr [r11+rax]
 	LONG $0x487c9162; WORD $0x1c10; BYTE $0x2b       // 0x017e vmovups zmm3, zmmword ptr [r11+r13]
 	WORD $0x8548; BYTE $0xf6                         // 0x0185 test rsi, rsi
-	LONG $0x00a9840f; WORD $0x0000                   // 0x0188 jz 0x237
+	LONG $0x00a9840f; WORD $0x0000                   // 0x0188 je 0x237
 	LONG $0x24448b48; BYTE $0x70                     // 0x018e mov rax, qword ptr [rsp+0x70]
 	WORD $0xd231                                     // 0x0193 xor edx, edx
 	WORD $0x1f0f; BYTE $0x00                         // 0x0195 nop dword ptr [rax], eax
@@ -178,7 +181,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x485cf162; WORD $0xe158                   // 0x0222 vaddps zmm4, zmm4, zmm1
 	LONG $0x4864f162; WORD $0xd858                   // 0x0228 vaddps zmm3, zmm3, zmm0
 	WORD $0x3948; BYTE $0xd6                         // 0x022e cmp rsi, rdx
-	LONG $0xff61850f; WORD $0xffff                   // 0x0231 jnz 0x198
+	LONG $0xff61850f; WORD $0xffff                   // 0x0231 jne 0x198
 	LONG $0x7ef961c4; BYTE $0xe0                     // 0x0237 vmovq rax, xmm12
 	LONG $0x487c5162; WORD $0x1311                   // 0x023c vmovups zmmword ptr [r11], zmm10
 	LONG $0x04c38348                                 // 0x0242 add rbx, 0x4
@@ -213,7 +216,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0xc3460f48                                 // 0x02d7 cmovbe rax, rbx
 	LONG $0x6ef9e1c4; BYTE $0xc0                     // 0x02db vmovq xmm0, rax
 	LONG $0x01f98348                                 // 0x02e0 cmp rcx, 0x1
-	LONG $0x04a9850f; WORD $0x0000                   // 0x02e4 jnz 0x793
+	LONG $0x04a9850f; WORD $0x0000                   // 0x02e4 jne 0x793
 	LONG $0x24448b48; BYTE $0x48                     // 0x02ea mov rax, qword ptr [rsp+0x48]
 	LONG $0x10458b4c                                 // 0x02ef mov r8, qword ptr [rbp+0x10]
 	WORD $0x3145; BYTE $0xc9                         // 0x02f3 xor r9d, r9d
@@ -231,7 +234,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x8948; BYTE $0xd0                         // 0x0326 mov rax, rdx
 	LONG $0x24548b48; BYTE $0x48                     // 0x0329 mov rdx, qword ptr [rsp+0x48]
 	WORD $0x394c; BYTE $0xe2                         // 0x032e cmp rdx, r12
-	LONG $0x00a0830f; WORD $0x0000                   // 0x0331 jnb 0x3d7
+	LONG $0x00a0830f; WORD $0x0000                   // 0x0331 jae 0x3d7
 	WORD $0x894c; BYTE $0xe1                         // 0x0337 mov rcx, r12
 	LONG $0x24448948; BYTE $0x78                     // 0x033a mov qword ptr [rsp+0x78], rax
 	WORD $0x8949; BYTE $0xd9                         // 0x033f mov r9, rbx
@@ -249,7 +252,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x01d5860f; WORD $0x0000                   // 0x0369 jbe 0x544
 	LONG $0x487cf162; WORD $0x1310                   // 0x036f vmovups zmm2, zmmword ptr [rbx]
 	WORD $0x854d; BYTE $0xc9                         // 0x0375 test r9, r9
-	WORD $0x2874                                     // 0x0378 jz 0x3a2
+	WORD $0x2874                                     // 0x0378 je 0x3a2
 	WORD $0x894c; BYTE $0xfe                         // 0x037a mov rsi, r15
 	WORD $0xd231                                     // 0x037d xor edx, edx
 	BYTE $0x90                                       // 0x037f nop
@@ -284,7 +287,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x8948; BYTE $0xc2                         // 0x03ef mov rdx, rax
 	LONG $0x24448b48; BYTE $0x58                     // 0x03f2 mov rax, qword ptr [rsp+0x58]
 	WORD $0x3948; BYTE $0xc2                         // 0x03f7 cmp rdx, rax
-	LONG $0x00d2830f; WORD $0x0000                   // 0x03fa jnb 0x4d2
+	LONG $0x00d2830f; WORD $0x0000                   // 0x03fa jae 0x4d2
 	WORD $0x8949; BYTE $0xd5                         // 0x0400 mov r13, rdx
 	LONG $0x24448b48; BYTE $0x50                     // 0x0403 mov rax, qword ptr [rsp+0x50]
 	LONG $0x244c8b48; BYTE $0x40                     // 0x0408 mov rcx, qword ptr [rsp+0x40]
@@ -297,7 +300,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x014c; BYTE $0xe9                         // 0x0424 add rcx, r13
 	WORD $0x8949; BYTE $0xcd                         // 0x0427 mov r13, rcx
 	WORD $0x8548; BYTE $0xd2                         // 0x042a test rdx, rdx
-	LONG $0x0087840f; WORD $0x0000                   // 0x042d jz 0x4ba
+	LONG $0x0087840f; WORD $0x0000                   // 0x042d je 0x4ba
 	LONG $0x10458b48                                 // 0x0433 mov rax, qword ptr [rbp+0x10]
 	LONG $0x24748b4c; BYTE $0x38                     // 0x0437 mov r14, qword ptr [rsp+0x38]
 	LONG $0x244c894c; BYTE $0x78                     // 0x043c mov qword ptr [rsp+0x78], r9
@@ -313,7 +316,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x894c; BYTE $0xea                         // 0x0464 mov rdx, r13
 	WORD $0xdb31                                     // 0x0467 xor ebx, ebx
 	WORD $0x8548; BYTE $0xf6                         // 0x0469 test rsi, rsi
-	WORD $0x2374                                     // 0x046c jz 0x491
+	WORD $0x2374                                     // 0x046c je 0x491
 	WORD $0x9066                                     // 0x046e data16 nop
 	LONG $0x487df262; WORD $0x0218                   // 0x0470 vbroadcastss zmm0, dword ptr [rdx]
 	LONG $0x487cf162; WORD $0x0059                   // 0x0476 vmulps zmm0, zmm0, zmmword ptr [rax]
@@ -359,7 +362,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0xcb92fbc5                                 // 0x04fc kmovd k1, ebx
 	WORD $0x894c; BYTE $0xeb                         // 0x0500 mov rbx, r13
 	WORD $0x8548; BYTE $0xf6                         // 0x0503 test rsi, rsi
-	WORD $0x3074                                     // 0x0506 jz 0x538
+	WORD $0x3074                                     // 0x0506 je 0x538
 	LONG $0xc97cf162; WORD $0x0010                   // 0x0508 vmovups zmm0 {k1} {z}, zmmword ptr [rax]
 	LONG $0x01c28348                                 // 0x050e add rdx, 0x1
 	WORD $0x0148; BYTE $0xf8                         // 0x0512 add rax, rdi
@@ -385,7 +388,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0xce92fbc5                                 // 0x055b kmovd k1, esi
 	WORD $0x894c; BYTE $0xfe                         // 0x055f mov rsi, r15
 	WORD $0x854d; BYTE $0xc9                         // 0x0562 test r9, r9
-	WORD $0x3274                                     // 0x0565 jz 0x599
+	WORD $0x3274                                     // 0x0565 je 0x599
 	LONG $0xc97cf162; WORD $0x1010                   // 0x0567 vmovups zmm2 {k1} {z}, zmmword ptr [rax]
 	LONG $0x01c28348                                 // 0x056d add rdx, 0x1
 	LONG $0x04c68348                                 // 0x0571 add rsi, 0x4
@@ -437,7 +440,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x487cb162; WORD $0x3410; BYTE $0x29       // 0x063e vmovups zmm6, zmmword ptr [rcx+r13]
 	LONG $0x487cf162; WORD $0x2410; BYTE $0x01       // 0x0645 vmovups zmm4, zmmword ptr [rcx+rax]
 	WORD $0x8548; BYTE $0xf6                         // 0x064c test rsi, rsi
-	LONG $0x00a6840f; WORD $0x0000                   // 0x064f jz 0x6fb
+	LONG $0x00a6840f; WORD $0x0000                   // 0x064f je 0x6fb
 	LONG $0x24448b48; BYTE $0x70                     // 0x0655 mov rax, qword ptr [rsp+0x70]
 	WORD $0xd231                                     // 0x065a xor edx, edx
 	LONG $0x00401f0f                                 // 0x065c nop dword ptr [rax], eax
@@ -467,7 +470,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x4854f162; WORD $0xe958                   // 0x06e6 vaddps zmm5, zmm5, zmm1
 	LONG $0x485cf162; WORD $0xe058                   // 0x06ec vaddps zmm4, zmm4, zmm0
 	WORD $0x3948; BYTE $0xd6                         // 0x06f2 cmp rsi, rdx
-	LONG $0xff65850f; WORD $0xffff                   // 0x06f5 jnz 0x660
+	LONG $0xff65850f; WORD $0xffff                   // 0x06f5 jne 0x660
 	LONG $0x7ef9e1c4; BYTE $0xd0                     // 0x06fb vmovq rax, xmm2
 	LONG $0x487ce162; WORD $0x0911                   // 0x0700 vmovups zmmword ptr [rcx], zmm17
 	LONG $0x04c28349                                 // 0x0706 add r10, 0x4
@@ -514,7 +517,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x24448948; BYTE $0x78                     // 0x07cf mov qword ptr [rsp+0x78], rax
 	LONG $0x24448b48; BYTE $0x48                     // 0x07d4 mov rax, qword ptr [rsp+0x48]
 	WORD $0x394c; BYTE $0xc0                         // 0x07d9 cmp rax, r8
-	LONG $0x008c830f; WORD $0x0000                   // 0x07dc jnb 0x86e
+	LONG $0x008c830f; WORD $0x0000                   // 0x07dc jae 0x86e
 	LONG $0x24548948; BYTE $0x70                     // 0x07e2 mov qword ptr [rsp+0x70], rdx
 	WORD $0x894c; BYTE $0xc1                         // 0x07e7 mov rcx, r8
 	LONG $0x246c8b4c; BYTE $0x78                     // 0x07ea mov r13, qword ptr [rsp+0x78]
@@ -530,7 +533,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x894c; BYTE $0xf6                         // 0x0814 mov rsi, r14
 	WORD $0xd231                                     // 0x0817 xor edx, edx
 	WORD $0x854d; BYTE $0xc0                         // 0x0819 test r8, r8
-	WORD $0x2374                                     // 0x081c jz 0x841
+	WORD $0x2374                                     // 0x081c je 0x841
 	WORD $0x9066                                     // 0x081e data16 nop
 	LONG $0x487df262; WORD $0x0618                   // 0x0820 vbroadcastss zmm0, dword ptr [rsi]
 	LONG $0x487cf162; WORD $0x0059                   // 0x0826 vmulps zmm0, zmm0, zmmword ptr [rax]
@@ -561,7 +564,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x24448b48; BYTE $0x58                     // 0x0886 mov rax, qword ptr [rsp+0x58]
 	WORD $0x8949; BYTE $0xd0                         // 0x088b mov r8, rdx
 	WORD $0x3948; BYTE $0xc2                         // 0x088e cmp rdx, rax
-	LONG $0xfc3b830f; WORD $0xffff                   // 0x0891 jnb 0x4d2
+	LONG $0xfc3b830f; WORD $0xffff                   // 0x0891 jae 0x4d2
 	LONG $0x24748b4c; BYTE $0x50                     // 0x0897 mov r14, qword ptr [rsp+0x50]
 	WORD $0x894d; BYTE $0xc5                         // 0x089c mov r13, r8
 	LONG $0x24448b48; BYTE $0x40                     // 0x089f mov rax, qword ptr [rsp+0x40]
@@ -573,7 +576,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x014c; BYTE $0xe8                         // 0x08b8 add rax, r13
 	WORD $0x8949; BYTE $0xc5                         // 0x08bb mov r13, rax
 	WORD $0x854d; BYTE $0xf6                         // 0x08be test r14, r14
-	WORD $0x7c74                                     // 0x08c1 jz 0x93f
+	WORD $0x7c74                                     // 0x08c1 je 0x93f
 	LONG $0x10458b48                                 // 0x08c3 mov rax, qword ptr [rbp+0x10]
 	LONG $0x24448b4c; BYTE $0x38                     // 0x08c7 mov r8, qword ptr [rsp+0x38]
 	LONG $0x244c894c; BYTE $0x78                     // 0x08cc mov qword ptr [rsp+0x78], r9
@@ -587,7 +590,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x894c; BYTE $0xea                         // 0x08eb mov rdx, r13
 	WORD $0xdb31                                     // 0x08ee xor ebx, ebx
 	WORD $0x8548; BYTE $0xf6                         // 0x08f0 test rsi, rsi
-	WORD $0x2474                                     // 0x08f3 jz 0x919
+	WORD $0x2474                                     // 0x08f3 je 0x919
 	WORD $0x1f0f; BYTE $0x00                         // 0x08f5 nop dword ptr [rax], eax
 	LONG $0x487df262; WORD $0x0218                   // 0x08f8 vbroadcastss zmm0, dword ptr [rdx]
 	LONG $0x487cf162; WORD $0x0059                   // 0x08fe vmulps zmm0, zmm0, zmmword ptr [rax]
@@ -624,7 +627,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0xcb92fbc5                                 // 0x0974 kmovd k1, ebx
 	WORD $0x894c; BYTE $0xeb                         // 0x0978 mov rbx, r13
 	WORD $0x8548; BYTE $0xf6                         // 0x097b test rsi, rsi
-	WORD $0x3074                                     // 0x097e jz 0x9b0
+	WORD $0x3074                                     // 0x097e je 0x9b0
 	LONG $0xc97cf162; WORD $0x0010                   // 0x0980 vmovups zmm0 {k1} {z}, zmmword ptr [rax]
 	LONG $0x01c28348                                 // 0x0986 add rdx, 0x1
 	WORD $0x0148; BYTE $0xf8                         // 0x098a add rax, rdi
@@ -650,7 +653,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0xce92fbc5                                 // 0x09d3 kmovd k1, esi
 	WORD $0x894c; BYTE $0xf6                         // 0x09d7 mov rsi, r14
 	WORD $0x854d; BYTE $0xc0                         // 0x09da test r8, r8
-	WORD $0x3074                                     // 0x09dd jz 0xa0f
+	WORD $0x3074                                     // 0x09dd je 0xa0f
 	LONG $0xc97cf162; WORD $0x2010                   // 0x09df vmovups zmm4 {k1} {z}, zmmword ptr [rax]
 	LONG $0x01c28348                                 // 0x09e5 add rdx, 0x1
 	WORD $0x0148; BYTE $0xf8                         // 0x09e9 add rax, rdi
@@ -667,19 +670,19 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	LONG $0x497cd162; WORD $0x1711                   // 0x0a0f vmovups zmmword ptr [r15] {k1}, zmm2
 	LONG $0xfffe2de9; BYTE $0xff                     // 0x0a15 jmp 0x847
 	LONG $0x247c8348; WORD $0x0058                   // 0x0a1a cmp qword ptr [rsp+0x58], 0x0
-	LONG $0xfaaf840f; WORD $0xffff                   // 0x0a20 jz 0x4d5
+	LONG $0xfaaf840f; WORD $0xffff                   // 0x0a20 je 0x4d5
 	LONG $0x247c8348; WORD $0x0078                   // 0x0a26 cmp qword ptr [rsp+0x78], 0x0
 	QUAD $0x000000008d1c8d4c                         // 0x0a2c lea r11, ptr [4*rcx]
 	QUAD $0x00000000953c8d48                         // 0x0a34 lea rdi, ptr [4*rdx]
 	QUAD $0x000000009d148d4c                         // 0x0a3c lea r10, ptr [4*rbx]
-	WORD $0x1674                                     // 0x0a44 jz 0xa5c
+	WORD $0x1674                                     // 0x0a44 je 0xa5c
 	LONG $0xfff87fe9; BYTE $0xff                     // 0x0a46 jmp 0x2ca
 	LONG $0x00441f0f; BYTE $0x00                     // 0x0a4b nop dword ptr [rax+rax], eax
 	LONG $0x247c8348; WORD $0x0058                   // 0x0a50 cmp qword ptr [rsp+0x58], 0x0
-	LONG $0xfa79840f; WORD $0xffff                   // 0x0a56 jz 0x4d5
+	LONG $0xfa79840f; WORD $0xffff                   // 0x0a56 je 0x4d5
 	WORD $0xd231                                     // 0x0a5c xor edx, edx
 	LONG $0x01e98348                                 // 0x0a5e sub rcx, 0x1
-	LONG $0xf998840f; WORD $0xffff                   // 0x0a62 jz 0x400
+	LONG $0xf998840f; WORD $0xffff                   // 0x0a62 je 0x400
 	WORD $0x3145; BYTE $0xc0                         // 0x0a68 xor r8d, r8d
 	LONG $0xfffe27e9; BYTE $0xff                     // 0x0a6b jmp 0x897
 
@@ -712,7 +715,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x244c894c; BYTE $0x30                     // 0x0048 mov qword ptr [rsp+0x30], r9
 	LONG $0x2464894c; BYTE $0x68                     // 0x004d mov qword ptr [rsp+0x68], r12
 	LONG $0x245c8948; BYTE $0x40                     // 0x0052 mov qword ptr [rsp+0x40], rbx
-	LONG $0x14ca840f; WORD $0x0000                   // 0x0057 jz 0x1527
+	LONG $0x14ca840f; WORD $0x0000                   // 0x0057 je 0x1527
 	WORD $0x8948; BYTE $0xc1                         // 0x005d mov rcx, rax
 	QUAD $0x0000000085048d4c                         // 0x0060 lea r8, ptr [4*rax]
 	LONG $0x7f148d4c                                 // 0x0068 lea r10, ptr [rdi+2*rdi]
@@ -731,9 +734,9 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x244c8948; BYTE $0x20                     // 0x00b1 mov qword ptr [rsp+0x20], rcx
 	QUAD $0x00000000fd1c8d4c                         // 0x00b6 lea r11, ptr [8*rdi]
 	WORD $0x854d; BYTE $0xe4                         // 0x00be test r12, r12
-	LONG $0x1491840f; WORD $0x0000                   // 0x00c1 jz 0x1558
+	LONG $0x1491840f; WORD $0x0000                   // 0x00c1 je 0x1558
 	LONG $0x01fa8348                                 // 0x00c7 cmp rdx, 0x1
-	LONG $0x14a2850f; WORD $0x0000                   // 0x00cb jnz 0x1573
+	LONG $0x14a2850f; WORD $0x0000                   // 0x00cb jne 0x1573
 	LONG $0x24448b48; BYTE $0x30                     // 0x00d1 mov rax, qword ptr [rsp+0x30]
 	LONG $0x04e7c148                                 // 0x00d6 shl rdi, 0x4
 	LONG $0x24548948; BYTE $0x28                     // 0x00da mov qword ptr [rsp+0x28], rdx
@@ -762,7 +765,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ca1c4; WORD $0x372c                   // 0x0144 vmovups ymm5, ymmword ptr [rdi+r14]
 	LONG $0x1c10fcc5; BYTE $0x17                     // 0x014a vmovups ymm3, ymmword ptr [rdi+rdx]
 	WORD $0x8548; BYTE $0xf6                         // 0x014f test rsi, rsi
-	LONG $0x007d840f; WORD $0x0000                   // 0x0152 jz 0x1d5
+	LONG $0x007d840f; WORD $0x0000                   // 0x0152 je 0x1d5
 	LONG $0x24548b48; BYTE $0x50                     // 0x0158 mov rdx, qword ptr [rsp+0x50]
 	WORD $0xc931                                     // 0x015d xor ecx, ecx
 	BYTE $0x90                                       // 0x015f nop
@@ -792,7 +795,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xe158dcc5                                 // 0x01c8 vaddps ymm4, ymm4, ymm1
 	LONG $0xd858e4c5                                 // 0x01cc vaddps ymm3, ymm3, ymm0
 	WORD $0x3948; BYTE $0xce                         // 0x01d0 cmp rsi, rcx
-	WORD $0x8b75                                     // 0x01d3 jnz 0x160
+	WORD $0x8b75                                     // 0x01d3 jne 0x160
 	LONG $0x24448b48; BYTE $0x70                     // 0x01d5 mov rax, qword ptr [rsp+0x70]
 	LONG $0x17117cc5                                 // 0x01da vmovups ymmword ptr [rdi], ymm10
 	LONG $0x04c48349                                 // 0x01de add r12, 0x4
@@ -829,7 +832,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x245c8b48; BYTE $0x40                     // 0x0270 mov rbx, qword ptr [rsp+0x40]
 	QUAD $0x000000009d3c8d48                         // 0x0275 lea rdi, ptr [4*rbx]
 	LONG $0x01fa8348                                 // 0x027d cmp rdx, 0x1
-	LONG $0x0974850f; WORD $0x0000                   // 0x0281 jnz 0xbfb
+	LONG $0x0974850f; WORD $0x0000                   // 0x0281 jne 0xbfb
 	LONG $0x245c8b48; BYTE $0x30                     // 0x0287 mov rbx, qword ptr [rsp+0x30]
 	LONG $0x105d8b4c                                 // 0x028c mov r11, qword ptr [rbp+0x10]
 	WORD $0x3145; BYTE $0xc0                         // 0x0290 xor r8d, r8d
@@ -842,7 +845,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x245c8948; BYTE $0x70                     // 0x02a8 mov qword ptr [rsp+0x70], rbx
 	LONG $0x244c8b48; BYTE $0x40                     // 0x02ad mov rcx, qword ptr [rsp+0x40]
 	WORD $0x394c; BYTE $0xf1                         // 0x02b2 cmp rcx, r14
-	WORD $0x7873                                     // 0x02b5 jnb 0x32f
+	WORD $0x7873                                     // 0x02b5 jae 0x32f
 	LONG $0x247c8948; BYTE $0x60                     // 0x02b7 mov qword ptr [rsp+0x60], rdi
 	WORD $0x894c; BYTE $0xf3                         // 0x02bc mov rbx, r14
 	LONG $0x246c8b4c; BYTE $0x70                     // 0x02bf mov r13, qword ptr [rsp+0x70]
@@ -855,7 +858,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	WORD $0x894d; BYTE $0xfa                         // 0x02de mov r10, r15
 	WORD $0xff31                                     // 0x02e1 xor edi, edi
 	WORD $0x8548; BYTE $0xf6                         // 0x02e3 test rsi, rsi
-	WORD $0x2574                                     // 0x02e6 jz 0x30d
+	WORD $0x2574                                     // 0x02e6 je 0x30d
 	QUAD $0x0000000000841f0f                         // 0x02e8 nop dword ptr [rax+rax], eax
 	LONG $0x187dc2c4; BYTE $0x02                     // 0x02f0 vbroadcastss ymm0, dword ptr [r10]
 	LONG $0x0159fcc5                                 // 0x02f5 vmulps ymm0, ymm0, ymmword ptr [rcx]
@@ -896,7 +899,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ac1c4; WORD $0x2404                   // 0x036a vmovss xmm0, dword ptr [r12]
 	QUAD $0x000080248411fac5; BYTE $0x00             // 0x0370 vmovss dword ptr [rsp+0x80], xmm0
 	LONG $0x01fb8348                                 // 0x0379 cmp rbx, 0x1
-	LONG $0x01fe850f; WORD $0x0000                   // 0x037d jnz 0x581
+	LONG $0x01fe850f; WORD $0x0000                   // 0x037d jne 0x581
 	QUAD $0x000000842484c748; LONG $0x00000000       // 0x0383 mov qword ptr [rsp+0x84], 0x0
 	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x038f mov dword ptr [rsp+0x8c], 0x0
 	QUAD $0x00000000902484c7; WORD $0x0000; BYTE $0x00 // 0x039a mov dword ptr [rsp+0x90], 0x0
@@ -904,9 +907,9 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x03b0 mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x03bc vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x03c5 test rsi, rsi
-	LONG $0x019a840f; WORD $0x0000                   // 0x03c8 jz 0x568
+	LONG $0x019a840f; WORD $0x0000                   // 0x03c8 je 0x568
 	LONG $0x07fb8348                                 // 0x03ce cmp rbx, 0x7
-	LONG $0x0298850f; WORD $0x0000                   // 0x03d2 jnz 0x670
+	LONG $0x0298850f; WORD $0x0000                   // 0x03d2 jne 0x670
 	WORD $0x894d; BYTE $0xfa                         // 0x03d8 mov r10, r15
 	WORD $0xff31                                     // 0x03db xor edi, edi
 	LONG $0x0910fac5                                 // 0x03dd vmovss xmm1, dword ptr [rcx]
@@ -939,7 +942,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xd115f0c5                                 // 0x0482 vunpckhps xmm2, xmm1, xmm1
 	LONG $0x117ac1c4; WORD $0x2454; BYTE $0x08       // 0x0486 vmovss dword ptr [r12+0x8], xmm2
 	LONG $0x03fb8348                                 // 0x048d cmp rbx, 0x3
-	LONG $0xfe7c840f; WORD $0xffff                   // 0x0491 jz 0x313
+	LONG $0xfe7c840f; WORD $0xffff                   // 0x0491 je 0x313
 	LONG $0xc9c6f0c5; BYTE $0xff                     // 0x0497 vshufps xmm1, xmm1, xmm1, 0xff
 	LONG $0x117ac1c4; WORD $0x244c; BYTE $0x0c       // 0x049c vmovss dword ptr [r12+0xc], xmm1
 	LONG $0x04fb8348                                 // 0x04a3 cmp rbx, 0x4
@@ -947,22 +950,22 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x197de3c4; WORD $0x01c0                   // 0x04ad vextractf128 xmm0, ymm0, 0x1
 	LONG $0x117ac1c4; WORD $0x2444; BYTE $0x10       // 0x04b3 vmovss dword ptr [r12+0x10], xmm0
 	LONG $0x05fb8348                                 // 0x04ba cmp rbx, 0x5
-	LONG $0xfe4f840f; WORD $0xffff                   // 0x04be jz 0x313
+	LONG $0xfe4f840f; WORD $0xffff                   // 0x04be je 0x313
 	LONG $0xc8c6f8c5; BYTE $0x55                     // 0x04c4 vshufps xmm1, xmm0, xmm0, 0x55
 	LONG $0x117ac1c4; WORD $0x244c; BYTE $0x14       // 0x04c9 vmovss dword ptr [r12+0x14], xmm1
 	LONG $0x07fb8348                                 // 0x04d0 cmp rbx, 0x7
-	LONG $0xfe39850f; WORD $0xffff                   // 0x04d4 jnz 0x313
+	LONG $0xfe39850f; WORD $0xffff                   // 0x04d4 jne 0x313
 	LONG $0xc015f8c5                                 // 0x04da vunpckhps xmm0, xmm0, xmm0
 	LONG $0x117ac1c4; WORD $0x2444; BYTE $0x18       // 0x04de vmovss dword ptr [r12+0x18], xmm0
 	LONG $0xfffe29e9; BYTE $0xff                     // 0x04e5 jmp 0x313
 	LONG $0x4910fac5; BYTE $0x04                     // 0x04ea vmovss xmm1, dword ptr [rcx+0x4]
 	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x04ef vmovss dword ptr [rsp+0x84], xmm1
 	LONG $0x02fb8348                                 // 0x04f8 cmp rbx, 0x2
-	LONG $0x01a6840f; WORD $0x0000                   // 0x04fc jz 0x6a8
+	LONG $0x01a6840f; WORD $0x0000                   // 0x04fc je 0x6a8
 	LONG $0x4910fac5; BYTE $0x08                     // 0x0502 vmovss xmm1, dword ptr [rcx+0x8]
 	QUAD $0x000088248c11fac5; BYTE $0x00             // 0x0507 vmovss dword ptr [rsp+0x88], xmm1
 	LONG $0x03fb8348                                 // 0x0510 cmp rbx, 0x3
-	LONG $0x0199840f; WORD $0x0000                   // 0x0514 jz 0x6b3
+	LONG $0x0199840f; WORD $0x0000                   // 0x0514 je 0x6b3
 	LONG $0x497efac5; BYTE $0x0c                     // 0x051a vmovq xmm1, qword ptr [rcx+0xc]
 	QUAD $0x00008c248c13f8c5; BYTE $0x00             // 0x051f vmovlps qword ptr [rsp+0x8c], xmm1
 	LONG $0x4910fac5; BYTE $0x14                     // 0x0528 vmovss xmm1, dword ptr [rcx+0x14]
@@ -979,12 +982,12 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xc828f8c5                                 // 0x0568 vmovaps xmm1, xmm0
 	LONG $0x117ac1c4; WORD $0x2404                   // 0x056c vmovss dword ptr [r12], xmm0
 	LONG $0x01fb8348                                 // 0x0572 cmp rbx, 0x1
-	LONG $0xfef0870f; WORD $0xffff                   // 0x0576 jnbe 0x46c
+	LONG $0xfef0870f; WORD $0xffff                   // 0x0576 ja 0x46c
 	LONG $0xfffd92e9; BYTE $0xff                     // 0x057c jmp 0x313
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x04       // 0x0581 vmovss xmm0, dword ptr [r12+0x4]
 	QUAD $0x000084248411fac5; BYTE $0x00             // 0x0588 vmovss dword ptr [rsp+0x84], xmm0
 	LONG $0x02fb8348                                 // 0x0591 cmp rbx, 0x2
-	LONG $0x01a3840f; WORD $0x0000                   // 0x0595 jz 0x73e
+	LONG $0x01a3840f; WORD $0x0000                   // 0x0595 je 0x73e
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x08       // 0x059b vmovss xmm0, dword ptr [r12+0x8]
 	QUAD $0x000088248411fac5; BYTE $0x00             // 0x05a2 vmovss dword ptr [rsp+0x88], xmm0
 	LONG $0x03fb8348                                 // 0x05ab cmp rbx, 0x3
@@ -992,21 +995,21 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x0c       // 0x05b5 vmovss xmm0, dword ptr [r12+0xc]
 	QUAD $0x00008c248411fac5; BYTE $0x00             // 0x05bc vmovss dword ptr [rsp+0x8c], xmm0
 	LONG $0x04fb8348                                 // 0x05c5 cmp rbx, 0x4
-	LONG $0xfdcb840f; WORD $0xffff                   // 0x05c9 jz 0x39a
+	LONG $0xfdcb840f; WORD $0xffff                   // 0x05c9 je 0x39a
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x10       // 0x05cf vmovss xmm0, dword ptr [r12+0x10]
 	QUAD $0x000090248411fac5; BYTE $0x00             // 0x05d6 vmovss dword ptr [rsp+0x90], xmm0
 	LONG $0x05fb8348                                 // 0x05df cmp rbx, 0x5
-	LONG $0xfdbc840f; WORD $0xffff                   // 0x05e3 jz 0x3a5
+	LONG $0xfdbc840f; WORD $0xffff                   // 0x05e3 je 0x3a5
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x14       // 0x05e9 vmovss xmm0, dword ptr [r12+0x14]
 	QUAD $0x000094248411fac5; BYTE $0x00             // 0x05f0 vmovss dword ptr [rsp+0x94], xmm0
 	LONG $0x07fb8348                                 // 0x05f9 cmp rbx, 0x7
-	WORD $0x5375                                     // 0x05fd jnz 0x652
+	WORD $0x5375                                     // 0x05fd jne 0x652
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x18       // 0x05ff vmovss xmm0, dword ptr [r12+0x18]
 	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x0606 mov dword ptr [rsp+0x9c], 0x0
 	QUAD $0x000098248411fac5; BYTE $0x00             // 0x0611 vmovss dword ptr [rsp+0x98], xmm0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x061a vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x0623 test rsi, rsi
-	LONG $0xfdac850f; WORD $0xffff                   // 0x0626 jnz 0x3d8
+	LONG $0xfdac850f; WORD $0xffff                   // 0x0626 jne 0x3d8
 	LONG $0x117ac1c4; WORD $0x2404                   // 0x062c vmovss dword ptr [r12], xmm0
 	LONG $0xd0c6f8c5; BYTE $0x55                     // 0x0632 vshufps xmm2, xmm0, xmm0, 0x55
 	LONG $0xc828f8c5                                 // 0x0637 vmovaps xmm1, xmm0
@@ -1017,17 +1020,17 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x0652 mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x065e vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x0667 test rsi, rsi
-	LONG $0xfef8840f; WORD $0xffff                   // 0x066a jz 0x568
+	LONG $0xfef8840f; WORD $0xffff                   // 0x066a je 0x568
 	WORD $0x894c; BYTE $0xff                         // 0x0670 mov rdi, r15
 	WORD $0x3145; BYTE $0xd2                         // 0x0673 xor r10d, r10d
 	LONG $0x05fb8348                                 // 0x0676 cmp rbx, 0x5
-	WORD $0x4c74                                     // 0x067a jz 0x6c8
+	WORD $0x4c74                                     // 0x067a je 0x6c8
 	LONG $0x04fb8348                                 // 0x067c cmp rbx, 0x4
-	LONG $0x10f0840f; WORD $0x0000                   // 0x0680 jz 0x1776
+	LONG $0x10f0840f; WORD $0x0000                   // 0x0680 je 0x1776
 	LONG $0x0910fac5                                 // 0x0686 vmovss xmm1, dword ptr [rcx]
 	QUAD $0x000080248c11fac5; BYTE $0x00             // 0x068a vmovss dword ptr [rsp+0x80], xmm1
 	LONG $0x01fb8348                                 // 0x0693 cmp rbx, 0x1
-	LONG $0xfe4d850f; WORD $0xffff                   // 0x0697 jnz 0x4ea
+	LONG $0xfe4d850f; WORD $0xffff                   // 0x0697 jne 0x4ea
 	QUAD $0x00000000842484c7; WORD $0x0000; BYTE $0x00 // 0x069d mov dword ptr [rsp+0x84], 0x0
 	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x06a8 mov dword ptr [rsp+0x88], 0x0
 	QUAD $0x0000008c2484c748; LONG $0x00000000       // 0x06b3 mov qword ptr [rsp+0x8c], 0x0
@@ -1071,7 +1074,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	WORD $0x894d; BYTE $0xda                         // 0x0780 mov r10, r11
 	WORD $0x8949; BYTE $0xdb                         // 0x0783 mov r11, rbx
 	WORD $0x854d; BYTE $0xdb                         // 0x0786 test r11, r11
-	WORD $0x7a74                                     // 0x0789 jz 0x805
+	WORD $0x7a74                                     // 0x0789 je 0x805
 	LONG $0x105d8b48                                 // 0x078b mov rbx, qword ptr [rbp+0x10]
 	LONG $0x246c8b4c; BYTE $0x30                     // 0x078f mov r13, qword ptr [rsp+0x30]
 	LONG $0x247c8948; BYTE $0x78                     // 0x0794 mov qword ptr [rsp+0x78], rdi
@@ -1086,7 +1089,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	WORD $0x894d; BYTE $0xf2                         // 0x07b7 mov r10, r14
 	WORD $0x3145; BYTE $0xc0                         // 0x07ba xor r8d, r8d
 	WORD $0x8548; BYTE $0xf6                         // 0x07bd test rsi, rsi
-	WORD $0x2274                                     // 0x07c0 jz 0x7e4
+	WORD $0x2274                                     // 0x07c0 je 0x7e4
 	LONG $0x441f0f66; WORD $0x0000                   // 0x07c2 nop word ptr [rax+rax], ax
 	LONG $0x187dc2c4; BYTE $0x02                     // 0x07c8 vbroadcastss ymm0, dword ptr [r10]
 	LONG $0x0759fcc5                                 // 0x07cd vmulps ymm0, ymm0, ymmword ptr [rdi]
@@ -1101,7 +1104,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x20c48349                                 // 0x07ee add r12, 0x20
 	LONG $0x20c58349                                 // 0x07f2 add r13, 0x20
 	WORD $0x394c; BYTE $0xfb                         // 0x07f6 cmp rbx, r15
-	WORD $0xad75                                     // 0x07f9 jnz 0x7a8
+	WORD $0xad75                                     // 0x07f9 jne 0x7a8
 	LONG $0x247c8b48; BYTE $0x78                     // 0x07fb mov rdi, qword ptr [rsp+0x78]
 	LONG $0x24548b4c; BYTE $0x70                     // 0x0800 mov r10, qword ptr [rsp+0x70]
 	LONG $0x01c78348                                 // 0x0805 add rdi, 0x1
@@ -1113,7 +1116,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ac1c4; WORD $0x2404                   // 0x081d vmovss xmm0, dword ptr [r12]
 	QUAD $0x000080248411fac5; BYTE $0x00             // 0x0823 vmovss dword ptr [rsp+0x80], xmm0
 	LONG $0x01fb8348                                 // 0x082c cmp rbx, 0x1
-	LONG $0x0199850f; WORD $0x0000                   // 0x0830 jnz 0x9cf
+	LONG $0x0199850f; WORD $0x0000                   // 0x0830 jne 0x9cf
 	QUAD $0x000000842484c748; LONG $0x00000000       // 0x0836 mov qword ptr [rsp+0x84], 0x0
 	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x0842 mov dword ptr [rsp+0x8c], 0x0
 	QUAD $0x00000000902484c7; WORD $0x0000; BYTE $0x00 // 0x084d mov dword ptr [rsp+0x90], 0x0
@@ -1121,9 +1124,9 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x0863 mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x086f vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x0878 test rsi, rsi
-	LONG $0x0135840f; WORD $0x0000                   // 0x087b jz 0x9b6
+	LONG $0x0135840f; WORD $0x0000                   // 0x087b je 0x9b6
 	LONG $0x07fb8348                                 // 0x0881 cmp rbx, 0x7
-	LONG $0x0219850f; WORD $0x0000                   // 0x0885 jnz 0xaa4
+	LONG $0x0219850f; WORD $0x0000                   // 0x0885 jne 0xaa4
 	WORD $0x894d; BYTE $0xf2                         // 0x088b mov r10, r14
 	WORD $0x3145; BYTE $0xc0                         // 0x088e xor r8d, r8d
 	LONG $0x0f10fac5                                 // 0x0891 vmovss xmm1, dword ptr [rdi]
@@ -1156,7 +1159,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xd115f0c5                                 // 0x0930 vunpckhps xmm2, xmm1, xmm1
 	LONG $0x117ac1c4; WORD $0x2454; BYTE $0x08       // 0x0934 vmovss dword ptr [r12+0x8], xmm2
 	LONG $0x03fb8348                                 // 0x093b cmp rbx, 0x3
-	LONG $0xfea5840f; WORD $0xffff                   // 0x093f jz 0x7ea
+	LONG $0xfea5840f; WORD $0xffff                   // 0x093f je 0x7ea
 	LONG $0xc9c6f0c5; BYTE $0xff                     // 0x0945 vshufps xmm1, xmm1, xmm1, 0xff
 	LONG $0x117ac1c4; WORD $0x244c; BYTE $0x0c       // 0x094a vmovss dword ptr [r12+0xc], xmm1
 	LONG $0x04fb8348                                 // 0x0951 cmp rbx, 0x4
@@ -1164,27 +1167,27 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x197de3c4; WORD $0x01c0                   // 0x095b vextractf128 xmm0, ymm0, 0x1
 	LONG $0x117ac1c4; WORD $0x2444; BYTE $0x10       // 0x0961 vmovss dword ptr [r12+0x10], xmm0
 	LONG $0x05fb8348                                 // 0x0968 cmp rbx, 0x5
-	LONG $0xfe78840f; WORD $0xffff                   // 0x096c jz 0x7ea
+	LONG $0xfe78840f; WORD $0xffff                   // 0x096c je 0x7ea
 	LONG $0xc8c6f8c5; BYTE $0x55                     // 0x0972 vshufps xmm1, xmm0, xmm0, 0x55
 	LONG $0x117ac1c4; WORD $0x244c; BYTE $0x14       // 0x0977 vmovss dword ptr [r12+0x14], xmm1
 	LONG $0x07fb8348                                 // 0x097e cmp rbx, 0x7
-	LONG $0xfe62850f; WORD $0xffff                   // 0x0982 jnz 0x7ea
+	LONG $0xfe62850f; WORD $0xffff                   // 0x0982 jne 0x7ea
 	LONG $0xc015f8c5                                 // 0x0988 vunpckhps xmm0, xmm0, xmm0
 	LONG $0x117ac1c4; WORD $0x2444; BYTE $0x18       // 0x098c vmovss dword ptr [r12+0x18], xmm0
 	LONG $0xfffe52e9; BYTE $0xff                     // 0x0993 jmp 0x7ea
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x0998 mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x09a4 vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x09ad test rsi, rsi
-	LONG $0x00ee850f; WORD $0x0000                   // 0x09b0 jnz 0xaa4
+	LONG $0x00ee850f; WORD $0x0000                   // 0x09b0 jne 0xaa4
 	LONG $0xc828f8c5                                 // 0x09b6 vmovaps xmm1, xmm0
 	LONG $0x117ac1c4; WORD $0x2404                   // 0x09ba vmovss dword ptr [r12], xmm0
 	LONG $0x01fb8348                                 // 0x09c0 cmp rbx, 0x1
-	LONG $0xff50870f; WORD $0xffff                   // 0x09c4 jnbe 0x91a
+	LONG $0xff50870f; WORD $0xffff                   // 0x09c4 ja 0x91a
 	LONG $0xfffe1be9; BYTE $0xff                     // 0x09ca jmp 0x7ea
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x04       // 0x09cf vmovss xmm0, dword ptr [r12+0x4]
 	QUAD $0x000084248411fac5; BYTE $0x00             // 0x09d6 vmovss dword ptr [rsp+0x84], xmm0
 	LONG $0x02fb8348                                 // 0x09df cmp rbx, 0x2
-	LONG $0x0202840f; WORD $0x0000                   // 0x09e3 jz 0xbeb
+	LONG $0x0202840f; WORD $0x0000                   // 0x09e3 je 0xbeb
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x08       // 0x09e9 vmovss xmm0, dword ptr [r12+0x8]
 	QUAD $0x000088248411fac5; BYTE $0x00             // 0x09f0 vmovss dword ptr [rsp+0x88], xmm0
 	LONG $0x03fb8348                                 // 0x09f9 cmp rbx, 0x3
@@ -1192,21 +1195,21 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x0c       // 0x0a03 vmovss xmm0, dword ptr [r12+0xc]
 	QUAD $0x00008c248411fac5; BYTE $0x00             // 0x0a0a vmovss dword ptr [rsp+0x8c], xmm0
 	LONG $0x04fb8348                                 // 0x0a13 cmp rbx, 0x4
-	LONG $0xfe30840f; WORD $0xffff                   // 0x0a17 jz 0x84d
+	LONG $0xfe30840f; WORD $0xffff                   // 0x0a17 je 0x84d
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x10       // 0x0a1d vmovss xmm0, dword ptr [r12+0x10]
 	QUAD $0x000090248411fac5; BYTE $0x00             // 0x0a24 vmovss dword ptr [rsp+0x90], xmm0
 	LONG $0x05fb8348                                 // 0x0a2d cmp rbx, 0x5
-	LONG $0xfe21840f; WORD $0xffff                   // 0x0a31 jz 0x858
+	LONG $0xfe21840f; WORD $0xffff                   // 0x0a31 je 0x858
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x14       // 0x0a37 vmovss xmm0, dword ptr [r12+0x14]
 	QUAD $0x000094248411fac5; BYTE $0x00             // 0x0a3e vmovss dword ptr [rsp+0x94], xmm0
 	LONG $0x07fb8348                                 // 0x0a47 cmp rbx, 0x7
-	LONG $0xff47850f; WORD $0xffff                   // 0x0a4b jnz 0x998
+	LONG $0xff47850f; WORD $0xffff                   // 0x0a4b jne 0x998
 	LONG $0x107ac1c4; WORD $0x2444; BYTE $0x18       // 0x0a51 vmovss xmm0, dword ptr [r12+0x18]
 	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x0a58 mov dword ptr [rsp+0x9c], 0x0
 	QUAD $0x000098248411fac5; BYTE $0x00             // 0x0a63 vmovss dword ptr [rsp+0x98], xmm0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x0a6c vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x0a75 test rsi, rsi
-	LONG $0xfe0d850f; WORD $0xffff                   // 0x0a78 jnz 0x88b
+	LONG $0xfe0d850f; WORD $0xffff                   // 0x0a78 jne 0x88b
 	LONG $0x117ac1c4; WORD $0x2404                   // 0x0a7e vmovss dword ptr [r12], xmm0
 	LONG $0xd0c6f8c5; BYTE $0x55                     // 0x0a84 vshufps xmm2, xmm0, xmm0, 0x55
 	LONG $0xc828f8c5                                 // 0x0a89 vmovaps xmm1, xmm0
@@ -1217,18 +1220,18 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	WORD $0x894d; BYTE $0xf0                         // 0x0aa4 mov r8, r14
 	WORD $0x3145; BYTE $0xd2                         // 0x0aa7 xor r10d, r10d
 	LONG $0x05fb8348                                 // 0x0aaa cmp rbx, 0x5
-	LONG $0x00c3840f; WORD $0x0000                   // 0x0aae jz 0xb77
+	LONG $0x00c3840f; WORD $0x0000                   // 0x0aae je 0xb77
 	LONG $0x04fb8348                                 // 0x0ab4 cmp rbx, 0x4
-	WORD $0x7e75                                     // 0x0ab8 jnz 0xb38
+	WORD $0x7e75                                     // 0x0ab8 jne 0xb38
 	LONG $0x000c4de9; BYTE $0x00                     // 0x0aba jmp 0x170c
 	LONG $0x4f10fac5; BYTE $0x04                     // 0x0abf vmovss xmm1, dword ptr [rdi+0x4]
 	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x0ac4 vmovss dword ptr [rsp+0x84], xmm1
 	LONG $0x02fb8348                                 // 0x0acd cmp rbx, 0x2
-	LONG $0x0083840f; WORD $0x0000                   // 0x0ad1 jz 0xb5a
+	LONG $0x0083840f; WORD $0x0000                   // 0x0ad1 je 0xb5a
 	LONG $0x4f10fac5; BYTE $0x08                     // 0x0ad7 vmovss xmm1, dword ptr [rdi+0x8]
 	QUAD $0x000088248c11fac5; BYTE $0x00             // 0x0adc vmovss dword ptr [rsp+0x88], xmm1
 	LONG $0x03fb8348                                 // 0x0ae5 cmp rbx, 0x3
-	WORD $0x7a74                                     // 0x0ae9 jz 0xb65
+	WORD $0x7a74                                     // 0x0ae9 je 0xb65
 	LONG $0x4f7efac5; BYTE $0x0c                     // 0x0aeb vmovq xmm1, qword ptr [rdi+0xc]
 	QUAD $0x00008c248c13f8c5; BYTE $0x00             // 0x0af0 vmovlps qword ptr [rsp+0x8c], xmm1
 	LONG $0x4f10fac5; BYTE $0x14                     // 0x0af9 vmovss xmm1, dword ptr [rdi+0x14]
@@ -1241,11 +1244,11 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000080248c59f4c5; BYTE $0x00             // 0x0b22 vmulps ymm1, ymm1, ymmword ptr [rsp+0x80]
 	LONG $0xc158fcc5                                 // 0x0b2b vaddps ymm0, ymm0, ymm1
 	WORD $0x3949; BYTE $0xf2                         // 0x0b2f cmp r10, rsi
-	LONG $0xfe7e830f; WORD $0xffff                   // 0x0b32 jnb 0x9b6
+	LONG $0xfe7e830f; WORD $0xffff                   // 0x0b32 jae 0x9b6
 	LONG $0x0f10fac5                                 // 0x0b38 vmovss xmm1, dword ptr [rdi]
 	QUAD $0x000080248c11fac5; BYTE $0x00             // 0x0b3c vmovss dword ptr [rsp+0x80], xmm1
 	LONG $0x01fb8348                                 // 0x0b45 cmp rbx, 0x1
-	LONG $0xff70850f; WORD $0xffff                   // 0x0b49 jnz 0xabf
+	LONG $0xff70850f; WORD $0xffff                   // 0x0b49 jne 0xabf
 	QUAD $0x00000000842484c7; WORD $0x0000; BYTE $0x00 // 0x0b4f mov dword ptr [rsp+0x84], 0x0
 	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x0b5a mov dword ptr [rsp+0x88], 0x0
 	QUAD $0x0000008c2484c748; LONG $0x00000000       // 0x0b65 mov qword ptr [rsp+0x8c], 0x0
@@ -1283,7 +1286,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x245c8b48; BYTE $0x40                     // 0x0c17 mov rbx, qword ptr [rsp+0x40]
 	LONG $0x24648b4c; BYTE $0x48                     // 0x0c1c mov r12, qword ptr [rsp+0x48]
 	WORD $0x394c; BYTE $0xe3                         // 0x0c21 cmp rbx, r12
-	WORD $0x7473                                     // 0x0c24 jnb 0xc9a
+	WORD $0x7473                                     // 0x0c24 jae 0xc9a
 	LONG $0x2444894c; BYTE $0x68                     // 0x0c26 mov qword ptr [rsp+0x68], r8
 	LONG $0x246c8b4c; BYTE $0x70                     // 0x0c2b mov r13, qword ptr [rsp+0x70]
 	WORD $0x2949; BYTE $0xdc                         // 0x0c30 sub r12, rbx
@@ -1295,7 +1298,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	WORD $0x894d; BYTE $0xfb                         // 0x0c48 mov r11, r15
 	WORD $0x3145; BYTE $0xd2                         // 0x0c4b xor r10d, r10d
 	WORD $0x8548; BYTE $0xf6                         // 0x0c4e test rsi, rsi
-	WORD $0x2274                                     // 0x0c51 jz 0xc75
+	WORD $0x2274                                     // 0x0c51 je 0xc75
 	LONG $0x00441f0f; BYTE $0x00                     // 0x0c53 nop dword ptr [rax+rax], eax
 	LONG $0x187dc2c4; BYTE $0x03                     // 0x0c58 vbroadcastss ymm0, dword ptr [r11]
 	LONG $0x597cc1c4; BYTE $0x00                     // 0x0c5d vmulps ymm0, ymm0, ymmword ptr [r8]
@@ -1324,7 +1327,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xff60820f; WORD $0xffff                   // 0x0cb1 jb 0xc17
 	WORD $0x8949; BYTE $0xd5                         // 0x0cb7 mov r13, rdx
 	WORD $0x3949; BYTE $0xd0                         // 0x0cba cmp r8, rdx
-	LONG $0xf695830f; WORD $0xffff                   // 0x0cbd jnb 0x358
+	LONG $0xf695830f; WORD $0xffff                   // 0x0cbd jae 0x358
 	LONG $0x245c8b48; BYTE $0x48                     // 0x0cc3 mov rbx, qword ptr [rsp+0x48]
 	WORD $0x894d; BYTE $0xc6                         // 0x0cc8 mov r14, r8
 	LONG $0xf1af0f4d                                 // 0x0ccb imul r14, r9
@@ -1341,7 +1344,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	WORD $0x8949; BYTE $0xd6                         // 0x0cf5 mov r14, rdx
 	WORD $0x8948; BYTE $0xda                         // 0x0cf8 mov rdx, rbx
 	WORD $0x8548; BYTE $0xd2                         // 0x0cfb test rdx, rdx
-	WORD $0x6c74                                     // 0x0cfe jz 0xd6c
+	WORD $0x6c74                                     // 0x0cfe je 0xd6c
 	LONG $0x105d8b48                                 // 0x0d00 mov rbx, qword ptr [rbp+0x10]
 	LONG $0x247c8b4c; BYTE $0x30                     // 0x0d04 mov r15, qword ptr [rsp+0x30]
 	LONG $0x2444894c; BYTE $0x70                     // 0x0d09 mov qword ptr [rsp+0x70], r8
@@ -1354,7 +1357,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	WORD $0x894d; BYTE $0xf3                         // 0x0d22 mov r11, r14
 	WORD $0x3145; BYTE $0xd2                         // 0x0d25 xor r10d, r10d
 	WORD $0x8548; BYTE $0xf6                         // 0x0d28 test rsi, rsi
-	WORD $0x2074                                     // 0x0d2b jz 0xd4d
+	WORD $0x2074                                     // 0x0d2b je 0xd4d
 	WORD $0x1f0f; BYTE $0x00                         // 0x0d2d nop dword ptr [rax], eax
 	LONG $0x187dc2c4; BYTE $0x03                     // 0x0d30 vbroadcastss ymm0, dword ptr [r11]
 	LONG $0x597cc1c4; BYTE $0x00                     // 0x0d35 vmulps ymm0, ymm0, ymmword ptr [r8]
@@ -1370,7 +1373,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x20c38348                                 // 0x0d5a add rbx, 0x20
 	LONG $0x20c78349                                 // 0x0d5e add r15, 0x20
 	WORD $0x394d; BYTE $0xdc                         // 0x0d62 cmp r12, r11
-	WORD $0xae75                                     // 0x0d65 jnz 0xd15
+	WORD $0xae75                                     // 0x0d65 jne 0xd15
 	LONG $0x24448b4c; BYTE $0x70                     // 0x0d67 mov r8, qword ptr [rsp+0x70]
 	LONG $0x01c08349                                 // 0x0d6c add r8, 0x1
 	WORD $0x0148; BYTE $0xd7                         // 0x0d70 add rdi, rdx
@@ -1381,7 +1384,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x0310fac5                                 // 0x0d80 vmovss xmm0, dword ptr [rbx]
 	QUAD $0x000080248411fac5; BYTE $0x00             // 0x0d84 vmovss dword ptr [rsp+0x80], xmm0
 	LONG $0x01fc8349                                 // 0x0d8d cmp r12, 0x1
-	LONG $0x0448850f; WORD $0x0000                   // 0x0d91 jnz 0x11df
+	LONG $0x0448850f; WORD $0x0000                   // 0x0d91 jne 0x11df
 	QUAD $0x000000842484c748; LONG $0x00000000       // 0x0d97 mov qword ptr [rsp+0x84], 0x0
 	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x0da3 mov dword ptr [rsp+0x8c], 0x0
 	QUAD $0x00000000902484c7; WORD $0x0000; BYTE $0x00 // 0x0dae mov dword ptr [rsp+0x90], 0x0
@@ -1389,9 +1392,9 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x0dc4 mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x0dd0 vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x0dd9 test rsi, rsi
-	LONG $0x03e6840f; WORD $0x0000                   // 0x0ddc jz 0x11c8
+	LONG $0x03e6840f; WORD $0x0000                   // 0x0ddc je 0x11c8
 	LONG $0x07fc8349                                 // 0x0de2 cmp r12, 0x7
-	LONG $0x054f850f; WORD $0x0000                   // 0x0de6 jnz 0x133b
+	LONG $0x054f850f; WORD $0x0000                   // 0x0de6 jne 0x133b
 	WORD $0x894d; BYTE $0xf2                         // 0x0dec mov r10, r14
 	WORD $0x3145; BYTE $0xdb                         // 0x0def xor r11d, r11d
 	LONG $0x107ac1c4; BYTE $0x08                     // 0x0df2 vmovss xmm1, dword ptr [r8]
@@ -1424,7 +1427,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xd115f0c5                                 // 0x0e97 vunpckhps xmm2, xmm1, xmm1
 	LONG $0x5311fac5; BYTE $0x08                     // 0x0e9b vmovss dword ptr [rbx+0x8], xmm2
 	LONG $0x03fc8349                                 // 0x0ea0 cmp r12, 0x3
-	LONG $0xfea7840f; WORD $0xffff                   // 0x0ea4 jz 0xd51
+	LONG $0xfea7840f; WORD $0xffff                   // 0x0ea4 je 0xd51
 	LONG $0xc9c6f0c5; BYTE $0xff                     // 0x0eaa vshufps xmm1, xmm1, xmm1, 0xff
 	LONG $0x4b11fac5; BYTE $0x0c                     // 0x0eaf vmovss dword ptr [rbx+0xc], xmm1
 	LONG $0x04fc8349                                 // 0x0eb4 cmp r12, 0x4
@@ -1432,18 +1435,18 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x197de3c4; WORD $0x01c0                   // 0x0ebe vextractf128 xmm0, ymm0, 0x1
 	LONG $0x4311fac5; BYTE $0x10                     // 0x0ec4 vmovss dword ptr [rbx+0x10], xmm0
 	LONG $0x05fc8349                                 // 0x0ec9 cmp r12, 0x5
-	LONG $0xfe7e840f; WORD $0xffff                   // 0x0ecd jz 0xd51
+	LONG $0xfe7e840f; WORD $0xffff                   // 0x0ecd je 0xd51
 	LONG $0xc8c6f8c5; BYTE $0x55                     // 0x0ed3 vshufps xmm1, xmm0, xmm0, 0x55
 	LONG $0x4b11fac5; BYTE $0x14                     // 0x0ed8 vmovss dword ptr [rbx+0x14], xmm1
 	LONG $0x07fc8349                                 // 0x0edd cmp r12, 0x7
-	LONG $0xfe6a850f; WORD $0xffff                   // 0x0ee1 jnz 0xd51
+	LONG $0xfe6a850f; WORD $0xffff                   // 0x0ee1 jne 0xd51
 	LONG $0xc015f8c5                                 // 0x0ee7 vunpckhps xmm0, xmm0, xmm0
 	LONG $0x4311fac5; BYTE $0x18                     // 0x0eeb vmovss dword ptr [rbx+0x18], xmm0
 	LONG $0xfffe5ce9; BYTE $0xff                     // 0x0ef0 jmp 0xd51
 	LONG $0x0310fac5                                 // 0x0ef5 vmovss xmm0, dword ptr [rbx]
 	QUAD $0x000080248411fac5; BYTE $0x00             // 0x0ef9 vmovss dword ptr [rsp+0x80], xmm0
 	LONG $0x01fc8349                                 // 0x0f02 cmp r12, 0x1
-	LONG $0x01f6850f; WORD $0x0000                   // 0x0f06 jnz 0x1102
+	LONG $0x01f6850f; WORD $0x0000                   // 0x0f06 jne 0x1102
 	QUAD $0x000000842484c748; LONG $0x00000000       // 0x0f0c mov qword ptr [rsp+0x84], 0x0
 	QUAD $0x000000008c2484c7; WORD $0x0000; BYTE $0x00 // 0x0f18 mov dword ptr [rsp+0x8c], 0x0
 	QUAD $0x00000000902484c7; WORD $0x0000; BYTE $0x00 // 0x0f23 mov dword ptr [rsp+0x90], 0x0
@@ -1451,9 +1454,9 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x0f39 mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x0f45 vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x0f4e test rsi, rsi
-	LONG $0x0194840f; WORD $0x0000                   // 0x0f51 jz 0x10eb
+	LONG $0x0194840f; WORD $0x0000                   // 0x0f51 je 0x10eb
 	LONG $0x07fc8349                                 // 0x0f57 cmp r12, 0x7
-	LONG $0x035f850f; WORD $0x0000                   // 0x0f5b jnz 0x12c0
+	LONG $0x035f850f; WORD $0x0000                   // 0x0f5b jne 0x12c0
 	WORD $0x894d; BYTE $0xfa                         // 0x0f61 mov r10, r15
 	WORD $0x3145; BYTE $0xdb                         // 0x0f64 xor r11d, r11d
 	LONG $0x107ac1c4; BYTE $0x08                     // 0x0f67 vmovss xmm1, dword ptr [r8]
@@ -1486,7 +1489,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xd115f0c5                                 // 0x100c vunpckhps xmm2, xmm1, xmm1
 	LONG $0x5311fac5; BYTE $0x08                     // 0x1010 vmovss dword ptr [rbx+0x8], xmm2
 	LONG $0x03fc8349                                 // 0x1015 cmp r12, 0x3
-	LONG $0xfc5a840f; WORD $0xffff                   // 0x1019 jz 0xc79
+	LONG $0xfc5a840f; WORD $0xffff                   // 0x1019 je 0xc79
 	LONG $0xc9c6f0c5; BYTE $0xff                     // 0x101f vshufps xmm1, xmm1, xmm1, 0xff
 	LONG $0x4b11fac5; BYTE $0x0c                     // 0x1024 vmovss dword ptr [rbx+0xc], xmm1
 	LONG $0x04fc8349                                 // 0x1029 cmp r12, 0x4
@@ -1494,22 +1497,22 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x197de3c4; WORD $0x01c0                   // 0x1033 vextractf128 xmm0, ymm0, 0x1
 	LONG $0x4311fac5; BYTE $0x10                     // 0x1039 vmovss dword ptr [rbx+0x10], xmm0
 	LONG $0x05fc8349                                 // 0x103e cmp r12, 0x5
-	LONG $0xfc31840f; WORD $0xffff                   // 0x1042 jz 0xc79
+	LONG $0xfc31840f; WORD $0xffff                   // 0x1042 je 0xc79
 	LONG $0xc8c6f8c5; BYTE $0x55                     // 0x1048 vshufps xmm1, xmm0, xmm0, 0x55
 	LONG $0x4b11fac5; BYTE $0x14                     // 0x104d vmovss dword ptr [rbx+0x14], xmm1
 	LONG $0x07fc8349                                 // 0x1052 cmp r12, 0x7
-	LONG $0xfc1d850f; WORD $0xffff                   // 0x1056 jnz 0xc79
+	LONG $0xfc1d850f; WORD $0xffff                   // 0x1056 jne 0xc79
 	LONG $0xc015f8c5                                 // 0x105c vunpckhps xmm0, xmm0, xmm0
 	LONG $0x4311fac5; BYTE $0x18                     // 0x1060 vmovss dword ptr [rbx+0x18], xmm0
 	LONG $0xfffc0fe9; BYTE $0xff                     // 0x1065 jmp 0xc79
 	LONG $0x107ac1c4; WORD $0x0448                   // 0x106a vmovss xmm1, dword ptr [r8+0x4]
 	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x1070 vmovss dword ptr [rsp+0x84], xmm1
 	LONG $0x02fc8349                                 // 0x1079 cmp r12, 0x2
-	LONG $0x027a840f; WORD $0x0000                   // 0x107d jz 0x12fd
+	LONG $0x027a840f; WORD $0x0000                   // 0x107d je 0x12fd
 	LONG $0x107ac1c4; WORD $0x0848                   // 0x1083 vmovss xmm1, dword ptr [r8+0x8]
 	QUAD $0x000088248c11fac5; BYTE $0x00             // 0x1089 vmovss dword ptr [rsp+0x88], xmm1
 	LONG $0x03fc8349                                 // 0x1092 cmp r12, 0x3
-	LONG $0x026c840f; WORD $0x0000                   // 0x1096 jz 0x1308
+	LONG $0x026c840f; WORD $0x0000                   // 0x1096 je 0x1308
 	LONG $0x7e7ac1c4; WORD $0x0c48                   // 0x109c vmovq xmm1, qword ptr [r8+0xc]
 	QUAD $0x00008c248c13f8c5; BYTE $0x00             // 0x10a2 vmovlps qword ptr [rsp+0x8c], xmm1
 	LONG $0x107ac1c4; WORD $0x1448                   // 0x10ab vmovss xmm1, dword ptr [r8+0x14]
@@ -1526,12 +1529,12 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xc828f8c5                                 // 0x10eb vmovaps xmm1, xmm0
 	LONG $0x0311fac5                                 // 0x10ef vmovss dword ptr [rbx], xmm0
 	LONG $0x01fc8349                                 // 0x10f3 cmp r12, 0x1
-	LONG $0xfefb870f; WORD $0xffff                   // 0x10f7 jnbe 0xff8
+	LONG $0xfefb870f; WORD $0xffff                   // 0x10f7 ja 0xff8
 	LONG $0xfffb77e9; BYTE $0xff                     // 0x10fd jmp 0xc79
 	LONG $0x4310fac5; BYTE $0x04                     // 0x1102 vmovss xmm0, dword ptr [rbx+0x4]
 	QUAD $0x000084248411fac5; BYTE $0x00             // 0x1107 vmovss dword ptr [rsp+0x84], xmm0
 	LONG $0x02fc8349                                 // 0x1110 cmp r12, 0x2
-	LONG $0x0375840f; WORD $0x0000                   // 0x1114 jz 0x148f
+	LONG $0x0375840f; WORD $0x0000                   // 0x1114 je 0x148f
 	LONG $0x4310fac5; BYTE $0x08                     // 0x111a vmovss xmm0, dword ptr [rbx+0x8]
 	QUAD $0x000088248411fac5; BYTE $0x00             // 0x111f vmovss dword ptr [rsp+0x88], xmm0
 	LONG $0x03fc8349                                 // 0x1128 cmp r12, 0x3
@@ -1539,21 +1542,21 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x4310fac5; BYTE $0x0c                     // 0x1132 vmovss xmm0, dword ptr [rbx+0xc]
 	QUAD $0x00008c248411fac5; BYTE $0x00             // 0x1137 vmovss dword ptr [rsp+0x8c], xmm0
 	LONG $0x04fc8349                                 // 0x1140 cmp r12, 0x4
-	LONG $0xfdd9840f; WORD $0xffff                   // 0x1144 jz 0xf23
+	LONG $0xfdd9840f; WORD $0xffff                   // 0x1144 je 0xf23
 	LONG $0x4310fac5; BYTE $0x10                     // 0x114a vmovss xmm0, dword ptr [rbx+0x10]
 	QUAD $0x000090248411fac5; BYTE $0x00             // 0x114f vmovss dword ptr [rsp+0x90], xmm0
 	LONG $0x05fc8349                                 // 0x1158 cmp r12, 0x5
-	LONG $0xfdcc840f; WORD $0xffff                   // 0x115c jz 0xf2e
+	LONG $0xfdcc840f; WORD $0xffff                   // 0x115c je 0xf2e
 	LONG $0x4310fac5; BYTE $0x14                     // 0x1162 vmovss xmm0, dword ptr [rbx+0x14]
 	QUAD $0x000094248411fac5; BYTE $0x00             // 0x1167 vmovss dword ptr [rsp+0x94], xmm0
 	LONG $0x07fc8349                                 // 0x1170 cmp r12, 0x7
-	LONG $0x0128850f; WORD $0x0000                   // 0x1174 jnz 0x12a2
+	LONG $0x0128850f; WORD $0x0000                   // 0x1174 jne 0x12a2
 	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x117a mov dword ptr [rsp+0x9c], 0x0
 	LONG $0x4310fac5; BYTE $0x18                     // 0x1185 vmovss xmm0, dword ptr [rbx+0x18]
 	QUAD $0x000098248411fac5; BYTE $0x00             // 0x118a vmovss dword ptr [rsp+0x98], xmm0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x1193 vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x119c test rsi, rsi
-	LONG $0xfdbc850f; WORD $0xffff                   // 0x119f jnz 0xf61
+	LONG $0xfdbc850f; WORD $0xffff                   // 0x119f jne 0xf61
 	LONG $0x0311fac5                                 // 0x11a5 vmovss dword ptr [rbx], xmm0
 	LONG $0xd0c6f8c5; BYTE $0x55                     // 0x11a9 vshufps xmm2, xmm0, xmm0, 0x55
 	LONG $0xc828f8c5                                 // 0x11ae vmovaps xmm1, xmm0
@@ -1565,12 +1568,12 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xc828f8c5                                 // 0x11c8 vmovaps xmm1, xmm0
 	LONG $0x0311fac5                                 // 0x11cc vmovss dword ptr [rbx], xmm0
 	LONG $0x01fc8349                                 // 0x11d0 cmp r12, 0x1
-	LONG $0xfca9870f; WORD $0xffff                   // 0x11d4 jnbe 0xe83
+	LONG $0xfca9870f; WORD $0xffff                   // 0x11d4 ja 0xe83
 	LONG $0xfffb72e9; BYTE $0xff                     // 0x11da jmp 0xd51
 	LONG $0x4310fac5; BYTE $0x04                     // 0x11df vmovss xmm0, dword ptr [rbx+0x4]
 	QUAD $0x000084248411fac5; BYTE $0x00             // 0x11e4 vmovss dword ptr [rsp+0x84], xmm0
 	LONG $0x02fc8349                                 // 0x11ed cmp r12, 0x2
-	LONG $0x0320840f; WORD $0x0000                   // 0x11f1 jz 0x1517
+	LONG $0x0320840f; WORD $0x0000                   // 0x11f1 je 0x1517
 	LONG $0x4310fac5; BYTE $0x08                     // 0x11f7 vmovss xmm0, dword ptr [rbx+0x8]
 	QUAD $0x000088248411fac5; BYTE $0x00             // 0x11fc vmovss dword ptr [rsp+0x88], xmm0
 	LONG $0x03fc8349                                 // 0x1205 cmp r12, 0x3
@@ -1578,21 +1581,21 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x4310fac5; BYTE $0x0c                     // 0x120f vmovss xmm0, dword ptr [rbx+0xc]
 	QUAD $0x00008c248411fac5; BYTE $0x00             // 0x1214 vmovss dword ptr [rsp+0x8c], xmm0
 	LONG $0x04fc8349                                 // 0x121d cmp r12, 0x4
-	LONG $0xfb87840f; WORD $0xffff                   // 0x1221 jz 0xdae
+	LONG $0xfb87840f; WORD $0xffff                   // 0x1221 je 0xdae
 	LONG $0x4310fac5; BYTE $0x10                     // 0x1227 vmovss xmm0, dword ptr [rbx+0x10]
 	QUAD $0x000090248411fac5; BYTE $0x00             // 0x122c vmovss dword ptr [rsp+0x90], xmm0
 	LONG $0x05fc8349                                 // 0x1235 cmp r12, 0x5
-	LONG $0xfb7a840f; WORD $0xffff                   // 0x1239 jz 0xdb9
+	LONG $0xfb7a840f; WORD $0xffff                   // 0x1239 je 0xdb9
 	LONG $0x4310fac5; BYTE $0x14                     // 0x123f vmovss xmm0, dword ptr [rbx+0x14]
 	QUAD $0x000094248411fac5; BYTE $0x00             // 0x1244 vmovss dword ptr [rsp+0x94], xmm0
 	LONG $0x07fc8349                                 // 0x124d cmp r12, 0x7
-	LONG $0x00c6850f; WORD $0x0000                   // 0x1251 jnz 0x131d
+	LONG $0x00c6850f; WORD $0x0000                   // 0x1251 jne 0x131d
 	QUAD $0x000000009c2484c7; WORD $0x0000; BYTE $0x00 // 0x1257 mov dword ptr [rsp+0x9c], 0x0
 	LONG $0x4310fac5; BYTE $0x18                     // 0x1262 vmovss xmm0, dword ptr [rbx+0x18]
 	QUAD $0x000098248411fac5; BYTE $0x00             // 0x1267 vmovss dword ptr [rsp+0x98], xmm0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x1270 vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x1279 test rsi, rsi
-	LONG $0xfb6a850f; WORD $0xffff                   // 0x127c jnz 0xdec
+	LONG $0xfb6a850f; WORD $0xffff                   // 0x127c jne 0xdec
 	LONG $0x0311fac5                                 // 0x1282 vmovss dword ptr [rbx], xmm0
 	LONG $0xd0c6f8c5; BYTE $0x55                     // 0x1286 vshufps xmm2, xmm0, xmm0, 0x55
 	LONG $0xc828f8c5                                 // 0x128b vmovaps xmm1, xmm0
@@ -1603,17 +1606,17 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x12a2 mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x12ae vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x12b7 test rsi, rsi
-	LONG $0xfe2b840f; WORD $0xffff                   // 0x12ba jz 0x10eb
+	LONG $0xfe2b840f; WORD $0xffff                   // 0x12ba je 0x10eb
 	WORD $0x894d; BYTE $0xfa                         // 0x12c0 mov r10, r15
 	WORD $0x3145; BYTE $0xdb                         // 0x12c3 xor r11d, r11d
 	LONG $0x05fc8349                                 // 0x12c6 cmp r12, 0x5
-	LONG $0x01cf840f; WORD $0x0000                   // 0x12ca jz 0x149f
+	LONG $0x01cf840f; WORD $0x0000                   // 0x12ca je 0x149f
 	LONG $0x04fc8349                                 // 0x12d0 cmp r12, 0x4
-	LONG $0x0576840f; WORD $0x0000                   // 0x12d4 jz 0x1850
+	LONG $0x0576840f; WORD $0x0000                   // 0x12d4 je 0x1850
 	LONG $0x107ac1c4; BYTE $0x08                     // 0x12da vmovss xmm1, dword ptr [r8]
 	QUAD $0x000080248c11fac5; BYTE $0x00             // 0x12df vmovss dword ptr [rsp+0x80], xmm1
 	LONG $0x01fc8349                                 // 0x12e8 cmp r12, 0x1
-	LONG $0xfd78850f; WORD $0xffff                   // 0x12ec jnz 0x106a
+	LONG $0xfd78850f; WORD $0xffff                   // 0x12ec jne 0x106a
 	QUAD $0x00000000842484c7; WORD $0x0000; BYTE $0x00 // 0x12f2 mov dword ptr [rsp+0x84], 0x0
 	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x12fd mov dword ptr [rsp+0x88], 0x0
 	QUAD $0x0000008c2484c748; LONG $0x00000000       // 0x1308 mov qword ptr [rsp+0x8c], 0x0
@@ -1622,22 +1625,22 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000000982484c748; LONG $0x00000000       // 0x131d mov qword ptr [rsp+0x98], 0x0
 	QUAD $0x000080248428fcc5; BYTE $0x00             // 0x1329 vmovaps ymm0, ymmword ptr [rsp+0x80]
 	WORD $0x8548; BYTE $0xf6                         // 0x1332 test rsi, rsi
-	LONG $0xfe8d840f; WORD $0xffff                   // 0x1335 jz 0x11c8
+	LONG $0xfe8d840f; WORD $0xffff                   // 0x1335 je 0x11c8
 	WORD $0x894d; BYTE $0xf2                         // 0x133b mov r10, r14
 	WORD $0x3145; BYTE $0xdb                         // 0x133e xor r11d, r11d
 	LONG $0x05fc8349                                 // 0x1341 cmp r12, 0x5
-	LONG $0x00cc840f; WORD $0x0000                   // 0x1345 jz 0x1417
+	LONG $0x00cc840f; WORD $0x0000                   // 0x1345 je 0x1417
 	LONG $0x04fc8349                                 // 0x134b cmp r12, 0x4
-	LONG $0x0082850f; WORD $0x0000                   // 0x134f jnz 0x13d7
+	LONG $0x0082850f; WORD $0x0000                   // 0x134f jne 0x13d7
 	LONG $0x000488e9; BYTE $0x00                     // 0x1355 jmp 0x17e2
 	LONG $0x107ac1c4; WORD $0x0448                   // 0x135a vmovss xmm1, dword ptr [r8+0x4]
 	QUAD $0x000084248c11fac5; BYTE $0x00             // 0x1360 vmovss dword ptr [rsp+0x84], xmm1
 	LONG $0x02fc8349                                 // 0x1369 cmp r12, 0x2
-	LONG $0x0087840f; WORD $0x0000                   // 0x136d jz 0x13fa
+	LONG $0x0087840f; WORD $0x0000                   // 0x136d je 0x13fa
 	LONG $0x107ac1c4; WORD $0x0848                   // 0x1373 vmovss xmm1, dword ptr [r8+0x8]
 	QUAD $0x000088248c11fac5; BYTE $0x00             // 0x1379 vmovss dword ptr [rsp+0x88], xmm1
 	LONG $0x03fc8349                                 // 0x1382 cmp r12, 0x3
-	WORD $0x7d74                                     // 0x1386 jz 0x1405
+	WORD $0x7d74                                     // 0x1386 je 0x1405
 	LONG $0x7e7ac1c4; WORD $0x0c48                   // 0x1388 vmovq xmm1, qword ptr [r8+0xc]
 	QUAD $0x00008c248c13f8c5; BYTE $0x00             // 0x138e vmovlps qword ptr [rsp+0x8c], xmm1
 	LONG $0x107ac1c4; WORD $0x1448                   // 0x1397 vmovss xmm1, dword ptr [r8+0x14]
@@ -1650,11 +1653,11 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000080248c59f4c5; BYTE $0x00             // 0x13c1 vmulps ymm1, ymm1, ymmword ptr [rsp+0x80]
 	LONG $0xc158fcc5                                 // 0x13ca vaddps ymm0, ymm0, ymm1
 	WORD $0x3949; BYTE $0xf3                         // 0x13ce cmp r11, rsi
-	LONG $0xfdf1830f; WORD $0xffff                   // 0x13d1 jnb 0x11c8
+	LONG $0xfdf1830f; WORD $0xffff                   // 0x13d1 jae 0x11c8
 	LONG $0x107ac1c4; BYTE $0x08                     // 0x13d7 vmovss xmm1, dword ptr [r8]
 	QUAD $0x000080248c11fac5; BYTE $0x00             // 0x13dc vmovss dword ptr [rsp+0x80], xmm1
 	LONG $0x01fc8349                                 // 0x13e5 cmp r12, 0x1
-	LONG $0xff6b850f; WORD $0xffff                   // 0x13e9 jnz 0x135a
+	LONG $0xff6b850f; WORD $0xffff                   // 0x13e9 jne 0x135a
 	QUAD $0x00000000842484c7; WORD $0x0000; BYTE $0x00 // 0x13ef mov dword ptr [rsp+0x84], 0x0
 	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x13fa mov dword ptr [rsp+0x88], 0x0
 	QUAD $0x0000008c2484c748; LONG $0x00000000       // 0x1405 mov qword ptr [rsp+0x8c], 0x0
@@ -1703,18 +1706,18 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	QUAD $0x00000000882484c7; WORD $0x0000; BYTE $0x00 // 0x1517 mov dword ptr [rsp+0x88], 0x0
 	LONG $0xfff87ce9; BYTE $0xff                     // 0x1522 jmp 0xda3
 	WORD $0x854d; BYTE $0xed                         // 0x1527 test r13, r13
-	LONG $0xee2b840f; WORD $0xffff                   // 0x152a jz 0x35b
+	LONG $0xee2b840f; WORD $0xffff                   // 0x152a je 0x35b
 	LONG $0x02e0c148                                 // 0x1530 shl rax, 0x2
 	LONG $0x247c8348; WORD $0x0068                   // 0x1534 cmp qword ptr [rsp+0x68], 0x0
 	QUAD $0x00000000950c8d48                         // 0x153a lea rcx, ptr [4*rdx]
 	QUAD $0x00000000bd0c8d4c                         // 0x1542 lea r9, ptr [4*rdi]
-	WORD $0x1574                                     // 0x154a jz 0x1561
+	WORD $0x1574                                     // 0x154a je 0x1561
 	LONG $0xffed09e9; BYTE $0xff                     // 0x154c jmp 0x25a
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x1551 nop dword ptr [rax], eax
 	WORD $0x854d; BYTE $0xed                         // 0x1558 test r13, r13
-	LONG $0xedfa840f; WORD $0xffff                   // 0x155b jz 0x35b
+	LONG $0xedfa840f; WORD $0xffff                   // 0x155b je 0x35b
 	LONG $0x01fa8348                                 // 0x1561 cmp rdx, 0x1
-	LONG $0xf1e3840f; WORD $0xffff                   // 0x1565 jz 0x74e
+	LONG $0xf1e3840f; WORD $0xffff                   // 0x1565 je 0x74e
 	WORD $0x3145; BYTE $0xc0                         // 0x156b xor r8d, r8d
 	LONG $0xfff750e9; BYTE $0xff                     // 0x156e jmp 0xcc3
 	LONG $0x24448b48; BYTE $0x30                     // 0x1573 mov rax, qword ptr [rsp+0x30]
@@ -1746,7 +1749,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0x107c81c4; WORD $0x342c                   // 0x15f2 vmovups ymm5, ymmword ptr [r12+r14]
 	LONG $0x107cc1c4; WORD $0x0c1c                   // 0x15f8 vmovups ymm3, ymmword ptr [r12+rcx]
 	WORD $0x8548; BYTE $0xf6                         // 0x15fe test rsi, rsi
-	WORD $0x7e74                                     // 0x1601 jz 0x1681
+	WORD $0x7e74                                     // 0x1601 je 0x1681
 	LONG $0x244c8b48; BYTE $0x58                     // 0x1603 mov rcx, qword ptr [rsp+0x58]
 	WORD $0xff31                                     // 0x1608 xor edi, edi
 	LONG $0x441f0f66; WORD $0x0000                   // 0x160a nop word ptr [rax+rax], ax
@@ -1776,7 +1779,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xe158dcc5                                 // 0x1674 vaddps ymm4, ymm4, ymm1
 	LONG $0xd858e4c5                                 // 0x1678 vaddps ymm3, ymm3, ymm0
 	WORD $0x3948; BYTE $0xfe                         // 0x167c cmp rsi, rdi
-	WORD $0x8f75                                     // 0x167f jnz 0x1610
+	WORD $0x8f75                                     // 0x167f jne 0x1610
 	LONG $0x24448b48; BYTE $0x70                     // 0x1681 mov rax, qword ptr [rsp+0x70]
 	LONG $0x117c41c4; WORD $0x2414                   // 0x1686 vmovups ymmword ptr [r12], ymm10
 	LONG $0x04c28348                                 // 0x168c add rdx, 0x4
@@ -1886,367 +1889,374 @@ TEXT ·simdopAddProduct_scalar(SB), NOFRAME, $384-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add_product:
-	WORD $0x5741                                     // 0x0000 push r15
-	WORD $0x5641                                     // 0x0002 push r14
-	WORD $0x5541                                     // 0x0004 push r13
-	LONG $0x0001bd41; WORD $0x0000                   // 0x0006 mov r13d, 0x1
-	WORD $0x5441                                     // 0x000c push r12
-	WORD $0x894d; BYTE $0xee                         // 0x000e mov r14, r13
-	BYTE $0x55                                       // 0x0011 push rbp
-	BYTE $0x53                                       // 0x0012 push rbx
-	WORD $0x8948; BYTE $0xfb                         // 0x0013 mov rbx, rdi
-	LONG $0x58ec8348                                 // 0x0016 sub rsp, 0x58
-	WORD $0xc984                                     // 0x001a test cl, cl
-	WORD $0x8948; BYTE $0xd1                         // 0x001c mov rcx, rdx
-	LONG $0x244c894c; BYTE $0x20                     // 0x001f mov qword ptr [rsp+0x20], r9
-	WORD $0x8949; BYTE $0xf9                         // 0x0024 mov r9, rdi
-	LONG $0xf7450f4c                                 // 0x0027 cmovnz r14, rdi
-	LONG $0xee440f4c                                 // 0x002b cmovz r13, rsi
-	LONG $0x24548948; BYTE $0x10                     // 0x002f mov qword ptr [rsp+0x10], rdx
-	LONG $0xfce18349                                 // 0x0034 and r9, -0x4
-	LONG $0xfee28348                                 // 0x0038 and rdx, -0x2
-	QUAD $0x0000009024848b48                         // 0x003c mov rax, qword ptr [rsp+0x90]
-	LONG $0x2444894c; BYTE $0x18                     // 0x0044 mov qword ptr [rsp+0x18], r8
-	LONG $0x24548948; BYTE $0x28                     // 0x0049 mov qword ptr [rsp+0x28], rdx
-	LONG $0x021c840f; WORD $0x0000                   // 0x004e jz 0x270
-	QUAD $0x000000008d3c8d48                         // 0x0054 lea rdi, ptr [4*rcx]
-	LONG $0x492c8d48                                 // 0x005c lea rbp, ptr [rcx+2*rcx]
-	LONG $0x6d548d4f; BYTE $0x00                     // 0x0060 lea r10, ptr [r13+2*r13]
-	WORD $0x8948; BYTE $0xfa                         // 0x0065 mov rdx, rdi
-	LONG $0x02e5c148                                 // 0x0068 shl rbp, 0x2
-	QUAD $0x00000000b53c8d4e                         // 0x006c lea r15, ptr [4*r14]
-	QUAD $0x00000000cd248d4c                         // 0x0074 lea r12, ptr [8*rcx]
-	QUAD $0x00000000ad048d4e                         // 0x007c lea r8, ptr [4*r13]
-	LONG $0x02e2c149                                 // 0x0084 shl r10, 0x2
-	WORD $0x894c; BYTE $0xf9                         // 0x0088 mov rcx, r15
-	QUAD $0x00000000ed1c8d4e                         // 0x008b lea r11, ptr [8*r13]
-	WORD $0x854d; BYTE $0xc9                         // 0x0093 test r9, r9
-	LONG $0x03d8840f; WORD $0x0000                   // 0x0096 jz 0x474
-	LONG $0x01fe8349                                 // 0x009c cmp r14, 0x1
-	LONG $0x03e2850f; WORD $0x0000                   // 0x00a0 jnz 0x488
-	LONG $0x244c8b48; BYTE $0x20                     // 0x00a6 mov rcx, qword ptr [rsp+0x20]
-	LONG $0x24548b48; BYTE $0x10                     // 0x00ab mov rdx, qword ptr [rsp+0x10]
-	LONG $0x04e5c149                                 // 0x00b0 shl r13, 0x4
-	LONG $0x2474894c; BYTE $0x38                     // 0x00b4 mov qword ptr [rsp+0x38], r14
-	LONG $0x242c894c                                 // 0x00b9 mov qword ptr [rsp], r13
-	LONG $0x245c8948; BYTE $0x40                     // 0x00bd mov qword ptr [rsp+0x40], rbx
-	LONG $0x04e2c148                                 // 0x00c2 shl rdx, 0x4
-	LONG $0x247c894c; BYTE $0x48                     // 0x00c6 mov qword ptr [rsp+0x48], r15
-	LONG $0x244c8948; BYTE $0x08                     // 0x00cb mov qword ptr [rsp+0x8], rcx
-	WORD $0xc931                                     // 0x00d0 xor ecx, ecx
-	LONG $0x244c8948; BYTE $0x30                     // 0x00d2 mov qword ptr [rsp+0x30], rcx
-	WORD $0x8948; BYTE $0xd1                         // 0x00d7 mov rcx, rdx
-	LONG $0x245c8b48; BYTE $0x30                     // 0x00da mov rbx, qword ptr [rsp+0x30]
-	QUAD $0x0000009024848948                         // 0x00df mov qword ptr [rsp+0x90], rax
-	WORD $0x3145; BYTE $0xf6                         // 0x00e7 xor r14d, r14d
-	LONG $0x247c8b4c; BYTE $0x18                     // 0x00ea mov r15, qword ptr [rsp+0x18]
-	LONG $0x982c8d4c                                 // 0x00ef lea r13, ptr [rax+4*rbx]
-	LONG $0x00441f0f; BYTE $0x00                     // 0x00f3 nop dword ptr [rax+rax], eax
-	LONG $0x7e0f41f3; WORD $0x0065                   // 0x00f8 movq xmm4, qword ptr [r13]
-	LONG $0x7e0f41f3; WORD $0x3d5c; BYTE $0x00       // 0x00fe movq xmm3, qword ptr [r13+rdi]
-	WORD $0x894c; BYTE $0xf8                         // 0x0105 mov rax, r15
-	LONG $0x7e0f43f3; WORD $0x2554; BYTE $0x00       // 0x0108 movq xmm2, qword ptr [r13+r12]
-	LONG $0x7e0f41f3; WORD $0x2d4c; BYTE $0x00       // 0x010f movq xmm1, qword ptr [r13+rbp]
-	WORD $0x8548; BYTE $0xf6                         // 0x0116 test rsi, rsi
-	WORD $0x6274                                     // 0x0119 jz 0x17d
-	LONG $0x245c8b48; BYTE $0x08                     // 0x011b mov rbx, qword ptr [rsp+0x8]
-	WORD $0xd231                                     // 0x0120 xor edx, edx
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0122 nop word ptr [rax+rax], ax
-	LONG $0x2b7e0ff3                                 // 0x0128 movq xmm5, qword ptr [rbx]
-	LONG $0x00100ff3                                 // 0x012c movss xmm0, dword ptr [rax]
-	LONG $0x01c28348                                 // 0x0130 add rdx, 0x1
-	LONG $0x04c08348                                 // 0x0134 add rax, 0x4
-	WORD $0x0148; BYTE $0xfb                         // 0x0138 add rbx, rdi
-	LONG $0xe0c0c60f                                 // 0x013b shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x013f mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xe0                         // 0x0142 addps xmm4, xmm0
-	LONG $0x100f42f3; WORD $0x0044; BYTE $0xfc       // 0x0145 movss xmm0, dword ptr [rax+r8-0x4]
-	LONG $0xe0c0c60f                                 // 0x014c shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0150 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd8                         // 0x0153 addps xmm3, xmm0
-	LONG $0x100f42f3; WORD $0x1844; BYTE $0xfc       // 0x0156 movss xmm0, dword ptr [rax+r11-0x4]
-	LONG $0xe0c0c60f                                 // 0x015d shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0161 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd0                         // 0x0164 addps xmm2, xmm0
-	LONG $0x100f42f3; WORD $0x1044; BYTE $0xfc       // 0x0167 movss xmm0, dword ptr [rax+r10-0x4]
-	LONG $0xe0c0c60f                                 // 0x016e shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0172 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xc8                         // 0x0175 addps xmm1, xmm0
-	WORD $0x3948; BYTE $0xd6                         // 0x0178 cmp rsi, rdx
-	WORD $0xab75                                     // 0x017b jnz 0x128
-	LONG $0x24048b48                                 // 0x017d mov rax, qword ptr [rsp]
-	LONG $0x04c68349                                 // 0x0181 add r14, 0x4
-	LONG $0x65130f41; BYTE $0x00                     // 0x0185 movlps qword ptr [r13], xmm4
-	LONG $0x5c130f41; WORD $0x003d                   // 0x018a movlps qword ptr [r13+rdi], xmm3
-	WORD $0x0149; BYTE $0xc7                         // 0x0190 add r15, rax
-	LONG $0x54130f43; WORD $0x0025                   // 0x0193 movlps qword ptr [r13+r12], xmm2
-	LONG $0x4c130f41; WORD $0x002d                   // 0x0199 movlps qword ptr [r13+rbp], xmm1
-	WORD $0x0149; BYTE $0xcd                         // 0x019f add r13, rcx
-	WORD $0x394d; BYTE $0xce                         // 0x01a2 cmp r14, r9
-	LONG $0xff4d820f; WORD $0xffff                   // 0x01a5 jb 0xf8
-	LONG $0x24448348; WORD $0x0230                   // 0x01ab add qword ptr [rsp+0x30], 0x2
-	LONG $0x24548b48; BYTE $0x28                     // 0x01b1 mov rdx, qword ptr [rsp+0x28]
-	LONG $0x245c8b48; BYTE $0x30                     // 0x01b6 mov rbx, qword ptr [rsp+0x30]
-	LONG $0x24448348; WORD $0x0808                   // 0x01bb add qword ptr [rsp+0x8], 0x8
-	QUAD $0x0000009024848b48                         // 0x01c1 mov rax, qword ptr [rsp+0x90]
-	WORD $0x3948; BYTE $0xd3                         // 0x01c9 cmp rbx, rdx
-	LONG $0xff08820f; WORD $0xffff                   // 0x01cc jb 0xda
-	LONG $0x24748b4c; BYTE $0x38                     // 0x01d2 mov r14, qword ptr [rsp+0x38]
-	LONG $0x245c8b48; BYTE $0x40                     // 0x01d7 mov rbx, qword ptr [rsp+0x40]
-	LONG $0x247c8b4c; BYTE $0x48                     // 0x01dc mov r15, qword ptr [rsp+0x48]
-	WORD $0x894c; BYTE $0xf9                         // 0x01e1 mov rcx, r15
-	WORD $0x8948; BYTE $0xfa                         // 0x01e4 mov rdx, rdi
-	WORD $0x394c; BYTE $0xcb                         // 0x01e7 cmp rbx, r9
-	LONG $0xcb460f4c                                 // 0x01ea cmovbe r9, rbx
-	LONG $0x247c8348; WORD $0x0110                   // 0x01ee cmp qword ptr [rsp+0x10], 0x1
-	WORD $0x894d; BYTE $0xca                         // 0x01f4 mov r10, r9
-	LONG $0x0120850f; WORD $0x0000                   // 0x01f7 jnz 0x31d
-	LONG $0x245c8b4c; BYTE $0x18                     // 0x01fd mov r11, qword ptr [rsp+0x18]
-	WORD $0x3145; BYTE $0xc9                         // 0x0202 xor r9d, r9d
-	LONG $0x01fe8349                                 // 0x0205 cmp r14, 0x1
-	LONG $0x010e850f; WORD $0x0000                   // 0x0209 jnz 0x31d
-	LONG $0x100f42f3; WORD $0x880c                   // 0x020f movss xmm1, dword ptr [rax+4*r9]
-	WORD $0x894d; BYTE $0xdc                         // 0x0215 mov r12, r11
-	WORD $0x8548; BYTE $0xf6                         // 0x0218 test rsi, rsi
-	WORD $0x2b74                                     // 0x021b jz 0x248
-	LONG $0x246c8b48; BYTE $0x20                     // 0x021d mov rbp, qword ptr [rsp+0x20]
-	WORD $0xff31                                     // 0x0222 xor edi, edi
-	LONG $0x00401f0f                                 // 0x0224 nop dword ptr [rax], eax
-	LONG $0x100f41f3; WORD $0x2404                   // 0x0228 movss xmm0, dword ptr [r12]
-	LONG $0x01c78348                                 // 0x022e add rdi, 0x1
-	LONG $0x04c48349                                 // 0x0232 add r12, 0x4
-	LONG $0x04c58348                                 // 0x0236 add rbp, 0x4
-	LONG $0x45590ff3; BYTE $0xfc                     // 0x023a mulss xmm0, dword ptr [rbp-0x4]
-	LONG $0xc8580ff3                                 // 0x023f addss xmm1, xmm0
-	WORD $0x3948; BYTE $0xfe                         // 0x0243 cmp rsi, rdi
-	WORD $0xe075                                     // 0x0246 jnz 0x228
-	LONG $0x110f42f3; WORD $0x880c                   // 0x0248 movss dword ptr [rax+4*r9], xmm1
-	LONG $0x01c18349                                 // 0x024e add r9, 0x1
-	WORD $0x014d; BYTE $0xc3                         // 0x0252 add r11, r8
-	WORD $0x394d; BYTE $0xd1                         // 0x0255 cmp r9, r10
-	WORD $0xb572                                     // 0x0258 jb 0x20f
-	WORD $0x3949; BYTE $0xd9                         // 0x025a cmp r9, rbx
-	WORD $0x4d72                                     // 0x025d jb 0x2ac
-	LONG $0x58c48348                                 // 0x025f add rsp, 0x58
-	BYTE $0x5b                                       // 0x0263 pop rbx
-	BYTE $0x5d                                       // 0x0264 pop rbp
-	WORD $0x5c41                                     // 0x0265 pop r12
-	WORD $0x5d41                                     // 0x0267 pop r13
-	WORD $0x5e41                                     // 0x0269 pop r14
-	WORD $0x5f41                                     // 0x026b pop r15
-	BYTE $0xc3                                       // 0x026d ret
-	WORD $0x9066                                     // 0x026e data16 nop
-	WORD $0x8548; BYTE $0xff                         // 0x0270 test rdi, rdi
-	WORD $0xea74                                     // 0x0273 jz 0x25f
-	LONG $0x24548b48; BYTE $0x10                     // 0x0275 mov rdx, qword ptr [rsp+0x10]
-	QUAD $0x00000000b50c8d4a                         // 0x027a lea rcx, ptr [4*r14]
-	QUAD $0x00000000ad048d4e                         // 0x0282 lea r8, ptr [4*r13]
-	LONG $0x02e2c148                                 // 0x028a shl rdx, 0x2
-	WORD $0x854d; BYTE $0xc9                         // 0x028e test r9, r9
-	LONG $0xff50850f; WORD $0xffff                   // 0x0291 jnz 0x1e7
-	LONG $0x01ee8349                                 // 0x0297 sub r14, 0x1
-	LONG $0x0137850f; WORD $0x0000                   // 0x029b jnz 0x3d8
-	LONG $0x102444f6; BYTE $0x01                     // 0x02a1 test byte ptr [rsp+0x10], 0x1
-	LONG $0x012c840f; WORD $0x0000                   // 0x02a6 jz 0x3d8
-	WORD $0x894c; BYTE $0xc5                         // 0x02ac mov rbp, r8
-	LONG $0x247c8b48; BYTE $0x18                     // 0x02af mov rdi, qword ptr [rsp+0x18]
-	LONG $0x24648b4c; BYTE $0x20                     // 0x02b4 mov r12, qword ptr [rsp+0x20]
-	LONG $0xe9af0f49                                 // 0x02b9 imul rbp, r9
-	WORD $0x0148; BYTE $0xef                         // 0x02bd add rdi, rbp
-	WORD $0x8948; BYTE $0xfd                         // 0x02c0 mov rbp, rdi
-	LONG $0x100f42f3; WORD $0x880c                   // 0x02c3 movss xmm1, dword ptr [rax+4*r9]
-	WORD $0x8948; BYTE $0xef                         // 0x02c9 mov rdi, rbp
-	WORD $0x8548; BYTE $0xf6                         // 0x02cc test rsi, rsi
-	WORD $0x2b74                                     // 0x02cf jz 0x2fc
-	WORD $0x894d; BYTE $0xe3                         // 0x02d1 mov r11, r12
-	WORD $0x3145; BYTE $0xd2                         // 0x02d4 xor r10d, r10d
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x02d7 nop word ptr [rax+rax], ax
-	LONG $0x07100ff3                                 // 0x02e0 movss xmm0, dword ptr [rdi]
-	LONG $0x590f41f3; BYTE $0x03                     // 0x02e4 mulss xmm0, dword ptr [r11]
-	LONG $0x01c28349                                 // 0x02e9 add r10, 0x1
-	WORD $0x0148; BYTE $0xcf                         // 0x02ed add rdi, rcx
-	WORD $0x0149; BYTE $0xd3                         // 0x02f0 add r11, rdx
-	LONG $0xc8580ff3                                 // 0x02f3 addss xmm1, xmm0
-	WORD $0x394c; BYTE $0xd6                         // 0x02f7 cmp rsi, r10
-	WORD $0xe475                                     // 0x02fa jnz 0x2e0
-	LONG $0x110f42f3; WORD $0x880c                   // 0x02fc movss dword ptr [rax+4*r9], xmm1
-	LONG $0x01c18349                                 // 0x0302 add r9, 0x1
-	WORD $0x014c; BYTE $0xc5                         // 0x0306 add rbp, r8
-	WORD $0x3949; BYTE $0xd9                         // 0x0309 cmp r9, rbx
-	WORD $0xb572                                     // 0x030c jb 0x2c3
-	LONG $0x58c48348                                 // 0x030e add rsp, 0x58
-	BYTE $0x5b                                       // 0x0312 pop rbx
-	BYTE $0x5d                                       // 0x0313 pop rbp
-	WORD $0x5c41                                     // 0x0314 pop r12
-	WORD $0x5d41                                     // 0x0316 pop r13
-	WORD $0x5e41                                     // 0x0318 pop r14
-	WORD $0x5f41                                     // 0x031a pop r15
-	BYTE $0xc3                                       // 0x031c ret
-	LONG $0x247c8b48; BYTE $0x28                     // 0x031d mov rdi, qword ptr [rsp+0x28]
-	LONG $0x247c8b4c; BYTE $0x20                     // 0x0322 mov r15, qword ptr [rsp+0x20]
-	WORD $0x3145; BYTE $0xc9                         // 0x0327 xor r9d, r9d
-	WORD $0x8948; BYTE $0xc5                         // 0x032a mov rbp, rax
-	LONG $0x24748b4c; BYTE $0x18                     // 0x032d mov r14, qword ptr [rsp+0x18]
-	LONG $0x102c8d4c                                 // 0x0332 lea r13, ptr [rax+rdx]
-	LONG $0x02e7c148                                 // 0x0336 shl rdi, 0x2
-	WORD $0x8949; BYTE $0xfb                         // 0x033a mov r11, rdi
-	WORD $0x0149; BYTE $0xff                         // 0x033d add r15, rdi
-	WORD $0x2949; BYTE $0xd3                         // 0x0340 sub r11, rdx
-	LONG $0x243c894c                                 // 0x0343 mov qword ptr [rsp], r15
-	LONG $0x24448b48; BYTE $0x10                     // 0x0347 mov rax, qword ptr [rsp+0x10]
-	LONG $0x2b248d4f                                 // 0x034c lea r12, ptr [r11+r13]
-	LONG $0x24443948; BYTE $0x28                     // 0x0350 cmp qword ptr [rsp+0x28], rax
-	WORD $0x6273                                     // 0x0355 jnb 0x3b9
-	LONG $0x240c894c                                 // 0x0357 mov qword ptr [rsp], r9
-	WORD $0x894c; BYTE $0xf8                         // 0x035b mov rax, r15
-	LONG $0x245c894c; BYTE $0x08                     // 0x035e mov qword ptr [rsp+0x8], r11
-	LONG $0x100f41f3; WORD $0x240c                   // 0x0363 movss xmm1, dword ptr [r12]
-	WORD $0x8949; BYTE $0xc3                         // 0x0369 mov r11, rax
-	WORD $0x8548; BYTE $0xf6                         // 0x036c test rsi, rsi
-	WORD $0x2c74                                     // 0x036f jz 0x39d
-	WORD $0x894d; BYTE $0xf1                         // 0x0371 mov r9, r14
-	WORD $0xff31                                     // 0x0374 xor edi, edi
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0376 nop word ptr [rax+rax], ax
-	LONG $0x100f41f3; BYTE $0x03                     // 0x0380 movss xmm0, dword ptr [r11]
-	LONG $0x590f41f3; BYTE $0x01                     // 0x0385 mulss xmm0, dword ptr [r9]
-	LONG $0x01c78348                                 // 0x038a add rdi, 0x1
-	WORD $0x0149; BYTE $0xc9                         // 0x038e add r9, rcx
-	WORD $0x0149; BYTE $0xd3                         // 0x0391 add r11, rdx
-	LONG $0xc8580ff3                                 // 0x0394 addss xmm1, xmm0
-	WORD $0x3948; BYTE $0xfe                         // 0x0398 cmp rsi, rdi
-	WORD $0xe375                                     // 0x039b jnz 0x380
-	LONG $0x110f41f3; WORD $0x240c                   // 0x039d movss dword ptr [r12], xmm1
-	LONG $0x04c48349                                 // 0x03a3 add r12, 0x4
-	LONG $0x04c08348                                 // 0x03a7 add rax, 0x4
-	WORD $0x394d; BYTE $0xec                         // 0x03ab cmp r12, r13
-	WORD $0xb375                                     // 0x03ae jnz 0x363
-	LONG $0x240c8b4c                                 // 0x03b0 mov r9, qword ptr [rsp]
-	LONG $0x245c8b4c; BYTE $0x08                     // 0x03b4 mov r11, qword ptr [rsp+0x8]
-	LONG $0x01c18349                                 // 0x03b9 add r9, 0x1
-	WORD $0x0149; BYTE $0xd5                         // 0x03bd add r13, rdx
-	WORD $0x014d; BYTE $0xc6                         // 0x03c0 add r14, r8
-	WORD $0x394d; BYTE $0xd1                         // 0x03c3 cmp r9, r10
-	LONG $0xff77820f; WORD $0xffff                   // 0x03c6 jb 0x343
-	WORD $0x8948; BYTE $0xe8                         // 0x03cc mov rax, rbp
-	WORD $0x3949; BYTE $0xd9                         // 0x03cf cmp r9, rbx
-	LONG $0xfe87830f; WORD $0xffff                   // 0x03d2 jnb 0x25f
-	LONG $0x247c8b48; BYTE $0x10                     // 0x03d8 mov rdi, qword ptr [rsp+0x10]
-	LONG $0x01518d4d                                 // 0x03dd lea r10, ptr [r9+0x1]
-	LONG $0x246c8b48; BYTE $0x18                     // 0x03e1 mov rbp, qword ptr [rsp+0x18]
-	WORD $0x894d; BYTE $0xd4                         // 0x03e6 mov r12, r10
-	WORD $0x8949; BYTE $0xfd                         // 0x03e9 mov r13, rdi
-	LONG $0xe2af0f4c                                 // 0x03ec imul r12, rdx
-	LONG $0xe9af0f4d                                 // 0x03f0 imul r13, r9
-	LONG $0xc8af0f4d                                 // 0x03f4 imul r9, r8
-	WORD $0x0149; BYTE $0xc4                         // 0x03f8 add r12, rax
-	WORD $0x014c; BYTE $0xcd                         // 0x03fb add rbp, r9
-	WORD $0x8949; BYTE $0xf9                         // 0x03fe mov r9, rdi
-	WORD $0x854d; BYTE $0xc9                         // 0x0401 test r9, r9
-	WORD $0x5674                                     // 0x0404 jz 0x45c
-	LONG $0x242c894c                                 // 0x0406 mov qword ptr [rsp], r13
-	LONG $0x247c8b4c; BYTE $0x20                     // 0x040a mov r15, qword ptr [rsp+0x20]
-	LONG $0xa8348d4e                                 // 0x040f lea r14, ptr [rax+4*r13]
-	LONG $0x100f41f3; BYTE $0x0e                     // 0x0413 movss xmm1, dword ptr [r14]
-	WORD $0x894d; BYTE $0xfd                         // 0x0418 mov r13, r15
-	WORD $0x8548; BYTE $0xf6                         // 0x041b test rsi, rsi
-	WORD $0x2674                                     // 0x041e jz 0x446
-	WORD $0x8949; BYTE $0xeb                         // 0x0420 mov r11, rbp
-	WORD $0xff31                                     // 0x0423 xor edi, edi
-	WORD $0x1f0f; BYTE $0x00                         // 0x0425 nop dword ptr [rax], eax
-	LONG $0x100f41f3; BYTE $0x03                     // 0x0428 movss xmm0, dword ptr [r11]
-	LONG $0x590f41f3; WORD $0x0045                   // 0x042d mulss xmm0, dword ptr [r13]
-	LONG $0x01c78348                                 // 0x0433 add rdi, 0x1
-	WORD $0x0149; BYTE $0xcb                         // 0x0437 add r11, rcx
-	WORD $0x0149; BYTE $0xd5                         // 0x043a add r13, rdx
-	LONG $0xc8580ff3                                 // 0x043d addss xmm1, xmm0
-	WORD $0x3948; BYTE $0xfe                         // 0x0441 cmp rsi, rdi
-	WORD $0xe275                                     // 0x0444 jnz 0x428
-	LONG $0x110f41f3; BYTE $0x0e                     // 0x0446 movss dword ptr [r14], xmm1
-	LONG $0x04c68349                                 // 0x044b add r14, 0x4
-	LONG $0x04c78349                                 // 0x044f add r15, 0x4
-	WORD $0x394d; BYTE $0xe6                         // 0x0453 cmp r14, r12
-	WORD $0xbb75                                     // 0x0456 jnz 0x413
-	LONG $0x242c8b4c                                 // 0x0458 mov r13, qword ptr [rsp]
-	WORD $0x0149; BYTE $0xd4                         // 0x045c add r12, rdx
-	WORD $0x014d; BYTE $0xcd                         // 0x045f add r13, r9
-	WORD $0x014c; BYTE $0xc5                         // 0x0462 add rbp, r8
-	WORD $0x3949; BYTE $0xda                         // 0x0465 cmp r10, rbx
-	LONG $0xfdf1830f; WORD $0xffff                   // 0x0468 jnb 0x25f
-	LONG $0x01c28349                                 // 0x046e add r10, 0x1
-	WORD $0x8deb                                     // 0x0472 jmp 0x401
-	WORD $0x8548; BYTE $0xdb                         // 0x0474 test rbx, rbx
-	LONG $0xff5b850f; WORD $0xffff                   // 0x0477 jnz 0x3d8
-	LONG $0xfffddde9; BYTE $0xff                     // 0x047d jmp 0x25f
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0482 nop word ptr [rax+rax], ax
-	LONG $0x244c8b48; BYTE $0x20                     // 0x0488 mov rcx, qword ptr [rsp+0x20]
-	LONG $0x04e5c149                                 // 0x048d shl r13, 0x4
-	LONG $0x2474894c; BYTE $0x40                     // 0x0491 mov qword ptr [rsp+0x40], r14
-	LONG $0x246c894c; BYTE $0x38                     // 0x0496 mov qword ptr [rsp+0x38], r13
-	LONG $0x240c8948                                 // 0x049b mov qword ptr [rsp], rcx
-	LONG $0x244c8b48; BYTE $0x10                     // 0x049f mov rcx, qword ptr [rsp+0x10]
-	LONG $0x244c894c; BYTE $0x08                     // 0x04a4 mov qword ptr [rsp+0x8], r9
-	LONG $0x245c8948; BYTE $0x48                     // 0x04a9 mov qword ptr [rsp+0x48], rbx
-	LONG $0x04e1c148                                 // 0x04ae shl rcx, 0x4
-	LONG $0x244c8948; BYTE $0x30                     // 0x04b2 mov qword ptr [rsp+0x30], rcx
-	WORD $0xc931                                     // 0x04b7 xor ecx, ecx
-	LONG $0x244c8948; BYTE $0x50                     // 0x04b9 mov qword ptr [rsp+0x50], rcx
-	LONG $0x24748b4c; BYTE $0x18                     // 0x04be mov r14, qword ptr [rsp+0x18]
-	LONG $0x881c8d48                                 // 0x04c3 lea rbx, ptr [rax+4*rcx]
-	WORD $0x3145; BYTE $0xed                         // 0x04c7 xor r13d, r13d
-	LONG $0x237e0ff3                                 // 0x04ca movq xmm4, qword ptr [rbx]
-	LONG $0x1c7e0ff3; BYTE $0x3b                     // 0x04ce movq xmm3, qword ptr [rbx+rdi]
-	WORD $0x894c; BYTE $0xf2                         // 0x04d3 mov rdx, r14
-	LONG $0x7e0f42f3; WORD $0x2314                   // 0x04d6 movq xmm2, qword ptr [rbx+r12]
-	LONG $0x0c7e0ff3; BYTE $0x2b                     // 0x04dc movq xmm1, qword ptr [rbx+rbp]
-	WORD $0x8548; BYTE $0xf6                         // 0x04e1 test rsi, rsi
-	WORD $0x5c74                                     // 0x04e4 jz 0x542
-	LONG $0x240c8b4c                                 // 0x04e6 mov r9, qword ptr [rsp]
-	WORD $0xc931                                     // 0x04ea xor ecx, ecx
-	LONG $0x00401f0f                                 // 0x04ec nop dword ptr [rax], eax
-	LONG $0x7e0f41f3; BYTE $0x29                     // 0x04f0 movq xmm5, qword ptr [r9]
-	LONG $0x02100ff3                                 // 0x04f5 movss xmm0, dword ptr [rdx]
-	LONG $0x01c18348                                 // 0x04f9 add rcx, 0x1
-	WORD $0x0149; BYTE $0xf9                         // 0x04fd add r9, rdi
+	BYTE $0x55                                       // 0x0000 push rbp
+	WORD $0x8949; BYTE $0xfb                         // 0x0001 mov r11, rdi
+	WORD $0x8948; BYTE $0xe5                         // 0x0004 mov rbp, rsp
+	WORD $0x5741                                     // 0x0007 push r15
+	WORD $0x5641                                     // 0x0009 push r14
+	WORD $0x8949; BYTE $0xd6                         // 0x000b mov r14, rdx
+	WORD $0x5541                                     // 0x000e push r13
+	LONG $0x0001bd41; WORD $0x0000                   // 0x0010 mov r13d, 0x1
+	WORD $0x5441                                     // 0x0016 push r12
+	BYTE $0x53                                       // 0x0018 push rbx
+	WORD $0x8948; BYTE $0xfb                         // 0x0019 mov rbx, rdi
+	LONG $0x60ec8348                                 // 0x001c sub rsp, 0x60
+	WORD $0xc984                                     // 0x0020 test cl, cl
+	WORD $0x894c; BYTE $0xe9                         // 0x0022 mov rcx, r13
+	LONG $0xb845894c                                 // 0x0025 mov qword ptr [rbp-0x48], r8
+	LONG $0xcf450f48                                 // 0x0029 cmovnz rcx, rdi
+	WORD $0x8948; BYTE $0xd7                         // 0x002d mov rdi, rdx
+	LONG $0xee440f4c                                 // 0x0030 cmovz r13, rsi
+	LONG $0xfce38349                                 // 0x0034 and r11, -0x4
+	LONG $0xfee78348                                 // 0x0038 and rdi, -0x2
+	LONG $0xb04d894c                                 // 0x003c mov qword ptr [rbp-0x50], r9
+	LONG $0x10458b48                                 // 0x0040 mov rax, qword ptr [rbp+0x10]
+	LONG $0xa84d8948                                 // 0x0044 mov qword ptr [rbp-0x58], rcx
+	LONG $0xa07d8948                                 // 0x0048 mov qword ptr [rbp-0x60], rdi
+	LONG $0x01fe840f; WORD $0x0000                   // 0x004c je 0x250
+	LONG $0x760c8d4b                                 // 0x0052 lea rcx, ptr [r14+2*r14]
+	QUAD $0x00000000953c8d48                         // 0x0056 lea rdi, ptr [4*rdx]
+	QUAD $0x000000008d3c8d4c                         // 0x005e lea r15, ptr [4*rcx]
+	LONG $0xa84d8b48                                 // 0x0066 mov rcx, qword ptr [rbp-0x58]
+	LONG $0x6d4c8d4f; BYTE $0x00                     // 0x006a lea r9, ptr [r13+2*r13]
+	WORD $0x8948; BYTE $0xfa                         // 0x006f mov rdx, rdi
+	QUAD $0x00000000ad048d4e                         // 0x0072 lea r8, ptr [4*r13]
+	QUAD $0x00000000f5248d4e                         // 0x007a lea r12, ptr [8*r14]
+	LONG $0x02e1c149                                 // 0x0082 shl r9, 0x2
+	LONG $0x02e1c148                                 // 0x0086 shl rcx, 0x2
+	QUAD $0x00000000ed148d4e                         // 0x008a lea r10, ptr [8*r13]
+	LONG $0x904d8948                                 // 0x0092 mov qword ptr [rbp-0x70], rcx
+	WORD $0x854d; BYTE $0xdb                         // 0x0096 test r11, r11
+	LONG $0x03a7840f; WORD $0x0000                   // 0x0099 je 0x446
+	LONG $0xa87d8348; BYTE $0x01                     // 0x009f cmp qword ptr [rbp-0x58], 0x1
+	LONG $0x03ae850f; WORD $0x0000                   // 0x00a4 jne 0x458
+	LONG $0xb04d8b48                                 // 0x00aa mov rcx, qword ptr [rbp-0x50]
+	LONG $0x04e5c149                                 // 0x00ae shl r13, 0x4
+	LONG $0x985d8948                                 // 0x00b2 mov qword ptr [rbp-0x68], rbx
+	LONG $0xc86d894c                                 // 0x00b6 mov qword ptr [rbp-0x38], r13
+	LONG $0xc04d8948                                 // 0x00ba mov qword ptr [rbp-0x40], rcx
+	WORD $0x894c; BYTE $0xf1                         // 0x00be mov rcx, r14
+	LONG $0x8875894c                                 // 0x00c1 mov qword ptr [rbp-0x78], r14
+	LONG $0x04e1c148                                 // 0x00c5 shl rcx, 0x4
+	LONG $0xd04d8948                                 // 0x00c9 mov qword ptr [rbp-0x30], rcx
+	WORD $0xc931                                     // 0x00cd xor ecx, ecx
+	LONG $0x804d8948                                 // 0x00cf mov qword ptr [rbp-0x80], rcx
+	LONG $0xb8758b4c                                 // 0x00d3 mov r14, qword ptr [rbp-0x48]
+	LONG $0x881c8d48                                 // 0x00d7 lea rbx, ptr [rax+4*rcx]
+	WORD $0x3145; BYTE $0xed                         // 0x00db xor r13d, r13d
+	LONG $0x10458948                                 // 0x00de mov qword ptr [rbp+0x10], rax
+	LONG $0x441f0f66; WORD $0x0000                   // 0x00e2 nop word ptr [rax+rax], ax
+	LONG $0x237e0ff3                                 // 0x00e8 movq xmm4, qword ptr [rbx]
+	LONG $0x1c7e0ff3; BYTE $0x3b                     // 0x00ec movq xmm3, qword ptr [rbx+rdi]
+	WORD $0x894c; BYTE $0xf0                         // 0x00f1 mov rax, r14
+	LONG $0x7e0f42f3; WORD $0x2314                   // 0x00f4 movq xmm2, qword ptr [rbx+r12]
+	LONG $0x7e0f42f3; WORD $0x3b0c                   // 0x00fa movq xmm1, qword ptr [rbx+r15]
+	WORD $0x8548; BYTE $0xf6                         // 0x0100 test rsi, rsi
+	WORD $0x6074                                     // 0x0103 je 0x165
+	LONG $0xc04d8b48                                 // 0x0105 mov rcx, qword ptr [rbp-0x40]
+	WORD $0xd231                                     // 0x0109 xor edx, edx
+	LONG $0x00441f0f; BYTE $0x00                     // 0x010b nop dword ptr [rax+rax], eax
+	LONG $0x297e0ff3                                 // 0x0110 movq xmm5, qword ptr [rcx]
+	LONG $0x00100ff3                                 // 0x0114 movss xmm0, dword ptr [rax]
+	LONG $0x01c28348                                 // 0x0118 add rdx, 0x1
+	LONG $0x04c08348                                 // 0x011c add rax, 0x4
+	WORD $0x0148; BYTE $0xf9                         // 0x0120 add rcx, rdi
+	LONG $0xe0c0c60f                                 // 0x0123 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0127 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xe0                         // 0x012a addps xmm4, xmm0
+	LONG $0x100f42f3; WORD $0x0044; BYTE $0xfc       // 0x012d movss xmm0, dword ptr [rax+r8-0x4]
+	LONG $0xe0c0c60f                                 // 0x0134 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0138 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xd8                         // 0x013b addps xmm3, xmm0
+	LONG $0x100f42f3; WORD $0x1044; BYTE $0xfc       // 0x013e movss xmm0, dword ptr [rax+r10-0x4]
+	LONG $0xe0c0c60f                                 // 0x0145 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0149 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xd0                         // 0x014c addps xmm2, xmm0
+	LONG $0x100f42f3; WORD $0x0844; BYTE $0xfc       // 0x014f movss xmm0, dword ptr [rax+r9-0x4]
+	LONG $0xe0c0c60f                                 // 0x0156 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x015a mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xc8                         // 0x015d addps xmm1, xmm0
+	WORD $0x3948; BYTE $0xd6                         // 0x0160 cmp rsi, rdx
+	WORD $0xab75                                     // 0x0163 jne 0x110
+	LONG $0xd0458b48                                 // 0x0165 mov rax, qword ptr [rbp-0x30]
+	WORD $0x130f; BYTE $0x23                         // 0x0169 movlps qword ptr [rbx], xmm4
+	LONG $0x04c58349                                 // 0x016c add r13, 0x4
+	LONG $0x3b1c130f                                 // 0x0170 movlps qword ptr [rbx+rdi], xmm3
+	LONG $0x14130f42; BYTE $0x23                     // 0x0174 movlps qword ptr [rbx+r12], xmm2
+	LONG $0x0c130f42; BYTE $0x3b                     // 0x0179 movlps qword ptr [rbx+r15], xmm1
+	WORD $0x0148; BYTE $0xc3                         // 0x017e add rbx, rax
+	LONG $0xc8458b48                                 // 0x0181 mov rax, qword ptr [rbp-0x38]
+	WORD $0x0149; BYTE $0xc6                         // 0x0185 add r14, rax
+	WORD $0x394d; BYTE $0xdd                         // 0x0188 cmp r13, r11
+	LONG $0xff57820f; WORD $0xffff                   // 0x018b jb 0xe8
+	LONG $0x804d8b48                                 // 0x0191 mov rcx, qword ptr [rbp-0x80]
+	LONG $0xa05d8b48                                 // 0x0195 mov rbx, qword ptr [rbp-0x60]
+	LONG $0xc0458348; BYTE $0x08                     // 0x0199 add qword ptr [rbp-0x40], 0x8
+	LONG $0x10458b48                                 // 0x019e mov rax, qword ptr [rbp+0x10]
+	LONG $0x02c18348                                 // 0x01a2 add rcx, 0x2
+	WORD $0x3948; BYTE $0xd9                         // 0x01a6 cmp rcx, rbx
+	LONG $0xff20820f; WORD $0xffff                   // 0x01a9 jb 0xcf
+	LONG $0x985d8b48                                 // 0x01af mov rbx, qword ptr [rbp-0x68]
+	LONG $0x88758b4c                                 // 0x01b3 mov r14, qword ptr [rbp-0x78]
+	LONG $0x904d8b48                                 // 0x01b7 mov rcx, qword ptr [rbp-0x70]
+	WORD $0x8948; BYTE $0xfa                         // 0x01bb mov rdx, rdi
+	WORD $0x394c; BYTE $0xdb                         // 0x01be cmp rbx, r11
+	LONG $0xdb460f4c                                 // 0x01c1 cmovbe r11, rbx
+	WORD $0x894d; BYTE $0xd9                         // 0x01c5 mov r9, r11
+	LONG $0x01fe8349                                 // 0x01c8 cmp r14, 0x1
+	LONG $0x0123850f; WORD $0x0000                   // 0x01cc jne 0x2f5
+	WORD $0x3145; BYTE $0xdb                         // 0x01d2 xor r11d, r11d
+	LONG $0xa87d8348; BYTE $0x01                     // 0x01d5 cmp qword ptr [rbp-0x58], 0x1
+	LONG $0xb87d8b48                                 // 0x01da mov rdi, qword ptr [rbp-0x48]
+	LONG $0x0111850f; WORD $0x0000                   // 0x01de jne 0x2f5
+	LONG $0x100f42f3; WORD $0x980c                   // 0x01e4 movss xmm1, dword ptr [rax+4*r11]
+	WORD $0x8949; BYTE $0xfd                         // 0x01ea mov r13, rdi
+	WORD $0x8548; BYTE $0xf6                         // 0x01ed test rsi, rsi
+	WORD $0x3074                                     // 0x01f0 je 0x222
+	LONG $0xb0658b4c                                 // 0x01f2 mov r12, qword ptr [rbp-0x50]
+	WORD $0x3145; BYTE $0xd2                         // 0x01f6 xor r10d, r10d
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x01f9 nop dword ptr [rax], eax
+	LONG $0x100f41f3; WORD $0x0045                   // 0x0200 movss xmm0, dword ptr [r13]
+	LONG $0x01c28349                                 // 0x0206 add r10, 0x1
+	LONG $0x04c58349                                 // 0x020a add r13, 0x4
+	LONG $0x04c48349                                 // 0x020e add r12, 0x4
+	LONG $0x590f41f3; WORD $0x2444; BYTE $0xfc       // 0x0212 mulss xmm0, dword ptr [r12-0x4]
+	LONG $0xc8580ff3                                 // 0x0219 addss xmm1, xmm0
+	WORD $0x394c; BYTE $0xd6                         // 0x021d cmp rsi, r10
+	WORD $0xde75                                     // 0x0220 jne 0x200
+	LONG $0x110f42f3; WORD $0x980c                   // 0x0222 movss dword ptr [rax+4*r11], xmm1
+	LONG $0x01c38349                                 // 0x0228 add r11, 0x1
+	WORD $0x014c; BYTE $0xc7                         // 0x022c add rdi, r8
+	WORD $0x394d; BYTE $0xcb                         // 0x022f cmp r11, r9
+	WORD $0xb072                                     // 0x0232 jb 0x1e4
+	WORD $0x3949; BYTE $0xdb                         // 0x0234 cmp r11, rbx
+	WORD $0x5272                                     // 0x0237 jb 0x28b
+	LONG $0x60c48348                                 // 0x0239 add rsp, 0x60
+	BYTE $0x5b                                       // 0x023d pop rbx
+	WORD $0x5c41                                     // 0x023e pop r12
+	WORD $0x5d41                                     // 0x0240 pop r13
+	WORD $0x5e41                                     // 0x0242 pop r14
+	WORD $0x5f41                                     // 0x0244 pop r15
+	BYTE $0x5d                                       // 0x0246 pop rbp
+	BYTE $0xc3                                       // 0x0247 ret
+	QUAD $0x0000000000841f0f                         // 0x0248 nop dword ptr [rax+rax], eax
+	WORD $0x8548; BYTE $0xdb                         // 0x0250 test rbx, rbx
+	WORD $0xe474                                     // 0x0253 je 0x239
+	QUAD $0x000000008d0c8d48                         // 0x0255 lea rcx, ptr [4*rcx]
+	QUAD $0x0000000095148d48                         // 0x025d lea rdx, ptr [4*rdx]
+	QUAD $0x00000000ad048d4e                         // 0x0265 lea r8, ptr [4*r13]
+	WORD $0x854d; BYTE $0xdb                         // 0x026d test r11, r11
+	LONG $0xff48850f; WORD $0xffff                   // 0x0270 jne 0x1be
+	LONG $0xa87d8348; BYTE $0x01                     // 0x0276 cmp qword ptr [rbp-0x58], 0x1
+	LONG $0x0123850f; WORD $0x0000                   // 0x027b jne 0x3a4
+	LONG $0x01c6f641                                 // 0x0281 test r14b, 0x1
+	LONG $0x0119840f; WORD $0x0000                   // 0x0285 je 0x3a4
+	WORD $0x894d; BYTE $0xc4                         // 0x028b mov r12, r8
+	LONG $0xb87d8b48                                 // 0x028e mov rdi, qword ptr [rbp-0x48]
+	LONG $0xb06d8b4c                                 // 0x0292 mov r13, qword ptr [rbp-0x50]
+	LONG $0xe3af0f4d                                 // 0x0296 imul r12, r11
+	WORD $0x014c; BYTE $0xe7                         // 0x029a add rdi, r12
+	WORD $0x8949; BYTE $0xfc                         // 0x029d mov r12, rdi
+	LONG $0x100f42f3; WORD $0x980c                   // 0x02a0 movss xmm1, dword ptr [rax+4*r11]
+	WORD $0x894c; BYTE $0xe7                         // 0x02a6 mov rdi, r12
+	WORD $0x8548; BYTE $0xf6                         // 0x02a9 test rsi, rsi
+	WORD $0x2674                                     // 0x02ac je 0x2d4
+	WORD $0x894d; BYTE $0xea                         // 0x02ae mov r10, r13
+	WORD $0x3145; BYTE $0xc9                         // 0x02b1 xor r9d, r9d
+	LONG $0x00401f0f                                 // 0x02b4 nop dword ptr [rax], eax
+	LONG $0x07100ff3                                 // 0x02b8 movss xmm0, dword ptr [rdi]
+	LONG $0x590f41f3; BYTE $0x02                     // 0x02bc mulss xmm0, dword ptr [r10]
+	LONG $0x01c18349                                 // 0x02c1 add r9, 0x1
+	WORD $0x0148; BYTE $0xcf                         // 0x02c5 add rdi, rcx
+	WORD $0x0149; BYTE $0xd2                         // 0x02c8 add r10, rdx
+	LONG $0xc8580ff3                                 // 0x02cb addss xmm1, xmm0
+	WORD $0x394c; BYTE $0xce                         // 0x02cf cmp rsi, r9
+	WORD $0xe475                                     // 0x02d2 jne 0x2b8
+	LONG $0x110f42f3; WORD $0x980c                   // 0x02d4 movss dword ptr [rax+4*r11], xmm1
+	LONG $0x01c38349                                 // 0x02da add r11, 0x1
+	WORD $0x014d; BYTE $0xc4                         // 0x02de add r12, r8
+	WORD $0x3949; BYTE $0xdb                         // 0x02e1 cmp r11, rbx
+	WORD $0xba72                                     // 0x02e4 jb 0x2a0
+	LONG $0x60c48348                                 // 0x02e6 add rsp, 0x60
+	BYTE $0x5b                                       // 0x02ea pop rbx
+	WORD $0x5c41                                     // 0x02eb pop r12
+	WORD $0x5d41                                     // 0x02ed pop r13
+	WORD $0x5e41                                     // 0x02ef pop r14
+	WORD $0x5f41                                     // 0x02f1 pop r15
+	BYTE $0x5d                                       // 0x02f3 pop rbp
+	BYTE $0xc3                                       // 0x02f4 ret
+	LONG $0xb87d8b48                                 // 0x02f5 mov rdi, qword ptr [rbp-0x48]
+	LONG $0xb05d8b4c                                 // 0x02f9 mov r11, qword ptr [rbp-0x50]
+	LONG $0x103c8d4c                                 // 0x02fd lea r15, ptr [rax+rdx]
+	WORD $0x8949; BYTE $0xc4                         // 0x0301 mov r12, rax
+	LONG $0xd07d8948                                 // 0x0304 mov qword ptr [rbp-0x30], rdi
+	LONG $0xa07d8b48                                 // 0x0308 mov rdi, qword ptr [rbp-0x60]
+	LONG $0x02e7c148                                 // 0x030c shl rdi, 0x2
+	WORD $0x8949; BYTE $0xfa                         // 0x0310 mov r10, rdi
+	WORD $0x014c; BYTE $0xdf                         // 0x0313 add rdi, r11
+	WORD $0x3145; BYTE $0xdb                         // 0x0316 xor r11d, r11d
+	LONG $0xc87d8948                                 // 0x0319 mov qword ptr [rbp-0x38], rdi
+	WORD $0x2949; BYTE $0xd2                         // 0x031d sub r10, rdx
+	LONG $0xc8458b48                                 // 0x0320 mov rax, qword ptr [rbp-0x38]
+	LONG $0x3a2c8d4f                                 // 0x0324 lea r13, ptr [r10+r15]
+	LONG $0xa075394c                                 // 0x0328 cmp qword ptr [rbp-0x60], r14
+	WORD $0x5a73                                     // 0x032c jae 0x388
+	LONG $0xc05d894c                                 // 0x032e mov qword ptr [rbp-0x40], r11
+	LONG $0xa855894c                                 // 0x0332 mov qword ptr [rbp-0x58], r10
+	LONG $0x100f41f3; WORD $0x004d                   // 0x0336 movss xmm1, dword ptr [r13]
+	WORD $0x8949; BYTE $0xc3                         // 0x033c mov r11, rax
+	WORD $0x8548; BYTE $0xf6                         // 0x033f test rsi, rsi
+	WORD $0x2974                                     // 0x0342 je 0x36d
+	LONG $0xd0558b4c                                 // 0x0344 mov r10, qword ptr [rbp-0x30]
+	WORD $0xff31                                     // 0x0348 xor edi, edi
+	LONG $0x441f0f66; WORD $0x0000                   // 0x034a nop word ptr [rax+rax], ax
+	LONG $0x100f41f3; BYTE $0x03                     // 0x0350 movss xmm0, dword ptr [r11]
+	LONG $0x590f41f3; BYTE $0x02                     // 0x0355 mulss xmm0, dword ptr [r10]
+	LONG $0x01c78348                                 // 0x035a add rdi, 0x1
+	WORD $0x0149; BYTE $0xca                         // 0x035e add r10, rcx
+	WORD $0x0149; BYTE $0xd3                         // 0x0361 add r11, rdx
+	LONG $0xc8580ff3                                 // 0x0364 addss xmm1, xmm0
+	WORD $0x3948; BYTE $0xfe                         // 0x0368 cmp rsi, rdi
+	WORD $0xe375                                     // 0x036b jne 0x350
+	LONG $0x110f41f3; WORD $0x004d                   // 0x036d movss dword ptr [r13], xmm1
+	LONG $0x04c58349                                 // 0x0373 add r13, 0x4
+	LONG $0x04c08348                                 // 0x0377 add rax, 0x4
+	WORD $0x394d; BYTE $0xfd                         // 0x037b cmp r13, r15
+	WORD $0xb675                                     // 0x037e jne 0x336
+	LONG $0xc05d8b4c                                 // 0x0380 mov r11, qword ptr [rbp-0x40]
+	LONG $0xa8558b4c                                 // 0x0384 mov r10, qword ptr [rbp-0x58]
+	LONG $0x01c38349                                 // 0x0388 add r11, 0x1
+	LONG $0xd045014c                                 // 0x038c add qword ptr [rbp-0x30], r8
+	WORD $0x0149; BYTE $0xd7                         // 0x0390 add r15, rdx
+	WORD $0x394d; BYTE $0xcb                         // 0x0393 cmp r11, r9
+	WORD $0x8872                                     // 0x0396 jb 0x320
+	WORD $0x894c; BYTE $0xe0                         // 0x0398 mov rax, r12
+	WORD $0x3949; BYTE $0xdb                         // 0x039b cmp r11, rbx
+	LONG $0xfe95830f; WORD $0xffff                   // 0x039e jae 0x239
+	LONG $0x014b8d4d                                 // 0x03a4 lea r9, ptr [r11+0x1]
+	WORD $0x894d; BYTE $0xf2                         // 0x03a8 mov r10, r14
+	LONG $0xb87d8b4c                                 // 0x03ab mov r15, qword ptr [rbp-0x48]
+	WORD $0x894c; BYTE $0xcf                         // 0x03af mov rdi, r9
+	LONG $0xd3af0f4d                                 // 0x03b2 imul r10, r11
+	LONG $0xfaaf0f48                                 // 0x03b6 imul rdi, rdx
+	LONG $0xd8af0f4d                                 // 0x03ba imul r11, r8
+	LONG $0x382c8d4c                                 // 0x03be lea r13, ptr [rax+rdi]
+	WORD $0x8948; BYTE $0xc7                         // 0x03c2 mov rdi, rax
+	WORD $0x014d; BYTE $0xdf                         // 0x03c5 add r15, r11
+	WORD $0x8949; BYTE $0xdb                         // 0x03c8 mov r11, rbx
+	WORD $0x854d; BYTE $0xf6                         // 0x03cb test r14, r14
+	WORD $0x5e74                                     // 0x03ce je 0x42e
+	LONG $0xd055894c                                 // 0x03d0 mov qword ptr [rbp-0x30], r10
+	LONG $0xb0658b4c                                 // 0x03d4 mov r12, qword ptr [rbp-0x50]
+	LONG $0x971c8d4a                                 // 0x03d8 lea rbx, ptr [rdi+4*r10]
+	LONG $0xc85d894c                                 // 0x03dc mov qword ptr [rbp-0x38], r11
+	LONG $0x0b100ff3                                 // 0x03e0 movss xmm1, dword ptr [rbx]
+	WORD $0x894d; BYTE $0xe3                         // 0x03e4 mov r11, r12
+	WORD $0x8548; BYTE $0xf6                         // 0x03e7 test rsi, rsi
+	WORD $0x2974                                     // 0x03ea je 0x415
+	WORD $0x894d; BYTE $0xfa                         // 0x03ec mov r10, r15
+	WORD $0xc031                                     // 0x03ef xor eax, eax
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03f1 nop dword ptr [rax], eax
+	LONG $0x100f41f3; BYTE $0x02                     // 0x03f8 movss xmm0, dword ptr [r10]
+	LONG $0x590f41f3; BYTE $0x03                     // 0x03fd mulss xmm0, dword ptr [r11]
+	LONG $0x01c08348                                 // 0x0402 add rax, 0x1
+	WORD $0x0149; BYTE $0xca                         // 0x0406 add r10, rcx
+	WORD $0x0149; BYTE $0xd3                         // 0x0409 add r11, rdx
+	LONG $0xc8580ff3                                 // 0x040c addss xmm1, xmm0
+	WORD $0x3948; BYTE $0xc6                         // 0x0410 cmp rsi, rax
+	WORD $0xe375                                     // 0x0413 jne 0x3f8
+	LONG $0x0b110ff3                                 // 0x0415 movss dword ptr [rbx], xmm1
+	LONG $0x04c38348                                 // 0x0419 add rbx, 0x4
+	LONG $0x04c48349                                 // 0x041d add r12, 0x4
+	WORD $0x394c; BYTE $0xeb                         // 0x0421 cmp rbx, r13
+	WORD $0xba75                                     // 0x0424 jne 0x3e0
+	LONG $0xd0558b4c                                 // 0x0426 mov r10, qword ptr [rbp-0x30]
+	LONG $0xc85d8b4c                                 // 0x042a mov r11, qword ptr [rbp-0x38]
+	WORD $0x0149; BYTE $0xd5                         // 0x042e add r13, rdx
+	WORD $0x014d; BYTE $0xf2                         // 0x0431 add r10, r14
+	WORD $0x014d; BYTE $0xc7                         // 0x0434 add r15, r8
+	WORD $0x394d; BYTE $0xd9                         // 0x0437 cmp r9, r11
+	LONG $0xfdf9830f; WORD $0xffff                   // 0x043a jae 0x239
+	LONG $0x01c18349                                 // 0x0440 add r9, 0x1
+	WORD $0x85eb                                     // 0x0444 jmp 0x3cb
+	WORD $0x8548; BYTE $0xdb                         // 0x0446 test rbx, rbx
+	LONG $0xff55850f; WORD $0xffff                   // 0x0449 jne 0x3a4
+	LONG $0xfffde5e9; BYTE $0xff                     // 0x044f jmp 0x239
+	LONG $0x00401f0f                                 // 0x0454 nop dword ptr [rax], eax
+	LONG $0xb04d8b48                                 // 0x0458 mov rcx, qword ptr [rbp-0x50]
+	LONG $0x04e5c149                                 // 0x045c shl r13, 0x4
+	LONG $0xc85d894c                                 // 0x0460 mov qword ptr [rbp-0x38], r11
+	LONG $0x986d894c                                 // 0x0464 mov qword ptr [rbp-0x68], r13
+	LONG $0xd04d8948                                 // 0x0468 mov qword ptr [rbp-0x30], rcx
+	WORD $0x894c; BYTE $0xf1                         // 0x046c mov rcx, r14
+	LONG $0x8075894c                                 // 0x046f mov qword ptr [rbp-0x80], r14
+	LONG $0x04e1c148                                 // 0x0473 shl rcx, 0x4
+	LONG $0x885d8948                                 // 0x0477 mov qword ptr [rbp-0x78], rbx
+	LONG $0x905d8b48                                 // 0x047b mov rbx, qword ptr [rbp-0x70]
+	LONG $0xc04d8948                                 // 0x047f mov qword ptr [rbp-0x40], rcx
+	WORD $0xc931                                     // 0x0483 xor ecx, ecx
+	WORD $0xd231                                     // 0x0485 xor edx, edx
+	LONG $0xb8758b4c                                 // 0x0487 mov r14, qword ptr [rbp-0x48]
+	LONG $0x10458948                                 // 0x048b mov qword ptr [rbp+0x10], rax
+	LONG $0x882c8d4c                                 // 0x048f lea r13, ptr [rax+4*rcx]
+	LONG $0x788d8948; WORD $0xffff; BYTE $0xff       // 0x0493 mov qword ptr [rbp-0x88], rcx
+	WORD $0x8948; BYTE $0xd0                         // 0x049a mov rax, rdx
+	LONG $0x7e0f41f3; WORD $0x0065                   // 0x049d movq xmm4, qword ptr [r13]
+	LONG $0x7e0f41f3; WORD $0x3d5c; BYTE $0x00       // 0x04a3 movq xmm3, qword ptr [r13+rdi]
+	WORD $0x894c; BYTE $0xf2                         // 0x04aa mov rdx, r14
+	LONG $0x7e0f43f3; WORD $0x2554; BYTE $0x00       // 0x04ad movq xmm2, qword ptr [r13+r12]
+	LONG $0x7e0f43f3; WORD $0x3d4c; BYTE $0x00       // 0x04b4 movq xmm1, qword ptr [r13+r15]
+	WORD $0x8548; BYTE $0xf6                         // 0x04bb test rsi, rsi
+	WORD $0x6274                                     // 0x04be je 0x522
+	LONG $0xd05d8b4c                                 // 0x04c0 mov r11, qword ptr [rbp-0x30]
+	WORD $0xc931                                     // 0x04c4 xor ecx, ecx
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x04c6 nop word ptr [rax+rax], ax
+	LONG $0x7e0f41f3; BYTE $0x2b                     // 0x04d0 movq xmm5, qword ptr [r11]
+	LONG $0x02100ff3                                 // 0x04d5 movss xmm0, dword ptr [rdx]
+	LONG $0x01c18348                                 // 0x04d9 add rcx, 0x1
+	WORD $0x0149; BYTE $0xfb                         // 0x04dd add r11, rdi
+	LONG $0xe0c0c60f                                 // 0x04e0 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x04e4 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xe0                         // 0x04e7 addps xmm4, xmm0
+	LONG $0x100f42f3; WORD $0x0204                   // 0x04ea movss xmm0, dword ptr [rdx+r8]
+	LONG $0xe0c0c60f                                 // 0x04f0 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x04f4 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xd8                         // 0x04f7 addps xmm3, xmm0
+	LONG $0x100f42f3; WORD $0x1204                   // 0x04fa movss xmm0, dword ptr [rdx+r10]
 	LONG $0xe0c0c60f                                 // 0x0500 shufps xmm0, xmm0, 0xe0
 	WORD $0x590f; BYTE $0xc5                         // 0x0504 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xe0                         // 0x0507 addps xmm4, xmm0
-	LONG $0x100f42f3; WORD $0x0204                   // 0x050a movss xmm0, dword ptr [rdx+r8]
-	LONG $0xe0c0c60f                                 // 0x0510 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0514 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd8                         // 0x0517 addps xmm3, xmm0
-	LONG $0x100f42f3; WORD $0x1a04                   // 0x051a movss xmm0, dword ptr [rdx+r11]
-	LONG $0xe0c0c60f                                 // 0x0520 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0524 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd0                         // 0x0527 addps xmm2, xmm0
-	LONG $0x100f42f3; WORD $0x1204                   // 0x052a movss xmm0, dword ptr [rdx+r10]
-	WORD $0x014c; BYTE $0xfa                         // 0x0530 add rdx, r15
-	LONG $0xe0c0c60f                                 // 0x0533 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0537 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xc8                         // 0x053a addps xmm1, xmm0
-	WORD $0x3948; BYTE $0xce                         // 0x053d cmp rsi, rcx
-	WORD $0xae75                                     // 0x0540 jnz 0x4f0
-	LONG $0x244c8b48; BYTE $0x30                     // 0x0542 mov rcx, qword ptr [rsp+0x30]
-	WORD $0x130f; BYTE $0x23                         // 0x0547 movlps qword ptr [rbx], xmm4
-	LONG $0x04c58349                                 // 0x054a add r13, 0x4
-	LONG $0x3b1c130f                                 // 0x054e movlps qword ptr [rbx+rdi], xmm3
-	LONG $0x14130f42; BYTE $0x23                     // 0x0552 movlps qword ptr [rbx+r12], xmm2
-	LONG $0x2b0c130f                                 // 0x0557 movlps qword ptr [rbx+rbp], xmm1
-	WORD $0x0148; BYTE $0xcb                         // 0x055b add rbx, rcx
-	LONG $0x244c8b48; BYTE $0x38                     // 0x055e mov rcx, qword ptr [rsp+0x38]
-	WORD $0x0149; BYTE $0xce                         // 0x0563 add r14, rcx
-	LONG $0x244c8b48; BYTE $0x08                     // 0x0566 mov rcx, qword ptr [rsp+0x8]
-	WORD $0x3949; BYTE $0xcd                         // 0x056b cmp r13, rcx
-	LONG $0xff56820f; WORD $0xffff                   // 0x056e jb 0x4ca
-	LONG $0x244c8b48; BYTE $0x50                     // 0x0574 mov rcx, qword ptr [rsp+0x50]
-	LONG $0x245c8b48; BYTE $0x28                     // 0x0579 mov rbx, qword ptr [rsp+0x28]
-	LONG $0x24048348; BYTE $0x08                     // 0x057e add qword ptr [rsp], 0x8
-	LONG $0x02c18348                                 // 0x0583 add rcx, 0x2
-	WORD $0x3948; BYTE $0xd9                         // 0x0587 cmp rcx, rbx
-	LONG $0xff29820f; WORD $0xffff                   // 0x058a jb 0x4b9
-	LONG $0x24748b4c; BYTE $0x40                     // 0x0590 mov r14, qword ptr [rsp+0x40]
-	LONG $0x244c8b4c; BYTE $0x08                     // 0x0595 mov r9, qword ptr [rsp+0x8]
-	LONG $0x245c8b48; BYTE $0x48                     // 0x059a mov rbx, qword ptr [rsp+0x48]
-	LONG $0xfffc3de9; BYTE $0xff                     // 0x059f jmp 0x1e1
+	WORD $0x580f; BYTE $0xd0                         // 0x0507 addps xmm2, xmm0
+	LONG $0x100f42f3; WORD $0x0a04                   // 0x050a movss xmm0, dword ptr [rdx+r9]
+	WORD $0x0148; BYTE $0xda                         // 0x0510 add rdx, rbx
+	LONG $0xe0c0c60f                                 // 0x0513 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0517 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xc8                         // 0x051a addps xmm1, xmm0
+	WORD $0x3948; BYTE $0xce                         // 0x051d cmp rsi, rcx
+	WORD $0xae75                                     // 0x0520 jne 0x4d0
+	LONG $0xc04d8b48                                 // 0x0522 mov rcx, qword ptr [rbp-0x40]
+	LONG $0x65130f41; BYTE $0x00                     // 0x0526 movlps qword ptr [r13], xmm4
+	LONG $0x04c08348                                 // 0x052b add rax, 0x4
+	LONG $0x5c130f41; WORD $0x003d                   // 0x052f movlps qword ptr [r13+rdi], xmm3
+	LONG $0x54130f43; WORD $0x0025                   // 0x0535 movlps qword ptr [r13+r12], xmm2
+	LONG $0x4c130f43; WORD $0x003d                   // 0x053b movlps qword ptr [r13+r15], xmm1
+	WORD $0x0149; BYTE $0xcd                         // 0x0541 add r13, rcx
+	LONG $0x984d8b48                                 // 0x0544 mov rcx, qword ptr [rbp-0x68]
+	WORD $0x0149; BYTE $0xce                         // 0x0548 add r14, rcx
+	LONG $0xc84d8b48                                 // 0x054b mov rcx, qword ptr [rbp-0x38]
+	WORD $0x3948; BYTE $0xc8                         // 0x054f cmp rax, rcx
+	LONG $0xff45820f; WORD $0xffff                   // 0x0552 jb 0x49d
+	LONG $0x788d8b48; WORD $0xffff; BYTE $0xff       // 0x0558 mov rcx, qword ptr [rbp-0x88]
+	LONG $0xa0558b48                                 // 0x055f mov rdx, qword ptr [rbp-0x60]
+	LONG $0xd0458348; BYTE $0x08                     // 0x0563 add qword ptr [rbp-0x30], 0x8
+	LONG $0x10458b48                                 // 0x0568 mov rax, qword ptr [rbp+0x10]
+	LONG $0x02c18348                                 // 0x056c add rcx, 0x2
+	WORD $0x3948; BYTE $0xd1                         // 0x0570 cmp rcx, rdx
+	LONG $0xff0c820f; WORD $0xffff                   // 0x0573 jb 0x485
+	LONG $0xc85d8b4c                                 // 0x0579 mov r11, qword ptr [rbp-0x38]
+	LONG $0x885d8b48                                 // 0x057d mov rbx, qword ptr [rbp-0x78]
+	LONG $0x80758b4c                                 // 0x0581 mov r14, qword ptr [rbp-0x80]
+	LONG $0xfffc2de9; BYTE $0xff                     // 0x0585 jmp 0x1b7
+	WORD $0x0000                                     // 0x058a
 
 // void add(size_t n, const float x[n], float y[((n) / 16 * 16)]);
 // It takes at most 16 bytes of stack.
@@ -2265,9 +2275,12 @@ TEXT ·simdopEnterAdd(SB), NOFRAME, $64-32
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	ADJSP $32
 	RET
 
@@ -2281,7 +2294,7 @@ TEXT ·simdopAdd_avx512(SB), NOFRAME, $32-0
 	PCALIGN $128
 	// add:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	WORD $0x2b74                                     // 0x0004 jz 0x31
+	WORD $0x2b74                                     // 0x0004 je 0x31
 	WORD $0xc031                                     // 0x0006 xor eax, eax
 	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
 	LONG $0x487cf162; WORD $0x0c10; BYTE $0x86       // 0x0010 vmovups zmm1, zmmword ptr [rsi+4*rax]
@@ -2299,7 +2312,7 @@ TEXT ·simdopAdd_avx2(SB), NOFRAME, $32-0
 	PCALIGN $128
 	// add:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	WORD $0x2574                                     // 0x0004 jz 0x2b
+	WORD $0x2574                                     // 0x0004 je 0x2b
 	WORD $0xc031                                     // 0x0006 xor eax, eax
 	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
 	LONG $0x0c10fcc5; BYTE $0x86                     // 0x0010 vmovups ymm1, ymmword ptr [rsi+4*rax]
@@ -2316,20 +2329,20 @@ TEXT ·simdopAdd_scalar(SB), NOFRAME, $32-0
 	PCALIGN $128
 	// add:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	WORD $0x3274                                     // 0x0004 jz 0x38
+	WORD $0x3274                                     // 0x0004 je 0x38
 	LONG $0x04468d48                                 // 0x0006 lea rax, ptr [rsi+0x4]
 	WORD $0x8948; BYTE $0xd1                         // 0x000a mov rcx, rdx
 	WORD $0x2948; BYTE $0xc1                         // 0x000d sub rcx, rax
 	WORD $0xc031                                     // 0x0010 xor eax, eax
 	LONG $0x08f98348                                 // 0x0012 cmp rcx, 0x8
-	WORD $0x2877                                     // 0x0016 jnbe 0x40
+	WORD $0x2877                                     // 0x0016 ja 0x40
 	QUAD $0x0000000000841f0f                         // 0x0018 nop dword ptr [rax+rax], eax
 	LONG $0x04100ff3; BYTE $0x82                     // 0x0020 movss xmm0, dword ptr [rdx+4*rax]
 	LONG $0x04580ff3; BYTE $0x86                     // 0x0025 addss xmm0, dword ptr [rsi+4*rax]
 	LONG $0x04110ff3; BYTE $0x82                     // 0x002a movss dword ptr [rdx+4*rax], xmm0
 	LONG $0x01c08348                                 // 0x002f add rax, 0x1
 	WORD $0x3948; BYTE $0xc7                         // 0x0033 cmp rdi, rax
-	WORD $0xe875                                     // 0x0036 jnz 0x20
+	WORD $0xe875                                     // 0x0036 jne 0x20
 	BYTE $0xc3                                       // 0x0038 ret
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0039 nop dword ptr [rax], eax
 	LONG $0x02e7c148                                 // 0x0040 shl rdi, 0x2
@@ -2340,7 +2353,7 @@ TEXT ·simdopAdd_scalar(SB), NOFRAME, $32-0
 	LONG $0x0204110f                                 // 0x0053 movups xmmword ptr [rdx+rax], xmm0
 	LONG $0x10c08348                                 // 0x0057 add rax, 0x10
 	WORD $0x3948; BYTE $0xf8                         // 0x005b cmp rax, rdi
-	WORD $0xe875                                     // 0x005e jnz 0x48
+	WORD $0xe875                                     // 0x005e jne 0x48
 	BYTE $0xc3                                       // 0x0060 ret
 	WORD $0x0000; BYTE $0x00                         // 0x0061
 
@@ -2361,9 +2374,12 @@ TEXT ·simdopEnterMultiply(SB), NOFRAME, $64-32
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	ADJSP $32
 	RET
 
@@ -2377,7 +2393,7 @@ TEXT ·simdopMultiply_avx512(SB), NOFRAME, $32-0
 	PCALIGN $128
 	// multiply:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	WORD $0x2b74                                     // 0x0004 jz 0x31
+	WORD $0x2b74                                     // 0x0004 je 0x31
 	WORD $0xc031                                     // 0x0006 xor eax, eax
 	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
 	LONG $0x487cf162; WORD $0x0c10; BYTE $0x86       // 0x0010 vmovups zmm1, zmmword ptr [rsi+4*rax]
@@ -2395,7 +2411,7 @@ TEXT ·simdopMultiply_avx2(SB), NOFRAME, $32-0
 	PCALIGN $128
 	// multiply:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	WORD $0x2574                                     // 0x0004 jz 0x2b
+	WORD $0x2574                                     // 0x0004 je 0x2b
 	WORD $0xc031                                     // 0x0006 xor eax, eax
 	QUAD $0x0000000000841f0f                         // 0x0008 nop dword ptr [rax+rax], eax
 	LONG $0x0c10fcc5; BYTE $0x86                     // 0x0010 vmovups ymm1, ymmword ptr [rsi+4*rax]
@@ -2412,20 +2428,20 @@ TEXT ·simdopMultiply_scalar(SB), NOFRAME, $32-0
 	PCALIGN $128
 	// multiply:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	WORD $0x3274                                     // 0x0004 jz 0x38
+	WORD $0x3274                                     // 0x0004 je 0x38
 	LONG $0x04468d48                                 // 0x0006 lea rax, ptr [rsi+0x4]
 	WORD $0x8948; BYTE $0xd1                         // 0x000a mov rcx, rdx
 	WORD $0x2948; BYTE $0xc1                         // 0x000d sub rcx, rax
 	WORD $0xc031                                     // 0x0010 xor eax, eax
 	LONG $0x08f98348                                 // 0x0012 cmp rcx, 0x8
-	WORD $0x2877                                     // 0x0016 jnbe 0x40
+	WORD $0x2877                                     // 0x0016 ja 0x40
 	QUAD $0x0000000000841f0f                         // 0x0018 nop dword ptr [rax+rax], eax
 	LONG $0x04100ff3; BYTE $0x82                     // 0x0020 movss xmm0, dword ptr [rdx+4*rax]
 	LONG $0x04590ff3; BYTE $0x86                     // 0x0025 mulss xmm0, dword ptr [rsi+4*rax]
 	LONG $0x04110ff3; BYTE $0x82                     // 0x002a movss dword ptr [rdx+4*rax], xmm0
 	LONG $0x01c08348                                 // 0x002f add rax, 0x1
 	WORD $0x3948; BYTE $0xc7                         // 0x0033 cmp rdi, rax
-	WORD $0xe875                                     // 0x0036 jnz 0x20
+	WORD $0xe875                                     // 0x0036 jne 0x20
 	BYTE $0xc3                                       // 0x0038 ret
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0039 nop dword ptr [rax], eax
 	LONG $0x02e7c148                                 // 0x0040 shl rdi, 0x2
@@ -2436,7 +2452,7 @@ TEXT ·simdopMultiply_scalar(SB), NOFRAME, $32-0
 	LONG $0x0204110f                                 // 0x0053 movups xmmword ptr [rdx+rax], xmm0
 	LONG $0x10c08348                                 // 0x0057 add rax, 0x10
 	WORD $0x3948; BYTE $0xf8                         // 0x005b cmp rax, rdi
-	WORD $0xe875                                     // 0x005e jnz 0x48
+	WORD $0xe875                                     // 0x005e jne 0x48
 	BYTE $0xc3                                       // 0x0060 ret
 	WORD $0x0000; BYTE $0x00                         // 0x0061
 
@@ -2462,9 +2478,12 @@ TEXT ·simdopEnterGelu(SB), NOFRAME, $224-32
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	ADJSP $112
 	RET
 
@@ -2478,7 +2497,7 @@ TEXT ·simdopGelu_avx512(SB), NOFRAME, $112-0
 	PCALIGN $128
 	// gelu:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	LONG $0x014e840f; WORD $0x0000                   // 0x0004 jz 0x158
+	LONG $0x014e840f; WORD $0x0000                   // 0x0004 je 0x158
 	QUAD $0x01480518487de262; WORD $0x0000           // 0x000a vbroadcastss zmm16, dword ptr [0x148]
 	WORD $0xc031                                     // 0x0014 xor eax, eax
 	QUAD $0x01403d18487d7262; WORD $0x0000           // 0x0016 vbroadcastss zmm15, dword ptr [0x140]
@@ -2544,7 +2563,7 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $112-0
 	PCALIGN $128
 	// gelu:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	LONG $0x0199840f; WORD $0x0000                   // 0x0004 jz 0x1a3
+	LONG $0x0199840f; WORD $0x0000                   // 0x0004 je 0x1a3
 	BYTE $0x55                                       // 0x000a push rbp
 	WORD $0xc031                                     // 0x000b xor eax, eax
 	LONG $0x760541c4; BYTE $0xff                     // 0x000d vpcmpeqd ymm15, ymm15, ymm15
@@ -2582,7 +2601,7 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $112-0
 	LONG $0xef1541c4; BYTE $0xef                     // 0x00d9 vpxor ymm13, ymm13, ymm15
 	LONG $0x507cc1c4; BYTE $0xcd                     // 0x00de vmovmskps ecx, ymm13
 	WORD $0xc985                                     // 0x00e3 test ecx, ecx
-	WORD $0x4975                                     // 0x00e5 jnz 0x130
+	WORD $0x4975                                     // 0x00e5 jne 0x130
 	LONG $0x720dc1c4; WORD $0x17f6                   // 0x00e7 vpslld ymm14, ymm14, 0x17
 	LONG $0xc0fe8dc5                                 // 0x00ed vpaddd ymm0, ymm14, ymm0
 	LONG $0xc158fcc5                                 // 0x00f1 vaddps ymm0, ymm0, ymm1
@@ -2678,414 +2697,414 @@ TEXT ·simdopGelu_scalar(SB), NOFRAME, $112-0
 	PCALIGN $128
 	// gelu:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	LONG $0x071f840f; WORD $0x0000                   // 0x0004 jz 0x729
-	LONG $0x08ec8348                                 // 0x000a sub rsp, 0x8
-	QUAD $0x000007523d100ff2                         // 0x000e movsd xmm7, qword ptr [rip+0x752]
-	WORD $0x8949; BYTE $0xd0                         // 0x0016 mov r8, rdx
-	WORD $0xc931                                     // 0x0019 xor ecx, ecx
-	QUAD $0x0000075535100ff2                         // 0x001b movsd xmm6, qword ptr [rip+0x755]
-	QUAD $0x0000075925100ff3                         // 0x0023 movss xmm4, dword ptr [rip+0x759]
-	QUAD $0x00077c2d100f44f3; BYTE $0x00             // 0x002b movss xmm13, dword ptr [rip+0x77c]
-	QUAD $0x00078325100f44f3; BYTE $0x00             // 0x0034 movss xmm12, dword ptr [rip+0x783]
-	QUAD $0x0006f215100f44f2; BYTE $0x00             // 0x003d movsd xmm10, qword ptr [rip+0x6f2]
-	QUAD $0x0007090d100f44f2; BYTE $0x00             // 0x0046 movsd xmm9, qword ptr [rip+0x709]
-	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x004f mov rdx, 0x701ffffffffffffe
-	QUAD $0x0006fe05100f44f2; BYTE $0x00             // 0x0059 movsd xmm8, qword ptr [rip+0x6fe]
-	QUAD $0x0007251d100f44f3; BYTE $0x00             // 0x0062 movss xmm11, dword ptr [rip+0x725]
-	LONG $0x00441f0f; BYTE $0x00                     // 0x006b nop dword ptr [rax+rax], eax
+	LONG $0x070e840f; WORD $0x0000                   // 0x0004 je 0x718
+	BYTE $0x55                                       // 0x000a push rbp
+	WORD $0x8949; BYTE $0xd0                         // 0x000b mov r8, rdx
+	WORD $0xc931                                     // 0x000e xor ecx, ecx
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x0010 mov rdx, 0x701ffffffffffffe
+	WORD $0x8948; BYTE $0xe5                         // 0x001a mov rbp, rsp
+	LONG $0x08ec8348                                 // 0x001d sub rsp, 0x8
+	QUAD $0x0000072f3d100ff2                         // 0x0021 movsd xmm7, qword ptr [rip+0x72f]
+	QUAD $0x0006f615100f44f2; BYTE $0x00             // 0x0029 movsd xmm10, qword ptr [rip+0x6f6]
+	QUAD $0x0000072e35100ff2                         // 0x0032 movsd xmm6, qword ptr [rip+0x72e]
+	QUAD $0x0007050d100f44f2; BYTE $0x00             // 0x003a movsd xmm9, qword ptr [rip+0x705]
+	QUAD $0x0007242d100f44f3; BYTE $0x00             // 0x0043 movss xmm13, dword ptr [rip+0x724]
+	QUAD $0x00072b25100f44f3; BYTE $0x00             // 0x004c movss xmm12, dword ptr [rip+0x72b]
+	QUAD $0x0006f205100f44f2; BYTE $0x00             // 0x0055 movsd xmm8, qword ptr [rip+0x6f2]
+	QUAD $0x0000072e25100ff3                         // 0x005e movss xmm4, dword ptr [rip+0x72e]
+	QUAD $0x0007311d100f44f3; BYTE $0x00             // 0x0066 movss xmm11, dword ptr [rip+0x731]
+	BYTE $0x90                                       // 0x006f nop
 	LONG $0x1c100ff3; BYTE $0x8e                     // 0x0070 movss xmm3, dword ptr [rsi+4*rcx]
-	QUAD $0x0000070b2d100ff3                         // 0x0075 movss xmm5, dword ptr [rip+0x70b]
-	QUAD $0x000006ab05100ff2                         // 0x007d movsd xmm0, qword ptr [rip+0x6ab]
+	QUAD $0x0000071b2d100ff3                         // 0x0075 movss xmm5, dword ptr [rip+0x71b]
+	QUAD $0x0000069b05100ff2                         // 0x007d movsd xmm0, qword ptr [rip+0x69b]
 	LONG $0xeb590ff3                                 // 0x0085 mulss xmm5, xmm3
 	WORD $0x280f; BYTE $0xd5                         // 0x0089 movaps xmm2, xmm5
-	LONG $0x6c110ff3; WORD $0x0424                   // 0x008c movss dword ptr [rsp+0x4], xmm5
-	LONG $0xd5570f41                                 // 0x0092 xorps xmm2, xmm13
-	LONG $0xd25a0ff3                                 // 0x0096 cvtss2sd xmm2, xmm2
-	LONG $0xc2590ff2                                 // 0x009a mulsd xmm0, xmm2
-	LONG $0x280f4466; BYTE $0xf8                     // 0x009e movapd xmm15, xmm0
-	LONG $0x580f45f2; BYTE $0xfa                     // 0x00a3 addsd xmm15, xmm10
-	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00a8 movq rax, xmm15
-	LONG $0x004c8d4c; BYTE $0xff                     // 0x00ad lea r9, ptr [rax+rax-0x1]
-	WORD $0x394c; BYTE $0xca                         // 0x00b2 cmp rdx, r9
-	LONG $0x05d5830f; WORD $0x0000                   // 0x00b5 jnb 0x690
-	QUAD $0x00000000c50c8d44                         // 0x00bb lea r9d, ptr [8*rax]
-	LONG $0x00f98141; WORD $0x0000; BYTE $0x80       // 0x00c3 cmp r9d, -0x80000000
-	LONG $0x05c0840f; WORD $0x0000                   // 0x00ca jz 0x690
-	LONG $0xc9ef0f66                                 // 0x00d0 pxor xmm1, xmm1
-	QUAD $0x0000066405100ff2                         // 0x00d4 movsd xmm0, qword ptr [rip+0x664]
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x00dc cvtsd2ss xmm1, xmm15
-	LONG $0xc87e0f66                                 // 0x00e1 movd eax, xmm1
-	LONG $0x280f4466; BYTE $0xfa                     // 0x00e5 movapd xmm15, xmm2
-	QUAD $0x0000069a0d5c0ff3                         // 0x00ea subss xmm1, dword ptr [rip+0x69a]
-	LONG $0xc95a0ff3                                 // 0x00f2 cvtss2sd xmm1, xmm1
-	LONG $0xc1590ff2                                 // 0x00f6 mulsd xmm0, xmm1
-	LONG $0x580f44f2; BYTE $0xf8                     // 0x00fa addsd xmm15, xmm0
-	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x00ff movq r10, xmm15
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0104 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x0109 cmp rdx, r11
-	LONG $0x0526830f; WORD $0x0000                   // 0x010c jnb 0x638
-	QUAD $0x00000000d51c8d46                         // 0x0112 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x011a cmp r11d, -0x80000000
-	LONG $0x0511840f; WORD $0x0000                   // 0x0121 jz 0x638
-	QUAD $0x000006190d590ff2                         // 0x0127 mulsd xmm1, qword ptr [rip+0x619]
-	LONG $0xd2ef0f66                                 // 0x012f pxor xmm2, xmm2
-	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x0133 cvtsd2ss xmm2, xmm15
-	LONG $0xd25a0ff3                                 // 0x0138 cvtss2sd xmm2, xmm2
-	LONG $0x280f4466; BYTE $0xf9                     // 0x013c movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfa                     // 0x0141 addsd xmm15, xmm2
-	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0146 movq r9, xmm15
-	LONG $0x09548d4f; BYTE $0xff                     // 0x014b lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0150 cmp rdx, r10
-	LONG $0x0487830f; WORD $0x0000                   // 0x0153 jnb 0x5e0
-	QUAD $0x00000000cd148d46                         // 0x0159 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0161 cmp r10d, -0x80000000
-	LONG $0x0472840f; WORD $0x0000                   // 0x0168 jz 0x5e0
-	QUAD $0x000005da05100ff2                         // 0x016e movsd xmm0, qword ptr [rip+0x5da]
-	LONG $0xc9ef0f66                                 // 0x0176 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x017a cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x017f cvtss2sd xmm1, xmm1
-	LONG $0xc1590ff2                                 // 0x0183 mulsd xmm0, xmm1
-	LONG $0xe8280f66                                 // 0x0187 movapd xmm5, xmm0
-	LONG $0x580f41f2; BYTE $0xe9                     // 0x018b addsd xmm5, xmm9
-	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0190 movq r9, xmm5
-	LONG $0x09548d4f; BYTE $0xff                     // 0x0195 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x019a cmp rdx, r10
-	LONG $0x03dd830f; WORD $0x0000                   // 0x019d jnb 0x580
-	QUAD $0x00000000cd148d46                         // 0x01a3 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01ab cmp r10d, -0x80000000
-	LONG $0x03c8840f; WORD $0x0000                   // 0x01b2 jz 0x580
-	LONG $0xed5a0ff2                                 // 0x01b8 cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x01bc cvtss2sd xmm5, xmm5
-	LONG $0xe9590ff2                                 // 0x01c0 mulsd xmm5, xmm1
-	LONG $0xd5280f66                                 // 0x01c4 movapd xmm2, xmm5
-	LONG $0x580f41f2; BYTE $0xd0                     // 0x01c8 addsd xmm2, xmm8
-	LONG $0x7e0f4966; BYTE $0xd1                     // 0x01cd movq r9, xmm2
-	LONG $0x09548d4f; BYTE $0xff                     // 0x01d2 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x01d7 cmp rdx, r10
-	LONG $0x0340830f; WORD $0x0000                   // 0x01da jnb 0x520
-	QUAD $0x00000000cd148d46                         // 0x01e0 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01e8 cmp r10d, -0x80000000
-	LONG $0x032b840f; WORD $0x0000                   // 0x01ef jz 0x520
-	LONG $0xd25a0ff2                                 // 0x01f5 cvtsd2ss xmm2, xmm2
-	LONG $0xd25a0ff3                                 // 0x01f9 cvtss2sd xmm2, xmm2
-	LONG $0xd1590ff2                                 // 0x01fd mulsd xmm2, xmm1
-	LONG $0xea280f66                                 // 0x0201 movapd xmm5, xmm2
-	LONG $0xef580ff2                                 // 0x0205 addsd xmm5, xmm7
-	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0209 movq r9, xmm5
-	LONG $0x09548d4f; BYTE $0xff                     // 0x020e lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0213 cmp rdx, r10
-	LONG $0x02a4830f; WORD $0x0000                   // 0x0216 jnb 0x4c0
-	QUAD $0x00000000cd148d46                         // 0x021c lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0224 cmp r10d, -0x80000000
-	LONG $0x028f840f; WORD $0x0000                   // 0x022b jz 0x4c0
-	LONG $0xed5a0ff2                                 // 0x0231 cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x0235 cvtss2sd xmm5, xmm5
-	LONG $0xe9590ff2                                 // 0x0239 mulsd xmm5, xmm1
-	QUAD $0x0000052b15100ff2                         // 0x023d movsd xmm2, qword ptr [rip+0x52b]
-	LONG $0xd5580ff2                                 // 0x0245 addsd xmm2, xmm5
-	LONG $0x7e0f4966; BYTE $0xd1                     // 0x0249 movq r9, xmm2
-	LONG $0x09548d4f; BYTE $0xff                     // 0x024e lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0253 cmp rdx, r10
-	LONG $0x01fc830f; WORD $0x0000                   // 0x0256 jnb 0x458
-	QUAD $0x00000000cd148d46                         // 0x025c lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0264 cmp r10d, -0x80000000
-	LONG $0x01e7840f; WORD $0x0000                   // 0x026b jz 0x458
-	LONG $0xd25a0ff2                                 // 0x0271 cvtsd2ss xmm2, xmm2
-	LONG $0xd25a0ff3                                 // 0x0275 cvtss2sd xmm2, xmm2
-	LONG $0xd1590ff2                                 // 0x0279 mulsd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xfa                     // 0x027d movapd xmm15, xmm2
-	LONG $0x580f44f2; BYTE $0xfe                     // 0x0282 addsd xmm15, xmm6
-	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0287 movq r9, xmm15
-	LONG $0x09548d4f; BYTE $0xff                     // 0x028c lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0291 cmp rdx, r10
-	LONG $0x015e830f; WORD $0x0000                   // 0x0294 jnb 0x3f8
-	QUAD $0x00000000cd148d46                         // 0x029a lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02a2 cmp r10d, -0x80000000
-	LONG $0x0149840f; WORD $0x0000                   // 0x02a9 jz 0x3f8
-	LONG $0xd2ef0f66                                 // 0x02af pxor xmm2, xmm2
-	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x02b3 cvtsd2ss xmm2, xmm15
-	LONG $0xd25a0ff3                                 // 0x02b8 cvtss2sd xmm2, xmm2
-	LONG $0xd1590ff2                                 // 0x02bc mulsd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xf2                     // 0x02c0 movapd xmm14, xmm2
-	LONG $0x580f44f2; BYTE $0xf6                     // 0x02c5 addsd xmm14, xmm6
-	LONG $0x7e0f4d66; BYTE $0xf1                     // 0x02ca movq r9, xmm14
-	LONG $0x09548d4f; BYTE $0xff                     // 0x02cf lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x02d4 cmp rdx, r10
-	LONG $0x00bb830f; WORD $0x0000                   // 0x02d7 jnb 0x398
-	QUAD $0x00000000cd148d46                         // 0x02dd lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02e5 cmp r10d, -0x80000000
-	LONG $0x00a6840f; WORD $0x0000                   // 0x02ec jz 0x398
-	LONG $0x44100ff3; WORD $0x0424                   // 0x02f2 movss xmm0, dword ptr [rsp+0x4]
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x02f8 cvtsd2ss xmm14, xmm14
-	LONG $0xc4540f41                                 // 0x02fd andps xmm0, xmm12
-	LONG $0xd82f0f44                                 // 0x0301 comiss xmm11, xmm0
-	WORD $0x5972                                     // 0x0305 jb 0x360
-	WORD $0xe0c1; BYTE $0x17                         // 0x0307 shl eax, 0x17
-	LONG $0x7e0f4566; BYTE $0xf3                     // 0x030a movd r11d, xmm14
-	WORD $0x0141; BYTE $0xc3                         // 0x030f add r11d, eax
-	LONG $0x6e0f4166; BYTE $0xcb                     // 0x0312 movd xmm1, r11d
-	LONG $0xcc580ff3                                 // 0x0317 addss xmm1, xmm4
-	WORD $0x280f; BYTE $0xd4                         // 0x031b movaps xmm2, xmm4
-	WORD $0x280f; BYTE $0xc4                         // 0x031e movaps xmm0, xmm4
-	LONG $0xd15e0ff3                                 // 0x0321 divss xmm2, xmm1
-	LONG $0xda590ff3                                 // 0x0325 mulss xmm3, xmm2
-	LONG $0xc25c0ff3                                 // 0x0329 subss xmm0, xmm2
-	LONG $0x44590ff3; WORD $0x0424                   // 0x032d mulss xmm0, dword ptr [rsp+0x4]
-	LONG $0x1c110ff3; BYTE $0x8e                     // 0x0333 movss dword ptr [rsi+4*rcx], xmm3
-	LONG $0xc4580ff3                                 // 0x0338 addss xmm0, xmm4
-	LONG $0xc2590ff3                                 // 0x033c mulss xmm0, xmm2
-	LONG $0x110f41f3; WORD $0x8804                   // 0x0340 movss dword ptr [r8+4*rcx], xmm0
-	LONG $0x01c18348                                 // 0x0346 add rcx, 0x1
-	WORD $0x3948; BYTE $0xcf                         // 0x034a cmp rdi, rcx
-	LONG $0xfd1d850f; WORD $0xffff                   // 0x034d jnz 0x70
-	LONG $0x08c48348                                 // 0x0353 add rsp, 0x8
-	BYTE $0xc3                                       // 0x0357 ret
-	QUAD $0x0000000000841f0f                         // 0x0358 nop dword ptr [rax+rax], eax
-	QUAD $0x0000042c05100ff3                         // 0x0360 movss xmm0, dword ptr [rip+0x42c]
-	LONG $0x24442f0f; BYTE $0x04                     // 0x0368 comiss xmm0, dword ptr [rsp+0x4]
-	QUAD $0x0000040b0d100ff3                         // 0x036d movss xmm1, dword ptr [rip+0x40b]
-	LONG $0x036f860f; WORD $0x0000                   // 0x0375 jbe 0x6ea
-	LONG $0x6c100ff3; WORD $0x0424                   // 0x037b movss xmm5, dword ptr [rsp+0x4]
-	LONG $0x102d2f0f; WORD $0x0004; BYTE $0x00       // 0x0381 comiss xmm5, dword ptr [rip+0x410]
-	WORD $0x8d76                                     // 0x0388 jbe 0x317
-	LONG $0xc0ef0f66                                 // 0x038a pxor xmm0, xmm0
-	WORD $0x280f; BYTE $0xd4                         // 0x038e movaps xmm2, xmm4
-	WORD $0x9aeb                                     // 0x0391 jmp 0x32d
-	LONG $0x00441f0f; BYTE $0x00                     // 0x0393 nop dword ptr [rax+rax], eax
-	LONG $0x280f4166; BYTE $0xc6                     // 0x0398 movapd xmm0, xmm14
-	LONG $0x280f4166; BYTE $0xce                     // 0x039d movapd xmm1, xmm14
-	LONG $0xc25c0ff2                                 // 0x03a2 subsd xmm0, xmm2
-	LONG $0xc85c0ff2                                 // 0x03a6 subsd xmm1, xmm0
-	LONG $0xd15c0ff2                                 // 0x03aa subsd xmm2, xmm1
-	LONG $0xce280f66                                 // 0x03ae movapd xmm1, xmm6
-	LONG $0xc85c0ff2                                 // 0x03b2 subsd xmm1, xmm0
-	LONG $0xc0ef0f66                                 // 0x03b6 pxor xmm0, xmm0
-	LONG $0xd1580ff2                                 // 0x03ba addsd xmm2, xmm1
-	LONG $0xd02f0f66                                 // 0x03be comisd xmm2, xmm0
-	LONG $0xff2a840f; WORD $0xffff                   // 0x03c2 jz 0x2f2
-	LONG $0xc22f0f66                                 // 0x03c8 comisd xmm0, xmm2
-	LONG $0xc2970f41                                 // 0x03cc setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xc6                     // 0x03d0 comisd xmm0, xmm14
-	LONG $0xc3970f41                                 // 0x03d5 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x03d9 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x03dc movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x03e0 sub r9, r10
-	LONG $0x01c98349                                 // 0x03e3 or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf1                     // 0x03e7 movq xmm14, r9
-	LONG $0xffff01e9; BYTE $0xff                     // 0x03ec jmp 0x2f2
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03f1 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xc7                     // 0x03f8 movapd xmm0, xmm15
-	LONG $0x280f4166; BYTE $0xef                     // 0x03fd movapd xmm5, xmm15
-	LONG $0xc25c0ff2                                 // 0x0402 subsd xmm0, xmm2
-	LONG $0xe85c0ff2                                 // 0x0406 subsd xmm5, xmm0
-	LONG $0xd55c0ff2                                 // 0x040a subsd xmm2, xmm5
-	LONG $0xee280f66                                 // 0x040e movapd xmm5, xmm6
-	LONG $0xe85c0ff2                                 // 0x0412 subsd xmm5, xmm0
-	LONG $0xc0ef0f66                                 // 0x0416 pxor xmm0, xmm0
-	LONG $0xd5580ff2                                 // 0x041a addsd xmm2, xmm5
-	LONG $0xd02f0f66                                 // 0x041e comisd xmm2, xmm0
-	LONG $0xfe87840f; WORD $0xffff                   // 0x0422 jz 0x2af
-	LONG $0xc22f0f66                                 // 0x0428 comisd xmm0, xmm2
-	LONG $0xc2970f41                                 // 0x042c setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0430 comisd xmm0, xmm15
-	LONG $0xc3970f41                                 // 0x0435 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0439 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x043c movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x0440 sub r9, r10
-	LONG $0x01c98349                                 // 0x0443 or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x0447 movq xmm15, r9
-	LONG $0xfffe5ee9; BYTE $0xff                     // 0x044c jmp 0x2af
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0451 nop dword ptr [rax], eax
-	LONG $0xc2280f66                                 // 0x0458 movapd xmm0, xmm2
-	LONG $0x280f4466; BYTE $0xf2                     // 0x045c movapd xmm14, xmm2
-	LONG $0xc55c0ff2                                 // 0x0461 subsd xmm0, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0465 subsd xmm14, xmm0
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x046a subsd xmm5, xmm14
-	QUAD $0x0002f835100f44f2; BYTE $0x00             // 0x046f movsd xmm14, qword ptr [rip+0x2f8]
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0478 subsd xmm14, xmm0
-	LONG $0xc0ef0f66                                 // 0x047d pxor xmm0, xmm0
-	LONG $0x580f41f2; BYTE $0xee                     // 0x0481 addsd xmm5, xmm14
-	LONG $0xe82f0f66                                 // 0x0486 comisd xmm5, xmm0
-	LONG $0xfde1840f; WORD $0xffff                   // 0x048a jz 0x271
-	LONG $0xc52f0f66                                 // 0x0490 comisd xmm0, xmm5
-	LONG $0xc2970f41                                 // 0x0494 setnbe r10b
-	LONG $0xc22f0f66                                 // 0x0498 comisd xmm0, xmm2
-	LONG $0xc3970f41                                 // 0x049c setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x04a0 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x04a3 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x04a7 sub r9, r10
-	LONG $0x01c98349                                 // 0x04aa or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xd1                     // 0x04ae movq xmm2, r9
-	LONG $0xfffdb9e9; BYTE $0xff                     // 0x04b3 jmp 0x271
-	QUAD $0x0000000000841f0f                         // 0x04b8 nop dword ptr [rax+rax], eax
-	LONG $0xc5280f66                                 // 0x04c0 movapd xmm0, xmm5
-	LONG $0x280f4466; BYTE $0xf5                     // 0x04c4 movapd xmm14, xmm5
-	LONG $0xc25c0ff2                                 // 0x04c9 subsd xmm0, xmm2
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04cd subsd xmm14, xmm0
-	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x04d2 subsd xmm2, xmm14
-	LONG $0x280f4466; BYTE $0xf7                     // 0x04d7 movapd xmm14, xmm7
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04dc subsd xmm14, xmm0
-	LONG $0xc0ef0f66                                 // 0x04e1 pxor xmm0, xmm0
-	LONG $0x580f41f2; BYTE $0xd6                     // 0x04e5 addsd xmm2, xmm14
-	LONG $0xd02f0f66                                 // 0x04ea comisd xmm2, xmm0
-	LONG $0xfd3d840f; WORD $0xffff                   // 0x04ee jz 0x231
-	LONG $0xc22f0f66                                 // 0x04f4 comisd xmm0, xmm2
-	LONG $0xc2970f41                                 // 0x04f8 setnbe r10b
-	LONG $0xc52f0f66                                 // 0x04fc comisd xmm0, xmm5
-	LONG $0xc3970f41                                 // 0x0500 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0504 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0507 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x050b sub r9, r10
-	LONG $0x01c98349                                 // 0x050e or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xe9                     // 0x0512 movq xmm5, r9
-	LONG $0xfffd15e9; BYTE $0xff                     // 0x0517 jmp 0x231
-	LONG $0x00401f0f                                 // 0x051c nop dword ptr [rax], eax
-	LONG $0xc2280f66                                 // 0x0520 movapd xmm0, xmm2
-	LONG $0x280f4466; BYTE $0xf2                     // 0x0524 movapd xmm14, xmm2
-	LONG $0xc55c0ff2                                 // 0x0529 subsd xmm0, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x052d subsd xmm14, xmm0
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0532 subsd xmm5, xmm14
-	LONG $0x280f4566; BYTE $0xf0                     // 0x0537 movapd xmm14, xmm8
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x053c subsd xmm14, xmm0
-	LONG $0xc0ef0f66                                 // 0x0541 pxor xmm0, xmm0
-	LONG $0x580f41f2; BYTE $0xee                     // 0x0545 addsd xmm5, xmm14
-	LONG $0xe82f0f66                                 // 0x054a comisd xmm5, xmm0
-	LONG $0xfca1840f; WORD $0xffff                   // 0x054e jz 0x1f5
-	LONG $0xc52f0f66                                 // 0x0554 comisd xmm0, xmm5
-	LONG $0xc2970f41                                 // 0x0558 setnbe r10b
-	LONG $0xc22f0f66                                 // 0x055c comisd xmm0, xmm2
-	LONG $0xc3970f41                                 // 0x0560 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0564 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0567 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x056b sub r9, r10
-	LONG $0x01c98349                                 // 0x056e or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xd1                     // 0x0572 movq xmm2, r9
-	LONG $0xfffc79e9; BYTE $0xff                     // 0x0577 jmp 0x1f5
-	LONG $0x00401f0f                                 // 0x057c nop dword ptr [rax], eax
-	LONG $0xd5280f66                                 // 0x0580 movapd xmm2, xmm5
-	LONG $0x280f4466; BYTE $0xf5                     // 0x0584 movapd xmm14, xmm5
-	LONG $0xd05c0ff2                                 // 0x0589 subsd xmm2, xmm0
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x058d subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x0592 subsd xmm0, xmm14
-	LONG $0x280f4566; BYTE $0xf1                     // 0x0597 movapd xmm14, xmm9
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x059c subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x05a1 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xc6                     // 0x05a5 addsd xmm0, xmm14
-	LONG $0xc22f0f66                                 // 0x05aa comisd xmm0, xmm2
-	LONG $0xfc04840f; WORD $0xffff                   // 0x05ae jz 0x1b8
-	LONG $0xd02f0f66                                 // 0x05b4 comisd xmm2, xmm0
-	LONG $0xc2970f41                                 // 0x05b8 setnbe r10b
-	LONG $0xd52f0f66                                 // 0x05bc comisd xmm2, xmm5
-	LONG $0xc3970f41                                 // 0x05c0 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x05c4 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x05c7 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x05cb sub r9, r10
-	LONG $0x01c98349                                 // 0x05ce or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xe9                     // 0x05d2 movq xmm5, r9
-	LONG $0xfffbdce9; BYTE $0xff                     // 0x05d7 jmp 0x1b8
-	LONG $0x00401f0f                                 // 0x05dc nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xc7                     // 0x05e0 movapd xmm0, xmm15
-	LONG $0x280f4166; BYTE $0xef                     // 0x05e5 movapd xmm5, xmm15
-	LONG $0xc15c0ff2                                 // 0x05ea subsd xmm0, xmm1
-	LONG $0xe85c0ff2                                 // 0x05ee subsd xmm5, xmm0
-	LONG $0xd05c0ff2                                 // 0x05f2 subsd xmm2, xmm0
-	LONG $0xc0ef0f66                                 // 0x05f6 pxor xmm0, xmm0
-	LONG $0xcd5c0ff2                                 // 0x05fa subsd xmm1, xmm5
-	LONG $0xca580ff2                                 // 0x05fe addsd xmm1, xmm2
-	LONG $0xc82f0f66                                 // 0x0602 comisd xmm1, xmm0
-	LONG $0xfb62840f; WORD $0xffff                   // 0x0606 jz 0x16e
-	LONG $0xc12f0f66                                 // 0x060c comisd xmm0, xmm1
-	LONG $0xc2970f41                                 // 0x0610 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0614 comisd xmm0, xmm15
-	LONG $0xc3970f41                                 // 0x0619 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x061d xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0620 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x0624 sub r9, r10
-	LONG $0x01c98349                                 // 0x0627 or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x062b movq xmm15, r9
-	LONG $0xfffb39e9; BYTE $0xff                     // 0x0630 jmp 0x16e
-	WORD $0x1f0f; BYTE $0x00                         // 0x0635 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xef                     // 0x0638 movapd xmm5, xmm15
-	LONG $0x280f4566; BYTE $0xf7                     // 0x063d movapd xmm14, xmm15
-	LONG $0xe85c0ff2                                 // 0x0642 subsd xmm5, xmm0
-	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x0646 subsd xmm14, xmm5
-	LONG $0xd55c0ff2                                 // 0x064b subsd xmm2, xmm5
-	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x064f subsd xmm0, xmm14
-	LONG $0xc2580ff2                                 // 0x0654 addsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x0658 pxor xmm2, xmm2
-	LONG $0xc22f0f66                                 // 0x065c comisd xmm0, xmm2
-	LONG $0xfac1840f; WORD $0xffff                   // 0x0660 jz 0x127
-	LONG $0xd02f0f66                                 // 0x0666 comisd xmm2, xmm0
-	LONG $0xc3970f41                                 // 0x066a setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xd7                     // 0x066e comisd xmm2, xmm15
-	LONG $0xc1970f41                                 // 0x0673 setnbe r9b
-	WORD $0x3145; BYTE $0xd9                         // 0x0677 xor r9d, r11d
-	LONG $0xc9b60f45                                 // 0x067a movzx r9d, r9b
-	WORD $0x294d; BYTE $0xca                         // 0x067e sub r10, r9
-	LONG $0x01ca8349                                 // 0x0681 or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0685 movq xmm15, r10
-	LONG $0xfffa98e9; BYTE $0xff                     // 0x068a jmp 0x127
-	BYTE $0x90                                       // 0x068f nop
-	LONG $0x280f4166; BYTE $0xcf                     // 0x0690 movapd xmm1, xmm15
-	LONG $0x280f4166; BYTE $0xef                     // 0x0695 movapd xmm5, xmm15
-	LONG $0xc85c0ff2                                 // 0x069a subsd xmm1, xmm0
-	LONG $0xe95c0ff2                                 // 0x069e subsd xmm5, xmm1
-	LONG $0xc55c0ff2                                 // 0x06a2 subsd xmm0, xmm5
-	LONG $0x280f4166; BYTE $0xea                     // 0x06a6 movapd xmm5, xmm10
-	LONG $0xe95c0ff2                                 // 0x06ab subsd xmm5, xmm1
-	LONG $0xc9ef0f66                                 // 0x06af pxor xmm1, xmm1
-	LONG $0xc5580ff2                                 // 0x06b3 addsd xmm0, xmm5
-	LONG $0xc12f0f66                                 // 0x06b7 comisd xmm0, xmm1
-	LONG $0xfa0f840f; WORD $0xffff                   // 0x06bb jz 0xd0
-	LONG $0xc82f0f66                                 // 0x06c1 comisd xmm1, xmm0
-	LONG $0xc1970f41                                 // 0x06c5 setnbe r9b
-	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06c9 comisd xmm1, xmm15
-	LONG $0xc2970f41                                 // 0x06ce setnbe r10b
-	WORD $0x3145; BYTE $0xd1                         // 0x06d2 xor r9d, r10d
-	LONG $0xc9b60f45                                 // 0x06d5 movzx r9d, r9b
-	WORD $0x294c; BYTE $0xc8                         // 0x06d9 sub rax, r9
-	LONG $0x01c88348                                 // 0x06dc or rax, 0x1
-	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06e0 movq xmm15, rax
-	LONG $0xfff9e6e9; BYTE $0xff                     // 0x06e5 jmp 0xd0
-	LONG $0x0000fe05; BYTE $0x00                     // 0x06ea add eax, 0xfe
-	WORD $0x8941; BYTE $0xc1                         // 0x06ef mov r9d, eax
-	WORD $0xd141; BYTE $0xf9                         // 0x06f2 sar r9d, 0x1
-	WORD $0x2944; BYTE $0xc8                         // 0x06f5 sub eax, r9d
-	LONG $0x17e1c141                                 // 0x06f8 shl r9d, 0x17
-	LONG $0x6e0f4166; BYTE $0xc9                     // 0x06fc movd xmm1, r9d
-	WORD $0xe0c1; BYTE $0x17                         // 0x0701 shl eax, 0x17
-	LONG $0x590f41f3; BYTE $0xce                     // 0x0704 mulss xmm1, xmm14
-	LONG $0xe86e0f66                                 // 0x0709 movd xmm5, eax
-	LONG $0xcd590ff3                                 // 0x070d mulss xmm1, xmm5
-	LONG $0x6c100ff3; WORD $0x0424                   // 0x0711 movss xmm5, dword ptr [rsp+0x4]
-	LONG $0x7a2d2f0f; WORD $0x0000; BYTE $0x00       // 0x0717 comiss xmm5, dword ptr [rip+0x7a]
-	LONG $0xfc66870f; WORD $0xffff                   // 0x071e jnbe 0x38a
-	LONG $0xfffbeee9; BYTE $0xff                     // 0x0724 jmp 0x317
-	BYTE $0xc3                                       // 0x0729 ret
-	LONG $0x00000000; WORD $0x0000                   // 0x072a
+	LONG $0x6d110ff3; BYTE $0xfc                     // 0x008c movss dword ptr [rbp-0x4], xmm5
+	LONG $0xd5570f41                                 // 0x0091 xorps xmm2, xmm13
+	LONG $0xd25a0ff3                                 // 0x0095 cvtss2sd xmm2, xmm2
+	LONG $0xc2590ff2                                 // 0x0099 mulsd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf8                     // 0x009d movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfa                     // 0x00a2 addsd xmm15, xmm10
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00a7 movq rax, xmm15
+	LONG $0x004c8d4c; BYTE $0xff                     // 0x00ac lea r9, ptr [rax+rax-0x1]
+	WORD $0x394c; BYTE $0xca                         // 0x00b1 cmp rdx, r9
+	LONG $0x05c6830f; WORD $0x0000                   // 0x00b4 jae 0x680
+	QUAD $0x00000000c50c8d44                         // 0x00ba lea r9d, ptr [8*rax]
+	LONG $0x00f98141; WORD $0x0000; BYTE $0x80       // 0x00c2 cmp r9d, -0x80000000
+	LONG $0x05b1840f; WORD $0x0000                   // 0x00c9 je 0x680
+	LONG $0xc9ef0f66                                 // 0x00cf pxor xmm1, xmm1
+	QUAD $0x0000065505100ff2                         // 0x00d3 movsd xmm0, qword ptr [rip+0x655]
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x00db cvtsd2ss xmm1, xmm15
+	LONG $0xc87e0f66                                 // 0x00e0 movd eax, xmm1
+	LONG $0x280f4466; BYTE $0xfa                     // 0x00e4 movapd xmm15, xmm2
+	QUAD $0x000006ab0d5c0ff3                         // 0x00e9 subss xmm1, dword ptr [rip+0x6ab]
+	LONG $0xc95a0ff3                                 // 0x00f1 cvtss2sd xmm1, xmm1
+	LONG $0xc1590ff2                                 // 0x00f5 mulsd xmm0, xmm1
+	LONG $0x580f44f2; BYTE $0xf8                     // 0x00f9 addsd xmm15, xmm0
+	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x00fe movq r10, xmm15
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0103 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0108 cmp rdx, r11
+	LONG $0x0517830f; WORD $0x0000                   // 0x010b jae 0x628
+	QUAD $0x00000000d51c8d46                         // 0x0111 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0119 cmp r11d, -0x80000000
+	LONG $0x0502840f; WORD $0x0000                   // 0x0120 je 0x628
+	QUAD $0x0000060a0d590ff2                         // 0x0126 mulsd xmm1, qword ptr [rip+0x60a]
+	LONG $0xd2ef0f66                                 // 0x012e pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x0132 cvtsd2ss xmm2, xmm15
+	LONG $0xd25a0ff3                                 // 0x0137 cvtss2sd xmm2, xmm2
+	LONG $0x280f4466; BYTE $0xf9                     // 0x013b movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfa                     // 0x0140 addsd xmm15, xmm2
+	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0145 movq r9, xmm15
+	LONG $0x09548d4f; BYTE $0xff                     // 0x014a lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x014f cmp rdx, r10
+	LONG $0x0478830f; WORD $0x0000                   // 0x0152 jae 0x5d0
+	QUAD $0x00000000cd148d46                         // 0x0158 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0160 cmp r10d, -0x80000000
+	LONG $0x0463840f; WORD $0x0000                   // 0x0167 je 0x5d0
+	QUAD $0x000005cb05100ff2                         // 0x016d movsd xmm0, qword ptr [rip+0x5cb]
+	LONG $0xc9ef0f66                                 // 0x0175 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x0179 cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x017e cvtss2sd xmm1, xmm1
+	LONG $0xc1590ff2                                 // 0x0182 mulsd xmm0, xmm1
+	LONG $0xe8280f66                                 // 0x0186 movapd xmm5, xmm0
+	LONG $0x580f41f2; BYTE $0xe9                     // 0x018a addsd xmm5, xmm9
+	LONG $0x7e0f4966; BYTE $0xe9                     // 0x018f movq r9, xmm5
+	LONG $0x09548d4f; BYTE $0xff                     // 0x0194 lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0199 cmp rdx, r10
+	LONG $0x03ce830f; WORD $0x0000                   // 0x019c jae 0x570
+	QUAD $0x00000000cd148d46                         // 0x01a2 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01aa cmp r10d, -0x80000000
+	LONG $0x03b9840f; WORD $0x0000                   // 0x01b1 je 0x570
+	LONG $0xed5a0ff2                                 // 0x01b7 cvtsd2ss xmm5, xmm5
+	LONG $0xed5a0ff3                                 // 0x01bb cvtss2sd xmm5, xmm5
+	LONG $0xe9590ff2                                 // 0x01bf mulsd xmm5, xmm1
+	LONG $0xd5280f66                                 // 0x01c3 movapd xmm2, xmm5
+	LONG $0x580f41f2; BYTE $0xd0                     // 0x01c7 addsd xmm2, xmm8
+	LONG $0x7e0f4966; BYTE $0xd1                     // 0x01cc movq r9, xmm2
+	LONG $0x09548d4f; BYTE $0xff                     // 0x01d1 lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x01d6 cmp rdx, r10
+	LONG $0x0331830f; WORD $0x0000                   // 0x01d9 jae 0x510
+	QUAD $0x00000000cd148d46                         // 0x01df lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01e7 cmp r10d, -0x80000000
+	LONG $0x031c840f; WORD $0x0000                   // 0x01ee je 0x510
+	LONG $0xd25a0ff2                                 // 0x01f4 cvtsd2ss xmm2, xmm2
+	LONG $0xd25a0ff3                                 // 0x01f8 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x01fc mulsd xmm2, xmm1
+	LONG $0xea280f66                                 // 0x0200 movapd xmm5, xmm2
+	LONG $0xef580ff2                                 // 0x0204 addsd xmm5, xmm7
+	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0208 movq r9, xmm5
+	LONG $0x09548d4f; BYTE $0xff                     // 0x020d lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0212 cmp rdx, r10
+	LONG $0x0295830f; WORD $0x0000                   // 0x0215 jae 0x4b0
+	QUAD $0x00000000cd148d46                         // 0x021b lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0223 cmp r10d, -0x80000000
+	LONG $0x0280840f; WORD $0x0000                   // 0x022a je 0x4b0
+	LONG $0xed5a0ff2                                 // 0x0230 cvtsd2ss xmm5, xmm5
+	LONG $0xed5a0ff3                                 // 0x0234 cvtss2sd xmm5, xmm5
+	LONG $0xe9590ff2                                 // 0x0238 mulsd xmm5, xmm1
+	QUAD $0x0000051c15100ff2                         // 0x023c movsd xmm2, qword ptr [rip+0x51c]
+	LONG $0xd5580ff2                                 // 0x0244 addsd xmm2, xmm5
+	LONG $0x7e0f4966; BYTE $0xd1                     // 0x0248 movq r9, xmm2
+	LONG $0x09548d4f; BYTE $0xff                     // 0x024d lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0252 cmp rdx, r10
+	LONG $0x01f5830f; WORD $0x0000                   // 0x0255 jae 0x450
+	QUAD $0x00000000cd148d46                         // 0x025b lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0263 cmp r10d, -0x80000000
+	LONG $0x01e0840f; WORD $0x0000                   // 0x026a je 0x450
+	LONG $0xd25a0ff2                                 // 0x0270 cvtsd2ss xmm2, xmm2
+	LONG $0xd25a0ff3                                 // 0x0274 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x0278 mulsd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xfa                     // 0x027c movapd xmm15, xmm2
+	LONG $0x580f44f2; BYTE $0xfe                     // 0x0281 addsd xmm15, xmm6
+	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0286 movq r9, xmm15
+	LONG $0x09548d4f; BYTE $0xff                     // 0x028b lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0290 cmp rdx, r10
+	LONG $0x0157830f; WORD $0x0000                   // 0x0293 jae 0x3f0
+	QUAD $0x00000000cd148d46                         // 0x0299 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02a1 cmp r10d, -0x80000000
+	LONG $0x0142840f; WORD $0x0000                   // 0x02a8 je 0x3f0
+	LONG $0xd2ef0f66                                 // 0x02ae pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x02b2 cvtsd2ss xmm2, xmm15
+	LONG $0xd25a0ff3                                 // 0x02b7 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x02bb mulsd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xf2                     // 0x02bf movapd xmm14, xmm2
+	LONG $0x580f44f2; BYTE $0xf6                     // 0x02c4 addsd xmm14, xmm6
+	LONG $0x7e0f4d66; BYTE $0xf1                     // 0x02c9 movq r9, xmm14
+	LONG $0x09548d4f; BYTE $0xff                     // 0x02ce lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x02d3 cmp rdx, r10
+	LONG $0x00b4830f; WORD $0x0000                   // 0x02d6 jae 0x390
+	QUAD $0x00000000cd148d46                         // 0x02dc lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02e4 cmp r10d, -0x80000000
+	LONG $0x009f840f; WORD $0x0000                   // 0x02eb je 0x390
+	LONG $0x45100ff3; BYTE $0xfc                     // 0x02f1 movss xmm0, dword ptr [rbp-0x4]
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x02f6 cvtsd2ss xmm14, xmm14
+	LONG $0xc4540f41                                 // 0x02fb andps xmm0, xmm12
+	LONG $0xd82f0f44                                 // 0x02ff comiss xmm11, xmm0
+	WORD $0x5372                                     // 0x0303 jb 0x358
+	WORD $0xe0c1; BYTE $0x17                         // 0x0305 shl eax, 0x17
+	LONG $0x7e0f4566; BYTE $0xf3                     // 0x0308 movd r11d, xmm14
+	WORD $0x0141; BYTE $0xc3                         // 0x030d add r11d, eax
+	LONG $0x6e0f4166; BYTE $0xcb                     // 0x0310 movd xmm1, r11d
+	LONG $0xcc580ff3                                 // 0x0315 addss xmm1, xmm4
+	WORD $0x280f; BYTE $0xd4                         // 0x0319 movaps xmm2, xmm4
+	WORD $0x280f; BYTE $0xc4                         // 0x031c movaps xmm0, xmm4
+	LONG $0xd15e0ff3                                 // 0x031f divss xmm2, xmm1
+	LONG $0xda590ff3                                 // 0x0323 mulss xmm3, xmm2
+	LONG $0xc25c0ff3                                 // 0x0327 subss xmm0, xmm2
+	LONG $0x45590ff3; BYTE $0xfc                     // 0x032b mulss xmm0, dword ptr [rbp-0x4]
+	LONG $0x1c110ff3; BYTE $0x8e                     // 0x0330 movss dword ptr [rsi+4*rcx], xmm3
+	LONG $0xc4580ff3                                 // 0x0335 addss xmm0, xmm4
+	LONG $0xc2590ff3                                 // 0x0339 mulss xmm0, xmm2
+	LONG $0x110f41f3; WORD $0x8804                   // 0x033d movss dword ptr [r8+4*rcx], xmm0
+	LONG $0x01c18348                                 // 0x0343 add rcx, 0x1
+	WORD $0x3948; BYTE $0xcf                         // 0x0347 cmp rdi, rcx
+	LONG $0xfd20850f; WORD $0xffff                   // 0x034a jne 0x70
+	BYTE $0xc9                                       // 0x0350 leave
+	BYTE $0xc3                                       // 0x0351 ret
+	LONG $0x441f0f66; WORD $0x0000                   // 0x0352 nop word ptr [rax+rax], ax
+	QUAD $0x0000044405100ff3                         // 0x0358 movss xmm0, dword ptr [rip+0x444]
+	LONG $0xfc452f0f                                 // 0x0360 comiss xmm0, dword ptr [rbp-0x4]
+	QUAD $0x000004240d100ff3                         // 0x0364 movss xmm1, dword ptr [rip+0x424]
+	LONG $0x0368860f; WORD $0x0000                   // 0x036c jbe 0x6da
+	LONG $0x6d100ff3; BYTE $0xfc                     // 0x0372 movss xmm5, dword ptr [rbp-0x4]
+	LONG $0x2a2d2f0f; WORD $0x0004; BYTE $0x00       // 0x0377 comiss xmm5, dword ptr [rip+0x42a]
+	WORD $0x9576                                     // 0x037e jbe 0x315
+	LONG $0xc0ef0f66                                 // 0x0380 pxor xmm0, xmm0
+	WORD $0x280f; BYTE $0xd4                         // 0x0384 movaps xmm2, xmm4
+	WORD $0xa2eb                                     // 0x0387 jmp 0x32b
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0389 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xc6                     // 0x0390 movapd xmm0, xmm14
+	LONG $0x280f4166; BYTE $0xce                     // 0x0395 movapd xmm1, xmm14
+	LONG $0xc25c0ff2                                 // 0x039a subsd xmm0, xmm2
+	LONG $0xc85c0ff2                                 // 0x039e subsd xmm1, xmm0
+	LONG $0xd15c0ff2                                 // 0x03a2 subsd xmm2, xmm1
+	LONG $0xce280f66                                 // 0x03a6 movapd xmm1, xmm6
+	LONG $0xc85c0ff2                                 // 0x03aa subsd xmm1, xmm0
+	LONG $0xc0ef0f66                                 // 0x03ae pxor xmm0, xmm0
+	LONG $0xd1580ff2                                 // 0x03b2 addsd xmm2, xmm1
+	LONG $0xd02f0f66                                 // 0x03b6 comisd xmm2, xmm0
+	LONG $0xff31840f; WORD $0xffff                   // 0x03ba je 0x2f1
+	LONG $0xc22f0f66                                 // 0x03c0 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x03c4 setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc6                     // 0x03c8 comisd xmm0, xmm14
+	LONG $0xc3970f41                                 // 0x03cd setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x03d1 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x03d4 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x03d8 sub r9, r10
+	LONG $0x01c98349                                 // 0x03db or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf1                     // 0x03df movq xmm14, r9
+	LONG $0xffff08e9; BYTE $0xff                     // 0x03e4 jmp 0x2f1
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03e9 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xc7                     // 0x03f0 movapd xmm0, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x03f5 movapd xmm5, xmm15
+	LONG $0xc25c0ff2                                 // 0x03fa subsd xmm0, xmm2
+	LONG $0xe85c0ff2                                 // 0x03fe subsd xmm5, xmm0
+	LONG $0xd55c0ff2                                 // 0x0402 subsd xmm2, xmm5
+	LONG $0xee280f66                                 // 0x0406 movapd xmm5, xmm6
+	LONG $0xe85c0ff2                                 // 0x040a subsd xmm5, xmm0
+	LONG $0xc0ef0f66                                 // 0x040e pxor xmm0, xmm0
+	LONG $0xd5580ff2                                 // 0x0412 addsd xmm2, xmm5
+	LONG $0xd02f0f66                                 // 0x0416 comisd xmm2, xmm0
+	LONG $0xfe8e840f; WORD $0xffff                   // 0x041a je 0x2ae
+	LONG $0xc22f0f66                                 // 0x0420 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x0424 setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0428 comisd xmm0, xmm15
+	LONG $0xc3970f41                                 // 0x042d setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0431 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0434 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x0438 sub r9, r10
+	LONG $0x01c98349                                 // 0x043b or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x043f movq xmm15, r9
+	LONG $0xfffe65e9; BYTE $0xff                     // 0x0444 jmp 0x2ae
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0449 nop dword ptr [rax], eax
+	LONG $0xc2280f66                                 // 0x0450 movapd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf2                     // 0x0454 movapd xmm14, xmm2
+	LONG $0xc55c0ff2                                 // 0x0459 subsd xmm0, xmm5
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x045d subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0462 subsd xmm5, xmm14
+	QUAD $0x0002f035100f44f2; BYTE $0x00             // 0x0467 movsd xmm14, qword ptr [rip+0x2f0]
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0470 subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x0475 pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xee                     // 0x0479 addsd xmm5, xmm14
+	LONG $0xe82f0f66                                 // 0x047e comisd xmm5, xmm0
+	LONG $0xfde8840f; WORD $0xffff                   // 0x0482 je 0x270
+	LONG $0xc52f0f66                                 // 0x0488 comisd xmm0, xmm5
+	LONG $0xc2970f41                                 // 0x048c setnbe r10b
+	LONG $0xc22f0f66                                 // 0x0490 comisd xmm0, xmm2
+	LONG $0xc3970f41                                 // 0x0494 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0498 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x049b movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x049f sub r9, r10
+	LONG $0x01c98349                                 // 0x04a2 or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xd1                     // 0x04a6 movq xmm2, r9
+	LONG $0xfffdc0e9; BYTE $0xff                     // 0x04ab jmp 0x270
+	LONG $0xc5280f66                                 // 0x04b0 movapd xmm0, xmm5
+	LONG $0x280f4466; BYTE $0xf5                     // 0x04b4 movapd xmm14, xmm5
+	LONG $0xc25c0ff2                                 // 0x04b9 subsd xmm0, xmm2
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04bd subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x04c2 subsd xmm2, xmm14
+	LONG $0x280f4466; BYTE $0xf7                     // 0x04c7 movapd xmm14, xmm7
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04cc subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x04d1 pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xd6                     // 0x04d5 addsd xmm2, xmm14
+	LONG $0xd02f0f66                                 // 0x04da comisd xmm2, xmm0
+	LONG $0xfd4c840f; WORD $0xffff                   // 0x04de je 0x230
+	LONG $0xc22f0f66                                 // 0x04e4 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x04e8 setnbe r10b
+	LONG $0xc52f0f66                                 // 0x04ec comisd xmm0, xmm5
+	LONG $0xc3970f41                                 // 0x04f0 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x04f4 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x04f7 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x04fb sub r9, r10
+	LONG $0x01c98349                                 // 0x04fe or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xe9                     // 0x0502 movq xmm5, r9
+	LONG $0xfffd24e9; BYTE $0xff                     // 0x0507 jmp 0x230
+	LONG $0x00401f0f                                 // 0x050c nop dword ptr [rax], eax
+	LONG $0xc2280f66                                 // 0x0510 movapd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf2                     // 0x0514 movapd xmm14, xmm2
+	LONG $0xc55c0ff2                                 // 0x0519 subsd xmm0, xmm5
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x051d subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0522 subsd xmm5, xmm14
+	LONG $0x280f4566; BYTE $0xf0                     // 0x0527 movapd xmm14, xmm8
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x052c subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x0531 pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xee                     // 0x0535 addsd xmm5, xmm14
+	LONG $0xe82f0f66                                 // 0x053a comisd xmm5, xmm0
+	LONG $0xfcb0840f; WORD $0xffff                   // 0x053e je 0x1f4
+	LONG $0xc52f0f66                                 // 0x0544 comisd xmm0, xmm5
+	LONG $0xc2970f41                                 // 0x0548 setnbe r10b
+	LONG $0xc22f0f66                                 // 0x054c comisd xmm0, xmm2
+	LONG $0xc3970f41                                 // 0x0550 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0554 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0557 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x055b sub r9, r10
+	LONG $0x01c98349                                 // 0x055e or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xd1                     // 0x0562 movq xmm2, r9
+	LONG $0xfffc88e9; BYTE $0xff                     // 0x0567 jmp 0x1f4
+	LONG $0x00401f0f                                 // 0x056c nop dword ptr [rax], eax
+	LONG $0xd5280f66                                 // 0x0570 movapd xmm2, xmm5
+	LONG $0x280f4466; BYTE $0xf5                     // 0x0574 movapd xmm14, xmm5
+	LONG $0xd05c0ff2                                 // 0x0579 subsd xmm2, xmm0
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x057d subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x0582 subsd xmm0, xmm14
+	LONG $0x280f4566; BYTE $0xf1                     // 0x0587 movapd xmm14, xmm9
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x058c subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x0591 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xc6                     // 0x0595 addsd xmm0, xmm14
+	LONG $0xc22f0f66                                 // 0x059a comisd xmm0, xmm2
+	LONG $0xfc13840f; WORD $0xffff                   // 0x059e je 0x1b7
+	LONG $0xd02f0f66                                 // 0x05a4 comisd xmm2, xmm0
+	LONG $0xc2970f41                                 // 0x05a8 setnbe r10b
+	LONG $0xd52f0f66                                 // 0x05ac comisd xmm2, xmm5
+	LONG $0xc3970f41                                 // 0x05b0 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x05b4 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x05b7 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x05bb sub r9, r10
+	LONG $0x01c98349                                 // 0x05be or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xe9                     // 0x05c2 movq xmm5, r9
+	LONG $0xfffbebe9; BYTE $0xff                     // 0x05c7 jmp 0x1b7
+	LONG $0x00401f0f                                 // 0x05cc nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xc7                     // 0x05d0 movapd xmm0, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x05d5 movapd xmm5, xmm15
+	LONG $0xc15c0ff2                                 // 0x05da subsd xmm0, xmm1
+	LONG $0xe85c0ff2                                 // 0x05de subsd xmm5, xmm0
+	LONG $0xd05c0ff2                                 // 0x05e2 subsd xmm2, xmm0
+	LONG $0xc0ef0f66                                 // 0x05e6 pxor xmm0, xmm0
+	LONG $0xcd5c0ff2                                 // 0x05ea subsd xmm1, xmm5
+	LONG $0xca580ff2                                 // 0x05ee addsd xmm1, xmm2
+	LONG $0xc82f0f66                                 // 0x05f2 comisd xmm1, xmm0
+	LONG $0xfb71840f; WORD $0xffff                   // 0x05f6 je 0x16d
+	LONG $0xc12f0f66                                 // 0x05fc comisd xmm0, xmm1
+	LONG $0xc2970f41                                 // 0x0600 setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0604 comisd xmm0, xmm15
+	LONG $0xc3970f41                                 // 0x0609 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x060d xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0610 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x0614 sub r9, r10
+	LONG $0x01c98349                                 // 0x0617 or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x061b movq xmm15, r9
+	LONG $0xfffb48e9; BYTE $0xff                     // 0x0620 jmp 0x16d
+	WORD $0x1f0f; BYTE $0x00                         // 0x0625 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xef                     // 0x0628 movapd xmm5, xmm15
+	LONG $0x280f4566; BYTE $0xf7                     // 0x062d movapd xmm14, xmm15
+	LONG $0xe85c0ff2                                 // 0x0632 subsd xmm5, xmm0
+	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x0636 subsd xmm14, xmm5
+	LONG $0xd55c0ff2                                 // 0x063b subsd xmm2, xmm5
+	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x063f subsd xmm0, xmm14
+	LONG $0xc2580ff2                                 // 0x0644 addsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x0648 pxor xmm2, xmm2
+	LONG $0xc22f0f66                                 // 0x064c comisd xmm0, xmm2
+	LONG $0xfad0840f; WORD $0xffff                   // 0x0650 je 0x126
+	LONG $0xd02f0f66                                 // 0x0656 comisd xmm2, xmm0
+	LONG $0xc3970f41                                 // 0x065a setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xd7                     // 0x065e comisd xmm2, xmm15
+	LONG $0xc1970f41                                 // 0x0663 setnbe r9b
+	WORD $0x3145; BYTE $0xd9                         // 0x0667 xor r9d, r11d
+	LONG $0xc9b60f45                                 // 0x066a movzx r9d, r9b
+	WORD $0x294d; BYTE $0xca                         // 0x066e sub r10, r9
+	LONG $0x01ca8349                                 // 0x0671 or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0675 movq xmm15, r10
+	LONG $0xfffaa7e9; BYTE $0xff                     // 0x067a jmp 0x126
+	BYTE $0x90                                       // 0x067f nop
+	LONG $0x280f4166; BYTE $0xcf                     // 0x0680 movapd xmm1, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x0685 movapd xmm5, xmm15
+	LONG $0xc85c0ff2                                 // 0x068a subsd xmm1, xmm0
+	LONG $0xe95c0ff2                                 // 0x068e subsd xmm5, xmm1
+	LONG $0xc55c0ff2                                 // 0x0692 subsd xmm0, xmm5
+	LONG $0x280f4166; BYTE $0xea                     // 0x0696 movapd xmm5, xmm10
+	LONG $0xe95c0ff2                                 // 0x069b subsd xmm5, xmm1
+	LONG $0xc9ef0f66                                 // 0x069f pxor xmm1, xmm1
+	LONG $0xc5580ff2                                 // 0x06a3 addsd xmm0, xmm5
+	LONG $0xc12f0f66                                 // 0x06a7 comisd xmm0, xmm1
+	LONG $0xfa1e840f; WORD $0xffff                   // 0x06ab je 0xcf
+	LONG $0xc82f0f66                                 // 0x06b1 comisd xmm1, xmm0
+	LONG $0xc1970f41                                 // 0x06b5 setnbe r9b
+	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06b9 comisd xmm1, xmm15
+	LONG $0xc2970f41                                 // 0x06be setnbe r10b
+	WORD $0x3145; BYTE $0xd1                         // 0x06c2 xor r9d, r10d
+	LONG $0xc9b60f45                                 // 0x06c5 movzx r9d, r9b
+	WORD $0x294c; BYTE $0xc8                         // 0x06c9 sub rax, r9
+	LONG $0x01c88348                                 // 0x06cc or rax, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06d0 movq xmm15, rax
+	LONG $0xfff9f5e9; BYTE $0xff                     // 0x06d5 jmp 0xcf
+	LONG $0x0000fe05; BYTE $0x00                     // 0x06da add eax, 0xfe
+	WORD $0x8941; BYTE $0xc1                         // 0x06df mov r9d, eax
+	WORD $0xd141; BYTE $0xf9                         // 0x06e2 sar r9d, 0x1
+	WORD $0x2944; BYTE $0xc8                         // 0x06e5 sub eax, r9d
+	LONG $0x17e1c141                                 // 0x06e8 shl r9d, 0x17
+	LONG $0x6e0f4166; BYTE $0xc9                     // 0x06ec movd xmm1, r9d
+	WORD $0xe0c1; BYTE $0x17                         // 0x06f1 shl eax, 0x17
+	LONG $0x590f41f3; BYTE $0xce                     // 0x06f4 mulss xmm1, xmm14
+	LONG $0xe86e0f66                                 // 0x06f9 movd xmm5, eax
+	LONG $0xcd590ff3                                 // 0x06fd mulss xmm1, xmm5
+	LONG $0x6d100ff3; BYTE $0xfc                     // 0x0701 movss xmm5, dword ptr [rbp-0x4]
+	LONG $0x9b2d2f0f; WORD $0x0000; BYTE $0x00       // 0x0706 comiss xmm5, dword ptr [rip+0x9b]
+	LONG $0xfc6d870f; WORD $0xffff                   // 0x070d ja 0x380
+	LONG $0xfffbfde9; BYTE $0xff                     // 0x0713 jmp 0x315
+	BYTE $0xc3                                       // 0x0718 ret
+	LONG $0x00000000; WORD $0x0000; BYTE $0x00       // 0x0719
 	// .rodata.cst8:
-	QUAD $0x3ff7154760000000                         // 0x0730
-	QUAD $0x4168000000000000                         // 0x0738
-	QUAD $0xbfe62e4300000000                         // 0x0740
-	QUAD $0x3e205c6100000000                         // 0x0748
-	QUAD $0x3f56a4d720000000                         // 0x0750
-	QUAD $0x3f812398a0000000                         // 0x0758
-	QUAD $0x3fa5558b00000000                         // 0x0760
-	QUAD $0x3fc5554920000000                         // 0x0768
-	QUAD $0x3fdfffffc0000000                         // 0x0770
-	QUAD $0x3ff0000000000000                         // 0x0778
-	// .rodata.cst4:
-	QUAD $0x3f8000007f800000                         // 0x0780
-	QUAD $0x4b4000003fd9db23                         // 0x0788
-	QUAD $0xc2b2000042ac0000                         // 0x0790
-	QUAD $0xff80000042d00000                         // 0x0798
-	QUAD $0xc2d0000042b20000                         // 0x07a0
-	QUAD $0x0000000000000000                         // 0x07a8
+	QUAD $0x3ff7154760000000                         // 0x0720
+	QUAD $0x4168000000000000                         // 0x0728
+	QUAD $0xbfe62e4300000000                         // 0x0730
+	QUAD $0x3e205c6100000000                         // 0x0738
+	QUAD $0x3f56a4d720000000                         // 0x0740
+	QUAD $0x3f812398a0000000                         // 0x0748
+	QUAD $0x3fa5558b00000000                         // 0x0750
+	QUAD $0x3fc5554920000000                         // 0x0758
+	QUAD $0x3fdfffffc0000000                         // 0x0760
+	QUAD $0x3ff0000000000000                         // 0x0768
 	// .rodata.cst16:
-	QUAD $0x0000000080000000                         // 0x07b0
-	QUAD $0x0000000000000000                         // 0x07b8
-	QUAD $0x000000007fffffff                         // 0x07c0
-	QUAD $0x0000000000000000                         // 0x07c8
+	QUAD $0x0000000080000000                         // 0x0770
+	QUAD $0x0000000000000000                         // 0x0778
+	QUAD $0x000000007fffffff                         // 0x0780
+	QUAD $0x0000000000000000                         // 0x0788
+	// .rodata.cst4:
+	QUAD $0x3f8000007f800000                         // 0x0790
+	QUAD $0x4b4000003fd9db23                         // 0x0798
+	QUAD $0xc2b2000042ac0000                         // 0x07a0
+	QUAD $0xff80000042d00000                         // 0x07a8
+	QUAD $0xc2d0000042b20000                         // 0x07b0
 
 // void softmax(size_t rows, size_t cols, float scale, float x[rows * ((cols) / 16 * 16)]);
 // It takes at most 136 bytes of stack.
@@ -3117,9 +3136,12 @@ fill:
 	MOVSS a2+24(FP), X0
 	MOVQ a3+32(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	ADJSP $256
 	RET
 
@@ -3134,7 +3156,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
 	// softmax:
 	WORD $0x8949; BYTE $0xf0                         // 0x0000 mov r8, rsi
 	LONG $0xf0e08349                                 // 0x0003 and r8, -0x10
-	LONG $0x0197840f; WORD $0x0000                   // 0x0007 jz 0x1a4
+	LONG $0x0197840f; WORD $0x0000                   // 0x0007 je 0x1a4
 	LONG $0xfeaf0f48                                 // 0x000d imul rdi, rsi
 	LONG $0x487d7262; WORD $0xc018                   // 0x0011 vbroadcastss zmm8, xmm0
 	QUAD $0x018f0d18487de262; WORD $0x0000           // 0x0017 vbroadcastss zmm17, dword ptr [0x18f]
@@ -3152,7 +3174,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
 	QUAD $0x015a1d18487df262; WORD $0x0000           // 0x0080 vbroadcastss zmm3, dword ptr [0x15a]
 	WORD $0x8948; BYTE $0xf8                         // 0x008a mov rax, rdi
 	WORD $0x3948; BYTE $0xcf                         // 0x008d cmp rdi, rcx
-	LONG $0x00fe830f; WORD $0x0000                   // 0x0090 jnb 0x194
+	LONG $0x00fe830f; WORD $0x0000                   // 0x0090 jae 0x194
 	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0096 nop word ptr [rax+rax], ax
 	LONG $0x487cf162; WORD $0x3410; BYTE $0x82       // 0x00a0 vmovups zmm6, zmmword ptr [rdx+4*rax]
 	WORD $0x0148; BYTE $0xf0                         // 0x00a7 add rax, rsi
@@ -3219,7 +3241,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	// softmax:
 	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
 	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
-	LONG $0x01fb840f; WORD $0x0000                   // 0x0007 jz 0x208
+	LONG $0x01fb840f; WORD $0x0000                   // 0x0007 je 0x208
 	BYTE $0x55                                       // 0x000d push rbp
 	WORD $0x8948; BYTE $0xf9                         // 0x000e mov rcx, rdi
 	LONG $0x0000feb8; BYTE $0x00                     // 0x0011 mov eax, 0xfe
@@ -3239,7 +3261,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	QUAD $0x0001cf1d187de2c4; BYTE $0x00             // 0x0050 vbroadcastss ymm3, dword ptr [0x1cf]
 	WORD $0x894c; BYTE $0xc0                         // 0x0059 mov rax, r8
 	WORD $0x3949; BYTE $0xc8                         // 0x005c cmp r8, rcx
-	LONG $0x0191830f; WORD $0x0000                   // 0x005f jnb 0x1f6
+	LONG $0x0191830f; WORD $0x0000                   // 0x005f jae 0x1f6
 	WORD $0x1f0f; BYTE $0x00                         // 0x0065 nop dword ptr [rax], eax
 	LONG $0x3410fcc5; BYTE $0x82                     // 0x0068 vmovups ymm6, ymmword ptr [rdx+4*rax]
 	WORD $0x0148; BYTE $0xf0                         // 0x006d add rax, rsi
@@ -3263,7 +3285,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	WORD $0x0148; BYTE $0xf0                         // 0x00d6 add rax, rsi
 	LONG $0xe258dcc5                                 // 0x00d9 vaddps ymm4, ymm4, ymm2
 	WORD $0x3948; BYTE $0xc8                         // 0x00dd cmp rax, rcx
-	LONG $0x00f2830f; WORD $0x0000                   // 0x00e0 jnb 0x1d8
+	LONG $0x00f2830f; WORD $0x0000                   // 0x00e0 jae 0x1d8
 	LONG $0x0c10fcc5; BYTE $0x82                     // 0x00e6 vmovups ymm1, ymmword ptr [rdx+4*rax]
 	LONG $0xcb5cf4c5                                 // 0x00eb vsubps ymm1, ymm1, ymm3
 	LONG $0x5974c1c4; BYTE $0xce                     // 0x00ef vmulps ymm1, ymm1, ymm14
@@ -3285,7 +3307,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	LONG $0xef1d41c4; BYTE $0xe7                     // 0x014e vpxor ymm12, ymm12, ymm15
 	LONG $0x507cc1c4; BYTE $0xfc                     // 0x0153 vmovmskps edi, ymm12
 	WORD $0xff85                                     // 0x0158 test edi, edi
-	LONG $0xff68840f; WORD $0xffff                   // 0x015a jz 0xc8
+	LONG $0xff68840f; WORD $0xffff                   // 0x015a je 0xc8
 	QUAD $0x0000b325187d62c4; BYTE $0x00             // 0x0160 vbroadcastss ymm12, dword ptr [0xb3]
 	LONG $0x14feedc5; BYTE $0x24                     // 0x0169 vpaddd ymm2, ymm2, ymmword ptr [rsp]
 	LONG $0xe1c21cc5; BYTE $0x11                     // 0x016e vcmpps ymm12, ymm12, ymm1, 0x11
@@ -3378,34 +3400,36 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
-	WORD $0x5441                                     // 0x0000 push r12
-	WORD $0x8949; BYTE $0xf3                         // 0x0002 mov r11, rsi
-	BYTE $0x55                                       // 0x0005 push rbp
-	BYTE $0x53                                       // 0x0006 push rbx
-	LONG $0x08ec8348                                 // 0x0007 sub rsp, 0x8
-	LONG $0x44110ff3; WORD $0x0424                   // 0x000b movss dword ptr [rsp+0x4], xmm0
-	LONG $0xf0e38349                                 // 0x0011 and r11, -0x10
-	LONG $0x0378840f; WORD $0x0000                   // 0x0015 jz 0x393
-	WORD $0x8949; BYTE $0xf8                         // 0x001b mov r8, rdi
-	WORD $0x8949; BYTE $0xf1                         // 0x001e mov r9, rsi
-	LONG $0xc6af0f4c                                 // 0x0021 imul r8, rsi
-	WORD $0x854d; BYTE $0xc0                         // 0x0025 test r8, r8
-	LONG $0x0365840f; WORD $0x0000                   // 0x0028 jz 0x393
-	WORD $0x394d; BYTE $0xc3                         // 0x002e cmp r11, r8
-	WORD $0x8948; BYTE $0xd7                         // 0x0031 mov rdi, rdx
-	LONG $0xf6ef0f66                                 // 0x0034 pxor xmm6, xmm6
-	QUAD $0x0006ef1d100f44f2; BYTE $0x00             // 0x0038 movsd xmm11, qword ptr [rip+0x6ef]
-	QUAD $0x00070615100f44f2; BYTE $0x00             // 0x0041 movsd xmm10, qword ptr [rip+0x706]
-	QUAD $0x000007163d100ff2                         // 0x004a movsd xmm7, qword ptr [rip+0x716]
-	LONG $0xd8470f4d                                 // 0x0052 cmovnbe r11, r8
-	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x0056 mov rdx, 0x701ffffffffffffe
-	QUAD $0x0006ef0d100f44f2; BYTE $0x00             // 0x0060 movsd xmm9, qword ptr [rip+0x6ef]
-	WORD $0x3145; BYTE $0xd2                         // 0x0069 xor r10d, r10d
-	QUAD $0x0006eb05100f44f2; BYTE $0x00             // 0x006c movsd xmm8, qword ptr [rip+0x6eb]
-	QUAD $0x000006f32d100ff2                         // 0x0075 movsd xmm5, qword ptr [rip+0x6f3]
-	QUAD $0x0007022d100f44f3; BYTE $0x00             // 0x007d movss xmm13, dword ptr [rip+0x702]
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0086 nop word ptr [rax+rax], ax
-	QUAD $0x000006fc05100ff3                         // 0x0090 movss xmm0, dword ptr [rip+0x6fc]
+	BYTE $0x55                                       // 0x0000 push rbp
+	WORD $0x8949; BYTE $0xf3                         // 0x0001 mov r11, rsi
+	WORD $0x8948; BYTE $0xe5                         // 0x0004 mov rbp, rsp
+	WORD $0x5541                                     // 0x0007 push r13
+	WORD $0x5441                                     // 0x0009 push r12
+	BYTE $0x53                                       // 0x000b push rbx
+	LONG $0x08ec8348                                 // 0x000c sub rsp, 0x8
+	LONG $0x45110ff3; BYTE $0xe0                     // 0x0010 movss dword ptr [rbp-0x20], xmm0
+	LONG $0xf0e38349                                 // 0x0015 and r11, -0x10
+	LONG $0x037c840f; WORD $0x0000                   // 0x0019 je 0x39b
+	WORD $0x8949; BYTE $0xf8                         // 0x001f mov r8, rdi
+	WORD $0x8949; BYTE $0xf1                         // 0x0022 mov r9, rsi
+	LONG $0xc6af0f4c                                 // 0x0025 imul r8, rsi
+	WORD $0x854d; BYTE $0xc0                         // 0x0029 test r8, r8
+	LONG $0x0369840f; WORD $0x0000                   // 0x002c je 0x39b
+	WORD $0x394d; BYTE $0xc3                         // 0x0032 cmp r11, r8
+	WORD $0x8948; BYTE $0xd7                         // 0x0035 mov rdi, rdx
+	LONG $0xf6ef0f66                                 // 0x0038 pxor xmm6, xmm6
+	QUAD $0x0006fb1d100f44f2; BYTE $0x00             // 0x003c movsd xmm11, qword ptr [rip+0x6fb]
+	QUAD $0x00071215100f44f2; BYTE $0x00             // 0x0045 movsd xmm10, qword ptr [rip+0x712]
+	QUAD $0x000007223d100ff2                         // 0x004e movsd xmm7, qword ptr [rip+0x722]
+	LONG $0xd8470f4d                                 // 0x0056 cmovnbe r11, r8
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x005a mov rdx, 0x701ffffffffffffe
+	QUAD $0x0006fb0d100f44f2; BYTE $0x00             // 0x0064 movsd xmm9, qword ptr [rip+0x6fb]
+	WORD $0x3145; BYTE $0xd2                         // 0x006d xor r10d, r10d
+	QUAD $0x0006f705100f44f2; BYTE $0x00             // 0x0070 movsd xmm8, qword ptr [rip+0x6f7]
+	QUAD $0x000006ff2d100ff2                         // 0x0079 movsd xmm5, qword ptr [rip+0x6ff]
+	QUAD $0x00070e2d100f44f3; BYTE $0x00             // 0x0081 movss xmm13, dword ptr [rip+0x70e]
+	LONG $0x441f0f66; WORD $0x0000                   // 0x008a nop word ptr [rax+rax], ax
+	QUAD $0x0000070c05100ff3                         // 0x0090 movss xmm0, dword ptr [rip+0x70c]
 	WORD $0x894c; BYTE $0xd0                         // 0x0098 mov rax, r10
 	LONG $0x00441f0f; BYTE $0x00                     // 0x009b nop dword ptr [rax+rax], eax
 	LONG $0x0c100ff3; BYTE $0x87                     // 0x00a0 movss xmm1, dword ptr [rdi+4*rax]
@@ -3414,391 +3438,392 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
 	WORD $0x280f; BYTE $0xc1                         // 0x00ac movaps xmm0, xmm1
 	WORD $0x394c; BYTE $0xc0                         // 0x00af cmp rax, r8
 	WORD $0xec72                                     // 0x00b2 jb 0xa0
-	LONG $0x0c110ff3; BYTE $0x24                     // 0x00b4 movss dword ptr [rsp], xmm1
+	LONG $0x4d110ff3; BYTE $0xe4                     // 0x00b4 movss dword ptr [rbp-0x1c], xmm1
 	WORD $0x894c; BYTE $0xd6                         // 0x00b9 mov rsi, r10
 	LONG $0xd2ef0f66                                 // 0x00bc pxor xmm2, xmm2
 	LONG $0x04100ff3; BYTE $0xb7                     // 0x00c0 movss xmm0, dword ptr [rdi+4*rsi]
-	LONG $0x045c0ff3; BYTE $0x24                     // 0x00c5 subss xmm0, dword ptr [rsp]
+	LONG $0x455c0ff3; BYTE $0xe4                     // 0x00c5 subss xmm0, dword ptr [rbp-0x1c]
 	LONG $0xc9ef0f66                                 // 0x00ca pxor xmm1, xmm1
-	LONG $0x44590ff3; WORD $0x0424                   // 0x00ce mulss xmm0, dword ptr [rsp+0x4]
-	LONG $0xc85a0ff3                                 // 0x00d4 cvtss2sd xmm1, xmm0
-	LONG $0xe0280f44                                 // 0x00d8 movaps xmm12, xmm0
-	QUAD $0x0000064405100ff2                         // 0x00dc movsd xmm0, qword ptr [rip+0x644]
-	LONG $0xc1590ff2                                 // 0x00e4 mulsd xmm0, xmm1
-	LONG $0x280f4466; BYTE $0xf8                     // 0x00e8 movapd xmm15, xmm0
-	LONG $0x580f45f2; BYTE $0xfb                     // 0x00ed addsd xmm15, xmm11
-	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00f2 movq rax, xmm15
-	LONG $0x005c8d48; BYTE $0xff                     // 0x00f7 lea rbx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xda                         // 0x00fc cmp rdx, rbx
-	LONG $0x0573830f; WORD $0x0000                   // 0x00ff jnb 0x678
-	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0105 lea ebx, ptr [8*rax]
-	LONG $0x0000fb81; WORD $0x8000                   // 0x010c cmp ebx, -0x80000000
-	LONG $0x0560840f; WORD $0x0000                   // 0x0112 jz 0x678
-	LONG $0xdbef0f66                                 // 0x0118 pxor xmm3, xmm3
-	LONG $0x280f4466; BYTE $0xf1                     // 0x011c movapd xmm14, xmm1
-	LONG $0x5a0f41f2; BYTE $0xdf                     // 0x0121 cvtsd2ss xmm3, xmm15
-	WORD $0x280f; BYTE $0xc3                         // 0x0126 movaps xmm0, xmm3
-	QUAD $0x00000653055c0ff3                         // 0x0129 subss xmm0, dword ptr [rip+0x653]
-	LONG $0xd87e0f66                                 // 0x0131 movd eax, xmm3
-	QUAD $0x000005fb1d100ff2                         // 0x0135 movsd xmm3, qword ptr [rip+0x5fb]
-	LONG $0xc05a0ff3                                 // 0x013d cvtss2sd xmm0, xmm0
-	LONG $0xd8590ff2                                 // 0x0141 mulsd xmm3, xmm0
-	LONG $0x580f44f2; BYTE $0xf3                     // 0x0145 addsd xmm14, xmm3
-	LONG $0x7e0f4c66; BYTE $0xf5                     // 0x014a movq rbp, xmm14
-	LONG $0x2d648d4c; BYTE $0xff                     // 0x014f lea r12, ptr [rbp+rbp-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x0154 cmp rdx, r12
-	LONG $0x0573830f; WORD $0x0000                   // 0x0157 jnb 0x6d0
-	QUAD $0x00000000ed248d44                         // 0x015d lea r12d, ptr [8*rbp]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x0165 cmp r12d, -0x80000000
-	LONG $0x055e840f; WORD $0x0000                   // 0x016c jz 0x6d0
-	QUAD $0x000005c605590ff2                         // 0x0172 mulsd xmm0, qword ptr [rip+0x5c6]
-	LONG $0xc9ef0f66                                 // 0x017a pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xce                     // 0x017e cvtsd2ss xmm1, xmm14
-	LONG $0xc95a0ff3                                 // 0x0183 cvtss2sd xmm1, xmm1
-	LONG $0x280f4466; BYTE $0xf8                     // 0x0187 movapd xmm15, xmm0
-	LONG $0x580f44f2; BYTE $0xf9                     // 0x018c addsd xmm15, xmm1
-	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x0191 movq rbx, xmm15
-	LONG $0x1b6c8d48; BYTE $0xff                     // 0x0196 lea rbp, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xea                         // 0x019b cmp rdx, rbp
-	LONG $0x047c830f; WORD $0x0000                   // 0x019e jnb 0x620
-	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x01a4 lea ebp, ptr [8*rbx]
-	LONG $0x0000fd81; WORD $0x8000                   // 0x01ab cmp ebp, -0x80000000
-	LONG $0x0469840f; WORD $0x0000                   // 0x01b1 jz 0x620
-	QUAD $0x000005890d100ff2                         // 0x01b7 movsd xmm1, qword ptr [rip+0x589]
-	LONG $0xc0ef0f66                                 // 0x01bf pxor xmm0, xmm0
-	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01c3 cvtsd2ss xmm0, xmm15
-	LONG $0xc05a0ff3                                 // 0x01c8 cvtss2sd xmm0, xmm0
-	LONG $0xc8590ff2                                 // 0x01cc mulsd xmm1, xmm0
-	LONG $0xe1280f66                                 // 0x01d0 movapd xmm4, xmm1
-	LONG $0x580f41f2; BYTE $0xe2                     // 0x01d4 addsd xmm4, xmm10
-	LONG $0x7e0f4866; BYTE $0xe3                     // 0x01d9 movq rbx, xmm4
-	LONG $0x1b6c8d48; BYTE $0xff                     // 0x01de lea rbp, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xea                         // 0x01e3 cmp rdx, rbp
-	LONG $0x03d4830f; WORD $0x0000                   // 0x01e6 jnb 0x5c0
-	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x01ec lea ebp, ptr [8*rbx]
-	LONG $0x0000fd81; WORD $0x8000                   // 0x01f3 cmp ebp, -0x80000000
-	LONG $0x03c1840f; WORD $0x0000                   // 0x01f9 jz 0x5c0
-	LONG $0xe45a0ff2                                 // 0x01ff cvtsd2ss xmm4, xmm4
-	LONG $0xe45a0ff3                                 // 0x0203 cvtss2sd xmm4, xmm4
-	LONG $0xe0590ff2                                 // 0x0207 mulsd xmm4, xmm0
-	LONG $0xcc280f66                                 // 0x020b movapd xmm1, xmm4
-	LONG $0x580f41f2; BYTE $0xc9                     // 0x020f addsd xmm1, xmm9
-	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0214 movq rbx, xmm1
-	LONG $0x1b6c8d48; BYTE $0xff                     // 0x0219 lea rbp, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xea                         // 0x021e cmp rdx, rbp
-	LONG $0x0339830f; WORD $0x0000                   // 0x0221 jnb 0x560
-	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x0227 lea ebp, ptr [8*rbx]
-	LONG $0x0000fd81; WORD $0x8000                   // 0x022e cmp ebp, -0x80000000
-	LONG $0x0326840f; WORD $0x0000                   // 0x0234 jz 0x560
-	LONG $0xc95a0ff2                                 // 0x023a cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x023e cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x0242 mulsd xmm1, xmm0
-	LONG $0xe1280f66                                 // 0x0246 movapd xmm4, xmm1
-	LONG $0x580f41f2; BYTE $0xe0                     // 0x024a addsd xmm4, xmm8
-	LONG $0x7e0f4866; BYTE $0xe3                     // 0x024f movq rbx, xmm4
-	LONG $0x1b6c8d48; BYTE $0xff                     // 0x0254 lea rbp, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xea                         // 0x0259 cmp rdx, rbp
-	LONG $0x029e830f; WORD $0x0000                   // 0x025c jnb 0x500
-	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x0262 lea ebp, ptr [8*rbx]
-	LONG $0x0000fd81; WORD $0x8000                   // 0x0269 cmp ebp, -0x80000000
-	LONG $0x028b840f; WORD $0x0000                   // 0x026f jz 0x500
-	LONG $0xe45a0ff2                                 // 0x0275 cvtsd2ss xmm4, xmm4
-	LONG $0xe45a0ff3                                 // 0x0279 cvtss2sd xmm4, xmm4
-	LONG $0xe0590ff2                                 // 0x027d mulsd xmm4, xmm0
-	LONG $0xcc280f66                                 // 0x0281 movapd xmm1, xmm4
-	LONG $0xcf580ff2                                 // 0x0285 addsd xmm1, xmm7
-	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0289 movq rbx, xmm1
-	LONG $0x1b6c8d48; BYTE $0xff                     // 0x028e lea rbp, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xea                         // 0x0293 cmp rdx, rbp
-	LONG $0x020c830f; WORD $0x0000                   // 0x0296 jnb 0x4a8
-	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x029c lea ebp, ptr [8*rbx]
-	LONG $0x0000fd81; WORD $0x8000                   // 0x02a3 cmp ebp, -0x80000000
-	LONG $0x01f9840f; WORD $0x0000                   // 0x02a9 jz 0x4a8
-	LONG $0xc95a0ff2                                 // 0x02af cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x02b3 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x02b7 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf9                     // 0x02bb movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x02c0 addsd xmm15, xmm5
-	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x02c5 movq rbx, xmm15
-	LONG $0x1b6c8d48; BYTE $0xff                     // 0x02ca lea rbp, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xea                         // 0x02cf cmp rdx, rbp
-	LONG $0x0178830f; WORD $0x0000                   // 0x02d2 jnb 0x450
-	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x02d8 lea ebp, ptr [8*rbx]
-	LONG $0x0000fd81; WORD $0x8000                   // 0x02df cmp ebp, -0x80000000
-	LONG $0x0165840f; WORD $0x0000                   // 0x02e5 jz 0x450
-	LONG $0xc9ef0f66                                 // 0x02eb pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02ef cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x02f4 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x02f8 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf1                     // 0x02fc movapd xmm14, xmm1
-	LONG $0x580f44f2; BYTE $0xf5                     // 0x0301 addsd xmm14, xmm5
-	LONG $0x7e0f4c66; BYTE $0xf3                     // 0x0306 movq rbx, xmm14
-	LONG $0x1b6c8d48; BYTE $0xff                     // 0x030b lea rbp, ptr [rbx+rbx-0x1]
-	WORD $0x3948; BYTE $0xea                         // 0x0310 cmp rdx, rbp
-	LONG $0x00df830f; WORD $0x0000                   // 0x0313 jnb 0x3f8
-	LONG $0x00dd2c8d; WORD $0x0000; BYTE $0x00       // 0x0319 lea ebp, ptr [8*rbx]
-	LONG $0x0000fd81; WORD $0x8000                   // 0x0320 cmp ebp, -0x80000000
-	LONG $0x00cc840f; WORD $0x0000                   // 0x0326 jz 0x3f8
-	LONG $0xc4280f41                                 // 0x032c movaps xmm0, xmm12
-	LONG $0x7905540f; WORD $0x0004; BYTE $0x00       // 0x0330 andps xmm0, xmmword ptr [rip+0x479]
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x0337 cvtsd2ss xmm14, xmm14
-	LONG $0xe82f0f44                                 // 0x033c comiss xmm13, xmm0
-	WORD $0x5e72                                     // 0x0340 jb 0x3a0
-	WORD $0xe0c1; BYTE $0x17                         // 0x0342 shl eax, 0x17
-	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0345 movd ecx, xmm14
-	WORD $0xc801                                     // 0x034a add eax, ecx
-	LONG $0xc86e0f66                                 // 0x034c movd xmm1, eax
-	LONG $0x0c110ff3; BYTE $0xb7                     // 0x0350 movss dword ptr [rdi+4*rsi], xmm1
-	WORD $0x014c; BYTE $0xce                         // 0x0355 add rsi, r9
-	LONG $0xd1580ff3                                 // 0x0358 addss xmm2, xmm1
-	WORD $0x394c; BYTE $0xc6                         // 0x035c cmp rsi, r8
-	LONG $0xfd5b820f; WORD $0xffff                   // 0x035f jb 0xc0
-	WORD $0x894c; BYTE $0xd0                         // 0x0365 mov rax, r10
-	QUAD $0x0000000000841f0f                         // 0x0368 nop dword ptr [rax+rax], eax
-	LONG $0x04100ff3; BYTE $0x87                     // 0x0370 movss xmm0, dword ptr [rdi+4*rax]
-	LONG $0xc25e0ff3                                 // 0x0375 divss xmm0, xmm2
-	LONG $0x04110ff3; BYTE $0x87                     // 0x0379 movss dword ptr [rdi+4*rax], xmm0
-	WORD $0x014c; BYTE $0xc8                         // 0x037e add rax, r9
-	WORD $0x394c; BYTE $0xc0                         // 0x0381 cmp rax, r8
-	WORD $0xea72                                     // 0x0384 jb 0x370
-	LONG $0x01c28349                                 // 0x0386 add r10, 0x1
-	WORD $0x394d; BYTE $0xda                         // 0x038a cmp r10, r11
-	LONG $0xfcfd820f; WORD $0xffff                   // 0x038d jb 0x90
-	LONG $0x08c48348                                 // 0x0393 add rsp, 0x8
-	BYTE $0x5b                                       // 0x0397 pop rbx
-	BYTE $0x5d                                       // 0x0398 pop rbp
-	WORD $0x5c41                                     // 0x0399 pop r12
-	BYTE $0xc3                                       // 0x039b ret
-	LONG $0x00401f0f                                 // 0x039c nop dword ptr [rax], eax
-	QUAD $0x000003f0252f0f44                         // 0x03a0 comiss xmm12, dword ptr [rip+0x3f0]
-	QUAD $0x000003c80d100ff3                         // 0x03a8 movss xmm1, dword ptr [rip+0x3c8]
-	WORD $0x2277                                     // 0x03b0 jnbe 0x3d4
-	LONG $0x0000fe05; BYTE $0x00                     // 0x03b2 add eax, 0xfe
-	WORD $0xc389                                     // 0x03b7 mov ebx, eax
-	WORD $0xfbd1                                     // 0x03b9 sar ebx, 0x1
-	WORD $0xd829                                     // 0x03bb sub eax, ebx
-	WORD $0xe3c1; BYTE $0x17                         // 0x03bd shl ebx, 0x17
-	LONG $0xcb6e0f66                                 // 0x03c0 movd xmm1, ebx
-	WORD $0xe0c1; BYTE $0x17                         // 0x03c4 shl eax, 0x17
-	LONG $0x590f41f3; BYTE $0xce                     // 0x03c7 mulss xmm1, xmm14
-	LONG $0xd86e0f66                                 // 0x03cc movd xmm3, eax
-	LONG $0xcb590ff3                                 // 0x03d0 mulss xmm1, xmm3
-	LONG $0xc4280f41                                 // 0x03d4 movaps xmm0, xmm12
-	LONG $0xdbef0f66                                 // 0x03d8 pxor xmm3, xmm3
-	QUAD $0x000003b705c20ff3; BYTE $0x05             // 0x03dc cmpss xmm0, dword ptr [rip+0x3b7], 0x5
-	WORD $0x540f; BYTE $0xc8                         // 0x03e5 andps xmm1, xmm0
-	WORD $0x550f; BYTE $0xc3                         // 0x03e8 andnps xmm0, xmm3
-	WORD $0x560f; BYTE $0xc8                         // 0x03eb orps xmm1, xmm0
-	LONG $0xffff5de9; BYTE $0xff                     // 0x03ee jmp 0x350
-	LONG $0x00441f0f; BYTE $0x00                     // 0x03f3 nop dword ptr [rax+rax], eax
-	LONG $0x280f4166; BYTE $0xc6                     // 0x03f8 movapd xmm0, xmm14
-	LONG $0x280f4166; BYTE $0xde                     // 0x03fd movapd xmm3, xmm14
-	LONG $0xc15c0ff2                                 // 0x0402 subsd xmm0, xmm1
-	LONG $0xd85c0ff2                                 // 0x0406 subsd xmm3, xmm0
-	LONG $0xcb5c0ff2                                 // 0x040a subsd xmm1, xmm3
-	LONG $0xdd280f66                                 // 0x040e movapd xmm3, xmm5
-	LONG $0xd85c0ff2                                 // 0x0412 subsd xmm3, xmm0
-	LONG $0xcb580ff2                                 // 0x0416 addsd xmm1, xmm3
-	LONG $0xce2f0f66                                 // 0x041a comisd xmm1, xmm6
-	LONG $0xff08840f; WORD $0xffff                   // 0x041e jz 0x32c
-	LONG $0xf12f0f66                                 // 0x0424 comisd xmm6, xmm1
-	LONG $0xc5970f40                                 // 0x0428 setnbe bpl
-	LONG $0x2f0f4166; BYTE $0xf6                     // 0x042c comisd xmm6, xmm14
-	LONG $0xc4970f41                                 // 0x0431 setnbe r12b
-	WORD $0x3144; BYTE $0xe5                         // 0x0435 xor ebp, r12d
-	LONG $0xedb60f40                                 // 0x0438 movzx ebp, bpl
-	WORD $0x2948; BYTE $0xeb                         // 0x043c sub rbx, rbp
-	LONG $0x01cb8348                                 // 0x043f or rbx, 0x1
-	LONG $0x6e0f4c66; BYTE $0xf3                     // 0x0443 movq xmm14, rbx
-	LONG $0xfffedfe9; BYTE $0xff                     // 0x0448 jmp 0x32c
-	WORD $0x1f0f; BYTE $0x00                         // 0x044d nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xdf                     // 0x0450 movapd xmm3, xmm15
-	LONG $0x280f4166; BYTE $0xe7                     // 0x0455 movapd xmm4, xmm15
-	LONG $0xd95c0ff2                                 // 0x045a subsd xmm3, xmm1
-	LONG $0xe35c0ff2                                 // 0x045e subsd xmm4, xmm3
-	LONG $0xcc5c0ff2                                 // 0x0462 subsd xmm1, xmm4
-	LONG $0xe5280f66                                 // 0x0466 movapd xmm4, xmm5
-	LONG $0xe35c0ff2                                 // 0x046a subsd xmm4, xmm3
-	LONG $0xcc580ff2                                 // 0x046e addsd xmm1, xmm4
-	LONG $0xce2f0f66                                 // 0x0472 comisd xmm1, xmm6
-	LONG $0xfe6f840f; WORD $0xffff                   // 0x0476 jz 0x2eb
-	LONG $0xf12f0f66                                 // 0x047c comisd xmm6, xmm1
-	LONG $0xc5970f40                                 // 0x0480 setnbe bpl
-	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0484 comisd xmm6, xmm15
-	LONG $0xc4970f41                                 // 0x0489 setnbe r12b
-	WORD $0x3144; BYTE $0xe5                         // 0x048d xor ebp, r12d
-	LONG $0xedb60f40                                 // 0x0490 movzx ebp, bpl
-	WORD $0x2948; BYTE $0xeb                         // 0x0494 sub rbx, rbp
-	LONG $0x01cb8348                                 // 0x0497 or rbx, 0x1
-	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x049b movq xmm15, rbx
-	LONG $0xfffe46e9; BYTE $0xff                     // 0x04a0 jmp 0x2eb
-	WORD $0x1f0f; BYTE $0x00                         // 0x04a5 nop dword ptr [rax], eax
-	LONG $0xd9280f66                                 // 0x04a8 movapd xmm3, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x04ac movapd xmm14, xmm1
-	LONG $0xdc5c0ff2                                 // 0x04b1 subsd xmm3, xmm4
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x04b5 subsd xmm14, xmm3
-	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x04ba subsd xmm4, xmm14
-	LONG $0x280f4466; BYTE $0xf7                     // 0x04bf movapd xmm14, xmm7
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x04c4 subsd xmm14, xmm3
-	LONG $0x580f41f2; BYTE $0xe6                     // 0x04c9 addsd xmm4, xmm14
-	LONG $0xe62f0f66                                 // 0x04ce comisd xmm4, xmm6
-	LONG $0xfdd7840f; WORD $0xffff                   // 0x04d2 jz 0x2af
-	LONG $0xf42f0f66                                 // 0x04d8 comisd xmm6, xmm4
-	LONG $0xc5970f40                                 // 0x04dc setnbe bpl
-	LONG $0xf12f0f66                                 // 0x04e0 comisd xmm6, xmm1
-	LONG $0xc4970f41                                 // 0x04e4 setnbe r12b
-	WORD $0x3144; BYTE $0xe5                         // 0x04e8 xor ebp, r12d
-	LONG $0xedb60f40                                 // 0x04eb movzx ebp, bpl
-	WORD $0x2948; BYTE $0xeb                         // 0x04ef sub rbx, rbp
-	LONG $0x01cb8348                                 // 0x04f2 or rbx, 0x1
-	LONG $0x6e0f4866; BYTE $0xcb                     // 0x04f6 movq xmm1, rbx
-	LONG $0xfffdafe9; BYTE $0xff                     // 0x04fb jmp 0x2af
-	LONG $0xdc280f66                                 // 0x0500 movapd xmm3, xmm4
-	LONG $0x280f4466; BYTE $0xf4                     // 0x0504 movapd xmm14, xmm4
-	LONG $0xd95c0ff2                                 // 0x0509 subsd xmm3, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x050d subsd xmm14, xmm3
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0512 subsd xmm1, xmm14
-	LONG $0x280f4566; BYTE $0xf0                     // 0x0517 movapd xmm14, xmm8
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x051c subsd xmm14, xmm3
-	LONG $0x580f41f2; BYTE $0xce                     // 0x0521 addsd xmm1, xmm14
-	LONG $0xce2f0f66                                 // 0x0526 comisd xmm1, xmm6
-	LONG $0xfd45840f; WORD $0xffff                   // 0x052a jz 0x275
-	LONG $0xf12f0f66                                 // 0x0530 comisd xmm6, xmm1
-	LONG $0xc5970f40                                 // 0x0534 setnbe bpl
-	LONG $0xf42f0f66                                 // 0x0538 comisd xmm6, xmm4
-	LONG $0xc4970f41                                 // 0x053c setnbe r12b
-	WORD $0x3144; BYTE $0xe5                         // 0x0540 xor ebp, r12d
-	LONG $0xedb60f40                                 // 0x0543 movzx ebp, bpl
-	WORD $0x2948; BYTE $0xeb                         // 0x0547 sub rbx, rbp
-	LONG $0x01cb8348                                 // 0x054a or rbx, 0x1
-	LONG $0x6e0f4866; BYTE $0xe3                     // 0x054e movq xmm4, rbx
-	LONG $0xfffd1de9; BYTE $0xff                     // 0x0553 jmp 0x275
-	QUAD $0x0000000000841f0f                         // 0x0558 nop dword ptr [rax+rax], eax
-	LONG $0xd9280f66                                 // 0x0560 movapd xmm3, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0564 movapd xmm14, xmm1
-	LONG $0xdc5c0ff2                                 // 0x0569 subsd xmm3, xmm4
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x056d subsd xmm14, xmm3
-	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x0572 subsd xmm4, xmm14
-	LONG $0x280f4566; BYTE $0xf1                     // 0x0577 movapd xmm14, xmm9
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x057c subsd xmm14, xmm3
-	LONG $0x580f41f2; BYTE $0xe6                     // 0x0581 addsd xmm4, xmm14
-	LONG $0xe62f0f66                                 // 0x0586 comisd xmm4, xmm6
-	LONG $0xfcaa840f; WORD $0xffff                   // 0x058a jz 0x23a
-	LONG $0xf42f0f66                                 // 0x0590 comisd xmm6, xmm4
-	LONG $0xc5970f40                                 // 0x0594 setnbe bpl
-	LONG $0xf12f0f66                                 // 0x0598 comisd xmm6, xmm1
-	LONG $0xc4970f41                                 // 0x059c setnbe r12b
-	WORD $0x3144; BYTE $0xe5                         // 0x05a0 xor ebp, r12d
-	LONG $0xedb60f40                                 // 0x05a3 movzx ebp, bpl
-	WORD $0x2948; BYTE $0xeb                         // 0x05a7 sub rbx, rbp
-	LONG $0x01cb8348                                 // 0x05aa or rbx, 0x1
-	LONG $0x6e0f4866; BYTE $0xcb                     // 0x05ae movq xmm1, rbx
-	LONG $0xfffc82e9; BYTE $0xff                     // 0x05b3 jmp 0x23a
-	QUAD $0x0000000000841f0f                         // 0x05b8 nop dword ptr [rax+rax], eax
-	LONG $0xdc280f66                                 // 0x05c0 movapd xmm3, xmm4
-	LONG $0x280f4466; BYTE $0xf4                     // 0x05c4 movapd xmm14, xmm4
-	LONG $0xd95c0ff2                                 // 0x05c9 subsd xmm3, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x05cd subsd xmm14, xmm3
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x05d2 subsd xmm1, xmm14
-	LONG $0x280f4566; BYTE $0xf2                     // 0x05d7 movapd xmm14, xmm10
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x05dc subsd xmm14, xmm3
-	LONG $0x580f41f2; BYTE $0xce                     // 0x05e1 addsd xmm1, xmm14
-	LONG $0xce2f0f66                                 // 0x05e6 comisd xmm1, xmm6
-	LONG $0xfc0f840f; WORD $0xffff                   // 0x05ea jz 0x1ff
-	LONG $0xf12f0f66                                 // 0x05f0 comisd xmm6, xmm1
-	LONG $0xc5970f40                                 // 0x05f4 setnbe bpl
-	LONG $0xf42f0f66                                 // 0x05f8 comisd xmm6, xmm4
-	LONG $0xc4970f41                                 // 0x05fc setnbe r12b
-	WORD $0x3144; BYTE $0xe5                         // 0x0600 xor ebp, r12d
-	LONG $0xedb60f40                                 // 0x0603 movzx ebp, bpl
-	WORD $0x2948; BYTE $0xeb                         // 0x0607 sub rbx, rbp
-	LONG $0x01cb8348                                 // 0x060a or rbx, 0x1
-	LONG $0x6e0f4866; BYTE $0xe3                     // 0x060e movq xmm4, rbx
-	LONG $0xfffbe7e9; BYTE $0xff                     // 0x0613 jmp 0x1ff
-	QUAD $0x0000000000841f0f                         // 0x0618 nop dword ptr [rax+rax], eax
-	LONG $0x280f4166; BYTE $0xdf                     // 0x0620 movapd xmm3, xmm15
-	LONG $0x280f4166; BYTE $0xe7                     // 0x0625 movapd xmm4, xmm15
-	LONG $0xd85c0ff2                                 // 0x062a subsd xmm3, xmm0
-	LONG $0xe35c0ff2                                 // 0x062e subsd xmm4, xmm3
-	LONG $0xcb5c0ff2                                 // 0x0632 subsd xmm1, xmm3
-	LONG $0xc45c0ff2                                 // 0x0636 subsd xmm0, xmm4
-	LONG $0xc1580ff2                                 // 0x063a addsd xmm0, xmm1
-	LONG $0xc62f0f66                                 // 0x063e comisd xmm0, xmm6
-	LONG $0xfb6f840f; WORD $0xffff                   // 0x0642 jz 0x1b7
-	LONG $0xf02f0f66                                 // 0x0648 comisd xmm6, xmm0
-	LONG $0xc5970f40                                 // 0x064c setnbe bpl
-	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0650 comisd xmm6, xmm15
-	LONG $0xc4970f41                                 // 0x0655 setnbe r12b
-	WORD $0x3144; BYTE $0xe5                         // 0x0659 xor ebp, r12d
-	LONG $0xedb60f40                                 // 0x065c movzx ebp, bpl
-	WORD $0x2948; BYTE $0xeb                         // 0x0660 sub rbx, rbp
-	LONG $0x01cb8348                                 // 0x0663 or rbx, 0x1
-	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x0667 movq xmm15, rbx
-	LONG $0xfffb46e9; BYTE $0xff                     // 0x066c jmp 0x1b7
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0671 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xdf                     // 0x0678 movapd xmm3, xmm15
-	LONG $0x280f4166; BYTE $0xe7                     // 0x067d movapd xmm4, xmm15
-	LONG $0xd85c0ff2                                 // 0x0682 subsd xmm3, xmm0
-	LONG $0xe35c0ff2                                 // 0x0686 subsd xmm4, xmm3
-	LONG $0xc45c0ff2                                 // 0x068a subsd xmm0, xmm4
-	LONG $0x280f4166; BYTE $0xe3                     // 0x068e movapd xmm4, xmm11
-	LONG $0xe35c0ff2                                 // 0x0693 subsd xmm4, xmm3
-	LONG $0xc4580ff2                                 // 0x0697 addsd xmm0, xmm4
-	LONG $0xc62f0f66                                 // 0x069b comisd xmm0, xmm6
-	LONG $0xfa73840f; WORD $0xffff                   // 0x069f jz 0x118
-	LONG $0xf02f0f66                                 // 0x06a5 comisd xmm6, xmm0
-	WORD $0x970f; BYTE $0xc3                         // 0x06a9 setnbe bl
-	LONG $0x2f0f4166; BYTE $0xf7                     // 0x06ac comisd xmm6, xmm15
-	LONG $0xc5970f40                                 // 0x06b1 setnbe bpl
-	WORD $0xeb31                                     // 0x06b5 xor ebx, ebp
-	WORD $0xb60f; BYTE $0xdb                         // 0x06b7 movzx ebx, bl
-	WORD $0x2948; BYTE $0xd8                         // 0x06ba sub rax, rbx
-	LONG $0x01c88348                                 // 0x06bd or rax, 0x1
-	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06c1 movq xmm15, rax
-	LONG $0xfffa4de9; BYTE $0xff                     // 0x06c6 jmp 0x118
-	LONG $0x00441f0f; BYTE $0x00                     // 0x06cb nop dword ptr [rax+rax], eax
-	LONG $0x280f4166; BYTE $0xe6                     // 0x06d0 movapd xmm4, xmm14
-	LONG $0x280f4566; BYTE $0xfe                     // 0x06d5 movapd xmm15, xmm14
-	LONG $0xe35c0ff2                                 // 0x06da subsd xmm4, xmm3
-	LONG $0x5c0f44f2; BYTE $0xfc                     // 0x06de subsd xmm15, xmm4
-	LONG $0xcc5c0ff2                                 // 0x06e3 subsd xmm1, xmm4
-	LONG $0x5c0f41f2; BYTE $0xdf                     // 0x06e7 subsd xmm3, xmm15
-	LONG $0xd9580ff2                                 // 0x06ec addsd xmm3, xmm1
-	LONG $0xde2f0f66                                 // 0x06f0 comisd xmm3, xmm6
-	LONG $0xfa78840f; WORD $0xffff                   // 0x06f4 jz 0x172
-	LONG $0xf32f0f66                                 // 0x06fa comisd xmm6, xmm3
-	LONG $0xc4970f41                                 // 0x06fe setnbe r12b
-	LONG $0x2f0f4166; BYTE $0xf6                     // 0x0702 comisd xmm6, xmm14
-	WORD $0x970f; BYTE $0xc3                         // 0x0707 setnbe bl
-	WORD $0x3144; BYTE $0xe3                         // 0x070a xor ebx, r12d
-	WORD $0xb60f; BYTE $0xdb                         // 0x070d movzx ebx, bl
-	WORD $0x2948; BYTE $0xdd                         // 0x0710 sub rbp, rbx
-	LONG $0x01cd8348                                 // 0x0713 or rbp, 0x1
-	LONG $0x6e0f4c66; BYTE $0xf5                     // 0x0717 movq xmm14, rbp
-	LONG $0xfffa51e9; BYTE $0xff                     // 0x071c jmp 0x172
-	LONG $0x00000000; WORD $0x0000; BYTE $0x00       // 0x0721
+	LONG $0x45590ff3; BYTE $0xe0                     // 0x00ce mulss xmm0, dword ptr [rbp-0x20]
+	LONG $0xc85a0ff3                                 // 0x00d3 cvtss2sd xmm1, xmm0
+	LONG $0xe0280f44                                 // 0x00d7 movaps xmm12, xmm0
+	QUAD $0x0000065505100ff2                         // 0x00db movsd xmm0, qword ptr [rip+0x655]
+	LONG $0xc1590ff2                                 // 0x00e3 mulsd xmm0, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x00e7 movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfb                     // 0x00ec addsd xmm15, xmm11
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00f1 movq rax, xmm15
+	LONG $0x005c8d48; BYTE $0xff                     // 0x00f6 lea rbx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xda                         // 0x00fb cmp rdx, rbx
+	LONG $0x0584830f; WORD $0x0000                   // 0x00fe jae 0x688
+	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0104 lea ebx, ptr [8*rax]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x010b cmp ebx, -0x80000000
+	LONG $0x0571840f; WORD $0x0000                   // 0x0111 je 0x688
+	LONG $0xdbef0f66                                 // 0x0117 pxor xmm3, xmm3
+	LONG $0x280f4466; BYTE $0xf1                     // 0x011b movapd xmm14, xmm1
+	LONG $0x5a0f41f2; BYTE $0xdf                     // 0x0120 cvtsd2ss xmm3, xmm15
+	WORD $0x280f; BYTE $0xc3                         // 0x0125 movaps xmm0, xmm3
+	QUAD $0x00000664055c0ff3                         // 0x0128 subss xmm0, dword ptr [rip+0x664]
+	LONG $0xd87e0f66                                 // 0x0130 movd eax, xmm3
+	QUAD $0x0000060c1d100ff2                         // 0x0134 movsd xmm3, qword ptr [rip+0x60c]
+	LONG $0xc05a0ff3                                 // 0x013c cvtss2sd xmm0, xmm0
+	LONG $0xd8590ff2                                 // 0x0140 mulsd xmm3, xmm0
+	LONG $0x580f44f2; BYTE $0xf3                     // 0x0144 addsd xmm14, xmm3
+	LONG $0x7e0f4d66; BYTE $0xf4                     // 0x0149 movq r12, xmm14
+	LONG $0x246c8d4f; BYTE $0xff                     // 0x014e lea r13, ptr [r12+r12-0x1]
+	WORD $0x394c; BYTE $0xea                         // 0x0153 cmp rdx, r13
+	LONG $0x0584830f; WORD $0x0000                   // 0x0156 jae 0x6e0
+	QUAD $0x00000000e52c8d46                         // 0x015c lea r13d, ptr [8*r12]
+	LONG $0x00fd8141; WORD $0x0000; BYTE $0x80       // 0x0164 cmp r13d, -0x80000000
+	LONG $0x056f840f; WORD $0x0000                   // 0x016b je 0x6e0
+	QUAD $0x000005d705590ff2                         // 0x0171 mulsd xmm0, qword ptr [rip+0x5d7]
+	LONG $0xc9ef0f66                                 // 0x0179 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xce                     // 0x017d cvtsd2ss xmm1, xmm14
+	LONG $0xc95a0ff3                                 // 0x0182 cvtss2sd xmm1, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x0186 movapd xmm15, xmm0
+	LONG $0x580f44f2; BYTE $0xf9                     // 0x018b addsd xmm15, xmm1
+	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x0190 movq rbx, xmm15
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x0195 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x019a cmp rdx, r12
+	LONG $0x048d830f; WORD $0x0000                   // 0x019d jae 0x630
+	QUAD $0x00000000dd248d44                         // 0x01a3 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x01ab cmp r12d, -0x80000000
+	LONG $0x0478840f; WORD $0x0000                   // 0x01b2 je 0x630
+	QUAD $0x000005980d100ff2                         // 0x01b8 movsd xmm1, qword ptr [rip+0x598]
+	LONG $0xc0ef0f66                                 // 0x01c0 pxor xmm0, xmm0
+	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01c4 cvtsd2ss xmm0, xmm15
+	LONG $0xc05a0ff3                                 // 0x01c9 cvtss2sd xmm0, xmm0
+	LONG $0xc8590ff2                                 // 0x01cd mulsd xmm1, xmm0
+	LONG $0xe1280f66                                 // 0x01d1 movapd xmm4, xmm1
+	LONG $0x580f41f2; BYTE $0xe2                     // 0x01d5 addsd xmm4, xmm10
+	LONG $0x7e0f4866; BYTE $0xe3                     // 0x01da movq rbx, xmm4
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x01df lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x01e4 cmp rdx, r12
+	LONG $0x03e3830f; WORD $0x0000                   // 0x01e7 jae 0x5d0
+	QUAD $0x00000000dd248d44                         // 0x01ed lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x01f5 cmp r12d, -0x80000000
+	LONG $0x03ce840f; WORD $0x0000                   // 0x01fc je 0x5d0
+	LONG $0xe45a0ff2                                 // 0x0202 cvtsd2ss xmm4, xmm4
+	LONG $0xe45a0ff3                                 // 0x0206 cvtss2sd xmm4, xmm4
+	LONG $0xe0590ff2                                 // 0x020a mulsd xmm4, xmm0
+	LONG $0xcc280f66                                 // 0x020e movapd xmm1, xmm4
+	LONG $0x580f41f2; BYTE $0xc9                     // 0x0212 addsd xmm1, xmm9
+	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0217 movq rbx, xmm1
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x021c lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x0221 cmp rdx, r12
+	LONG $0x0346830f; WORD $0x0000                   // 0x0224 jae 0x570
+	QUAD $0x00000000dd248d44                         // 0x022a lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x0232 cmp r12d, -0x80000000
+	LONG $0x0331840f; WORD $0x0000                   // 0x0239 je 0x570
+	LONG $0xc95a0ff2                                 // 0x023f cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x0243 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x0247 mulsd xmm1, xmm0
+	LONG $0xe1280f66                                 // 0x024b movapd xmm4, xmm1
+	LONG $0x580f41f2; BYTE $0xe0                     // 0x024f addsd xmm4, xmm8
+	LONG $0x7e0f4866; BYTE $0xe3                     // 0x0254 movq rbx, xmm4
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x0259 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x025e cmp rdx, r12
+	LONG $0x02a9830f; WORD $0x0000                   // 0x0261 jae 0x510
+	QUAD $0x00000000dd248d44                         // 0x0267 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x026f cmp r12d, -0x80000000
+	LONG $0x0294840f; WORD $0x0000                   // 0x0276 je 0x510
+	LONG $0xe45a0ff2                                 // 0x027c cvtsd2ss xmm4, xmm4
+	LONG $0xe45a0ff3                                 // 0x0280 cvtss2sd xmm4, xmm4
+	LONG $0xe0590ff2                                 // 0x0284 mulsd xmm4, xmm0
+	LONG $0xcc280f66                                 // 0x0288 movapd xmm1, xmm4
+	LONG $0xcf580ff2                                 // 0x028c addsd xmm1, xmm7
+	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0290 movq rbx, xmm1
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x0295 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x029a cmp rdx, r12
+	LONG $0x0215830f; WORD $0x0000                   // 0x029d jae 0x4b8
+	QUAD $0x00000000dd248d44                         // 0x02a3 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x02ab cmp r12d, -0x80000000
+	LONG $0x0200840f; WORD $0x0000                   // 0x02b2 je 0x4b8
+	LONG $0xc95a0ff2                                 // 0x02b8 cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x02bc cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x02c0 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf9                     // 0x02c4 movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfd                     // 0x02c9 addsd xmm15, xmm5
+	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x02ce movq rbx, xmm15
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x02d3 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x02d8 cmp rdx, r12
+	LONG $0x017f830f; WORD $0x0000                   // 0x02db jae 0x460
+	QUAD $0x00000000dd248d44                         // 0x02e1 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x02e9 cmp r12d, -0x80000000
+	LONG $0x016a840f; WORD $0x0000                   // 0x02f0 je 0x460
+	LONG $0xc9ef0f66                                 // 0x02f6 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02fa cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x02ff cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x0303 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf1                     // 0x0307 movapd xmm14, xmm1
+	LONG $0x580f44f2; BYTE $0xf5                     // 0x030c addsd xmm14, xmm5
+	LONG $0x7e0f4c66; BYTE $0xf3                     // 0x0311 movq rbx, xmm14
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x0316 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x031b cmp rdx, r12
+	LONG $0x00e4830f; WORD $0x0000                   // 0x031e jae 0x408
+	QUAD $0x00000000dd248d44                         // 0x0324 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x032c cmp r12d, -0x80000000
+	LONG $0x00cf840f; WORD $0x0000                   // 0x0333 je 0x408
+	LONG $0xc4280f41                                 // 0x0339 movaps xmm0, xmm12
+	LONG $0x7c05540f; WORD $0x0004; BYTE $0x00       // 0x033d andps xmm0, xmmword ptr [rip+0x47c]
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x0344 cvtsd2ss xmm14, xmm14
+	LONG $0xe82f0f44                                 // 0x0349 comiss xmm13, xmm0
+	WORD $0x6172                                     // 0x034d jb 0x3b0
+	WORD $0xe0c1; BYTE $0x17                         // 0x034f shl eax, 0x17
+	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0352 movd ecx, xmm14
+	WORD $0xc801                                     // 0x0357 add eax, ecx
+	LONG $0xc86e0f66                                 // 0x0359 movd xmm1, eax
+	LONG $0x0c110ff3; BYTE $0xb7                     // 0x035d movss dword ptr [rdi+4*rsi], xmm1
+	WORD $0x014c; BYTE $0xce                         // 0x0362 add rsi, r9
+	LONG $0xd1580ff3                                 // 0x0365 addss xmm2, xmm1
+	WORD $0x394c; BYTE $0xc6                         // 0x0369 cmp rsi, r8
+	LONG $0xfd4e820f; WORD $0xffff                   // 0x036c jb 0xc0
+	WORD $0x894c; BYTE $0xd0                         // 0x0372 mov rax, r10
+	WORD $0x1f0f; BYTE $0x00                         // 0x0375 nop dword ptr [rax], eax
+	LONG $0x04100ff3; BYTE $0x87                     // 0x0378 movss xmm0, dword ptr [rdi+4*rax]
+	LONG $0xc25e0ff3                                 // 0x037d divss xmm0, xmm2
+	LONG $0x04110ff3; BYTE $0x87                     // 0x0381 movss dword ptr [rdi+4*rax], xmm0
+	WORD $0x014c; BYTE $0xc8                         // 0x0386 add rax, r9
+	WORD $0x394c; BYTE $0xc0                         // 0x0389 cmp rax, r8
+	WORD $0xea72                                     // 0x038c jb 0x378
+	LONG $0x01c28349                                 // 0x038e add r10, 0x1
+	WORD $0x394d; BYTE $0xda                         // 0x0392 cmp r10, r11
+	LONG $0xfcf5820f; WORD $0xffff                   // 0x0395 jb 0x90
+	LONG $0x08c48348                                 // 0x039b add rsp, 0x8
+	BYTE $0x5b                                       // 0x039f pop rbx
+	WORD $0x5c41                                     // 0x03a0 pop r12
+	WORD $0x5d41                                     // 0x03a2 pop r13
+	BYTE $0x5d                                       // 0x03a4 pop rbp
+	BYTE $0xc3                                       // 0x03a5 ret
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x03a6 nop word ptr [rax+rax], ax
+	QUAD $0x000003f0252f0f44                         // 0x03b0 comiss xmm12, dword ptr [rip+0x3f0]
+	QUAD $0x000003c80d100ff3                         // 0x03b8 movss xmm1, dword ptr [rip+0x3c8]
+	WORD $0x2277                                     // 0x03c0 ja 0x3e4
+	LONG $0x0000fe05; BYTE $0x00                     // 0x03c2 add eax, 0xfe
+	WORD $0xc389                                     // 0x03c7 mov ebx, eax
+	WORD $0xfbd1                                     // 0x03c9 sar ebx, 0x1
+	WORD $0xd829                                     // 0x03cb sub eax, ebx
+	WORD $0xe3c1; BYTE $0x17                         // 0x03cd shl ebx, 0x17
+	LONG $0xcb6e0f66                                 // 0x03d0 movd xmm1, ebx
+	WORD $0xe0c1; BYTE $0x17                         // 0x03d4 shl eax, 0x17
+	LONG $0x590f41f3; BYTE $0xce                     // 0x03d7 mulss xmm1, xmm14
+	LONG $0xd86e0f66                                 // 0x03dc movd xmm3, eax
+	LONG $0xcb590ff3                                 // 0x03e0 mulss xmm1, xmm3
+	LONG $0xc4280f41                                 // 0x03e4 movaps xmm0, xmm12
+	LONG $0xdbef0f66                                 // 0x03e8 pxor xmm3, xmm3
+	QUAD $0x000003b705c20ff3; BYTE $0x05             // 0x03ec cmpss xmm0, dword ptr [rip+0x3b7], 0x5
+	WORD $0x540f; BYTE $0xc8                         // 0x03f5 andps xmm1, xmm0
+	WORD $0x550f; BYTE $0xc3                         // 0x03f8 andnps xmm0, xmm3
+	WORD $0x560f; BYTE $0xc8                         // 0x03fb orps xmm1, xmm0
+	LONG $0xffff5ae9; BYTE $0xff                     // 0x03fe jmp 0x35d
+	LONG $0x00441f0f; BYTE $0x00                     // 0x0403 nop dword ptr [rax+rax], eax
+	LONG $0x280f4166; BYTE $0xc6                     // 0x0408 movapd xmm0, xmm14
+	LONG $0x280f4166; BYTE $0xde                     // 0x040d movapd xmm3, xmm14
+	LONG $0xc15c0ff2                                 // 0x0412 subsd xmm0, xmm1
+	LONG $0xd85c0ff2                                 // 0x0416 subsd xmm3, xmm0
+	LONG $0xcb5c0ff2                                 // 0x041a subsd xmm1, xmm3
+	LONG $0xdd280f66                                 // 0x041e movapd xmm3, xmm5
+	LONG $0xd85c0ff2                                 // 0x0422 subsd xmm3, xmm0
+	LONG $0xcb580ff2                                 // 0x0426 addsd xmm1, xmm3
+	LONG $0xce2f0f66                                 // 0x042a comisd xmm1, xmm6
+	LONG $0xff05840f; WORD $0xffff                   // 0x042e je 0x339
+	LONG $0xf12f0f66                                 // 0x0434 comisd xmm6, xmm1
+	LONG $0xc4970f41                                 // 0x0438 setnbe r12b
+	LONG $0x2f0f4166; BYTE $0xf6                     // 0x043c comisd xmm6, xmm14
+	LONG $0xc5970f41                                 // 0x0441 setnbe r13b
+	WORD $0x3145; BYTE $0xec                         // 0x0445 xor r12d, r13d
+	LONG $0xe4b60f45                                 // 0x0448 movzx r12d, r12b
+	WORD $0x294c; BYTE $0xe3                         // 0x044c sub rbx, r12
+	LONG $0x01cb8348                                 // 0x044f or rbx, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf3                     // 0x0453 movq xmm14, rbx
+	LONG $0xfffedce9; BYTE $0xff                     // 0x0458 jmp 0x339
+	WORD $0x1f0f; BYTE $0x00                         // 0x045d nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0460 movapd xmm3, xmm15
+	LONG $0x280f4166; BYTE $0xe7                     // 0x0465 movapd xmm4, xmm15
+	LONG $0xd95c0ff2                                 // 0x046a subsd xmm3, xmm1
+	LONG $0xe35c0ff2                                 // 0x046e subsd xmm4, xmm3
+	LONG $0xcc5c0ff2                                 // 0x0472 subsd xmm1, xmm4
+	LONG $0xe5280f66                                 // 0x0476 movapd xmm4, xmm5
+	LONG $0xe35c0ff2                                 // 0x047a subsd xmm4, xmm3
+	LONG $0xcc580ff2                                 // 0x047e addsd xmm1, xmm4
+	LONG $0xce2f0f66                                 // 0x0482 comisd xmm1, xmm6
+	LONG $0xfe6a840f; WORD $0xffff                   // 0x0486 je 0x2f6
+	LONG $0xf12f0f66                                 // 0x048c comisd xmm6, xmm1
+	LONG $0xc4970f41                                 // 0x0490 setnbe r12b
+	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0494 comisd xmm6, xmm15
+	LONG $0xc5970f41                                 // 0x0499 setnbe r13b
+	WORD $0x3145; BYTE $0xec                         // 0x049d xor r12d, r13d
+	LONG $0xe4b60f45                                 // 0x04a0 movzx r12d, r12b
+	WORD $0x294c; BYTE $0xe3                         // 0x04a4 sub rbx, r12
+	LONG $0x01cb8348                                 // 0x04a7 or rbx, 0x1
+	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x04ab movq xmm15, rbx
+	LONG $0xfffe41e9; BYTE $0xff                     // 0x04b0 jmp 0x2f6
+	WORD $0x1f0f; BYTE $0x00                         // 0x04b5 nop dword ptr [rax], eax
+	LONG $0xd9280f66                                 // 0x04b8 movapd xmm3, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x04bc movapd xmm14, xmm1
+	LONG $0xdc5c0ff2                                 // 0x04c1 subsd xmm3, xmm4
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x04c5 subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x04ca subsd xmm4, xmm14
+	LONG $0x280f4466; BYTE $0xf7                     // 0x04cf movapd xmm14, xmm7
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x04d4 subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xe6                     // 0x04d9 addsd xmm4, xmm14
+	LONG $0xe62f0f66                                 // 0x04de comisd xmm4, xmm6
+	LONG $0xfdd0840f; WORD $0xffff                   // 0x04e2 je 0x2b8
+	LONG $0xf42f0f66                                 // 0x04e8 comisd xmm6, xmm4
+	LONG $0xc4970f41                                 // 0x04ec setnbe r12b
+	LONG $0xf12f0f66                                 // 0x04f0 comisd xmm6, xmm1
+	LONG $0xc5970f41                                 // 0x04f4 setnbe r13b
+	WORD $0x3145; BYTE $0xec                         // 0x04f8 xor r12d, r13d
+	LONG $0xe4b60f45                                 // 0x04fb movzx r12d, r12b
+	WORD $0x294c; BYTE $0xe3                         // 0x04ff sub rbx, r12
+	LONG $0x01cb8348                                 // 0x0502 or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xcb                     // 0x0506 movq xmm1, rbx
+	LONG $0xfffda8e9; BYTE $0xff                     // 0x050b jmp 0x2b8
+	LONG $0xdc280f66                                 // 0x0510 movapd xmm3, xmm4
+	LONG $0x280f4466; BYTE $0xf4                     // 0x0514 movapd xmm14, xmm4
+	LONG $0xd95c0ff2                                 // 0x0519 subsd xmm3, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x051d subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0522 subsd xmm1, xmm14
+	LONG $0x280f4566; BYTE $0xf0                     // 0x0527 movapd xmm14, xmm8
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x052c subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xce                     // 0x0531 addsd xmm1, xmm14
+	LONG $0xce2f0f66                                 // 0x0536 comisd xmm1, xmm6
+	LONG $0xfd3c840f; WORD $0xffff                   // 0x053a je 0x27c
+	LONG $0xf12f0f66                                 // 0x0540 comisd xmm6, xmm1
+	LONG $0xc4970f41                                 // 0x0544 setnbe r12b
+	LONG $0xf42f0f66                                 // 0x0548 comisd xmm6, xmm4
+	LONG $0xc5970f41                                 // 0x054c setnbe r13b
+	WORD $0x3145; BYTE $0xec                         // 0x0550 xor r12d, r13d
+	LONG $0xe4b60f45                                 // 0x0553 movzx r12d, r12b
+	WORD $0x294c; BYTE $0xe3                         // 0x0557 sub rbx, r12
+	LONG $0x01cb8348                                 // 0x055a or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xe3                     // 0x055e movq xmm4, rbx
+	LONG $0xfffd14e9; BYTE $0xff                     // 0x0563 jmp 0x27c
+	QUAD $0x0000000000841f0f                         // 0x0568 nop dword ptr [rax+rax], eax
+	LONG $0xd9280f66                                 // 0x0570 movapd xmm3, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x0574 movapd xmm14, xmm1
+	LONG $0xdc5c0ff2                                 // 0x0579 subsd xmm3, xmm4
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x057d subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xe6                     // 0x0582 subsd xmm4, xmm14
+	LONG $0x280f4566; BYTE $0xf1                     // 0x0587 movapd xmm14, xmm9
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x058c subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xe6                     // 0x0591 addsd xmm4, xmm14
+	LONG $0xe62f0f66                                 // 0x0596 comisd xmm4, xmm6
+	LONG $0xfc9f840f; WORD $0xffff                   // 0x059a je 0x23f
+	LONG $0xf42f0f66                                 // 0x05a0 comisd xmm6, xmm4
+	LONG $0xc4970f41                                 // 0x05a4 setnbe r12b
+	LONG $0xf12f0f66                                 // 0x05a8 comisd xmm6, xmm1
+	LONG $0xc5970f41                                 // 0x05ac setnbe r13b
+	WORD $0x3145; BYTE $0xec                         // 0x05b0 xor r12d, r13d
+	LONG $0xe4b60f45                                 // 0x05b3 movzx r12d, r12b
+	WORD $0x294c; BYTE $0xe3                         // 0x05b7 sub rbx, r12
+	LONG $0x01cb8348                                 // 0x05ba or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xcb                     // 0x05be movq xmm1, rbx
+	LONG $0xfffc77e9; BYTE $0xff                     // 0x05c3 jmp 0x23f
+	QUAD $0x0000000000841f0f                         // 0x05c8 nop dword ptr [rax+rax], eax
+	LONG $0xdc280f66                                 // 0x05d0 movapd xmm3, xmm4
+	LONG $0x280f4466; BYTE $0xf4                     // 0x05d4 movapd xmm14, xmm4
+	LONG $0xd95c0ff2                                 // 0x05d9 subsd xmm3, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x05dd subsd xmm14, xmm3
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x05e2 subsd xmm1, xmm14
+	LONG $0x280f4566; BYTE $0xf2                     // 0x05e7 movapd xmm14, xmm10
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x05ec subsd xmm14, xmm3
+	LONG $0x580f41f2; BYTE $0xce                     // 0x05f1 addsd xmm1, xmm14
+	LONG $0xce2f0f66                                 // 0x05f6 comisd xmm1, xmm6
+	LONG $0xfc02840f; WORD $0xffff                   // 0x05fa je 0x202
+	LONG $0xf12f0f66                                 // 0x0600 comisd xmm6, xmm1
+	LONG $0xc4970f41                                 // 0x0604 setnbe r12b
+	LONG $0xf42f0f66                                 // 0x0608 comisd xmm6, xmm4
+	LONG $0xc5970f41                                 // 0x060c setnbe r13b
+	WORD $0x3145; BYTE $0xec                         // 0x0610 xor r12d, r13d
+	LONG $0xe4b60f45                                 // 0x0613 movzx r12d, r12b
+	WORD $0x294c; BYTE $0xe3                         // 0x0617 sub rbx, r12
+	LONG $0x01cb8348                                 // 0x061a or rbx, 0x1
+	LONG $0x6e0f4866; BYTE $0xe3                     // 0x061e movq xmm4, rbx
+	LONG $0xfffbdae9; BYTE $0xff                     // 0x0623 jmp 0x202
+	QUAD $0x0000000000841f0f                         // 0x0628 nop dword ptr [rax+rax], eax
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0630 movapd xmm3, xmm15
+	LONG $0x280f4166; BYTE $0xe7                     // 0x0635 movapd xmm4, xmm15
+	LONG $0xd85c0ff2                                 // 0x063a subsd xmm3, xmm0
+	LONG $0xe35c0ff2                                 // 0x063e subsd xmm4, xmm3
+	LONG $0xcb5c0ff2                                 // 0x0642 subsd xmm1, xmm3
+	LONG $0xc45c0ff2                                 // 0x0646 subsd xmm0, xmm4
+	LONG $0xc1580ff2                                 // 0x064a addsd xmm0, xmm1
+	LONG $0xc62f0f66                                 // 0x064e comisd xmm0, xmm6
+	LONG $0xfb60840f; WORD $0xffff                   // 0x0652 je 0x1b8
+	LONG $0xf02f0f66                                 // 0x0658 comisd xmm6, xmm0
+	LONG $0xc4970f41                                 // 0x065c setnbe r12b
+	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0660 comisd xmm6, xmm15
+	LONG $0xc5970f41                                 // 0x0665 setnbe r13b
+	WORD $0x3145; BYTE $0xec                         // 0x0669 xor r12d, r13d
+	LONG $0xe4b60f45                                 // 0x066c movzx r12d, r12b
+	WORD $0x294c; BYTE $0xe3                         // 0x0670 sub rbx, r12
+	LONG $0x01cb8348                                 // 0x0673 or rbx, 0x1
+	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x0677 movq xmm15, rbx
+	LONG $0xfffb37e9; BYTE $0xff                     // 0x067c jmp 0x1b8
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0681 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0688 movapd xmm3, xmm15
+	LONG $0x280f4166; BYTE $0xe7                     // 0x068d movapd xmm4, xmm15
+	LONG $0xd85c0ff2                                 // 0x0692 subsd xmm3, xmm0
+	LONG $0xe35c0ff2                                 // 0x0696 subsd xmm4, xmm3
+	LONG $0xc45c0ff2                                 // 0x069a subsd xmm0, xmm4
+	LONG $0x280f4166; BYTE $0xe3                     // 0x069e movapd xmm4, xmm11
+	LONG $0xe35c0ff2                                 // 0x06a3 subsd xmm4, xmm3
+	LONG $0xc4580ff2                                 // 0x06a7 addsd xmm0, xmm4
+	LONG $0xc62f0f66                                 // 0x06ab comisd xmm0, xmm6
+	LONG $0xfa62840f; WORD $0xffff                   // 0x06af je 0x117
+	LONG $0xf02f0f66                                 // 0x06b5 comisd xmm6, xmm0
+	WORD $0x970f; BYTE $0xc3                         // 0x06b9 setnbe bl
+	LONG $0x2f0f4166; BYTE $0xf7                     // 0x06bc comisd xmm6, xmm15
+	LONG $0xc4970f41                                 // 0x06c1 setnbe r12b
+	WORD $0x3144; BYTE $0xe3                         // 0x06c5 xor ebx, r12d
+	WORD $0xb60f; BYTE $0xdb                         // 0x06c8 movzx ebx, bl
+	WORD $0x2948; BYTE $0xd8                         // 0x06cb sub rax, rbx
+	LONG $0x01c88348                                 // 0x06ce or rax, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06d2 movq xmm15, rax
+	LONG $0xfffa3be9; BYTE $0xff                     // 0x06d7 jmp 0x117
+	LONG $0x00401f0f                                 // 0x06dc nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xe6                     // 0x06e0 movapd xmm4, xmm14
+	LONG $0x280f4566; BYTE $0xfe                     // 0x06e5 movapd xmm15, xmm14
+	LONG $0xe35c0ff2                                 // 0x06ea subsd xmm4, xmm3
+	LONG $0x5c0f44f2; BYTE $0xfc                     // 0x06ee subsd xmm15, xmm4
+	LONG $0xcc5c0ff2                                 // 0x06f3 subsd xmm1, xmm4
+	LONG $0x5c0f41f2; BYTE $0xdf                     // 0x06f7 subsd xmm3, xmm15
+	LONG $0xd9580ff2                                 // 0x06fc addsd xmm3, xmm1
+	LONG $0xde2f0f66                                 // 0x0700 comisd xmm3, xmm6
+	LONG $0xfa67840f; WORD $0xffff                   // 0x0704 je 0x171
+	LONG $0xf32f0f66                                 // 0x070a comisd xmm6, xmm3
+	LONG $0xc5970f41                                 // 0x070e setnbe r13b
+	LONG $0x2f0f4166; BYTE $0xf6                     // 0x0712 comisd xmm6, xmm14
+	WORD $0x970f; BYTE $0xc3                         // 0x0717 setnbe bl
+	WORD $0x3144; BYTE $0xeb                         // 0x071a xor ebx, r13d
+	WORD $0xb60f; BYTE $0xdb                         // 0x071d movzx ebx, bl
+	WORD $0x2949; BYTE $0xdc                         // 0x0720 sub r12, rbx
+	LONG $0x01cc8349                                 // 0x0723 or r12, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf4                     // 0x0727 movq xmm14, r12
+	LONG $0xfffa40e9; BYTE $0xff                     // 0x072c jmp 0x171
+	LONG $0x00000000; WORD $0x0000; BYTE $0x00       // 0x0731
 	// .rodata.cst8:
-	QUAD $0x3ff7154760000000                         // 0x0728
-	QUAD $0x4168000000000000                         // 0x0730
-	QUAD $0xbfe62e4300000000                         // 0x0738
-	QUAD $0x3e205c6100000000                         // 0x0740
-	QUAD $0x3f56a4d720000000                         // 0x0748
-	QUAD $0x3f812398a0000000                         // 0x0750
-	QUAD $0x3fa5558b00000000                         // 0x0758
-	QUAD $0x3fc5554920000000                         // 0x0760
-	QUAD $0x3fdfffffc0000000                         // 0x0768
-	QUAD $0x3ff0000000000000                         // 0x0770
+	QUAD $0x3ff7154760000000                         // 0x0738
+	QUAD $0x4168000000000000                         // 0x0740
+	QUAD $0xbfe62e4300000000                         // 0x0748
+	QUAD $0x3e205c6100000000                         // 0x0750
+	QUAD $0x3f56a4d720000000                         // 0x0758
+	QUAD $0x3f812398a0000000                         // 0x0760
+	QUAD $0x3fa5558b00000000                         // 0x0768
+	QUAD $0x3fc5554920000000                         // 0x0770
+	QUAD $0x3fdfffffc0000000                         // 0x0778
+	QUAD $0x3ff0000000000000                         // 0x0780
 	// .rodata.cst4:
-	QUAD $0x3f8000007f800000                         // 0x0778
-	QUAD $0x4b4000003fd9db23                         // 0x0780
-	QUAD $0xc2b2000042ac0000                         // 0x0788
-	QUAD $0xff80000042d00000                         // 0x0790
-	QUAD $0xc2d0000042b20000                         // 0x0798
+	QUAD $0x3f8000007f800000                         // 0x0788
+	QUAD $0x4b4000003fd9db23                         // 0x0790
+	QUAD $0xc2b2000042ac0000                         // 0x0798
+	QUAD $0xff80000042d00000                         // 0x07a0
+	QUAD $0xc2d0000042b20000                         // 0x07a8
 	// .rodata.cst16:
-	QUAD $0x0000000080000000                         // 0x07a0
-	QUAD $0x0000000000000000                         // 0x07a8
-	QUAD $0x000000007fffffff                         // 0x07b0
+	QUAD $0x0000000080000000                         // 0x07b0
 	QUAD $0x0000000000000000                         // 0x07b8
+	QUAD $0x000000007fffffff                         // 0x07c0
+	QUAD $0x0000000000000000                         // 0x07c8
 
 // void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * ((cols) / 16 * 16)], float grad[rows * ((cols) / 16 * 16)]);
 // It takes at most 16 bytes of stack.
@@ -3819,9 +3844,12 @@ TEXT ·simdopEnterSoftmaxBackward(SB), NOFRAME, $64-48
 	MOVQ a3+32(FP), DX
 	MOVQ a4+40(FP), CX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	ADJSP $32
 	RET
 
@@ -3836,7 +3864,7 @@ TEXT ·simdopSoftmaxBackward_avx512(SB), NOFRAME, $32-0
 	// softmax_backward:
 	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
 	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
-	WORD $0x7c74                                     // 0x0007 jz 0x85
+	WORD $0x7c74                                     // 0x0007 je 0x85
 	LONG $0xfeaf0f48                                 // 0x0009 imul rdi, rsi
 	WORD $0x3145; BYTE $0xc0                         // 0x000d xor r8d, r8d
 	LONG $0x487df262; WORD $0xd818                   // 0x0010 vbroadcastss zmm3, xmm0
@@ -3844,7 +3872,7 @@ TEXT ·simdopSoftmaxBackward_avx512(SB), NOFRAME, $32-0
 	WORD $0x894c; BYTE $0xc0                         // 0x0020 mov rax, r8
 	LONG $0xd257e8c5                                 // 0x0023 vxorps xmm2, xmm2, xmm2
 	WORD $0x3949; BYTE $0xf8                         // 0x0027 cmp r8, rdi
-	WORD $0x4d73                                     // 0x002a jnb 0x79
+	WORD $0x4d73                                     // 0x002a jae 0x79
 	LONG $0x00401f0f                                 // 0x002c nop dword ptr [rax], eax
 	LONG $0x487cf162; WORD $0x2410; BYTE $0x81       // 0x0030 vmovups zmm4, zmmword ptr [rcx+4*rax]
 	LONG $0x485cf162; WORD $0x0459; BYTE $0x82       // 0x0037 vmulps zmm0, zmm4, zmmword ptr [rdx+4*rax]
@@ -3875,7 +3903,7 @@ TEXT ·simdopSoftmaxBackward_avx2(SB), NOFRAME, $32-0
 	// softmax_backward:
 	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
 	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
-	WORD $0x6a74                                     // 0x0007 jz 0x73
+	WORD $0x6a74                                     // 0x0007 je 0x73
 	LONG $0xfeaf0f48                                 // 0x0009 imul rdi, rsi
 	WORD $0x3145; BYTE $0xc0                         // 0x000d xor r8d, r8d
 	LONG $0x187de2c4; BYTE $0xd8                     // 0x0010 vbroadcastss ymm3, xmm0
@@ -3883,7 +3911,7 @@ TEXT ·simdopSoftmaxBackward_avx2(SB), NOFRAME, $32-0
 	WORD $0x894c; BYTE $0xc0                         // 0x0018 mov rax, r8
 	LONG $0xd257e8c5                                 // 0x001b vxorps xmm2, xmm2, xmm2
 	WORD $0x3949; BYTE $0xf8                         // 0x001f cmp r8, rdi
-	WORD $0x4373                                     // 0x0022 jnb 0x67
+	WORD $0x4373                                     // 0x0022 jae 0x67
 	LONG $0x00401f0f                                 // 0x0024 nop dword ptr [rax], eax
 	LONG $0x2410fcc5; BYTE $0x81                     // 0x0028 vmovups ymm4, ymmword ptr [rcx+4*rax]
 	LONG $0x0459dcc5; BYTE $0x82                     // 0x002d vmulps ymm0, ymm4, ymmword ptr [rdx+4*rax]
@@ -3913,13 +3941,13 @@ TEXT ·simdopSoftmaxBackward_scalar(SB), NOFRAME, $32-0
 	// softmax_backward:
 	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
 	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
-	WORD $0x7374                                     // 0x0007 jz 0x7c
+	WORD $0x7374                                     // 0x0007 je 0x7c
 	LONG $0xfeaf0f48                                 // 0x0009 imul rdi, rsi
 	WORD $0x3949; BYTE $0xf9                         // 0x000d cmp r9, rdi
 	LONG $0xcf470f4c                                 // 0x0010 cmovnbe r9, rdi
 	WORD $0x3145; BYTE $0xc0                         // 0x0014 xor r8d, r8d
 	WORD $0x8548; BYTE $0xff                         // 0x0017 test rdi, rdi
-	WORD $0x6174                                     // 0x001a jz 0x7d
+	WORD $0x6174                                     // 0x001a je 0x7d
 	LONG $0x00401f0f                                 // 0x001c nop dword ptr [rax], eax
 	WORD $0x894c; BYTE $0xc0                         // 0x0020 mov rax, r8
 	LONG $0xd2ef0f66                                 // 0x0023 pxor xmm2, xmm2

@@ -25,7 +25,10 @@ TEXT ·simdopEnterAddProduct(SB), 0, $176-64
 	MOVD a5+48(FP), R5
 	MOVD a6+56(FP), R6
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	RET
 
 DATA ·simdopEntriesAddProduct+0(SB)/8, $·simdopAddProduct_neon+128(SB)
@@ -893,402 +896,438 @@ TEXT ·simdopAddProduct_scalar(SB), 0, $176-0
 	WORD $0x17ffff45 // 0x0440 b 0x154
 
 // void add(size_t n, const float x[n], float y[((n) / 16 * 16)]);
-// It takes at most 8 bytes of stack.
-TEXT ·simdopEnterAdd(SB), 0, $32-32
+// It takes at most 24 bytes of stack.
+TEXT ·simdopEnterAdd(SB), 0, $48-32
 	NO_LOCAL_POINTERS
-	ADD $32, RSP, R26
+	ADD $48, RSP, R26
 	MOVD a0+8(FP), R0
 	MOVD a1+16(FP), R1
 	MOVD a2+24(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	RET
 
 DATA ·simdopEntriesAdd+0(SB)/8, $·simdopAdd_neon+128(SB)
 DATA ·simdopEntriesAdd+8(SB)/8, $·simdopAdd_scalar+128(SB)
 GLOBL ·simdopEntriesAdd(SB), NOPTR, $16
 
-TEXT ·simdopAdd_neon(SB), 0, $32-0
+TEXT ·simdopAdd_neon(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add:
-	WORD $0xf27cec00 // 0x0000 ands x0, x0, #0xfffffffffffffff0
-	WORD $0x54000140 // 0x0004 b.eq 0x2c
-	WORD $0xd37ef403 // 0x0008 lsl x3, x0, #2
-	WORD $0xd2800000 // 0x000c mov x0, #0x0
-	WORD $0x3ce06840 // 0x0010 ldr q0, [x2,x0]
-	WORD $0x3ce06821 // 0x0014 ldr q1, [x1,x0]
-	WORD $0x4e21d400 // 0x0018 fadd v0.4s, v0.4s, v1.4s
-	WORD $0x3ca06840 // 0x001c str q0, [x2,x0]
-	WORD $0x91004000 // 0x0020 add x0, x0, #0x10
-	WORD $0xeb00007f // 0x0024 cmp x3, x0
-	WORD $0x54ffff41 // 0x0028 b.ne 0x10
-	WORD $0xd65f03c0 // 0x002c ret
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec00 // 0x0004 ands x0, x0, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x54000140 // 0x000c b.eq 0x34
+	WORD $0xd37ef403 // 0x0010 lsl x3, x0, #2
+	WORD $0xd2800000 // 0x0014 mov x0, #0x0
+	WORD $0x3ce06840 // 0x0018 ldr q0, [x2,x0]
+	WORD $0x3ce06821 // 0x001c ldr q1, [x1,x0]
+	WORD $0x4e21d400 // 0x0020 fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3ca06840 // 0x0024 str q0, [x2,x0]
+	WORD $0x91004000 // 0x0028 add x0, x0, #0x10
+	WORD $0xeb00007f // 0x002c cmp x3, x0
+	WORD $0x54ffff41 // 0x0030 b.ne 0x18
+	WORD $0xa8c17b5d // 0x0034 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0038 ret
 
-TEXT ·simdopAdd_scalar(SB), 0, $32-0
+TEXT ·simdopAdd_scalar(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add:
-	WORD $0xf27cec00 // 0x0000 ands x0, x0, #0xfffffffffffffff0
-	WORD $0x540001c0 // 0x0004 b.eq 0x3c
-	WORD $0x91001024 // 0x0008 add x4, x1, #0x4
-	WORD $0xd2800003 // 0x000c mov x3, #0x0
-	WORD $0xcb040044 // 0x0010 sub x4, x2, x4
-	WORD $0xf100209f // 0x0014 cmp x4, #0x8
-	WORD $0x54000148 // 0x0018 b.hi 0x40
-	WORD $0xd503201f // 0x001c nop
-	WORD $0xbc637840 // 0x0020 ldr s0, [x2,x3,lsl #2]
-	WORD $0xbc637821 // 0x0024 ldr s1, [x1,x3,lsl #2]
-	WORD $0x1e212800 // 0x0028 fadd s0, s0, s1
-	WORD $0xbc237840 // 0x002c str s0, [x2,x3,lsl #2]
-	WORD $0x91000463 // 0x0030 add x3, x3, #0x1
-	WORD $0xeb03001f // 0x0034 cmp x0, x3
-	WORD $0x54ffff41 // 0x0038 b.ne 0x20
-	WORD $0xd65f03c0 // 0x003c ret
-	WORD $0xd37ef403 // 0x0040 lsl x3, x0, #2
-	WORD $0xd2800000 // 0x0044 mov x0, #0x0
-	WORD $0x3ce06840 // 0x0048 ldr q0, [x2,x0]
-	WORD $0x3ce06821 // 0x004c ldr q1, [x1,x0]
-	WORD $0x4e21d400 // 0x0050 fadd v0.4s, v0.4s, v1.4s
-	WORD $0x3ca06840 // 0x0054 str q0, [x2,x0]
-	WORD $0x91004000 // 0x0058 add x0, x0, #0x10
-	WORD $0xeb03001f // 0x005c cmp x0, x3
-	WORD $0x54ffff41 // 0x0060 b.ne 0x48
-	WORD $0xd65f03c0 // 0x0064 ret
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec00 // 0x0004 ands x0, x0, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x540001c0 // 0x000c b.eq 0x44
+	WORD $0x91001024 // 0x0010 add x4, x1, #0x4
+	WORD $0xd2800003 // 0x0014 mov x3, #0x0
+	WORD $0xcb040044 // 0x0018 sub x4, x2, x4
+	WORD $0xf100209f // 0x001c cmp x4, #0x8
+	WORD $0x54000168 // 0x0020 b.hi 0x4c
+	WORD $0xd503201f // 0x0024 nop
+	WORD $0xbc637840 // 0x0028 ldr s0, [x2,x3,lsl #2]
+	WORD $0xbc637821 // 0x002c ldr s1, [x1,x3,lsl #2]
+	WORD $0x1e212800 // 0x0030 fadd s0, s0, s1
+	WORD $0xbc237840 // 0x0034 str s0, [x2,x3,lsl #2]
+	WORD $0x91000463 // 0x0038 add x3, x3, #0x1
+	WORD $0xeb03001f // 0x003c cmp x0, x3
+	WORD $0x54ffff41 // 0x0040 b.ne 0x28
+	WORD $0xa8c17b5d // 0x0044 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0048 ret
+	WORD $0xd37ef403 // 0x004c lsl x3, x0, #2
+	WORD $0xd2800000 // 0x0050 mov x0, #0x0
+	WORD $0xd503201f // 0x0054 nop
+	WORD $0x3ce06840 // 0x0058 ldr q0, [x2,x0]
+	WORD $0x3ce06821 // 0x005c ldr q1, [x1,x0]
+	WORD $0x4e21d400 // 0x0060 fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3ca06840 // 0x0064 str q0, [x2,x0]
+	WORD $0x91004000 // 0x0068 add x0, x0, #0x10
+	WORD $0xeb03001f // 0x006c cmp x0, x3
+	WORD $0x54ffff41 // 0x0070 b.ne 0x58
+	WORD $0xa8c17b5d // 0x0074 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0078 ret
 
 // void multiply(size_t n, const float x[n], float y[((n) / 16 * 16)]);
-// It takes at most 8 bytes of stack.
-TEXT ·simdopEnterMultiply(SB), 0, $32-32
+// It takes at most 24 bytes of stack.
+TEXT ·simdopEnterMultiply(SB), 0, $48-32
 	NO_LOCAL_POINTERS
-	ADD $32, RSP, R26
+	ADD $48, RSP, R26
 	MOVD a0+8(FP), R0
 	MOVD a1+16(FP), R1
 	MOVD a2+24(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	RET
 
 DATA ·simdopEntriesMultiply+0(SB)/8, $·simdopMultiply_neon+128(SB)
 DATA ·simdopEntriesMultiply+8(SB)/8, $·simdopMultiply_scalar+128(SB)
 GLOBL ·simdopEntriesMultiply(SB), NOPTR, $16
 
-TEXT ·simdopMultiply_neon(SB), 0, $32-0
+TEXT ·simdopMultiply_neon(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// multiply:
-	WORD $0xf27cec00 // 0x0000 ands x0, x0, #0xfffffffffffffff0
-	WORD $0x54000140 // 0x0004 b.eq 0x2c
-	WORD $0xd37ef403 // 0x0008 lsl x3, x0, #2
-	WORD $0xd2800000 // 0x000c mov x0, #0x0
-	WORD $0x3ce06840 // 0x0010 ldr q0, [x2,x0]
-	WORD $0x3ce06821 // 0x0014 ldr q1, [x1,x0]
-	WORD $0x6e21dc00 // 0x0018 fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3ca06840 // 0x001c str q0, [x2,x0]
-	WORD $0x91004000 // 0x0020 add x0, x0, #0x10
-	WORD $0xeb00007f // 0x0024 cmp x3, x0
-	WORD $0x54ffff41 // 0x0028 b.ne 0x10
-	WORD $0xd65f03c0 // 0x002c ret
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec00 // 0x0004 ands x0, x0, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x54000140 // 0x000c b.eq 0x34
+	WORD $0xd37ef403 // 0x0010 lsl x3, x0, #2
+	WORD $0xd2800000 // 0x0014 mov x0, #0x0
+	WORD $0x3ce06840 // 0x0018 ldr q0, [x2,x0]
+	WORD $0x3ce06821 // 0x001c ldr q1, [x1,x0]
+	WORD $0x6e21dc00 // 0x0020 fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3ca06840 // 0x0024 str q0, [x2,x0]
+	WORD $0x91004000 // 0x0028 add x0, x0, #0x10
+	WORD $0xeb00007f // 0x002c cmp x3, x0
+	WORD $0x54ffff41 // 0x0030 b.ne 0x18
+	WORD $0xa8c17b5d // 0x0034 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0038 ret
 
-TEXT ·simdopMultiply_scalar(SB), 0, $32-0
+TEXT ·simdopMultiply_scalar(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// multiply:
-	WORD $0xf27cec00 // 0x0000 ands x0, x0, #0xfffffffffffffff0
-	WORD $0x540001c0 // 0x0004 b.eq 0x3c
-	WORD $0x91001024 // 0x0008 add x4, x1, #0x4
-	WORD $0xd2800003 // 0x000c mov x3, #0x0
-	WORD $0xcb040044 // 0x0010 sub x4, x2, x4
-	WORD $0xf100209f // 0x0014 cmp x4, #0x8
-	WORD $0x54000148 // 0x0018 b.hi 0x40
-	WORD $0xd503201f // 0x001c nop
-	WORD $0xbc637840 // 0x0020 ldr s0, [x2,x3,lsl #2]
-	WORD $0xbc637821 // 0x0024 ldr s1, [x1,x3,lsl #2]
-	WORD $0x1e210800 // 0x0028 fmul s0, s0, s1
-	WORD $0xbc237840 // 0x002c str s0, [x2,x3,lsl #2]
-	WORD $0x91000463 // 0x0030 add x3, x3, #0x1
-	WORD $0xeb03001f // 0x0034 cmp x0, x3
-	WORD $0x54ffff41 // 0x0038 b.ne 0x20
-	WORD $0xd65f03c0 // 0x003c ret
-	WORD $0xd37ef403 // 0x0040 lsl x3, x0, #2
-	WORD $0xd2800000 // 0x0044 mov x0, #0x0
-	WORD $0x3ce06840 // 0x0048 ldr q0, [x2,x0]
-	WORD $0x3ce06821 // 0x004c ldr q1, [x1,x0]
-	WORD $0x6e21dc00 // 0x0050 fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3ca06840 // 0x0054 str q0, [x2,x0]
-	WORD $0x91004000 // 0x0058 add x0, x0, #0x10
-	WORD $0xeb03001f // 0x005c cmp x0, x3
-	WORD $0x54ffff41 // 0x0060 b.ne 0x48
-	WORD $0xd65f03c0 // 0x0064 ret
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec00 // 0x0004 ands x0, x0, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x540001c0 // 0x000c b.eq 0x44
+	WORD $0x91001024 // 0x0010 add x4, x1, #0x4
+	WORD $0xd2800003 // 0x0014 mov x3, #0x0
+	WORD $0xcb040044 // 0x0018 sub x4, x2, x4
+	WORD $0xf100209f // 0x001c cmp x4, #0x8
+	WORD $0x54000168 // 0x0020 b.hi 0x4c
+	WORD $0xd503201f // 0x0024 nop
+	WORD $0xbc637840 // 0x0028 ldr s0, [x2,x3,lsl #2]
+	WORD $0xbc637821 // 0x002c ldr s1, [x1,x3,lsl #2]
+	WORD $0x1e210800 // 0x0030 fmul s0, s0, s1
+	WORD $0xbc237840 // 0x0034 str s0, [x2,x3,lsl #2]
+	WORD $0x91000463 // 0x0038 add x3, x3, #0x1
+	WORD $0xeb03001f // 0x003c cmp x0, x3
+	WORD $0x54ffff41 // 0x0040 b.ne 0x28
+	WORD $0xa8c17b5d // 0x0044 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0048 ret
+	WORD $0xd37ef403 // 0x004c lsl x3, x0, #2
+	WORD $0xd2800000 // 0x0050 mov x0, #0x0
+	WORD $0xd503201f // 0x0054 nop
+	WORD $0x3ce06840 // 0x0058 ldr q0, [x2,x0]
+	WORD $0x3ce06821 // 0x005c ldr q1, [x1,x0]
+	WORD $0x6e21dc00 // 0x0060 fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3ca06840 // 0x0064 str q0, [x2,x0]
+	WORD $0x91004000 // 0x0068 add x0, x0, #0x10
+	WORD $0xeb03001f // 0x006c cmp x0, x3
+	WORD $0x54ffff41 // 0x0070 b.ne 0x58
+	WORD $0xa8c17b5d // 0x0074 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0078 ret
 
 // void gelu(size_t n, float x[n], float slope[((n) / 16 * 16)]);
-// It takes at most 8 bytes of stack.
-TEXT ·simdopEnterGelu(SB), 0, $32-32
+// It takes at most 24 bytes of stack.
+TEXT ·simdopEnterGelu(SB), 0, $48-32
 	NO_LOCAL_POINTERS
-	ADD $32, RSP, R26
+	ADD $48, RSP, R26
 	MOVD a0+8(FP), R0
 	MOVD a1+16(FP), R1
 	MOVD a2+24(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	RET
 
 DATA ·simdopEntriesGelu+0(SB)/8, $·simdopGelu_neon+128(SB)
 DATA ·simdopEntriesGelu+8(SB)/8, $·simdopGelu_scalar+128(SB)
 GLOBL ·simdopEntriesGelu(SB), NOPTR, $16
 
-TEXT ·simdopGelu_neon(SB), 0, $32-0
+TEXT ·simdopGelu_neon(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
-	WORD $0xf27cec00 // 0x0000 ands x0, x0, #0xfffffffffffffff0
-	WORD $0x54000a80 // 0x0004 b.eq 0x154
-	WORD $0xd37ef403 // 0x0008 lsl x3, x0, #2
-	WORD $0xd2800000 // 0x000c mov x0, #0x0
-	WORD $0x9c000a9a // 0x0010 ldr q26, 0x160
-	WORD $0x9c000af9 // 0x0014 ldr q25, 0x170
-	WORD $0x9c000b58 // 0x0018 ldr q24, 0x180
-	WORD $0x9c000bb7 // 0x001c ldr q23, 0x190
-	WORD $0x9c000c16 // 0x0020 ldr q22, 0x1a0
-	WORD $0x9c000c75 // 0x0024 ldr q21, 0x1b0
-	WORD $0x9c000cd4 // 0x0028 ldr q20, 0x1c0
-	WORD $0x9c000d33 // 0x002c ldr q19, 0x1d0
-	WORD $0x9c000d92 // 0x0030 ldr q18, 0x1e0
-	WORD $0x9c000df1 // 0x0034 ldr q17, 0x1f0
-	WORD $0x9c000e50 // 0x0038 ldr q16, 0x200
-	WORD $0x4f03f603 // 0x003c fmov v3.4s, #1.000000000000000000e+00
-	WORD $0x9c000e87 // 0x0040 ldr q7, 0x210
-	WORD $0x1400000e // 0x0044 b 0x7c
-	WORD $0x4ebb8420 // 0x0048 add v0.4s, v1.4s, v27.4s
-	WORD $0x4e23d400 // 0x004c fadd v0.4s, v0.4s, v3.4s
-	WORD $0x6e20fc60 // 0x0050 fdiv v0.4s, v3.4s, v0.4s
-	WORD $0x4ea0d461 // 0x0054 fsub v1.4s, v3.4s, v0.4s
-	WORD $0x6e25dc05 // 0x0058 fmul v5.4s, v0.4s, v5.4s
-	WORD $0x6e24dc21 // 0x005c fmul v1.4s, v1.4s, v4.4s
-	WORD $0x3ca06825 // 0x0060 str q5, [x1,x0]
-	WORD $0x4e23d421 // 0x0064 fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6e20dc20 // 0x0068 fmul v0.4s, v1.4s, v0.4s
-	WORD $0x3ca06840 // 0x006c str q0, [x2,x0]
-	WORD $0x91004000 // 0x0070 add x0, x0, #0x10
-	WORD $0xeb03001f // 0x0074 cmp x0, x3
-	WORD $0x540006e0 // 0x0078 b.eq 0x154
-	WORD $0x3ce06825 // 0x007c ldr q5, [x1,x0]
-	WORD $0x4eb81f06 // 0x0080 mov v6.16b, v24.16b
-	WORD $0x4eb31e7c // 0x0084 mov v28.16b, v19.16b
-	WORD $0x6e3adca4 // 0x0088 fmul v4.4s, v5.4s, v26.4s
-	WORD $0x4eb9cc86 // 0x008c fmls v6.4s, v4.4s, v25.4s
-	WORD $0x6ea0f880 // 0x0090 fneg v0.4s, v4.4s
-	WORD $0x4ea0f882 // 0x0094 fabs v2.4s, v4.4s
-	WORD $0x4e37d4db // 0x0098 fadd v27.4s, v6.4s, v23.4s
-	WORD $0x4f3754c1 // 0x009c shl v1.4s, v6.4s, #23
-	WORD $0x6e22e4e2 // 0x00a0 fcmge v2.4s, v7.4s, v2.4s
-	WORD $0x4e36cf60 // 0x00a4 fmla v0.4s, v27.4s, v22.4s
-	WORD $0x6e205842 // 0x00a8 mvn v2.16b, v2.16b
-	WORD $0x4e35cf60 // 0x00ac fmla v0.4s, v27.4s, v21.4s
-	WORD $0x4eb21e5b // 0x00b0 mov v27.16b, v18.16b
-	WORD $0x0f0c8442 // 0x00b4 shrn v2.8b, v2.8h, #4
-	WORD $0x4e20ce9c // 0x00b8 fmla v28.4s, v20.4s, v0.4s
-	WORD $0x9e660044 // 0x00bc fmov x4, d2
-	WORD $0x4e20cf9b // 0x00c0 fmla v27.4s, v28.4s, v0.4s
-	WORD $0x4eb11e3c // 0x00c4 mov v28.16b, v17.16b
-	WORD $0x4e20cf7c // 0x00c8 fmla v28.4s, v27.4s, v0.4s
-	WORD $0x4eb01e1b // 0x00cc mov v27.16b, v16.16b
-	WORD $0x4e20cf9b // 0x00d0 fmla v27.4s, v28.4s, v0.4s
-	WORD $0x4ea31c7c // 0x00d4 mov v28.16b, v3.16b
-	WORD $0x4e20cf7c // 0x00d8 fmla v28.4s, v27.4s, v0.4s
-	WORD $0x4ea31c7b // 0x00dc mov v27.16b, v3.16b
-	WORD $0x4e20cf9b // 0x00e0 fmla v27.4s, v28.4s, v0.4s
-	WORD $0xb4fffb24 // 0x00e4 cbz x4, 0x48
-	WORD $0x4f0707c1 // 0x00e8 movi v1.4s, #0xfe
-	WORD $0x9c0009a0 // 0x00ec ldr q0, 0x220
-	WORD $0x9c000a1d // 0x00f0 ldr q29, 0x230
-	WORD $0x4ea184c6 // 0x00f4 add v6.4s, v6.4s, v1.4s
-	WORD $0x6ea4e402 // 0x00f8 fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x9c000a20 // 0x00fc ldr q0, 0x240
-	WORD $0x4f3f04dc // 0x0100 sshr v28.4s, v6.4s, #1
-	WORD $0x6ea0e481 // 0x0104 fcmgt v1.4s, v4.4s, v0.4s
-	WORD $0x6ebc84c6 // 0x0108 sub v6.4s, v6.4s, v28.4s
-	WORD $0x4f37579c // 0x010c shl v28.4s, v28.4s, #23
-	WORD $0x4f3754c0 // 0x0110 shl v0.4s, v6.4s, #23
-	WORD $0x6e3cdf7b // 0x0114 fmul v27.4s, v27.4s, v28.4s
-	WORD $0x6e20df60 // 0x0118 fmul v0.4s, v27.4s, v0.4s
-	WORD $0x6ea21fa0 // 0x011c bit v0.16b, v29.16b, v2.16b
-	WORD $0x4e611c00 // 0x0120 bic v0.16b, v0.16b, v1.16b
-	WORD $0x4e20d460 // 0x0124 fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc60 // 0x0128 fdiv v0.4s, v3.4s, v0.4s
-	WORD $0x4ea0d461 // 0x012c fsub v1.4s, v3.4s, v0.4s
-	WORD $0x6e25dc05 // 0x0130 fmul v5.4s, v0.4s, v5.4s
-	WORD $0x6e24dc21 // 0x0134 fmul v1.4s, v1.4s, v4.4s
-	WORD $0x3ca06825 // 0x0138 str q5, [x1,x0]
-	WORD $0x4e23d421 // 0x013c fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6e20dc20 // 0x0140 fmul v0.4s, v1.4s, v0.4s
-	WORD $0x3ca06840 // 0x0144 str q0, [x2,x0]
-	WORD $0x91004000 // 0x0148 add x0, x0, #0x10
-	WORD $0xeb00007f // 0x014c cmp x3, x0
-	WORD $0x54fff961 // 0x0150 b.ne 0x7c
-	WORD $0xd65f03c0 // 0x0154 ret
-	WORD $0xd503201f; WORD $0xd503201f // 0x0158
-	WORD $0x3fd9db23; WORD $0x3fd9db23 // 0x0160
-	WORD $0x3fd9db23; WORD $0x3fd9db23 // 0x0168
-	WORD $0x3fb8aa3b; WORD $0x3fb8aa3b // 0x0170
-	WORD $0x3fb8aa3b; WORD $0x3fb8aa3b // 0x0178
-	WORD $0x4b400000; WORD $0x4b400000 // 0x0180
-	WORD $0x4b400000; WORD $0x4b400000 // 0x0188
-	WORD $0xcb400000; WORD $0xcb400000 // 0x0190
-	WORD $0xcb400000; WORD $0xcb400000 // 0x0198
-	WORD $0xbf317218; WORD $0xbf317218 // 0x01a0
-	WORD $0xbf317218; WORD $0xbf317218 // 0x01a8
-	WORD $0x3102e308; WORD $0x3102e308 // 0x01b0
-	WORD $0x3102e308; WORD $0x3102e308 // 0x01b8
-	WORD $0x3ab526b9; WORD $0x3ab526b9 // 0x01c0
-	WORD $0x3ab526b9; WORD $0x3ab526b9 // 0x01c8
-	WORD $0x3c091cc5; WORD $0x3c091cc5 // 0x01d0
-	WORD $0x3c091cc5; WORD $0x3c091cc5 // 0x01d8
-	WORD $0x3d2aac58; WORD $0x3d2aac58 // 0x01e0
-	WORD $0x3d2aac58; WORD $0x3d2aac58 // 0x01e8
-	WORD $0x3e2aaa49; WORD $0x3e2aaa49 // 0x01f0
-	WORD $0x3e2aaa49; WORD $0x3e2aaa49 // 0x01f8
-	WORD $0x3efffffe; WORD $0x3efffffe // 0x0200
-	WORD $0x3efffffe; WORD $0x3efffffe // 0x0208
-	WORD $0x42ac0000; WORD $0x42ac0000 // 0x0210
-	WORD $0x42ac0000; WORD $0x42ac0000 // 0x0218
-	WORD $0xc2b20000; WORD $0xc2b20000 // 0x0220
-	WORD $0xc2b20000; WORD $0xc2b20000 // 0x0228
-	WORD $0x7f800000; WORD $0x7f800000 // 0x0230
-	WORD $0x7f800000; WORD $0x7f800000 // 0x0238
-	WORD $0x42d00000; WORD $0x42d00000 // 0x0240
-	WORD $0x42d00000; WORD $0x42d00000 // 0x0248
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec00 // 0x0004 ands x0, x0, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x54000a80 // 0x000c b.eq 0x15c
+	WORD $0xd37ef403 // 0x0010 lsl x3, x0, #2
+	WORD $0xd2800000 // 0x0014 mov x0, #0x0
+	WORD $0x9c000ada // 0x0018 ldr q26, 0x170
+	WORD $0x9c000b39 // 0x001c ldr q25, 0x180
+	WORD $0x9c000b98 // 0x0020 ldr q24, 0x190
+	WORD $0x9c000bf7 // 0x0024 ldr q23, 0x1a0
+	WORD $0x9c000c56 // 0x0028 ldr q22, 0x1b0
+	WORD $0x9c000cb5 // 0x002c ldr q21, 0x1c0
+	WORD $0x9c000d14 // 0x0030 ldr q20, 0x1d0
+	WORD $0x9c000d73 // 0x0034 ldr q19, 0x1e0
+	WORD $0x9c000dd2 // 0x0038 ldr q18, 0x1f0
+	WORD $0x9c000e31 // 0x003c ldr q17, 0x200
+	WORD $0x9c000e90 // 0x0040 ldr q16, 0x210
+	WORD $0x4f03f603 // 0x0044 fmov v3.4s, #1.000000000000000000e+00
+	WORD $0x9c000ec7 // 0x0048 ldr q7, 0x220
+	WORD $0x1400000e // 0x004c b 0x84
+	WORD $0x4ebb8420 // 0x0050 add v0.4s, v1.4s, v27.4s
+	WORD $0x4e23d400 // 0x0054 fadd v0.4s, v0.4s, v3.4s
+	WORD $0x6e20fc60 // 0x0058 fdiv v0.4s, v3.4s, v0.4s
+	WORD $0x4ea0d461 // 0x005c fsub v1.4s, v3.4s, v0.4s
+	WORD $0x6e25dc05 // 0x0060 fmul v5.4s, v0.4s, v5.4s
+	WORD $0x6e24dc21 // 0x0064 fmul v1.4s, v1.4s, v4.4s
+	WORD $0x3ca06825 // 0x0068 str q5, [x1,x0]
+	WORD $0x4e23d421 // 0x006c fadd v1.4s, v1.4s, v3.4s
+	WORD $0x6e20dc20 // 0x0070 fmul v0.4s, v1.4s, v0.4s
+	WORD $0x3ca06840 // 0x0074 str q0, [x2,x0]
+	WORD $0x91004000 // 0x0078 add x0, x0, #0x10
+	WORD $0xeb03001f // 0x007c cmp x0, x3
+	WORD $0x540006e0 // 0x0080 b.eq 0x15c
+	WORD $0x3ce06825 // 0x0084 ldr q5, [x1,x0]
+	WORD $0x4eb81f06 // 0x0088 mov v6.16b, v24.16b
+	WORD $0x4eb31e7c // 0x008c mov v28.16b, v19.16b
+	WORD $0x6e3adca4 // 0x0090 fmul v4.4s, v5.4s, v26.4s
+	WORD $0x4eb9cc86 // 0x0094 fmls v6.4s, v4.4s, v25.4s
+	WORD $0x6ea0f880 // 0x0098 fneg v0.4s, v4.4s
+	WORD $0x4ea0f882 // 0x009c fabs v2.4s, v4.4s
+	WORD $0x4e37d4db // 0x00a0 fadd v27.4s, v6.4s, v23.4s
+	WORD $0x4f3754c1 // 0x00a4 shl v1.4s, v6.4s, #23
+	WORD $0x6e22e4e2 // 0x00a8 fcmge v2.4s, v7.4s, v2.4s
+	WORD $0x4e36cf60 // 0x00ac fmla v0.4s, v27.4s, v22.4s
+	WORD $0x6e205842 // 0x00b0 mvn v2.16b, v2.16b
+	WORD $0x4e35cf60 // 0x00b4 fmla v0.4s, v27.4s, v21.4s
+	WORD $0x4eb21e5b // 0x00b8 mov v27.16b, v18.16b
+	WORD $0x0f0c8442 // 0x00bc shrn v2.8b, v2.8h, #4
+	WORD $0x4e20ce9c // 0x00c0 fmla v28.4s, v20.4s, v0.4s
+	WORD $0x9e660044 // 0x00c4 fmov x4, d2
+	WORD $0x4e20cf9b // 0x00c8 fmla v27.4s, v28.4s, v0.4s
+	WORD $0x4eb11e3c // 0x00cc mov v28.16b, v17.16b
+	WORD $0x4e20cf7c // 0x00d0 fmla v28.4s, v27.4s, v0.4s
+	WORD $0x4eb01e1b // 0x00d4 mov v27.16b, v16.16b
+	WORD $0x4e20cf9b // 0x00d8 fmla v27.4s, v28.4s, v0.4s
+	WORD $0x4ea31c7c // 0x00dc mov v28.16b, v3.16b
+	WORD $0x4e20cf7c // 0x00e0 fmla v28.4s, v27.4s, v0.4s
+	WORD $0x4ea31c7b // 0x00e4 mov v27.16b, v3.16b
+	WORD $0x4e20cf9b // 0x00e8 fmla v27.4s, v28.4s, v0.4s
+	WORD $0xb4fffb24 // 0x00ec cbz x4, 0x50
+	WORD $0x4f0707c1 // 0x00f0 movi v1.4s, #0xfe
+	WORD $0x9c0009e0 // 0x00f4 ldr q0, 0x230
+	WORD $0x9c000a5d // 0x00f8 ldr q29, 0x240
+	WORD $0x4ea184c6 // 0x00fc add v6.4s, v6.4s, v1.4s
+	WORD $0x6ea4e402 // 0x0100 fcmgt v2.4s, v0.4s, v4.4s
+	WORD $0x9c000a60 // 0x0104 ldr q0, 0x250
+	WORD $0x4f3f04dc // 0x0108 sshr v28.4s, v6.4s, #1
+	WORD $0x6ea0e481 // 0x010c fcmgt v1.4s, v4.4s, v0.4s
+	WORD $0x6ebc84c6 // 0x0110 sub v6.4s, v6.4s, v28.4s
+	WORD $0x4f37579c // 0x0114 shl v28.4s, v28.4s, #23
+	WORD $0x4f3754c0 // 0x0118 shl v0.4s, v6.4s, #23
+	WORD $0x6e3cdf7b // 0x011c fmul v27.4s, v27.4s, v28.4s
+	WORD $0x6e20df60 // 0x0120 fmul v0.4s, v27.4s, v0.4s
+	WORD $0x6ea21fa0 // 0x0124 bit v0.16b, v29.16b, v2.16b
+	WORD $0x4e611c00 // 0x0128 bic v0.16b, v0.16b, v1.16b
+	WORD $0x4e20d460 // 0x012c fadd v0.4s, v3.4s, v0.4s
+	WORD $0x6e20fc60 // 0x0130 fdiv v0.4s, v3.4s, v0.4s
+	WORD $0x4ea0d461 // 0x0134 fsub v1.4s, v3.4s, v0.4s
+	WORD $0x6e25dc05 // 0x0138 fmul v5.4s, v0.4s, v5.4s
+	WORD $0x6e24dc21 // 0x013c fmul v1.4s, v1.4s, v4.4s
+	WORD $0x3ca06825 // 0x0140 str q5, [x1,x0]
+	WORD $0x4e23d421 // 0x0144 fadd v1.4s, v1.4s, v3.4s
+	WORD $0x6e20dc20 // 0x0148 fmul v0.4s, v1.4s, v0.4s
+	WORD $0x3ca06840 // 0x014c str q0, [x2,x0]
+	WORD $0x91004000 // 0x0150 add x0, x0, #0x10
+	WORD $0xeb00007f // 0x0154 cmp x3, x0
+	WORD $0x54fff961 // 0x0158 b.ne 0x84
+	WORD $0xa8c17b5d // 0x015c ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0160 ret
+	WORD $0xd503201f // 0x0164
+	WORD $0xd503201f; WORD $0xd503201f // 0x0168
+	WORD $0x3fd9db23; WORD $0x3fd9db23 // 0x0170
+	WORD $0x3fd9db23; WORD $0x3fd9db23 // 0x0178
+	WORD $0x3fb8aa3b; WORD $0x3fb8aa3b // 0x0180
+	WORD $0x3fb8aa3b; WORD $0x3fb8aa3b // 0x0188
+	WORD $0x4b400000; WORD $0x4b400000 // 0x0190
+	WORD $0x4b400000; WORD $0x4b400000 // 0x0198
+	WORD $0xcb400000; WORD $0xcb400000 // 0x01a0
+	WORD $0xcb400000; WORD $0xcb400000 // 0x01a8
+	WORD $0xbf317218; WORD $0xbf317218 // 0x01b0
+	WORD $0xbf317218; WORD $0xbf317218 // 0x01b8
+	WORD $0x3102e308; WORD $0x3102e308 // 0x01c0
+	WORD $0x3102e308; WORD $0x3102e308 // 0x01c8
+	WORD $0x3ab526b9; WORD $0x3ab526b9 // 0x01d0
+	WORD $0x3ab526b9; WORD $0x3ab526b9 // 0x01d8
+	WORD $0x3c091cc5; WORD $0x3c091cc5 // 0x01e0
+	WORD $0x3c091cc5; WORD $0x3c091cc5 // 0x01e8
+	WORD $0x3d2aac58; WORD $0x3d2aac58 // 0x01f0
+	WORD $0x3d2aac58; WORD $0x3d2aac58 // 0x01f8
+	WORD $0x3e2aaa49; WORD $0x3e2aaa49 // 0x0200
+	WORD $0x3e2aaa49; WORD $0x3e2aaa49 // 0x0208
+	WORD $0x3efffffe; WORD $0x3efffffe // 0x0210
+	WORD $0x3efffffe; WORD $0x3efffffe // 0x0218
+	WORD $0x42ac0000; WORD $0x42ac0000 // 0x0220
+	WORD $0x42ac0000; WORD $0x42ac0000 // 0x0228
+	WORD $0xc2b20000; WORD $0xc2b20000 // 0x0230
+	WORD $0xc2b20000; WORD $0xc2b20000 // 0x0238
+	WORD $0x7f800000; WORD $0x7f800000 // 0x0240
+	WORD $0x7f800000; WORD $0x7f800000 // 0x0248
+	WORD $0x42d00000; WORD $0x42d00000 // 0x0250
+	WORD $0x42d00000; WORD $0x42d00000 // 0x0258
 
-TEXT ·simdopGelu_scalar(SB), 0, $32-0
+TEXT ·simdopGelu_scalar(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
-	WORD $0xf27cec05 // 0x0000 ands x5, x0, #0xfffffffffffffff0
-	WORD $0xd2800004 // 0x0004 mov x4, #0x0
-	WORD $0x54000a80 // 0x0008 b.eq 0x158
-	WORD $0x52954760 // 0x000c mov w0, #0xaa3b
-	WORD $0x529b6463 // 0x0010 mov w3, #0xdb23
-	WORD $0x72a7f700 // 0x0014 movk w0, #0x3fb8, lsl #16
-	WORD $0x1e270016 // 0x0018 fmov s22, w0
-	WORD $0x528e4300 // 0x001c mov w0, #0x7218
-	WORD $0x72a7fb23 // 0x0020 movk w3, #0x3fd9, lsl #16
-	WORD $0x72b7e620 // 0x0024 movk w0, #0xbf31, lsl #16
-	WORD $0x1e270077 // 0x0028 fmov s23, w3
-	WORD $0x1e270015 // 0x002c fmov s21, w0
-	WORD $0x52a96803 // 0x0030 mov w3, #0x4b400000
-	WORD $0x5284d720 // 0x0034 mov w0, #0x26b9
-	WORD $0x1e270065 // 0x0038 fmov s5, w3
-	WORD $0x72a756a0 // 0x003c movk w0, #0x3ab5, lsl #16
-	WORD $0x529c6103 // 0x0040 mov w3, #0xe308
-	WORD $0x72a62043 // 0x0044 movk w3, #0x3102, lsl #16
-	WORD $0x1e270013 // 0x0048 fmov s19, w0
-	WORD $0x52958b00 // 0x004c mov w0, #0xac58
-	WORD $0x1e270074 // 0x0050 fmov s20, w3
-	WORD $0x72a7a540 // 0x0054 movk w0, #0x3d2a, lsl #16
-	WORD $0x528398a3 // 0x0058 mov w3, #0x1cc5
-	WORD $0x72a78123 // 0x005c movk w3, #0x3c09, lsl #16
-	WORD $0x1e270011 // 0x0060 fmov s17, w0
-	WORD $0x529fffc0 // 0x0064 mov w0, #0xfffe
-	WORD $0x1e270072 // 0x0068 fmov s18, w3
-	WORD $0x72a7dfe0 // 0x006c movk w0, #0x3eff, lsl #16
-	WORD $0x52954923 // 0x0070 mov w3, #0xaa49
-	WORD $0x72a7c543 // 0x0074 movk w3, #0x3e2a, lsl #16
-	WORD $0x1e270007 // 0x0078 fmov s7, w0
-	WORD $0x1e270070 // 0x007c fmov s16, w3
-	WORD $0x52a85580 // 0x0080 mov w0, #0x42ac0000
-	WORD $0x1e2e1003 // 0x0084 fmov s3, #1.000000000000000000e+00
-	WORD $0x1e270006 // 0x0088 fmov s6, w0
-	WORD $0xd503201f // 0x008c nop
-	WORD $0xbc647824 // 0x0090 ldr s4, [x1,x4,lsl #2]
-	WORD $0x1e370882 // 0x0094 fmul s2, s4, s23
-	WORD $0x1f169440 // 0x0098 fmsub s0, s2, s22, s5
-	WORD $0x1e20c041 // 0x009c fabs s1, s2
-	WORD $0x1e262030 // 0x00a0 fcmpe s1, s6
-	WORD $0x1e253801 // 0x00a4 fsub s1, s0, s5
-	WORD $0x1e260000 // 0x00a8 fmov w0, s0
-	WORD $0x1f358820 // 0x00ac fnmsub s0, s1, s21, s2
-	WORD $0x1f140020 // 0x00b0 fmadd s0, s1, s20, s0
-	WORD $0x1f134801 // 0x00b4 fmadd s1, s0, s19, s18
-	WORD $0x1f014401 // 0x00b8 fmadd s1, s0, s1, s17
-	WORD $0x1f014001 // 0x00bc fmadd s1, s0, s1, s16
-	WORD $0x1f011c01 // 0x00c0 fmadd s1, s0, s1, s7
-	WORD $0x1f010c01 // 0x00c4 fmadd s1, s0, s1, s3
-	WORD $0x1f010c01 // 0x00c8 fmadd s1, s0, s1, s3
-	WORD $0x54000489 // 0x00cc b.ls 0x15c
-	WORD $0x1103f800 // 0x00d0 add w0, w0, #0xfe
-	WORD $0x52b85643 // 0x00d4 mov w3, #0xc2b20000
-	WORD $0x1e270060 // 0x00d8 fmov s0, w3
-	WORD $0x52aff003 // 0x00dc mov w3, #0x7f800000
-	WORD $0x13017c06 // 0x00e0 asr w6, w0, #1
-	WORD $0x1e270078 // 0x00e4 fmov s24, w3
-	WORD $0x1e202050 // 0x00e8 fcmpe s2, s0
-	WORD $0x4b060000 // 0x00ec sub w0, w0, w6
-	WORD $0x1e2700c0 // 0x00f0 fmov s0, w6
-	WORD $0x0f375419 // 0x00f4 shl v25.2s, v0.2s, #23
-	WORD $0x1e270000 // 0x00f8 fmov s0, w0
-	WORD $0x0f375400 // 0x00fc shl v0.2s, v0.2s, #23
-	WORD $0x54000064 // 0x0100 b.mi 0x10c
-	WORD $0x1e390821 // 0x0104 fmul s1, s1, s25
-	WORD $0x1e200838 // 0x0108 fmul s24, s1, s0
-	WORD $0x52a85a00 // 0x010c mov w0, #0x42d00000
-	WORD $0x1e270019 // 0x0110 fmov s25, w0
-	WORD $0x1e2e101a // 0x0114 fmov s26, #1.000000000000000000e+00
-	WORD $0x0f000401 // 0x0118 movi v1.2s, #0x0
-	WORD $0x1e392050 // 0x011c fcmpe s2, s25
-	WORD $0x1e204340 // 0x0120 fmov s0, s26
-	WORD $0x540002ac // 0x0124 b.gt 0x178
-	WORD $0x1e3a2b18 // 0x0128 fadd s24, s24, s26
-	WORD $0x1e381b40 // 0x012c fdiv s0, s26, s24
-	WORD $0x1e203b41 // 0x0130 fsub s1, s26, s0
-	WORD $0x1e200884 // 0x0134 fmul s4, s4, s0
-	WORD $0x1e210842 // 0x0138 fmul s2, s2, s1
-	WORD $0xbc247824 // 0x013c str s4, [x1,x4,lsl #2]
-	WORD $0x1e232842 // 0x0140 fadd s2, s2, s3
-	WORD $0x1e200842 // 0x0144 fmul s2, s2, s0
-	WORD $0xbc247842 // 0x0148 str s2, [x2,x4,lsl #2]
-	WORD $0x91000484 // 0x014c add x4, x4, #0x1
-	WORD $0xeb0400bf // 0x0150 cmp x5, x4
-	WORD $0x54fff9e1 // 0x0154 b.ne 0x90
-	WORD $0xd65f03c0 // 0x0158 ret
-	WORD $0x1e260023 // 0x015c fmov w3, s1
-	WORD $0x0b005c60 // 0x0160 add w0, w3, w0, lsl #23
-	WORD $0x1e270000 // 0x0164 fmov s0, w0
-	WORD $0x1e232800 // 0x0168 fadd s0, s0, s3
-	WORD $0x1e201860 // 0x016c fdiv s0, s3, s0
-	WORD $0x1e200884 // 0x0170 fmul s4, s4, s0
-	WORD $0x1e203861 // 0x0174 fsub s1, s3, s0
-	WORD $0x1e210842 // 0x0178 fmul s2, s2, s1
-	WORD $0xbc247824 // 0x017c str s4, [x1,x4,lsl #2]
-	WORD $0x1e232842 // 0x0180 fadd s2, s2, s3
-	WORD $0x1e200842 // 0x0184 fmul s2, s2, s0
-	WORD $0xbc247842 // 0x0188 str s2, [x2,x4,lsl #2]
-	WORD $0x91000484 // 0x018c add x4, x4, #0x1
-	WORD $0xeb0400bf // 0x0190 cmp x5, x4
-	WORD $0x54fff7e1 // 0x0194 b.ne 0x90
-	WORD $0xd65f03c0 // 0x0198 ret
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec05 // 0x0004 ands x5, x0, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x54000aa0 // 0x000c b.eq 0x160
+	WORD $0x52954760 // 0x0010 mov w0, #0xaa3b
+	WORD $0x529b6463 // 0x0014 mov w3, #0xdb23
+	WORD $0x72a7f700 // 0x0018 movk w0, #0x3fb8, lsl #16
+	WORD $0x1e270016 // 0x001c fmov s22, w0
+	WORD $0x528e4300 // 0x0020 mov w0, #0x7218
+	WORD $0x72a7fb23 // 0x0024 movk w3, #0x3fd9, lsl #16
+	WORD $0x72b7e620 // 0x0028 movk w0, #0xbf31, lsl #16
+	WORD $0x1e270077 // 0x002c fmov s23, w3
+	WORD $0x1e270015 // 0x0030 fmov s21, w0
+	WORD $0x52a96803 // 0x0034 mov w3, #0x4b400000
+	WORD $0x5284d720 // 0x0038 mov w0, #0x26b9
+	WORD $0x1e270065 // 0x003c fmov s5, w3
+	WORD $0x72a756a0 // 0x0040 movk w0, #0x3ab5, lsl #16
+	WORD $0x529c6103 // 0x0044 mov w3, #0xe308
+	WORD $0x72a62043 // 0x0048 movk w3, #0x3102, lsl #16
+	WORD $0x1e270013 // 0x004c fmov s19, w0
+	WORD $0x52958b00 // 0x0050 mov w0, #0xac58
+	WORD $0x1e270074 // 0x0054 fmov s20, w3
+	WORD $0x72a7a540 // 0x0058 movk w0, #0x3d2a, lsl #16
+	WORD $0x528398a3 // 0x005c mov w3, #0x1cc5
+	WORD $0x72a78123 // 0x0060 movk w3, #0x3c09, lsl #16
+	WORD $0x1e270011 // 0x0064 fmov s17, w0
+	WORD $0x529fffc0 // 0x0068 mov w0, #0xfffe
+	WORD $0x1e270072 // 0x006c fmov s18, w3
+	WORD $0x72a7dfe0 // 0x0070 movk w0, #0x3eff, lsl #16
+	WORD $0x52954923 // 0x0074 mov w3, #0xaa49
+	WORD $0x72a7c543 // 0x0078 movk w3, #0x3e2a, lsl #16
+	WORD $0x1e270007 // 0x007c fmov s7, w0
+	WORD $0xd2800004 // 0x0080 mov x4, #0x0
+	WORD $0x52a85580 // 0x0084 mov w0, #0x42ac0000
+	WORD $0x1e270070 // 0x0088 fmov s16, w3
+	WORD $0x1e2e1003 // 0x008c fmov s3, #1.000000000000000000e+00
+	WORD $0x1e270006 // 0x0090 fmov s6, w0
+	WORD $0xd503201f // 0x0094 nop
+	WORD $0xbc647824 // 0x0098 ldr s4, [x1,x4,lsl #2]
+	WORD $0x1e370882 // 0x009c fmul s2, s4, s23
+	WORD $0x1f169440 // 0x00a0 fmsub s0, s2, s22, s5
+	WORD $0x1e20c041 // 0x00a4 fabs s1, s2
+	WORD $0x1e262030 // 0x00a8 fcmpe s1, s6
+	WORD $0x1e253801 // 0x00ac fsub s1, s0, s5
+	WORD $0x1e260000 // 0x00b0 fmov w0, s0
+	WORD $0x1f358820 // 0x00b4 fnmsub s0, s1, s21, s2
+	WORD $0x1f140020 // 0x00b8 fmadd s0, s1, s20, s0
+	WORD $0x1f134801 // 0x00bc fmadd s1, s0, s19, s18
+	WORD $0x1f014401 // 0x00c0 fmadd s1, s0, s1, s17
+	WORD $0x1f014001 // 0x00c4 fmadd s1, s0, s1, s16
+	WORD $0x1f011c01 // 0x00c8 fmadd s1, s0, s1, s7
+	WORD $0x1f010c01 // 0x00cc fmadd s1, s0, s1, s3
+	WORD $0x1f010c01 // 0x00d0 fmadd s1, s0, s1, s3
+	WORD $0x540004a9 // 0x00d4 b.ls 0x168
+	WORD $0x1103f800 // 0x00d8 add w0, w0, #0xfe
+	WORD $0x52b85643 // 0x00dc mov w3, #0xc2b20000
+	WORD $0x1e270060 // 0x00e0 fmov s0, w3
+	WORD $0x52aff003 // 0x00e4 mov w3, #0x7f800000
+	WORD $0x13017c06 // 0x00e8 asr w6, w0, #1
+	WORD $0x1e270078 // 0x00ec fmov s24, w3
+	WORD $0x1e202050 // 0x00f0 fcmpe s2, s0
+	WORD $0x4b060000 // 0x00f4 sub w0, w0, w6
+	WORD $0x1e2700c0 // 0x00f8 fmov s0, w6
+	WORD $0x0f375419 // 0x00fc shl v25.2s, v0.2s, #23
+	WORD $0x1e270000 // 0x0100 fmov s0, w0
+	WORD $0x0f375400 // 0x0104 shl v0.2s, v0.2s, #23
+	WORD $0x54000064 // 0x0108 b.mi 0x114
+	WORD $0x1e390821 // 0x010c fmul s1, s1, s25
+	WORD $0x1e200838 // 0x0110 fmul s24, s1, s0
+	WORD $0x52a85a00 // 0x0114 mov w0, #0x42d00000
+	WORD $0x1e270019 // 0x0118 fmov s25, w0
+	WORD $0x1e2e101a // 0x011c fmov s26, #1.000000000000000000e+00
+	WORD $0x0f000401 // 0x0120 movi v1.2s, #0x0
+	WORD $0x1e392050 // 0x0124 fcmpe s2, s25
+	WORD $0x1e204340 // 0x0128 fmov s0, s26
+	WORD $0x540002cc // 0x012c b.gt 0x184
+	WORD $0x1e3a2b18 // 0x0130 fadd s24, s24, s26
+	WORD $0x1e381b40 // 0x0134 fdiv s0, s26, s24
+	WORD $0x1e203b41 // 0x0138 fsub s1, s26, s0
+	WORD $0x1e200884 // 0x013c fmul s4, s4, s0
+	WORD $0x1e210842 // 0x0140 fmul s2, s2, s1
+	WORD $0xbc247824 // 0x0144 str s4, [x1,x4,lsl #2]
+	WORD $0x1e232842 // 0x0148 fadd s2, s2, s3
+	WORD $0x1e200842 // 0x014c fmul s2, s2, s0
+	WORD $0xbc247842 // 0x0150 str s2, [x2,x4,lsl #2]
+	WORD $0x91000484 // 0x0154 add x4, x4, #0x1
+	WORD $0xeb0400bf // 0x0158 cmp x5, x4
+	WORD $0x54fff9e1 // 0x015c b.ne 0x98
+	WORD $0xa8c17b5d // 0x0160 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0164 ret
+	WORD $0x1e260023 // 0x0168 fmov w3, s1
+	WORD $0x0b005c60 // 0x016c add w0, w3, w0, lsl #23
+	WORD $0x1e270000 // 0x0170 fmov s0, w0
+	WORD $0x1e232800 // 0x0174 fadd s0, s0, s3
+	WORD $0x1e201860 // 0x0178 fdiv s0, s3, s0
+	WORD $0x1e200884 // 0x017c fmul s4, s4, s0
+	WORD $0x1e203861 // 0x0180 fsub s1, s3, s0
+	WORD $0x1e210842 // 0x0184 fmul s2, s2, s1
+	WORD $0xbc247824 // 0x0188 str s4, [x1,x4,lsl #2]
+	WORD $0x1e232842 // 0x018c fadd s2, s2, s3
+	WORD $0x1e200842 // 0x0190 fmul s2, s2, s0
+	WORD $0xbc247842 // 0x0194 str s2, [x2,x4,lsl #2]
+	WORD $0x91000484 // 0x0198 add x4, x4, #0x1
+	WORD $0xeb0400bf // 0x019c cmp x5, x4
+	WORD $0x54fff7c1 // 0x01a0 b.ne 0x98
+	WORD $0xa8c17b5d // 0x01a4 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x01a8 ret
 
 // void softmax(size_t rows, size_t cols, float scale, float x[rows * ((cols) / 16 * 16)]);
-// It takes at most 24 bytes of stack.
-TEXT ·simdopEnterSoftmax(SB), 0, $48-40
+// It takes at most 40 bytes of stack.
+TEXT ·simdopEnterSoftmax(SB), 0, $64-40
 	NO_LOCAL_POINTERS
-	ADD $48, RSP, R26
+	ADD $64, RSP, R26
 	MOVD a0+8(FP), R0
 	MOVD a1+16(FP), R1
 	FMOVS a2+24(FP), F0
 	MOVD a3+32(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	RET
 
 DATA ·simdopEntriesSoftmax+0(SB)/8, $·simdopSoftmax_neon+128(SB)
 DATA ·simdopEntriesSoftmax+8(SB)/8, $·simdopSoftmax_scalar+128(SB)
 GLOBL ·simdopEntriesSoftmax(SB), NOPTR, $16
 
-TEXT ·simdopSoftmax_neon(SB), 0, $48-0
+TEXT ·simdopSoftmax_neon(SB), 0, $64-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
 	WORD $0xf27cec28 // 0x0000 ands x8, x1, #0xfffffffffffffff0
-	WORD $0x54000e60 // 0x0004 b.eq 0x1d0
+	WORD $0x54000ec0 // 0x0004 b.eq 0x1dc
 	WORD $0xaa0103e3 // 0x0008 mov x3, x1
 	WORD $0x9b007c21 // 0x000c mul x1, x1, x0
 	WORD $0x4e040406 // 0x0010 dup v6.4s, v0.s[0]
@@ -1315,97 +1354,98 @@ TEXT ·simdopSoftmax_neon(SB), 0, $48-0
 	WORD $0xaa0603e0 // 0x0064 mov x0, x6
 	WORD $0x6f03d7fe // 0x0068 mvni v30.4s, #0x7f, msl #16
 	WORD $0xeb0100df // 0x006c cmp x6, x1
-	WORD $0x54000a82 // 0x0070 b.cs 0x1c0
-	WORD $0x6dbf2748 // 0x0074 stp d8, d9, [x26,#-16]!
-	WORD $0xd37ef402 // 0x0078 lsl x2, x0, #2
-	WORD $0x8b030000 // 0x007c add x0, x0, x3
-	WORD $0x3ce268a0 // 0x0080 ldr q0, [x5,x2]
-	WORD $0x6ebee401 // 0x0084 fcmgt v1.4s, v0.4s, v30.4s
-	WORD $0x6ea11c1e // 0x0088 bit v30.16b, v0.16b, v1.16b
-	WORD $0xeb01001f // 0x008c cmp x0, x1
-	WORD $0x54ffff43 // 0x0090 b.cc 0x78
-	WORD $0x4f000404 // 0x0094 movi v4.4s, #0x0
-	WORD $0xaa0703e0 // 0x0098 mov x0, x7
-	WORD $0xaa0603e2 // 0x009c mov x2, x6
-	WORD $0x3dc00001 // 0x00a0 ldr q1, [x0]
-	WORD $0x4eb81f1f // 0x00a4 mov v31.16b, v24.16b
-	WORD $0x4eb31e69 // 0x00a8 mov v9.16b, v19.16b
-	WORD $0x4ebed421 // 0x00ac fsub v1.4s, v1.4s, v30.4s
-	WORD $0x6e26dc21 // 0x00b0 fmul v1.4s, v1.4s, v6.4s
-	WORD $0x4e39cc3f // 0x00b4 fmla v31.4s, v1.4s, v25.4s
-	WORD $0x4ea11c20 // 0x00b8 mov v0.16b, v1.16b
-	WORD $0x4ea0f822 // 0x00bc fabs v2.4s, v1.4s
-	WORD $0x4e37d7e8 // 0x00c0 fadd v8.4s, v31.4s, v23.4s
-	WORD $0x4f3757e3 // 0x00c4 shl v3.4s, v31.4s, #23
-	WORD $0x6e22e4e2 // 0x00c8 fcmge v2.4s, v7.4s, v2.4s
-	WORD $0x4e36cd00 // 0x00cc fmla v0.4s, v8.4s, v22.4s
-	WORD $0x6e205842 // 0x00d0 mvn v2.16b, v2.16b
-	WORD $0x4e35cd00 // 0x00d4 fmla v0.4s, v8.4s, v21.4s
-	WORD $0x4eb21e48 // 0x00d8 mov v8.16b, v18.16b
-	WORD $0x0f0c8442 // 0x00dc shrn v2.8b, v2.8h, #4
-	WORD $0x4e20ce89 // 0x00e0 fmla v9.4s, v20.4s, v0.4s
-	WORD $0x9e660049 // 0x00e4 fmov x9, d2
-	WORD $0x4e20cd28 // 0x00e8 fmla v8.4s, v9.4s, v0.4s
-	WORD $0x4eb11e29 // 0x00ec mov v9.16b, v17.16b
-	WORD $0x4e20cd09 // 0x00f0 fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4eb01e08 // 0x00f4 mov v8.16b, v16.16b
-	WORD $0x4e20cd28 // 0x00f8 fmla v8.4s, v9.4s, v0.4s
-	WORD $0x4ea51ca9 // 0x00fc mov v9.16b, v5.16b
-	WORD $0x4e20cd09 // 0x0100 fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4ea51ca8 // 0x0104 mov v8.16b, v5.16b
-	WORD $0x4e20cd28 // 0x0108 fmla v8.4s, v9.4s, v0.4s
-	WORD $0xb5000409 // 0x010c cbnz x9, 0x18c
-	WORD $0x4ea88460 // 0x0110 add v0.4s, v3.4s, v8.4s
-	WORD $0x8b030042 // 0x0114 add x2, x2, x3
-	WORD $0x4e20d484 // 0x0118 fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3d800000 // 0x011c str q0, [x0]
-	WORD $0x8b040000 // 0x0120 add x0, x0, x4
-	WORD $0xeb01005f // 0x0124 cmp x2, x1
-	WORD $0x54fffbc3 // 0x0128 b.cc 0xa0
-	WORD $0xaa0703e0 // 0x012c mov x0, x7
-	WORD $0xaa0603e2 // 0x0130 mov x2, x6
-	WORD $0xd503201f // 0x0134 nop
-	WORD $0x3dc00000 // 0x0138 ldr q0, [x0]
-	WORD $0x8b030042 // 0x013c add x2, x2, x3
-	WORD $0x6e24fc00 // 0x0140 fdiv v0.4s, v0.4s, v4.4s
-	WORD $0x3d800000 // 0x0144 str q0, [x0]
-	WORD $0x8b040000 // 0x0148 add x0, x0, x4
-	WORD $0xeb01005f // 0x014c cmp x2, x1
-	WORD $0x54ffff43 // 0x0150 b.cc 0x138
-	WORD $0x910010c6 // 0x0154 add x6, x6, #0x4
-	WORD $0x910040e7 // 0x0158 add x7, x7, #0x10
-	WORD $0xeb06011f // 0x015c cmp x8, x6
-	WORD $0x54000129 // 0x0160 b.ls 0x184
-	WORD $0x6f03d7fe // 0x0164 mvni v30.4s, #0x7f, msl #16
-	WORD $0xaa0603e0 // 0x0168 mov x0, x6
-	WORD $0xeb0100df // 0x016c cmp x6, x1
-	WORD $0x54fff843 // 0x0170 b.cc 0x78
-	WORD $0x910010c6 // 0x0174 add x6, x6, #0x4
-	WORD $0x910040e7 // 0x0178 add x7, x7, #0x10
-	WORD $0xeb06011f // 0x017c cmp x8, x6
-	WORD $0x54ffff28 // 0x0180 b.hi 0x164
-	WORD $0x6cc12748 // 0x0184 ldp d8, d9, [x26],#16
-	WORD $0xd65f03c0 // 0x0188 ret
-	WORD $0x4ebd87ff // 0x018c add v31.4s, v31.4s, v29.4s
-	WORD $0x8b030042 // 0x0190 add x2, x2, x3
-	WORD $0x6ebce423 // 0x0194 fcmgt v3.4s, v1.4s, v28.4s
-	WORD $0x6ea1e740 // 0x0198 fcmgt v0.4s, v26.4s, v1.4s
-	WORD $0x4f3f07e1 // 0x019c sshr v1.4s, v31.4s, #1
-	WORD $0x4f375422 // 0x01a0 shl v2.4s, v1.4s, #23
-	WORD $0x6ea187ff // 0x01a4 sub v31.4s, v31.4s, v1.4s
-	WORD $0x6e22dd08 // 0x01a8 fmul v8.4s, v8.4s, v2.4s
-	WORD $0x4f3757e1 // 0x01ac shl v1.4s, v31.4s, #23
-	WORD $0x6e21dd01 // 0x01b0 fmul v1.4s, v8.4s, v1.4s
-	WORD $0x6ea31f61 // 0x01b4 bit v1.16b, v27.16b, v3.16b
-	WORD $0x4e601c20 // 0x01b8 bic v0.16b, v1.16b, v0.16b
-	WORD $0x17ffffd7 // 0x01bc b 0x118
-	WORD $0x910010c6 // 0x01c0 add x6, x6, #0x4
-	WORD $0x910040e7 // 0x01c4 add x7, x7, #0x10
-	WORD $0xeb06011f // 0x01c8 cmp x8, x6
-	WORD $0x54fff4c8 // 0x01cc b.hi 0x64
-	WORD $0xd65f03c0 // 0x01d0 ret
-	WORD $0xd503201f // 0x01d4
-	WORD $0xd503201f; WORD $0xd503201f // 0x01d8
+	WORD $0x54000ae2 // 0x0070 b.cs 0x1cc
+	WORD $0xa9be7b5d // 0x0074 stp x29, x30, [x26,#-32]!
+	WORD $0x9100035d // 0x0078 add x29, x26, #0x0
+	WORD $0x6d012748 // 0x007c stp d8, d9, [x26,#16]
+	WORD $0xd37ef402 // 0x0080 lsl x2, x0, #2
+	WORD $0x8b030000 // 0x0084 add x0, x0, x3
+	WORD $0x3ce268a0 // 0x0088 ldr q0, [x5,x2]
+	WORD $0x6ebee401 // 0x008c fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // 0x0090 bit v30.16b, v0.16b, v1.16b
+	WORD $0xeb01001f // 0x0094 cmp x0, x1
+	WORD $0x54ffff43 // 0x0098 b.cc 0x80
+	WORD $0x4f000404 // 0x009c movi v4.4s, #0x0
+	WORD $0xaa0703e0 // 0x00a0 mov x0, x7
+	WORD $0xaa0603e2 // 0x00a4 mov x2, x6
+	WORD $0x3dc00001 // 0x00a8 ldr q1, [x0]
+	WORD $0x4eb81f1f // 0x00ac mov v31.16b, v24.16b
+	WORD $0x4eb31e69 // 0x00b0 mov v9.16b, v19.16b
+	WORD $0x4ebed421 // 0x00b4 fsub v1.4s, v1.4s, v30.4s
+	WORD $0x6e26dc21 // 0x00b8 fmul v1.4s, v1.4s, v6.4s
+	WORD $0x4e39cc3f // 0x00bc fmla v31.4s, v1.4s, v25.4s
+	WORD $0x4ea11c20 // 0x00c0 mov v0.16b, v1.16b
+	WORD $0x4ea0f822 // 0x00c4 fabs v2.4s, v1.4s
+	WORD $0x4e37d7e8 // 0x00c8 fadd v8.4s, v31.4s, v23.4s
+	WORD $0x4f3757e3 // 0x00cc shl v3.4s, v31.4s, #23
+	WORD $0x6e22e4e2 // 0x00d0 fcmge v2.4s, v7.4s, v2.4s
+	WORD $0x4e36cd00 // 0x00d4 fmla v0.4s, v8.4s, v22.4s
+	WORD $0x6e205842 // 0x00d8 mvn v2.16b, v2.16b
+	WORD $0x4e35cd00 // 0x00dc fmla v0.4s, v8.4s, v21.4s
+	WORD $0x4eb21e48 // 0x00e0 mov v8.16b, v18.16b
+	WORD $0x0f0c8442 // 0x00e4 shrn v2.8b, v2.8h, #4
+	WORD $0x4e20ce89 // 0x00e8 fmla v9.4s, v20.4s, v0.4s
+	WORD $0x9e660049 // 0x00ec fmov x9, d2
+	WORD $0x4e20cd28 // 0x00f0 fmla v8.4s, v9.4s, v0.4s
+	WORD $0x4eb11e29 // 0x00f4 mov v9.16b, v17.16b
+	WORD $0x4e20cd09 // 0x00f8 fmla v9.4s, v8.4s, v0.4s
+	WORD $0x4eb01e08 // 0x00fc mov v8.16b, v16.16b
+	WORD $0x4e20cd28 // 0x0100 fmla v8.4s, v9.4s, v0.4s
+	WORD $0x4ea51ca9 // 0x0104 mov v9.16b, v5.16b
+	WORD $0x4e20cd09 // 0x0108 fmla v9.4s, v8.4s, v0.4s
+	WORD $0x4ea51ca8 // 0x010c mov v8.16b, v5.16b
+	WORD $0x4e20cd28 // 0x0110 fmla v8.4s, v9.4s, v0.4s
+	WORD $0xb5000429 // 0x0114 cbnz x9, 0x198
+	WORD $0x4ea88460 // 0x0118 add v0.4s, v3.4s, v8.4s
+	WORD $0x8b030042 // 0x011c add x2, x2, x3
+	WORD $0x4e20d484 // 0x0120 fadd v4.4s, v4.4s, v0.4s
+	WORD $0x3d800000 // 0x0124 str q0, [x0]
+	WORD $0x8b040000 // 0x0128 add x0, x0, x4
+	WORD $0xeb01005f // 0x012c cmp x2, x1
+	WORD $0x54fffbc3 // 0x0130 b.cc 0xa8
+	WORD $0xaa0703e0 // 0x0134 mov x0, x7
+	WORD $0xaa0603e2 // 0x0138 mov x2, x6
+	WORD $0xd503201f // 0x013c nop
+	WORD $0x3dc00000 // 0x0140 ldr q0, [x0]
+	WORD $0x8b030042 // 0x0144 add x2, x2, x3
+	WORD $0x6e24fc00 // 0x0148 fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x3d800000 // 0x014c str q0, [x0]
+	WORD $0x8b040000 // 0x0150 add x0, x0, x4
+	WORD $0xeb01005f // 0x0154 cmp x2, x1
+	WORD $0x54ffff43 // 0x0158 b.cc 0x140
+	WORD $0x910010c6 // 0x015c add x6, x6, #0x4
+	WORD $0x910040e7 // 0x0160 add x7, x7, #0x10
+	WORD $0xeb06011f // 0x0164 cmp x8, x6
+	WORD $0x54000129 // 0x0168 b.ls 0x18c
+	WORD $0x6f03d7fe // 0x016c mvni v30.4s, #0x7f, msl #16
+	WORD $0xaa0603e0 // 0x0170 mov x0, x6
+	WORD $0xeb0100df // 0x0174 cmp x6, x1
+	WORD $0x54fff843 // 0x0178 b.cc 0x80
+	WORD $0x910010c6 // 0x017c add x6, x6, #0x4
+	WORD $0x910040e7 // 0x0180 add x7, x7, #0x10
+	WORD $0xeb06011f // 0x0184 cmp x8, x6
+	WORD $0x54ffff28 // 0x0188 b.hi 0x16c
+	WORD $0x6d412748 // 0x018c ldp d8, d9, [x26,#16]
+	WORD $0xa8c27b5d // 0x0190 ldp x29, x30, [x26],#32
+	WORD $0xd65f03c0 // 0x0194 ret
+	WORD $0x4ebd87ff // 0x0198 add v31.4s, v31.4s, v29.4s
+	WORD $0x8b030042 // 0x019c add x2, x2, x3
+	WORD $0x6ebce423 // 0x01a0 fcmgt v3.4s, v1.4s, v28.4s
+	WORD $0x6ea1e740 // 0x01a4 fcmgt v0.4s, v26.4s, v1.4s
+	WORD $0x4f3f07e1 // 0x01a8 sshr v1.4s, v31.4s, #1
+	WORD $0x4f375422 // 0x01ac shl v2.4s, v1.4s, #23
+	WORD $0x6ea187ff // 0x01b0 sub v31.4s, v31.4s, v1.4s
+	WORD $0x6e22dd08 // 0x01b4 fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4f3757e1 // 0x01b8 shl v1.4s, v31.4s, #23
+	WORD $0x6e21dd01 // 0x01bc fmul v1.4s, v8.4s, v1.4s
+	WORD $0x6ea31f61 // 0x01c0 bit v1.16b, v27.16b, v3.16b
+	WORD $0x4e601c20 // 0x01c4 bic v0.16b, v1.16b, v0.16b
+	WORD $0x17ffffd6 // 0x01c8 b 0x120
+	WORD $0x910010c6 // 0x01cc add x6, x6, #0x4
+	WORD $0x910040e7 // 0x01d0 add x7, x7, #0x10
+	WORD $0xeb06011f // 0x01d4 cmp x8, x6
+	WORD $0x54fff468 // 0x01d8 b.hi 0x64
+	WORD $0xd65f03c0 // 0x01dc ret
 	WORD $0x3fb8aa3b; WORD $0x3fb8aa3b // 0x01e0
 	WORD $0x3fb8aa3b; WORD $0x3fb8aa3b // 0x01e8
 	WORD $0x4b400000; WORD $0x4b400000 // 0x01f0
@@ -1435,20 +1475,20 @@ TEXT ·simdopSoftmax_neon(SB), 0, $48-0
 	WORD $0xc2d00000; WORD $0xc2d00000 // 0x02b0
 	WORD $0xc2d00000; WORD $0xc2d00000 // 0x02b8
 
-TEXT ·simdopSoftmax_scalar(SB), 0, $48-0
+TEXT ·simdopSoftmax_scalar(SB), 0, $64-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
-	WORD $0x1e204017 // 0x0000 fmov s23, s0
-	WORD $0xaa0103e5 // 0x0004 mov x5, x1
-	WORD $0xaa0203e3 // 0x0008 mov x3, x2
-	WORD $0xf27cec27 // 0x000c ands x7, x1, #0xfffffffffffffff0
-	WORD $0x54000c60 // 0x0010 b.eq 0x19c
-	WORD $0x9b007c24 // 0x0014 mul x4, x1, x0
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec27 // 0x0004 ands x7, x1, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x54000cc0 // 0x000c b.eq 0x1a4
+	WORD $0x9b007c24 // 0x0010 mul x4, x1, x0
+	WORD $0xaa0103e5 // 0x0014 mov x5, x1
 	WORD $0xd2800006 // 0x0018 mov x6, #0x0
 	WORD $0xeb0400ff // 0x001c cmp x7, x4
 	WORD $0x9a8490e7 // 0x0020 csel x7, x7, x4, ls
-	WORD $0xb4000bc4 // 0x0024 cbz x4, 0x19c
+	WORD $0xb4000c04 // 0x0024 cbz x4, 0x1a4
 	WORD $0x52954761 // 0x0028 mov w1, #0xaa3b
 	WORD $0x52a96800 // 0x002c mov w0, #0x4b400000
 	WORD $0x72a7f701 // 0x0030 movk w1, #0x3fb8, lsl #16
@@ -1474,178 +1514,190 @@ TEXT ·simdopSoftmax_scalar(SB), 0, $48-0
 	WORD $0x1e270031 // 0x0080 fmov s17, w1
 	WORD $0x52a85580 // 0x0084 mov w0, #0x42ac0000
 	WORD $0x529fffc1 // 0x0088 mov w1, #0xfffe
-	WORD $0x2f03d7fb // 0x008c mvni v27.2s, #0x7f, msl #16
-	WORD $0x72a7dfe1 // 0x0090 movk w1, #0x3eff, lsl #16
-	WORD $0x1e270006 // 0x0094 fmov s6, w0
-	WORD $0x52b85a00 // 0x0098 mov w0, #0xc2d00000
-	WORD $0x1e270027 // 0x009c fmov s7, w1
-	WORD $0x1e270019 // 0x00a0 fmov s25, w0
-	WORD $0x52a85641 // 0x00a4 mov w1, #0x42b20000
-	WORD $0x52aff000 // 0x00a8 mov w0, #0x7f800000
-	WORD $0x1e27003a // 0x00ac fmov s26, w1
-	WORD $0x1e270018 // 0x00b0 fmov s24, w0
-	WORD $0x1e2e1005 // 0x00b4 fmov s5, #1.000000000000000000e+00
-	WORD $0x1e20437c // 0x00b8 fmov s28, s27
-	WORD $0xaa0603e0 // 0x00bc mov x0, x6
-	WORD $0xbc607860 // 0x00c0 ldr s0, [x3,x0,lsl #2]
-	WORD $0x1e3c2010 // 0x00c4 fcmpe s0, s28
-	WORD $0x5400082c // 0x00c8 b.gt 0x1cc
-	WORD $0x8b050000 // 0x00cc add x0, x0, x5
-	WORD $0xeb04001f // 0x00d0 cmp x0, x4
-	WORD $0x54ffff63 // 0x00d4 b.cc 0xc0
-	WORD $0x0f000403 // 0x00d8 movi v3.2s, #0x0
-	WORD $0xaa0603e2 // 0x00dc mov x2, x6
-	WORD $0xbc627862 // 0x00e0 ldr s2, [x3,x2,lsl #2]
-	WORD $0x1e3c3842 // 0x00e4 fsub s2, s2, s28
-	WORD $0x1e370842 // 0x00e8 fmul s2, s2, s23
-	WORD $0x1f161040 // 0x00ec fmadd s0, s2, s22, s4
-	WORD $0x1e20c041 // 0x00f0 fabs s1, s2
-	WORD $0x1e262030 // 0x00f4 fcmpe s1, s6
-	WORD $0x1e243801 // 0x00f8 fsub s1, s0, s4
-	WORD $0x1e260001 // 0x00fc fmov w1, s0
-	WORD $0x1f150820 // 0x0100 fmadd s0, s1, s21, s2
-	WORD $0x1f140020 // 0x0104 fmadd s0, s1, s20, s0
-	WORD $0x1f134801 // 0x0108 fmadd s1, s0, s19, s18
-	WORD $0x1f014401 // 0x010c fmadd s1, s0, s1, s17
-	WORD $0x1f014001 // 0x0110 fmadd s1, s0, s1, s16
-	WORD $0x1f011c01 // 0x0114 fmadd s1, s0, s1, s7
-	WORD $0x1f011401 // 0x0118 fmadd s1, s0, s1, s5
-	WORD $0x1f011400 // 0x011c fmadd s0, s0, s1, s5
-	WORD $0x54000409 // 0x0120 b.ls 0x1a0
-	WORD $0x1103f820 // 0x0124 add w0, w1, #0xfe
-	WORD $0x1e3a2050 // 0x0128 fcmpe s2, s26
-	WORD $0x1e204301 // 0x012c fmov s1, s24
-	WORD $0x13017c01 // 0x0130 asr w1, w0, #1
-	WORD $0x1e27003d // 0x0134 fmov s29, w1
-	WORD $0x4b010000 // 0x0138 sub w0, w0, w1
-	WORD $0x0f3757bd // 0x013c shl v29.2s, v29.2s, #23
-	WORD $0x540000ac // 0x0140 b.gt 0x154
-	WORD $0x1e270001 // 0x0144 fmov s1, w0
-	WORD $0x1e3d0800 // 0x0148 fmul s0, s0, s29
-	WORD $0x0f375421 // 0x014c shl v1.2s, v1.2s, #23
-	WORD $0x1e210801 // 0x0150 fmul s1, s0, s1
-	WORD $0x1e392050 // 0x0154 fcmpe s2, s25
-	WORD $0x54000364 // 0x0158 b.mi 0x1c4
-	WORD $0xbc227861 // 0x015c str s1, [x3,x2,lsl #2]
-	WORD $0x8b050042 // 0x0160 add x2, x2, x5
-	WORD $0x1e212863 // 0x0164 fadd s3, s3, s1
-	WORD $0xeb04005f // 0x0168 cmp x2, x4
-	WORD $0x54fffba3 // 0x016c b.cc 0xe0
-	WORD $0xaa0603e0 // 0x0170 mov x0, x6
-	WORD $0xd503201f // 0x0174 nop
-	WORD $0xbc607860 // 0x0178 ldr s0, [x3,x0,lsl #2]
-	WORD $0x1e231800 // 0x017c fdiv s0, s0, s3
-	WORD $0xbc207860 // 0x0180 str s0, [x3,x0,lsl #2]
-	WORD $0x8b050000 // 0x0184 add x0, x0, x5
-	WORD $0xeb04001f // 0x0188 cmp x0, x4
-	WORD $0x54ffff63 // 0x018c b.cc 0x178
-	WORD $0x910004c6 // 0x0190 add x6, x6, #0x1
-	WORD $0xeb0600ff // 0x0194 cmp x7, x6
-	WORD $0x54fff908 // 0x0198 b.hi 0xb8
-	WORD $0xd65f03c0 // 0x019c ret
-	WORD $0x1e260000 // 0x01a0 fmov w0, s0
-	WORD $0x0b015c00 // 0x01a4 add w0, w0, w1, lsl #23
-	WORD $0x1e270001 // 0x01a8 fmov s1, w0
-	WORD $0xbc227861 // 0x01ac str s1, [x3,x2,lsl #2]
-	WORD $0x8b050042 // 0x01b0 add x2, x2, x5
-	WORD $0x1e212863 // 0x01b4 fadd s3, s3, s1
-	WORD $0xeb04005f // 0x01b8 cmp x2, x4
-	WORD $0x54fff923 // 0x01bc b.cc 0xe0
-	WORD $0x17ffffec // 0x01c0 b 0x170
-	WORD $0x0f000401 // 0x01c4 movi v1.2s, #0x0
-	WORD $0x17fffff9 // 0x01c8 b 0x1ac
-	WORD $0x1e20401c // 0x01cc fmov s28, s0
-	WORD $0x17ffffbf // 0x01d0 b 0xcc
+	WORD $0x1e204017 // 0x008c fmov s23, s0
+	WORD $0x2f03d7fb // 0x0090 mvni v27.2s, #0x7f, msl #16
+	WORD $0x72a7dfe1 // 0x0094 movk w1, #0x3eff, lsl #16
+	WORD $0x1e270006 // 0x0098 fmov s6, w0
+	WORD $0xaa0203e3 // 0x009c mov x3, x2
+	WORD $0x52b85a00 // 0x00a0 mov w0, #0xc2d00000
+	WORD $0x1e270027 // 0x00a4 fmov s7, w1
+	WORD $0x1e270019 // 0x00a8 fmov s25, w0
+	WORD $0x52a85641 // 0x00ac mov w1, #0x42b20000
+	WORD $0x52aff000 // 0x00b0 mov w0, #0x7f800000
+	WORD $0x1e27003a // 0x00b4 fmov s26, w1
+	WORD $0x1e270018 // 0x00b8 fmov s24, w0
+	WORD $0x1e2e1005 // 0x00bc fmov s5, #1.000000000000000000e+00
+	WORD $0x1e20437c // 0x00c0 fmov s28, s27
+	WORD $0xaa0603e0 // 0x00c4 mov x0, x6
+	WORD $0xbc607860 // 0x00c8 ldr s0, [x3,x0,lsl #2]
+	WORD $0x1e3c2010 // 0x00cc fcmpe s0, s28
+	WORD $0x5400084c // 0x00d0 b.gt 0x1d8
+	WORD $0x8b050000 // 0x00d4 add x0, x0, x5
+	WORD $0xeb04001f // 0x00d8 cmp x0, x4
+	WORD $0x54ffff63 // 0x00dc b.cc 0xc8
+	WORD $0x0f000403 // 0x00e0 movi v3.2s, #0x0
+	WORD $0xaa0603e2 // 0x00e4 mov x2, x6
+	WORD $0xbc627862 // 0x00e8 ldr s2, [x3,x2,lsl #2]
+	WORD $0x1e3c3842 // 0x00ec fsub s2, s2, s28
+	WORD $0x1e370842 // 0x00f0 fmul s2, s2, s23
+	WORD $0x1f161040 // 0x00f4 fmadd s0, s2, s22, s4
+	WORD $0x1e20c041 // 0x00f8 fabs s1, s2
+	WORD $0x1e262030 // 0x00fc fcmpe s1, s6
+	WORD $0x1e243801 // 0x0100 fsub s1, s0, s4
+	WORD $0x1e260001 // 0x0104 fmov w1, s0
+	WORD $0x1f150820 // 0x0108 fmadd s0, s1, s21, s2
+	WORD $0x1f140020 // 0x010c fmadd s0, s1, s20, s0
+	WORD $0x1f134801 // 0x0110 fmadd s1, s0, s19, s18
+	WORD $0x1f014401 // 0x0114 fmadd s1, s0, s1, s17
+	WORD $0x1f014001 // 0x0118 fmadd s1, s0, s1, s16
+	WORD $0x1f011c01 // 0x011c fmadd s1, s0, s1, s7
+	WORD $0x1f011401 // 0x0120 fmadd s1, s0, s1, s5
+	WORD $0x1f011400 // 0x0124 fmadd s0, s0, s1, s5
+	WORD $0x54000429 // 0x0128 b.ls 0x1ac
+	WORD $0x1103f820 // 0x012c add w0, w1, #0xfe
+	WORD $0x1e3a2050 // 0x0130 fcmpe s2, s26
+	WORD $0x1e204301 // 0x0134 fmov s1, s24
+	WORD $0x13017c01 // 0x0138 asr w1, w0, #1
+	WORD $0x1e27003d // 0x013c fmov s29, w1
+	WORD $0x4b010000 // 0x0140 sub w0, w0, w1
+	WORD $0x0f3757bd // 0x0144 shl v29.2s, v29.2s, #23
+	WORD $0x540000ac // 0x0148 b.gt 0x15c
+	WORD $0x1e270001 // 0x014c fmov s1, w0
+	WORD $0x1e3d0800 // 0x0150 fmul s0, s0, s29
+	WORD $0x0f375421 // 0x0154 shl v1.2s, v1.2s, #23
+	WORD $0x1e210801 // 0x0158 fmul s1, s0, s1
+	WORD $0x1e392050 // 0x015c fcmpe s2, s25
+	WORD $0x54000384 // 0x0160 b.mi 0x1d0
+	WORD $0xbc227861 // 0x0164 str s1, [x3,x2,lsl #2]
+	WORD $0x8b050042 // 0x0168 add x2, x2, x5
+	WORD $0x1e212863 // 0x016c fadd s3, s3, s1
+	WORD $0xeb04005f // 0x0170 cmp x2, x4
+	WORD $0x54fffba3 // 0x0174 b.cc 0xe8
+	WORD $0xaa0603e0 // 0x0178 mov x0, x6
+	WORD $0xd503201f // 0x017c nop
+	WORD $0xbc607860 // 0x0180 ldr s0, [x3,x0,lsl #2]
+	WORD $0x1e231800 // 0x0184 fdiv s0, s0, s3
+	WORD $0xbc207860 // 0x0188 str s0, [x3,x0,lsl #2]
+	WORD $0x8b050000 // 0x018c add x0, x0, x5
+	WORD $0xeb04001f // 0x0190 cmp x0, x4
+	WORD $0x54ffff63 // 0x0194 b.cc 0x180
+	WORD $0x910004c6 // 0x0198 add x6, x6, #0x1
+	WORD $0xeb0600ff // 0x019c cmp x7, x6
+	WORD $0x54fff908 // 0x01a0 b.hi 0xc0
+	WORD $0xa8c17b5d // 0x01a4 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x01a8 ret
+	WORD $0x1e260000 // 0x01ac fmov w0, s0
+	WORD $0x0b015c00 // 0x01b0 add w0, w0, w1, lsl #23
+	WORD $0x1e270001 // 0x01b4 fmov s1, w0
+	WORD $0xbc227861 // 0x01b8 str s1, [x3,x2,lsl #2]
+	WORD $0x8b050042 // 0x01bc add x2, x2, x5
+	WORD $0x1e212863 // 0x01c0 fadd s3, s3, s1
+	WORD $0xeb04005f // 0x01c4 cmp x2, x4
+	WORD $0x54fff903 // 0x01c8 b.cc 0xe8
+	WORD $0x17ffffeb // 0x01cc b 0x178
+	WORD $0x0f000401 // 0x01d0 movi v1.2s, #0x0
+	WORD $0x17fffff9 // 0x01d4 b 0x1b8
+	WORD $0x1e20401c // 0x01d8 fmov s28, s0
+	WORD $0x17ffffbe // 0x01dc b 0xd4
 
 // void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * ((cols) / 16 * 16)], float grad[rows * ((cols) / 16 * 16)]);
-// It takes at most 8 bytes of stack.
-TEXT ·simdopEnterSoftmaxBackward(SB), 0, $32-48
+// It takes at most 24 bytes of stack.
+TEXT ·simdopEnterSoftmaxBackward(SB), 0, $48-48
 	NO_LOCAL_POINTERS
-	ADD $32, RSP, R26
+	ADD $48, RSP, R26
 	MOVD a0+8(FP), R0
 	MOVD a1+16(FP), R1
 	FMOVS a2+24(FP), F0
 	MOVD a3+32(FP), R2
 	MOVD a4+40(FP), R3
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	RET
 
 DATA ·simdopEntriesSoftmaxBackward+0(SB)/8, $·simdopSoftmaxBackward_neon+128(SB)
 DATA ·simdopEntriesSoftmaxBackward+8(SB)/8, $·simdopSoftmaxBackward_scalar+128(SB)
 GLOBL ·simdopEntriesSoftmaxBackward(SB), NOPTR, $16
 
-TEXT ·simdopSoftmaxBackward_neon(SB), 0, $32-0
+TEXT ·simdopSoftmaxBackward_neon(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax_backward:
-	WORD $0xf27cec28 // 0x0000 ands x8, x1, #0xfffffffffffffff0
-	WORD $0x54000400 // 0x0004 b.eq 0x84
-	WORD $0x9b007c25 // 0x0008 mul x5, x1, x0
-	WORD $0xd37ef426 // 0x000c lsl x6, x1, #2
-	WORD $0x4e040403 // 0x0010 dup v3.4s, v0.s[0]
-	WORD $0xd2800007 // 0x0014 mov x7, #0x0
-	WORD $0x4f000402 // 0x0018 movi v2.4s, #0x0
-	WORD $0xaa0703e0 // 0x001c mov x0, x7
-	WORD $0xeb0700bf // 0x0020 cmp x5, x7
-	WORD $0x540002a9 // 0x0024 b.ls 0x78
-	WORD $0xd37ef404 // 0x0028 lsl x4, x0, #2
-	WORD $0x8b010000 // 0x002c add x0, x0, x1
-	WORD $0x3ce46840 // 0x0030 ldr q0, [x2,x4]
-	WORD $0x3ce46861 // 0x0034 ldr q1, [x3,x4]
-	WORD $0x6e21dc00 // 0x0038 fmul v0.4s, v0.4s, v1.4s
-	WORD $0x4e20d442 // 0x003c fadd v2.4s, v2.4s, v0.4s
-	WORD $0xeb05001f // 0x0040 cmp x0, x5
-	WORD $0x54ffff23 // 0x0044 b.cc 0x28
-	WORD $0xd37ef4e0 // 0x0048 lsl x0, x7, #2
-	WORD $0xaa0703e4 // 0x004c mov x4, x7
-	WORD $0x3ce06840 // 0x0050 ldr q0, [x2,x0]
-	WORD $0x8b010084 // 0x0054 add x4, x4, x1
-	WORD $0x3ce06861 // 0x0058 ldr q1, [x3,x0]
-	WORD $0x6e23dc00 // 0x005c fmul v0.4s, v0.4s, v3.4s
-	WORD $0x4ea2d421 // 0x0060 fsub v1.4s, v1.4s, v2.4s
-	WORD $0x6e21dc00 // 0x0064 fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3ca06860 // 0x0068 str q0, [x3,x0]
-	WORD $0x8b060000 // 0x006c add x0, x0, x6
-	WORD $0xeb05009f // 0x0070 cmp x4, x5
-	WORD $0x54fffee3 // 0x0074 b.cc 0x50
-	WORD $0x910010e7 // 0x0078 add x7, x7, #0x4
-	WORD $0xeb07011f // 0x007c cmp x8, x7
-	WORD $0x54fffcc8 // 0x0080 b.hi 0x18
-	WORD $0xd65f03c0 // 0x0084 ret
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec28 // 0x0004 ands x8, x1, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x54000400 // 0x000c b.eq 0x8c
+	WORD $0x9b007c25 // 0x0010 mul x5, x1, x0
+	WORD $0xd37ef426 // 0x0014 lsl x6, x1, #2
+	WORD $0x4e040403 // 0x0018 dup v3.4s, v0.s[0]
+	WORD $0xd2800007 // 0x001c mov x7, #0x0
+	WORD $0x4f000402 // 0x0020 movi v2.4s, #0x0
+	WORD $0xaa0703e0 // 0x0024 mov x0, x7
+	WORD $0xeb0700bf // 0x0028 cmp x5, x7
+	WORD $0x540002a9 // 0x002c b.ls 0x80
+	WORD $0xd37ef404 // 0x0030 lsl x4, x0, #2
+	WORD $0x8b010000 // 0x0034 add x0, x0, x1
+	WORD $0x3ce46840 // 0x0038 ldr q0, [x2,x4]
+	WORD $0x3ce46861 // 0x003c ldr q1, [x3,x4]
+	WORD $0x6e21dc00 // 0x0040 fmul v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d442 // 0x0044 fadd v2.4s, v2.4s, v0.4s
+	WORD $0xeb05001f // 0x0048 cmp x0, x5
+	WORD $0x54ffff23 // 0x004c b.cc 0x30
+	WORD $0xd37ef4e0 // 0x0050 lsl x0, x7, #2
+	WORD $0xaa0703e4 // 0x0054 mov x4, x7
+	WORD $0x3ce06840 // 0x0058 ldr q0, [x2,x0]
+	WORD $0x8b010084 // 0x005c add x4, x4, x1
+	WORD $0x3ce06861 // 0x0060 ldr q1, [x3,x0]
+	WORD $0x6e23dc00 // 0x0064 fmul v0.4s, v0.4s, v3.4s
+	WORD $0x4ea2d421 // 0x0068 fsub v1.4s, v1.4s, v2.4s
+	WORD $0x6e21dc00 // 0x006c fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3ca06860 // 0x0070 str q0, [x3,x0]
+	WORD $0x8b060000 // 0x0074 add x0, x0, x6
+	WORD $0xeb05009f // 0x0078 cmp x4, x5
+	WORD $0x54fffee3 // 0x007c b.cc 0x58
+	WORD $0x910010e7 // 0x0080 add x7, x7, #0x4
+	WORD $0xeb07011f // 0x0084 cmp x8, x7
+	WORD $0x54fffcc8 // 0x0088 b.hi 0x20
+	WORD $0xa8c17b5d // 0x008c ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0090 ret
 
-TEXT ·simdopSoftmaxBackward_scalar(SB), 0, $32-0
+TEXT ·simdopSoftmaxBackward_scalar(SB), 0, $48-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax_backward:
-	WORD $0xf27cec26 // 0x0000 ands x6, x1, #0xfffffffffffffff0
-	WORD $0x540003a0 // 0x0004 b.eq 0x78
-	WORD $0x9b007c24 // 0x0008 mul x4, x1, x0
-	WORD $0xd2800005 // 0x000c mov x5, #0x0
-	WORD $0xeb0400df // 0x0010 cmp x6, x4
-	WORD $0x9a8490c6 // 0x0014 csel x6, x6, x4, ls
-	WORD $0xb4000304 // 0x0018 cbz x4, 0x78
-	WORD $0xd503201f // 0x001c nop
-	WORD $0x0f000403 // 0x0020 movi v3.2s, #0x0
-	WORD $0xaa0503e0 // 0x0024 mov x0, x5
-	WORD $0xbc607841 // 0x0028 ldr s1, [x2,x0,lsl #2]
-	WORD $0xbc607862 // 0x002c ldr s2, [x3,x0,lsl #2]
-	WORD $0x8b010000 // 0x0030 add x0, x0, x1
-	WORD $0x1e220821 // 0x0034 fmul s1, s1, s2
-	WORD $0x1e212863 // 0x0038 fadd s3, s3, s1
-	WORD $0xeb04001f // 0x003c cmp x0, x4
-	WORD $0x54ffff43 // 0x0040 b.cc 0x28
-	WORD $0xaa0503e0 // 0x0044 mov x0, x5
-	WORD $0xbc607861 // 0x0048 ldr s1, [x3,x0,lsl #2]
-	WORD $0xbc607842 // 0x004c ldr s2, [x2,x0,lsl #2]
-	WORD $0x1e233821 // 0x0050 fsub s1, s1, s3
-	WORD $0x1e220802 // 0x0054 fmul s2, s0, s2
-	WORD $0x1e220821 // 0x0058 fmul s1, s1, s2
-	WORD $0xbc207861 // 0x005c str s1, [x3,x0,lsl #2]
-	WORD $0x8b010000 // 0x0060 add x0, x0, x1
-	WORD $0xeb04001f // 0x0064 cmp x0, x4
-	WORD $0x54ffff03 // 0x0068 b.cc 0x48
-	WORD $0x910004a5 // 0x006c add x5, x5, #0x1
-	WORD $0xeb0500df // 0x0070 cmp x6, x5
-	WORD $0x54fffd68 // 0x0074 b.hi 0x20
-	WORD $0xd65f03c0 // 0x0078 ret
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0xf27cec26 // 0x0004 ands x6, x1, #0xfffffffffffffff0
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0x540003a0 // 0x000c b.eq 0x80
+	WORD $0x9b007c24 // 0x0010 mul x4, x1, x0
+	WORD $0xd2800005 // 0x0014 mov x5, #0x0
+	WORD $0xeb0400df // 0x0018 cmp x6, x4
+	WORD $0x9a8490c6 // 0x001c csel x6, x6, x4, ls
+	WORD $0xb4000304 // 0x0020 cbz x4, 0x80
+	WORD $0xd503201f // 0x0024 nop
+	WORD $0x0f000403 // 0x0028 movi v3.2s, #0x0
+	WORD $0xaa0503e0 // 0x002c mov x0, x5
+	WORD $0xbc607841 // 0x0030 ldr s1, [x2,x0,lsl #2]
+	WORD $0xbc607862 // 0x0034 ldr s2, [x3,x0,lsl #2]
+	WORD $0x8b010000 // 0x0038 add x0, x0, x1
+	WORD $0x1e220821 // 0x003c fmul s1, s1, s2
+	WORD $0x1e212863 // 0x0040 fadd s3, s3, s1
+	WORD $0xeb04001f // 0x0044 cmp x0, x4
+	WORD $0x54ffff43 // 0x0048 b.cc 0x30
+	WORD $0xaa0503e0 // 0x004c mov x0, x5
+	WORD $0xbc607861 // 0x0050 ldr s1, [x3,x0,lsl #2]
+	WORD $0xbc607842 // 0x0054 ldr s2, [x2,x0,lsl #2]
+	WORD $0x1e233821 // 0x0058 fsub s1, s1, s3
+	WORD $0x1e220802 // 0x005c fmul s2, s0, s2
+	WORD $0x1e220821 // 0x0060 fmul s1, s1, s2
+	WORD $0xbc207861 // 0x0064 str s1, [x3,x0,lsl #2]
+	WORD $0x8b010000 // 0x0068 add x0, x0, x1
+	WORD $0xeb04001f // 0x006c cmp x0, x4
+	WORD $0x54ffff03 // 0x0070 b.cc 0x50
+	WORD $0x910004a5 // 0x0074 add x5, x5, #0x1
+	WORD $0xeb0500df // 0x0078 cmp x6, x5
+	WORD $0x54fffd68 // 0x007c b.hi 0x28
+	WORD $0xa8c17b5d // 0x0080 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x0084 ret

@@ -47,9 +47,12 @@ fill:
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	MOVSS X0, ret+32(FP)
 	ADJSP $256
 	RET
@@ -89,7 +92,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $256-0
 	LONG $0x487df262; WORD $0x6813; BYTE $0xff       // 0x007e vcvtph2ps zmm5, ymmword ptr [rax-0x20]
 	LONG $0x4855f262; WORD $0xd4b8                   // 0x0085 vfmadd231ps zmm2, zmm5, zmm4
 	LONG $0x3ff98348                                 // 0x008b cmp rcx, 0x3f
-	WORD $0x9f77                                     // 0x008f jnbe 0x30
+	WORD $0x9f77                                     // 0x008f ja 0x30
 	LONG $0x487cf162; WORD $0xc358                   // 0x0091 vaddps zmm0, zmm0, zmm3
 	LONG $0x4874f162; WORD $0xca58                   // 0x0097 vaddps zmm1, zmm1, zmm2
 	WORD $0x8949; BYTE $0xf9                         // 0x009d mov r9, rdi
@@ -103,7 +106,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $256-0
 	WORD $0x0149; BYTE $0xc0                         // 0x00bd add r8, rax
 	WORD $0x894c; BYTE $0xcf                         // 0x00c0 mov rdi, r9
 	LONG $0xf0e78348                                 // 0x00c3 and rdi, -0x10
-	WORD $0x4674                                     // 0x00c7 jz 0x10f
+	WORD $0x4674                                     // 0x00c7 je 0x10f
 	LONG $0x487dd262; WORD $0x0813                   // 0x00c9 vcvtph2ps zmm1, ymmword ptr [r8]
 	LONG $0x487df262; WORD $0x1613                   // 0x00cf vcvtph2ps zmm2, ymmword ptr [rsi]
 	LONG $0x486df262; WORD $0xc1b8                   // 0x00d5 vfmadd231ps zmm0, zmm2, zmm1
@@ -120,7 +123,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $256-0
 	WORD $0x894c; BYTE $0xc9                         // 0x010f mov rcx, r9
 	WORD $0xe183; BYTE $0x0f                         // 0x0112 and ecx, 0xf
 	WORD $0x394c; BYTE $0xcf                         // 0x0115 cmp rdi, r9
-	WORD $0x5673                                     // 0x0118 jnb 0x170
+	WORD $0x5673                                     // 0x0118 jae 0x170
 	LONG $0x000001b8; BYTE $0x00                     // 0x011a mov eax, 0x1
 	WORD $0xe0d3                                     // 0x011f shl eax, cl
 	WORD $0xe883; BYTE $0x01                         // 0x0121 sub eax, 0x1
@@ -195,7 +198,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x137de2c4; WORD $0xf068                   // 0x0083 vcvtph2ps ymm5, xmmword ptr [rax-0x10]
 	LONG $0xb855e2c4; BYTE $0xd4                     // 0x0089 vfmadd231ps ymm2, ymm5, ymm4
 	LONG $0x1ff98348                                 // 0x008e cmp rcx, 0x1f
-	WORD $0xac77                                     // 0x0092 jnbe 0x40
+	WORD $0xac77                                     // 0x0092 ja 0x40
 	LONG $0xc358fcc5                                 // 0x0094 vaddps ymm0, ymm0, ymm3
 	LONG $0xca58f4c5                                 // 0x0098 vaddps ymm1, ymm1, ymm2
 	WORD $0x8949; BYTE $0xf8                         // 0x009c mov r8, rdi
@@ -209,7 +212,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	WORD $0x0149; BYTE $0xc2                         // 0x00ba add r10, rax
 	WORD $0x894c; BYTE $0xc0                         // 0x00bd mov rax, r8
 	LONG $0xf8e08348                                 // 0x00c0 and rax, -0x8
-	WORD $0x3d74                                     // 0x00c4 jz 0x103
+	WORD $0x3d74                                     // 0x00c4 je 0x103
 	LONG $0x137dc2c4; BYTE $0x0a                     // 0x00c6 vcvtph2ps ymm1, xmmword ptr [r10]
 	LONG $0x137dc2c4; BYTE $0x11                     // 0x00cb vcvtph2ps ymm2, xmmword ptr [r9]
 	LONG $0xb86de2c4; BYTE $0xc1                     // 0x00d0 vfmadd231ps ymm0, ymm2, ymm1
@@ -226,7 +229,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	WORD $0x894c; BYTE $0xc7                         // 0x0103 mov rdi, r8
 	WORD $0xe783; BYTE $0x07                         // 0x0106 and edi, 0x7
 	WORD $0x394c; BYTE $0xc0                         // 0x0109 cmp rax, r8
-	LONG $0x02f3830f; WORD $0x0000                   // 0x010c jnb 0x405
+	LONG $0x02f3830f; WORD $0x0000                   // 0x010c jae 0x405
 	LONG $0x00148d48                                 // 0x0112 lea rdx, ptr [rax+rax]
 	WORD $0x894d; BYTE $0xc4                         // 0x0116 mov r12, r8
 	QUAD $0x0000ffffffffbb49; WORD $0xffff           // 0x0119 mov r11, 0xffff0000ffffffff
@@ -243,12 +246,12 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x24448b48; BYTE $0x10                     // 0x0150 mov rax, qword ptr [rsp+0x10]
 	LONG $0x24548b48; BYTE $0x18                     // 0x0155 mov rdx, qword ptr [rsp+0x18]
 	WORD $0x8548; BYTE $0xff                         // 0x015a test rdi, rdi
-	LONG $0x01ad840f; WORD $0x0000                   // 0x015d jz 0x310
+	LONG $0x01ad840f; WORD $0x0000                   // 0x015d je 0x310
 	WORD $0x8b66; BYTE $0x01                         // 0x0163 mov ax, word ptr [rcx]
 	LONG $0x24548948; BYTE $0x18                     // 0x0166 mov qword ptr [rsp+0x18], rdx
 	LONG $0x24448948; BYTE $0x10                     // 0x016b mov qword ptr [rsp+0x10], rax
 	WORD $0x854d; BYTE $0xc0                         // 0x0170 test r8, r8
-	LONG $0x0304850f; WORD $0x0000                   // 0x0173 jnz 0x47d
+	LONG $0x0304850f; WORD $0x0000                   // 0x0173 jne 0x47d
 	WORD $0xc031                                     // 0x0179 xor eax, eax
 	QUAD $0xffff0000ffffb949; WORD $0xffff           // 0x017b mov r9, 0xffffffff0000ffff
 	LONG $0x10e0c148                                 // 0x0185 shl rax, 0x10
@@ -267,7 +270,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x24448948; BYTE $0x10                     // 0x01be mov qword ptr [rsp+0x10], rax
 	WORD $0xc031                                     // 0x01c3 xor eax, eax
 	WORD $0x854d; BYTE $0xe4                         // 0x01c5 test r12, r12
-	WORD $0x0474                                     // 0x01c8 jz 0x1ce
+	WORD $0x0474                                     // 0x01c8 je 0x1ce
 	LONG $0x0641b70f                                 // 0x01ca movzx eax, word ptr [rcx+0x6]
 	LONG $0x24548b48; BYTE $0x10                     // 0x01ce mov rdx, qword ptr [rsp+0x10]
 	LONG $0x30e0c148                                 // 0x01d3 shl rax, 0x30
@@ -283,7 +286,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x24448948; BYTE $0x10                     // 0x0204 mov qword ptr [rsp+0x10], rax
 	LONG $0x24548948; BYTE $0x18                     // 0x0209 mov qword ptr [rsp+0x18], rdx
 	LONG $0x05ff8348                                 // 0x020e cmp rdi, 0x5
-	LONG $0x02e8840f; WORD $0x0000                   // 0x0212 jz 0x500
+	LONG $0x02e8840f; WORD $0x0000                   // 0x0212 je 0x500
 	LONG $0x24448b48; BYTE $0x18                     // 0x0218 mov rax, qword ptr [rsp+0x18]
 	LONG $0x49b70f44; BYTE $0x0a                     // 0x021d movzx r9d, word ptr [rcx+0xa]
 	QUAD $0xffff0000ffffba48; WORD $0xffff           // 0x0222 mov rdx, 0xffffffff0000ffff
@@ -293,7 +296,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	WORD $0x094c; BYTE $0xc8                         // 0x0237 or rax, r9
 	LONG $0x24448948; BYTE $0x18                     // 0x023a mov qword ptr [rsp+0x18], rax
 	LONG $0x07ff8348                                 // 0x023f cmp rdi, 0x7
-	LONG $0x0278850f; WORD $0x0000                   // 0x0243 jnz 0x4c1
+	LONG $0x0278850f; WORD $0x0000                   // 0x0243 jne 0x4c1
 	QUAD $0x0000ffffffffbe49; WORD $0xffff           // 0x0249 mov r14, 0xffff0000ffffffff
 	LONG $0x49b70f44; BYTE $0x0c                     // 0x0253 movzx r9d, word ptr [rcx+0xc]
 	WORD $0x214c; BYTE $0xf0                         // 0x0258 and rax, r14
@@ -305,7 +308,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x546ff9c5; WORD $0x1024                   // 0x026e vmovdqa xmm2, xmmword ptr [rsp+0x10]
 	LONG $0x137de2c4; BYTE $0xd2                     // 0x0274 vcvtph2ps ymm2, xmm2
 	WORD $0x854d; BYTE $0xc0                         // 0x0279 test r8, r8
-	LONG $0x02dd840f; WORD $0x0000                   // 0x027c jz 0x55f
+	LONG $0x02dd840f; WORD $0x0000                   // 0x027c je 0x55f
 	LONG $0x0246b70f                                 // 0x0282 movzx eax, word ptr [rsi+0x2]
 	WORD $0x214c; BYTE $0xca                         // 0x0286 and rdx, r9
 	LONG $0x10e0c148                                 // 0x0289 shl rax, 0x10
@@ -318,7 +321,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x20e2c148                                 // 0x02a7 shl rdx, 0x20
 	WORD $0x0948; BYTE $0xd0                         // 0x02ab or rax, rdx
 	WORD $0x854d; BYTE $0xe4                         // 0x02ae test r12, r12
-	WORD $0x0574                                     // 0x02b1 jz 0x2b8
+	WORD $0x0574                                     // 0x02b1 je 0x2b8
 	LONG $0x4eb70f44; BYTE $0x06                     // 0x02b3 movzx r9d, word ptr [rsi+0x6]
 	QUAD $0xffffffffffffba48; WORD $0x0000           // 0x02b8 mov rdx, 0xffffffffffff
 	LONG $0x30e1c149                                 // 0x02c2 shl r9, 0x30
@@ -328,14 +331,14 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x00ec860f; WORD $0x0000                   // 0x02d0 jbe 0x3c2
 	LONG $0x0856b70f                                 // 0x02d6 movzx edx, word ptr [rsi+0x8]
 	LONG $0x05ff8348                                 // 0x02da cmp rdi, 0x5
-	LONG $0x00e0840f; WORD $0x0000                   // 0x02de jz 0x3c4
+	LONG $0x00e0840f; WORD $0x0000                   // 0x02de je 0x3c4
 	QUAD $0xffff0000ffffbd49; WORD $0xffff           // 0x02e4 mov r13, 0xffffffff0000ffff
 	LONG $0x0a46b70f                                 // 0x02ee movzx eax, word ptr [rsi+0xa]
 	WORD $0x214c; BYTE $0xea                         // 0x02f2 and rdx, r13
 	LONG $0x10e0c148                                 // 0x02f5 shl rax, 0x10
 	WORD $0x0948; BYTE $0xc2                         // 0x02f9 or rdx, rax
 	LONG $0x07ff8348                                 // 0x02fc cmp rdi, 0x7
-	LONG $0x01b4850f; WORD $0x0000                   // 0x0300 jnz 0x4ba
+	LONG $0x01b4850f; WORD $0x0000                   // 0x0300 jne 0x4ba
 	LONG $0x0c46b70f                                 // 0x0306 movzx eax, word ptr [rsi+0xc]
 	LONG $0x0000c4e9; BYTE $0x00                     // 0x030a jmp 0x3d3
 	BYTE $0x90                                       // 0x030f nop
@@ -343,13 +346,13 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x24548948; BYTE $0x18                     // 0x0313 mov qword ptr [rsp+0x18], rdx
 	LONG $0x24448948; BYTE $0x10                     // 0x0318 mov qword ptr [rsp+0x10], rax
 	WORD $0x854d; BYTE $0xc0                         // 0x031d test r8, r8
-	LONG $0x010b850f; WORD $0x0000                   // 0x0320 jnz 0x431
+	LONG $0x010b850f; WORD $0x0000                   // 0x0320 jne 0x431
 	QUAD $0x00000000ffffba48; WORD $0xffff           // 0x0326 mov rdx, 0xffff00000000ffff
 	LONG $0x24448b48; BYTE $0x10                     // 0x0330 mov rax, qword ptr [rsp+0x10]
 	WORD $0x2148; BYTE $0xc2                         // 0x0335 and rdx, rax
 	LONG $0x24548948; BYTE $0x10                     // 0x0338 mov qword ptr [rsp+0x10], rdx
 	WORD $0x854d; BYTE $0xe4                         // 0x033d test r12, r12
-	LONG $0x0140840f; WORD $0x0000                   // 0x0340 jz 0x486
+	LONG $0x0140840f; WORD $0x0000                   // 0x0340 je 0x486
 	LONG $0x0651b70f                                 // 0x0346 movzx edx, word ptr [rcx+0x6]
 	LONG $0x00ffff25; BYTE $0x00                     // 0x034a and eax, 0xffff
 	LONG $0x30e2c148                                 // 0x034f shl rdx, 0x30
@@ -359,10 +362,10 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x546ff9c5; WORD $0x1024                   // 0x0364 vmovdqa xmm2, xmmword ptr [rsp+0x10]
 	LONG $0x137de2c4; BYTE $0xd2                     // 0x036a vcvtph2ps ymm2, xmm2
 	WORD $0x8548; BYTE $0xff                         // 0x036f test rdi, rdi
-	LONG $0x01b2850f; WORD $0x0000                   // 0x0372 jnz 0x52a
+	LONG $0x01b2850f; WORD $0x0000                   // 0x0372 jne 0x52a
 	WORD $0x3145; BYTE $0xc9                         // 0x0378 xor r9d, r9d
 	WORD $0x854d; BYTE $0xc0                         // 0x037b test r8, r8
-	LONG $0x0123840f; WORD $0x0000                   // 0x037e jz 0x4a7
+	LONG $0x0123840f; WORD $0x0000                   // 0x037e je 0x4a7
 	LONG $0x0246b70f                                 // 0x0384 movzx eax, word ptr [rsi+0x2]
 	QUAD $0xffff0000ffffba48; WORD $0xffff           // 0x0388 mov rdx, 0xffffffff0000ffff
 	LONG $0x10e0c148                                 // 0x0392 shl rax, 0x10
@@ -373,7 +376,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	WORD $0x214c; BYTE $0xc8                         // 0x03a9 and rax, r9
 	WORD $0x3145; BYTE $0xc9                         // 0x03ac xor r9d, r9d
 	WORD $0x854d; BYTE $0xe4                         // 0x03af test r12, r12
-	WORD $0x0574                                     // 0x03b2 jz 0x3b9
+	WORD $0x0574                                     // 0x03b2 je 0x3b9
 	LONG $0x4eb70f44; BYTE $0x06                     // 0x03b4 movzx r9d, word ptr [rsi+0x6]
 	LONG $0x30e1c149                                 // 0x03b9 shl r9, 0x30
 	WORD $0xc089                                     // 0x03bd mov eax, eax
@@ -393,7 +396,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x137de2c4; WORD $0x240c                   // 0x03f1 vcvtph2ps ymm1, xmmword ptr [rsp]
 	LONG $0xb875e2c4; BYTE $0xc2                     // 0x03f7 vfmadd231ps ymm0, ymm1, ymm2
 	WORD $0x3948; BYTE $0xde                         // 0x03fc cmp rsi, rbx
-	LONG $0xfd4b850f; WORD $0xffff                   // 0x03ff jnz 0x150
+	LONG $0xfd4b850f; WORD $0xffff                   // 0x03ff jne 0x150
 	LONG $0x197de3c4; WORD $0x01c1                   // 0x0405 vextractf128 xmm1, ymm0, 0x1
 	LONG $0xc058f0c5                                 // 0x040b vaddps xmm0, xmm1, xmm0
 	LONG $0xc812f8c5                                 // 0x040f vmovhlps xmm1, xmm0, xmm0
@@ -421,7 +424,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	WORD $0x2148; BYTE $0xd0                         // 0x0460 and rax, rdx
 	LONG $0x24448948; BYTE $0x10                     // 0x0463 mov qword ptr [rsp+0x10], rax
 	WORD $0x854d; BYTE $0xe4                         // 0x0468 test r12, r12
-	LONG $0xfd59850f; WORD $0xffff                   // 0x046b jnz 0x1ca
+	LONG $0xfd59850f; WORD $0xffff                   // 0x046b jne 0x1ca
 	WORD $0xc089                                     // 0x0471 mov eax, eax
 	LONG $0x24448948; BYTE $0x10                     // 0x0473 mov qword ptr [rsp+0x10], rax
 	LONG $0xfffedee9; BYTE $0xff                     // 0x0478 jmp 0x35b
@@ -445,7 +448,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x137de2c4; WORD $0x2454; BYTE $0x10       // 0x04c8 vcvtph2ps ymm2, xmmword ptr [rsp+0x10]
 	LONG $0x0eb70f44                                 // 0x04cf movzx r9d, word ptr [rsi]
 	WORD $0x854d; BYTE $0xc0                         // 0x04d3 test r8, r8
-	WORD $0x4074                                     // 0x04d6 jz 0x518
+	WORD $0x4074                                     // 0x04d6 je 0x518
 	QUAD $0xffff0000ffffba48; WORD $0xffff           // 0x04d8 mov rdx, 0xffffffff0000ffff
 	LONG $0x0246b70f                                 // 0x04e2 movzx eax, word ptr [rsi+0x2]
 	WORD $0x214c; BYTE $0xca                         // 0x04e6 and rdx, r9
@@ -465,7 +468,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x0eb70f44                                 // 0x052a movzx r9d, word ptr [rsi]
 	WORD $0xc031                                     // 0x052e xor eax, eax
 	WORD $0x854d; BYTE $0xc0                         // 0x0530 test r8, r8
-	WORD $0x0474                                     // 0x0533 jz 0x539
+	WORD $0x0474                                     // 0x0533 je 0x539
 	LONG $0x0246b70f                                 // 0x0535 movzx eax, word ptr [rsi+0x2]
 	QUAD $0xffff0000ffffba48; WORD $0xffff           // 0x0539 mov rdx, 0xffffffff0000ffff
 	LONG $0x10e0c148                                 // 0x0543 shl rax, 0x10
@@ -473,7 +476,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	WORD $0x0948; BYTE $0xc2                         // 0x054a or rdx, rax
 	WORD $0x8949; BYTE $0xd1                         // 0x054d mov r9, rdx
 	LONG $0x02ff8348                                 // 0x0550 cmp rdi, 0x2
-	LONG $0xfd39870f; WORD $0xffff                   // 0x0554 jnbe 0x293
+	LONG $0xfd39870f; WORD $0xffff                   // 0x0554 ja 0x293
 	LONG $0xfffe40e9; BYTE $0xff                     // 0x055a jmp 0x39f
 	WORD $0x894c; BYTE $0xc8                         // 0x055f mov rax, r9
 	WORD $0x2148; BYTE $0xd0                         // 0x0562 and rax, rdx
@@ -482,7 +485,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x20e2c148                                 // 0x056c shl rdx, 0x20
 	WORD $0x0948; BYTE $0xd0                         // 0x0570 or rax, rdx
 	WORD $0x854d; BYTE $0xe4                         // 0x0573 test r12, r12
-	WORD $0x1474                                     // 0x0576 jz 0x58c
+	WORD $0x1474                                     // 0x0576 je 0x58c
 	LONG $0x4eb70f44; BYTE $0x06                     // 0x0578 movzx r9d, word ptr [rsi+0x6]
 	WORD $0x214c; BYTE $0xe8                         // 0x057d and rax, r13
 	LONG $0x30e1c149                                 // 0x0580 shl r9, 0x30
@@ -498,30 +501,32 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
-	WORD $0x5441                                     // 0x0000 push r12
-	WORD $0x8949; BYTE $0xf9                         // 0x0002 mov r9, rdi
-	WORD $0x8949; BYTE $0xf2                         // 0x0005 mov r10, rsi
-	WORD $0x8949; BYTE $0xd3                         // 0x0008 mov r11, rdx
-	BYTE $0x55                                       // 0x000b push rbp
-	BYTE $0x53                                       // 0x000c push rbx
-	LONG $0x03ff8348                                 // 0x000d cmp rdi, 0x3
-	LONG $0x09ef860f; WORD $0x0000                   // 0x0011 jbe 0xa06
-	LONG $0xedef0f66                                 // 0x0017 pxor xmm5, xmm5
-	WORD $0x8948; BYTE $0xd1                         // 0x001b mov rcx, rdx
-	WORD $0x8949; BYTE $0xf8                         // 0x001e mov r8, rdi
-	WORD $0x8948; BYTE $0xf2                         // 0x0021 mov rdx, rsi
-	WORD $0x280f; BYTE $0xe5                         // 0x0024 movaps xmm4, xmm5
-	WORD $0x280f; BYTE $0xd5                         // 0x0027 movaps xmm2, xmm5
-	WORD $0x280f; BYTE $0xcd                         // 0x002a movaps xmm1, xmm5
-	LONG $0x800000bf; BYTE $0x7f                     // 0x002d mov edi, 0x7f800000
-	QUAD $0x00000ace1d100ff3                         // 0x0032 movss xmm3, dword ptr [rip+0xace]
-	QUAD $0xfffffffffffebe48; WORD $0x701f           // 0x003a mov rsi, 0x701ffffffffffffe
-	LONG $0x000349e9; BYTE $0x00                     // 0x0044 jmp 0x392
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0049 nop dword ptr [rax], eax
+	BYTE $0x55                                       // 0x0000 push rbp
+	WORD $0x8949; BYTE $0xf9                         // 0x0001 mov r9, rdi
+	WORD $0x8949; BYTE $0xf2                         // 0x0004 mov r10, rsi
+	WORD $0x8949; BYTE $0xd3                         // 0x0007 mov r11, rdx
+	WORD $0x8948; BYTE $0xe5                         // 0x000a mov rbp, rsp
+	WORD $0x5541                                     // 0x000d push r13
+	WORD $0x5441                                     // 0x000f push r12
+	BYTE $0x53                                       // 0x0011 push rbx
+	LONG $0x03ff8348                                 // 0x0012 cmp rdi, 0x3
+	LONG $0x0a43860f; WORD $0x0000                   // 0x0016 jbe 0xa5f
+	LONG $0xedef0f66                                 // 0x001c pxor xmm5, xmm5
+	WORD $0x8948; BYTE $0xd1                         // 0x0020 mov rcx, rdx
+	WORD $0x8949; BYTE $0xf8                         // 0x0023 mov r8, rdi
+	WORD $0x8948; BYTE $0xf2                         // 0x0026 mov rdx, rsi
+	WORD $0x280f; BYTE $0xe5                         // 0x0029 movaps xmm4, xmm5
+	WORD $0x280f; BYTE $0xd5                         // 0x002c movaps xmm2, xmm5
+	WORD $0x280f; BYTE $0xcd                         // 0x002f movaps xmm1, xmm5
+	LONG $0x800000bf; BYTE $0x7f                     // 0x0032 mov edi, 0x7f800000
+	QUAD $0x00000b211d100ff3                         // 0x0037 movss xmm3, dword ptr [rip+0xb21]
+	QUAD $0xfffffffffffebe48; WORD $0x701f           // 0x003f mov rsi, 0x701ffffffffffffe
+	LONG $0x000356e9; BYTE $0x00                     // 0x0049 jmp 0x3a4
+	WORD $0x9066                                     // 0x004e data16 nop
 	WORD $0xc4f6; BYTE $0x7c                         // 0x0050 test ah, 0x7c
-	WORD $0x1175                                     // 0x0053 jnz 0x66
+	WORD $0x1175                                     // 0x0053 jne 0x66
 	LONG $0xc0ef0f66                                 // 0x0055 pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x0059 cvtsi2ss xmm0, r12d
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x0059 cvtsi2ss xmm0, r13d
 	LONG $0xc3590ff3                                 // 0x005e mulss xmm0, xmm3
 	LONG $0xc37e0f66                                 // 0x0062 movd ebx, xmm0
 	LONG $0x00800025; BYTE $0x00                     // 0x0066 and eax, 0x8000
@@ -539,471 +544,452 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $256-0
 	LONG $0x7e0f4866; BYTE $0xc8                     // 0x0094 movq rax, xmm1
 	LONG $0x005c8d48; BYTE $0xff                     // 0x0099 lea rbx, ptr [rax+rax-0x1]
 	WORD $0x3948; BYTE $0xde                         // 0x009e cmp rsi, rbx
-	LONG $0x0841830f; WORD $0x0000                   // 0x00a1 jnb 0x8e8
+	LONG $0x0899830f; WORD $0x0000                   // 0x00a1 jae 0x940
 	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x00a7 lea ebx, ptr [8*rax]
 	LONG $0x0000fb81; WORD $0x8000                   // 0x00ae cmp ebx, -0x80000000
-	LONG $0x082e840f; WORD $0x0000                   // 0x00b4 jz 0x8e8
+	LONG $0x0886840f; WORD $0x0000                   // 0x00b4 je 0x940
 	LONG $0x0241b70f                                 // 0x00ba movzx eax, word ptr [rcx+0x2]
 	LONG $0xc95a0ff2                                 // 0x00be cvtsd2ss xmm1, xmm1
-	WORD $0x8941; BYTE $0xc4                         // 0x00c2 mov r12d, eax
-	WORD $0xc589                                     // 0x00c5 mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x00c7 and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x00ce and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x00d3 mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x00d6 shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x00d9 add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x00df cmp bp, 0x7bff
-	LONG $0x03ae870f; WORD $0x0000                   // 0x00e4 jnbe 0x498
-	WORD $0xc4f6; BYTE $0x7c                         // 0x00ea test ah, 0x7c
-	WORD $0x1175                                     // 0x00ed jnz 0x100
-	LONG $0xc0ef0f66                                 // 0x00ef pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x00f3 cvtsi2ss xmm0, r12d
-	LONG $0xc3590ff3                                 // 0x00f8 mulss xmm0, xmm3
-	LONG $0xc37e0f66                                 // 0x00fc movd ebx, xmm0
-	LONG $0x00800025; BYTE $0x00                     // 0x0100 and eax, 0x8000
-	WORD $0xe0c1; BYTE $0x10                         // 0x0105 shl eax, 0x10
-	WORD $0xd809                                     // 0x0108 or eax, ebx
-	LONG $0xf06e0f66                                 // 0x010a movd xmm6, eax
-	LONG $0x0242b70f                                 // 0x010e movzx eax, word ptr [rdx+0x2]
-	WORD $0x8941; BYTE $0xc4                         // 0x0112 mov r12d, eax
-	WORD $0xc589                                     // 0x0115 mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x0117 and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x011e and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x0123 mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x0126 shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x0129 add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x012f cmp bp, 0x7bff
-	LONG $0x0376870f; WORD $0x0000                   // 0x0134 jnbe 0x4b0
-	WORD $0xc4f6; BYTE $0x7c                         // 0x013a test ah, 0x7c
-	WORD $0x1175                                     // 0x013d jnz 0x150
-	LONG $0xc0ef0f66                                 // 0x013f pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x0143 cvtsi2ss xmm0, r12d
-	LONG $0xc3590ff3                                 // 0x0148 mulss xmm0, xmm3
-	LONG $0xc37e0f66                                 // 0x014c movd ebx, xmm0
-	LONG $0x00800025; BYTE $0x00                     // 0x0150 and eax, 0x8000
-	LONG $0xc0ef0f66                                 // 0x0155 pxor xmm0, xmm0
-	LONG $0xf65a0ff3                                 // 0x0159 cvtss2sd xmm6, xmm6
-	WORD $0xe0c1; BYTE $0x10                         // 0x015d shl eax, 0x10
-	WORD $0xd809                                     // 0x0160 or eax, ebx
-	LONG $0xf86e0f66                                 // 0x0162 movd xmm7, eax
-	LONG $0xc75a0ff3                                 // 0x0166 cvtss2sd xmm0, xmm7
-	LONG $0xc6590ff2                                 // 0x016a mulsd xmm0, xmm6
-	LONG $0xf6ef0f66                                 // 0x016e pxor xmm6, xmm6
-	LONG $0xf25a0ff3                                 // 0x0172 cvtss2sd xmm6, xmm2
-	LONG $0xd0280f66                                 // 0x0176 movapd xmm2, xmm0
-	LONG $0xd6580ff2                                 // 0x017a addsd xmm2, xmm6
-	LONG $0x7e0f4866; BYTE $0xd0                     // 0x017e movq rax, xmm2
-	LONG $0x005c8d48; BYTE $0xff                     // 0x0183 lea rbx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xde                         // 0x0188 cmp rsi, rbx
-	LONG $0x064f830f; WORD $0x0000                   // 0x018b jnb 0x7e0
-	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0191 lea ebx, ptr [8*rax]
-	LONG $0x0000fb81; WORD $0x8000                   // 0x0198 cmp ebx, -0x80000000
-	LONG $0x063c840f; WORD $0x0000                   // 0x019e jz 0x7e0
-	LONG $0x0441b70f                                 // 0x01a4 movzx eax, word ptr [rcx+0x4]
-	LONG $0xd25a0ff2                                 // 0x01a8 cvtsd2ss xmm2, xmm2
-	WORD $0x8941; BYTE $0xc4                         // 0x01ac mov r12d, eax
-	WORD $0xc589                                     // 0x01af mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x01b1 and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x01b8 and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x01bd mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x01c0 shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x01c3 add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x01c9 cmp bp, 0x7bff
-	LONG $0x02ac870f; WORD $0x0000                   // 0x01ce jnbe 0x480
-	WORD $0xc4f6; BYTE $0x7c                         // 0x01d4 test ah, 0x7c
-	WORD $0x1175                                     // 0x01d7 jnz 0x1ea
-	LONG $0xc0ef0f66                                 // 0x01d9 pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x01dd cvtsi2ss xmm0, r12d
-	LONG $0xc3590ff3                                 // 0x01e2 mulss xmm0, xmm3
-	LONG $0xc37e0f66                                 // 0x01e6 movd ebx, xmm0
-	LONG $0x00800025; BYTE $0x00                     // 0x01ea and eax, 0x8000
-	WORD $0xe0c1; BYTE $0x10                         // 0x01ef shl eax, 0x10
-	WORD $0xd809                                     // 0x01f2 or eax, ebx
-	LONG $0xf06e0f66                                 // 0x01f4 movd xmm6, eax
-	LONG $0x0442b70f                                 // 0x01f8 movzx eax, word ptr [rdx+0x4]
-	WORD $0x8941; BYTE $0xc4                         // 0x01fc mov r12d, eax
-	WORD $0xc589                                     // 0x01ff mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x0201 and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x0208 and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x020d mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x0210 shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x0213 add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x0219 cmp bp, 0x7bff
-	LONG $0x0244870f; WORD $0x0000                   // 0x021e jnbe 0x468
-	WORD $0xc4f6; BYTE $0x7c                         // 0x0224 test ah, 0x7c
-	WORD $0x1175                                     // 0x0227 jnz 0x23a
-	LONG $0xc0ef0f66                                 // 0x0229 pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x022d cvtsi2ss xmm0, r12d
-	LONG $0xc3590ff3                                 // 0x0232 mulss xmm0, xmm3
-	LONG $0xc37e0f66                                 // 0x0236 movd ebx, xmm0
-	LONG $0x00800025; BYTE $0x00                     // 0x023a and eax, 0x8000
-	LONG $0xc0ef0f66                                 // 0x023f pxor xmm0, xmm0
-	LONG $0xf65a0ff3                                 // 0x0243 cvtss2sd xmm6, xmm6
-	WORD $0xe0c1; BYTE $0x10                         // 0x0247 shl eax, 0x10
-	WORD $0xd809                                     // 0x024a or eax, ebx
-	LONG $0xf86e0f66                                 // 0x024c movd xmm7, eax
-	LONG $0xc75a0ff3                                 // 0x0250 cvtss2sd xmm0, xmm7
-	LONG $0xc6590ff2                                 // 0x0254 mulsd xmm0, xmm6
-	LONG $0xf6ef0f66                                 // 0x0258 pxor xmm6, xmm6
-	LONG $0xf45a0ff3                                 // 0x025c cvtss2sd xmm6, xmm4
-	LONG $0xe0280f66                                 // 0x0260 movapd xmm4, xmm0
-	LONG $0xe6580ff2                                 // 0x0264 addsd xmm4, xmm6
-	LONG $0x7e0f4866; BYTE $0xe0                     // 0x0268 movq rax, xmm4
-	LONG $0x005c8d48; BYTE $0xff                     // 0x026d lea rbx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xde                         // 0x0272 cmp rsi, rbx
-	LONG $0x0615830f; WORD $0x0000                   // 0x0275 jnb 0x890
-	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x027b lea ebx, ptr [8*rax]
-	LONG $0x0000fb81; WORD $0x8000                   // 0x0282 cmp ebx, -0x80000000
-	LONG $0x0602840f; WORD $0x0000                   // 0x0288 jz 0x890
-	LONG $0x0641b70f                                 // 0x028e movzx eax, word ptr [rcx+0x6]
-	LONG $0xe45a0ff2                                 // 0x0292 cvtsd2ss xmm4, xmm4
-	WORD $0x8941; BYTE $0xc4                         // 0x0296 mov r12d, eax
-	WORD $0xc589                                     // 0x0299 mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x029b and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x02a2 and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x02a7 mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x02aa shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x02ad add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x02b3 cmp bp, 0x7bff
-	LONG $0x0162870f; WORD $0x0000                   // 0x02b8 jnbe 0x420
-	WORD $0xc4f6; BYTE $0x7c                         // 0x02be test ah, 0x7c
-	WORD $0x1175                                     // 0x02c1 jnz 0x2d4
-	LONG $0xc0ef0f66                                 // 0x02c3 pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x02c7 cvtsi2ss xmm0, r12d
-	LONG $0xc3590ff3                                 // 0x02cc mulss xmm0, xmm3
-	LONG $0xc37e0f66                                 // 0x02d0 movd ebx, xmm0
-	LONG $0x00800025; BYTE $0x00                     // 0x02d4 and eax, 0x8000
-	WORD $0xe0c1; BYTE $0x10                         // 0x02d9 shl eax, 0x10
-	WORD $0xd809                                     // 0x02dc or eax, ebx
-	LONG $0xf06e0f66                                 // 0x02de movd xmm6, eax
-	LONG $0x0642b70f                                 // 0x02e2 movzx eax, word ptr [rdx+0x6]
-	WORD $0x8941; BYTE $0xc4                         // 0x02e6 mov r12d, eax
-	WORD $0xc589                                     // 0x02e9 mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x02eb and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x02f2 and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x02f7 mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x02fa shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x02fd add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x0303 cmp bp, 0x7bff
-	LONG $0x012a870f; WORD $0x0000                   // 0x0308 jnbe 0x438
-	WORD $0xc4f6; BYTE $0x7c                         // 0x030e test ah, 0x7c
-	WORD $0x1175                                     // 0x0311 jnz 0x324
-	LONG $0xc0ef0f66                                 // 0x0313 pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x0317 cvtsi2ss xmm0, r12d
-	LONG $0xc3590ff3                                 // 0x031c mulss xmm0, xmm3
-	LONG $0xc37e0f66                                 // 0x0320 movd ebx, xmm0
-	LONG $0x00800025; BYTE $0x00                     // 0x0324 and eax, 0x8000
-	LONG $0xc0ef0f66                                 // 0x0329 pxor xmm0, xmm0
-	LONG $0xf65a0ff3                                 // 0x032d cvtss2sd xmm6, xmm6
-	WORD $0xe0c1; BYTE $0x10                         // 0x0331 shl eax, 0x10
-	WORD $0xd809                                     // 0x0334 or eax, ebx
-	LONG $0xf86e0f66                                 // 0x0336 movd xmm7, eax
-	LONG $0xc75a0ff3                                 // 0x033a cvtss2sd xmm0, xmm7
-	LONG $0xc6590ff2                                 // 0x033e mulsd xmm0, xmm6
-	LONG $0xf6ef0f66                                 // 0x0342 pxor xmm6, xmm6
-	LONG $0xf55a0ff3                                 // 0x0346 cvtss2sd xmm6, xmm5
-	LONG $0xe8280f66                                 // 0x034a movapd xmm5, xmm0
-	LONG $0xee580ff2                                 // 0x034e addsd xmm5, xmm6
-	LONG $0x7e0f4866; BYTE $0xe8                     // 0x0352 movq rax, xmm5
-	LONG $0x005c8d48; BYTE $0xff                     // 0x0357 lea rbx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xde                         // 0x035c cmp rsi, rbx
-	LONG $0x04d3830f; WORD $0x0000                   // 0x035f jnb 0x838
-	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0365 lea ebx, ptr [8*rax]
-	LONG $0x0000fb81; WORD $0x8000                   // 0x036c cmp ebx, -0x80000000
-	LONG $0x04c0840f; WORD $0x0000                   // 0x0372 jz 0x838
-	LONG $0x04e88349                                 // 0x0378 sub r8, 0x4
-	LONG $0x08c28348                                 // 0x037c add rdx, 0x8
-	LONG $0x08c18348                                 // 0x0380 add rcx, 0x8
-	LONG $0xed5a0ff2                                 // 0x0384 cvtsd2ss xmm5, xmm5
-	LONG $0x03f88349                                 // 0x0388 cmp r8, 0x3
-	LONG $0x0136860f; WORD $0x0000                   // 0x038c jbe 0x4c8
-	WORD $0xb70f; BYTE $0x01                         // 0x0392 movzx eax, word ptr [rcx]
-	WORD $0x8941; BYTE $0xc4                         // 0x0395 mov r12d, eax
-	WORD $0xc589                                     // 0x0398 mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x039a and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x03a1 and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x03a6 mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x03a9 shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x03ac add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x03b2 cmp bp, 0x7bff
-	LONG $0x0093870f; WORD $0x0000                   // 0x03b7 jnbe 0x450
-	WORD $0xc4f6; BYTE $0x7c                         // 0x03bd test ah, 0x7c
-	WORD $0x1175                                     // 0x03c0 jnz 0x3d3
-	LONG $0xc0ef0f66                                 // 0x03c2 pxor xmm0, xmm0
-	LONG $0x2a0f41f3; BYTE $0xc4                     // 0x03c6 cvtsi2ss xmm0, r12d
-	LONG $0xc3590ff3                                 // 0x03cb mulss xmm0, xmm3
-	LONG $0xc37e0f66                                 // 0x03cf movd ebx, xmm0
-	LONG $0x00800025; BYTE $0x00                     // 0x03d3 and eax, 0x8000
-	WORD $0xe0c1; BYTE $0x10                         // 0x03d8 shl eax, 0x10
-	WORD $0xd809                                     // 0x03db or eax, ebx
-	LONG $0xf06e0f66                                 // 0x03dd movd xmm6, eax
-	WORD $0xb70f; BYTE $0x02                         // 0x03e1 movzx eax, word ptr [rdx]
-	WORD $0x8941; BYTE $0xc4                         // 0x03e4 mov r12d, eax
-	WORD $0xc589                                     // 0x03e7 mov ebp, eax
-	LONG $0xffe48141; WORD $0x007f; BYTE $0x00       // 0x03e9 and r12d, 0x7fff
-	LONG $0xffe58166; BYTE $0x7f                     // 0x03f0 and bp, 0x7fff
-	WORD $0x8944; BYTE $0xe3                         // 0x03f5 mov ebx, r12d
-	WORD $0xe3c1; BYTE $0x0d                         // 0x03f8 shl ebx, 0xd
-	LONG $0x0000c381; WORD $0x3800                   // 0x03fb add ebx, 0x38000000
-	LONG $0xfffd8166; BYTE $0x7b                     // 0x0401 cmp bp, 0x7bff
-	LONG $0xfc44860f; WORD $0xffff                   // 0x0406 jbe 0x50
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x040c cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x0411 mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x0416 cmovz ebp, edi
-	WORD $0xeb09                                     // 0x0419 or ebx, ebp
-	LONG $0xfffc46e9; BYTE $0xff                     // 0x041b jmp 0x66
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x0420 cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x0425 mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x042a cmovz ebp, edi
-	WORD $0xeb09                                     // 0x042d or ebx, ebp
-	LONG $0xfffea0e9; BYTE $0xff                     // 0x042f jmp 0x2d4
-	LONG $0x00401f0f                                 // 0x0434 nop dword ptr [rax], eax
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x0438 cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x043d mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x0442 cmovz ebp, edi
-	WORD $0xeb09                                     // 0x0445 or ebx, ebp
-	LONG $0xfffed8e9; BYTE $0xff                     // 0x0447 jmp 0x324
-	LONG $0x00401f0f                                 // 0x044c nop dword ptr [rax], eax
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x0450 cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x0455 mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x045a cmovz ebp, edi
-	WORD $0xeb09                                     // 0x045d or ebx, ebp
-	LONG $0xffff6fe9; BYTE $0xff                     // 0x045f jmp 0x3d3
-	LONG $0x00401f0f                                 // 0x0464 nop dword ptr [rax], eax
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x0468 cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x046d mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x0472 cmovz ebp, edi
-	WORD $0xeb09                                     // 0x0475 or ebx, ebp
-	LONG $0xfffdbee9; BYTE $0xff                     // 0x0477 jmp 0x23a
-	LONG $0x00401f0f                                 // 0x047c nop dword ptr [rax], eax
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x0480 cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x0485 mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x048a cmovz ebp, edi
-	WORD $0xeb09                                     // 0x048d or ebx, ebp
-	LONG $0xfffd56e9; BYTE $0xff                     // 0x048f jmp 0x1ea
-	LONG $0x00401f0f                                 // 0x0494 nop dword ptr [rax], eax
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x0498 cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x049d mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x04a2 cmovz ebp, edi
-	WORD $0xeb09                                     // 0x04a5 or ebx, ebp
-	LONG $0xfffc54e9; BYTE $0xff                     // 0x04a7 jmp 0x100
-	LONG $0x00401f0f                                 // 0x04ac nop dword ptr [rax], eax
-	LONG $0x00fd8166; BYTE $0x7c                     // 0x04b0 cmp bp, 0x7c00
-	LONG $0xc00000bd; BYTE $0x7f                     // 0x04b5 mov ebp, 0x7fc00000
-	WORD $0x440f; BYTE $0xef                         // 0x04ba cmovz ebp, edi
-	WORD $0xeb09                                     // 0x04bd or ebx, ebp
-	LONG $0xfffc8ce9; BYTE $0xff                     // 0x04bf jmp 0x150
-	LONG $0x00401f0f                                 // 0x04c4 nop dword ptr [rax], eax
-	LONG $0xca580ff3                                 // 0x04c8 addss xmm1, xmm2
-	LONG $0xe5580ff3                                 // 0x04cc addss xmm4, xmm5
-	WORD $0x894c; BYTE $0xca                         // 0x04d0 mov rdx, r9
-	LONG $0x04e98349                                 // 0x04d3 sub r9, 0x4
-	LONG $0x02e9c149                                 // 0x04d7 shr r9, 0x2
-	WORD $0xe283; BYTE $0x03                         // 0x04db and edx, 0x3
-	QUAD $0x00000008cd048d4a                         // 0x04de lea rax, ptr [8*r9+0x8]
-	LONG $0xcc580ff3                                 // 0x04e6 addss xmm1, xmm4
-	WORD $0x0149; BYTE $0xc2                         // 0x04ea add r10, rax
-	WORD $0x0149; BYTE $0xc3                         // 0x04ed add r11, rax
-	WORD $0x8548; BYTE $0xd2                         // 0x04f0 test rdx, rdx
-	LONG $0x02d6840f; WORD $0x0000                   // 0x04f3 jz 0x7cf
-	LONG $0x03b70f41                                 // 0x04f9 movzx eax, word ptr [r11]
-	WORD $0xc789                                     // 0x04fd mov edi, eax
-	WORD $0xc689                                     // 0x04ff mov esi, eax
-	LONG $0x7fffe781; WORD $0x0000                   // 0x0501 and edi, 0x7fff
-	LONG $0xffe68166; BYTE $0x7f                     // 0x0507 and si, 0x7fff
-	WORD $0xf989                                     // 0x050c mov ecx, edi
-	WORD $0xe1c1; BYTE $0x0d                         // 0x050e shl ecx, 0xd
-	LONG $0x0000c181; WORD $0x3800                   // 0x0511 add ecx, 0x38000000
-	LONG $0xfffe8166; BYTE $0x7b                     // 0x0517 cmp si, 0x7bff
-	LONG $0x0418860f; WORD $0x0000                   // 0x051c jbe 0x93a
-	LONG $0x00fe8166; BYTE $0x7c                     // 0x0522 cmp si, 0x7c00
-	LONG $0xc00000bf; BYTE $0x7f                     // 0x0527 mov edi, 0x7fc00000
-	LONG $0x800000be; BYTE $0x7f                     // 0x052c mov esi, 0x7f800000
-	WORD $0x450f; BYTE $0xf7                         // 0x0531 cmovnz esi, edi
-	WORD $0xf109                                     // 0x0534 or ecx, esi
-	LONG $0x00800025; BYTE $0x00                     // 0x0536 and eax, 0x8000
-	WORD $0xe0c1; BYTE $0x10                         // 0x053b shl eax, 0x10
-	WORD $0xc809                                     // 0x053e or eax, ecx
-	LONG $0xd06e0f66                                 // 0x0540 movd xmm2, eax
-	LONG $0x02b70f41                                 // 0x0544 movzx eax, word ptr [r10]
-	WORD $0xc789                                     // 0x0548 mov edi, eax
-	WORD $0xc689                                     // 0x054a mov esi, eax
-	LONG $0x7fffe781; WORD $0x0000                   // 0x054c and edi, 0x7fff
-	LONG $0xffe68166; BYTE $0x7f                     // 0x0552 and si, 0x7fff
-	WORD $0xf989                                     // 0x0557 mov ecx, edi
-	WORD $0xe1c1; BYTE $0x0d                         // 0x0559 shl ecx, 0xd
-	LONG $0x0000c181; WORD $0x3800                   // 0x055c add ecx, 0x38000000
-	LONG $0xfffe8166; BYTE $0x7b                     // 0x0562 cmp si, 0x7bff
-	LONG $0x03ef860f; WORD $0x0000                   // 0x0567 jbe 0x95c
-	LONG $0x00fe8166; BYTE $0x7c                     // 0x056d cmp si, 0x7c00
-	LONG $0xc00000bf; BYTE $0x7f                     // 0x0572 mov edi, 0x7fc00000
-	LONG $0x800000be; BYTE $0x7f                     // 0x0577 mov esi, 0x7f800000
-	WORD $0x450f; BYTE $0xf7                         // 0x057c cmovnz esi, edi
-	WORD $0xf109                                     // 0x057f or ecx, esi
-	LONG $0x00800025; BYTE $0x00                     // 0x0581 and eax, 0x8000
-	LONG $0xc0ef0f66                                 // 0x0586 pxor xmm0, xmm0
-	LONG $0xd25a0ff3                                 // 0x058a cvtss2sd xmm2, xmm2
-	QUAD $0xfffffffffffebe48; WORD $0x701f           // 0x058e mov rsi, 0x701ffffffffffffe
-	WORD $0xe0c1; BYTE $0x10                         // 0x0598 shl eax, 0x10
-	WORD $0xc809                                     // 0x059b or eax, ecx
-	LONG $0xd86e0f66                                 // 0x059d movd xmm3, eax
-	LONG $0xc35a0ff3                                 // 0x05a1 cvtss2sd xmm0, xmm3
-	LONG $0xc2590ff2                                 // 0x05a5 mulsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x05a9 pxor xmm2, xmm2
-	LONG $0xd15a0ff3                                 // 0x05ad cvtss2sd xmm2, xmm1
-	LONG $0xc8280f66                                 // 0x05b1 movapd xmm1, xmm0
-	LONG $0xca580ff2                                 // 0x05b5 addsd xmm1, xmm2
-	LONG $0x7e0f4866; BYTE $0xc8                     // 0x05b9 movq rax, xmm1
-	LONG $0x004c8d48; BYTE $0xff                     // 0x05be lea rcx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xce                         // 0x05c3 cmp rsi, rcx
-	LONG $0x0446830f; WORD $0x0000                   // 0x05c6 jnb 0xa12
-	LONG $0x00c50c8d; WORD $0x0000; BYTE $0x00       // 0x05cc lea ecx, ptr [8*rax]
-	LONG $0x0000f981; WORD $0x8000                   // 0x05d3 cmp ecx, -0x80000000
-	LONG $0x0433840f; WORD $0x0000                   // 0x05d9 jz 0xa12
-	LONG $0xc95a0ff2                                 // 0x05df cvtsd2ss xmm1, xmm1
-	LONG $0x01fa8348                                 // 0x05e3 cmp rdx, 0x1
-	LONG $0x01e2840f; WORD $0x0000                   // 0x05e7 jz 0x7cf
-	LONG $0x43b70f41; BYTE $0x02                     // 0x05ed movzx eax, word ptr [r11+0x2]
-	WORD $0xc789                                     // 0x05f2 mov edi, eax
-	WORD $0xc689                                     // 0x05f4 mov esi, eax
-	LONG $0x7fffe781; WORD $0x0000                   // 0x05f6 and edi, 0x7fff
-	LONG $0xffe68166; BYTE $0x7f                     // 0x05fc and si, 0x7fff
-	WORD $0xf989                                     // 0x0601 mov ecx, edi
-	WORD $0xe1c1; BYTE $0x0d                         // 0x0603 shl ecx, 0xd
-	LONG $0x0000c181; WORD $0x3800                   // 0x0606 add ecx, 0x38000000
-	LONG $0xfffe8166; BYTE $0x7b                     // 0x060c cmp si, 0x7bff
-	LONG $0x0389860f; WORD $0x0000                   // 0x0611 jbe 0x9a0
-	LONG $0x00fe8166; BYTE $0x7c                     // 0x0617 cmp si, 0x7c00
-	LONG $0xc00000bf; BYTE $0x7f                     // 0x061c mov edi, 0x7fc00000
-	LONG $0x800000be; BYTE $0x7f                     // 0x0621 mov esi, 0x7f800000
-	WORD $0x450f; BYTE $0xf7                         // 0x0626 cmovnz esi, edi
-	WORD $0xf109                                     // 0x0629 or ecx, esi
-	LONG $0x00800025; BYTE $0x00                     // 0x062b and eax, 0x8000
-	WORD $0xe0c1; BYTE $0x10                         // 0x0630 shl eax, 0x10
-	WORD $0xc809                                     // 0x0633 or eax, ecx
-	LONG $0xd06e0f66                                 // 0x0635 movd xmm2, eax
-	LONG $0x42b70f41; BYTE $0x02                     // 0x0639 movzx eax, word ptr [r10+0x2]
-	WORD $0xc789                                     // 0x063e mov edi, eax
-	WORD $0xc689                                     // 0x0640 mov esi, eax
-	LONG $0x7fffe781; WORD $0x0000                   // 0x0642 and edi, 0x7fff
-	LONG $0xffe68166; BYTE $0x7f                     // 0x0648 and si, 0x7fff
-	WORD $0xf989                                     // 0x064d mov ecx, edi
-	WORD $0xe1c1; BYTE $0x0d                         // 0x064f shl ecx, 0xd
-	LONG $0x0000c181; WORD $0x3800                   // 0x0652 add ecx, 0x38000000
-	LONG $0xfffe8166; BYTE $0x7b                     // 0x0658 cmp si, 0x7bff
-	LONG $0x031b860f; WORD $0x0000                   // 0x065d jbe 0x97e
-	LONG $0x00fe8166; BYTE $0x7c                     // 0x0663 cmp si, 0x7c00
-	LONG $0xc00000bf; BYTE $0x7f                     // 0x0668 mov edi, 0x7fc00000
-	LONG $0x800000be; BYTE $0x7f                     // 0x066d mov esi, 0x7f800000
-	WORD $0x450f; BYTE $0xf7                         // 0x0672 cmovnz esi, edi
-	WORD $0xf109                                     // 0x0675 or ecx, esi
-	LONG $0x00800025; BYTE $0x00                     // 0x0677 and eax, 0x8000
-	LONG $0xc0ef0f66                                 // 0x067c pxor xmm0, xmm0
-	LONG $0xd25a0ff3                                 // 0x0680 cvtss2sd xmm2, xmm2
-	QUAD $0xfffffffffffebe48; WORD $0x701f           // 0x0684 mov rsi, 0x701ffffffffffffe
-	WORD $0xe0c1; BYTE $0x10                         // 0x068e shl eax, 0x10
-	WORD $0xc809                                     // 0x0691 or eax, ecx
-	LONG $0xd86e0f66                                 // 0x0693 movd xmm3, eax
-	LONG $0xc35a0ff3                                 // 0x0697 cvtss2sd xmm0, xmm3
-	LONG $0xc2590ff2                                 // 0x069b mulsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x069f pxor xmm2, xmm2
-	LONG $0xd15a0ff3                                 // 0x06a3 cvtss2sd xmm2, xmm1
-	LONG $0xc8280f66                                 // 0x06a7 movapd xmm1, xmm0
-	LONG $0xca580ff2                                 // 0x06ab addsd xmm1, xmm2
-	LONG $0x7e0f4866; BYTE $0xc8                     // 0x06af movq rax, xmm1
-	LONG $0x004c8d48; BYTE $0xff                     // 0x06b4 lea rcx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xce                         // 0x06b9 cmp rsi, rcx
-	LONG $0x039f830f; WORD $0x0000                   // 0x06bc jnb 0xa61
-	LONG $0x00c50c8d; WORD $0x0000; BYTE $0x00       // 0x06c2 lea ecx, ptr [8*rax]
-	LONG $0x0000f981; WORD $0x8000                   // 0x06c9 cmp ecx, -0x80000000
-	LONG $0x038c840f; WORD $0x0000                   // 0x06cf jz 0xa61
-	LONG $0xc95a0ff2                                 // 0x06d5 cvtsd2ss xmm1, xmm1
-	LONG $0x03fa8348                                 // 0x06d9 cmp rdx, 0x3
-	LONG $0x00ec850f; WORD $0x0000                   // 0x06dd jnz 0x7cf
-	LONG $0x43b70f41; BYTE $0x04                     // 0x06e3 movzx eax, word ptr [r11+0x4]
-	WORD $0xc689                                     // 0x06e8 mov esi, eax
-	WORD $0xc189                                     // 0x06ea mov ecx, eax
-	LONG $0x7fffe681; WORD $0x0000                   // 0x06ec and esi, 0x7fff
-	LONG $0xffe18166; BYTE $0x7f                     // 0x06f2 and cx, 0x7fff
-	WORD $0xf289                                     // 0x06f7 mov edx, esi
-	WORD $0xe2c1; BYTE $0x0d                         // 0x06f9 shl edx, 0xd
-	LONG $0x0000c281; WORD $0x3800                   // 0x06fc add edx, 0x38000000
-	LONG $0xfff98166; BYTE $0x7b                     // 0x0702 cmp cx, 0x7bff
-	LONG $0x02d7860f; WORD $0x0000                   // 0x0707 jbe 0x9e4
-	LONG $0x00f98166; BYTE $0x7c                     // 0x070d cmp cx, 0x7c00
-	LONG $0xc00000be; BYTE $0x7f                     // 0x0712 mov esi, 0x7fc00000
-	LONG $0x800000b9; BYTE $0x7f                     // 0x0717 mov ecx, 0x7f800000
-	WORD $0x450f; BYTE $0xce                         // 0x071c cmovnz ecx, esi
-	WORD $0xca09                                     // 0x071f or edx, ecx
-	LONG $0x00800025; BYTE $0x00                     // 0x0721 and eax, 0x8000
-	WORD $0xe0c1; BYTE $0x10                         // 0x0726 shl eax, 0x10
-	WORD $0xd009                                     // 0x0729 or eax, edx
-	LONG $0xd06e0f66                                 // 0x072b movd xmm2, eax
-	LONG $0x42b70f41; BYTE $0x04                     // 0x072f movzx eax, word ptr [r10+0x4]
-	WORD $0xc689                                     // 0x0734 mov esi, eax
-	WORD $0xc189                                     // 0x0736 mov ecx, eax
-	LONG $0x7fffe681; WORD $0x0000                   // 0x0738 and esi, 0x7fff
-	LONG $0xffe18166; BYTE $0x7f                     // 0x073e and cx, 0x7fff
-	WORD $0xf289                                     // 0x0743 mov edx, esi
-	WORD $0xe2c1; BYTE $0x0d                         // 0x0745 shl edx, 0xd
-	LONG $0x0000c281; WORD $0x3800                   // 0x0748 add edx, 0x38000000
-	LONG $0xfff98166; BYTE $0x7b                     // 0x074e cmp cx, 0x7bff
-	LONG $0x0269860f; WORD $0x0000                   // 0x0753 jbe 0x9c2
-	LONG $0x00f98166; BYTE $0x7c                     // 0x0759 cmp cx, 0x7c00
-	LONG $0xc00000be; BYTE $0x7f                     // 0x075e mov esi, 0x7fc00000
-	LONG $0x800000b9; BYTE $0x7f                     // 0x0763 mov ecx, 0x7f800000
-	WORD $0x450f; BYTE $0xce                         // 0x0768 cmovnz ecx, esi
-	WORD $0xca09                                     // 0x076b or edx, ecx
-	LONG $0x00800025; BYTE $0x00                     // 0x076d and eax, 0x8000
-	LONG $0xc0ef0f66                                 // 0x0772 pxor xmm0, xmm0
-	LONG $0xd25a0ff3                                 // 0x0776 cvtss2sd xmm2, xmm2
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x077a mov rcx, 0x701ffffffffffffe
-	WORD $0xe0c1; BYTE $0x10                         // 0x0784 shl eax, 0x10
-	WORD $0xd009                                     // 0x0787 or eax, edx
-	LONG $0xd86e0f66                                 // 0x0789 movd xmm3, eax
-	LONG $0xc35a0ff3                                 // 0x078d cvtss2sd xmm0, xmm3
-	LONG $0xc2590ff2                                 // 0x0791 mulsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x0795 pxor xmm2, xmm2
-	LONG $0xd15a0ff3                                 // 0x0799 cvtss2sd xmm2, xmm1
-	LONG $0xca280f66                                 // 0x079d movapd xmm1, xmm2
-	LONG $0xc8580ff2                                 // 0x07a1 addsd xmm1, xmm0
-	LONG $0x7e0f4866; BYTE $0xc8                     // 0x07a5 movq rax, xmm1
-	LONG $0x00548d48; BYTE $0xff                     // 0x07aa lea rdx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xd1                         // 0x07af cmp rcx, rdx
-	LONG $0x02f8830f; WORD $0x0000                   // 0x07b2 jnb 0xab0
-	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x07b8 lea edx, ptr [8*rax]
-	LONG $0x0000fa81; WORD $0x8000                   // 0x07bf cmp edx, -0x80000000
-	LONG $0x02e5840f; WORD $0x0000                   // 0x07c5 jz 0xab0
-	LONG $0xc95a0ff2                                 // 0x07cb cvtsd2ss xmm1, xmm1
-	BYTE $0x5b                                       // 0x07cf pop rbx
-	WORD $0x280f; BYTE $0xc1                         // 0x07d0 movaps xmm0, xmm1
-	BYTE $0x5d                                       // 0x07d3 pop rbp
-	WORD $0x5c41                                     // 0x07d4 pop r12
-	BYTE $0xc3                                       // 0x07d6 ret
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x07d7 nop word ptr [rax+rax], ax
-	LONG $0xfa280f66                                 // 0x07e0 movapd xmm7, xmm2
-	LONG $0x280f4466; BYTE $0xc2                     // 0x07e4 movapd xmm8, xmm2
-	LONG $0xf85c0ff2                                 // 0x07e9 subsd xmm7, xmm0
-	LONG $0x5c0f44f2; BYTE $0xc7                     // 0x07ed subsd xmm8, xmm7
-	LONG $0xf75c0ff2                                 // 0x07f2 subsd xmm6, xmm7
-	LONG $0x5c0f41f2; BYTE $0xc0                     // 0x07f6 subsd xmm0, xmm8
-	LONG $0xc6580ff2                                 // 0x07fb addsd xmm0, xmm6
-	LONG $0xf6ef0f66                                 // 0x07ff pxor xmm6, xmm6
-	LONG $0xc62f0f66                                 // 0x0803 comisd xmm0, xmm6
-	LONG $0xf997840f; WORD $0xffff                   // 0x0807 jz 0x1a4
-	LONG $0xf02f0f66                                 // 0x080d comisd xmm6, xmm0
-	WORD $0x970f; BYTE $0xc3                         // 0x0811 setnbe bl
-	LONG $0xf22f0f66                                 // 0x0814 comisd xmm6, xmm2
-	LONG $0xc5970f40                                 // 0x0818 setnbe bpl
-	WORD $0xeb31                                     // 0x081c xor ebx, ebp
-	WORD $0xb60f; BYTE $0xdb                         // 0x081e movzx ebx, bl
-	WORD $0x2948; BYTE $0xd8                         // 0x0821 sub rax, rbx
-	LONG $0x01c88348                                 // 0x0824 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xd0                     // 0x0828 movq xmm2, rax
-	LONG $0xfff972e9; BYTE $0xff                     // 0x082d jmp 0x1a4
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0832 nop word ptr [rax+rax], ax
-	LONG $0xfd280f66                                 // 0x0838 movapd xmm7, xmm5
-	LONG $0x280f4466; BYTE $0xc5                     // 0x083c movapd xmm8, xmm5
+	WORD $0x8941; BYTE $0xc5                         // 0x00c2 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x00c5 mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x00c8 and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x00cf and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x00d5 mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x00d8 shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x00db add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x00e1 cmp r12w, 0x7bff
+	LONG $0x03f3870f; WORD $0x0000                   // 0x00e7 ja 0x4e0
+	WORD $0xc4f6; BYTE $0x7c                         // 0x00ed test ah, 0x7c
+	WORD $0x1175                                     // 0x00f0 jne 0x103
+	LONG $0xc0ef0f66                                 // 0x00f2 pxor xmm0, xmm0
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x00f6 cvtsi2ss xmm0, r13d
+	LONG $0xc3590ff3                                 // 0x00fb mulss xmm0, xmm3
+	LONG $0xc37e0f66                                 // 0x00ff movd ebx, xmm0
+	LONG $0x00800025; BYTE $0x00                     // 0x0103 and eax, 0x8000
+	WORD $0xe0c1; BYTE $0x10                         // 0x0108 shl eax, 0x10
+	WORD $0xd809                                     // 0x010b or eax, ebx
+	LONG $0xf06e0f66                                 // 0x010d movd xmm6, eax
+	LONG $0x0242b70f                                 // 0x0111 movzx eax, word ptr [rdx+0x2]
+	WORD $0x8941; BYTE $0xc5                         // 0x0115 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x0118 mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x011b and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x0122 and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x0128 mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x012b shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x012e add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x0134 cmp r12w, 0x7bff
+	LONG $0x03c0870f; WORD $0x0000                   // 0x013a ja 0x500
+	WORD $0xc4f6; BYTE $0x7c                         // 0x0140 test ah, 0x7c
+	WORD $0x1175                                     // 0x0143 jne 0x156
+	LONG $0xc0ef0f66                                 // 0x0145 pxor xmm0, xmm0
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x0149 cvtsi2ss xmm0, r13d
+	LONG $0xc3590ff3                                 // 0x014e mulss xmm0, xmm3
+	LONG $0xc37e0f66                                 // 0x0152 movd ebx, xmm0
+	LONG $0x00800025; BYTE $0x00                     // 0x0156 and eax, 0x8000
+	LONG $0xc0ef0f66                                 // 0x015b pxor xmm0, xmm0
+	LONG $0xf65a0ff3                                 // 0x015f cvtss2sd xmm6, xmm6
+	WORD $0xe0c1; BYTE $0x10                         // 0x0163 shl eax, 0x10
+	WORD $0xd809                                     // 0x0166 or eax, ebx
+	LONG $0xf86e0f66                                 // 0x0168 movd xmm7, eax
+	LONG $0xc75a0ff3                                 // 0x016c cvtss2sd xmm0, xmm7
+	LONG $0xc6590ff2                                 // 0x0170 mulsd xmm0, xmm6
+	LONG $0xf6ef0f66                                 // 0x0174 pxor xmm6, xmm6
+	LONG $0xf25a0ff3                                 // 0x0178 cvtss2sd xmm6, xmm2
+	LONG $0xd0280f66                                 // 0x017c movapd xmm2, xmm0
+	LONG $0xd6580ff2                                 // 0x0180 addsd xmm2, xmm6
+	LONG $0x7e0f4866; BYTE $0xd0                     // 0x0184 movq rax, xmm2
+	LONG $0x005c8d48; BYTE $0xff                     // 0x0189 lea rbx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xde                         // 0x018e cmp rsi, rbx
+	LONG $0x06a1830f; WORD $0x0000                   // 0x0191 jae 0x838
+	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0197 lea ebx, ptr [8*rax]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x019e cmp ebx, -0x80000000
+	LONG $0x068e840f; WORD $0x0000                   // 0x01a4 je 0x838
+	LONG $0x0441b70f                                 // 0x01aa movzx eax, word ptr [rcx+0x4]
+	LONG $0xd25a0ff2                                 // 0x01ae cvtsd2ss xmm2, xmm2
+	WORD $0x8941; BYTE $0xc5                         // 0x01b2 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x01b5 mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x01b8 and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x01bf and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x01c5 mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x01c8 shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x01cb add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x01d1 cmp r12w, 0x7bff
+	LONG $0x02e3870f; WORD $0x0000                   // 0x01d7 ja 0x4c0
+	WORD $0xc4f6; BYTE $0x7c                         // 0x01dd test ah, 0x7c
+	WORD $0x1175                                     // 0x01e0 jne 0x1f3
+	LONG $0xc0ef0f66                                 // 0x01e2 pxor xmm0, xmm0
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x01e6 cvtsi2ss xmm0, r13d
+	LONG $0xc3590ff3                                 // 0x01eb mulss xmm0, xmm3
+	LONG $0xc37e0f66                                 // 0x01ef movd ebx, xmm0
+	LONG $0x00800025; BYTE $0x00                     // 0x01f3 and eax, 0x8000
+	WORD $0xe0c1; BYTE $0x10                         // 0x01f8 shl eax, 0x10
+	WORD $0xd809                                     // 0x01fb or eax, ebx
+	LONG $0xf06e0f66                                 // 0x01fd movd xmm6, eax
+	LONG $0x0442b70f                                 // 0x0201 movzx eax, word ptr [rdx+0x4]
+	WORD $0x8941; BYTE $0xc5                         // 0x0205 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x0208 mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x020b and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x0212 and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x0218 mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x021b shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x021e add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x0224 cmp r12w, 0x7bff
+	LONG $0x0270870f; WORD $0x0000                   // 0x022a ja 0x4a0
+	WORD $0xc4f6; BYTE $0x7c                         // 0x0230 test ah, 0x7c
+	WORD $0x1175                                     // 0x0233 jne 0x246
+	LONG $0xc0ef0f66                                 // 0x0235 pxor xmm0, xmm0
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x0239 cvtsi2ss xmm0, r13d
+	LONG $0xc3590ff3                                 // 0x023e mulss xmm0, xmm3
+	LONG $0xc37e0f66                                 // 0x0242 movd ebx, xmm0
+	LONG $0x00800025; BYTE $0x00                     // 0x0246 and eax, 0x8000
+	LONG $0xc0ef0f66                                 // 0x024b pxor xmm0, xmm0
+	LONG $0xf65a0ff3                                 // 0x024f cvtss2sd xmm6, xmm6
+	WORD $0xe0c1; BYTE $0x10                         // 0x0253 shl eax, 0x10
+	WORD $0xd809                                     // 0x0256 or eax, ebx
+	LONG $0xf86e0f66                                 // 0x0258 movd xmm7, eax
+	LONG $0xc75a0ff3                                 // 0x025c cvtss2sd xmm0, xmm7
+	LONG $0xc6590ff2                                 // 0x0260 mulsd xmm0, xmm6
+	LONG $0xf6ef0f66                                 // 0x0264 pxor xmm6, xmm6
+	LONG $0xf45a0ff3                                 // 0x0268 cvtss2sd xmm6, xmm4
+	LONG $0xe0280f66                                 // 0x026c movapd xmm4, xmm0
+	LONG $0xe6580ff2                                 // 0x0270 addsd xmm4, xmm6
+	LONG $0x7e0f4866; BYTE $0xe0                     // 0x0274 movq rax, xmm4
+	LONG $0x005c8d48; BYTE $0xff                     // 0x0279 lea rbx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xde                         // 0x027e cmp rsi, rbx
+	LONG $0x0661830f; WORD $0x0000                   // 0x0281 jae 0x8e8
+	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0287 lea ebx, ptr [8*rax]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x028e cmp ebx, -0x80000000
+	LONG $0x064e840f; WORD $0x0000                   // 0x0294 je 0x8e8
+	LONG $0x0641b70f                                 // 0x029a movzx eax, word ptr [rcx+0x6]
+	LONG $0xe45a0ff2                                 // 0x029e cvtsd2ss xmm4, xmm4
+	WORD $0x8941; BYTE $0xc5                         // 0x02a2 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x02a5 mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x02a8 and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x02af and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x02b5 mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x02b8 shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x02bb add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x02c1 cmp r12w, 0x7bff
+	LONG $0x0173870f; WORD $0x0000                   // 0x02c7 ja 0x440
+	WORD $0xc4f6; BYTE $0x7c                         // 0x02cd test ah, 0x7c
+	WORD $0x1175                                     // 0x02d0 jne 0x2e3
+	LONG $0xc0ef0f66                                 // 0x02d2 pxor xmm0, xmm0
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x02d6 cvtsi2ss xmm0, r13d
+	LONG $0xc3590ff3                                 // 0x02db mulss xmm0, xmm3
+	LONG $0xc37e0f66                                 // 0x02df movd ebx, xmm0
+	LONG $0x00800025; BYTE $0x00                     // 0x02e3 and eax, 0x8000
+	WORD $0xe0c1; BYTE $0x10                         // 0x02e8 shl eax, 0x10
+	WORD $0xd809                                     // 0x02eb or eax, ebx
+	LONG $0xf06e0f66                                 // 0x02ed movd xmm6, eax
+	LONG $0x0642b70f                                 // 0x02f1 movzx eax, word ptr [rdx+0x6]
+	WORD $0x8941; BYTE $0xc5                         // 0x02f5 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x02f8 mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x02fb and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x0302 and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x0308 mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x030b shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x030e add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x0314 cmp r12w, 0x7bff
+	LONG $0x0140870f; WORD $0x0000                   // 0x031a ja 0x460
+	WORD $0xc4f6; BYTE $0x7c                         // 0x0320 test ah, 0x7c
+	WORD $0x1175                                     // 0x0323 jne 0x336
+	LONG $0xc0ef0f66                                 // 0x0325 pxor xmm0, xmm0
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x0329 cvtsi2ss xmm0, r13d
+	LONG $0xc3590ff3                                 // 0x032e mulss xmm0, xmm3
+	LONG $0xc37e0f66                                 // 0x0332 movd ebx, xmm0
+	LONG $0x00800025; BYTE $0x00                     // 0x0336 and eax, 0x8000
+	LONG $0xc0ef0f66                                 // 0x033b pxor xmm0, xmm0
+	LONG $0xf65a0ff3                                 // 0x033f cvtss2sd xmm6, xmm6
+	WORD $0xe0c1; BYTE $0x10                         // 0x0343 shl eax, 0x10
+	WORD $0xd809                                     // 0x0346 or eax, ebx
+	LONG $0xf86e0f66                                 // 0x0348 movd xmm7, eax
+	LONG $0xc75a0ff3                                 // 0x034c cvtss2sd xmm0, xmm7
+	LONG $0xc6590ff2                                 // 0x0350 mulsd xmm0, xmm6
+	LONG $0xf6ef0f66                                 // 0x0354 pxor xmm6, xmm6
+	LONG $0xf55a0ff3                                 // 0x0358 cvtss2sd xmm6, xmm5
+	LONG $0xe8280f66                                 // 0x035c movapd xmm5, xmm0
+	LONG $0xee580ff2                                 // 0x0360 addsd xmm5, xmm6
+	LONG $0x7e0f4866; BYTE $0xe8                     // 0x0364 movq rax, xmm5
+	LONG $0x005c8d48; BYTE $0xff                     // 0x0369 lea rbx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xde                         // 0x036e cmp rsi, rbx
+	LONG $0x0519830f; WORD $0x0000                   // 0x0371 jae 0x890
+	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0377 lea ebx, ptr [8*rax]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x037e cmp ebx, -0x80000000
+	LONG $0x0506840f; WORD $0x0000                   // 0x0384 je 0x890
+	LONG $0x04e88349                                 // 0x038a sub r8, 0x4
+	LONG $0x08c28348                                 // 0x038e add rdx, 0x8
+	LONG $0x08c18348                                 // 0x0392 add rcx, 0x8
+	LONG $0xed5a0ff2                                 // 0x0396 cvtsd2ss xmm5, xmm5
+	LONG $0x03f88349                                 // 0x039a cmp r8, 0x3
+	LONG $0x017c860f; WORD $0x0000                   // 0x039e jbe 0x520
+	WORD $0xb70f; BYTE $0x01                         // 0x03a4 movzx eax, word ptr [rcx]
+	WORD $0x8941; BYTE $0xc5                         // 0x03a7 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x03aa mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x03ad and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x03b4 and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x03ba mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x03bd shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x03c0 add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x03c6 cmp r12w, 0x7bff
+	LONG $0x00ae870f; WORD $0x0000                   // 0x03cc ja 0x480
+	WORD $0xc4f6; BYTE $0x7c                         // 0x03d2 test ah, 0x7c
+	WORD $0x1175                                     // 0x03d5 jne 0x3e8
+	LONG $0xc0ef0f66                                 // 0x03d7 pxor xmm0, xmm0
+	LONG $0x2a0f41f3; BYTE $0xc5                     // 0x03db cvtsi2ss xmm0, r13d
+	LONG $0xc3590ff3                                 // 0x03e0 mulss xmm0, xmm3
+	LONG $0xc37e0f66                                 // 0x03e4 movd ebx, xmm0
+	LONG $0x00800025; BYTE $0x00                     // 0x03e8 and eax, 0x8000
+	WORD $0xe0c1; BYTE $0x10                         // 0x03ed shl eax, 0x10
+	WORD $0xd809                                     // 0x03f0 or eax, ebx
+	LONG $0xf06e0f66                                 // 0x03f2 movd xmm6, eax
+	WORD $0xb70f; BYTE $0x02                         // 0x03f6 movzx eax, word ptr [rdx]
+	WORD $0x8941; BYTE $0xc5                         // 0x03f9 mov r13d, eax
+	WORD $0x8941; BYTE $0xc4                         // 0x03fc mov r12d, eax
+	LONG $0xffe58141; WORD $0x007f; BYTE $0x00       // 0x03ff and r13d, 0x7fff
+	LONG $0xe4814166; WORD $0x7fff                   // 0x0406 and r12w, 0x7fff
+	WORD $0x8944; BYTE $0xeb                         // 0x040c mov ebx, r13d
+	WORD $0xe3c1; BYTE $0x0d                         // 0x040f shl ebx, 0xd
+	LONG $0x0000c381; WORD $0x3800                   // 0x0412 add ebx, 0x38000000
+	LONG $0xfc814166; WORD $0x7bff                   // 0x0418 cmp r12w, 0x7bff
+	LONG $0xfc2c860f; WORD $0xffff                   // 0x041e jbe 0x50
+	LONG $0xfc814166; WORD $0x7c00                   // 0x0424 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x042a mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x0430 cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x0434 or ebx, r12d
+	LONG $0xfffc2ae9; BYTE $0xff                     // 0x0437 jmp 0x66
+	LONG $0x00401f0f                                 // 0x043c nop dword ptr [rax], eax
+	LONG $0xfc814166; WORD $0x7c00                   // 0x0440 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x0446 mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x044c cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x0450 or ebx, r12d
+	LONG $0xfffe8be9; BYTE $0xff                     // 0x0453 jmp 0x2e3
+	QUAD $0x0000000000841f0f                         // 0x0458 nop dword ptr [rax+rax], eax
+	LONG $0xfc814166; WORD $0x7c00                   // 0x0460 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x0466 mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x046c cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x0470 or ebx, r12d
+	LONG $0xfffebee9; BYTE $0xff                     // 0x0473 jmp 0x336
+	QUAD $0x0000000000841f0f                         // 0x0478 nop dword ptr [rax+rax], eax
+	LONG $0xfc814166; WORD $0x7c00                   // 0x0480 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x0486 mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x048c cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x0490 or ebx, r12d
+	LONG $0xffff50e9; BYTE $0xff                     // 0x0493 jmp 0x3e8
+	QUAD $0x0000000000841f0f                         // 0x0498 nop dword ptr [rax+rax], eax
+	LONG $0xfc814166; WORD $0x7c00                   // 0x04a0 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x04a6 mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x04ac cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x04b0 or ebx, r12d
+	LONG $0xfffd8ee9; BYTE $0xff                     // 0x04b3 jmp 0x246
+	QUAD $0x0000000000841f0f                         // 0x04b8 nop dword ptr [rax+rax], eax
+	LONG $0xfc814166; WORD $0x7c00                   // 0x04c0 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x04c6 mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x04cc cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x04d0 or ebx, r12d
+	LONG $0xfffd1be9; BYTE $0xff                     // 0x04d3 jmp 0x1f3
+	QUAD $0x0000000000841f0f                         // 0x04d8 nop dword ptr [rax+rax], eax
+	LONG $0xfc814166; WORD $0x7c00                   // 0x04e0 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x04e6 mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x04ec cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x04f0 or ebx, r12d
+	LONG $0xfffc0be9; BYTE $0xff                     // 0x04f3 jmp 0x103
+	QUAD $0x0000000000841f0f                         // 0x04f8 nop dword ptr [rax+rax], eax
+	LONG $0xfc814166; WORD $0x7c00                   // 0x0500 cmp r12w, 0x7c00
+	LONG $0x0000bc41; WORD $0x7fc0                   // 0x0506 mov r12d, 0x7fc00000
+	LONG $0xe7440f44                                 // 0x050c cmovz r12d, edi
+	WORD $0x0944; BYTE $0xe3                         // 0x0510 or ebx, r12d
+	LONG $0xfffc3ee9; BYTE $0xff                     // 0x0513 jmp 0x156
+	QUAD $0x0000000000841f0f                         // 0x0518 nop dword ptr [rax+rax], eax
+	LONG $0xca580ff3                                 // 0x0520 addss xmm1, xmm2
+	LONG $0xe5580ff3                                 // 0x0524 addss xmm4, xmm5
+	WORD $0x894c; BYTE $0xca                         // 0x0528 mov rdx, r9
+	LONG $0x04e98349                                 // 0x052b sub r9, 0x4
+	LONG $0x02e9c149                                 // 0x052f shr r9, 0x2
+	WORD $0xe283; BYTE $0x03                         // 0x0533 and edx, 0x3
+	QUAD $0x00000008cd048d4a                         // 0x0536 lea rax, ptr [8*r9+0x8]
+	LONG $0xcc580ff3                                 // 0x053e addss xmm1, xmm4
+	WORD $0x0149; BYTE $0xc2                         // 0x0542 add r10, rax
+	WORD $0x0149; BYTE $0xc3                         // 0x0545 add r11, rax
+	WORD $0x8548; BYTE $0xd2                         // 0x0548 test rdx, rdx
+	LONG $0x02d6840f; WORD $0x0000                   // 0x054b je 0x827
+	LONG $0x03b70f41                                 // 0x0551 movzx eax, word ptr [r11]
+	WORD $0xc789                                     // 0x0555 mov edi, eax
+	WORD $0xc689                                     // 0x0557 mov esi, eax
+	LONG $0x7fffe781; WORD $0x0000                   // 0x0559 and edi, 0x7fff
+	LONG $0xffe68166; BYTE $0x7f                     // 0x055f and si, 0x7fff
+	WORD $0xf989                                     // 0x0564 mov ecx, edi
+	WORD $0xe1c1; BYTE $0x0d                         // 0x0566 shl ecx, 0xd
+	LONG $0x0000c181; WORD $0x3800                   // 0x0569 add ecx, 0x38000000
+	LONG $0xfffe8166; BYTE $0x7b                     // 0x056f cmp si, 0x7bff
+	LONG $0x0419860f; WORD $0x0000                   // 0x0574 jbe 0x993
+	LONG $0x00fe8166; BYTE $0x7c                     // 0x057a cmp si, 0x7c00
+	LONG $0xc00000bf; BYTE $0x7f                     // 0x057f mov edi, 0x7fc00000
+	LONG $0x800000be; BYTE $0x7f                     // 0x0584 mov esi, 0x7f800000
+	WORD $0x450f; BYTE $0xf7                         // 0x0589 cmovnz esi, edi
+	WORD $0xf109                                     // 0x058c or ecx, esi
+	LONG $0x00800025; BYTE $0x00                     // 0x058e and eax, 0x8000
+	WORD $0xe0c1; BYTE $0x10                         // 0x0593 shl eax, 0x10
+	WORD $0xc809                                     // 0x0596 or eax, ecx
+	LONG $0xd06e0f66                                 // 0x0598 movd xmm2, eax
+	LONG $0x02b70f41                                 // 0x059c movzx eax, word ptr [r10]
+	WORD $0xc789                                     // 0x05a0 mov edi, eax
+	WORD $0xc689                                     // 0x05a2 mov esi, eax
+	LONG $0x7fffe781; WORD $0x0000                   // 0x05a4 and edi, 0x7fff
+	LONG $0xffe68166; BYTE $0x7f                     // 0x05aa and si, 0x7fff
+	WORD $0xf989                                     // 0x05af mov ecx, edi
+	WORD $0xe1c1; BYTE $0x0d                         // 0x05b1 shl ecx, 0xd
+	LONG $0x0000c181; WORD $0x3800                   // 0x05b4 add ecx, 0x38000000
+	LONG $0xfffe8166; BYTE $0x7b                     // 0x05ba cmp si, 0x7bff
+	LONG $0x03f0860f; WORD $0x0000                   // 0x05bf jbe 0x9b5
+	LONG $0x00fe8166; BYTE $0x7c                     // 0x05c5 cmp si, 0x7c00
+	LONG $0xc00000bf; BYTE $0x7f                     // 0x05ca mov edi, 0x7fc00000
+	LONG $0x800000be; BYTE $0x7f                     // 0x05cf mov esi, 0x7f800000
+	WORD $0x450f; BYTE $0xf7                         // 0x05d4 cmovnz esi, edi
+	WORD $0xf109                                     // 0x05d7 or ecx, esi
+	LONG $0x00800025; BYTE $0x00                     // 0x05d9 and eax, 0x8000
+	LONG $0xc0ef0f66                                 // 0x05de pxor xmm0, xmm0
+	LONG $0xd25a0ff3                                 // 0x05e2 cvtss2sd xmm2, xmm2
+	QUAD $0xfffffffffffebe48; WORD $0x701f           // 0x05e6 mov rsi, 0x701ffffffffffffe
+	WORD $0xe0c1; BYTE $0x10                         // 0x05f0 shl eax, 0x10
+	WORD $0xc809                                     // 0x05f3 or eax, ecx
+	LONG $0xd86e0f66                                 // 0x05f5 movd xmm3, eax
+	LONG $0xc35a0ff3                                 // 0x05f9 cvtss2sd xmm0, xmm3
+	LONG $0xc2590ff2                                 // 0x05fd mulsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x0601 pxor xmm2, xmm2
+	LONG $0xd15a0ff3                                 // 0x0605 cvtss2sd xmm2, xmm1
+	LONG $0xc8280f66                                 // 0x0609 movapd xmm1, xmm0
+	LONG $0xca580ff2                                 // 0x060d addsd xmm1, xmm2
+	LONG $0x7e0f4866; BYTE $0xc8                     // 0x0611 movq rax, xmm1
+	LONG $0x004c8d48; BYTE $0xff                     // 0x0616 lea rcx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xce                         // 0x061b cmp rsi, rcx
+	LONG $0x0447830f; WORD $0x0000                   // 0x061e jae 0xa6b
+	LONG $0x00c50c8d; WORD $0x0000; BYTE $0x00       // 0x0624 lea ecx, ptr [8*rax]
+	LONG $0x0000f981; WORD $0x8000                   // 0x062b cmp ecx, -0x80000000
+	LONG $0x0434840f; WORD $0x0000                   // 0x0631 je 0xa6b
+	LONG $0xc95a0ff2                                 // 0x0637 cvtsd2ss xmm1, xmm1
+	LONG $0x01fa8348                                 // 0x063b cmp rdx, 0x1
+	LONG $0x01e2840f; WORD $0x0000                   // 0x063f je 0x827
+	LONG $0x43b70f41; BYTE $0x02                     // 0x0645 movzx eax, word ptr [r11+0x2]
+	WORD $0xc789                                     // 0x064a mov edi, eax
+	WORD $0xc689                                     // 0x064c mov esi, eax
+	LONG $0x7fffe781; WORD $0x0000                   // 0x064e and edi, 0x7fff
+	LONG $0xffe68166; BYTE $0x7f                     // 0x0654 and si, 0x7fff
+	WORD $0xf989                                     // 0x0659 mov ecx, edi
+	WORD $0xe1c1; BYTE $0x0d                         // 0x065b shl ecx, 0xd
+	LONG $0x0000c181; WORD $0x3800                   // 0x065e add ecx, 0x38000000
+	LONG $0xfffe8166; BYTE $0x7b                     // 0x0664 cmp si, 0x7bff
+	LONG $0x038a860f; WORD $0x0000                   // 0x0669 jbe 0x9f9
+	LONG $0x00fe8166; BYTE $0x7c                     // 0x066f cmp si, 0x7c00
+	LONG $0xc00000bf; BYTE $0x7f                     // 0x0674 mov edi, 0x7fc00000
+	LONG $0x800000be; BYTE $0x7f                     // 0x0679 mov esi, 0x7f800000
+	WORD $0x450f; BYTE $0xf7                         // 0x067e cmovnz esi, edi
+	WORD $0xf109                                     // 0x0681 or ecx, esi
+	LONG $0x00800025; BYTE $0x00                     // 0x0683 and eax, 0x8000
+	WORD $0xe0c1; BYTE $0x10                         // 0x0688 shl eax, 0x10
+	WORD $0xc809                                     // 0x068b or eax, ecx
+	LONG $0xd06e0f66                                 // 0x068d movd xmm2, eax
+	LONG $0x42b70f41; BYTE $0x02                     // 0x0691 movzx eax, word ptr [r10+0x2]
+	WORD $0xc789                                     // 0x0696 mov edi, eax
+	WORD $0xc689                                     // 0x0698 mov esi, eax
+	LONG $0x7fffe781; WORD $0x0000                   // 0x069a and edi, 0x7fff
+	LONG $0xffe68166; BYTE $0x7f                     // 0x06a0 and si, 0x7fff
+	WORD $0xf989                                     // 0x06a5 mov ecx, edi
+	WORD $0xe1c1; BYTE $0x0d                         // 0x06a7 shl ecx, 0xd
+	LONG $0x0000c181; WORD $0x3800                   // 0x06aa add ecx, 0x38000000
+	LONG $0xfffe8166; BYTE $0x7b                     // 0x06b0 cmp si, 0x7bff
+	LONG $0x031c860f; WORD $0x0000                   // 0x06b5 jbe 0x9d7
+	LONG $0x00fe8166; BYTE $0x7c                     // 0x06bb cmp si, 0x7c00
+	LONG $0xc00000bf; BYTE $0x7f                     // 0x06c0 mov edi, 0x7fc00000
+	LONG $0x800000be; BYTE $0x7f                     // 0x06c5 mov esi, 0x7f800000
+	WORD $0x450f; BYTE $0xf7                         // 0x06ca cmovnz esi, edi
+	WORD $0xf109                                     // 0x06cd or ecx, esi
+	LONG $0x00800025; BYTE $0x00                     // 0x06cf and eax, 0x8000
+	LONG $0xc0ef0f66                                 // 0x06d4 pxor xmm0, xmm0
+	LONG $0xd25a0ff3                                 // 0x06d8 cvtss2sd xmm2, xmm2
+	QUAD $0xfffffffffffebe48; WORD $0x701f           // 0x06dc mov rsi, 0x701ffffffffffffe
+	WORD $0xe0c1; BYTE $0x10                         // 0x06e6 shl eax, 0x10
+	WORD $0xc809                                     // 0x06e9 or eax, ecx
+	LONG $0xd86e0f66                                 // 0x06eb movd xmm3, eax
+	LONG $0xc35a0ff3                                 // 0x06ef cvtss2sd xmm0, xmm3
+	LONG $0xc2590ff2                                 // 0x06f3 mulsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x06f7 pxor xmm2, xmm2
+	LONG $0xd15a0ff3                                 // 0x06fb cvtss2sd xmm2, xmm1
+	LONG $0xc8280f66                                 // 0x06ff movapd xmm1, xmm0
+	LONG $0xca580ff2                                 // 0x0703 addsd xmm1, xmm2
+	LONG $0x7e0f4866; BYTE $0xc8                     // 0x0707 movq rax, xmm1
+	LONG $0x004c8d48; BYTE $0xff                     // 0x070c lea rcx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xce                         // 0x0711 cmp rsi, rcx
+	LONG $0x03a0830f; WORD $0x0000                   // 0x0714 jae 0xaba
+	LONG $0x00c50c8d; WORD $0x0000; BYTE $0x00       // 0x071a lea ecx, ptr [8*rax]
+	LONG $0x0000f981; WORD $0x8000                   // 0x0721 cmp ecx, -0x80000000
+	LONG $0x038d840f; WORD $0x0000                   // 0x0727 je 0xaba
+	LONG $0xc95a0ff2                                 // 0x072d cvtsd2ss xmm1, xmm1
+	LONG $0x03fa8348                                 // 0x0731 cmp rdx, 0x3
+	LONG $0x00ec850f; WORD $0x0000                   // 0x0735 jne 0x827
+	LONG $0x43b70f41; BYTE $0x04                     // 0x073b movzx eax, word ptr [r11+0x4]
+	WORD $0xc689                                     // 0x0740 mov esi, eax
+	WORD $0xc189                                     // 0x0742 mov ecx, eax
+	LONG $0x7fffe681; WORD $0x0000                   // 0x0744 and esi, 0x7fff
+	LONG $0xffe18166; BYTE $0x7f                     // 0x074a and cx, 0x7fff
+	WORD $0xf289                                     // 0x074f mov edx, esi
+	WORD $0xe2c1; BYTE $0x0d                         // 0x0751 shl edx, 0xd
+	LONG $0x0000c281; WORD $0x3800                   // 0x0754 add edx, 0x38000000
+	LONG $0xfff98166; BYTE $0x7b                     // 0x075a cmp cx, 0x7bff
+	LONG $0x02d8860f; WORD $0x0000                   // 0x075f jbe 0xa3d
+	LONG $0x00f98166; BYTE $0x7c                     // 0x0765 cmp cx, 0x7c00
+	LONG $0xc00000be; BYTE $0x7f                     // 0x076a mov esi, 0x7fc00000
+	LONG $0x800000b9; BYTE $0x7f                     // 0x076f mov ecx, 0x7f800000
+	WORD $0x450f; BYTE $0xce                         // 0x0774 cmovnz ecx, esi
+	WORD $0xca09                                     // 0x0777 or edx, ecx
+	LONG $0x00800025; BYTE $0x00                     // 0x0779 and eax, 0x8000
+	WORD $0xe0c1; BYTE $0x10                         // 0x077e shl eax, 0x10
+	WORD $0xd009                                     // 0x0781 or eax, edx
+	LONG $0xd06e0f66                                 // 0x0783 movd xmm2, eax
+	LONG $0x42b70f41; BYTE $0x04                     // 0x0787 movzx eax, word ptr [r10+0x4]
+	WORD $0xc689                                     // 0x078c mov esi, eax
+	WORD $0xc189                                     // 0x078e mov ecx, eax
+	LONG $0x7fffe681; WORD $0x0000                   // 0x0790 and esi, 0x7fff
+	LONG $0xffe18166; BYTE $0x7f                     // 0x0796 and cx, 0x7fff
+	WORD $0xf289                                     // 0x079b mov edx, esi
+	WORD $0xe2c1; BYTE $0x0d                         // 0x079d shl edx, 0xd
+	LONG $0x0000c281; WORD $0x3800                   // 0x07a0 add edx, 0x38000000
+	LONG $0xfff98166; BYTE $0x7b                     // 0x07a6 cmp cx, 0x7bff
+	LONG $0x026a860f; WORD $0x0000                   // 0x07ab jbe 0xa1b
+	LONG $0x00f98166; BYTE $0x7c                     // 0x07b1 cmp cx, 0x7c00
+	LONG $0xc00000be; BYTE $0x7f                     // 0x07b6 mov esi, 0x7fc00000
+	LONG $0x800000b9; BYTE $0x7f                     // 0x07bb mov ecx, 0x7f800000
+	WORD $0x450f; BYTE $0xce                         // 0x07c0 cmovnz ecx, esi
+	WORD $0xca09                                     // 0x07c3 or edx, ecx
+	LONG $0x00800025; BYTE $0x00                     // 0x07c5 and eax, 0x8000
+	LONG $0xc0ef0f66                                 // 0x07ca pxor xmm0, xmm0
+	LONG $0xd25a0ff3                                 // 0x07ce cvtss2sd xmm2, xmm2
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x07d2 mov rcx, 0x701ffffffffffffe
+	WORD $0xe0c1; BYTE $0x10                         // 0x07dc shl eax, 0x10
+	WORD $0xd009                                     // 0x07df or eax, edx
+	LONG $0xd86e0f66                                 // 0x07e1 movd xmm3, eax
+	LONG $0xc35a0ff3                                 // 0x07e5 cvtss2sd xmm0, xmm3
+	LONG $0xc2590ff2                                 // 0x07e9 mulsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x07ed pxor xmm2, xmm2
+	LONG $0xd15a0ff3                                 // 0x07f1 cvtss2sd xmm2, xmm1
+	LONG $0xca280f66                                 // 0x07f5 movapd xmm1, xmm2
+	LONG $0xc8580ff2                                 // 0x07f9 addsd xmm1, xmm0
+	LONG $0x7e0f4866; BYTE $0xc8                     // 0x07fd movq rax, xmm1
+	LONG $0x00548d48; BYTE $0xff                     // 0x0802 lea rdx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xd1                         // 0x0807 cmp rcx, rdx
+	LONG $0x02f9830f; WORD $0x0000                   // 0x080a jae 0xb09
+	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x0810 lea edx, ptr [8*rax]
+	LONG $0x0000fa81; WORD $0x8000                   // 0x0817 cmp edx, -0x80000000
+	LONG $0x02e6840f; WORD $0x0000                   // 0x081d je 0xb09
+	LONG $0xc95a0ff2                                 // 0x0823 cvtsd2ss xmm1, xmm1
+	BYTE $0x5b                                       // 0x0827 pop rbx
+	WORD $0x280f; BYTE $0xc1                         // 0x0828 movaps xmm0, xmm1
+	WORD $0x5c41                                     // 0x082b pop r12
+	WORD $0x5d41                                     // 0x082d pop r13
+	BYTE $0x5d                                       // 0x082f pop rbp
+	BYTE $0xc3                                       // 0x0830 ret
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0831 nop dword ptr [rax], eax
+	LONG $0xfa280f66                                 // 0x0838 movapd xmm7, xmm2
+	LONG $0x280f4466; BYTE $0xc2                     // 0x083c movapd xmm8, xmm2
 	LONG $0xf85c0ff2                                 // 0x0841 subsd xmm7, xmm0
 	LONG $0x5c0f44f2; BYTE $0xc7                     // 0x0845 subsd xmm8, xmm7
 	LONG $0xf75c0ff2                                 // 0x084a subsd xmm6, xmm7
@@ -1011,20 +997,20 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $256-0
 	LONG $0xc6580ff2                                 // 0x0853 addsd xmm0, xmm6
 	LONG $0xf6ef0f66                                 // 0x0857 pxor xmm6, xmm6
 	LONG $0xc62f0f66                                 // 0x085b comisd xmm0, xmm6
-	LONG $0xfb13840f; WORD $0xffff                   // 0x085f jz 0x378
+	LONG $0xf945840f; WORD $0xffff                   // 0x085f je 0x1aa
 	LONG $0xf02f0f66                                 // 0x0865 comisd xmm6, xmm0
 	WORD $0x970f; BYTE $0xc3                         // 0x0869 setnbe bl
-	LONG $0xf52f0f66                                 // 0x086c comisd xmm6, xmm5
-	LONG $0xc5970f40                                 // 0x0870 setnbe bpl
-	WORD $0xeb31                                     // 0x0874 xor ebx, ebp
-	WORD $0xb60f; BYTE $0xdb                         // 0x0876 movzx ebx, bl
-	WORD $0x2948; BYTE $0xd8                         // 0x0879 sub rax, rbx
-	LONG $0x01c88348                                 // 0x087c or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xe8                     // 0x0880 movq xmm5, rax
-	LONG $0xfffaeee9; BYTE $0xff                     // 0x0885 jmp 0x378
-	LONG $0x441f0f66; WORD $0x0000                   // 0x088a nop word ptr [rax+rax], ax
-	LONG $0xfc280f66                                 // 0x0890 movapd xmm7, xmm4
-	LONG $0x280f4466; BYTE $0xc4                     // 0x0894 movapd xmm8, xmm4
+	LONG $0xf22f0f66                                 // 0x086c comisd xmm6, xmm2
+	LONG $0xc4970f41                                 // 0x0870 setnbe r12b
+	WORD $0x3144; BYTE $0xe3                         // 0x0874 xor ebx, r12d
+	WORD $0xb60f; BYTE $0xdb                         // 0x0877 movzx ebx, bl
+	WORD $0x2948; BYTE $0xd8                         // 0x087a sub rax, rbx
+	LONG $0x01c88348                                 // 0x087d or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xd0                     // 0x0881 movq xmm2, rax
+	LONG $0xfff91fe9; BYTE $0xff                     // 0x0886 jmp 0x1aa
+	LONG $0x00441f0f; BYTE $0x00                     // 0x088b nop dword ptr [rax+rax], eax
+	LONG $0xfd280f66                                 // 0x0890 movapd xmm7, xmm5
+	LONG $0x280f4466; BYTE $0xc5                     // 0x0894 movapd xmm8, xmm5
 	LONG $0xf85c0ff2                                 // 0x0899 subsd xmm7, xmm0
 	LONG $0x5c0f44f2; BYTE $0xc7                     // 0x089d subsd xmm8, xmm7
 	LONG $0xf75c0ff2                                 // 0x08a2 subsd xmm6, xmm7
@@ -1032,20 +1018,20 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $256-0
 	LONG $0xc6580ff2                                 // 0x08ab addsd xmm0, xmm6
 	LONG $0xf6ef0f66                                 // 0x08af pxor xmm6, xmm6
 	LONG $0xc62f0f66                                 // 0x08b3 comisd xmm0, xmm6
-	LONG $0xf9d1840f; WORD $0xffff                   // 0x08b7 jz 0x28e
+	LONG $0xfacd840f; WORD $0xffff                   // 0x08b7 je 0x38a
 	LONG $0xf02f0f66                                 // 0x08bd comisd xmm6, xmm0
 	WORD $0x970f; BYTE $0xc3                         // 0x08c1 setnbe bl
-	LONG $0xf42f0f66                                 // 0x08c4 comisd xmm6, xmm4
-	LONG $0xc5970f40                                 // 0x08c8 setnbe bpl
-	WORD $0xeb31                                     // 0x08cc xor ebx, ebp
-	WORD $0xb60f; BYTE $0xdb                         // 0x08ce movzx ebx, bl
-	WORD $0x2948; BYTE $0xd8                         // 0x08d1 sub rax, rbx
-	LONG $0x01c88348                                 // 0x08d4 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xe0                     // 0x08d8 movq xmm4, rax
-	LONG $0xfff9ace9; BYTE $0xff                     // 0x08dd jmp 0x28e
-	LONG $0x441f0f66; WORD $0x0000                   // 0x08e2 nop word ptr [rax+rax], ax
-	LONG $0xf9280f66                                 // 0x08e8 movapd xmm7, xmm1
-	LONG $0x280f4466; BYTE $0xc1                     // 0x08ec movapd xmm8, xmm1
+	LONG $0xf52f0f66                                 // 0x08c4 comisd xmm6, xmm5
+	LONG $0xc4970f41                                 // 0x08c8 setnbe r12b
+	WORD $0x3144; BYTE $0xe3                         // 0x08cc xor ebx, r12d
+	WORD $0xb60f; BYTE $0xdb                         // 0x08cf movzx ebx, bl
+	WORD $0x2948; BYTE $0xd8                         // 0x08d2 sub rax, rbx
+	LONG $0x01c88348                                 // 0x08d5 or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xe8                     // 0x08d9 movq xmm5, rax
+	LONG $0xfffaa7e9; BYTE $0xff                     // 0x08de jmp 0x38a
+	LONG $0x00441f0f; BYTE $0x00                     // 0x08e3 nop dword ptr [rax+rax], eax
+	LONG $0xfc280f66                                 // 0x08e8 movapd xmm7, xmm4
+	LONG $0x280f4466; BYTE $0xc4                     // 0x08ec movapd xmm8, xmm4
 	LONG $0xf85c0ff2                                 // 0x08f1 subsd xmm7, xmm0
 	LONG $0x5c0f44f2; BYTE $0xc7                     // 0x08f5 subsd xmm8, xmm7
 	LONG $0xf75c0ff2                                 // 0x08fa subsd xmm6, xmm7
@@ -1053,124 +1039,145 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $256-0
 	LONG $0xc6580ff2                                 // 0x0903 addsd xmm0, xmm6
 	LONG $0xf6ef0f66                                 // 0x0907 pxor xmm6, xmm6
 	LONG $0xc62f0f66                                 // 0x090b comisd xmm0, xmm6
-	LONG $0xf7a5840f; WORD $0xffff                   // 0x090f jz 0xba
+	LONG $0xf985840f; WORD $0xffff                   // 0x090f je 0x29a
 	LONG $0xf02f0f66                                 // 0x0915 comisd xmm6, xmm0
 	WORD $0x970f; BYTE $0xc3                         // 0x0919 setnbe bl
-	LONG $0xf12f0f66                                 // 0x091c comisd xmm6, xmm1
-	LONG $0xc5970f40                                 // 0x0920 setnbe bpl
-	WORD $0xeb31                                     // 0x0924 xor ebx, ebp
-	WORD $0xb60f; BYTE $0xdb                         // 0x0926 movzx ebx, bl
-	WORD $0x2948; BYTE $0xd8                         // 0x0929 sub rax, rbx
-	LONG $0x01c88348                                 // 0x092c or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xc8                     // 0x0930 movq xmm1, rax
-	LONG $0xfff780e9; BYTE $0xff                     // 0x0935 jmp 0xba
-	WORD $0xc4f6; BYTE $0x7c                         // 0x093a test ah, 0x7c
-	LONG $0xfbf3850f; WORD $0xffff                   // 0x093d jnz 0x536
-	LONG $0xc0ef0f66                                 // 0x0943 pxor xmm0, xmm0
-	LONG $0xc72a0ff3                                 // 0x0947 cvtsi2ss xmm0, edi
-	QUAD $0x000001b505590ff3                         // 0x094b mulss xmm0, dword ptr [rip+0x1b5]
-	LONG $0xc17e0f66                                 // 0x0953 movd ecx, xmm0
-	LONG $0xfffbdae9; BYTE $0xff                     // 0x0957 jmp 0x536
-	WORD $0xc4f6; BYTE $0x7c                         // 0x095c test ah, 0x7c
-	LONG $0xfc1c850f; WORD $0xffff                   // 0x095f jnz 0x581
-	LONG $0xc0ef0f66                                 // 0x0965 pxor xmm0, xmm0
-	LONG $0xc72a0ff3                                 // 0x0969 cvtsi2ss xmm0, edi
-	QUAD $0x0000019305590ff3                         // 0x096d mulss xmm0, dword ptr [rip+0x193]
-	LONG $0xc17e0f66                                 // 0x0975 movd ecx, xmm0
-	LONG $0xfffc03e9; BYTE $0xff                     // 0x0979 jmp 0x581
-	WORD $0xc4f6; BYTE $0x7c                         // 0x097e test ah, 0x7c
-	LONG $0xfcf0850f; WORD $0xffff                   // 0x0981 jnz 0x677
-	LONG $0xc0ef0f66                                 // 0x0987 pxor xmm0, xmm0
-	LONG $0xc72a0ff3                                 // 0x098b cvtsi2ss xmm0, edi
-	QUAD $0x0000017105590ff3                         // 0x098f mulss xmm0, dword ptr [rip+0x171]
-	LONG $0xc17e0f66                                 // 0x0997 movd ecx, xmm0
-	LONG $0xfffcd7e9; BYTE $0xff                     // 0x099b jmp 0x677
-	WORD $0xc4f6; BYTE $0x7c                         // 0x09a0 test ah, 0x7c
-	LONG $0xfc82850f; WORD $0xffff                   // 0x09a3 jnz 0x62b
-	LONG $0xc0ef0f66                                 // 0x09a9 pxor xmm0, xmm0
-	LONG $0xc72a0ff3                                 // 0x09ad cvtsi2ss xmm0, edi
-	QUAD $0x0000014f05590ff3                         // 0x09b1 mulss xmm0, dword ptr [rip+0x14f]
-	LONG $0xc17e0f66                                 // 0x09b9 movd ecx, xmm0
-	LONG $0xfffc69e9; BYTE $0xff                     // 0x09bd jmp 0x62b
-	WORD $0xc4f6; BYTE $0x7c                         // 0x09c2 test ah, 0x7c
-	LONG $0xfda2850f; WORD $0xffff                   // 0x09c5 jnz 0x76d
-	LONG $0xc0ef0f66                                 // 0x09cb pxor xmm0, xmm0
-	LONG $0xc62a0ff3                                 // 0x09cf cvtsi2ss xmm0, esi
-	QUAD $0x0000012d05590ff3                         // 0x09d3 mulss xmm0, dword ptr [rip+0x12d]
-	LONG $0xc27e0f66                                 // 0x09db movd edx, xmm0
-	LONG $0xfffd89e9; BYTE $0xff                     // 0x09df jmp 0x76d
-	WORD $0xc4f6; BYTE $0x7c                         // 0x09e4 test ah, 0x7c
-	LONG $0xfd34850f; WORD $0xffff                   // 0x09e7 jnz 0x721
-	LONG $0xc0ef0f66                                 // 0x09ed pxor xmm0, xmm0
-	LONG $0xc62a0ff3                                 // 0x09f1 cvtsi2ss xmm0, esi
-	QUAD $0x0000010b05590ff3                         // 0x09f5 mulss xmm0, dword ptr [rip+0x10b]
-	LONG $0xc27e0f66                                 // 0x09fd movd edx, xmm0
-	LONG $0xfffd1be9; BYTE $0xff                     // 0x0a01 jmp 0x721
-	WORD $0x8948; BYTE $0xfa                         // 0x0a06 mov rdx, rdi
-	LONG $0xc9ef0f66                                 // 0x0a09 pxor xmm1, xmm1
-	LONG $0xfffadee9; BYTE $0xff                     // 0x0a0d jmp 0x4f0
-	LONG $0xd9280f66                                 // 0x0a12 movapd xmm3, xmm1
-	LONG $0xe1280f66                                 // 0x0a16 movapd xmm4, xmm1
-	LONG $0xd85c0ff2                                 // 0x0a1a subsd xmm3, xmm0
-	LONG $0xe35c0ff2                                 // 0x0a1e subsd xmm4, xmm3
-	LONG $0xd35c0ff2                                 // 0x0a22 subsd xmm2, xmm3
-	LONG $0xc45c0ff2                                 // 0x0a26 subsd xmm0, xmm4
-	LONG $0xc2580ff2                                 // 0x0a2a addsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x0a2e pxor xmm2, xmm2
-	LONG $0xc22f0f66                                 // 0x0a32 comisd xmm0, xmm2
-	LONG $0xfba3840f; WORD $0xffff                   // 0x0a36 jz 0x5df
-	LONG $0xd02f0f66                                 // 0x0a3c comisd xmm2, xmm0
-	WORD $0x970f; BYTE $0xc1                         // 0x0a40 setnbe cl
-	LONG $0xd12f0f66                                 // 0x0a43 comisd xmm2, xmm1
-	LONG $0xc6970f40                                 // 0x0a47 setnbe sil
-	WORD $0xf131                                     // 0x0a4b xor ecx, esi
-	WORD $0xb60f; BYTE $0xc9                         // 0x0a4d movzx ecx, cl
-	WORD $0x2948; BYTE $0xc8                         // 0x0a50 sub rax, rcx
-	LONG $0x01c88348                                 // 0x0a53 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xc8                     // 0x0a57 movq xmm1, rax
-	LONG $0xfffb7ee9; BYTE $0xff                     // 0x0a5c jmp 0x5df
-	LONG $0xd9280f66                                 // 0x0a61 movapd xmm3, xmm1
-	LONG $0xe1280f66                                 // 0x0a65 movapd xmm4, xmm1
-	LONG $0xd85c0ff2                                 // 0x0a69 subsd xmm3, xmm0
-	LONG $0xe35c0ff2                                 // 0x0a6d subsd xmm4, xmm3
-	LONG $0xd35c0ff2                                 // 0x0a71 subsd xmm2, xmm3
-	LONG $0xc45c0ff2                                 // 0x0a75 subsd xmm0, xmm4
-	LONG $0xc2580ff2                                 // 0x0a79 addsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x0a7d pxor xmm2, xmm2
-	LONG $0xc22f0f66                                 // 0x0a81 comisd xmm0, xmm2
-	LONG $0xfc4a840f; WORD $0xffff                   // 0x0a85 jz 0x6d5
-	LONG $0xd12f0f66                                 // 0x0a8b comisd xmm2, xmm1
-	WORD $0x970f; BYTE $0xc1                         // 0x0a8f setnbe cl
-	LONG $0xd02f0f66                                 // 0x0a92 comisd xmm2, xmm0
-	LONG $0xc6970f40                                 // 0x0a96 setnbe sil
-	WORD $0xf131                                     // 0x0a9a xor ecx, esi
-	WORD $0xb60f; BYTE $0xc9                         // 0x0a9c movzx ecx, cl
-	WORD $0x2948; BYTE $0xc8                         // 0x0a9f sub rax, rcx
-	LONG $0x01c88348                                 // 0x0aa2 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xc8                     // 0x0aa6 movq xmm1, rax
-	LONG $0xfffc25e9; BYTE $0xff                     // 0x0aab jmp 0x6d5
-	LONG $0xd9280f66                                 // 0x0ab0 movapd xmm3, xmm1
-	LONG $0xe1280f66                                 // 0x0ab4 movapd xmm4, xmm1
-	LONG $0xd85c0ff2                                 // 0x0ab8 subsd xmm3, xmm0
-	LONG $0xe35c0ff2                                 // 0x0abc subsd xmm4, xmm3
-	LONG $0xd35c0ff2                                 // 0x0ac0 subsd xmm2, xmm3
-	LONG $0xc45c0ff2                                 // 0x0ac4 subsd xmm0, xmm4
-	LONG $0xc2580ff2                                 // 0x0ac8 addsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x0acc pxor xmm2, xmm2
-	LONG $0xc22f0f66                                 // 0x0ad0 comisd xmm0, xmm2
-	LONG $0xfcf1840f; WORD $0xffff                   // 0x0ad4 jz 0x7cb
-	LONG $0xd12f0f66                                 // 0x0ada comisd xmm2, xmm1
-	LONG $0xc9ef0f66                                 // 0x0ade pxor xmm1, xmm1
-	WORD $0x970f; BYTE $0xc2                         // 0x0ae2 setnbe dl
-	LONG $0xd02f0f66                                 // 0x0ae5 comisd xmm2, xmm0
-	WORD $0x970f; BYTE $0xc1                         // 0x0ae9 setnbe cl
-	WORD $0xca31                                     // 0x0aec xor edx, ecx
-	WORD $0xb60f; BYTE $0xd2                         // 0x0aee movzx edx, dl
-	WORD $0x2948; BYTE $0xd0                         // 0x0af1 sub rax, rdx
-	LONG $0x01c88348                                 // 0x0af4 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xd8                     // 0x0af8 movq xmm3, rax
-	LONG $0xcb5a0ff2                                 // 0x0afd cvtsd2ss xmm1, xmm3
-	LONG $0xfffcc9e9; BYTE $0xff                     // 0x0b01 jmp 0x7cf
-	WORD $0x0000                                     // 0x0b06
+	LONG $0xf42f0f66                                 // 0x091c comisd xmm6, xmm4
+	LONG $0xc4970f41                                 // 0x0920 setnbe r12b
+	WORD $0x3144; BYTE $0xe3                         // 0x0924 xor ebx, r12d
+	WORD $0xb60f; BYTE $0xdb                         // 0x0927 movzx ebx, bl
+	WORD $0x2948; BYTE $0xd8                         // 0x092a sub rax, rbx
+	LONG $0x01c88348                                 // 0x092d or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xe0                     // 0x0931 movq xmm4, rax
+	LONG $0xfff95fe9; BYTE $0xff                     // 0x0936 jmp 0x29a
+	LONG $0x00441f0f; BYTE $0x00                     // 0x093b nop dword ptr [rax+rax], eax
+	LONG $0xf9280f66                                 // 0x0940 movapd xmm7, xmm1
+	LONG $0x280f4466; BYTE $0xc1                     // 0x0944 movapd xmm8, xmm1
+	LONG $0xf85c0ff2                                 // 0x0949 subsd xmm7, xmm0
+	LONG $0x5c0f44f2; BYTE $0xc7                     // 0x094d subsd xmm8, xmm7
+	LONG $0xf75c0ff2                                 // 0x0952 subsd xmm6, xmm7
+	LONG $0x5c0f41f2; BYTE $0xc0                     // 0x0956 subsd xmm0, xmm8
+	LONG $0xc6580ff2                                 // 0x095b addsd xmm0, xmm6
+	LONG $0xf6ef0f66                                 // 0x095f pxor xmm6, xmm6
+	LONG $0xc62f0f66                                 // 0x0963 comisd xmm0, xmm6
+	LONG $0xf74d840f; WORD $0xffff                   // 0x0967 je 0xba
+	LONG $0xf02f0f66                                 // 0x096d comisd xmm6, xmm0
+	WORD $0x970f; BYTE $0xc3                         // 0x0971 setnbe bl
+	LONG $0xf12f0f66                                 // 0x0974 comisd xmm6, xmm1
+	LONG $0xc4970f41                                 // 0x0978 setnbe r12b
+	WORD $0x3144; BYTE $0xe3                         // 0x097c xor ebx, r12d
+	WORD $0xb60f; BYTE $0xdb                         // 0x097f movzx ebx, bl
+	WORD $0x2948; BYTE $0xd8                         // 0x0982 sub rax, rbx
+	LONG $0x01c88348                                 // 0x0985 or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xc8                     // 0x0989 movq xmm1, rax
+	LONG $0xfff727e9; BYTE $0xff                     // 0x098e jmp 0xba
+	WORD $0xc4f6; BYTE $0x7c                         // 0x0993 test ah, 0x7c
+	LONG $0xfbf2850f; WORD $0xffff                   // 0x0996 jne 0x58e
+	LONG $0xc0ef0f66                                 // 0x099c pxor xmm0, xmm0
+	LONG $0xc72a0ff3                                 // 0x09a0 cvtsi2ss xmm0, edi
+	QUAD $0x000001b405590ff3                         // 0x09a4 mulss xmm0, dword ptr [rip+0x1b4]
+	LONG $0xc17e0f66                                 // 0x09ac movd ecx, xmm0
+	LONG $0xfffbd9e9; BYTE $0xff                     // 0x09b0 jmp 0x58e
+	WORD $0xc4f6; BYTE $0x7c                         // 0x09b5 test ah, 0x7c
+	LONG $0xfc1b850f; WORD $0xffff                   // 0x09b8 jne 0x5d9
+	LONG $0xc0ef0f66                                 // 0x09be pxor xmm0, xmm0
+	LONG $0xc72a0ff3                                 // 0x09c2 cvtsi2ss xmm0, edi
+	QUAD $0x0000019205590ff3                         // 0x09c6 mulss xmm0, dword ptr [rip+0x192]
+	LONG $0xc17e0f66                                 // 0x09ce movd ecx, xmm0
+	LONG $0xfffc02e9; BYTE $0xff                     // 0x09d2 jmp 0x5d9
+	WORD $0xc4f6; BYTE $0x7c                         // 0x09d7 test ah, 0x7c
+	LONG $0xfcef850f; WORD $0xffff                   // 0x09da jne 0x6cf
+	LONG $0xc0ef0f66                                 // 0x09e0 pxor xmm0, xmm0
+	LONG $0xc72a0ff3                                 // 0x09e4 cvtsi2ss xmm0, edi
+	QUAD $0x0000017005590ff3                         // 0x09e8 mulss xmm0, dword ptr [rip+0x170]
+	LONG $0xc17e0f66                                 // 0x09f0 movd ecx, xmm0
+	LONG $0xfffcd6e9; BYTE $0xff                     // 0x09f4 jmp 0x6cf
+	WORD $0xc4f6; BYTE $0x7c                         // 0x09f9 test ah, 0x7c
+	LONG $0xfc81850f; WORD $0xffff                   // 0x09fc jne 0x683
+	LONG $0xc0ef0f66                                 // 0x0a02 pxor xmm0, xmm0
+	LONG $0xc72a0ff3                                 // 0x0a06 cvtsi2ss xmm0, edi
+	QUAD $0x0000014e05590ff3                         // 0x0a0a mulss xmm0, dword ptr [rip+0x14e]
+	LONG $0xc17e0f66                                 // 0x0a12 movd ecx, xmm0
+	LONG $0xfffc68e9; BYTE $0xff                     // 0x0a16 jmp 0x683
+	WORD $0xc4f6; BYTE $0x7c                         // 0x0a1b test ah, 0x7c
+	LONG $0xfda1850f; WORD $0xffff                   // 0x0a1e jne 0x7c5
+	LONG $0xc0ef0f66                                 // 0x0a24 pxor xmm0, xmm0
+	LONG $0xc62a0ff3                                 // 0x0a28 cvtsi2ss xmm0, esi
+	QUAD $0x0000012c05590ff3                         // 0x0a2c mulss xmm0, dword ptr [rip+0x12c]
+	LONG $0xc27e0f66                                 // 0x0a34 movd edx, xmm0
+	LONG $0xfffd88e9; BYTE $0xff                     // 0x0a38 jmp 0x7c5
+	WORD $0xc4f6; BYTE $0x7c                         // 0x0a3d test ah, 0x7c
+	LONG $0xfd33850f; WORD $0xffff                   // 0x0a40 jne 0x779
+	LONG $0xc0ef0f66                                 // 0x0a46 pxor xmm0, xmm0
+	LONG $0xc62a0ff3                                 // 0x0a4a cvtsi2ss xmm0, esi
+	QUAD $0x0000010a05590ff3                         // 0x0a4e mulss xmm0, dword ptr [rip+0x10a]
+	LONG $0xc27e0f66                                 // 0x0a56 movd edx, xmm0
+	LONG $0xfffd1ae9; BYTE $0xff                     // 0x0a5a jmp 0x779
+	WORD $0x8948; BYTE $0xfa                         // 0x0a5f mov rdx, rdi
+	LONG $0xc9ef0f66                                 // 0x0a62 pxor xmm1, xmm1
+	LONG $0xfffadde9; BYTE $0xff                     // 0x0a66 jmp 0x548
+	LONG $0xd9280f66                                 // 0x0a6b movapd xmm3, xmm1
+	LONG $0xe1280f66                                 // 0x0a6f movapd xmm4, xmm1
+	LONG $0xd85c0ff2                                 // 0x0a73 subsd xmm3, xmm0
+	LONG $0xe35c0ff2                                 // 0x0a77 subsd xmm4, xmm3
+	LONG $0xd35c0ff2                                 // 0x0a7b subsd xmm2, xmm3
+	LONG $0xc45c0ff2                                 // 0x0a7f subsd xmm0, xmm4
+	LONG $0xc2580ff2                                 // 0x0a83 addsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x0a87 pxor xmm2, xmm2
+	LONG $0xc22f0f66                                 // 0x0a8b comisd xmm0, xmm2
+	LONG $0xfba2840f; WORD $0xffff                   // 0x0a8f je 0x637
+	LONG $0xd02f0f66                                 // 0x0a95 comisd xmm2, xmm0
+	WORD $0x970f; BYTE $0xc1                         // 0x0a99 setnbe cl
+	LONG $0xd12f0f66                                 // 0x0a9c comisd xmm2, xmm1
+	LONG $0xc6970f40                                 // 0x0aa0 setnbe sil
+	WORD $0xf131                                     // 0x0aa4 xor ecx, esi
+	WORD $0xb60f; BYTE $0xc9                         // 0x0aa6 movzx ecx, cl
+	WORD $0x2948; BYTE $0xc8                         // 0x0aa9 sub rax, rcx
+	LONG $0x01c88348                                 // 0x0aac or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xc8                     // 0x0ab0 movq xmm1, rax
+	LONG $0xfffb7de9; BYTE $0xff                     // 0x0ab5 jmp 0x637
+	LONG $0xd9280f66                                 // 0x0aba movapd xmm3, xmm1
+	LONG $0xe1280f66                                 // 0x0abe movapd xmm4, xmm1
+	LONG $0xd85c0ff2                                 // 0x0ac2 subsd xmm3, xmm0
+	LONG $0xe35c0ff2                                 // 0x0ac6 subsd xmm4, xmm3
+	LONG $0xd35c0ff2                                 // 0x0aca subsd xmm2, xmm3
+	LONG $0xc45c0ff2                                 // 0x0ace subsd xmm0, xmm4
+	LONG $0xc2580ff2                                 // 0x0ad2 addsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x0ad6 pxor xmm2, xmm2
+	LONG $0xc22f0f66                                 // 0x0ada comisd xmm0, xmm2
+	LONG $0xfc49840f; WORD $0xffff                   // 0x0ade je 0x72d
+	LONG $0xd12f0f66                                 // 0x0ae4 comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc1                         // 0x0ae8 setnbe cl
+	LONG $0xd02f0f66                                 // 0x0aeb comisd xmm2, xmm0
+	LONG $0xc6970f40                                 // 0x0aef setnbe sil
+	WORD $0xf131                                     // 0x0af3 xor ecx, esi
+	WORD $0xb60f; BYTE $0xc9                         // 0x0af5 movzx ecx, cl
+	WORD $0x2948; BYTE $0xc8                         // 0x0af8 sub rax, rcx
+	LONG $0x01c88348                                 // 0x0afb or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xc8                     // 0x0aff movq xmm1, rax
+	LONG $0xfffc24e9; BYTE $0xff                     // 0x0b04 jmp 0x72d
+	LONG $0xd9280f66                                 // 0x0b09 movapd xmm3, xmm1
+	LONG $0xe1280f66                                 // 0x0b0d movapd xmm4, xmm1
+	LONG $0xd85c0ff2                                 // 0x0b11 subsd xmm3, xmm0
+	LONG $0xe35c0ff2                                 // 0x0b15 subsd xmm4, xmm3
+	LONG $0xd35c0ff2                                 // 0x0b19 subsd xmm2, xmm3
+	LONG $0xc45c0ff2                                 // 0x0b1d subsd xmm0, xmm4
+	LONG $0xc2580ff2                                 // 0x0b21 addsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x0b25 pxor xmm2, xmm2
+	LONG $0xc22f0f66                                 // 0x0b29 comisd xmm0, xmm2
+	LONG $0xfcf0840f; WORD $0xffff                   // 0x0b2d je 0x823
+	LONG $0xd12f0f66                                 // 0x0b33 comisd xmm2, xmm1
+	LONG $0xc9ef0f66                                 // 0x0b37 pxor xmm1, xmm1
+	WORD $0x970f; BYTE $0xc2                         // 0x0b3b setnbe dl
+	LONG $0xd02f0f66                                 // 0x0b3e comisd xmm2, xmm0
+	WORD $0x970f; BYTE $0xc1                         // 0x0b42 setnbe cl
+	WORD $0xca31                                     // 0x0b45 xor edx, ecx
+	WORD $0xb60f; BYTE $0xd2                         // 0x0b47 movzx edx, dl
+	WORD $0x2948; BYTE $0xd0                         // 0x0b4a sub rax, rdx
+	LONG $0x01c88348                                 // 0x0b4d or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xd8                     // 0x0b51 movq xmm3, rax
+	LONG $0xcb5a0ff2                                 // 0x0b56 cvtsd2ss xmm1, xmm3
+	LONG $0xfffcc8e9; BYTE $0xff                     // 0x0b5a jmp 0x827
+	BYTE $0x00                                       // 0x0b5f
 	// .rodata.cst4:
-	LONG $0x33800000                                 // 0x0b08
+	LONG $0x33800000                                 // 0x0b60

@@ -38,9 +38,12 @@ TEXT ·simdopEnterDot(SB), NOFRAME, $160-36
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	MOVSS X0, ret+32(FP)
 	ADJSP $80
 	RET
@@ -56,7 +59,7 @@ TEXT ·simdopDot_avx512icl(SB), NOFRAME, $80-0
 	PCALIGN $128
 	// dot:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x00f0840f; WORD $0x0000                   // 0x0003 jz 0xf9
+	LONG $0x00f0840f; WORD $0x0000                   // 0x0003 je 0xf9
 	LONG $0x04468d48                                 // 0x0009 lea rax, ptr [rsi+0x4]
 	LONG $0xffffffbe; BYTE $0xff                     // 0x000d mov esi, -0x1
 	LONG $0x04c28348                                 // 0x0012 add rdx, 0x4
@@ -87,7 +90,7 @@ TEXT ·simdopDot_avx512icl(SB), NOFRAME, $80-0
 	LONG $0x487cf162; WORD $0xc159                   // 0x0096 vmulps zmm0, zmm0, zmm1
 	LONG $0x4864f162; WORD $0xd858                   // 0x009c vaddps zmm3, zmm3, zmm0
 	WORD $0x3948; BYTE $0xcf                         // 0x00a2 cmp rdi, rcx
-	WORD $0x9975                                     // 0x00a5 jnz 0x40
+	WORD $0x9975                                     // 0x00a5 jne 0x40
 	LONG $0xd257e8c5                                 // 0x00a7 vxorps xmm2, xmm2, xmm2
 	LONG $0xc3c6e0c5; BYTE $0xff                     // 0x00ab vshufps xmm0, xmm3, xmm3, 0xff
 	LONG $0xca58e2c5                                 // 0x00b0 vaddss xmm1, xmm3, xmm2
@@ -115,7 +118,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $80-0
 	PCALIGN $128
 	// dot:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x00f0840f; WORD $0x0000                   // 0x0003 jz 0xf9
+	LONG $0x00f0840f; WORD $0x0000                   // 0x0003 je 0xf9
 	LONG $0x04468d48                                 // 0x0009 lea rax, ptr [rsi+0x4]
 	LONG $0xffffffbe; BYTE $0xff                     // 0x000d mov esi, -0x1
 	LONG $0x04c28348                                 // 0x0012 add rdx, 0x4
@@ -146,7 +149,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $80-0
 	LONG $0x4874f162; WORD $0xc059                   // 0x0096 vmulps zmm0, zmm1, zmm0
 	LONG $0x4864f162; WORD $0xd858                   // 0x009c vaddps zmm3, zmm3, zmm0
 	WORD $0x3948; BYTE $0xcf                         // 0x00a2 cmp rdi, rcx
-	WORD $0x9975                                     // 0x00a5 jnz 0x40
+	WORD $0x9975                                     // 0x00a5 jne 0x40
 	LONG $0xd257e8c5                                 // 0x00a7 vxorps xmm2, xmm2, xmm2
 	LONG $0xc3c6e0c5; BYTE $0xff                     // 0x00ab vshufps xmm0, xmm3, xmm3, 0xff
 	LONG $0xca58e2c5                                 // 0x00b0 vaddss xmm1, xmm3, xmm2
@@ -174,7 +177,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $80-0
 	PCALIGN $128
 	// dot:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x00c7840f; WORD $0x0000                   // 0x0003 jz 0xd0
+	LONG $0x00c7840f; WORD $0x0000                   // 0x0003 je 0xd0
 	LONG $0x00007fb9; BYTE $0x00                     // 0x0009 mov ecx, 0x7f
 	LONG $0xff3c8d48                                 // 0x000e lea rdi, ptr [rdi+8*rdi]
 	LONG $0xdb57e0c5                                 // 0x0012 vxorps xmm3, xmm3, xmm3
@@ -201,7 +204,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $80-0
 	LONG $0xc059f4c5                                 // 0x0079 vmulps ymm0, ymm1, ymm0
 	LONG $0xd858e4c5                                 // 0x007d vaddps ymm3, ymm3, ymm0
 	WORD $0x3948; BYTE $0xf8                         // 0x0081 cmp rax, rdi
-	WORD $0xba75                                     // 0x0084 jnz 0x40
+	WORD $0xba75                                     // 0x0084 jne 0x40
 	LONG $0xd257e8c5                                 // 0x0086 vxorps xmm2, xmm2, xmm2
 	LONG $0xc3c6e0c5; BYTE $0xff                     // 0x008a vshufps xmm0, xmm3, xmm3, 0xff
 	LONG $0xca58e2c5                                 // 0x008f vaddss xmm1, xmm3, xmm2
@@ -228,375 +231,379 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $80-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
-	WORD $0x5641                                     // 0x0000 push r14
-	LONG $0xc0ef0f66                                 // 0x0002 pxor xmm0, xmm0
-	BYTE $0x53                                       // 0x0006 push rbx
-	LONG $0x28ec8348                                 // 0x0007 sub rsp, 0x28
-	LONG $0x2404290f                                 // 0x000b movaps xmmword ptr [rsp], xmm0
-	LONG $0x2444290f; BYTE $0x10                     // 0x000f movaps xmmword ptr [rsp+0x10], xmm0
-	WORD $0x8548; BYTE $0xff                         // 0x0014 test rdi, rdi
-	LONG $0x05b9840f; WORD $0x0000                   // 0x0017 jz 0x5d6
-	WORD $0x3145; BYTE $0xc0                         // 0x001d xor r8d, r8d
-	LONG $0xff0c8d48                                 // 0x0020 lea rcx, ptr [rdi+8*rdi]
-	LONG $0xf6ef0f66                                 // 0x0024 pxor xmm6, xmm6
-	WORD $0x8948; BYTE $0xf0                         // 0x0028 mov rax, rsi
-	WORD $0x894d; BYTE $0xc1                         // 0x002b mov r9, r8
-	LONG $0x8e348d48                                 // 0x002e lea rsi, ptr [rsi+4*rcx]
-	WORD $0x894d; BYTE $0xc2                         // 0x0032 mov r10, r8
-	WORD $0x894c; BYTE $0xc3                         // 0x0035 mov rbx, r8
-	LONG $0xedef0f66                                 // 0x0038 pxor xmm5, xmm5
-	LONG $0x00401f0f                                 // 0x003c nop dword ptr [rax], eax
+	BYTE $0x55                                       // 0x0000 push rbp
+	LONG $0xc0ef0f66                                 // 0x0001 pxor xmm0, xmm0
+	WORD $0x8948; BYTE $0xe5                         // 0x0005 mov rbp, rsp
+	WORD $0x5641                                     // 0x0008 push r14
+	BYTE $0x53                                       // 0x000a push rbx
+	LONG $0x20ec8348                                 // 0x000b sub rsp, 0x20
+	LONG $0xd045290f                                 // 0x000f movaps xmmword ptr [rbp-0x30], xmm0
+	LONG $0xe045290f                                 // 0x0013 movaps xmmword ptr [rbp-0x20], xmm0
+	WORD $0x8548; BYTE $0xff                         // 0x0017 test rdi, rdi
+	LONG $0x05b1840f; WORD $0x0000                   // 0x001a je 0x5d1
+	WORD $0x3145; BYTE $0xc0                         // 0x0020 xor r8d, r8d
+	LONG $0xff0c8d48                                 // 0x0023 lea rcx, ptr [rdi+8*rdi]
+	LONG $0xe4ef0f66                                 // 0x0027 pxor xmm4, xmm4
+	WORD $0x8948; BYTE $0xf0                         // 0x002b mov rax, rsi
+	WORD $0x894d; BYTE $0xc1                         // 0x002e mov r9, r8
+	LONG $0x8e348d48                                 // 0x0031 lea rsi, ptr [rsi+4*rcx]
+	WORD $0x894d; BYTE $0xc2                         // 0x0035 mov r10, r8
+	WORD $0x894c; BYTE $0xc3                         // 0x0038 mov rbx, r8
+	LONG $0xdbef0f66                                 // 0x003b pxor xmm3, xmm3
+	BYTE $0x90                                       // 0x003f nop
 	LONG $0x2048b60f                                 // 0x0040 movzx ecx, byte ptr [rax+0x20]
 	LONG $0x1c78b60f                                 // 0x0044 movzx edi, byte ptr [rax+0x1c]
-	LONG $0xde6f0f66                                 // 0x0048 movdqa xmm3, xmm6
-	LONG $0xd66f0f66                                 // 0x004c movdqa xmm2, xmm6
-	LONG $0x20100ff3                                 // 0x0050 movss xmm4, dword ptr [rax]
-	LONG $0x22590ff3                                 // 0x0054 mulss xmm4, dword ptr [rdx]
-	LONG $0x6f0f4466; BYTE $0xfe                     // 0x0058 movdqa xmm15, xmm6
-	LONG $0x6f0f4466; BYTE $0xd6                     // 0x005d movdqa xmm10, xmm6
-	LONG $0x08e1c148                                 // 0x0062 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0066 or rcx, rdi
-	LONG $0x1878b60f                                 // 0x0069 movzx edi, byte ptr [rax+0x18]
-	LONG $0x08e1c148                                 // 0x006d shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0071 or rcx, rdi
-	LONG $0x1478b60f                                 // 0x0074 movzx edi, byte ptr [rax+0x14]
-	LONG $0x08e1c148                                 // 0x0078 shl rcx, 0x8
-	LONG $0xe0e4c60f                                 // 0x007c shufps xmm4, xmm4, 0xe0
-	WORD $0x0948; BYTE $0xf9                         // 0x0080 or rcx, rdi
-	LONG $0x1078b60f                                 // 0x0083 movzx edi, byte ptr [rax+0x10]
-	LONG $0x08e1c148                                 // 0x0087 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x008b or rcx, rdi
-	LONG $0x0c78b60f                                 // 0x008e movzx edi, byte ptr [rax+0xc]
-	LONG $0x08e1c148                                 // 0x0092 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0096 or rcx, rdi
-	LONG $0x0878b60f                                 // 0x0099 movzx edi, byte ptr [rax+0x8]
-	LONG $0x08e1c148                                 // 0x009d shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x00a1 or rcx, rdi
-	LONG $0x0478b60f                                 // 0x00a4 movzx edi, byte ptr [rax+0x4]
-	LONG $0x08e1c148                                 // 0x00a8 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x00ac or rcx, rdi
-	LONG $0x1c7ab60f                                 // 0x00af movzx edi, byte ptr [rdx+0x1c]
-	LONG $0x6e0f4866; BYTE $0xc1                     // 0x00b3 movq xmm0, rcx
-	LONG $0x204ab60f                                 // 0x00b8 movzx ecx, byte ptr [rdx+0x20]
-	LONG $0xd0640f66                                 // 0x00bc pcmpgtb xmm2, xmm0
-	LONG $0xf86f0f66                                 // 0x00c0 movdqa xmm7, xmm0
-	LONG $0x08e1c148                                 // 0x00c4 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x00c8 or rcx, rdi
-	LONG $0x187ab60f                                 // 0x00cb movzx edi, byte ptr [rdx+0x18]
-	LONG $0x08e1c148                                 // 0x00cf shl rcx, 0x8
-	LONG $0xc2600f66                                 // 0x00d3 punpcklbw xmm0, xmm2
-	LONG $0xfa600f66                                 // 0x00d7 punpcklbw xmm7, xmm2
-	WORD $0x0948; BYTE $0xf9                         // 0x00db or rcx, rdi
-	LONG $0x147ab60f                                 // 0x00de movzx edi, byte ptr [rdx+0x14]
-	LONG $0xc0700f66; BYTE $0x4e                     // 0x00e2 pshufd xmm0, xmm0, 0x4e
-	LONG $0xd66f0f66                                 // 0x00e7 movdqa xmm2, xmm6
-	LONG $0x08e1c148                                 // 0x00eb shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x00ef or rcx, rdi
-	LONG $0x107ab60f                                 // 0x00f2 movzx edi, byte ptr [rdx+0x10]
-	LONG $0x08e1c148                                 // 0x00f6 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x00fa or rcx, rdi
-	LONG $0x0c7ab60f                                 // 0x00fd movzx edi, byte ptr [rdx+0xc]
-	LONG $0x08e1c148                                 // 0x0101 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0105 or rcx, rdi
-	LONG $0x087ab60f                                 // 0x0108 movzx edi, byte ptr [rdx+0x8]
-	LONG $0x08e1c148                                 // 0x010c shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0110 or rcx, rdi
-	LONG $0x047ab60f                                 // 0x0113 movzx edi, byte ptr [rdx+0x4]
-	LONG $0x08e1c148                                 // 0x0117 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x011b or rcx, rdi
-	LONG $0x1d78b60f                                 // 0x011e movzx edi, byte ptr [rax+0x1d]
-	LONG $0x6e0f4866; BYTE $0xc9                     // 0x0122 movq xmm1, rcx
-	LONG $0x2148b60f                                 // 0x0127 movzx ecx, byte ptr [rax+0x21]
-	LONG $0xd9640f66                                 // 0x012b pcmpgtb xmm3, xmm1
-	LONG $0x6f0f4466; BYTE $0xc1                     // 0x012f movdqa xmm8, xmm1
-	LONG $0x08e1c148                                 // 0x0134 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0138 or rcx, rdi
-	LONG $0x1978b60f                                 // 0x013b movzx edi, byte ptr [rax+0x19]
-	LONG $0x08e1c148                                 // 0x013f shl rcx, 0x8
-	LONG $0x600f4466; BYTE $0xc3                     // 0x0143 punpcklbw xmm8, xmm3
-	LONG $0xcb600f66                                 // 0x0148 punpcklbw xmm1, xmm3
-	LONG $0xd50f4166; BYTE $0xf8                     // 0x014c pmullw xmm7, xmm8
-	WORD $0x0948; BYTE $0xf9                         // 0x0151 or rcx, rdi
-	LONG $0x1578b60f                                 // 0x0154 movzx edi, byte ptr [rax+0x15]
-	LONG $0xc9700f66; BYTE $0x4e                     // 0x0158 pshufd xmm1, xmm1, 0x4e
-	LONG $0xc1d50f66                                 // 0x015d pmullw xmm0, xmm1
-	LONG $0x08e1c148                                 // 0x0161 shl rcx, 0x8
-	LONG $0x6f0f4466; BYTE $0xc6                     // 0x0165 movdqa xmm8, xmm6
-	WORD $0x0948; BYTE $0xf9                         // 0x016a or rcx, rdi
-	LONG $0x1178b60f                                 // 0x016d movzx edi, byte ptr [rax+0x11]
-	LONG $0x08e1c148                                 // 0x0171 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0175 or rcx, rdi
-	LONG $0x0d78b60f                                 // 0x0178 movzx edi, byte ptr [rax+0xd]
-	LONG $0x08e1c148                                 // 0x017c shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0180 or rcx, rdi
-	LONG $0x0978b60f                                 // 0x0183 movzx edi, byte ptr [rax+0x9]
-	LONG $0x08e1c148                                 // 0x0187 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x018b or rcx, rdi
-	LONG $0x0578b60f                                 // 0x018e movzx edi, byte ptr [rax+0x5]
-	LONG $0x08e1c148                                 // 0x0192 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0196 or rcx, rdi
-	LONG $0x1d7ab60f                                 // 0x0199 movzx edi, byte ptr [rdx+0x1d]
-	LONG $0x6e0f4866; BYTE $0xd9                     // 0x019d movq xmm3, rcx
-	LONG $0x214ab60f                                 // 0x01a2 movzx ecx, byte ptr [rdx+0x21]
-	LONG $0xd3640f66                                 // 0x01a6 pcmpgtb xmm2, xmm3
-	LONG $0x6f0f4466; BYTE $0xeb                     // 0x01aa movdqa xmm13, xmm3
-	LONG $0x08e1c148                                 // 0x01af shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x01b3 or rcx, rdi
-	LONG $0x197ab60f                                 // 0x01b6 movzx edi, byte ptr [rdx+0x19]
-	LONG $0x08e1c148                                 // 0x01ba shl rcx, 0x8
-	LONG $0xda600f66                                 // 0x01be punpcklbw xmm3, xmm2
-	LONG $0x600f4466; BYTE $0xea                     // 0x01c2 punpcklbw xmm13, xmm2
-	WORD $0x0948; BYTE $0xf9                         // 0x01c7 or rcx, rdi
-	LONG $0x157ab60f                                 // 0x01ca movzx edi, byte ptr [rdx+0x15]
-	LONG $0xdb700f66; BYTE $0x4e                     // 0x01ce pshufd xmm3, xmm3, 0x4e
-	LONG $0x08e1c148                                 // 0x01d3 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x01d7 or rcx, rdi
-	LONG $0x117ab60f                                 // 0x01da movzx edi, byte ptr [rdx+0x11]
-	LONG $0x08e1c148                                 // 0x01de shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x01e2 or rcx, rdi
-	LONG $0x0d7ab60f                                 // 0x01e5 movzx edi, byte ptr [rdx+0xd]
-	LONG $0x08e1c148                                 // 0x01e9 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x01ed or rcx, rdi
-	LONG $0x097ab60f                                 // 0x01f0 movzx edi, byte ptr [rdx+0x9]
-	LONG $0x08e1c148                                 // 0x01f4 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x01f8 or rcx, rdi
-	LONG $0x057ab60f                                 // 0x01fb movzx edi, byte ptr [rdx+0x5]
-	LONG $0x08e1c148                                 // 0x01ff shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0203 or rcx, rdi
-	LONG $0x1e78b60f                                 // 0x0206 movzx edi, byte ptr [rax+0x1e]
-	LONG $0x6e0f4866; BYTE $0xc9                     // 0x020a movq xmm1, rcx
-	LONG $0x2248b60f                                 // 0x020f movzx ecx, byte ptr [rax+0x22]
-	LONG $0x640f4466; BYTE $0xc1                     // 0x0213 pcmpgtb xmm8, xmm1
-	LONG $0x6f0f4466; BYTE $0xf1                     // 0x0218 movdqa xmm14, xmm1
-	LONG $0x08e1c148                                 // 0x021d shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0221 or rcx, rdi
-	LONG $0x1a78b60f                                 // 0x0224 movzx edi, byte ptr [rax+0x1a]
-	LONG $0x08e1c148                                 // 0x0228 shl rcx, 0x8
-	LONG $0x600f4166; BYTE $0xc8                     // 0x022c punpcklbw xmm1, xmm8
-	LONG $0x600f4566; BYTE $0xf0                     // 0x0231 punpcklbw xmm14, xmm8
-	LONG $0xd50f4566; BYTE $0xee                     // 0x0236 pmullw xmm13, xmm14
-	WORD $0x0948; BYTE $0xf9                         // 0x023b or rcx, rdi
-	LONG $0x1678b60f                                 // 0x023e movzx edi, byte ptr [rax+0x16]
-	LONG $0xc9700f66; BYTE $0x4e                     // 0x0242 pshufd xmm1, xmm1, 0x4e
-	LONG $0xd9d50f66                                 // 0x0247 pmullw xmm3, xmm1
-	LONG $0x08e1c148                                 // 0x024b shl rcx, 0x8
-	LONG $0x6f0f4466; BYTE $0xf6                     // 0x024f movdqa xmm14, xmm6
-	WORD $0x0948; BYTE $0xf9                         // 0x0254 or rcx, rdi
-	LONG $0x1278b60f                                 // 0x0257 movzx edi, byte ptr [rax+0x12]
-	LONG $0x08e1c148                                 // 0x025b shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x025f or rcx, rdi
-	LONG $0x0e78b60f                                 // 0x0262 movzx edi, byte ptr [rax+0xe]
-	LONG $0x08e1c148                                 // 0x0266 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x026a or rcx, rdi
-	LONG $0x0a78b60f                                 // 0x026d movzx edi, byte ptr [rax+0xa]
-	LONG $0x08e1c148                                 // 0x0271 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0275 or rcx, rdi
-	LONG $0x0678b60f                                 // 0x0278 movzx edi, byte ptr [rax+0x6]
-	LONG $0x08e1c148                                 // 0x027c shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0280 or rcx, rdi
-	LONG $0x1e7ab60f                                 // 0x0283 movzx edi, byte ptr [rdx+0x1e]
-	LONG $0x6e0f4866; BYTE $0xc9                     // 0x0287 movq xmm1, rcx
-	LONG $0x224ab60f                                 // 0x028c movzx ecx, byte ptr [rdx+0x22]
-	LONG $0x640f4466; BYTE $0xf1                     // 0x0290 pcmpgtb xmm14, xmm1
-	LONG $0x6f0f4466; BYTE $0xc1                     // 0x0295 movdqa xmm8, xmm1
-	LONG $0x08e1c148                                 // 0x029a shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x029e or rcx, rdi
-	LONG $0x1a7ab60f                                 // 0x02a1 movzx edi, byte ptr [rdx+0x1a]
-	LONG $0x08e1c148                                 // 0x02a5 shl rcx, 0x8
-	LONG $0x600f4166; BYTE $0xce                     // 0x02a9 punpcklbw xmm1, xmm14
-	LONG $0x600f4566; BYTE $0xc6                     // 0x02ae punpcklbw xmm8, xmm14
-	WORD $0x0948; BYTE $0xf9                         // 0x02b3 or rcx, rdi
-	LONG $0x167ab60f                                 // 0x02b6 movzx edi, byte ptr [rdx+0x16]
-	LONG $0xc9700f66; BYTE $0x4e                     // 0x02ba pshufd xmm1, xmm1, 0x4e
-	LONG $0x6f0f4466; BYTE $0xf6                     // 0x02bf movdqa xmm14, xmm6
-	LONG $0x08e1c148                                 // 0x02c4 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x02c8 or rcx, rdi
-	LONG $0x127ab60f                                 // 0x02cb movzx edi, byte ptr [rdx+0x12]
-	LONG $0x08e1c148                                 // 0x02cf shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x02d3 or rcx, rdi
-	LONG $0x0e7ab60f                                 // 0x02d6 movzx edi, byte ptr [rdx+0xe]
-	LONG $0x08e1c148                                 // 0x02da shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x02de or rcx, rdi
-	LONG $0x0a7ab60f                                 // 0x02e1 movzx edi, byte ptr [rdx+0xa]
-	LONG $0x08e1c148                                 // 0x02e5 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x02e9 or rcx, rdi
-	LONG $0x067ab60f                                 // 0x02ec movzx edi, byte ptr [rdx+0x6]
-	LONG $0x08e1c148                                 // 0x02f0 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x02f4 or rcx, rdi
-	LONG $0x1f78b60f                                 // 0x02f7 movzx edi, byte ptr [rax+0x1f]
-	LONG $0x6e0f4866; BYTE $0xd1                     // 0x02fb movq xmm2, rcx
-	LONG $0x2348b60f                                 // 0x0300 movzx ecx, byte ptr [rax+0x23]
-	LONG $0x640f4466; BYTE $0xfa                     // 0x0304 pcmpgtb xmm15, xmm2
-	LONG $0x6f0f4466; BYTE $0xca                     // 0x0309 movdqa xmm9, xmm2
-	LONG $0x08e1c148                                 // 0x030e shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0312 or rcx, rdi
-	LONG $0x1b78b60f                                 // 0x0315 movzx edi, byte ptr [rax+0x1b]
-	LONG $0x08e1c148                                 // 0x0319 shl rcx, 0x8
-	LONG $0x600f4166; BYTE $0xd7                     // 0x031d punpcklbw xmm2, xmm15
-	LONG $0x600f4566; BYTE $0xcf                     // 0x0322 punpcklbw xmm9, xmm15
-	LONG $0xd50f4566; BYTE $0xc1                     // 0x0327 pmullw xmm8, xmm9
-	WORD $0x0948; BYTE $0xf9                         // 0x032c or rcx, rdi
-	LONG $0x1778b60f                                 // 0x032f movzx edi, byte ptr [rax+0x17]
-	LONG $0xd2700f66; BYTE $0x4e                     // 0x0333 pshufd xmm2, xmm2, 0x4e
-	LONG $0xcad50f66                                 // 0x0338 pmullw xmm1, xmm2
-	LONG $0x08e1c148                                 // 0x033c shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0340 or rcx, rdi
-	LONG $0x1378b60f                                 // 0x0343 movzx edi, byte ptr [rax+0x13]
-	LONG $0x08e1c148                                 // 0x0347 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x034b or rcx, rdi
-	LONG $0x0f78b60f                                 // 0x034e movzx edi, byte ptr [rax+0xf]
-	LONG $0x08e1c148                                 // 0x0352 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0356 or rcx, rdi
-	LONG $0x0b78b60f                                 // 0x0359 movzx edi, byte ptr [rax+0xb]
-	LONG $0x08e1c148                                 // 0x035d shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0361 or rcx, rdi
-	LONG $0x0778b60f                                 // 0x0364 movzx edi, byte ptr [rax+0x7]
-	LONG $0x08e1c148                                 // 0x0368 shl rcx, 0x8
-	LONG $0x24c08348                                 // 0x036c add rax, 0x24
-	LONG $0x24c28348                                 // 0x0370 add rdx, 0x24
-	WORD $0x0948; BYTE $0xf9                         // 0x0374 or rcx, rdi
-	LONG $0xfb7ab60f                                 // 0x0377 movzx edi, byte ptr [rdx-0x5]
-	LONG $0x6e0f4866; BYTE $0xd1                     // 0x037b movq xmm2, rcx
-	LONG $0xff4ab60f                                 // 0x0380 movzx ecx, byte ptr [rdx-0x1]
-	LONG $0x640f4466; BYTE $0xf2                     // 0x0384 pcmpgtb xmm14, xmm2
-	LONG $0x6f0f4466; BYTE $0xfa                     // 0x0389 movdqa xmm15, xmm2
-	LONG $0x08e1c148                                 // 0x038e shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x0392 or rcx, rdi
-	LONG $0xf77ab60f                                 // 0x0395 movzx edi, byte ptr [rdx-0x9]
-	LONG $0x08e1c148                                 // 0x0399 shl rcx, 0x8
-	LONG $0x600f4566; BYTE $0xfe                     // 0x039d punpcklbw xmm15, xmm14
-	LONG $0x600f4166; BYTE $0xd6                     // 0x03a2 punpcklbw xmm2, xmm14
-	WORD $0x0948; BYTE $0xf9                         // 0x03a7 or rcx, rdi
-	LONG $0xf37ab60f                                 // 0x03aa movzx edi, byte ptr [rdx-0xd]
-	LONG $0x6f0f4466; BYTE $0xf7                     // 0x03ae movdqa xmm14, xmm7
-	LONG $0xd2700f66; BYTE $0x4e                     // 0x03b3 pshufd xmm2, xmm2, 0x4e
-	LONG $0x08e1c148                                 // 0x03b8 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x03bc or rcx, rdi
-	LONG $0xef7ab60f                                 // 0x03bf movzx edi, byte ptr [rdx-0x11]
-	LONG $0x08e1c148                                 // 0x03c3 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x03c7 or rcx, rdi
-	LONG $0xeb7ab60f                                 // 0x03ca movzx edi, byte ptr [rdx-0x15]
-	LONG $0x08e1c148                                 // 0x03ce shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x03d2 or rcx, rdi
-	LONG $0xe77ab60f                                 // 0x03d5 movzx edi, byte ptr [rdx-0x19]
-	LONG $0x08e1c148                                 // 0x03d9 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x03dd or rcx, rdi
-	LONG $0xe37ab60f                                 // 0x03e0 movzx edi, byte ptr [rdx-0x1d]
-	LONG $0x08e1c148                                 // 0x03e4 shl rcx, 0x8
-	WORD $0x0948; BYTE $0xf9                         // 0x03e8 or rcx, rdi
-	LONG $0x6e0f4c66; BYTE $0xc9                     // 0x03eb movq xmm9, rcx
-	LONG $0x640f4566; BYTE $0xd1                     // 0x03f0 pcmpgtb xmm10, xmm9
-	LONG $0x6f0f4566; BYTE $0xd9                     // 0x03f5 movdqa xmm11, xmm9
-	LONG $0x600f4566; BYTE $0xda                     // 0x03fa punpcklbw xmm11, xmm10
-	LONG $0x600f4566; BYTE $0xca                     // 0x03ff punpcklbw xmm9, xmm10
-	LONG $0x6f0f4466; BYTE $0xd5                     // 0x0404 movdqa xmm10, xmm5
-	LONG $0xd50f4566; BYTE $0xfb                     // 0x0409 pmullw xmm15, xmm11
-	LONG $0x650f4466; BYTE $0xd7                     // 0x040e pcmpgtw xmm10, xmm7
-	LONG $0x6f0f4466; BYTE $0xdd                     // 0x0413 movdqa xmm11, xmm5
-	LONG $0x650f4566; BYTE $0xdd                     // 0x0418 pcmpgtw xmm11, xmm13
-	LONG $0x700f4566; WORD $0x4ec9                   // 0x041d pshufd xmm9, xmm9, 0x4e
-	LONG $0xd50f4166; BYTE $0xd1                     // 0x0423 pmullw xmm2, xmm9
-	LONG $0x6f0f4566; BYTE $0xcd                     // 0x0428 movdqa xmm9, xmm13
-	LONG $0x610f4566; BYTE $0xf2                     // 0x042d punpcklwd xmm14, xmm10
-	LONG $0x610f4166; BYTE $0xfa                     // 0x0432 punpcklwd xmm7, xmm10
-	LONG $0x610f4566; BYTE $0xcb                     // 0x0437 punpcklwd xmm9, xmm11
-	LONG $0x6f0f4566; BYTE $0xe6                     // 0x043c movdqa xmm12, xmm14
-	LONG $0x610f4566; BYTE $0xeb                     // 0x0441 punpcklwd xmm13, xmm11
-	LONG $0xfe0f4566; BYTE $0xe1                     // 0x0446 paddd xmm12, xmm9
-	LONG $0x6f0f4466; BYTE $0xcd                     // 0x044b movdqa xmm9, xmm5
-	LONG $0x700f4566; WORD $0x4eed                   // 0x0450 pshufd xmm13, xmm13, 0x4e
-	LONG $0x650f4566; BYTE $0xcf                     // 0x0456 pcmpgtw xmm9, xmm15
-	LONG $0xff700f66; BYTE $0x4e                     // 0x045b pshufd xmm7, xmm7, 0x4e
-	LONG $0x6e0f4d66; BYTE $0xda                     // 0x0460 movq xmm11, r10
-	LONG $0xfe0f4166; BYTE $0xfd                     // 0x0465 paddd xmm7, xmm13
-	LONG $0x6f0f4466; BYTE $0xed                     // 0x046a movdqa xmm13, xmm5
-	LONG $0x7e0f4d66; BYTE $0xe6                     // 0x046f movq r14, xmm12
-	LONG $0x650f4466; BYTE $0xe9                     // 0x0474 pcmpgtw xmm13, xmm1
-	LONG $0x6f0f4566; BYTE $0xe7                     // 0x0479 movdqa xmm12, xmm15
-	LONG $0x610f4566; BYTE $0xe1                     // 0x047e punpcklwd xmm12, xmm9
-	LONG $0x7e0f4c66; BYTE $0xcf                     // 0x0483 movq rdi, xmm9
-	LONG $0x6f0f4566; BYTE $0xc8                     // 0x0488 movdqa xmm9, xmm8
-	LONG $0x7e0f4d66; BYTE $0xe3                     // 0x048d movq r11, xmm12
-	LONG $0x6f0f4466; BYTE $0xe5                     // 0x0492 movdqa xmm12, xmm5
-	LONG $0x6e0f4c66; BYTE $0xd7                     // 0x0497 movq xmm10, rdi
-	LONG $0x650f4566; BYTE $0xe0                     // 0x049c pcmpgtw xmm12, xmm8
-	LONG $0x610f4566; BYTE $0xfa                     // 0x04a1 punpcklwd xmm15, xmm10
-	LONG $0x6f0f4466; BYTE $0xd2                     // 0x04a6 movdqa xmm10, xmm2
-	LONG $0x700f4566; WORD $0x4eff                   // 0x04ab pshufd xmm15, xmm15, 0x4e
-	LONG $0x610f4566; BYTE $0xcc                     // 0x04b1 punpcklwd xmm9, xmm12
-	LONG $0x610f4566; BYTE $0xc4                     // 0x04b6 punpcklwd xmm8, xmm12
-	LONG $0x6f0f4466; BYTE $0xe5                     // 0x04bb movdqa xmm12, xmm5
-	LONG $0x7e0f4c66; BYTE $0xc9                     // 0x04c0 movq rcx, xmm9
-	LONG $0x6e0f4d66; BYTE $0xcb                     // 0x04c5 movq xmm9, r11
-	LONG $0x700f4566; WORD $0x4ec0                   // 0x04ca pshufd xmm8, xmm8, 0x4e
-	LONG $0x6e0f4c66; BYTE $0xf1                     // 0x04d0 movq xmm14, rcx
-	LONG $0x650f4466; BYTE $0xe3                     // 0x04d5 pcmpgtw xmm12, xmm3
-	LONG $0xfe0f4566; BYTE $0xc7                     // 0x04da paddd xmm8, xmm15
-	LONG $0xfe0f4566; BYTE $0xce                     // 0x04df paddd xmm9, xmm14
-	LONG $0x6e0f4d66; BYTE $0xf6                     // 0x04e4 movq xmm14, r14
-	LONG $0x6f0f4466; BYTE $0xfd                     // 0x04e9 movdqa xmm15, xmm5
-	LONG $0x650f4466; BYTE $0xf8                     // 0x04ee pcmpgtw xmm15, xmm0
-	LONG $0xfe0f4166; BYTE $0xf8                     // 0x04f3 paddd xmm7, xmm8
-	LONG $0x6f0f4466; BYTE $0xc3                     // 0x04f8 movdqa xmm8, xmm3
-	LONG $0x610f4166; BYTE $0xdc                     // 0x04fd punpcklwd xmm3, xmm12
-	LONG $0xfe0f4566; BYTE $0xf1                     // 0x0502 paddd xmm14, xmm9
-	LONG $0x6e0f4c66; BYTE $0xcb                     // 0x0507 movq xmm9, rbx
-	LONG $0x610f4566; BYTE $0xc4                     // 0x050c punpcklwd xmm8, xmm12
-	LONG $0xdb700f66; BYTE $0x4e                     // 0x0511 pshufd xmm3, xmm3, 0x4e
-	WORD $0x5b0f; BYTE $0xff                         // 0x0516 cvtdq2ps xmm7, xmm7
-	WORD $0x590f; BYTE $0xfc                         // 0x0519 mulps xmm7, xmm4
-	LONG $0xf65b0f45                                 // 0x051c cvtdq2ps xmm14, xmm14
-	LONG $0xf4590f44                                 // 0x0520 mulps xmm14, xmm4
-	LONG $0xdf580f44                                 // 0x0524 addps xmm11, xmm7
-	LONG $0xf86f0f66                                 // 0x0528 movdqa xmm7, xmm0
-	LONG $0x610f4166; BYTE $0xc7                     // 0x052c punpcklwd xmm0, xmm15
-	LONG $0xce580f45                                 // 0x0531 addps xmm9, xmm14
-	LONG $0x6f0f4466; BYTE $0xf5                     // 0x0535 movdqa xmm14, xmm5
-	LONG $0x610f4166; BYTE $0xff                     // 0x053a punpcklwd xmm7, xmm15
-	LONG $0x650f4466; BYTE $0xf2                     // 0x053f pcmpgtw xmm14, xmm2
-	LONG $0xfe0f4166; BYTE $0xf8                     // 0x0544 paddd xmm7, xmm8
-	LONG $0x6f0f4466; BYTE $0xc1                     // 0x0549 movdqa xmm8, xmm1
-	LONG $0x610f4166; BYTE $0xcd                     // 0x054e punpcklwd xmm1, xmm13
-	LONG $0x610f4566; BYTE $0xc5                     // 0x0553 punpcklwd xmm8, xmm13
-	LONG $0xc0700f66; BYTE $0x4e                     // 0x0558 pshufd xmm0, xmm0, 0x4e
-	LONG $0xc9700f66; BYTE $0x4e                     // 0x055d pshufd xmm1, xmm1, 0x4e
-	LONG $0xc3fe0f66                                 // 0x0562 paddd xmm0, xmm3
-	LONG $0x7e0f4d66; BYTE $0xda                     // 0x0566 movq r10, xmm11
-	LONG $0x610f4166; BYTE $0xd6                     // 0x056b punpcklwd xmm2, xmm14
-	LONG $0x610f4566; BYTE $0xd6                     // 0x0570 punpcklwd xmm10, xmm14
-	LONG $0x6e0f4d66; BYTE $0xd9                     // 0x0575 movq xmm11, r9
-	LONG $0xd2700f66; BYTE $0x4e                     // 0x057a pshufd xmm2, xmm2, 0x4e
-	LONG $0xfe0f4566; BYTE $0xc2                     // 0x057f paddd xmm8, xmm10
-	LONG $0x6e0f4966; BYTE $0xd8                     // 0x0584 movq xmm3, r8
-	LONG $0xcafe0f66                                 // 0x0589 paddd xmm1, xmm2
-	LONG $0x7e0f4c66; BYTE $0xcb                     // 0x058d movq rbx, xmm9
-	LONG $0xfe0f4166; BYTE $0xf8                     // 0x0592 paddd xmm7, xmm8
-	LONG $0xc1fe0f66                                 // 0x0597 paddd xmm0, xmm1
-	WORD $0x5b0f; BYTE $0xff                         // 0x059b cvtdq2ps xmm7, xmm7
-	WORD $0x590f; BYTE $0xfc                         // 0x059e mulps xmm7, xmm4
-	WORD $0x5b0f; BYTE $0xc0                         // 0x05a1 cvtdq2ps xmm0, xmm0
-	WORD $0x590f; BYTE $0xe0                         // 0x05a4 mulps xmm4, xmm0
-	LONG $0xdf580f44                                 // 0x05a7 addps xmm11, xmm7
-	WORD $0x580f; BYTE $0xdc                         // 0x05ab addps xmm3, xmm4
-	LONG $0x7e0f4d66; BYTE $0xd9                     // 0x05ae movq r9, xmm11
-	LONG $0x7e0f4966; BYTE $0xd8                     // 0x05b3 movq r8, xmm3
+	LONG $0xd46f0f66                                 // 0x0048 movdqa xmm2, xmm4
+	LONG $0xfc6f0f66                                 // 0x004c movdqa xmm7, xmm4
+	LONG $0x6f0f4466; BYTE $0xdc                     // 0x0050 movdqa xmm11, xmm4
+	LONG $0x100f44f3; BYTE $0x08                     // 0x0055 movss xmm9, dword ptr [rax]
+	LONG $0x6f0f4466; BYTE $0xec                     // 0x005a movdqa xmm13, xmm4
+	LONG $0x6f0f4466; BYTE $0xfc                     // 0x005f movdqa xmm15, xmm4
+	LONG $0x590f44f3; BYTE $0x0a                     // 0x0064 mulss xmm9, dword ptr [rdx]
+	LONG $0x08e1c148                                 // 0x0069 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x006d or rcx, rdi
+	LONG $0x1878b60f                                 // 0x0070 movzx edi, byte ptr [rax+0x18]
+	LONG $0x08e1c148                                 // 0x0074 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0078 or rcx, rdi
+	LONG $0x1478b60f                                 // 0x007b movzx edi, byte ptr [rax+0x14]
+	LONG $0x08e1c148                                 // 0x007f shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0083 or rcx, rdi
+	LONG $0x1078b60f                                 // 0x0086 movzx edi, byte ptr [rax+0x10]
+	LONG $0xc9c60f45; BYTE $0xe0                     // 0x008a shufps xmm9, xmm9, 0xe0
+	LONG $0x08e1c148                                 // 0x008f shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0093 or rcx, rdi
+	LONG $0x0c78b60f                                 // 0x0096 movzx edi, byte ptr [rax+0xc]
+	LONG $0x08e1c148                                 // 0x009a shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x009e or rcx, rdi
+	LONG $0x0878b60f                                 // 0x00a1 movzx edi, byte ptr [rax+0x8]
+	LONG $0x08e1c148                                 // 0x00a5 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x00a9 or rcx, rdi
+	LONG $0x0478b60f                                 // 0x00ac movzx edi, byte ptr [rax+0x4]
+	LONG $0x08e1c148                                 // 0x00b0 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x00b4 or rcx, rdi
+	LONG $0x1c7ab60f                                 // 0x00b7 movzx edi, byte ptr [rdx+0x1c]
+	LONG $0x6e0f4866; BYTE $0xc1                     // 0x00bb movq xmm0, rcx
+	LONG $0x204ab60f                                 // 0x00c0 movzx ecx, byte ptr [rdx+0x20]
+	LONG $0xd0640f66                                 // 0x00c4 pcmpgtb xmm2, xmm0
+	LONG $0xe86f0f66                                 // 0x00c8 movdqa xmm5, xmm0
+	LONG $0x08e1c148                                 // 0x00cc shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x00d0 or rcx, rdi
+	LONG $0x187ab60f                                 // 0x00d3 movzx edi, byte ptr [rdx+0x18]
+	LONG $0x08e1c148                                 // 0x00d7 shl rcx, 0x8
+	LONG $0xea600f66                                 // 0x00db punpcklbw xmm5, xmm2
+	LONG $0xc2600f66                                 // 0x00df punpcklbw xmm0, xmm2
+	WORD $0x0948; BYTE $0xf9                         // 0x00e3 or rcx, rdi
+	LONG $0x147ab60f                                 // 0x00e6 movzx edi, byte ptr [rdx+0x14]
+	LONG $0xc0700f66; BYTE $0x4e                     // 0x00ea pshufd xmm0, xmm0, 0x4e
+	LONG $0x08e1c148                                 // 0x00ef shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x00f3 or rcx, rdi
+	LONG $0x107ab60f                                 // 0x00f6 movzx edi, byte ptr [rdx+0x10]
+	LONG $0x08e1c148                                 // 0x00fa shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x00fe or rcx, rdi
+	LONG $0x0c7ab60f                                 // 0x0101 movzx edi, byte ptr [rdx+0xc]
+	LONG $0x08e1c148                                 // 0x0105 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0109 or rcx, rdi
+	LONG $0x087ab60f                                 // 0x010c movzx edi, byte ptr [rdx+0x8]
+	LONG $0x08e1c148                                 // 0x0110 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0114 or rcx, rdi
+	LONG $0x047ab60f                                 // 0x0117 movzx edi, byte ptr [rdx+0x4]
+	LONG $0x08e1c148                                 // 0x011b shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x011f or rcx, rdi
+	LONG $0x1d78b60f                                 // 0x0122 movzx edi, byte ptr [rax+0x1d]
+	LONG $0x6e0f4866; BYTE $0xc9                     // 0x0126 movq xmm1, rcx
+	LONG $0x2148b60f                                 // 0x012b movzx ecx, byte ptr [rax+0x21]
+	LONG $0x640f4466; BYTE $0xd9                     // 0x012f pcmpgtb xmm11, xmm1
+	LONG $0x6f0f4466; BYTE $0xe1                     // 0x0134 movdqa xmm12, xmm1
+	LONG $0x08e1c148                                 // 0x0139 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x013d or rcx, rdi
+	LONG $0x1978b60f                                 // 0x0140 movzx edi, byte ptr [rax+0x19]
+	LONG $0x08e1c148                                 // 0x0144 shl rcx, 0x8
+	LONG $0x600f4166; BYTE $0xcb                     // 0x0148 punpcklbw xmm1, xmm11
+	LONG $0x600f4566; BYTE $0xe3                     // 0x014d punpcklbw xmm12, xmm11
+	LONG $0xd50f4166; BYTE $0xec                     // 0x0152 pmullw xmm5, xmm12
+	WORD $0x0948; BYTE $0xf9                         // 0x0157 or rcx, rdi
+	LONG $0x1578b60f                                 // 0x015a movzx edi, byte ptr [rax+0x15]
+	LONG $0xc9700f66; BYTE $0x4e                     // 0x015e pshufd xmm1, xmm1, 0x4e
+	LONG $0xc1d50f66                                 // 0x0163 pmullw xmm0, xmm1
+	LONG $0x08e1c148                                 // 0x0167 shl rcx, 0x8
+	LONG $0x6f0f4466; BYTE $0xe4                     // 0x016b movdqa xmm12, xmm4
+	WORD $0x0948; BYTE $0xf9                         // 0x0170 or rcx, rdi
+	LONG $0x1178b60f                                 // 0x0173 movzx edi, byte ptr [rax+0x11]
+	LONG $0x08e1c148                                 // 0x0177 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x017b or rcx, rdi
+	LONG $0x0d78b60f                                 // 0x017e movzx edi, byte ptr [rax+0xd]
+	LONG $0x08e1c148                                 // 0x0182 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0186 or rcx, rdi
+	LONG $0x0978b60f                                 // 0x0189 movzx edi, byte ptr [rax+0x9]
+	LONG $0x08e1c148                                 // 0x018d shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0191 or rcx, rdi
+	LONG $0x0578b60f                                 // 0x0194 movzx edi, byte ptr [rax+0x5]
+	LONG $0x08e1c148                                 // 0x0198 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x019c or rcx, rdi
+	LONG $0x1d7ab60f                                 // 0x019f movzx edi, byte ptr [rdx+0x1d]
+	LONG $0x6e0f4866; BYTE $0xd1                     // 0x01a3 movq xmm2, rcx
+	LONG $0x214ab60f                                 // 0x01a8 movzx ecx, byte ptr [rdx+0x21]
+	LONG $0x640f4466; BYTE $0xe2                     // 0x01ac pcmpgtb xmm12, xmm2
+	LONG $0x6f0f4466; BYTE $0xda                     // 0x01b1 movdqa xmm11, xmm2
+	LONG $0x08e1c148                                 // 0x01b6 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x01ba or rcx, rdi
+	LONG $0x197ab60f                                 // 0x01bd movzx edi, byte ptr [rdx+0x19]
+	LONG $0x08e1c148                                 // 0x01c1 shl rcx, 0x8
+	LONG $0x600f4166; BYTE $0xd4                     // 0x01c5 punpcklbw xmm2, xmm12
+	LONG $0x600f4566; BYTE $0xdc                     // 0x01ca punpcklbw xmm11, xmm12
+	WORD $0x0948; BYTE $0xf9                         // 0x01cf or rcx, rdi
+	LONG $0x157ab60f                                 // 0x01d2 movzx edi, byte ptr [rdx+0x15]
+	LONG $0xd2700f66; BYTE $0x4e                     // 0x01d6 pshufd xmm2, xmm2, 0x4e
+	LONG $0x08e1c148                                 // 0x01db shl rcx, 0x8
+	LONG $0x6f0f4466; BYTE $0xe2                     // 0x01df movdqa xmm12, xmm2
+	WORD $0x0948; BYTE $0xf9                         // 0x01e4 or rcx, rdi
+	LONG $0x117ab60f                                 // 0x01e7 movzx edi, byte ptr [rdx+0x11]
+	LONG $0x08e1c148                                 // 0x01eb shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x01ef or rcx, rdi
+	LONG $0x0d7ab60f                                 // 0x01f2 movzx edi, byte ptr [rdx+0xd]
+	LONG $0x08e1c148                                 // 0x01f6 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x01fa or rcx, rdi
+	LONG $0x097ab60f                                 // 0x01fd movzx edi, byte ptr [rdx+0x9]
+	LONG $0x08e1c148                                 // 0x0201 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0205 or rcx, rdi
+	LONG $0x057ab60f                                 // 0x0208 movzx edi, byte ptr [rdx+0x5]
+	LONG $0x08e1c148                                 // 0x020c shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0210 or rcx, rdi
+	LONG $0x1e78b60f                                 // 0x0213 movzx edi, byte ptr [rax+0x1e]
+	LONG $0x6e0f4866; BYTE $0xc9                     // 0x0217 movq xmm1, rcx
+	LONG $0x2248b60f                                 // 0x021c movzx ecx, byte ptr [rax+0x22]
+	LONG $0x640f4466; BYTE $0xe9                     // 0x0220 pcmpgtb xmm13, xmm1
+	LONG $0x6f0f4466; BYTE $0xf1                     // 0x0225 movdqa xmm14, xmm1
+	LONG $0x08e1c148                                 // 0x022a shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x022e or rcx, rdi
+	LONG $0x1a78b60f                                 // 0x0231 movzx edi, byte ptr [rax+0x1a]
+	LONG $0x08e1c148                                 // 0x0235 shl rcx, 0x8
+	LONG $0x600f4166; BYTE $0xcd                     // 0x0239 punpcklbw xmm1, xmm13
+	LONG $0x600f4566; BYTE $0xf5                     // 0x023e punpcklbw xmm14, xmm13
+	LONG $0xd50f4566; BYTE $0xde                     // 0x0243 pmullw xmm11, xmm14
+	WORD $0x0948; BYTE $0xf9                         // 0x0248 or rcx, rdi
+	LONG $0x1678b60f                                 // 0x024b movzx edi, byte ptr [rax+0x16]
+	LONG $0xc9700f66; BYTE $0x4e                     // 0x024f pshufd xmm1, xmm1, 0x4e
+	LONG $0xd50f4466; BYTE $0xe1                     // 0x0254 pmullw xmm12, xmm1
+	LONG $0x08e1c148                                 // 0x0259 shl rcx, 0x8
+	LONG $0x6f0f4466; BYTE $0xf4                     // 0x025d movdqa xmm14, xmm4
+	WORD $0x0948; BYTE $0xf9                         // 0x0262 or rcx, rdi
+	LONG $0x1278b60f                                 // 0x0265 movzx edi, byte ptr [rax+0x12]
+	LONG $0x08e1c148                                 // 0x0269 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x026d or rcx, rdi
+	LONG $0x0e78b60f                                 // 0x0270 movzx edi, byte ptr [rax+0xe]
+	LONG $0x08e1c148                                 // 0x0274 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0278 or rcx, rdi
+	LONG $0x0a78b60f                                 // 0x027b movzx edi, byte ptr [rax+0xa]
+	LONG $0x08e1c148                                 // 0x027f shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0283 or rcx, rdi
+	LONG $0x0678b60f                                 // 0x0286 movzx edi, byte ptr [rax+0x6]
+	LONG $0x08e1c148                                 // 0x028a shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x028e or rcx, rdi
+	LONG $0x1e7ab60f                                 // 0x0291 movzx edi, byte ptr [rdx+0x1e]
+	LONG $0x6e0f4866; BYTE $0xc9                     // 0x0295 movq xmm1, rcx
+	LONG $0x224ab60f                                 // 0x029a movzx ecx, byte ptr [rdx+0x22]
+	LONG $0x640f4466; BYTE $0xf1                     // 0x029e pcmpgtb xmm14, xmm1
+	LONG $0x6f0f4466; BYTE $0xe9                     // 0x02a3 movdqa xmm13, xmm1
+	LONG $0x08e1c148                                 // 0x02a8 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x02ac or rcx, rdi
+	LONG $0x1a7ab60f                                 // 0x02af movzx edi, byte ptr [rdx+0x1a]
+	LONG $0x08e1c148                                 // 0x02b3 shl rcx, 0x8
+	LONG $0x600f4566; BYTE $0xee                     // 0x02b7 punpcklbw xmm13, xmm14
+	LONG $0x600f4166; BYTE $0xce                     // 0x02bc punpcklbw xmm1, xmm14
+	WORD $0x0948; BYTE $0xf9                         // 0x02c1 or rcx, rdi
+	LONG $0x167ab60f                                 // 0x02c4 movzx edi, byte ptr [rdx+0x16]
+	LONG $0xc9700f66; BYTE $0x4e                     // 0x02c8 pshufd xmm1, xmm1, 0x4e
+	LONG $0x08e1c148                                 // 0x02cd shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x02d1 or rcx, rdi
+	LONG $0x127ab60f                                 // 0x02d4 movzx edi, byte ptr [rdx+0x12]
+	LONG $0x08e1c148                                 // 0x02d8 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x02dc or rcx, rdi
+	LONG $0x0e7ab60f                                 // 0x02df movzx edi, byte ptr [rdx+0xe]
+	LONG $0x08e1c148                                 // 0x02e3 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x02e7 or rcx, rdi
+	LONG $0x0a7ab60f                                 // 0x02ea movzx edi, byte ptr [rdx+0xa]
+	LONG $0x08e1c148                                 // 0x02ee shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x02f2 or rcx, rdi
+	LONG $0x067ab60f                                 // 0x02f5 movzx edi, byte ptr [rdx+0x6]
+	LONG $0x08e1c148                                 // 0x02f9 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x02fd or rcx, rdi
+	LONG $0x1f78b60f                                 // 0x0300 movzx edi, byte ptr [rax+0x1f]
+	LONG $0x6e0f4866; BYTE $0xd1                     // 0x0304 movq xmm2, rcx
+	LONG $0x2348b60f                                 // 0x0309 movzx ecx, byte ptr [rax+0x23]
+	LONG $0x640f4466; BYTE $0xfa                     // 0x030d pcmpgtb xmm15, xmm2
+	LONG $0xf26f0f66                                 // 0x0312 movdqa xmm6, xmm2
+	LONG $0x08e1c148                                 // 0x0316 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x031a or rcx, rdi
+	LONG $0x1b78b60f                                 // 0x031d movzx edi, byte ptr [rax+0x1b]
+	LONG $0x08e1c148                                 // 0x0321 shl rcx, 0x8
+	LONG $0x600f4166; BYTE $0xd7                     // 0x0325 punpcklbw xmm2, xmm15
+	LONG $0x600f4166; BYTE $0xf7                     // 0x032a punpcklbw xmm6, xmm15
+	LONG $0xd50f4466; BYTE $0xee                     // 0x032f pmullw xmm13, xmm6
+	WORD $0x0948; BYTE $0xf9                         // 0x0334 or rcx, rdi
+	LONG $0x1778b60f                                 // 0x0337 movzx edi, byte ptr [rax+0x17]
+	LONG $0xd2700f66; BYTE $0x4e                     // 0x033b pshufd xmm2, xmm2, 0x4e
+	LONG $0xcad50f66                                 // 0x0340 pmullw xmm1, xmm2
+	LONG $0x08e1c148                                 // 0x0344 shl rcx, 0x8
+	LONG $0xf46f0f66                                 // 0x0348 movdqa xmm6, xmm4
+	WORD $0x0948; BYTE $0xf9                         // 0x034c or rcx, rdi
+	LONG $0x1378b60f                                 // 0x034f movzx edi, byte ptr [rax+0x13]
+	LONG $0x08e1c148                                 // 0x0353 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0357 or rcx, rdi
+	LONG $0x0f78b60f                                 // 0x035a movzx edi, byte ptr [rax+0xf]
+	LONG $0x08e1c148                                 // 0x035e shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x0362 or rcx, rdi
+	LONG $0x0b78b60f                                 // 0x0365 movzx edi, byte ptr [rax+0xb]
+	LONG $0x08e1c148                                 // 0x0369 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x036d or rcx, rdi
+	LONG $0x0778b60f                                 // 0x0370 movzx edi, byte ptr [rax+0x7]
+	LONG $0x08e1c148                                 // 0x0374 shl rcx, 0x8
+	LONG $0x24c08348                                 // 0x0378 add rax, 0x24
+	LONG $0x24c28348                                 // 0x037c add rdx, 0x24
+	WORD $0x0948; BYTE $0xf9                         // 0x0380 or rcx, rdi
+	LONG $0xfb7ab60f                                 // 0x0383 movzx edi, byte ptr [rdx-0x5]
+	LONG $0x6e0f4c66; BYTE $0xf1                     // 0x0387 movq xmm14, rcx
+	LONG $0xff4ab60f                                 // 0x038c movzx ecx, byte ptr [rdx-0x1]
+	LONG $0x640f4166; BYTE $0xf6                     // 0x0390 pcmpgtb xmm6, xmm14
+	LONG $0x6f0f4566; BYTE $0xfe                     // 0x0395 movdqa xmm15, xmm14
+	LONG $0x08e1c148                                 // 0x039a shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x039e or rcx, rdi
+	LONG $0xf77ab60f                                 // 0x03a1 movzx edi, byte ptr [rdx-0x9]
+	LONG $0x08e1c148                                 // 0x03a5 shl rcx, 0x8
+	LONG $0x600f4466; BYTE $0xfe                     // 0x03a9 punpcklbw xmm15, xmm6
+	LONG $0x600f4466; BYTE $0xf6                     // 0x03ae punpcklbw xmm14, xmm6
+	WORD $0x0948; BYTE $0xf9                         // 0x03b3 or rcx, rdi
+	LONG $0xf37ab60f                                 // 0x03b6 movzx edi, byte ptr [rdx-0xd]
+	LONG $0x700f4566; WORD $0x4ef6                   // 0x03ba pshufd xmm14, xmm14, 0x4e
+	LONG $0x6f0f4166; BYTE $0xf3                     // 0x03c0 movdqa xmm6, xmm11
+	LONG $0x08e1c148                                 // 0x03c5 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x03c9 or rcx, rdi
+	LONG $0xef7ab60f                                 // 0x03cc movzx edi, byte ptr [rdx-0x11]
+	LONG $0x08e1c148                                 // 0x03d0 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x03d4 or rcx, rdi
+	LONG $0xeb7ab60f                                 // 0x03d7 movzx edi, byte ptr [rdx-0x15]
+	LONG $0x08e1c148                                 // 0x03db shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x03df or rcx, rdi
+	LONG $0xe77ab60f                                 // 0x03e2 movzx edi, byte ptr [rdx-0x19]
+	LONG $0x08e1c148                                 // 0x03e6 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x03ea or rcx, rdi
+	LONG $0xe37ab60f                                 // 0x03ed movzx edi, byte ptr [rdx-0x1d]
+	LONG $0x08e1c148                                 // 0x03f1 shl rcx, 0x8
+	WORD $0x0948; BYTE $0xf9                         // 0x03f5 or rcx, rdi
+	LONG $0x6e0f4866; BYTE $0xd1                     // 0x03f8 movq xmm2, rcx
+	LONG $0xfa640f66                                 // 0x03fd pcmpgtb xmm7, xmm2
+	LONG $0x6f0f4466; BYTE $0xc2                     // 0x0401 movdqa xmm8, xmm2
+	LONG $0x600f4466; BYTE $0xc7                     // 0x0406 punpcklbw xmm8, xmm7
+	LONG $0xd7600f66                                 // 0x040b punpcklbw xmm2, xmm7
+	LONG $0xfb6f0f66                                 // 0x040f movdqa xmm7, xmm3
+	LONG $0xd50f4566; BYTE $0xf8                     // 0x0413 pmullw xmm15, xmm8
+	LONG $0x6f0f4466; BYTE $0xc3                     // 0x0418 movdqa xmm8, xmm3
+	LONG $0xd2700f66; BYTE $0x4e                     // 0x041d pshufd xmm2, xmm2, 0x4e
+	LONG $0xfd650f66                                 // 0x0422 pcmpgtw xmm7, xmm5
+	LONG $0x650f4566; BYTE $0xc3                     // 0x0426 pcmpgtw xmm8, xmm11
+	LONG $0xd50f4466; BYTE $0xf2                     // 0x042b pmullw xmm14, xmm2
+	LONG $0xd56f0f66                                 // 0x0430 movdqa xmm2, xmm5
+	LONG $0x610f4166; BYTE $0xf0                     // 0x0434 punpcklwd xmm6, xmm8
+	LONG $0xd7610f66                                 // 0x0439 punpcklwd xmm2, xmm7
+	LONG $0xef610f66                                 // 0x043d punpcklwd xmm5, xmm7
+	LONG $0xd6fe0f66                                 // 0x0441 paddd xmm2, xmm6
+	LONG $0xf36f0f66                                 // 0x0445 movdqa xmm6, xmm3
+	LONG $0x6f0f4566; BYTE $0xd7                     // 0x0449 movdqa xmm10, xmm15
+	LONG $0x650f4166; BYTE $0xf7                     // 0x044e pcmpgtw xmm6, xmm15
+	LONG $0xed700f66; BYTE $0x4e                     // 0x0453 pshufd xmm5, xmm5, 0x4e
+	LONG $0x610f4566; BYTE $0xd8                     // 0x0458 punpcklwd xmm11, xmm8
+	LONG $0x700f4566; WORD $0x4edb                   // 0x045d pshufd xmm11, xmm11, 0x4e
+	LONG $0x7e0f4966; BYTE $0xd6                     // 0x0463 movq r14, xmm2
+	LONG $0x610f4466; BYTE $0xd6                     // 0x0468 punpcklwd xmm10, xmm6
+	LONG $0x7e0f4866; BYTE $0xf7                     // 0x046d movq rdi, xmm6
+	LONG $0x6f0f4166; BYTE $0xf5                     // 0x0472 movdqa xmm6, xmm13
+	LONG $0x7e0f4d66; BYTE $0xd3                     // 0x0477 movq r11, xmm10
+	LONG $0x6f0f4466; BYTE $0xd3                     // 0x047c movdqa xmm10, xmm3
+	LONG $0x6e0f4866; BYTE $0xff                     // 0x0481 movq xmm7, rdi
+	LONG $0x650f4566; BYTE $0xd5                     // 0x0486 pcmpgtw xmm10, xmm13
+	LONG $0x610f4466; BYTE $0xff                     // 0x048b punpcklwd xmm15, xmm7
+	LONG $0x6e0f4966; BYTE $0xfa                     // 0x0490 movq xmm7, r10
+	LONG $0x700f4566; WORD $0x4eff                   // 0x0495 pshufd xmm15, xmm15, 0x4e
+	LONG $0x610f4166; BYTE $0xf2                     // 0x049b punpcklwd xmm6, xmm10
+	LONG $0x610f4566; BYTE $0xea                     // 0x04a0 punpcklwd xmm13, xmm10
+	LONG $0x6f0f4466; BYTE $0xd3                     // 0x04a5 movdqa xmm10, xmm3
+	LONG $0x7e0f4866; BYTE $0xf1                     // 0x04aa movq rcx, xmm6
+	LONG $0x6e0f4966; BYTE $0xf3                     // 0x04af movq xmm6, r11
+	LONG $0x700f4566; WORD $0x4eed                   // 0x04b4 pshufd xmm13, xmm13, 0x4e
+	LONG $0x6e0f4866; BYTE $0xd1                     // 0x04ba movq xmm2, rcx
+	LONG $0x650f4566; BYTE $0xd4                     // 0x04bf pcmpgtw xmm10, xmm12
+	LONG $0xfe0f4566; BYTE $0xef                     // 0x04c4 paddd xmm13, xmm15
+	LONG $0xf2fe0f66                                 // 0x04c9 paddd xmm6, xmm2
+	LONG $0x6e0f4966; BYTE $0xd6                     // 0x04cd movq xmm2, r14
+	LONG $0x6f0f4466; BYTE $0xfb                     // 0x04d2 movdqa xmm15, xmm3
+	LONG $0x650f4466; BYTE $0xf8                     // 0x04d7 pcmpgtw xmm15, xmm0
+	LONG $0xd6fe0f66                                 // 0x04dc paddd xmm2, xmm6
+	LONG $0x6e0f4866; BYTE $0xf3                     // 0x04e0 movq xmm6, rbx
+	WORD $0x5b0f; BYTE $0xd2                         // 0x04e5 cvtdq2ps xmm2, xmm2
+	LONG $0xd1590f41                                 // 0x04e8 mulps xmm2, xmm9
+	WORD $0x580f; BYTE $0xf2                         // 0x04ec addps xmm6, xmm2
+	LONG $0xd56f0f66                                 // 0x04ef movdqa xmm2, xmm5
+	LONG $0x6f0f4166; BYTE $0xec                     // 0x04f3 movdqa xmm5, xmm12
+	LONG $0xfe0f4166; BYTE $0xd3                     // 0x04f8 paddd xmm2, xmm11
+	LONG $0x6f0f4466; BYTE $0xdb                     // 0x04fd movdqa xmm11, xmm3
+	LONG $0x610f4166; BYTE $0xea                     // 0x0502 punpcklwd xmm5, xmm10
+	LONG $0x650f4466; BYTE $0xd9                     // 0x0507 pcmpgtw xmm11, xmm1
+	LONG $0x610f4566; BYTE $0xe2                     // 0x050c punpcklwd xmm12, xmm10
+	LONG $0x700f4566; WORD $0x4ee4                   // 0x0511 pshufd xmm12, xmm12, 0x4e
+	LONG $0x7e0f4866; BYTE $0xf3                     // 0x0517 movq rbx, xmm6
+	LONG $0xfe0f4166; BYTE $0xd5                     // 0x051c paddd xmm2, xmm13
+	LONG $0x6f0f4466; BYTE $0xeb                     // 0x0521 movdqa xmm13, xmm3
+	LONG $0x650f4566; BYTE $0xee                     // 0x0526 pcmpgtw xmm13, xmm14
+	WORD $0x5b0f; BYTE $0xd2                         // 0x052b cvtdq2ps xmm2, xmm2
+	LONG $0xd1590f41                                 // 0x052e mulps xmm2, xmm9
+	WORD $0x580f; BYTE $0xfa                         // 0x0532 addps xmm7, xmm2
+	LONG $0xd06f0f66                                 // 0x0535 movdqa xmm2, xmm0
+	LONG $0x610f4166; BYTE $0xc7                     // 0x0539 punpcklwd xmm0, xmm15
+	LONG $0x610f4166; BYTE $0xd7                     // 0x053e punpcklwd xmm2, xmm15
+	LONG $0xc0700f66; BYTE $0x4e                     // 0x0543 pshufd xmm0, xmm0, 0x4e
+	LONG $0xd5fe0f66                                 // 0x0548 paddd xmm2, xmm5
+	LONG $0xe96f0f66                                 // 0x054c movdqa xmm5, xmm1
+	LONG $0x610f4166; BYTE $0xcb                     // 0x0550 punpcklwd xmm1, xmm11
+	LONG $0x7e0f4966; BYTE $0xfa                     // 0x0555 movq r10, xmm7
+	LONG $0x6f0f4166; BYTE $0xfe                     // 0x055a movdqa xmm7, xmm14
+	LONG $0x610f4566; BYTE $0xf5                     // 0x055f punpcklwd xmm14, xmm13
+	LONG $0x610f4166; BYTE $0xfd                     // 0x0564 punpcklwd xmm7, xmm13
+	LONG $0x610f4166; BYTE $0xeb                     // 0x0569 punpcklwd xmm5, xmm11
+	LONG $0x700f4566; WORD $0x4ef6                   // 0x056e pshufd xmm14, xmm14, 0x4e
+	LONG $0xc9700f66; BYTE $0x4e                     // 0x0574 pshufd xmm1, xmm1, 0x4e
+	LONG $0xeffe0f66                                 // 0x0579 paddd xmm5, xmm7
+	LONG $0xfe0f4166; BYTE $0xc4                     // 0x057d paddd xmm0, xmm12
+	LONG $0xfe0f4166; BYTE $0xce                     // 0x0582 paddd xmm1, xmm14
+	LONG $0x6e0f4966; BYTE $0xf9                     // 0x0587 movq xmm7, r9
+	LONG $0xd5fe0f66                                 // 0x058c paddd xmm2, xmm5
+	LONG $0xc1fe0f66                                 // 0x0590 paddd xmm0, xmm1
+	WORD $0x5b0f; BYTE $0xd2                         // 0x0594 cvtdq2ps xmm2, xmm2
+	LONG $0xd1590f41                                 // 0x0597 mulps xmm2, xmm9
+	WORD $0x5b0f; BYTE $0xc0                         // 0x059b cvtdq2ps xmm0, xmm0
+	LONG $0xc8590f44                                 // 0x059e mulps xmm9, xmm0
+	LONG $0x6e0f4966; BYTE $0xc0                     // 0x05a2 movq xmm0, r8
+	WORD $0x580f; BYTE $0xfa                         // 0x05a7 addps xmm7, xmm2
+	LONG $0xc1580f41                                 // 0x05aa addps xmm0, xmm9
+	LONG $0x7e0f4966; BYTE $0xf9                     // 0x05ae movq r9, xmm7
+	LONG $0x7e0f4966; BYTE $0xc0                     // 0x05b3 movq r8, xmm0
 	WORD $0x3948; BYTE $0xf0                         // 0x05b8 cmp rax, rsi
-	LONG $0xfa7f850f; WORD $0xffff                   // 0x05bb jnz 0x40
-	LONG $0x2454894c; BYTE $0x08                     // 0x05c1 mov qword ptr [rsp+0x8], r10
-	LONG $0x0c130f44; BYTE $0x24                     // 0x05c6 movlps qword ptr [rsp], xmm9
-	LONG $0x5c130f44; WORD $0x1024                   // 0x05cb movlps qword ptr [rsp+0x10], xmm11
-	LONG $0x245c130f; BYTE $0x18                     // 0x05d1 movlps qword ptr [rsp+0x18], xmm3
-	LONG $0xc0ef0f66                                 // 0x05d6 pxor xmm0, xmm0
-	LONG $0x04580ff3; BYTE $0x24                     // 0x05da addss xmm0, dword ptr [rsp]
-	LONG $0x44580ff3; WORD $0x0424                   // 0x05df addss xmm0, dword ptr [rsp+0x4]
-	LONG $0x44580ff3; WORD $0x0824                   // 0x05e5 addss xmm0, dword ptr [rsp+0x8]
-	LONG $0x44580ff3; WORD $0x0c24                   // 0x05eb addss xmm0, dword ptr [rsp+0xc]
-	LONG $0x44580ff3; WORD $0x1024                   // 0x05f1 addss xmm0, dword ptr [rsp+0x10]
-	LONG $0x44580ff3; WORD $0x1424                   // 0x05f7 addss xmm0, dword ptr [rsp+0x14]
-	LONG $0x44580ff3; WORD $0x1824                   // 0x05fd addss xmm0, dword ptr [rsp+0x18]
-	LONG $0x44580ff3; WORD $0x1c24                   // 0x0603 addss xmm0, dword ptr [rsp+0x1c]
-	LONG $0x28c48348                                 // 0x0609 add rsp, 0x28
-	BYTE $0x5b                                       // 0x060d pop rbx
-	WORD $0x5e41                                     // 0x060e pop r14
-	BYTE $0xc3                                       // 0x0610 ret
-	WORD $0x0000; BYTE $0x00                         // 0x0611
+	LONG $0xfa7f850f; WORD $0xffff                   // 0x05bb jne 0x40
+	LONG $0xd855894c                                 // 0x05c1 mov qword ptr [rbp-0x28], r10
+	LONG $0xd075130f                                 // 0x05c5 movlps qword ptr [rbp-0x30], xmm6
+	LONG $0xe07d130f                                 // 0x05c9 movlps qword ptr [rbp-0x20], xmm7
+	LONG $0xe845130f                                 // 0x05cd movlps qword ptr [rbp-0x18], xmm0
+	LONG $0xc0ef0f66                                 // 0x05d1 pxor xmm0, xmm0
+	LONG $0x45580ff3; BYTE $0xd0                     // 0x05d5 addss xmm0, dword ptr [rbp-0x30]
+	LONG $0x45580ff3; BYTE $0xd4                     // 0x05da addss xmm0, dword ptr [rbp-0x2c]
+	LONG $0x45580ff3; BYTE $0xd8                     // 0x05df addss xmm0, dword ptr [rbp-0x28]
+	LONG $0x45580ff3; BYTE $0xdc                     // 0x05e4 addss xmm0, dword ptr [rbp-0x24]
+	LONG $0x45580ff3; BYTE $0xe0                     // 0x05e9 addss xmm0, dword ptr [rbp-0x20]
+	LONG $0x45580ff3; BYTE $0xe4                     // 0x05ee addss xmm0, dword ptr [rbp-0x1c]
+	LONG $0x45580ff3; BYTE $0xe8                     // 0x05f3 addss xmm0, dword ptr [rbp-0x18]
+	LONG $0x45580ff3; BYTE $0xec                     // 0x05f8 addss xmm0, dword ptr [rbp-0x14]
+	LONG $0x20c48348                                 // 0x05fd add rsp, 0x20
+	BYTE $0x5b                                       // 0x0601 pop rbx
+	WORD $0x5e41                                     // 0x0602 pop r14
+	BYTE $0x5d                                       // 0x0604 pop rbp
+	BYTE $0xc3                                       // 0x0605 ret
+	WORD $0x0000                                     // 0x0606

@@ -21,7 +21,10 @@ TEXT ·simdopEnterDot(SB), 0, $128-36
 	MOVD a1+16(FP), R1
 	MOVD a2+24(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	FMOVS F0, ret+32(FP)
 	RET
 
@@ -35,106 +38,112 @@ TEXT ·simdopDot_neondot(SB), 0, $128-0
 	PCALIGN $128
 	// dot:
 	WORD $0x4f000403 // 0x0000 movi v3.4s, #0x0
-	WORD $0xb4000540 // 0x0004 cbz x0, 0xac
-	WORD $0x4f000405 // 0x0008 movi v5.4s, #0x0
-	WORD $0x8b000c00 // 0x000c add x0, x0, x0, lsl #3
-	WORD $0x4ea31c64 // 0x0010 mov v4.16b, v3.16b
-	WORD $0x8b000820 // 0x0014 add x0, x1, x0, lsl #2
-	WORD $0xbd400040 // 0x0018 ldr s0, [x2]
-	WORD $0x91009021 // 0x001c add x1, x1, #0x24
-	WORD $0xbc5dc022 // 0x0020 ldur s2, [x1,#-36]
-	WORD $0x91009042 // 0x0024 add x2, x2, #0x24
-	WORD $0x4ea51ca1 // 0x0028 mov v1.16b, v5.16b
-	WORD $0x3cde0026 // 0x002c ldur q6, [x1,#-32]
-	WORD $0x1e200842 // 0x0030 fmul s2, s2, s0
-	WORD $0x4ea51ca0 // 0x0034 mov v0.16b, v5.16b
-	WORD $0x3cde0047 // 0x0038 ldur q7, [x2,#-32]
-	WORD $0x4e8794c1 // 0x003c sdot v1.4s, v6.16b, v7.16b
-	WORD $0x3cdf0026 // 0x0040 ldur q6, [x1,#-16]
-	WORD $0x3cdf0047 // 0x0044 ldur q7, [x2,#-16]
-	WORD $0x4e8794c0 // 0x0048 sdot v0.4s, v6.16b, v7.16b
-	WORD $0x4e21d821 // 0x004c scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // 0x0050 scvtf v0.4s, v0.4s
-	WORD $0x4f829021 // 0x0054 fmul v1.4s, v1.4s, v2.s[0]
-	WORD $0x4f829000 // 0x0058 fmul v0.4s, v0.4s, v2.s[0]
-	WORD $0x4e21d484 // 0x005c fadd v4.4s, v4.4s, v1.4s
-	WORD $0x4e20d463 // 0x0060 fadd v3.4s, v3.4s, v0.4s
-	WORD $0xeb00003f // 0x0064 cmp x1, x0
-	WORD $0x54fffd81 // 0x0068 b.ne 0x18
-	WORD $0x0f000407 // 0x006c movi v7.2s, #0x0
-	WORD $0x5e0c0486 // 0x0070 mov s6, v4.s[1]
-	WORD $0x5e140485 // 0x0074 mov s5, v4.s[2]
-	WORD $0x5e1c0481 // 0x0078 mov s1, v4.s[3]
-	WORD $0x1e2428e4 // 0x007c fadd s4, s7, s4
-	WORD $0x5e0c0462 // 0x0080 mov s2, v3.s[1]
-	WORD $0x5e140460 // 0x0084 mov s0, v3.s[2]
-	WORD $0x5e1c0470 // 0x0088 mov s16, v3.s[3]
-	WORD $0x1e2428c4 // 0x008c fadd s4, s6, s4
-	WORD $0x1e2428a4 // 0x0090 fadd s4, s5, s4
-	WORD $0x1e242821 // 0x0094 fadd s1, s1, s4
-	WORD $0x1e232821 // 0x0098 fadd s1, s1, s3
-	WORD $0x1e212841 // 0x009c fadd s1, s2, s1
-	WORD $0x1e212800 // 0x00a0 fadd s0, s0, s1
-	WORD $0x1e202a00 // 0x00a4 fadd s0, s16, s0
-	WORD $0xd65f03c0 // 0x00a8 ret
-	WORD $0x4ea31c64 // 0x00ac mov v4.16b, v3.16b
-	WORD $0x17ffffef // 0x00b0 b 0x6c
+	WORD $0xa9bf7b5d // 0x0004 stp x29, x30, [x26,#-16]!
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0xb4000560 // 0x000c cbz x0, 0xb8
+	WORD $0x4f000405 // 0x0010 movi v5.4s, #0x0
+	WORD $0x8b000c00 // 0x0014 add x0, x0, x0, lsl #3
+	WORD $0x4ea31c64 // 0x0018 mov v4.16b, v3.16b
+	WORD $0x8b000820 // 0x001c add x0, x1, x0, lsl #2
+	WORD $0xbd400040 // 0x0020 ldr s0, [x2]
+	WORD $0x91009021 // 0x0024 add x1, x1, #0x24
+	WORD $0xbc5dc022 // 0x0028 ldur s2, [x1,#-36]
+	WORD $0x91009042 // 0x002c add x2, x2, #0x24
+	WORD $0x4ea51ca1 // 0x0030 mov v1.16b, v5.16b
+	WORD $0x3cde0026 // 0x0034 ldur q6, [x1,#-32]
+	WORD $0x1e200842 // 0x0038 fmul s2, s2, s0
+	WORD $0x4ea51ca0 // 0x003c mov v0.16b, v5.16b
+	WORD $0x3cde0047 // 0x0040 ldur q7, [x2,#-32]
+	WORD $0x4e8794c1 // 0x0044 sdot (.inst 0x4e8794c1)
+	WORD $0x3cdf0026 // 0x0048 ldur q6, [x1,#-16]
+	WORD $0x3cdf0047 // 0x004c ldur q7, [x2,#-16]
+	WORD $0x4e8794c0 // 0x0050 sdot (.inst 0x4e8794c0)
+	WORD $0x4e21d821 // 0x0054 scvtf v1.4s, v1.4s
+	WORD $0x4e21d800 // 0x0058 scvtf v0.4s, v0.4s
+	WORD $0x4f829021 // 0x005c fmul v1.4s, v1.4s, v2.s[0]
+	WORD $0x4f829000 // 0x0060 fmul v0.4s, v0.4s, v2.s[0]
+	WORD $0x4e21d484 // 0x0064 fadd v4.4s, v4.4s, v1.4s
+	WORD $0x4e20d463 // 0x0068 fadd v3.4s, v3.4s, v0.4s
+	WORD $0xeb00003f // 0x006c cmp x1, x0
+	WORD $0x54fffd81 // 0x0070 b.ne 0x20
+	WORD $0x0f000407 // 0x0074 movi v7.2s, #0x0
+	WORD $0x5e0c0486 // 0x0078 mov s6, v4.s[1]
+	WORD $0x5e140485 // 0x007c mov s5, v4.s[2]
+	WORD $0x5e1c0481 // 0x0080 mov s1, v4.s[3]
+	WORD $0x1e2428e4 // 0x0084 fadd s4, s7, s4
+	WORD $0x5e0c0462 // 0x0088 mov s2, v3.s[1]
+	WORD $0x5e140460 // 0x008c mov s0, v3.s[2]
+	WORD $0x5e1c0470 // 0x0090 mov s16, v3.s[3]
+	WORD $0x1e2428c4 // 0x0094 fadd s4, s6, s4
+	WORD $0xa8c17b5d // 0x0098 ldp x29, x30, [x26],#16
+	WORD $0x1e2428a4 // 0x009c fadd s4, s5, s4
+	WORD $0x1e242821 // 0x00a0 fadd s1, s1, s4
+	WORD $0x1e232821 // 0x00a4 fadd s1, s1, s3
+	WORD $0x1e212841 // 0x00a8 fadd s1, s2, s1
+	WORD $0x1e212800 // 0x00ac fadd s0, s0, s1
+	WORD $0x1e202a00 // 0x00b0 fadd s0, s16, s0
+	WORD $0xd65f03c0 // 0x00b4 ret
+	WORD $0x4ea31c64 // 0x00b8 mov v4.16b, v3.16b
+	WORD $0x17ffffee // 0x00bc b 0x74
 
 TEXT ·simdopDot_neon(SB), 0, $128-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
 	WORD $0x4f000406 // 0x0000 movi v6.4s, #0x0
-	WORD $0xb4000600 // 0x0004 cbz x0, 0xc4
-	WORD $0x4ea61cc7 // 0x0008 mov v7.16b, v6.16b
-	WORD $0x8b000c00 // 0x000c add x0, x0, x0, lsl #3
-	WORD $0x8b000820 // 0x0010 add x0, x1, x0, lsl #2
-	WORD $0xd503201f // 0x0014 nop
-	WORD $0x3cc04020 // 0x0018 ldur q0, [x1,#4]
-	WORD $0x91009021 // 0x001c add x1, x1, #0x24
-	WORD $0x3cdf0022 // 0x0020 ldur q2, [x1,#-16]
-	WORD $0x91009042 // 0x0024 add x2, x2, #0x24
-	WORD $0x3cde0043 // 0x0028 ldur q3, [x2,#-32]
-	WORD $0x3cdf0045 // 0x002c ldur q5, [x2,#-16]
-	WORD $0x0e23c001 // 0x0030 smull v1.8h, v0.8b, v3.8b
-	WORD $0xbc5dc024 // 0x0034 ldur s4, [x1,#-36]
-	WORD $0x4e23c003 // 0x0038 smull2 v3.8h, v0.16b, v3.16b
-	WORD $0xbc5dc050 // 0x003c ldur s16, [x2,#-36]
-	WORD $0x0e25c040 // 0x0040 smull v0.8h, v2.8b, v5.8b
-	WORD $0x4e25c042 // 0x0044 smull2 v2.8h, v2.16b, v5.16b
-	WORD $0x4e602821 // 0x0048 saddlp v1.4s, v1.8h
-	WORD $0x1e300884 // 0x004c fmul s4, s4, s16
-	WORD $0x4e602863 // 0x0050 saddlp v3.4s, v3.8h
-	WORD $0x4e602800 // 0x0054 saddlp v0.4s, v0.8h
-	WORD $0x4e602842 // 0x0058 saddlp v2.4s, v2.8h
-	WORD $0x4ea3bc21 // 0x005c addp v1.4s, v1.4s, v3.4s
-	WORD $0x4ea2bc00 // 0x0060 addp v0.4s, v0.4s, v2.4s
-	WORD $0x4e21d821 // 0x0064 scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // 0x0068 scvtf v0.4s, v0.4s
-	WORD $0x4f849021 // 0x006c fmul v1.4s, v1.4s, v4.s[0]
-	WORD $0x4f849000 // 0x0070 fmul v0.4s, v0.4s, v4.s[0]
-	WORD $0x4e21d4e7 // 0x0074 fadd v7.4s, v7.4s, v1.4s
-	WORD $0x4e20d4c6 // 0x0078 fadd v6.4s, v6.4s, v0.4s
-	WORD $0xeb00003f // 0x007c cmp x1, x0
-	WORD $0x54fffcc1 // 0x0080 b.ne 0x18
-	WORD $0x0f000405 // 0x0084 movi v5.2s, #0x0
-	WORD $0x5e0c04e4 // 0x0088 mov s4, v7.s[1]
-	WORD $0x5e1404e3 // 0x008c mov s3, v7.s[2]
-	WORD $0x5e1c04e1 // 0x0090 mov s1, v7.s[3]
-	WORD $0x1e2728a5 // 0x0094 fadd s5, s5, s7
-	WORD $0x5e0c04c2 // 0x0098 mov s2, v6.s[1]
-	WORD $0x5e1404c0 // 0x009c mov s0, v6.s[2]
-	WORD $0x5e1c04d0 // 0x00a0 mov s16, v6.s[3]
-	WORD $0x1e252884 // 0x00a4 fadd s4, s4, s5
-	WORD $0x1e242863 // 0x00a8 fadd s3, s3, s4
-	WORD $0x1e232821 // 0x00ac fadd s1, s1, s3
-	WORD $0x1e262821 // 0x00b0 fadd s1, s1, s6
-	WORD $0x1e212841 // 0x00b4 fadd s1, s2, s1
-	WORD $0x1e212800 // 0x00b8 fadd s0, s0, s1
-	WORD $0x1e202a00 // 0x00bc fadd s0, s16, s0
-	WORD $0xd65f03c0 // 0x00c0 ret
-	WORD $0x4ea61cc7 // 0x00c4 mov v7.16b, v6.16b
-	WORD $0x17ffffef // 0x00c8 b 0x84
+	WORD $0xa9bf7b5d // 0x0004 stp x29, x30, [x26,#-16]!
+	WORD $0x9100035d // 0x0008 add x29, x26, #0x0
+	WORD $0xb4000620 // 0x000c cbz x0, 0xd0
+	WORD $0x4ea61cc7 // 0x0010 mov v7.16b, v6.16b
+	WORD $0x8b000c00 // 0x0014 add x0, x0, x0, lsl #3
+	WORD $0x8b000820 // 0x0018 add x0, x1, x0, lsl #2
+	WORD $0xd503201f // 0x001c nop
+	WORD $0x3cc04020 // 0x0020 ldur q0, [x1,#4]
+	WORD $0x91009021 // 0x0024 add x1, x1, #0x24
+	WORD $0x3cdf0022 // 0x0028 ldur q2, [x1,#-16]
+	WORD $0x91009042 // 0x002c add x2, x2, #0x24
+	WORD $0x3cde0043 // 0x0030 ldur q3, [x2,#-32]
+	WORD $0x3cdf0045 // 0x0034 ldur q5, [x2,#-16]
+	WORD $0x0e23c001 // 0x0038 smull v1.8h, v0.8b, v3.8b
+	WORD $0xbc5dc024 // 0x003c ldur s4, [x1,#-36]
+	WORD $0x4e23c003 // 0x0040 smull2 v3.8h, v0.16b, v3.16b
+	WORD $0xbc5dc050 // 0x0044 ldur s16, [x2,#-36]
+	WORD $0x0e25c040 // 0x0048 smull v0.8h, v2.8b, v5.8b
+	WORD $0x4e25c042 // 0x004c smull2 v2.8h, v2.16b, v5.16b
+	WORD $0x4e602821 // 0x0050 saddlp v1.4s, v1.8h
+	WORD $0x1e300884 // 0x0054 fmul s4, s4, s16
+	WORD $0x4e602863 // 0x0058 saddlp v3.4s, v3.8h
+	WORD $0x4e602800 // 0x005c saddlp v0.4s, v0.8h
+	WORD $0x4e602842 // 0x0060 saddlp v2.4s, v2.8h
+	WORD $0x4ea3bc21 // 0x0064 addp v1.4s, v1.4s, v3.4s
+	WORD $0x4ea2bc00 // 0x0068 addp v0.4s, v0.4s, v2.4s
+	WORD $0x4e21d821 // 0x006c scvtf v1.4s, v1.4s
+	WORD $0x4e21d800 // 0x0070 scvtf v0.4s, v0.4s
+	WORD $0x4f849021 // 0x0074 fmul v1.4s, v1.4s, v4.s[0]
+	WORD $0x4f849000 // 0x0078 fmul v0.4s, v0.4s, v4.s[0]
+	WORD $0x4e21d4e7 // 0x007c fadd v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4c6 // 0x0080 fadd v6.4s, v6.4s, v0.4s
+	WORD $0xeb00003f // 0x0084 cmp x1, x0
+	WORD $0x54fffcc1 // 0x0088 b.ne 0x20
+	WORD $0x0f000405 // 0x008c movi v5.2s, #0x0
+	WORD $0x5e0c04e4 // 0x0090 mov s4, v7.s[1]
+	WORD $0x5e1404e3 // 0x0094 mov s3, v7.s[2]
+	WORD $0x5e1c04e1 // 0x0098 mov s1, v7.s[3]
+	WORD $0x1e2728a5 // 0x009c fadd s5, s5, s7
+	WORD $0x5e0c04c2 // 0x00a0 mov s2, v6.s[1]
+	WORD $0x5e1404c0 // 0x00a4 mov s0, v6.s[2]
+	WORD $0x5e1c04d0 // 0x00a8 mov s16, v6.s[3]
+	WORD $0x1e252884 // 0x00ac fadd s4, s4, s5
+	WORD $0xa8c17b5d // 0x00b0 ldp x29, x30, [x26],#16
+	WORD $0x1e242863 // 0x00b4 fadd s3, s3, s4
+	WORD $0x1e232821 // 0x00b8 fadd s1, s1, s3
+	WORD $0x1e262821 // 0x00bc fadd s1, s1, s6
+	WORD $0x1e212841 // 0x00c0 fadd s1, s2, s1
+	WORD $0x1e212800 // 0x00c4 fadd s0, s0, s1
+	WORD $0x1e202a00 // 0x00c8 fadd s0, s16, s0
+	WORD $0xd65f03c0 // 0x00cc ret
+	WORD $0x4ea61cc7 // 0x00d0 mov v7.16b, v6.16b
+	WORD $0x17ffffee // 0x00d4 b 0x8c
 
 TEXT ·simdopDot_scalar(SB), 0, $128-0
 	NO_LOCAL_POINTERS

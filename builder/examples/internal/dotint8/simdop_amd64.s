@@ -47,9 +47,12 @@ fill:
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	MOVL AX, ret+32(FP)
 	ADJSP $256
 	RET
@@ -106,7 +109,7 @@ TEXT ·simdopDot_avx512icl(SB), NOFRAME, $256-0
 	LONG $0x486df262; WORD $0x7850; BYTE $0xff       // 0x00e3 vpdpbusd zmm7, zmm2, zmmword ptr [rax-0x40]
 	LONG $0x485df162; WORD $0xe7fa                   // 0x00ea vpsubd zmm4, zmm4, zmm7
 	WORD $0x3948; BYTE $0xce                         // 0x00f0 cmp rsi, rcx
-	LONG $0xff67850f; WORD $0xffff                   // 0x00f3 jnz 0x60
+	LONG $0xff67850f; WORD $0xffff                   // 0x00f3 jne 0x60
 	LONG $0x487df162; WORD $0xc5fe                   // 0x00f9 vpaddd zmm0, zmm0, zmm5
 	LONG $0x4875f162; WORD $0xccfe                   // 0x00ff vpaddd zmm1, zmm1, zmm4
 	LONG $0xc0b60f45                                 // 0x0105 movzx r8d, r8b
@@ -114,7 +117,7 @@ TEXT ·simdopDot_avx512icl(SB), NOFRAME, $256-0
 	LONG $0x487df162; WORD $0xc1fe                   // 0x010c vpaddd zmm0, zmm0, zmm1
 	WORD $0x894c; BYTE $0xc2                         // 0x0112 mov rdx, r8
 	LONG $0xc0e28348                                 // 0x0115 and rdx, -0x40
-	WORD $0x4f74                                     // 0x0119 jz 0x16a
+	WORD $0x4f74                                     // 0x0119 je 0x16a
 	LONG $0xffff80be; BYTE $0xff                     // 0x011b mov esi, -0x80
 	WORD $0xc031                                     // 0x0120 xor eax, eax
 	LONG $0xe4efd9c5                                 // 0x0122 vpxor xmm4, xmm4, xmm4
@@ -137,7 +140,7 @@ TEXT ·simdopDot_avx512icl(SB), NOFRAME, $256-0
 	LONG $0x01e88348                                 // 0x017a sub rax, 0x1
 	LONG $0x92fbe1c4; BYTE $0xc8                     // 0x017e kmovq k1, rax
 	WORD $0x394c; BYTE $0xc2                         // 0x0183 cmp rdx, r8
-	WORD $0x5573                                     // 0x0186 jnb 0x1dd
+	WORD $0x5573                                     // 0x0186 jae 0x1dd
 	LONG $0xffff80b8; BYTE $0xff                     // 0x0188 mov eax, -0x80
 	LONG $0xedefd1c5                                 // 0x018d vpxor xmm5, xmm5, xmm5
 	LONG $0x487df262; WORD $0xe07a                   // 0x0191 vpbroadcastb zmm4, eax
@@ -223,7 +226,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $256-0
 	LONG $0x487df162; WORD $0xc4f5                   // 0x0117 vpmaddwd zmm0, zmm0, zmm4
 	LONG $0x4845f162; WORD $0xf8fe                   // 0x011d vpaddd zmm7, zmm7, zmm0
 	WORD $0x3948; BYTE $0xfe                         // 0x0123 cmp rsi, rdi
-	LONG $0xff34850f; WORD $0xffff                   // 0x0126 jnz 0x60
+	LONG $0xff34850f; WORD $0xffff                   // 0x0126 jne 0x60
 	LONG $0x4875d162; WORD $0xc8fe                   // 0x012c vpaddd zmm1, zmm1, zmm8
 	LONG $0x484df162; WORD $0xf7fe                   // 0x0132 vpaddd zmm6, zmm6, zmm7
 	LONG $0xc9b60f45                                 // 0x0138 movzx r9d, r9b
@@ -231,7 +234,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $256-0
 	LONG $0x4875f162; WORD $0xcefe                   // 0x013f vpaddd zmm1, zmm1, zmm6
 	WORD $0x894c; BYTE $0xca                         // 0x0145 mov rdx, r9
 	LONG $0xc0e28348                                 // 0x0148 and rdx, -0x40
-	WORD $0x5974                                     // 0x014c jz 0x1a7
+	WORD $0x5974                                     // 0x014c je 0x1a7
 	LONG $0x00007fb9; BYTE $0x00                     // 0x014e mov ecx, 0x7f
 	WORD $0xc031                                     // 0x0153 xor eax, eax
 	LONG $0x4855f362; WORD $0xed25; BYTE $0xff       // 0x0155 vpternlogd zmm5, zmm5, zmm5, 0xff
@@ -256,7 +259,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $256-0
 	LONG $0x01e88348                                 // 0x01b5 sub rax, 0x1
 	LONG $0x92fbe1c4; BYTE $0xc8                     // 0x01b9 kmovq k1, rax
 	WORD $0x394c; BYTE $0xca                         // 0x01be cmp rdx, r9
-	WORD $0x5e73                                     // 0x01c1 jnb 0x221
+	WORD $0x5e73                                     // 0x01c1 jae 0x221
 	LONG $0x00007fb8; BYTE $0x00                     // 0x01c3 mov eax, 0x7f
 	LONG $0x484df362; WORD $0xf625; BYTE $0xff       // 0x01c8 vpternlogd zmm6, zmm6, zmm6, 0xff
 	LONG $0x487df262; WORD $0xe87a                   // 0x01cf vpbroadcastb zmm5, eax
@@ -352,7 +355,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0xc1f5fdc5                                 // 0x00f9 vpmaddwd ymm0, ymm0, ymm1
 	LONG $0xf0fecdc5                                 // 0x00fd vpaddd ymm6, ymm6, ymm0
 	WORD $0x3948; BYTE $0xce                         // 0x0101 cmp rsi, rcx
-	LONG $0xff66850f; WORD $0xffff                   // 0x0104 jnz 0x70
+	LONG $0xff66850f; WORD $0xffff                   // 0x0104 jne 0x70
 	LONG $0xd7feedc5                                 // 0x010a vpaddd ymm2, ymm2, ymm7
 	LONG $0xeefed5c5                                 // 0x010e vpaddd ymm5, ymm5, ymm6
 	LONG $0x7fe08341                                 // 0x0112 and r8d, 0x7f
@@ -360,7 +363,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0xd5feedc5                                 // 0x0119 vpaddd ymm2, ymm2, ymm5
 	WORD $0x894c; BYTE $0xc0                         // 0x011d mov rax, r8
 	LONG $0xe0e08348                                 // 0x0120 and rax, -0x20
-	WORD $0x5574                                     // 0x0124 jz 0x17b
+	WORD $0x5574                                     // 0x0124 je 0x17b
 	LONG $0x00007fbe; BYTE $0x00                     // 0x0126 mov esi, 0x7f
 	WORD $0xd231                                     // 0x012b xor edx, edx
 	LONG $0xdb76e5c5                                 // 0x012d vpcmpeqd ymm3, ymm3, ymm3
@@ -383,7 +386,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	WORD $0x894d; BYTE $0xc3                         // 0x017b mov r11, r8
 	LONG $0x1fe38341                                 // 0x017e and r11d, 0x1f
 	WORD $0x394c; BYTE $0xc0                         // 0x0182 cmp rax, r8
-	LONG $0x00ca830f; WORD $0x0000                   // 0x0185 jnb 0x255
+	LONG $0x00ca830f; WORD $0x0000                   // 0x0185 jae 0x255
 	LONG $0x1f1c8d4a                                 // 0x018b lea rbx, ptr [rdi+r11]
 	LONG $0x19248d4e                                 // 0x018f lea r12, ptr [rcx+r11]
 	LONG $0xe476ddc5                                 // 0x0193 vpcmpeqd ymm4, ymm4, ymm4
@@ -396,13 +399,13 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x047ff9c5; BYTE $0x24                     // 0x01af vmovdqa xmmword ptr [rsp], xmm0
 	LONG $0x447ff9c5; WORD $0x1024                   // 0x01b4 vmovdqa xmmword ptr [rsp+0x10], xmm0
 	WORD $0x854d; BYTE $0xdb                         // 0x01ba test r11, r11
-	LONG $0x00bf840f; WORD $0x0000                   // 0x01bd jz 0x282
+	LONG $0x00bf840f; WORD $0x0000                   // 0x01bd je 0x282
 	LONG $0x2ab60f44                                 // 0x01c3 movzx r13d, byte ptr [rdx]
 	LONG $0x01c28348                                 // 0x01c7 add rdx, 0x1
 	LONG $0x01c68348                                 // 0x01cb add rsi, 0x1
 	LONG $0xff6e8844                                 // 0x01cf mov byte ptr [rsi-0x1], r13b
 	WORD $0x3949; BYTE $0xd2                         // 0x01d3 cmp r10, rdx
-	WORD $0xeb75                                     // 0x01d6 jnz 0x1c3
+	WORD $0xeb75                                     // 0x01d6 jne 0x1c3
 	LONG $0xc0eff9c5                                 // 0x01d8 vpxor xmm0, xmm0, xmm0
 	LONG $0x0c6ffdc5; BYTE $0x24                     // 0x01dc vmovdqa ymm1, ymmword ptr [rsp]
 	LONG $0x08148d48                                 // 0x01e1 lea rdx, ptr [rax+rcx]
@@ -415,7 +418,7 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $256-0
 	LONG $0x01c68348                                 // 0x01ff add rsi, 0x1
 	LONG $0xff6e8844                                 // 0x0203 mov byte ptr [rsi-0x1], r13b
 	WORD $0x3949; BYTE $0xd2                         // 0x0207 cmp r10, rdx
-	WORD $0xeb75                                     // 0x020a jnz 0x1f7
+	WORD $0xeb75                                     // 0x020a jne 0x1f7
 	LONG $0x00007fba; BYTE $0x00                     // 0x020c mov edx, 0x7f
 	LONG $0xda6ef9c5                                 // 0x0211 vmovd xmm3, edx
 	LONG $0xffff80ba; BYTE $0xff                     // 0x0215 mov edx, -0x80
@@ -459,219 +462,230 @@ TEXT ·simdopDot_scalar(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
-	WORD $0x5741                                     // 0x0000 push r15
-	WORD $0x8949; BYTE $0xf9                         // 0x0002 mov r9, rdi
-	WORD $0x8949; BYTE $0xf0                         // 0x0005 mov r8, rsi
-	WORD $0x8948; BYTE $0xd0                         // 0x0008 mov rax, rdx
-	WORD $0x5641                                     // 0x000b push r14
-	WORD $0x5541                                     // 0x000d push r13
-	WORD $0x5441                                     // 0x000f push r12
-	BYTE $0x55                                       // 0x0011 push rbp
-	BYTE $0x53                                       // 0x0012 push rbx
-	LONG $0x10ec8348                                 // 0x0013 sub rsp, 0x10
-	LONG $0x0fff8348                                 // 0x0017 cmp rdi, 0xf
-	LONG $0x02c6860f; WORD $0x0000                   // 0x001b jbe 0x2e7
-	LONG $0xf0578d48                                 // 0x0021 lea rdx, ptr [rdi-0x10]
-	WORD $0x3145; BYTE $0xd2                         // 0x0025 xor r10d, r10d
-	WORD $0x3145; BYTE $0xdb                         // 0x0028 xor r11d, r11d
-	WORD $0xdb31                                     // 0x002b xor ebx, ebx
-	LONG $0xf0e28348                                 // 0x002d and rdx, -0x10
-	LONG $0x106a8d48                                 // 0x0031 lea rbp, ptr [rdx+0x10]
-	WORD $0x8948; BYTE $0xf2                         // 0x0035 mov rdx, rsi
-	WORD $0xf631                                     // 0x0038 xor esi, esi
-	LONG $0x283c8d48                                 // 0x003a lea rdi, ptr [rax+rbp]
-	WORD $0x9066                                     // 0x003e data16 nop
-	WORD $0xbe0f; BYTE $0x0a                         // 0x0040 movsx ecx, byte ptr [rdx]
-	LONG $0x20be0f44                                 // 0x0043 movsx r12d, byte ptr [rax]
-	LONG $0x68be0f44; BYTE $0x01                     // 0x0047 movsx r13d, byte ptr [rax+0x1]
-	LONG $0xccaf0f41                                 // 0x004c imul ecx, r12d
-	LONG $0x62be0f44; BYTE $0x01                     // 0x0050 movsx r12d, byte ptr [rdx+0x1]
-	LONG $0xe5af0f45                                 // 0x0055 imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x02                     // 0x0059 movsx r13d, byte ptr [rax+0x2]
-	WORD $0x0144; BYTE $0xe1                         // 0x005e add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x02                     // 0x0061 movsx r12d, byte ptr [rdx+0x2]
-	LONG $0xe5af0f45                                 // 0x0066 imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x03                     // 0x006a movsx r13d, byte ptr [rax+0x3]
-	WORD $0x0144; BYTE $0xe1                         // 0x006f add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x03                     // 0x0072 movsx r12d, byte ptr [rdx+0x3]
-	LONG $0xe5af0f45                                 // 0x0077 imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x05                     // 0x007b movsx r13d, byte ptr [rax+0x5]
-	WORD $0x0144; BYTE $0xe1                         // 0x0080 add ecx, r12d
-	LONG $0x60be0f44; BYTE $0x04                     // 0x0083 movsx r12d, byte ptr [rax+0x4]
-	WORD $0xce01                                     // 0x0088 add esi, ecx
-	LONG $0x044abe0f                                 // 0x008a movsx ecx, byte ptr [rdx+0x4]
-	LONG $0xccaf0f41                                 // 0x008e imul ecx, r12d
-	LONG $0x62be0f44; BYTE $0x05                     // 0x0092 movsx r12d, byte ptr [rdx+0x5]
-	LONG $0xe5af0f45                                 // 0x0097 imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x06                     // 0x009b movsx r13d, byte ptr [rax+0x6]
-	WORD $0x0144; BYTE $0xe1                         // 0x00a0 add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x06                     // 0x00a3 movsx r12d, byte ptr [rdx+0x6]
-	LONG $0xe5af0f45                                 // 0x00a8 imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x07                     // 0x00ac movsx r13d, byte ptr [rax+0x7]
-	WORD $0x0144; BYTE $0xe1                         // 0x00b1 add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x07                     // 0x00b4 movsx r12d, byte ptr [rdx+0x7]
-	LONG $0xe5af0f45                                 // 0x00b9 imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x09                     // 0x00bd movsx r13d, byte ptr [rax+0x9]
-	WORD $0x0144; BYTE $0xe1                         // 0x00c2 add ecx, r12d
-	LONG $0x60be0f44; BYTE $0x08                     // 0x00c5 movsx r12d, byte ptr [rax+0x8]
-	WORD $0xcb01                                     // 0x00ca add ebx, ecx
-	LONG $0x084abe0f                                 // 0x00cc movsx ecx, byte ptr [rdx+0x8]
-	LONG $0xccaf0f41                                 // 0x00d0 imul ecx, r12d
-	LONG $0x62be0f44; BYTE $0x09                     // 0x00d4 movsx r12d, byte ptr [rdx+0x9]
-	LONG $0xe5af0f45                                 // 0x00d9 imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x0a                     // 0x00dd movsx r13d, byte ptr [rax+0xa]
-	WORD $0x0144; BYTE $0xe1                         // 0x00e2 add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x0a                     // 0x00e5 movsx r12d, byte ptr [rdx+0xa]
-	LONG $0xe5af0f45                                 // 0x00ea imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x0b                     // 0x00ee movsx r13d, byte ptr [rax+0xb]
-	WORD $0x0144; BYTE $0xe1                         // 0x00f3 add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x0b                     // 0x00f6 movsx r12d, byte ptr [rdx+0xb]
-	LONG $0xe5af0f45                                 // 0x00fb imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x0d                     // 0x00ff movsx r13d, byte ptr [rax+0xd]
-	WORD $0x0144; BYTE $0xe1                         // 0x0104 add ecx, r12d
-	LONG $0x60be0f44; BYTE $0x0c                     // 0x0107 movsx r12d, byte ptr [rax+0xc]
-	WORD $0x0141; BYTE $0xcb                         // 0x010c add r11d, ecx
-	LONG $0x0c4abe0f                                 // 0x010f movsx ecx, byte ptr [rdx+0xc]
-	LONG $0xccaf0f41                                 // 0x0113 imul ecx, r12d
-	LONG $0x62be0f44; BYTE $0x0d                     // 0x0117 movsx r12d, byte ptr [rdx+0xd]
-	LONG $0xe5af0f45                                 // 0x011c imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x0e                     // 0x0120 movsx r13d, byte ptr [rax+0xe]
-	WORD $0x0144; BYTE $0xe1                         // 0x0125 add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x0e                     // 0x0128 movsx r12d, byte ptr [rdx+0xe]
-	LONG $0xe5af0f45                                 // 0x012d imul r12d, r13d
-	LONG $0x68be0f44; BYTE $0x0f                     // 0x0131 movsx r13d, byte ptr [rax+0xf]
-	WORD $0x0144; BYTE $0xe1                         // 0x0136 add ecx, r12d
-	LONG $0x62be0f44; BYTE $0x0f                     // 0x0139 movsx r12d, byte ptr [rdx+0xf]
-	LONG $0xe5af0f45                                 // 0x013e imul r12d, r13d
-	WORD $0x0144; BYTE $0xe1                         // 0x0142 add ecx, r12d
-	WORD $0x0141; BYTE $0xca                         // 0x0145 add r10d, ecx
-	LONG $0x10c28348                                 // 0x0148 add rdx, 0x10
-	LONG $0x10c08348                                 // 0x014c add rax, 0x10
-	WORD $0x3948; BYTE $0xf8                         // 0x0150 cmp rax, rdi
-	LONG $0xfee7850f; WORD $0xffff                   // 0x0153 jnz 0x40
-	WORD $0x048d; BYTE $0x1e                         // 0x0159 lea eax, ptr [rsi+rbx]
-	LONG $0x0fe18341                                 // 0x015c and r9d, 0xf
-	WORD $0x0149; BYTE $0xe8                         // 0x0160 add r8, rbp
-	WORD $0x0144; BYTE $0xd8                         // 0x0163 add eax, r11d
-	WORD $0x0144; BYTE $0xd0                         // 0x0166 add eax, r10d
-	WORD $0x894c; BYTE $0xca                         // 0x0169 mov rdx, r9
-	LONG $0xfce28348                                 // 0x016c and rdx, -0x4
-	WORD $0x5374                                     // 0x0170 jz 0x1c5
-	WORD $0xf631                                     // 0x0172 xor esi, esi
-	LONG $0x00401f0f                                 // 0x0174 nop dword ptr [rax], eax
-	LONG $0x37148d4c                                 // 0x0178 lea r10, ptr [rdi+rsi]
-	LONG $0x301c8d4d                                 // 0x017c lea r11, ptr [r8+rsi]
-	LONG $0x04c68348                                 // 0x0180 add rsi, 0x4
-	LONG $0x1abe0f41                                 // 0x0184 movsx ebx, byte ptr [r10]
-	LONG $0x0bbe0f41                                 // 0x0188 movsx ecx, byte ptr [r11]
-	LONG $0x6abe0f41; BYTE $0x01                     // 0x018c movsx ebp, byte ptr [r10+0x1]
-	WORD $0xaf0f; BYTE $0xcb                         // 0x0191 imul ecx, ebx
-	LONG $0x5bbe0f41; BYTE $0x01                     // 0x0194 movsx ebx, byte ptr [r11+0x1]
-	WORD $0xaf0f; BYTE $0xdd                         // 0x0199 imul ebx, ebp
-	LONG $0x6abe0f41; BYTE $0x02                     // 0x019c movsx ebp, byte ptr [r10+0x2]
-	LONG $0x52be0f45; BYTE $0x03                     // 0x01a1 movsx r10d, byte ptr [r10+0x3]
-	WORD $0xd901                                     // 0x01a6 add ecx, ebx
-	LONG $0x5bbe0f41; BYTE $0x02                     // 0x01a8 movsx ebx, byte ptr [r11+0x2]
-	LONG $0x5bbe0f45; BYTE $0x03                     // 0x01ad movsx r11d, byte ptr [r11+0x3]
-	WORD $0xaf0f; BYTE $0xdd                         // 0x01b2 imul ebx, ebp
-	LONG $0xd3af0f45                                 // 0x01b5 imul r10d, r11d
-	WORD $0xd901                                     // 0x01b9 add ecx, ebx
-	WORD $0x0144; BYTE $0xd1                         // 0x01bb add ecx, r10d
-	WORD $0xc801                                     // 0x01be add eax, ecx
-	WORD $0x3948; BYTE $0xd6                         // 0x01c0 cmp rsi, rdx
-	WORD $0xb372                                     // 0x01c3 jb 0x178
-	WORD $0x894d; BYTE $0xca                         // 0x01c5 mov r10, r9
-	WORD $0x894d; BYTE $0xcc                         // 0x01c8 mov r12, r9
-	LONG $0x03e28341                                 // 0x01cb and r10d, 0x3
-	LONG $0x02e48341                                 // 0x01cf and r12d, 0x2
-	WORD $0x394c; BYTE $0xca                         // 0x01d3 cmp rdx, r9
-	LONG $0x00e5830f; WORD $0x0000                   // 0x01d6 jnb 0x2c1
-	LONG $0x015f8d48                                 // 0x01dc lea rbx, ptr [rdi+0x1]
-	LONG $0x04244489                                 // 0x01e0 mov dword ptr [rsp+0x4], eax
-	LONG $0x091d8b44; WORD $0x0001; BYTE $0x00       // 0x01e4 mov r11d, dword ptr [rip+0x109]
-	LONG $0x02778d4c                                 // 0x01eb lea r14, ptr [rdi+0x2]
-	LONG $0x245c8948; BYTE $0x08                     // 0x01ef mov qword ptr [rsp+0x8], rbx
-	LONG $0x01688d4d                                 // 0x01f4 lea r13, ptr [r8+0x1]
-	LONG $0x02788d4d                                 // 0x01f8 lea r15, ptr [r8+0x2]
-	LONG $0x00401f0f                                 // 0x01fc nop dword ptr [rax], eax
-	WORD $0x854d; BYTE $0xd2                         // 0x0200 test r10, r10
-	LONG $0x00c7840f; WORD $0x0000                   // 0x0203 jz 0x2d0
-	LONG $0x3a348d48                                 // 0x0209 lea rsi, ptr [rdx+rdi]
-	WORD $0x8944; BYTE $0xd9                         // 0x020d mov ecx, r11d
-	WORD $0xb60f; BYTE $0x36                         // 0x0210 movzx esi, byte ptr [rsi]
-	WORD $0x8840; BYTE $0xf1                         // 0x0213 mov cl, sil
-	WORD $0x854d; BYTE $0xe4                         // 0x0216 test r12, r12
-	LONG $0x00b9840f; WORD $0x0000                   // 0x0219 jz 0x2d8
-	LONG $0x24448b48; BYTE $0x08                     // 0x021f mov rax, qword ptr [rsp+0x8]
-	LONG $0x10348d48                                 // 0x0224 lea rsi, ptr [rax+rdx]
-	WORD $0xb60f; BYTE $0x1e                         // 0x0228 movzx ebx, byte ptr [rsi]
-	WORD $0xdd88                                     // 0x022b mov ch, bl
-	LONG $0x03fa8349                                 // 0x022d cmp r10, 0x3
-	WORD $0x1275                                     // 0x0231 jnz 0x245
-	LONG $0x16348d49                                 // 0x0233 lea rsi, ptr [r14+rdx]
-	LONG $0xffffe181; WORD $0xff00                   // 0x0237 and ecx, -0xff0001
-	WORD $0xb60f; BYTE $0x36                         // 0x023d movzx esi, byte ptr [rsi]
-	WORD $0xe6c1; BYTE $0x10                         // 0x0240 shl esi, 0x10
-	WORD $0xf109                                     // 0x0243 or ecx, esi
-	LONG $0x02348d4a                                 // 0x0245 lea rsi, ptr [rdx+r8]
-	WORD $0x8944; BYTE $0xdb                         // 0x0249 mov ebx, r11d
-	WORD $0xb60f; BYTE $0x36                         // 0x024c movzx esi, byte ptr [rsi]
-	WORD $0x8840; BYTE $0xf3                         // 0x024f mov bl, sil
-	LONG $0x15748d49; BYTE $0x00                     // 0x0252 lea rsi, ptr [r13+rdx]
-	WORD $0xb60f; BYTE $0x36                         // 0x0257 movzx esi, byte ptr [rsi]
-	WORD $0xf089                                     // 0x025a mov eax, esi
-	WORD $0xc788                                     // 0x025c mov bh, al
-	LONG $0x03fa8349                                 // 0x025e cmp r10, 0x3
-	WORD $0x1275                                     // 0x0262 jnz 0x276
-	LONG $0x17348d49                                 // 0x0264 lea rsi, ptr [r15+rdx]
-	LONG $0xffffe381; WORD $0xff00                   // 0x0268 and ebx, -0xff0001
-	WORD $0xb60f; BYTE $0x36                         // 0x026e movzx esi, byte ptr [rsi]
-	WORD $0xe6c1; BYTE $0x10                         // 0x0271 shl esi, 0x10
-	WORD $0xf309                                     // 0x0274 or ebx, esi
-	WORD $0xbe0f; BYTE $0xf1                         // 0x0276 movsx esi, cl
-	WORD $0xbe0f; BYTE $0xeb                         // 0x0279 movsx ebp, bl
-	WORD $0xbe0f; BYTE $0xc5                         // 0x027c movsx eax, ch
-	WORD $0xaf0f; BYTE $0xee                         // 0x027f imul ebp, esi
-	WORD $0xbe0f; BYTE $0xf7                         // 0x0282 movsx esi, bh
-	WORD $0xaf0f; BYTE $0xf0                         // 0x0285 imul esi, eax
-	WORD $0xf501                                     // 0x0288 add ebp, esi
-	WORD $0xde89                                     // 0x028a mov esi, ebx
-	WORD $0xfbc1; BYTE $0x18                         // 0x028c sar ebx, 0x18
-	WORD $0xeec1; BYTE $0x10                         // 0x028f shr esi, 0x10
-	LONG $0xc6be0f40                                 // 0x0292 movsx eax, sil
-	WORD $0xce89                                     // 0x0296 mov esi, ecx
-	WORD $0xf9c1; BYTE $0x18                         // 0x0298 sar ecx, 0x18
-	WORD $0xeec1; BYTE $0x10                         // 0x029b shr esi, 0x10
-	WORD $0xaf0f; BYTE $0xcb                         // 0x029e imul ecx, ebx
-	LONG $0xf6be0f40                                 // 0x02a1 movsx esi, sil
-	WORD $0xaf0f; BYTE $0xf0                         // 0x02a5 imul esi, eax
-	WORD $0xee01                                     // 0x02a8 add esi, ebp
-	LONG $0x04c28348                                 // 0x02aa add rdx, 0x4
-	WORD $0xce01                                     // 0x02ae add esi, ecx
-	LONG $0x04247401                                 // 0x02b0 add dword ptr [rsp+0x4], esi
-	WORD $0x394c; BYTE $0xca                         // 0x02b4 cmp rdx, r9
-	LONG $0xff43820f; WORD $0xffff                   // 0x02b7 jb 0x200
-	LONG $0x0424448b                                 // 0x02bd mov eax, dword ptr [rsp+0x4]
-	LONG $0x10c48348                                 // 0x02c1 add rsp, 0x10
-	BYTE $0x5b                                       // 0x02c5 pop rbx
-	BYTE $0x5d                                       // 0x02c6 pop rbp
-	WORD $0x5c41                                     // 0x02c7 pop r12
-	WORD $0x5d41                                     // 0x02c9 pop r13
-	WORD $0x5e41                                     // 0x02cb pop r14
-	WORD $0x5f41                                     // 0x02cd pop r15
-	BYTE $0xc3                                       // 0x02cf ret
-	WORD $0xc931                                     // 0x02d0 xor ecx, ecx
-	WORD $0xf631                                     // 0x02d2 xor esi, esi
-	WORD $0xed31                                     // 0x02d4 xor ebp, ebp
-	WORD $0xd0eb                                     // 0x02d6 jmp 0x2a8
-	LONG $0x10348d49                                 // 0x02d8 lea rsi, ptr [r8+rdx]
-	WORD $0x8944; BYTE $0xdb                         // 0x02dc mov ebx, r11d
-	WORD $0xb60f; BYTE $0x36                         // 0x02df movzx esi, byte ptr [rsi]
-	WORD $0x8840; BYTE $0xf3                         // 0x02e2 mov bl, sil
-	WORD $0x8feb                                     // 0x02e5 jmp 0x276
-	WORD $0x8948; BYTE $0xd7                         // 0x02e7 mov rdi, rdx
-	WORD $0xc031                                     // 0x02ea xor eax, eax
-	LONG $0xfffe78e9; BYTE $0xff                     // 0x02ec jmp 0x169
-	WORD $0x0000; BYTE $0x00                         // 0x02f1
+	BYTE $0x55                                       // 0x0000 push rbp
+	WORD $0x8949; BYTE $0xf9                         // 0x0001 mov r9, rdi
+	WORD $0x8949; BYTE $0xf0                         // 0x0004 mov r8, rsi
+	WORD $0x8948; BYTE $0xd0                         // 0x0007 mov rax, rdx
+	WORD $0x8948; BYTE $0xe5                         // 0x000a mov rbp, rsp
+	WORD $0x5741                                     // 0x000d push r15
+	WORD $0x5641                                     // 0x000f push r14
+	WORD $0x5541                                     // 0x0011 push r13
+	WORD $0x5441                                     // 0x0013 push r12
+	BYTE $0x53                                       // 0x0015 push rbx
+	LONG $0x18ec8348                                 // 0x0016 sub rsp, 0x18
+	LONG $0x0fff8348                                 // 0x001a cmp rdi, 0xf
+	LONG $0x02e7860f; WORD $0x0000                   // 0x001e jbe 0x30b
+	LONG $0xf0578d48                                 // 0x0024 lea rdx, ptr [rdi-0x10]
+	WORD $0x3145; BYTE $0xd2                         // 0x0028 xor r10d, r10d
+	WORD $0x3145; BYTE $0xdb                         // 0x002b xor r11d, r11d
+	WORD $0xdb31                                     // 0x002e xor ebx, ebx
+	LONG $0xf0e28348                                 // 0x0030 and rdx, -0x10
+	LONG $0x10628d4c                                 // 0x0034 lea r12, ptr [rdx+0x10]
+	WORD $0x8948; BYTE $0xf2                         // 0x0038 mov rdx, rsi
+	WORD $0xf631                                     // 0x003b xor esi, esi
+	LONG $0x203c8d4a                                 // 0x003d lea rdi, ptr [rax+r12]
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0041 nop dword ptr [rax], eax
+	WORD $0xbe0f; BYTE $0x0a                         // 0x0048 movsx ecx, byte ptr [rdx]
+	LONG $0x28be0f44                                 // 0x004b movsx r13d, byte ptr [rax]
+	LONG $0x70be0f44; BYTE $0x01                     // 0x004f movsx r14d, byte ptr [rax+0x1]
+	LONG $0xcdaf0f41                                 // 0x0054 imul ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x01                     // 0x0058 movsx r13d, byte ptr [rdx+0x1]
+	LONG $0xeeaf0f45                                 // 0x005d imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x02                     // 0x0061 movsx r14d, byte ptr [rax+0x2]
+	WORD $0x0144; BYTE $0xe9                         // 0x0066 add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x02                     // 0x0069 movsx r13d, byte ptr [rdx+0x2]
+	LONG $0xeeaf0f45                                 // 0x006e imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x03                     // 0x0072 movsx r14d, byte ptr [rax+0x3]
+	WORD $0x0144; BYTE $0xe9                         // 0x0077 add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x03                     // 0x007a movsx r13d, byte ptr [rdx+0x3]
+	LONG $0xeeaf0f45                                 // 0x007f imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x05                     // 0x0083 movsx r14d, byte ptr [rax+0x5]
+	WORD $0x0144; BYTE $0xe9                         // 0x0088 add ecx, r13d
+	LONG $0x68be0f44; BYTE $0x04                     // 0x008b movsx r13d, byte ptr [rax+0x4]
+	WORD $0xce01                                     // 0x0090 add esi, ecx
+	LONG $0x044abe0f                                 // 0x0092 movsx ecx, byte ptr [rdx+0x4]
+	LONG $0xcdaf0f41                                 // 0x0096 imul ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x05                     // 0x009a movsx r13d, byte ptr [rdx+0x5]
+	LONG $0xeeaf0f45                                 // 0x009f imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x06                     // 0x00a3 movsx r14d, byte ptr [rax+0x6]
+	WORD $0x0144; BYTE $0xe9                         // 0x00a8 add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x06                     // 0x00ab movsx r13d, byte ptr [rdx+0x6]
+	LONG $0xeeaf0f45                                 // 0x00b0 imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x07                     // 0x00b4 movsx r14d, byte ptr [rax+0x7]
+	WORD $0x0144; BYTE $0xe9                         // 0x00b9 add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x07                     // 0x00bc movsx r13d, byte ptr [rdx+0x7]
+	LONG $0xeeaf0f45                                 // 0x00c1 imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x09                     // 0x00c5 movsx r14d, byte ptr [rax+0x9]
+	WORD $0x0144; BYTE $0xe9                         // 0x00ca add ecx, r13d
+	LONG $0x68be0f44; BYTE $0x08                     // 0x00cd movsx r13d, byte ptr [rax+0x8]
+	WORD $0xcb01                                     // 0x00d2 add ebx, ecx
+	LONG $0x084abe0f                                 // 0x00d4 movsx ecx, byte ptr [rdx+0x8]
+	LONG $0xcdaf0f41                                 // 0x00d8 imul ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x09                     // 0x00dc movsx r13d, byte ptr [rdx+0x9]
+	LONG $0xeeaf0f45                                 // 0x00e1 imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x0a                     // 0x00e5 movsx r14d, byte ptr [rax+0xa]
+	WORD $0x0144; BYTE $0xe9                         // 0x00ea add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x0a                     // 0x00ed movsx r13d, byte ptr [rdx+0xa]
+	LONG $0xeeaf0f45                                 // 0x00f2 imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x0b                     // 0x00f6 movsx r14d, byte ptr [rax+0xb]
+	WORD $0x0144; BYTE $0xe9                         // 0x00fb add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x0b                     // 0x00fe movsx r13d, byte ptr [rdx+0xb]
+	LONG $0xeeaf0f45                                 // 0x0103 imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x0d                     // 0x0107 movsx r14d, byte ptr [rax+0xd]
+	WORD $0x0144; BYTE $0xe9                         // 0x010c add ecx, r13d
+	LONG $0x68be0f44; BYTE $0x0c                     // 0x010f movsx r13d, byte ptr [rax+0xc]
+	WORD $0x0141; BYTE $0xcb                         // 0x0114 add r11d, ecx
+	LONG $0x0c4abe0f                                 // 0x0117 movsx ecx, byte ptr [rdx+0xc]
+	LONG $0xcdaf0f41                                 // 0x011b imul ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x0d                     // 0x011f movsx r13d, byte ptr [rdx+0xd]
+	LONG $0xeeaf0f45                                 // 0x0124 imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x0e                     // 0x0128 movsx r14d, byte ptr [rax+0xe]
+	WORD $0x0144; BYTE $0xe9                         // 0x012d add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x0e                     // 0x0130 movsx r13d, byte ptr [rdx+0xe]
+	LONG $0xeeaf0f45                                 // 0x0135 imul r13d, r14d
+	LONG $0x70be0f44; BYTE $0x0f                     // 0x0139 movsx r14d, byte ptr [rax+0xf]
+	WORD $0x0144; BYTE $0xe9                         // 0x013e add ecx, r13d
+	LONG $0x6abe0f44; BYTE $0x0f                     // 0x0141 movsx r13d, byte ptr [rdx+0xf]
+	LONG $0xeeaf0f45                                 // 0x0146 imul r13d, r14d
+	WORD $0x0144; BYTE $0xe9                         // 0x014a add ecx, r13d
+	WORD $0x0141; BYTE $0xca                         // 0x014d add r10d, ecx
+	LONG $0x10c28348                                 // 0x0150 add rdx, 0x10
+	LONG $0x10c08348                                 // 0x0154 add rax, 0x10
+	WORD $0x3948; BYTE $0xf8                         // 0x0158 cmp rax, rdi
+	LONG $0xfee7850f; WORD $0xffff                   // 0x015b jne 0x48
+	WORD $0x048d; BYTE $0x1e                         // 0x0161 lea eax, ptr [rsi+rbx]
+	LONG $0x0fe18341                                 // 0x0164 and r9d, 0xf
+	WORD $0x014d; BYTE $0xe0                         // 0x0168 add r8, r12
+	WORD $0x0144; BYTE $0xd8                         // 0x016b add eax, r11d
+	WORD $0x0144; BYTE $0xd0                         // 0x016e add eax, r10d
+	WORD $0x894c; BYTE $0xca                         // 0x0171 mov rdx, r9
+	LONG $0xfce28348                                 // 0x0174 and rdx, -0x4
+	WORD $0x5574                                     // 0x0178 je 0x1cf
+	WORD $0xf631                                     // 0x017a xor esi, esi
+	LONG $0x00401f0f                                 // 0x017c nop dword ptr [rax], eax
+	LONG $0x37148d4c                                 // 0x0180 lea r10, ptr [rdi+rsi]
+	LONG $0x301c8d4d                                 // 0x0184 lea r11, ptr [r8+rsi]
+	LONG $0x04c68348                                 // 0x0188 add rsi, 0x4
+	LONG $0x1abe0f41                                 // 0x018c movsx ebx, byte ptr [r10]
+	LONG $0x0bbe0f41                                 // 0x0190 movsx ecx, byte ptr [r11]
+	LONG $0x62be0f45; BYTE $0x01                     // 0x0194 movsx r12d, byte ptr [r10+0x1]
+	WORD $0xaf0f; BYTE $0xcb                         // 0x0199 imul ecx, ebx
+	LONG $0x5bbe0f41; BYTE $0x01                     // 0x019c movsx ebx, byte ptr [r11+0x1]
+	LONG $0xdcaf0f41                                 // 0x01a1 imul ebx, r12d
+	LONG $0x62be0f45; BYTE $0x02                     // 0x01a5 movsx r12d, byte ptr [r10+0x2]
+	LONG $0x52be0f45; BYTE $0x03                     // 0x01aa movsx r10d, byte ptr [r10+0x3]
+	WORD $0xd901                                     // 0x01af add ecx, ebx
+	LONG $0x5bbe0f41; BYTE $0x02                     // 0x01b1 movsx ebx, byte ptr [r11+0x2]
+	LONG $0x5bbe0f45; BYTE $0x03                     // 0x01b6 movsx r11d, byte ptr [r11+0x3]
+	LONG $0xdcaf0f41                                 // 0x01bb imul ebx, r12d
+	LONG $0xd3af0f45                                 // 0x01bf imul r10d, r11d
+	WORD $0xd901                                     // 0x01c3 add ecx, ebx
+	WORD $0x0144; BYTE $0xd1                         // 0x01c5 add ecx, r10d
+	WORD $0xc801                                     // 0x01c8 add eax, ecx
+	WORD $0x3948; BYTE $0xd6                         // 0x01ca cmp rsi, rdx
+	WORD $0xb172                                     // 0x01cd jb 0x180
+	WORD $0x894d; BYTE $0xca                         // 0x01cf mov r10, r9
+	WORD $0x894d; BYTE $0xcd                         // 0x01d2 mov r13, r9
+	LONG $0x03e28341                                 // 0x01d5 and r10d, 0x3
+	LONG $0x02e58341                                 // 0x01d9 and r13d, 0x2
+	WORD $0x394c; BYTE $0xca                         // 0x01dd cmp rdx, r9
+	LONG $0x00e8830f; WORD $0x0000                   // 0x01e0 jae 0x2ce
+	LONG $0x01778d48                                 // 0x01e6 lea rsi, ptr [rdi+0x1]
+	LONG $0x271d8b44; WORD $0x0001; BYTE $0x00       // 0x01ea mov r11d, dword ptr [rip+0x127]
+	LONG $0x01708d4d                                 // 0x01f1 lea r14, ptr [r8+0x1]
+	LONG $0xc8758948                                 // 0x01f5 mov qword ptr [rbp-0x38], rsi
+	LONG $0x02778d48                                 // 0x01f9 lea rsi, ptr [rdi+0x2]
+	LONG $0x02788d4d                                 // 0x01fd lea r15, ptr [r8+0x2]
+	LONG $0xd0758948                                 // 0x0201 mov qword ptr [rbp-0x30], rsi
+	WORD $0xc689                                     // 0x0205 mov esi, eax
+	WORD $0x854d; BYTE $0xd2                         // 0x0207 test r10, r10
+	LONG $0x00cd840f; WORD $0x0000                   // 0x020a je 0x2dd
+	LONG $0x3a048d48                                 // 0x0210 lea rax, ptr [rdx+rdi]
+	WORD $0x8944; BYTE $0xdb                         // 0x0214 mov ebx, r11d
+	WORD $0xb60f; BYTE $0x00                         // 0x0217 movzx eax, byte ptr [rax]
+	WORD $0xc388                                     // 0x021a mov bl, al
+	WORD $0x854d; BYTE $0xed                         // 0x021c test r13, r13
+	LONG $0x00d5840f; WORD $0x0000                   // 0x021f je 0x2fa
+	LONG $0xc8458b48                                 // 0x0225 mov rax, qword ptr [rbp-0x38]
+	WORD $0x0148; BYTE $0xd0                         // 0x0229 add rax, rdx
+	WORD $0xb60f; BYTE $0x00                         // 0x022c movzx eax, byte ptr [rax]
+	WORD $0xc788                                     // 0x022f mov bh, al
+	LONG $0x03fa8349                                 // 0x0231 cmp r10, 0x3
+	WORD $0x1575                                     // 0x0235 jne 0x24c
+	LONG $0xd0458b48                                 // 0x0237 mov rax, qword ptr [rbp-0x30]
+	LONG $0xffffe381; WORD $0xff00                   // 0x023b and ebx, -0xff0001
+	WORD $0x0148; BYTE $0xd0                         // 0x0241 add rax, rdx
+	WORD $0xb60f; BYTE $0x00                         // 0x0244 movzx eax, byte ptr [rax]
+	WORD $0xe0c1; BYTE $0x10                         // 0x0247 shl eax, 0x10
+	WORD $0xc309                                     // 0x024a or ebx, eax
+	LONG $0x020c8d4a                                 // 0x024c lea rcx, ptr [rdx+r8]
+	WORD $0x8944; BYTE $0xd8                         // 0x0250 mov eax, r11d
+	WORD $0xb60f; BYTE $0x09                         // 0x0253 movzx ecx, byte ptr [rcx]
+	WORD $0xc888                                     // 0x0256 mov al, cl
+	LONG $0x160c8d49                                 // 0x0258 lea rcx, ptr [r14+rdx]
+	WORD $0xb60f; BYTE $0x09                         // 0x025c movzx ecx, byte ptr [rcx]
+	WORD $0xcc88                                     // 0x025f mov ah, cl
+	LONG $0x03fa8349                                 // 0x0261 cmp r10, 0x3
+	WORD $0x1175                                     // 0x0265 jne 0x278
+	LONG $0x170c8d49                                 // 0x0267 lea rcx, ptr [r15+rdx]
+	LONG $0x00ffff25; BYTE $0xff                     // 0x026b and eax, -0xff0001
+	WORD $0xb60f; BYTE $0x09                         // 0x0270 movzx ecx, byte ptr [rcx]
+	WORD $0xe1c1; BYTE $0x10                         // 0x0273 shl ecx, 0x10
+	WORD $0xc809                                     // 0x0276 or eax, ecx
+	WORD $0x5d89; BYTE $0xc4                         // 0x0278 mov dword ptr [rbp-0x3c], ebx
+	LONG $0xc44dbe0f                                 // 0x027b movsx ecx, byte ptr [rbp-0x3c]
+	LONG $0xe0be0f44                                 // 0x027f movsx r12d, al
+	WORD $0xbe0f; BYTE $0xdc                         // 0x0283 movsx ebx, ah
+	LONG $0x04c28348                                 // 0x0286 add rdx, 0x4
+	LONG $0xe1af0f44                                 // 0x028a imul r12d, ecx
+	WORD $0x4d8b; BYTE $0xc4                         // 0x028e mov ecx, dword ptr [rbp-0x3c]
+	WORD $0xbe0f; BYTE $0xcd                         // 0x0291 movsx ecx, ch
+	WORD $0xaf0f; BYTE $0xcb                         // 0x0294 imul ecx, ebx
+	WORD $0x0141; BYTE $0xcc                         // 0x0297 add r12d, ecx
+	WORD $0xc189                                     // 0x029a mov ecx, eax
+	WORD $0xf8c1; BYTE $0x18                         // 0x029c sar eax, 0x18
+	WORD $0xe9c1; BYTE $0x10                         // 0x029f shr ecx, 0x10
+	WORD $0xbe0f; BYTE $0xc9                         // 0x02a2 movsx ecx, cl
+	WORD $0xcb89                                     // 0x02a5 mov ebx, ecx
+	WORD $0x4d8b; BYTE $0xc4                         // 0x02a7 mov ecx, dword ptr [rbp-0x3c]
+	WORD $0xe9c1; BYTE $0x10                         // 0x02aa shr ecx, 0x10
+	WORD $0xbe0f; BYTE $0xc9                         // 0x02ad movsx ecx, cl
+	WORD $0xaf0f; BYTE $0xcb                         // 0x02b0 imul ecx, ebx
+	WORD $0x5d8b; BYTE $0xc4                         // 0x02b3 mov ebx, dword ptr [rbp-0x3c]
+	WORD $0xfbc1; BYTE $0x18                         // 0x02b6 sar ebx, 0x18
+	WORD $0xaf0f; BYTE $0xc3                         // 0x02b9 imul eax, ebx
+	WORD $0x0144; BYTE $0xe1                         // 0x02bc add ecx, r12d
+	WORD $0xc101                                     // 0x02bf add ecx, eax
+	WORD $0xce01                                     // 0x02c1 add esi, ecx
+	WORD $0x394c; BYTE $0xca                         // 0x02c3 cmp rdx, r9
+	LONG $0xff3b820f; WORD $0xffff                   // 0x02c6 jb 0x207
+	WORD $0xf089                                     // 0x02cc mov eax, esi
+	LONG $0x18c48348                                 // 0x02ce add rsp, 0x18
+	BYTE $0x5b                                       // 0x02d2 pop rbx
+	WORD $0x5c41                                     // 0x02d3 pop r12
+	WORD $0x5d41                                     // 0x02d5 pop r13
+	WORD $0x5e41                                     // 0x02d7 pop r14
+	WORD $0x5f41                                     // 0x02d9 pop r15
+	BYTE $0x5d                                       // 0x02db pop rbp
+	BYTE $0xc3                                       // 0x02dc ret
+	WORD $0xc931                                     // 0x02dd xor ecx, ecx
+	WORD $0x3145; BYTE $0xe4                         // 0x02df xor r12d, r12d
+	WORD $0xc031                                     // 0x02e2 xor eax, eax
+	LONG $0x04c28348                                 // 0x02e4 add rdx, 0x4
+	WORD $0x0144; BYTE $0xe1                         // 0x02e8 add ecx, r12d
+	WORD $0xc101                                     // 0x02eb add ecx, eax
+	WORD $0xce01                                     // 0x02ed add esi, ecx
+	WORD $0x394c; BYTE $0xca                         // 0x02ef cmp rdx, r9
+	LONG $0xff0f820f; WORD $0xffff                   // 0x02f2 jb 0x207
+	WORD $0xd2eb                                     // 0x02f8 jmp 0x2cc
+	LONG $0x100c8d49                                 // 0x02fa lea rcx, ptr [r8+rdx]
+	WORD $0x8944; BYTE $0xd8                         // 0x02fe mov eax, r11d
+	WORD $0xb60f; BYTE $0x09                         // 0x0301 movzx ecx, byte ptr [rcx]
+	WORD $0xc888                                     // 0x0304 mov al, cl
+	LONG $0xffff6de9; BYTE $0xff                     // 0x0306 jmp 0x278
+	WORD $0x8948; BYTE $0xd7                         // 0x030b mov rdi, rdx
+	WORD $0xc031                                     // 0x030e xor eax, eax
+	LONG $0xfffe5ce9; BYTE $0xff                     // 0x0310 jmp 0x171
+	WORD $0x0000; BYTE $0x00                         // 0x0315
 	// .rodata:
-	LONG $0x00000000                                 // 0x02f4
+	LONG $0x00000000                                 // 0x0318

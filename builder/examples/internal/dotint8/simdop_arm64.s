@@ -21,7 +21,10 @@ TEXT ·simdopEnterDot(SB), 0, $128-36
 	MOVD a1+16(FP), R1
 	MOVD a2+24(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	MOVW R0, ret+32(FP)
 	RET
 
@@ -51,13 +54,13 @@ TEXT ·simdopDot_neondot(SB), 0, $128-0
 	WORD $0xad411025 // 0x0038 ldp q5, q4, [x1,#32]
 	WORD $0x91010021 // 0x003c add x1, x1, #0x40
 	WORD $0x3cdc0070 // 0x0040 ldur q16, [x3,#-64]
-	WORD $0x4e9094e3 // 0x0044 sdot v3.4s, v7.16b, v16.16b
+	WORD $0x4e9094e3 // 0x0044 sdot (.inst 0x4e9094e3)
 	WORD $0x3cdd0067 // 0x0048 ldur q7, [x3,#-48]
-	WORD $0x4e8794c2 // 0x004c sdot v2.4s, v6.16b, v7.16b
+	WORD $0x4e8794c2 // 0x004c sdot (.inst 0x4e8794c2)
 	WORD $0x3cde0066 // 0x0050 ldur q6, [x3,#-32]
-	WORD $0x4e8694a0 // 0x0054 sdot v0.4s, v5.16b, v6.16b
+	WORD $0x4e8694a0 // 0x0054 sdot (.inst 0x4e8694a0)
 	WORD $0x3cdf0065 // 0x0058 ldur q5, [x3,#-16]
-	WORD $0x4e859481 // 0x005c sdot v1.4s, v4.16b, v5.16b
+	WORD $0x4e859481 // 0x005c sdot (.inst 0x4e859481)
 	WORD $0xeb08003f // 0x0060 cmp x1, x8
 	WORD $0x54fffe61 // 0x0064 b.ne 0x30
 	WORD $0x4ea18400 // 0x0068 add v0.4s, v0.4s, v1.4s
@@ -70,7 +73,7 @@ TEXT ·simdopDot_neondot(SB), 0, $128-0
 	WORD $0xd2800003 // 0x0084 mov x3, #0x0
 	WORD $0x3ce36901 // 0x0088 ldr q1, [x8,x3]
 	WORD $0x3ce36842 // 0x008c ldr q2, [x2,x3]
-	WORD $0x4e829420 // 0x0090 sdot v0.4s, v1.16b, v2.16b
+	WORD $0x4e829420 // 0x0090 sdot (.inst 0x4e829420)
 	WORD $0x91004063 // 0x0094 add x3, x3, #0x10
 	WORD $0xeb03003f // 0x0098 cmp x1, x3
 	WORD $0x54ffff68 // 0x009c b.hi 0x88
@@ -261,7 +264,7 @@ TEXT ·simdopDot_neondot(SB), 0, $128-0
 	WORD $0x910043de // 0x0380 add x30, x30, #0x10
 	WORD $0x91004273 // 0x0384 add x19, x19, #0x10
 	WORD $0x91004021 // 0x0388 add x1, x1, #0x10
-	WORD $0x4e829420 // 0x038c sdot v0.4s, v1.16b, v2.16b
+	WORD $0x4e829420 // 0x038c sdot (.inst 0x4e829420)
 	WORD $0xeb04001f // 0x0390 cmp x0, x4
 	WORD $0x54ffebe8 // 0x0394 b.hi 0x110
 	WORD $0x4eb1b800 // 0x0398 addv s0, v0.4s

@@ -47,9 +47,12 @@ fill:
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	MOVQ AX, ret+32(FP)
 	ADJSP $256
 	RET
@@ -65,7 +68,7 @@ TEXT ·simdopDistance_avx512icl(SB), NOFRAME, $256-0
 	PCALIGN $128
 	// distance:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x019d840f; WORD $0x0000                   // 0x0003 jz 0x1a6
+	LONG $0x019d840f; WORD $0x0000                   // 0x0003 je 0x1a6
 	BYTE $0x55                                       // 0x0009 push rbp
 	LONG $0x010101b8; BYTE $0x01                     // 0x000a mov eax, 0x1010101
 	WORD $0x8948; BYTE $0xf1                         // 0x000f mov rcx, rsi
@@ -86,7 +89,7 @@ TEXT ·simdopDistance_avx512icl(SB), NOFRAME, $256-0
 	WORD $0xdb30                                     // 0x0043 xor bl, bl
 	LONG $0x191c8d4c                                 // 0x0045 lea r11, ptr [rcx+rbx]
 	WORD $0x394c; BYTE $0xd9                         // 0x0049 cmp rcx, r11
-	LONG $0x014b830f; WORD $0x0000                   // 0x004c jnb 0x19d
+	LONG $0x014b830f; WORD $0x0000                   // 0x004c jae 0x19d
 	WORD $0x8948; BYTE $0xf2                         // 0x0052 mov rdx, rsi
 	WORD $0x8948; BYTE $0xc8                         // 0x0055 mov rax, rcx
 	LONG $0xd2efe9c5                                 // 0x0058 vpxor xmm2, xmm2, xmm2
@@ -115,7 +118,7 @@ TEXT ·simdopDistance_avx512icl(SB), NOFRAME, $256-0
 	WORD $0x0148; BYTE $0xde                         // 0x00dc add rsi, rbx
 	WORD $0x8948; BYTE $0xfa                         // 0x00df mov rdx, rdi
 	LONG $0x00c0e281; WORD $0x0000                   // 0x00e2 and edx, 0xc0
-	WORD $0x2974                                     // 0x00e8 jz 0x113
+	WORD $0x2974                                     // 0x00e8 je 0x113
 	WORD $0xc031                                     // 0x00ea xor eax, eax
 	LONG $0x00401f0f                                 // 0x00ec nop dword ptr [rax], eax
 	LONG $0x487ff162; WORD $0x1c6f; BYTE $0x01       // 0x00f0 vmovdqu8 zmm3, zmmword ptr [rcx+rax]
@@ -131,7 +134,7 @@ TEXT ·simdopDistance_avx512icl(SB), NOFRAME, $256-0
 	LONG $0x01e88348                                 // 0x011e sub rax, 0x1
 	LONG $0x92fbe1c4; BYTE $0xc8                     // 0x0122 kmovq k1, rax
 	WORD $0x394c; BYTE $0xe2                         // 0x0127 cmp rdx, r12
-	WORD $0x2d73                                     // 0x012a jnb 0x159
+	WORD $0x2d73                                     // 0x012a jae 0x159
 	LONG $0x00401f0f                                 // 0x012c nop dword ptr [rax], eax
 	LONG $0xc97ff162; WORD $0x0c6f; BYTE $0x16       // 0x0130 vmovdqu8 zmm1 {k1} {z}, zmmword ptr [rsi+rdx]
 	LONG $0xc97ff162; WORD $0x046f; BYTE $0x11       // 0x0137 vmovdqu8 zmm0 {k1} {z}, zmmword ptr [rcx+rdx]
@@ -153,7 +156,7 @@ TEXT ·simdopDistance_avx512icl(SB), NOFRAME, $256-0
 	WORD $0x9848                                     // 0x0184 cdqe
 	WORD $0x0149; BYTE $0xc1                         // 0x0186 add r9, rax
 	WORD $0x2949; BYTE $0xf8                         // 0x0189 sub r8, rdi
-	LONG $0xfe9e850f; WORD $0xffff                   // 0x018c jnz 0x30
+	LONG $0xfe9e850f; WORD $0xffff                   // 0x018c jne 0x30
 	WORD $0xf8c5; BYTE $0x77                         // 0x0192 vzeroupper
 	WORD $0x894c; BYTE $0xc8                         // 0x0195 mov rax, r9
 	BYTE $0x5b                                       // 0x0198 pop rbx
@@ -172,7 +175,7 @@ TEXT ·simdopDistance_avx512(SB), NOFRAME, $256-0
 	// distance:
 	WORD $0x8949; BYTE $0xf9                         // 0x0000 mov r9, rdi
 	WORD $0x8548; BYTE $0xff                         // 0x0003 test rdi, rdi
-	LONG $0x02d5840f; WORD $0x0000                   // 0x0006 jz 0x2e1
+	LONG $0x02d5840f; WORD $0x0000                   // 0x0006 je 0x2e1
 	BYTE $0x55                                       // 0x000c push rbp
 	LONG $0x00000fb8; BYTE $0x00                     // 0x000d mov eax, 0xf
 	WORD $0x8948; BYTE $0xd7                         // 0x0012 mov rdi, rdx
@@ -193,7 +196,7 @@ TEXT ·simdopDistance_avx512(SB), NOFRAME, $256-0
 	WORD $0xdb30                                     // 0x0054 xor bl, bl
 	LONG $0x1e0c8d48                                 // 0x0056 lea rcx, ptr [rsi+rbx]
 	WORD $0x3948; BYTE $0xce                         // 0x005a cmp rsi, rcx
-	LONG $0x0275830f; WORD $0x0000                   // 0x005d jnb 0x2d8
+	LONG $0x0275830f; WORD $0x0000                   // 0x005d jae 0x2d8
 	LONG $0x0001bc41; WORD $0x0000                   // 0x0063 mov r12d, 0x1
 	WORD $0x8948; BYTE $0xfa                         // 0x0069 mov rdx, rdi
 	WORD $0x8948; BYTE $0xf0                         // 0x006c mov rax, rsi
@@ -248,7 +251,7 @@ TEXT ·simdopDistance_avx512(SB), NOFRAME, $256-0
 	WORD $0x0148; BYTE $0xdf                         // 0x018f add rdi, rbx
 	WORD $0x894c; BYTE $0xc2                         // 0x0192 mov rdx, r8
 	LONG $0x00c0e281; WORD $0x0000                   // 0x0195 and edx, 0xc0
-	WORD $0x6974                                     // 0x019b jz 0x206
+	WORD $0x6974                                     // 0x019b je 0x206
 	LONG $0x000001b9; BYTE $0x00                     // 0x019d mov ecx, 0x1
 	WORD $0xc031                                     // 0x01a2 xor eax, eax
 	LONG $0x487df262; WORD $0xd97a                   // 0x01a4 vpbroadcastb zmm3, ecx
@@ -272,7 +275,7 @@ TEXT ·simdopDistance_avx512(SB), NOFRAME, $256-0
 	WORD $0x894c; BYTE $0xc1                         // 0x0206 mov rcx, r8
 	WORD $0xe183; BYTE $0x3f                         // 0x0209 and ecx, 0x3f
 	WORD $0x394c; BYTE $0xda                         // 0x020c cmp rdx, r11
-	LONG $0x007f830f; WORD $0x0000                   // 0x020f jnb 0x294
+	LONG $0x007f830f; WORD $0x0000                   // 0x020f jae 0x294
 	LONG $0x000001b8; BYTE $0x00                     // 0x0215 mov eax, 0x1
 	WORD $0xd348; BYTE $0xe0                         // 0x021a shl rax, cl
 	LONG $0x01e88348                                 // 0x021d sub rax, 0x1
@@ -309,7 +312,7 @@ TEXT ·simdopDistance_avx512(SB), NOFRAME, $256-0
 	WORD $0x9848                                     // 0x02bf cdqe
 	WORD $0x0149; BYTE $0xc2                         // 0x02c1 add r10, rax
 	WORD $0x294d; BYTE $0xc1                         // 0x02c4 sub r9, r8
-	LONG $0xfd73850f; WORD $0xffff                   // 0x02c7 jnz 0x40
+	LONG $0xfd73850f; WORD $0xffff                   // 0x02c7 jne 0x40
 	WORD $0xf8c5; BYTE $0x77                         // 0x02cd vzeroupper
 	WORD $0x894c; BYTE $0xd0                         // 0x02d0 mov rax, r10
 	BYTE $0x5b                                       // 0x02d3 pop rbx
@@ -331,7 +334,7 @@ TEXT ·simdopDistance_avx2(SB), NOFRAME, $256-0
 	PCALIGN $128
 	// distance:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x0353840f; WORD $0x0000                   // 0x0003 jz 0x35c
+	LONG $0x0353840f; WORD $0x0000                   // 0x0003 je 0x35c
 	BYTE $0x55                                       // 0x0009 push rbp
 	WORD $0x8949; BYTE $0xf9                         // 0x000a mov r9, rdi
 	WORD $0xff31                                     // 0x000d xor edi, edi
@@ -362,7 +365,7 @@ TEXT ·simdopDistance_avx2(SB), NOFRAME, $256-0
 	LONG $0x7fe28341                                 // 0x0066 and r10d, 0x7f
 	LONG $0x190c8d4e                                 // 0x006a lea r9, ptr [rcx+r11]
 	WORD $0x394c; BYTE $0xc9                         // 0x006e cmp rcx, r9
-	LONG $0x02dc830f; WORD $0x0000                   // 0x0071 jnb 0x353
+	LONG $0x02dc830f; WORD $0x0000                   // 0x0071 jae 0x353
 	LONG $0x000001bb; BYTE $0x00                     // 0x0077 mov ebx, 0x1
 	LONG $0x6e79c1c4; BYTE $0xdf                     // 0x007c vmovd xmm3, r15d
 	WORD $0x8949; BYTE $0xf0                         // 0x0081 mov r8, rsi
@@ -421,7 +424,7 @@ TEXT ·simdopDistance_avx2(SB), NOFRAME, $256-0
 	WORD $0x014c; BYTE $0xde                         // 0x017a add rsi, r11
 	WORD $0x8948; BYTE $0xd0                         // 0x017d mov rax, rdx
 	WORD $0xe083; BYTE $0x60                         // 0x0180 and eax, 0x60
-	WORD $0x7074                                     // 0x0183 jz 0x1f5
+	WORD $0x7074                                     // 0x0183 je 0x1f5
 	LONG $0x0001b941; WORD $0x0000                   // 0x0185 mov r9d, 0x1
 	LONG $0x6e79c1c4; BYTE $0xf7                     // 0x018b vmovd xmm6, r15d
 	WORD $0x3145; BYTE $0xc0                         // 0x0190 xor r8d, r8d
@@ -449,7 +452,7 @@ TEXT ·simdopDistance_avx2(SB), NOFRAME, $256-0
 	WORD $0x8949; BYTE $0xd1                         // 0x01f5 mov r9, rdx
 	LONG $0x1fe18341                                 // 0x01f8 and r9d, 0x1f
 	WORD $0x394c; BYTE $0xd0                         // 0x01fc cmp rax, r10
-	LONG $0x0101830f; WORD $0x0000                   // 0x01ff jnb 0x306
+	LONG $0x0101830f; WORD $0x0000                   // 0x01ff jae 0x306
 	LONG $0x0001bc41; WORD $0x0000                   // 0x0205 mov r12d, 0x1
 	LONG $0x24548948; BYTE $0x18                     // 0x020b mov qword ptr [rsp+0x18], rdx
 	LONG $0x6e79c1c4; BYTE $0xf7                     // 0x0210 vmovd xmm6, r15d
@@ -471,13 +474,13 @@ TEXT ·simdopDistance_avx2(SB), NOFRAME, $256-0
 	LONG $0x447ff9c5; WORD $0x2024                   // 0x025f vmovdqa xmmword ptr [rsp+0x20], xmm0
 	LONG $0x447ff9c5; WORD $0x3024                   // 0x0265 vmovdqa xmmword ptr [rsp+0x30], xmm0
 	WORD $0x854d; BYTE $0xc9                         // 0x026b test r9, r9
-	LONG $0x00d4840f; WORD $0x0000                   // 0x026e jz 0x348
+	LONG $0x00d4840f; WORD $0x0000                   // 0x026e je 0x348
 	LONG $0x32b60f44                                 // 0x0274 movzx r14d, byte ptr [rdx]
 	LONG $0x01c28348                                 // 0x0278 add rdx, 0x1
 	LONG $0x01c48349                                 // 0x027c add r12, 0x1
 	LONG $0x24748845; BYTE $0xff                     // 0x0280 mov byte ptr [r12-0x1], r14b
 	WORD $0x3949; BYTE $0xd5                         // 0x0285 cmp r13, rdx
-	WORD $0xea75                                     // 0x0288 jnz 0x274
+	WORD $0xea75                                     // 0x0288 jne 0x274
 	LONG $0xc0eff9c5                                 // 0x028a vpxor xmm0, xmm0, xmm0
 	LONG $0x08148d48                                 // 0x028e lea rdx, ptr [rax+rcx]
 	LONG $0x032c8d4c                                 // 0x0292 lea r13, ptr [rbx+rax]
@@ -490,7 +493,7 @@ TEXT ·simdopDistance_avx2(SB), NOFRAME, $256-0
 	LONG $0x01c48349                                 // 0x02b3 add r12, 0x1
 	LONG $0x24748845; BYTE $0xff                     // 0x02b7 mov byte ptr [r12-0x1], r14b
 	WORD $0x3949; BYTE $0xd5                         // 0x02bc cmp r13, rdx
-	WORD $0xea75                                     // 0x02bf jnz 0x2ab
+	WORD $0xea75                                     // 0x02bf jne 0x2ab
 	LONG $0x4ceff5c5; WORD $0x2024                   // 0x02c1 vpxor ymm1, ymm1, ymmword ptr [rsp+0x20]
 	LONG $0xc6dbf5c5                                 // 0x02c7 vpand ymm0, ymm1, ymm6
 	LONG $0xd172f5c5; BYTE $0x04                     // 0x02cb vpsrld ymm1, ymm1, 0x4
@@ -516,7 +519,7 @@ TEXT ·simdopDistance_avx2(SB), NOFRAME, $256-0
 	WORD $0x9848                                     // 0x0325 cdqe
 	WORD $0x0149; BYTE $0xc5                         // 0x0327 add r13, rax
 	WORD $0x2948; BYTE $0xd7                         // 0x032a sub rdi, rdx
-	LONG $0xfd1d850f; WORD $0xffff                   // 0x032d jnz 0x50
+	LONG $0xfd1d850f; WORD $0xffff                   // 0x032d jne 0x50
 	WORD $0xf8c5; BYTE $0x77                         // 0x0333 vzeroupper
 	LONG $0xd8658d48                                 // 0x0336 lea rsp, ptr [rbp-0x28]
 	WORD $0x894c; BYTE $0xe8                         // 0x033a mov rax, r13
@@ -543,22 +546,20 @@ TEXT ·simdopDistance_scalar(SB), NOFRAME, $256-0
 	PCALIGN $128
 	// distance:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x03ab840f; WORD $0x0000                   // 0x0003 jz 0x3b4
-	WORD $0x5741                                     // 0x0009 push r15
-	WORD $0x8949; BYTE $0xf8                         // 0x000b mov r8, rdi
-	WORD $0xff31                                     // 0x000e xor edi, edi
-	WORD $0x8949; BYTE $0xf3                         // 0x0010 mov r11, rsi
-	WORD $0x5641                                     // 0x0013 push r14
-	WORD $0x5541                                     // 0x0015 push r13
-	WORD $0x5441                                     // 0x0017 push r12
-	WORD $0x8949; BYTE $0xd4                         // 0x0019 mov r12, rdx
-	WORD $0x894c; BYTE $0xc2                         // 0x001c mov rdx, r8
-	WORD $0x8949; BYTE $0xf8                         // 0x001f mov r8, rdi
-	BYTE $0x55                                       // 0x0022 push rbp
-	BYTE $0x53                                       // 0x0023 push rbx
-	LONG $0x10ec8348                                 // 0x0024 sub rsp, 0x10
-	LONG $0x892d8b44; WORD $0x0003; BYTE $0x00       // 0x0028 mov r13d, dword ptr [rip+0x389]
-	BYTE $0x90                                       // 0x002f nop
+	LONG $0x03b6840f; WORD $0x0000                   // 0x0003 je 0x3bf
+	BYTE $0x55                                       // 0x0009 push rbp
+	WORD $0x8949; BYTE $0xf3                         // 0x000a mov r11, rsi
+	WORD $0x3145; BYTE $0xc0                         // 0x000d xor r8d, r8d
+	WORD $0x8948; BYTE $0xe5                         // 0x0010 mov rbp, rsp
+	WORD $0x5741                                     // 0x0013 push r15
+	WORD $0x5641                                     // 0x0015 push r14
+	WORD $0x5541                                     // 0x0017 push r13
+	WORD $0x8949; BYTE $0xd5                         // 0x0019 mov r13, rdx
+	WORD $0x8948; BYTE $0xfa                         // 0x001c mov rdx, rdi
+	WORD $0x5441                                     // 0x001f push r12
+	BYTE $0x53                                       // 0x0021 push rbx
+	LONG $0x10ec8348                                 // 0x0022 sub rsp, 0x10
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0026 nop word ptr [rax+rax], ax
 	LONG $0x100000bb; BYTE $0x00                     // 0x0030 mov ebx, 0x100000
 	WORD $0x3948; BYTE $0xda                         // 0x0035 cmp rdx, rbx
 	LONG $0xda460f48                                 // 0x0038 cmovbe rbx, rdx
@@ -566,15 +567,15 @@ TEXT ·simdopDistance_scalar(SB), NOFRAME, $256-0
 	WORD $0x8949; BYTE $0xdf                         // 0x003f mov r15, rbx
 	LONG $0xf0e68349                                 // 0x0042 and r14, -0x10
 	LONG $0x0fe78341                                 // 0x0046 and r15d, 0xf
-	LONG $0x332c8d4b                                 // 0x004a lea rbp, ptr [r11+r14]
-	WORD $0x3949; BYTE $0xeb                         // 0x004e cmp r11, rbp
-	LONG $0x0355830f; WORD $0x0000                   // 0x0051 jnb 0x3ac
-	LONG $0x2434894c                                 // 0x0057 mov qword ptr [rsp], r14
-	WORD $0x894c; BYTE $0xe6                         // 0x005b mov rsi, r12
+	LONG $0x33248d4f                                 // 0x004a lea r12, ptr [r11+r14]
+	WORD $0x394d; BYTE $0xe3                         // 0x004e cmp r11, r12
+	LONG $0x0360830f; WORD $0x0000                   // 0x0051 jae 0x3b7
+	LONG $0xd075894c                                 // 0x0057 mov qword ptr [rbp-0x30], r14
+	WORD $0x894c; BYTE $0xee                         // 0x005b mov rsi, r13
 	WORD $0x894c; BYTE $0xd9                         // 0x005e mov rcx, r11
 	WORD $0x3145; BYTE $0xd2                         // 0x0061 xor r10d, r10d
-	LONG $0x245c8948; BYTE $0x08                     // 0x0064 mov qword ptr [rsp+0x8], rbx
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0069 nop dword ptr [rax], eax
+	LONG $0xc85d8948                                 // 0x0064 mov qword ptr [rbp-0x38], rbx
+	QUAD $0x0000000000841f0f                         // 0x0068 nop dword ptr [rax+rax], eax
 	LONG $0x016e0f66                                 // 0x0070 movd xmm0, dword ptr [rcx]
 	LONG $0x0e6e0f66                                 // 0x0074 movd xmm1, dword ptr [rsi]
 	LONG $0xc8ef0f66                                 // 0x0078 pxor xmm1, xmm0
@@ -663,153 +664,153 @@ TEXT ·simdopDistance_scalar(SB), NOFRAME, $256-0
 	WORD $0x0144; BYTE $0xcf                         // 0x01ad add edi, r9d
 	WORD $0xf801                                     // 0x01b0 add eax, edi
 	WORD $0x0141; BYTE $0xc2                         // 0x01b2 add r10d, eax
-	WORD $0x3948; BYTE $0xe9                         // 0x01b5 cmp rcx, rbp
+	WORD $0x394c; BYTE $0xe1                         // 0x01b5 cmp rcx, r12
 	LONG $0xfeb2820f; WORD $0xffff                   // 0x01b8 jb 0x70
-	LONG $0x24348b4c                                 // 0x01be mov r14, qword ptr [rsp]
-	LONG $0x245c8b48; BYTE $0x08                     // 0x01c2 mov rbx, qword ptr [rsp+0x8]
-	WORD $0x014d; BYTE $0xf3                         // 0x01c7 add r11, r14
-	WORD $0x014d; BYTE $0xf4                         // 0x01ca add r12, r14
-	WORD $0x8948; BYTE $0xd8                         // 0x01cd mov rax, rbx
-	WORD $0xe083; BYTE $0x0c                         // 0x01d0 and eax, 0xc
-	WORD $0x7e74                                     // 0x01d3 jz 0x253
-	WORD $0xf631                                     // 0x01d5 xor esi, esi
-	WORD $0x8949; BYTE $0xd6                         // 0x01d7 mov r14, rdx
-	LONG $0x441f0f66; WORD $0x0000                   // 0x01da nop word ptr [rax+rax], ax
-	LONG $0x6e0f4166; WORD $0x340c                   // 0x01e0 movd xmm1, dword ptr [r12+rsi]
-	LONG $0x6e0f4166; WORD $0x3304                   // 0x01e6 movd xmm0, dword ptr [r11+rsi]
-	LONG $0x04c68348                                 // 0x01ec add rsi, 0x4
-	LONG $0xc1ef0f66                                 // 0x01f0 pxor xmm0, xmm1
-	LONG $0xc17e0f66                                 // 0x01f4 movd ecx, xmm0
-	WORD $0xcf89                                     // 0x01f8 mov edi, ecx
-	WORD $0xefd1                                     // 0x01fa shr edi, 0x1
-	LONG $0x5555e781; WORD $0x5555                   // 0x01fc and edi, 0x55555555
-	WORD $0xf929                                     // 0x0202 sub ecx, edi
-	WORD $0xcf89                                     // 0x0204 mov edi, ecx
-	WORD $0xe9c1; BYTE $0x02                         // 0x0206 shr ecx, 0x2
-	LONG $0x3333e181; WORD $0x3333                   // 0x0209 and ecx, 0x33333333
-	LONG $0x3333e781; WORD $0x3333                   // 0x020f and edi, 0x33333333
-	WORD $0xcf01                                     // 0x0215 add edi, ecx
-	WORD $0xf989                                     // 0x0217 mov ecx, edi
-	WORD $0xe9c1; BYTE $0x04                         // 0x0219 shr ecx, 0x4
-	WORD $0xf901                                     // 0x021c add ecx, edi
-	WORD $0xcf89                                     // 0x021e mov edi, ecx
-	WORD $0xe183; BYTE $0x0f                         // 0x0220 and ecx, 0xf
-	LONG $0x0f0fe781; WORD $0x0f0f                   // 0x0223 and edi, 0xf0f0f0f
-	WORD $0xfa89                                     // 0x0229 mov edx, edi
-	WORD $0xb60f; BYTE $0xd6                         // 0x022b movzx edx, dh
-	LONG $0xcab60f44                                 // 0x022e movzx r9d, dl
-	WORD $0x0144; BYTE $0xc9                         // 0x0232 add ecx, r9d
-	WORD $0x8941; BYTE $0xf9                         // 0x0235 mov r9d, edi
-	WORD $0xefc1; BYTE $0x18                         // 0x0238 shr edi, 0x18
-	LONG $0x10e9c141                                 // 0x023b shr r9d, 0x10
-	LONG $0xc9b60f45                                 // 0x023f movzx r9d, r9b
-	WORD $0x0144; BYTE $0xc9                         // 0x0243 add ecx, r9d
-	WORD $0xf901                                     // 0x0246 add ecx, edi
-	WORD $0x0141; BYTE $0xca                         // 0x0248 add r10d, ecx
-	WORD $0x3948; BYTE $0xc6                         // 0x024b cmp rsi, rax
-	WORD $0x9072                                     // 0x024e jb 0x1e0
-	WORD $0x894c; BYTE $0xf2                         // 0x0250 mov rdx, r14
-	WORD $0x8948; BYTE $0xdf                         // 0x0253 mov rdi, rbx
-	WORD $0xe783; BYTE $0x03                         // 0x0256 and edi, 0x3
-	WORD $0x394c; BYTE $0xf8                         // 0x0259 cmp rax, r15
-	LONG $0x010e830f; WORD $0x0000                   // 0x025c jnb 0x370
-	WORD $0x8949; BYTE $0xde                         // 0x0262 mov r14, rbx
-	LONG $0xfec5c748; WORD $0xffff; BYTE $0xff       // 0x0265 mov rbp, -0x2
-	LONG $0x03748d49; BYTE $0x02                     // 0x026c lea rsi, ptr [r11+rax+0x2]
-	LONG $0x241c8948                                 // 0x0271 mov qword ptr [rsp], rbx
-	WORD $0x014c; BYTE $0xe0                         // 0x0275 add rax, r12
-	LONG $0x02e68341                                 // 0x0278 and r14d, 0x2
-	WORD $0x294c; BYTE $0xdd                         // 0x027c sub rbp, r11
-	LONG $0x0000d6e9; BYTE $0x00                     // 0x027f jmp 0x35a
-	LONG $0x00401f0f                                 // 0x0284 nop dword ptr [rax], eax
-	LONG $0x08b60f44                                 // 0x0288 movzx r9d, byte ptr [rax]
-	WORD $0x8944; BYTE $0xe9                         // 0x028c mov ecx, r13d
-	WORD $0x8844; BYTE $0xc9                         // 0x028f mov cl, r9b
-	WORD $0x854d; BYTE $0xf6                         // 0x0292 test r14, r14
-	LONG $0x00fd840f; WORD $0x0000                   // 0x0295 jz 0x398
-	LONG $0x0158b60f                                 // 0x029b movzx ebx, byte ptr [rax+0x1]
-	WORD $0xdd88                                     // 0x029f mov ch, bl
-	LONG $0x03ff8348                                 // 0x02a1 cmp rdi, 0x3
-	WORD $0x1275                                     // 0x02a5 jnz 0x2b9
-	LONG $0x48b60f44; BYTE $0x02                     // 0x02a7 movzx r9d, byte ptr [rax+0x2]
-	LONG $0xffffe181; WORD $0xff00                   // 0x02ac and ecx, -0xff0001
-	LONG $0x10e1c141                                 // 0x02b2 shl r9d, 0x10
-	WORD $0x0944; BYTE $0xc9                         // 0x02b6 or ecx, r9d
-	LONG $0x4eb60f44; BYTE $0xfe                     // 0x02b9 movzx r9d, byte ptr [rsi-0x2]
-	LONG $0xc16e0f66                                 // 0x02be movd xmm0, ecx
-	WORD $0x8944; BYTE $0xeb                         // 0x02c2 mov ebx, r13d
-	LONG $0xff4eb60f                                 // 0x02c5 movzx ecx, byte ptr [rsi-0x1]
-	WORD $0x8844; BYTE $0xcb                         // 0x02c9 mov bl, r9b
-	WORD $0xcf88                                     // 0x02cc mov bh, cl
-	LONG $0x03ff8348                                 // 0x02ce cmp rdi, 0x3
-	WORD $0x1175                                     // 0x02d2 jnz 0x2e5
-	LONG $0x0eb60f44                                 // 0x02d4 movzx r9d, byte ptr [rsi]
-	LONG $0xffffe381; WORD $0xff00                   // 0x02d8 and ebx, -0xff0001
-	LONG $0x10e1c141                                 // 0x02de shl r9d, 0x10
-	WORD $0x0944; BYTE $0xcb                         // 0x02e2 or ebx, r9d
-	LONG $0xc17e0f66                                 // 0x02e5 movd ecx, xmm0
-	WORD $0xd931                                     // 0x02e9 xor ecx, ebx
-	WORD $0x8941; BYTE $0xc9                         // 0x02eb mov r9d, ecx
-	WORD $0xd141; BYTE $0xe9                         // 0x02ee shr r9d, 0x1
-	LONG $0x55e18141; WORD $0x5555; BYTE $0x55       // 0x02f1 and r9d, 0x55555555
-	WORD $0x2944; BYTE $0xc9                         // 0x02f8 sub ecx, r9d
-	WORD $0x8941; BYTE $0xc9                         // 0x02fb mov r9d, ecx
-	LONG $0x3333e181; WORD $0x3333                   // 0x02fe and ecx, 0x33333333
-	LONG $0x02e9c141                                 // 0x0304 shr r9d, 0x2
-	LONG $0x33e18141; WORD $0x3333; BYTE $0x33       // 0x0308 and r9d, 0x33333333
-	WORD $0x0141; BYTE $0xc9                         // 0x030f add r9d, ecx
-	WORD $0x8944; BYTE $0xc9                         // 0x0312 mov ecx, r9d
-	WORD $0xe9c1; BYTE $0x04                         // 0x0315 shr ecx, 0x4
-	WORD $0x0144; BYTE $0xc9                         // 0x0318 add ecx, r9d
-	WORD $0x8941; BYTE $0xc9                         // 0x031b mov r9d, ecx
-	WORD $0xe183; BYTE $0x0f                         // 0x031e and ecx, 0xf
-	LONG $0x0fe18141; WORD $0x0f0f; BYTE $0x0f       // 0x0321 and r9d, 0xf0f0f0f
-	WORD $0x8944; BYTE $0xcb                         // 0x0328 mov ebx, r9d
-	WORD $0xb60f; BYTE $0xdf                         // 0x032b movzx ebx, bh
-	WORD $0xb60f; BYTE $0xdb                         // 0x032e movzx ebx, bl
-	WORD $0xd901                                     // 0x0331 add ecx, ebx
-	WORD $0x8944; BYTE $0xcb                         // 0x0333 mov ebx, r9d
-	LONG $0x18e9c141                                 // 0x0336 shr r9d, 0x18
-	WORD $0xebc1; BYTE $0x10                         // 0x033a shr ebx, 0x10
-	WORD $0xb60f; BYTE $0xdb                         // 0x033d movzx ebx, bl
-	WORD $0xd901                                     // 0x0340 add ecx, ebx
-	LONG $0x04c68348                                 // 0x0342 add rsi, 0x4
-	LONG $0x04c08348                                 // 0x0346 add rax, 0x4
-	WORD $0x0144; BYTE $0xc9                         // 0x034a add ecx, r9d
-	WORD $0x0141; BYTE $0xca                         // 0x034d add r10d, ecx
-	LONG $0x354c8d48; BYTE $0x00                     // 0x0350 lea rcx, ptr [rbp+rsi]
-	WORD $0x394c; BYTE $0xf9                         // 0x0355 cmp rcx, r15
-	WORD $0x1273                                     // 0x0358 jnb 0x36c
-	WORD $0x8548; BYTE $0xff                         // 0x035a test rdi, rdi
-	LONG $0xff25850f; WORD $0xffff                   // 0x035d jnz 0x288
-	WORD $0x3145; BYTE $0xc9                         // 0x0363 xor r9d, r9d
-	WORD $0xdb31                                     // 0x0366 xor ebx, ebx
-	WORD $0xc931                                     // 0x0368 xor ecx, ecx
-	WORD $0xd4eb                                     // 0x036a jmp 0x340
-	LONG $0x241c8b48                                 // 0x036c mov rbx, qword ptr [rsp]
-	WORD $0x634d; BYTE $0xd2                         // 0x0370 movsxd r10, r10d
-	WORD $0x014d; BYTE $0xd0                         // 0x0373 add r8, r10
-	WORD $0x2948; BYTE $0xda                         // 0x0376 sub rdx, rbx
-	LONG $0xfcb1850f; WORD $0xffff                   // 0x0379 jnz 0x30
-	LONG $0x10c48348                                 // 0x037f add rsp, 0x10
-	WORD $0x894c; BYTE $0xc0                         // 0x0383 mov rax, r8
-	BYTE $0x5b                                       // 0x0386 pop rbx
-	BYTE $0x5d                                       // 0x0387 pop rbp
-	WORD $0x5c41                                     // 0x0388 pop r12
-	WORD $0x5d41                                     // 0x038a pop r13
-	WORD $0x5e41                                     // 0x038c pop r14
-	WORD $0x5f41                                     // 0x038e pop r15
-	BYTE $0xc3                                       // 0x0390 ret
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0391 nop dword ptr [rax], eax
-	LONG $0x4eb60f44; BYTE $0xfe                     // 0x0398 movzx r9d, byte ptr [rsi-0x2]
-	WORD $0x8944; BYTE $0xeb                         // 0x039d mov ebx, r13d
-	LONG $0xc16e0f66                                 // 0x03a0 movd xmm0, ecx
-	WORD $0x8844; BYTE $0xcb                         // 0x03a4 mov bl, r9b
-	LONG $0xffff39e9; BYTE $0xff                     // 0x03a7 jmp 0x2e5
-	WORD $0x3145; BYTE $0xd2                         // 0x03ac xor r10d, r10d
-	LONG $0xfffe19e9; BYTE $0xff                     // 0x03af jmp 0x1cd
-	WORD $0xc031                                     // 0x03b4 xor eax, eax
-	BYTE $0xc3                                       // 0x03b6 ret
-	BYTE $0x00                                       // 0x03b7
+	LONG $0xd0758b4c                                 // 0x01be mov r14, qword ptr [rbp-0x30]
+	LONG $0xc85d8b48                                 // 0x01c2 mov rbx, qword ptr [rbp-0x38]
+	WORD $0x014d; BYTE $0xf3                         // 0x01c6 add r11, r14
+	WORD $0x014d; BYTE $0xf5                         // 0x01c9 add r13, r14
+	WORD $0x8948; BYTE $0xd8                         // 0x01cc mov rax, rbx
+	WORD $0xe083; BYTE $0x0c                         // 0x01cf and eax, 0xc
+	LONG $0x007c840f; WORD $0x0000                   // 0x01d2 je 0x254
+	WORD $0xf631                                     // 0x01d8 xor esi, esi
+	WORD $0x8949; BYTE $0xd6                         // 0x01da mov r14, rdx
+	WORD $0x1f0f; BYTE $0x00                         // 0x01dd nop dword ptr [rax], eax
+	LONG $0x6e0f4166; WORD $0x354c; BYTE $0x00       // 0x01e0 movd xmm1, dword ptr [r13+rsi]
+	LONG $0x6e0f4166; WORD $0x3304                   // 0x01e7 movd xmm0, dword ptr [r11+rsi]
+	LONG $0x04c68348                                 // 0x01ed add rsi, 0x4
+	LONG $0xc1ef0f66                                 // 0x01f1 pxor xmm0, xmm1
+	LONG $0xc17e0f66                                 // 0x01f5 movd ecx, xmm0
+	WORD $0xcf89                                     // 0x01f9 mov edi, ecx
+	WORD $0xefd1                                     // 0x01fb shr edi, 0x1
+	LONG $0x5555e781; WORD $0x5555                   // 0x01fd and edi, 0x55555555
+	WORD $0xf929                                     // 0x0203 sub ecx, edi
+	WORD $0xcf89                                     // 0x0205 mov edi, ecx
+	WORD $0xe9c1; BYTE $0x02                         // 0x0207 shr ecx, 0x2
+	LONG $0x3333e181; WORD $0x3333                   // 0x020a and ecx, 0x33333333
+	LONG $0x3333e781; WORD $0x3333                   // 0x0210 and edi, 0x33333333
+	WORD $0xcf01                                     // 0x0216 add edi, ecx
+	WORD $0xf989                                     // 0x0218 mov ecx, edi
+	WORD $0xe9c1; BYTE $0x04                         // 0x021a shr ecx, 0x4
+	WORD $0xf901                                     // 0x021d add ecx, edi
+	WORD $0xcf89                                     // 0x021f mov edi, ecx
+	WORD $0xe183; BYTE $0x0f                         // 0x0221 and ecx, 0xf
+	LONG $0x0f0fe781; WORD $0x0f0f                   // 0x0224 and edi, 0xf0f0f0f
+	WORD $0xfa89                                     // 0x022a mov edx, edi
+	WORD $0xb60f; BYTE $0xd6                         // 0x022c movzx edx, dh
+	LONG $0xcab60f44                                 // 0x022f movzx r9d, dl
+	WORD $0x0144; BYTE $0xc9                         // 0x0233 add ecx, r9d
+	WORD $0x8941; BYTE $0xf9                         // 0x0236 mov r9d, edi
+	WORD $0xefc1; BYTE $0x18                         // 0x0239 shr edi, 0x18
+	LONG $0x10e9c141                                 // 0x023c shr r9d, 0x10
+	LONG $0xc9b60f45                                 // 0x0240 movzx r9d, r9b
+	WORD $0x0144; BYTE $0xc9                         // 0x0244 add ecx, r9d
+	WORD $0xf901                                     // 0x0247 add ecx, edi
+	WORD $0x0141; BYTE $0xca                         // 0x0249 add r10d, ecx
+	WORD $0x3948; BYTE $0xc6                         // 0x024c cmp rsi, rax
+	WORD $0x8f72                                     // 0x024f jb 0x1e0
+	WORD $0x894c; BYTE $0xf2                         // 0x0251 mov rdx, r14
+	WORD $0x8948; BYTE $0xdf                         // 0x0254 mov rdi, rbx
+	WORD $0xe783; BYTE $0x03                         // 0x0257 and edi, 0x3
+	WORD $0x394c; BYTE $0xf8                         // 0x025a cmp rax, r15
+	LONG $0x0112830f; WORD $0x0000                   // 0x025d jae 0x375
+	WORD $0x8949; BYTE $0xde                         // 0x0263 mov r14, rbx
+	LONG $0xfec4c749; WORD $0xffff; BYTE $0xff       // 0x0266 mov r12, -0x2
+	LONG $0x03748d49; BYTE $0x02                     // 0x026d lea rsi, ptr [r11+rax+0x2]
+	LONG $0xd05d8948                                 // 0x0272 mov qword ptr [rbp-0x30], rbx
+	WORD $0x014c; BYTE $0xe8                         // 0x0276 add rax, r13
+	LONG $0x02e68341                                 // 0x0279 and r14d, 0x2
+	WORD $0x294d; BYTE $0xdc                         // 0x027d sub r12, r11
+	LONG $0x0000dae9; BYTE $0x00                     // 0x0280 jmp 0x35f
+	WORD $0x1f0f; BYTE $0x00                         // 0x0285 nop dword ptr [rax], eax
+	LONG $0x01360d8b; WORD $0x0000                   // 0x0288 mov ecx, dword ptr [rip+0x136]
+	LONG $0x08b60f44                                 // 0x028e movzx r9d, byte ptr [rax]
+	WORD $0x8844; BYTE $0xc9                         // 0x0292 mov cl, r9b
+	WORD $0x854d; BYTE $0xf6                         // 0x0295 test r14, r14
+	LONG $0x0102840f; WORD $0x0000                   // 0x0298 je 0x3a0
+	LONG $0x0158b60f                                 // 0x029e movzx ebx, byte ptr [rax+0x1]
+	WORD $0xdd88                                     // 0x02a2 mov ch, bl
+	LONG $0x03ff8348                                 // 0x02a4 cmp rdi, 0x3
+	WORD $0x1275                                     // 0x02a8 jne 0x2bc
+	LONG $0x48b60f44; BYTE $0x02                     // 0x02aa movzx r9d, byte ptr [rax+0x2]
+	LONG $0xffffe181; WORD $0xff00                   // 0x02af and ecx, -0xff0001
+	LONG $0x10e1c141                                 // 0x02b5 shl r9d, 0x10
+	WORD $0x0944; BYTE $0xc9                         // 0x02b9 or ecx, r9d
+	LONG $0x4eb60f44; BYTE $0xfe                     // 0x02bc movzx r9d, byte ptr [rsi-0x2]
+	LONG $0x00fd1d8b; WORD $0x0000                   // 0x02c1 mov ebx, dword ptr [rip+0xfd]
+	LONG $0xc16e0f66                                 // 0x02c7 movd xmm0, ecx
+	LONG $0xff4eb60f                                 // 0x02cb movzx ecx, byte ptr [rsi-0x1]
+	WORD $0x8844; BYTE $0xcb                         // 0x02cf mov bl, r9b
+	WORD $0xcf88                                     // 0x02d2 mov bh, cl
+	LONG $0x03ff8348                                 // 0x02d4 cmp rdi, 0x3
+	WORD $0x1175                                     // 0x02d8 jne 0x2eb
+	LONG $0x0eb60f44                                 // 0x02da movzx r9d, byte ptr [rsi]
+	LONG $0xffffe381; WORD $0xff00                   // 0x02de and ebx, -0xff0001
+	LONG $0x10e1c141                                 // 0x02e4 shl r9d, 0x10
+	WORD $0x0944; BYTE $0xcb                         // 0x02e8 or ebx, r9d
+	LONG $0xc17e0f66                                 // 0x02eb movd ecx, xmm0
+	WORD $0xd931                                     // 0x02ef xor ecx, ebx
+	WORD $0x8941; BYTE $0xc9                         // 0x02f1 mov r9d, ecx
+	WORD $0xd141; BYTE $0xe9                         // 0x02f4 shr r9d, 0x1
+	LONG $0x55e18141; WORD $0x5555; BYTE $0x55       // 0x02f7 and r9d, 0x55555555
+	WORD $0x2944; BYTE $0xc9                         // 0x02fe sub ecx, r9d
+	WORD $0x8941; BYTE $0xc9                         // 0x0301 mov r9d, ecx
+	LONG $0x3333e181; WORD $0x3333                   // 0x0304 and ecx, 0x33333333
+	LONG $0x02e9c141                                 // 0x030a shr r9d, 0x2
+	LONG $0x33e18141; WORD $0x3333; BYTE $0x33       // 0x030e and r9d, 0x33333333
+	WORD $0x0141; BYTE $0xc9                         // 0x0315 add r9d, ecx
+	WORD $0x8944; BYTE $0xc9                         // 0x0318 mov ecx, r9d
+	WORD $0xe9c1; BYTE $0x04                         // 0x031b shr ecx, 0x4
+	WORD $0x0144; BYTE $0xc9                         // 0x031e add ecx, r9d
+	WORD $0x8941; BYTE $0xc9                         // 0x0321 mov r9d, ecx
+	WORD $0xe183; BYTE $0x0f                         // 0x0324 and ecx, 0xf
+	LONG $0x0fe18141; WORD $0x0f0f; BYTE $0x0f       // 0x0327 and r9d, 0xf0f0f0f
+	WORD $0x8944; BYTE $0xcb                         // 0x032e mov ebx, r9d
+	WORD $0xb60f; BYTE $0xdf                         // 0x0331 movzx ebx, bh
+	WORD $0xb60f; BYTE $0xdb                         // 0x0334 movzx ebx, bl
+	WORD $0xd901                                     // 0x0337 add ecx, ebx
+	WORD $0x8944; BYTE $0xcb                         // 0x0339 mov ebx, r9d
+	LONG $0x18e9c141                                 // 0x033c shr r9d, 0x18
+	WORD $0xebc1; BYTE $0x10                         // 0x0340 shr ebx, 0x10
+	WORD $0xb60f; BYTE $0xdb                         // 0x0343 movzx ebx, bl
+	WORD $0xd901                                     // 0x0346 add ecx, ebx
+	LONG $0x04c68348                                 // 0x0348 add rsi, 0x4
+	LONG $0x04c08348                                 // 0x034c add rax, 0x4
+	WORD $0x0144; BYTE $0xc9                         // 0x0350 add ecx, r9d
+	WORD $0x0141; BYTE $0xca                         // 0x0353 add r10d, ecx
+	LONG $0x340c8d49                                 // 0x0356 lea rcx, ptr [r12+rsi]
+	WORD $0x394c; BYTE $0xf9                         // 0x035a cmp rcx, r15
+	WORD $0x1273                                     // 0x035d jae 0x371
+	WORD $0x8548; BYTE $0xff                         // 0x035f test rdi, rdi
+	LONG $0xff20850f; WORD $0xffff                   // 0x0362 jne 0x288
+	WORD $0x3145; BYTE $0xc9                         // 0x0368 xor r9d, r9d
+	WORD $0xdb31                                     // 0x036b xor ebx, ebx
+	WORD $0xc931                                     // 0x036d xor ecx, ecx
+	WORD $0xd5eb                                     // 0x036f jmp 0x346
+	LONG $0xd05d8b48                                 // 0x0371 mov rbx, qword ptr [rbp-0x30]
+	WORD $0x634d; BYTE $0xd2                         // 0x0375 movsxd r10, r10d
+	WORD $0x014d; BYTE $0xd0                         // 0x0378 add r8, r10
+	WORD $0x2948; BYTE $0xda                         // 0x037b sub rdx, rbx
+	LONG $0xfcac850f; WORD $0xffff                   // 0x037e jne 0x30
+	LONG $0x10c48348                                 // 0x0384 add rsp, 0x10
+	WORD $0x894c; BYTE $0xc0                         // 0x0388 mov rax, r8
+	BYTE $0x5b                                       // 0x038b pop rbx
+	WORD $0x5c41                                     // 0x038c pop r12
+	WORD $0x5d41                                     // 0x038e pop r13
+	WORD $0x5e41                                     // 0x0390 pop r14
+	WORD $0x5f41                                     // 0x0392 pop r15
+	BYTE $0x5d                                       // 0x0394 pop rbp
+	BYTE $0xc3                                       // 0x0395 ret
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0396 nop word ptr [rax+rax], ax
+	LONG $0x001e1d8b; WORD $0x0000                   // 0x03a0 mov ebx, dword ptr [rip+0x1e]
+	LONG $0x4eb60f44; BYTE $0xfe                     // 0x03a6 movzx r9d, byte ptr [rsi-0x2]
+	LONG $0xc16e0f66                                 // 0x03ab movd xmm0, ecx
+	WORD $0x8844; BYTE $0xcb                         // 0x03af mov bl, r9b
+	LONG $0xffff34e9; BYTE $0xff                     // 0x03b2 jmp 0x2eb
+	WORD $0x3145; BYTE $0xd2                         // 0x03b7 xor r10d, r10d
+	LONG $0xfffe0de9; BYTE $0xff                     // 0x03ba jmp 0x1cc
+	WORD $0xc031                                     // 0x03bf xor eax, eax
+	BYTE $0xc3                                       // 0x03c1 ret
+	WORD $0x0000                                     // 0x03c2
 	// .rodata:
-	LONG $0x00000000                                 // 0x03b8
+	LONG $0x00000000                                 // 0x03c4

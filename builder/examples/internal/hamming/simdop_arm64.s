@@ -21,7 +21,10 @@ TEXT ·simdopEnterDistance(SB), 0, $160-40
 	MOVD a1+16(FP), R1
 	MOVD a2+24(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	MOVD R0, ret+32(FP)
 	RET
 

@@ -40,9 +40,12 @@ TEXT ·simdopEnterIndexByte(SB), NOFRAME, $224-40
 	MOVQ a1+16(FP), SI
 	MOVBLZX a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	MOVQ AX, ret+32(FP)
 	ADJSP $112
 	RET
@@ -61,12 +64,12 @@ TEXT ·simdopIndexByte_avx512(SB), NOFRAME, $112-0
 	WORD $0xc031                                     // 0x0009 xor eax, eax
 	WORD $0x3045; BYTE $0xc9                         // 0x000b xor r9b, r9b
 	LONG $0xffff8148; WORD $0x0000; BYTE $0x00       // 0x000e cmp rdi, 0xff
-	WORD $0x1477                                     // 0x0015 jnbe 0x2b
+	WORD $0x1477                                     // 0x0015 ja 0x2b
 	WORD $0x50eb                                     // 0x0017 jmp 0x69
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0019 nop dword ptr [rax], eax
 	LONG $0x01000548; WORD $0x0000                   // 0x0020 add rax, 0x100
 	WORD $0x394c; BYTE $0xc8                         // 0x0026 cmp rax, r9
-	WORD $0x3e73                                     // 0x0029 jnb 0x69
+	WORD $0x3e73                                     // 0x0029 jae 0x69
 	LONG $0x487df162; WORD $0x0c74; BYTE $0x06       // 0x002b vpcmpeqb k1, zmm0, zmmword ptr [rsi+rax]
 	QUAD $0x01064474487df162                         // 0x0032 vpcmpeqb k0, zmm0, zmmword ptr [rsi+rax+0x40]
 	QUAD $0x02065c74487df162                         // 0x003a vpcmpeqb k3, zmm0, zmmword ptr [rsi+rax+0x80]
@@ -78,24 +81,24 @@ TEXT ·simdopIndexByte_avx512(SB), NOFRAME, $112-0
 	WORD $0x094c; BYTE $0xc2                         // 0x005c or rdx, r8
 	LONG $0x93fbe1c4; BYTE $0xcc                     // 0x005f kmovq rcx, k4
 	WORD $0x0948; BYTE $0xca                         // 0x0064 or rdx, rcx
-	WORD $0xb774                                     // 0x0067 jz 0x20
+	WORD $0xb774                                     // 0x0067 je 0x20
 	LONG $0x3fff8348                                 // 0x0069 cmp rdi, 0x3f
 	LONG $0x0001ba41; WORD $0x0000                   // 0x006d mov r10d, 0x1
 	LONG $0xc0970f41                                 // 0x0073 setnbe r8b
 	WORD $0x3948; BYTE $0xf8                         // 0x0077 cmp rax, rdi
-	LONG $0x0085830f; WORD $0x0000                   // 0x007a jnb 0x105
+	LONG $0x0085830f; WORD $0x0000                   // 0x007a jae 0x105
 	WORD $0x8948; BYTE $0xf9                         // 0x0080 mov rcx, rdi
 	WORD $0x2948; BYTE $0xc1                         // 0x0083 sub rcx, rax
 	LONG $0x3ff98348                                 // 0x0086 cmp rcx, 0x3f
-	WORD $0x0577                                     // 0x008a jnbe 0x91
+	WORD $0x0577                                     // 0x008a ja 0x91
 	WORD $0x8445; BYTE $0xc0                         // 0x008c test r8b, r8b
-	WORD $0x7f75                                     // 0x008f jnz 0x110
+	WORD $0x7f75                                     // 0x008f jne 0x110
 	LONG $0x06148d48                                 // 0x0091 lea rdx, ptr [rsi+rax]
 	LONG $0x3ff98348                                 // 0x0095 cmp rcx, 0x3f
 	WORD $0x2576                                     // 0x0099 jbe 0xc0
 	LONG $0x487df162; WORD $0x0274                   // 0x009b vpcmpeqb k0, zmm0, zmmword ptr [rdx]
 	LONG $0x98f8e1c4; BYTE $0xc0                     // 0x00a1 kortestq k0, k0
-	WORD $0x5074                                     // 0x00a6 jz 0xf8
+	WORD $0x5074                                     // 0x00a6 je 0xf8
 	WORD $0xd231                                     // 0x00a8 xor edx, edx
 	LONG $0x93fbe1c4; BYTE $0xf8                     // 0x00aa kmovq rdi, k0
 	LONG $0xbc0f48f3; BYTE $0xd7                     // 0x00af tzcnt rdx, rdi
@@ -111,7 +114,7 @@ TEXT ·simdopIndexByte_avx512(SB), NOFRAME, $112-0
 	LONG $0xca7ff162; WORD $0x0a6f                   // 0x00cf vmovdqu8 zmm1 {k2} {z}, zmmword ptr [rdx]
 	LONG $0x4875f362; WORD $0xc03f; BYTE $0x00       // 0x00d5 vpcmpb k0, zmm1, zmm0, 0x0
 	LONG $0x98f8e1c4; BYTE $0xc0                     // 0x00dc kortestq k0, k0
-	WORD $0x1574                                     // 0x00e1 jz 0xf8
+	WORD $0x1574                                     // 0x00e1 je 0xf8
 	LONG $0x93fbe1c4; BYTE $0xd0                     // 0x00e3 kmovq rdx, k0
 	LONG $0xbc0f48f3; BYTE $0xd2                     // 0x00e8 tzcnt rdx, rdx
 	WORD $0x6348; BYTE $0xd2                         // 0x00ed movsxd rdx, edx
@@ -140,12 +143,12 @@ TEXT ·simdopIndexByte_avx2(SB), NOFRAME, $112-0
 	LONG $0x787de2c4; BYTE $0xc9                     // 0x000c vpbroadcastb ymm1, xmm1
 	LONG $0x80e68348                                 // 0x0011 and rsi, -0x80
 	LONG $0x7fff8348                                 // 0x0015 cmp rdi, 0x7f
-	WORD $0x0e77                                     // 0x0019 jnbe 0x29
+	WORD $0x0e77                                     // 0x0019 ja 0x29
 	WORD $0x37eb                                     // 0x001b jmp 0x54
 	WORD $0x1f0f; BYTE $0x00                         // 0x001d nop dword ptr [rax], eax
 	LONG $0x80e88348                                 // 0x0020 sub rax, -0x80
 	WORD $0x3948; BYTE $0xf0                         // 0x0024 cmp rax, rsi
-	WORD $0x2b73                                     // 0x0027 jnb 0x54
+	WORD $0x2b73                                     // 0x0027 jae 0x54
 	LONG $0x5474f5c5; WORD $0x2001                   // 0x0029 vpcmpeqb ymm2, ymm1, ymmword ptr [rcx+rax+0x20]
 	LONG $0x0474f5c5; BYTE $0x01                     // 0x002f vpcmpeqb ymm0, ymm1, ymmword ptr [rcx+rax]
 	LONG $0x5c74f5c5; WORD $0x6001                   // 0x0034 vpcmpeqb ymm3, ymm1, ymmword ptr [rcx+rax+0x60]
@@ -155,25 +158,25 @@ TEXT ·simdopIndexByte_avx2(SB), NOFRAME, $112-0
 	LONG $0xc2ebfdc5                                 // 0x0048 vpor ymm0, ymm0, ymm2
 	LONG $0xd0d7fdc5                                 // 0x004c vpmovmskb edx, ymm0
 	WORD $0xd285                                     // 0x0050 test edx, edx
-	WORD $0xcc74                                     // 0x0052 jz 0x20
+	WORD $0xcc74                                     // 0x0052 je 0x20
 	LONG $0x1fff8348                                 // 0x0054 cmp rdi, 0x1f
 	LONG $0xc3970f41                                 // 0x0058 setnbe r11b
 	WORD $0x3948; BYTE $0xf8                         // 0x005c cmp rax, rdi
-	WORD $0x4873                                     // 0x005f jnb 0xa9
+	WORD $0x4873                                     // 0x005f jae 0xa9
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0061 nop dword ptr [rax], eax
 	WORD $0x8948; BYTE $0xfe                         // 0x0068 mov rsi, rdi
 	WORD $0x2948; BYTE $0xc6                         // 0x006b sub rsi, rax
 	LONG $0x1ffe8348                                 // 0x006e cmp rsi, 0x1f
-	WORD $0x0577                                     // 0x0072 jnbe 0x79
+	WORD $0x0577                                     // 0x0072 ja 0x79
 	WORD $0x8445; BYTE $0xdb                         // 0x0074 test r11b, r11b
-	WORD $0x3f75                                     // 0x0077 jnz 0xb8
+	WORD $0x3f75                                     // 0x0077 jne 0xb8
 	LONG $0x01148d48                                 // 0x0079 lea rdx, ptr [rcx+rax]
 	LONG $0x1ffe8348                                 // 0x007d cmp rsi, 0x1f
 	WORD $0x4576                                     // 0x0081 jbe 0xc8
 	LONG $0x0274f5c5                                 // 0x0083 vpcmpeqb ymm0, ymm1, ymmword ptr [rdx]
 	LONG $0xd0d7fdc5                                 // 0x0087 vpmovmskb edx, ymm0
 	WORD $0x8548; BYTE $0xd2                         // 0x008b test rdx, rdx
-	WORD $0x1074                                     // 0x008e jz 0xa0
+	WORD $0x1074                                     // 0x008e je 0xa0
 	LONG $0xbc0f48f3; BYTE $0xd2                     // 0x0090 tzcnt rdx, rdx
 	WORD $0x6348; BYTE $0xd2                         // 0x0095 movsxd rdx, edx
 	WORD $0x0148; BYTE $0xd0                         // 0x0098 add rax, rdx
@@ -206,31 +209,31 @@ TEXT ·simdopIndexByte_avx2(SB), NOFRAME, $112-0
 	LONG $0x01c08349                                 // 0x00f8 add r8, 0x1
 	LONG $0xff488845                                 // 0x00fc mov byte ptr [r8-0x1], r9b
 	WORD $0x3949; BYTE $0xd2                         // 0x0100 cmp r10, rdx
-	WORD $0xeb75                                     // 0x0103 jnz 0xf0
+	WORD $0xeb75                                     // 0x0103 jne 0xf0
 	LONG $0x0474f5c5; BYTE $0x24                     // 0x0105 vpcmpeqb ymm0, ymm1, ymmword ptr [rsp]
 	LONG $0xd0d7fdc5                                 // 0x010a vpmovmskb edx, ymm0
 	WORD $0x8548; BYTE $0xd2                         // 0x010e test rdx, rdx
-	WORD $0x0d74                                     // 0x0111 jz 0x120
+	WORD $0x0d74                                     // 0x0111 je 0x120
 	LONG $0xbc0f48f3; BYTE $0xd2                     // 0x0113 tzcnt rdx, rdx
 	WORD $0x6348; BYTE $0xd2                         // 0x0118 movsxd rdx, edx
 	WORD $0x3948; BYTE $0xf2                         // 0x011b cmp rdx, rsi
 	WORD $0x3972                                     // 0x011e jb 0x159
 	LONG $0x20c08348                                 // 0x0120 add rax, 0x20
 	WORD $0x3948; BYTE $0xf8                         // 0x0124 cmp rax, rdi
-	WORD $0x4973                                     // 0x0127 jnb 0x172
+	WORD $0x4973                                     // 0x0127 jae 0x172
 	WORD $0x8948; BYTE $0xfe                         // 0x0129 mov rsi, rdi
 	WORD $0x2948; BYTE $0xc6                         // 0x012c sub rsi, rax
 	LONG $0x1ffe8348                                 // 0x012f cmp rsi, 0x1f
-	WORD $0x0577                                     // 0x0133 jnbe 0x13a
+	WORD $0x0577                                     // 0x0133 ja 0x13a
 	WORD $0x8445; BYTE $0xdb                         // 0x0135 test r11b, r11b
-	WORD $0x2e75                                     // 0x0138 jnz 0x168
+	WORD $0x2e75                                     // 0x0138 jne 0x168
 	LONG $0x01148d48                                 // 0x013a lea rdx, ptr [rcx+rax]
 	LONG $0x1ffe8348                                 // 0x013e cmp rsi, 0x1f
 	WORD $0x9076                                     // 0x0142 jbe 0xd4
 	LONG $0x0274f5c5                                 // 0x0144 vpcmpeqb ymm0, ymm1, ymmword ptr [rdx]
 	LONG $0xd0d7fdc5                                 // 0x0148 vpmovmskb edx, ymm0
 	WORD $0x8548; BYTE $0xd2                         // 0x014c test rdx, rdx
-	WORD $0xcf74                                     // 0x014f jz 0x120
+	WORD $0xcf74                                     // 0x014f je 0x120
 	LONG $0xbc0f48f3; BYTE $0xd2                     // 0x0151 tzcnt rdx, rdx
 	WORD $0x6348; BYTE $0xd2                         // 0x0156 movsxd rdx, edx
 	WORD $0x0148; BYTE $0xd0                         // 0x0159 add rax, rdx
@@ -249,112 +252,120 @@ TEXT ·simdopIndexByte_scalar(SB), NOFRAME, $112-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// index_byte:
-	WORD $0xb60f; BYTE $0xd2                         // 0x0000 movzx edx, dl
-	WORD $0x8949; BYTE $0xf8                         // 0x0003 mov r8, rdi
-	WORD $0x8948; BYTE $0xf7                         // 0x0006 mov rdi, rsi
-	WORD $0xf631                                     // 0x0009 xor esi, esi
-	WORD $0xd688                                     // 0x000b mov dh, dl
-	WORD $0x894d; BYTE $0xc1                         // 0x000d mov r9, r8
-	LONG $0xe26e0f66                                 // 0x0010 movd xmm4, edx
-	LONG $0xf0e18349                                 // 0x0014 and r9, -0x10
-	LONG $0xcc700ff2; BYTE $0x00                     // 0x0018 pshuflw xmm1, xmm4, 0x0
-	LONG $0x0ff88349                                 // 0x001d cmp r8, 0xf
-	WORD $0x0e77                                     // 0x0021 jnbe 0x31
-	WORD $0x67eb                                     // 0x0023 jmp 0x8c
+	BYTE $0x55                                       // 0x0000 push rbp
+	WORD $0xb60f; BYTE $0xd2                         // 0x0001 movzx edx, dl
+	WORD $0x3145; BYTE $0xc0                         // 0x0004 xor r8d, r8d
+	WORD $0xd688                                     // 0x0007 mov dh, dl
+	LONG $0xe26e0f66                                 // 0x0009 movd xmm4, edx
+	WORD $0x8948; BYTE $0xfa                         // 0x000d mov rdx, rdi
+	WORD $0x8948; BYTE $0xe5                         // 0x0010 mov rbp, rsp
+	LONG $0xcc700ff2; BYTE $0x00                     // 0x0013 pshuflw xmm1, xmm4, 0x0
+	BYTE $0x53                                       // 0x0018 push rbx
+	LONG $0xf0e28348                                 // 0x0019 and rdx, -0x10
+	LONG $0x0fff8348                                 // 0x001d cmp rdi, 0xf
+	WORD $0x0e77                                     // 0x0021 ja 0x31
+	WORD $0x75eb                                     // 0x0023 jmp 0x9a
 	WORD $0x1f0f; BYTE $0x00                         // 0x0025 nop dword ptr [rax], eax
-	LONG $0x10c68348                                 // 0x0028 add rsi, 0x10
-	WORD $0x394c; BYTE $0xce                         // 0x002c cmp rsi, r9
-	WORD $0x5b73                                     // 0x002f jnb 0x8c
-	LONG $0x046e0f66; BYTE $0x37                     // 0x0031 movd xmm0, dword ptr [rdi+rsi]
-	LONG $0x546e0f66; WORD $0x0437                   // 0x0036 movd xmm2, dword ptr [rdi+rsi+0x4]
-	LONG $0x5c6e0f66; WORD $0x0c37                   // 0x003c movd xmm3, dword ptr [rdi+rsi+0xc]
-	LONG $0xd1740f66                                 // 0x0042 pcmpeqb xmm2, xmm1
-	LONG $0xc1740f66                                 // 0x0046 pcmpeqb xmm0, xmm1
-	LONG $0xd9740f66                                 // 0x004a pcmpeqb xmm3, xmm1
-	LONG $0xc2eb0f66                                 // 0x004e por xmm0, xmm2
-	LONG $0x546e0f66; WORD $0x0837                   // 0x0052 movd xmm2, dword ptr [rdi+rsi+0x8]
-	LONG $0xd1740f66                                 // 0x0058 pcmpeqb xmm2, xmm1
-	LONG $0xd3eb0f66                                 // 0x005c por xmm2, xmm3
-	LONG $0xc2eb0f66                                 // 0x0060 por xmm0, xmm2
-	LONG $0xc07e0f66                                 // 0x0064 movd eax, xmm0
-	WORD $0xc189                                     // 0x0068 mov ecx, eax
-	WORD $0xbe0f; BYTE $0xd4                         // 0x006a movsx edx, ah
-	WORD $0xe283; BYTE $0x02                         // 0x006d and edx, 0x2
-	WORD $0xe183; BYTE $0x01                         // 0x0070 and ecx, 0x1
-	WORD $0xd109                                     // 0x0073 or ecx, edx
-	WORD $0xc289                                     // 0x0075 mov edx, eax
-	WORD $0xf8c1; BYTE $0x18                         // 0x0077 sar eax, 0x18
-	WORD $0xe2c1; BYTE $0x08                         // 0x007a shl edx, 0x8
-	WORD $0xe083; BYTE $0x08                         // 0x007d and eax, 0x8
-	WORD $0xfac1; BYTE $0x18                         // 0x0080 sar edx, 0x18
-	WORD $0xe283; BYTE $0x04                         // 0x0083 and edx, 0x4
-	WORD $0xd109                                     // 0x0086 or ecx, edx
-	WORD $0xc108                                     // 0x0088 or cl, al
-	WORD $0x9c74                                     // 0x008a jz 0x28
-	LONG $0x03f88349                                 // 0x008c cmp r8, 0x3
-	LONG $0xc2970f41                                 // 0x0090 setnbe r10b
-	WORD $0x394c; BYTE $0xc6                         // 0x0094 cmp rsi, r8
-	WORD $0x5f72                                     // 0x0097 jb 0xf8
-	LONG $0x0000bae9; BYTE $0x00                     // 0x0099 jmp 0x158
-	WORD $0x9066                                     // 0x009e data16 nop
-	LONG $0x37048d48                                 // 0x00a0 lea rax, ptr [rdi+rsi]
-	LONG $0x03f98349                                 // 0x00a4 cmp r9, 0x3
-	WORD $0x7676                                     // 0x00a8 jbe 0x120
-	LONG $0x006e0f66                                 // 0x00aa movd xmm0, dword ptr [rax]
-	LONG $0xc1740f66                                 // 0x00ae pcmpeqb xmm0, xmm1
-	LONG $0xc17e0f66                                 // 0x00b2 movd ecx, xmm0
-	WORD $0x8941; BYTE $0xcb                         // 0x00b6 mov r11d, ecx
-	WORD $0xc889                                     // 0x00b9 mov eax, ecx
-	WORD $0xbe0f; BYTE $0xd5                         // 0x00bb movsx edx, ch
-	WORD $0xf9c1; BYTE $0x18                         // 0x00be sar ecx, 0x18
-	LONG $0x08e3c141                                 // 0x00c1 shl r11d, 0x8
-	WORD $0xe083; BYTE $0x01                         // 0x00c5 and eax, 0x1
-	WORD $0xe283; BYTE $0x02                         // 0x00c8 and edx, 0x2
-	WORD $0xe183; BYTE $0x08                         // 0x00cb and ecx, 0x8
-	LONG $0x18fbc141                                 // 0x00ce sar r11d, 0x18
-	WORD $0xd009                                     // 0x00d2 or eax, edx
-	LONG $0x04e38341                                 // 0x00d4 and r11d, 0x4
-	WORD $0x0944; BYTE $0xd8                         // 0x00d8 or eax, r11d
-	WORD $0xc808                                     // 0x00db or al, cl
-	WORD $0x1074                                     // 0x00dd jz 0xef
-	LONG $0xc0be0f48                                 // 0x00df movsx rax, al
-	LONG $0xbc0f48f3; BYTE $0xc0                     // 0x00e3 tzcnt rax, rax
-	WORD $0x9848                                     // 0x00e8 cdqe
-	WORD $0x394c; BYTE $0xc8                         // 0x00ea cmp rax, r9
-	WORD $0x7172                                     // 0x00ed jb 0x160
-	LONG $0x04c68348                                 // 0x00ef add rsi, 0x4
-	WORD $0x394c; BYTE $0xc6                         // 0x00f3 cmp rsi, r8
-	WORD $0x6073                                     // 0x00f6 jnb 0x158
-	WORD $0x894d; BYTE $0xc1                         // 0x00f8 mov r9, r8
-	WORD $0x2949; BYTE $0xf1                         // 0x00fb sub r9, rsi
-	LONG $0x03f98349                                 // 0x00fe cmp r9, 0x3
-	WORD $0x9c77                                     // 0x0102 jnbe 0xa0
-	WORD $0x8445; BYTE $0xd2                         // 0x0104 test r10b, r10b
-	WORD $0x9774                                     // 0x0107 jz 0xa0
-	LONG $0xfc708d49                                 // 0x0109 lea rsi, ptr [r8-0x4]
-	LONG $0x0004b941; WORD $0x0000                   // 0x010d mov r9d, 0x4
-	LONG $0x37048d48                                 // 0x0113 lea rax, ptr [rdi+rsi]
-	WORD $0x91eb                                     // 0x0117 jmp 0xaa
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0119 nop dword ptr [rax], eax
-	LONG $0x003e0d8b; WORD $0x0000                   // 0x0120 mov ecx, dword ptr [rip+0x3e]
-	WORD $0xb60f; BYTE $0x10                         // 0x0126 movzx edx, byte ptr [rax]
-	WORD $0xd188                                     // 0x0129 mov cl, dl
-	LONG $0x01f98349                                 // 0x012b cmp r9, 0x1
-	WORD $0x1b74                                     // 0x012f jz 0x14c
-	LONG $0x0150b60f                                 // 0x0131 movzx edx, byte ptr [rax+0x1]
-	WORD $0xd588                                     // 0x0135 mov ch, dl
-	LONG $0x03f98349                                 // 0x0137 cmp r9, 0x3
-	WORD $0x0f75                                     // 0x013b jnz 0x14c
-	LONG $0x0240b60f                                 // 0x013d movzx eax, byte ptr [rax+0x2]
-	LONG $0xffffe181; WORD $0xff00                   // 0x0141 and ecx, -0xff0001
-	WORD $0xe0c1; BYTE $0x10                         // 0x0147 shl eax, 0x10
-	WORD $0xc109                                     // 0x014a or ecx, eax
-	LONG $0xc16e0f66                                 // 0x014c movd xmm0, ecx
-	LONG $0xffff59e9; BYTE $0xff                     // 0x0150 jmp 0xae
-	WORD $0x1f0f; BYTE $0x00                         // 0x0155 nop dword ptr [rax], eax
-	LONG $0xffc0c748; WORD $0xffff; BYTE $0xff       // 0x0158 mov rax, -0x1
-	BYTE $0xc3                                       // 0x015f ret
-	WORD $0x0148; BYTE $0xf0                         // 0x0160 add rax, rsi
-	BYTE $0xc3                                       // 0x0163 ret
+	LONG $0x10c08349                                 // 0x0028 add r8, 0x10
+	WORD $0x3949; BYTE $0xd0                         // 0x002c cmp r8, rdx
+	WORD $0x6973                                     // 0x002f jae 0x9a
+	LONG $0x6e0f4266; WORD $0x0604                   // 0x0031 movd xmm0, dword ptr [rsi+r8]
+	LONG $0x6e0f4266; WORD $0x0654; BYTE $0x04       // 0x0037 movd xmm2, dword ptr [rsi+r8+0x4]
+	LONG $0x6e0f4266; WORD $0x065c; BYTE $0x0c       // 0x003e movd xmm3, dword ptr [rsi+r8+0xc]
+	LONG $0xd1740f66                                 // 0x0045 pcmpeqb xmm2, xmm1
+	LONG $0xc1740f66                                 // 0x0049 pcmpeqb xmm0, xmm1
+	LONG $0xd9740f66                                 // 0x004d pcmpeqb xmm3, xmm1
+	LONG $0xc2eb0f66                                 // 0x0051 por xmm0, xmm2
+	LONG $0x6e0f4266; WORD $0x0654; BYTE $0x08       // 0x0055 movd xmm2, dword ptr [rsi+r8+0x8]
+	LONG $0xd1740f66                                 // 0x005c pcmpeqb xmm2, xmm1
+	LONG $0xd3eb0f66                                 // 0x0060 por xmm2, xmm3
+	LONG $0xc2eb0f66                                 // 0x0064 por xmm0, xmm2
+	LONG $0xc07e0f66                                 // 0x0068 movd eax, xmm0
+	WORD $0xbe0f; BYTE $0xdc                         // 0x006c movsx ebx, ah
+	WORD $0xc189                                     // 0x006f mov ecx, eax
+	WORD $0x8941; BYTE $0xd9                         // 0x0071 mov r9d, ebx
+	WORD $0xe183; BYTE $0x01                         // 0x0074 and ecx, 0x1
+	LONG $0x02e18341                                 // 0x0077 and r9d, 0x2
+	WORD $0x0944; BYTE $0xc9                         // 0x007b or ecx, r9d
+	WORD $0x8941; BYTE $0xc1                         // 0x007e mov r9d, eax
+	WORD $0xf8c1; BYTE $0x18                         // 0x0081 sar eax, 0x18
+	LONG $0x08e1c141                                 // 0x0084 shl r9d, 0x8
+	WORD $0xe083; BYTE $0x08                         // 0x0088 and eax, 0x8
+	LONG $0x18f9c141                                 // 0x008b sar r9d, 0x18
+	LONG $0x04e18341                                 // 0x008f and r9d, 0x4
+	WORD $0x0944; BYTE $0xc9                         // 0x0093 or ecx, r9d
+	WORD $0xc108                                     // 0x0096 or cl, al
+	WORD $0x8e74                                     // 0x0098 je 0x28
+	LONG $0x03ff8348                                 // 0x009a cmp rdi, 0x3
+	LONG $0xc2970f41                                 // 0x009e setnbe r10b
+	WORD $0x3949; BYTE $0xf8                         // 0x00a2 cmp r8, rdi
+	WORD $0x6172                                     // 0x00a5 jb 0x108
+	LONG $0x0000bce9; BYTE $0x00                     // 0x00a7 jmp 0x168
+	LONG $0x00401f0f                                 // 0x00ac nop dword ptr [rax], eax
+	LONG $0x06048d4a                                 // 0x00b0 lea rax, ptr [rsi+r8]
+	LONG $0x03f98349                                 // 0x00b4 cmp r9, 0x3
+	WORD $0x7676                                     // 0x00b8 jbe 0x130
+	LONG $0x006e0f66                                 // 0x00ba movd xmm0, dword ptr [rax]
+	LONG $0xc1740f66                                 // 0x00be pcmpeqb xmm0, xmm1
+	LONG $0xc17e0f66                                 // 0x00c2 movd ecx, xmm0
+	WORD $0x8941; BYTE $0xcb                         // 0x00c6 mov r11d, ecx
+	WORD $0xc889                                     // 0x00c9 mov eax, ecx
+	WORD $0xbe0f; BYTE $0xd5                         // 0x00cb movsx edx, ch
+	WORD $0xf9c1; BYTE $0x18                         // 0x00ce sar ecx, 0x18
+	LONG $0x08e3c141                                 // 0x00d1 shl r11d, 0x8
+	WORD $0xe083; BYTE $0x01                         // 0x00d5 and eax, 0x1
+	WORD $0xe283; BYTE $0x02                         // 0x00d8 and edx, 0x2
+	WORD $0xe183; BYTE $0x08                         // 0x00db and ecx, 0x8
+	LONG $0x18fbc141                                 // 0x00de sar r11d, 0x18
+	WORD $0xd009                                     // 0x00e2 or eax, edx
+	LONG $0x04e38341                                 // 0x00e4 and r11d, 0x4
+	WORD $0x0944; BYTE $0xd8                         // 0x00e8 or eax, r11d
+	WORD $0xc808                                     // 0x00eb or al, cl
+	WORD $0x1074                                     // 0x00ed je 0xff
+	LONG $0xc0be0f48                                 // 0x00ef movsx rax, al
+	LONG $0xbc0f48f3; BYTE $0xc0                     // 0x00f3 tzcnt rax, rax
+	WORD $0x9848                                     // 0x00f8 cdqe
+	WORD $0x394c; BYTE $0xc8                         // 0x00fa cmp rax, r9
+	WORD $0x7972                                     // 0x00fd jb 0x178
+	LONG $0x04c08349                                 // 0x00ff add r8, 0x4
+	WORD $0x3949; BYTE $0xf8                         // 0x0103 cmp r8, rdi
+	WORD $0x6073                                     // 0x0106 jae 0x168
+	WORD $0x8949; BYTE $0xf9                         // 0x0108 mov r9, rdi
+	WORD $0x294d; BYTE $0xc1                         // 0x010b sub r9, r8
+	LONG $0x03f98349                                 // 0x010e cmp r9, 0x3
+	WORD $0x9c77                                     // 0x0112 ja 0xb0
+	WORD $0x8445; BYTE $0xd2                         // 0x0114 test r10b, r10b
+	WORD $0x9774                                     // 0x0117 je 0xb0
+	LONG $0xfc478d4c                                 // 0x0119 lea r8, ptr [rdi-0x4]
+	LONG $0x0004b941; WORD $0x0000                   // 0x011d mov r9d, 0x4
+	LONG $0x06048d4a                                 // 0x0123 lea rax, ptr [rsi+r8]
+	WORD $0x91eb                                     // 0x0127 jmp 0xba
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0129 nop dword ptr [rax], eax
+	LONG $0x004e0d8b; WORD $0x0000                   // 0x0130 mov ecx, dword ptr [rip+0x4e]
+	WORD $0xb60f; BYTE $0x10                         // 0x0136 movzx edx, byte ptr [rax]
+	WORD $0xd188                                     // 0x0139 mov cl, dl
+	LONG $0x01f98349                                 // 0x013b cmp r9, 0x1
+	WORD $0x1b74                                     // 0x013f je 0x15c
+	LONG $0x0150b60f                                 // 0x0141 movzx edx, byte ptr [rax+0x1]
+	WORD $0xd588                                     // 0x0145 mov ch, dl
+	LONG $0x03f98349                                 // 0x0147 cmp r9, 0x3
+	WORD $0x0f75                                     // 0x014b jne 0x15c
+	LONG $0x0240b60f                                 // 0x014d movzx eax, byte ptr [rax+0x2]
+	LONG $0xffffe181; WORD $0xff00                   // 0x0151 and ecx, -0xff0001
+	WORD $0xe0c1; BYTE $0x10                         // 0x0157 shl eax, 0x10
+	WORD $0xc109                                     // 0x015a or ecx, eax
+	LONG $0xc16e0f66                                 // 0x015c movd xmm0, ecx
+	LONG $0xffff59e9; BYTE $0xff                     // 0x0160 jmp 0xbe
+	WORD $0x1f0f; BYTE $0x00                         // 0x0165 nop dword ptr [rax], eax
+	LONG $0xf85d8b48                                 // 0x0168 mov rbx, qword ptr [rbp-0x8]
+	LONG $0xffc0c748; WORD $0xffff; BYTE $0xff       // 0x016c mov rax, -0x1
+	BYTE $0xc9                                       // 0x0173 leave
+	BYTE $0xc3                                       // 0x0174 ret
+	WORD $0x1f0f; BYTE $0x00                         // 0x0175 nop dword ptr [rax], eax
+	LONG $0xf85d8b48                                 // 0x0178 mov rbx, qword ptr [rbp-0x8]
+	WORD $0x014c; BYTE $0xc0                         // 0x017c add rax, r8
+	BYTE $0xc9                                       // 0x017f leave
+	BYTE $0xc3                                       // 0x0180 ret
+	WORD $0x0000; BYTE $0x00                         // 0x0181
 	// .rodata:
-	LONG $0x00000000                                 // 0x0164
+	LONG $0x00000000                                 // 0x0184

@@ -47,9 +47,12 @@ fill:
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
 	MOVQ entry+0(FP), AX
+	MOVQ BP, R12
+	XORL BP, BP
 	BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
+	MOVQ R12, BP
 	ADJSP $384
 	RET
 
@@ -65,7 +68,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $384-0
 	WORD $0x8948; BYTE $0xf8                         // 0x0000 mov rax, rdi
 	WORD $0x8949; BYTE $0xd0                         // 0x0003 mov r8, rdx
 	LONG $0xf0e08348                                 // 0x0006 and rax, -0x10
-	LONG $0x0443840f; WORD $0x0000                   // 0x000a jz 0x453
+	LONG $0x0443840f; WORD $0x0000                   // 0x000a je 0x453
 	QUAD $0x044e0d18487de262; WORD $0x0000           // 0x0010 vbroadcastss zmm17, dword ptr [0x44e]
 	WORD $0xd231                                     // 0x001a xor edx, edx
 	LONG $0x487cb162; WORD $0xc928                   // 0x001c vmovaps zmm1, zmm17
@@ -79,7 +82,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $384-0
 	LONG $0x006ca162; WORD $0xd257                   // 0x0041 vxorps xmm18, xmm18, xmm18
 	WORD $0xe183; BYTE $0x0f                         // 0x0047 and ecx, 0xf
 	WORD $0x3948; BYTE $0xf8                         // 0x004a cmp rax, rdi
-	WORD $0x5873                                     // 0x004d jnb 0xa7
+	WORD $0x5873                                     // 0x004d jae 0xa7
 	LONG $0x006ef162; WORD $0xc12a                   // 0x004f vcvtsi2ss xmm0, xmm18, ecx
 	LONG $0x000001ba; BYTE $0x00                     // 0x0055 mov edx, 0x1
 	LONG $0x860c8d4c                                 // 0x005a lea r9, ptr [rsi+4*rax]
@@ -122,7 +125,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $384-0
 	QUAD $0x000003d61557e8c5                         // 0x0122 vxorps xmm2, xmm2, xmmword ptr [0x3d6]
 	LONG $0x487df262; WORD $0xd218                   // 0x012a vbroadcastss zmm2, xmm2
 	WORD $0x8548; BYTE $0xc0                         // 0x0130 test rax, rax
-	LONG $0x010c840f; WORD $0x0000                   // 0x0133 jz 0x245
+	LONG $0x010c840f; WORD $0x0000                   // 0x0133 je 0x245
 	QUAD $0x03290518487de262; WORD $0x0000           // 0x0139 vbroadcastss zmm16, dword ptr [0x329]
 	WORD $0xd231                                     // 0x0143 xor edx, edx
 	QUAD $0x03213d18487d7262; WORD $0x0000           // 0x0145 vbroadcastss zmm15, dword ptr [0x321]
@@ -162,7 +165,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $384-0
 	WORD $0x3948; BYTE $0xc2                         // 0x0240 cmp rdx, rax
 	WORD $0x8372                                     // 0x0243 jb 0x1c8
 	WORD $0x3948; BYTE $0xf8                         // 0x0245 cmp rax, rdi
-	LONG $0x014f830f; WORD $0x0000                   // 0x0248 jnb 0x39d
+	LONG $0x014f830f; WORD $0x0000                   // 0x0248 jae 0x39d
 	LONG $0x006ef162; WORD $0xc12a                   // 0x024e vcvtsi2ss xmm0, xmm18, ecx
 	LONG $0x000001ba; BYTE $0x00                     // 0x0254 mov edx, 0x1
 	WORD $0x8949; BYTE $0xc1                         // 0x0259 mov r9, rax
@@ -228,7 +231,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $384-0
 	LONG $0xc85ef2c5                                 // 0x03d1 vdivss xmm1, xmm1, xmm0
 	LONG $0x487df262; WORD $0xc918                   // 0x03d5 vbroadcastss zmm1, xmm1
 	WORD $0x8548; BYTE $0xc0                         // 0x03db test rax, rax
-	WORD $0x2e74                                     // 0x03de jz 0x40e
+	WORD $0x2e74                                     // 0x03de je 0x40e
 	QUAD $0xfffffffc85348d48                         // 0x03e0 lea rsi, ptr [4*rax-0x4]
 	WORD $0x894c; BYTE $0xc2                         // 0x03e8 mov rdx, r8
 	LONG $0xc0e68348                                 // 0x03eb and rsi, -0x40
@@ -238,9 +241,9 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $384-0
 	LONG $0x40c28348                                 // 0x03fe add rdx, 0x40
 	LONG $0x487cf162; WORD $0x4211; BYTE $0xff       // 0x0402 vmovups zmmword ptr [rdx-0x40], zmm0
 	WORD $0x3948; BYTE $0xd6                         // 0x0409 cmp rsi, rdx
-	WORD $0xea75                                     // 0x040c jnz 0x3f8
+	WORD $0xea75                                     // 0x040c jne 0x3f8
 	WORD $0x3948; BYTE $0xf8                         // 0x040e cmp rax, rdi
-	WORD $0x3c73                                     // 0x0411 jnb 0x44f
+	WORD $0x3c73                                     // 0x0411 jae 0x44f
 	LONG $0x000001ba; BYTE $0x00                     // 0x0413 mov edx, 0x1
 	WORD $0xe2d3                                     // 0x0418 shl edx, cl
 	WORD $0xea83; BYTE $0x01                         // 0x041a sub edx, 0x1
@@ -298,7 +301,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xe0e48348                                 // 0x000e and rsp, -0x20
 	LONG $0xc0ec8148; WORD $0x0000; BYTE $0x00       // 0x0012 sub rsp, 0xc0
 	LONG $0xf8e28348                                 // 0x0019 and rdx, -0x8
-	LONG $0x0a05840f; WORD $0x0000                   // 0x001d jz 0xa28
+	LONG $0x0a05840f; WORD $0x0000                   // 0x001d je 0xa28
 	QUAD $0x000ab03d187d62c4; BYTE $0x00             // 0x0023 vbroadcastss ymm15, dword ptr [0xab0]
 	WORD $0xc031                                     // 0x002c xor eax, eax
 	LONG $0xf8297cc5                                 // 0x002e vmovaps ymm0, ymm15
@@ -311,7 +314,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	WORD $0x8948; BYTE $0xf8                         // 0x004b mov rax, rdi
 	WORD $0xe083; BYTE $0x07                         // 0x004e and eax, 0x7
 	WORD $0x3948; BYTE $0xfa                         // 0x0051 cmp rdx, rdi
-	LONG $0x0114830f; WORD $0x0000                   // 0x0054 jnb 0x16e
+	LONG $0x0114830f; WORD $0x0000                   // 0x0054 jae 0x16e
 	LONG $0xe457d8c5                                 // 0x005a vxorps xmm4, xmm4, xmm4
 	WORD $0x8949; BYTE $0xfb                         // 0x005e mov r11, rdi
 	WORD $0x8949; BYTE $0xfa                         // 0x0061 mov r10, rdi
@@ -327,12 +330,12 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xd166edc5                                 // 0x008d vpcmpgtd ymm2, ymm2, ymm1
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0091 nop dword ptr [rax], eax
 	WORD $0x8548; BYTE $0xc0                         // 0x0098 test rax, rax
-	LONG $0x083f840f; WORD $0x0000                   // 0x009b jz 0x8e0
+	LONG $0x083f840f; WORD $0x0000                   // 0x009b je 0x8e0
 	LONG $0x107ac1c4; BYTE $0x08                     // 0x00a1 vmovss xmm1, dword ptr [r8]
 	QUAD $0x0000a0248c11fac5; BYTE $0x00             // 0x00a6 vmovss dword ptr [rsp+0xa0], xmm1
 	LONG $0xc957f0c5                                 // 0x00af vxorps xmm1, xmm1, xmm1
 	WORD $0x854d; BYTE $0xdb                         // 0x00b3 test r11, r11
-	WORD $0x0674                                     // 0x00b6 jz 0xbe
+	WORD $0x0674                                     // 0x00b6 je 0xbe
 	LONG $0x107ac1c4; WORD $0x0448                   // 0x00b8 vmovss xmm1, dword ptr [r8+0x4]
 	QUAD $0x0000a4248c11fac5; BYTE $0x00             // 0x00be vmovss dword ptr [rsp+0xa4], xmm1
 	LONG $0x02f88348                                 // 0x00c7 cmp rax, 0x2
@@ -341,7 +344,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x0000a8248c11fac5; BYTE $0x00             // 0x00d7 vmovss dword ptr [rsp+0xa8], xmm1
 	LONG $0xc957f0c5                                 // 0x00e0 vxorps xmm1, xmm1, xmm1
 	WORD $0x854d; BYTE $0xd2                         // 0x00e4 test r10, r10
-	WORD $0x0674                                     // 0x00e7 jz 0xef
+	WORD $0x0674                                     // 0x00e7 je 0xef
 	LONG $0x107ac1c4; WORD $0x0c48                   // 0x00e9 vmovss xmm1, dword ptr [r8+0xc]
 	QUAD $0x0000ac248c11fac5; BYTE $0x00             // 0x00ef vmovss dword ptr [rsp+0xac], xmm1
 	LONG $0x04f88348                                 // 0x00f8 cmp rax, 0x4
@@ -349,11 +352,11 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ac1c4; WORD $0x1048                   // 0x0102 vmovss xmm1, dword ptr [r8+0x10]
 	QUAD $0x0000b0248c11fac5; BYTE $0x00             // 0x0108 vmovss dword ptr [rsp+0xb0], xmm1
 	LONG $0x05f88348                                 // 0x0111 cmp rax, 0x5
-	LONG $0x07fc840f; WORD $0x0000                   // 0x0115 jz 0x917
+	LONG $0x07fc840f; WORD $0x0000                   // 0x0115 je 0x917
 	LONG $0x107ac1c4; WORD $0x1448                   // 0x011b vmovss xmm1, dword ptr [r8+0x14]
 	QUAD $0x0000b4248c11fac5; BYTE $0x00             // 0x0121 vmovss dword ptr [rsp+0xb4], xmm1
 	LONG $0x07f88348                                 // 0x012a cmp rax, 0x7
-	LONG $0x07ee850f; WORD $0x0000                   // 0x012e jnz 0x922
+	LONG $0x07ee850f; WORD $0x0000                   // 0x012e jne 0x922
 	LONG $0x107ac1c4; WORD $0x1848                   // 0x0134 vmovss xmm1, dword ptr [r8+0x18]
 	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x013a mov dword ptr [rsp+0xbc], 0x0
 	LONG $0x08c18348                                 // 0x0145 add rcx, 0x8
@@ -382,7 +385,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x187de2c4; BYTE $0xe8                     // 0x01b8 vbroadcastss ymm5, xmm0
 	LONG $0x2c29fcc5; BYTE $0x24                     // 0x01bd vmovaps ymmword ptr [rsp], ymm5
 	WORD $0x8548; BYTE $0xd2                         // 0x01c2 test rdx, rdx
-	LONG $0x01ac840f; WORD $0x0000                   // 0x01c5 jz 0x377
+	LONG $0x01ac840f; WORD $0x0000                   // 0x01c5 je 0x377
 	QUAD $0x0009281d187de2c4; BYTE $0x00             // 0x01cb vbroadcastss ymm3, dword ptr [0x928]
 	WORD $0xc931                                     // 0x01d4 xor ecx, ecx
 	QUAD $0x0009290d187de2c4; BYTE $0x00             // 0x01d6 vbroadcastss ymm1, dword ptr [0x929]
@@ -410,7 +413,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x08c18348                                 // 0x026f add rcx, 0x8
 	LONG $0x586cc1c4; BYTE $0xd6                     // 0x0273 vaddps ymm2, ymm2, ymm14
 	WORD $0x3948; BYTE $0xd1                         // 0x0278 cmp rcx, rdx
-	LONG $0x00f6830f; WORD $0x0000                   // 0x027b jnb 0x377
+	LONG $0x00f6830f; WORD $0x0000                   // 0x027b jae 0x377
 	QUAD $0x00089625187de2c4; BYTE $0x00             // 0x0281 vbroadcastss ymm4, dword ptr [0x896]
 	LONG $0x107cc1c4; WORD $0x890c                   // 0x028a vmovups ymm1, ymmword ptr [r9+4*rcx]
 	LONG $0x0c5cf4c5; BYTE $0x24                     // 0x0290 vsubps ymm1, ymm1, ymmword ptr [rsp]
@@ -432,7 +435,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xef1541c4; BYTE $0xec                     // 0x02e7 vpxor ymm13, ymm13, ymm12
 	LONG $0x507c41c4; BYTE $0xc5                     // 0x02ec vmovmskps r8d, ymm13
 	WORD $0x8545; BYTE $0xc0                         // 0x02f1 test r8d, r8d
-	LONG $0xff66840f; WORD $0xffff                   // 0x02f4 jz 0x260
+	LONG $0xff66840f; WORD $0xffff                   // 0x02f4 je 0x260
 	LONG $0x00feb841; WORD $0x0000                   // 0x02fa mov r8d, 0xfe
 	LONG $0x6e7941c4; BYTE $0xe8                     // 0x0300 vmovd xmm13, r8d
 	LONG $0x587d42c4; BYTE $0xed                     // 0x0305 vpbroadcastd ymm13, xmm13
@@ -457,7 +460,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	WORD $0x3948; BYTE $0xd1                         // 0x036e cmp rcx, rdx
 	LONG $0xff0a820f; WORD $0xffff                   // 0x0371 jb 0x281
 	WORD $0x3948; BYTE $0xfa                         // 0x0377 cmp rdx, rdi
-	LONG $0x0294830f; WORD $0x0000                   // 0x037a jnb 0x614
+	LONG $0x0294830f; WORD $0x0000                   // 0x037a jae 0x614
 	LONG $0xe457d8c5                                 // 0x0380 vxorps xmm4, xmm4, xmm4
 	WORD $0x8949; BYTE $0xfb                         // 0x0384 mov r11, rdi
 	WORD $0x8948; BYTE $0xfb                         // 0x0387 mov rbx, rdi
@@ -492,12 +495,12 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xf06675c5                                 // 0x044b vpcmpgtd ymm14, ymm1, ymm0
 	BYTE $0x90                                       // 0x044f nop
 	WORD $0x8548; BYTE $0xc0                         // 0x0450 test rax, rax
-	LONG $0x0427840f; WORD $0x0000                   // 0x0453 jz 0x880
+	LONG $0x0427840f; WORD $0x0000                   // 0x0453 je 0x880
 	LONG $0x107ac1c4; BYTE $0x02                     // 0x0459 vmovss xmm0, dword ptr [r10]
 	QUAD $0x0000a0248411fac5; BYTE $0x00             // 0x045e vmovss dword ptr [rsp+0xa0], xmm0
 	LONG $0xc057f8c5                                 // 0x0467 vxorps xmm0, xmm0, xmm0
 	WORD $0x854d; BYTE $0xdb                         // 0x046b test r11, r11
-	WORD $0x0674                                     // 0x046e jz 0x476
+	WORD $0x0674                                     // 0x046e je 0x476
 	LONG $0x107ac1c4; WORD $0x0442                   // 0x0470 vmovss xmm0, dword ptr [r10+0x4]
 	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x0476 vmovss dword ptr [rsp+0xa4], xmm0
 	LONG $0x02f88348                                 // 0x047f cmp rax, 0x2
@@ -505,7 +508,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ac1c4; WORD $0x0842                   // 0x0489 vmovss xmm0, dword ptr [r10+0x8]
 	QUAD $0x0000a8248411fac5; BYTE $0x00             // 0x048f vmovss dword ptr [rsp+0xa8], xmm0
 	WORD $0x8548; BYTE $0xdb                         // 0x0498 test rbx, rbx
-	LONG $0x05a7850f; WORD $0x0000                   // 0x049b jnz 0xa48
+	LONG $0x05a7850f; WORD $0x0000                   // 0x049b jne 0xa48
 	LONG $0xc057f8c5                                 // 0x04a1 vxorps xmm0, xmm0, xmm0
 	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x04a5 vmovss dword ptr [rsp+0xac], xmm0
 	LONG $0x04f88348                                 // 0x04ae cmp rax, 0x4
@@ -513,11 +516,11 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x107ac1c4; WORD $0x1042                   // 0x04b8 vmovss xmm0, dword ptr [r10+0x10]
 	QUAD $0x0000b0248411fac5; BYTE $0x00             // 0x04be vmovss dword ptr [rsp+0xb0], xmm0
 	LONG $0x05f88348                                 // 0x04c7 cmp rax, 0x5
-	LONG $0x03f2840f; WORD $0x0000                   // 0x04cb jz 0x8c3
+	LONG $0x03f2840f; WORD $0x0000                   // 0x04cb je 0x8c3
 	LONG $0x107ac1c4; WORD $0x1442                   // 0x04d1 vmovss xmm0, dword ptr [r10+0x14]
 	QUAD $0x0000b4248411fac5; BYTE $0x00             // 0x04d7 vmovss dword ptr [rsp+0xb4], xmm0
 	LONG $0x07f88348                                 // 0x04e0 cmp rax, 0x7
-	LONG $0x03e4850f; WORD $0x0000                   // 0x04e4 jnz 0x8ce
+	LONG $0x03e4850f; WORD $0x0000                   // 0x04e4 jne 0x8ce
 	LONG $0x107ac1c4; WORD $0x1842                   // 0x04ea vmovss xmm0, dword ptr [r10+0x18]
 	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x04f0 mov dword ptr [rsp+0xbc], 0x0
 	QUAD $0x00061c25187de2c4; BYTE $0x00             // 0x04fb vbroadcastss ymm4, dword ptr [0x61c]
@@ -542,14 +545,14 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x000005e925ef1dc5                         // 0x056f vpxor ymm12, ymm12, ymmword ptr [0x5e9]
 	LONG $0x507cc1c4; BYTE $0xcc                     // 0x0577 vmovmskps ecx, ymm12
 	WORD $0xc985                                     // 0x057c test ecx, ecx
-	LONG $0x043b850f; WORD $0x0000                   // 0x057e jnz 0x9bf
+	LONG $0x043b850f; WORD $0x0000                   // 0x057e jne 0x9bf
 	LONG $0x7275c1c4; WORD $0x17f2                   // 0x0584 vpslld ymm1, ymm10, 0x17
 	LONG $0xc0fef5c5                                 // 0x058a vpaddd ymm0, ymm1, ymm0
 	WORD $0x8548; BYTE $0xc0                         // 0x058e test rax, rax
-	WORD $0x6874                                     // 0x0591 jz 0x5fb
+	WORD $0x6874                                     // 0x0591 je 0x5fb
 	LONG $0x117ac1c4; WORD $0xe840                   // 0x0593 vmovss dword ptr [r8-0x18], xmm0
 	WORD $0x854d; BYTE $0xdb                         // 0x0599 test r11, r11
-	WORD $0x5d74                                     // 0x059c jz 0x5fb
+	WORD $0x5d74                                     // 0x059c je 0x5fb
 	LONG $0xe0c678c5; BYTE $0x55                     // 0x059e vshufps xmm12, xmm0, xmm0, 0x55
 	LONG $0x117a41c4; WORD $0xec60                   // 0x05a3 vmovss dword ptr [r8-0x14], xmm12
 	LONG $0x02f88348                                 // 0x05a9 cmp rax, 0x2
@@ -557,7 +560,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xe01578c5                                 // 0x05af vunpckhps xmm12, xmm0, xmm0
 	LONG $0x117a41c4; WORD $0xf060                   // 0x05b3 vmovss dword ptr [r8-0x10], xmm12
 	WORD $0x8548; BYTE $0xdb                         // 0x05b9 test rbx, rbx
-	WORD $0x3d74                                     // 0x05bc jz 0x5fb
+	WORD $0x3d74                                     // 0x05bc je 0x5fb
 	LONG $0xc8c6f8c5; BYTE $0xff                     // 0x05be vshufps xmm1, xmm0, xmm0, 0xff
 	LONG $0x117ac1c4; WORD $0xf448                   // 0x05c3 vmovss dword ptr [r8-0xc], xmm1
 	LONG $0x04f88348                                 // 0x05c9 cmp rax, 0x4
@@ -565,11 +568,11 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x197de3c4; WORD $0x01c1                   // 0x05cf vextractf128 xmm1, ymm0, 0x1
 	LONG $0x117ac1c4; WORD $0xf848                   // 0x05d5 vmovss dword ptr [r8-0x8], xmm1
 	LONG $0x05f88348                                 // 0x05db cmp rax, 0x5
-	WORD $0x1a74                                     // 0x05df jz 0x5fb
+	WORD $0x1a74                                     // 0x05df je 0x5fb
 	LONG $0xe1c670c5; BYTE $0x55                     // 0x05e1 vshufps xmm12, xmm1, xmm1, 0x55
 	LONG $0x117a41c4; WORD $0xfc60                   // 0x05e6 vmovss dword ptr [r8-0x4], xmm12
 	LONG $0x07f88348                                 // 0x05ec cmp rax, 0x7
-	WORD $0x0975                                     // 0x05f0 jnz 0x5fb
+	WORD $0x0975                                     // 0x05f0 jne 0x5fb
 	LONG $0xc915f0c5                                 // 0x05f2 vunpckhps xmm1, xmm1, xmm1
 	LONG $0x117ac1c4; BYTE $0x08                     // 0x05f6 vmovss dword ptr [r8], xmm1
 	LONG $0x08c18349                                 // 0x05fb add r9, 0x8
@@ -588,7 +591,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xc85ef2c5                                 // 0x0636 vdivss xmm1, xmm1, xmm0
 	LONG $0x187de2c4; BYTE $0xc9                     // 0x063a vbroadcastss ymm1, xmm1
 	WORD $0x8548; BYTE $0xd2                         // 0x063f test rdx, rdx
-	WORD $0x2e74                                     // 0x0642 jz 0x672
+	WORD $0x2e74                                     // 0x0642 je 0x672
 	QUAD $0xfffffffc95048d4c                         // 0x0644 lea r8, ptr [4*rdx-0x4]
 	WORD $0x8948; BYTE $0xf1                         // 0x064c mov rcx, rsi
 	LONG $0xe0e08349                                 // 0x064f and r8, -0x20
@@ -598,9 +601,9 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x20c18348                                 // 0x0664 add rcx, 0x20
 	LONG $0x4111fcc5; BYTE $0xe0                     // 0x0668 vmovups ymmword ptr [rcx-0x20], ymm0
 	WORD $0x3949; BYTE $0xc8                         // 0x066d cmp r8, rcx
-	WORD $0xee75                                     // 0x0670 jnz 0x660
+	WORD $0xee75                                     // 0x0670 jne 0x660
 	WORD $0x3948; BYTE $0xfa                         // 0x0672 cmp rdx, rdi
-	LONG $0x01fb830f; WORD $0x0000                   // 0x0675 jnb 0x876
+	LONG $0x01fb830f; WORD $0x0000                   // 0x0675 jae 0x876
 	WORD $0x8949; BYTE $0xf8                         // 0x067b mov r8, rdi
 	LONG $0x964c8d48; BYTE $0x04                     // 0x067e lea rcx, ptr [rsi+4*rdx+0x4]
 	LONG $0xd257e8c5                                 // 0x0683 vxorps xmm2, xmm2, xmm2
@@ -610,19 +613,19 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x441f0f66; WORD $0x0000                   // 0x0692 nop word ptr [rax+rax], ax
 	LONG $0xfc718d48                                 // 0x0698 lea rsi, ptr [rcx-0x4]
 	WORD $0x8548; BYTE $0xc0                         // 0x069c test rax, rax
-	LONG $0x00e3840f; WORD $0x0000                   // 0x069f jz 0x788
+	LONG $0x00e3840f; WORD $0x0000                   // 0x069f je 0x788
 	LONG $0x4110fac5; BYTE $0xfc                     // 0x06a5 vmovss xmm0, dword ptr [rcx-0x4]
 	QUAD $0x0000a0248411fac5; BYTE $0x00             // 0x06aa vmovss dword ptr [rsp+0xa0], xmm0
 	LONG $0xc057f8c5                                 // 0x06b3 vxorps xmm0, xmm0, xmm0
 	WORD $0x854d; BYTE $0xc0                         // 0x06b7 test r8, r8
-	LONG $0x037a850f; WORD $0x0000                   // 0x06ba jnz 0xa3a
+	LONG $0x037a850f; WORD $0x0000                   // 0x06ba jne 0xa3a
 	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x06c0 vmovss dword ptr [rsp+0xa4], xmm0
 	LONG $0x02f88348                                 // 0x06c9 cmp rax, 0x2
 	LONG $0x0265860f; WORD $0x0000                   // 0x06cd jbe 0x938
 	LONG $0x4110fac5; BYTE $0x04                     // 0x06d3 vmovss xmm0, dword ptr [rcx+0x4]
 	QUAD $0x0000a8248411fac5; BYTE $0x00             // 0x06d8 vmovss dword ptr [rsp+0xa8], xmm0
 	WORD $0x854d; BYTE $0xc9                         // 0x06e1 test r9, r9
-	LONG $0x0369840f; WORD $0x0000                   // 0x06e4 jz 0xa53
+	LONG $0x0369840f; WORD $0x0000                   // 0x06e4 je 0xa53
 	LONG $0x4110fac5; BYTE $0x08                     // 0x06ea vmovss xmm0, dword ptr [rcx+0x8]
 	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x06ef vmovss dword ptr [rsp+0xac], xmm0
 	LONG $0x04f88348                                 // 0x06f8 cmp rax, 0x4
@@ -630,11 +633,11 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0x4110fac5; BYTE $0x0c                     // 0x0702 vmovss xmm0, dword ptr [rcx+0xc]
 	QUAD $0x0000b0248411fac5; BYTE $0x00             // 0x0707 vmovss dword ptr [rsp+0xb0], xmm0
 	LONG $0x05f88348                                 // 0x0710 cmp rax, 0x5
-	LONG $0x0369840f; WORD $0x0000                   // 0x0714 jz 0xa83
+	LONG $0x0369840f; WORD $0x0000                   // 0x0714 je 0xa83
 	LONG $0x4110fac5; BYTE $0x10                     // 0x071a vmovss xmm0, dword ptr [rcx+0x10]
 	QUAD $0x0000b4248411fac5; BYTE $0x00             // 0x071f vmovss dword ptr [rsp+0xb4], xmm0
 	LONG $0x07f88348                                 // 0x0728 cmp rax, 0x7
-	LONG $0x0376850f; WORD $0x0000                   // 0x072c jnz 0xaa8
+	LONG $0x0376850f; WORD $0x0000                   // 0x072c jne 0xaa8
 	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x0732 mov dword ptr [rsp+0xbc], 0x0
 	LONG $0x4110fac5; BYTE $0x14                     // 0x073d vmovss xmm0, dword ptr [rcx+0x14]
 	QUAD $0x0000b8248411fac5; BYTE $0x00             // 0x0742 vmovss dword ptr [rsp+0xb8], xmm0
@@ -643,28 +646,28 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x0000a0248410fac5; BYTE $0x00             // 0x075d vmovss xmm0, dword ptr [rsp+0xa0]
 	LONG $0x0611fac5                                 // 0x0766 vmovss dword ptr [rsi], xmm0
 	WORD $0x854d; BYTE $0xc0                         // 0x076a test r8, r8
-	LONG $0x00f2840f; WORD $0x0000                   // 0x076d jz 0x865
+	LONG $0x00f2840f; WORD $0x0000                   // 0x076d je 0x865
 	QUAD $0x0000a4248410fac5; BYTE $0x00             // 0x0773 vmovss xmm0, dword ptr [rsp+0xa4]
 	LONG $0x0111fac5                                 // 0x077c vmovss dword ptr [rcx], xmm0
 	LONG $0x000083e9; BYTE $0x00                     // 0x0780 jmp 0x808
 	WORD $0x1f0f; BYTE $0x00                         // 0x0785 nop dword ptr [rax], eax
 	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x0788 mov dword ptr [rsp+0xa0], 0x0
 	WORD $0x854d; BYTE $0xc0                         // 0x0793 test r8, r8
-	LONG $0x018f850f; WORD $0x0000                   // 0x0796 jnz 0x92b
+	LONG $0x018f850f; WORD $0x0000                   // 0x0796 jne 0x92b
 	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x079c mov qword ptr [rsp+0xa4], 0x0
 	WORD $0x854d; BYTE $0xc9                         // 0x07a8 test r9, r9
-	LONG $0x00b4840f; WORD $0x0000                   // 0x07ab jz 0x865
+	LONG $0x00b4840f; WORD $0x0000                   // 0x07ab je 0x865
 	LONG $0x4110fac5; BYTE $0x08                     // 0x07b1 vmovss xmm0, dword ptr [rcx+0x8]
 	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x07b6 vmovss dword ptr [rsp+0xac], xmm0
 	QUAD $0x0000b0249429f8c5; BYTE $0x00             // 0x07bf vmovaps xmmword ptr [rsp+0xb0], xmm2
 	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x07c8 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
 	QUAD $0x0000a0248429fcc5; BYTE $0x00             // 0x07d1 vmovaps ymmword ptr [rsp+0xa0], ymm0
 	WORD $0x8548; BYTE $0xc0                         // 0x07da test rax, rax
-	LONG $0x0082840f; WORD $0x0000                   // 0x07dd jz 0x865
+	LONG $0x0082840f; WORD $0x0000                   // 0x07dd je 0x865
 	QUAD $0x0000a0248410fac5; BYTE $0x00             // 0x07e3 vmovss xmm0, dword ptr [rsp+0xa0]
 	LONG $0x0611fac5                                 // 0x07ec vmovss dword ptr [rsi], xmm0
 	WORD $0x854d; BYTE $0xc0                         // 0x07f0 test r8, r8
-	WORD $0x7074                                     // 0x07f3 jz 0x865
+	WORD $0x7074                                     // 0x07f3 je 0x865
 	QUAD $0x0000a4248410fac5; BYTE $0x00             // 0x07f5 vmovss xmm0, dword ptr [rsp+0xa4]
 	LONG $0x0111fac5                                 // 0x07fe vmovss dword ptr [rcx], xmm0
 	LONG $0x02f88348                                 // 0x0802 cmp rax, 0x2
@@ -672,7 +675,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x0000a8248410fac5; BYTE $0x00             // 0x0808 vmovss xmm0, dword ptr [rsp+0xa8]
 	LONG $0x4111fac5; BYTE $0x04                     // 0x0811 vmovss dword ptr [rcx+0x4], xmm0
 	WORD $0x854d; BYTE $0xc9                         // 0x0816 test r9, r9
-	WORD $0x4a74                                     // 0x0819 jz 0x865
+	WORD $0x4a74                                     // 0x0819 je 0x865
 	QUAD $0x0000ac248410fac5; BYTE $0x00             // 0x081b vmovss xmm0, dword ptr [rsp+0xac]
 	LONG $0x4111fac5; BYTE $0x08                     // 0x0824 vmovss dword ptr [rcx+0x8], xmm0
 	LONG $0x04f88348                                 // 0x0829 cmp rax, 0x4
@@ -680,11 +683,11 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x0000b0248410fac5; BYTE $0x00             // 0x082f vmovss xmm0, dword ptr [rsp+0xb0]
 	LONG $0x4111fac5; BYTE $0x0c                     // 0x0838 vmovss dword ptr [rcx+0xc], xmm0
 	LONG $0x05f88348                                 // 0x083d cmp rax, 0x5
-	WORD $0x2274                                     // 0x0841 jz 0x865
+	WORD $0x2274                                     // 0x0841 je 0x865
 	QUAD $0x0000b4248410fac5; BYTE $0x00             // 0x0843 vmovss xmm0, dword ptr [rsp+0xb4]
 	LONG $0x4111fac5; BYTE $0x10                     // 0x084c vmovss dword ptr [rcx+0x10], xmm0
 	LONG $0x07f88348                                 // 0x0851 cmp rax, 0x7
-	WORD $0x0e75                                     // 0x0855 jnz 0x865
+	WORD $0x0e75                                     // 0x0855 jne 0x865
 	QUAD $0x0000b8248410fac5; BYTE $0x00             // 0x0857 vmovss xmm0, dword ptr [rsp+0xb8]
 	LONG $0x4111fac5; BYTE $0x14                     // 0x0860 vmovss dword ptr [rcx+0x14], xmm0
 	LONG $0x08c28348                                 // 0x0865 add rdx, 0x8
@@ -698,10 +701,10 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	BYTE $0x90                                       // 0x087f nop
 	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x0880 mov dword ptr [rsp+0xa0], 0x0
 	WORD $0x854d; BYTE $0xdb                         // 0x088b test r11, r11
-	LONG $0x00f8850f; WORD $0x0000                   // 0x088e jnz 0x98c
+	LONG $0x00f8850f; WORD $0x0000                   // 0x088e jne 0x98c
 	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x0894 mov qword ptr [rsp+0xa4], 0x0
 	WORD $0x8548; BYTE $0xdb                         // 0x08a0 test rbx, rbx
-	LONG $0x0106840f; WORD $0x0000                   // 0x08a3 jz 0x9af
+	LONG $0x0106840f; WORD $0x0000                   // 0x08a3 je 0x9af
 	LONG $0x107ac1c4; WORD $0x0c42                   // 0x08a9 vmovss xmm0, dword ptr [r10+0xc]
 	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x08af vmovss dword ptr [rsp+0xac], xmm0
 	QUAD $0x00000000b02484c7; WORD $0x0000; BYTE $0x00 // 0x08b8 mov dword ptr [rsp+0xb0], 0x0
@@ -711,10 +714,10 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x08d7 nop word ptr [rax+rax], ax
 	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x08e0 mov dword ptr [rsp+0xa0], 0x0
 	WORD $0x854d; BYTE $0xdb                         // 0x08eb test r11, r11
-	WORD $0x6c75                                     // 0x08ee jnz 0x95c
+	WORD $0x6c75                                     // 0x08ee jne 0x95c
 	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x08f0 mov qword ptr [rsp+0xa4], 0x0
 	WORD $0x854d; BYTE $0xd2                         // 0x08fc test r10, r10
-	WORD $0x7a75                                     // 0x08ff jnz 0x97b
+	WORD $0x7a75                                     // 0x08ff jne 0x97b
 	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x0901 mov dword ptr [rsp+0xac], 0x0
 	QUAD $0x00000000b02484c7; WORD $0x0000; BYTE $0x00 // 0x090c mov dword ptr [rsp+0xb0], 0x0
 	QUAD $0x00000000b42484c7; WORD $0x0000; BYTE $0x00 // 0x0917 mov dword ptr [rsp+0xb4], 0x0
@@ -724,14 +727,14 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x092f vmovss dword ptr [rsp+0xa4], xmm0
 	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0938 mov dword ptr [rsp+0xa8], 0x0
 	WORD $0x854d; BYTE $0xc9                         // 0x0943 test r9, r9
-	LONG $0xfe65850f; WORD $0xffff                   // 0x0946 jnz 0x7b1
+	LONG $0xfe65850f; WORD $0xffff                   // 0x0946 jne 0x7b1
 	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x094c mov dword ptr [rsp+0xac], 0x0
 	LONG $0xfffe63e9; BYTE $0xff                     // 0x0957 jmp 0x7bf
 	LONG $0x107ac1c4; WORD $0x0448                   // 0x095c vmovss xmm1, dword ptr [r8+0x4]
 	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0962 mov dword ptr [rsp+0xa8], 0x0
 	QUAD $0x0000a4248c11fac5; BYTE $0x00             // 0x096d vmovss dword ptr [rsp+0xa4], xmm1
 	WORD $0x854d; BYTE $0xd2                         // 0x0976 test r10, r10
-	WORD $0x8674                                     // 0x0979 jz 0x901
+	WORD $0x8674                                     // 0x0979 je 0x901
 	LONG $0x107ac1c4; WORD $0x0c48                   // 0x097b vmovss xmm1, dword ptr [r8+0xc]
 	QUAD $0x0000ac248c11fac5; BYTE $0x00             // 0x0981 vmovss dword ptr [rsp+0xac], xmm1
 	WORD $0x80eb                                     // 0x098a jmp 0x90c
@@ -739,7 +742,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x0992 vmovss dword ptr [rsp+0xa4], xmm0
 	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x099b mov dword ptr [rsp+0xa8], 0x0
 	WORD $0x8548; BYTE $0xdb                         // 0x09a6 test rbx, rbx
-	LONG $0xfefa850f; WORD $0xffff                   // 0x09a9 jnz 0x8a9
+	LONG $0xfefa850f; WORD $0xffff                   // 0x09a9 jne 0x8a9
 	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x09af mov dword ptr [rsp+0xac], 0x0
 	LONG $0xfffef9e9; BYTE $0xff                     // 0x09ba jmp 0x8b8
 	QUAD $0x00014425187de2c4; BYTE $0x00             // 0x09bf vbroadcastss ymm4, dword ptr [0x144]
@@ -770,7 +773,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xfffa52e9; BYTE $0xff                     // 0x0a4e jmp 0x4a5
 	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x0a53 mov dword ptr [rsp+0xac], 0x0
 	LONG $0x04f88348                                 // 0x0a5e cmp rax, 0x4
-	LONG $0xfc9a870f; WORD $0xffff                   // 0x0a62 jnbe 0x702
+	LONG $0xfc9a870f; WORD $0xffff                   // 0x0a62 ja 0x702
 	LONG $0xc057f8c5                                 // 0x0a68 vxorps xmm0, xmm0, xmm0
 	QUAD $0x0000b0248429f8c5; BYTE $0x00             // 0x0a6c vmovaps xmmword ptr [rsp+0xb0], xmm0
 	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x0a75 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
@@ -784,7 +787,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	LONG $0xfffc92e9; BYTE $0xff                     // 0x0abd jmp 0x754
 	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0ac2 mov dword ptr [rsp+0xa8], 0x0
 	WORD $0x854d; BYTE $0xd2                         // 0x0acd test r10, r10
-	LONG $0xfe2b840f; WORD $0xffff                   // 0x0ad0 jz 0x901
+	LONG $0xfe2b840f; WORD $0xffff                   // 0x0ad0 je 0x901
 	LONG $0xfffea0e9; BYTE $0xff                     // 0x0ad6 jmp 0x97b
 	BYTE $0x00                                       // 0x0adb
 	// .rodata.cst4:
@@ -819,437 +822,438 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $384-0
 	PCALIGN $128
 	// softmax:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x075d840f; WORD $0x0000                   // 0x0003 jz 0x766
-	BYTE $0x53                                       // 0x0009 push rbx
+	LONG $0x0755840f; WORD $0x0000                   // 0x0003 je 0x75e
+	BYTE $0x55                                       // 0x0009 push rbp
 	WORD $0x8949; BYTE $0xd1                         // 0x000a mov r9, rdx
 	WORD $0x8949; BYTE $0xf0                         // 0x000d mov r8, rsi
 	WORD $0x8948; BYTE $0xf0                         // 0x0010 mov rax, rsi
 	LONG $0xbe148d48                                 // 0x0013 lea rdx, ptr [rsi+4*rdi]
-	LONG $0x10ec8348                                 // 0x0017 sub rsp, 0x10
-	QUAD $0x0000074d15100ff3                         // 0x001b movss xmm2, dword ptr [rip+0x74d]
-	LONG $0x00441f0f; BYTE $0x00                     // 0x0023 nop dword ptr [rax+rax], eax
-	LONG $0x00100ff3                                 // 0x0028 movss xmm0, dword ptr [rax]
-	LONG $0x04c08348                                 // 0x002c add rax, 0x4
-	LONG $0xc25f0ff3                                 // 0x0030 maxss xmm0, xmm2
-	WORD $0x280f; BYTE $0xd0                         // 0x0034 movaps xmm2, xmm0
-	WORD $0x3948; BYTE $0xc2                         // 0x0037 cmp rdx, rax
-	WORD $0xec75                                     // 0x003a jnz 0x28
-	QUAD $0x00075315100f44f2; BYTE $0x00             // 0x003c movsd xmm10, qword ptr [rip+0x753]
-	WORD $0xf631                                     // 0x0045 xor esi, esi
-	LONG $0xe4ef0f66                                 // 0x0047 pxor xmm4, xmm4
-	QUAD $0x0007640d100f44f2; BYTE $0x00             // 0x004b movsd xmm9, qword ptr [rip+0x764]
-	QUAD $0x00076305100f44f2; BYTE $0x00             // 0x0054 movsd xmm8, qword ptr [rip+0x763]
-	QUAD $0x000007633d100ff2                         // 0x005d movsd xmm7, qword ptr [rip+0x763]
-	QUAD $0x00077225100f44f3; BYTE $0x00             // 0x0065 movss xmm12, dword ptr [rip+0x772]
-	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x006e mov rdx, 0x701ffffffffffffe
-	QUAD $0x0000075035100ff2                         // 0x0078 movsd xmm6, qword ptr [rip+0x750]
-	QUAD $0x000007502d100ff2                         // 0x0080 movsd xmm5, qword ptr [rip+0x750]
-	LONG $0x44110ff3; WORD $0x0c24                   // 0x0088 movss dword ptr [rsp+0xc], xmm0
-	QUAD $0x0006e91d100f44f3; BYTE $0x00             // 0x008e movss xmm11, dword ptr [rip+0x6e9]
-	WORD $0x0aeb                                     // 0x0097 jmp 0xa3
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0099 nop dword ptr [rax], eax
+	WORD $0x8948; BYTE $0xe5                         // 0x0017 mov rbp, rsp
+	BYTE $0x53                                       // 0x001a push rbx
+	LONG $0x18ec8348                                 // 0x001b sub rsp, 0x18
+	QUAD $0x0000074115100ff3                         // 0x001f movss xmm2, dword ptr [rip+0x741]
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0027 nop word ptr [rax+rax], ax
+	LONG $0x00100ff3                                 // 0x0030 movss xmm0, dword ptr [rax]
+	LONG $0x04c08348                                 // 0x0034 add rax, 0x4
+	LONG $0xc25f0ff3                                 // 0x0038 maxss xmm0, xmm2
+	WORD $0x280f; BYTE $0xd0                         // 0x003c movaps xmm2, xmm0
+	WORD $0x3948; BYTE $0xc2                         // 0x003f cmp rdx, rax
+	WORD $0xec75                                     // 0x0042 jne 0x30
+	QUAD $0x00074315100f44f2; BYTE $0x00             // 0x0044 movsd xmm10, qword ptr [rip+0x743]
+	WORD $0xf631                                     // 0x004d xor esi, esi
+	LONG $0xe4ef0f66                                 // 0x004f pxor xmm4, xmm4
+	QUAD $0x0007540d100f44f2; BYTE $0x00             // 0x0053 movsd xmm9, qword ptr [rip+0x754]
+	QUAD $0x00075305100f44f2; BYTE $0x00             // 0x005c movsd xmm8, qword ptr [rip+0x753]
+	QUAD $0x000007533d100ff2                         // 0x0065 movsd xmm7, qword ptr [rip+0x753]
+	QUAD $0x00076a25100f44f3; BYTE $0x00             // 0x006d movss xmm12, dword ptr [rip+0x76a]
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x0076 mov rdx, 0x701ffffffffffffe
+	QUAD $0x0000074035100ff2                         // 0x0080 movsd xmm6, qword ptr [rip+0x740]
+	QUAD $0x000007402d100ff2                         // 0x0088 movsd xmm5, qword ptr [rip+0x740]
+	LONG $0x45110ff3; BYTE $0xec                     // 0x0090 movss dword ptr [rbp-0x14], xmm0
+	QUAD $0x0006da1d100f44f3; BYTE $0x00             // 0x0095 movss xmm11, dword ptr [rip+0x6da]
+	WORD $0x03eb                                     // 0x009e jmp 0xa3
 	WORD $0x8948; BYTE $0xce                         // 0x00a0 mov rsi, rcx
 	LONG $0x100f45f3; WORD $0xb02c                   // 0x00a3 movss xmm13, dword ptr [r8+4*rsi]
-	LONG $0x5c0f44f3; WORD $0x246c; BYTE $0x0c       // 0x00a9 subss xmm13, dword ptr [rsp+0xc]
-	LONG $0xc9ef0f66                                 // 0x00b0 pxor xmm1, xmm1
-	QUAD $0x000006d405100ff2                         // 0x00b4 movsd xmm0, qword ptr [rip+0x6d4]
-	LONG $0x5a0f41f3; BYTE $0xcd                     // 0x00bc cvtss2sd xmm1, xmm13
-	LONG $0xc1590ff2                                 // 0x00c1 mulsd xmm0, xmm1
-	LONG $0x280f4466; BYTE $0xf8                     // 0x00c5 movapd xmm15, xmm0
-	LONG $0x580f45f2; BYTE $0xfa                     // 0x00ca addsd xmm15, xmm10
-	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00cf movq rax, xmm15
-	LONG $0x00548d4c; BYTE $0xff                     // 0x00d4 lea r10, ptr [rax+rax-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x00d9 cmp rdx, r10
-	LONG $0x05f0830f; WORD $0x0000                   // 0x00dc jnb 0x6d2
-	QUAD $0x00000000c5148d44                         // 0x00e2 lea r10d, ptr [8*rax]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x00ea cmp r10d, -0x80000000
-	LONG $0x05db840f; WORD $0x0000                   // 0x00f1 jz 0x6d2
-	LONG $0xd2ef0f66                                 // 0x00f7 pxor xmm2, xmm2
-	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x00fb cvtsd2ss xmm2, xmm15
-	WORD $0x280f; BYTE $0xc2                         // 0x0100 movaps xmm0, xmm2
-	LONG $0xd07e0f66                                 // 0x0103 movd eax, xmm2
-	QUAD $0x0000066d055c0ff3                         // 0x0107 subss xmm0, dword ptr [rip+0x66d]
-	QUAD $0x0000068915100ff2                         // 0x010f movsd xmm2, qword ptr [rip+0x689]
-	LONG $0x280f4466; BYTE $0xf9                     // 0x0117 movapd xmm15, xmm1
-	LONG $0xc05a0ff3                                 // 0x011c cvtss2sd xmm0, xmm0
-	LONG $0xd0590ff2                                 // 0x0120 mulsd xmm2, xmm0
-	LONG $0x580f44f2; BYTE $0xfa                     // 0x0124 addsd xmm15, xmm2
-	LONG $0x7e0f4d66; BYTE $0xfb                     // 0x0129 movq r11, xmm15
-	LONG $0x1b5c8d4b; BYTE $0xff                     // 0x012e lea rbx, ptr [r11+r11-0x1]
-	WORD $0x3948; BYTE $0xda                         // 0x0133 cmp rdx, rbx
-	LONG $0x0540830f; WORD $0x0000                   // 0x0136 jnb 0x67c
-	QUAD $0x00000000dd1c8d42                         // 0x013c lea ebx, ptr [8*r11]
-	LONG $0x0000fb81; WORD $0x8000                   // 0x0144 cmp ebx, -0x80000000
-	LONG $0x052c840f; WORD $0x0000                   // 0x014a jz 0x67c
-	QUAD $0x0000065005590ff2                         // 0x0150 mulsd xmm0, qword ptr [rip+0x650]
-	LONG $0xc9ef0f66                                 // 0x0158 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x015c cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x0161 cvtss2sd xmm1, xmm1
-	LONG $0x280f4466; BYTE $0xf8                     // 0x0165 movapd xmm15, xmm0
-	LONG $0x580f44f2; BYTE $0xf9                     // 0x016a addsd xmm15, xmm1
-	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x016f movq r10, xmm15
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0174 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x0179 cmp rdx, r11
-	LONG $0x04a6830f; WORD $0x0000                   // 0x017c jnb 0x628
-	QUAD $0x00000000d51c8d46                         // 0x0182 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x018a cmp r11d, -0x80000000
-	LONG $0x0491840f; WORD $0x0000                   // 0x0191 jz 0x628
-	QUAD $0x000006110d100ff2                         // 0x0197 movsd xmm1, qword ptr [rip+0x611]
-	LONG $0xc0ef0f66                                 // 0x019f pxor xmm0, xmm0
-	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01a3 cvtsd2ss xmm0, xmm15
-	LONG $0xc05a0ff3                                 // 0x01a8 cvtss2sd xmm0, xmm0
-	LONG $0xc8590ff2                                 // 0x01ac mulsd xmm1, xmm0
-	LONG $0xd9280f66                                 // 0x01b0 movapd xmm3, xmm1
-	LONG $0x580f41f2; BYTE $0xd9                     // 0x01b4 addsd xmm3, xmm9
-	LONG $0x7e0f4966; BYTE $0xda                     // 0x01b9 movq r10, xmm3
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x01be lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x01c3 cmp rdx, r11
-	LONG $0x0401830f; WORD $0x0000                   // 0x01c6 jnb 0x5cd
-	QUAD $0x00000000d51c8d46                         // 0x01cc lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x01d4 cmp r11d, -0x80000000
-	LONG $0x03ec840f; WORD $0x0000                   // 0x01db jz 0x5cd
-	LONG $0xdb5a0ff2                                 // 0x01e1 cvtsd2ss xmm3, xmm3
-	LONG $0xdb5a0ff3                                 // 0x01e5 cvtss2sd xmm3, xmm3
-	LONG $0xd8590ff2                                 // 0x01e9 mulsd xmm3, xmm0
-	LONG $0xcb280f66                                 // 0x01ed movapd xmm1, xmm3
-	LONG $0x580f41f2; BYTE $0xc8                     // 0x01f1 addsd xmm1, xmm8
-	LONG $0x7e0f4966; BYTE $0xca                     // 0x01f6 movq r10, xmm1
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x01fb lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x0200 cmp rdx, r11
-	LONG $0x0369830f; WORD $0x0000                   // 0x0203 jnb 0x572
-	QUAD $0x00000000d51c8d46                         // 0x0209 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0211 cmp r11d, -0x80000000
-	LONG $0x0354840f; WORD $0x0000                   // 0x0218 jz 0x572
-	LONG $0xc95a0ff2                                 // 0x021e cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x0222 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x0226 mulsd xmm1, xmm0
-	LONG $0xd9280f66                                 // 0x022a movapd xmm3, xmm1
-	LONG $0xdf580ff2                                 // 0x022e addsd xmm3, xmm7
-	LONG $0x7e0f4966; BYTE $0xda                     // 0x0232 movq r10, xmm3
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0237 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x023c cmp rdx, r11
-	LONG $0x02d2830f; WORD $0x0000                   // 0x023f jnb 0x517
-	QUAD $0x00000000d51c8d46                         // 0x0245 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x024d cmp r11d, -0x80000000
-	LONG $0x02bd840f; WORD $0x0000                   // 0x0254 jz 0x517
-	LONG $0xdb5a0ff2                                 // 0x025a cvtsd2ss xmm3, xmm3
-	LONG $0xdb5a0ff3                                 // 0x025e cvtss2sd xmm3, xmm3
-	LONG $0xd8590ff2                                 // 0x0262 mulsd xmm3, xmm0
-	LONG $0xcb280f66                                 // 0x0266 movapd xmm1, xmm3
-	LONG $0xce580ff2                                 // 0x026a addsd xmm1, xmm6
-	LONG $0x7e0f4966; BYTE $0xca                     // 0x026e movq r10, xmm1
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0273 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x0278 cmp rdx, r11
-	LONG $0x023b830f; WORD $0x0000                   // 0x027b jnb 0x4bc
-	QUAD $0x00000000d51c8d46                         // 0x0281 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0289 cmp r11d, -0x80000000
-	LONG $0x0226840f; WORD $0x0000                   // 0x0290 jz 0x4bc
-	LONG $0xc95a0ff2                                 // 0x0296 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x029a cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x029e mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf9                     // 0x02a2 movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x02a7 addsd xmm15, xmm5
-	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x02ac movq r10, xmm15
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x02b1 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x02b6 cmp rdx, r11
-	LONG $0x01a5830f; WORD $0x0000                   // 0x02b9 jnb 0x464
-	QUAD $0x00000000d51c8d46                         // 0x02bf lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x02c7 cmp r11d, -0x80000000
-	LONG $0x0190840f; WORD $0x0000                   // 0x02ce jz 0x464
-	LONG $0xc9ef0f66                                 // 0x02d4 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02d8 cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x02dd cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x02e1 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf1                     // 0x02e5 movapd xmm14, xmm1
-	LONG $0x580f44f2; BYTE $0xf5                     // 0x02ea addsd xmm14, xmm5
-	LONG $0x7e0f4d66; BYTE $0xf2                     // 0x02ef movq r10, xmm14
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x02f4 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x02f9 cmp rdx, r11
-	LONG $0x010a830f; WORD $0x0000                   // 0x02fc jnb 0x40c
-	QUAD $0x00000000d51c8d46                         // 0x0302 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x030a cmp r11d, -0x80000000
-	LONG $0x00f5840f; WORD $0x0000                   // 0x0311 jz 0x40c
-	LONG $0xc5280f41                                 // 0x0317 movaps xmm0, xmm13
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x031b cvtsd2ss xmm14, xmm14
-	LONG $0xc4540f41                                 // 0x0320 andps xmm0, xmm12
-	LONG $0xd82f0f44                                 // 0x0324 comiss xmm11, xmm0
-	LONG $0x00b5820f; WORD $0x0000                   // 0x0328 jb 0x3e3
-	WORD $0xe0c1; BYTE $0x17                         // 0x032e shl eax, 0x17
-	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0331 movd ecx, xmm14
-	WORD $0xc801                                     // 0x0336 add eax, ecx
-	LONG $0xc06e0f66                                 // 0x0338 movd xmm0, eax
-	LONG $0x014e8d48                                 // 0x033c lea rcx, ptr [rsi+0x1]
-	LONG $0xe0580ff3                                 // 0x0340 addss xmm4, xmm0
-	LONG $0x110f41f3; WORD $0xb104                   // 0x0344 movss dword ptr [r9+4*rsi], xmm0
-	WORD $0x3948; BYTE $0xcf                         // 0x034a cmp rdi, rcx
-	LONG $0xfd4d850f; WORD $0xffff                   // 0x034d jnz 0xa0
-	QUAD $0x0000041d0d100ff3                         // 0x0353 movss xmm1, dword ptr [rip+0x41d]
-	LONG $0xcc5e0ff3                                 // 0x035b divss xmm1, xmm4
-	LONG $0x02fe8348                                 // 0x035f cmp rsi, 0x2
-	LONG $0x03fe860f; WORD $0x0000                   // 0x0363 jbe 0x767
-	WORD $0x8948; BYTE $0xca                         // 0x0369 mov rdx, rcx
-	WORD $0x280f; BYTE $0xd1                         // 0x036c movaps xmm2, xmm1
-	WORD $0x894c; BYTE $0xc8                         // 0x036f mov rax, r9
-	LONG $0x02eac148                                 // 0x0372 shr rdx, 0x2
-	LONG $0x00d2c60f                                 // 0x0376 shufps xmm2, xmm2, 0x0
-	LONG $0x04e2c148                                 // 0x037a shl rdx, 0x4
-	WORD $0x014c; BYTE $0xca                         // 0x037e add rdx, r9
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0381 nop dword ptr [rax], eax
-	WORD $0x100f; BYTE $0x00                         // 0x0388 movups xmm0, xmmword ptr [rax]
-	LONG $0x10c08348                                 // 0x038b add rax, 0x10
-	WORD $0x590f; BYTE $0xc2                         // 0x038f mulps xmm0, xmm2
-	LONG $0xf040110f                                 // 0x0392 movups xmmword ptr [rax-0x10], xmm0
-	WORD $0x3948; BYTE $0xd0                         // 0x0396 cmp rax, rdx
-	WORD $0xed75                                     // 0x0399 jnz 0x388
-	WORD $0x8948; BYTE $0xc8                         // 0x039b mov rax, rcx
-	LONG $0xfce08348                                 // 0x039e and rax, -0x4
-	WORD $0xc1f6; BYTE $0x03                         // 0x03a2 test cl, 0x3
-	WORD $0x3674                                     // 0x03a5 jz 0x3dd
-	WORD $0x2948; BYTE $0xc1                         // 0x03a7 sub rcx, rax
-	LONG $0x01f98348                                 // 0x03aa cmp rcx, 0x1
-	WORD $0x2174                                     // 0x03ae jz 0x3d1
-	LONG $0x81148d49                                 // 0x03b0 lea rdx, ptr [r9+4*rax]
-	WORD $0x280f; BYTE $0xd1                         // 0x03b4 movaps xmm2, xmm1
-	LONG $0x027e0ff3                                 // 0x03b7 movq xmm0, qword ptr [rdx]
-	LONG $0xe0d2c60f                                 // 0x03bb shufps xmm2, xmm2, 0xe0
-	WORD $0x590f; BYTE $0xc2                         // 0x03bf mulps xmm0, xmm2
-	WORD $0x130f; BYTE $0x02                         // 0x03c2 movlps qword ptr [rdx], xmm0
-	WORD $0xc1f6; BYTE $0x01                         // 0x03c5 test cl, 0x1
-	WORD $0x1374                                     // 0x03c8 jz 0x3dd
-	LONG $0xfee18348                                 // 0x03ca and rcx, -0x2
-	WORD $0x0148; BYTE $0xc8                         // 0x03ce add rax, rcx
-	LONG $0x81048d49                                 // 0x03d1 lea rax, ptr [r9+4*rax]
-	LONG $0x08590ff3                                 // 0x03d5 mulss xmm1, dword ptr [rax]
-	LONG $0x08110ff3                                 // 0x03d9 movss dword ptr [rax], xmm1
-	LONG $0x10c48348                                 // 0x03dd add rsp, 0x10
-	BYTE $0x5b                                       // 0x03e1 pop rbx
-	BYTE $0xc3                                       // 0x03e2 ret
-	QUAD $0x000003992d2f0f44                         // 0x03e3 comiss xmm13, dword ptr [rip+0x399]
-	QUAD $0x0000038105100ff3                         // 0x03eb movss xmm0, dword ptr [rip+0x381]
-	LONG $0x0333860f; WORD $0x0000                   // 0x03f3 jbe 0x72c
-	QUAD $0x0003852dc20f44f3; WORD $0x0500           // 0x03f9 cmpss xmm13, dword ptr [rip+0x385], 0x5
-	LONG $0xc5540f41                                 // 0x0403 andps xmm0, xmm13
-	LONG $0xffff30e9; BYTE $0xff                     // 0x0407 jmp 0x33c
-	LONG $0x280f4166; BYTE $0xc6                     // 0x040c movapd xmm0, xmm14
-	LONG $0x280f4166; BYTE $0xd6                     // 0x0411 movapd xmm2, xmm14
-	LONG $0xc15c0ff2                                 // 0x0416 subsd xmm0, xmm1
-	LONG $0xd05c0ff2                                 // 0x041a subsd xmm2, xmm0
-	LONG $0xca5c0ff2                                 // 0x041e subsd xmm1, xmm2
-	LONG $0xd5280f66                                 // 0x0422 movapd xmm2, xmm5
-	LONG $0xd05c0ff2                                 // 0x0426 subsd xmm2, xmm0
-	LONG $0xc0ef0f66                                 // 0x042a pxor xmm0, xmm0
-	LONG $0xca580ff2                                 // 0x042e addsd xmm1, xmm2
-	LONG $0xc82f0f66                                 // 0x0432 comisd xmm1, xmm0
-	LONG $0xfedb840f; WORD $0xffff                   // 0x0436 jz 0x317
-	LONG $0xc12f0f66                                 // 0x043c comisd xmm0, xmm1
-	LONG $0xc3970f41                                 // 0x0440 setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xc6                     // 0x0444 comisd xmm0, xmm14
-	WORD $0x970f; BYTE $0xc3                         // 0x0449 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x044c xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x044f movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0453 sub r10, r11
-	LONG $0x01ca8349                                 // 0x0456 or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf2                     // 0x045a movq xmm14, r10
-	LONG $0xfffeb3e9; BYTE $0xff                     // 0x045f jmp 0x317
-	LONG $0x280f4166; BYTE $0xd7                     // 0x0464 movapd xmm2, xmm15
-	LONG $0x280f4166; BYTE $0xdf                     // 0x0469 movapd xmm3, xmm15
-	LONG $0xd15c0ff2                                 // 0x046e subsd xmm2, xmm1
-	LONG $0xda5c0ff2                                 // 0x0472 subsd xmm3, xmm2
-	LONG $0xcb5c0ff2                                 // 0x0476 subsd xmm1, xmm3
-	LONG $0xdd280f66                                 // 0x047a movapd xmm3, xmm5
-	LONG $0xda5c0ff2                                 // 0x047e subsd xmm3, xmm2
-	LONG $0xd2ef0f66                                 // 0x0482 pxor xmm2, xmm2
-	LONG $0xcb580ff2                                 // 0x0486 addsd xmm1, xmm3
-	LONG $0xca2f0f66                                 // 0x048a comisd xmm1, xmm2
-	LONG $0xfe40840f; WORD $0xffff                   // 0x048e jz 0x2d4
-	LONG $0xd12f0f66                                 // 0x0494 comisd xmm2, xmm1
-	LONG $0xc3970f41                                 // 0x0498 setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xd7                     // 0x049c comisd xmm2, xmm15
-	WORD $0x970f; BYTE $0xc3                         // 0x04a1 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x04a4 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x04a7 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x04ab sub r10, r11
-	LONG $0x01ca8349                                 // 0x04ae or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x04b2 movq xmm15, r10
-	LONG $0xfffe18e9; BYTE $0xff                     // 0x04b7 jmp 0x2d4
-	LONG $0xd1280f66                                 // 0x04bc movapd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x04c0 movapd xmm14, xmm1
-	LONG $0xd35c0ff2                                 // 0x04c5 subsd xmm2, xmm3
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04c9 subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xde                     // 0x04ce subsd xmm3, xmm14
-	LONG $0x280f4466; BYTE $0xf6                     // 0x04d3 movapd xmm14, xmm6
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04d8 subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x04dd pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xde                     // 0x04e1 addsd xmm3, xmm14
-	LONG $0xda2f0f66                                 // 0x04e6 comisd xmm3, xmm2
-	LONG $0xfda6840f; WORD $0xffff                   // 0x04ea jz 0x296
-	LONG $0xd32f0f66                                 // 0x04f0 comisd xmm2, xmm3
-	LONG $0xc3970f41                                 // 0x04f4 setnbe r11b
-	LONG $0xd12f0f66                                 // 0x04f8 comisd xmm2, xmm1
-	WORD $0x970f; BYTE $0xc3                         // 0x04fc setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x04ff xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x0502 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0506 sub r10, r11
-	LONG $0x01ca8349                                 // 0x0509 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xca                     // 0x050d movq xmm1, r10
-	LONG $0xfffd7fe9; BYTE $0xff                     // 0x0512 jmp 0x296
-	LONG $0xd3280f66                                 // 0x0517 movapd xmm2, xmm3
-	LONG $0x280f4466; BYTE $0xf3                     // 0x051b movapd xmm14, xmm3
-	LONG $0xd15c0ff2                                 // 0x0520 subsd xmm2, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x0524 subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0529 subsd xmm1, xmm14
-	LONG $0x280f4466; BYTE $0xf7                     // 0x052e movapd xmm14, xmm7
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x0533 subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x0538 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xce                     // 0x053c addsd xmm1, xmm14
-	LONG $0xca2f0f66                                 // 0x0541 comisd xmm1, xmm2
-	LONG $0xfd0f840f; WORD $0xffff                   // 0x0545 jz 0x25a
-	LONG $0xd12f0f66                                 // 0x054b comisd xmm2, xmm1
-	LONG $0xc3970f41                                 // 0x054f setnbe r11b
-	LONG $0xd32f0f66                                 // 0x0553 comisd xmm2, xmm3
-	WORD $0x970f; BYTE $0xc3                         // 0x0557 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x055a xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x055d movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0561 sub r10, r11
-	LONG $0x01ca8349                                 // 0x0564 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xda                     // 0x0568 movq xmm3, r10
-	LONG $0xfffce8e9; BYTE $0xff                     // 0x056d jmp 0x25a
-	LONG $0xd1280f66                                 // 0x0572 movapd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0576 movapd xmm14, xmm1
-	LONG $0xd35c0ff2                                 // 0x057b subsd xmm2, xmm3
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x057f subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xde                     // 0x0584 subsd xmm3, xmm14
-	LONG $0x280f4566; BYTE $0xf0                     // 0x0589 movapd xmm14, xmm8
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x058e subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x0593 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xde                     // 0x0597 addsd xmm3, xmm14
-	LONG $0xda2f0f66                                 // 0x059c comisd xmm3, xmm2
-	LONG $0xfc78840f; WORD $0xffff                   // 0x05a0 jz 0x21e
-	LONG $0xd32f0f66                                 // 0x05a6 comisd xmm2, xmm3
-	LONG $0xc3970f41                                 // 0x05aa setnbe r11b
-	LONG $0xd12f0f66                                 // 0x05ae comisd xmm2, xmm1
-	WORD $0x970f; BYTE $0xc3                         // 0x05b2 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x05b5 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x05b8 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x05bc sub r10, r11
-	LONG $0x01ca8349                                 // 0x05bf or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xca                     // 0x05c3 movq xmm1, r10
-	LONG $0xfffc51e9; BYTE $0xff                     // 0x05c8 jmp 0x21e
-	LONG $0xd3280f66                                 // 0x05cd movapd xmm2, xmm3
-	LONG $0x280f4466; BYTE $0xf3                     // 0x05d1 movapd xmm14, xmm3
-	LONG $0xd15c0ff2                                 // 0x05d6 subsd xmm2, xmm1
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05da subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xce                     // 0x05df subsd xmm1, xmm14
-	LONG $0x280f4566; BYTE $0xf1                     // 0x05e4 movapd xmm14, xmm9
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05e9 subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x05ee pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xce                     // 0x05f2 addsd xmm1, xmm14
-	LONG $0xca2f0f66                                 // 0x05f7 comisd xmm1, xmm2
-	LONG $0xfbe0840f; WORD $0xffff                   // 0x05fb jz 0x1e1
-	LONG $0xd12f0f66                                 // 0x0601 comisd xmm2, xmm1
-	LONG $0xc3970f41                                 // 0x0605 setnbe r11b
-	LONG $0xd32f0f66                                 // 0x0609 comisd xmm2, xmm3
-	WORD $0x970f; BYTE $0xc3                         // 0x060d setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0610 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x0613 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0617 sub r10, r11
-	LONG $0x01ca8349                                 // 0x061a or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xda                     // 0x061e movq xmm3, r10
-	LONG $0xfffbb9e9; BYTE $0xff                     // 0x0623 jmp 0x1e1
-	LONG $0x280f4166; BYTE $0xd7                     // 0x0628 movapd xmm2, xmm15
-	LONG $0x280f4166; BYTE $0xdf                     // 0x062d movapd xmm3, xmm15
-	LONG $0xd05c0ff2                                 // 0x0632 subsd xmm2, xmm0
-	LONG $0xda5c0ff2                                 // 0x0636 subsd xmm3, xmm2
-	LONG $0xca5c0ff2                                 // 0x063a subsd xmm1, xmm2
-	LONG $0xc35c0ff2                                 // 0x063e subsd xmm0, xmm3
-	LONG $0xc1580ff2                                 // 0x0642 addsd xmm0, xmm1
-	LONG $0xc9ef0f66                                 // 0x0646 pxor xmm1, xmm1
-	LONG $0xc12f0f66                                 // 0x064a comisd xmm0, xmm1
-	LONG $0xfb43840f; WORD $0xffff                   // 0x064e jz 0x197
-	LONG $0xc82f0f66                                 // 0x0654 comisd xmm1, xmm0
-	LONG $0xc3970f41                                 // 0x0658 setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xcf                     // 0x065c comisd xmm1, xmm15
-	WORD $0x970f; BYTE $0xc3                         // 0x0661 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0664 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x0667 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x066b sub r10, r11
-	LONG $0x01ca8349                                 // 0x066e or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0672 movq xmm15, r10
-	LONG $0xfffb1be9; BYTE $0xff                     // 0x0677 jmp 0x197
-	LONG $0x280f4166; BYTE $0xdf                     // 0x067c movapd xmm3, xmm15
-	LONG $0x280f4566; BYTE $0xf7                     // 0x0681 movapd xmm14, xmm15
-	LONG $0xda5c0ff2                                 // 0x0686 subsd xmm3, xmm2
-	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x068a subsd xmm14, xmm3
-	LONG $0xcb5c0ff2                                 // 0x068f subsd xmm1, xmm3
-	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x0693 subsd xmm2, xmm14
-	LONG $0xd1580ff2                                 // 0x0698 addsd xmm2, xmm1
-	LONG $0xc9ef0f66                                 // 0x069c pxor xmm1, xmm1
-	LONG $0xd12f0f66                                 // 0x06a0 comisd xmm2, xmm1
-	LONG $0xfaa6840f; WORD $0xffff                   // 0x06a4 jz 0x150
-	LONG $0xca2f0f66                                 // 0x06aa comisd xmm1, xmm2
-	WORD $0x970f; BYTE $0xc3                         // 0x06ae setnbe bl
-	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06b1 comisd xmm1, xmm15
-	LONG $0xc2970f41                                 // 0x06b6 setnbe r10b
-	WORD $0x3141; BYTE $0xda                         // 0x06ba xor r10d, ebx
-	LONG $0xd2b60f45                                 // 0x06bd movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd3                         // 0x06c1 sub r11, r10
-	LONG $0x01cb8349                                 // 0x06c4 or r11, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfb                     // 0x06c8 movq xmm15, r11
-	LONG $0xfffa7ee9; BYTE $0xff                     // 0x06cd jmp 0x150
-	LONG $0x280f4166; BYTE $0xd7                     // 0x06d2 movapd xmm2, xmm15
-	LONG $0x280f4166; BYTE $0xdf                     // 0x06d7 movapd xmm3, xmm15
-	LONG $0xd05c0ff2                                 // 0x06dc subsd xmm2, xmm0
-	LONG $0xda5c0ff2                                 // 0x06e0 subsd xmm3, xmm2
-	LONG $0xc35c0ff2                                 // 0x06e4 subsd xmm0, xmm3
-	LONG $0x280f4166; BYTE $0xda                     // 0x06e8 movapd xmm3, xmm10
-	LONG $0xda5c0ff2                                 // 0x06ed subsd xmm3, xmm2
-	LONG $0xd2ef0f66                                 // 0x06f1 pxor xmm2, xmm2
-	LONG $0xc3580ff2                                 // 0x06f5 addsd xmm0, xmm3
-	LONG $0xc22f0f66                                 // 0x06f9 comisd xmm0, xmm2
-	LONG $0xf9f4840f; WORD $0xffff                   // 0x06fd jz 0xf7
-	LONG $0xd02f0f66                                 // 0x0703 comisd xmm2, xmm0
-	LONG $0xc2970f41                                 // 0x0707 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xd7                     // 0x070b comisd xmm2, xmm15
-	LONG $0xc3970f41                                 // 0x0710 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0714 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0717 movzx r10d, r10b
-	WORD $0x294c; BYTE $0xd0                         // 0x071b sub rax, r10
-	LONG $0x01c88348                                 // 0x071e or rax, 0x1
-	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x0722 movq xmm15, rax
-	LONG $0xfff9cbe9; BYTE $0xff                     // 0x0727 jmp 0xf7
-	QUAD $0x0000522dc20f44f3; WORD $0x0500           // 0x072c cmpss xmm13, dword ptr [rip+0x52], 0x5
-	LONG $0x0000fe05; BYTE $0x00                     // 0x0736 add eax, 0xfe
-	WORD $0x8941; BYTE $0xc2                         // 0x073b mov r10d, eax
-	WORD $0xd141; BYTE $0xfa                         // 0x073e sar r10d, 0x1
-	WORD $0x2944; BYTE $0xd0                         // 0x0741 sub eax, r10d
-	LONG $0x17e2c141                                 // 0x0744 shl r10d, 0x17
-	LONG $0x6e0f4166; BYTE $0xc2                     // 0x0748 movd xmm0, r10d
-	WORD $0xe0c1; BYTE $0x17                         // 0x074d shl eax, 0x17
-	LONG $0x590f41f3; BYTE $0xc6                     // 0x0750 mulss xmm0, xmm14
-	LONG $0xd06e0f66                                 // 0x0755 movd xmm2, eax
-	LONG $0xc2590ff3                                 // 0x0759 mulss xmm0, xmm2
-	LONG $0xc5540f41                                 // 0x075d andps xmm0, xmm13
-	LONG $0xfffbd6e9; BYTE $0xff                     // 0x0761 jmp 0x33c
-	BYTE $0xc3                                       // 0x0766 ret
-	WORD $0xc031                                     // 0x0767 xor eax, eax
-	LONG $0xfffc39e9; BYTE $0xff                     // 0x0769 jmp 0x3a7
-	WORD $0x0000                                     // 0x076e
+	LONG $0x5c0f44f3; WORD $0xec6d                   // 0x00a9 subss xmm13, dword ptr [rbp-0x14]
+	LONG $0xc9ef0f66                                 // 0x00af pxor xmm1, xmm1
+	QUAD $0x000006cd05100ff2                         // 0x00b3 movsd xmm0, qword ptr [rip+0x6cd]
+	LONG $0x5a0f41f3; BYTE $0xcd                     // 0x00bb cvtss2sd xmm1, xmm13
+	LONG $0xc1590ff2                                 // 0x00c0 mulsd xmm0, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x00c4 movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfa                     // 0x00c9 addsd xmm15, xmm10
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00ce movq rax, xmm15
+	LONG $0x00548d4c; BYTE $0xff                     // 0x00d3 lea r10, ptr [rax+rax-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x00d8 cmp rdx, r10
+	LONG $0x05e9830f; WORD $0x0000                   // 0x00db jae 0x6ca
+	QUAD $0x00000000c5148d44                         // 0x00e1 lea r10d, ptr [8*rax]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x00e9 cmp r10d, -0x80000000
+	LONG $0x05d4840f; WORD $0x0000                   // 0x00f0 je 0x6ca
+	LONG $0xd2ef0f66                                 // 0x00f6 pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x00fa cvtsd2ss xmm2, xmm15
+	WORD $0x280f; BYTE $0xc2                         // 0x00ff movaps xmm0, xmm2
+	LONG $0xd07e0f66                                 // 0x0102 movd eax, xmm2
+	QUAD $0x00000666055c0ff3                         // 0x0106 subss xmm0, dword ptr [rip+0x666]
+	QUAD $0x0000068215100ff2                         // 0x010e movsd xmm2, qword ptr [rip+0x682]
+	LONG $0x280f4466; BYTE $0xf9                     // 0x0116 movapd xmm15, xmm1
+	LONG $0xc05a0ff3                                 // 0x011b cvtss2sd xmm0, xmm0
+	LONG $0xd0590ff2                                 // 0x011f mulsd xmm2, xmm0
+	LONG $0x580f44f2; BYTE $0xfa                     // 0x0123 addsd xmm15, xmm2
+	LONG $0x7e0f4d66; BYTE $0xfb                     // 0x0128 movq r11, xmm15
+	LONG $0x1b5c8d4b; BYTE $0xff                     // 0x012d lea rbx, ptr [r11+r11-0x1]
+	WORD $0x3948; BYTE $0xda                         // 0x0132 cmp rdx, rbx
+	LONG $0x0539830f; WORD $0x0000                   // 0x0135 jae 0x674
+	QUAD $0x00000000dd1c8d42                         // 0x013b lea ebx, ptr [8*r11]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x0143 cmp ebx, -0x80000000
+	LONG $0x0525840f; WORD $0x0000                   // 0x0149 je 0x674
+	QUAD $0x0000064905590ff2                         // 0x014f mulsd xmm0, qword ptr [rip+0x649]
+	LONG $0xc9ef0f66                                 // 0x0157 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x015b cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x0160 cvtss2sd xmm1, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x0164 movapd xmm15, xmm0
+	LONG $0x580f44f2; BYTE $0xf9                     // 0x0169 addsd xmm15, xmm1
+	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x016e movq r10, xmm15
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0173 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0178 cmp rdx, r11
+	LONG $0x049f830f; WORD $0x0000                   // 0x017b jae 0x620
+	QUAD $0x00000000d51c8d46                         // 0x0181 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0189 cmp r11d, -0x80000000
+	LONG $0x048a840f; WORD $0x0000                   // 0x0190 je 0x620
+	QUAD $0x0000060a0d100ff2                         // 0x0196 movsd xmm1, qword ptr [rip+0x60a]
+	LONG $0xc0ef0f66                                 // 0x019e pxor xmm0, xmm0
+	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01a2 cvtsd2ss xmm0, xmm15
+	LONG $0xc05a0ff3                                 // 0x01a7 cvtss2sd xmm0, xmm0
+	LONG $0xc8590ff2                                 // 0x01ab mulsd xmm1, xmm0
+	LONG $0xd9280f66                                 // 0x01af movapd xmm3, xmm1
+	LONG $0x580f41f2; BYTE $0xd9                     // 0x01b3 addsd xmm3, xmm9
+	LONG $0x7e0f4966; BYTE $0xda                     // 0x01b8 movq r10, xmm3
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x01bd lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x01c2 cmp rdx, r11
+	LONG $0x03fa830f; WORD $0x0000                   // 0x01c5 jae 0x5c5
+	QUAD $0x00000000d51c8d46                         // 0x01cb lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x01d3 cmp r11d, -0x80000000
+	LONG $0x03e5840f; WORD $0x0000                   // 0x01da je 0x5c5
+	LONG $0xdb5a0ff2                                 // 0x01e0 cvtsd2ss xmm3, xmm3
+	LONG $0xdb5a0ff3                                 // 0x01e4 cvtss2sd xmm3, xmm3
+	LONG $0xd8590ff2                                 // 0x01e8 mulsd xmm3, xmm0
+	LONG $0xcb280f66                                 // 0x01ec movapd xmm1, xmm3
+	LONG $0x580f41f2; BYTE $0xc8                     // 0x01f0 addsd xmm1, xmm8
+	LONG $0x7e0f4966; BYTE $0xca                     // 0x01f5 movq r10, xmm1
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x01fa lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x01ff cmp rdx, r11
+	LONG $0x0362830f; WORD $0x0000                   // 0x0202 jae 0x56a
+	QUAD $0x00000000d51c8d46                         // 0x0208 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0210 cmp r11d, -0x80000000
+	LONG $0x034d840f; WORD $0x0000                   // 0x0217 je 0x56a
+	LONG $0xc95a0ff2                                 // 0x021d cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x0221 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x0225 mulsd xmm1, xmm0
+	LONG $0xd9280f66                                 // 0x0229 movapd xmm3, xmm1
+	LONG $0xdf580ff2                                 // 0x022d addsd xmm3, xmm7
+	LONG $0x7e0f4966; BYTE $0xda                     // 0x0231 movq r10, xmm3
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0236 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x023b cmp rdx, r11
+	LONG $0x02cb830f; WORD $0x0000                   // 0x023e jae 0x50f
+	QUAD $0x00000000d51c8d46                         // 0x0244 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x024c cmp r11d, -0x80000000
+	LONG $0x02b6840f; WORD $0x0000                   // 0x0253 je 0x50f
+	LONG $0xdb5a0ff2                                 // 0x0259 cvtsd2ss xmm3, xmm3
+	LONG $0xdb5a0ff3                                 // 0x025d cvtss2sd xmm3, xmm3
+	LONG $0xd8590ff2                                 // 0x0261 mulsd xmm3, xmm0
+	LONG $0xcb280f66                                 // 0x0265 movapd xmm1, xmm3
+	LONG $0xce580ff2                                 // 0x0269 addsd xmm1, xmm6
+	LONG $0x7e0f4966; BYTE $0xca                     // 0x026d movq r10, xmm1
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0272 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0277 cmp rdx, r11
+	LONG $0x0234830f; WORD $0x0000                   // 0x027a jae 0x4b4
+	QUAD $0x00000000d51c8d46                         // 0x0280 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0288 cmp r11d, -0x80000000
+	LONG $0x021f840f; WORD $0x0000                   // 0x028f je 0x4b4
+	LONG $0xc95a0ff2                                 // 0x0295 cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x0299 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x029d mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf9                     // 0x02a1 movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfd                     // 0x02a6 addsd xmm15, xmm5
+	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x02ab movq r10, xmm15
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x02b0 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x02b5 cmp rdx, r11
+	LONG $0x019e830f; WORD $0x0000                   // 0x02b8 jae 0x45c
+	QUAD $0x00000000d51c8d46                         // 0x02be lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x02c6 cmp r11d, -0x80000000
+	LONG $0x0189840f; WORD $0x0000                   // 0x02cd je 0x45c
+	LONG $0xc9ef0f66                                 // 0x02d3 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02d7 cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x02dc cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x02e0 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf1                     // 0x02e4 movapd xmm14, xmm1
+	LONG $0x580f44f2; BYTE $0xf5                     // 0x02e9 addsd xmm14, xmm5
+	LONG $0x7e0f4d66; BYTE $0xf2                     // 0x02ee movq r10, xmm14
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x02f3 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x02f8 cmp rdx, r11
+	LONG $0x0103830f; WORD $0x0000                   // 0x02fb jae 0x404
+	QUAD $0x00000000d51c8d46                         // 0x0301 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0309 cmp r11d, -0x80000000
+	LONG $0x00ee840f; WORD $0x0000                   // 0x0310 je 0x404
+	LONG $0xc5280f41                                 // 0x0316 movaps xmm0, xmm13
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x031a cvtsd2ss xmm14, xmm14
+	LONG $0xc4540f41                                 // 0x031f andps xmm0, xmm12
+	LONG $0xd82f0f44                                 // 0x0323 comiss xmm11, xmm0
+	LONG $0x00ae820f; WORD $0x0000                   // 0x0327 jb 0x3db
+	WORD $0xe0c1; BYTE $0x17                         // 0x032d shl eax, 0x17
+	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0330 movd ecx, xmm14
+	WORD $0xc801                                     // 0x0335 add eax, ecx
+	LONG $0xc06e0f66                                 // 0x0337 movd xmm0, eax
+	LONG $0x014e8d48                                 // 0x033b lea rcx, ptr [rsi+0x1]
+	LONG $0xe0580ff3                                 // 0x033f addss xmm4, xmm0
+	LONG $0x110f41f3; WORD $0xb104                   // 0x0343 movss dword ptr [r9+4*rsi], xmm0
+	WORD $0x3948; BYTE $0xcf                         // 0x0349 cmp rdi, rcx
+	LONG $0xfd4e850f; WORD $0xffff                   // 0x034c jne 0xa0
+	QUAD $0x000004160d100ff3                         // 0x0352 movss xmm1, dword ptr [rip+0x416]
+	LONG $0xcc5e0ff3                                 // 0x035a divss xmm1, xmm4
+	LONG $0x02fe8348                                 // 0x035e cmp rsi, 0x2
+	LONG $0x03f7860f; WORD $0x0000                   // 0x0362 jbe 0x75f
+	WORD $0x8948; BYTE $0xca                         // 0x0368 mov rdx, rcx
+	WORD $0x280f; BYTE $0xd1                         // 0x036b movaps xmm2, xmm1
+	WORD $0x894c; BYTE $0xc8                         // 0x036e mov rax, r9
+	LONG $0x02eac148                                 // 0x0371 shr rdx, 0x2
+	LONG $0x00d2c60f                                 // 0x0375 shufps xmm2, xmm2, 0x0
+	LONG $0x04e2c148                                 // 0x0379 shl rdx, 0x4
+	WORD $0x014c; BYTE $0xca                         // 0x037d add rdx, r9
+	WORD $0x100f; BYTE $0x00                         // 0x0380 movups xmm0, xmmword ptr [rax]
+	LONG $0x10c08348                                 // 0x0383 add rax, 0x10
+	WORD $0x590f; BYTE $0xc2                         // 0x0387 mulps xmm0, xmm2
+	LONG $0xf040110f                                 // 0x038a movups xmmword ptr [rax-0x10], xmm0
+	WORD $0x3948; BYTE $0xd0                         // 0x038e cmp rax, rdx
+	WORD $0xed75                                     // 0x0391 jne 0x380
+	WORD $0x8948; BYTE $0xc8                         // 0x0393 mov rax, rcx
+	LONG $0xfce08348                                 // 0x0396 and rax, -0x4
+	WORD $0xc1f6; BYTE $0x03                         // 0x039a test cl, 0x3
+	WORD $0x3674                                     // 0x039d je 0x3d5
+	WORD $0x2948; BYTE $0xc1                         // 0x039f sub rcx, rax
+	LONG $0x01f98348                                 // 0x03a2 cmp rcx, 0x1
+	WORD $0x2174                                     // 0x03a6 je 0x3c9
+	LONG $0x81148d49                                 // 0x03a8 lea rdx, ptr [r9+4*rax]
+	WORD $0x280f; BYTE $0xd1                         // 0x03ac movaps xmm2, xmm1
+	LONG $0x027e0ff3                                 // 0x03af movq xmm0, qword ptr [rdx]
+	LONG $0xe0d2c60f                                 // 0x03b3 shufps xmm2, xmm2, 0xe0
+	WORD $0x590f; BYTE $0xc2                         // 0x03b7 mulps xmm0, xmm2
+	WORD $0x130f; BYTE $0x02                         // 0x03ba movlps qword ptr [rdx], xmm0
+	WORD $0xc1f6; BYTE $0x01                         // 0x03bd test cl, 0x1
+	WORD $0x1374                                     // 0x03c0 je 0x3d5
+	LONG $0xfee18348                                 // 0x03c2 and rcx, -0x2
+	WORD $0x0148; BYTE $0xc8                         // 0x03c6 add rax, rcx
+	LONG $0x81048d49                                 // 0x03c9 lea rax, ptr [r9+4*rax]
+	LONG $0x08590ff3                                 // 0x03cd mulss xmm1, dword ptr [rax]
+	LONG $0x08110ff3                                 // 0x03d1 movss dword ptr [rax], xmm1
+	LONG $0xf85d8b48                                 // 0x03d5 mov rbx, qword ptr [rbp-0x8]
+	BYTE $0xc9                                       // 0x03d9 leave
+	BYTE $0xc3                                       // 0x03da ret
+	QUAD $0x000003992d2f0f44                         // 0x03db comiss xmm13, dword ptr [rip+0x399]
+	QUAD $0x0000038105100ff3                         // 0x03e3 movss xmm0, dword ptr [rip+0x381]
+	LONG $0x0333860f; WORD $0x0000                   // 0x03eb jbe 0x724
+	QUAD $0x0003852dc20f44f3; WORD $0x0500           // 0x03f1 cmpss xmm13, dword ptr [rip+0x385], 0x5
+	LONG $0xc5540f41                                 // 0x03fb andps xmm0, xmm13
+	LONG $0xffff37e9; BYTE $0xff                     // 0x03ff jmp 0x33b
+	LONG $0x280f4166; BYTE $0xc6                     // 0x0404 movapd xmm0, xmm14
+	LONG $0x280f4166; BYTE $0xd6                     // 0x0409 movapd xmm2, xmm14
+	LONG $0xc15c0ff2                                 // 0x040e subsd xmm0, xmm1
+	LONG $0xd05c0ff2                                 // 0x0412 subsd xmm2, xmm0
+	LONG $0xca5c0ff2                                 // 0x0416 subsd xmm1, xmm2
+	LONG $0xd5280f66                                 // 0x041a movapd xmm2, xmm5
+	LONG $0xd05c0ff2                                 // 0x041e subsd xmm2, xmm0
+	LONG $0xc0ef0f66                                 // 0x0422 pxor xmm0, xmm0
+	LONG $0xca580ff2                                 // 0x0426 addsd xmm1, xmm2
+	LONG $0xc82f0f66                                 // 0x042a comisd xmm1, xmm0
+	LONG $0xfee2840f; WORD $0xffff                   // 0x042e je 0x316
+	LONG $0xc12f0f66                                 // 0x0434 comisd xmm0, xmm1
+	LONG $0xc3970f41                                 // 0x0438 setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xc6                     // 0x043c comisd xmm0, xmm14
+	WORD $0x970f; BYTE $0xc3                         // 0x0441 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0444 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x0447 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x044b sub r10, r11
+	LONG $0x01ca8349                                 // 0x044e or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf2                     // 0x0452 movq xmm14, r10
+	LONG $0xfffebae9; BYTE $0xff                     // 0x0457 jmp 0x316
+	LONG $0x280f4166; BYTE $0xd7                     // 0x045c movapd xmm2, xmm15
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0461 movapd xmm3, xmm15
+	LONG $0xd15c0ff2                                 // 0x0466 subsd xmm2, xmm1
+	LONG $0xda5c0ff2                                 // 0x046a subsd xmm3, xmm2
+	LONG $0xcb5c0ff2                                 // 0x046e subsd xmm1, xmm3
+	LONG $0xdd280f66                                 // 0x0472 movapd xmm3, xmm5
+	LONG $0xda5c0ff2                                 // 0x0476 subsd xmm3, xmm2
+	LONG $0xd2ef0f66                                 // 0x047a pxor xmm2, xmm2
+	LONG $0xcb580ff2                                 // 0x047e addsd xmm1, xmm3
+	LONG $0xca2f0f66                                 // 0x0482 comisd xmm1, xmm2
+	LONG $0xfe47840f; WORD $0xffff                   // 0x0486 je 0x2d3
+	LONG $0xd12f0f66                                 // 0x048c comisd xmm2, xmm1
+	LONG $0xc3970f41                                 // 0x0490 setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xd7                     // 0x0494 comisd xmm2, xmm15
+	WORD $0x970f; BYTE $0xc3                         // 0x0499 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x049c xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x049f movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x04a3 sub r10, r11
+	LONG $0x01ca8349                                 // 0x04a6 or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x04aa movq xmm15, r10
+	LONG $0xfffe1fe9; BYTE $0xff                     // 0x04af jmp 0x2d3
+	LONG $0xd1280f66                                 // 0x04b4 movapd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x04b8 movapd xmm14, xmm1
+	LONG $0xd35c0ff2                                 // 0x04bd subsd xmm2, xmm3
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04c1 subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xde                     // 0x04c6 subsd xmm3, xmm14
+	LONG $0x280f4466; BYTE $0xf6                     // 0x04cb movapd xmm14, xmm6
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x04d0 subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x04d5 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xde                     // 0x04d9 addsd xmm3, xmm14
+	LONG $0xda2f0f66                                 // 0x04de comisd xmm3, xmm2
+	LONG $0xfdad840f; WORD $0xffff                   // 0x04e2 je 0x295
+	LONG $0xd32f0f66                                 // 0x04e8 comisd xmm2, xmm3
+	LONG $0xc3970f41                                 // 0x04ec setnbe r11b
+	LONG $0xd12f0f66                                 // 0x04f0 comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc3                         // 0x04f4 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x04f7 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x04fa movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x04fe sub r10, r11
+	LONG $0x01ca8349                                 // 0x0501 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xca                     // 0x0505 movq xmm1, r10
+	LONG $0xfffd86e9; BYTE $0xff                     // 0x050a jmp 0x295
+	LONG $0xd3280f66                                 // 0x050f movapd xmm2, xmm3
+	LONG $0x280f4466; BYTE $0xf3                     // 0x0513 movapd xmm14, xmm3
+	LONG $0xd15c0ff2                                 // 0x0518 subsd xmm2, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x051c subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x0521 subsd xmm1, xmm14
+	LONG $0x280f4466; BYTE $0xf7                     // 0x0526 movapd xmm14, xmm7
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x052b subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x0530 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xce                     // 0x0534 addsd xmm1, xmm14
+	LONG $0xca2f0f66                                 // 0x0539 comisd xmm1, xmm2
+	LONG $0xfd16840f; WORD $0xffff                   // 0x053d je 0x259
+	LONG $0xd12f0f66                                 // 0x0543 comisd xmm2, xmm1
+	LONG $0xc3970f41                                 // 0x0547 setnbe r11b
+	LONG $0xd32f0f66                                 // 0x054b comisd xmm2, xmm3
+	WORD $0x970f; BYTE $0xc3                         // 0x054f setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0552 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x0555 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0559 sub r10, r11
+	LONG $0x01ca8349                                 // 0x055c or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xda                     // 0x0560 movq xmm3, r10
+	LONG $0xfffcefe9; BYTE $0xff                     // 0x0565 jmp 0x259
+	LONG $0xd1280f66                                 // 0x056a movapd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xf1                     // 0x056e movapd xmm14, xmm1
+	LONG $0xd35c0ff2                                 // 0x0573 subsd xmm2, xmm3
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x0577 subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xde                     // 0x057c subsd xmm3, xmm14
+	LONG $0x280f4566; BYTE $0xf0                     // 0x0581 movapd xmm14, xmm8
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x0586 subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x058b pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xde                     // 0x058f addsd xmm3, xmm14
+	LONG $0xda2f0f66                                 // 0x0594 comisd xmm3, xmm2
+	LONG $0xfc7f840f; WORD $0xffff                   // 0x0598 je 0x21d
+	LONG $0xd32f0f66                                 // 0x059e comisd xmm2, xmm3
+	LONG $0xc3970f41                                 // 0x05a2 setnbe r11b
+	LONG $0xd12f0f66                                 // 0x05a6 comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc3                         // 0x05aa setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x05ad xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x05b0 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x05b4 sub r10, r11
+	LONG $0x01ca8349                                 // 0x05b7 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xca                     // 0x05bb movq xmm1, r10
+	LONG $0xfffc58e9; BYTE $0xff                     // 0x05c0 jmp 0x21d
+	LONG $0xd3280f66                                 // 0x05c5 movapd xmm2, xmm3
+	LONG $0x280f4466; BYTE $0xf3                     // 0x05c9 movapd xmm14, xmm3
+	LONG $0xd15c0ff2                                 // 0x05ce subsd xmm2, xmm1
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05d2 subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xce                     // 0x05d7 subsd xmm1, xmm14
+	LONG $0x280f4566; BYTE $0xf1                     // 0x05dc movapd xmm14, xmm9
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x05e1 subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x05e6 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xce                     // 0x05ea addsd xmm1, xmm14
+	LONG $0xca2f0f66                                 // 0x05ef comisd xmm1, xmm2
+	LONG $0xfbe7840f; WORD $0xffff                   // 0x05f3 je 0x1e0
+	LONG $0xd12f0f66                                 // 0x05f9 comisd xmm2, xmm1
+	LONG $0xc3970f41                                 // 0x05fd setnbe r11b
+	LONG $0xd32f0f66                                 // 0x0601 comisd xmm2, xmm3
+	WORD $0x970f; BYTE $0xc3                         // 0x0605 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0608 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x060b movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x060f sub r10, r11
+	LONG $0x01ca8349                                 // 0x0612 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xda                     // 0x0616 movq xmm3, r10
+	LONG $0xfffbc0e9; BYTE $0xff                     // 0x061b jmp 0x1e0
+	LONG $0x280f4166; BYTE $0xd7                     // 0x0620 movapd xmm2, xmm15
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0625 movapd xmm3, xmm15
+	LONG $0xd05c0ff2                                 // 0x062a subsd xmm2, xmm0
+	LONG $0xda5c0ff2                                 // 0x062e subsd xmm3, xmm2
+	LONG $0xca5c0ff2                                 // 0x0632 subsd xmm1, xmm2
+	LONG $0xc35c0ff2                                 // 0x0636 subsd xmm0, xmm3
+	LONG $0xc1580ff2                                 // 0x063a addsd xmm0, xmm1
+	LONG $0xc9ef0f66                                 // 0x063e pxor xmm1, xmm1
+	LONG $0xc12f0f66                                 // 0x0642 comisd xmm0, xmm1
+	LONG $0xfb4a840f; WORD $0xffff                   // 0x0646 je 0x196
+	LONG $0xc82f0f66                                 // 0x064c comisd xmm1, xmm0
+	LONG $0xc3970f41                                 // 0x0650 setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xcf                     // 0x0654 comisd xmm1, xmm15
+	WORD $0x970f; BYTE $0xc3                         // 0x0659 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x065c xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x065f movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0663 sub r10, r11
+	LONG $0x01ca8349                                 // 0x0666 or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x066a movq xmm15, r10
+	LONG $0xfffb22e9; BYTE $0xff                     // 0x066f jmp 0x196
+	LONG $0x280f4166; BYTE $0xdf                     // 0x0674 movapd xmm3, xmm15
+	LONG $0x280f4566; BYTE $0xf7                     // 0x0679 movapd xmm14, xmm15
+	LONG $0xda5c0ff2                                 // 0x067e subsd xmm3, xmm2
+	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x0682 subsd xmm14, xmm3
+	LONG $0xcb5c0ff2                                 // 0x0687 subsd xmm1, xmm3
+	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x068b subsd xmm2, xmm14
+	LONG $0xd1580ff2                                 // 0x0690 addsd xmm2, xmm1
+	LONG $0xc9ef0f66                                 // 0x0694 pxor xmm1, xmm1
+	LONG $0xd12f0f66                                 // 0x0698 comisd xmm2, xmm1
+	LONG $0xfaad840f; WORD $0xffff                   // 0x069c je 0x14f
+	LONG $0xca2f0f66                                 // 0x06a2 comisd xmm1, xmm2
+	WORD $0x970f; BYTE $0xc3                         // 0x06a6 setnbe bl
+	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06a9 comisd xmm1, xmm15
+	LONG $0xc2970f41                                 // 0x06ae setnbe r10b
+	WORD $0x3141; BYTE $0xda                         // 0x06b2 xor r10d, ebx
+	LONG $0xd2b60f45                                 // 0x06b5 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd3                         // 0x06b9 sub r11, r10
+	LONG $0x01cb8349                                 // 0x06bc or r11, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfb                     // 0x06c0 movq xmm15, r11
+	LONG $0xfffa85e9; BYTE $0xff                     // 0x06c5 jmp 0x14f
+	LONG $0x280f4166; BYTE $0xd7                     // 0x06ca movapd xmm2, xmm15
+	LONG $0x280f4166; BYTE $0xdf                     // 0x06cf movapd xmm3, xmm15
+	LONG $0xd05c0ff2                                 // 0x06d4 subsd xmm2, xmm0
+	LONG $0xda5c0ff2                                 // 0x06d8 subsd xmm3, xmm2
+	LONG $0xc35c0ff2                                 // 0x06dc subsd xmm0, xmm3
+	LONG $0x280f4166; BYTE $0xda                     // 0x06e0 movapd xmm3, xmm10
+	LONG $0xda5c0ff2                                 // 0x06e5 subsd xmm3, xmm2
+	LONG $0xd2ef0f66                                 // 0x06e9 pxor xmm2, xmm2
+	LONG $0xc3580ff2                                 // 0x06ed addsd xmm0, xmm3
+	LONG $0xc22f0f66                                 // 0x06f1 comisd xmm0, xmm2
+	LONG $0xf9fb840f; WORD $0xffff                   // 0x06f5 je 0xf6
+	LONG $0xd02f0f66                                 // 0x06fb comisd xmm2, xmm0
+	LONG $0xc2970f41                                 // 0x06ff setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xd7                     // 0x0703 comisd xmm2, xmm15
+	LONG $0xc3970f41                                 // 0x0708 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x070c xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x070f movzx r10d, r10b
+	WORD $0x294c; BYTE $0xd0                         // 0x0713 sub rax, r10
+	LONG $0x01c88348                                 // 0x0716 or rax, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x071a movq xmm15, rax
+	LONG $0xfff9d2e9; BYTE $0xff                     // 0x071f jmp 0xf6
+	QUAD $0x0000522dc20f44f3; WORD $0x0500           // 0x0724 cmpss xmm13, dword ptr [rip+0x52], 0x5
+	LONG $0x0000fe05; BYTE $0x00                     // 0x072e add eax, 0xfe
+	WORD $0x8941; BYTE $0xc2                         // 0x0733 mov r10d, eax
+	WORD $0xd141; BYTE $0xfa                         // 0x0736 sar r10d, 0x1
+	WORD $0x2944; BYTE $0xd0                         // 0x0739 sub eax, r10d
+	LONG $0x17e2c141                                 // 0x073c shl r10d, 0x17
+	LONG $0x6e0f4166; BYTE $0xc2                     // 0x0740 movd xmm0, r10d
+	WORD $0xe0c1; BYTE $0x17                         // 0x0745 shl eax, 0x17
+	LONG $0x590f41f3; BYTE $0xc6                     // 0x0748 mulss xmm0, xmm14
+	LONG $0xd06e0f66                                 // 0x074d movd xmm2, eax
+	LONG $0xc2590ff3                                 // 0x0751 mulss xmm0, xmm2
+	LONG $0xc5540f41                                 // 0x0755 andps xmm0, xmm13
+	LONG $0xfffbdde9; BYTE $0xff                     // 0x0759 jmp 0x33b
+	BYTE $0xc3                                       // 0x075e ret
+	WORD $0xc031                                     // 0x075f xor eax, eax
+	LONG $0xfffc39e9; BYTE $0xff                     // 0x0761 jmp 0x39f
+	WORD $0x0000                                     // 0x0766
 	// .rodata.cst4:
-	QUAD $0x7f800000ff800000                         // 0x0770
-	QUAD $0x4b4000003f800000                         // 0x0778
-	QUAD $0x42b2000042ac0000                         // 0x0780
-	QUAD $0x00000000c2d00000                         // 0x0788
+	QUAD $0x7f800000ff800000                         // 0x0768
+	QUAD $0x4b4000003f800000                         // 0x0770
+	QUAD $0x42b2000042ac0000                         // 0x0778
+	QUAD $0x00000000c2d00000                         // 0x0780
 	// .rodata.cst8:
-	QUAD $0x3ff7154760000000                         // 0x0790
-	QUAD $0x4168000000000000                         // 0x0798
-	QUAD $0xbfe62e4300000000                         // 0x07a0
-	QUAD $0x3e205c6100000000                         // 0x07a8
-	QUAD $0x3f56a4d720000000                         // 0x07b0
-	QUAD $0x3f812398a0000000                         // 0x07b8
-	QUAD $0x3fa5558b00000000                         // 0x07c0
-	QUAD $0x3fc5554920000000                         // 0x07c8
-	QUAD $0x3fdfffffc0000000                         // 0x07d0
-	QUAD $0x3ff0000000000000                         // 0x07d8
+	QUAD $0x3ff7154760000000                         // 0x0788
+	QUAD $0x4168000000000000                         // 0x0790
+	QUAD $0xbfe62e4300000000                         // 0x0798
+	QUAD $0x3e205c6100000000                         // 0x07a0
+	QUAD $0x3f56a4d720000000                         // 0x07a8
+	QUAD $0x3f812398a0000000                         // 0x07b0
+	QUAD $0x3fa5558b00000000                         // 0x07b8
+	QUAD $0x3fc5554920000000                         // 0x07c0
+	QUAD $0x3fdfffffc0000000                         // 0x07c8
+	QUAD $0x3ff0000000000000                         // 0x07d0
+	QUAD $0x0000000000000000                         // 0x07d8
 	// .rodata.cst16:
 	QUAD $0x000000007fffffff                         // 0x07e0
 	QUAD $0x0000000000000000                         // 0x07e8

@@ -13,22 +13,25 @@
 // compiled code has x26 in its place, which points into the trampoline's frame.
 
 // void softmax(size_t n, const float x[n], float y[n]);
-// It takes at most 24 bytes of stack.
-TEXT ·simdopEnterSoftmax(SB), 0, $48-32
+// It takes at most 40 bytes of stack.
+TEXT ·simdopEnterSoftmax(SB), 0, $64-32
 	NO_LOCAL_POINTERS
-	ADD $48, RSP, R26
+	ADD $64, RSP, R26
 	MOVD a0+8(FP), R0
 	MOVD a1+16(FP), R1
 	MOVD a2+24(FP), R2
 	MOVD entry+0(FP), R16
+	MOVD R29, R19
+	MOVD ZR, R29
 	CALL (R16)
+	MOVD R19, R29
 	RET
 
 DATA ·simdopEntriesSoftmax+0(SB)/8, $·simdopSoftmax_neon+128(SB)
 DATA ·simdopEntriesSoftmax+8(SB)/8, $·simdopSoftmax_scalar+128(SB)
 GLOBL ·simdopEntriesSoftmax(SB), NOPTR, $16
 
-TEXT ·simdopSoftmax_neon(SB), 0, $48-0
+TEXT ·simdopSoftmax_neon(SB), 0, $64-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
@@ -356,29 +359,29 @@ TEXT ·simdopSoftmax_neon(SB), 0, $48-0
 	WORD $0xeb07001f // 0x0504 cmp x0, x7
 	WORD $0x54fffa08 // 0x0508 b.hi 0x448
 	WORD $0xd65f03c0 // 0x050c ret
-	WORD $0xd100435a // 0x0510 sub x26, x26, #0x10
-	WORD $0xd503201f // 0x0514 nop
-	WORD $0xf9400345 // 0x0518 ldr x5, [x26]
+	WORD $0xa9be7b5d // 0x0510 stp x29, x30, [x26,#-32]!
+	WORD $0x9100035d // 0x0514 add x29, x26, #0x0
+	WORD $0xf9400b45 // 0x0518 ldr x5, [x26,#16]
 	WORD $0x0f000400 // 0x051c movi v0.2s, #0x0
 	WORD $0xb9400023 // 0x0520 ldr w3, [x1]
 	WORD $0xd2800004 // 0x0524 mov x4, #0x0
 	WORD $0xb3407c65 // 0x0528 bfxil x5, x3, #0, #32
-	WORD $0xf9000345 // 0x052c str x5, [x26]
+	WORD $0xf9000b45 // 0x052c str x5, [x26,#16]
 	WORD $0xb4000042 // 0x0530 cbz x2, 0x538
 	WORD $0xbd400420 // 0x0534 ldr s0, [x1,#4]
-	WORD $0xf9400345 // 0x0538 ldr x5, [x26]
+	WORD $0xf9400b45 // 0x0538 ldr x5, [x26,#16]
 	WORD $0x1e260003 // 0x053c fmov w3, s0
 	WORD $0xb3607c65 // 0x0540 bfi x5, x3, #32, #32
-	WORD $0xf9000345 // 0x0544 str x5, [x26]
+	WORD $0xf9000b45 // 0x0544 str x5, [x26,#16]
 	WORD $0xf1000d9f // 0x0548 cmp x12, #0x3
 	WORD $0x54000681 // 0x054c b.ne 0x61c
-	WORD $0xf9400745 // 0x0550 ldr x5, [x26,#8]
+	WORD $0xf9400f45 // 0x0550 ldr x5, [x26,#24]
 	WORD $0xb9400823 // 0x0554 ldr w3, [x1,#8]
 	WORD $0xb3407c65 // 0x0558 bfxil x5, x3, #0, #32
 	WORD $0xaa0503e3 // 0x055c mov x3, x5
 	WORD $0xb3607c83 // 0x0560 bfi x3, x4, #32, #32
-	WORD $0xf9000743 // 0x0564 str x3, [x26,#8]
-	WORD $0x3dc00340 // 0x0568 ldr q0, [x26]
+	WORD $0xf9000f43 // 0x0564 str x3, [x26,#24]
+	WORD $0x3dc00740 // 0x0568 ldr q0, [x26,#16]
 	WORD $0x6e20dc23 // 0x056c fmul v3.4s, v1.4s, v0.4s
 	WORD $0x5e0c0462 // 0x0570 mov s2, v3.s[1]
 	WORD $0xbd000023 // 0x0574 str s3, [x1]
@@ -390,7 +393,7 @@ TEXT ·simdopSoftmax_neon(SB), 0, $48-0
 	WORD $0x91004021 // 0x058c add x1, x1, #0x10
 	WORD $0xeb07001f // 0x0590 cmp x0, x7
 	WORD $0x54fffc28 // 0x0594 b.hi 0x518
-	WORD $0x9100435a // 0x0598 add x26, x26, #0x10
+	WORD $0xa8c27b5d // 0x0598 ldp x29, x30, [x26],#32
 	WORD $0xd65f03c0 // 0x059c ret
 	WORD $0x8b0708a3 // 0x05a0 add x3, x5, x7, lsl #2
 	WORD $0xaa0703e1 // 0x05a4 mov x1, x7
@@ -423,8 +426,8 @@ TEXT ·simdopSoftmax_neon(SB), 0, $48-0
 	WORD $0x6ebd1fc1 // 0x0610 bit v1.16b, v30.16b, v29.16b
 	WORD $0x4e601c20 // 0x0614 bic v0.16b, v1.16b, v0.16b
 	WORD $0x17ffff73 // 0x0618 b 0x3e4
-	WORD $0xf900075f // 0x061c str xzr, [x26,#8]
-	WORD $0x3dc00340 // 0x0620 ldr q0, [x26]
+	WORD $0xf9000f5f // 0x061c str xzr, [x26,#24]
+	WORD $0x3dc00740 // 0x0620 ldr q0, [x26,#16]
 	WORD $0x6e20dc20 // 0x0624 fmul v0.4s, v1.4s, v0.4s
 	WORD $0xbd000020 // 0x0628 str s0, [x1]
 	WORD $0xb4000142 // 0x062c cbz x2, 0x654
@@ -474,141 +477,144 @@ TEXT ·simdopSoftmax_neon(SB), 0, $48-0
 	WORD $0xc2d00000; WORD $0xc2d00000 // 0x0750
 	WORD $0xc2d00000; WORD $0xc2d00000 // 0x0758
 
-TEXT ·simdopSoftmax_scalar(SB), 0, $48-0
+TEXT ·simdopSoftmax_scalar(SB), 0, $64-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
-	WORD $0xb4000e40 // 0x0000 cbz x0, 0x1c8
-	WORD $0x2f03d7e3 // 0x0004 mvni v3.2s, #0x7f, msl #16
-	WORD $0xaa0103e3 // 0x0008 mov x3, x1
-	WORD $0x8b000824 // 0x000c add x4, x1, x0, lsl #2
-	WORD $0xbd400060 // 0x0010 ldr s0, [x3]
-	WORD $0x1e232010 // 0x0014 fcmpe s0, s3
-	WORD $0x54000eec // 0x0018 b.gt 0x1f4
-	WORD $0x91001063 // 0x001c add x3, x3, #0x4
-	WORD $0xeb03009f // 0x0020 cmp x4, x3
-	WORD $0x54ffff61 // 0x0024 b.ne 0x10
-	WORD $0x52954764 // 0x0028 mov w4, #0xaa3b
-	WORD $0x52a96803 // 0x002c mov w3, #0x4b400000
-	WORD $0x72a7f704 // 0x0030 movk w4, #0x3fb8, lsl #16
-	WORD $0x1e270097 // 0x0034 fmov s23, w4
-	WORD $0x528e4304 // 0x0038 mov w4, #0x7218
-	WORD $0x1e270064 // 0x003c fmov s4, w3
-	WORD $0x72b7e624 // 0x0040 movk w4, #0xbf31, lsl #16
-	WORD $0x529c6103 // 0x0044 mov w3, #0xe308
-	WORD $0x72a62043 // 0x0048 movk w3, #0x3102, lsl #16
-	WORD $0x1e270096 // 0x004c fmov s22, w4
-	WORD $0x5284d724 // 0x0050 mov w4, #0x26b9
-	WORD $0x1e270075 // 0x0054 fmov s21, w3
-	WORD $0x72a756a4 // 0x0058 movk w4, #0x3ab5, lsl #16
-	WORD $0x528398a3 // 0x005c mov w3, #0x1cc5
-	WORD $0x72a78123 // 0x0060 movk w3, #0x3c09, lsl #16
-	WORD $0x1e270094 // 0x0064 fmov s20, w4
-	WORD $0x52958b04 // 0x0068 mov w4, #0xac58
-	WORD $0x1e270073 // 0x006c fmov s19, w3
-	WORD $0x72a7a544 // 0x0070 movk w4, #0x3d2a, lsl #16
-	WORD $0x52954923 // 0x0074 mov w3, #0xaa49
-	WORD $0x0f000405 // 0x0078 movi v5.2s, #0x0
-	WORD $0x72a7c543 // 0x007c movk w3, #0x3e2a, lsl #16
-	WORD $0x1e270092 // 0x0080 fmov s18, w4
-	WORD $0x529fffc4 // 0x0084 mov w4, #0xfffe
-	WORD $0x1e270071 // 0x0088 fmov s17, w3
-	WORD $0x72a7dfe4 // 0x008c movk w4, #0x3eff, lsl #16
-	WORD $0x52a85583 // 0x0090 mov w3, #0x42ac0000
-	WORD $0x1e270090 // 0x0094 fmov s16, w4
-	WORD $0x1e270067 // 0x0098 fmov s7, w3
-	WORD $0xd2800005 // 0x009c mov x5, #0x0
-	WORD $0x1e2e1006 // 0x00a0 fmov s6, #1.000000000000000000e+00
-	WORD $0xd503201f // 0x00a4 nop
-	WORD $0xbc657822 // 0x00a8 ldr s2, [x1,x5,lsl #2]
-	WORD $0x1e233842 // 0x00ac fsub s2, s2, s3
-	WORD $0x1f171040 // 0x00b0 fmadd s0, s2, s23, s4
-	WORD $0x1e20c041 // 0x00b4 fabs s1, s2
-	WORD $0x1e272030 // 0x00b8 fcmpe s1, s7
-	WORD $0x1e243801 // 0x00bc fsub s1, s0, s4
-	WORD $0x1e260004 // 0x00c0 fmov w4, s0
-	WORD $0x1f160820 // 0x00c4 fmadd s0, s1, s22, s2
-	WORD $0x1f150020 // 0x00c8 fmadd s0, s1, s21, s0
-	WORD $0x1f144c01 // 0x00cc fmadd s1, s0, s20, s19
-	WORD $0x1f014801 // 0x00d0 fmadd s1, s0, s1, s18
-	WORD $0x1f014401 // 0x00d4 fmadd s1, s0, s1, s17
-	WORD $0x1f014001 // 0x00d8 fmadd s1, s0, s1, s16
-	WORD $0x1f011801 // 0x00dc fmadd s1, s0, s1, s6
-	WORD $0x1f011800 // 0x00e0 fmadd s0, s0, s1, s6
-	WORD $0x54000749 // 0x00e4 b.ls 0x1cc
-	WORD $0x52a85643 // 0x00e8 mov w3, #0x42b20000
-	WORD $0x1e270061 // 0x00ec fmov s1, w3
-	WORD $0x1e212050 // 0x00f0 fcmpe s2, s1
-	WORD $0x5400088c // 0x00f4 b.gt 0x204
-	WORD $0x1103f884 // 0x00f8 add w4, w4, #0xfe
-	WORD $0x13017c83 // 0x00fc asr w3, w4, #1
-	WORD $0x1e270061 // 0x0100 fmov s1, w3
-	WORD $0x4b030084 // 0x0104 sub w4, w4, w3
-	WORD $0x0f375438 // 0x0108 shl v24.2s, v1.2s, #23
-	WORD $0x1e270081 // 0x010c fmov s1, w4
-	WORD $0x0f375421 // 0x0110 shl v1.2s, v1.2s, #23
-	WORD $0x1e380800 // 0x0114 fmul s0, s0, s24
-	WORD $0x1e210800 // 0x0118 fmul s0, s0, s1
-	WORD $0x52b85a03 // 0x011c mov w3, #0xc2d00000
-	WORD $0x1e270061 // 0x0120 fmov s1, w3
-	WORD $0x1e212050 // 0x0124 fcmpe s2, s1
-	WORD $0x540006a4 // 0x0128 b.mi 0x1fc
-	WORD $0x910004a3 // 0x012c add x3, x5, #0x1
-	WORD $0xbc257840 // 0x0130 str s0, [x2,x5,lsl #2]
-	WORD $0x1e2028a5 // 0x0134 fadd s5, s5, s0
-	WORD $0xeb03001f // 0x0138 cmp x0, x3
-	WORD $0x54000581 // 0x013c b.ne 0x1ec
-	WORD $0x1e2e1002 // 0x0140 fmov s2, #1.000000000000000000e+00
-	WORD $0x1e251842 // 0x0144 fdiv s2, s2, s5
-	WORD $0xf10008bf // 0x0148 cmp x5, #0x2
-	WORD $0x54000629 // 0x014c b.ls 0x210
-	WORD $0xd342fc61 // 0x0150 lsr x1, x3, #2
-	WORD $0xaa0203e0 // 0x0154 mov x0, x2
-	WORD $0x4e040441 // 0x0158 dup v1.4s, v2.s[0]
-	WORD $0x8b011041 // 0x015c add x1, x2, x1, lsl #4
-	WORD $0x3dc00000 // 0x0160 ldr q0, [x0]
-	WORD $0x6e21dc00 // 0x0164 fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3c810400 // 0x0168 str q0, [x0],#16
-	WORD $0xeb01001f // 0x016c cmp x0, x1
-	WORD $0x54ffff81 // 0x0170 b.ne 0x160
-	WORD $0x927ef460 // 0x0174 and x0, x3, #0xfffffffffffffffc
-	WORD $0xf240047f // 0x0178 tst x3, #0x3
-	WORD $0x54000260 // 0x017c b.eq 0x1c8
-	WORD $0xbc607840 // 0x0180 ldr s0, [x2,x0,lsl #2]
-	WORD $0x91000404 // 0x0184 add x4, x0, #0x1
-	WORD $0xd37ef401 // 0x0188 lsl x1, x0, #2
-	WORD $0x1e220800 // 0x018c fmul s0, s0, s2
-	WORD $0xbc207840 // 0x0190 str s0, [x2,x0,lsl #2]
-	WORD $0xeb04007f // 0x0194 cmp x3, x4
-	WORD $0x54000189 // 0x0198 b.ls 0x1c8
-	WORD $0x91001024 // 0x019c add x4, x1, #0x4
-	WORD $0x91000800 // 0x01a0 add x0, x0, #0x2
-	WORD $0xbc646840 // 0x01a4 ldr s0, [x2,x4]
-	WORD $0x1e220800 // 0x01a8 fmul s0, s0, s2
-	WORD $0xbc246840 // 0x01ac str s0, [x2,x4]
-	WORD $0xeb03001f // 0x01b0 cmp x0, x3
-	WORD $0x540000a2 // 0x01b4 b.cs 0x1c8
-	WORD $0x91002021 // 0x01b8 add x1, x1, #0x8
-	WORD $0xbc616840 // 0x01bc ldr s0, [x2,x1]
-	WORD $0x1e220800 // 0x01c0 fmul s0, s0, s2
-	WORD $0xbc216840 // 0x01c4 str s0, [x2,x1]
-	WORD $0xd65f03c0 // 0x01c8 ret
-	WORD $0x1e260003 // 0x01cc fmov w3, s0
-	WORD $0x0b045c63 // 0x01d0 add w3, w3, w4, lsl #23
-	WORD $0x1e270060 // 0x01d4 fmov s0, w3
-	WORD $0x910004a3 // 0x01d8 add x3, x5, #0x1
-	WORD $0xbc257840 // 0x01dc str s0, [x2,x5,lsl #2]
-	WORD $0x1e2028a5 // 0x01e0 fadd s5, s5, s0
-	WORD $0xeb03001f // 0x01e4 cmp x0, x3
-	WORD $0x54fffac0 // 0x01e8 b.eq 0x140
-	WORD $0xaa0303e5 // 0x01ec mov x5, x3
-	WORD $0x17ffffae // 0x01f0 b 0xa8
-	WORD $0x1e204003 // 0x01f4 fmov s3, s0
-	WORD $0x17ffff89 // 0x01f8 b 0x1c
-	WORD $0x0f000400 // 0x01fc movi v0.2s, #0x0
-	WORD $0x17fffff6 // 0x0200 b 0x1d8
-	WORD $0x52aff003 // 0x0204 mov w3, #0x7f800000
-	WORD $0x1e270060 // 0x0208 fmov s0, w3
-	WORD $0x17ffffc4 // 0x020c b 0x11c
-	WORD $0xd2800000 // 0x0210 mov x0, #0x0
-	WORD $0x17ffffdb // 0x0214 b 0x180
+	WORD $0xa9bf7b5d // 0x0000 stp x29, x30, [x26,#-16]!
+	WORD $0x9100035d // 0x0004 add x29, x26, #0x0
+	WORD $0xb4000e40 // 0x0008 cbz x0, 0x1d0
+	WORD $0x2f03d7e3 // 0x000c mvni v3.2s, #0x7f, msl #16
+	WORD $0xaa0103e3 // 0x0010 mov x3, x1
+	WORD $0x8b000824 // 0x0014 add x4, x1, x0, lsl #2
+	WORD $0xbd400060 // 0x0018 ldr s0, [x3]
+	WORD $0x1e232010 // 0x001c fcmpe s0, s3
+	WORD $0x54000f0c // 0x0020 b.gt 0x200
+	WORD $0x91001063 // 0x0024 add x3, x3, #0x4
+	WORD $0xeb03009f // 0x0028 cmp x4, x3
+	WORD $0x54ffff61 // 0x002c b.ne 0x18
+	WORD $0x52954764 // 0x0030 mov w4, #0xaa3b
+	WORD $0x52a96803 // 0x0034 mov w3, #0x4b400000
+	WORD $0x72a7f704 // 0x0038 movk w4, #0x3fb8, lsl #16
+	WORD $0x1e270097 // 0x003c fmov s23, w4
+	WORD $0x528e4304 // 0x0040 mov w4, #0x7218
+	WORD $0x1e270064 // 0x0044 fmov s4, w3
+	WORD $0x72b7e624 // 0x0048 movk w4, #0xbf31, lsl #16
+	WORD $0x529c6103 // 0x004c mov w3, #0xe308
+	WORD $0x72a62043 // 0x0050 movk w3, #0x3102, lsl #16
+	WORD $0x1e270096 // 0x0054 fmov s22, w4
+	WORD $0x5284d724 // 0x0058 mov w4, #0x26b9
+	WORD $0x1e270075 // 0x005c fmov s21, w3
+	WORD $0x72a756a4 // 0x0060 movk w4, #0x3ab5, lsl #16
+	WORD $0x528398a3 // 0x0064 mov w3, #0x1cc5
+	WORD $0x72a78123 // 0x0068 movk w3, #0x3c09, lsl #16
+	WORD $0x1e270094 // 0x006c fmov s20, w4
+	WORD $0x52958b04 // 0x0070 mov w4, #0xac58
+	WORD $0x1e270073 // 0x0074 fmov s19, w3
+	WORD $0x72a7a544 // 0x0078 movk w4, #0x3d2a, lsl #16
+	WORD $0x52954923 // 0x007c mov w3, #0xaa49
+	WORD $0x0f000405 // 0x0080 movi v5.2s, #0x0
+	WORD $0x72a7c543 // 0x0084 movk w3, #0x3e2a, lsl #16
+	WORD $0x1e270092 // 0x0088 fmov s18, w4
+	WORD $0x529fffc4 // 0x008c mov w4, #0xfffe
+	WORD $0x1e270071 // 0x0090 fmov s17, w3
+	WORD $0x72a7dfe4 // 0x0094 movk w4, #0x3eff, lsl #16
+	WORD $0x52a85583 // 0x0098 mov w3, #0x42ac0000
+	WORD $0x1e270090 // 0x009c fmov s16, w4
+	WORD $0x1e270067 // 0x00a0 fmov s7, w3
+	WORD $0xd2800005 // 0x00a4 mov x5, #0x0
+	WORD $0x1e2e1006 // 0x00a8 fmov s6, #1.000000000000000000e+00
+	WORD $0xd503201f // 0x00ac nop
+	WORD $0xbc657822 // 0x00b0 ldr s2, [x1,x5,lsl #2]
+	WORD $0x1e233842 // 0x00b4 fsub s2, s2, s3
+	WORD $0x1f171040 // 0x00b8 fmadd s0, s2, s23, s4
+	WORD $0x1e20c041 // 0x00bc fabs s1, s2
+	WORD $0x1e272030 // 0x00c0 fcmpe s1, s7
+	WORD $0x1e243801 // 0x00c4 fsub s1, s0, s4
+	WORD $0x1e260004 // 0x00c8 fmov w4, s0
+	WORD $0x1f160820 // 0x00cc fmadd s0, s1, s22, s2
+	WORD $0x1f150020 // 0x00d0 fmadd s0, s1, s21, s0
+	WORD $0x1f144c01 // 0x00d4 fmadd s1, s0, s20, s19
+	WORD $0x1f014801 // 0x00d8 fmadd s1, s0, s1, s18
+	WORD $0x1f014401 // 0x00dc fmadd s1, s0, s1, s17
+	WORD $0x1f014001 // 0x00e0 fmadd s1, s0, s1, s16
+	WORD $0x1f011801 // 0x00e4 fmadd s1, s0, s1, s6
+	WORD $0x1f011800 // 0x00e8 fmadd s0, s0, s1, s6
+	WORD $0x54000769 // 0x00ec b.ls 0x1d8
+	WORD $0x52a85643 // 0x00f0 mov w3, #0x42b20000
+	WORD $0x1e270061 // 0x00f4 fmov s1, w3
+	WORD $0x1e212050 // 0x00f8 fcmpe s2, s1
+	WORD $0x540008ac // 0x00fc b.gt 0x210
+	WORD $0x1103f884 // 0x0100 add w4, w4, #0xfe
+	WORD $0x13017c83 // 0x0104 asr w3, w4, #1
+	WORD $0x1e270061 // 0x0108 fmov s1, w3
+	WORD $0x4b030084 // 0x010c sub w4, w4, w3
+	WORD $0x0f375438 // 0x0110 shl v24.2s, v1.2s, #23
+	WORD $0x1e270081 // 0x0114 fmov s1, w4
+	WORD $0x0f375421 // 0x0118 shl v1.2s, v1.2s, #23
+	WORD $0x1e380800 // 0x011c fmul s0, s0, s24
+	WORD $0x1e210800 // 0x0120 fmul s0, s0, s1
+	WORD $0x52b85a03 // 0x0124 mov w3, #0xc2d00000
+	WORD $0x1e270061 // 0x0128 fmov s1, w3
+	WORD $0x1e212050 // 0x012c fcmpe s2, s1
+	WORD $0x540006c4 // 0x0130 b.mi 0x208
+	WORD $0x910004a3 // 0x0134 add x3, x5, #0x1
+	WORD $0xbc257840 // 0x0138 str s0, [x2,x5,lsl #2]
+	WORD $0x1e2028a5 // 0x013c fadd s5, s5, s0
+	WORD $0xeb03001f // 0x0140 cmp x0, x3
+	WORD $0x540005a1 // 0x0144 b.ne 0x1f8
+	WORD $0x1e2e1002 // 0x0148 fmov s2, #1.000000000000000000e+00
+	WORD $0x1e251842 // 0x014c fdiv s2, s2, s5
+	WORD $0xf10008bf // 0x0150 cmp x5, #0x2
+	WORD $0x54000649 // 0x0154 b.ls 0x21c
+	WORD $0xd342fc61 // 0x0158 lsr x1, x3, #2
+	WORD $0xaa0203e0 // 0x015c mov x0, x2
+	WORD $0x4e040441 // 0x0160 dup v1.4s, v2.s[0]
+	WORD $0x8b011041 // 0x0164 add x1, x2, x1, lsl #4
+	WORD $0x3dc00000 // 0x0168 ldr q0, [x0]
+	WORD $0x6e21dc00 // 0x016c fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3c810400 // 0x0170 str q0, [x0],#16
+	WORD $0xeb01001f // 0x0174 cmp x0, x1
+	WORD $0x54ffff81 // 0x0178 b.ne 0x168
+	WORD $0x927ef460 // 0x017c and x0, x3, #0xfffffffffffffffc
+	WORD $0xf240047f // 0x0180 tst x3, #0x3
+	WORD $0x54000260 // 0x0184 b.eq 0x1d0
+	WORD $0xbc607840 // 0x0188 ldr s0, [x2,x0,lsl #2]
+	WORD $0x91000404 // 0x018c add x4, x0, #0x1
+	WORD $0xd37ef401 // 0x0190 lsl x1, x0, #2
+	WORD $0x1e220800 // 0x0194 fmul s0, s0, s2
+	WORD $0xbc207840 // 0x0198 str s0, [x2,x0,lsl #2]
+	WORD $0xeb04007f // 0x019c cmp x3, x4
+	WORD $0x54000189 // 0x01a0 b.ls 0x1d0
+	WORD $0x91001024 // 0x01a4 add x4, x1, #0x4
+	WORD $0x91000800 // 0x01a8 add x0, x0, #0x2
+	WORD $0xbc646840 // 0x01ac ldr s0, [x2,x4]
+	WORD $0x1e220800 // 0x01b0 fmul s0, s0, s2
+	WORD $0xbc246840 // 0x01b4 str s0, [x2,x4]
+	WORD $0xeb03001f // 0x01b8 cmp x0, x3
+	WORD $0x540000a2 // 0x01bc b.cs 0x1d0
+	WORD $0x91002021 // 0x01c0 add x1, x1, #0x8
+	WORD $0xbc616840 // 0x01c4 ldr s0, [x2,x1]
+	WORD $0x1e220800 // 0x01c8 fmul s0, s0, s2
+	WORD $0xbc216840 // 0x01cc str s0, [x2,x1]
+	WORD $0xa8c17b5d // 0x01d0 ldp x29, x30, [x26],#16
+	WORD $0xd65f03c0 // 0x01d4 ret
+	WORD $0x1e260003 // 0x01d8 fmov w3, s0
+	WORD $0x0b045c63 // 0x01dc add w3, w3, w4, lsl #23
+	WORD $0x1e270060 // 0x01e0 fmov s0, w3
+	WORD $0x910004a3 // 0x01e4 add x3, x5, #0x1
+	WORD $0xbc257840 // 0x01e8 str s0, [x2,x5,lsl #2]
+	WORD $0x1e2028a5 // 0x01ec fadd s5, s5, s0
+	WORD $0xeb03001f // 0x01f0 cmp x0, x3
+	WORD $0x54fffaa0 // 0x01f4 b.eq 0x148
+	WORD $0xaa0303e5 // 0x01f8 mov x5, x3
+	WORD $0x17ffffad // 0x01fc b 0xb0
+	WORD $0x1e204003 // 0x0200 fmov s3, s0
+	WORD $0x17ffff88 // 0x0204 b 0x24
+	WORD $0x0f000400 // 0x0208 movi v0.2s, #0x0
+	WORD $0x17fffff6 // 0x020c b 0x1e4
+	WORD $0x52aff003 // 0x0210 mov w3, #0x7f800000
+	WORD $0x1e270060 // 0x0214 fmov s0, w3
+	WORD $0x17ffffc3 // 0x0218 b 0x124
+	WORD $0xd2800000 // 0x021c mov x0, #0x0
+	WORD $0x17ffffda // 0x0220 b 0x188
