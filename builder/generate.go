@@ -122,7 +122,7 @@ func (b *Builder) specify(op Op, dir, pkg string, targets []simd.Target, carry f
 		}
 	}
 	for _, flag := range spec.CFlags {
-		if flag == "-ffast-math" || flag == "-Ofast" {
+		if slices.Contains([]string{"-ffast-math", "-Ofast", "-funsafe-math-optimizations", "-fassociative-math"}, flag) {
 			b.logf("warning: %s lets the compiler reorder arithmetic, so the targets' bits will differ", flag)
 		}
 	}

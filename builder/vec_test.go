@@ -16,43 +16,85 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
+// A machine compiles and runs programs for one target, natively or on an emulator.
+type machine struct {
+	cc, emulator []string
+	unusable     error // why it can only compile
+}
+
+func machineFor(t *testing.T, compiler string, target simd.Target) machine {
+	m := machine{cc: []string{compiler}, unusable: target.Check()}
+	if target.Parent() == simd.NEON && runtime.GOARCH != "arm64" {
+		testtool.Need(t, "aarch64-linux-gnu-gcc", "qemu-aarch64")
+		m = machine{cc: []string{"aarch64-linux-gnu-gcc", "-static"}, emulator: []string{"qemu-aarch64"}}
+		if compiler == "clang" {
+			m.cc = []string{"clang", "--target=aarch64-linux-gnu", "-static"}
+		}
+	} else if m.unusable != nil && runtime.GOARCH != "amd64" {
+		t.Skip(m.unusable)
+	}
+	testtool.Need(t, m.cc[0])
+	return m
+}
+
+// compile returns the path of the compiler's output.
+func (m machine) compile(t *testing.T, target simd.Target, args ...string) string {
+	out := filepath.Join(t.TempDir(), "out")
+	flags := must(builder.Flags(target, "-Wall", "-Wextra", "-Werror", "-Iinternal/include"))
+	testtool.Run(t, exec.Command(m.cc[0], slices.Concat(m.cc[1:], flags, args, []string{"-o", out})...))
+	return out
+}
+
+func (m machine) run(t *testing.T, program string) string {
+	command := append(slices.Clone(m.emulator), program)
+	return testtool.Run(t, exec.Command(command[0], command[1:]...))
+}
+
 // Each testdata/vec*_test.c is a program that prints "ok". They are compiled as one, since
 // reading <immintrin.h> is much of the cost, so their static names must differ.
 func TestVectorHeaders(t *testing.T) {
+	t.Parallel()
 	programs := must(filepath.Glob("testdata/vec*_test.c"))
 	var source, calls string
 	for i, program := range programs {
 		source += fmt.Sprintf("#define main main%d\n#include %q\n#undef main\n", i, program)
 		calls += fmt.Sprintf("main%d() | ", i)
 	}
-	source += "int main(void) { return " + calls + "0; }\n"
+	all := testtool.Write(t, filepath.Join(t.TempDir(), "all.c"), source+"int main(void) { return "+calls+"0; }\n")
 	withEachCompiler(t, func(t *testing.T, compiler string) {
 		for _, target := range append(simd.All(), simd.Tiers()...) {
 			t.Run(target.String(), func(t *testing.T) {
-				program := filepath.Join(t.TempDir(), "vec")
-				cc, run := []string{compiler}, []string{program}
-				unusable := target.Check()
-				if target.Parent() == simd.NEON && runtime.GOARCH != "arm64" {
-					testtool.Need(t, "aarch64-linux-gnu-gcc", "qemu-aarch64")
-					cc = map[string][]string{"gcc": {"aarch64-linux-gnu-gcc"}, "clang": {"clang", "--target=aarch64-linux-gnu"}}[compiler]
-					cc, run, unusable = append(cc, "-static"), []string{"qemu-aarch64", program}, nil
-				} else if unusable != nil && runtime.GOARCH != "amd64" {
-					t.Skip(unusable)
-				}
-				testtool.Need(t, cc[0])
+				m := machineFor(t, compiler, target)
 				t.Parallel()
-				flags := must(builder.Flags(target, "-Wall", "-Wextra", "-Werror", "-Iinternal/include"))
-				if unusable != nil {
-					flags = append(flags, "-O0") // it will not run, and optimising is most of the cost
+				if m.unusable != nil {
+					m.compile(t, target, "-O0", "-I.", all, "-lm") // optimising is most of the cost
+					t.Skip("it compiles, but ", m.unusable)
 				}
-				compile := exec.Command(cc[0], slices.Concat(cc[1:], flags, []string{"-xc", "-", "-lm", "-o", program})...)
-				compile.Stdin = strings.NewReader(source)
-				testtool.Run(t, compile)
-				if unusable != nil {
-					t.Skip("it compiles, but ", unusable)
-				}
-				if out := testtool.Run(t, exec.Command(run[0], run[1:]...)); out != strings.Repeat("ok\n", len(programs)) {
+				if out := m.run(t, m.compile(t, target, "-I.", all, "-lm")); out != strings.Repeat("ok\n", len(programs)) {
 					t.Error(out)
+				}
+			})
+		}
+	})
+}
+
+// clang defines macros for the first of these flags, and none for the second.
+func TestVectorHeadersUnderFastMath(t *testing.T) {
+	t.Parallel()
+	withEachCompiler(t, func(t *testing.T, compiler string) {
+		for _, target := range simd.All() {
+			t.Run(target.String(), func(t *testing.T) {
+				m := machineFor(t, compiler, target)
+				if m.unusable != nil {
+					t.Skip(m.unusable)
+				}
+				t.Parallel()
+				strict := m.compile(t, simd.Scalar, "-O0", "-DNAME=strict", "-c", "testdata/fast_math.c")
+				for _, flag := range []string{"-Ofast", "-funsafe-math-optimizations"} {
+					fast := m.compile(t, target, flag, "-DNAME=fast", "-c", "testdata/fast_math.c")
+					if out := m.run(t, m.compile(t, simd.Scalar, "-O0", "testdata/fast_math_main.c", strict, fast, "-lm")); out != "ok\n" {
+						t.Errorf("with %s: %s", flag, out)
+					}
 				}
 			})
 		}

@@ -109,7 +109,15 @@ VF32_INLINE vf64 vf64_load(const double *p) { return *p; }
 VF32_INLINE void vf64_store(double *p, vf64 a) { *p = a; }
 VF32_INLINE vf64 vf64_sqrt(vf64 a) { return __builtin_sqrt(a); }
 VF32_INLINE vf64 vf64_abs(vf64 a) { return __builtin_fabs(a); }
+#if defined(__clang__) && defined(__x86_64__) && !defined(__FMA__)
+// Under -ffast-math clang replaces a call of fma with a product and a sum, unless it has another name.
+#define VF64_QUOTE_(text) #text
+#define VF64_SYMBOL_(prefix, name) VF64_QUOTE_(prefix) name
+double vf64_library_fma_(double, double, double) __asm__(VF64_SYMBOL_(__USER_LABEL_PREFIX__, "fma")) __attribute__((const));
+VF32_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return vf64_library_fma_(a, b, c); }
+#else
 VF32_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return __builtin_fma(a, b, c); }
+#endif
 VF32_INLINE vf64 vf64_min(vf64 a, vf64 b) { return a < b ? a : b; }
 VF32_INLINE vf64 vf64_max(vf64 a, vf64 b) { return a > b ? a : b; }
 VF32_INLINE vf64_mask vf64_lt(vf64 a, vf64 b) { return a < b; }

@@ -38,6 +38,12 @@ VF32_INLINE vf32 vf32_trunc(vf32 x) { return __builtin_truncf(x); }
 VF32_INLINE vf32 vf32_rint(vf32 x) { return __builtin_rintf(x); }
 #endif
 
+// vf32_rounded_ is a, which the compiler may not merge with the arithmetic around it.
+VF32_INLINE vf32 vf32_rounded_(vf32 a) {
+	VF32_OPAQUE_(a);
+	return a;
+}
+
 // ln 2 as a float, and what that leaves out.
 #define VF32_LN2_HIGH_ 0x1.62e43p-1f
 #define VF32_LN2_LOW_ -0x1.05c61p-29f
@@ -47,6 +53,9 @@ VF32_INLINE vf32 vf32_rint(vf32 x) { return __builtin_rintf(x); }
 // float before the higher ones were fitted again.
 VF32_INLINE vf32 vf32_horner_(vf32 x, const float *coefficients, int n) {
 	vf32 y = vf32_set(coefficients[n - 1]);
+#ifdef __clang__ // which otherwise finds scalar's vf32_fma too long to unroll
+#pragma clang loop unroll(full)
+#endif
 	for (int i = n - 2; i >= 0; i--)
 		y = vf32_fma(y, x, vf32_set(coefficients[i]));
 	return y;
@@ -61,9 +70,9 @@ VF32_INLINE vf32 vf32_exp(vf32 x) {
 	x = vf32_min(overflows, vf32_max(vanishes, x)); // this order keeps a NaN
 #endif
 	// Adding 1.5 * 2^23 rounds the fraction away, and leaves k in the sum's low bits.
-	const vf32 rounder = vf32_set(0x1.8p23f), sum = vf32_fma(x, vf32_set(0x1.715476p0f /* 1 / ln 2 */), rounder);
-	const vf32 k = vf32_sub(sum, rounder);
-	const vf32 r = vf32_fma(k, vf32_set(-VF32_LN2_LOW_), vf32_fma(k, vf32_set(-VF32_LN2_HIGH_), x));
+	const vf32 rounder = vf32_set(0x1.8p23f), sum = vf32_rounded_(vf32_fma(x, vf32_set(0x1.715476p0f /* 1 / ln 2 */), rounder));
+	const vf32 k = vf32_rounded_(vf32_sub(sum, rounder));
+	const vf32 r = vf32_fma(k, vf32_set(-VF32_LN2_LOW_), vf32_rounded_(vf32_fma(k, vf32_set(-VF32_LN2_HIGH_), x)));
 	vf32 y = vf32_horner_(r, exp_r, 7);
 #ifdef __AVX512__
 	return _mm512_scalef_ps(y, k);
@@ -74,7 +83,8 @@ VF32_INLINE vf32 vf32_exp(vf32 x) {
 
 	// 2^k may be no float, so it comes in two factors, each with a bias of 127.
 	const vi32 both = vi32_add(vi32_from_bits(sum), vi32_set(2 * 127)), first = vi32_shr(both, 1), second = vi32_sub(both, first);
-	y = vf32_mul(vf32_mul(y, vf32_from_bits(vi32_shl(first, 23))), vf32_from_bits(vi32_shl(second, 23)));
+	y = vf32_rounded_(vf32_mul(y, vf32_from_bits(vi32_shl(first, 23))));
+	y = vf32_mul(y, vf32_from_bits(vi32_shl(second, 23)));
 	y = vf32_select(vf32_gt(x, overflows), vf32_set(__builtin_inff()), y);
 	return vf32_select(vf32_lt(x, vanishes), vf32_set(0), y);
 #endif
@@ -89,9 +99,9 @@ VF32_INLINE vf32 vf32_log(vf32 x) {
 	const vi32 bits = vi32_from_bits(vf32_select(subnormal, vf32_mul(x, vf32_set(0x1p23f)), x));
 	const vi32 exponent = vi32_shr(vi32_sub(bits, vi32_set(0x3f3504f3 /* sqrt(1/2) */)), 23);
 	const vf32 k = vf32_sub(vf32_from_i32(exponent), vf32_select(subnormal, vf32_set(23), zero));
-	const vf32 r = vf32_sub(vf32_from_bits(vi32_sub(bits, vi32_shl(exponent, 23))), vf32_set(1));
-	const vf32 small = vf32_fma(vf32_mul(r, r), vf32_horner_(r, q, 8), vf32_mul(k, vf32_set(VF32_LN2_LOW_)));
-	vf32 y = vf32_fma(k, vf32_set(VF32_LN2_HIGH_), vf32_add(r, small));
+	const vf32 r = vf32_rounded_(vf32_sub(vf32_from_bits(vi32_sub(bits, vi32_shl(exponent, 23))), vf32_set(1)));
+	const vf32 small = vf32_rounded_(vf32_fma(vf32_mul(r, r), vf32_horner_(r, q, 8), vf32_mul(k, vf32_set(VF32_LN2_LOW_))));
+	vf32 y = vf32_fma(k, vf32_set(VF32_LN2_HIGH_), vf32_rounded_(vf32_add(r, small)));
 	y = vf32_select(vf32_lt(x, infinity), y, x);
 	y = vf32_select(vf32_lt(x, zero), vf32_set(__builtin_nanf("")), y);
 	return vf32_select(vf32_eq(x, zero), vf32_neg(infinity), y);
@@ -102,7 +112,12 @@ VF32_INLINE vf32 vf32_tanh(vf32 x) {
 	const float q[] = {-0x1.555532p-2f, 0x1.1106fap-3f, -0x1.b8367ap-5f, 0x1.51ffb2p-6f, -0x1.753096p-8f};
 	const vf32 one = vf32_set(1), a = vf32_abs(x), square = vf32_mul(a, a);
 	const vf32 small = vf32_fma(vf32_mul(square, vf32_horner_(square, q, 5)), a, a);
-	const vf32 large = vf32_sub(one, vf32_div(vf32_set(2), vf32_add(vf32_exp(vf32_add(a, a)), one)));
+	const vf32 divisor = vf32_add(vf32_exp(vf32_add(a, a)), one);
+#if defined(__clang__) && defined(__x86_64__) // no macro shows -fno-honor-infinities, under which it estimates too
+	const vf32 large = vf32_sub(one, vf32_exact_div_(vf32_set(2), divisor));
+#else
+	const vf32 large = vf32_sub(one, vf32_div(vf32_set(2), divisor));
+#endif
 	const vi32 sign = vi32_xor(vi32_from_bits(x), vi32_from_bits(a));
 	return vf32_from_bits(vi32_or(sign, vi32_from_bits(vf32_select(vf32_lt(a, vf32_set(0.625f)), small, large))));
 }
