@@ -23,7 +23,14 @@ var targets = append(simd.All(), simd.Tiers()...)
 // EachTarget runs test as a subtest for each target and tier. variant is the generated
 // package's Target function. What this CPU cannot run, or the package does not
 // have, is a visible skip.
+//
+// It may be called inside [testing.F.Fuzz]. Plain go test then runs the corpus on each target.
+// Under go test -fuzz, test runs only on the variant in use, which SIMDOP_MAX_TARGET chooses.
 func EachTarget(t *testing.T, variant func() simd.Target, test func(*testing.T)) {
+	if isFuzzing() { // no other process has this input
+		t.Run(variant().String(), test)
+		return
+	}
 	for _, target := range targets {
 		t.Run(target.String(), func(t *testing.T) {
 			if isInUse(t, target, variant()) {
@@ -59,6 +66,12 @@ func Benchmark(b *testing.B, variant func() simd.Target, op, twin func()) {
 	if twin != nil {
 		b.Run("twin", func(b *testing.B) { loop(b, twin) })
 	}
+}
+
+// isFuzzing reports whether this is one of the processes to which go test -fuzz hands its inputs.
+func isFuzzing() bool {
+	worker := flag.Lookup("test.fuzzworker")
+	return worker != nil && worker.Value.String() == "true"
 }
 
 var nanoseconds = regexp.MustCompile(`([\d.]+) ns/op`)

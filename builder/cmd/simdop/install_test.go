@@ -139,5 +139,5 @@ func TestTutorial(t *testing.T) {
 			fmt.Fprintf(&script, "cat > %q <<'END'\n%sEND\n", block[2], block[3])
 		}
 	}
-	u.expect(script.String(), `(?s)--- PASS: TestStep/scalar.*BenchmarkStep/scalar\S*\s+\d+\s+[\d.]+ ns/op.*BenchmarkStep/twin.*liblion`)
+	u.expect(script.String(), `(?s)--- PASS: TestStep/scalar.*BenchmarkStep/scalar\S*\s+\d+\s+[\d.]+ ns/op.*BenchmarkStep/twin.*execs: \d+ .*liblion`)
 }
