@@ -24,7 +24,7 @@ func TestFailedCompilationsAreShownAndNotCached(t *testing.T) {
 	for script, want := range map[string]string{"exit 1": "exit status 1", "kill -9 $$": "signal: killed", "exit 0": "wrote no output"} {
 		b := newBench(t, "gcc", "[ -e mended ] || { echo its own words >&2; "+script+"; }")
 		_, err := b.build()
-		wantError(t, err, nil, want, "its own words", "the cc' -O3", "op.c")
+		wantError(t, err, nil, want, "its own words", "the cc' -", " -O3 ", "op.c")
 		if _, ok := errors.AsType[*builder.CompileError](err); !ok || errors.Is(err, builder.ErrTarget) || len(must(b.Cached())) > 0 {
 			t.Errorf("%s: the error is of the wrong kind, or something is cached: %v", script, err)
 		}
@@ -105,15 +105,18 @@ exec gcc "$@"`)
 func TestFlagsThatAskForMoreThanALibrary(t *testing.T) {
 	withEachCompiler(t, func(t *testing.T, compiler string) {
 		for _, flags := range []string{"-MMD -MP", "-MD -MF deps.d", "-M", "-fsanitize=address", "-fopenmp", "-flto -g", "-Wall -Wextra -Werror -Wl,-s"} {
-			if runtime.GOOS == "darwin" && (flags == "-fopenmp" || strings.Contains(flags, "-Wl,")) {
-				continue // Apple's tools have neither
-			}
-			b := newBench(t, compiler, ":")
-			b.write("my #$ headers/outer.h", "static volatile int a[2], i;\n#define ANSWER a[i]\n")
-			t.Setenv("CFLAGS", flags)
-			if _, err := b.build(); err != nil || b.read("deps.d") != nil {
-				t.Errorf("with %s: %v, or a file was left", flags, err)
-			}
+			t.Run(flags, func(t *testing.T) {
+				b := newBench(t, compiler, ":")
+				if !strings.HasPrefix(flags, "-M") { // the others need libraries or a linker that a machine may lack
+					source := b.write("empty.c", "int nothing;")
+					testtool.NeedToRun(t, exec.Command(compiler, append(strings.Fields(flags), "-shared", "-fPIC", source, "-o", source+".so")...))
+				}
+				b.write("my #$ headers/outer.h", "static volatile int a[2], i;\n#define ANSWER a[i]\n")
+				t.Setenv("CFLAGS", flags)
+				if _, err := b.build(); err != nil || b.read("deps.d") != nil {
+					t.Errorf("%v, or a file was left", err)
+				}
+			})
 		}
 	})
 }
@@ -177,6 +180,35 @@ func TestHeaderKeepsCommentsAsText(t *testing.T) {
 	text := testtool.Run(t, exec.Command("gcc", "-std=c11", "-w", "-E", filepath.Join(b.dir, "scalar/op.h")))
 	if !strings.Contains(text, "void f(void);") || !bytes.Contains(b.read("scalar/op.h"), []byte("// two ??/")) {
 		t.Errorf("the prototype or its comment is lost:\n%s", b.read("scalar/op.h"))
+	}
+}
+
+// Each export is a library of its own, since one char makes them all unsigned. With clang, a
+// function relies on its caller to extend a char, and an optimized caller does so by the header's type.
+func TestHeaderServesACProgram(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ source, call string }{
+		"char":         {"SIMDOP_EXPORT int widen(char x) { return x; }", "widen((char)200)"},
+		"char result":  {"char SIMDOP_EXPORT narrow(const char s[2]) { return s[0]; }", `narrow("\310")`},
+		"char typedef": {"typedef char letter; SIMDOP_EXPORT letter same(int n, const letter x) { return x; }", "same(0, (char)200)"},
+		"char unbound": {"SIMDOP_EXPORT int add(const char *s, signed char y, const char x) { return *s + y + x; }", `add("\1", -1, (char)200)`},
+		"char field":   {"struct s { char c; }; SIMDOP_EXPORT void set(struct s x[1]) { x->c = 200; }", "({ s x; set(&x); x.c; })"},
+		"struct names": {
+			"struct p { int v; }; struct f { struct p p; }; SIMDOP_EXPORT int f(struct p p[1], struct p q[1], struct f r[1]) { return p->v + q->v + r->p.v; }",
+			"f(&(p){100}, &(p){60}, &(struct f){{40}})",
+		},
+		"letters": {"SIMDOP_EXPORT int maß(int größe, int a$b) { return größe + a$b; }", "maß(150, 50)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, "clang", ":")
+			b.write("src/op.c", "#include <simdop/op.h>\n"+c.source)
+			lib := must(b.Install(t.Context(), b.op, b.dir, "scalar"))[0].Path
+			main := b.write("main.c", "#include <stdio.h>\n#include \"scalar/op.h\"\nint main(void) { printf(\"%d\", "+c.call+"); }")
+			testtool.Run(t, exec.Command("clang", "-O1", "-Wall", "-Werror", main, lib, "-Wl,-rpath,"+filepath.Dir(lib), "-o", main+".out"))
+			if got := testtool.Run(t, exec.Command(main+".out")); got != "200" {
+				t.Errorf("%s is %s, want 200, with the header\n%s", c.call, got, b.read("scalar/op.h"))
+			}
+		})
 	}
 }
 

@@ -9,9 +9,15 @@ import (
 	"github.com/simdop/simdop/builder/internal/cdecl"
 )
 
+// paramLimit is how many parameters of any types purego can pass.
+const paramLimit = 32
+
 // Bind returns the C function of the given name, which is marked SIMDOP_EXPORT.
 // F must be the type that simdop gen would give it, with any struct of the same
 // layout, and the result checks its lengths in the same way.
+//
+// The C function may have up to 32 parameters. With more, it binds only if enough of
+// them are floats, which have registers of their own.
 //
 // On amd64 a call allocates nothing. Elsewhere, and with more than 24 parameters, it goes
 // through reflection and takes many times as long.
@@ -76,11 +82,14 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	if bindDirectly(to, f, address) {
 		return nil
 	}
-	raw := reflect.New(reflect.FuncOf(params, results, false))
-	if err := register(raw.Interface(), address); err != nil {
+	raw, err := register(params, results, address)
+	if err != nil && len(params) > paramLimit {
+		return f.Errorf("%s has %d parameters, and Bind is limited to %d; pass some in an array or a struct, or use simdop gen", name, len(params), paramLimit)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	to.Set(reflect.MakeFunc(given, func(args []reflect.Value) []reflect.Value { return raw.Elem().Call(forC(f, args)) }))
+	to.Set(reflect.MakeFunc(given, func(args []reflect.Value) []reflect.Value { return raw.Call(forC(f, args)) }))
 	return nil
 }
 

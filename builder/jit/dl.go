@@ -4,6 +4,7 @@ package jit
 
 import (
 	"fmt"
+	"reflect"
 	"runtime"
 	"sync"
 
@@ -26,12 +27,14 @@ func dlopen(path string) (handle uintptr, err error) {
 
 func dlsym(handle uintptr, name string) (uintptr, error) { return purego.Dlsym(handle, name) }
 
-func register(function any, address uintptr) (err error) {
+// register returns the C function at address as a Go function of the given types.
+func register(params, results []reflect.Type, address uintptr) (function reflect.Value, err error) {
 	defer func() {
 		if reason := recover(); reason != nil { // as for too many arguments
 			err = fmt.Errorf("%v", reason)
 		}
 	}()
-	purego.RegisterFunc(function, address)
-	return nil
+	pointer := reflect.New(reflect.FuncOf(params, results, false))
+	purego.RegisterFunc(pointer.Interface(), address)
+	return pointer.Elem(), nil
 }

@@ -5,6 +5,7 @@ package jit
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 )
 
@@ -12,4 +13,6 @@ var errPlatform = fmt.Errorf("loading a library on %s/%s: %w; use simdop gen", r
 
 func dlopen(string) (uintptr, error)         { return 0, errPlatform }
 func dlsym(uintptr, string) (uintptr, error) { return 0, errPlatform }
-func register(any, uintptr) error            { return errPlatform }
+func register(_, _ []reflect.Type, _ uintptr) (reflect.Value, error) {
+	return reflect.Value{}, errPlatform
+}

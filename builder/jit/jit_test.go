@@ -114,6 +114,21 @@ SIMDOP_EXPORT void raw(float *x) { *x = 0; }`)))
 	}
 }
 
+func TestBindStatesItsLimitOnParameters(t *testing.T) {
+	var params []string
+	for i := range 40 {
+		params = append(params, fmt.Sprint("int a", i))
+	}
+	m := must(jit.Load(t.Context(), newBuilder(t, "gcc"), opOf(t, t.TempDir(), fmt.Sprintf(
+		"SIMDOP_EXPORT int größte(%s) { return a31 - a0; }\nSIMDOP_EXPORT void more(%s) {}", strings.Join(params[:32], ", "), strings.Join(params, ", ")))))
+	most := must(jit.Bind[func(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int32) int32](m, "größte"))
+	if got := most(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 8); got != 7 {
+		t.Errorf("with 32 parameters, got %d, want 7", got)
+	}
+	_, err := jit.Bind[func(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int32)](m, "more")
+	wantError(t, err, "more has 40 parameters, and Bind is limited to 32")
+}
+
 // BenchmarkVecAgainstIntrinsics runs both forms of one kernel in turn, in L1 and
 // in L2, and reports the median ratio of their times.
 func BenchmarkVecAgainstIntrinsics(b *testing.B) {

@@ -37,7 +37,8 @@ func goEnv(t *testing.T, name string) string {
 func TestScripts(t *testing.T) {
 	testtool.Need(t, "go", "gcc")
 	variables := []string{"BEST=" + simd.Best().String(), "DEFINE=" + simd.Best().Define(), "SIMDOP_MAX_TARGET=" + os.Getenv("SIMDOP_MAX_TARGET"), "GOPROXY=off",
-		"SIMDOP_REQUIRE_TOOLS=" + os.Getenv("SIMDOP_REQUIRE_TOOLS")}
+		"SIMDOP_REQUIRE_TOOLS=" + os.Getenv("SIMDOP_REQUIRE_TOOLS"), "GOGC=" + os.Getenv("GOGC"),
+		"GOFLAGS=-vet=off"} // or go test would analyse the standard library anew for each platform
 	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
 		variables = append(variables, name+"="+goEnv(t, name))
 	}
@@ -53,6 +54,9 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Condition: func(condition string) (bool, error) {
+			if condition == "gcc-is-clang" { // as on macOS
+				return strings.Contains(testtool.Run(t, exec.Command("gcc", "--version")), "clang"), nil
+			}
 			program, ok := strings.CutPrefix(condition, "has:")
 			if _, err := exec.LookPath(program); ok && (err == nil || !testtool.Required()) {
 				return err == nil, nil

@@ -56,23 +56,37 @@ func (f Func) Walk(visit func(Type)) {
 	}
 }
 
-// HasPlainChar reports whether f passes a char, which must then be unsigned, as Go's byte is.
-func (f Func) HasPlainChar() (found bool) {
-	f.Walk(func(t Type) { found = found || t.C == "char" })
-	return found
+// Prototype spells f with no name but those of <stdint.h> and of its structs, which spellType gives.
+func (f Func) Prototype(spellType func(Type) string) string {
+	params := slices.Clone(f.Params)
+	// A parameter with a typedef's name would hide it from the later ones.
+	RenameParams(params, func(i int, name string) bool {
+		return slices.ContainsFunc(params[i+1:], func(p Param) bool { return spellType(p.Type) == name })
+	})
+	list := []string{"void"}
+	for i, p := range params {
+		text := spellType(p.Type) + " " + p.Name
+		if p.Const {
+			text = "const " + text
+		}
+		if p.Bound != nil {
+			text += "[" + p.Bound.c(params) + "]"
+		}
+		list = append(list[:i], text)
+	}
+	return spellType(f.Result) + " " + f.Name + "(" + strings.Join(list, ", ") + ")"
 }
 
-// Prototype spells f with no name but those of <stdint.h> and of its structs.
-func (f Func) Prototype() string {
-	params := []string{"void"}
-	for i, p := range f.Params {
-		text := map[bool]string{true: "const "}[p.Const] + p.Type.C + " " + p.Name
-		if p.Bound != nil {
-			text += "[" + p.Bound.c(f.Params) + "]"
+// RenameParams adds underscores to each parameter's name until it is neither reserved nor an earlier one's.
+func RenameParams(params []Param, reserved func(i int, name string) bool) {
+	taken := map[string]bool{}
+	for i := range params {
+		p := &params[i]
+		for taken[p.Name] || reserved(i, p.Name) {
+			p.Name += "_"
 		}
-		params = append(params[:i], text)
+		taken[p.Name] = true
 	}
-	return f.Result.C + " " + f.Name + "(" + strings.Join(params, ", ") + ")"
 }
 
 // sameCall reports whether f and g have the same types and bounds, whatever their names.

@@ -3,7 +3,6 @@ package cdecl
 import (
 	"debug/dwarf"
 	"fmt"
-	gotoken "go/token"
 	"reflect"
 	"slices"
 )
@@ -73,14 +72,14 @@ func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
 	if t.C == "" {
 		t.C = s.StructName
 	}
-	if t.Go = GoName(t.C); !gotoken.IsExported(t.Go) || len(s.Field) == 0 {
+	if t.Go = GoName(t.C); !IsExportable(t.Go) || len(s.Field) == 0 {
 		return t, "is a struct that is empty or has no name that Go can export; give it a typedef and a field"
 	}
 	const advice = "; remove packed and aligned, and order the fields from the largest to the smallest"
 	for _, c := range s.Field {
 		f, size, problem := r.readField(c)
 		name := GoName(f.Name)
-		if problem == "" && (!gotoken.IsExported(name) || slices.ContainsFunc(t.Fields, func(g Field) bool { return GoName(g.Name) == name })) {
+		if problem == "" && (!IsExportable(name) || slices.ContainsFunc(t.Fields, func(g Field) bool { return GoName(g.Name) == name })) {
 			problem = fmt.Sprintf("would be %q in Go, which is taken or cannot be exported; rename it", name)
 		}
 		if problem != "" {

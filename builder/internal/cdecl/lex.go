@@ -1,6 +1,8 @@
 package cdecl
 
 import (
+	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -19,7 +21,7 @@ const (
 type token struct {
 	kind           kind
 	text           string
-	offset         int
+	offset, end    int // in the source, where a word may be longer than its text
 	line, lastLine int
 }
 
@@ -28,7 +30,10 @@ func lex(text string) []token {
 	var tokens []token
 	for offset, line := 0, 1; offset < len(text); {
 		kind, size := next(text[offset:])
-		t := token{kind: kind, text: text[offset : offset+size], offset: offset, line: line}
+		t := token{kind: kind, text: text[offset : offset+size], offset: offset, end: offset + size, line: line}
+		if kind == word {
+			t.text = unescape(t.text)
+		}
 		offset, line = offset+size, line+strings.Count(t.text, "\n")
 		if t.lastLine = line; kind != space {
 			tokens = append(tokens, t)
@@ -74,9 +79,9 @@ func next(text string) (kind, int) {
 			}
 		}
 		return literal, min(end, len(text)) // to a compiler too, an open quote takes the rest of its line
-	case inWord(c):
+	case continuesWord(text):
 		end := 1
-		for end < len(text) && inWord(text[end]) {
+		for end < len(text) && continuesWord(text[end:]) {
 			end++
 		}
 		return word, end
@@ -84,8 +89,28 @@ func next(text string) (kind, int) {
 	return mark, 1
 }
 
-func inWord(c byte) bool {
-	return c == '_' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z' || c >= utf8.RuneSelf
+func continuesWord(text string) bool {
+	c := text[0]
+	if c == '\\' {
+		return strings.HasPrefix(text, `\u`) || strings.HasPrefix(text, `\U`)
+	}
+	return c == '_' || c == '$' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z' || c >= utf8.RuneSelf
+}
+
+var universalName = regexp.MustCompile(`\\u[[:xdigit:]]{4}|\\U[[:xdigit:]]{8}`)
+
+// unescape spells a word in UTF-8. gcc's preprocessor writes maß as ma\U000000df.
+func unescape(word string) string {
+	if !strings.Contains(word, `\`) {
+		return word
+	}
+	return universalName.ReplaceAllStringFunc(word, func(escape string) string {
+		letter, _, _, err := strconv.UnquoteChar(escape, 0)
+		if err != nil || letter < utf8.RuneSelf && letter != '$' { // C allows no such escape
+			return escape
+		}
+		return string(letter)
+	})
 }
 
 // IsOneLine reports whether text can end a preprocessor line and leave the next
@@ -102,7 +127,7 @@ func spell(tokens []token) string {
 	for i, t := range tokens {
 		if i > 0 {
 			last := tokens[i-1]
-			if last.offset+len(last.text) < t.offset && last.text != "(" && t.text != ")" && t.text != "," {
+			if last.end < t.offset && last.text != "(" && t.text != ")" && t.text != "," {
 				b.WriteByte(' ')
 			}
 		}

@@ -75,11 +75,3 @@ func (u *Unit) Learn(facts *Facts) {
 		u.Exports[i].Facts = facts
 	}
 }
-
-// HasPlainChar reports whether one of decls can be bound, and passes a char.
-func HasPlainChar(decls []Decl) bool {
-	return slices.ContainsFunc(decls, func(d Decl) bool {
-		f, err := d.Bind()
-		return err == nil && f.HasPlainChar()
-	})
-}

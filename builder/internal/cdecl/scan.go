@@ -126,7 +126,7 @@ func (s *scanner) directive(t token) {
 	case !s.live() || len(rest) == 0:
 	case name == "include":
 		first, last := rest[0], rest[len(rest)-1]
-		in := Include{Position: at, Quoted: first.kind == literal, Start: t.offset + 1 + first.offset, End: t.offset + 1 + last.offset + len(last.text)}
+		in := Include{Position: at, Quoted: first.kind == literal, Start: t.offset + 1 + first.offset, End: t.offset + 1 + last.end}
 		if in.Quoted && len(first.text) > 1 || first.text == "<" && last.text == ">" {
 			in.Name = s.Text[in.Start+1 : in.End-1]
 		}

@@ -2,6 +2,7 @@ package cdecl
 
 import (
 	"fmt"
+	gotoken "go/token"
 	"reflect"
 	"slices"
 	"strings"
@@ -105,6 +106,10 @@ func GoName(name string) (camel string) {
 	}
 	return camel
 }
+
+// IsExportable reports whether Go can export a name. C also allows $, accents
+// that are characters of their own, and a first letter that has no capital.
+func IsExportable(name string) bool { return gotoken.IsIdentifier(name) && gotoken.IsExported(name) }
 
 func number[T any](c string) Type {
 	t := reflect.TypeFor[T]()

@@ -37,14 +37,10 @@ func (p *Package) bind(exports []cdecl.Decl) error {
 			return d.Errorf("%s has another prototype at %v, or one with other types or bounds on another target; give all targets the same one", f.Name, p.Funcs[other].Position)
 		case other >= 0:
 			return d.Errorf("%s and %s would both be %s in Go; rename one", p.Funcs[other].Name, f.Name, f.GoName)
-		case f.GoName == "Target" || f.GoName == "C" || !token.IsExported(f.GoName):
+		case f.GoName == "Target" || f.GoName == "C" || !cdecl.IsExportable(f.GoName):
 			return d.Errorf("%s would be %q in Go, which the package cannot export; rename it", f.Name, f.GoName)
 		}
-		for i := range f.Params {
-			for param := &f.Params[i]; f.isTaken(param.Name, i); {
-				param.Name += "_"
-			}
-		}
+		f.nameParams()
 		p.Funcs = append(p.Funcs, f)
 	}
 	return p.collectStructs()
@@ -67,16 +63,23 @@ func (p *Package) collectStructs() (err error) {
 	return err
 }
 
-// isTaken reports whether parameter i cannot have a name, which the function's
-// body or an earlier parameter needs.
-func (f function) isTaken(name string, i int) bool {
-	_, isType := types.Universe.Lookup(name).(*types.TypeName)
-	f.Walk(func(t cdecl.Type) { isType = isType || t.Go == name })
-	return isType || token.IsKeyword(name) ||
-		slices.Contains([]string{"_", "len", "C", "unsafe", f.Twin()}, name) ||
-		strings.HasPrefix(name, "simdop") && !strings.HasSuffix(name, "_") ||
-		slices.ContainsFunc(f.Params[:i], func(p cdecl.Param) bool { return p.Name == name })
+// nameParams gives f's parameters names that Go allows, and that hide nothing from its body.
+func (f function) nameParams() {
+	for i, p := range f.Params {
+		f.Params[i].Name = notInGoName.ReplaceAllString(p.Name, "_")
+	}
+	used := []string{"_", "C", "unsafe", f.Twin()}
+	f.Walk(func(t cdecl.Type) { used = append(used, t.Go) })
+	cdecl.RenameParams(f.Params, func(_ int, name string) bool {
+		return token.IsKeyword(name) || types.Universe.Lookup(name) != nil || slices.Contains(used, name) || generatedName.MatchString(name)
+	})
 }
+
+var (
+	notInGoName = regexp.MustCompile(`^\p{Nd}|[^\pL\p{Nd}_]`)
+	// The names that simdop and cgo make up. None ends in an underscore.
+	generatedName = regexp.MustCompile(`^(simdop|_cgo|_C).*[^_]$`)
+)
 
 // Twin is the Go function that stands in where the C does not run.
 func (f function) Twin() string {

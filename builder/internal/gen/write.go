@@ -3,6 +3,7 @@ package gen
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -37,7 +38,7 @@ func (p *Package) write(files map[string][]byte, twinsRun, needs string) (err er
 	for _, f := range p.Funcs {
 		if declared, ok := found.funcs[f.Twin()]; !ok {
 			data := map[string]any{"Name": p.Name, "Func": f, "Needs": needs}
-			if files[strings.ToLower(f.GoName)+"_twin.go"], err = render("twin.go", data); err != nil {
+			if files[found.newTwinFile(f)], err = render("twin.go", data); err != nil {
 				return err
 			}
 		} else if strings.ReplaceAll(declared, "byte", "uint8") != strings.ReplaceAll(f.GoType(), "byte", "uint8") {
@@ -62,10 +63,22 @@ func isOurs(content []byte) bool { return bytes.HasPrefix(content, []byte(mark))
 type contents struct {
 	ours  []string
 	funcs map[string]string // the author's, with their types
+	twins map[string]bool   // the files that hold one of the package's twins, or are about to
+}
+
+// newTwinFile names the file in which f's twin starts. AB and Ab cannot both have ab_twin.go.
+func (c contents) newTwinFile(f function) string {
+	base := strings.ToLower(f.GoName)
+	name := base + "_twin.go"
+	for n := 2; c.twins[name]; n++ {
+		name = fmt.Sprintf("%s_%d_twin.go", base, n)
+	}
+	c.twins[name] = true
+	return name
 }
 
 func (p *Package) survey() (contents, error) {
-	found := contents{funcs: map[string]string{}}
+	found := contents{funcs: map[string]string{}, twins: map[string]bool{}}
 	entries, err := os.ReadDir(p.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return found, err
@@ -86,6 +99,9 @@ func (p *Package) survey() (contents, error) {
 			for _, d := range tree.Decls {
 				if f, ok := d.(*ast.FuncDecl); ok && f.Recv == nil {
 					found.funcs[f.Name.Name] = strings.TrimSpace("func(" + typesOf(f.Type.Params) + ") " + typesOf(f.Type.Results))
+					if slices.ContainsFunc(p.Funcs, func(g function) bool { return g.Twin() == f.Name.Name }) {
+						found.twins[name] = true
+					}
 				}
 			}
 		}

@@ -26,6 +26,19 @@ func Need(t testing.TB, programs ...string) {
 	}
 }
 
+// NeedToRun skips a test if cmd fails, as a compiler does that lacks one of its optional libraries.
+func NeedToRun(t testing.TB, cmd *exec.Cmd) {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err == nil {
+		return
+	}
+	if Required() {
+		t.Fatalf("%v: %v\n%s", cmd, err, out)
+	}
+	t.Skipf("%v: %v\n%s", cmd, err, out)
+}
+
 // Run returns a command's output, and ends the test if it fails.
 func Run(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
