@@ -35,8 +35,9 @@ type suite struct {
 	skip     string   // why it cannot run here
 }
 
-// computing is the packages whose results could depend on the target.
-var computing = []string{"./simd", "./adam/..."}
+// noDebugInfo saves time in a suite that compiles the standard library for itself alone.
+// In any other it would cost time, since the flag is part of the build cache's key.
+const noDebugInfo = "-gcflags=all=-dwarf=false"
 
 // core is those without the trainers, which have nothing to run under -short.
 var core = []string{"./simd", "./adam", "./adam/half", "./adam/internal/...", "./adam/examples/internal/..."}
@@ -79,6 +80,22 @@ func Test(ctx context.Context) error {
 	return errors.Join(append(failures, ctx.Err())...)
 }
 
+// newestGo is the latest release of Go, which may be later than that of go.mod.
+const newestGo = "go1.27.3"
+
+// Newest runs the tests that lean on Go's runtime with the latest release of Go, which it downloads.
+func Newest(ctx context.Context) error {
+	env := variables{"GOTOOLCHAIN": newestGo}
+	test := func(args ...string) error {
+		return run(ctx, env, append([]string{"go", "test", "-count=1", "-vet=off", "-timeout=2h"}, args...)...)
+	}
+	return errors.Join(
+		test("./builder/jit", "./builder/internal/released", "./builder/examples/...", "./adam/internal/cadam"),
+		test("-short", "./adam/internal/kernel"),
+		test("-run=^TestScripts$/^asm$", "./builder/cmd/simdop"), // profiles, faults and tracebacks through C
+	)
+}
+
 func (s suite) run(hasCgo bool) (outcome string, err error) {
 	if s.skip != "" {
 		return "SKIPPED: " + s.skip, nil
@@ -89,7 +106,7 @@ func (s suite) run(hasCgo bool) (outcome string, err error) {
 			missing = err
 		}
 	}
-	env := variables{}
+	env := variables{"GOGC": cmp.Or(os.Getenv("GOGC"), "400")} // much of the compiler's time goes to collecting
 	maps.Copy(env, s.env)
 	if !hasCgo {
 		if env["CGO_ENABLED"] = "0"; s.cgo {
@@ -101,7 +118,8 @@ func (s suite) run(hasCgo bool) (outcome string, err error) {
 	} else if missing != nil {
 		return "SKIPPED: " + missing.Error(), nil
 	}
-	args := append([]string{"go", "test", "-C", cmp.Or(s.dir, "."), "-count=1", "-vet=off"}, s.args...) // Lint and Cross vet
+	// Lint and Cross vet. A slow or busy machine needs more than go test's ten minutes.
+	args := append([]string{"go", "test", "-C", cmp.Or(s.dir, "."), "-count=1", "-vet=off", "-timeout=2h"}, s.args...)
 	fmt.Printf("== %s has started\n", s.name)
 	var output strings.Builder
 	_, err = sh.Exec(env, &output, &output, args[0], args[1:]...)
@@ -119,6 +137,10 @@ func targetSuites() ([]suite, error) {
 		list = "all"
 	}
 	targets, err := simd.ParseTargets(list)
+	if err != nil {
+		return nil, err
+	}
+	computing, err := computingPackages()
 	if err != nil {
 		return nil, err
 	}
@@ -143,6 +165,21 @@ func targetSuites() ([]suite, error) {
 	return suites, nil
 }
 
+// computingPackages lists those whose results could depend on the target: simd, and
+// those of adam whose tests link it.
+func computingPackages() ([]string, error) {
+	listing, err := sh.Output("go", "list", "-test", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./adam/...")
+	packages := []string{"./simd"}
+	for line := range strings.Lines(listing) {
+		imports := strings.Fields(line)
+		path, isTest := strings.CutSuffix(imports[0], ".test")
+		if isTest && slices.Contains(imports, "github.com/simdop/simdop/simd") {
+			packages = append(packages, path)
+		}
+	}
+	return packages, err
+}
+
 func only(condition bool, otherwise string) string {
 	if condition {
 		return ""
@@ -155,7 +192,7 @@ func buildSuites() []suite {
 	return []suite{
 		{name: "purego", args: short("-tags=purego")},
 		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit", "./builder/internal/released")},
-		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
+		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(noDebugInfo), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
 		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
 		{name: "generator", dir: generatorModule, args: []string{"."}},
 		{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
@@ -180,9 +217,14 @@ func emulatedSuites() []suite {
 	arm := emulate("qemu arm64", "arm64", simd.NEON, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
 	arm.env["CGO_ENABLED"], arm.env["CC"] = "1", "aarch64-linux-gnu-gcc"
 	arm.programs, arm.cgo = append(slices.Clone(arm.programs), "aarch64-linux-gnu-gcc"), true
+	other := func(arch string) suite {
+		s := emulate("qemu "+arch, arch, simd.Scalar, "qemu-"+arch)
+		s.args = slices.Insert(s.args, 0, noDebugInfo)
+		return s
+	}
 	return []suite{
 		x86("Nehalem", simd.Scalar), x86("EPYC", simd.AVX2), x86("Haswell,-fma", simd.Scalar), arm,
-		emulate("qemu riscv64", "riscv64", simd.Scalar, "qemu-riscv64"),
-		emulate("qemu s390x", "s390x", simd.Scalar, "qemu-s390x"), // big-endian
+		other("riscv64"),
+		other("s390x"), // big-endian
 	}
 }
