@@ -20,13 +20,6 @@
 float(sqrtf)(float) __attribute__((const));
 double(sqrt)(double) __attribute__((const));
 
-// Symbols differ by package and target.
-#define adam_step simdop_16d883517348_avx512_adam_step
-#define flush simdop_16d883517348_avx512_flush
-#define times simdop_16d883517348_avx512_times
-#define zero_if_below simdop_16d883517348_avx512_zero_if_below
-#define SIMDOP_EXPORT
-
 // A #cgo line can carry neither -ffp-contract=off nor a flag for one file alone.
 #ifdef __clang__
 #pragma clang fp contract(off)
@@ -74,8 +67,16 @@ __asm__(".irp op, vfmaddsub, vfmsubadd\n.irp form, 132ps, 213ps, 231ps, 132pd, 2
 #undef __AVX512VL__
 #define __AVX512VL__ 1
 
+// Symbols differ by package and target.
+#define adam_step simdop_16d883517348_avx512_adam_step
+#define flush simdop_16d883517348_avx512_flush
+#define times simdop_16d883517348_avx512_times
+#define zero_if_below simdop_16d883517348_avx512_zero_if_below
+#define SIMDOP_EXPORT
+
 #include "simdop-adam-c.h"
 
 #ifdef __clang__
+#undef pop // the op may have a function of that name
 #pragma clang attribute pop
 #endif

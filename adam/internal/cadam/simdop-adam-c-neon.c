@@ -20,18 +20,18 @@
 float(sqrtf)(float) __attribute__((const));
 double(sqrt)(double) __attribute__((const));
 
-// Symbols differ by package and target.
-#define adam_step simdop_16d883517348_neon_adam_step
-#define flush simdop_16d883517348_neon_flush
-#define times simdop_16d883517348_neon_times
-#define zero_if_below simdop_16d883517348_neon_zero_if_below
-#define SIMDOP_EXPORT
-
 // A #cgo line can carry neither -ffp-contract=off nor a flag for one file alone.
 #ifdef __clang__
 #pragma clang fp contract(off)
 #else
 #pragma GCC optimize("fp-contract=off", "no-math-errno")
 #endif
+
+// Symbols differ by package and target.
+#define adam_step simdop_16d883517348_neon_adam_step
+#define flush simdop_16d883517348_neon_flush
+#define times simdop_16d883517348_neon_times
+#define zero_if_below simdop_16d883517348_neon_zero_if_below
+#define SIMDOP_EXPORT
 
 #include "simdop-adam-c.h"

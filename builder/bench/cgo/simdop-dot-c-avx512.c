@@ -15,10 +15,6 @@
 #include <stdint.h>
 #include <immintrin.h>
 
-// Symbols differ by package and target.
-#define dot simdop_e7ddc4d3adf7_avx512_dot
-#define SIMDOP_EXPORT
-
 // A #cgo line can carry neither -ffp-contract=off nor a flag for one file alone.
 #ifdef __clang__
 #pragma clang fp contract(off)
@@ -66,8 +62,13 @@ __asm__(".irp op, vfmaddsub, vfmsubadd\n.irp form, 132ps, 213ps, 231ps, 132pd, 2
 #undef __AVX512VL__
 #define __AVX512VL__ 1
 
+// Symbols differ by package and target.
+#define dot simdop_e7ddc4d3adf7_avx512_dot
+#define SIMDOP_EXPORT
+
 #include "simdop-dot-c.h"
 
 #ifdef __clang__
+#undef pop // the op may have a function of that name
 #pragma clang attribute pop
 #endif

@@ -14,15 +14,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// Symbols differ by package and target.
-#define dot simdop_e7ddc4d3adf7_scalar_dot
-#define SIMDOP_EXPORT
-
 // A #cgo line can carry neither -ffp-contract=off nor a flag for one file alone.
 #ifdef __clang__
 #pragma clang fp contract(off)
 #else
 #pragma GCC optimize("fp-contract=off", "no-math-errno")
 #endif
+
+// Symbols differ by package and target.
+#define dot simdop_e7ddc4d3adf7_scalar_dot
+#define SIMDOP_EXPORT
 
 #include "simdop-dot-c.h"

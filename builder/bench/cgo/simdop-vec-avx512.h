@@ -14,8 +14,10 @@ VF32_INLINE void vf32_store(float *p, vf32 a) { _mm512_storeu_ps(p, a); }
 VF32_INLINE vf32 vf32_add(vf32 a, vf32 b) { return _mm512_add_ps(a, b); }
 VF32_INLINE vf32 vf32_sub(vf32 a, vf32 b) { return _mm512_sub_ps(a, b); }
 VF32_INLINE vf32 vf32_mul(vf32 a, vf32 b) { return _mm512_mul_ps(a, b); }
+#if !VF32_ESTIMATES_
 VF32_INLINE vf32 vf32_div(vf32 a, vf32 b) { return _mm512_div_ps(a, b); }
 VF32_INLINE vf32 vf32_sqrt(vf32 a) { return _mm512_sqrt_ps(a); }
+#endif
 VF32_INLINE vf32 vf32_abs(vf32 a) { return _mm512_andnot_ps(vf32_set(-0.0f), a); }
 VF32_INLINE vf32 vf32_neg(vf32 a) { return _mm512_xor_ps(vf32_set(-0.0f), a); }
 VF32_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm512_fmadd_ps(a, b, c); }

@@ -14,6 +14,27 @@
 
 #define VF32_INLINE static inline __attribute__((always_inline, unused))
 
+// -ffast-math and its parts let a compiler regroup arithmetic, which would undo steps that rely
+// on one rounding. VF32_OPAQUE_ hides from it how a variable got its value, and is no
+// instruction. gcc says when it keeps to IEEE 754. clang does not, so there it is always on.
+#if !defined(__clang__) && __GCC_IEC_559 > 0 && !defined(__ASSOCIATIVE_MATH__)
+#define VF32_OPAQUE_(variable) (void)0
+#elif defined(__x86_64__)
+#define VF32_OPAQUE_(variable) __asm__("" : "+v"(variable))
+#elif defined(__aarch64__)
+#define VF32_OPAQUE_(variable) __asm__("" : "+w"(variable))
+#else
+#define VF32_OPAQUE_(variable) __asm__("" : "+r"(variable))
+#endif
+
+// With those flags, x86 compilers also estimate quotients and roots of floats, and the estimate
+// is NaN or 0 near the ends of the range. This file then spells the instructions out.
+#if defined(__x86_64__) && __FINITE_MATH_ONLY__
+#define VF32_ESTIMATES_ 1
+#else
+#define VF32_ESTIMATES_ 0
+#endif
+
 // Each of these gives VF32_LANES, the types vf32 and vf32_mask, and:
 //
 //     vf32_set(x)  vf32_load(p)  vf32_store(p, a)
@@ -35,6 +56,19 @@
 #include "simdop-vec-neon.h"
 #else
 #include "simdop-vec-scalar.h"
+#endif
+
+// vf32_exact_div_ and vf32_exact_sqrt_ are never estimates. The braces hold AT&T's and Intel's syntax.
+#if defined(__AVX512__) || defined(__AVX256__)
+VF32_INLINE vf32 vf32_exact_div_(vf32 a, vf32 b) { __asm__("vdivps {%2, %1, %0|%0, %1, %2}" : "=v"(a) : "v"(a), "v"(b)); return a; }
+VF32_INLINE vf32 vf32_exact_sqrt_(vf32 a) { __asm__("vsqrtps %0, %0" : "+v"(a)); return a; }
+#elif defined(__x86_64__)
+VF32_INLINE vf32 vf32_exact_div_(vf32 a, vf32 b) { __asm__("divss {%1, %0|%0, %1}" : "+x"(a) : "x"(b)); return a; }
+VF32_INLINE vf32 vf32_exact_sqrt_(vf32 a) { __asm__("sqrtss %0, %0" : "+x"(a)); return a; }
+#endif
+#if VF32_ESTIMATES_
+VF32_INLINE vf32 vf32_div(vf32 a, vf32 b) { return vf32_exact_div_(a, b); }
+VF32_INLINE vf32 vf32_sqrt(vf32 a) { return vf32_exact_sqrt_(a); }
 #endif
 
 // VF32_FOR runs the statement after it for each vector of n elements, with i its

@@ -2457,14 +2457,16 @@ TEXT ·simdopMultiply_scalar(SB), NOFRAME, $32-0
 	WORD $0x0000; BYTE $0x00                         // 0x0061
 
 // void gelu(size_t n, float x[n], float slope[((n) / 16 * 16)]);
-// It takes at most 104 bytes of stack.
-TEXT ·simdopEnterGelu(SB), NOFRAME, $224-32
+// It takes at most 136 bytes of stack.
+TEXT ·simdopEnterGelu(SB), NOFRAME, $512-32
 	NO_LOCAL_POINTERS
-	ADJSP $-112
+	ADJSP $-256
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
 	MOVQ SP, BX
+	LEAQ 256(BX), CX
+fill:
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
 	MOVUPS X0, 32(BX)
@@ -2472,6 +2474,11 @@ TEXT ·simdopEnterGelu(SB), NOFRAME, $224-32
 	MOVUPS X0, 64(BX)
 	MOVUPS X0, 80(BX)
 	MOVUPS X0, 96(BX)
+	MOVUPS X0, 112(BX)
+	ADDQ $128, BX
+	CMPQ BX, CX
+	JB fill
+	MOVQ SP, BX
 	LEAQ -0(BX), R10
 	ANDQ $-16, R10
 	MOVQ a0+8(FP), DI
@@ -2484,7 +2491,7 @@ TEXT ·simdopEnterGelu(SB), NOFRAME, $224-32
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
 	MOVQ R12, BP
-	ADJSP $112
+	ADJSP $256
 	RET
 
 DATA ·simdopEntriesGelu+0(SB)/8, $·simdopGelu_avx512+128(SB)
@@ -2492,7 +2499,7 @@ DATA ·simdopEntriesGelu+8(SB)/8, $·simdopGelu_avx2+128(SB)
 DATA ·simdopEntriesGelu+16(SB)/8, $·simdopGelu_scalar+128(SB)
 GLOBL ·simdopEntriesGelu(SB), NOPTR, $24
 
-TEXT ·simdopGelu_avx512(SB), NOFRAME, $112-0
+TEXT ·simdopGelu_avx512(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
@@ -2558,96 +2565,97 @@ TEXT ·simdopGelu_avx512(SB), NOFRAME, $112-0
 	QUAD $0x3f8000003efffffe                         // 0x0190
 	LONG $0xff800000                                 // 0x0198
 
-TEXT ·simdopGelu_avx2(SB), NOFRAME, $112-0
+TEXT ·simdopGelu_avx2(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	LONG $0x0199840f; WORD $0x0000                   // 0x0004 je 0x1a3
+	LONG $0x019d840f; WORD $0x0000                   // 0x0004 je 0x1a7
 	BYTE $0x55                                       // 0x000a push rbp
 	WORD $0xc031                                     // 0x000b xor eax, eax
 	LONG $0x760541c4; BYTE $0xff                     // 0x000d vpcmpeqd ymm15, ymm15, ymm15
 	WORD $0x8948; BYTE $0xe5                         // 0x0012 mov rbp, rsp
 	LONG $0xe0e48348                                 // 0x0015 and rsp, -0x20
-	LONG $0x20ec8348                                 // 0x0019 sub rsp, 0x20
-	QUAD $0x00017e25187d62c4; BYTE $0x00             // 0x001d vbroadcastss ymm12, dword ptr [0x17e]
-	QUAD $0x0001792d187de2c4; BYTE $0x00             // 0x0026 vbroadcastss ymm5, dword ptr [0x179]
-	QUAD $0x0001741d187d62c4; BYTE $0x00             // 0x002f vbroadcastss ymm11, dword ptr [0x174]
+	LONG $0x40ec8348                                 // 0x0019 sub rsp, 0x40
+	QUAD $0x00018225187d62c4; BYTE $0x00             // 0x001d vbroadcastss ymm12, dword ptr [0x182]
+	QUAD $0x00017d2d187de2c4; BYTE $0x00             // 0x0026 vbroadcastss ymm5, dword ptr [0x17d]
+	QUAD $0x0001781d187d62c4; BYTE $0x00             // 0x002f vbroadcastss ymm11, dword ptr [0x178]
 	QUAD $0x00019f15187d62c4; BYTE $0x00             // 0x0038 vbroadcastss ymm10, dword ptr [0x19f]
 	QUAD $0x0001b60d187d62c4; BYTE $0x00             // 0x0041 vbroadcastss ymm9, dword ptr [0x1b6]
 	QUAD $0x0001cd05187d62c4; BYTE $0x00             // 0x004a vbroadcastss ymm8, dword ptr [0x1cd]
 	QUAD $0x0001e43d187de2c4; BYTE $0x00             // 0x0053 vbroadcastss ymm7, dword ptr [0x1e4]
-	QUAD $0x0001fb35187de2c4; BYTE $0x00             // 0x005c vbroadcastss ymm6, dword ptr [0x1fb]
-	QUAD $0x0001420d187de2c4; BYTE $0x00             // 0x0065 vbroadcastss ymm1, dword ptr [0x142]
+	QUAD $0x0001530d187de2c4; BYTE $0x00             // 0x005c vbroadcastss ymm1, dword ptr [0x153]
+	QUAD $0x00014e35187d62c4; BYTE $0x00             // 0x0065 vbroadcastss ymm14, dword ptr [0x14e]
 	WORD $0x9066                                     // 0x006e data16 nop
 	LONG $0x1c10fcc5; BYTE $0x86                     // 0x0070 vmovups ymm3, ymmword ptr [rsi+4*rax]
 	LONG $0x5964c1c4; BYTE $0xe4                     // 0x0075 vmulps ymm4, ymm3, ymm12
 	LONG $0xd457d4c5                                 // 0x007a vxorps ymm2, ymm5, ymm4
-	LONG $0xf2287cc5                                 // 0x007e vmovaps ymm14, ymm2
-	LONG $0x982d42c4; BYTE $0xf3                     // 0x0082 vfmadd132ps ymm14, ymm10, ymm11
-	LONG $0x580c41c4; BYTE $0xe9                     // 0x0087 vaddps ymm13, ymm14, ymm9
+	LONG $0xf228fcc5                                 // 0x007e vmovaps ymm6, ymm2
+	LONG $0x982dc2c4; BYTE $0xf3                     // 0x0082 vfmadd132ps ymm6, ymm10, ymm11
+	LONG $0x584c41c4; BYTE $0xe9                     // 0x0087 vaddps ymm13, ymm6, ymm9
 	LONG $0xe8297cc5                                 // 0x008c vmovaps ymm0, ymm13
 	LONG $0x986dc2c4; BYTE $0xc0                     // 0x0090 vfmadd132ps ymm0, ymm2, ymm8
 	LONG $0x987d62c4; BYTE $0xef                     // 0x0095 vfmadd132ps ymm13, ymm0, ymm7
-	LONG $0xc628fcc5                                 // 0x009a vmovaps ymm0, ymm6
-	QUAD $0x0001d905a815e2c4; BYTE $0x00             // 0x009e vfmadd213ps ymm0, ymm13, ymmword ptr [0x1d9]
-	QUAD $0x0001f005a815e2c4; BYTE $0x00             // 0x00a7 vfmadd213ps ymm0, ymm13, ymmword ptr [0x1f0]
-	QUAD $0x00020705a815e2c4; BYTE $0x00             // 0x00b0 vfmadd213ps ymm0, ymm13, ymmword ptr [0x207]
-	QUAD $0x00021e05a815e2c4; BYTE $0x00             // 0x00b9 vfmadd213ps ymm0, ymm13, ymmword ptr [0x21e]
-	LONG $0x9875c2c4; BYTE $0xc5                     // 0x00c2 vfmadd132ps ymm0, ymm1, ymm13
+	QUAD $0x00011105187de2c4; BYTE $0x00             // 0x009a vbroadcastss ymm0, dword ptr [0x111]
+	QUAD $0x0001b405a815e2c4; BYTE $0x00             // 0x00a3 vfmadd213ps ymm0, ymm13, ymmword ptr [0x1b4]
+	QUAD $0x0001cb05a815e2c4; BYTE $0x00             // 0x00ac vfmadd213ps ymm0, ymm13, ymmword ptr [0x1cb]
+	QUAD $0x0001e205a815e2c4; BYTE $0x00             // 0x00b5 vfmadd213ps ymm0, ymm13, ymmword ptr [0x1e2]
+	QUAD $0x0001f905a815e2c4; BYTE $0x00             // 0x00be vfmadd213ps ymm0, ymm13, ymmword ptr [0x1f9]
 	LONG $0x9875c2c4; BYTE $0xc5                     // 0x00c7 vfmadd132ps ymm0, ymm1, ymm13
-	LONG $0xea5554c5                                 // 0x00cc vandnps ymm13, ymm5, ymm2
-	QUAD $0x000002272dc214c5; BYTE $0x12             // 0x00d0 vcmpps ymm13, ymm13, ymmword ptr [0x227], 0x12
-	LONG $0xef1541c4; BYTE $0xef                     // 0x00d9 vpxor ymm13, ymm13, ymm15
-	LONG $0x507cc1c4; BYTE $0xcd                     // 0x00de vmovmskps ecx, ymm13
-	WORD $0xc985                                     // 0x00e3 test ecx, ecx
-	WORD $0x4975                                     // 0x00e5 jne 0x130
-	LONG $0x720dc1c4; WORD $0x17f6                   // 0x00e7 vpslld ymm14, ymm14, 0x17
-	LONG $0xc0fe8dc5                                 // 0x00ed vpaddd ymm0, ymm14, ymm0
-	LONG $0xc158fcc5                                 // 0x00f1 vaddps ymm0, ymm0, ymm1
-	LONG $0xc05ef4c5                                 // 0x00f5 vdivps ymm0, ymm1, ymm0
-	LONG $0xd05cf4c5                                 // 0x00f9 vsubps ymm2, ymm1, ymm0
-	LONG $0xdb59fcc5                                 // 0x00fd vmulps ymm3, ymm0, ymm3
-	LONG $0xd459ecc5                                 // 0x0101 vmulps ymm2, ymm2, ymm4
-	LONG $0x1c11fcc5; BYTE $0x86                     // 0x0105 vmovups ymmword ptr [rsi+4*rax], ymm3
-	LONG $0xd158ecc5                                 // 0x010a vaddps ymm2, ymm2, ymm1
-	LONG $0xc059ecc5                                 // 0x010e vmulps ymm0, ymm2, ymm0
-	LONG $0x0411fcc5; BYTE $0x82                     // 0x0112 vmovups ymmword ptr [rdx+4*rax], ymm0
-	LONG $0x08c08348                                 // 0x0117 add rax, 0x8
-	WORD $0x3948; BYTE $0xf8                         // 0x011b cmp rax, rdi
-	LONG $0xff4c820f; WORD $0xffff                   // 0x011e jb 0x70
-	WORD $0xf8c5; BYTE $0x77                         // 0x0124 vzeroupper
-	BYTE $0xc9                                       // 0x0127 leave
-	BYTE $0xc3                                       // 0x0128 ret
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0129 nop dword ptr [rax], eax
+	LONG $0x9875c2c4; BYTE $0xc5                     // 0x00cc vfmadd132ps ymm0, ymm1, ymm13
+	LONG $0xea5554c5                                 // 0x00d1 vandnps ymm13, ymm5, ymm2
+	LONG $0xc21441c4; WORD $0x12ee                   // 0x00d5 vcmpps ymm13, ymm13, ymm14, 0x12
+	LONG $0xef1541c4; BYTE $0xef                     // 0x00db vpxor ymm13, ymm13, ymm15
+	LONG $0x507cc1c4; BYTE $0xcd                     // 0x00e0 vmovmskps ecx, ymm13
+	WORD $0xc985                                     // 0x00e5 test ecx, ecx
+	WORD $0x4775                                     // 0x00e7 jne 0x130
+	LONG $0xf672cdc5; BYTE $0x17                     // 0x00e9 vpslld ymm6, ymm6, 0x17
+	LONG $0xc0fecdc5                                 // 0x00ee vpaddd ymm0, ymm6, ymm0
+	LONG $0xc158fcc5                                 // 0x00f2 vaddps ymm0, ymm0, ymm1
+	LONG $0xc05ef4c5                                 // 0x00f6 vdivps ymm0, ymm1, ymm0
+	LONG $0xd05cf4c5                                 // 0x00fa vsubps ymm2, ymm1, ymm0
+	LONG $0xdb59fcc5                                 // 0x00fe vmulps ymm3, ymm0, ymm3
+	LONG $0xd459ecc5                                 // 0x0102 vmulps ymm2, ymm2, ymm4
+	LONG $0x1c11fcc5; BYTE $0x86                     // 0x0106 vmovups ymmword ptr [rsi+4*rax], ymm3
+	LONG $0xd158ecc5                                 // 0x010b vaddps ymm2, ymm2, ymm1
+	LONG $0xc059ecc5                                 // 0x010f vmulps ymm0, ymm2, ymm0
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x0113 vmovups ymmword ptr [rdx+4*rax], ymm0
+	LONG $0x08c08348                                 // 0x0118 add rax, 0x8
+	WORD $0x3948; BYTE $0xf8                         // 0x011c cmp rax, rdi
+	LONG $0xff4b820f; WORD $0xffff                   // 0x011f jb 0x70
+	WORD $0xf8c5; BYTE $0x77                         // 0x0125 vzeroupper
+	BYTE $0xc9                                       // 0x0128 leave
+	BYTE $0xc3                                       // 0x0129 ret
+	LONG $0x441f0f66; WORD $0x0000                   // 0x012a nop word ptr [rax+rax], ax
 	LONG $0x0000feb9; BYTE $0x00                     // 0x0130 mov ecx, 0xfe
 	LONG $0xe96e79c5                                 // 0x0135 vmovd xmm13, ecx
 	LONG $0x587d42c4; BYTE $0xed                     // 0x0139 vpbroadcastd ymm13, xmm13
-	LONG $0xfe1541c4; BYTE $0xee                     // 0x013e vpaddd ymm13, ymm13, ymm14
-	QUAD $0x00006835187d62c4; BYTE $0x00             // 0x0143 vbroadcastss ymm14, dword ptr [0x68]
-	LONG $0xf2c20cc5; BYTE $0x11                     // 0x014c vcmpps ymm14, ymm14, ymm2, 0x11
-	LONG $0x34297cc5; BYTE $0x24                     // 0x0151 vmovaps ymmword ptr [rsp], ymm14
-	LONG $0x720dc1c4; WORD $0x01e5                   // 0x0156 vpsrad ymm14, ymm13, 0x1
-	LONG $0xfa1541c4; BYTE $0xee                     // 0x015c vpsubd ymm13, ymm13, ymm14
-	LONG $0x720dc1c4; WORD $0x17f6                   // 0x0161 vpslld ymm14, ymm14, 0x17
-	LONG $0x597cc1c4; BYTE $0xc6                     // 0x0167 vmulps ymm0, ymm0, ymm14
-	LONG $0x7215c1c4; WORD $0x17f5                   // 0x016c vpslld ymm13, ymm13, 0x17
-	LONG $0x346f7dc5; BYTE $0x24                     // 0x0172 vmovdqa ymm14, ymmword ptr [rsp]
-	LONG $0x597c41c4; BYTE $0xed                     // 0x0177 vmulps ymm13, ymm0, ymm13
-	QUAD $0x00003305187de2c4; BYTE $0x00             // 0x017c vbroadcastss ymm0, dword ptr [0x33]
-	LONG $0x4a1563c4; WORD $0xe0e8                   // 0x0185 vblendvps ymm13, ymm13, ymm0, ymm14
-	QUAD $0x00002805187de2c4; BYTE $0x00             // 0x018b vbroadcastss ymm0, dword ptr [0x28]
-	LONG $0xc0c2ecc5; BYTE $0x11                     // 0x0194 vcmpps ymm0, ymm2, ymm0, 0x11
-	LONG $0x557cc1c4; BYTE $0xc5                     // 0x0199 vandnps ymm0, ymm0, ymm13
-	LONG $0xffff4ee9; BYTE $0xff                     // 0x019e jmp 0xf1
-	BYTE $0xc3                                       // 0x01a3 ret
+	LONG $0xf6fe95c5                                 // 0x013e vpaddd ymm6, ymm13, ymm6
+	LONG $0xe67295c5; BYTE $0x01                     // 0x0142 vpsrad ymm13, ymm6, 0x1
+	LONG $0x747ffdc5; WORD $0x2024                   // 0x0147 vmovdqa ymmword ptr [rsp+0x20], ymm6
+	LONG $0xee7f7dc5                                 // 0x014d vmovdqa ymm6, ymm13
+	QUAD $0x0000662d187d62c4; BYTE $0x00             // 0x0151 vbroadcastss ymm13, dword ptr [0x66]
+	LONG $0x347ffdc5; BYTE $0x24                     // 0x015a vmovdqa ymmword ptr [rsp], ymm6
+	LONG $0xf672cdc5; BYTE $0x17                     // 0x015f vpslld ymm6, ymm6, 0x17
+	LONG $0xc659fcc5                                 // 0x0164 vmulps ymm0, ymm0, ymm6
+	LONG $0x746ffdc5; WORD $0x2024                   // 0x0168 vmovdqa ymm6, ymmword ptr [rsp+0x20]
+	LONG $0x34facdc5; BYTE $0x24                     // 0x016e vpsubd ymm6, ymm6, ymmword ptr [rsp]
+	LONG $0xeac214c5; BYTE $0x11                     // 0x0173 vcmpps ymm13, ymm13, ymm2, 0x11
+	LONG $0xf672cdc5; BYTE $0x17                     // 0x0178 vpslld ymm6, ymm6, 0x17
+	LONG $0xc659fcc5                                 // 0x017d vmulps ymm0, ymm0, ymm6
+	QUAD $0x00003a35187de2c4; BYTE $0x00             // 0x0181 vbroadcastss ymm6, dword ptr [0x3a]
+	LONG $0x4a7de3c4; WORD $0xd0f6                   // 0x018a vblendvps ymm6, ymm0, ymm6, ymm13
+	QUAD $0x00002f05187de2c4; BYTE $0x00             // 0x0190 vbroadcastss ymm0, dword ptr [0x2f]
+	LONG $0xc0c2ecc5; BYTE $0x11                     // 0x0199 vcmpps ymm0, ymm2, ymm0, 0x11
+	LONG $0xc655fcc5                                 // 0x019e vandnps ymm0, ymm0, ymm6
+	LONG $0xffff4be9; BYTE $0xff                     // 0x01a2 jmp 0xf2
+	BYTE $0xc3                                       // 0x01a7 ret
 	// .rodata.cst4:
-	LONG $0x3fd9db23                                 // 0x01a4
-	QUAD $0x3fb8aa3b80000000                         // 0x01a8
-	QUAD $0x42b200003f800000                         // 0x01b0
-	QUAD $0xc2d000007f800000                         // 0x01b8
-	QUAD $0x00000000ff800000                         // 0x01c0
-	QUAD $0x0000000000000000                         // 0x01c8
+	QUAD $0x800000003fd9db23                         // 0x01a8
+	QUAD $0x3ab526b93fb8aa3b                         // 0x01b0
+	QUAD $0x42ac00003f800000                         // 0x01b8
+	QUAD $0x7f80000042b20000                         // 0x01c0
+	QUAD $0xff800000c2d00000                         // 0x01c8
 	QUAD $0x0000000000000000                         // 0x01d0
 	QUAD $0x0000000000000000                         // 0x01d8
 	// .rodata.cst32:
@@ -2667,37 +2675,29 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $112-0
 	QUAD $0x3102e3083102e308                         // 0x0248
 	QUAD $0x3102e3083102e308                         // 0x0250
 	QUAD $0x3102e3083102e308                         // 0x0258
-	QUAD $0x3ab526b93ab526b9                         // 0x0260
-	QUAD $0x3ab526b93ab526b9                         // 0x0268
-	QUAD $0x3ab526b93ab526b9                         // 0x0270
-	QUAD $0x3ab526b93ab526b9                         // 0x0278
-	QUAD $0x3c091cc53c091cc5                         // 0x0280
-	QUAD $0x3c091cc53c091cc5                         // 0x0288
-	QUAD $0x3c091cc53c091cc5                         // 0x0290
-	QUAD $0x3c091cc53c091cc5                         // 0x0298
-	QUAD $0x3d2aac583d2aac58                         // 0x02a0
-	QUAD $0x3d2aac583d2aac58                         // 0x02a8
-	QUAD $0x3d2aac583d2aac58                         // 0x02b0
-	QUAD $0x3d2aac583d2aac58                         // 0x02b8
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02c0
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02c8
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02d0
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02d8
-	QUAD $0x3efffffe3efffffe                         // 0x02e0
-	QUAD $0x3efffffe3efffffe                         // 0x02e8
-	QUAD $0x3efffffe3efffffe                         // 0x02f0
-	QUAD $0x3efffffe3efffffe                         // 0x02f8
-	QUAD $0x42ac000042ac0000                         // 0x0300
-	QUAD $0x42ac000042ac0000                         // 0x0308
-	QUAD $0x42ac000042ac0000                         // 0x0310
-	QUAD $0x42ac000042ac0000                         // 0x0318
+	QUAD $0x3c091cc53c091cc5                         // 0x0260
+	QUAD $0x3c091cc53c091cc5                         // 0x0268
+	QUAD $0x3c091cc53c091cc5                         // 0x0270
+	QUAD $0x3c091cc53c091cc5                         // 0x0278
+	QUAD $0x3d2aac583d2aac58                         // 0x0280
+	QUAD $0x3d2aac583d2aac58                         // 0x0288
+	QUAD $0x3d2aac583d2aac58                         // 0x0290
+	QUAD $0x3d2aac583d2aac58                         // 0x0298
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02a0
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02a8
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02b0
+	QUAD $0x3e2aaa493e2aaa49                         // 0x02b8
+	QUAD $0x3efffffe3efffffe                         // 0x02c0
+	QUAD $0x3efffffe3efffffe                         // 0x02c8
+	QUAD $0x3efffffe3efffffe                         // 0x02d0
+	QUAD $0x3efffffe3efffffe                         // 0x02d8
 
-TEXT ·simdopGelu_scalar(SB), NOFRAME, $112-0
+TEXT ·simdopGelu_scalar(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	LONG $0x070e840f; WORD $0x0000                   // 0x0004 je 0x718
+	LONG $0x0711840f; WORD $0x0000                   // 0x0004 je 0x71b
 	BYTE $0x55                                       // 0x000a push rbp
 	WORD $0x8949; BYTE $0xd0                         // 0x000b mov r8, rdx
 	WORD $0xc931                                     // 0x000e xor ecx, ecx
@@ -3070,19 +3070,20 @@ TEXT ·simdopGelu_scalar(SB), NOFRAME, $112-0
 	LONG $0x0000fe05; BYTE $0x00                     // 0x06da add eax, 0xfe
 	WORD $0x8941; BYTE $0xc1                         // 0x06df mov r9d, eax
 	WORD $0xd141; BYTE $0xf9                         // 0x06e2 sar r9d, 0x1
-	WORD $0x2944; BYTE $0xc8                         // 0x06e5 sub eax, r9d
-	LONG $0x17e1c141                                 // 0x06e8 shl r9d, 0x17
-	LONG $0x6e0f4166; BYTE $0xc9                     // 0x06ec movd xmm1, r9d
-	WORD $0xe0c1; BYTE $0x17                         // 0x06f1 shl eax, 0x17
-	LONG $0x590f41f3; BYTE $0xce                     // 0x06f4 mulss xmm1, xmm14
-	LONG $0xe86e0f66                                 // 0x06f9 movd xmm5, eax
-	LONG $0xcd590ff3                                 // 0x06fd mulss xmm1, xmm5
-	LONG $0x6d100ff3; BYTE $0xfc                     // 0x0701 movss xmm5, dword ptr [rbp-0x4]
-	LONG $0x9b2d2f0f; WORD $0x0000; BYTE $0x00       // 0x0706 comiss xmm5, dword ptr [rip+0x9b]
-	LONG $0xfc6d870f; WORD $0xffff                   // 0x070d ja 0x380
-	LONG $0xfffbfde9; BYTE $0xff                     // 0x0713 jmp 0x315
-	BYTE $0xc3                                       // 0x0718 ret
-	LONG $0x00000000; WORD $0x0000; BYTE $0x00       // 0x0719
+	WORD $0x8945; BYTE $0xcb                         // 0x06e5 mov r11d, r9d
+	WORD $0x2944; BYTE $0xc8                         // 0x06e8 sub eax, r9d
+	LONG $0x17e3c141                                 // 0x06eb shl r11d, 0x17
+	WORD $0xe0c1; BYTE $0x17                         // 0x06ef shl eax, 0x17
+	LONG $0x6e0f4166; BYTE $0xcb                     // 0x06f2 movd xmm1, r11d
+	LONG $0xe86e0f66                                 // 0x06f7 movd xmm5, eax
+	LONG $0x590f41f3; BYTE $0xce                     // 0x06fb mulss xmm1, xmm14
+	LONG $0xcd590ff3                                 // 0x0700 mulss xmm1, xmm5
+	LONG $0x6d100ff3; BYTE $0xfc                     // 0x0704 movss xmm5, dword ptr [rbp-0x4]
+	LONG $0x982d2f0f; WORD $0x0000; BYTE $0x00       // 0x0709 comiss xmm5, dword ptr [rip+0x98]
+	LONG $0xfc6a870f; WORD $0xffff                   // 0x0710 ja 0x380
+	LONG $0xfffbfae9; BYTE $0xff                     // 0x0716 jmp 0x315
+	BYTE $0xc3                                       // 0x071b ret
+	LONG $0x00000000                                 // 0x071c
 	// .rodata.cst8:
 	QUAD $0x3ff7154760000000                         // 0x0720
 	QUAD $0x4168000000000000                         // 0x0728
@@ -3107,7 +3108,7 @@ TEXT ·simdopGelu_scalar(SB), NOFRAME, $112-0
 	QUAD $0xc2d0000042b20000                         // 0x07b0
 
 // void softmax(size_t rows, size_t cols, float scale, float x[rows * ((cols) / 16 * 16)]);
-// It takes at most 136 bytes of stack.
+// It takes at most 168 bytes of stack.
 TEXT ·simdopEnterSoftmax(SB), NOFRAME, $512-40
 	NO_LOCAL_POINTERS
 	ADJSP $-256
@@ -3241,7 +3242,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	// softmax:
 	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
 	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
-	LONG $0x01fb840f; WORD $0x0000                   // 0x0007 je 0x208
+	LONG $0x0203840f; WORD $0x0000                   // 0x0007 je 0x210
 	BYTE $0x55                                       // 0x000d push rbp
 	WORD $0x8948; BYTE $0xf9                         // 0x000e mov rcx, rdi
 	LONG $0x0000feb8; BYTE $0x00                     // 0x0011 mov eax, 0xfe
@@ -3251,109 +3252,110 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	LONG $0x760541c4; BYTE $0xff                     // 0x0023 vpcmpeqd ymm15, ymm15, ymm15
 	WORD $0x3145; BYTE $0xc0                         // 0x0028 xor r8d, r8d
 	LONG $0x587de2c4; BYTE $0xed                     // 0x002b vpbroadcastd ymm5, xmm5
-	LONG $0x287c41c4; BYTE $0xf4                     // 0x0030 vmovaps ymm14, ymm12
+	LONG $0x287c41c4; BYTE $0xec                     // 0x0030 vmovaps ymm13, ymm12
 	WORD $0x8948; BYTE $0xe5                         // 0x0035 mov rbp, rsp
 	LONG $0xe0e48348                                 // 0x0038 and rsp, -0x20
-	LONG $0x40ec8348                                 // 0x003c sub rsp, 0x40
-	QUAD $0x0001cb2d187d62c4; BYTE $0x00             // 0x0040 vbroadcastss ymm13, dword ptr [0x1cb]
+	LONG $0x60ec8348                                 // 0x003c sub rsp, 0x60
+	QUAD $0x0001d735187d62c4; BYTE $0x00             // 0x0040 vbroadcastss ymm14, dword ptr [0x1d7]
 	LONG $0x2c7ffdc5; BYTE $0x24                     // 0x0049 vmovdqa ymmword ptr [rsp], ymm5
 	WORD $0x9066                                     // 0x004e data16 nop
-	QUAD $0x0001cf1d187de2c4; BYTE $0x00             // 0x0050 vbroadcastss ymm3, dword ptr [0x1cf]
+	QUAD $0x0001df1d187de2c4; BYTE $0x00             // 0x0050 vbroadcastss ymm3, dword ptr [0x1df]
 	WORD $0x894c; BYTE $0xc0                         // 0x0059 mov rax, r8
 	WORD $0x3949; BYTE $0xc8                         // 0x005c cmp r8, rcx
-	LONG $0x0191830f; WORD $0x0000                   // 0x005f jae 0x1f6
+	LONG $0x0199830f; WORD $0x0000                   // 0x005f jae 0x1fe
 	WORD $0x1f0f; BYTE $0x00                         // 0x0065 nop dword ptr [rax], eax
 	LONG $0x3410fcc5; BYTE $0x82                     // 0x0068 vmovups ymm6, ymmword ptr [rdx+4*rax]
 	WORD $0x0148; BYTE $0xf0                         // 0x006d add rax, rsi
 	LONG $0xdb5fccc5                                 // 0x0070 vmaxps ymm3, ymm6, ymm3
 	WORD $0x3948; BYTE $0xc8                         // 0x0074 cmp rax, rcx
 	WORD $0xef72                                     // 0x0077 jb 0x68
-	QUAD $0x00025e1d187d62c4; BYTE $0x00             // 0x0079 vbroadcastss ymm11, dword ptr [0x25e]
+	QUAD $0x00023e15187d62c4; BYTE $0x00             // 0x0079 vbroadcastss ymm10, dword ptr [0x23e]
 	WORD $0x894c; BYTE $0xc0                         // 0x0082 mov rax, r8
 	LONG $0xe457d8c5                                 // 0x0085 vxorps xmm4, xmm4, xmm4
-	QUAD $0x00026e15187d62c4; BYTE $0x00             // 0x0089 vbroadcastss ymm10, dword ptr [0x26e]
-	QUAD $0x0002850d187d62c4; BYTE $0x00             // 0x0092 vbroadcastss ymm9, dword ptr [0x285]
-	QUAD $0x00029c05187d62c4; BYTE $0x00             // 0x009b vbroadcastss ymm8, dword ptr [0x29c]
-	QUAD $0x00016b2d187de2c4; BYTE $0x00             // 0x00a4 vbroadcastss ymm5, dword ptr [0x16b]
-	QUAD $0x00015a3d187de2c4; BYTE $0x00             // 0x00ad vbroadcastss ymm7, dword ptr [0x15a]
-	QUAD $0x0002a135187de2c4; BYTE $0x00             // 0x00b6 vbroadcastss ymm6, dword ptr [0x2a1]
-	WORD $0x25eb                                     // 0x00bf jmp 0xe6
+	QUAD $0x00024e0d187d62c4; BYTE $0x00             // 0x0089 vbroadcastss ymm9, dword ptr [0x24e]
+	QUAD $0x00026505187d62c4; BYTE $0x00             // 0x0092 vbroadcastss ymm8, dword ptr [0x265]
+	QUAD $0x00027c3d187de2c4; BYTE $0x00             // 0x009b vbroadcastss ymm7, dword ptr [0x27c]
+	QUAD $0x0001772d187de2c4; BYTE $0x00             // 0x00a4 vbroadcastss ymm5, dword ptr [0x177]
+	QUAD $0x00016235187de2c4; BYTE $0x00             // 0x00ad vbroadcastss ymm6, dword ptr [0x162]
+	QUAD $0x00016925187d62c4; BYTE $0x00             // 0x00b6 vbroadcastss ymm12, dword ptr [0x169]
+	WORD $0x27eb                                     // 0x00bf jmp 0xe8
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x00c1 nop dword ptr [rax], eax
-	LONG $0xf272edc5; BYTE $0x17                     // 0x00c8 vpslld ymm2, ymm2, 0x17
-	LONG $0xd0feedc5                                 // 0x00cd vpaddd ymm2, ymm2, ymm0
-	LONG $0x1411fcc5; BYTE $0x82                     // 0x00d1 vmovups ymmword ptr [rdx+4*rax], ymm2
-	WORD $0x0148; BYTE $0xf0                         // 0x00d6 add rax, rsi
-	LONG $0xe258dcc5                                 // 0x00d9 vaddps ymm4, ymm4, ymm2
-	WORD $0x3948; BYTE $0xc8                         // 0x00dd cmp rax, rcx
-	LONG $0x00f2830f; WORD $0x0000                   // 0x00e0 jae 0x1d8
-	LONG $0x0c10fcc5; BYTE $0x82                     // 0x00e6 vmovups ymm1, ymmword ptr [rdx+4*rax]
-	LONG $0xcb5cf4c5                                 // 0x00eb vsubps ymm1, ymm1, ymm3
-	LONG $0x5974c1c4; BYTE $0xce                     // 0x00ef vmulps ymm1, ymm1, ymm14
-	LONG $0xd128fcc5                                 // 0x00f4 vmovaps ymm2, ymm1
-	QUAD $0x00013f15a815e2c4; BYTE $0x00             // 0x00f8 vfmadd213ps ymm2, ymm13, ymmword ptr [0x13f]
-	QUAD $0x0000015725586cc5                         // 0x0101 vaddps ymm12, ymm2, ymmword ptr [0x157]
-	LONG $0xe0297cc5                                 // 0x0109 vmovaps ymm0, ymm12
-	QUAD $0x00016a059875e2c4; BYTE $0x00             // 0x010d vfmadd132ps ymm0, ymm1, ymmword ptr [0x16a]
-	QUAD $0x00018125987d62c4; BYTE $0x00             // 0x0116 vfmadd132ps ymm12, ymm0, ymmword ptr [0x181]
-	LONG $0xe0297cc5                                 // 0x011f vmovaps ymm0, ymm12
-	QUAD $0x000194059825e2c4; BYTE $0x00             // 0x0123 vfmadd132ps ymm0, ymm11, ymmword ptr [0x194]
-	LONG $0x982dc2c4; BYTE $0xc4                     // 0x012c vfmadd132ps ymm0, ymm10, ymm12
-	LONG $0x9835c2c4; BYTE $0xc4                     // 0x0131 vfmadd132ps ymm0, ymm9, ymm12
-	LONG $0x983dc2c4; BYTE $0xc4                     // 0x0136 vfmadd132ps ymm0, ymm8, ymm12
-	LONG $0x9855c2c4; BYTE $0xc4                     // 0x013b vfmadd132ps ymm0, ymm5, ymm12
-	LONG $0x9855c2c4; BYTE $0xc4                     // 0x0140 vfmadd132ps ymm0, ymm5, ymm12
-	LONG $0xe15544c5                                 // 0x0145 vandnps ymm12, ymm7, ymm1
-	LONG $0xe6c21cc5; BYTE $0x12                     // 0x0149 vcmpps ymm12, ymm12, ymm6, 0x12
-	LONG $0xef1d41c4; BYTE $0xe7                     // 0x014e vpxor ymm12, ymm12, ymm15
-	LONG $0x507cc1c4; BYTE $0xfc                     // 0x0153 vmovmskps edi, ymm12
-	WORD $0xff85                                     // 0x0158 test edi, edi
-	LONG $0xff68840f; WORD $0xffff                   // 0x015a je 0xc8
-	QUAD $0x0000b325187d62c4; BYTE $0x00             // 0x0160 vbroadcastss ymm12, dword ptr [0xb3]
-	LONG $0x14feedc5; BYTE $0x24                     // 0x0169 vpaddd ymm2, ymm2, ymmword ptr [rsp]
-	LONG $0xe1c21cc5; BYTE $0x11                     // 0x016e vcmpps ymm12, ymm12, ymm1, 0x11
-	LONG $0x64297cc5; WORD $0x2024                   // 0x0173 vmovaps ymmword ptr [rsp+0x20], ymm12
-	LONG $0xe2729dc5; BYTE $0x01                     // 0x0179 vpsrad ymm12, ymm2, 0x1
-	LONG $0xfa6dc1c4; BYTE $0xd4                     // 0x017e vpsubd ymm2, ymm2, ymm12
-	LONG $0x721dc1c4; WORD $0x17f4                   // 0x0183 vpslld ymm12, ymm12, 0x17
-	LONG $0x597cc1c4; BYTE $0xc4                     // 0x0189 vmulps ymm0, ymm0, ymm12
-	LONG $0xf272edc5; BYTE $0x17                     // 0x018e vpslld ymm2, ymm2, 0x17
-	LONG $0x646f7dc5; WORD $0x2024                   // 0x0193 vmovdqa ymm12, ymmword ptr [rsp+0x20]
-	LONG $0xd259fcc5                                 // 0x0199 vmulps ymm2, ymm0, ymm2
-	QUAD $0x00007a05187de2c4; BYTE $0x00             // 0x019d vbroadcastss ymm0, dword ptr [0x7a]
-	LONG $0x4a6de3c4; WORD $0xc0d0                   // 0x01a6 vblendvps ymm2, ymm2, ymm0, ymm12
-	QUAD $0x00006f05187de2c4; BYTE $0x00             // 0x01ac vbroadcastss ymm0, dword ptr [0x6f]
-	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x01b5 vcmpps ymm0, ymm1, ymm0, 0x11
-	LONG $0xc255fcc5                                 // 0x01ba vandnps ymm0, ymm0, ymm2
-	LONG $0x0411fcc5; BYTE $0x82                     // 0x01be vmovups ymmword ptr [rdx+4*rax], ymm0
-	WORD $0x0148; BYTE $0xf0                         // 0x01c3 add rax, rsi
-	LONG $0xe058dcc5                                 // 0x01c6 vaddps ymm4, ymm4, ymm0
-	WORD $0x3948; BYTE $0xc8                         // 0x01ca cmp rax, rcx
-	LONG $0xff13820f; WORD $0xffff                   // 0x01cd jb 0xe6
-	LONG $0x00441f0f; BYTE $0x00                     // 0x01d3 nop dword ptr [rax+rax], eax
-	WORD $0x894c; BYTE $0xc0                         // 0x01d8 mov rax, r8
-	LONG $0x00441f0f; BYTE $0x00                     // 0x01db nop dword ptr [rax+rax], eax
-	LONG $0x3c10fcc5; BYTE $0x82                     // 0x01e0 vmovups ymm7, ymmword ptr [rdx+4*rax]
-	LONG $0xc45ec4c5                                 // 0x01e5 vdivps ymm0, ymm7, ymm4
-	LONG $0x0411fcc5; BYTE $0x82                     // 0x01e9 vmovups ymmword ptr [rdx+4*rax], ymm0
-	WORD $0x0148; BYTE $0xf0                         // 0x01ee add rax, rsi
-	WORD $0x3948; BYTE $0xc8                         // 0x01f1 cmp rax, rcx
-	WORD $0xea72                                     // 0x01f4 jb 0x1e0
-	LONG $0x08c08349                                 // 0x01f6 add r8, 0x8
-	WORD $0x394d; BYTE $0xc8                         // 0x01fa cmp r8, r9
-	LONG $0xfe4d820f; WORD $0xffff                   // 0x01fd jb 0x50
-	WORD $0xf8c5; BYTE $0x77                         // 0x0203 vzeroupper
-	BYTE $0xc9                                       // 0x0206 leave
-	BYTE $0xc3                                       // 0x0207 ret
-	BYTE $0xc3                                       // 0x0208 ret
-	WORD $0x0000; BYTE $0x00                         // 0x0209
+	LONG $0x7225c1c4; WORD $0x17f3                   // 0x00c8 vpslld ymm11, ymm11, 0x17
+	LONG $0xd8fe25c5                                 // 0x00ce vpaddd ymm11, ymm11, ymm0
+	LONG $0x1c117cc5; BYTE $0x82                     // 0x00d2 vmovups ymmword ptr [rdx+4*rax], ymm11
+	WORD $0x0148; BYTE $0xf0                         // 0x00d7 add rax, rsi
+	LONG $0x585cc1c4; BYTE $0xe3                     // 0x00da vaddps ymm4, ymm4, ymm11
+	WORD $0x3948; BYTE $0xc8                         // 0x00df cmp rax, rcx
+	LONG $0x00f8830f; WORD $0x0000                   // 0x00e2 jae 0x1e0
+	QUAD $0x00012b1d187d62c4; BYTE $0x00             // 0x00e8 vbroadcastss ymm11, dword ptr [0x12b]
+	LONG $0x0c10fcc5; BYTE $0x82                     // 0x00f1 vmovups ymm1, ymmword ptr [rdx+4*rax]
+	LONG $0xcb5cf4c5                                 // 0x00f6 vsubps ymm1, ymm1, ymm3
+	LONG $0x5974c1c4; BYTE $0xcd                     // 0x00fa vmulps ymm1, ymm1, ymm13
+	QUAD $0x0001381da87562c4; BYTE $0x00             // 0x00ff vfmadd213ps ymm11, ymm1, ymmword ptr [0x138]
+	QUAD $0x000001501558a4c5                         // 0x0108 vaddps ymm2, ymm11, ymmword ptr [0x150]
+	LONG $0xc228fcc5                                 // 0x0110 vmovaps ymm0, ymm2
+	QUAD $0x000163059875e2c4; BYTE $0x00             // 0x0114 vfmadd132ps ymm0, ymm1, ymmword ptr [0x163]
+	QUAD $0x00017a15987de2c4; BYTE $0x00             // 0x011d vfmadd132ps ymm2, ymm0, ymmword ptr [0x17a]
+	LONG $0xf0297cc5                                 // 0x0126 vmovaps ymm0, ymm14
+	LONG $0x982de2c4; BYTE $0xc2                     // 0x012a vfmadd132ps ymm0, ymm10, ymm2
+	LONG $0x9835e2c4; BYTE $0xc2                     // 0x012f vfmadd132ps ymm0, ymm9, ymm2
+	LONG $0x983de2c4; BYTE $0xc2                     // 0x0134 vfmadd132ps ymm0, ymm8, ymm2
+	LONG $0x9845e2c4; BYTE $0xc2                     // 0x0139 vfmadd132ps ymm0, ymm7, ymm2
+	LONG $0x9855e2c4; BYTE $0xc2                     // 0x013e vfmadd132ps ymm0, ymm5, ymm2
+	LONG $0x9855e2c4; BYTE $0xc2                     // 0x0143 vfmadd132ps ymm0, ymm5, ymm2
+	LONG $0xd155ccc5                                 // 0x0148 vandnps ymm2, ymm6, ymm1
+	LONG $0xc26cc1c4; WORD $0x12d4                   // 0x014c vcmpps ymm2, ymm2, ymm12, 0x12
+	LONG $0xef6dc1c4; BYTE $0xd7                     // 0x0152 vpxor ymm2, ymm2, ymm15
+	LONG $0xfa50fcc5                                 // 0x0157 vmovmskps edi, ymm2
+	WORD $0xff85                                     // 0x015b test edi, edi
+	LONG $0xff65840f; WORD $0xffff                   // 0x015d je 0xc8
+	LONG $0x14fea5c5; BYTE $0x24                     // 0x0163 vpaddd ymm2, ymm11, ymmword ptr [rsp]
+	LONG $0xe272a5c5; BYTE $0x01                     // 0x0168 vpsrad ymm11, ymm2, 0x1
+	LONG $0x547ffdc5; WORD $0x4024                   // 0x016d vmovdqa ymmword ptr [rsp+0x40], ymm2
+	LONG $0xda7f7dc5                                 // 0x0173 vmovdqa ymm2, ymm11
+	QUAD $0x0000ac1d187d62c4; BYTE $0x00             // 0x0177 vbroadcastss ymm11, dword ptr [0xac]
+	LONG $0x547ffdc5; WORD $0x2024                   // 0x0180 vmovdqa ymmword ptr [rsp+0x20], ymm2
+	LONG $0xf272edc5; BYTE $0x17                     // 0x0186 vpslld ymm2, ymm2, 0x17
+	LONG $0xc259fcc5                                 // 0x018b vmulps ymm0, ymm0, ymm2
+	LONG $0x546ffdc5; WORD $0x4024                   // 0x018f vmovdqa ymm2, ymmword ptr [rsp+0x40]
+	LONG $0x54faedc5; WORD $0x2024                   // 0x0195 vpsubd ymm2, ymm2, ymmword ptr [rsp+0x20]
+	LONG $0xd9c224c5; BYTE $0x11                     // 0x019b vcmpps ymm11, ymm11, ymm1, 0x11
+	LONG $0xf272edc5; BYTE $0x17                     // 0x01a0 vpslld ymm2, ymm2, 0x17
+	LONG $0xc259fcc5                                 // 0x01a5 vmulps ymm0, ymm0, ymm2
+	QUAD $0x00007e15187de2c4; BYTE $0x00             // 0x01a9 vbroadcastss ymm2, dword ptr [0x7e]
+	LONG $0x4a7de3c4; WORD $0xb0d2                   // 0x01b2 vblendvps ymm2, ymm0, ymm2, ymm11
+	QUAD $0x00007305187de2c4; BYTE $0x00             // 0x01b8 vbroadcastss ymm0, dword ptr [0x73]
+	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x01c1 vcmpps ymm0, ymm1, ymm0, 0x11
+	LONG $0xc255fcc5                                 // 0x01c6 vandnps ymm0, ymm0, ymm2
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x01ca vmovups ymmword ptr [rdx+4*rax], ymm0
+	WORD $0x0148; BYTE $0xf0                         // 0x01cf add rax, rsi
+	LONG $0xe058dcc5                                 // 0x01d2 vaddps ymm4, ymm4, ymm0
+	WORD $0x3948; BYTE $0xc8                         // 0x01d6 cmp rax, rcx
+	LONG $0xff09820f; WORD $0xffff                   // 0x01d9 jb 0xe8
+	BYTE $0x90                                       // 0x01df nop
+	WORD $0x894c; BYTE $0xc0                         // 0x01e0 mov rax, r8
+	LONG $0x00441f0f; BYTE $0x00                     // 0x01e3 nop dword ptr [rax+rax], eax
+	LONG $0x3c10fcc5; BYTE $0x82                     // 0x01e8 vmovups ymm7, ymmword ptr [rdx+4*rax]
+	LONG $0xc45ec4c5                                 // 0x01ed vdivps ymm0, ymm7, ymm4
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x01f1 vmovups ymmword ptr [rdx+4*rax], ymm0
+	WORD $0x0148; BYTE $0xf0                         // 0x01f6 add rax, rsi
+	WORD $0x3948; BYTE $0xc8                         // 0x01f9 cmp rax, rcx
+	WORD $0xea72                                     // 0x01fc jb 0x1e8
+	LONG $0x08c08349                                 // 0x01fe add r8, 0x8
+	WORD $0x394d; BYTE $0xc8                         // 0x0202 cmp r8, r9
+	LONG $0xfe45820f; WORD $0xffff                   // 0x0205 jb 0x50
+	WORD $0xf8c5; BYTE $0x77                         // 0x020b vzeroupper
+	BYTE $0xc9                                       // 0x020e leave
+	BYTE $0xc3                                       // 0x020f ret
+	BYTE $0xc3                                       // 0x0210 ret
+	WORD $0x0000; BYTE $0x00                         // 0x0211
 	// .rodata.cst4:
-	LONG $0x3fd9db23                                 // 0x020c
-	QUAD $0x3fb8aa3b80000000                         // 0x0210
-	QUAD $0x42b200003f800000                         // 0x0218
-	QUAD $0xc2d000007f800000                         // 0x0220
-	QUAD $0x00000000ff800000                         // 0x0228
-	QUAD $0x0000000000000000                         // 0x0230
-	QUAD $0x0000000000000000                         // 0x0238
+	LONG $0x3fd9db23                                 // 0x0214
+	QUAD $0x3fb8aa3b80000000                         // 0x0218
+	QUAD $0x3f8000003ab526b9                         // 0x0220
+	QUAD $0x42b2000042ac0000                         // 0x0228
+	QUAD $0xc2d000007f800000                         // 0x0230
+	QUAD $0x00000000ff800000                         // 0x0238
 	// .rodata.cst32:
 	QUAD $0x4b4000004b400000                         // 0x0240
 	QUAD $0x4b4000004b400000                         // 0x0248
@@ -3371,30 +3373,22 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	QUAD $0x3102e3083102e308                         // 0x02a8
 	QUAD $0x3102e3083102e308                         // 0x02b0
 	QUAD $0x3102e3083102e308                         // 0x02b8
-	QUAD $0x3ab526b93ab526b9                         // 0x02c0
-	QUAD $0x3ab526b93ab526b9                         // 0x02c8
-	QUAD $0x3ab526b93ab526b9                         // 0x02d0
-	QUAD $0x3ab526b93ab526b9                         // 0x02d8
-	QUAD $0x3c091cc53c091cc5                         // 0x02e0
-	QUAD $0x3c091cc53c091cc5                         // 0x02e8
-	QUAD $0x3c091cc53c091cc5                         // 0x02f0
-	QUAD $0x3c091cc53c091cc5                         // 0x02f8
-	QUAD $0x3d2aac583d2aac58                         // 0x0300
-	QUAD $0x3d2aac583d2aac58                         // 0x0308
-	QUAD $0x3d2aac583d2aac58                         // 0x0310
-	QUAD $0x3d2aac583d2aac58                         // 0x0318
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0320
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0328
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0330
-	QUAD $0x3e2aaa493e2aaa49                         // 0x0338
-	QUAD $0x3efffffe3efffffe                         // 0x0340
-	QUAD $0x3efffffe3efffffe                         // 0x0348
-	QUAD $0x3efffffe3efffffe                         // 0x0350
-	QUAD $0x3efffffe3efffffe                         // 0x0358
-	QUAD $0x42ac000042ac0000                         // 0x0360
-	QUAD $0x42ac000042ac0000                         // 0x0368
-	QUAD $0x42ac000042ac0000                         // 0x0370
-	QUAD $0x42ac000042ac0000                         // 0x0378
+	QUAD $0x3c091cc53c091cc5                         // 0x02c0
+	QUAD $0x3c091cc53c091cc5                         // 0x02c8
+	QUAD $0x3c091cc53c091cc5                         // 0x02d0
+	QUAD $0x3c091cc53c091cc5                         // 0x02d8
+	QUAD $0x3d2aac583d2aac58                         // 0x02e0
+	QUAD $0x3d2aac583d2aac58                         // 0x02e8
+	QUAD $0x3d2aac583d2aac58                         // 0x02f0
+	QUAD $0x3d2aac583d2aac58                         // 0x02f8
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0300
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0308
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0310
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0318
+	QUAD $0x3efffffe3efffffe                         // 0x0320
+	QUAD $0x3efffffe3efffffe                         // 0x0328
+	QUAD $0x3efffffe3efffffe                         // 0x0330
+	QUAD $0x3efffffe3efffffe                         // 0x0338
 
 TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
 	NO_LOCAL_POINTERS
@@ -3597,25 +3591,26 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
 	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x03a6 nop word ptr [rax+rax], ax
 	QUAD $0x000003f0252f0f44                         // 0x03b0 comiss xmm12, dword ptr [rip+0x3f0]
 	QUAD $0x000003c80d100ff3                         // 0x03b8 movss xmm1, dword ptr [rip+0x3c8]
-	WORD $0x2277                                     // 0x03c0 ja 0x3e4
+	WORD $0x2477                                     // 0x03c0 ja 0x3e6
 	LONG $0x0000fe05; BYTE $0x00                     // 0x03c2 add eax, 0xfe
 	WORD $0xc389                                     // 0x03c7 mov ebx, eax
 	WORD $0xfbd1                                     // 0x03c9 sar ebx, 0x1
-	WORD $0xd829                                     // 0x03cb sub eax, ebx
-	WORD $0xe3c1; BYTE $0x17                         // 0x03cd shl ebx, 0x17
-	LONG $0xcb6e0f66                                 // 0x03d0 movd xmm1, ebx
-	WORD $0xe0c1; BYTE $0x17                         // 0x03d4 shl eax, 0x17
-	LONG $0x590f41f3; BYTE $0xce                     // 0x03d7 mulss xmm1, xmm14
-	LONG $0xd86e0f66                                 // 0x03dc movd xmm3, eax
-	LONG $0xcb590ff3                                 // 0x03e0 mulss xmm1, xmm3
-	LONG $0xc4280f41                                 // 0x03e4 movaps xmm0, xmm12
-	LONG $0xdbef0f66                                 // 0x03e8 pxor xmm3, xmm3
-	QUAD $0x000003b705c20ff3; BYTE $0x05             // 0x03ec cmpss xmm0, dword ptr [rip+0x3b7], 0x5
-	WORD $0x540f; BYTE $0xc8                         // 0x03f5 andps xmm1, xmm0
-	WORD $0x550f; BYTE $0xc3                         // 0x03f8 andnps xmm0, xmm3
-	WORD $0x560f; BYTE $0xc8                         // 0x03fb orps xmm1, xmm0
-	LONG $0xffff5ae9; BYTE $0xff                     // 0x03fe jmp 0x35d
-	LONG $0x00441f0f; BYTE $0x00                     // 0x0403 nop dword ptr [rax+rax], eax
+	WORD $0xd989                                     // 0x03cb mov ecx, ebx
+	WORD $0xd829                                     // 0x03cd sub eax, ebx
+	WORD $0xe1c1; BYTE $0x17                         // 0x03cf shl ecx, 0x17
+	WORD $0xe0c1; BYTE $0x17                         // 0x03d2 shl eax, 0x17
+	LONG $0xc96e0f66                                 // 0x03d5 movd xmm1, ecx
+	LONG $0xd86e0f66                                 // 0x03d9 movd xmm3, eax
+	LONG $0x590f41f3; BYTE $0xce                     // 0x03dd mulss xmm1, xmm14
+	LONG $0xcb590ff3                                 // 0x03e2 mulss xmm1, xmm3
+	LONG $0xc4280f41                                 // 0x03e6 movaps xmm0, xmm12
+	LONG $0xdbef0f66                                 // 0x03ea pxor xmm3, xmm3
+	QUAD $0x000003b505c20ff3; BYTE $0x05             // 0x03ee cmpss xmm0, dword ptr [rip+0x3b5], 0x5
+	WORD $0x540f; BYTE $0xc8                         // 0x03f7 andps xmm1, xmm0
+	WORD $0x550f; BYTE $0xc3                         // 0x03fa andnps xmm0, xmm3
+	WORD $0x560f; BYTE $0xc8                         // 0x03fd orps xmm1, xmm0
+	LONG $0xffff58e9; BYTE $0xff                     // 0x0400 jmp 0x35d
+	WORD $0x1f0f; BYTE $0x00                         // 0x0405 nop dword ptr [rax], eax
 	LONG $0x280f4166; BYTE $0xc6                     // 0x0408 movapd xmm0, xmm14
 	LONG $0x280f4166; BYTE $0xde                     // 0x040d movapd xmm3, xmm14
 	LONG $0xc15c0ff2                                 // 0x0412 subsd xmm0, xmm1

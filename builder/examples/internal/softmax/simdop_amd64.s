@@ -19,7 +19,7 @@ TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
 	RET
 
 // void softmax(size_t n, const float x[n], float y[n]);
-// It takes at most 264 bytes of stack.
+// It takes at most 328 bytes of stack.
 TEXT ·simdopEnterSoftmax(SB), NOFRAME, $768-32
 	NO_LOCAL_POINTERS
 	ADJSP $-384
@@ -299,10 +299,10 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	WORD $0x8948; BYTE $0xe5                         // 0x000a mov rbp, rsp
 	BYTE $0x53                                       // 0x000d push rbx
 	LONG $0xe0e48348                                 // 0x000e and rsp, -0x20
-	LONG $0xc0ec8148; WORD $0x0000; BYTE $0x00       // 0x0012 sub rsp, 0xc0
+	LONG $0x00ec8148; WORD $0x0001; BYTE $0x00       // 0x0012 sub rsp, 0x100
 	LONG $0xf8e28348                                 // 0x0019 and rdx, -0x8
-	LONG $0x0a05840f; WORD $0x0000                   // 0x001d je 0xa28
-	QUAD $0x000ab03d187d62c4; BYTE $0x00             // 0x0023 vbroadcastss ymm15, dword ptr [0xab0]
+	LONG $0x0a3f840f; WORD $0x0000                   // 0x001d je 0xa62
+	QUAD $0x000ae83d187d62c4; BYTE $0x00             // 0x0023 vbroadcastss ymm15, dword ptr [0xae8]
 	WORD $0xc031                                     // 0x002c xor eax, eax
 	LONG $0xf8297cc5                                 // 0x002e vmovaps ymm0, ymm15
 	LONG $0x441f0f66; WORD $0x0000                   // 0x0032 nop word ptr [rax+rax], ax
@@ -315,514 +315,515 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $384-0
 	WORD $0xe083; BYTE $0x07                         // 0x004e and eax, 0x7
 	WORD $0x3948; BYTE $0xfa                         // 0x0051 cmp rdx, rdi
 	LONG $0x0114830f; WORD $0x0000                   // 0x0054 jae 0x16e
-	LONG $0xe457d8c5                                 // 0x005a vxorps xmm4, xmm4, xmm4
+	LONG $0xf657c8c5                                 // 0x005a vxorps xmm6, xmm6, xmm6
 	WORD $0x8949; BYTE $0xfb                         // 0x005e mov r11, rdi
 	WORD $0x8949; BYTE $0xfa                         // 0x0061 mov r10, rdi
 	WORD $0x8948; BYTE $0xd1                         // 0x0064 mov rcx, rdx
-	LONG $0xc82adac5                                 // 0x0067 vcvtsi2ss xmm1, xmm4, eax
+	LONG $0xc82acac5                                 // 0x0067 vcvtsi2ss xmm1, xmm6, eax
 	LONG $0x91048d4d                                 // 0x006b lea r8, ptr [r9+4*rdx]
 	LONG $0x06e38341                                 // 0x006f and r11d, 0x6
 	LONG $0x04e28341                                 // 0x0073 and r10d, 0x4
-	QUAD $0x00000ac11528fcc5                         // 0x0077 vmovaps ymm2, ymmword ptr [0xac1]
+	QUAD $0x00000ae11528fcc5                         // 0x0077 vmovaps ymm2, ymmword ptr [0xae1]
 	LONG $0x187de2c4; BYTE $0xc9                     // 0x007f vbroadcastss ymm1, xmm1
 	LONG $0xc9c2ecc5; BYTE $0x11                     // 0x0084 vcmpps ymm1, ymm2, ymm1, 0x11
 	LONG $0xd2efe9c5                                 // 0x0089 vpxor xmm2, xmm2, xmm2
 	LONG $0xd166edc5                                 // 0x008d vpcmpgtd ymm2, ymm2, ymm1
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0091 nop dword ptr [rax], eax
 	WORD $0x8548; BYTE $0xc0                         // 0x0098 test rax, rax
-	LONG $0x083f840f; WORD $0x0000                   // 0x009b je 0x8e0
+	LONG $0x086f840f; WORD $0x0000                   // 0x009b je 0x910
 	LONG $0x107ac1c4; BYTE $0x08                     // 0x00a1 vmovss xmm1, dword ptr [r8]
-	QUAD $0x0000a0248c11fac5; BYTE $0x00             // 0x00a6 vmovss dword ptr [rsp+0xa0], xmm1
+	QUAD $0x0000e0248c11fac5; BYTE $0x00             // 0x00a6 vmovss dword ptr [rsp+0xe0], xmm1
 	LONG $0xc957f0c5                                 // 0x00af vxorps xmm1, xmm1, xmm1
 	WORD $0x854d; BYTE $0xdb                         // 0x00b3 test r11, r11
 	WORD $0x0674                                     // 0x00b6 je 0xbe
 	LONG $0x107ac1c4; WORD $0x0448                   // 0x00b8 vmovss xmm1, dword ptr [r8+0x4]
-	QUAD $0x0000a4248c11fac5; BYTE $0x00             // 0x00be vmovss dword ptr [rsp+0xa4], xmm1
+	QUAD $0x0000e4248c11fac5; BYTE $0x00             // 0x00be vmovss dword ptr [rsp+0xe4], xmm1
 	LONG $0x02f88348                                 // 0x00c7 cmp rax, 0x2
-	LONG $0x09f1860f; WORD $0x0000                   // 0x00cb jbe 0xac2
+	LONG $0x0a29860f; WORD $0x0000                   // 0x00cb jbe 0xafa
 	LONG $0x107ac1c4; WORD $0x0848                   // 0x00d1 vmovss xmm1, dword ptr [r8+0x8]
-	QUAD $0x0000a8248c11fac5; BYTE $0x00             // 0x00d7 vmovss dword ptr [rsp+0xa8], xmm1
+	QUAD $0x0000e8248c11fac5; BYTE $0x00             // 0x00d7 vmovss dword ptr [rsp+0xe8], xmm1
 	LONG $0xc957f0c5                                 // 0x00e0 vxorps xmm1, xmm1, xmm1
 	WORD $0x854d; BYTE $0xd2                         // 0x00e4 test r10, r10
 	WORD $0x0674                                     // 0x00e7 je 0xef
 	LONG $0x107ac1c4; WORD $0x0c48                   // 0x00e9 vmovss xmm1, dword ptr [r8+0xc]
-	QUAD $0x0000ac248c11fac5; BYTE $0x00             // 0x00ef vmovss dword ptr [rsp+0xac], xmm1
+	QUAD $0x0000ec248c11fac5; BYTE $0x00             // 0x00ef vmovss dword ptr [rsp+0xec], xmm1
 	LONG $0x04f88348                                 // 0x00f8 cmp rax, 0x4
-	LONG $0x080a860f; WORD $0x0000                   // 0x00fc jbe 0x90c
+	LONG $0x083a860f; WORD $0x0000                   // 0x00fc jbe 0x93c
 	LONG $0x107ac1c4; WORD $0x1048                   // 0x0102 vmovss xmm1, dword ptr [r8+0x10]
-	QUAD $0x0000b0248c11fac5; BYTE $0x00             // 0x0108 vmovss dword ptr [rsp+0xb0], xmm1
+	QUAD $0x0000f0248c11fac5; BYTE $0x00             // 0x0108 vmovss dword ptr [rsp+0xf0], xmm1
 	LONG $0x05f88348                                 // 0x0111 cmp rax, 0x5
-	LONG $0x07fc840f; WORD $0x0000                   // 0x0115 je 0x917
+	LONG $0x082c840f; WORD $0x0000                   // 0x0115 je 0x947
 	LONG $0x107ac1c4; WORD $0x1448                   // 0x011b vmovss xmm1, dword ptr [r8+0x14]
-	QUAD $0x0000b4248c11fac5; BYTE $0x00             // 0x0121 vmovss dword ptr [rsp+0xb4], xmm1
+	QUAD $0x0000f4248c11fac5; BYTE $0x00             // 0x0121 vmovss dword ptr [rsp+0xf4], xmm1
 	LONG $0x07f88348                                 // 0x012a cmp rax, 0x7
-	LONG $0x07ee850f; WORD $0x0000                   // 0x012e jne 0x922
+	LONG $0x081e850f; WORD $0x0000                   // 0x012e jne 0x952
 	LONG $0x107ac1c4; WORD $0x1848                   // 0x0134 vmovss xmm1, dword ptr [r8+0x18]
-	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x013a mov dword ptr [rsp+0xbc], 0x0
+	QUAD $0x00000000fc2484c7; WORD $0x0000; BYTE $0x00 // 0x013a mov dword ptr [rsp+0xfc], 0x0
 	LONG $0x08c18348                                 // 0x0145 add rcx, 0x8
 	LONG $0x20c08349                                 // 0x0149 add r8, 0x20
-	QUAD $0x0000b8248c11fac5; BYTE $0x00             // 0x014d vmovss dword ptr [rsp+0xb8], xmm1
-	QUAD $0x00a0248c4a05e3c4; WORD $0x0000; BYTE $0x20 // 0x0156 vblendvps ymm1, ymm15, ymmword ptr [rsp+0xa0], ymm2
+	QUAD $0x0000f8248c11fac5; BYTE $0x00             // 0x014d vmovss dword ptr [rsp+0xf8], xmm1
+	QUAD $0x00e0248c4a05e3c4; WORD $0x0000; BYTE $0x20 // 0x0156 vblendvps ymm1, ymm15, ymmword ptr [rsp+0xe0], ymm2
 	LONG $0xc05ff4c5                                 // 0x0161 vmaxps ymm0, ymm1, ymm0
 	WORD $0x3948; BYTE $0xf9                         // 0x0165 cmp rcx, rdi
 	LONG $0xff2a820f; WORD $0xffff                   // 0x0168 jb 0x98
-	QUAD $0x000009aa0557fcc5                         // 0x016e vxorps ymm0, ymm0, ymmword ptr [0x9aa]
-	LONG $0xc828f8c5                                 // 0x0176 vmovaps xmm1, xmm0
-	LONG $0x197de3c4; WORD $0x01c0                   // 0x017a vextractf128 xmm0, ymm0, 0x1
-	LONG $0xd15df8c5                                 // 0x0180 vminps xmm2, xmm0, xmm1
-	LONG $0xc05df0c5                                 // 0x0184 vminps xmm0, xmm1, xmm0
-	LONG $0xc256f8c5                                 // 0x0188 vorps xmm0, xmm0, xmm2
-	LONG $0xc812f8c5                                 // 0x018c vmovhlps xmm1, xmm0, xmm0
-	LONG $0xd05df0c5                                 // 0x0190 vminps xmm2, xmm1, xmm0
-	LONG $0xc15df8c5                                 // 0x0194 vminps xmm0, xmm0, xmm1
-	LONG $0xc256f8c5                                 // 0x0198 vorps xmm0, xmm0, xmm2
-	LONG $0xc816fac5                                 // 0x019c vmovshdup xmm1, xmm0
-	LONG $0xd05df0c5                                 // 0x01a0 vminps xmm2, xmm1, xmm0
-	LONG $0xc15df8c5                                 // 0x01a4 vminps xmm0, xmm0, xmm1
-	LONG $0xc256f8c5                                 // 0x01a8 vorps xmm0, xmm0, xmm2
-	QUAD $0x000009cc0557f8c5                         // 0x01ac vxorps xmm0, xmm0, xmmword ptr [0x9cc]
-	LONG $0xd257e8c5                                 // 0x01b4 vxorps xmm2, xmm2, xmm2
-	LONG $0x187de2c4; BYTE $0xe8                     // 0x01b8 vbroadcastss ymm5, xmm0
-	LONG $0x2c29fcc5; BYTE $0x24                     // 0x01bd vmovaps ymmword ptr [rsp], ymm5
-	WORD $0x8548; BYTE $0xd2                         // 0x01c2 test rdx, rdx
-	LONG $0x01ac840f; WORD $0x0000                   // 0x01c5 je 0x377
-	QUAD $0x0009281d187de2c4; BYTE $0x00             // 0x01cb vbroadcastss ymm3, dword ptr [0x928]
-	WORD $0xc931                                     // 0x01d4 xor ecx, ecx
-	QUAD $0x0009290d187de2c4; BYTE $0x00             // 0x01d6 vbroadcastss ymm1, dword ptr [0x929]
-	LONG $0xd257e8c5                                 // 0x01df vxorps xmm2, xmm2, xmm2
-	QUAD $0x0008f41d187d62c4; BYTE $0x00             // 0x01e3 vbroadcastss ymm11, dword ptr [0x8f4]
-	LONG $0x761d41c4; BYTE $0xe4                     // 0x01ec vpcmpeqd ymm12, ymm12, ymm12
-	QUAD $0x0008ea15187d62c4; BYTE $0x00             // 0x01f1 vbroadcastss ymm10, dword ptr [0x8ea]
-	QUAD $0x0008e50d187d62c4; BYTE $0x00             // 0x01fa vbroadcastss ymm9, dword ptr [0x8e5]
-	LONG $0x5c29fcc5; WORD $0x6024                   // 0x0203 vmovaps ymmword ptr [rsp+0x60], ymm3
-	QUAD $0x0008ee1d187de2c4; BYTE $0x00             // 0x0209 vbroadcastss ymm3, dword ptr [0x8ee]
-	QUAD $0x0008d105187d62c4; BYTE $0x00             // 0x0212 vbroadcastss ymm8, dword ptr [0x8d1]
-	QUAD $0x0008cc3d187de2c4; BYTE $0x00             // 0x021b vbroadcastss ymm7, dword ptr [0x8cc]
-	QUAD $0x000080248c29fcc5; BYTE $0x00             // 0x0224 vmovaps ymmword ptr [rsp+0x80], ymm1
-	QUAD $0x0008be35187de2c4; BYTE $0x00             // 0x022d vbroadcastss ymm6, dword ptr [0x8be]
-	LONG $0x5c29fcc5; WORD $0x4024                   // 0x0236 vmovaps ymmword ptr [rsp+0x40], ymm3
-	QUAD $0x0008bf1d187de2c4; BYTE $0x00             // 0x023c vbroadcastss ymm3, dword ptr [0x8bf]
-	QUAD $0x0008aa2d187de2c4; BYTE $0x00             // 0x0245 vbroadcastss ymm5, dword ptr [0x8aa]
-	LONG $0x5c29fcc5; WORD $0x2024                   // 0x024e vmovaps ymmword ptr [rsp+0x20], ymm3
-	QUAD $0x0008e71d187de2c4; BYTE $0x00             // 0x0254 vbroadcastss ymm3, dword ptr [0x8e7]
-	WORD $0x22eb                                     // 0x025d jmp 0x281
-	BYTE $0x90                                       // 0x025f nop
-	LONG $0x720dc1c4; WORD $0x17f6                   // 0x0260 vpslld ymm14, ymm14, 0x17
-	LONG $0xf0fe0dc5                                 // 0x0266 vpaddd ymm14, ymm14, ymm0
-	LONG $0x34117cc5; BYTE $0x8e                     // 0x026a vmovups ymmword ptr [rsi+4*rcx], ymm14
-	LONG $0x08c18348                                 // 0x026f add rcx, 0x8
-	LONG $0x586cc1c4; BYTE $0xd6                     // 0x0273 vaddps ymm2, ymm2, ymm14
-	WORD $0x3948; BYTE $0xd1                         // 0x0278 cmp rcx, rdx
-	LONG $0x00f6830f; WORD $0x0000                   // 0x027b jae 0x377
-	QUAD $0x00089625187de2c4; BYTE $0x00             // 0x0281 vbroadcastss ymm4, dword ptr [0x896]
-	LONG $0x107cc1c4; WORD $0x890c                   // 0x028a vmovups ymm1, ymmword ptr [r9+4*rcx]
-	LONG $0x0c5cf4c5; BYTE $0x24                     // 0x0290 vsubps ymm1, ymm1, ymmword ptr [rsp]
-	LONG $0xf1287cc5                                 // 0x0295 vmovaps ymm14, ymm1
-	LONG $0x982d42c4; BYTE $0xf3                     // 0x0299 vfmadd132ps ymm14, ymm10, ymm11
-	LONG $0x580c41c4; BYTE $0xe9                     // 0x029e vaddps ymm13, ymm14, ymm9
-	LONG $0xe8297cc5                                 // 0x02a3 vmovaps ymm0, ymm13
-	LONG $0x9875c2c4; BYTE $0xc0                     // 0x02a7 vfmadd132ps ymm0, ymm1, ymm8
-	LONG $0x987d62c4; BYTE $0xef                     // 0x02ac vfmadd132ps ymm13, ymm0, ymm7
-	LONG $0xc628fcc5                                 // 0x02b1 vmovaps ymm0, ymm6
-	LONG $0x9855c2c4; BYTE $0xc5                     // 0x02b5 vfmadd132ps ymm0, ymm5, ymm13
-	LONG $0xa815e2c4; WORD $0x2444; BYTE $0x60       // 0x02ba vfmadd213ps ymm0, ymm13, ymmword ptr [rsp+0x60]
-	LONG $0xa815e2c4; WORD $0x2444; BYTE $0x40       // 0x02c1 vfmadd213ps ymm0, ymm13, ymmword ptr [rsp+0x40]
-	LONG $0xa815e2c4; WORD $0x2444; BYTE $0x20       // 0x02c8 vfmadd213ps ymm0, ymm13, ymmword ptr [rsp+0x20]
-	LONG $0x9865c2c4; BYTE $0xc5                     // 0x02cf vfmadd132ps ymm0, ymm3, ymm13
-	LONG $0x9865c2c4; BYTE $0xc5                     // 0x02d4 vfmadd132ps ymm0, ymm3, ymm13
-	LONG $0xe9555cc5                                 // 0x02d9 vandnps ymm13, ymm4, ymm1
-	QUAD $0x00008024acc214c5; WORD $0x1200           // 0x02dd vcmpps ymm13, ymm13, ymmword ptr [rsp+0x80], 0x12
-	LONG $0xef1541c4; BYTE $0xec                     // 0x02e7 vpxor ymm13, ymm13, ymm12
-	LONG $0x507c41c4; BYTE $0xc5                     // 0x02ec vmovmskps r8d, ymm13
-	WORD $0x8545; BYTE $0xc0                         // 0x02f1 test r8d, r8d
-	LONG $0xff66840f; WORD $0xffff                   // 0x02f4 je 0x260
-	LONG $0x00feb841; WORD $0x0000                   // 0x02fa mov r8d, 0xfe
-	LONG $0x6e7941c4; BYTE $0xe8                     // 0x0300 vmovd xmm13, r8d
-	LONG $0x587d42c4; BYTE $0xed                     // 0x0305 vpbroadcastd ymm13, xmm13
-	LONG $0xfe1541c4; BYTE $0xee                     // 0x030a vpaddd ymm13, ymm13, ymm14
-	LONG $0x720dc1c4; WORD $0x01e5                   // 0x030f vpsrad ymm14, ymm13, 0x1
-	LONG $0xf47f7dc5                                 // 0x0315 vmovdqa ymm4, ymm14
-	QUAD $0x0007ea35187d62c4; BYTE $0x00             // 0x0319 vbroadcastss ymm14, dword ptr [0x7ea]
-	LONG $0xecfa15c5                                 // 0x0322 vpsubd ymm13, ymm13, ymm4
-	LONG $0xf472ddc5; BYTE $0x17                     // 0x0326 vpslld ymm4, ymm4, 0x17
-	LONG $0xc459fcc5                                 // 0x032b vmulps ymm0, ymm0, ymm4
-	LONG $0x7215c1c4; WORD $0x17f5                   // 0x032f vpslld ymm13, ymm13, 0x17
-	LONG $0xf1c20cc5; BYTE $0x11                     // 0x0335 vcmpps ymm14, ymm14, ymm1, 0x11
-	LONG $0x597c41c4; BYTE $0xed                     // 0x033a vmulps ymm13, ymm0, ymm13
-	QUAD $0x0007c805187de2c4; BYTE $0x00             // 0x033f vbroadcastss ymm0, dword ptr [0x7c8]
-	LONG $0x4a1563c4; WORD $0xe0e8                   // 0x0348 vblendvps ymm13, ymm13, ymm0, ymm14
-	QUAD $0x0007bd05187de2c4; BYTE $0x00             // 0x034e vbroadcastss ymm0, dword ptr [0x7bd]
-	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x0357 vcmpps ymm0, ymm1, ymm0, 0x11
-	LONG $0x557cc1c4; BYTE $0xc5                     // 0x035c vandnps ymm0, ymm0, ymm13
-	LONG $0x0411fcc5; BYTE $0x8e                     // 0x0361 vmovups ymmword ptr [rsi+4*rcx], ymm0
-	LONG $0x08c18348                                 // 0x0366 add rcx, 0x8
-	LONG $0xd058ecc5                                 // 0x036a vaddps ymm2, ymm2, ymm0
-	WORD $0x3948; BYTE $0xd1                         // 0x036e cmp rcx, rdx
-	LONG $0xff0a820f; WORD $0xffff                   // 0x0371 jb 0x281
-	WORD $0x3948; BYTE $0xfa                         // 0x0377 cmp rdx, rdi
-	LONG $0x0294830f; WORD $0x0000                   // 0x037a jae 0x614
-	LONG $0xe457d8c5                                 // 0x0380 vxorps xmm4, xmm4, xmm4
-	WORD $0x8949; BYTE $0xfb                         // 0x0384 mov r11, rdi
-	WORD $0x8948; BYTE $0xfb                         // 0x0387 mov rbx, rdi
-	QUAD $0x000007ae0528fcc5                         // 0x038a vmovaps ymm0, ymmword ptr [0x7ae]
-	LONG $0xc82adac5                                 // 0x0392 vcvtsi2ss xmm1, xmm4, eax
-	LONG $0x06e38341                                 // 0x0396 and r11d, 0x6
-	WORD $0xe383; BYTE $0x04                         // 0x039a and ebx, 0x4
-	QUAD $0x00075625187de2c4; BYTE $0x00             // 0x039d vbroadcastss ymm4, dword ptr [0x756]
-	QUAD $0x00073515187d62c4; BYTE $0x00             // 0x03a6 vbroadcastss ymm10, dword ptr [0x735]
-	QUAD $0x00000018950c8d48                         // 0x03af lea rcx, ptr [4*rdx+0x18]
-	QUAD $0x0007201d187d62c4; BYTE $0x00             // 0x03b7 vbroadcastss ymm11, dword ptr [0x720]
-	LONG $0x6429fcc5; WORD $0x6024                   // 0x03c0 vmovaps ymmword ptr [rsp+0x60], ymm4
-	LONG $0x09548d4d; BYTE $0xe8                     // 0x03c6 lea r10, ptr [r9+rcx-0x18]
-	WORD $0x8949; BYTE $0xd1                         // 0x03cb mov r9, rdx
-	QUAD $0x00072925187de2c4; BYTE $0x00             // 0x03ce vbroadcastss ymm4, dword ptr [0x729]
-	QUAD $0x0007080d187d62c4; BYTE $0x00             // 0x03d7 vbroadcastss ymm9, dword ptr [0x708]
-	LONG $0x0e048d4c                                 // 0x03e0 lea r8, ptr [rsi+rcx]
-	QUAD $0x0006ff05187d62c4; BYTE $0x00             // 0x03e4 vbroadcastss ymm8, dword ptr [0x6ff]
-	LONG $0x287c41c4; BYTE $0xea                     // 0x03ed vmovaps ymm13, ymm10
-	LONG $0x187de2c4; BYTE $0xc9                     // 0x03f2 vbroadcastss ymm1, xmm1
-	LONG $0x6429fcc5; WORD $0x4024                   // 0x03f7 vmovaps ymmword ptr [rsp+0x40], ymm4
-	QUAD $0x0006fe25187de2c4; BYTE $0x00             // 0x03fd vbroadcastss ymm4, dword ptr [0x6fe]
-	QUAD $0x0006e13d187de2c4; BYTE $0x00             // 0x0406 vbroadcastss ymm7, dword ptr [0x6e1]
-	QUAD $0x0006dc35187de2c4; BYTE $0x00             // 0x040f vbroadcastss ymm6, dword ptr [0x6dc]
-	LONG $0xc1c2fcc5; BYTE $0x11                     // 0x0418 vcmpps ymm0, ymm0, ymm1, 0x11
-	LONG $0xc9eff1c5                                 // 0x041d vpxor xmm1, xmm1, xmm1
-	QUAD $0x0006ce2d187de2c4; BYTE $0x00             // 0x0421 vbroadcastss ymm5, dword ptr [0x6ce]
-	QUAD $0x0007111d187de2c4; BYTE $0x00             // 0x042a vbroadcastss ymm3, dword ptr [0x711]
-	LONG $0x6429fcc5; WORD $0x2024                   // 0x0433 vmovaps ymmword ptr [rsp+0x20], ymm4
-	QUAD $0x0006c625187de2c4; BYTE $0x00             // 0x0439 vbroadcastss ymm4, dword ptr [0x6c6]
-	QUAD $0x00008024a429fcc5; BYTE $0x00             // 0x0442 vmovaps ymmword ptr [rsp+0x80], ymm4
-	LONG $0xf06675c5                                 // 0x044b vpcmpgtd ymm14, ymm1, ymm0
-	BYTE $0x90                                       // 0x044f nop
-	WORD $0x8548; BYTE $0xc0                         // 0x0450 test rax, rax
-	LONG $0x0427840f; WORD $0x0000                   // 0x0453 je 0x880
-	LONG $0x107ac1c4; BYTE $0x02                     // 0x0459 vmovss xmm0, dword ptr [r10]
-	QUAD $0x0000a0248411fac5; BYTE $0x00             // 0x045e vmovss dword ptr [rsp+0xa0], xmm0
-	LONG $0xc057f8c5                                 // 0x0467 vxorps xmm0, xmm0, xmm0
-	WORD $0x854d; BYTE $0xdb                         // 0x046b test r11, r11
-	WORD $0x0674                                     // 0x046e je 0x476
-	LONG $0x107ac1c4; WORD $0x0442                   // 0x0470 vmovss xmm0, dword ptr [r10+0x4]
-	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x0476 vmovss dword ptr [rsp+0xa4], xmm0
-	LONG $0x02f88348                                 // 0x047f cmp rax, 0x2
-	LONG $0x0512860f; WORD $0x0000                   // 0x0483 jbe 0x99b
-	LONG $0x107ac1c4; WORD $0x0842                   // 0x0489 vmovss xmm0, dword ptr [r10+0x8]
-	QUAD $0x0000a8248411fac5; BYTE $0x00             // 0x048f vmovss dword ptr [rsp+0xa8], xmm0
-	WORD $0x8548; BYTE $0xdb                         // 0x0498 test rbx, rbx
-	LONG $0x05a7850f; WORD $0x0000                   // 0x049b jne 0xa48
-	LONG $0xc057f8c5                                 // 0x04a1 vxorps xmm0, xmm0, xmm0
-	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x04a5 vmovss dword ptr [rsp+0xac], xmm0
-	LONG $0x04f88348                                 // 0x04ae cmp rax, 0x4
-	LONG $0x0400860f; WORD $0x0000                   // 0x04b2 jbe 0x8b8
-	LONG $0x107ac1c4; WORD $0x1042                   // 0x04b8 vmovss xmm0, dword ptr [r10+0x10]
-	QUAD $0x0000b0248411fac5; BYTE $0x00             // 0x04be vmovss dword ptr [rsp+0xb0], xmm0
-	LONG $0x05f88348                                 // 0x04c7 cmp rax, 0x5
-	LONG $0x03f2840f; WORD $0x0000                   // 0x04cb je 0x8c3
-	LONG $0x107ac1c4; WORD $0x1442                   // 0x04d1 vmovss xmm0, dword ptr [r10+0x14]
-	QUAD $0x0000b4248411fac5; BYTE $0x00             // 0x04d7 vmovss dword ptr [rsp+0xb4], xmm0
-	LONG $0x07f88348                                 // 0x04e0 cmp rax, 0x7
-	LONG $0x03e4850f; WORD $0x0000                   // 0x04e4 jne 0x8ce
-	LONG $0x107ac1c4; WORD $0x1842                   // 0x04ea vmovss xmm0, dword ptr [r10+0x18]
-	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x04f0 mov dword ptr [rsp+0xbc], 0x0
-	QUAD $0x00061c25187de2c4; BYTE $0x00             // 0x04fb vbroadcastss ymm4, dword ptr [0x61c]
-	QUAD $0x0000b8248411fac5; BYTE $0x00             // 0x0504 vmovss dword ptr [rsp+0xb8], xmm0
-	QUAD $0x00a0248c4a05e3c4; WORD $0x0000; BYTE $0xe0 // 0x050d vblendvps ymm1, ymm15, ymmword ptr [rsp+0xa0], ymm14
-	LONG $0x0c5cf4c5; BYTE $0x24                     // 0x0518 vsubps ymm1, ymm1, ymmword ptr [rsp]
-	LONG $0xd1287cc5                                 // 0x051d vmovaps ymm10, ymm1
-	LONG $0x981542c4; BYTE $0xd3                     // 0x0521 vfmadd132ps ymm10, ymm13, ymm11
-	LONG $0x582c41c4; BYTE $0xe1                     // 0x0526 vaddps ymm12, ymm10, ymm9
-	LONG $0xe0297cc5                                 // 0x052b vmovaps ymm0, ymm12
-	LONG $0x9875c2c4; BYTE $0xc0                     // 0x052f vfmadd132ps ymm0, ymm1, ymm8
-	LONG $0x987d62c4; BYTE $0xe7                     // 0x0534 vfmadd132ps ymm12, ymm0, ymm7
-	LONG $0xc628fcc5                                 // 0x0539 vmovaps ymm0, ymm6
-	LONG $0x9855c2c4; BYTE $0xc4                     // 0x053d vfmadd132ps ymm0, ymm5, ymm12
-	LONG $0xa81de2c4; WORD $0x2444; BYTE $0x60       // 0x0542 vfmadd213ps ymm0, ymm12, ymmword ptr [rsp+0x60]
-	LONG $0xa81de2c4; WORD $0x2444; BYTE $0x40       // 0x0549 vfmadd213ps ymm0, ymm12, ymmword ptr [rsp+0x40]
-	LONG $0xa81de2c4; WORD $0x2444; BYTE $0x20       // 0x0550 vfmadd213ps ymm0, ymm12, ymmword ptr [rsp+0x20]
-	LONG $0x9865c2c4; BYTE $0xc4                     // 0x0557 vfmadd132ps ymm0, ymm3, ymm12
-	LONG $0x9865c2c4; BYTE $0xc4                     // 0x055c vfmadd132ps ymm0, ymm3, ymm12
-	LONG $0xe1555cc5                                 // 0x0561 vandnps ymm12, ymm4, ymm1
-	QUAD $0x00008024a4c21cc5; WORD $0x1200           // 0x0565 vcmpps ymm12, ymm12, ymmword ptr [rsp+0x80], 0x12
-	QUAD $0x000005e925ef1dc5                         // 0x056f vpxor ymm12, ymm12, ymmword ptr [0x5e9]
-	LONG $0x507cc1c4; BYTE $0xcc                     // 0x0577 vmovmskps ecx, ymm12
-	WORD $0xc985                                     // 0x057c test ecx, ecx
-	LONG $0x043b850f; WORD $0x0000                   // 0x057e jne 0x9bf
-	LONG $0x7275c1c4; WORD $0x17f2                   // 0x0584 vpslld ymm1, ymm10, 0x17
-	LONG $0xc0fef5c5                                 // 0x058a vpaddd ymm0, ymm1, ymm0
-	WORD $0x8548; BYTE $0xc0                         // 0x058e test rax, rax
-	WORD $0x6874                                     // 0x0591 je 0x5fb
-	LONG $0x117ac1c4; WORD $0xe840                   // 0x0593 vmovss dword ptr [r8-0x18], xmm0
-	WORD $0x854d; BYTE $0xdb                         // 0x0599 test r11, r11
-	WORD $0x5d74                                     // 0x059c je 0x5fb
-	LONG $0xe0c678c5; BYTE $0x55                     // 0x059e vshufps xmm12, xmm0, xmm0, 0x55
-	LONG $0x117a41c4; WORD $0xec60                   // 0x05a3 vmovss dword ptr [r8-0x14], xmm12
-	LONG $0x02f88348                                 // 0x05a9 cmp rax, 0x2
-	WORD $0x4c76                                     // 0x05ad jbe 0x5fb
-	LONG $0xe01578c5                                 // 0x05af vunpckhps xmm12, xmm0, xmm0
-	LONG $0x117a41c4; WORD $0xf060                   // 0x05b3 vmovss dword ptr [r8-0x10], xmm12
-	WORD $0x8548; BYTE $0xdb                         // 0x05b9 test rbx, rbx
-	WORD $0x3d74                                     // 0x05bc je 0x5fb
-	LONG $0xc8c6f8c5; BYTE $0xff                     // 0x05be vshufps xmm1, xmm0, xmm0, 0xff
-	LONG $0x117ac1c4; WORD $0xf448                   // 0x05c3 vmovss dword ptr [r8-0xc], xmm1
-	LONG $0x04f88348                                 // 0x05c9 cmp rax, 0x4
-	WORD $0x2c76                                     // 0x05cd jbe 0x5fb
-	LONG $0x197de3c4; WORD $0x01c1                   // 0x05cf vextractf128 xmm1, ymm0, 0x1
-	LONG $0x117ac1c4; WORD $0xf848                   // 0x05d5 vmovss dword ptr [r8-0x8], xmm1
-	LONG $0x05f88348                                 // 0x05db cmp rax, 0x5
-	WORD $0x1a74                                     // 0x05df je 0x5fb
-	LONG $0xe1c670c5; BYTE $0x55                     // 0x05e1 vshufps xmm12, xmm1, xmm1, 0x55
-	LONG $0x117a41c4; WORD $0xfc60                   // 0x05e6 vmovss dword ptr [r8-0x4], xmm12
-	LONG $0x07f88348                                 // 0x05ec cmp rax, 0x7
-	WORD $0x0975                                     // 0x05f0 jne 0x5fb
-	LONG $0xc915f0c5                                 // 0x05f2 vunpckhps xmm1, xmm1, xmm1
-	LONG $0x117ac1c4; BYTE $0x08                     // 0x05f6 vmovss dword ptr [r8], xmm1
-	LONG $0x08c18349                                 // 0x05fb add r9, 0x8
-	LONG $0xd058ecc5                                 // 0x05ff vaddps ymm2, ymm2, ymm0
-	LONG $0x20c08349                                 // 0x0603 add r8, 0x20
-	LONG $0x20c28349                                 // 0x0607 add r10, 0x20
-	WORD $0x3949; BYTE $0xf9                         // 0x060b cmp r9, rdi
-	LONG $0xfe3c820f; WORD $0xffff                   // 0x060e jb 0x450
-	LONG $0x197de3c4; WORD $0x01d0                   // 0x0614 vextractf128 xmm0, ymm2, 0x1
-	LONG $0xc258f8c5                                 // 0x061a vaddps xmm0, xmm0, xmm2
-	LONG $0xc812f8c5                                 // 0x061e vmovhlps xmm1, xmm0, xmm0
-	LONG $0xc158f8c5                                 // 0x0622 vaddps xmm0, xmm0, xmm1
-	LONG $0xc816fac5                                 // 0x0626 vmovshdup xmm1, xmm0
-	LONG $0xc158f8c5                                 // 0x062a vaddps xmm0, xmm0, xmm1
-	QUAD $0x0000050e0d10fac5                         // 0x062e vmovss xmm1, dword ptr [0x50e]
-	LONG $0xc85ef2c5                                 // 0x0636 vdivss xmm1, xmm1, xmm0
-	LONG $0x187de2c4; BYTE $0xc9                     // 0x063a vbroadcastss ymm1, xmm1
-	WORD $0x8548; BYTE $0xd2                         // 0x063f test rdx, rdx
-	WORD $0x2e74                                     // 0x0642 je 0x672
-	QUAD $0xfffffffc95048d4c                         // 0x0644 lea r8, ptr [4*rdx-0x4]
-	WORD $0x8948; BYTE $0xf1                         // 0x064c mov rcx, rsi
-	LONG $0xe0e08349                                 // 0x064f and r8, -0x20
-	LONG $0x06448d4e; BYTE $0x20                     // 0x0653 lea r8, ptr [rsi+r8+0x20]
-	QUAD $0x0000000000841f0f                         // 0x0658 nop dword ptr [rax+rax], eax
-	LONG $0x0159f4c5                                 // 0x0660 vmulps ymm0, ymm1, ymmword ptr [rcx]
-	LONG $0x20c18348                                 // 0x0664 add rcx, 0x20
-	LONG $0x4111fcc5; BYTE $0xe0                     // 0x0668 vmovups ymmword ptr [rcx-0x20], ymm0
-	WORD $0x3949; BYTE $0xc8                         // 0x066d cmp r8, rcx
-	WORD $0xee75                                     // 0x0670 jne 0x660
-	WORD $0x3948; BYTE $0xfa                         // 0x0672 cmp rdx, rdi
-	LONG $0x01fb830f; WORD $0x0000                   // 0x0675 jae 0x876
-	WORD $0x8949; BYTE $0xf8                         // 0x067b mov r8, rdi
-	LONG $0x964c8d48; BYTE $0x04                     // 0x067e lea rcx, ptr [rsi+4*rdx+0x4]
-	LONG $0xd257e8c5                                 // 0x0683 vxorps xmm2, xmm2, xmm2
-	WORD $0x8949; BYTE $0xf9                         // 0x0687 mov r9, rdi
-	LONG $0x06e08341                                 // 0x068a and r8d, 0x6
-	LONG $0x04e18341                                 // 0x068e and r9d, 0x4
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0692 nop word ptr [rax+rax], ax
-	LONG $0xfc718d48                                 // 0x0698 lea rsi, ptr [rcx-0x4]
-	WORD $0x8548; BYTE $0xc0                         // 0x069c test rax, rax
-	LONG $0x00e3840f; WORD $0x0000                   // 0x069f je 0x788
-	LONG $0x4110fac5; BYTE $0xfc                     // 0x06a5 vmovss xmm0, dword ptr [rcx-0x4]
-	QUAD $0x0000a0248411fac5; BYTE $0x00             // 0x06aa vmovss dword ptr [rsp+0xa0], xmm0
-	LONG $0xc057f8c5                                 // 0x06b3 vxorps xmm0, xmm0, xmm0
-	WORD $0x854d; BYTE $0xc0                         // 0x06b7 test r8, r8
-	LONG $0x037a850f; WORD $0x0000                   // 0x06ba jne 0xa3a
-	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x06c0 vmovss dword ptr [rsp+0xa4], xmm0
-	LONG $0x02f88348                                 // 0x06c9 cmp rax, 0x2
-	LONG $0x0265860f; WORD $0x0000                   // 0x06cd jbe 0x938
-	LONG $0x4110fac5; BYTE $0x04                     // 0x06d3 vmovss xmm0, dword ptr [rcx+0x4]
-	QUAD $0x0000a8248411fac5; BYTE $0x00             // 0x06d8 vmovss dword ptr [rsp+0xa8], xmm0
-	WORD $0x854d; BYTE $0xc9                         // 0x06e1 test r9, r9
-	LONG $0x0369840f; WORD $0x0000                   // 0x06e4 je 0xa53
-	LONG $0x4110fac5; BYTE $0x08                     // 0x06ea vmovss xmm0, dword ptr [rcx+0x8]
-	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x06ef vmovss dword ptr [rsp+0xac], xmm0
-	LONG $0x04f88348                                 // 0x06f8 cmp rax, 0x4
-	LONG $0x00bd860f; WORD $0x0000                   // 0x06fc jbe 0x7bf
-	LONG $0x4110fac5; BYTE $0x0c                     // 0x0702 vmovss xmm0, dword ptr [rcx+0xc]
-	QUAD $0x0000b0248411fac5; BYTE $0x00             // 0x0707 vmovss dword ptr [rsp+0xb0], xmm0
-	LONG $0x05f88348                                 // 0x0710 cmp rax, 0x5
-	LONG $0x0369840f; WORD $0x0000                   // 0x0714 je 0xa83
-	LONG $0x4110fac5; BYTE $0x10                     // 0x071a vmovss xmm0, dword ptr [rcx+0x10]
-	QUAD $0x0000b4248411fac5; BYTE $0x00             // 0x071f vmovss dword ptr [rsp+0xb4], xmm0
-	LONG $0x07f88348                                 // 0x0728 cmp rax, 0x7
-	LONG $0x0376850f; WORD $0x0000                   // 0x072c jne 0xaa8
-	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x0732 mov dword ptr [rsp+0xbc], 0x0
-	LONG $0x4110fac5; BYTE $0x14                     // 0x073d vmovss xmm0, dword ptr [rcx+0x14]
-	QUAD $0x0000b8248411fac5; BYTE $0x00             // 0x0742 vmovss dword ptr [rsp+0xb8], xmm0
-	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x074b vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
-	QUAD $0x0000a0248429fcc5; BYTE $0x00             // 0x0754 vmovaps ymmword ptr [rsp+0xa0], ymm0
-	QUAD $0x0000a0248410fac5; BYTE $0x00             // 0x075d vmovss xmm0, dword ptr [rsp+0xa0]
-	LONG $0x0611fac5                                 // 0x0766 vmovss dword ptr [rsi], xmm0
-	WORD $0x854d; BYTE $0xc0                         // 0x076a test r8, r8
-	LONG $0x00f2840f; WORD $0x0000                   // 0x076d je 0x865
-	QUAD $0x0000a4248410fac5; BYTE $0x00             // 0x0773 vmovss xmm0, dword ptr [rsp+0xa4]
-	LONG $0x0111fac5                                 // 0x077c vmovss dword ptr [rcx], xmm0
-	LONG $0x000083e9; BYTE $0x00                     // 0x0780 jmp 0x808
-	WORD $0x1f0f; BYTE $0x00                         // 0x0785 nop dword ptr [rax], eax
-	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x0788 mov dword ptr [rsp+0xa0], 0x0
-	WORD $0x854d; BYTE $0xc0                         // 0x0793 test r8, r8
-	LONG $0x018f850f; WORD $0x0000                   // 0x0796 jne 0x92b
-	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x079c mov qword ptr [rsp+0xa4], 0x0
-	WORD $0x854d; BYTE $0xc9                         // 0x07a8 test r9, r9
-	LONG $0x00b4840f; WORD $0x0000                   // 0x07ab je 0x865
-	LONG $0x4110fac5; BYTE $0x08                     // 0x07b1 vmovss xmm0, dword ptr [rcx+0x8]
-	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x07b6 vmovss dword ptr [rsp+0xac], xmm0
-	QUAD $0x0000b0249429f8c5; BYTE $0x00             // 0x07bf vmovaps xmmword ptr [rsp+0xb0], xmm2
-	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x07c8 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
-	QUAD $0x0000a0248429fcc5; BYTE $0x00             // 0x07d1 vmovaps ymmword ptr [rsp+0xa0], ymm0
-	WORD $0x8548; BYTE $0xc0                         // 0x07da test rax, rax
-	LONG $0x0082840f; WORD $0x0000                   // 0x07dd je 0x865
-	QUAD $0x0000a0248410fac5; BYTE $0x00             // 0x07e3 vmovss xmm0, dword ptr [rsp+0xa0]
-	LONG $0x0611fac5                                 // 0x07ec vmovss dword ptr [rsi], xmm0
-	WORD $0x854d; BYTE $0xc0                         // 0x07f0 test r8, r8
-	WORD $0x7074                                     // 0x07f3 je 0x865
-	QUAD $0x0000a4248410fac5; BYTE $0x00             // 0x07f5 vmovss xmm0, dword ptr [rsp+0xa4]
-	LONG $0x0111fac5                                 // 0x07fe vmovss dword ptr [rcx], xmm0
-	LONG $0x02f88348                                 // 0x0802 cmp rax, 0x2
-	WORD $0x5d76                                     // 0x0806 jbe 0x865
-	QUAD $0x0000a8248410fac5; BYTE $0x00             // 0x0808 vmovss xmm0, dword ptr [rsp+0xa8]
-	LONG $0x4111fac5; BYTE $0x04                     // 0x0811 vmovss dword ptr [rcx+0x4], xmm0
-	WORD $0x854d; BYTE $0xc9                         // 0x0816 test r9, r9
-	WORD $0x4a74                                     // 0x0819 je 0x865
-	QUAD $0x0000ac248410fac5; BYTE $0x00             // 0x081b vmovss xmm0, dword ptr [rsp+0xac]
-	LONG $0x4111fac5; BYTE $0x08                     // 0x0824 vmovss dword ptr [rcx+0x8], xmm0
-	LONG $0x04f88348                                 // 0x0829 cmp rax, 0x4
-	WORD $0x3676                                     // 0x082d jbe 0x865
-	QUAD $0x0000b0248410fac5; BYTE $0x00             // 0x082f vmovss xmm0, dword ptr [rsp+0xb0]
-	LONG $0x4111fac5; BYTE $0x0c                     // 0x0838 vmovss dword ptr [rcx+0xc], xmm0
-	LONG $0x05f88348                                 // 0x083d cmp rax, 0x5
-	WORD $0x2274                                     // 0x0841 je 0x865
-	QUAD $0x0000b4248410fac5; BYTE $0x00             // 0x0843 vmovss xmm0, dword ptr [rsp+0xb4]
-	LONG $0x4111fac5; BYTE $0x10                     // 0x084c vmovss dword ptr [rcx+0x10], xmm0
-	LONG $0x07f88348                                 // 0x0851 cmp rax, 0x7
-	WORD $0x0e75                                     // 0x0855 jne 0x865
-	QUAD $0x0000b8248410fac5; BYTE $0x00             // 0x0857 vmovss xmm0, dword ptr [rsp+0xb8]
-	LONG $0x4111fac5; BYTE $0x14                     // 0x0860 vmovss dword ptr [rcx+0x14], xmm0
-	LONG $0x08c28348                                 // 0x0865 add rdx, 0x8
-	LONG $0x20c18348                                 // 0x0869 add rcx, 0x20
-	WORD $0x3948; BYTE $0xfa                         // 0x086d cmp rdx, rdi
-	LONG $0xfe22820f; WORD $0xffff                   // 0x0870 jb 0x698
-	WORD $0xf8c5; BYTE $0x77                         // 0x0876 vzeroupper
-	LONG $0xf85d8b48                                 // 0x0879 mov rbx, qword ptr [rbp-0x8]
-	BYTE $0xc9                                       // 0x087d leave
-	BYTE $0xc3                                       // 0x087e ret
-	BYTE $0x90                                       // 0x087f nop
-	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x0880 mov dword ptr [rsp+0xa0], 0x0
-	WORD $0x854d; BYTE $0xdb                         // 0x088b test r11, r11
-	LONG $0x00f8850f; WORD $0x0000                   // 0x088e jne 0x98c
-	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x0894 mov qword ptr [rsp+0xa4], 0x0
-	WORD $0x8548; BYTE $0xdb                         // 0x08a0 test rbx, rbx
-	LONG $0x0106840f; WORD $0x0000                   // 0x08a3 je 0x9af
-	LONG $0x107ac1c4; WORD $0x0c42                   // 0x08a9 vmovss xmm0, dword ptr [r10+0xc]
-	QUAD $0x0000ac248411fac5; BYTE $0x00             // 0x08af vmovss dword ptr [rsp+0xac], xmm0
-	QUAD $0x00000000b02484c7; WORD $0x0000; BYTE $0x00 // 0x08b8 mov dword ptr [rsp+0xb0], 0x0
-	QUAD $0x00000000b42484c7; WORD $0x0000; BYTE $0x00 // 0x08c3 mov dword ptr [rsp+0xb4], 0x0
-	LONG $0xc057f8c5                                 // 0x08ce vxorps xmm0, xmm0, xmm0
-	LONG $0xfffc19e9; BYTE $0xff                     // 0x08d2 jmp 0x4f0
-	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x08d7 nop word ptr [rax+rax], ax
-	QUAD $0x00000000a02484c7; WORD $0x0000; BYTE $0x00 // 0x08e0 mov dword ptr [rsp+0xa0], 0x0
-	WORD $0x854d; BYTE $0xdb                         // 0x08eb test r11, r11
-	WORD $0x6c75                                     // 0x08ee jne 0x95c
-	QUAD $0x000000a42484c748; LONG $0x00000000       // 0x08f0 mov qword ptr [rsp+0xa4], 0x0
-	WORD $0x854d; BYTE $0xd2                         // 0x08fc test r10, r10
-	WORD $0x7a75                                     // 0x08ff jne 0x97b
-	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x0901 mov dword ptr [rsp+0xac], 0x0
-	QUAD $0x00000000b02484c7; WORD $0x0000; BYTE $0x00 // 0x090c mov dword ptr [rsp+0xb0], 0x0
-	QUAD $0x00000000b42484c7; WORD $0x0000; BYTE $0x00 // 0x0917 mov dword ptr [rsp+0xb4], 0x0
-	LONG $0xc957f0c5                                 // 0x0922 vxorps xmm1, xmm1, xmm1
-	LONG $0xfff80fe9; BYTE $0xff                     // 0x0926 jmp 0x13a
-	LONG $0x0110fac5                                 // 0x092b vmovss xmm0, dword ptr [rcx]
-	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x092f vmovss dword ptr [rsp+0xa4], xmm0
-	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0938 mov dword ptr [rsp+0xa8], 0x0
-	WORD $0x854d; BYTE $0xc9                         // 0x0943 test r9, r9
-	LONG $0xfe65850f; WORD $0xffff                   // 0x0946 jne 0x7b1
-	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x094c mov dword ptr [rsp+0xac], 0x0
-	LONG $0xfffe63e9; BYTE $0xff                     // 0x0957 jmp 0x7bf
-	LONG $0x107ac1c4; WORD $0x0448                   // 0x095c vmovss xmm1, dword ptr [r8+0x4]
-	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0962 mov dword ptr [rsp+0xa8], 0x0
-	QUAD $0x0000a4248c11fac5; BYTE $0x00             // 0x096d vmovss dword ptr [rsp+0xa4], xmm1
-	WORD $0x854d; BYTE $0xd2                         // 0x0976 test r10, r10
-	WORD $0x8674                                     // 0x0979 je 0x901
-	LONG $0x107ac1c4; WORD $0x0c48                   // 0x097b vmovss xmm1, dword ptr [r8+0xc]
-	QUAD $0x0000ac248c11fac5; BYTE $0x00             // 0x0981 vmovss dword ptr [rsp+0xac], xmm1
-	WORD $0x80eb                                     // 0x098a jmp 0x90c
-	LONG $0x107ac1c4; WORD $0x0442                   // 0x098c vmovss xmm0, dword ptr [r10+0x4]
-	QUAD $0x0000a4248411fac5; BYTE $0x00             // 0x0992 vmovss dword ptr [rsp+0xa4], xmm0
-	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x099b mov dword ptr [rsp+0xa8], 0x0
-	WORD $0x8548; BYTE $0xdb                         // 0x09a6 test rbx, rbx
-	LONG $0xfefa850f; WORD $0xffff                   // 0x09a9 jne 0x8a9
-	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x09af mov dword ptr [rsp+0xac], 0x0
-	LONG $0xfffef9e9; BYTE $0xff                     // 0x09ba jmp 0x8b8
-	QUAD $0x00014425187de2c4; BYTE $0x00             // 0x09bf vbroadcastss ymm4, dword ptr [0x144]
-	LONG $0x0000feb9; BYTE $0x00                     // 0x09c8 mov ecx, 0xfe
-	LONG $0xe16e79c5                                 // 0x09cd vmovd xmm12, ecx
-	LONG $0x587d42c4; BYTE $0xe4                     // 0x09d1 vpbroadcastd ymm12, xmm12
-	LONG $0xe1c2dcc5; BYTE $0x11                     // 0x09d6 vcmpps ymm4, ymm4, ymm1, 0x11
-	LONG $0xfe2d41c4; BYTE $0xd4                     // 0x09db vpaddd ymm10, ymm10, ymm12
-	LONG $0x721dc1c4; WORD $0x01e2                   // 0x09e0 vpsrad ymm12, ymm10, 0x1
-	LONG $0xfa2d41c4; BYTE $0xd4                     // 0x09e6 vpsubd ymm10, ymm10, ymm12
-	LONG $0x721dc1c4; WORD $0x17f4                   // 0x09eb vpslld ymm12, ymm12, 0x17
-	LONG $0x597cc1c4; BYTE $0xc4                     // 0x09f1 vmulps ymm0, ymm0, ymm12
-	LONG $0x722dc1c4; WORD $0x17f2                   // 0x09f6 vpslld ymm10, ymm10, 0x17
-	LONG $0x597cc1c4; BYTE $0xc2                     // 0x09fc vmulps ymm0, ymm0, ymm10
-	QUAD $0x00010615187d62c4; BYTE $0x00             // 0x0a01 vbroadcastss ymm10, dword ptr [0x106]
-	LONG $0x4a7dc3c4; WORD $0x40c2                   // 0x0a0a vblendvps ymm0, ymm0, ymm10, ymm4
-	QUAD $0x0000fb15187d62c4; BYTE $0x00             // 0x0a10 vbroadcastss ymm10, dword ptr [0xfb]
-	LONG $0xc274c1c4; WORD $0x11ca                   // 0x0a19 vcmpps ymm1, ymm1, ymm10, 0x11
-	LONG $0xc055f4c5                                 // 0x0a1f vandnps ymm0, ymm1, ymm0
-	LONG $0xfffb66e9; BYTE $0xff                     // 0x0a23 jmp 0x58e
-	QUAD $0x0000ab3d187d62c4; BYTE $0x00             // 0x0a28 vbroadcastss ymm15, dword ptr [0xab]
-	LONG $0xf8297cc5                                 // 0x0a31 vmovaps ymm0, ymm15
-	LONG $0xfff611e9; BYTE $0xff                     // 0x0a35 jmp 0x4b
-	LONG $0x0110fac5                                 // 0x0a3a vmovss xmm0, dword ptr [rcx]
-	LONG $0xfffc7de9; BYTE $0xff                     // 0x0a3e jmp 0x6c0
-	LONG $0x00441f0f; BYTE $0x00                     // 0x0a43 nop dword ptr [rax+rax], eax
-	LONG $0x107ac1c4; WORD $0x0c42                   // 0x0a48 vmovss xmm0, dword ptr [r10+0xc]
-	LONG $0xfffa52e9; BYTE $0xff                     // 0x0a4e jmp 0x4a5
-	QUAD $0x00000000ac2484c7; WORD $0x0000; BYTE $0x00 // 0x0a53 mov dword ptr [rsp+0xac], 0x0
-	LONG $0x04f88348                                 // 0x0a5e cmp rax, 0x4
-	LONG $0xfc9a870f; WORD $0xffff                   // 0x0a62 ja 0x702
-	LONG $0xc057f8c5                                 // 0x0a68 vxorps xmm0, xmm0, xmm0
-	QUAD $0x0000b0248429f8c5; BYTE $0x00             // 0x0a6c vmovaps xmmword ptr [rsp+0xb0], xmm0
-	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x0a75 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
-	LONG $0xfffcd1e9; BYTE $0xff                     // 0x0a7e jmp 0x754
-	QUAD $0x000000b42484c748; LONG $0x00000000       // 0x0a83 mov qword ptr [rsp+0xb4], 0x0
-	QUAD $0x00000000bc2484c7; WORD $0x0000; BYTE $0x00 // 0x0a8f mov dword ptr [rsp+0xbc], 0x0
-	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x0a9a vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
-	LONG $0xfffcace9; BYTE $0xff                     // 0x0aa3 jmp 0x754
-	QUAD $0x000000b82484c748; LONG $0x00000000       // 0x0aa8 mov qword ptr [rsp+0xb8], 0x0
-	QUAD $0x0000a0248459f4c5; BYTE $0x00             // 0x0ab4 vmulps ymm0, ymm1, ymmword ptr [rsp+0xa0]
-	LONG $0xfffc92e9; BYTE $0xff                     // 0x0abd jmp 0x754
-	QUAD $0x00000000a82484c7; WORD $0x0000; BYTE $0x00 // 0x0ac2 mov dword ptr [rsp+0xa8], 0x0
-	WORD $0x854d; BYTE $0xd2                         // 0x0acd test r10, r10
-	LONG $0xfe2b840f; WORD $0xffff                   // 0x0ad0 je 0x901
-	LONG $0xfffea0e9; BYTE $0xff                     // 0x0ad6 jmp 0x97b
-	BYTE $0x00                                       // 0x0adb
+	QUAD $0x000a2925187de2c4; BYTE $0x00             // 0x016e vbroadcastss ymm4, dword ptr [0xa29]
+	LONG $0xc057dcc5                                 // 0x0177 vxorps ymm0, ymm4, ymm0
+	LONG $0xc828f8c5                                 // 0x017b vmovaps xmm1, xmm0
+	LONG $0x197de3c4; WORD $0x01c0                   // 0x017f vextractf128 xmm0, ymm0, 0x1
+	LONG $0xd15df8c5                                 // 0x0185 vminps xmm2, xmm0, xmm1
+	LONG $0xc05df0c5                                 // 0x0189 vminps xmm0, xmm1, xmm0
+	LONG $0xc256f8c5                                 // 0x018d vorps xmm0, xmm0, xmm2
+	LONG $0xc812f8c5                                 // 0x0191 vmovhlps xmm1, xmm0, xmm0
+	LONG $0xd05df0c5                                 // 0x0195 vminps xmm2, xmm1, xmm0
+	LONG $0xc15df8c5                                 // 0x0199 vminps xmm0, xmm0, xmm1
+	LONG $0xc256f8c5                                 // 0x019d vorps xmm0, xmm0, xmm2
+	LONG $0xc816fac5                                 // 0x01a1 vmovshdup xmm1, xmm0
+	LONG $0xd05df0c5                                 // 0x01a5 vminps xmm2, xmm1, xmm0
+	LONG $0xc15df8c5                                 // 0x01a9 vminps xmm0, xmm0, xmm1
+	LONG $0xc256f8c5                                 // 0x01ad vorps xmm0, xmm0, xmm2
+	QUAD $0x000009e70557f8c5                         // 0x01b1 vxorps xmm0, xmm0, xmmword ptr [0x9e7]
+	LONG $0xd257e8c5                                 // 0x01b9 vxorps xmm2, xmm2, xmm2
+	LONG $0x187de2c4; BYTE $0xe8                     // 0x01bd vbroadcastss ymm5, xmm0
+	LONG $0x6c29fcc5; WORD $0x4024                   // 0x01c2 vmovaps ymmword ptr [rsp+0x40], ymm5
+	WORD $0x8548; BYTE $0xd2                         // 0x01c8 test rdx, rdx
+	LONG $0x01cc840f; WORD $0x0000                   // 0x01cb je 0x39d
+	QUAD $0x0009561d187de2c4; BYTE $0x00             // 0x01d1 vbroadcastss ymm3, dword ptr [0x956]
+	WORD $0xc931                                     // 0x01da xor ecx, ecx
+	QUAD $0x00093315187d62c4; BYTE $0x00             // 0x01dc vbroadcastss ymm10, dword ptr [0x933]
+	LONG $0xd257e8c5                                 // 0x01e5 vxorps xmm2, xmm2, xmm2
+	QUAD $0x00092a0d187d62c4; BYTE $0x00             // 0x01e9 vbroadcastss ymm9, dword ptr [0x92a]
+	LONG $0x761d41c4; BYTE $0xe4                     // 0x01f2 vpcmpeqd ymm12, ymm12, ymm12
+	QUAD $0x00092005187d62c4; BYTE $0x00             // 0x01f7 vbroadcastss ymm8, dword ptr [0x920]
+	LONG $0x7c297cc5; WORD $0x2024                   // 0x0200 vmovaps ymmword ptr [rsp+0x20], ymm15
+	QUAD $0x0000c0249c29fcc5; BYTE $0x00             // 0x0206 vmovaps ymmword ptr [rsp+0xc0], ymm3
+	QUAD $0x00091c1d187de2c4; BYTE $0x00             // 0x020f vbroadcastss ymm3, dword ptr [0x91c]
+	QUAD $0x0009033d187de2c4; BYTE $0x00             // 0x0218 vbroadcastss ymm7, dword ptr [0x903]
+	QUAD $0x0008fe35187de2c4; BYTE $0x00             // 0x0221 vbroadcastss ymm6, dword ptr [0x8fe]
+	QUAD $0x0008f92d187de2c4; BYTE $0x00             // 0x022a vbroadcastss ymm5, dword ptr [0x8f9]
+	QUAD $0x0000a0249c29fcc5; BYTE $0x00             // 0x0233 vmovaps ymmword ptr [rsp+0xa0], ymm3
+	QUAD $0x0008f31d187de2c4; BYTE $0x00             // 0x023c vbroadcastss ymm3, dword ptr [0x8f3]
+	QUAD $0x0008f235187d62c4; BYTE $0x00             // 0x0245 vbroadcastss ymm14, dword ptr [0x8f2]
+	QUAD $0x000080249c29fcc5; BYTE $0x00             // 0x024e vmovaps ymmword ptr [rsp+0x80], ymm3
+	QUAD $0x0008dc1d187de2c4; BYTE $0x00             // 0x0257 vbroadcastss ymm3, dword ptr [0x8dc]
+	LONG $0x5c29fcc5; WORD $0x6024                   // 0x0260 vmovaps ymmword ptr [rsp+0x60], ymm3
+	QUAD $0x0008f51d187de2c4; BYTE $0x00             // 0x0266 vbroadcastss ymm3, dword ptr [0x8f5]
+	WORD $0x28eb                                     // 0x026f jmp 0x299
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0271 nop dword ptr [rax], eax
+	LONG $0x7215c1c4; WORD $0x17f5                   // 0x0278 vpslld ymm13, ymm13, 0x17
+	LONG $0xe8fe15c5                                 // 0x027e vpaddd ymm13, ymm13, ymm0
+	LONG $0x2c117cc5; BYTE $0x8e                     // 0x0282 vmovups ymmword ptr [rsi+4*rcx], ymm13
+	LONG $0x08c18348                                 // 0x0287 add rcx, 0x8
+	LONG $0x586cc1c4; BYTE $0xd5                     // 0x028b vaddps ymm2, ymm2, ymm13
+	WORD $0x3948; BYTE $0xd1                         // 0x0290 cmp rcx, rdx
+	LONG $0x00fe830f; WORD $0x0000                   // 0x0293 jae 0x397
+	LONG $0x107cc1c4; WORD $0x890c                   // 0x0299 vmovups ymm1, ymmword ptr [r9+4*rcx]
+	LONG $0x4c5cf4c5; WORD $0x4024                   // 0x029f vsubps ymm1, ymm1, ymmword ptr [rsp+0x40]
+	LONG $0xe9287cc5                                 // 0x02a5 vmovaps ymm13, ymm1
+	LONG $0x983542c4; BYTE $0xea                     // 0x02a9 vfmadd132ps ymm13, ymm9, ymm10
+	LONG $0x581441c4; BYTE $0xd8                     // 0x02ae vaddps ymm11, ymm13, ymm8
+	LONG $0xd8297cc5                                 // 0x02b3 vmovaps ymm0, ymm11
+	LONG $0x9875e2c4; BYTE $0xc7                     // 0x02b7 vfmadd132ps ymm0, ymm1, ymm7
+	LONG $0x987d62c4; BYTE $0xde                     // 0x02bc vfmadd132ps ymm11, ymm0, ymm6
+	QUAD $0x0000c0248428fcc5; BYTE $0x00             // 0x02c1 vmovaps ymm0, ymmword ptr [rsp+0xc0]
+	LONG $0xb855c2c4; BYTE $0xc3                     // 0x02ca vfmadd231ps ymm0, ymm5, ymm11
+	QUAD $0x00a02484a825e2c4; WORD $0x0000           // 0x02cf vfmadd213ps ymm0, ymm11, ymmword ptr [rsp+0xa0]
+	QUAD $0x00802484a825e2c4; WORD $0x0000           // 0x02d9 vfmadd213ps ymm0, ymm11, ymmword ptr [rsp+0x80]
+	LONG $0xa825e2c4; WORD $0x2444; BYTE $0x60       // 0x02e3 vfmadd213ps ymm0, ymm11, ymmword ptr [rsp+0x60]
+	LONG $0x9865c2c4; BYTE $0xc3                     // 0x02ea vfmadd132ps ymm0, ymm3, ymm11
+	LONG $0x9865c2c4; BYTE $0xc3                     // 0x02ef vfmadd132ps ymm0, ymm3, ymm11
+	LONG $0xd9555cc5                                 // 0x02f4 vandnps ymm11, ymm4, ymm1
+	LONG $0xc22441c4; WORD $0x12de                   // 0x02f8 vcmpps ymm11, ymm11, ymm14, 0x12
+	LONG $0xef2541c4; BYTE $0xdc                     // 0x02fe vpxor ymm11, ymm11, ymm12
+	LONG $0x507c41c4; BYTE $0xc3                     // 0x0303 vmovmskps r8d, ymm11
+	WORD $0x8545; BYTE $0xc0                         // 0x0308 test r8d, r8d
+	LONG $0xff67840f; WORD $0xffff                   // 0x030b je 0x278
+	LONG $0x00feb841; WORD $0x0000                   // 0x0311 mov r8d, 0xfe
+	LONG $0x6e7941c4; BYTE $0xd8                     // 0x0317 vmovd xmm11, r8d
+	LONG $0x587d42c4; BYTE $0xdb                     // 0x031c vpbroadcastd ymm11, xmm11
+	LONG $0xfe2541c4; BYTE $0xdd                     // 0x0321 vpaddd ymm11, ymm11, ymm13
+	LONG $0x7215c1c4; WORD $0x01e3                   // 0x0326 vpsrad ymm13, ymm11, 0x1
+	LONG $0x6f7d41c4; BYTE $0xfd                     // 0x032c vmovdqa ymm15, ymm13
+	QUAD $0x00080a2d187d62c4; BYTE $0x00             // 0x0331 vbroadcastss ymm13, dword ptr [0x80a]
+	LONG $0x3c7f7dc5; BYTE $0x24                     // 0x033a vmovdqa ymmword ptr [rsp], ymm15
+	LONG $0x7205c1c4; WORD $0x17f7                   // 0x033f vpslld ymm15, ymm15, 0x17
+	LONG $0x1cfa25c5; BYTE $0x24                     // 0x0345 vpsubd ymm11, ymm11, ymmword ptr [rsp]
+	LONG $0x597cc1c4; BYTE $0xc7                     // 0x034a vmulps ymm0, ymm0, ymm15
+	LONG $0xe9c214c5; BYTE $0x11                     // 0x034f vcmpps ymm13, ymm13, ymm1, 0x11
+	LONG $0x7225c1c4; WORD $0x17f3                   // 0x0354 vpslld ymm11, ymm11, 0x17
+	LONG $0x597cc1c4; BYTE $0xc3                     // 0x035a vmulps ymm0, ymm0, ymm11
+	QUAD $0x0007e01d187d62c4; BYTE $0x00             // 0x035f vbroadcastss ymm11, dword ptr [0x7e0]
+	LONG $0x4a7d43c4; WORD $0xd0db                   // 0x0368 vblendvps ymm11, ymm0, ymm11, ymm13
+	QUAD $0x0007d505187de2c4; BYTE $0x00             // 0x036e vbroadcastss ymm0, dword ptr [0x7d5]
+	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x0377 vcmpps ymm0, ymm1, ymm0, 0x11
+	LONG $0x557cc1c4; BYTE $0xc3                     // 0x037c vandnps ymm0, ymm0, ymm11
+	LONG $0x0411fcc5; BYTE $0x8e                     // 0x0381 vmovups ymmword ptr [rsi+4*rcx], ymm0
+	LONG $0x08c18348                                 // 0x0386 add rcx, 0x8
+	LONG $0xd058ecc5                                 // 0x038a vaddps ymm2, ymm2, ymm0
+	WORD $0x3948; BYTE $0xd1                         // 0x038e cmp rcx, rdx
+	LONG $0xff02820f; WORD $0xffff                   // 0x0391 jb 0x299
+	LONG $0x7c287cc5; WORD $0x2024                   // 0x0397 vmovaps ymm15, ymmword ptr [rsp+0x20]
+	WORD $0x3948; BYTE $0xfa                         // 0x039d cmp rdx, rdi
+	LONG $0x02a6830f; WORD $0x0000                   // 0x03a0 jae 0x64c
+	LONG $0xff57c0c5                                 // 0x03a6 vxorps xmm7, xmm7, xmm7
+	WORD $0x8949; BYTE $0xfb                         // 0x03aa mov r11, rdi
+	WORD $0x8948; BYTE $0xfb                         // 0x03ad mov rbx, rdi
+	QUAD $0x0007771d187de2c4; BYTE $0x00             // 0x03b0 vbroadcastss ymm3, dword ptr [0x777]
+	LONG $0xc82ac2c5                                 // 0x03b9 vcvtsi2ss xmm1, xmm7, eax
+	LONG $0x06e38341                                 // 0x03bd and r11d, 0x6
+	WORD $0xe383; BYTE $0x04                         // 0x03c1 and ebx, 0x4
+	QUAD $0x000007940528fcc5                         // 0x03c4 vmovaps ymm0, ymmword ptr [0x794]
+	QUAD $0x0000c0249c29fcc5; BYTE $0x00             // 0x03cc vmovaps ymmword ptr [rsp+0xc0], ymm3
+	QUAD $0x00000018950c8d48                         // 0x03d5 lea rcx, ptr [4*rdx+0x18]
+	QUAD $0x00074e1d187de2c4; BYTE $0x00             // 0x03dd vbroadcastss ymm3, dword ptr [0x74e]
+	QUAD $0x00072d0d187d62c4; BYTE $0x00             // 0x03e6 vbroadcastss ymm9, dword ptr [0x72d]
+	QUAD $0x00072805187d62c4; BYTE $0x00             // 0x03ef vbroadcastss ymm8, dword ptr [0x728]
+	LONG $0x09548d4d; BYTE $0xe8                     // 0x03f8 lea r10, ptr [r9+rcx-0x18]
+	WORD $0x8949; BYTE $0xd1                         // 0x03fd mov r9, rdx
+	QUAD $0x00070f15187d62c4; BYTE $0x00             // 0x0400 vbroadcastss ymm10, dword ptr [0x70f]
+	QUAD $0x0000a0249c29fcc5; BYTE $0x00             // 0x0409 vmovaps ymmword ptr [rsp+0xa0], ymm3
+	LONG $0x0e048d4c                                 // 0x0412 lea r8, ptr [rsi+rcx]
+	QUAD $0x0007191d187de2c4; BYTE $0x00             // 0x0416 vbroadcastss ymm3, dword ptr [0x719]
+	QUAD $0x0006fc3d187de2c4; BYTE $0x00             // 0x041f vbroadcastss ymm7, dword ptr [0x6fc]
+	LONG $0x187de2c4; BYTE $0xc9                     // 0x0428 vbroadcastss ymm1, xmm1
+	LONG $0x287c41c4; BYTE $0xe1                     // 0x042d vmovaps ymm12, ymm9
+	QUAD $0x0006ed35187de2c4; BYTE $0x00             // 0x0432 vbroadcastss ymm6, dword ptr [0x6ed]
+	QUAD $0x0006e82d187de2c4; BYTE $0x00             // 0x043b vbroadcastss ymm5, dword ptr [0x6e8]
+	LONG $0xc1c2fcc5; BYTE $0x11                     // 0x0444 vcmpps ymm0, ymm0, ymm1, 0x11
+	LONG $0xc9eff1c5                                 // 0x0449 vpxor xmm1, xmm1, xmm1
+	LONG $0x44297cc5; WORD $0x2024                   // 0x044d vmovaps ymmword ptr [rsp+0x20], ymm8
+	QUAD $0x0006e435187d62c4; BYTE $0x00             // 0x0453 vbroadcastss ymm14, dword ptr [0x6e4]
+	QUAD $0x000080249c29fcc5; BYTE $0x00             // 0x045c vmovaps ymmword ptr [rsp+0x80], ymm3
+	QUAD $0x0006ce1d187de2c4; BYTE $0x00             // 0x0465 vbroadcastss ymm3, dword ptr [0x6ce]
+	LONG $0xe86675c5                                 // 0x046e vpcmpgtd ymm13, ymm1, ymm0
+	LONG $0x5c29fcc5; WORD $0x6024                   // 0x0472 vmovaps ymmword ptr [rsp+0x60], ymm3
+	QUAD $0x0006e31d187de2c4; BYTE $0x00             // 0x0478 vbroadcastss ymm3, dword ptr [0x6e3]
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0481 nop dword ptr [rax], eax
+	WORD $0x8548; BYTE $0xc0                         // 0x0488 test rax, rax
+	LONG $0x041f840f; WORD $0x0000                   // 0x048b je 0x8b0
+	LONG $0x107ac1c4; BYTE $0x02                     // 0x0491 vmovss xmm0, dword ptr [r10]
+	QUAD $0x0000e0248411fac5; BYTE $0x00             // 0x0496 vmovss dword ptr [rsp+0xe0], xmm0
+	LONG $0xc057f8c5                                 // 0x049f vxorps xmm0, xmm0, xmm0
+	WORD $0x854d; BYTE $0xdb                         // 0x04a3 test r11, r11
+	WORD $0x0674                                     // 0x04a6 je 0x4ae
+	LONG $0x107ac1c4; WORD $0x0442                   // 0x04a8 vmovss xmm0, dword ptr [r10+0x4]
+	QUAD $0x0000e4248411fac5; BYTE $0x00             // 0x04ae vmovss dword ptr [rsp+0xe4], xmm0
+	LONG $0x02f88348                                 // 0x04b7 cmp rax, 0x2
+	LONG $0x050a860f; WORD $0x0000                   // 0x04bb jbe 0x9cb
+	LONG $0x107ac1c4; WORD $0x0842                   // 0x04c1 vmovss xmm0, dword ptr [r10+0x8]
+	QUAD $0x0000e8248411fac5; BYTE $0x00             // 0x04c7 vmovss dword ptr [rsp+0xe8], xmm0
+	WORD $0x8548; BYTE $0xdb                         // 0x04d0 test rbx, rbx
+	LONG $0x05a7850f; WORD $0x0000                   // 0x04d3 jne 0xa80
+	LONG $0xc057f8c5                                 // 0x04d9 vxorps xmm0, xmm0, xmm0
+	QUAD $0x0000ec248411fac5; BYTE $0x00             // 0x04dd vmovss dword ptr [rsp+0xec], xmm0
+	LONG $0x04f88348                                 // 0x04e6 cmp rax, 0x4
+	LONG $0x03f8860f; WORD $0x0000                   // 0x04ea jbe 0x8e8
+	LONG $0x107ac1c4; WORD $0x1042                   // 0x04f0 vmovss xmm0, dword ptr [r10+0x10]
+	QUAD $0x0000f0248411fac5; BYTE $0x00             // 0x04f6 vmovss dword ptr [rsp+0xf0], xmm0
+	LONG $0x05f88348                                 // 0x04ff cmp rax, 0x5
+	LONG $0x03ea840f; WORD $0x0000                   // 0x0503 je 0x8f3
+	LONG $0x107ac1c4; WORD $0x1442                   // 0x0509 vmovss xmm0, dword ptr [r10+0x14]
+	QUAD $0x0000f4248411fac5; BYTE $0x00             // 0x050f vmovss dword ptr [rsp+0xf4], xmm0
+	LONG $0x07f88348                                 // 0x0518 cmp rax, 0x7
+	LONG $0x03dc850f; WORD $0x0000                   // 0x051c jne 0x8fe
+	LONG $0x107ac1c4; WORD $0x1842                   // 0x0522 vmovss xmm0, dword ptr [r10+0x18]
+	QUAD $0x00000000fc2484c7; WORD $0x0000; BYTE $0x00 // 0x0528 mov dword ptr [rsp+0xfc], 0x0
+	QUAD $0x0000f8248411fac5; BYTE $0x00             // 0x0533 vmovss dword ptr [rsp+0xf8], xmm0
+	QUAD $0x00e0248c4a05e3c4; WORD $0x0000; BYTE $0xd0 // 0x053c vblendvps ymm1, ymm15, ymmword ptr [rsp+0xe0], ymm13
+	LONG $0x4c5cf4c5; WORD $0x4024                   // 0x0547 vsubps ymm1, ymm1, ymmword ptr [rsp+0x40]
+	LONG $0xc1287cc5                                 // 0x054d vmovaps ymm8, ymm1
+	LONG $0x981d42c4; BYTE $0xc2                     // 0x0551 vfmadd132ps ymm8, ymm12, ymm10
+	LONG $0x4c583cc5; WORD $0x2024                   // 0x0556 vaddps ymm9, ymm8, ymmword ptr [rsp+0x20]
+	LONG $0xc8297cc5                                 // 0x055c vmovaps ymm0, ymm9
+	LONG $0x9875e2c4; BYTE $0xc7                     // 0x0560 vfmadd132ps ymm0, ymm1, ymm7
+	LONG $0x987d62c4; BYTE $0xce                     // 0x0565 vfmadd132ps ymm9, ymm0, ymm6
+	QUAD $0x0000c0248428fcc5; BYTE $0x00             // 0x056a vmovaps ymm0, ymmword ptr [rsp+0xc0]
+	LONG $0xb855c2c4; BYTE $0xc1                     // 0x0573 vfmadd231ps ymm0, ymm5, ymm9
+	QUAD $0x00a02484a835e2c4; WORD $0x0000           // 0x0578 vfmadd213ps ymm0, ymm9, ymmword ptr [rsp+0xa0]
+	QUAD $0x00802484a835e2c4; WORD $0x0000           // 0x0582 vfmadd213ps ymm0, ymm9, ymmword ptr [rsp+0x80]
+	LONG $0xa835e2c4; WORD $0x2444; BYTE $0x60       // 0x058c vfmadd213ps ymm0, ymm9, ymmword ptr [rsp+0x60]
+	LONG $0x9865c2c4; BYTE $0xc1                     // 0x0593 vfmadd132ps ymm0, ymm3, ymm9
+	LONG $0x9865c2c4; BYTE $0xc1                     // 0x0598 vfmadd132ps ymm0, ymm3, ymm9
+	LONG $0xc9555cc5                                 // 0x059d vandnps ymm9, ymm4, ymm1
+	LONG $0xc23441c4; WORD $0x12ce                   // 0x05a1 vcmpps ymm9, ymm9, ymm14, 0x12
+	QUAD $0x000005d10def35c5                         // 0x05a7 vpxor ymm9, ymm9, ymmword ptr [0x5d1]
+	LONG $0x507cc1c4; BYTE $0xc9                     // 0x05af vmovmskps ecx, ymm9
+	WORD $0xc985                                     // 0x05b4 test ecx, ecx
+	LONG $0x0433850f; WORD $0x0000                   // 0x05b6 jne 0x9ef
+	LONG $0x7275c1c4; WORD $0x17f0                   // 0x05bc vpslld ymm1, ymm8, 0x17
+	LONG $0xc0fef5c5                                 // 0x05c2 vpaddd ymm0, ymm1, ymm0
+	WORD $0x8548; BYTE $0xc0                         // 0x05c6 test rax, rax
+	WORD $0x6874                                     // 0x05c9 je 0x633
+	LONG $0x117ac1c4; WORD $0xe840                   // 0x05cb vmovss dword ptr [r8-0x18], xmm0
+	WORD $0x854d; BYTE $0xdb                         // 0x05d1 test r11, r11
+	WORD $0x5d74                                     // 0x05d4 je 0x633
+	LONG $0xd8c678c5; BYTE $0x55                     // 0x05d6 vshufps xmm11, xmm0, xmm0, 0x55
+	LONG $0x117a41c4; WORD $0xec58                   // 0x05db vmovss dword ptr [r8-0x14], xmm11
+	LONG $0x02f88348                                 // 0x05e1 cmp rax, 0x2
+	WORD $0x4c76                                     // 0x05e5 jbe 0x633
+	LONG $0xd81578c5                                 // 0x05e7 vunpckhps xmm11, xmm0, xmm0
+	LONG $0x117a41c4; WORD $0xf058                   // 0x05eb vmovss dword ptr [r8-0x10], xmm11
+	WORD $0x8548; BYTE $0xdb                         // 0x05f1 test rbx, rbx
+	WORD $0x3d74                                     // 0x05f4 je 0x633
+	LONG $0xc8c6f8c5; BYTE $0xff                     // 0x05f6 vshufps xmm1, xmm0, xmm0, 0xff
+	LONG $0x117ac1c4; WORD $0xf448                   // 0x05fb vmovss dword ptr [r8-0xc], xmm1
+	LONG $0x04f88348                                 // 0x0601 cmp rax, 0x4
+	WORD $0x2c76                                     // 0x0605 jbe 0x633
+	LONG $0x197de3c4; WORD $0x01c1                   // 0x0607 vextractf128 xmm1, ymm0, 0x1
+	LONG $0x117ac1c4; WORD $0xf848                   // 0x060d vmovss dword ptr [r8-0x8], xmm1
+	LONG $0x05f88348                                 // 0x0613 cmp rax, 0x5
+	WORD $0x1a74                                     // 0x0617 je 0x633
+	LONG $0xd9c670c5; BYTE $0x55                     // 0x0619 vshufps xmm11, xmm1, xmm1, 0x55
+	LONG $0x117a41c4; WORD $0xfc58                   // 0x061e vmovss dword ptr [r8-0x4], xmm11
+	LONG $0x07f88348                                 // 0x0624 cmp rax, 0x7
+	WORD $0x0975                                     // 0x0628 jne 0x633
+	LONG $0xc915f0c5                                 // 0x062a vunpckhps xmm1, xmm1, xmm1
+	LONG $0x117ac1c4; BYTE $0x08                     // 0x062e vmovss dword ptr [r8], xmm1
+	LONG $0x08c18349                                 // 0x0633 add r9, 0x8
+	LONG $0xd058ecc5                                 // 0x0637 vaddps ymm2, ymm2, ymm0
+	LONG $0x20c08349                                 // 0x063b add r8, 0x20
+	LONG $0x20c28349                                 // 0x063f add r10, 0x20
+	WORD $0x3949; BYTE $0xf9                         // 0x0643 cmp r9, rdi
+	LONG $0xfe3c820f; WORD $0xffff                   // 0x0646 jb 0x488
+	LONG $0x197de3c4; WORD $0x01d0                   // 0x064c vextractf128 xmm0, ymm2, 0x1
+	LONG $0xc258f8c5                                 // 0x0652 vaddps xmm0, xmm0, xmm2
+	LONG $0xc812f8c5                                 // 0x0656 vmovhlps xmm1, xmm0, xmm0
+	LONG $0xc158f8c5                                 // 0x065a vaddps xmm0, xmm0, xmm1
+	LONG $0xc816fac5                                 // 0x065e vmovshdup xmm1, xmm0
+	LONG $0xc158f8c5                                 // 0x0662 vaddps xmm0, xmm0, xmm1
+	QUAD $0x000004f60d10fac5                         // 0x0666 vmovss xmm1, dword ptr [0x4f6]
+	LONG $0xc85ef2c5                                 // 0x066e vdivss xmm1, xmm1, xmm0
+	LONG $0x187de2c4; BYTE $0xc9                     // 0x0672 vbroadcastss ymm1, xmm1
+	WORD $0x8548; BYTE $0xd2                         // 0x0677 test rdx, rdx
+	WORD $0x2674                                     // 0x067a je 0x6a2
+	QUAD $0xfffffffc95048d4c                         // 0x067c lea r8, ptr [4*rdx-0x4]
+	WORD $0x8948; BYTE $0xf1                         // 0x0684 mov rcx, rsi
+	LONG $0xe0e08349                                 // 0x0687 and r8, -0x20
+	LONG $0x06448d4e; BYTE $0x20                     // 0x068b lea r8, ptr [rsi+r8+0x20]
+	LONG $0x0159f4c5                                 // 0x0690 vmulps ymm0, ymm1, ymmword ptr [rcx]
+	LONG $0x20c18348                                 // 0x0694 add rcx, 0x20
+	LONG $0x4111fcc5; BYTE $0xe0                     // 0x0698 vmovups ymmword ptr [rcx-0x20], ymm0
+	WORD $0x3949; BYTE $0xc8                         // 0x069d cmp r8, rcx
+	WORD $0xee75                                     // 0x06a0 jne 0x690
+	WORD $0x3948; BYTE $0xfa                         // 0x06a2 cmp rdx, rdi
+	LONG $0x01fb830f; WORD $0x0000                   // 0x06a5 jae 0x8a6
+	WORD $0x8949; BYTE $0xf8                         // 0x06ab mov r8, rdi
+	LONG $0x964c8d48; BYTE $0x04                     // 0x06ae lea rcx, ptr [rsi+4*rdx+0x4]
+	LONG $0xd257e8c5                                 // 0x06b3 vxorps xmm2, xmm2, xmm2
+	WORD $0x8949; BYTE $0xf9                         // 0x06b7 mov r9, rdi
+	LONG $0x06e08341                                 // 0x06ba and r8d, 0x6
+	LONG $0x04e18341                                 // 0x06be and r9d, 0x4
+	LONG $0x441f0f66; WORD $0x0000                   // 0x06c2 nop word ptr [rax+rax], ax
+	LONG $0xfc718d48                                 // 0x06c8 lea rsi, ptr [rcx-0x4]
+	WORD $0x8548; BYTE $0xc0                         // 0x06cc test rax, rax
+	LONG $0x00e3840f; WORD $0x0000                   // 0x06cf je 0x7b8
+	LONG $0x4110fac5; BYTE $0xfc                     // 0x06d5 vmovss xmm0, dword ptr [rcx-0x4]
+	QUAD $0x0000e0248411fac5; BYTE $0x00             // 0x06da vmovss dword ptr [rsp+0xe0], xmm0
+	LONG $0xc057f8c5                                 // 0x06e3 vxorps xmm0, xmm0, xmm0
+	WORD $0x854d; BYTE $0xc0                         // 0x06e7 test r8, r8
+	LONG $0x0384850f; WORD $0x0000                   // 0x06ea jne 0xa74
+	QUAD $0x0000e4248411fac5; BYTE $0x00             // 0x06f0 vmovss dword ptr [rsp+0xe4], xmm0
+	LONG $0x02f88348                                 // 0x06f9 cmp rax, 0x2
+	LONG $0x0265860f; WORD $0x0000                   // 0x06fd jbe 0x968
+	LONG $0x4110fac5; BYTE $0x04                     // 0x0703 vmovss xmm0, dword ptr [rcx+0x4]
+	QUAD $0x0000e8248411fac5; BYTE $0x00             // 0x0708 vmovss dword ptr [rsp+0xe8], xmm0
+	WORD $0x854d; BYTE $0xc9                         // 0x0711 test r9, r9
+	LONG $0x0371840f; WORD $0x0000                   // 0x0714 je 0xa8b
+	LONG $0x4110fac5; BYTE $0x08                     // 0x071a vmovss xmm0, dword ptr [rcx+0x8]
+	QUAD $0x0000ec248411fac5; BYTE $0x00             // 0x071f vmovss dword ptr [rsp+0xec], xmm0
+	LONG $0x04f88348                                 // 0x0728 cmp rax, 0x4
+	LONG $0x00bd860f; WORD $0x0000                   // 0x072c jbe 0x7ef
+	LONG $0x4110fac5; BYTE $0x0c                     // 0x0732 vmovss xmm0, dword ptr [rcx+0xc]
+	QUAD $0x0000f0248411fac5; BYTE $0x00             // 0x0737 vmovss dword ptr [rsp+0xf0], xmm0
+	LONG $0x05f88348                                 // 0x0740 cmp rax, 0x5
+	LONG $0x0371840f; WORD $0x0000                   // 0x0744 je 0xabb
+	LONG $0x4110fac5; BYTE $0x10                     // 0x074a vmovss xmm0, dword ptr [rcx+0x10]
+	QUAD $0x0000f4248411fac5; BYTE $0x00             // 0x074f vmovss dword ptr [rsp+0xf4], xmm0
+	LONG $0x07f88348                                 // 0x0758 cmp rax, 0x7
+	LONG $0x037e850f; WORD $0x0000                   // 0x075c jne 0xae0
+	QUAD $0x00000000fc2484c7; WORD $0x0000; BYTE $0x00 // 0x0762 mov dword ptr [rsp+0xfc], 0x0
+	LONG $0x4110fac5; BYTE $0x14                     // 0x076d vmovss xmm0, dword ptr [rcx+0x14]
+	QUAD $0x0000f8248411fac5; BYTE $0x00             // 0x0772 vmovss dword ptr [rsp+0xf8], xmm0
+	QUAD $0x0000e0248459f4c5; BYTE $0x00             // 0x077b vmulps ymm0, ymm1, ymmword ptr [rsp+0xe0]
+	QUAD $0x0000e0248429fcc5; BYTE $0x00             // 0x0784 vmovaps ymmword ptr [rsp+0xe0], ymm0
+	QUAD $0x0000e0248410fac5; BYTE $0x00             // 0x078d vmovss xmm0, dword ptr [rsp+0xe0]
+	LONG $0x0611fac5                                 // 0x0796 vmovss dword ptr [rsi], xmm0
+	WORD $0x854d; BYTE $0xc0                         // 0x079a test r8, r8
+	LONG $0x00f2840f; WORD $0x0000                   // 0x079d je 0x895
+	QUAD $0x0000e4248410fac5; BYTE $0x00             // 0x07a3 vmovss xmm0, dword ptr [rsp+0xe4]
+	LONG $0x0111fac5                                 // 0x07ac vmovss dword ptr [rcx], xmm0
+	LONG $0x000083e9; BYTE $0x00                     // 0x07b0 jmp 0x838
+	WORD $0x1f0f; BYTE $0x00                         // 0x07b5 nop dword ptr [rax], eax
+	QUAD $0x00000000e02484c7; WORD $0x0000; BYTE $0x00 // 0x07b8 mov dword ptr [rsp+0xe0], 0x0
+	WORD $0x854d; BYTE $0xc0                         // 0x07c3 test r8, r8
+	LONG $0x018f850f; WORD $0x0000                   // 0x07c6 jne 0x95b
+	QUAD $0x000000e42484c748; LONG $0x00000000       // 0x07cc mov qword ptr [rsp+0xe4], 0x0
+	WORD $0x854d; BYTE $0xc9                         // 0x07d8 test r9, r9
+	LONG $0x00b4840f; WORD $0x0000                   // 0x07db je 0x895
+	LONG $0x4110fac5; BYTE $0x08                     // 0x07e1 vmovss xmm0, dword ptr [rcx+0x8]
+	QUAD $0x0000ec248411fac5; BYTE $0x00             // 0x07e6 vmovss dword ptr [rsp+0xec], xmm0
+	QUAD $0x0000f0249429f8c5; BYTE $0x00             // 0x07ef vmovaps xmmword ptr [rsp+0xf0], xmm2
+	QUAD $0x0000e0248459f4c5; BYTE $0x00             // 0x07f8 vmulps ymm0, ymm1, ymmword ptr [rsp+0xe0]
+	QUAD $0x0000e0248429fcc5; BYTE $0x00             // 0x0801 vmovaps ymmword ptr [rsp+0xe0], ymm0
+	WORD $0x8548; BYTE $0xc0                         // 0x080a test rax, rax
+	LONG $0x0082840f; WORD $0x0000                   // 0x080d je 0x895
+	QUAD $0x0000e0248410fac5; BYTE $0x00             // 0x0813 vmovss xmm0, dword ptr [rsp+0xe0]
+	LONG $0x0611fac5                                 // 0x081c vmovss dword ptr [rsi], xmm0
+	WORD $0x854d; BYTE $0xc0                         // 0x0820 test r8, r8
+	WORD $0x7074                                     // 0x0823 je 0x895
+	QUAD $0x0000e4248410fac5; BYTE $0x00             // 0x0825 vmovss xmm0, dword ptr [rsp+0xe4]
+	LONG $0x0111fac5                                 // 0x082e vmovss dword ptr [rcx], xmm0
+	LONG $0x02f88348                                 // 0x0832 cmp rax, 0x2
+	WORD $0x5d76                                     // 0x0836 jbe 0x895
+	QUAD $0x0000e8248410fac5; BYTE $0x00             // 0x0838 vmovss xmm0, dword ptr [rsp+0xe8]
+	LONG $0x4111fac5; BYTE $0x04                     // 0x0841 vmovss dword ptr [rcx+0x4], xmm0
+	WORD $0x854d; BYTE $0xc9                         // 0x0846 test r9, r9
+	WORD $0x4a74                                     // 0x0849 je 0x895
+	QUAD $0x0000ec248410fac5; BYTE $0x00             // 0x084b vmovss xmm0, dword ptr [rsp+0xec]
+	LONG $0x4111fac5; BYTE $0x08                     // 0x0854 vmovss dword ptr [rcx+0x8], xmm0
+	LONG $0x04f88348                                 // 0x0859 cmp rax, 0x4
+	WORD $0x3676                                     // 0x085d jbe 0x895
+	QUAD $0x0000f0248410fac5; BYTE $0x00             // 0x085f vmovss xmm0, dword ptr [rsp+0xf0]
+	LONG $0x4111fac5; BYTE $0x0c                     // 0x0868 vmovss dword ptr [rcx+0xc], xmm0
+	LONG $0x05f88348                                 // 0x086d cmp rax, 0x5
+	WORD $0x2274                                     // 0x0871 je 0x895
+	QUAD $0x0000f4248410fac5; BYTE $0x00             // 0x0873 vmovss xmm0, dword ptr [rsp+0xf4]
+	LONG $0x4111fac5; BYTE $0x10                     // 0x087c vmovss dword ptr [rcx+0x10], xmm0
+	LONG $0x07f88348                                 // 0x0881 cmp rax, 0x7
+	WORD $0x0e75                                     // 0x0885 jne 0x895
+	QUAD $0x0000f8248410fac5; BYTE $0x00             // 0x0887 vmovss xmm0, dword ptr [rsp+0xf8]
+	LONG $0x4111fac5; BYTE $0x14                     // 0x0890 vmovss dword ptr [rcx+0x14], xmm0
+	LONG $0x08c28348                                 // 0x0895 add rdx, 0x8
+	LONG $0x20c18348                                 // 0x0899 add rcx, 0x20
+	WORD $0x3948; BYTE $0xfa                         // 0x089d cmp rdx, rdi
+	LONG $0xfe22820f; WORD $0xffff                   // 0x08a0 jb 0x6c8
+	WORD $0xf8c5; BYTE $0x77                         // 0x08a6 vzeroupper
+	LONG $0xf85d8b48                                 // 0x08a9 mov rbx, qword ptr [rbp-0x8]
+	BYTE $0xc9                                       // 0x08ad leave
+	BYTE $0xc3                                       // 0x08ae ret
+	BYTE $0x90                                       // 0x08af nop
+	QUAD $0x00000000e02484c7; WORD $0x0000; BYTE $0x00 // 0x08b0 mov dword ptr [rsp+0xe0], 0x0
+	WORD $0x854d; BYTE $0xdb                         // 0x08bb test r11, r11
+	LONG $0x00f8850f; WORD $0x0000                   // 0x08be jne 0x9bc
+	QUAD $0x000000e42484c748; LONG $0x00000000       // 0x08c4 mov qword ptr [rsp+0xe4], 0x0
+	WORD $0x8548; BYTE $0xdb                         // 0x08d0 test rbx, rbx
+	LONG $0x0106840f; WORD $0x0000                   // 0x08d3 je 0x9df
+	LONG $0x107ac1c4; WORD $0x0c42                   // 0x08d9 vmovss xmm0, dword ptr [r10+0xc]
+	QUAD $0x0000ec248411fac5; BYTE $0x00             // 0x08df vmovss dword ptr [rsp+0xec], xmm0
+	QUAD $0x00000000f02484c7; WORD $0x0000; BYTE $0x00 // 0x08e8 mov dword ptr [rsp+0xf0], 0x0
+	QUAD $0x00000000f42484c7; WORD $0x0000; BYTE $0x00 // 0x08f3 mov dword ptr [rsp+0xf4], 0x0
+	LONG $0xc057f8c5                                 // 0x08fe vxorps xmm0, xmm0, xmm0
+	LONG $0xfffc21e9; BYTE $0xff                     // 0x0902 jmp 0x528
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0907 nop word ptr [rax+rax], ax
+	QUAD $0x00000000e02484c7; WORD $0x0000; BYTE $0x00 // 0x0910 mov dword ptr [rsp+0xe0], 0x0
+	WORD $0x854d; BYTE $0xdb                         // 0x091b test r11, r11
+	WORD $0x6c75                                     // 0x091e jne 0x98c
+	QUAD $0x000000e42484c748; LONG $0x00000000       // 0x0920 mov qword ptr [rsp+0xe4], 0x0
+	WORD $0x854d; BYTE $0xd2                         // 0x092c test r10, r10
+	WORD $0x7a75                                     // 0x092f jne 0x9ab
+	QUAD $0x00000000ec2484c7; WORD $0x0000; BYTE $0x00 // 0x0931 mov dword ptr [rsp+0xec], 0x0
+	QUAD $0x00000000f02484c7; WORD $0x0000; BYTE $0x00 // 0x093c mov dword ptr [rsp+0xf0], 0x0
+	QUAD $0x00000000f42484c7; WORD $0x0000; BYTE $0x00 // 0x0947 mov dword ptr [rsp+0xf4], 0x0
+	LONG $0xc957f0c5                                 // 0x0952 vxorps xmm1, xmm1, xmm1
+	LONG $0xfff7dfe9; BYTE $0xff                     // 0x0956 jmp 0x13a
+	LONG $0x0110fac5                                 // 0x095b vmovss xmm0, dword ptr [rcx]
+	QUAD $0x0000e4248411fac5; BYTE $0x00             // 0x095f vmovss dword ptr [rsp+0xe4], xmm0
+	QUAD $0x00000000e82484c7; WORD $0x0000; BYTE $0x00 // 0x0968 mov dword ptr [rsp+0xe8], 0x0
+	WORD $0x854d; BYTE $0xc9                         // 0x0973 test r9, r9
+	LONG $0xfe65850f; WORD $0xffff                   // 0x0976 jne 0x7e1
+	QUAD $0x00000000ec2484c7; WORD $0x0000; BYTE $0x00 // 0x097c mov dword ptr [rsp+0xec], 0x0
+	LONG $0xfffe63e9; BYTE $0xff                     // 0x0987 jmp 0x7ef
+	LONG $0x107ac1c4; WORD $0x0448                   // 0x098c vmovss xmm1, dword ptr [r8+0x4]
+	QUAD $0x00000000e82484c7; WORD $0x0000; BYTE $0x00 // 0x0992 mov dword ptr [rsp+0xe8], 0x0
+	QUAD $0x0000e4248c11fac5; BYTE $0x00             // 0x099d vmovss dword ptr [rsp+0xe4], xmm1
+	WORD $0x854d; BYTE $0xd2                         // 0x09a6 test r10, r10
+	WORD $0x8674                                     // 0x09a9 je 0x931
+	LONG $0x107ac1c4; WORD $0x0c48                   // 0x09ab vmovss xmm1, dword ptr [r8+0xc]
+	QUAD $0x0000ec248c11fac5; BYTE $0x00             // 0x09b1 vmovss dword ptr [rsp+0xec], xmm1
+	WORD $0x80eb                                     // 0x09ba jmp 0x93c
+	LONG $0x107ac1c4; WORD $0x0442                   // 0x09bc vmovss xmm0, dword ptr [r10+0x4]
+	QUAD $0x0000e4248411fac5; BYTE $0x00             // 0x09c2 vmovss dword ptr [rsp+0xe4], xmm0
+	QUAD $0x00000000e82484c7; WORD $0x0000; BYTE $0x00 // 0x09cb mov dword ptr [rsp+0xe8], 0x0
+	WORD $0x8548; BYTE $0xdb                         // 0x09d6 test rbx, rbx
+	LONG $0xfefa850f; WORD $0xffff                   // 0x09d9 jne 0x8d9
+	QUAD $0x00000000ec2484c7; WORD $0x0000; BYTE $0x00 // 0x09df mov dword ptr [rsp+0xec], 0x0
+	LONG $0xfffef9e9; BYTE $0xff                     // 0x09ea jmp 0x8e8
+	LONG $0x0000feb9; BYTE $0x00                     // 0x09ef mov ecx, 0xfe
+	LONG $0xc96e79c5                                 // 0x09f4 vmovd xmm9, ecx
+	LONG $0x587d42c4; BYTE $0xc9                     // 0x09f8 vpbroadcastd ymm9, xmm9
+	LONG $0xfe3d41c4; BYTE $0xc1                     // 0x09fd vpaddd ymm8, ymm8, ymm9
+	QUAD $0x0001390d187d62c4; BYTE $0x00             // 0x0a02 vbroadcastss ymm9, dword ptr [0x139]
+	LONG $0x7225c1c4; WORD $0x01e0                   // 0x0a0b vpsrad ymm11, ymm8, 0x1
+	LONG $0xc9c234c5; BYTE $0x11                     // 0x0a11 vcmpps ymm9, ymm9, ymm1, 0x11
+	LONG $0xfa3d41c4; BYTE $0xc3                     // 0x0a16 vpsubd ymm8, ymm8, ymm11
+	LONG $0x723dc1c4; WORD $0x17f0                   // 0x0a1b vpslld ymm8, ymm8, 0x17
+	LONG $0x0c297cc5; BYTE $0x24                     // 0x0a21 vmovaps ymmword ptr [rsp], ymm9
+	LONG $0x7235c1c4; WORD $0x17f3                   // 0x0a26 vpslld ymm9, ymm11, 0x17
+	LONG $0x597cc1c4; BYTE $0xc1                     // 0x0a2c vmulps ymm0, ymm0, ymm9
+	LONG $0x0c6f7dc5; BYTE $0x24                     // 0x0a31 vmovdqa ymm9, ymmword ptr [rsp]
+	LONG $0x597cc1c4; BYTE $0xc0                     // 0x0a36 vmulps ymm0, ymm0, ymm8
+	QUAD $0x00010405187d62c4; BYTE $0x00             // 0x0a3b vbroadcastss ymm8, dword ptr [0x104]
+	LONG $0x4a7dc3c4; WORD $0x90c0                   // 0x0a44 vblendvps ymm0, ymm0, ymm8, ymm9
+	QUAD $0x0000f905187d62c4; BYTE $0x00             // 0x0a4a vbroadcastss ymm8, dword ptr [0xf9]
+	LONG $0xc274c1c4; WORD $0x11c8                   // 0x0a53 vcmpps ymm1, ymm1, ymm8, 0x11
+	LONG $0xc055f4c5                                 // 0x0a59 vandnps ymm0, ymm1, ymm0
+	LONG $0xfffb64e9; BYTE $0xff                     // 0x0a5d jmp 0x5c6
+	QUAD $0x0000a93d187d62c4; BYTE $0x00             // 0x0a62 vbroadcastss ymm15, dword ptr [0xa9]
+	LONG $0xf8297cc5                                 // 0x0a6b vmovaps ymm0, ymm15
+	LONG $0xfff5d7e9; BYTE $0xff                     // 0x0a6f jmp 0x4b
+	LONG $0x0110fac5                                 // 0x0a74 vmovss xmm0, dword ptr [rcx]
+	LONG $0xfffc73e9; BYTE $0xff                     // 0x0a78 jmp 0x6f0
+	WORD $0x1f0f; BYTE $0x00                         // 0x0a7d nop dword ptr [rax], eax
+	LONG $0x107ac1c4; WORD $0x0c42                   // 0x0a80 vmovss xmm0, dword ptr [r10+0xc]
+	LONG $0xfffa52e9; BYTE $0xff                     // 0x0a86 jmp 0x4dd
+	QUAD $0x00000000ec2484c7; WORD $0x0000; BYTE $0x00 // 0x0a8b mov dword ptr [rsp+0xec], 0x0
+	LONG $0x04f88348                                 // 0x0a96 cmp rax, 0x4
+	LONG $0xfc92870f; WORD $0xffff                   // 0x0a9a ja 0x732
+	LONG $0xc057f8c5                                 // 0x0aa0 vxorps xmm0, xmm0, xmm0
+	QUAD $0x0000f0248429f8c5; BYTE $0x00             // 0x0aa4 vmovaps xmmword ptr [rsp+0xf0], xmm0
+	QUAD $0x0000e0248459f4c5; BYTE $0x00             // 0x0aad vmulps ymm0, ymm1, ymmword ptr [rsp+0xe0]
+	LONG $0xfffcc9e9; BYTE $0xff                     // 0x0ab6 jmp 0x784
+	QUAD $0x000000f42484c748; LONG $0x00000000       // 0x0abb mov qword ptr [rsp+0xf4], 0x0
+	QUAD $0x00000000fc2484c7; WORD $0x0000; BYTE $0x00 // 0x0ac7 mov dword ptr [rsp+0xfc], 0x0
+	QUAD $0x0000e0248459f4c5; BYTE $0x00             // 0x0ad2 vmulps ymm0, ymm1, ymmword ptr [rsp+0xe0]
+	LONG $0xfffca4e9; BYTE $0xff                     // 0x0adb jmp 0x784
+	QUAD $0x000000f82484c748; LONG $0x00000000       // 0x0ae0 mov qword ptr [rsp+0xf8], 0x0
+	QUAD $0x0000e0248459f4c5; BYTE $0x00             // 0x0aec vmulps ymm0, ymm1, ymmword ptr [rsp+0xe0]
+	LONG $0xfffc8ae9; BYTE $0xff                     // 0x0af5 jmp 0x784
+	QUAD $0x00000000e82484c7; WORD $0x0000; BYTE $0x00 // 0x0afa mov dword ptr [rsp+0xe8], 0x0
+	WORD $0x854d; BYTE $0xd2                         // 0x0b05 test r10, r10
+	LONG $0xfe23840f; WORD $0xffff                   // 0x0b08 je 0x931
+	LONG $0xfffe98e9; BYTE $0xff                     // 0x0b0e jmp 0x9ab
+	BYTE $0x00                                       // 0x0b13
 	// .rodata.cst4:
-	LONG $0xff800000                                 // 0x0adc
-	QUAD $0x4b4000003fb8aa3b                         // 0x0ae0
-	QUAD $0xbf317218cb400000                         // 0x0ae8
-	QUAD $0x3ab526b93102e308                         // 0x0af0
-	QUAD $0x3d2aac583c091cc5                         // 0x0af8
-	QUAD $0x3efffffe3e2aaa49                         // 0x0b00
-	QUAD $0x42b2000042ac0000                         // 0x0b08
-	QUAD $0xc2d000007f800000                         // 0x0b10
-	QUAD $0x0000000000000000                         // 0x0b18
+	LONG $0xff800000                                 // 0x0b14
+	QUAD $0x4b4000003fb8aa3b                         // 0x0b18
+	QUAD $0xbf317218cb400000                         // 0x0b20
+	QUAD $0x3ab526b93102e308                         // 0x0b28
+	QUAD $0x3d2aac583c091cc5                         // 0x0b30
+	QUAD $0x3efffffe3e2aaa49                         // 0x0b38
+	QUAD $0x42b2000042ac0000                         // 0x0b40
+	QUAD $0xc2d000007f800000                         // 0x0b48
+	QUAD $0x0000000000000000                         // 0x0b50
+	QUAD $0x0000000000000000                         // 0x0b58
 	// .rodata.cst32:
-	QUAD $0x8000000080000000                         // 0x0b20
-	QUAD $0x8000000080000000                         // 0x0b28
-	QUAD $0x8000000080000000                         // 0x0b30
-	QUAD $0x8000000080000000                         // 0x0b38
-	QUAD $0x3f80000000000000                         // 0x0b40
-	QUAD $0x4040000040000000                         // 0x0b48
-	QUAD $0x40a0000040800000                         // 0x0b50
-	QUAD $0x40e0000040c00000                         // 0x0b58
-	QUAD $0xffffffffffffffff                         // 0x0b60
-	QUAD $0xffffffffffffffff                         // 0x0b68
-	QUAD $0xffffffffffffffff                         // 0x0b70
-	QUAD $0xffffffffffffffff                         // 0x0b78
+	QUAD $0x3f80000000000000                         // 0x0b60
+	QUAD $0x4040000040000000                         // 0x0b68
+	QUAD $0x40a0000040800000                         // 0x0b70
+	QUAD $0x40e0000040c00000                         // 0x0b78
+	QUAD $0xffffffffffffffff                         // 0x0b80
+	QUAD $0xffffffffffffffff                         // 0x0b88
+	QUAD $0xffffffffffffffff                         // 0x0b90
+	QUAD $0xffffffffffffffff                         // 0x0b98
 	// .rodata.cst16:
-	QUAD $0x0000000080000000                         // 0x0b80
-	QUAD $0x0000000000000000                         // 0x0b88
+	QUAD $0x0000000080000000                         // 0x0ba0
+	QUAD $0x0000000000000000                         // 0x0ba8
 
 TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $384-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
 	WORD $0x8548; BYTE $0xff                         // 0x0000 test rdi, rdi
-	LONG $0x0755840f; WORD $0x0000                   // 0x0003 je 0x75e
+	LONG $0x0756840f; WORD $0x0000                   // 0x0003 je 0x75f
 	BYTE $0x55                                       // 0x0009 push rbp
 	WORD $0x8949; BYTE $0xd1                         // 0x000a mov r9, rdx
 	WORD $0x8949; BYTE $0xf0                         // 0x000d mov r8, rsi
@@ -990,7 +991,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $384-0
 	QUAD $0x000004160d100ff3                         // 0x0352 movss xmm1, dword ptr [rip+0x416]
 	LONG $0xcc5e0ff3                                 // 0x035a divss xmm1, xmm4
 	LONG $0x02fe8348                                 // 0x035e cmp rsi, 0x2
-	LONG $0x03f7860f; WORD $0x0000                   // 0x0362 jbe 0x75f
+	LONG $0x03f8860f; WORD $0x0000                   // 0x0362 jbe 0x760
 	WORD $0x8948; BYTE $0xca                         // 0x0368 mov rdx, rcx
 	WORD $0x280f; BYTE $0xd1                         // 0x036b movaps xmm2, xmm1
 	WORD $0x894c; BYTE $0xc8                         // 0x036e mov rax, r9
@@ -1224,19 +1225,20 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $384-0
 	LONG $0x0000fe05; BYTE $0x00                     // 0x072e add eax, 0xfe
 	WORD $0x8941; BYTE $0xc2                         // 0x0733 mov r10d, eax
 	WORD $0xd141; BYTE $0xfa                         // 0x0736 sar r10d, 0x1
-	WORD $0x2944; BYTE $0xd0                         // 0x0739 sub eax, r10d
-	LONG $0x17e2c141                                 // 0x073c shl r10d, 0x17
-	LONG $0x6e0f4166; BYTE $0xc2                     // 0x0740 movd xmm0, r10d
-	WORD $0xe0c1; BYTE $0x17                         // 0x0745 shl eax, 0x17
-	LONG $0x590f41f3; BYTE $0xc6                     // 0x0748 mulss xmm0, xmm14
-	LONG $0xd06e0f66                                 // 0x074d movd xmm2, eax
-	LONG $0xc2590ff3                                 // 0x0751 mulss xmm0, xmm2
-	LONG $0xc5540f41                                 // 0x0755 andps xmm0, xmm13
-	LONG $0xfffbdde9; BYTE $0xff                     // 0x0759 jmp 0x33b
-	BYTE $0xc3                                       // 0x075e ret
-	WORD $0xc031                                     // 0x075f xor eax, eax
-	LONG $0xfffc39e9; BYTE $0xff                     // 0x0761 jmp 0x39f
-	WORD $0x0000                                     // 0x0766
+	WORD $0x8944; BYTE $0xd3                         // 0x0739 mov ebx, r10d
+	WORD $0x2944; BYTE $0xd0                         // 0x073c sub eax, r10d
+	WORD $0xe3c1; BYTE $0x17                         // 0x073f shl ebx, 0x17
+	WORD $0xe0c1; BYTE $0x17                         // 0x0742 shl eax, 0x17
+	LONG $0xc36e0f66                                 // 0x0745 movd xmm0, ebx
+	LONG $0xd06e0f66                                 // 0x0749 movd xmm2, eax
+	LONG $0x590f41f3; BYTE $0xc6                     // 0x074d mulss xmm0, xmm14
+	LONG $0xc2590ff3                                 // 0x0752 mulss xmm0, xmm2
+	LONG $0xc5540f41                                 // 0x0756 andps xmm0, xmm13
+	LONG $0xfffbdce9; BYTE $0xff                     // 0x075a jmp 0x33b
+	BYTE $0xc3                                       // 0x075f ret
+	WORD $0xc031                                     // 0x0760 xor eax, eax
+	LONG $0xfffc38e9; BYTE $0xff                     // 0x0762 jmp 0x39f
+	BYTE $0x00                                       // 0x0767
 	// .rodata.cst4:
 	QUAD $0x7f800000ff800000                         // 0x0768
 	QUAD $0x4b4000003f800000                         // 0x0770
