@@ -88,7 +88,7 @@ func isInUse(t testing.TB, target, inUse simd.Target) bool {
 		t.Skip(err)
 	}
 	if inUse != target && (simd.Pick(target, inUse) == target || os.Getenv(childVariable) != "") {
-		t.Skipf("this build of the package has no %v variant", target)
+		t.Skipf("this build of the package has no %v variant that this CPU can run", target)
 	}
 	return inUse == target
 }
