@@ -22,5 +22,5 @@ func (a *Adagrad) settings() settings {
 	if a == nil {
 		return settings{}
 	}
-	return settings{a, rule.Adagrad, rule.Hyper{LR: a.LR, Eps: a.Eps, WeightDecay: a.WeightDecay}}
+	return settingsOf(rule.Adagrad, a)
 }

@@ -34,7 +34,7 @@ func (s *slot) room(r rule.Role) int {
 }
 
 // allocate gives the slots a new buffer for each that they want, with what the old one held, or zeros.
-func (o *Optimizer) allocate(slots []*slot, want func(*slot, rule.Buffer) bool) {
+func (o *Optimizer) allocate(slots []*slot, want func(*slot, rule.Array) bool) {
 	var slabbed [kernel.Roles]int
 	for _, s := range slots {
 		for _, b := range s.Kernel.State {
@@ -62,10 +62,10 @@ func (o *Optimizer) allocate(slots []*slot, want func(*slot, rule.Buffer) bool) 
 			} else if memory = newBuffer[byte](n, r); s.table != nil {
 				preferHugePages(memory)
 			}
-			if s.Buffers[r] != nil {
+			if s.Arrays[r] != nil {
 				copy(memory, s.memory(r))
 			}
-			s.Buffers[r] = address(memory)
+			s.Arrays[r] = address(memory)
 		}
 	}
 }
@@ -75,16 +75,16 @@ func (o *Optimizer) allocate(slots []*slot, want func(*slot, rule.Buffer) bool) 
 func (o *Optimizer) prepareState(slots []*slot) {
 	for _, s := range slots {
 		s.hasMoments, s.prepared = true, s.group.flags
-		s.dropState(func(b rule.Buffer) bool { return !s.uses(b) })
+		s.dropState(func(b rule.Array) bool { return !s.uses(b) })
 	}
-	o.allocate(slots, func(s *slot, b rule.Buffer) bool {
-		return s.Buffers[b.Role] == nil && s.uses(b) && s.Kernel.Holds(b.Role)
+	o.allocate(slots, func(s *slot, b rule.Array) bool {
+		return s.Arrays[b.Role] == nil && s.uses(b) && s.Kernel.Holds(b.Role)
 	})
 }
 
 // compact moves the small buffers to new slabs, once a ninth of the old ones is unused.
 func (o *Optimizer) compact() {
-	inSlab := func(s *slot, b rule.Buffer) bool { return s.Buffers[b.Role] != nil && s.room(b.Role) < slabbedBelow }
+	inSlab := func(s *slot, b rule.Array) bool { return s.Arrays[b.Role] != nil && s.room(b.Role) < slabbedBelow }
 	used := 0
 	for _, s := range o.slots {
 		for _, b := range s.Kernel.State {

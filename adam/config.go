@@ -29,5 +29,5 @@ func (c *Config) settings() settings {
 	if c == nil {
 		return settings{}
 	}
-	return settings{c, rule.Adam, rule.Hyper(*c)}
+	return settingsOf(rule.Adam, c)
 }

@@ -16,16 +16,23 @@ type Rule interface {
 type settings struct {
 	source Rule // our own struct, also where a user's type embeds it
 	rule   *rule.Rule
-	hyper  rule.Hyper
+	hyper  *rule.Hyper
+	read   func(*rule.Hyper)
+}
+
+func settingsOf(r *rule.Rule, source Rule) settings {
+	s := settings{source, r, new(rule.Hyper), rule.Reader(r, source)}
+	s.read(s.hyper)
+	return s
 }
 
 func (s *settings) validate(opts *Options) error {
 	if s.source == nil {
 		return errorf(ErrConfig, "the rule is nil; pass a pointer to a Config or another rule")
 	}
-	err := s.rule.Validate(s.hyper)
+	err := s.hyper.Validate()
 	if err == nil && opts.packs(s.rule) {
-		err = s.rule.Packs(s.hyper, format.PairRatio, format.PairRoot)
+		err = s.hyper.ValidatePacked()
 	}
 	if err != nil {
 		return errorf(ErrConfig, "%v", err)
@@ -47,7 +54,8 @@ type group struct {
 
 func (g *group) refresh() {
 	if g.source != nil { // buffers have none
-		g.settings, g.steps = g.source.settings(), 0
+		g.read(g.hyper)
+		g.steps = 0
 		g.flags = g.hyper.Flags()
 	}
 }

@@ -22,5 +22,5 @@ func (l *Lion) settings() settings {
 	if l == nil {
 		return settings{}
 	}
-	return settings{l, rule.Lion, rule.Hyper{LR: l.LR, Beta1: l.Beta1, Beta2: l.Beta2, WeightDecay: l.WeightDecay}}
+	return settingsOf(rule.Lion, l)
 }

@@ -79,7 +79,7 @@ func (o *Optimizer) load(source io.ReaderAt, size int64, opts LoadOptions) (map[
 		} else if r.dropMoments(); r.needsMaster() {
 			withMaster = append(withMaster, r.slot)
 		} else {
-			r.Buffers[kernel.Master] = nil
+			r.Arrays[kernel.Master] = nil
 		}
 	}
 	o.prepareState(withMoments)
@@ -94,8 +94,8 @@ func (o *Optimizer) load(source io.ReaderAt, size int64, opts LoadOptions) (map[
 	return file.TakeMeta(), nil
 }
 
-func lacksMaster(s *slot, b rule.Buffer) bool {
-	return b.Role == kernel.Master && s.Buffers[b.Role] == nil
+func lacksMaster(s *slot, b rule.Array) bool {
+	return b.Role == kernel.Master && s.Arrays[b.Role] == nil
 }
 
 const (
@@ -108,7 +108,7 @@ const (
 // restoration verifies what the file has for s.
 func (m *matching) restoration(file *checkpoint.File, s *slot) (r restoration, count int64, err error) {
 	r.slot = s
-	r.from[rule.Value], r.from[kernel.Master] = file.Reader(m.found[place{s, ""}]), file.Reader(m.found[place{s, kernel.MasterBuffer.Suffix}])
+	r.from[rule.Value], r.from[kernel.Master] = file.Reader(m.found[place{s, ""}]), file.Reader(m.found[place{s, kernel.MasterArray.Suffix}])
 	if shape := r.from[rule.Value].Shape; len(shape) != 1 { // one dimension may only mean that it was saved with no Shape
 		r.valueShape = shape
 	}

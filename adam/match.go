@@ -32,7 +32,7 @@ func (o *Optimizer) match(file *checkpoint.File, opts LoadOptions) (matching, er
 			continue
 		}
 		m.found[at] = t
-		if at.suffix != "" && at.suffix != kernel.MasterBuffer.Suffix {
+		if at.suffix != "" && at.suffix != kernel.MasterArray.Suffix {
 			m.withMoments[at.slot] = true
 		}
 	}
@@ -52,7 +52,7 @@ func (m *matching) check(s *slot) error {
 		return err
 	}
 	if !m.withMoments[s] {
-		return m.checkTensor(s, kernel.MasterBuffer.Suffix)
+		return m.checkTensor(s, kernel.MasterArray.Suffix)
 	}
 	advice := ""
 	if theirs := m.ruleOf(s); theirs != s.Kernel.Rule.Name && m.stamp != nil {
@@ -76,7 +76,7 @@ func (m *matching) ruleOf(s *slot) string {
 	}
 	name, buffers := s.Kernel.Rule.Name, 0
 	for _, r := range rule.All {
-		lacks := slices.ContainsFunc(r.State, func(b rule.Buffer) bool { return b.UsedWith(0) && m.found[place{s, b.Suffix}] == nil })
+		lacks := slices.ContainsFunc(r.State, func(b rule.Array) bool { return b.UsedWith(0) && m.found[place{s, b.Suffix}] == nil })
 		if !lacks && len(r.State) > buffers {
 			name, buffers = r.Name, len(r.State)
 		}
@@ -92,8 +92,8 @@ func (m *matching) checkTensor(s *slot, suffix string) error {
 	switch suffix {
 	case stepSuffix:
 		used, optional = true, s.Kernel.Rule.Uncounted && m.stamp == nil
-	case kernel.MasterBuffer.Suffix:
-		b, used, optional = kernel.MasterBuffer, used || m.convert && m.found[place{s, ""}].DType.Size() == 2, m.stamp == nil || m.convert || !m.withMoments[s]
+	case kernel.MasterArray.Suffix:
+		b, used, optional = kernel.MasterArray, used || m.convert && m.found[place{s, ""}].DType.Size() == 2, m.stamp == nil || m.convert || !m.withMoments[s]
 	}
 	advice := ""
 	if b.Flag != 0 && !s.Kernel.Holds(b.Role) {

@@ -22,21 +22,21 @@ var suffixes = func() (all []string) {
 			}
 		}
 	}
-	return append(all, kernel.MasterBuffer.Suffix, stepSuffix)
+	return append(all, kernel.MasterArray.Suffix, stepSuffix)
 }()
 
 // reserves reports whether a parameter under r may need a suffix.
 func reserves(r *rule.Rule, suffix string) bool {
-	return r != rule.None && (suffix == stepSuffix || suffix == kernel.MasterBuffer.Suffix) ||
-		slices.ContainsFunc(r.State, func(b rule.Buffer) bool { return b.Suffix == suffix })
+	return r != rule.None && (suffix == stepSuffix || suffix == kernel.MasterArray.Suffix) ||
+		slices.ContainsFunc(r.State, func(b rule.Array) bool { return b.Suffix == suffix })
 }
 
 // buffer returns the buffer of s that has a suffix, which is empty for the value.
-func (s *slot) buffer(suffix string) (rule.Buffer, bool) {
-	if i := slices.IndexFunc(s.Kernel.State, func(b rule.Buffer) bool { return b.Suffix == suffix }); i >= 0 {
+func (s *slot) buffer(suffix string) (rule.Array, bool) {
+	if i := slices.IndexFunc(s.Kernel.State, func(b rule.Array) bool { return b.Suffix == suffix }); i >= 0 {
 		return s.Kernel.State[i], true
 	}
-	return rule.Buffer{Role: rule.Value}, suffix == ""
+	return rule.Array{Role: rule.Value}, suffix == ""
 }
 
 // validateName refuses a name that would not be distinct in a checkpoint.

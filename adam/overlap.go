@@ -35,7 +35,7 @@ func (r region) isGrad() bool { return r.role == rule.Grad }
 // locate brings r up to date with its slot. A nil gradient becomes empty where
 // it was, so that a sorted list stays sorted.
 func (r *region) locate() {
-	switch s, p := r.slot, r.slot.Buffers[r.role]; {
+	switch s, p := r.slot, r.slot.Arrays[r.role]; {
 	case p == nil:
 		r.hi = r.lo
 	case r.isGrad():

@@ -96,28 +96,28 @@ func (p *Param[T]) describe() description {
 	if p == nil {
 		return description{}
 	}
-	return description{self: p, name: p.Name, shape: p.Shape, value: formatOf[T](), grad: formatOf[T]()}
+	return description{self: p, name: p.Name, shape: p.Shape, value: format.Of[T](), grad: format.Of[T]()}
 }
 
 func (p *Mixed[T]) describe() description {
 	if p == nil {
 		return description{}
 	}
-	return description{self: p, name: p.Name, shape: p.Shape, value: formatOf[T](), grad: format.Float32}
+	return description{self: p, name: p.Name, shape: p.Shape, value: format.Of[T](), grad: format.Float32}
 }
 
 func (p *Table[T]) describe() description {
 	if p == nil {
 		return description{}
 	}
-	return description{self: p, name: p.Name, value: formatOf[T](), grad: formatOf[T](), rows: &p.Rows, width: p.Width}
+	return description{self: p, name: p.Name, value: format.Of[T](), grad: format.Of[T](), rows: &p.Rows, width: p.Width}
 }
 
 func (p *Buffer[T]) describe() description {
 	if p == nil {
 		return description{}
 	}
-	return description{self: p, name: p.Name, shape: p.Shape, value: formatOf[T](), grad: formatOf[T](), isBuffer: true}
+	return description{self: p, name: p.Name, shape: p.Shape, value: format.Of[T](), grad: format.Of[T](), isBuffer: true}
 }
 
 func describe(p Parameter) description {
@@ -125,30 +125,6 @@ func describe(p Parameter) description {
 		return description{}
 	}
 	return p.describe()
-}
-
-func formatOf[T any]() format.Format {
-	switch any((*T)(nil)).(type) {
-	case *float32:
-		return format.Float32
-	case *float64:
-		return format.Float64
-	case *half.BFloat16:
-		return format.BFloat16
-	case *half.Float16:
-		return format.Float16
-	case *int8:
-		return format.Int8
-	case *int16:
-		return format.Int16
-	case *int32:
-		return format.Int32
-	case *int64:
-		return format.Int64
-	case *uint8:
-		return format.Uint8
-	}
-	return format.Bool
 }
 
 // shapeOf returns the shape of a parameter that has so many elements, or nil if it has none.

@@ -87,7 +87,7 @@ func (o *Optimizer) snapshot(meta map[string]string) (*checkpoint.Snapshot, erro
 		if s.hasMoments && s.Kernel.Rule != rule.Adam {
 			stamp.Version, stamp.Rules[s.name] = 2, s.Kernel.Rule.Name
 		}
-		if s.steps == 0 && (s.hasMoments || s.Buffers[kernel.Master] != nil) || !s.Kernel.Value.IsFloat() {
+		if s.steps == 0 && (s.hasMoments || s.Arrays[kernel.Master] != nil) || !s.Kernel.Value.IsFloat() {
 			stamp.Version = 2
 		}
 	}
@@ -103,7 +103,7 @@ func (o *Optimizer) addSlot(c *checkpoint.Snapshot, index int) error {
 		}))
 	}
 	for _, b := range s.Kernel.State {
-		if s.uses(b) && (s.hasMoments || s.Buffers[b.Role] != nil) {
+		if s.uses(b) && (s.hasMoments || s.Arrays[b.Role] != nil) {
 			err = cmp.Or(err, o.addBuffer(c, index, s.name+b.Suffix, b.Role))
 		}
 	}

@@ -55,26 +55,26 @@ func (s *slot) bind(withRows bool) (moved bool, err error) {
 	case grad.length != s.Len:
 		return false, errorf(ErrLength, "%q: grad has %d elements, value has %d", s.name, grad.length, s.Len)
 	}
-	if value.data == s.Buffers[rule.Value] && grad.data == s.Buffers[rule.Grad] && grad.length == s.gradLen {
+	if value.data == s.Arrays[rule.Value] && grad.data == s.Arrays[rule.Grad] && grad.length == s.gradLen {
 		return false, nil
 	}
-	s.Buffers[rule.Value], s.Buffers[rule.Grad], s.gradLen = value.data, grad.data, grad.length
+	s.Arrays[rule.Value], s.Arrays[rule.Grad], s.gradLen = value.data, grad.data, grad.length
 	return true, nil
 }
 
 func (s *slot) isBuffer() bool { return s.Kernel.Rule == rule.None }
 
-func (s *slot) hasGrad() bool { return s.Buffers[rule.Grad] != nil || s.gradAnywhere }
+func (s *slot) hasGrad() bool { return s.Arrays[rule.Grad] != nil || s.gradAnywhere }
 
 // uses reports whether a step of s, as it is configured now, has a use for b.
-func (s *slot) uses(b rule.Buffer) bool {
+func (s *slot) uses(b rule.Array) bool {
 	return b.UsedWith(s.group.flags) && (b.Flag == 0 || s.Kernel.Holds(b.Role))
 }
 
 // memory returns the bytes of one of s's buffers.
 func (s *slot) memory(r rule.Role) []byte {
 	lo, hi := s.held(r)
-	return s.Kernel.Format(r).Bytes(s.Buffers[r], 0, hi-lo)
+	return s.Kernel.Format(r).Bytes(s.Arrays[r], 0, hi-lo)
 }
 
 // held returns the elements that one of s's buffers has.
@@ -86,10 +86,10 @@ func (s *slot) held(r rule.Role) (lo, hi int) {
 }
 
 // dropState frees the state buffers for which drop holds.
-func (s *slot) dropState(drop func(rule.Buffer) bool) {
+func (s *slot) dropState(drop func(rule.Array) bool) {
 	for _, b := range s.Kernel.State {
 		if drop(b) {
-			s.Buffers[b.Role] = nil
+			s.Arrays[b.Role] = nil
 		}
 	}
 	if s.table != nil {
@@ -100,7 +100,7 @@ func (s *slot) dropState(drop func(rule.Buffer) bool) {
 // dropMoments makes s as it was before its first step, but for its master copy.
 func (s *slot) dropMoments() {
 	s.steps, s.hasMoments = 0, false
-	s.dropState(func(b rule.Buffer) bool { return b.Role != kernel.Master })
+	s.dropState(func(b rule.Array) bool { return b.Role != kernel.Master })
 }
 
 // fileShape returns a copy of the shape that s is saved with.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
@@ -75,17 +76,14 @@ func (o *Optimizer) agree(method string, err error, describe func(*ranks.Call)) 
 }
 
 func (s *settings) describe(c *ranks.Call) {
-	h := &s.hyper
 	c.Text("the rule", s.rule.Name)
-	c.Number("LR", h.LR)
-	c.Number("Beta1", h.Beta1)
-	c.Number("Beta2", h.Beta2)
-	c.Number("Eps", h.Eps)
-	c.Number("WeightDecay", h.WeightDecay)
-	c.Flag("Decoupled", h.Decoupled)
-	c.Flag("AMSGrad", h.AMSGrad)
-	c.Flag("Maximize", h.Maximize)
-	c.Flag("NoBiasCorrection", h.NoBiasCorrection)
+	for _, p := range s.rule.Hyperparameters {
+		if p.IsFlag {
+			c.Flag(p.Name, s.hyper.Flag(p.Name))
+		} else {
+			c.Number(p.Name, s.hyper.Number(p.Name))
+		}
+	}
 }
 
 // describeNew describes slots that are about to join a group.
@@ -120,7 +118,7 @@ func (s *State[T]) describe(c *ranks.Call) {
 	for _, r := range moments {
 		x := *s.field(r)
 		c.Flag("no "+momentNames[r], x == nil)
-		c.Number("the checksum of "+momentNames[r], float64(crc32.ChecksumIEEE(formatOf[T]().Bytes(address(x), 0, len(x)))))
+		c.Number("the checksum of "+momentNames[r], float64(crc32.ChecksumIEEE(format.Of[T]().Bytes(address(x), 0, len(x)))))
 	}
 }
 

@@ -113,14 +113,14 @@ func (c *cursor) take(f format.Format, n int) []byte {
 
 // ownGrad returns this rank's gradient of s, or nil.
 func (s stretch) ownGrad() []byte {
-	if s.Buffers[rule.Grad] == nil {
+	if s.Arrays[rule.Grad] == nil {
 		return nil
 	}
-	return s.gradFormat.Bytes(s.Buffers[rule.Grad], s.first, s.first+s.n)
+	return s.gradFormat.Bytes(s.Arrays[rule.Grad], s.first, s.first+s.n)
 }
 
 func (s stretch) value() []byte {
-	return s.Kernel.Value.Bytes(s.Buffers[rule.Value], s.first, s.first+s.n)
+	return s.Kernel.Value.Bytes(s.Arrays[rule.Value], s.first, s.first+s.n)
 }
 
 // A job is what a run of the exchange does. With only one of summing and stepping, the
@@ -222,7 +222,7 @@ func (p *split) unpack(k int, work job, threads *sweep.Sweep) {
 	p.bucket(p.Rank, k, func(s stretch) {
 		span := p.newSpan(s, sumsOf(s))
 		s.Kernel.From(&span.Args, &s.Args, s.first-s.lo) // the state starts at the shard, and the rest at the tensor
-		span.Buffers[rule.Value], span.Key = address(s.value()), kernel.KeyFrom(s.Key, s.first)
+		span.Arrays[rule.Value], span.Key = address(s.value()), kernel.KeyFrom(s.Key, s.first)
 	})
 	p.fill(threads)
 	threads.Update()
@@ -243,7 +243,7 @@ func (p *split) sum(line *sweep.Sweep, work job, lo, hi int) error {
 func (e *exchange) newSpan(s stretch, sums unsafe.Pointer) *sweep.Span {
 	e.spans = append(e.spans, sweep.Span{Kernel: s.Kernel, Len: s.n})
 	span := &e.spans[len(e.spans)-1]
-	span.Buffers[rule.Grad] = sums
+	span.Arrays[rule.Grad] = sums
 	return span
 }
 

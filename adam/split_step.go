@@ -59,7 +59,7 @@ func (o *Optimizer) pickShards(keep func(*slot) bool) error {
 	mine, all := p.votes[:n], p.votes[n:]
 	clear(mine)
 	for i, s := range o.slots {
-		if s.Buffers[rule.Grad] != nil {
+		if s.Arrays[rule.Grad] != nil {
 			mine[i/8] |= 1 << (i % 8)
 		}
 	}

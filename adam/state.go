@@ -3,6 +3,7 @@ package adam
 import (
 	"slices"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/ranks"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
@@ -18,7 +19,7 @@ func slotForState[T Float](o *Optimizer, p Parameter) (*slot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.group.refresh(); formatOf[T]() != s.Kernel.Compute() {
+	if s.group.refresh(); format.Of[T]() != s.Kernel.Compute() {
 		return nil, errorf(ErrConfig, "%q: its state is a State[%v]", s.name, s.Kernel.Compute())
 	}
 	return s, nil
@@ -39,7 +40,7 @@ func StateOf[T Float](o *Optimizer, p Parameter) (State[T], error) {
 	for _, b := range s.Kernel.Rule.State {
 		if s.hasMoments && s.uses(b) {
 			*state.field(b.Role) = make([]T, s.Len)
-			o.split.gather(s, b.Role, 0, s.Len, address(*state.field(b.Role)), formatOf[T]())
+			o.split.gather(s, b.Role, 0, s.Len, address(*state.field(b.Role)), format.Of[T]())
 		}
 	}
 	return state, o.split.failure()
@@ -66,7 +67,7 @@ func SetState[T Float](o *Optimizer, p Parameter, s State[T]) error {
 	o.prepareState([]*slot{to})
 	var given pieces
 	for _, r := range moments {
-		given[r] = piece{address(*s.field(r)), formatOf[T]()}
+		given[r] = piece{address(*s.field(r)), format.Of[T]()}
 	}
 	to.steps = s.Step
 	to.writeMoments(0, to.Len, &given)
@@ -81,14 +82,14 @@ func (s *State[T]) fits(to *slot) error {
 		slice, name := *s.field(r), momentNames[r]
 		switch {
 		case slice == nil:
-		case !slices.ContainsFunc(to.Kernel.Rule.State, func(b rule.Buffer) bool { return b.Role == r && to.uses(b) }):
+		case !slices.ContainsFunc(to.Kernel.Rule.State, func(b rule.Array) bool { return b.Role == r && to.uses(b) }):
 			return errorf(ErrConfig, "its rule, as it is set, has no %s; leave that nil", name)
 		case len(slice) != to.Len:
 			return errorf(ErrLength, "%s has %d elements, value has %d", name, len(slice), to.Len)
 		case r != rule.FirstMoment && slices.ContainsFunc(slice, func(x T) bool { return x < 0 }):
 			return errorf(ErrConfig, "%s has a negative number, and is a sum of squares", name)
 		default:
-			if x, ok := overflow(piece{address(slice), formatOf[T]()}, len(slice), to.limit(r)); ok {
+			if x, ok := overflow(piece{address(slice), format.Of[T]()}, len(slice), to.limit(r)); ok {
 				return errorf(ErrConfig, "%s has %v, which %v moments cannot hold", name, x, to.Kernel.Moments)
 			}
 		}

@@ -31,22 +31,25 @@ func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
 	if state == nil {
 		return errorf(ErrConfig, "state is nil; pass a pointer to a zero State")
 	}
-	hyper := rule.Hyper(cfg)
-	if err := rule.Adam.Validate(hyper); err != nil {
+	s := soloSweeps.Get().(*soloSweep)
+	defer soloSweeps.Put(s)
+	s.cfg = cfg
+	hyper := &s.hyper
+	s.read(hyper)
+	if err := hyper.Validate(); err != nil {
 		return errorf(ErrConfig, "%v", err)
 	}
 	if err := state.validate(param, grad); err != nil {
 		return err
 	}
-	s := soloSweeps.Get().(*soloSweep)
-	s.span = sweep.Span{Kernel: soloKernels()[formatOf[T]()], Len: len(param)}
-	s.span.Coefs, s.span.Buffers[rule.Value], s.span.Buffers[rule.Grad] = &s.coefs, address(param), address(grad)
+	s.span = sweep.Span{Kernel: soloKernels()[format.Of[T]()], Len: len(param)}
+	s.span.Coefs, s.span.Arrays[rule.Value], s.span.Arrays[rule.Grad] = &s.coefs, address(param), address(grad)
 	for _, b := range rule.Adam.State {
 		field := state.field(b.Role)
 		if *field == nil && b.UsedWith(hyper.Flags()) {
 			*field = newBuffer[T](len(param), b.Role)
 		}
-		s.span.Buffers[b.Role] = address(*field)
+		s.span.Arrays[b.Role] = address(*field)
 	}
 	state.Step++
 	s.Reset()
@@ -54,7 +57,6 @@ func Step[T Float](param, grad []T, state *State[T], cfg Config) error {
 	s.coefs.Set(s.span.Kernel.Plan, hyper, state.Step, kernel.Scale{Factor: 1}, s.Flags())
 	s.Update()
 	s.span = sweep.Span{} // the pool must not keep the caller's memory alive
-	soloSweeps.Put(s)
 	return nil
 }
 
@@ -63,11 +65,18 @@ type soloSweep struct {
 	sweep.Sweep
 	span  sweep.Span
 	coefs kernel.Coefs
+	cfg   Config
+	hyper rule.Hyper
+	read  func(*rule.Hyper)
 }
 
-var soloSweeps = sync.Pool{New: func() any { return new(soloSweep) }}
+var soloSweeps = sync.Pool{New: func() any {
+	s := new(soloSweep)
+	s.read = rule.Reader(rule.Adam, &s.cfg)
+	return s
+}}
 
-var soloKernels = sync.OnceValue(func() (k [format.Float64 + 1]*kernel.Kernel) {
+var soloKernels = sync.OnceValue(func() (k [format.Count]*kernel.Kernel) {
 	for _, f := range []format.Format{format.Float32, format.Float64} {
 		k[f] = kernel.For(simd.Auto, kernel.Plan{Rule: rule.Adam, Layout: kernel.Layout{Value: f, Grad: f, Moments: f}})
 	}

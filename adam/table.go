@@ -77,10 +77,10 @@ func (t *table) gather(s *slot) {
 		if len(distinct) == 0 || distinct[len(distinct)-1].row != l.row {
 			move, distinct = t.copy, append(distinct, l)
 		}
-		move.Run(sums.At(address(t.sums), (len(distinct)-1)*t.width), from.At(s.Buffers[rule.Grad], l.index*t.width), t.width)
+		move.Run(sums.At(address(t.sums), (len(distinct)-1)*t.width), from.At(s.Arrays[rule.Grad], l.index*t.width), t.width)
 	}
 	t.order, t.whole = distinct, sweep.Span{Kernel: s.Kernel, Len: len(distinct) * t.width}
-	t.whole.Buffers[rule.Grad] = unsafe.Pointer(unsafe.SliceData(t.sums))
+	t.whole.Arrays[rule.Grad] = unsafe.Pointer(unsafe.SliceData(t.sums))
 }
 
 // lineUp adds the gathered rows to a sweep, once s has its state and its coefficients.
@@ -94,7 +94,7 @@ func (t *table) lineUp(s *slot, line *sweep.Sweep) {
 		t.spans = append(t.spans, sweep.Span{Kernel: s.Kernel, Len: t.width, Scattered: true})
 		span := &t.spans[len(t.spans)-1]
 		s.Kernel.From(&span.Args, &s.Args, l.row*t.width)
-		span.Buffers[rule.Grad] = s.Kernel.Grad.At(t.whole.Buffers[rule.Grad], i*t.width)
+		span.Arrays[rule.Grad] = s.Kernel.Grad.At(t.whole.Arrays[rule.Grad], i*t.width)
 	}
 	for i := range t.spans {
 		line.Add(&t.spans[i])

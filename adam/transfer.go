@@ -1,14 +1,11 @@
 package adam
 
 import (
-	"math"
-	"sync"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
-	"github.com/simdop/simdop/simd"
 )
 
 // This file moves numbers between a slot's buffers and other memory, a piece at a time.
@@ -25,10 +22,10 @@ type pieces [kernel.Roles]piece
 // inPlace returns the n elements from first on of one of s's buffers, if it has them in a format.
 func (s *slot) inPlace(r rule.Role, f format.Format, first, n int) []byte {
 	lo, hi := s.held(r)
-	if s.Buffers[r] == nil || s.Kernel.Format(r) != f || first < lo || first+n > hi {
+	if s.Arrays[r] == nil || s.Kernel.Format(r) != f || first < lo || first+n > hi {
 		return nil
 	}
-	return f.Bytes(s.Buffers[r], first-lo, first-lo+n)
+	return f.Bytes(s.Arrays[r], first-lo, first-lo+n)
 }
 
 // clip cuts the n elements from first on down to those that one of s's buffers has. It
@@ -43,13 +40,13 @@ func (s *slot) clip(r rule.Role, first, n int) (skipped, at, left int) {
 func (s *slot) write(r rule.Role, first, n int, p piece) {
 	skipped, at, n := s.clip(r, first, n)
 	switch to := s.Kernel.Format(r); {
-	case s.Buffers[r] == nil || n == 0:
+	case s.Arrays[r] == nil || n == 0:
 	case p.data == nil:
-		clear(to.Bytes(s.Buffers[r], at, at+n))
+		clear(to.Bytes(s.Arrays[r], at, at+n))
 	case p.format == to:
-		copy(to.Bytes(s.Buffers[r], at, at+n), to.Bytes(p.data, skipped, skipped+n))
+		copy(to.Bytes(s.Arrays[r], at, at+n), to.Bytes(p.data, skipped, skipped+n))
 	default:
-		converter(to, p.format, s.Len).Run(to.At(s.Buffers[r], at), p.format.At(p.data, skipped), n)
+		kernel.Converter(to, p.format, s.Len).Run(to.At(s.Arrays[r], at), p.format.At(p.data, skipped), n)
 	}
 }
 
@@ -64,7 +61,7 @@ func (p piece) at(i int) float32 {
 func (s *slot) writeMoments(first, n int, from *pieces) {
 	if s.Kernel.Moments == format.Packed {
 		skipped, at, n := s.clip(rule.FirstMoment, first, n)
-		pairs := unsafe.Slice((*format.Pair)(s.Buffers[rule.FirstMoment]), at+n)[at:]
+		pairs := unsafe.Slice((*format.Pair)(s.Arrays[rule.FirstMoment]), at+n)[at:]
 		for i := range pairs {
 			pairs[i] = format.NearestPair(from[rule.FirstMoment].at(skipped+i), from[rule.SecondMoment].at(skipped+i))
 		}
@@ -80,12 +77,12 @@ func (s *slot) writeMoments(first, n int, from *pieces) {
 func (s *slot) readState(r rule.Role, first, n int, dst unsafe.Pointer, as format.Format) {
 	if from := s.Kernel.Format(r); from == format.Packed {
 		for i := range n {
-			unsafe.Slice((*float32)(dst), n)[i] = kernel.Unpack(s.Buffers[rule.FirstMoment], first-s.lo+i, r)
+			unsafe.Slice((*float32)(dst), n)[i] = kernel.Unpack(s.Arrays[rule.FirstMoment], first-s.lo+i, r)
 		}
-	} else if s.Buffers[r] == nil {
+	} else if s.Arrays[r] == nil {
 		clear(as.Bytes(dst, 0, n))
 	} else if n > 0 {
-		converter(as, from, 0).Run(dst, from.At(s.Buffers[r], first-s.lo), n)
+		kernel.Converter(as, from, 0).Run(dst, from.At(s.Arrays[r], first-s.lo), n)
 	}
 }
 
@@ -100,27 +97,5 @@ func (s *slot) limit(r rule.Role) format.Format {
 
 // overflow returns a finite number of p that would round to an infinite one in a format, if there is one.
 func overflow(p piece, n int, to format.Format) (float64, bool) {
-	if p.format.Max() <= to.Max() {
-		return 0, false
-	}
-	// A sum of squares below the limit's square rules it out, at the speed of the vector code.
-	for lo := 0; lo < n; lo += kernel.Block {
-		hi := min(lo+kernel.Block, n)
-		if squarers()[p.format].SumSquares(p.data, lo, hi) <= to.Max()*to.Max() {
-			continue
-		}
-		for i := lo; i < hi; i++ {
-			if x := p.format.Load(p.data, i); !math.IsInf(x, 0) && math.IsInf(to.Round(x), 0) {
-				return x, true
-			}
-		}
-	}
-	return 0, false
+	return kernel.FindOverflow(p.data, p.format, n, to)
 }
-
-var squarers = sync.OnceValue(func() (k [format.Float16 + 1]*kernel.Kernel) {
-	for f := range k {
-		k[f] = kernel.For(simd.Auto, kernel.Plan{Rule: rule.None, Layout: kernel.Layout{Grad: format.Format(f)}})
-	}
-	return k
-})

@@ -157,7 +157,7 @@ func (o *Optimizer) lineUpRows() {
 func (o *Optimizer) zeroTableGrads() {
 	for _, s := range o.slots {
 		if s.table != nil && s.hasGrad() {
-			clear(s.gradFormat.Bytes(s.Buffers[rule.Grad], 0, s.gradLen))
+			clear(s.gradFormat.Bytes(s.Arrays[rule.Grad], 0, s.gradLen))
 		}
 	}
 }

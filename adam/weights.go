@@ -88,7 +88,7 @@ func (o *Optimizer) loadWeights(model *checkpoint.Model, opts WeightOptions) (re
 		r.from[rule.Value] = t.Shard.Reader(t.Tensor)
 		delete(unused, t.Name)
 		// A checkpoint has the weights in its master copies.
-		if master := model.Tensors[t.Name+kernel.MasterBuffer.Suffix]; isMasterOf(master, t) && o.byName[s.name+kernel.MasterBuffer.Suffix] == nil {
+		if master := model.Tensors[t.Name+kernel.MasterArray.Suffix]; isMasterOf(master, t) && o.byName[s.name+kernel.MasterArray.Suffix] == nil {
 			r.from[kernel.Master] = master.Shard.Reader(master.Tensor)
 			delete(unused, master.Name)
 		}
@@ -118,7 +118,7 @@ func (o *Optimizer) loadWeights(model *checkpoint.Model, opts WeightOptions) (re
 		if r.needsMaster() {
 			withMaster = append(withMaster, r.slot)
 		} else if !r.hasMoments {
-			r.Buffers[kernel.Master] = nil
+			r.Arrays[kernel.Master] = nil
 		}
 	}
 	o.allocate(withMaster, lacksMaster)

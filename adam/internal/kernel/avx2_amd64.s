@@ -66,15 +66,15 @@ TEXT ·adamAVX2(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option8
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option12
 	VBROADCASTI128 (DI)(AX*2), Y6
 	VPSHUFB        spread<>+0(SB), Y6, Y6
 
 done8:
-	TESTL $0x00000008, SI
+	TESTL $0x00000040, SI
 	JNZ   option18
 
 back18:
@@ -90,9 +90,9 @@ back34:
 	VANDPS       Y7, Y6, Y6
 	VMULPS       Y3, Y6, Y7
 	VMULPS       Y6, Y7, Y7
-	TESTL        $0x00002000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option101
-	TESTL        $0x00200000, SI
+	TESTL        $0x00100000, SI
 	JNZ          option146
 	VBROADCASTSS 32(BX), Y6
 	VMULPS       (R9)(AX*4), Y6, Y6
@@ -122,9 +122,9 @@ done101:
 	SUBQ    $0x00000040, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option214
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option218
 	VMOVUPS (R13)(AX*4), Y7
 
@@ -132,17 +132,17 @@ done214:
 	VSQRTPS      Y7, Y7
 	VBROADCASTSS 48(BX), Y8
 	VADDPS       Y8, Y7, Y7
-	TESTL        $0x00002000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option228
-	TESTL        $0x00200000, SI
+	TESTL        $0x00100000, SI
 	JNZ          option232
 	VMOVUPS      (R9)(AX*4), Y8
 
 done228:
 	VDIVPS  Y7, Y8, Y6
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option241
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option245
 	VMOVUPS 32(R13)(AX*4), Y8
 
@@ -153,7 +153,7 @@ done241:
 steady:
 	TESTL          $0x00008000, SI
 	JNZ            option253
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option284
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
@@ -178,39 +178,39 @@ steady:
 	VMOVUPS        X9, (R8)(AX*2)
 
 done253:
-	TESTL $0x00002000, SI
+	TESTL $0x00080000, SI
 	JNZ   option321
-	TESTL $0x00200000, SI
+	TESTL $0x00100000, SI
 	JNZ   option324
 
 done321:
 	VBROADCASTSS 48(BX), Y8
 	VADDPS       Y8, Y7, Y9
-	TESTL        $0x00002000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option381
-	TESTL        $0x00200000, SI
+	TESTL        $0x00100000, SI
 	JNZ          option385
 	VMOVUPS      32(R9)(AX*4), Y8
 
 done381:
 	VDIVPS  Y9, Y8, Y6
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option393
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option397
 	VMOVUPS 64(R13)(AX*4), Y8
 
 done393:
 	VSQRTPS        Y8, Y7
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option405
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option409
 	VBROADCASTI128 128(DI)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 
 done405:
-	TESTL $0x00000008, SI
+	TESTL $0x00000040, SI
 	JNZ   option415
 
 back415:
@@ -226,9 +226,9 @@ back431:
 	VANDPS       Y9, Y8, Y8
 	VMULPS       Y3, Y8, Y9
 	VMULPS       Y8, Y9, Y9
-	TESTL        $0x00002000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option498
-	TESTL        $0x00200000, SI
+	TESTL        $0x00100000, SI
 	JNZ          option543
 	VBROADCASTSS 32(BX), Y8
 	VMULPS       256(R9)(AX*4), Y8, Y8
@@ -250,7 +250,7 @@ back431:
 
 back597:
 done498:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option607
 
 back607:
@@ -262,9 +262,9 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option650
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option654
 	VMOVUPS (R13)(AX*4), Y8
 
@@ -272,9 +272,9 @@ done650:
 	VSQRTPS      Y8, Y8
 	VBROADCASTSS 48(BX), Y9
 	VADDPS       Y9, Y8, Y8
-	TESTL        $0x00002000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option664
-	TESTL        $0x00200000, SI
+	TESTL        $0x00100000, SI
 	JNZ          option668
 	VMOVUPS      (R9)(AX*4), Y9
 
@@ -282,7 +282,7 @@ done664:
 	VDIVPS         Y8, Y9, Y9
 	TESTL          $0x00008000, SI
 	JNZ            option675
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option706
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
@@ -307,9 +307,9 @@ done664:
 	VMOVUPS        X9, (R8)(AX*2)
 
 done675:
-	TESTL $0x00002000, SI
+	TESTL $0x00080000, SI
 	JNZ   option743
-	TESTL $0x00200000, SI
+	TESTL $0x00100000, SI
 	JNZ   option746
 
 done743:
@@ -328,9 +328,9 @@ option12:
 	JMP     done8
 
 option18:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option20
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option24
 	VXORPS  Y7, Y7, Y7
 	VMOVUPS X7, (DI)(AX*2)
@@ -347,7 +347,7 @@ option34:
 	VMULPS         Y9, Y8, Y8
 	TESTL          $0x00008000, SI
 	JNZ            option43
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option62
 	VBROADCASTI128 (R8)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
@@ -618,9 +618,9 @@ option409:
 	JMP     done405
 
 option415:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option417
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option421
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
@@ -637,7 +637,7 @@ option431:
 	VMULPS         Y11, Y10, Y10
 	TESTL          $0x00008000, SI
 	JNZ            option440
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option459
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
@@ -743,23 +743,23 @@ option597:
 	JMP          back597
 
 option607:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option609
-	TESTL      $0x00000040, SI
+	TESTL      $0x00000100, SI
 	JNZ        option613
 	PREFETCHT0 640(DI)(AX*2)
 
 done609:
 	TESTL      $0x00008000, SI
 	JNZ        option619
-	TESTL      $0x00080000, SI
+	TESTL      $0x00020000, SI
 	JNZ        option624
 	PREFETCHT0 640(R8)(AX*2)
 
 done619:
-	TESTL      $0x00002000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option631
-	TESTL      $0x00200000, SI
+	TESTL      $0x00100000, SI
 	JNZ        option636
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT0 1280(R10)(AX*4)
@@ -1209,7 +1209,7 @@ TEXT ·adamAVX2Float32(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Y10
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option4
 
 back4:
@@ -1269,7 +1269,7 @@ steady:
 	VMOVUPS      64(R11)(AX*4), Y12
 	VSQRTPS      Y12, Y11
 	VMOVUPS      256(SI)(AX*4), Y12
-	TESTL        $0x00000008, BX
+	TESTL        $0x00000040, BX
 	JNZ          option94
 
 back94:
@@ -1300,7 +1300,7 @@ back101:
 	JNZ     option149
 
 back149:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option158
 
 back158:
@@ -1447,7 +1447,7 @@ TEXT ·adamAVX2Float64(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*8), Y10
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option4
 
 back4:
@@ -1507,7 +1507,7 @@ steady:
 	VMOVUPS      64(R11)(AX*8), Y12
 	VSQRTPD      Y12, Y11
 	VMOVUPS      256(SI)(AX*8), Y12
-	TESTL        $0x00000008, BX
+	TESTL        $0x00000040, BX
 	JNZ          option94
 
 back94:
@@ -1538,7 +1538,7 @@ back101:
 	JNZ     option149
 
 back149:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option158
 
 back158:
@@ -1690,7 +1690,7 @@ TEXT ·adamAVX2Bfloat16Master(SB), NOSPLIT, $0-28
 fill:
 	VBROADCASTI128 (SI)(AX*2), Y7
 	VPSHUFB        spread<>+0(SB), Y7, Y7
-	TESTL          $0x00000008, BX
+	TESTL          $0x00000040, BX
 	JNZ            option4
 
 back4:
@@ -1778,7 +1778,7 @@ steady:
 	VSQRTPS        Y9, Y8
 	VBROADCASTI128 128(SI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	TESTL          $0x00000008, BX
+	TESTL          $0x00000040, BX
 	JNZ            option130
 
 back130:
@@ -1810,7 +1810,7 @@ back137:
 	JNZ          option199
 
 back199:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option208
 
 back208:
@@ -2012,7 +2012,7 @@ TEXT ·adamAVX2Float16Master(SB), NOSPLIT, $0-28
 
 fill:
 	VCVTPH2PS (SI)(AX*2), Y8
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option4
 
 back4:
@@ -2084,7 +2084,7 @@ steady:
 	VMOVUPS      64(R12)(AX*4), Y10
 	VSQRTPS      Y10, Y9
 	VCVTPH2PS    128(SI)(AX*2), Y10
-	TESTL        $0x00000008, BX
+	TESTL        $0x00000040, BX
 	JNZ          option107
 
 back107:
@@ -2115,7 +2115,7 @@ back114:
 	JNZ     option168
 
 back168:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option177
 
 back177:
@@ -2294,7 +2294,7 @@ TEXT ·adamAVX2Float32Bfloat16moments(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Y9
-	TESTL   $0x00000008, SI
+	TESTL   $0x00000040, SI
 	JNZ     option6
 
 back6:
@@ -2382,7 +2382,7 @@ steady:
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSQRTPS        Y11, Y10
 	VMOVUPS        256(DI)(AX*4), Y11
-	TESTL          $0x00000008, SI
+	TESTL          $0x00000040, SI
 	JNZ            option115
 
 back115:
@@ -2433,7 +2433,7 @@ back122:
 	JNZ            option185
 
 back185:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option198
 
 back198:
@@ -2608,7 +2608,7 @@ TEXT ·adamAVX2Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 fill:
 	VBROADCASTI128 (DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	TESTL          $0x00000008, SI
+	TESTL          $0x00000040, SI
 	JNZ            option8
 
 back8:
@@ -2713,7 +2713,7 @@ steady:
 	VSQRTPS        Y11, Y10
 	VBROADCASTI128 128(DI)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	TESTL          $0x00000008, SI
+	TESTL          $0x00000040, SI
 	JNZ            option132
 
 back132:
@@ -2765,7 +2765,7 @@ back139:
 	JNZ            option203
 
 back203:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option216
 
 back216:
@@ -2949,7 +2949,7 @@ TEXT ·adamAVX2Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Y7
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option4
 
 back4:
@@ -3036,7 +3036,7 @@ steady:
 	VMOVUPS        64(R12)(AX*4), Y9
 	VSQRTPS        Y9, Y8
 	VMOVUPS        256(SI)(AX*4), Y9
-	TESTL          $0x00000008, BX
+	TESTL          $0x00000040, BX
 	JNZ            option130
 
 back130:
@@ -3068,7 +3068,7 @@ back137:
 	JNZ          option199
 
 back199:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option208
 
 back208:
@@ -3268,7 +3268,7 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Y5
-	TESTL   $0x00000008, SI
+	TESTL   $0x00000040, SI
 	JNZ     option5
 
 back5:
@@ -3428,7 +3428,7 @@ steady:
 	VMOVUPS      544(DX)(R10*4), Y10
 	VSQRTPS      Y10, Y6
 	VMOVUPS      256(DI)(AX*4), Y10
-	TESTL        $0x00000008, SI
+	TESTL        $0x00000040, SI
 	JNZ          option184
 
 back184:
@@ -3479,7 +3479,7 @@ back191:
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        Y12, 544(DX)(R10*4)
-	TESTL          $0x00000010, SI
+	TESTL          $0x00000080, SI
 	JNZ            option262
 
 back262:
@@ -3659,7 +3659,7 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 fill:
 	VBROADCASTI128 (DI)(AX*2), Y5
 	VPSHUFB        spread<>+0(SB), Y5, Y5
-	TESTL          $0x00000008, SI
+	TESTL          $0x00000040, SI
 	JNZ            option5
 
 back5:
@@ -3831,7 +3831,7 @@ steady:
 	VSQRTPS        Y10, Y6
 	VBROADCASTI128 128(DI)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
-	TESTL          $0x00000008, SI
+	TESTL          $0x00000040, SI
 	JNZ            option193
 
 back193:
@@ -3882,7 +3882,7 @@ back200:
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        Y12, 544(DX)(R10*4)
-	TESTL          $0x00000010, SI
+	TESTL          $0x00000080, SI
 	JNZ            option272
 
 back272:
@@ -4083,9 +4083,9 @@ TEXT ·lionAVX2(SB), NOSPLIT, $0-28
 	PCALIGN      $0x40
 
 steady:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option6
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option10
 	VBROADCASTI128 (DI)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -4095,11 +4095,11 @@ done6:
 	VCMPPS $0x05, Y1, Y12, Y12
 	VANDPS Y11, Y12, Y12
 	VMULPS Y2, Y12, Y12
-	TESTL  $0x00000008, SI
+	TESTL  $0x00000040, SI
 	JNZ    option22
 
 back22:
-	TESTL  $0x00002000, SI
+	TESTL  $0x00080000, SI
 	JNZ    option37
 	VMULPS (R9)(AX*4), Y3, Y11
 
@@ -4109,7 +4109,7 @@ done37:
 	VANDPS  v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VCMPPS  $0x05, Y0, Y13, Y13
 	VANDPS  Y11, Y13, Y13
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option53
 	VMULPS  (R9)(AX*4), Y5, Y11
 	VMULPS  Y6, Y12, Y12
@@ -4124,11 +4124,11 @@ done53:
 	VMULPS         Y11, Y13, Y13
 	VMINPS         Y13, Y8, Y11
 	VMAXPS         Y11, Y7, Y12
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option93
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option109
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option132
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -4161,7 +4161,7 @@ done53:
 	VMOVUPS        X12, (R8)(AX*2)
 
 done93:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option170
 
 back170:
@@ -4180,9 +4180,9 @@ option10:
 	JMP     done6
 
 option22:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option24
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option28
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS X11, (DI)(AX*2)
@@ -4270,24 +4270,24 @@ option132:
 	JMP          done93
 
 option170:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option172
-	TESTL      $0x00000040, SI
+	TESTL      $0x00000100, SI
 	JNZ        option176
 	PREFETCHT0 640(DI)(AX*2)
 
 done172:
-	TESTL      $0x00080000, SI
+	TESTL      $0x00020000, SI
 	JNZ        option182
-	TESTL      $0x00010000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option187
-	TESTL      $0x00000100, SI
+	TESTL      $0x00000200, SI
 	JNZ        option191
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R10)(AX*4)
 
 done182:
-	TESTL      $0x00002000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option198
 	PREFETCHT0 1280(R9)(AX*4)
 
@@ -4367,7 +4367,7 @@ steady:
 	VCMPPS  $0x05, Y1, Y14, Y14
 	VANDPS  Y13, Y14, Y14
 	VMULPS  Y2, Y14, Y14
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option8
 
 back8:
@@ -4391,7 +4391,7 @@ back8:
 	VMULPS  Y11, Y14, Y14
 	VSUBPS  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*4)
-	TESTL   $0x00000010, BX
+	TESTL   $0x00000080, BX
 	JNZ     option44
 
 back44:
@@ -4447,7 +4447,7 @@ steady:
 	VCMPPD  $0x05, Y1, Y14, Y14
 	VANDPS  Y13, Y14, Y14
 	VMULPD  Y2, Y14, Y14
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option8
 
 back8:
@@ -4471,7 +4471,7 @@ back8:
 	VMULPD  Y11, Y14, Y14
 	VSUBPD  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*8)
-	TESTL   $0x00000010, BX
+	TESTL   $0x00000080, BX
 	JNZ     option44
 
 back44:
@@ -4535,9 +4535,9 @@ TEXT ·adagradAVX2(SB), NOSPLIT, $0-28
 	CMOVQLT      DX, CX
 
 fill:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option7
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option11
 	VBROADCASTI128 (DI)(AX*2), Y7
 	VPSHUFB        spread<>+0(SB), Y7, Y7
@@ -4555,7 +4555,7 @@ back23:
 	VCMPPS  $0x05, Y2, Y7, Y7
 	VANDPS  Y8, Y7, Y7
 	VMULPS  Y7, Y7, Y8
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option73
 	VMOVUPS (R9)(AX*4), Y7
 	VADDPS  Y8, Y7, Y7
@@ -4572,15 +4572,15 @@ done73:
 	SUBQ    $0x00000040, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option101
 	VMOVUPS (R9)(AX*4), Y8
 
 done101:
 	VSQRTPS        Y8, Y8
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option109
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option113
 	VBROADCASTI128 (DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4600,7 +4600,7 @@ back125:
 	VBROADCASTSS 24(BX), Y10
 	VADDPS       Y10, Y8, Y8
 	VDIVPS       Y8, Y9, Y7
-	TESTL        $0x00002000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option179
 	VMOVUPS      32(R9)(AX*4), Y9
 
@@ -4609,15 +4609,15 @@ done179:
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000008, SI
+	TESTL $0x00000040, SI
 	JNZ   option187
 
 back187:
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option201
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option215
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option236
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4648,9 +4648,9 @@ back187:
 	VMOVUPS        X10, (R8)(AX*2)
 
 done201:
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option272
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option276
 	VBROADCASTI128 16(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4670,15 +4670,15 @@ back288:
 	VBROADCASTSS 24(BX), Y10
 	VADDPS       Y10, Y8, Y11
 	VDIVPS       Y11, Y9, Y7
-	TESTL        $0x00002000, SI
+	TESTL        $0x00080000, SI
 	JNZ          option341
 	VMOVUPS      64(R9)(AX*4), Y9
 
 done341:
 	VSQRTPS        Y9, Y8
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option349
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option353
 	VBROADCASTI128 128(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4696,7 +4696,7 @@ back365:
 	VCMPPS  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
 	VMULPS  Y9, Y9, Y10
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option415
 	VMOVUPS 256(R9)(AX*4), Y9
 	VADDPS  Y10, Y9, Y9
@@ -4705,7 +4705,7 @@ back365:
 	VMOVUPS Y10, 256(R9)(AX*4)
 
 done415:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option439
 
 back439:
@@ -4717,15 +4717,15 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option480
 	VMOVUPS (R9)(AX*4), Y9
 
 done480:
 	VSQRTPS        Y9, Y9
-	TESTL          $0x00040000, SI
+	TESTL          $0x00010000, SI
 	JNZ            option488
-	TESTL          $0x00000040, SI
+	TESTL          $0x00000100, SI
 	JNZ            option492
 	VBROADCASTI128 (DI)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
@@ -4745,15 +4745,15 @@ back504:
 	VBROADCASTSS 24(BX), Y11
 	VADDPS       Y11, Y9, Y9
 	VDIVPS       Y9, Y10, Y10
-	TESTL        $0x00000008, SI
+	TESTL        $0x00000040, SI
 	JNZ          option556
 
 back556:
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option570
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option584
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option605
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4799,11 +4799,11 @@ option11:
 	JMP     done7
 
 option23:
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option26
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option37
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option43
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
@@ -4859,11 +4859,11 @@ option113:
 	JMP     done109
 
 option125:
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option128
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option139
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option145
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -4892,9 +4892,9 @@ option179:
 	JMP            done179
 
 option187:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option189
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option193
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
@@ -4957,11 +4957,11 @@ option276:
 	JMP     done272
 
 option288:
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option291
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option302
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option308
 	VBROADCASTI128 16(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -4998,11 +4998,11 @@ option353:
 	JMP     done349
 
 option365:
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option368
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option379
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option385
 	VBROADCASTI128 128(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
@@ -5045,24 +5045,24 @@ option415:
 	JMP            done415
 
 option439:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option441
-	TESTL      $0x00000040, SI
+	TESTL      $0x00000100, SI
 	JNZ        option445
 	PREFETCHT0 640(DI)(AX*2)
 
 done441:
-	TESTL      $0x00080000, SI
+	TESTL      $0x00020000, SI
 	JNZ        option451
-	TESTL      $0x00010000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option456
-	TESTL      $0x00000100, SI
+	TESTL      $0x00000200, SI
 	JNZ        option460
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT0 1280(R10)(AX*4)
 
 done451:
-	TESTL      $0x00002000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option467
 	PREFETCHT0 1280(R9)(AX*4)
 
@@ -5083,11 +5083,11 @@ option492:
 	JMP     done488
 
 option504:
-	TESTL          $0x00080000, SI
+	TESTL          $0x00020000, SI
 	JNZ            option507
-	TESTL          $0x00010000, SI
+	TESTL          $0x00040000, SI
 	JNZ            option518
-	TESTL          $0x00000100, SI
+	TESTL          $0x00000200, SI
 	JNZ            option524
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
@@ -5111,9 +5111,9 @@ done507:
 	JMP    back504
 
 option556:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option558
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option562
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
@@ -5408,7 +5408,7 @@ back38:
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000008, BX
+	TESTL $0x00000040, BX
 	JNZ   option56
 
 back56:
@@ -5450,7 +5450,7 @@ back96:
 	VCMPPS  $0x05, Y3, Y10, Y11
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, 256(R8)(AX*4)
-	TESTL   $0x00000010, BX
+	TESTL   $0x00000080, BX
 	JNZ     option113
 
 back113:
@@ -5478,7 +5478,7 @@ back133:
 	VANDPS Y12, Y11, Y11
 	VADDPS Y5, Y10, Y10
 	VDIVPS Y10, Y11, Y11
-	TESTL  $0x00000008, BX
+	TESTL  $0x00000040, BX
 	JNZ    option147
 
 back147:
@@ -5609,7 +5609,7 @@ back38:
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000008, BX
+	TESTL $0x00000040, BX
 	JNZ   option56
 
 back56:
@@ -5651,7 +5651,7 @@ back96:
 	VCMPPD  $0x05, Y3, Y10, Y11
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, 256(R8)(AX*8)
-	TESTL   $0x00000010, BX
+	TESTL   $0x00000080, BX
 	JNZ     option113
 
 back113:
@@ -5679,7 +5679,7 @@ back133:
 	VANDPS Y12, Y11, Y11
 	VADDPD Y5, Y10, Y10
 	VDIVPD Y10, Y11, Y11
-	TESTL  $0x00000008, BX
+	TESTL  $0x00000040, BX
 	JNZ    option147
 
 back147:

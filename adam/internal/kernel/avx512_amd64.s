@@ -72,15 +72,15 @@ TEXT ·adamAVX512(SB), $2240-28
 	ANDQ         $-64, DX
 
 fill:
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option8
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option12
 	VPMOVZXWD (DI)(AX*2), Z16
 	VPSLLD    $0x10, Z16, Z16
 
 done8:
-	TESTL $0x00000008, SI
+	TESTL $0x00000040, SI
 	JNZ   option18
 
 back18:
@@ -94,9 +94,9 @@ back34:
 	VCMPPS    $0x05, Z4, Z17, K1
 	VMULPS.Z  Z5, Z17, K1, Z18
 	VMULPS.Z  Z17, Z18, K1, Z18
-	TESTL     $0x00002000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option101
-	TESTL     $0x00200000, SI
+	TESTL     $0x00100000, SI
 	JNZ       option146
 	VMULPS    (R9)(AX*4), Z6, Z17
 	VADDPS    Z16, Z17, Z17
@@ -122,26 +122,26 @@ done101:
 	SUBQ    $0x00000080, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option214
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option218
 	VMOVUPS (R13)(AX*4), Z17
 
 done214:
 	VSQRTPS Z17, Z17
 	VADDPS  Z10, Z17, Z17
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option228
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option232
 	VMOVUPS (R9)(AX*4), Z18
 
 done228:
 	VDIVPS  Z17, Z18, Z16
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option241
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option245
 	VMOVUPS 64(R13)(AX*4), Z18
 
@@ -152,7 +152,7 @@ done241:
 steady:
 	TESTL     $0x00008000, SI
 	JNZ       option253
-	TESTL     $0x00080000, SI
+	TESTL     $0x00020000, SI
 	JNZ       option284
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
@@ -175,38 +175,38 @@ steady:
 	VMOVUPS   Y19, (R8)(AX*2)
 
 done253:
-	TESTL $0x00002000, SI
+	TESTL $0x00080000, SI
 	JNZ   option321
-	TESTL $0x00200000, SI
+	TESTL $0x00100000, SI
 	JNZ   option324
 
 done321:
 	VADDPS  Z10, Z17, Z18
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option381
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option385
 	VMOVUPS 64(R9)(AX*4), Z19
 
 done381:
 	VDIVPS  Z18, Z19, Z16
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option393
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option397
 	VMOVUPS 128(R13)(AX*4), Z18
 
 done393:
 	VSQRTPS   Z18, Z17
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option405
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option409
 	VPMOVZXWD 256(DI)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
 
 done405:
-	TESTL $0x00000008, SI
+	TESTL $0x00000040, SI
 	JNZ   option415
 
 back415:
@@ -220,9 +220,9 @@ back431:
 	VCMPPS    $0x05, Z4, Z19, K1
 	VMULPS.Z  Z5, Z19, K1, Z20
 	VMULPS.Z  Z19, Z20, K1, Z20
-	TESTL     $0x00002000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option498
-	TESTL     $0x00200000, SI
+	TESTL     $0x00100000, SI
 	JNZ       option543
 	VMULPS    512(R9)(AX*4), Z6, Z19
 	VADDPS    Z18, Z19, Z19
@@ -240,7 +240,7 @@ back431:
 
 back597:
 done498:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option607
 
 back607:
@@ -252,18 +252,18 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option663
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option667
 	VMOVUPS (R13)(AX*4), Z18
 
 done663:
 	VSQRTPS Z18, Z18
 	VADDPS  Z10, Z18, Z18
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option677
-	TESTL   $0x00200000, SI
+	TESTL   $0x00100000, SI
 	JNZ     option681
 	VMOVUPS (R9)(AX*4), Z19
 
@@ -271,7 +271,7 @@ done677:
 	VDIVPS    Z18, Z19, Z19
 	TESTL     $0x00008000, SI
 	JNZ       option688
-	TESTL     $0x00080000, SI
+	TESTL     $0x00020000, SI
 	JNZ       option719
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
@@ -294,9 +294,9 @@ done677:
 	VMOVUPS   Y19, (R8)(AX*2)
 
 done688:
-	TESTL $0x00002000, SI
+	TESTL $0x00080000, SI
 	JNZ   option756
-	TESTL $0x00200000, SI
+	TESTL $0x00100000, SI
 	JNZ   option759
 
 done756:
@@ -315,9 +315,9 @@ option12:
 	JMP     done8
 
 option18:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option20
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option24
 	VXORPS  Z17, Z17, Z17
 	VMOVUPS Y17, (DI)(AX*2)
@@ -334,7 +334,7 @@ option34:
 	VMULPS       Z19, Z18, Z18
 	TESTL        $0x00008000, SI
 	JNZ          option43
-	TESTL        $0x00080000, SI
+	TESTL        $0x00020000, SI
 	JNZ          option62
 	VPMOVZXWD    (R8)(AX*2), Z20
 	VPSLLD       $0x10, Z20, Z20
@@ -618,9 +618,9 @@ option409:
 	JMP     done405
 
 option415:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option417
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option421
 	VXORPS  Z19, Z19, Z19
 	VMOVUPS Y19, 256(DI)(AX*2)
@@ -637,7 +637,7 @@ option431:
 	VMULPS       Z21, Z20, Z20
 	TESTL        $0x00008000, SI
 	JNZ          option440
-	TESTL        $0x00080000, SI
+	TESTL        $0x00020000, SI
 	JNZ          option459
 	VPMOVZXWD    256(R8)(AX*2), Z22
 	VPSLLD       $0x10, Z22, Z22
@@ -743,9 +743,9 @@ option597:
 	JMP       back597
 
 option607:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option609
-	TESTL      $0x00000040, SI
+	TESTL      $0x00000100, SI
 	JNZ        option614
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
@@ -753,15 +753,15 @@ option607:
 done609:
 	TESTL      $0x00008000, SI
 	JNZ        option622
-	TESTL      $0x00080000, SI
+	TESTL      $0x00020000, SI
 	JNZ        option629
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
 
 done622:
-	TESTL      $0x00002000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option639
-	TESTL      $0x00200000, SI
+	TESTL      $0x00100000, SI
 	JNZ        option646
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
@@ -1180,7 +1180,7 @@ TEXT ·adamAVX512Float32(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Z12
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option4
 
 back4:
@@ -1237,7 +1237,7 @@ steady:
 	VMOVUPS 128(R11)(AX*4), Z14
 	VSQRTPS Z14, Z13
 	VMOVUPS 512(SI)(AX*4), Z14
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option94
 
 back94:
@@ -1266,7 +1266,7 @@ back101:
 	JNZ       option149
 
 back149:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option158
 
 back158:
@@ -1418,7 +1418,7 @@ TEXT ·adamAVX512Float64(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*8), Z12
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option4
 
 back4:
@@ -1475,7 +1475,7 @@ steady:
 	VMOVUPS 128(R11)(AX*8), Z14
 	VSQRTPD Z14, Z13
 	VMOVUPS 512(SI)(AX*8), Z14
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option94
 
 back94:
@@ -1504,7 +1504,7 @@ back101:
 	JNZ       option149
 
 back149:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option158
 
 back158:
@@ -1664,7 +1664,7 @@ TEXT ·adamAVX512Bfloat16Master(SB), NOSPLIT, $0-28
 fill:
 	VPMOVZXWD (SI)(AX*2), Z15
 	VPSLLD    $0x10, Z15, Z15
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option4
 
 back4:
@@ -1745,7 +1745,7 @@ steady:
 	VSQRTPS   Z17, Z16
 	VPMOVZXWD 256(SI)(AX*2), Z17
 	VPSLLD    $0x10, Z17, Z17
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option130
 
 back130:
@@ -1774,7 +1774,7 @@ back137:
 	JNZ       option199
 
 back199:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option208
 
 back208:
@@ -1980,7 +1980,7 @@ TEXT ·adamAVX512Float16Master(SB), NOSPLIT, $0-28
 
 fill:
 	VCVTPH2PS (SI)(AX*2), Z12
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option4
 
 back4:
@@ -2046,7 +2046,7 @@ steady:
 	VMOVUPS   128(R12)(AX*4), Z14
 	VSQRTPS   Z14, Z13
 	VCVTPH2PS 256(SI)(AX*2), Z14
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option107
 
 back107:
@@ -2075,7 +2075,7 @@ back114:
 	JNZ       option168
 
 back168:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option177
 
 back177:
@@ -2263,7 +2263,7 @@ TEXT ·adamAVX512Float32Bfloat16moments(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Z16
-	TESTL   $0x00000008, SI
+	TESTL   $0x00000040, SI
 	JNZ     option6
 
 back6:
@@ -2345,7 +2345,7 @@ steady:
 	VPSLLD    $0x10, Z18, Z18
 	VSQRTPS   Z18, Z17
 	VMOVUPS   512(DI)(AX*4), Z18
-	TESTL     $0x00000008, SI
+	TESTL     $0x00000040, SI
 	JNZ       option115
 
 back115:
@@ -2394,7 +2394,7 @@ back122:
 	JNZ       option185
 
 back185:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option198
 
 back198:
@@ -2578,7 +2578,7 @@ TEXT ·adamAVX512Bfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 fill:
 	VPMOVZXWD (DI)(AX*2), Z17
 	VPSLLD    $0x10, Z17, Z17
-	TESTL     $0x00000008, SI
+	TESTL     $0x00000040, SI
 	JNZ       option8
 
 back8:
@@ -2676,7 +2676,7 @@ steady:
 	VSQRTPS   Z19, Z18
 	VPMOVZXWD 256(DI)(AX*2), Z19
 	VPSLLD    $0x10, Z19, Z19
-	TESTL     $0x00000008, SI
+	TESTL     $0x00000040, SI
 	JNZ       option132
 
 back132:
@@ -2725,7 +2725,7 @@ back139:
 	JNZ       option203
 
 back203:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option216
 
 back216:
@@ -2916,7 +2916,7 @@ TEXT ·adamAVX512Bfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 
 fill:
 	VMOVUPS (SI)(AX*4), Z15
-	TESTL   $0x00000008, BX
+	TESTL   $0x00000040, BX
 	JNZ     option4
 
 back4:
@@ -2996,7 +2996,7 @@ steady:
 	VMOVUPS   128(R12)(AX*4), Z17
 	VSQRTPS   Z17, Z16
 	VMOVUPS   512(SI)(AX*4), Z17
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option130
 
 back130:
@@ -3025,7 +3025,7 @@ back137:
 	JNZ       option199
 
 back199:
-	TESTL $0x00000010, BX
+	TESTL $0x00000080, BX
 	JNZ   option208
 
 back208:
@@ -3241,7 +3241,7 @@ TEXT ·adamAVX512Float32Packedmoments(SB), $2240-28
 
 fill:
 	VMOVUPS (DI)(AX*4), Z21
-	TESTL   $0x00000008, SI
+	TESTL   $0x00000040, SI
 	JNZ     option5
 
 back5:
@@ -3398,7 +3398,7 @@ steady:
 	VMOVUPS      1088(DX)(R10*4), Z26
 	VSQRTPS      Z26, Z22
 	VMOVUPS      512(DI)(AX*4), Z26
-	TESTL        $0x00000008, SI
+	TESTL        $0x00000040, SI
 	JNZ          option184
 
 back184:
@@ -3443,7 +3443,7 @@ back191:
 	LEAQ      128(AX), R10
 	ANDQ      $0x000000ff, R10
 	VMOVUPS   Z27, 1088(DX)(R10*4)
-	TESTL     $0x00000010, SI
+	TESTL     $0x00000080, SI
 	JNZ       option262
 
 back262:
@@ -3645,7 +3645,7 @@ TEXT ·adamAVX512Bfloat16Packedmoments(SB), $2240-28
 fill:
 	VPMOVZXWD (DI)(AX*2), Z21
 	VPSLLD    $0x10, Z21, Z21
-	TESTL     $0x00000008, SI
+	TESTL     $0x00000040, SI
 	JNZ       option5
 
 back5:
@@ -3814,7 +3814,7 @@ steady:
 	VSQRTPS      Z26, Z22
 	VPMOVZXWD    256(DI)(AX*2), Z26
 	VPSLLD       $0x10, Z26, Z26
-	TESTL        $0x00000008, SI
+	TESTL        $0x00000040, SI
 	JNZ          option193
 
 back193:
@@ -3859,7 +3859,7 @@ back200:
 	LEAQ      128(AX), R10
 	ANDQ      $0x000000ff, R10
 	VMOVUPS   Z27, 1088(DX)(R10*4)
-	TESTL     $0x00000010, SI
+	TESTL     $0x00000080, SI
 	JNZ       option272
 
 back272:
@@ -4073,9 +4073,9 @@ TEXT ·lionAVX512(SB), NOSPLIT, $0-28
 	PCALIGN      $0x40
 
 steady:
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option6
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option10
 	VPMOVZXWD (DI)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
@@ -4085,11 +4085,11 @@ done6:
 	VCMPPS    $0x05, Z4, Z19, K1
 	VMOVAPS.Z Z18, K1, Z19
 	VMULPS    Z5, Z19, Z19
-	TESTL     $0x00000008, SI
+	TESTL     $0x00000040, SI
 	JNZ       option22
 
 back22:
-	TESTL  $0x00002000, SI
+	TESTL  $0x00080000, SI
 	JNZ    option37
 	VMULPS (R9)(AX*4), Z6, Z18
 
@@ -4099,7 +4099,7 @@ done37:
 	VANDPS    Z0, Z18, Z20
 	VCMPPS    $0x05, Z1, Z20, K1
 	VMOVAPS.Z Z18, K1, Z20
-	TESTL     $0x00002000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option53
 	VMULPS    (R9)(AX*4), Z8, Z18
 	VMULPS    Z9, Z19, Z19
@@ -4113,11 +4113,11 @@ done53:
 	VMULPS    Z12, Z20, Z20
 	VMINPS    Z20, Z11, Z18
 	VMAXPS    Z18, Z10, Z19
-	TESTL     $0x00080000, SI
+	TESTL     $0x00020000, SI
 	JNZ       option93
-	TESTL     $0x00010000, SI
+	TESTL     $0x00040000, SI
 	JNZ       option109
-	TESTL     $0x00000100, SI
+	TESTL     $0x00000200, SI
 	JNZ       option132
 	VPMOVZXWD (R8)(AX*2), Z18
 	VPSLLD    $0x10, Z18, Z18
@@ -4148,7 +4148,7 @@ done53:
 	VMOVUPS   Y19, (R8)(AX*2)
 
 done93:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option170
 
 back170:
@@ -4167,9 +4167,9 @@ option10:
 	JMP     done6
 
 option22:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option24
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option28
 	VXORPS  Z18, Z18, Z18
 	VMOVUPS Y18, (DI)(AX*2)
@@ -4256,19 +4256,19 @@ option132:
 	JMP     done93
 
 option170:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option172
-	TESTL      $0x00000040, SI
+	TESTL      $0x00000100, SI
 	JNZ        option177
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 
 done172:
-	TESTL      $0x00080000, SI
+	TESTL      $0x00020000, SI
 	JNZ        option185
-	TESTL      $0x00010000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option192
-	TESTL      $0x00000100, SI
+	TESTL      $0x00000200, SI
 	JNZ        option197
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
@@ -4276,7 +4276,7 @@ done172:
 	PREFETCHT1 4096(R10)(AX*4)
 
 done185:
-	TESTL      $0x00002000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option207
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
@@ -4364,7 +4364,7 @@ steady:
 	VCMPPS    $0x05, Z2, Z14, K1
 	VMOVAPS.Z Z13, K1, Z14
 	VMULPS    Z3, Z14, Z14
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option8
 
 back8:
@@ -4388,7 +4388,7 @@ back8:
 	VMULPS    Z12, Z14, Z14
 	VSUBPS    Z14, Z13, Z13
 	VMOVUPS   Z13, (DI)(AX*4)
-	TESTL     $0x00000010, BX
+	TESTL     $0x00000080, BX
 	JNZ       option44
 
 back44:
@@ -4444,7 +4444,7 @@ steady:
 	VCMPPD    $0x05, Z2, Z14, K1
 	VMOVAPD.Z Z13, K1, Z14
 	VMULPD    Z3, Z14, Z14
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option8
 
 back8:
@@ -4468,7 +4468,7 @@ back8:
 	VMULPD    Z12, Z14, Z14
 	VSUBPD    Z14, Z13, Z13
 	VMOVUPS   Z13, (DI)(AX*8)
-	TESTL     $0x00000010, BX
+	TESTL     $0x00000080, BX
 	JNZ       option44
 
 back44:
@@ -4538,9 +4538,9 @@ TEXT ·adagradAVX512(SB), NOSPLIT, $0-28
 	CMOVQLT      DX, CX
 
 fill:
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option7
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option11
 	VPMOVZXWD (DI)(AX*2), Z13
 	VPSLLD    $0x10, Z13, Z13
@@ -4558,7 +4558,7 @@ back23:
 	VCMPPS    $0x05, Z5, Z13, K1
 	VMOVAPS.Z Z14, K1, Z13
 	VMULPS    Z13, Z13, Z14
-	TESTL     $0x00002000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option73
 	VMOVUPS   (R9)(AX*4), Z13
 	VADDPS    Z14, Z13, Z13
@@ -4575,15 +4575,15 @@ done73:
 	SUBQ    $0x00000080, CX
 	CMPQ    AX, CX
 	JGE     short
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option101
 	VMOVUPS (R9)(AX*4), Z14
 
 done101:
 	VSQRTPS   Z14, Z14
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option109
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option113
 	VPMOVZXWD (DI)(AX*2), Z15
 	VPSLLD    $0x10, Z15, Z15
@@ -4602,7 +4602,7 @@ back125:
 	VMOVAPS.Z Z16, K1, Z15
 	VADDPS    Z8, Z14, Z14
 	VDIVPS    Z14, Z15, Z13
-	TESTL     $0x00002000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option179
 	VMOVUPS   64(R9)(AX*4), Z15
 
@@ -4611,15 +4611,15 @@ done179:
 	PCALIGN $0x40
 
 steady:
-	TESTL $0x00000008, SI
+	TESTL $0x00000040, SI
 	JNZ   option187
 
 back187:
-	TESTL     $0x00080000, SI
+	TESTL     $0x00020000, SI
 	JNZ       option201
-	TESTL     $0x00010000, SI
+	TESTL     $0x00040000, SI
 	JNZ       option215
-	TESTL     $0x00000100, SI
+	TESTL     $0x00000200, SI
 	JNZ       option236
 	VPMOVZXWD (R8)(AX*2), Z15
 	VPSLLD    $0x10, Z15, Z15
@@ -4649,9 +4649,9 @@ back187:
 	VMOVUPS   Y16, (R8)(AX*2)
 
 done201:
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option272
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option276
 	VPMOVZXWD 32(DI)(AX*2), Z15
 	VPSLLD    $0x10, Z15, Z15
@@ -4670,15 +4670,15 @@ back288:
 	VMOVAPS.Z Z16, K1, Z15
 	VADDPS    Z8, Z14, Z16
 	VDIVPS    Z16, Z15, Z13
-	TESTL     $0x00002000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option341
 	VMOVUPS   128(R9)(AX*4), Z15
 
 done341:
 	VSQRTPS   Z15, Z14
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option349
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option353
 	VPMOVZXWD 256(DI)(AX*2), Z15
 	VPSLLD    $0x10, Z15, Z15
@@ -4696,7 +4696,7 @@ back365:
 	VCMPPS    $0x05, Z5, Z15, K1
 	VMOVAPS.Z Z16, K1, Z15
 	VMULPS    Z15, Z15, Z16
-	TESTL     $0x00002000, SI
+	TESTL     $0x00080000, SI
 	JNZ       option415
 	VMOVUPS   512(R9)(AX*4), Z15
 	VADDPS    Z16, Z15, Z15
@@ -4705,7 +4705,7 @@ back365:
 	VMOVUPS   Z16, 512(R9)(AX*4)
 
 done415:
-	TESTL $0x00000010, SI
+	TESTL $0x00000080, SI
 	JNZ   option439
 
 back439:
@@ -4717,15 +4717,15 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00002000, SI
+	TESTL   $0x00080000, SI
 	JNZ     option491
 	VMOVUPS (R9)(AX*4), Z15
 
 done491:
 	VSQRTPS   Z15, Z15
-	TESTL     $0x00040000, SI
+	TESTL     $0x00010000, SI
 	JNZ       option499
-	TESTL     $0x00000040, SI
+	TESTL     $0x00000100, SI
 	JNZ       option503
 	VPMOVZXWD (DI)(AX*2), Z16
 	VPSLLD    $0x10, Z16, Z16
@@ -4744,15 +4744,15 @@ back515:
 	VMOVAPS.Z Z17, K1, Z16
 	VADDPS    Z8, Z15, Z15
 	VDIVPS    Z15, Z16, Z16
-	TESTL     $0x00000008, SI
+	TESTL     $0x00000040, SI
 	JNZ       option567
 
 back567:
-	TESTL     $0x00080000, SI
+	TESTL     $0x00020000, SI
 	JNZ       option581
-	TESTL     $0x00010000, SI
+	TESTL     $0x00040000, SI
 	JNZ       option595
-	TESTL     $0x00000100, SI
+	TESTL     $0x00000200, SI
 	JNZ       option616
 	VPMOVZXWD (R8)(AX*2), Z15
 	VPSLLD    $0x10, Z15, Z15
@@ -4797,11 +4797,11 @@ option11:
 	JMP     done7
 
 option23:
-	TESTL        $0x00080000, SI
+	TESTL        $0x00020000, SI
 	JNZ          option26
-	TESTL        $0x00010000, SI
+	TESTL        $0x00040000, SI
 	JNZ          option37
-	TESTL        $0x00000100, SI
+	TESTL        $0x00000200, SI
 	JNZ          option43
 	VPMOVZXWD    (R8)(AX*2), Z15
 	VPSLLD       $0x10, Z15, Z15
@@ -4860,11 +4860,11 @@ option113:
 	JMP     done109
 
 option125:
-	TESTL        $0x00080000, SI
+	TESTL        $0x00020000, SI
 	JNZ          option128
-	TESTL        $0x00010000, SI
+	TESTL        $0x00040000, SI
 	JNZ          option139
-	TESTL        $0x00000100, SI
+	TESTL        $0x00000200, SI
 	JNZ          option145
 	VPMOVZXWD    (R8)(AX*2), Z17
 	VPSLLD       $0x10, Z17, Z17
@@ -4893,9 +4893,9 @@ option179:
 	JMP       done179
 
 option187:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option189
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option193
 	VXORPS  Z15, Z15, Z15
 	VMOVUPS Y15, (DI)(AX*2)
@@ -4958,11 +4958,11 @@ option276:
 	JMP     done272
 
 option288:
-	TESTL        $0x00080000, SI
+	TESTL        $0x00020000, SI
 	JNZ          option291
-	TESTL        $0x00010000, SI
+	TESTL        $0x00040000, SI
 	JNZ          option302
-	TESTL        $0x00000100, SI
+	TESTL        $0x00000200, SI
 	JNZ          option308
 	VPMOVZXWD    32(R8)(AX*2), Z17
 	VPSLLD       $0x10, Z17, Z17
@@ -4999,11 +4999,11 @@ option353:
 	JMP     done349
 
 option365:
-	TESTL        $0x00080000, SI
+	TESTL        $0x00020000, SI
 	JNZ          option368
-	TESTL        $0x00010000, SI
+	TESTL        $0x00040000, SI
 	JNZ          option379
-	TESTL        $0x00000100, SI
+	TESTL        $0x00000200, SI
 	JNZ          option385
 	VPMOVZXWD    256(R8)(AX*2), Z17
 	VPSLLD       $0x10, Z17, Z17
@@ -5049,19 +5049,19 @@ option415:
 	JMP          done415
 
 option439:
-	TESTL      $0x00040000, SI
+	TESTL      $0x00010000, SI
 	JNZ        option441
-	TESTL      $0x00000040, SI
+	TESTL      $0x00000100, SI
 	JNZ        option446
 	PREFETCHT0 640(DI)(AX*2)
 	PREFETCHT1 2048(DI)(AX*2)
 
 done441:
-	TESTL      $0x00080000, SI
+	TESTL      $0x00020000, SI
 	JNZ        option454
-	TESTL      $0x00010000, SI
+	TESTL      $0x00040000, SI
 	JNZ        option461
-	TESTL      $0x00000100, SI
+	TESTL      $0x00000200, SI
 	JNZ        option466
 	PREFETCHT0 640(R8)(AX*2)
 	PREFETCHT1 2048(R8)(AX*2)
@@ -5069,7 +5069,7 @@ done441:
 	PREFETCHT1 4096(R10)(AX*4)
 
 done454:
-	TESTL      $0x00002000, SI
+	TESTL      $0x00080000, SI
 	JNZ        option476
 	PREFETCHT0 1280(R9)(AX*4)
 	PREFETCHT1 4096(R9)(AX*4)
@@ -5091,11 +5091,11 @@ option503:
 	JMP     done499
 
 option515:
-	TESTL        $0x00080000, SI
+	TESTL        $0x00020000, SI
 	JNZ          option518
-	TESTL        $0x00010000, SI
+	TESTL        $0x00040000, SI
 	JNZ          option529
-	TESTL        $0x00000100, SI
+	TESTL        $0x00000200, SI
 	JNZ          option535
 	VPMOVZXWD    (R8)(AX*2), Z18
 	VPSLLD       $0x10, Z18, Z18
@@ -5119,9 +5119,9 @@ done518:
 	JMP    back515
 
 option567:
-	TESTL   $0x00040000, SI
+	TESTL   $0x00010000, SI
 	JNZ     option569
-	TESTL   $0x00000040, SI
+	TESTL   $0x00000100, SI
 	JNZ     option573
 	VXORPS  Z15, Z15, Z15
 	VMOVUPS Y15, (DI)(AX*2)
@@ -5423,7 +5423,7 @@ back38:
 	PCALIGN   $0x40
 
 steady:
-	TESTL $0x00000008, BX
+	TESTL $0x00000040, BX
 	JNZ   option56
 
 back56:
@@ -5465,7 +5465,7 @@ back96:
 	VCMPPS    $0x05, Z4, Z10, K1
 	VMOVAPS.Z Z10, K1, Z11
 	VMOVUPS   Z11, 512(R8)(AX*4)
-	TESTL     $0x00000010, BX
+	TESTL     $0x00000080, BX
 	JNZ       option113
 
 back113:
@@ -5493,7 +5493,7 @@ back136:
 	VMOVAPS.Z Z12, K1, Z11
 	VADDPS    Z6, Z10, Z10
 	VDIVPS    Z10, Z11, Z11
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option150
 
 back150:
@@ -5627,7 +5627,7 @@ back38:
 	PCALIGN   $0x40
 
 steady:
-	TESTL $0x00000008, BX
+	TESTL $0x00000040, BX
 	JNZ   option56
 
 back56:
@@ -5669,7 +5669,7 @@ back96:
 	VCMPPD    $0x05, Z4, Z10, K1
 	VMOVAPD.Z Z10, K1, Z11
 	VMOVUPS   Z11, 512(R8)(AX*8)
-	TESTL     $0x00000010, BX
+	TESTL     $0x00000080, BX
 	JNZ       option113
 
 back113:
@@ -5697,7 +5697,7 @@ back136:
 	VMOVAPD.Z Z12, K1, Z11
 	VADDPD    Z6, Z10, Z10
 	VDIVPD    Z10, Z11, Z11
-	TESTL     $0x00000008, BX
+	TESTL     $0x00000040, BX
 	JNZ       option150
 
 back150:

@@ -21,7 +21,7 @@ type Coefs struct {
 // Set prepares c for step number count, from 1, on gradients that count as
 // multiplied by scale. It then serves every plan with p's rule and arithmetic.
 // flags may hold ZeroGrad and Prefetch.
-func (c *Coefs) Set(p Plan, h rule.Hyper, count int64, scale Scale, flags rule.Flags) {
+func (c *Coefs) Set(p Plan, h *rule.Hyper, count int64, scale Scale, flags rule.Flags) {
 	if p.Compute() == format.Float64 {
 		c.flags, c.shift = prepare(&p.Rule.F64, &c.F64, h, count, scale)
 	} else {
@@ -30,7 +30,7 @@ func (c *Coefs) Set(p Plan, h rule.Hyper, count int64, scale Scale, flags rule.F
 	c.flags |= flags
 }
 
-func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h rule.Hyper, count int64, scale Scale) (flags rule.Flags, shift int) {
+func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h *rule.Hyper, count int64, scale Scale) (flags rule.Flags, shift int) {
 	factor := math.Ldexp(scale.Factor, scale.Exponent)
 	if minNormal, _ := rule.Floors[T](); factor < minNormal {
 		factor, shift = math.Frexp(scale.Factor)

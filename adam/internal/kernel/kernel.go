@@ -23,9 +23,9 @@ const Block = 1 << 14
 
 // Args is what a step reads and writes for one run of elements.
 type Args struct {
-	Buffers [Roles]unsafe.Pointer // by role, each at element 0 and in the plan's format
-	Coefs   *Coefs
-	Key     uint32 // from NoiseKey, if the layout rounds stochastically
+	Arrays [Roles]unsafe.Pointer // by role, each at element 0 and in the plan's format
+	Coefs  *Coefs
+	Key    uint32 // from NoiseKey, if the layout rounds stochastically
 }
 
 type (
@@ -56,7 +56,7 @@ func (r routines) step(p Plan) stepFunc {
 // A Kernel is the code of one target for one plan.
 type Kernel struct {
 	Plan
-	State []rule.Buffer // as [Plan.State] gives it
+	State []rule.Array // as [Plan.State] gives it
 
 	formatFlags rule.Flags
 	lanes       int
@@ -121,10 +121,10 @@ func (k *Kernel) Step(a *Args, lo, hi int) {
 
 // Prefetch asks for the first n elements of the weights and the state, and does not wait for them.
 func (k *Kernel) Prefetch(a *Args, n int) {
-	prefetch(a.Buffers[rule.Value], n*k.Value.Size())
+	prefetch(a.Arrays[rule.Value], n*k.Value.Size())
 	for i := range k.State {
-		if r := k.State[i].Role; a.Buffers[r] != nil {
-			prefetch(a.Buffers[r], n*k.Format(r).Size())
+		if r := k.State[i].Role; a.Arrays[r] != nil {
+			prefetch(a.Arrays[r], n*k.Format(r).Size())
 		}
 	}
 }
@@ -134,8 +134,8 @@ func (k *Kernel) Prefetch(a *Args, n int) {
 func (k *Kernel) From(part, a *Args, i int) {
 	part.Coefs, part.Key = a.Coefs, KeyFrom(a.Key, i)
 	for r := rule.Value; r < Roles; r++ {
-		if a.Buffers[r] != nil {
-			part.Buffers[r] = k.Format(r).At(a.Buffers[r], i)
+		if a.Arrays[r] != nil {
+			part.Arrays[r] = k.Format(r).At(a.Arrays[r], i)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (m *memory) at(r rule.Role) unsafe.Pointer { return unsafe.Pointer(unsafe.S
 func (m *memory) args(c *Coefs) *Args {
 	a := &Args{Coefs: c, Key: 0xfeed_5eed}
 	for r := range Roles {
-		a.Buffers[r] = m.at(r)
+		a.Arrays[r] = m.at(r)
 	}
 	return a
 }
@@ -103,10 +103,17 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 
 // variant gives every combination of flags as n counts up to variants.
 func variant(p Plan, n int) *Coefs {
-	h := rule.Hyper{LR: 0.01, Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, WeightDecay: []float64{0.1, 0.1, 0}[n%3],
-		Decoupled: n&1 == 0, AMSGrad: n&2 != 0 && p.Holds(rule.MaxSecondMoment), Maximize: n%3 == 0}
+	values := map[string]float64{"LR": 0.01, "Beta1": 0.9, "Beta2": 0.999, "Eps": 1e-8, "WeightDecay": []float64{0.1, 0.1, 0}[n%3],
+		"Decoupled": float64(1 - n&1), "Maximize": []float64{1, 0, 0}[n%3]}
+	if p.Holds(rule.MaxSecondMoment) {
+		values["AMSGrad"] = float64(n >> 1 & 1)
+	}
 	if n%7 == 6 { // for DropLost
-		h.Beta2, h.Eps = 1-0x1p-53, 1e-16
+		values["Beta2"], values["Eps"] = 1-0x1p-53, 1e-16
+	}
+	h := &rule.Hyper{Rule: p.Rule}
+	for i, declared := range p.Rule.Hyperparameters {
+		h.Values[i] = values[declared.Name]
 	}
 	flags := []rule.Flags{0, ZeroGrad, Prefetch, ZeroGrad | Prefetch}[n/4%4]
 	c := new(Coefs)
@@ -195,7 +202,7 @@ func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 			k.Value.Store(got.at(rule.Value), i, x)
 		}
 		var still Coefs
-		still.Set(k.Plan, rule.Hyper{Eps: 1}, 1, Scale{Factor: 1}, 0)
+		still.Set(k.Plan, &rule.Hyper{Rule: rule.Adam, Values: [12]float64{3: 1}}, 1, Scale{Factor: 1}, 0)
 		want, reference := got.clone(), Reference(k.Plan)
 		k.Step(got.args(&still), 0, n)
 		reference.Step(want.args(&still), 0, n)

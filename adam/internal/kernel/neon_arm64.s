@@ -75,14 +75,14 @@ TEXT ·adamNEON(SB), 0, $608-28
 	CSEL LT, R5, R2, R2
 
 fill:
-	TBNZ $18, R4, option8
-	TBNZ $6, R4, option12
+	TBNZ $16, R4, option8
+	TBNZ $8, R4, option12
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
 done8:
-	TBNZ $3, R4, option18
+	TBNZ $6, R4, option18
 
 back18:
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
@@ -96,8 +96,8 @@ back34:
 	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
 	WORD $0x6e25de11 // fmul v17.4s, v16.4s, v5.4s
 	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	TBNZ $13, R4, option101
-	TBNZ $21, R4, option146
+	TBNZ $19, R4, option101
+	TBNZ $20, R4, option146
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
@@ -128,23 +128,23 @@ done101:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $13, R4, option216
-	TBNZ $21, R4, option220
+	TBNZ $19, R4, option216
+	TBNZ $20, R4, option220
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F17
 
 done216:
 	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
 	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	TBNZ $13, R4, option230
-	TBNZ $21, R4, option234
+	TBNZ $19, R4, option230
+	TBNZ $20, R4, option234
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 
 done230:
 	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	TBNZ $13, R4, option243
-	TBNZ $21, R4, option247
+	TBNZ $19, R4, option243
+	TBNZ $20, R4, option247
 	ADD R1<<2, R13, R5
 	FMOVQ 16(R5), F18
 
@@ -153,7 +153,7 @@ done243:
 
 steady:
 	TBNZ $15, R4, option255
-	TBNZ $19, R4, option286
+	TBNZ $17, R4, option286
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -176,33 +176,33 @@ steady:
 	FMOVD F19, 0(R5)
 
 done255:
-	TBNZ $13, R4, option323
-	TBNZ $21, R4, option326
+	TBNZ $19, R4, option323
+	TBNZ $20, R4, option326
 
 done323:
 	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $13, R4, option383
-	TBNZ $21, R4, option387
+	TBNZ $19, R4, option383
+	TBNZ $20, R4, option387
 	ADD R1<<2, R9, R5
 	FMOVQ 16(R5), F19
 
 done383:
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $13, R4, option395
-	TBNZ $21, R4, option399
+	TBNZ $19, R4, option395
+	TBNZ $20, R4, option399
 	ADD R1<<2, R13, R5
 	FMOVQ 32(R5), F18
 
 done395:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $18, R4, option407
-	TBNZ $6, R4, option411
+	TBNZ $16, R4, option407
+	TBNZ $8, R4, option411
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
 done407:
-	TBNZ $3, R4, option417
+	TBNZ $6, R4, option417
 
 back417:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
@@ -216,8 +216,8 @@ back433:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $13, R4, option500
-	TBNZ $21, R4, option545
+	TBNZ $19, R4, option500
+	TBNZ $20, R4, option545
 	ADD R1<<2, R9, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
@@ -248,23 +248,23 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $13, R4, option616
-	TBNZ $21, R4, option620
+	TBNZ $19, R4, option616
+	TBNZ $20, R4, option620
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F18
 
 done616:
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $13, R4, option630
-	TBNZ $21, R4, option634
+	TBNZ $19, R4, option630
+	TBNZ $20, R4, option634
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F19
 
 done630:
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
 	TBNZ $15, R4, option641
-	TBNZ $19, R4, option672
+	TBNZ $17, R4, option672
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -287,8 +287,8 @@ done630:
 	FMOVD F19, 0(R5)
 
 done641:
-	TBNZ $13, R4, option709
-	TBNZ $21, R4, option712
+	TBNZ $19, R4, option709
+	TBNZ $20, R4, option712
 
 done709:
 	ADD $4, R1
@@ -308,8 +308,8 @@ option12:
 	B done8
 
 option18:
-	TBNZ $18, R4, option20
-	TBNZ $6, R4, option24
+	TBNZ $16, R4, option20
+	TBNZ $8, R4, option24
 	ADD R1<<1, R7, R5
 	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
 	FMOVD F17, 0(R5)
@@ -327,7 +327,7 @@ option34:
 	VLD1R (R5), [V19.S4] // GradScale
 	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
 	TBNZ $15, R4, option43
-	TBNZ $19, R4, option62
+	TBNZ $17, R4, option62
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
@@ -673,8 +673,8 @@ option411:
 	B done407
 
 option417:
-	TBNZ $18, R4, option419
-	TBNZ $6, R4, option423
+	TBNZ $16, R4, option419
+	TBNZ $8, R4, option423
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
@@ -692,7 +692,7 @@ option433:
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
 	TBNZ $15, R4, option442
-	TBNZ $19, R4, option461
+	TBNZ $17, R4, option461
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -1205,7 +1205,7 @@ TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F12
-	TBNZ $3, R4, option4
+	TBNZ $6, R4, option4
 
 back4:
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
@@ -1275,7 +1275,7 @@ steady:
 	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F14
-	TBNZ $3, R4, option98
+	TBNZ $6, R4, option98
 
 back98:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
@@ -1478,7 +1478,7 @@ TEXT ·adamNEONFloat64(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<3, R7, R5
 	FMOVQ 0(R5), F12
-	TBNZ $3, R4, option4
+	TBNZ $6, R4, option4
 
 back4:
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
@@ -1548,7 +1548,7 @@ steady:
 	WORD $0x6ee1f9cd // fsqrt v13.2d, v14.2d
 	ADD R1<<3, R7, R5
 	FMOVQ 128(R5), F14
-	TBNZ $3, R4, option98
+	TBNZ $6, R4, option98
 
 back98:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
@@ -1759,7 +1759,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	TBNZ $3, R4, option4
+	TBNZ $6, R4, option4
 
 back4:
 	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
@@ -1853,7 +1853,7 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	TBNZ $3, R4, option132
+	TBNZ $6, R4, option132
 
 back132:
 	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
@@ -2109,7 +2109,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	TBNZ $3, R4, option4
+	TBNZ $6, R4, option4
 
 back4:
 	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
@@ -2192,7 +2192,7 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F14
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	TBNZ $3, R4, option109
+	TBNZ $6, R4, option109
 
 back109:
 	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
@@ -2442,7 +2442,7 @@ TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F16
-	TBNZ $3, R4, option6
+	TBNZ $6, R4, option6
 
 back6:
 	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
@@ -2533,7 +2533,7 @@ steady:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
-	TBNZ $3, R4, option117
+	TBNZ $6, R4, option117
 
 back117:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
@@ -2795,7 +2795,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	TBNZ $3, R4, option8
+	TBNZ $6, R4, option8
 
 back8:
 	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
@@ -2900,7 +2900,7 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	TBNZ $3, R4, option132
+	TBNZ $6, R4, option132
 
 back132:
 	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
@@ -3155,7 +3155,7 @@ TEXT ·adamNEONBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F15
-	TBNZ $3, R4, option4
+	TBNZ $6, R4, option4
 
 back4:
 	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
@@ -3248,7 +3248,7 @@ steady:
 	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F17
-	TBNZ $3, R4, option132
+	TBNZ $6, R4, option132
 
 back132:
 	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
@@ -3527,7 +3527,7 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 fill:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F21
-	TBNZ $3, R4, option5
+	TBNZ $6, R4, option5
 
 back5:
 	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
@@ -3714,7 +3714,7 @@ steady:
 	WORD $0x6ea1fb56 // fsqrt v22.4s, v26.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F26
-	TBNZ $3, R4, option186
+	TBNZ $6, R4, option186
 
 back186:
 	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
@@ -4004,7 +4004,7 @@ fill:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F21
 	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	TBNZ $3, R4, option5
+	TBNZ $6, R4, option5
 
 back5:
 	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
@@ -4201,7 +4201,7 @@ steady:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	TBNZ $3, R4, option193
+	TBNZ $6, R4, option193
 
 back193:
 	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
@@ -4498,8 +4498,8 @@ TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	ADDW R5, R6
 
 steady:
-	TBNZ $18, R4, option6
-	TBNZ $6, R4, option10
+	TBNZ $16, R4, option6
+	TBNZ $8, R4, option10
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -4509,10 +4509,10 @@ done6:
 	WORD $0x6eb3e493 // fcmgt v19.4s, v4.4s, v19.4s
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	WORD $0x6e25de73 // fmul v19.4s, v19.4s, v5.4s
-	TBNZ $3, R4, option22
+	TBNZ $6, R4, option22
 
 back22:
-	TBNZ $13, R4, option37
+	TBNZ $19, R4, option37
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F20
 	WORD $0x6e26de92 // fmul v18.4s, v20.4s, v6.4s
@@ -4523,7 +4523,7 @@ done37:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	WORD $0x6eb4e434 // fcmgt v20.4s, v1.4s, v20.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	TBNZ $13, R4, option54
+	TBNZ $19, R4, option54
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
@@ -4541,9 +4541,9 @@ done54:
 	WORD $0x6e741d72 // bsl v18.16b, v11.16b, v20.16b
 	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
 	WORD $0x6e721d53 // bsl v19.16b, v10.16b, v18.16b
-	TBNZ $19, R4, option95
-	TBNZ $16, R4, option111
-	TBNZ $8, R4, option134
+	TBNZ $17, R4, option95
+	TBNZ $18, R4, option111
+	TBNZ $9, R4, option134
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -4593,8 +4593,8 @@ option10:
 	B done6
 
 option22:
-	TBNZ $18, R4, option24
-	TBNZ $6, R4, option28
+	TBNZ $16, R4, option24
+	TBNZ $8, R4, option28
 	ADD R1<<1, R7, R5
 	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
 	FMOVD F18, 0(R5)
@@ -4752,7 +4752,7 @@ steady:
 	WORD $0x6eaee44e // fcmgt v14.4s, v2.4s, v14.4s
 	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
 	WORD $0x6e23ddce // fmul v14.4s, v14.4s, v3.4s
-	TBNZ $3, R4, option8
+	TBNZ $6, R4, option8
 
 back8:
 	ADD R1<<2, R9, R5
@@ -4839,7 +4839,7 @@ steady:
 	WORD $0x6eeee44e // fcmgt v14.2d, v2.2d, v14.2d
 	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
 	WORD $0x6e63ddce // fmul v14.2d, v14.2d, v3.2d
-	TBNZ $3, R4, option8
+	TBNZ $6, R4, option8
 
 back8:
 	ADD R1<<3, R9, R5
@@ -4942,8 +4942,8 @@ TEXT ·adagradNEON(SB), NOSPLIT, $0-28
 	CSEL LT, R5, R2, R2
 
 fill:
-	TBNZ $18, R4, option7
-	TBNZ $6, R4, option11
+	TBNZ $16, R4, option7
+	TBNZ $8, R4, option11
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F13
 	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
@@ -4960,7 +4960,7 @@ back23:
 	WORD $0x6eade4ad // fcmgt v13.4s, v5.4s, v13.4s
 	WORD $0x4e6d1dcd // bic v13.16b, v14.16b, v13.16b
 	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
-	TBNZ $13, R4, option74
+	TBNZ $19, R4, option74
 	ADD R1<<2, R10, R5
 	FMOVQ 0(R5), F13
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
@@ -4978,14 +4978,14 @@ done74:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $13, R4, option102
+	TBNZ $19, R4, option102
 	ADD R1<<2, R10, R5
 	FMOVQ 0(R5), F14
 
 done102:
 	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
-	TBNZ $18, R4, option110
-	TBNZ $6, R4, option114
+	TBNZ $16, R4, option110
+	TBNZ $8, R4, option114
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
@@ -5003,7 +5003,7 @@ back126:
 	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
 	WORD $0x4e28d5ce // fadd v14.4s, v14.4s, v8.4s
 	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
-	TBNZ $13, R4, option181
+	TBNZ $19, R4, option181
 	ADD R1<<2, R10, R5
 	FMOVQ 16(R5), F15
 
@@ -5011,12 +5011,12 @@ done181:
 	WORD $0x6ea1f9ee // fsqrt v14.4s, v15.4s
 
 steady:
-	TBNZ $3, R4, option189
+	TBNZ $6, R4, option189
 
 back189:
-	TBNZ $19, R4, option203
-	TBNZ $16, R4, option217
-	TBNZ $8, R4, option238
+	TBNZ $17, R4, option203
+	TBNZ $18, R4, option217
+	TBNZ $9, R4, option238
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
@@ -5048,8 +5048,8 @@ back189:
 	FMOVD F16, 0(R5)
 
 done203:
-	TBNZ $18, R4, option274
-	TBNZ $6, R4, option278
+	TBNZ $16, R4, option274
+	TBNZ $8, R4, option278
 	ADD R1<<1, R7, R5
 	FMOVD 8(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
@@ -5067,14 +5067,14 @@ back290:
 	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
 	WORD $0x4e28d5d0 // fadd v16.4s, v14.4s, v8.4s
 	WORD $0x6e30fded // fdiv v13.4s, v15.4s, v16.4s
-	TBNZ $13, R4, option344
+	TBNZ $19, R4, option344
 	ADD R1<<2, R10, R5
 	FMOVQ 32(R5), F15
 
 done344:
 	WORD $0x6ea1f9ee // fsqrt v14.4s, v15.4s
-	TBNZ $18, R4, option352
-	TBNZ $6, R4, option356
+	TBNZ $16, R4, option352
+	TBNZ $8, R4, option356
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
@@ -5091,7 +5091,7 @@ back368:
 	WORD $0x6eafe4af // fcmgt v15.4s, v5.4s, v15.4s
 	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
 	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
-	TBNZ $13, R4, option419
+	TBNZ $19, R4, option419
 	ADD R1<<2, R10, R5
 	FMOVQ 128(R5), F15
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
@@ -5109,14 +5109,14 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $13, R4, option448
+	TBNZ $19, R4, option448
 	ADD R1<<2, R10, R5
 	FMOVQ 0(R5), F15
 
 done448:
 	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
-	TBNZ $18, R4, option456
-	TBNZ $6, R4, option460
+	TBNZ $16, R4, option456
+	TBNZ $8, R4, option460
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
@@ -5134,12 +5134,12 @@ back472:
 	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
 	WORD $0x4e28d5ef // fadd v15.4s, v15.4s, v8.4s
 	WORD $0x6e2ffe10 // fdiv v16.4s, v16.4s, v15.4s
-	TBNZ $3, R4, option525
+	TBNZ $6, R4, option525
 
 back525:
-	TBNZ $19, R4, option539
-	TBNZ $16, R4, option553
-	TBNZ $8, R4, option574
+	TBNZ $17, R4, option539
+	TBNZ $18, R4, option553
+	TBNZ $9, R4, option574
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
@@ -5188,9 +5188,9 @@ option11:
 	B done7
 
 option23:
-	TBNZ $19, R4, option26
-	TBNZ $16, R4, option37
-	TBNZ $8, R4, option43
+	TBNZ $17, R4, option26
+	TBNZ $18, R4, option37
+	TBNZ $9, R4, option43
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
@@ -5259,9 +5259,9 @@ option114:
 	B done110
 
 option126:
-	TBNZ $19, R4, option129
-	TBNZ $16, R4, option140
-	TBNZ $8, R4, option146
+	TBNZ $17, R4, option129
+	TBNZ $18, R4, option140
+	TBNZ $9, R4, option146
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
@@ -5293,8 +5293,8 @@ option181:
 	B done181
 
 option189:
-	TBNZ $18, R4, option191
-	TBNZ $6, R4, option195
+	TBNZ $16, R4, option191
+	TBNZ $8, R4, option195
 	ADD R1<<1, R7, R5
 	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
 	FMOVD F15, 0(R5)
@@ -5372,9 +5372,9 @@ option278:
 	B done274
 
 option290:
-	TBNZ $19, R4, option293
-	TBNZ $16, R4, option304
-	TBNZ $8, R4, option310
+	TBNZ $17, R4, option293
+	TBNZ $18, R4, option304
+	TBNZ $9, R4, option310
 	ADD R1<<1, R8, R5
 	FMOVD 8(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
@@ -5417,9 +5417,9 @@ option356:
 	B done352
 
 option368:
-	TBNZ $19, R4, option371
-	TBNZ $16, R4, option382
-	TBNZ $8, R4, option388
+	TBNZ $17, R4, option371
+	TBNZ $18, R4, option382
+	TBNZ $9, R4, option388
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
@@ -5488,9 +5488,9 @@ option460:
 	B done456
 
 option472:
-	TBNZ $19, R4, option475
-	TBNZ $16, R4, option486
-	TBNZ $8, R4, option492
+	TBNZ $17, R4, option475
+	TBNZ $18, R4, option486
+	TBNZ $9, R4, option492
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -5516,8 +5516,8 @@ done475:
 	B back472
 
 option525:
-	TBNZ $18, R4, option527
-	TBNZ $6, R4, option531
+	TBNZ $16, R4, option527
+	TBNZ $8, R4, option531
 	ADD R1<<1, R7, R5
 	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
 	FMOVD F15, 0(R5)
@@ -5857,7 +5857,7 @@ back39:
 	WORD $0x6ea1f949 // fsqrt v9.4s, v10.4s
 
 steady:
-	TBNZ $3, R4, option58
+	TBNZ $6, R4, option58
 
 back58:
 	ADD R1<<2, R8, R5
@@ -5928,7 +5928,7 @@ back130:
 	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
 	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
 	WORD $0x6e2afd6b // fdiv v11.4s, v11.4s, v10.4s
-	TBNZ $3, R4, option145
+	TBNZ $6, R4, option145
 
 back145:
 	ADD R1<<2, R8, R5
@@ -6079,7 +6079,7 @@ back39:
 	WORD $0x6ee1f949 // fsqrt v9.2d, v10.2d
 
 steady:
-	TBNZ $3, R4, option58
+	TBNZ $6, R4, option58
 
 back58:
 	ADD R1<<3, R8, R5
@@ -6150,7 +6150,7 @@ back130:
 	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
 	WORD $0x4e66d54a // fadd v10.2d, v10.2d, v6.2d
 	WORD $0x6e6afd6b // fdiv v11.2d, v11.2d, v10.2d
-	TBNZ $3, R4, option145
+	TBNZ $6, R4, option145
 
 back145:
 	ADD R1<<3, R8, R5

@@ -110,34 +110,54 @@ const (
 	firstFormatFlag
 )
 
-// Flag returns the flag by which a general kernel knows how r is stored in l. The
-// gradient, the moments, and values with and without a master each have a flag for
-// every format.
-func (l Layout) Flag(r rule.Role) rule.Flags {
-	group := 0
-	switch {
-	case r == rule.Grad:
-		group = 1
-	case r == rule.Value && l.Master:
-		group = 2
-	case r == rule.Value:
-		group = 3
-	}
-	return firstFormatFlag << (4*int(l.Format(r)) + group)
+// A storage is one way to keep the gradient, the value or the moments.
+type storage struct {
+	role   rule.Role
+	format format.Format
+	master bool
 }
+
+func (l Layout) storage(r rule.Role) storage {
+	if r == rule.Grad || r == rule.Value {
+		return storage{r, l.Format(r), r == rule.Value && l.Master}
+	}
+	return storage{rule.FirstMoment, l.Moments, false}
+}
+
+// storageFlags has a flag for each storage in [Layouts]. A format costs no flag until
+// a layout uses it.
+var storageFlags = func() map[storage]rule.Flags {
+	flags := map[storage]rule.Flags{}
+	for _, l := range Layouts {
+		for r := range rule.Roles {
+			if flags[l.storage(r)] != 0 {
+				continue
+			}
+			next := firstFormatFlag << len(flags)
+			if next == 0 {
+				panic("kernel: the layouts need more flags than rule.Flags has bits")
+			}
+			flags[l.storage(r)] = next
+		}
+	}
+	return flags
+}()
+
+// Flag returns the flag by which a general kernel knows how r is stored in l.
+func (l Layout) Flag(r rule.Role) rule.Flags { return storageFlags[l.storage(r)] }
 
 func (l Layout) flags() rule.Flags {
 	return l.Flag(rule.Grad) | l.Flag(rule.Value) | l.Flag(rule.FirstMoment)
 }
 
 // State returns the buffers that a checkpoint has for p: the rule's, and the master copy.
-func (p Plan) State() []rule.Buffer {
+func (p Plan) State() []rule.Array {
 	state := p.Rule.State
 	if p.Master {
-		state = append(state[:len(state):len(state)], MasterBuffer)
+		state = append(state[:len(state):len(state)], MasterArray)
 	}
 	return state
 }
 
-// MasterBuffer is the master copy as a part of the state.
-var MasterBuffer = rule.Buffer{Role: Master, Suffix: ".master", Option: "NoMaster"}
+// MasterArray is the master copy as a part of the state.
+var MasterArray = rule.Array{Role: Master, Suffix: ".master", Option: "NoMaster"}

@@ -11,7 +11,7 @@ import (
 
 // raceStep tells the race detector, which cannot see into assembly, what a step touches.
 func raceStep(k *Kernel, a *Args, lo, hi int, flags rule.Flags) {
-	memory := func(r rule.Role) []byte { return k.Format(r).Bytes(a.Buffers[r], lo, hi) }
+	memory := func(r rule.Role) []byte { return k.Format(r).Bytes(a.Arrays[r], lo, hi) }
 	raceWrite(memory(rule.Value))
 	for _, b := range k.State {
 		if b.UsedWith(flags) && k.Holds(b.Role) {

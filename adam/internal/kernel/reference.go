@@ -29,7 +29,7 @@ func (k *Kernel) referenceStep(a *Args, lo, hi int, flags rule.Flags) {
 	}
 	scratches.Put(s)
 	if flags&ZeroGrad != 0 {
-		clear(k.Grad.Bytes(a.Buffers[rule.Grad], lo, hi))
+		clear(k.Grad.Bytes(a.Arrays[rule.Grad], lo, hi))
 	}
 }
 
@@ -59,7 +59,7 @@ func stepTile[T rule.Float](t tiler, formula *rule.Formula[T], c *rule.Coefs[T])
 
 // load returns the tile of one buffer, times 2^shift.
 func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
-	f, p := t.Format(r), t.Buffers[r]
+	f, p := t.Format(r), t.Arrays[r]
 	if f == t.Compute() && shift == 0 {
 		return unsafe.Slice((*T)(p), t.hi)[t.lo:]
 	}
@@ -67,9 +67,9 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 	for i := range tile {
 		switch {
 		case r == rule.Value && t.Master:
-			tile[i] = T(Weight(f, f.Load(p, t.lo+i), format.Float32.Load(t.Buffers[Master], t.lo+i)))
+			tile[i] = T(Weight(f, f.Load(p, t.lo+i), format.Float32.Load(t.Arrays[Master], t.lo+i)))
 		case f == format.Packed:
-			tile[i] = T(Unpack(t.Buffers[rule.FirstMoment], t.lo+i, r))
+			tile[i] = T(Unpack(t.Arrays[rule.FirstMoment], t.lo+i, r))
 		case shift != 0:
 			tile[i] = T(math.Ldexp(f.Load(p, t.lo+i), shift))
 		default:
@@ -95,7 +95,7 @@ func storeMoments[T rule.Float](t tiler, tile rule.Tile[T]) {
 		}
 		return
 	}
-	pairs := unsafe.Slice((*format.Pair)(t.Buffers[rule.FirstMoment]), t.hi)[t.lo:]
+	pairs := unsafe.Slice((*format.Pair)(t.Arrays[rule.FirstMoment]), t.hi)[t.lo:]
 	for i := range pairs {
 		pairs[i] = format.RandomPair(float32(tile[rule.FirstMoment][i]), float32(tile[rule.SecondMoment][i]), noiseBits(t.Key, t.lo+i))
 	}
@@ -103,13 +103,13 @@ func storeMoments[T rule.Float](t tiler, tile rule.Tile[T]) {
 
 // store writes a tile back, and leaves it as it was rounded.
 func store[T rule.Float](t tiler, r rule.Role, tile []T) {
-	f, p := t.Format(r), t.Buffers[r]
+	f, p := t.Format(r), t.Arrays[r]
 	if f == t.Compute() {
 		return
 	}
 	for i, x := range tile {
 		if r == rule.Value && t.Master {
-			format.Float32.Store(t.Buffers[Master], t.lo+i, float64(x))
+			format.Float32.Store(t.Arrays[Master], t.lo+i, float64(x))
 			f.Store(p, t.lo+i, float64(x))
 		} else {
 			f.StoreRandom(p, t.lo+i, float64(x), noise(t.Key, t.lo+i, r))

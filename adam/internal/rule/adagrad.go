@@ -1,47 +1,48 @@
 package rule
 
-import (
-	"cmp"
-	"math"
-)
+import "math"
 
 // Adagrad divides each gradient by the root of the sum of all its squares so far.
 var Adagrad = &Rule{
 	Name:  "adagrad",
-	State: []Buffer{{Role: SecondMoment, Suffix: ".sum"}},
-	Validate: func(h Hyper) error {
-		return cmp.Or(inRange("LR", h.LR, 0, maxSetting), inRange("Eps", h.Eps, minEps, maxSetting), inRange("WeightDecay", h.WeightDecay, 0, maxSetting))
-	},
+	State: []Array{{Role: SecondMoment, Suffix: ".sum"}},
+
+	Hyperparameters: []Hyperparameter{learningRate, epsilon, weightDecay},
+
 	F32: Formula[float32]{prepareAdagrad[float32], accumulateAdagrad[float32], descendAdagrad[float32]},
 	F64: Formula[float64]{prepareAdagrad[float64], accumulateAdagrad[float64], descendAdagrad[float64]},
 }
 
+// AdagradDecay is the flag that adds L2 weight decay to the gradient.
+const AdagradDecay Flags = 1
+
 // AdagradFactors are the constants of one step.
 type AdagradFactors[T Float] struct {
 	GradFloor, GradScale T // a smaller gradient would be subnormal once scaled
-	L2                   T // with the flag Adjust
+	L2                   T // with the flag AdagradDecay
 	RootFloor, SumFloor  T // the smallest scaled gradient with a normal square, and that square
 	StepFloor            T // the smallest that moves a weight; a square that is lost is small beside any Eps
 	Eps, LR              T
 }
 
-func prepareAdagrad[T Float](c *Coefs[T], h Hyper, _ int64, scale float64) {
+func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
-	if h.WeightDecay != 0 {
-		c.Flags = Adjust
+	l2 := h.Number("WeightDecay")
+	if l2 != 0 {
+		c.Flags = AdagradDecay
 	}
 	*factors[AdagradFactors[T]](c) = AdagradFactors[T]{
-		GradFloor: T(minNormal / scale), GradScale: T(scale), L2: T(h.WeightDecay),
+		GradFloor: T(minNormal / scale), GradScale: T(scale), L2: T(l2),
 		RootFloor: T(math.Sqrt(minNormal)), SumFloor: T(minNormal),
 		StepFloor: T(minFirstMoment),
-		Eps:       T(h.Eps), LR: T(h.LR),
+		Eps:       T(h.Number("Eps")), LR: T(h.Number("LR")),
 	}
 }
 
 // grad returns the scaled gradient with its weight decay.
 func (f *AdagradFactors[T]) grad(flags Flags, p, g T) T {
 	g = T(flush(g, f.GradFloor) * f.GradScale)
-	if flags&Adjust != 0 {
+	if flags&AdagradDecay != 0 {
 		g += T(p * f.L2)
 	}
 	return g

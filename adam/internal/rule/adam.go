@@ -1,41 +1,55 @@
 package rule
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/simdop/simdop/adam/internal/format"
 )
 
 // Adam is also AdamW and AMSGrad.
 var Adam = &Rule{
 	Name: "adam",
-	State: []Buffer{
+	State: []Array{
 		{Role: FirstMoment, Suffix: ".exp_avg"},
 		{Role: SecondMoment, Suffix: ".exp_avg_sq"},
 		{Role: MaxSecondMoment, Suffix: ".max_exp_avg_sq", Flag: AMSGrad, Option: "AMSGrad"},
 	},
-	Validate: func(h Hyper) error {
-		return cmp.Or(inRange("LR", h.LR, 0, maxSetting), inRange("Beta1", h.Beta1, 0, 1), inRange("Beta2", h.Beta2, 0, 1),
-			inRange("Eps", h.Eps, minEps, maxSetting), inRange("WeightDecay", h.WeightDecay, 0, maxSetting))
+	Hyperparameters: []Hyperparameter{
+		learningRate, beta1, beta2, epsilon, weightDecay,
+		{Name: "Decoupled", IsFlag: true},
+		{Name: "AMSGrad", IsFlag: true},
+		{Name: "Maximize", IsFlag: true},
+		{Name: "NoBiasCorrection", IsFlag: true},
 	},
 	Packs: packsAdam,
 	F32:   Formula[float32]{prepareAdam[float32], accumulateAdam[float32], descendAdam[float32]},
 	F64:   Formula[float64]{prepareAdam[float64], accumulateAdam[float64], descendAdam[float64]},
 }
 
-func packsAdam(h Hyper, ratio, floor float64) error {
+// Adam's flags.
+const (
+	AdamAdjust Flags = 1 << iota // scale the gradient by itself, and add L2 weight decay
+	AMSGrad                      // divide by the largest second moment so far
+	DropLost                     // with AdamAdjust: drop a gradient that outweighs Eps and is too small for the second moment
+)
+
+func packsAdam(h *Hyper) error {
+	beta1, beta2 := h.Number("Beta1"), h.Number("Beta2")
+	eps := h.Number("Eps")
 	// By the Cauchy-Schwarz inequality, no gradients take m over the root of v past this.
 	// It is NaN where there is no bound.
-	bound := (1 - h.Beta1) / math.Sqrt((1-h.Beta2)*(1-h.Beta1*h.Beta1/h.Beta2))
+	bound := (1 - beta1) / math.Sqrt((1-beta2)*(1-beta1*beta1/beta2))
+	fits := beta1 == 0 || beta2 > 0 && bound <= format.PairRatio
 	switch {
-	case h.AMSGrad:
+	case h.Flag("AMSGrad"):
 		return errors.New("AMSGrad's maximum has no room in Packed moments; use BFloat16 or Full")
-	case h.Beta1 > 0 && !(bound <= ratio && h.Beta2 > 0):
+	case !fits:
 		return fmt.Errorf("with Beta1 %v and Beta2 %v the first moment can pass %v times the root of the second, which Packed moments cannot hold; use BFloat16 or Full",
-			h.Beta1, h.Beta2, ratio)
-	case h.Eps < floor:
-		return fmt.Errorf("%s is %v; Packed moments lose gradients below %v, so it must be at least that", "Eps", h.Eps, floor)
+			beta1, beta2, format.PairRatio)
+	case eps < format.PairRoot:
+		return fmt.Errorf("%s is %v; Packed moments lose gradients below %v, so it must be at least that", "Eps", eps, format.PairRoot)
 	}
 	return nil
 }
@@ -45,48 +59,55 @@ func packsAdam(h Hyper, ratio, floor float64) error {
 // Each floor on a gradient is the smallest that is worth the multiplication after
 // it: a smaller one would add a subnormal number to that moment.
 type AdamFactors[T Float] struct {
-	GradFloor, GradScale, L2     T // with the flag Adjust
+	GradFloor, GradScale, L2     T // with the flag AdamAdjust
 	KeepBelow                    T // with the flag DropLost
-	GradFloorM, OneMinusBeta1    T // without Adjust, times the gradient's scale
+	GradFloorM, OneMinusBeta1    T // without AdamAdjust, times the gradient's scale
 	GradFloorV, OneMinusBeta2    T // and times its square
 	Beta1, MFloor, Beta2, VFloor T
 	Eps, StepSize                T // with bias correction folded in
 	Decay                        T
 }
 
-func prepareAdam[T Float](c *Coefs[T], h Hyper, count int64, scale float64) {
+func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
-	signedScale, l2, decay := scale, h.WeightDecay, 1.0
-	if h.Maximize {
+	lr := h.Number("LR")
+	beta1, beta2 := h.Number("Beta1"), h.Number("Beta2")
+	signedScale := scale
+	if h.Flag("Maximize") {
 		signedScale = -scale
 	}
-	if h.Decoupled {
-		l2, decay = 0, 1-float64(h.LR*h.WeightDecay)
+	l2 := h.Number("WeightDecay")
+	decay := 1.0
+	if h.Flag("Decoupled") {
+		decay = 1 - float64(lr*l2)
+		l2 = 0
 	}
 
 	// A gradient that is lost to the second moment is divided by Eps alone, which
 	// lengthens the step. Once the lost root is as large as Eps, that doubles it, and
 	// no step at all is the smaller error. A steady gradient of keepBelow has such a root.
-	root := math.Sqrt(1 - power(h.Beta2, count))
-	eps, stepSize, keepBelow := h.Eps, h.LR, h.Eps/root
-	if !h.NoBiasCorrection {
+	root := math.Sqrt(1 - power(beta2, count))
+	eps := h.Number("Eps")
+	keepBelow := eps / root
+	stepSize := lr
+	if !h.Flag("NoBiasCorrection") {
+		keepBelow = eps
 		// PyTorch's lr/bias1 * m / (sqrt(v)/root + eps), with both sides of the
 		// fraction multiplied by root, which saves a division per element.
-		eps = h.Eps * root
-		stepSize = h.LR * root / (1 - power(h.Beta1, count))
-		keepBelow = h.Eps
+		eps *= root
+		stepSize = lr * root / (1 - power(beta1, count))
 	}
-	largestLost := math.Sqrt(minNormal) / math.Sqrt(1-h.Beta2)
+	largestLost := math.Sqrt(minNormal) / math.Sqrt(1-beta2)
 	dropsLost := largestLost > keepBelow
 
 	// Sign, unscaling and clipping are free when folded into the moments' factors,
 	// unless something must follow them or their square leaves float32's range.
-	forM, forV := 1-h.Beta1, 1-h.Beta2
+	forM, forV := 1-beta1, 1-beta2
 	c.Flags = h.Flags()
 	if l2 == 0 && !dropsLost && scale >= 0x1p-32 && scale <= 0x1p32 {
 		forM, forV = forM*signedScale, forV*scale*scale
 	} else {
-		c.Flags |= Adjust
+		c.Flags |= AdamAdjust
 	}
 
 	floorM, floorV := minNormal/math.Abs(forM), math.Sqrt(minNormal)/math.Sqrt(forV)
@@ -101,7 +122,7 @@ func prepareAdam[T Float](c *Coefs[T], h Hyper, count int64, scale float64) {
 		KeepBelow:  T(keepBelow),
 		GradFloorM: T(floorM), OneMinusBeta1: T(forM),
 		GradFloorV: T(floorV), OneMinusBeta2: T(forV),
-		Beta1: T(h.Beta1), MFloor: T(minFirstMoment), Beta2: T(h.Beta2), VFloor: T(minNormal),
+		Beta1: T(beta1), MFloor: T(minFirstMoment), Beta2: T(beta2), VFloor: T(minNormal),
 		Eps: T(eps), StepSize: T(stepSize), Decay: T(decay),
 	}
 }
@@ -109,7 +130,7 @@ func prepareAdam[T Float](c *Coefs[T], h Hyper, count int64, scale float64) {
 func accumulateAdam[T Float](c *Coefs[T], t Tile[T]) {
 	f, m, v := factors[AdamFactors[T]](c), t[FirstMoment], t[SecondMoment]
 	for i, g := range t[Grad] {
-		if c.Flags&Adjust != 0 {
+		if c.Flags&AdamAdjust != 0 {
 			g = T(flush(g, f.GradFloor)*f.GradScale) + T(t[Value][i]*f.L2)
 		}
 		if c.Flags&DropLost != 0 && abs(g) >= f.KeepBelow {

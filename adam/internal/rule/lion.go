@@ -1,17 +1,14 @@
 package rule
 
-import "cmp"
-
 // Lion moves each weight by the learning rate, against the sign of a blend of its
 // moment and its gradient.
 var Lion = &Rule{
 	Name:      "lion",
-	State:     []Buffer{{Role: FirstMoment, Suffix: ".exp_avg"}},
+	State:     []Array{{Role: FirstMoment, Suffix: ".exp_avg"}},
 	Uncounted: true,
-	Validate: func(h Hyper) error {
-		return cmp.Or(inRange("LR", h.LR, 0, maxSetting), inRange("Beta1", h.Beta1, 0, 1), inRange("Beta2", h.Beta2, 0, 1),
-			inRange("WeightDecay", h.WeightDecay, 0, maxSetting))
-	},
+
+	Hyperparameters: []Hyperparameter{learningRate, beta1, beta2, weightDecay},
+
 	F32: Formula[float32]{Prepare: prepareLion[float32], Accumulate: stepLion[float32]},
 	F64: Formula[float64]{Prepare: prepareLion[float64], Accumulate: stepLion[float64]},
 }
@@ -25,14 +22,16 @@ type LionFactors[T Float] struct {
 	LR, Decay            T
 }
 
-func prepareLion[T Float](c *Coefs[T], h Hyper, _ int64, scale float64) {
+func prepareLion[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
+	lr := h.Number("LR")
+	beta1, beta2 := h.Number("Beta1"), h.Number("Beta2")
 	*factors[LionFactors[T]](c) = LionFactors[T]{
-		GradFloor: T(minNormal / scale / (1 - max(h.Beta1, h.Beta2))), GradScale: T(scale),
-		Beta1: T(h.Beta1), OneMinusBeta1: T(1 - h.Beta1),
-		Beta2: T(h.Beta2), OneMinusBeta2: T(1 - h.Beta2),
+		GradFloor: T(minNormal / scale / (1 - max(beta1, beta2))), GradScale: T(scale),
+		Beta1: T(beta1), OneMinusBeta1: T(1 - beta1),
+		Beta2: T(beta2), OneMinusBeta2: T(1 - beta2),
 		MFloor: T(minFirstMoment), OverMFloor: T(1 / minFirstMoment),
-		LR: T(h.LR), Decay: T(1 - float64(h.LR*h.WeightDecay)),
+		LR: T(lr), Decay: T(1 - float64(lr*h.Number("WeightDecay"))),
 	}
 }
 

@@ -1,15 +1,12 @@
-// Package rule holds the update rules, one to a file. A rule declares its state
-// buffers, makes its coefficients, and gives its formula in Go.
+// Package rule holds the update rules, one to a file. A rule declares its
+// hyperparameters and its state, makes its coefficients, and gives its formula in Go.
 //
 // The order of a formula's operations is the contract that every target keeps. A
 // conversion around a product keeps the compiler from fusing it with an addition,
 // as it would on arm64 and under GOAMD64=v3.
 package rule
 
-import (
-	"fmt"
-	"unsafe"
-)
+import "unsafe"
 
 // All lists the rules.
 var All = []*Rule{Adam, Lion, Adagrad}
@@ -20,22 +17,24 @@ var None = &Rule{}
 // A Rule is one way to update weights from gradients.
 type Rule struct {
 	Name  string // as checkpoints spell it
-	State []Buffer
+	State []Array
 
 	// Uncounted says that other libraries keep no step count for this rule.
 	Uncounted bool
 
-	// Validate names the first hyperparameter that is out of range.
-	Validate func(Hyper) error
-	// Packs is Validate for packed moments, whose first is at most ratio times the root of
-	// the second, and which lose a root below floor. It is nil for a rule with one moment.
-	Packs func(h Hyper, ratio, floor float64) error
+	// Hyperparameters has one entry for each field of the rule's public struct.
+	Hyperparameters []Hyperparameter
+	// Check, if not nil, refuses a combination of values that are each in range.
+	Check func(*Hyper) error
+	// Packs refuses the values that packed moments cannot serve. It is nil for a rule
+	// with one moment.
+	Packs func(*Hyper) error
 
 	F32 Formula[float32]
 	F64 Formula[float64]
 }
 
-// A Role is which of a parameter's buffers one is.
+// A Role is which of a parameter's arrays one is.
 type Role int
 
 // The roles.
@@ -48,56 +47,38 @@ const (
 	Roles // their number
 )
 
-// A Buffer is a part of a rule's state, with one number for each weight.
-type Buffer struct {
+// An Array is a part of a rule's state, with one number for each weight.
+type Array struct {
 	Role   Role
 	Suffix string // ends its name in a checkpoint, as in PyTorch
 
-	// A buffer that only an option needs has that option's flag and name.
+	// An optional array exists only while the hyperparameter named Option is not zero.
+	// A step then has Flag set.
 	Flag   Flags
 	Option string
 }
 
-// UsedWith reports whether a step with the given flags needs b.
-func (b Buffer) UsedWith(flags Flags) bool { return flags&b.Flag == b.Flag }
+// UsedWith reports whether a step with the given flags needs a.
+func (a Array) UsedWith(flags Flags) bool { return flags&a.Flag == a.Flag }
 
-// Hyper holds the hyperparameters of any rule. Each reads those that it has.
-type Hyper struct {
-	LR, Beta1, Beta2, Eps, WeightDecay             float64
-	Decoupled, AMSGrad, Maximize, NoBiasCorrection bool
-}
-
-// Flags choose the optional parts of a step.
+// Flags choose the optional parts of a step. Each rule declares its own, from 1 up
+// and below FirstFreeFlag, so the same bit means something else under another rule.
 type Flags uint32
 
-// The flags of the formulas.
-const (
-	Adjust   Flags = 1 << iota // add L2 weight decay to the scaled gradient
-	AMSGrad                    // divide by the largest second moment so far
-	DropLost                   // with Adjust: drop a gradient that outweighs Eps and is too small for the second moment
-
-	FirstFreeFlag
-)
-
-// Flags returns the flags that h sets by itself.
-func (h *Hyper) Flags() Flags {
-	if h.AMSGrad {
-		return AMSGrad
-	}
-	return 0
-}
+// FirstFreeFlag is the lowest flag that no rule may use.
+const FirstFreeFlag Flags = 1 << 6
 
 // Float is a type that arithmetic is done in.
 type Float interface{ float32 | float64 }
 
-// A Tile is a run of elements of each buffer, by role, in the type of the arithmetic.
+// A Tile is a run of elements of each array, by role, in the type of the arithmetic.
 type Tile[T Float] [Roles][]T
 
 // A Formula is a rule in one type of arithmetic.
 type Formula[T Float] struct {
 	// Prepare makes the coefficients of step number count, from 1, on gradients
 	// that count as multiplied by scale.
-	Prepare func(c *Coefs[T], h Hyper, count int64, scale float64)
+	Prepare func(c *Coefs[T], h *Hyper, count int64, scale float64)
 
 	// Accumulate updates the state. Descend, if there is one, then sees the state as it was
 	// stored, after rounding, unless it is packed. One of the two updates the weights.
@@ -114,18 +95,4 @@ type Coefs[T Float] struct {
 func factors[F any, T Float](c *Coefs[T]) *F {
 	_ = c.Factors[unsafe.Sizeof(*new(F))/unsafe.Sizeof(T(0))-1] // they must fit
 	return (*F)(unsafe.Pointer(&c.Factors))
-}
-
-const (
-	// Below minEps, the second moments that count as zero would matter.
-	minEps = 1e-16
-	// maxSetting keeps every coefficient finite in float32, even a product of two.
-	maxSetting = 1e18
-)
-
-func inRange(name string, value, lo, hi float64) error {
-	if value >= lo && value < hi {
-		return nil
-	}
-	return fmt.Errorf("%s is %v; it must be at least %v and below %v", name, value, lo, hi)
 }

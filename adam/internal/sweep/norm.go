@@ -51,7 +51,7 @@ func (p *normPass) Do(chunk int) {
 		span := p.spans[i]
 		if first := (lo + kernel.Block - 1) &^ (kernel.Block - 1); first < hi {
 			last := first + min(kernel.Block, span.Len-first)
-			p.sums[chunk%normWindow+i] = span.Kernel.SumSquares(span.Buffers[rule.Grad], first, last)
+			p.sums[chunk%normWindow+i] = span.Kernel.SumSquares(span.Arrays[rule.Grad], first, last)
 		}
 	})
 }
@@ -75,7 +75,7 @@ const shrink = 0x1p-600
 // AddShrunkSquares adds the squares of the scaled-down gradient to total, one by one.
 func (span *Span) AddShrunkSquares(total float64) float64 {
 	for i := range span.Len {
-		x := span.Kernel.Grad.Load(span.Buffers[rule.Grad], i) * shrink
+		x := span.Kernel.Grad.Load(span.Arrays[rule.Grad], i) * shrink
 		total += float64(x * x)
 	}
 	return total

@@ -129,6 +129,6 @@ type zeroPass Sweep
 func (p *zeroPass) Do(chunk int) {
 	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
 		span := p.spans[i]
-		clear(span.Kernel.Grad.Bytes(span.Buffers[rule.Grad], lo, hi))
+		clear(span.Kernel.Grad.Bytes(span.Arrays[rule.Grad], lo, hi))
 	})
 }

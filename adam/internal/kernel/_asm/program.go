@@ -217,7 +217,7 @@ func (f *program) branch(flag rule.Flags, then string, body func()) {
 
 // never reports whether none of the layouts at hand can have a flag.
 func (f *program) never(flag rule.Flags) bool {
-	return slices.ContainsFunc(f.rule.State, func(b rule.Buffer) bool {
+	return slices.ContainsFunc(f.rule.State, func(b rule.Array) bool {
 		return b.Flag == flag && !slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Holds(b.Role) })
 	})
 }
@@ -279,7 +279,7 @@ func offsetOf[T any](field string) int {
 	return int(f.Offset)
 }
 
-func bufferOffset(r rule.Role) int { return offsetOf[kernel.Args]("Buffers") + 8*int(r) }
+func bufferOffset(r rule.Role) int { return offsetOf[kernel.Args]("Arrays") + 8*int(r) }
 
 func fieldsOf[T any]() (names []string) {
 	for field := range reflect.TypeFor[T]().Fields() {

@@ -32,6 +32,6 @@ var adagrad = formula{
 
 func adagradGrad(f *program) value {
 	g := f.mul(f.flush(f.load(rule.Grad), "GradFloor"), f.factor("GradScale"))
-	f.when(rule.Adjust, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
+	f.when(rule.AdagradDecay, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
 	return g
 }

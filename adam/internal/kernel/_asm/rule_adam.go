@@ -13,7 +13,7 @@ var adam = formula{
 		g := f.load(rule.Grad)
 		f.releaseGrad()
 		size := f.abs(g)
-		f.when(rule.Adjust, func() {
+		f.when(rule.AdamAdjust, func() {
 			scaled := f.mul(f.flush(g, "GradFloor"), f.factor("GradScale"))
 			f.set(g, f.add(scaled, f.weightTimes("L2")))
 			f.set(size, f.abs(g))

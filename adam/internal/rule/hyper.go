@@ -1,0 +1,127 @@
+package rule
+
+import (
+	"fmt"
+	"reflect"
+)
+
+// A Hyperparameter is one field of a rule's public struct: a flag, or a number that is
+// at least Min and less than Below.
+type Hyperparameter struct {
+	Name       string
+	Min, Below float64
+	IsFlag     bool
+}
+
+// maxSetting keeps every coefficient finite in float32, even a product of two.
+const maxSetting = 1e18
+
+// The hyperparameters that several rules have.
+var (
+	learningRate = Hyperparameter{Name: "LR", Below: maxSetting}
+	beta1        = Hyperparameter{Name: "Beta1", Below: 1}
+	beta2        = Hyperparameter{Name: "Beta2", Below: 1}
+	weightDecay  = Hyperparameter{Name: "WeightDecay", Below: maxSetting}
+
+	// With a smaller Eps, the second moments that count as zero would matter.
+	epsilon = Hyperparameter{Name: "Eps", Min: 1e-16, Below: maxSetting}
+)
+
+// Hyper holds the values of a rule's hyperparameters.
+type Hyper struct {
+	Rule   *Rule
+	Values [12]float64 // in the order of Rule.Hyperparameters; a flag is 0 or 1
+}
+
+// Number returns the value of the named hyperparameter, which the rule must have.
+func (h *Hyper) Number(name string) float64 {
+	declared := h.Rule.Hyperparameters
+	for i := range declared {
+		if declared[i].Name == name {
+			return h.Values[i]
+		}
+	}
+	panic("rule: " + h.Rule.Name + " has no hyperparameter " + name)
+}
+
+// Flag reports whether the named hyperparameter is not zero.
+func (h *Hyper) Flag(name string) bool { return h.Number(name) != 0 }
+
+// Flags returns the flags of the optional arrays that h asks for.
+func (h *Hyper) Flags() Flags {
+	var flags Flags
+	for _, array := range h.Rule.State {
+		if array.Option != "" && h.Flag(array.Option) {
+			flags |= array.Flag
+		}
+	}
+	return flags
+}
+
+// Validate names the first hyperparameter that is out of range, or else a combination
+// that the rule refuses.
+func (h *Hyper) Validate() error {
+	for i := range h.Rule.Hyperparameters {
+		p := &h.Rule.Hyperparameters[i]
+		value := h.Values[i]
+		inRange := value >= p.Min && value < p.Below // false for a NaN
+		if !inRange && !p.IsFlag {
+			return fmt.Errorf("%s is %v; it must be at least %v and below %v", p.Name, value, p.Min, p.Below)
+		}
+	}
+	if h.Rule.Check == nil {
+		return nil
+	}
+	return h.Rule.Check(h)
+}
+
+// ValidatePacked says why packed moments cannot serve a valid h. A rule that does not
+// pack its moments has no such limits.
+func (h *Hyper) ValidatePacked() error {
+	if h.Rule.Packs == nil {
+		return nil
+	}
+	return h.Rule.Packs(h)
+}
+
+// Reader returns a function that reads the current values of settings, which points to
+// r's public struct. It panics unless the exported fields are r's hyperparameters.
+func Reader(r *Rule, settings any) func(*Hyper) {
+	fields := reflect.ValueOf(settings).Elem()
+	exported := 0
+	for i := range fields.NumField() {
+		if fields.Field(i).CanSet() {
+			exported++
+		}
+	}
+	if exported != len(r.Hyperparameters) {
+		panic(fmt.Sprintf("rule: %T has %d exported fields, and %s declares %d", settings, exported, r.Name, len(r.Hyperparameters)))
+	}
+
+	pointers := make([]any, len(r.Hyperparameters))
+	for i, p := range r.Hyperparameters {
+		want := reflect.TypeFor[float64]()
+		if p.IsFlag {
+			want = reflect.TypeFor[bool]()
+		}
+		field := fields.FieldByName(p.Name)
+		if !field.IsValid() || field.Type() != want {
+			panic(fmt.Sprintf("rule: %T lacks the field %s %v", settings, p.Name, want))
+		}
+		pointers[i] = field.Addr().Interface()
+	}
+
+	return func(h *Hyper) {
+		*h = Hyper{Rule: r}
+		for i, pointer := range pointers {
+			switch field := pointer.(type) {
+			case *float64:
+				h.Values[i] = *field
+			case *bool:
+				if *field {
+					h.Values[i] = 1
+				}
+			}
+		}
+	}
+}
