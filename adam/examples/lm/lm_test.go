@@ -48,7 +48,7 @@ func train(ctx context.Context, args string) (string, error) {
 		return "", err
 	}
 	var out strings.Builder
-	err := c.run(ctx, &out, false)
+	err := c.run(ctx, &out)
 	return out.String(), err
 }
 
@@ -138,7 +138,8 @@ type stopAfter struct {
 }
 
 func (s *stopAfter) Err() error {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		return context.Canceled
 	}
 	return nil
@@ -157,7 +158,8 @@ func TestAnInterruptedRunEndsAsAnUnbrokenOneOnOtherThreads(t *testing.T) {
 		if sameFiles(saved, "whole") {
 			t.Fatal("the run was not interrupted")
 		}
-		if must(train(t.Context(), mode+" --threads=3 --resume="+saved)); !sameFiles(saved, "whole") {
+		must(train(t.Context(), mode+" --threads=3 --resume="+saved))
+		if !sameFiles(saved, "whole") {
 			t.Errorf("with %s, the resumed run ends elsewhere", mode)
 		}
 	}

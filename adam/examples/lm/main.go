@@ -12,13 +12,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
-
-	"github.com/alecthomas/kong"
-	"golang.org/x/term"
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/examples/internal/cli"
@@ -59,31 +54,30 @@ type command struct {
 
 func main() {
 	var c command
-	line := kong.Parse(&c, cli.Vars, kong.Name("lm"), kong.Description("Train a small language model. Ctrl-C saves and exits."))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if c.MPI {
-		line.FatalIfErrorf(c.runAsRank(ctx))
-	} else {
-		line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
-	}
+	cli.Main(&c, "lm", "Train a small language model.", func(ctx context.Context) error {
+		if c.MPI {
+			return c.runAsRank(ctx)
+		}
+		return c.run(ctx, os.Stdout)
+	})
 }
 
-// runAsRank is run for one process of an MPI job. Only the first prints.
+// runAsRank trains as one process of an MPI job. Only the first rank prints.
 func (c command) runAsRank(ctx context.Context) (err error) {
-	if c.world, err = mpi.Init(); err != nil {
+	c.world, err = mpi.Init()
+	if err != nil {
 		return err
 	}
 	if c.world.Size() > microBatches {
 		return fmt.Errorf("a step has %d micro-batches, so start at most so many ranks", microBatches)
 	}
-	out := io.Discard
 	c.Dense = true
+	out := io.Discard
 	if c.isFirst() {
 		out = os.Stdout
 	}
-	if err := c.run(ctx, out, false); err != nil {
-		return err // and mpirun ends the others
+	if err := c.run(ctx, out); err != nil {
+		return err // mpirun then ends the other ranks
 	}
 	return c.world.Close()
 }
@@ -96,7 +90,8 @@ func (c *command) prepare(out io.Writer) (*trainer, error) {
 	if c.Steps < 0 || c.Threads < 0 {
 		return nil, errors.New("--steps and --threads must not be negative")
 	}
-	if c.Width < headWidth || c.Width > 512 || c.Width%headWidth != 0 || c.Layers < 1 || c.Layers > 16 {
+	validWidth := headWidth <= c.Width && c.Width <= 512 && c.Width%headWidth == 0
+	if !validWidth || c.Layers < 1 || c.Layers > 16 {
 		return nil, fmt.Errorf("--width must be a multiple of %d up to 512, and --layers from 1 to 16", headWidth)
 	}
 	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil && c.isFirst() {
@@ -104,7 +99,7 @@ func (c *command) prepare(out io.Writer) (*trainer, error) {
 	}
 	c.Checkpoint = cmp.Or(c.Checkpoint, c.Resume)
 	if c.MPI && c.Checkpoint == "" {
-		c.Checkpoint = newCheckpointName()
+		c.Checkpoint = cli.NewCheckpointName("lm")
 		c.temporary = true
 	}
 	text, err := readText(c.Text)
@@ -112,34 +107,36 @@ func (c *command) prepare(out io.Writer) (*trainer, error) {
 		return nil, err
 	}
 	t, err := newTrainer(c.recipe, text, c.Threads, c.world)
-	if err == nil && c.Resume != "" {
+	if err != nil {
+		return nil, err
+	}
+	if c.Resume != "" {
 		err = t.resume(c.Resume)
-	} else if err == nil && c.Weights != "" {
-		var report adam.WeightReport
-		if report, err = t.opt.LoadWeights(c.Weights, adam.WeightOptions{}); err == nil && len(report.Unused) > 0 {
-			fmt.Fprintf(out, "Left %d tensors of %s unused, such as %q\n", len(report.Unused), c.Weights, report.Unused[0])
-		}
+	} else if c.Weights != "" {
+		err = t.loadWeights(c.Weights, out)
 	}
-	if err == nil && c.Checkpoint != "" {
-		err = t.save(c.Checkpoint) // a path that cannot be written fails now, before there is work to lose
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	return t, t.save(c.Checkpoint) // a path that cannot be written fails now, before there is work to lose
 }
 
-// run trains, and prints a line for each tenth of the steps. On a terminal it draws a progress bar between them.
-func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
+// run trains, and prints a line for each tenth of the steps.
+func (c command) run(ctx context.Context, out io.Writer) error {
 	t, err := c.prepare(out)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "Training a transformer of %d weights on %d bytes of %s, on %v\n",
 		t.model.size+len(t.model.embedding), len(t.train), cmp.Or(c.Text, "Newton's Opticks"), kernels.Target())
-	if c.MPI { // now, since mpirun may kill a rank before it can say so
+	if c.MPI { // said now, since mpirun may kill a rank without warning
 		fmt.Fprintf(out, "Saving as it goes. If the run is cut short, repeat the command with --resume %s\n", c.Checkpoint)
 	}
-	start, first, tenth := time.Now(), len(t.Losses), max(c.Steps/10, 1)
+	resumedAt := len(t.Losses)
+	tenth := max(c.Steps/10, 1)
+	start := time.Now()
 	lastSave := start
-	for step := first + 1; step <= c.Steps; step++ {
+	for step := resumedAt + 1; step <= c.Steps; step++ {
 		interrupted, err := t.onAnyRank(ctx.Err() != nil)
 		if err != nil {
 			return err
@@ -150,25 +147,30 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 		if err := t.step(); err != nil {
 			return err
 		}
-		if terminal {
+		if !c.MPI {
 			cli.DrawBar(out, step, c.Steps)
 		}
 		endsTenth := step%tenth == 0 || step == c.Steps
 		if endsTenth {
-			speed := float64(step-first) * tokensPerStep / time.Since(start).Seconds()
+			speed := float64(step-resumedAt) * tokensPerStep / time.Since(start).Seconds()
 			fmt.Fprintf(out, "step %5d  loss %.4f  %7.0f tokens per second\n", step, mean(t.Losses[step-tenth:]), speed)
 		}
 		due, err := t.onAnyRank(endsTenth || time.Since(lastSave) >= c.SaveEvery)
 		if err != nil {
 			return err
 		}
-		if due && c.Checkpoint != "" {
+		if due {
 			if err := t.save(c.Checkpoint); err != nil {
 				return err
 			}
 			lastSave = time.Now()
 		}
 	}
+	return c.finish(out, t)
+}
+
+// finish shows what the model has learned, and saves its weights.
+func (c command) finish(out io.Writer, t *trainer) error {
 	var means []float64
 	for losses := range slices.Chunk(t.Losses, c.Steps/60+1) {
 		means = append(means, mean(losses))
@@ -187,17 +189,9 @@ func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
 	return nil
 }
 
-// saveUnfinished keeps the work of a run that cannot go on, even if no flag asked for a checkpoint.
 func (c command) saveUnfinished(out io.Writer, t *trainer) error {
-	path := cmp.Or(c.Checkpoint, newCheckpointName())
-	if err := t.save(path); err != nil {
-		return err
-	}
-	fmt.Fprintf(out, "\nSaved step %d of %d. To go on, repeat the command with --resume %s\n", len(t.Losses), c.Steps, path)
-	return nil
+	return cli.SaveUnfinished(out, t.save, c.Checkpoint, "lm", len(t.Losses), c.Steps)
 }
-
-func newCheckpointName() string { return time.Now().Format("lm-20060102-150405.000.safetensors") }
 
 func mean(xs []float64) (sum float64) {
 	for _, x := range xs {

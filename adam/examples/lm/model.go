@@ -18,31 +18,34 @@ const (
 	headWidth  = 32
 )
 
-// A weight is a matrix, with the place of its gradient in a [gradient].
+// A weight is one of the model's matrices.
 type weight struct {
 	adam.Param[float32]
-	offset int
+	offset int // of its part of gradient.weights
 	decays bool
 }
 
-// A gradient is that of some windows' summed loss.
+// A gradient holds the derivatives of a loss that is summed over some windows.
 type gradient struct {
 	weights   []float32 // of all the weights, end to end
-	tokens    []int
+	tokens    []int     // as they were seen, with repeats
 	embedding []float32 // a row for each of tokens
 }
 
 func (g *gradient) reset(m *model) {
-	*g = gradient{slices.Grow(g.weights[:0], m.size)[:m.size], g.tokens[:0], g.embedding[:0]}
+	g.weights = slices.Grow(g.weights[:0], m.size)[:m.size]
 	clear(g.weights)
+	g.tokens = g.tokens[:0]
+	g.embedding = g.embedding[:0]
 }
 
 func (g *gradient) add(other *gradient) {
 	kernels.Add(other.weights, g.weights)
-	g.tokens, g.embedding = append(g.tokens, other.tokens...), append(g.embedding, other.embedding...)
+	g.tokens = append(g.tokens, other.tokens...)
+	g.embedding = append(g.embedding, other.embedding...)
 }
 
-// of returns w, with its gradient in g.
+// of returns w as a matrix whose grad is w's part of g.
 func (g *gradient) of(w *weight) matrix {
 	return matrix{w.Shape[0], w.Shape[1], w.Value, g.weights[w.offset:][:len(w.Value)]}
 }
@@ -56,7 +59,7 @@ type model struct {
 	position, norm, head *weight
 	blocks               []block
 	weights              []*weight // all but the embedding
-	size                 int       // of weights
+	size                 int       // elements in weights
 }
 
 func newModel(width, layers int, seed uint64) *model {
@@ -64,14 +67,17 @@ func newModel(width, layers int, seed uint64) *model {
 	uniform := func(n int, bound float64) []float32 {
 		x := make([]float32, n)
 		for i := range x {
-			x[i] = float32(float64(r.IntN(1<<24)-1<<23) / (1 << 23) * bound)
+			unit := float64(r.IntN(1<<24)-1<<23) / (1 << 23) // from -1 to 1
+			x[i] = float32(unit * bound)
 		}
 		return x
 	}
 	m := &model{width: width, embedding: uniform(vocabulary*width, 0.2)}
 	add := func(name string, rows int, value []float32, decays bool) *weight {
-		w := &weight{adam.Param[float32]{Name: name, Shape: []int{rows, len(value) / rows}, Value: value}, m.size, decays}
-		m.weights, m.size = append(m.weights, w), m.size+len(value)
+		w := &weight{offset: m.size, decays: decays}
+		w.Param = adam.Param[float32]{Name: name, Shape: []int{rows, len(value) / rows}, Value: value}
+		m.weights = append(m.weights, w)
+		m.size += len(value)
 		return w
 	}
 	norm := func(name string) *weight { return add(name, width, slices.Repeat([]float32{1}, width), false) }
@@ -82,15 +88,20 @@ func newModel(width, layers int, seed uint64) *model {
 	for i := range layers {
 		prefix := fmt.Sprintf("blocks.%d.", i)
 		m.blocks = append(m.blocks, block{
-			norm(prefix + "attention_norm"), linear(prefix+"qkv", width, 3*width), linear(prefix+"out", width, width),
-			norm(prefix + "mlp_norm"), linear(prefix+"up", width, 4*width), linear(prefix+"down", 4*width, width),
+			attentionNorm: norm(prefix + "attention_norm"),
+			qkv:           linear(prefix+"qkv", width, 3*width),
+			out:           linear(prefix+"out", width, width),
+			mlpNorm:       norm(prefix + "mlp_norm"),
+			up:            linear(prefix+"up", width, 4*width),
+			down:          linear(prefix+"down", 4*width, width),
 		})
 	}
-	m.norm, m.head = norm("norm"), linear("head", width, vocabulary)
+	m.norm = norm("norm")
+	m.head = linear("head", width, vocabulary)
 	return m
 }
 
-// logits has a column for each of a window of tokens, which scores the token after it.
+// logits takes a window of tokens. Its column j scores each token that could follow token j.
 // The tape's backward pass adds to g.
 func (m *model) logits(t *tape, g *gradient, tokens []byte) matrix {
 	t.reset()
@@ -110,7 +121,8 @@ func (m *model) logits(t *tape, g *gradient, tokens []byte) matrix {
 		qkv := t.product(g.of(b.qkv), t.rmsNorm(x, g.of(b.attentionNorm)))
 		heads := t.matrix(m.width, window)
 		for i := 0; i < m.width; i += headWidth {
-			t.attend(heads.slice(i, headWidth), qkv.slice(i, headWidth), qkv.slice(m.width+i, headWidth), qkv.slice(2*m.width+i, headWidth))
+			q, k, v := qkv.head(i), qkv.head(m.width+i), qkv.head(2*m.width+i)
+			t.attend(heads.head(i), q, k, v)
 		}
 		x = t.add(t.product(g.of(b.out), heads), x)
 		hidden := t.gelu(t.product(g.of(b.up), t.rmsNorm(x, g.of(b.mlpNorm))))
@@ -124,23 +136,18 @@ func (m *model) loss(t *tape, g *gradient, text []byte) float64 {
 	return t.crossEntropy(m.logits(t, g, text[:window]), text[1:window+1])
 }
 
-// sample returns n tokens that go on from a window of text, less those that cannot be printed.
+// sample returns n tokens that continue a window of text, and drops the unprintable ones.
 func (m *model) sample(prompt []byte, n int, seed uint64) string {
 	const temperature = 0.7
 	var t tape
 	var unused gradient
 	unused.reset(m)
-	r, text := rand.New(rand.NewPCG(seed, math.MaxUint64-1)), slices.Clone(prompt)
+	r := rand.New(rand.NewPCG(seed, math.MaxUint64-1))
+	text := slices.Clone(prompt)
 	for range n {
 		p := m.logits(&t, &unused, text[len(text)-window:]).value
 		kernels.Softmax(vocabulary, window, 1/temperature, p)
-		token := 0
-		for left := r.Float32(); token < vocabulary-1; token++ {
-			if left -= p[token*window+window-1]; left < 0 {
-				break
-			}
-		}
-		text = append(text, byte(token))
+		text = append(text, drawToken(p, r))
 	}
 	return strings.Map(func(c rune) rune {
 		if c == '\n' || unicode.IsPrint(c) {
@@ -148,4 +155,16 @@ func (m *model) sample(prompt []byte, n int, seed uint64) string {
 		}
 		return -1
 	}, string(text[len(prompt):]))
+}
+
+// drawToken picks a token by the probabilities in the last column of p.
+func drawToken(p []float32, r *rand.Rand) byte {
+	left := r.Float32()
+	for token := range vocabulary {
+		left -= p[token*window+window-1]
+		if left < 0 {
+			return byte(token)
+		}
+	}
+	return vocabulary - 1
 }

@@ -14,35 +14,40 @@ type matrix struct {
 	value, grad []float32
 }
 
-// slice returns n rows, which share m's memory.
-func (m matrix) slice(first, n int) matrix {
-	return matrix{n, m.cols, m.value[first*m.cols:][:n*m.cols], m.grad[first*m.cols:][:n*m.cols]}
+// head returns the headWidth rows from first on, which share m's memory.
+func (m matrix) head(first int) matrix {
+	from, to := first*m.cols, (first+headWidth)*m.cols
+	return matrix{headWidth, m.cols, m.value[from:to], m.grad[from:to]}
 }
 
 // A tape runs operations, and records how each passes its gradient back. One goroutine uses it.
 //
 // Here float32(a*b) stops the compiler from fusing a multiply and an add, as it would on some CPUs.
 type tape struct {
-	memory []float32 // reused from window to window
-	undo   []func()
+	scratch []float32 // reused from window to window
+	passes  []func()  // each operation's backward pass
 }
 
-func (t *tape) reset() { t.memory, t.undo = t.memory[:0], t.undo[:0] }
+func (t *tape) reset() {
+	t.scratch = t.scratch[:0]
+	t.passes = t.passes[:0]
+}
 
-func (t *tape) record(backward func()) { t.undo = append(t.undo, backward) }
+func (t *tape) record(backward func()) { t.passes = append(t.passes, backward) }
 
 func (t *tape) backward() {
-	for _, f := range slices.Backward(t.undo) {
+	for _, f := range slices.Backward(t.passes) {
 		f()
 	}
 }
 
+// zeros returns scratch that lasts until the next reset.
 func (t *tape) zeros(n int) []float32 {
-	if len(t.memory)+n > cap(t.memory) {
-		t.memory = make([]float32, 0, 2*cap(t.memory)+n)
+	if len(t.scratch)+n > cap(t.scratch) {
+		t.scratch = make([]float32, 0, 2*cap(t.scratch)+n)
 	}
-	t.memory = t.memory[:len(t.memory)+n]
-	x := t.memory[len(t.memory)-n:]
+	t.scratch = t.scratch[:len(t.scratch)+n]
+	x := t.scratch[len(t.scratch)-n:]
 	clear(x)
 	return x
 }
@@ -51,16 +56,9 @@ func (t *tape) matrix(rows, cols int) matrix {
 	return matrix{rows, cols, t.zeros(rows * cols), t.zeros(rows * cols)}
 }
 
-// transposed returns the transpose of src, whose number of rows is a multiple of 4.
 func (t *tape) transposed(src []float32, rows, cols int) []float32 {
 	dst := t.zeros(len(src))
-	for i := 0; i < rows; i += 4 {
-		a, b, c, d := src[i*cols:][:cols], src[(i+1)*cols:][:cols], src[(i+2)*cols:][:cols], src[(i+3)*cols:][:cols]
-		for j := range cols {
-			to := (*[4]float32)(dst[j*rows+i:])
-			to[0], to[1], to[2], to[3] = a[j], b[j], c[j], d[j]
-		}
-	}
+	kernels.Transpose(rows, cols, src, dst)
 	return dst
 }
 
@@ -93,7 +91,8 @@ func (t *tape) gelu(x matrix) matrix {
 
 // rmsNorm scales each column to a root mean square of 1, and then each row by its gain.
 func (t *tape) rmsNorm(x, gain matrix) matrix {
-	y, scale := t.matrix(x.rows, x.cols), t.zeros(x.cols)
+	y := t.matrix(x.rows, x.cols)
+	scale := t.zeros(x.cols)
 	for i := range x.rows {
 		for j, v := range x.value[i*x.cols:][:len(scale)] {
 			scale[j] += float32(v * v)
@@ -109,10 +108,11 @@ func (t *tape) rmsNorm(x, gain matrix) matrix {
 		}
 	}
 	t.record(func() {
-		// Scaling a column changes nothing, so its gradient loses the part that lies along it.
+		// Scaling a column of x leaves y as it is, so the column's gradient has no part along the column.
 		along := t.zeros(x.cols)[:len(scale)]
 		for i, g := range gain.value {
-			dy, sum := y.grad[i*x.cols:][:len(scale)], float32(0)
+			dy := y.grad[i*x.cols:][:len(scale)]
+			var sum float32
 			for j, v := range x.value[i*x.cols:][:len(scale)] {
 				d := float32(dy[j] * v * scale[j])
 				sum += d
@@ -135,11 +135,12 @@ func (t *tape) rmsNorm(x, gain matrix) matrix {
 
 // attend adds to out one head of causal attention, with queries q, keys k and values v.
 func (t *tape) attend(out, q, k, v matrix) {
-	n, scale := q.cols, float32(1/math.Sqrt(float64(q.rows)))
+	n := q.cols
+	scale := float32(1 / math.Sqrt(float64(q.rows)))
 	p := t.matrix(n, n) // a row for each key, and a column for each query
 	for key := range n {
 		for query := range key {
-			p.value[key*n+query] = float32(math.Inf(-1))
+			p.value[key*n+query] = float32(math.Inf(-1)) // no query sees a later key
 		}
 	}
 	kernels.AddProduct(n, k.rows, n, true, k.value, q.value, p.value)

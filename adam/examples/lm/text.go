@@ -18,24 +18,28 @@ func opticks() (string, error) {
 	return filepath.Join(strings.TrimSpace(string(root)), "src", "testdata", "Isaac.Newton-Opticks.txt"), nil
 }
 
-// heldOutParts is how many times longer the text is than its end, which is held out.
+// The last of this many equal parts of the text is held out.
 const heldOutParts = 20
 
 // readText returns a file without its byte-order mark, and with LF line ends. By default it reads the Opticks.
 func readText(path string) (text []byte, err error) {
 	if path == "" {
-		if path, err = opticks(); err != nil {
+		path, err = opticks()
+		if err != nil {
 			return nil, err
 		}
 	}
-	if text, err = os.ReadFile(path); err != nil {
+	text, err = os.ReadFile(path)
+	if err != nil {
 		return nil, fmt.Errorf("%w; name a text file with --text", err)
 	}
 	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
 		return nil, fmt.Errorf("%s is UTF-16; save it as UTF-8", path)
 	}
-	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	if least := heldOutParts * (window + 1); len(text) < least {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	const least = heldOutParts * (window + 1)
+	if len(text) < least {
 		return nil, fmt.Errorf("%s has %d bytes of text, and training needs at least %d", path, len(text), least)
 	}
 	return text, nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -26,8 +27,8 @@ const (
 // progress is what resuming needs beside the weights and the optimizer's state.
 // The choice of windows and the learning rate follow from the number of losses.
 type progress struct {
-	Flags  string    // that a resumed run must repeat
-	Text   uint32    // its checksum
+	Flags  string    // a resumed run must repeat them
+	Text   uint32    // the text's checksum
 	Losses []float64 // of each step
 }
 
@@ -41,22 +42,24 @@ type trainer struct {
 	grads          [microBatches]gradient // kept apart and summed in order, so that threads do not change the bits
 	opt            *adam.Optimizer
 	decayed, plain adam.Config
-	table          adam.Table[float32] // the embedding,
-	dense          adam.Param[float32] // or with --dense, this
+	table          adam.Table[float32] // the embedding, by default
+	dense          adam.Param[float32] // the embedding, with --dense
 }
 
 func newTrainer(r recipe, text []byte, threads int, world *mpi.World) (*trainer, error) {
 	split := len(text) - len(text)/heldOutParts
-	t := &trainer{recipe: r, world: world, train: text[:split], heldOut: text[split:], model: newModel(r.Width, r.Layers, r.Seed)}
+	t := &trainer{recipe: r, world: world, train: text[:split], heldOut: text[split:]}
+	t.model = newModel(r.Width, r.Layers, r.Seed)
 	t.progress = progress{Flags: r.asFlags(), Text: crc32.ChecksumIEEE(text)}
-	t.tapes = make([]tape, min(cmp.Or(threads, runtime.GOMAXPROCS(0)), microBatches))
+	workers := cmp.Or(threads, runtime.GOMAXPROCS(0))
+	t.tapes = make([]tape, min(workers, microBatches))
 	for i := range t.grads {
 		t.grads[i].reset(t.model)
 	}
 	return t, t.newOptimizer(threads)
 }
 
-// newOptimizer makes two groups: the matrices of products decay, and embeddings and gains do not.
+// newOptimizer makes two groups: the linear layers decay, and the embeddings and the norms' gains do not.
 func (t *trainer) newOptimizer(threads int) (err error) {
 	create := adam.New
 	if t.world != nil {
@@ -78,20 +81,26 @@ func (t *trainer) newOptimizer(threads int) (err error) {
 		t.table = adam.Table[float32]{Name: "embedding", Width: m.width, Value: m.embedding}
 		err = t.opt.Add(&t.plain, &t.table)
 	}
+	if err != nil {
+		return err
+	}
 	for _, w := range m.weights {
 		group := &t.plain
 		if w.decays {
 			group = &t.decayed
 		}
 		w.Grad = t.grads[0].of(w).grad
-		err = cmp.Or(err, t.opt.Add(group, w))
+		if err := t.opt.Add(group, w); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// microBatchesOf returns where the windows of each of a step's micro-batches start.
+// microBatchesOf returns this rank's micro-batches for a step. Each lists where its windows start in the text.
 func (t *trainer) microBatchesOf(step int) [][microWindows]int {
-	r, batches := rand.New(rand.NewPCG(t.Seed, uint64(step))), make([][microWindows]int, microBatches)
+	r := rand.New(rand.NewPCG(t.Seed, uint64(step)))
+	batches := make([][microWindows]int, microBatches)
 	for i := range batches {
 		for j := range microWindows {
 			batches[i][j] = r.IntN(len(t.train) - window)
@@ -112,7 +121,7 @@ func (t *trainer) ranks() float64 {
 	return float64(t.world.Size())
 }
 
-// meanOverRanks returns x on one machine.
+// meanOverRanks returns the mean of every rank's x.
 func (t *trainer) meanOverRanks(x float64) (float64, error) {
 	if t.world == nil {
 		return x, nil
@@ -137,7 +146,11 @@ func (t *trainer) sum(n int, f func(tp *tape, i int) float64) (sum float64) {
 	var threads sync.WaitGroup
 	for k := range t.tapes {
 		threads.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= n {
+					return
+				}
 				terms[i] = f(&t.tapes[k], i)
 			}
 		})
@@ -159,7 +172,7 @@ func (t *trainer) accumulate(batches [][microWindows]int) float64 {
 		}
 		return loss
 	})
-	total := &t.grads[0] // which holds each weight's Grad
+	total := &t.grads[0] // each weight's Grad points into it
 	for i := 1; i < len(batches); i++ {
 		total.add(&t.grads[i])
 	}
@@ -168,26 +181,31 @@ func (t *trainer) accumulate(batches [][microWindows]int) float64 {
 			kernels.Add(total.embedding[i*t.Width:][:t.Width], t.dense.Grad[token*t.Width:][:t.Width])
 		}
 	} else {
-		t.table.Rows, t.table.Grad = total.tokens, total.embedding
+		t.table.Rows = total.tokens
+		t.table.Grad = total.embedding
 	}
 	return loss
 }
 
-// rate rises in a line over the first twentieth of the steps, and then falls in a line to 0.
+// rate rises linearly over the first twentieth of the steps, and then falls linearly to 0.
 func (t *trainer) rate(step int) float64 {
 	warmUp := t.Steps / 20
-	return t.LR * min(float64(step+1)/float64(warmUp+1), float64(t.Steps-step)/float64(t.Steps-warmUp))
+	rising := float64(step+1) / float64(warmUp+1)
+	falling := float64(t.Steps-step) / float64(t.Steps-warmUp)
+	return t.LR * min(rising, falling)
 }
 
 func (t *trainer) step() error {
 	step := len(t.Losses)
 	tokensPerRank := tokensPerStep / t.ranks()
-	loss, err := t.meanOverRanks(t.accumulate(t.microBatchesOf(step)) / tokensPerRank)
+	summedLoss := t.accumulate(t.microBatchesOf(step))
+	loss, err := t.meanOverRanks(summedLoss / tokensPerRank)
 	if err != nil {
 		return err
 	}
-	t.plain.LR, t.decayed.LR = t.rate(step), t.rate(step)
-	result, err := t.opt.StepScaled(tokensPerRank) // the mean's gradient, with no pass to divide the sum's
+	t.plain.LR = t.rate(step)
+	t.decayed.LR = t.plain.LR
+	result, err := t.opt.StepScaled(tokensPerRank) // divides the summed gradient as it steps
 	if err != nil {
 		return err
 	}
@@ -201,12 +219,17 @@ func (t *trainer) step() error {
 // heldOutLoss is in nats per token, over at most 512 windows.
 func (t *trainer) heldOutLoss() float64 {
 	n := min((len(t.heldOut)-1)/window, 512)
-	return t.sum(n, func(tp *tape, i int) float64 {
+	total := t.sum(n, func(tp *tape, i int) float64 {
 		return t.model.loss(tp, &t.grads[0], t.heldOut[i*window:]) // only a backward pass writes to the gradient
-	}) / float64(n*window)
+	})
+	return total / float64(n*window)
 }
 
+// save writes a checkpoint, unless path is empty.
 func (t *trainer) save(path string) error {
+	if path == "" {
+		return nil
+	}
 	text, err := json.Marshal(t.progress)
 	if err != nil {
 		return err
@@ -220,7 +243,8 @@ func (t *trainer) resume(path string) error {
 		return fmt.Errorf("%w; --resume needs a checkpoint, and the flags that its run began with", err)
 	}
 	var saved progress
-	switch err := json.Unmarshal([]byte(meta["progress"]), &saved); {
+	err = json.Unmarshal([]byte(meta["progress"]), &saved)
+	switch {
 	case err != nil:
 		return fmt.Errorf("%s holds no progress of this program; start from it with --weights", path)
 	case saved.Flags != t.Flags:
@@ -230,4 +254,12 @@ func (t *trainer) resume(path string) error {
 	}
 	t.progress = saved
 	return nil
+}
+
+func (t *trainer) loadWeights(path string, out io.Writer) error {
+	report, err := t.opt.LoadWeights(path, adam.WeightOptions{})
+	if err == nil && len(report.Unused) > 0 {
+		fmt.Fprintf(out, "Left %d tensors of %s unused, such as %q\n", len(report.Unused), path, report.Unused[0])
+	}
+	return err
 }

@@ -21,12 +21,23 @@ type example struct {
 	label  byte
 }
 
-// A dataset is labelled images, and the recipe that suits them.
+// A dataset is labelled images, and the defaults that suit them.
 type dataset struct {
 	train, test           []example
 	white                 float32 // the largest pixel
 	hidden, epochs, batch int
 	lr                    float64
+}
+
+func readDataset(name, dir string) (*dataset, error) {
+	if name == "digits" {
+		return digits()
+	}
+	d, err := fashion(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%w; install Debian's dataset-fashion-mnist, or give --dir the folder of its four .gz files", err)
+	}
+	return d, nil
 }
 
 // "Optical Recognition of Handwritten Digits", E. Alpaydin and C. Kaynak, 1998,
@@ -56,7 +67,8 @@ func digits() (*dataset, error) {
 			}
 			values[j] = byte(n)
 		}
-		if e := (example{values[:64], values[64]}); i%5 == 4 {
+		e := example{pixels: values[:64], label: values[64]}
+		if i%5 == 4 {
 			d.test = append(d.test, e)
 		} else {
 			d.train = append(d.train, e)
@@ -68,13 +80,12 @@ func digits() (*dataset, error) {
 // fashion reads Fashion-MNIST (H. Xiao, K. Rasul and R. Vollgraf, Zalando Research, 2017).
 func fashion(dir string) (d *dataset, err error) {
 	d = &dataset{white: 255, hidden: 256, epochs: 10, batch: 128, lr: 1e-3}
-	if d.train, err = readExamples(filepath.Join(dir, "train")); err == nil {
-		d.test, err = readExamples(filepath.Join(dir, "t10k"))
-	}
+	d.train, err = readExamples(filepath.Join(dir, "train"))
 	if err != nil {
-		return nil, fmt.Errorf("%w; install Debian's dataset-fashion-mnist, or give --dir the folder of its four .gz files", err)
+		return nil, err
 	}
-	return d, nil
+	d.test, err = readExamples(filepath.Join(dir, "t10k"))
+	return d, err
 }
 
 func readExamples(prefix string) ([]example, error) {
@@ -92,9 +103,11 @@ func readExamples(prefix string) ([]example, error) {
 	}
 	examples := make([]example, len(images))
 	for i := range examples {
-		if examples[i] = (example{images[i], labels[i][0]}); labels[i][0] >= classes {
-			return nil, fmt.Errorf("%s has the label %d, and there are %d classes", path, labels[i][0], classes)
+		label := labels[i][0]
+		if label >= classes {
+			return nil, fmt.Errorf("%s has the label %d, and there are %d classes", path, label, classes)
 		}
+		examples[i] = example{images[i], label}
 	}
 	return examples, nil
 }
@@ -107,11 +120,11 @@ func readIDX(path string, shape ...uint32) ([][]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var data []byte
 	unzipped, err := gzip.NewReader(file)
-	if err == nil {
-		data, err = io.ReadAll(unzipped)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	data, err := io.ReadAll(unzipped)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -121,8 +134,11 @@ func readIDX(path string, shape ...uint32) ([][]byte, error) {
 	}
 	header := make([]uint32, 2+len(shape))
 	n, err := binary.Decode(data, binary.BigEndian, header)
-	if err != nil || header[0] != 0x801+uint32(len(shape)) || !slices.Equal(header[2:], shape) ||
-		header[1] == 0 || int64(len(data)-n) != int64(header[1])*int64(size) {
+	const typeOfBytes = 0x800 // the number of dimensions is added to it
+	count := header[1]
+	rightKind := header[0] == typeOfBytes+1+uint32(len(shape)) && slices.Equal(header[2:], shape)
+	rightSize := count > 0 && int64(len(data)-n) == int64(count)*int64(size)
+	if err != nil || !rightKind || !rightSize {
 		return nil, fmt.Errorf("%s is not a whole IDX file of %d-byte items", path, size)
 	}
 	return slices.Collect(slices.Chunk(data[n:], size)), nil

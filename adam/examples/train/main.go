@@ -1,5 +1,7 @@
 // Command train trains a two-layer network, on embedded handwritten
 // digits or on Fashion-MNIST. Run train --help for its flags.
+//
+// trainer.go drives the optimizer, and network.go computes the loss and its gradients.
 package main
 
 import (
@@ -9,12 +11,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
-	"time"
-
-	"github.com/alecthomas/kong"
-	"golang.org/x/term"
 
 	"github.com/simdop/simdop/adam/examples/internal/cli"
 	"github.com/simdop/simdop/simd"
@@ -52,10 +48,9 @@ type command struct {
 
 func main() {
 	var c command
-	line := kong.Parse(&c, cli.Vars, kong.Name("train"), kong.Description("Train a two-layer network. Ctrl-C saves and exits."))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	line.FatalIfErrorf(c.run(ctx, os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
+	cli.Main(&c, "train", "Train a two-layer network.", func(ctx context.Context) error {
+		return c.run(ctx, os.Stdout)
+	})
 }
 
 // rateFactors say how each rule's usual learning rate compares with AdamW's.
@@ -69,61 +64,54 @@ func (c *command) prepare() (*trainer, error) {
 	if err := cli.CheckOverwrite(c.Checkpoint, c.Resume); err != nil {
 		return nil, err
 	}
-	read := digits
-	if c.Data == "fashion" {
-		read = func() (*dataset, error) { return fashion(c.Dir) }
-	}
-	d, err := read()
+	d, err := readDataset(c.Data, c.Dir)
 	if err != nil {
 		return nil, err
 	}
-	c.Epochs, c.Batch, c.LR = cmp.Or(c.Epochs, d.epochs), cmp.Or(c.Batch, d.batch), cmp.Or(c.LR, d.lr*rateFactors[c.Rule])
+	c.Epochs = cmp.Or(c.Epochs, d.epochs)
+	c.Batch = cmp.Or(c.Batch, d.batch)
+	c.LR = cmp.Or(c.LR, d.lr*rateFactors[c.Rule])
 	c.Checkpoint = cmp.Or(c.Checkpoint, c.Resume)
 	t, err := newTrainer(c.recipe, d)
-	if err == nil && c.Resume != "" {
-		err = t.load(c.Resume)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && c.Checkpoint != "" {
-		err = t.save(c.Checkpoint) // a path that cannot be written fails now, before there is work to lose
+	if c.Resume != "" {
+		if err := t.resume(c.Resume); err != nil {
+			return nil, err
+		}
 	}
-	return t, err
+	return t, t.save(c.Checkpoint) // a path that cannot be written fails now, before there is work to lose
 }
 
-// run trains, and prints a line for some epochs. On a terminal it draws a progress bar between them.
-func (c command) run(ctx context.Context, out io.Writer, terminal bool) error {
+// run trains, and prints a line for about ten of the epochs.
+func (c command) run(ctx context.Context, out io.Writer) error {
 	t, err := c.prepare()
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "Training a %d-%d-%d network on %d images of %s, with %s in %s on %v\n",
-		t.net.fc1.w.rows, t.data.hidden, classes, len(t.data.train), c.Data, c.Rule, c.Precision, simd.Best())
+		t.net.fc1.in, t.data.hidden, classes, len(t.data.train), c.Data, c.Rule, c.Precision, simd.Best())
 	last := c.Epochs * t.stepsPerEpoch()
-	for t.Step < last && ctx.Err() == nil {
+	printEvery := max(c.Epochs/10, 1)
+	for t.Step < last {
+		if ctx.Err() != nil {
+			return cli.SaveUnfinished(out, t.save, c.Checkpoint, c.Data, t.Step, last)
+		}
 		if err := t.step(last); err != nil {
 			return err
 		}
-		if terminal {
-			cli.DrawBar(out, t.Step, last)
-		}
+		cli.DrawBar(out, t.Step, last)
 		if t.Step%t.stepsPerEpoch() != 0 {
-			continue
+			continue // the epoch is not over
 		}
-		if epoch := len(t.Losses); epoch%max(c.Epochs/10, 1) == 0 || epoch == c.Epochs {
+		epoch := len(t.Losses)
+		if epoch%printEvery == 0 || epoch == c.Epochs {
 			fmt.Fprintf(out, "epoch %3d  loss %.4f  held-out accuracy %.2f%%\n", epoch, t.Losses[epoch-1], t.net.accuracy(t.data.test))
 		}
-		if c.Checkpoint != "" {
-			if err := t.save(c.Checkpoint); err != nil {
-				return err
-			}
-		}
-	}
-	if t.Step < last {
-		path := cmp.Or(c.Checkpoint, c.Data+time.Now().Format("-20060102-150405.000.safetensors"))
-		if err := t.save(path); err != nil {
+		if err := t.save(c.Checkpoint); err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "\nSaved step %d of %d. To go on, repeat the command with --resume %s\n", t.Step, last, path)
-		return nil
 	}
 	cli.Plot(out, t.Losses, "training loss by epoch")
 	fmt.Fprintf(out, "\nAccuracy on %d held-out images: %.2f%%\n", len(t.data.test), t.net.accuracy(t.data.test))

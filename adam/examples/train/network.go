@@ -8,43 +8,22 @@ import (
 	"github.com/simdop/simdop/adam/examples/internal/kernels"
 )
 
-// A matrix is stored by rows, and keeps its memory from batch to batch.
-type matrix struct {
-	rows, cols int
-	data       []float32
+// zeros returns n zeros, in scratch's memory if they fit.
+func zeros(scratch []float32, n int) []float32 {
+	scratch = slices.Grow(scratch[:0], n)[:n]
+	clear(scratch)
+	return scratch
 }
 
-func (m *matrix) resize(rows, cols int) {
-	*m = matrix{rows, cols, slices.Grow(m.data[:0], rows*cols)[:rows*cols]}
-}
-
-func (m *matrix) row(i int) []float32 { return m.data[i*m.cols:][:m.cols] }
-
-func (m *matrix) setProduct(a, b *matrix) *matrix {
-	m.resize(a.rows, b.cols)
-	clear(m.data)
-	kernels.AddProduct(a.rows, a.cols, b.cols, false, a.data, b.data, m.data)
-	return m
-}
-
-func (m *matrix) setTranspose(a *matrix) *matrix {
-	m.resize(a.cols, a.rows)
-	for i := range a.rows {
-		for j, x := range a.row(i) {
-			m.data[j*m.cols+i] = x
-		}
-	}
-	return m
-}
-
-// A layer is out = in·weight + bias.
+// A layer computes output = input·weight + bias. Matrices are stored by rows,
+// and input and output have a row for each example.
 type layer struct {
-	weight, bias *tensor
-	w            matrix // weight's value
-	out, scratch matrix
+	in, out      int // columns of input and of output
+	weight, bias *parameter
+	output       []float32
 }
 
-// newLayer starts as torch.nn.Linear does.
+// newLayer draws the first weights as torch.nn.Linear does.
 func newLayer(precision, name string, in, out int, r *rand.Rand) *layer {
 	uniform := func(n int) []float32 {
 		x := make([]float32, n)
@@ -53,28 +32,31 @@ func newLayer(precision, name string, in, out int, r *rand.Rand) *layer {
 		}
 		return x
 	}
-	l := &layer{weight: newTensor(precision, name+".weight", uniform(in*out), in, out), bias: newTensor(precision, name+".bias", uniform(out), out)}
-	l.w = matrix{in, out, l.weight.value}
-	return l
+	weight := newParameter(precision, name+".weight", uniform(in*out), in, out)
+	bias := newParameter(precision, name+".bias", uniform(out), out)
+	return &layer{in: in, out: out, weight: weight, bias: bias}
 }
 
-func (l *layer) forward(in *matrix) *matrix {
+func (l *layer) forward(rows int, input []float32) []float32 {
 	l.weight.readValue()
 	l.bias.readValue()
-	for row := range slices.Chunk(l.out.setProduct(in, &l.w).data, l.out.cols) {
+	l.output = zeros(l.output, rows*l.out)
+	kernels.AddProduct(rows, l.in, l.out, false, input, l.weight.value, l.output)
+	for row := range slices.Chunk(l.output, l.out) {
 		for j, b := range l.bias.value {
 			row[j] += b
 		}
 	}
-	return &l.out
+	return l.output
 }
 
-func (l *layer) setGradients(in, dOut *matrix) {
+// setGradients takes dOutput, the loss's gradient with respect to the output.
+func (l *layer) setGradients(rows int, input, dOutput []float32) {
 	clear(l.weight.grad)
-	kernels.AddProduct(in.cols, in.rows, dOut.cols, true, in.data, dOut.data, l.weight.grad)
+	kernels.AddProduct(l.in, rows, l.out, true, input, dOutput, l.weight.grad)
 	clear(l.bias.grad)
-	for i := range dOut.rows {
-		for j, d := range dOut.row(i) {
+	for row := range slices.Chunk(dOutput, l.out) {
+		for j, d := range row {
 			l.bias.grad[j] += d
 		}
 	}
@@ -84,9 +66,10 @@ func (l *layer) setGradients(in, dOut *matrix) {
 
 // A network is two layers with a ReLU between them.
 type network struct {
-	fc1, fc2       *layer
-	white          float32
-	input, dHidden matrix
+	fc1, fc2 *layer
+	white    float32
+
+	input, transposed, dHidden []float32 // scratch
 }
 
 func newNetwork(d *dataset, precision string, seed uint64) *network {
@@ -99,27 +82,30 @@ func newNetwork(d *dataset, precision string, seed uint64) *network {
 }
 
 // forward returns a row of logits for each example.
-func (n *network) forward(batch []example) *matrix {
-	n.input.resize(len(batch), n.fc1.w.rows)
+func (n *network) forward(batch []example) []float32 {
+	n.input = zeros(n.input, len(batch)*n.fc1.in)
 	for i, e := range batch {
-		row := n.input.row(i)
+		row := n.input[i*n.fc1.in:]
 		for j, p := range e.pixels {
 			row[j] = float32(p) / n.white
 		}
 	}
-	hidden := n.fc1.forward(&n.input)
-	for i, x := range hidden.data {
-		hidden.data[i] = max(x, 0)
+	hidden := n.fc1.forward(len(batch), n.input)
+	for i, x := range hidden {
+		hidden[i] = max(x, 0)
 	}
-	return n.fc2.forward(hidden)
+	return n.fc2.forward(len(batch), hidden)
 }
 
 // backward returns the mean cross-entropy, and sets the gradients of scale times that.
 func (n *network) backward(batch []example, scale float64) (loss float64) {
-	d, share := n.forward(batch), 1/float64(len(batch))
+	// Each row of logits is replaced by its gradient: its softmax, less 1 at the label.
+	logits := n.forward(batch)
+	share := 1 / float64(len(batch))
 	for i, e := range batch {
-		row := d.row(i)
-		top, sum := slices.Max(row), 0.0
+		row := logits[i*classes:][:classes]
+		top := slices.Max(row) // subtracted, so that Exp cannot overflow
+		sum := 0.0
 		for _, z := range row {
 			sum += math.Exp(float64(z - top))
 		}
@@ -132,14 +118,19 @@ func (n *network) backward(batch []example, scale float64) (loss float64) {
 			row[j] = float32(p * scale * share)
 		}
 	}
-	n.fc2.setGradients(&n.fc1.out, d)
-	n.dHidden.setProduct(d, n.fc2.scratch.setTranspose(&n.fc2.w))
-	for i, x := range n.fc1.out.data {
+	hidden := n.fc1.output
+	n.fc2.setGradients(len(batch), hidden, logits)
+
+	n.transposed = zeros(n.transposed, n.fc2.in*classes)
+	kernels.Transpose(n.fc2.in, classes, n.fc2.weight.value, n.transposed)
+	n.dHidden = zeros(n.dHidden, len(hidden))
+	kernels.AddProduct(len(batch), classes, n.fc2.in, false, logits, n.transposed, n.dHidden)
+	for i, x := range hidden {
 		if x == 0 {
-			n.dHidden.data[i] = 0
+			n.dHidden[i] = 0 // the ReLU was off
 		}
 	}
-	n.fc1.setGradients(&n.input, &n.dHidden)
+	n.fc1.setGradients(len(batch), n.input, n.dHidden)
 	return loss
 }
 
@@ -149,7 +140,9 @@ func (n *network) accuracy(examples []example) float64 {
 	for batch := range slices.Chunk(examples, 256) {
 		logits := n.forward(batch)
 		for i, e := range batch {
-			if row := logits.row(i); slices.Index(row, slices.Max(row)) == int(e.label) {
+			row := logits[i*classes:][:classes]
+			guess := slices.Index(row, slices.Max(row))
+			if guess == int(e.label) {
 				right++
 			}
 		}

@@ -24,7 +24,7 @@ func train(ctx context.Context, out io.Writer, args ...string) error {
 	if _, err := kong.Must(&c, cli.Vars).Parse(args); err != nil {
 		return err
 	}
-	return c.run(ctx, out, false)
+	return c.run(ctx, out)
 }
 
 func must[T any](x T, err error) T {
@@ -64,7 +64,8 @@ type stopAfter struct {
 }
 
 func (s *stopAfter) Err() error {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		return context.Canceled
 	}
 	return nil
@@ -93,7 +94,7 @@ func TestAnInterruptedRunEndsAsAnUnbrokenOne(t *testing.T) {
 func TestGradientsMatchDifferences(t *testing.T) {
 	d := must(digits())
 	n, batch := newNetwork(d, "float32", 1), d.train[:5]
-	for _, x := range []*tensor{n.fc1.weight, n.fc1.bias, n.fc2.weight, n.fc2.bias} {
+	for _, x := range []*parameter{n.fc1.weight, n.fc1.bias, n.fc2.weight, n.fc2.bias} {
 		for _, i := range []int{3, len(x.value) / 3, len(x.value) / 6} {
 			const h = 1e-3
 			at := func(offset float32) float64 {
@@ -102,7 +103,8 @@ func TestGradientsMatchDifferences(t *testing.T) {
 				return n.backward(batch, 1)
 			}
 			want := (at(h) - at(-h)) / (2 * h)
-			if at(0); math.Abs(float64(x.grad[i])-want) > 1e-4 {
+			at(0)
+			if math.Abs(float64(x.grad[i])-want) > 1e-4 {
 				t.Errorf("element %d of %d has the gradient %g, want %g", i, len(x.value), x.grad[i], want)
 			}
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -13,10 +14,10 @@ import (
 // progress is what resuming needs beside the weights and the optimizer's state.
 // The order of the data and the learning rate follow from Step.
 type progress struct {
-	Flags     string // that a resumed run must repeat
+	Flags     string // a resumed run must repeat them
 	Step      int
 	LossScale adam.LossScale
-	Losses    []float64 // each epoch's mean; the last may be a part of one
+	Losses    []float64 // each epoch's mean; the last epoch may be unfinished
 }
 
 type trainer struct {
@@ -25,24 +26,29 @@ type trainer struct {
 	data     *dataset
 	net      *network
 	opt      *adam.Optimizer
-	rate     *float64 // the rule's
-	shuffled []example
+	rate     *float64  // points at the rule's LR
+	shuffled []example // in this epoch's order
 }
 
-func newTrainer(r recipe, d *dataset) (t *trainer, err error) {
-	t = &trainer{recipe: r, data: d, net: newNetwork(d, r.Precision, r.Seed)}
-	t.progress = progress{Flags: r.asFlags(), LossScale: adam.DefaultLossScale()}
-	opts := adam.Options{MaxNorm: r.Clip, SkipNonFinite: r.Precision == "float16", Moments: cli.Moments[r.Moments], NoMaster: r.NoMaster, Seed: r.Seed}
-	if t.opt, err = adam.New(opts); err != nil {
+func newTrainer(r recipe, d *dataset) (*trainer, error) {
+	opt, err := adam.New(adam.Options{
+		MaxNorm:       r.Clip,
+		SkipNonFinite: r.Precision == "float16", // whose scaled gradients may overflow
+		Moments:       cli.Moments[r.Moments],
+		NoMaster:      r.NoMaster,
+		Seed:          r.Seed,
+	})
+	if err != nil {
 		return nil, err
 	}
-	fc1, fc2 := t.net.fc1, t.net.fc2
-	var rule adam.Rule
-	rule, t.rate = newRule(r.Rule)
-	return t, t.opt.AddGroup(rule, fc1.weight.param, fc1.bias.param, fc2.weight.param, fc2.bias.param)
+	net := newNetwork(d, r.Precision, r.Seed)
+	rule, rate := newRule(r.Rule)
+	t := &trainer{recipe: r, data: d, net: net, opt: opt, rate: rate}
+	t.progress = progress{Flags: r.asFlags(), LossScale: adam.DefaultLossScale()}
+	return t, opt.AddGroup(rule, net.fc1.weight.param, net.fc1.bias.param, net.fc2.weight.param, net.fc2.bias.param)
 }
 
-// newRule returns a rule with its defaults, and its learning rate.
+// newRule returns a rule with its defaults, and a pointer to its learning rate.
 func newRule(name string) (adam.Rule, *float64) {
 	switch name {
 	case "lion":
@@ -58,12 +64,13 @@ func newRule(name string) (adam.Rule, *float64) {
 
 func (t *trainer) stepsPerEpoch() int { return (len(t.data.train)-1)/t.Batch + 1 }
 
-// step trains on the next batch, at a rate that falls in a line to 0 at step last.
+// step trains on the next batch, at a rate that falls linearly to 0 at step last.
 func (t *trainer) step(last int) (err error) {
 	epoch, i := t.Step/t.stepsPerEpoch(), t.Step%t.stepsPerEpoch()
 	if i == 0 || t.shuffled == nil {
 		t.shuffled = slices.Clone(t.data.train)
-		rand.New(rand.NewPCG(t.Seed, uint64(epoch))).Shuffle(len(t.shuffled), func(a, b int) {
+		r := rand.New(rand.NewPCG(t.Seed, uint64(epoch)))
+		r.Shuffle(len(t.shuffled), func(a, b int) {
 			t.shuffled[a], t.shuffled[b] = t.shuffled[b], t.shuffled[a]
 		})
 	}
@@ -82,18 +89,22 @@ func (t *trainer) step(last int) (err error) {
 	if err != nil {
 		return err
 	}
-	if loss-loss != 0 {
+	if math.IsNaN(loss) || math.IsInf(loss, 0) {
 		return fmt.Errorf("the loss is %v at step %d; lower --lr", loss, t.Step)
 	}
 	if i == 0 {
 		t.Losses = append(t.Losses, 0)
 	}
-	t.Losses[epoch] += (loss - t.Losses[epoch]) / float64(i+1)
+	t.Losses[epoch] += (loss - t.Losses[epoch]) / float64(i+1) // a running mean
 	t.Step++
 	return nil
 }
 
+// save writes a checkpoint, unless path is empty.
 func (t *trainer) save(path string) error {
+	if path == "" {
+		return nil
+	}
 	text, err := json.Marshal(t.progress)
 	if err != nil {
 		return err
@@ -101,7 +112,7 @@ func (t *trainer) save(path string) error {
 	return t.opt.SaveFile(path, map[string]string{"progress": string(text)})
 }
 
-func (t *trainer) load(path string) error {
+func (t *trainer) resume(path string) error {
 	meta, err := t.opt.LoadFile(path)
 	if err != nil {
 		return fmt.Errorf("%w; resume with the flags that the run began with", err)

@@ -1,22 +1,29 @@
-// Package cli is what the examples' command lines share: progress, the plot of the loss, and flags.
 package cli
 
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/guptarohit/asciigraph"
+	"golang.org/x/term"
 )
 
 // barWidth leaves the progress bar shorter than a line of results, which overwrites it.
 const barWidth = 36
 
-// DrawBar redraws the progress bar, if step has made it longer. out should be a terminal.
+// DrawBar redraws the progress bar, if step has made it longer and out is a terminal.
 func DrawBar(out io.Writer, step, last int) {
-	if done := barWidth * step / last; done > barWidth*(step-1)/last && done < barWidth {
-		fmt.Fprintf(out, "[%-*s] %2d%%\r", barWidth, strings.Repeat("=", done), 100*step/last)
+	before, now := barWidth*(step-1)/last, barWidth*step/last
+	if before < now && now < barWidth && isTerminal(out) {
+		fmt.Fprintf(out, "[%-*s] %2d%%\r", barWidth, strings.Repeat("=", now), 100*step/last)
 	}
+}
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // Plot draws losses, if there are enough for a line.

@@ -10,7 +10,8 @@ import (
 )
 
 func TestKnownProduct(t *testing.T) {
-	for transposed, a := range map[bool][]float32{false: {1, 2, 3, 4, 5, 6}, true: {1, 4, 2, 5, 3, 6}} {
+	for i, a := range [][]float32{{1, 2, 3, 4, 5, 6}, {1, 4, 2, 5, 3, 6}} {
+		transposed := i == 1
 		c := []float32{100, 0, 0, 0}
 		AddProduct(2, 3, 2, transposed, a, []float32{7, 8, 9, 10, 11, 12}, c)
 		if want := []float32{158, 64, 139, 154}; !slices.Equal(c, want) {

@@ -38,16 +38,18 @@ func geluGo(x, slope []float32) {
 	for i, in := range x {
 		z := in * 1.702
 		gate := 1 / (1 + exp(-z))
-		x[i], slope[i] = in*gate, gate*(1+float32(z*(1-gate)))
+		x[i] = in * gate
+		slope[i] = gate * (1 + float32(z*(1-gate)))
 	}
 }
 
 func softmaxGo(rows, cols int, scale float32, x []float32) {
 	for j := range cols {
-		largest, sum := float32(math.Inf(-1)), float32(0)
+		largest := float32(math.Inf(-1))
 		for i := j; i < rows*cols; i += cols {
 			largest = max(largest, x[i])
 		}
+		var sum float32
 		for i := j; i < rows*cols; i += cols {
 			x[i] = exp((x[i] - largest) * scale)
 			sum += x[i]
