@@ -16,7 +16,7 @@ import (
 // ErrNotRegular is a path that leads to a directory, device, pipe or socket.
 var ErrNotRegular = errors.New("it is not a regular file")
 
-// Write gives the file at path what write writes, or leaves it as it was. It
+// Write replaces the file at path with the output of write, or leaves it as it was. It
 // writes a file beside it whose name ends in ".partial", syncs and renames.
 //
 // Symbolic links stay, and the file that they lead to is replaced or created.
@@ -25,7 +25,7 @@ func Write(path string, write func(io.Writer) error) error {
 	mode := fs.FileMode(0o666)
 	old, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && path != "":
+	case errors.Is(err, fs.ErrNotExist) && path != "": // a new file
 	case err != nil:
 		return err
 	case !old.Mode().IsRegular():
@@ -42,11 +42,13 @@ func Write(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = write(f); err == nil && old != nil {
+	err = write(f)
+	if err == nil && old != nil {
 		copyOwner(f, old)
 		_ = f.Chmod(old.Mode()) // fails on file systems that have no modes
 	}
-	if err = cmp.Or(err, f.Sync(), f.Close()); err == nil {
+	err = cmp.Or(err, f.Sync(), f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), filepath.Join(dir, name))
 	}
 	if err != nil {
@@ -66,14 +68,16 @@ func followLinks(path string) (dir, name string, err error) {
 	const maxLinks = 255
 	for range maxLinks {
 		dir, name = filepath.Split(path)
-		if dir, err = filepath.EvalSymlinks(cmp.Or(dir, ".")); err != nil {
+		dir, err = filepath.EvalSymlinks(cmp.Or(dir, "."))
+		if err != nil {
 			return "", "", err
 		}
 		target, err := os.Readlink(filepath.Join(dir, name))
 		if err != nil {
 			return dir, name, nil // it is no link
 		}
-		if path = target; !filepath.IsAbs(target) {
+		path = target
+		if !filepath.IsAbs(target) {
 			// Not filepath.Join, which would cancel "link/.." without following the link.
 			path = dir + string(filepath.Separator) + target
 		}

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// copyOwner does what it may: only root can give a file away, but any member of
-// a group can give a file to that group.
+// copyOwner sets the group and the owner separately, since only root may set
+// the owner, but any member of a group may set the group.
 func copyOwner(to *os.File, from fs.FileInfo) {
 	if stat, ok := from.Sys().(*syscall.Stat_t); ok {
 		_ = to.Chown(-1, int(stat.Gid))

@@ -23,7 +23,7 @@ const ScalingTitle = "Scaling"
 // Title is how the title of a target's section starts.
 func Title(target simd.Target) string { return fmt.Sprintf("simdop (%v)", target) }
 
-// Heading starts a section. Each names its own machine, since it may outlast its neighbours.
+// Heading starts a section. It names the machine, since sections come from different runs.
 func Heading(title, machine string) string { return "\n## " + title + "\n\n" + machine + "\n\n" }
 
 // Merge returns a page with the measured sections, and those of the recorded page that
@@ -53,7 +53,7 @@ func Leads(page string, target simd.Target) bool {
 	return strings.HasPrefix(sections, Title(target))
 }
 
-// section returns the section whose title starts so, or "" if there is none.
+// section returns the section whose title starts with title, or "" if there is none.
 func section(page, title string) string {
 	heading := "\n## " + title
 	_, rest, found := strings.Cut(page, heading)

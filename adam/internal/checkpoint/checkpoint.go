@@ -44,23 +44,23 @@ const (
 	keyHeaderSum = ReservedPrefix + "header_crc32c"
 )
 
-// A Stamp is what a file of ours has beside its tensors.
+// A Stamp is the metadata that simdop adds to a checkpoint.
 type Stamp struct {
 	Version int // 1 or 2
 	Seed    uint64
 	Rules   map[string]string // from version 2 on
 }
 
-// IsReserved reports whether a key of the metadata is ours.
+// IsReserved reports whether a key of the metadata is simdop's own.
 func IsReserved(key string) bool { return strings.HasPrefix(key, ReservedPrefix) }
 
-// PieceLen is how many elements of a tensor are in transit at once: few enough to stay in cache.
+// PieceLen is how many elements of a tensor are moved at once: few enough to stay in cache.
 const PieceLen = 32 << 10
 
-// Scratch is room for a piece of any type.
+// Scratch is reusable memory for a piece of any type.
 type Scratch [PieceLen]uint64
 
-// Bytes returns the room for n elements of a type.
+// Bytes returns the scratch for n elements of a type.
 func (s *Scratch) Bytes(d DType, n int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(s)), n*d.Size())
 }
@@ -68,8 +68,13 @@ func (s *Scratch) Bytes(d DType, n int) []byte {
 // Pieces cuts n elements into pieces, and yields the first element and the length of each.
 func Pieces(n int) iter.Seq2[int, int] {
 	return func(yield func(first, n int) bool) {
-		for first := 0; first < n && yield(first, min(PieceLen, n-first)); {
-			first += min(PieceLen, n-first)
+		first := 0
+		for first < n {
+			length := min(PieceLen, n-first)
+			if !yield(first, length) {
+				return
+			}
+			first += length
 		}
 	}
 }
@@ -91,9 +96,8 @@ const sumDigits = 8
 
 func formatSum(sum uint32) string { return fmt.Sprintf("%0*x", sumDigits, sum) }
 
-// HeaderSum covers all that a header means, but for itself. Like the tensors'
-// checksums it goes by the order of their names, not by where they lie, so it
-// holds in a copy that another library has written.
+// HeaderSum is the checksum of a header's names, types, shapes and other metadata.
+// It leaves out the offsets, so it holds in a copy that another library has laid out.
 func HeaderSum(inNameOrder []*Tensor, meta map[string]string) string {
 	var sum uint32
 	var scratch [8]byte

@@ -38,7 +38,8 @@ func FindModel(path string) (string, error) {
 	}
 	var models, shards []string
 	for _, entry := range entries {
-		switch name := entry.Name(); {
+		name := entry.Name()
+		switch {
 		case strings.HasPrefix(name, "."): // such as the "._" files that macOS leaves beside a copy
 		case !anyModel.MatchString(name) || isDirectory(filepath.Join(path, name)):
 		case anyShard.MatchString(name):

@@ -15,7 +15,7 @@ import (
 type Model struct {
 	Shards  []*Shard
 	Tensors map[string]Located
-	// Tied has the names that a writer has dropped, each with the name of the tensor that it kept.
+	// Tied maps a name that the writer dropped as a duplicate to the name that it kept.
 	Tied map[string]string
 }
 
@@ -82,10 +82,11 @@ func (m *Model) Close() {
 func (m *Model) add(path string, opened Opened) (err error) {
 	s := &Shard{Path: path, closer: opened}
 	m.Shards = append(m.Shards, s)
-	if s.File, err = Read(opened, opened.Size); err != nil {
+	s.File, err = Read(opened, opened.Size)
+	if err != nil {
 		return err
 	}
-	s.unsummed = s.Stamp == nil
+	s.skipSums = s.Stamp == nil
 	for _, t := range s.Tensors {
 		if earlier, ok := m.Tensors[t.Name]; ok {
 			return Errorf("it has tensor %q, which is in %s already", t.Name, filepath.Base(earlier.Shard.Path))
@@ -111,7 +112,7 @@ func readIndex(opened Opened) (*safetensors.Index, error) {
 	return index, nil
 }
 
-// addShards adds the files that an index lists. They must hold what it says, and no more.
+// addShards adds the files that an index lists. They must hold exactly the tensors that it lists.
 func (m *Model) addShards(open Opener, indexPath string, opened Opened) error {
 	index, err := readIndex(opened)
 	if err != nil {
@@ -119,7 +120,7 @@ func (m *Model) addShards(open Opener, indexPath string, opened Opened) error {
 	}
 	added, listed := map[string]bool{}, map[string]bool{}
 	for _, entry := range index.Entries {
-		// Judged by its name alone: in a Hugging Face cache every file is a link that leads out.
+		// Only the name is checked: in a Hugging Face cache every file is a link out of the folder.
 		if !filepath.IsLocal(strings.ReplaceAll(entry.File, `\`, "/")) {
 			return blame(indexPath, Errorf("it puts tensor %q in %q, which is outside its folder", entry.Tensor, entry.File))
 		}
@@ -127,7 +128,7 @@ func (m *Model) addShards(open Opener, indexPath string, opened Opened) error {
 		if !added[path] {
 			added[path] = true
 			shard, err := open(path)
-			if err != nil { // a fault of the model, which must not pass for there being no model
+			if err != nil { // not wrapped: callers take fs.ErrNotExist to mean that there is no model
 				return blame(path, Errorf("the index puts tensor %q there: %v", entry.Tensor, err))
 			}
 			if err := m.add(path, shard); err != nil {

@@ -23,17 +23,19 @@ var errDirectory = fmt.Errorf("%w, but a directory", atomicfile.ErrNotRegular)
 
 // Open is the [Opener] of this machine's files.
 func Open(path string) (Opened, error) {
-	// Before opening it, since opening a named pipe waits for a writer.
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	// Stat comes first, since opening a named pipe waits for a writer.
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
 		return Opened{}, errDirectory
-	} else if err == nil && !info.Mode().IsRegular() {
+	}
+	if err == nil && !info.Mode().IsRegular() {
 		return Opened{}, atomicfile.ErrNotRegular
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return Opened{}, err
 	}
-	info, err := f.Stat()
+	info, err = f.Stat()
 	if err != nil {
 		return Opened{}, errors.Join(err, f.Close())
 	}

@@ -16,15 +16,15 @@ import (
 // and [File.Verify], and then [Reader.Read] and [File.Unchanged].
 type File struct {
 	Tensors []*Tensor // in the order of their data
-	Stamp   *Stamp    // nil if the file is not ours
+	Stamp   *Stamp    // nil unless simdop stamped the file
 
 	header  *safetensors.Header
 	source  io.ReaderAt
 	start   int64              // of its data
 	sums    map[*Tensor]uint32 // of the first pass
 	scratch *Scratch
-	// unsummed does without sums, which take a fifth of the time and can only show that the passes differ.
-	unsummed bool
+	// skipSums saves a fifth of the time. With no stamp, sums could only show a change between the passes.
+	skipSums bool
 }
 
 var errChanged = Errorf("the file changed while it was being read")
@@ -53,15 +53,18 @@ func Read(source io.ReaderAt, size int64) (*File, error) {
 	return f, err
 }
 
-// otherKind names what people have in place of a safetensors file, if source is that.
+// otherKind returns an error that names source, if it is a kind of file that people mistake for safetensors.
 func otherKind(source io.ReaderAt, size int64) error {
 	head := make([]byte, min(max(size, 0), 32))
 	n, _ := source.ReadAt(head, 0)
-	switch text := string(head[:n]); {
+	text := string(head[:n])
+	isZip := strings.HasPrefix(text, "PK\x03\x04")
+	isPickle := n > 1 && text[0] == 0x80 && 2 <= text[1] && text[1] <= 5 // protocols 2 to 5
+	switch {
 	case strings.HasPrefix(strings.TrimPrefix(text, byteOrderMark), "version https://git-lfs"):
 		return Errorf("it is a Git LFS pointer, and not the file itself; run git lfs pull")
-	case n > 8 && text[8] == '{':
-	case strings.HasPrefix(text, "PK\x03\x04") || n > 1 && text[0] == 0x80 && text[1] >= 2 && text[1] <= 5:
+	case n > 8 && text[8] == '{': // safetensors, whose length may start as a pickle does
+	case isZip || isPickle:
 		return Errorf("it is a PyTorch pickle, and not safetensors; convert it with safetensors.torch.save_file")
 	}
 	return nil
@@ -70,11 +73,17 @@ func otherKind(source io.ReaderAt, size int64) error {
 const byteOrderMark = "\ufeff"
 
 func readStamp(meta map[string]string) (s *Stamp, err error) {
-	s = &Stamp{Version: map[string]int{"1": 1, "2": 2}[meta[keyVersion]]}
-	if s.Version == 0 {
+	s = new(Stamp)
+	switch meta[keyVersion] {
+	case "1":
+		s.Version = 1
+	case "2":
+		s.Version = 2
+	default:
 		return nil, Errorf("its format version is %q, and this release reads 1 and 2; it is corrupt, or needs a newer simdop", meta[keyVersion])
 	}
-	if s.Seed, err = strconv.ParseUint(meta[keySeed], 10, 64); err != nil {
+	s.Seed, err = strconv.ParseUint(meta[keySeed], 10, 64)
+	if err != nil {
 		return nil, Errorf("the header is corrupt: the seed is %q", meta[keySeed])
 	}
 	if s.Version > 1 {
@@ -83,7 +92,7 @@ func readStamp(meta map[string]string) (s *Stamp, err error) {
 	return s, err
 }
 
-// TakeMeta returns the metadata that is not ours. It ends the use of f.
+// TakeMeta returns the metadata that is not simdop's own. f cannot be used afterwards.
 func (f *File) TakeMeta() map[string]string {
 	maps.DeleteFunc(f.header.Meta, func(key, _ string) bool { return IsReserved(key) })
 	return f.header.Meta
@@ -92,8 +101,9 @@ func (f *File) TakeMeta() map[string]string {
 // Verify ends the first pass. With all, or if the file has checksums, it reads every
 // tensor that is yet to be verified. It then checks the checksums.
 func (f *File) Verify(all bool) error {
+	all = all || f.Stamp != nil
 	for _, t := range f.Tensors {
-		if _, done := f.sums[t]; !done && (all || f.Stamp != nil) {
+		if _, done := f.sums[t]; all && !done {
 			if err := f.Reader(t).Verify(nil); err != nil {
 				return err
 			}
@@ -103,7 +113,8 @@ func (f *File) Verify(all bool) error {
 		return err
 	}
 	const advice = `(after an edit on purpose, drop the metadata that starts with "` + ReservedPrefix + `")`
-	want, inNameOrder := f.header.Meta[keyDataSums], f.header.InNameOrder()
+	want := f.header.Meta[keyDataSums]
+	inNameOrder := f.header.InNameOrder()
 	if HeaderSum(inNameOrder, f.header.Meta) != f.header.Meta[keyHeaderSum] || len(want) != sumDigits*len(f.Tensors) {
 		return Errorf("the header is corrupt: its checksum is wrong %s", advice)
 	}
@@ -144,13 +155,11 @@ func (r *Reader) Verify(inspect func(piece []byte) error) error {
 	if r.file.scratch == nil {
 		r.file.scratch = new(Scratch)
 	}
-	for first := (Reader{Tensor: r.Tensor, file: r.file}); ; {
-		piece := r.file.scratch.Bytes(r.DType, PieceLen)
-		if piece = piece[:min(int64(len(piece)), r.Bytes()-first.done)]; len(piece) == 0 {
-			r.file.sums[r.Tensor] = first.sum
-			return nil
-		}
-		err := first.next(piece, true)
+	pass := Reader{Tensor: r.Tensor, file: r.file} // r stays at the start, for the second pass
+	scratch := r.file.scratch.Bytes(r.DType, PieceLen)
+	for pass.done < r.Bytes() {
+		piece := scratch[:min(int64(len(scratch)), r.Bytes()-pass.done)]
+		err := pass.next(piece, true)
 		if err == nil && inspect != nil {
 			err = inspect(piece)
 		}
@@ -158,6 +167,8 @@ func (r *Reader) Verify(inspect func(piece []byte) error) error {
 			return err
 		}
 	}
+	r.file.sums[r.Tensor] = pass.sum
+	return nil
 }
 
 // Read fills piece with what comes next. At the end of a tensor that was verified and
@@ -165,17 +176,20 @@ func (r *Reader) Verify(inspect func(piece []byte) error) error {
 func (r *Reader) Read(piece []byte) error {
 	want, verified := r.file.sums[r.Tensor]
 	err := r.next(piece, verified)
-	if err == nil && verified && r.done == r.Bytes() && r.sum != want {
+	changed := verified && r.done == r.Bytes() && r.sum != want
+	if err == nil && changed {
 		return errChanged
 	}
 	return err
 }
 
 func (r *Reader) next(piece []byte, sum bool) error {
-	if n, err := r.file.source.ReadAt(piece, r.file.start+r.Offsets[0]+r.done); n < len(piece) {
+	n, err := r.file.source.ReadAt(piece, r.file.start+r.Offsets[0]+r.done)
+	if n < len(piece) {
 		return changedIfShort(cmp.Or(err, io.ErrUnexpectedEOF))
 	}
-	if r.done += int64(len(piece)); sum && !r.file.unsummed {
+	r.done += int64(len(piece))
+	if sum && !r.file.skipSums {
 		r.sum = addToSum(r.sum, piece)
 	}
 	swapIfBigEndian(piece, r.DType.Size())

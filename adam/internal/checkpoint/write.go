@@ -14,12 +14,12 @@ import (
 	"github.com/simdop/simdop/adam/internal/safetensors"
 )
 
-// A Snapshot is a file whose data is still with its owner. The zero Snapshot is empty.
+// A Snapshot is a file to be written. It holds no data, only each tensor's [Source]. The zero Snapshot is empty.
 type Snapshot struct {
-	header  safetensors.Header
-	entries []entry
-	atLeast int // bytes in the header
-	stamped bool
+	header    safetensors.Header
+	entries   []entry
+	minHeader int // the fewest bytes that the header can take
+	stamped   bool
 }
 
 type entry struct {
@@ -28,12 +28,13 @@ type entry struct {
 }
 
 // A Source returns n elements of a tensor from first on, in the host's byte order: from
-// its own memory, or in the scratch space.
+// its own memory, or in scratch.
 type Source func(first, n int, scratch *Scratch) []byte
 
 // Add adds a tensor. It fails as soon as the header cannot keep to its limit.
 func (s *Snapshot) Add(name string, dtype DType, shape []int64, data Source) error {
-	if s.atLeast += safetensors.MinEntry + len(name); s.atLeast > safetensors.MaxHeader {
+	s.minHeader += safetensors.MinEntry + len(name)
+	if s.minHeader > safetensors.MaxHeader {
 		return safetensors.ErrTooLarge
 	}
 	s.entries = append(s.entries, entry{&Tensor{Name: name, DType: dtype, Shape: shape}, data})
@@ -48,26 +49,30 @@ func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) error {
 	for size := 8; size > 0; size /= 2 { // widest first, which leaves every tensor aligned
 		for _, e := range added {
 			if e.DType.Size() == size {
-				s.entries, s.header.Tensors = append(s.entries, e), append(s.header.Tensors, e.Tensor)
+				s.entries = append(s.entries, e)
+				s.header.Tensors = append(s.header.Tensors, e.Tensor)
 			}
 		}
 	}
 	s.header.Meta = map[string]string{}
 	maps.Copy(s.header.Meta, meta)
-	if s.stamped = stamp != nil; s.stamped {
-		s.header.Meta[keyVersion], s.header.Meta[keySeed] = strconv.Itoa(stamp.Version), strconv.FormatUint(stamp.Seed, 10)
+	s.stamped = stamp != nil
+	if s.stamped {
+		s.header.Meta[keyVersion] = strconv.Itoa(stamp.Version)
+		s.header.Meta[keySeed] = strconv.FormatUint(stamp.Seed, 10)
 		if stamp.Version > 1 {
 			rules, _ := json.Marshal(stamp.Rules) // strings cannot fail
 			s.header.Meta[keyRules] = string(rules)
 		}
-		// These two hold the checksums' room.
-		s.header.Meta[keyDataSums], s.header.Meta[keyHeaderSum] = strings.Repeat(formatSum(0), len(added)), formatSum(0)
+		// Placeholders as long as the checksums, which Write fills in.
+		s.header.Meta[keyDataSums] = strings.Repeat(formatSum(0), len(added))
+		s.header.Meta[keyHeaderSum] = formatSum(0)
 	}
 	_, err := s.header.Layout()
 	return err
 }
 
-// read yields e's data as the file has it.
+// read yields e's data in pieces, in the file's byte order.
 func (e entry) read(scratch *Scratch, yield func([]byte)) {
 	for first, n := range Pieces(int(e.Elements())) {
 		piece := e.data(first, n, scratch)

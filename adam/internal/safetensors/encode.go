@@ -31,19 +31,23 @@ func (h *Header) Layout() (length int, err error) {
 			return 0, ErrTooLarge
 		}
 		scratch = appendPair(scratch[:0], key, value)
-		if length += len(scratch); length > MaxHeader {
+		length += len(scratch)
+		if length > MaxHeader {
 			return 0, ErrTooLarge
 		}
 	}
 	var end int64
 	dimensions := 0
 	for _, t := range h.Tensors {
-		if dimensions += len(t.Shape); dimensions > MaxDimensions {
+		dimensions += len(t.Shape)
+		if dimensions > MaxDimensions {
 			return 0, errMaxDimensions
 		}
 		t.Offsets = [2]int64{end, end + t.Elements()*int64(t.DType.Size())}
-		end, scratch = t.Offsets[1], appendTensor(scratch[:0], t)
-		if length += len(scratch); length > MaxHeader {
+		end = t.Offsets[1]
+		scratch = appendTensor(scratch[:0], t)
+		length += len(scratch)
+		if length > MaxHeader {
 			return 0, ErrTooLarge
 		}
 	}
@@ -58,11 +62,13 @@ func (h *Header) Encode() ([]byte, error) {
 		return nil, err
 	}
 	padding := -length & 7 // so that readers can map the data aligned
-	b := binary.LittleEndian.AppendUint64(make([]byte, 0, prefixSize+length+padding), uint64(length+padding))
+	b := make([]byte, 0, prefixSize+length+padding)
+	b = binary.LittleEndian.AppendUint64(b, uint64(length+padding))
 	b = append(b, '{')
 	tensors := h.InNameOrder()
-	for ; len(tensors) > 0 && tensors[0].Name < MetaKey; tensors = tensors[1:] {
+	for len(tensors) > 0 && tensors[0].Name < MetaKey {
 		b = appendTensor(b, tensors[0])
+		tensors = tensors[1:]
 	}
 	b = append(b, `"`+MetaKey+`":{`...)
 	for _, key := range slices.Sorted(maps.Keys(h.Meta)) {
@@ -112,10 +118,18 @@ func appendIntegers(b []byte, numbers []int64) []byte {
 
 func appendString(b []byte, s string) []byte {
 	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+		if mayNeedEscape(s[i]) {
 			quoted, _ := json.Marshal(s) // never fails for a string
 			return append(b, quoted...)
 		}
 	}
 	return append(append(append(b, '"'), s...), '"')
+}
+
+func mayNeedEscape(c byte) bool {
+	switch c {
+	case '"', '\\', '<', '>', '&':
+		return true
+	}
+	return c < ' ' || c > '~'
 }

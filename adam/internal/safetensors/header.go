@@ -61,7 +61,7 @@ type Tensor struct {
 // Bytes returns the size of t's data.
 func (t *Tensor) Bytes() int64 { return t.Offsets[1] - t.Offsets[0] }
 
-// Elements returns the product of t's shape, or -1 if that is no size.
+// Elements returns the product of t's shape, or -1 if a dimension is negative or the product too large.
 func (t *Tensor) Elements() int64 {
 	if slices.ContainsFunc(t.Shape, func(d int64) bool { return d < 0 }) {
 		return -1

@@ -12,9 +12,10 @@ type Index struct {
 // An IndexEntry names a tensor and its shard.
 type IndexEntry struct{ Tensor, File string }
 
-// ParseIndex reads an index, whose strings then share text.
+// ParseIndex reads an index, whose strings then share text's memory.
 func ParseIndex(text []byte) (*Index, error) {
-	s, x := newScanner("the index", text), &Index{Meta: map[string]string{}}
+	s := newScanner("the index", text)
+	x := &Index{Meta: map[string]string{}}
 	hasWeightMap := false
 	s.object(func(field string) {
 		switch field {

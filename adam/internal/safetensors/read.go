@@ -24,7 +24,8 @@ func Read(r io.ReaderAt, size int64) (*Header, int64, error) {
 	if _, err := io.ReadFull(file, prefix[:]); err != nil {
 		return nil, 0, err
 	}
-	length, rest := binary.LittleEndian.Uint64(prefix[:]), size-prefixSize
+	length := binary.LittleEndian.Uint64(prefix[:])
+	rest := size - prefixSize
 	if length > MaxHeader {
 		return nil, 0, Errorf("this is no safetensors file: its header claims %d bytes, and the limit is %d", length, MaxHeader)
 	}
@@ -32,7 +33,8 @@ func Read(r io.ReaderAt, size int64) (*Header, int64, error) {
 		return nil, 0, Errorf("the file is truncated: its header claims %d bytes, and %d follow", length, rest)
 	}
 	h := &Header{Meta: map[string]string{}, raw: make([]byte, prefixSize+length)}
-	text := h.raw[copy(h.raw, prefix[:]):]
+	copy(h.raw, prefix[:])
+	text := h.raw[prefixSize:]
 	if _, err := io.ReadFull(file, text); err != nil {
 		return nil, 0, err
 	}
@@ -47,9 +49,11 @@ func Read(r io.ReaderAt, size int64) (*Header, int64, error) {
 
 // StillIn reports whether r starts with the very bytes that [Read] made h from.
 func (h *Header) StillIn(r io.ReaderAt) (bool, error) {
-	file, now := io.NewSectionReader(r, 0, int64(len(h.raw))), make([]byte, min(len(h.raw), 64<<10))
-	for then := range slices.Chunk(h.raw, len(now)) {
-		if _, err := io.ReadFull(file, now[:len(then)]); err != nil || !bytes.Equal(now[:len(then)], then) {
+	file := io.NewSectionReader(r, 0, int64(len(h.raw)))
+	scratch := make([]byte, min(len(h.raw), 64<<10))
+	for want := range slices.Chunk(h.raw, len(scratch)) {
+		got := scratch[:len(want)]
+		if _, err := io.ReadFull(file, got); err != nil || !bytes.Equal(got, want) {
 			return false, err
 		}
 	}
@@ -57,7 +61,8 @@ func (h *Header) StillIn(r io.ReaderAt) (bool, error) {
 }
 
 func (h *Header) parse(text []byte) error {
-	s, dimensions := newScanner("the header", text), 0
+	s := newScanner("the header", text)
+	dimensions := 0
 	s.object(func(name string) {
 		if name == MetaKey {
 			h.scanMeta(s)
@@ -88,7 +93,8 @@ func scanTensor(s *scanner, name string, dimensions *int) *Tensor {
 			t.DType = DType(s.string())
 		case "shape":
 			rank := s.maxIntegers()
-			if *dimensions += rank; *dimensions > MaxDimensions {
+			*dimensions += rank
+			if *dimensions > MaxDimensions {
 				s.fail(errMaxDimensions)
 				return
 			}
@@ -112,7 +118,7 @@ func scanTensor(s *scanner, name string, dimensions *int) *Tensor {
 }
 
 func (h *Header) sortByOffsets() {
-	// With the keys side by side, a comparison follows no pointer.
+	// The offsets are copied out, so that a comparison follows no pointer.
 	type keyed struct {
 		start, end int64
 		tensor     *Tensor
@@ -135,10 +141,12 @@ func (h *Header) sortByOffsets() {
 func (h *Header) checkCover(size int64) error {
 	var end int64
 	for _, t := range h.Tensors {
-		switch n := t.Elements(); {
+		n, bits := t.Elements(), t.DType.bits()
+		wrongSize := bits > 0 && t.Bytes() != (n*bits+7)/8 // an unknown type may have any size
+		switch {
 		case t.Offsets[0] != end:
 			return Errorf("the header is corrupt: tensor %q starts at byte %d of the data, not at %d", t.Name, t.Offsets[0], end)
-		case n < 0 || t.Offsets[1] < end || t.DType.bits() > 0 && t.Bytes() != (n*t.DType.bits()+7)/8: // a newer type may have any size
+		case n < 0 || t.Offsets[1] < end || wrongSize:
 			return Errorf("the header is corrupt: tensor %q has %d bytes, which is not %s of shape %v", t.Name, t.Bytes(), t.DType, t.Shape)
 		case t.Offsets[1] > size:
 			return Errorf("the file is truncated: tensor %q ends at byte %d of the data, and there are %d", t.Name, t.Offsets[1], size)

@@ -22,7 +22,7 @@ type scanner struct {
 	err     error
 }
 
-// newScanner checks text. The strings that it reads share text, which must never be written again.
+// newScanner checks text. The scanner's strings share text's memory, so text must never change.
 func newScanner(subject string, text []byte) *scanner {
 	s := &scanner{subject: subject, text: stringOf(text)}
 	if !utf8.Valid(text) {
@@ -93,7 +93,8 @@ func (s *scanner) expect(c byte) {
 func (s *scanner) object(value func(key string)) {
 	seen := map[string]struct{}{}
 	s.list('{', '}', func() {
-		key, before := s.string(), len(seen)
+		key := s.string()
+		before := len(seen)
 		seen[key] = struct{}{}
 		s.keys++
 		if len(seen) == before {
@@ -138,17 +139,20 @@ func (s *scanner) maxIntegers() int {
 
 // literal reads a number, true, false or null.
 func (s *scanner) literal() string {
-	rest, n := s.rest(), 0
-	for n < len(rest) && rest[n] > ' ' && rest[n] != ',' && rest[n] != ']' && rest[n] != '}' {
+	rest := s.rest()
+	n := 0
+	for n < len(rest) && !endsLiteral(rest[n]) {
 		n++
 	}
 	s.at += n
 	return rest[:n]
 }
 
+func endsLiteral(c byte) bool { return c <= ' ' || c == ',' || c == ']' || c == '}' }
+
 // integer reads a size or an offset.
 func (s *scanner) integer() int64 {
-	const tooLong = len("9223372036854775807") + 1 // an error of strconv's holds a copy of its input
+	const tooLong = len("9223372036854775807") + 1 // the text is cut, since strconv's errors copy it
 	text := s.literal()
 	n, err := strconv.ParseUint(text[:min(len(text), tooLong)], 10, 63)
 	if err != nil {
@@ -203,7 +207,8 @@ func (s *scanner) skipValue() {
 // ParseStrings reads a value of the metadata that is itself a JSON object of strings.
 // Errors call it subject.
 func ParseStrings(subject, text string) (map[string]string, error) {
-	s, all := newScanner(subject, []byte(text)), map[string]string{}
+	s := newScanner(subject, []byte(text))
+	all := map[string]string{}
 	s.objectOrNull(func(key string) { all[key] = s.string() })
 	return all, s.err
 }
