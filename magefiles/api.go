@@ -48,7 +48,7 @@ func compareMPI(export, pkg string) error {
 	if missing == nil {
 		return compareAPI(export, pkg, "mpi")
 	}
-	if os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1" {
+	if requireTools {
 		return missing
 	}
 	fmt.Printf("%s with -tags=mpi is SKIPPED: %v\n", pkg, missing)
@@ -57,7 +57,8 @@ func compareMPI(export, pkg string) error {
 
 // compareAPI holds a package, built with some tags, to an export file.
 func compareAPI(export, pkg, tags string) error {
-	env, build := variables{}, pkg
+	env := variables{}
+	build := pkg
 	if tags != "" {
 		env = variables{"GOFLAGS": "-tags=" + tags, "CGO_ENABLED": "1"}
 		build += " with -tags=" + tags
@@ -114,7 +115,8 @@ func installApidiff(ctx context.Context) error {
 
 // inWorkspace returns the output of a command that sees the gorgonia module as well as the root's.
 func inWorkspace(env variables, command string, args ...string) (_ string, err error) {
-	if env["GOWORK"], err = filepath.Abs(gorgoniaModule + "/go.work"); err != nil {
+	env["GOWORK"], err = filepath.Abs(gorgoniaModule + "/go.work")
+	if err != nil {
 		return "", err
 	}
 	return sh.OutputWith(env, command, args...)

@@ -124,7 +124,8 @@ func Compare(ctx context.Context) error {
 	python := os.Getenv("SIMDOP_PYTHON")
 	if strings.ContainsAny(python, `/\`) {
 		var err error
-		if python, err = filepath.Abs(python); err != nil {
+		python, err = filepath.Abs(python)
+		if err != nil {
 			return err
 		}
 	}
@@ -133,7 +134,7 @@ func Compare(ctx context.Context) error {
 
 // Generate rewrites the assembly and the packages of C ops.
 func Generate(ctx context.Context) error {
-	// A generated package would keep the macros and libraries of these.
+	// A generated package would record the macros and libraries of the user's flags.
 	env := variables{"CFLAGS": "", "LDFLAGS": "", "CC": "gcc"}
 	return errors.Join(run(ctx, env, "go", "generate", "./..."), runIn(ctx, callModule, env, "go", "generate", "."))
 }

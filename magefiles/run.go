@@ -41,8 +41,8 @@ func commandLine(env variables, args []string) string {
 	return shellquote.Join(append(words, args...)...)
 }
 
-// runIn is run in another directory. sh has only the process's, so targets that
-// use it must not run in parallel.
+// runIn runs a command in dir. It changes the whole process's directory, so targets
+// that use it must not run in parallel.
 func runIn(ctx context.Context, dir string, env variables, args ...string) (err error) {
 	if dir == "." {
 		return run(ctx, env, args...)

@@ -22,6 +22,9 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
+// Vetting is left to Lint and Cross. A slow or busy machine needs more than go test's ten minutes.
+var testFlags = []string{"-count=1", "-vet=off", "-timeout=2h"}
+
 // A suite is one run of go test.
 type suite struct {
 	name     string
@@ -39,7 +42,10 @@ type suite struct {
 // In any other it would cost time, since the flag is part of the build cache's key.
 const noDebugInfo = "-gcflags=all=-dwarf=false"
 
-// core is those without the trainers, which have nothing to run under -short.
+// requireTools makes a missing tool a failure, and not a skip.
+var requireTools = os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1"
+
+// core is the packages that every build tests. The trainers have nothing to run under -short.
 var core = []string{"./simd", "./adam", "./adam/half", "./adam/internal/...", "./adam/examples/internal/..."}
 
 // Test runs the tests on each target of this CPU, then on other builds and emulated CPUs.
@@ -64,15 +70,19 @@ func Test(ctx context.Context) error {
 	cores := int64(runtime.GOMAXPROCS(0))
 	free := semaphore.NewWeighted(cores)
 	for i, s := range suites {
-		need := map[bool]int64{true: cores, false: 1}[s.alone]
-		if free.Acquire(ctx, need) != nil {
+		need := int64(1)
+		if s.alone {
+			need = cores
+		}
+		if err := free.Acquire(ctx, need); err != nil {
 			break
 		}
 		go func() {
 			defer free.Release(need)
 			start := time.Now()
 			outcome, err := s.run(hasCgo)
-			summary[i], failures[i] = fmt.Sprintf("%-20s %4.0fs  %s\n", s.name, time.Since(start).Seconds(), outcome), err
+			summary[i] = fmt.Sprintf("%-20s %4.0fs  %s\n", s.name, time.Since(start).Seconds(), outcome)
+			failures[i] = err
 		}()
 	}
 	_ = free.Acquire(context.WithoutCancel(ctx), cores) // waits for them all, and cannot fail
@@ -87,7 +97,7 @@ const newestGo = "go1.27.3"
 func Newest(ctx context.Context) error {
 	env := variables{"GOTOOLCHAIN": newestGo}
 	test := func(args ...string) error {
-		return run(ctx, env, append([]string{"go", "test", "-count=1", "-vet=off", "-timeout=2h"}, args...)...)
+		return run(ctx, env, slices.Concat([]string{"go", "test"}, testFlags, args)...)
 	}
 	return errors.Join(
 		test("./builder/jit", "./builder/internal/released", "./builder/examples/...", "./adam/internal/cadam"),
@@ -109,21 +119,23 @@ func (s suite) run(hasCgo bool) (outcome string, err error) {
 	env := variables{"GOGC": cmp.Or(os.Getenv("GOGC"), "400")} // much of the compiler's time goes to collecting
 	maps.Copy(env, s.env)
 	if !hasCgo {
-		if env["CGO_ENABLED"] = "0"; s.cgo {
+		env["CGO_ENABLED"] = "0"
+		if s.cgo {
 			missing = errors.New("needs cgo and a C compiler")
 		}
 	}
-	if missing != nil && os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1" {
+	if missing != nil && requireTools {
 		return "FAILED", fmt.Errorf("%s: %w", s.name, missing)
-	} else if missing != nil {
+	}
+	if missing != nil {
 		return "SKIPPED: " + missing.Error(), nil
 	}
-	// Lint and Cross vet. A slow or busy machine needs more than go test's ten minutes.
-	args := append([]string{"go", "test", "-C", cmp.Or(s.dir, "."), "-count=1", "-vet=off", "-timeout=2h"}, s.args...)
+	args := slices.Concat([]string{"go", "test", "-C", cmp.Or(s.dir, ".")}, testFlags, s.args)
 	fmt.Printf("== %s has started\n", s.name)
 	var output strings.Builder
 	_, err = sh.Exec(env, &output, &output, args[0], args[1:]...)
-	if fmt.Printf("\n== %s\n$ %s\n%s\n", s.name, commandLine(env, args), &output); err != nil {
+	fmt.Printf("\n== %s\n$ %s\n%s\n", s.name, commandLine(env, args), &output)
+	if err != nil {
 		return "FAILED", err
 	}
 	return "ok", nil
@@ -149,7 +161,8 @@ func targetSuites() ([]suite, error) {
 	packages := []string{"./..."} // the builder's tests try every target themselves, so once is enough
 	for _, t := range targets {
 		if err := t.Check(); err != nil {
-			suites, unusable = append(suites, suite{name: t.String(), skip: err.Error()}), append(unusable, err)
+			suites = append(suites, suite{name: t.String(), skip: err.Error()})
+			unusable = append(unusable, err)
 			continue
 		}
 		flags, err := builder.CgoFlags(t)
@@ -157,7 +170,8 @@ func targetSuites() ([]suite, error) {
 			return nil, err
 		}
 		env := variables{"SIMDOP_MAX_TARGET": t.String(), "SIMDOP_TEST_BEST": t.String(), "CGO_CFLAGS": flags}
-		suites, packages = append(suites, suite{name: t.String(), env: env, args: packages}), computing
+		suites = append(suites, suite{name: t.String(), env: env, args: packages})
+		packages = computing
 	}
 	if len(unusable) == len(targets) {
 		return nil, errors.Join(unusable...)
@@ -165,7 +179,7 @@ func targetSuites() ([]suite, error) {
 	return suites, nil
 }
 
-// computingPackages lists those whose results could depend on the target: simd, and
+// computingPackages lists the packages whose results could depend on the target: simd, and
 // those of adam whose tests link it.
 func computingPackages() ([]string, error) {
 	listing, err := sh.Output("go", "list", "-test", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./adam/...")
@@ -180,11 +194,11 @@ func computingPackages() ([]string, error) {
 	return packages, err
 }
 
-func only(condition bool, otherwise string) string {
-	if condition {
+func skipUnless(canRun bool, reason string) string {
+	if canRun {
 		return ""
 	}
-	return otherwise
+	return reason
 }
 
 func buildSuites() []suite {
@@ -192,21 +206,21 @@ func buildSuites() []suite {
 	return []suite{
 		{name: "purego", args: short("-tags=purego")},
 		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit", "./builder/internal/released")},
-		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(noDebugInfo), skip: only(simd.AVX2.Check() == nil, "needs AVX2")},
+		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(noDebugInfo), skip: skipUnless(simd.AVX2.Check() == nil, "needs AVX2")},
 		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
 		{name: "generator", dir: generatorModule, args: []string{"."}},
 		{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
 	}
 }
 
-// notEmulated matches the tests that are slow on an emulator, and would add nothing to those of equal bits.
+// notEmulated matches the tests that are slow on an emulator, and add nothing to the tests that compare bits.
 const notEmulated = "SmallUpdates|MomentDecays|Unbiased|ThreadsInUse|ThreadCount|Concurrently|Rewritten|NonFinite|DoNotAllocate|Resuming|ListedRows|ChunkEdges"
 
 func emulatedSuites() []suite {
 	// Each emulated CPU must choose best by itself.
 	emulate := func(name, arch string, best simd.Target, qemu ...string) suite {
 		return suite{
-			name: name, programs: qemu[:1], skip: only(runtime.GOOS == "linux", "qemu-user needs Linux"),
+			name: name, programs: qemu[:1], skip: skipUnless(runtime.GOOS == "linux", "qemu-user needs Linux"),
 			env:  variables{"GOARCH": arch, "GOAMD64": "v1", "CGO_CFLAGS": "", "SIMDOP_MAX_TARGET": "", "SIMDOP_TEST_BEST": best.String()},
 			args: slices.Concat([]string{"-short", "-skip", notEmulated, "-exec", strings.Join(qemu, " ")}, core),
 		}
@@ -215,8 +229,10 @@ func emulatedSuites() []suite {
 		return emulate("qemu "+cpu, "amd64", best, "qemu-x86_64", "-cpu", cpu+",check=off")
 	}
 	arm := emulate("qemu arm64", "arm64", simd.NEON, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
-	arm.env["CGO_ENABLED"], arm.env["CC"] = "1", "aarch64-linux-gnu-gcc"
-	arm.programs, arm.cgo = append(slices.Clone(arm.programs), "aarch64-linux-gnu-gcc"), true
+	arm.env["CGO_ENABLED"] = "1"
+	arm.env["CC"] = "aarch64-linux-gnu-gcc"
+	arm.programs = []string{"qemu-aarch64", arm.env["CC"]}
+	arm.cgo = true
 	other := func(arch string) suite {
 		s := emulate("qemu "+arch, arch, simd.Scalar, "qemu-"+arch)
 		s.args = slices.Insert(s.args, 0, noDebugInfo)

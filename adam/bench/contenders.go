@@ -22,33 +22,32 @@ type model[T adam.Element] struct {
 	pattern       []T // what gradients are filled with
 }
 
-func newModel[T adam.Element](w workload, from func(float32) T) *model[T] {
+func newModel[T adam.Element](w workload) *model[T] {
 	pattern := func(scale float32) []T {
-		x, out := make([]float32, 64*k), make([]T, 64*k)
-		yardstick.Fill(x, scale)
-		for i, f := range x {
-			out[i] = from(f)
-		}
+		wide, out := make([]float32, 64*k), make([]T, 64*k)
+		yardstick.Fill(wide, scale)
+		check(adam.Convert(out, wide))
 		return out
 	}
 	net := &model[T]{pattern: pattern(gradSize)}
 	for _, n := range w.Sizes {
-		net.values, net.grads = append(net.values, make([]T, n)), append(net.grads, make([]T, n))
+		net.values = append(net.values, make([]T, n))
+		net.grads = append(net.grads, make([]T, n))
 	}
 	tile(net.values, pattern(valueScale))
 	tile(net.grads, net.pattern)
 	return net
 }
 
-func tile[T any](tensors [][]T, pattern []T) {
-	for _, t := range tensors {
-		for part := range slices.Chunk(t, len(pattern)) {
+func tile[T any](arrays [][]T, pattern []T) {
+	for _, a := range arrays {
+		for part := range slices.Chunk(a, len(pattern)) {
 			copy(part, pattern)
 		}
 	}
 }
 
-// turn takes the steps that come before timing. zeroes says that step clears the gradients.
+// turn takes the untimed first steps, and returns a turn of step. zeroes says that step clears the gradients.
 func (net *model[T]) turn(w workload, zeroes bool, step func()) turn {
 	step()
 	if w.ZeroSteps > 0 {
@@ -65,8 +64,6 @@ func (net *model[T]) turn(w workload, zeroes bool, step func()) turn {
 	}, step)
 }
 
-func same(f float32) float32 { return f }
-
 func ours(w workload, target simd.Target) turn {
 	switch {
 	case w.Rows > 0:
@@ -74,12 +71,13 @@ func ours(w workload, target simd.Target) turn {
 	case w.Convert != "":
 		return conversion(w)
 	case w.Mixed:
-		values, net := newModel(w, half.ToBFloat16).values, newModel(w, same)
+		values := newModel[half.BFloat16](w).values
+		net := newModel[float32](w)
 		return net.turn(w, w.Clip, stepOf(w, target, &adam.Mixed[half.BFloat16]{Value: values[0], Grad: net.grads[0]}))
 	case w.Master:
-		return newModel(w, half.ToBFloat16).ours(w, target)
+		return newModel[half.BFloat16](w).ours(w, target)
 	}
-	return newModel(w, same).ours(w, target)
+	return newModel[float32](w).ours(w, target)
 }
 
 func (net *model[T]) ours(w workload, target simd.Target) turn {
@@ -94,14 +92,16 @@ func (net *model[T]) params() (params []adam.Parameter) {
 }
 
 func table(w workload, target simd.Target) turn {
-	net, height := newModel(w, same), w.Sizes[0]/rowWidth
+	net := newModel[float32](w)
+	height := w.Sizes[0] / rowWidth
 	t := &adam.Table[float32]{Width: rowWidth, Value: net.values[0], Grad: net.grads[0]}
 	for row := range height {
 		t.Rows = append(t.Rows, row)
 	}
 	step := stepOf(w, target, t)
 	step() // on every row, so that the state's pages exist, as PyTorch's do
-	t.Rows, t.Grad = t.Rows[:w.Rows], t.Grad[:w.elements()]
+	t.Rows = t.Rows[:w.Rows]
+	t.Grad = t.Grad[:w.elements()]
 	return timed(func() {
 		for i := range t.Rows {
 			t.Rows[i] = rand.IntN(height)
@@ -109,9 +109,8 @@ func table(w workload, target simd.Target) turn {
 	}, step)
 }
 
-// conversion times Convert, which always takes the best target.
 func conversion(w workload) turn {
-	wide, narrow := newModel(w, same).values[0], newModel(w, half.ToBFloat16).values[0]
+	wide, narrow := newModel[float32](w).values[0], newModel[half.BFloat16](w).values[0]
 	if w.Convert == "narrow" {
 		return timed(func() {}, func() { check(adam.Convert(narrow, wide)) })
 	}
@@ -122,11 +121,18 @@ func conversion(w workload) turn {
 func stepOf(w workload, target simd.Target, params ...adam.Parameter) func() {
 	opts := adam.Options{Target: target, Threads: w.Threads, Moments: w.Moments, NoMaster: w.NoMaster}
 	if w.Clip {
-		opts.MaxNorm, opts.ZeroGrad = maxNorm, true
+		opts.MaxNorm = maxNorm
+		opts.ZeroGrad = true
 	}
 	o, err := adam.New(opts)
 	check(err)
-	rule := map[string]adam.Rule{"": new(adam.DefaultAdamWConfig()), "lion": new(adam.DefaultLion()), "adagrad": new(adam.DefaultAdagrad())}[w.Rule]
+	var rule adam.Rule = new(adam.DefaultAdamWConfig())
+	switch w.Rule {
+	case "lion":
+		rule = new(adam.DefaultLion())
+	case "adagrad":
+		rule = new(adam.DefaultAdagrad())
+	}
 	check(o.AddGroup(rule, params...))
 	return func() {
 		_, err := o.Step()
@@ -138,7 +144,8 @@ func plainLoop(w workload) turn {
 	if !w.isPlain() {
 		return nil
 	}
-	net, steps := newModel(w, same), 0
+	net := newModel[float32](w)
+	steps := 0
 	first, second := make([][]float32, len(w.Sizes)), make([][]float32, len(w.Sizes))
 	for i, n := range w.Sizes {
 		first[i], second[i] = yardstick.Moments(n)
@@ -175,7 +182,8 @@ func gorgoniaSolver(w workload) turn {
 	if !w.isPlain() || w.Clip {
 		return nil
 	}
-	net, solver := newModel(w, same), gorgonia.NewAdamSolver()
+	net := newModel[float32](w)
+	solver := gorgonia.NewAdamSolver()
 	var nodes []gorgonia.ValueGrad
 	for i := range net.values {
 		nodes = append(nodes, valueGrad{tensor.New(tensor.WithBacking(net.values[i])), tensor.New(tensor.WithBacking(net.grads[i]))})
@@ -183,7 +191,7 @@ func gorgoniaSolver(w workload) turn {
 	return net.turn(w, true, func() { check(solver.Step(nodes)) })
 }
 
-// limit moves the bytes that our step moves, as one tensor.
+// limit moves the bytes that our step moves, as if of one parameter.
 func limit(w workload) turn {
 	if w.Rows > 0 || w.Convert != "" {
 		return nil

@@ -82,7 +82,7 @@ func machine() string {
 }
 
 // record puts the measured tables in the page. The chart shows the page's first table,
-// so it stays if that is of a target which this CPU lacks.
+// so it is not redrawn if this CPU lacks that table's target.
 func record(dir, measured, title string, results []result) error {
 	path := filepath.Join(dir, "benchmarks.md")
 	recorded, err := os.ReadFile(path)
@@ -103,7 +103,8 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 	var torch *torchPeer
 	if *python != "" {
 		var err error
-		if torch, err = startTorch(*python, target); err != nil {
+		torch, err = startTorch(*python, target)
+		if err != nil {
 			log.Printf("PyTorch is left out: %v", err)
 		} else {
 			defer torch.stop()
@@ -112,13 +113,15 @@ func compare(out io.Writer, target simd.Target, wanted *regexp.Regexp) (results 
 	}
 	fmt.Fprint(out, benchpage.Heading(title, machine()))
 	writeHeading(out, torch != nil)
+	isBest := target == simd.Best()
 	for _, w := range workloads {
-		if !wanted.MatchString(w.Name) || w.Convert != "" && target != simd.Best() {
+		canRun := isBest || w.Convert == "" // Convert always takes the best target
+		if !canRun || !wanted.MatchString(w.Name) {
 			continue
 		}
 		s := onFreshMemory(*rounds, w.elements(), func() []turn {
 			turns := []turn{ours(w, target), torch.turn(w), nil, nil, limit(w)}
-			if !*quick && target == simd.Best() && w.elements() <= m {
+			if !*quick && isBest && w.elements() <= m {
 				turns[2], turns[3] = gorgoniaSolver(w), plainLoop(w)
 			}
 			return turns

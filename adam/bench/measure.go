@@ -43,8 +43,9 @@ func inTurn(rounds, n int, turns ...turn) []sample {
 	debug.FreeOSMemory() // so that no collection of earlier garbage runs meanwhile
 	samples := make([]sample, len(turns))
 	for round := range rounds {
-		for i := range turns {
-			if i = (i + round) % len(turns); turns[i] != nil {
+		for place := range turns {
+			i := (place + round) % len(turns)
+			if turns[i] != nil {
 				samples[i] = append(samples[i], turns[i]()*1e9/float64(n))
 			}
 		}
@@ -53,7 +54,7 @@ func inTurn(rounds, n int, turns ...turn) []sample {
 }
 
 // onFreshMemory is inTurn with the contenders set up anew every few rounds. Where
-// a buffer's pages happen to lie can change its speed by a quarter, for as long
+// an array's pages happen to lie can change its speed by a quarter, for as long
 // as it lives, so taking turns does not cancel that.
 func onFreshMemory(rounds, n int, setUp func() []turn) (samples []sample) {
 	const roundsPerSetUp = 3

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -35,11 +36,11 @@ func (s sample) String() string {
 }
 
 func writeHeading(out io.Writer, withTorch bool) {
+	columns := []string{"Workload", "simdop", "gorgonia", "Plain Go", "Limit", "Share of limit"}
 	if withTorch {
-		fmt.Fprint(out, "| Workload | simdop | PyTorch | Times as fast | gorgonia | Plain Go | Limit | Share of limit |\n|---|---|---|---|---|---|---|---|\n")
-	} else {
-		fmt.Fprint(out, "| Workload | simdop | gorgonia | Plain Go | Limit | Share of limit |\n|---|---|---|---|---|---|\n")
+		columns = slices.Insert(columns, 2, "PyTorch", "Times as fast")
 	}
+	fmt.Fprintf(out, "| %s |\n|%s\n", strings.Join(columns, " | "), strings.Repeat("---|", len(columns)))
 }
 
 func (r result) writeRow(out io.Writer) {
@@ -62,7 +63,8 @@ func writeChart(path, title string, results []result) error {
 	var labels plotter.XYLabels
 	for i, r := range slices.Backward(results) {
 		ratio := r.torch.over(r.ours).median()
-		doublings, names = append(doublings, math.Log2(ratio)), append(names, r.Name)
+		doublings = append(doublings, math.Log2(ratio))
+		names = append(names, r.Name)
 		labels.XYs = append(labels.XYs, plotter.XY{X: max(math.Log2(ratio), 0), Y: float64(len(results) - 1 - i)})
 		labels.Labels = append(labels.Labels, fmt.Sprintf("%#.3g×", ratio))
 	}
@@ -70,7 +72,9 @@ func writeChart(path, title string, results []result) error {
 	if err != nil {
 		return err
 	}
-	bars.Horizontal, bars.Color, bars.LineStyle.Width = true, color.RGBA{0x00, 0x7d, 0x9c, 0xff}, 0
+	bars.Horizontal = true
+	bars.Color = color.RGBA{0x00, 0x7d, 0x9c, 0xff}
+	bars.LineStyle.Width = 0
 	text, err := plotter.NewLabels(labels)
 	if err != nil {
 		return err
@@ -82,7 +86,8 @@ func writeChart(path, title string, results []result) error {
 	}
 
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text = title, "times as fast as PyTorch (log scale; 1× is a tie)"
+	p.Title.Text = title
+	p.X.Label.Text = "times as fast as PyTorch (log scale; 1× is a tie)"
 	p.Add(bars, tie, text)
 	p.NominalY(names...)
 	p.X.Min, p.X.Max = min(p.X.Min, 0)-0.25, math.Ceil(p.X.Max+0.25)
@@ -92,7 +97,8 @@ func writeChart(path, title string, results []result) error {
 	}
 	p.X.Tick.Marker = ticks
 	// An SVG would need the reader to have the font that it was laid out in.
-	canvas := vgimg.NewWith(vgimg.UseWH(8*vg.Inch, vg.Length(0.9+0.25*float64(len(results)))*vg.Inch), vgimg.UseDPI(160))
+	height := vg.Length(0.9+0.25*float64(len(results))) * vg.Inch
+	canvas := vgimg.NewWith(vgimg.UseWH(8*vg.Inch, height), vgimg.UseDPI(160))
 	p.Draw(draw.Crop(draw.New(canvas), 8, -8, 8, -8))
 	var picture bytes.Buffer
 	if err := png.Encode(&picture, canvas.Image()); err != nil {

@@ -21,8 +21,10 @@ func single(n, threads int) workload { return workload{Sizes: []int{n}, Threads:
 
 // plainStep returns the step of a new optimizer on n float32 parameters and two threads.
 func plainStep(n int) func() {
-	return stepOf(single(n, 2), simd.Auto, newModel(single(n, 2), same).params()...)
+	return stepOf(single(n, 2), simd.Auto, newModel[float32](single(n, 2)).params()...)
 }
+
+func plainTurn(n int) turn { return ours(single(n, 2), simd.Auto) }
 
 func count(n int) string {
 	if n >= m {
@@ -31,44 +33,44 @@ func count(n int) string {
 	return fmt.Sprint(n/k, "K")
 }
 
-// scaling writes the table of what simdop is measured against itself for.
+// scaling writes the table that compares simdop with itself.
 func scaling(out io.Writer, rounds int, huge bool) {
 	fmt.Fprint(out, "| simdop against itself | Measured |\n|---|---|\n")
+	row := func(title string, measured any) { fmt.Fprintf(out, "| %s | %s |\n", title, measured) }
+	// timeOver returns the time of a over that of b.
+	timeOver := func(n int, a, b turn) sample {
+		s := inTurn(rounds, n, a, b)
+		return s[0].over(s[1])
+	}
 	for _, n := range []int{32 * k, 256 * k, 320 * k, 512 * k, m, 4 * m, 64 * m} {
-		net := newModel(single(n, 0), same)
-		on := func(threads int) turn {
-			return net.turn(workload{}, false, stepOf(single(n, threads), simd.Auto, net.params()...))
-		}
-		s := inTurn(rounds, n, on(1), on(2))
-		fmt.Fprintf(out, "| Speed on two threads over one, %s | %s |\n", count(n), s[0].over(s[1]))
+		net := newModel[float32](single(n, 0))
+		on := func(threads int) turn { return net.ours(single(n, threads), simd.Auto) }
+		row("Speed on two threads over one, "+count(n), timeOver(n, on(1), on(2)))
 	}
 
 	many := workload{Sizes: slices.Repeat([]int{256}, 2000), Threads: 2}
-	tensors := inTurn(rounds, many.elements(), ours(many, simd.Auto), ours(single(many.elements(), 2), simd.Auto))
-	fmt.Fprintf(out, "| Time of 2,000 tensors of 256 over one of their total size | %s |\n", tensors[0].over(tensors[1]))
+	total := many.elements()
+	row("Time of 2,000 tensors of 256 over one of their total size", timeOver(total, ours(many, simd.Auto), plainTurn(total)))
 
 	idle := single(m, 2)
 	idle.ZeroSteps = 1200
-	s := inTurn(rounds, m, ours(idle, simd.Auto), ours(single(m, 2), simd.Auto))
-	fmt.Fprintf(out, "| Time after 1,200 zero gradients over the usual, 1M | %s |\n", s[0].over(s[1]))
+	row("Time after 1,200 zero gradients over the usual, 1M", timeOver(m, ours(idle, simd.Auto), plainTurn(m)))
 
 	for _, n := range []int{256 * k, 16 * m} {
-		s = inTurn(rounds, n, together(n, 1), together(n, 4))
-		fmt.Fprintf(out, "| Throughput of four optimizers at once over one alone, 4 x %s | %s |\n", count(n), s[0].over(s[1]))
+		row("Throughput of four optimizers at once over one alone, 4 x "+count(n), timeOver(n, together(n, 1), together(n, 4)))
 	}
 
 	if huge {
-		small, large := ours(single(64*m, 2), simd.Auto), ours(single(640*m, 2), simd.Auto)
-		s = inTurn(rounds, 64*m, small, func() float64 { return large() / 10 })
-		fmt.Fprintf(out, "| Time per parameter at 640M over that at 64M | %s |\n", s[1].over(s[0]))
+		small, large := plainTurn(64*m), plainTurn(640*m)
+		s := inTurn(rounds, 64*m, small, func() float64 { return large() / 10 })
+		row("Time per parameter at 640M over that at 64M", s[1].over(s[0]))
 	}
 
 	for _, n := range []int{m, 64 * m} {
-		step := plainStep(n)
-		fmt.Fprintf(out, "| Stop-the-world pause during steps over %s | %s |\n", count(n), pauses(step))
+		row("Stop-the-world pause during steps over "+count(n), pauses(plainStep(n)))
 	}
 	traffic := yardstick.NewTraffic(64*m, kernel.Layout{Value: format.Float32, Grad: format.Float32, Moments: format.Float32}, false)
-	fmt.Fprintf(out, "| The same during the limit's loop, which is plain Go, 64M | %s |\n", pauses(func() { traffic.Step(2) }))
+	row("The same during the limit's loop, which is plain Go, 64M", pauses(func() { traffic.Step(2) }))
 }
 
 // together steps four optimizers of n parameters from the given number of
@@ -94,7 +96,7 @@ func together(n, goroutines int) turn {
 }
 
 // pauses forces collections while steps run, and reads from the runtime how long
-// the world was stopped, the wait for it to stop included.
+// the world was stopped, counting the wait for goroutines to stop.
 func pauses(step func()) string {
 	step()
 	runtime.GC()

@@ -24,7 +24,7 @@ type torchPeer struct {
 	version  string
 }
 
-// startTorch holds PyTorch to AVX2 if we are, and otherwise lets it choose.
+// startTorch holds PyTorch to AVX2 if that is the target, and otherwise lets it choose.
 func startTorch(python string, target simd.Target) (*torchPeer, error) {
 	p := &torchPeer{cmd: exec.Command(python, "-c", torchScript)}
 	p.cmd.Stderr = os.Stderr
@@ -32,7 +32,8 @@ func startTorch(python string, target simd.Target) (*torchPeer, error) {
 		p.cmd.Env = append(os.Environ(), "ATEN_CPU_CAPABILITY=avx2")
 	}
 	var err error
-	if p.requests, err = p.cmd.StdinPipe(); err != nil {
+	p.requests, err = p.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	stdout, err := p.cmd.StdoutPipe()
@@ -68,8 +69,6 @@ func (p *torchPeer) turn(w workload) turn {
 }
 
 func (p *torchPeer) stop() {
-	if p != nil {
-		check(p.requests.Close())
-		check(p.cmd.Wait())
-	}
+	check(p.requests.Close())
+	check(p.cmd.Wait())
 }

@@ -16,7 +16,7 @@ ROW_WIDTH = 64
 
 
 class Run:
-    """One workload, with every buffer allocated beforehand."""
+    """One workload, with every array allocated beforehand."""
 
     def __init__(self, workload: dict[str, Any]) -> None:
         self.clip: bool = workload["Clip"]
@@ -123,7 +123,12 @@ def main() -> None:
             run = None  # free the last workload first
             torch.set_num_threads(request["Threads"])
             torch.manual_seed(1)
-            run = Table(request) if request["Rows"] else Conversion(request) if request["Convert"] else Run(request)
+            if request["Rows"]:
+                run = Table(request)
+            elif request["Convert"]:
+                run = Conversion(request)
+            else:
+                run = Run(request)
             print(0, flush=True)
         elif run is not None:
             print(turn(run, request), flush=True)

@@ -9,7 +9,7 @@ import (
 // A workload is one row of the comparison. It goes to the PyTorch peer as JSON.
 type workload struct {
 	Name    string
-	Sizes   []int // elements in each tensor
+	Sizes   []int // elements in each parameter
 	Threads int
 	Rule    string // ours, if it is not AdamW. Peers always run AdamW.
 	Clip    bool   // clip the norm at maxNorm, step, and zero the gradients
@@ -19,9 +19,9 @@ type workload struct {
 	NoMaster bool
 
 	Mixed     bool   // with Master, the gradients are float32
-	Rows      int    // of rowWidth elements that a step lists, anew each time; PyTorch runs SparseAdam
+	Rows      int    // how many rows of a table each step draws; PyTorch runs SparseAdam
 	Convert   string // no step: "narrow" float32 to bfloat16, or "widen" it; PyTorch runs copy_
-	ZeroSteps int    // after one ordinary step, so many with zero gradients, which then stay zero
+	ZeroSteps int    // untimed steps with zero gradients, after one ordinary step; the gradients stay zero
 }
 
 const (
@@ -65,9 +65,11 @@ func gpt2Small() []int {
 	return slices.Concat([]int{vocabulary * width, context * width}, slices.Repeat(layer, layers), layerNorm)
 }
 
-// isPlain reports whether w is float32 AdamW over whole tensors, which the Go peers can run.
+// isPlain reports whether w is float32 AdamW over whole parameters, which the Go peers can run.
 func (w workload) isPlain() bool {
-	return !w.Master && w.Moments == adam.Full && w.Rule == "" && w.Rows == 0 && w.Convert == ""
+	allFloat32 := !w.Master && w.Moments == adam.Full
+	denseStep := w.Rows == 0 && w.Convert == ""
+	return allFloat32 && denseStep && w.Rule == ""
 }
 
 // elements returns how many a step works on.

@@ -11,7 +11,7 @@ import (
 	"github.com/simdop/simdop/adam"
 )
 
-// A param is a node of either type. gorgonia moves a node's buffers as it
+// A param is a node of either type. gorgonia moves a node's arrays as it
 // likes, so they are looked up at each step.
 type param interface {
 	bindValue() error
@@ -47,21 +47,24 @@ func add[T adam.Float](opt *adam.Optimizer, cfg *adam.Config, node *G.Node, name
 
 func (p *nodeParam[T]) bindValue() (err error) {
 	p.Grad, p.grad = nil, nil
-	if p.Value, err = elements[T](p.node.Value()); err != nil {
+	p.Value, err = elements[T](p.node.Value())
+	if err != nil {
 		return fmt.Errorf("gorgonia: the value of %q %w", p.Name, err)
 	}
 	return nil
 }
 
 func (p *nodeParam[T]) bindGrad(how preparation) (err error) {
-	if p.grad, err = p.node.Grad(); err != nil {
+	p.grad, err = p.node.Grad()
+	if err != nil {
 		return fmt.Errorf("gorgonia: %q has no gradient; call Grad and run the machine first: %w", p.Name, err)
 	}
 	grad := p.grad
 	if view, ok := grad.(*tensor.Dense); ok && view.RequiresIterator() {
 		grad = view.Materialize()
 	}
-	if p.Grad, err = elements[T](grad); err != nil {
+	p.Grad, err = elements[T](grad)
+	if err != nil {
 		return fmt.Errorf("gorgonia: the gradient of %q %w", p.Name, err)
 	}
 	if how.needsPass() && len(p.Grad) == len(p.Value) { // the optimizer reports other lengths
@@ -95,8 +98,8 @@ func elements[T adam.Float](v G.Value) ([]T, error) {
 		if v.RequiresIterator() || v.DataOrder().IsColMajor() {
 			return nil, errors.New("is not contiguous by rows; use a materialized copy")
 		}
-		// Data would give no slice for a scalar.
-		switch size = v.Size(); v.Dtype() {
+		size = v.Size()
+		switch v.Dtype() { // not v.Data, which gives no slice for a scalar
 		case tensor.Float32:
 			found = v.Float32s()
 		case tensor.Float64:
@@ -125,14 +128,18 @@ func (p preparation) scale() float64 {
 // appendPrepared follows gorgonia's solver, whose L1 takes the sign of 0 as 0 in a
 // tensor and as 1 in a scalar.
 func appendPrepared[T adam.Float](to, value, grad []T, scalar bool, p preparation) []T {
-	l1, l2, share, clip := T(p.l1), T(p.l2), T(1/p.batch), T(p.clip)
+	l1, l2 := T(p.l1), T(p.l2)
+	share := T(1 / p.batch)
+	clip := T(p.clip)
 	for i, g := range grad {
-		if w := value[i]; w > 0 || w == 0 && scalar {
+		w := value[i]
+		if w > 0 || w == 0 && scalar {
 			g += l1
 		} else if w < 0 {
 			g -= l1
 		}
-		if g = (g + T(l2*value[i])) * share; clip > 0 {
+		g = (g + T(l2*w)) * share
+		if clip > 0 {
 			g = min(max(g, -clip), clip)
 		}
 		to = append(to, g)

@@ -107,7 +107,8 @@ func (s *Solver) start() error {
 	if err != nil {
 		return err
 	}
-	params, taken := map[*G.Node]param{}, map[string]bool{"": true}
+	params := map[*G.Node]param{}
+	taken := map[string]bool{"": true}
 	for i, node := range s.nodes {
 		if node == nil {
 			return fmt.Errorf("gorgonia: node %d is nil", i)
@@ -120,7 +121,8 @@ func (s *Solver) start() error {
 			name = fmt.Sprintf("%s#%d", name, i)
 		}
 		taken[name] = true
-		if params[node], err = addParam(opt, &s.Config, node, name); err != nil {
+		params[node], err = addParam(opt, &s.Config, node, name)
+		if err != nil {
 			return err
 		}
 	}
@@ -128,5 +130,5 @@ func (s *Solver) start() error {
 	return nil
 }
 
-// givenName is Name, but empty where that would make one up.
+// givenName is empty for an unnamed node, for which node.Name makes a name up.
 func givenName(node *G.Node) string { return reflect.ValueOf(node).Elem().FieldByName("name").String() }
