@@ -12,15 +12,37 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-# What each rule keeps beside a step count. AMSGrad adds "max_exp_avg_sq" to Adam's.
-RULES = {"adam": ("exp_avg", "exp_avg_sq"), "lion": ("exp_avg",), "adagrad": ("sum",)}
-STATE = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "sum", "step")
+
+@dataclass
+class Rule:
+    """What an optimizer keeps for each parameter, by its keys in PyTorch."""
+
+    moments: tuple[str, ...]
+    # Further moments, each with the option of a parameter group that asks for it.
+    optional: dict[str, str] = field(default_factory=dict)
+    counted: bool = True  # it needs a "step"
+    # If the moments exist before the first step, the option that has their value.
+    initial: str | None = None
+
+    def moments_for(self, group: dict[str, Any]) -> list[str]:
+        """Return the moments that a step of a parameter group needs."""
+        return [*self.moments, *(key for key, option in self.optional.items() if group.get(option))]
+
+
+# State that fits several rules is taken for the first one's.
+RULES = {
+    "adam": Rule(("exp_avg", "exp_avg_sq"), {"max_exp_avg_sq": "amsgrad"}),
+    "lion": Rule(("exp_avg",), counted=False),
+    "adagrad": Rule(("sum",), initial="initial_accumulator_value"),
+}
+STATE = (*dict.fromkeys(key for rule in RULES.values() for key in (*rule.moments, *rule.optional)), "step")
 
 
 class IncompleteWarning(UserWarning):
@@ -108,17 +130,25 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
 def _rule(optimizer: torch.optim.Optimizer) -> str:
     """Name the optimizer's rule after its class, since PyTorch has no Lion of its own."""
     classes = " ".join(cls.__name__.lower() for cls in type(optimizer).__mro__)
-    return next((rule for rule in RULES if rule in classes), "adam")
+    for name, rule in RULES.items():
+        # Any state fits a rule whose moments are all optional, so the options must confirm the name.
+        confirmed = rule.moments or all(option in optimizer.defaults for option in rule.optional.values())
+        if name in classes and confirmed:
+            return name
+    return "adam"
 
 
-def _moments(rule: str, group: dict[str, Any]) -> tuple[str, ...]:
-    """Return what a step of a rule keeps beside its count."""
-    return (*RULES[rule], "max_exp_avg_sq") if group.get("amsgrad") else RULES[rule]
+def _rule_of_state(keys: set[str]) -> str | None:
+    """Name the rule that has these moments, if there is one."""
+    for name, rule in RULES.items():
+        if keys.issuperset(rule.moments or rule.optional):
+            return name
+    return None
 
 
 def _unused(keys: Collection[str], rule: str, group: dict[str, Any]) -> set[str]:
     """Return the keys of a parameter's state that its rule never reads. The state of an unknown rule has none."""
-    used = set(_moments(rule, group))
+    used = set(RULES[rule].moments_for(group))
     return set(keys) - used - {"step"} if used <= set(keys) else set()
 
 
@@ -166,18 +196,22 @@ class _File:
 
     def state(self, name: str, p: torch.Tensor, group: dict[str, Any], rule: str) -> dict[str, torch.Tensor]:
         keys = [key for key in STATE if f"{name}.{key}" in self.unread]
-        if not keys and rule == "adagrad":  # which has its state from the start
-            return {"step": torch.tensor(0.0), "sum": torch.full_like(p, group.get("initial_accumulator_value", 0))}
+        initial = RULES[rule].initial
+        if not keys and initial:
+            moments = {key: torch.full_like(p, group.get(initial, 0)) for key in RULES[rule].moments}
+            return {"step": torch.tensor(0.0)} | moments
         # State that was allocated and never written, as by DeepSpeed's Lion, is no sign of another rule.
         blank = {key for key in _unused(keys, rule, group) if _is_zeros(self.unread[f"{name}.{key}"])}
-        found = next((other for other, moments in RULES.items() if set(moments) <= set(keys) - blank), rule)
+        found = _rule_of_state(set(keys) - blank) or rule
         if found != rule:
-            lacking = [f"{name}.{key}" for key in RULES[rule] if key not in keys]
+            lacking = [f"{name}.{key}" for key in RULES[rule].moments if key not in keys]
             raise ValueError(
                 f"{_short(name)!r} has the state of {found}, and the optimizer is {rule}"
                 + (f"; the file lacks {_list(lacking)}" if lacking else "")
             )
-        needed = [*_moments(rule, group), *(["step"] * (rule != "lion"))]
+        needed = RULES[rule].moments_for(group)
+        if RULES[rule].counted:
+            needed.append("step")
         state = {}
         for key in STATE if keys else ():
             full = f"{name}.{key}"
