@@ -72,7 +72,7 @@ var table = [...]entry{
 		store: func(p unsafe.Pointer, x float64) { *(*half.BFloat16)(p) = half.ToBFloat16(float32(x)) },
 		round: func(x float64) float64 { return float64(half.ToBFloat16(float32(x)).Float32()) },
 		storeRandom: func(p unsafe.Pointer, x float32, noise uint16) {
-			if x != x { // the noise could carry into its sign. Arithmetic has made it quiet, so it stays a NaN.
+			if x != x { // Noise could carry into a NaN's sign. x is a quiet NaN, so its upper half is one too.
 				noise = 0
 			}
 			*(*uint16)(p) = uint16((math.Float32bits(x) + uint32(noise)) >> 16)
@@ -119,9 +119,9 @@ func (f Format) DType() string { return table[f].dtype }
 
 // OfDType returns the format that has the given name in a safetensors file.
 func OfDType(dtype string) (Format, bool) {
-	for f := range table {
+	for f := range Count {
 		if table[f].dtype == dtype && dtype != "" {
-			return Format(f), true
+			return f, true
 		}
 	}
 	return 0, false
@@ -170,8 +170,8 @@ func (f Format) Stochastic() bool {
 	return table[f].storeRandom != nil || table[f].storeRandomPair != nil
 }
 
-// StoreRandom is Store, but a stochastic format takes the neighbour that is further
-// from zero with a probability of how far x is towards it.
+// StoreRandom is Store, but a stochastic format rounds x up or down at random, so that
+// the result is x on average.
 func (f Format) StoreRandom(p unsafe.Pointer, i int, x float64, noise uint16) {
 	if table[f].storeRandom == nil {
 		f.Store(p, i, x)

@@ -5,6 +5,7 @@ package kernel
 import (
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,11 +38,28 @@ func TestEachTargetHasItsOwnAssembly(t *testing.T) {
 						continue
 					}
 					k := For(target, Plan{r, l})
-					if wantOwn(l, k.body); target != simd.Scalar {
+					wantOwn(l, k.body)
+					if target != simd.Scalar {
 						wantOwn(l, k.squares)
 					}
 				}
 			}
 		})
+	}
+}
+
+func TestVariantsTakeAndSkipEveryBranch(t *testing.T) {
+	for _, r := range rule.All {
+		if len(branches[r.Name]) == 0 {
+			t.Errorf("%s has no kernels; run go generate", r.Name)
+		}
+		all := variants(Plan{r, Layouts[0]})
+		for _, flags := range branches[r.Name] {
+			takes := func(c *Coefs) bool { return uint32(c.flags)&flags == flags }
+			skips := func(c *Coefs) bool { return !takes(c) }
+			if !slices.ContainsFunc(all, takes) || !slices.ContainsFunc(all, skips) {
+				t.Errorf("%s: the variants never take, or never skip, the branch for the flags %#x", r.Name, flags)
+			}
+		}
 	}
 }

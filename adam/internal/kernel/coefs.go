@@ -23,22 +23,24 @@ type Coefs struct {
 // flags may hold ZeroGrad and Prefetch.
 func (c *Coefs) Set(p Plan, h *rule.Hyper, count int64, scale Scale, flags rule.Flags) {
 	if p.Compute() == format.Float64 {
-		c.flags, c.shift = prepare(&p.Rule.F64, &c.F64, h, count, scale)
+		c.shift = prepare(&p.Rule.F64, &c.F64, h, count, scale)
+		c.flags = c.F64.Flags | flags
 	} else {
-		c.flags, c.shift = prepare(&p.Rule.F32, &c.F32, h, count, scale)
+		c.shift = prepare(&p.Rule.F32, &c.F32, h, count, scale)
+		c.flags = c.F32.Flags | flags
 	}
-	c.flags |= flags
 }
 
-func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h *rule.Hyper, count int64, scale Scale) (flags rule.Flags, shift int) {
+func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h *rule.Hyper, count int64, scale Scale) (shift int) {
 	factor := math.Ldexp(scale.Factor, scale.Exponent)
-	if minNormal, _ := rule.Floors[T](); factor < minNormal {
+	minNormal, _ := rule.Floors[T]()
+	if factor < minNormal {
 		factor, shift = math.Frexp(scale.Factor)
 		shift += scale.Exponent
 	}
-	c.Flags = 0
+	c.Flags = h.Flags()
 	f.Prepare(c, h, count, factor)
-	return c.Flags, shift
+	return shift
 }
 
 // A Scale is the positive number Factor * 2^Exponent. Clipping a huge norm to a

@@ -36,7 +36,10 @@ func TestKernelsStayBetweenGuardPages(t *testing.T) {
 	onEachKernel(t, rule.All, Layouts, func(t *testing.T, k *Kernel) {
 		debug.SetPanicOnFault(true)
 		r, reference := rand.New(rand.NewPCG(5, 6)), Reference(k.Plan)
-		for n := 1; n < longest; n += map[bool]int{true: 13, false: 1}[testing.Short()] {
+		for n := 1; n < longest; n++ {
+			if testing.Short() && n%13 != 1 {
+				continue
+			}
 			for _, side := range []string{"start", "end"} {
 				want, got := randomMemory(r, k.Layout, n), pages
 				for b := range got {

@@ -2,7 +2,7 @@
 // and a target: assembly that the program in _asm writes, or else a Go reference.
 //
 // Every kernel gives the bits of the reference, NaN payloads aside. Nothing here
-// validates: callers hand over buffers that are long enough and do not overlap.
+// validates: callers hand over arrays that are long enough and do not overlap.
 package kernel
 
 //go:generate go run -C _asm -tags purego .
@@ -21,7 +21,7 @@ import (
 // blocks of this size, so changing it changes results.
 const Block = 1 << 14
 
-// Args is what a step reads and writes for one run of elements.
+// Args is what a step reads and writes for one span.
 type Args struct {
 	Arrays [Roles]unsafe.Pointer // by role, each at element 0 and in the plan's format
 	Coefs  *Coefs
@@ -47,11 +47,14 @@ type routines struct {
 type stepKey struct{ rule, layout string }
 
 func (r routines) step(p Plan) stepFunc {
-	if specialised := r.steps[stepKey{p.Rule.Name, p.String()}]; specialised != nil || p.Compute() != format.Float32 {
+	specialised := r.steps[stepKey{p.Rule.Name, p.String()}]
+	if specialised != nil || p.Compute() != format.Float32 { // the general kernel computes in float32
 		return specialised
 	}
 	return r.steps[stepKey{rule: p.Rule.Name}]
 }
+
+func (r routines) lanes(compute format.Format) int { return max(r.vectorBytes/compute.Size(), 1) }
 
 // A Kernel is the code of one target for one plan.
 type Kernel struct {
@@ -65,29 +68,33 @@ type Kernel struct {
 }
 
 // For returns the kernel of a target that has passed [simd.Target.Check], or of its
-// parent if it is a tier. A routine
-// that the target lacks comes from the next one down that has it, and last from
-// the reference.
+// parent if it is a tier. A routine that the target lacks comes from the next one down
+// that has it, and last from the reference.
 func For(t simd.Target, p Plan) *Kernel { return choose(assembly, t, p) }
 
 func choose(table map[simd.Target]routines, t simd.Target, p Plan) *Kernel {
 	k := Reference(p)
-	if step := table[simd.Scalar].step(p); step != nil {
-		k.tail = step
+	scalar := table[simd.Scalar].step(p)
+	if scalar != nil {
+		k.tail = scalar
 	}
-	if r, ok := pick(table, t, func(r routines) bool { return r.step(p) != nil }); ok {
-		k.body, k.lanes = r.step(p), max(r.vectorBytes/p.Compute().Size(), 1)
+	best, ok := pick(table, t, func(r routines) bool { return r.step(p) != nil })
+	if ok {
+		k.body = best.step(p)
+		k.lanes = best.lanes(p.Compute())
 	}
-	if r, ok := pick(table, t, func(r routines) bool { return r.squares[p.Grad] != nil }); ok {
-		k.squares = r.squares[p.Grad]
+	best, ok = pick(table, t, func(r routines) bool { return r.squares[p.Grad] != nil })
+	if ok {
+		k.squares = best.squares[p.Grad]
 	}
 	return k
 }
 
 // pick returns the best routines from t down that has accepts.
 func pick(table map[simd.Target]routines, t simd.Target, has func(routines) bool) (routines, bool) {
-	all, t := simd.All(), simd.Pick(t.Parent())
-	among := slices.DeleteFunc(all[slices.Index(all, t):], func(t simd.Target) bool { return !has(table[t]) })
+	all := simd.All()
+	first := slices.Index(all, simd.Pick(t.Parent()))
+	among := slices.DeleteFunc(all[first:], func(t simd.Target) bool { return !has(table[t]) })
 	r := table[simd.Pick(among...)]
 	return r, has(r)
 }
@@ -98,7 +105,9 @@ func HasAssembly(t simd.Target) bool { return assembly[t].steps != nil }
 // Reference returns the kernel in portable Go.
 func Reference(p Plan) *Kernel {
 	k := &Kernel{Plan: p, State: p.State(), formatFlags: p.flags(), lanes: 1}
-	k.body, k.tail, k.squares = k.referenceStep, k.referenceStep, k.referenceSquares
+	k.body = k.referenceStep
+	k.tail = k.referenceStep
+	k.squares = k.referenceSquares
 	return k
 }
 
@@ -123,16 +132,18 @@ func (k *Kernel) Step(a *Args, lo, hi int) {
 func (k *Kernel) Prefetch(a *Args, n int) {
 	prefetch(a.Arrays[rule.Value], n*k.Value.Size())
 	for i := range k.State {
-		if r := k.State[i].Role; a.Arrays[r] != nil {
+		r := k.State[i].Role
+		if a.Arrays[r] != nil {
 			prefetch(a.Arrays[r], n*k.Format(r).Size())
 		}
 	}
 }
 
-// From makes part what a is from element i on, with the same noise for each element.
-// It leaves the gradient out.
+// From points part at a's arrays from element i on, but for the gradient. Each element
+// keeps its rounding noise.
 func (k *Kernel) From(part, a *Args, i int) {
-	part.Coefs, part.Key = a.Coefs, KeyFrom(a.Key, i)
+	part.Coefs = a.Coefs
+	part.Key = KeyFrom(a.Key, i)
 	for r := rule.Value; r < Roles; r++ {
 		if a.Arrays[r] != nil {
 			part.Arrays[r] = k.Format(r).At(a.Arrays[r], i)

@@ -42,7 +42,7 @@ func onEachKernel(t *testing.T, rules []*rule.Rule, layouts []Layout, test func(
 	})
 }
 
-// memory has the buffers of a step, by role.
+// memory has the arrays of a step, by role.
 type memory [Roles][]byte
 
 func (m *memory) at(r rule.Role) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(m[r])) }
@@ -82,7 +82,7 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 		t := l.Format(b)
 		m[b] = make([]byte, n*t.Size())
 		for i := range n {
-			if t == format.Packed {
+			if t.IsPair() {
 				binary.NativeEndian.PutUint16(m[b][2*i:], uint16(r.Uint32()))
 				continue
 			}
@@ -101,28 +101,6 @@ func randomMemory(r *rand.Rand, l Layout, n int) (m memory) {
 	return m
 }
 
-// variant gives every combination of flags as n counts up to variants.
-func variant(p Plan, n int) *Coefs {
-	values := map[string]float64{"LR": 0.01, "Beta1": 0.9, "Beta2": 0.999, "Eps": 1e-8, "WeightDecay": []float64{0.1, 0.1, 0}[n%3],
-		"Decoupled": float64(1 - n&1), "Maximize": []float64{1, 0, 0}[n%3]}
-	if p.Holds(rule.MaxSecondMoment) {
-		values["AMSGrad"] = float64(n >> 1 & 1)
-	}
-	if n%7 == 6 { // for DropLost
-		values["Beta2"], values["Eps"] = 1-0x1p-53, 1e-16
-	}
-	h := &rule.Hyper{Rule: p.Rule}
-	for i, declared := range p.Rule.Hyperparameters {
-		h.Values[i] = values[declared.Name]
-	}
-	flags := []rule.Flags{0, ZeroGrad, Prefetch, ZeroGrad | Prefetch}[n/4%4]
-	c := new(Coefs)
-	c.Set(p, h, int64(n+1), Scale{Factor: []float64{1, 0.37, 1, 0x1p-40, 1}[n%5]}, flags)
-	return c
-}
-
-const variants = 16
-
 func wantSame(t *testing.T, l Layout, got, want memory, context string) {
 	t.Helper()
 	for b := range Roles {
@@ -132,15 +110,16 @@ func wantSame(t *testing.T, l Layout, got, want memory, context string) {
 		}
 		for i := range len(want[b]) / typ.Size() {
 			if g, w := numbers(typ, got.at(b), i), numbers(typ, want.at(b), i); !slices.EqualFunc(g, w, sameNumber) {
-				t.Fatalf("%s: buffer %d, element %d is %x, want %x", context, b, i, g, w)
+				t.Fatalf("%s: array %d, element %d is %x, want %x", context, b, i, g, w)
 			}
 		}
 	}
 }
 
 func numbers(f format.Format, p unsafe.Pointer, i int) []float64 {
-	if f == format.Packed {
-		return []float64{float64(Unpack(p, i, rule.FirstMoment)), float64(Unpack(p, i, rule.SecondMoment))}
+	if f.IsPair() {
+		m, v := f.LoadPair(p, i)
+		return []float64{float64(m), float64(v)}
 	}
 	return []float64{f.Load(p, i)}
 }
@@ -152,8 +131,8 @@ func sameNumber(a, b float64) bool {
 // longest passes, by two vectors, the length at which the widest kernel's steady loop starts.
 const longest = 180
 
-// The reference touches only lo to hi, so comparing whole buffers also shows that
-// the neighbours, and the buffers that are only read, are left alone.
+// The reference touches only lo to hi, so comparing whole arrays also shows that
+// the neighbours, and the arrays that are only read, are left alone.
 func TestStepEqualsReference(t *testing.T) {
 	onEachKernel(t, rule.All, Layouts, func(t *testing.T, k *Kernel) {
 		r, reference := rand.New(rand.NewPCG(1, 2)), Reference(k.Plan)
@@ -174,10 +153,13 @@ func TestStepEqualsReference(t *testing.T) {
 				}
 			}
 		}
-		long := map[bool]int{true: 600, false: 3000}[testing.Short()]
+		long := 1000
+		if testing.Short() {
+			long = 300
+		}
 		start := randomMemory(r, k.Layout, long+32)
-		for v := range variants {
-			check(start, v, long-4+v, v)
+		for v := range variants(k.Plan) {
+			check(start, v%16, long-4+v%16, v)
 		}
 	})
 }
@@ -185,7 +167,7 @@ func TestStepEqualsReference(t *testing.T) {
 // Random masters almost never fall on a tie, so here each one is on or beside one.
 func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 	withMaster := slices.DeleteFunc(slices.Clone(Layouts), func(l Layout) bool {
-		return !l.Master || l.Grad != l.Value || l.Moments == format.Packed || testing.Short() && l.Moments != format.Float32
+		return !l.Master || l.Grad != l.Value || l.Moments.IsPair() || testing.Short() && l.Moments != format.Float32
 	})
 	onEachKernel(t, rule.All[:1], withMaster, func(t *testing.T, k *Kernel) {
 		const n = 3 << 16
@@ -202,7 +184,7 @@ func TestStepRoundsEveryEdgeAsReference(t *testing.T) {
 			k.Value.Store(got.at(rule.Value), i, x)
 		}
 		var still Coefs
-		still.Set(k.Plan, &rule.Hyper{Rule: rule.Adam, Values: [12]float64{3: 1}}, 1, Scale{Factor: 1}, 0)
+		still.Set(k.Plan, lowest(k.Rule), 1, Scale{Factor: 1}, 0)
 		want, reference := got.clone(), Reference(k.Plan)
 		k.Step(got.args(&still), 0, n)
 		reference.Step(want.args(&still), 0, n)

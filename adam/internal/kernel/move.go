@@ -8,7 +8,7 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-// A Move takes numbers from one buffer to another. It rounds to nearest even.
+// A Move takes numbers from one array to another. It rounds to nearest even.
 type Move struct {
 	To, From format.Format
 	Mode
@@ -21,7 +21,7 @@ type Mode uint8
 const (
 	Set    Mode = iota
 	Add         // to what is there
-	Stream      // as Set, but past the caches, which saves reading a large buffer that is only written
+	Stream      // as Set, but past the caches, which saves reading a large array that is only written
 )
 
 // Moves lists those that have kernels. It feeds the generator and the tests.
@@ -66,13 +66,18 @@ func MoverFor(t simd.Target, m Move) *Mover {
 			copy(m.To.Bytes(to, lo, hi), m.To.Bytes(from, lo, hi))
 		}
 	} else if m.Compute() == format.Float64 && min(m.To.Size(), m.From.Size()) == 2 {
-		k.body = throughFloat32(MoverFor(t, Move{To: format.Float32, From: m.From}), MoverFor(t, Move{To: m.To, From: format.Float32}))
+		first := MoverFor(t, Move{To: format.Float32, From: m.From})
+		second := MoverFor(t, Move{To: m.To, From: format.Float32})
+		k.body = throughFloat32(first, second)
 	}
-	if move := assembly[simd.Scalar].moves[m]; move != nil {
-		k.tail = move
+	scalar := assembly[simd.Scalar].moves[m]
+	if scalar != nil {
+		k.tail = scalar
 	}
-	if r, ok := pick(assembly, t, func(r routines) bool { return r.moves[m] != nil }); ok {
-		k.body, k.lanes = r.moves[m], max(r.vectorBytes/m.Compute().Size(), 1)
+	best, ok := pick(assembly, t, func(r routines) bool { return r.moves[m] != nil })
+	if ok {
+		k.body = best.moves[m]
+		k.lanes = best.lanes(m.Compute())
 	}
 	return k
 }
@@ -95,9 +100,11 @@ func ReferenceMover(m Move) *Mover {
 func throughFloat32(first, second *Mover) moveFunc {
 	return func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer) {
 		s := scratches.Get().(*scratch)
-		for tile := int(unsafe.Sizeof(*s) / 4); lo < hi; lo += tile {
-			first.Run(unsafe.Pointer(s), first.From.At(from, lo), min(tile, hi-lo))
-			second.Run(second.To.At(to, lo), unsafe.Pointer(s), min(tile, hi-lo))
+		const room = int(unsafe.Sizeof(*s) / 4)
+		for i := lo; i < hi; i += room {
+			n := min(room, hi-i)
+			first.Run(unsafe.Pointer(s), first.From.At(from, i), n)
+			second.Run(second.To.At(to, i), unsafe.Pointer(s), n)
 		}
 		scratches.Put(s)
 	}
@@ -106,16 +113,16 @@ func throughFloat32(first, second *Mover) moveFunc {
 // Run moves n elements.
 func (k *Mover) Run(to, from unsafe.Pointer, n int) {
 	raceMove(k.Move, to, from, n)
-	head := 0
-	for k.Mode == Stream && head < n && uintptr(k.To.At(to, head))%64 != 0 { // it writes whole cache lines
+	head := 0 // a stream writes whole cache lines, so these elements come before its first
+	for k.Mode == Stream && head < n && uintptr(k.To.At(to, head))%64 != 0 {
 		head++
 	}
 	if head > 0 {
 		k.tail(to, 0, head, from)
 	}
 	whole := head + (n-head)&-k.lanes
-	for lo := head; lo < whole; lo += min(Block, whole-lo) {
-		k.body(to, lo, lo+min(Block, whole-lo), from)
+	for lo := head; lo < whole; lo += Block {
+		k.body(to, lo, min(lo+Block, whole), from)
 	}
 	if whole < n {
 		k.tail(to, whole, n, from)

@@ -14,7 +14,10 @@ import (
 // Every 16-bit pattern is a source. In a wider one it is the upper part, above a tie,
 // a tie's neighbour or zeros.
 func TestMoveEqualsReference(t *testing.T) {
-	n := map[bool]int{true: 1 << 10, false: 3 << 16}[testing.Short()] + 5
+	n := 3<<16 + 5
+	if testing.Short() {
+		n = 1<<10 + 5
+	}
 	moves := append(slices.Clone(Moves), Move{To: format.Float16, From: format.Float64}, Move{To: format.Float64, From: format.BFloat16})
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		for _, m := range moves {
@@ -22,7 +25,8 @@ func TestMoveEqualsReference(t *testing.T) {
 			src, dst := unsafe.Pointer(&from[0]), unsafe.Pointer(&got[0])
 			for i := range n {
 				bits := uint32(i*40503)<<16 | []uint32{0, 1, 0x0fff, 0x1000, 0x3000, 0x7fff, 0x8000, 0x8001}[r.IntN(8)]
-				switch m.To.Store(dst, i, awkward(r, m.To)); m.From.Size() {
+				m.To.Store(dst, i, awkward(r, m.To))
+				switch m.From.Size() {
 				case 2:
 					*(*uint16)(m.From.At(src, i)) = uint16(bits >> 16)
 				case 4:

@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"slices"
+
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
@@ -54,11 +56,12 @@ var Layouts = []Layout{
 }
 
 // Serves reports whether r has a use for l. Only a rule with two moments packs them.
-func (l Layout) Serves(r *rule.Rule) bool { return l.Moments != format.Packed || r.Packs != nil }
+func (l Layout) Serves(r *rule.Rule) bool { return !l.Moments.IsPair() || r.Packs != nil }
 
-// Holds reports whether a role has a buffer of its own. Packed moments are both in the first's.
+// Holds reports whether a role has an array of its own. Packed moments share the first moment's.
 func (l Layout) Holds(r rule.Role) bool {
-	return l.Moments != format.Packed || r != rule.SecondMoment && r != rule.MaxSecondMoment
+	isSecond := r == rule.SecondMoment || r == rule.MaxSecondMoment
+	return !isSecond || !l.Moments.IsPair()
 }
 
 func (l Layout) String() string {
@@ -75,7 +78,7 @@ func (l Layout) String() string {
 	return s
 }
 
-// Format returns how the buffer with role r is stored.
+// Format returns how the array with role r is stored.
 func (l Layout) Format(r rule.Role) format.Format {
 	switch r {
 	case rule.Value:
@@ -105,7 +108,7 @@ func (l Layout) Stochastic() bool { return l.Moments.Stochastic() || l.RoundsVal
 // The flags that a step has beside those of its formula.
 const (
 	ZeroGrad rule.Flags = rule.FirstFreeFlag << iota // clear the gradient once it is read
-	Prefetch                                         // the buffers are too large for the cache; changes no result
+	Prefetch                                         // the arrays are too large for the cache; changes no result
 
 	firstFormatFlag
 )
@@ -150,13 +153,12 @@ func (l Layout) flags() rule.Flags {
 	return l.Flag(rule.Grad) | l.Flag(rule.Value) | l.Flag(rule.FirstMoment)
 }
 
-// State returns the buffers that a checkpoint has for p: the rule's, and the master copy.
+// State returns the arrays that a checkpoint has for p: the rule's, and the master copy.
 func (p Plan) State() []rule.Array {
-	state := p.Rule.State
 	if p.Master {
-		state = append(state[:len(state):len(state)], MasterArray)
+		return append(slices.Clip(p.Rule.State), MasterArray)
 	}
-	return state
+	return p.Rule.State
 }
 
 // MasterArray is the master copy as a part of the state.

@@ -13,12 +13,13 @@ import (
 func raceStep(k *Kernel, a *Args, lo, hi int, flags rule.Flags) {
 	memory := func(r rule.Role) []byte { return k.Format(r).Bytes(a.Arrays[r], lo, hi) }
 	raceWrite(memory(rule.Value))
-	for _, b := range k.State {
-		if b.UsedWith(flags) && k.Holds(b.Role) {
-			raceWrite(memory(b.Role))
+	for _, array := range k.State {
+		if array.UsedWith(flags) && k.Holds(array.Role) {
+			raceWrite(memory(array.Role))
 		}
 	}
-	if raceRead(memory(rule.Grad)); flags&ZeroGrad != 0 {
+	raceRead(memory(rule.Grad))
+	if flags&ZeroGrad != 0 {
 		raceWrite(memory(rule.Grad))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-// The reference runs a rule's Go formula a tile at a time. A buffer that is stored
+// The reference runs a rule's Go formula a tile at a time. An array that is stored
 // in the type of the arithmetic is used in place, and any other through scratch space.
 const tileSize = 256
 
@@ -43,10 +43,11 @@ type tiler struct {
 
 func stepTile[T rule.Float](t tiler, formula *rule.Formula[T], c *rule.Coefs[T]) {
 	var tile rule.Tile[T]
-	tile[rule.Grad], tile[rule.Value] = load[T](t, rule.Grad, t.Coefs.shift), load[T](t, rule.Value, 0)
-	for _, b := range t.Rule.State {
-		if b.UsedWith(c.Flags) {
-			tile[b.Role] = load[T](t, b.Role, 0)
+	tile[rule.Grad] = load[T](t, rule.Grad, t.Coefs.shift)
+	tile[rule.Value] = load[T](t, rule.Value, 0)
+	for _, array := range t.Rule.State {
+		if array.UsedWith(c.Flags) {
+			tile[array.Role] = load[T](t, array.Role, 0)
 		}
 	}
 	formula.Accumulate(c, tile)
@@ -57,9 +58,10 @@ func stepTile[T rule.Float](t tiler, formula *rule.Formula[T], c *rule.Coefs[T])
 	store(t, rule.Value, tile[rule.Value])
 }
 
-// load returns the tile of one buffer, times 2^shift.
+// load returns the tile of one array, times 2^shift.
 func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
-	f, p := t.Format(r), t.Arrays[r]
+	f := t.Format(r)
+	p := t.Arrays[r]
 	if f == t.Compute() && shift == 0 {
 		return unsafe.Slice((*T)(p), t.hi)[t.lo:]
 	}
@@ -68,8 +70,8 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 		switch {
 		case r == rule.Value && t.Master:
 			tile[i] = T(Weight(f, f.Load(p, t.lo+i), format.Float32.Load(t.Arrays[Master], t.lo+i)))
-		case f == format.Packed:
-			tile[i] = T(Unpack(t.Arrays[rule.FirstMoment], t.lo+i, r))
+		case f.IsPair():
+			tile[i] = T(loadMoment(f, t.Arrays[rule.FirstMoment], t.lo+i, r))
 		case shift != 0:
 			tile[i] = T(math.Ldexp(f.Load(p, t.lo+i), shift))
 		default:
@@ -79,9 +81,13 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 	return tile
 }
 
-// Unpack returns one of the two moments of element i of a packed buffer.
+// Unpack returns one of the two moments of element i of a packed array.
 func Unpack(pairs unsafe.Pointer, i int, r rule.Role) float32 {
-	m, v := (*format.Pair)(format.Packed.At(pairs, i)).Moments()
+	return loadMoment(format.Packed, pairs, i, r)
+}
+
+func loadMoment(f format.Format, pairs unsafe.Pointer, i int, r rule.Role) float32 {
+	m, v := f.LoadPair(pairs, i)
 	if r == rule.FirstMoment {
 		return m
 	}
@@ -89,21 +95,23 @@ func Unpack(pairs unsafe.Pointer, i int, r rule.Role) float32 {
 }
 
 func storeMoments[T rule.Float](t tiler, tile rule.Tile[T]) {
-	if t.Moments != format.Packed {
-		for _, b := range t.Rule.State {
-			store(t, b.Role, tile[b.Role])
+	if !t.Moments.IsPair() {
+		for _, array := range t.Rule.State {
+			store(t, array.Role, tile[array.Role])
 		}
 		return
 	}
-	pairs := unsafe.Slice((*format.Pair)(t.Arrays[rule.FirstMoment]), t.hi)[t.lo:]
-	for i := range pairs {
-		pairs[i] = format.RandomPair(float32(tile[rule.FirstMoment][i]), float32(tile[rule.SecondMoment][i]), noiseBits(t.Key, t.lo+i))
+	m, v := tile[rule.FirstMoment], tile[rule.SecondMoment]
+	for i := range m {
+		t.Moments.StoreRandomPair(t.Arrays[rule.FirstMoment], t.lo+i, float32(m[i]), float32(v[i]), noiseBits(t.Key, t.lo+i))
 	}
 }
 
-// store writes a tile back, and leaves it as it was rounded.
+// store writes a tile back, and leaves the rounded numbers in it. An optional array that
+// is not in use has an empty tile.
 func store[T rule.Float](t tiler, r rule.Role, tile []T) {
-	f, p := t.Format(r), t.Arrays[r]
+	f := t.Format(r)
+	p := t.Arrays[r]
 	if f == t.Compute() {
 		return
 	}
@@ -119,8 +127,8 @@ func store[T rule.Float](t tiler, r rule.Role, tile []T) {
 }
 
 // Weight returns the master copy, unless the value is not its rounded form: then
-// the caller has changed the value, which wins. By the same rule, a master of zeros
-// fills itself at its first step.
+// the caller has changed the value, which wins. So a new master copy can start as zeros:
+// its first step takes the value.
 func Weight(f format.Format, value, master float64) float64 {
 	if math.Float64bits(f.Round(master)) == math.Float64bits(value) {
 		return master

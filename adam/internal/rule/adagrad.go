@@ -21,7 +21,7 @@ type AdagradFactors[T Float] struct {
 	GradFloor, GradScale T // a smaller gradient would be subnormal once scaled
 	L2                   T // with the flag AdagradDecay
 	RootFloor, SumFloor  T // the smallest scaled gradient with a normal square, and that square
-	StepFloor            T // the smallest that moves a weight; a square that is lost is small beside any Eps
+	StepFloor            T // the smallest gradient that moves a weight; below RootFloor, Eps outweighs the lost square
 	Eps, LR              T
 }
 
@@ -29,7 +29,7 @@ func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
 	l2 := h.Number("WeightDecay")
 	if l2 != 0 {
-		c.Flags = AdagradDecay
+		c.Flags |= AdagradDecay
 	}
 	*factors[AdagradFactors[T]](c) = AdagradFactors[T]{
 		GradFloor: T(minNormal / scale), GradScale: T(scale), L2: T(l2),
@@ -49,7 +49,8 @@ func (f *AdagradFactors[T]) grad(flags Flags, p, g T) T {
 }
 
 func accumulateAdagrad[T Float](c *Coefs[T], t Tile[T]) {
-	f, p, sum := factors[AdagradFactors[T]](c), t[Value], t[SecondMoment]
+	f := factors[AdagradFactors[T]](c)
+	p, sum := t[Value], t[SecondMoment]
 	for i, g := range t[Grad] {
 		g = flush(f.grad(c.Flags, p[i], g), f.RootFloor)
 		sum[i] = flushPositive(sum[i]+T(g*g), f.SumFloor)
@@ -57,7 +58,8 @@ func accumulateAdagrad[T Float](c *Coefs[T], t Tile[T]) {
 }
 
 func descendAdagrad[T Float](c *Coefs[T], t Tile[T]) {
-	f, p, sum := factors[AdagradFactors[T]](c), t[Value], t[SecondMoment]
+	f := factors[AdagradFactors[T]](c)
+	p, sum := t[Value], t[SecondMoment]
 	for i, g := range t[Grad] {
 		g = flush(f.grad(c.Flags, p[i], g), f.StepFloor)
 		p[i] -= T(g / (sqrt(sum[i]) + f.Eps) * f.LR)

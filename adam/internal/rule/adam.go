@@ -56,8 +56,8 @@ func packsAdam(h *Hyper) error {
 
 // AdamFactors are the constants of one step.
 //
-// Each floor on a gradient is the smallest that is worth the multiplication after
-// it: a smaller one would add a subnormal number to that moment.
+// A gradient below GradFloorM or GradFloorV would add a subnormal number to that moment,
+// so it adds nothing.
 type AdamFactors[T Float] struct {
 	GradFloor, GradScale, L2     T // with the flag AdamAdjust
 	KeepBelow                    T // with the flag DropLost
@@ -83,9 +83,9 @@ func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 		l2 = 0
 	}
 
-	// A gradient that is lost to the second moment is divided by Eps alone, which
-	// lengthens the step. Once the lost root is as large as Eps, that doubles it, and
-	// no step at all is the smaller error. A steady gradient of keepBelow has such a root.
+	// A gradient too small for the second moment is divided by Eps alone, which makes the
+	// step too long. Once the root that it should have added is as large as Eps, the step is
+	// doubled, and dropping the gradient is the smaller error. keepBelow is that size.
 	root := math.Sqrt(1 - power(beta2, count))
 	eps := h.Number("Eps")
 	keepBelow := eps / root
@@ -103,14 +103,15 @@ func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 	// Sign, unscaling and clipping are free when folded into the moments' factors,
 	// unless something must follow them or their square leaves float32's range.
 	forM, forV := 1-beta1, 1-beta2
-	c.Flags = h.Flags()
 	if l2 == 0 && !dropsLost && scale >= 0x1p-32 && scale <= 0x1p32 {
-		forM, forV = forM*signedScale, forV*scale*scale
+		forM *= signedScale
+		forV = forV * scale * scale
 	} else {
 		c.Flags |= AdamAdjust
 	}
 
-	floorM, floorV := minNormal/math.Abs(forM), math.Sqrt(minNormal)/math.Sqrt(forV)
+	floorM := minNormal / math.Abs(forM)
+	floorV := math.Sqrt(minNormal) / math.Sqrt(forV)
 	if dropsLost {
 		c.Flags |= DropLost
 		// The margin keeps a second moment from decaying to zero while bias
@@ -128,7 +129,8 @@ func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 }
 
 func accumulateAdam[T Float](c *Coefs[T], t Tile[T]) {
-	f, m, v := factors[AdamFactors[T]](c), t[FirstMoment], t[SecondMoment]
+	f := factors[AdamFactors[T]](c)
+	m, v := t[FirstMoment], t[SecondMoment]
 	for i, g := range t[Grad] {
 		if c.Flags&AdamAdjust != 0 {
 			g = T(flush(g, f.GradFloor)*f.GradScale) + T(t[Value][i]*f.L2)
@@ -141,14 +143,16 @@ func accumulateAdam[T Float](c *Coefs[T], t Tile[T]) {
 		v[i] = flushPositive(T(v[i]*f.Beta2)+T(T(g*f.OneMinusBeta2)*g), f.VFloor)
 	}
 	for i, before := range t[MaxSecondMoment] {
-		if t[MaxSecondMoment][i] = v[i]; flushPositive(before, f.VFloor) > v[i] {
-			t[MaxSecondMoment][i] = before
+		if flushPositive(before, f.VFloor) > v[i] {
+			continue
 		}
+		t[MaxSecondMoment][i] = v[i]
 	}
 }
 
 func descendAdam[T Float](c *Coefs[T], t Tile[T]) {
-	f, p, m, v := factors[AdamFactors[T]](c), t[Value], t[FirstMoment], t[SecondMoment]
+	f := factors[AdamFactors[T]](c)
+	p, m, v := t[Value], t[FirstMoment], t[SecondMoment]
 	if c.Flags&AMSGrad != 0 {
 		v = t[MaxSecondMoment]
 	}

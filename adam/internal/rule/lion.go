@@ -36,12 +36,13 @@ func prepareLion[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 }
 
 func stepLion[T Float](c *Coefs[T], t Tile[T]) {
-	f, p, m := factors[LionFactors[T]](c), t[Value], t[FirstMoment]
+	f := factors[LionFactors[T]](c)
+	p, m := t[Value], t[FirstMoment]
 	for i, g := range t[Grad] {
 		g = T(flush(g, f.GradFloor) * f.GradScale)
 		blend := flush(T(m[i]*f.Beta1)+T(g*f.OneMinusBeta1), f.MFloor)
 		m[i] = flush(T(m[i]*f.Beta2)+T(g*f.OneMinusBeta2), f.MFloor)
-		// What has passed the floor is at least 1 when divided by it. Zero and NaN stay as they are.
+		// blend is 0, NaN, or at least MFloor in size, so clamping blend/MFloor gives its sign.
 		sign := max(-1, min(1, blend*f.OverMFloor))
 		p[i] = T(p[i]*f.Decay) - T(sign*f.LR)
 	}

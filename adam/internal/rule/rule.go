@@ -11,7 +11,7 @@ import "unsafe"
 // All lists the rules.
 var All = []*Rule{Adam, Lion, Adagrad}
 
-// None stands for the rule of what is saved and loaded, and never stepped.
+// None is the rule of a parameter that is saved and loaded, and never stepped.
 var None = &Rule{}
 
 // A Rule is one way to update weights from gradients.
@@ -71,17 +71,19 @@ const FirstFreeFlag Flags = 1 << 6
 // Float is a type that arithmetic is done in.
 type Float interface{ float32 | float64 }
 
-// A Tile is a run of elements of each array, by role, in the type of the arithmetic.
+// A Tile is the same few elements of each array, by role, in the type of the arithmetic.
+// An array that the step does not use is nil.
 type Tile[T Float] [Roles][]T
 
 // A Formula is a rule in one type of arithmetic.
 type Formula[T Float] struct {
 	// Prepare makes the coefficients of step number count, from 1, on gradients
-	// that count as multiplied by scale.
+	// that count as multiplied by scale. c.Flags already has those of the optional arrays.
 	Prepare func(c *Coefs[T], h *Hyper, count int64, scale float64)
 
-	// Accumulate updates the state. Descend, if there is one, then sees the state as it was
-	// stored, after rounding, unless it is packed. One of the two updates the weights.
+	// Accumulate updates the state. Descend then updates the weights, from the state as it
+	// was rounded and stored; it sees packed moments before their rounding. If Descend is
+	// nil, Accumulate updates the weights too.
 	Accumulate, Descend func(c *Coefs[T], t Tile[T])
 }
 
@@ -93,6 +95,7 @@ type Coefs[T Float] struct {
 
 // factors returns c's factors as F, which is a struct of fields of type T.
 func factors[F any, T Float](c *Coefs[T]) *F {
-	_ = c.Factors[unsafe.Sizeof(*new(F))/unsafe.Sizeof(T(0))-1] // they must fit
+	count := unsafe.Sizeof(*new(F)) / unsafe.Sizeof(T(0))
+	_ = c.Factors[count-1] // panics if F is too large
 	return (*F)(unsafe.Pointer(&c.Factors))
 }

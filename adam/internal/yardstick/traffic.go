@@ -26,12 +26,12 @@ type Traffic struct {
 // the gradients once more, and writes them.
 func NewTraffic(n int, l kernel.Layout, clip bool) *Traffic {
 	t := &Traffic{Layout: l, blocks: (n + kernel.Block - 1) / kernel.Block, clip: clip}
-	buffer := func(of format.Format, skip int) unsafe.Pointer {
+	array := func(of format.Format, skip int) unsafe.Pointer {
 		return unsafe.Pointer(&bytes.Repeat([]byte{1}, skip+t.blocks*kernel.Block*of.Size()+line)[skip])
 	}
-	t.grad, t.value, t.m, t.v = buffer(l.Grad, 0), buffer(l.Value, 0), buffer(l.Moments, stagger), buffer(l.Moments, 2*stagger)
+	t.grad, t.value, t.m, t.v = array(l.Grad, 0), array(l.Value, 0), array(l.Moments, stagger), array(l.Moments, 2*stagger)
 	if l.Master {
-		t.master = buffer(format.Float32, 4*stagger)
+		t.master = array(format.Float32, 4*stagger)
 	}
 	return t
 }

@@ -19,7 +19,7 @@ func Fill(x []float32, scale float32) {
 	}
 }
 
-// Moments returns two buffers of n zeros, which start at other places in a page
+// Moments returns two arrays of n zeros, which start at other places in a page
 // than each other and a plain allocation, as the optimizer's do.
 func Moments(n int) (m, v []float32) {
 	return make([]float32, stagger/4+n)[stagger/4:], make([]float32, stagger/2+n)[stagger/2:]

@@ -25,7 +25,7 @@ type avx struct {
 }
 
 func newAVX(t target) backEnd {
-	a := &avx{x86: newX86(), target: t, is512: t.vectorBytes == 64, full: ymm, half: xmm}
+	a := &avx{x86: newX86(), target: t, is512: t.vectorBytes == 64, full: ymm, half: xmm, vectors: map[uint64]Mem{}}
 	if a.is512 {
 		a.full, a.half = zmm, ymm
 	}
@@ -33,7 +33,7 @@ func newAVX(t target) backEnd {
 	for i := range uint32(t.vectorBytes / 4) {
 		a.AppendDatum(U32(i * kernel.NoiseStride))
 	}
-	if a.vectors = map[uint64]Mem{}; !a.is512 {
+	if !a.is512 {
 		// A byte with its top bit set stands for zero.
 		a.spread = a.table("spread", 0x0302_8080_0100_8080, 0x0706_8080_0504_8080, 0x0b0a_8080_0908_8080, 0x0f0e_8080_0d0c_8080)
 		a.gather = a.table("gather", slices.Repeat([]uint64{0x0f0e_0b0a_0706_0302}, 4)...)
@@ -96,6 +96,8 @@ func (a *avx) emit(p placed) {
 		a.keepIf(z, d, func(mask Op) { a.VCMPPS(ordered, y, x, mask) })
 	case opZeroIfDifferent:
 		a.keepIf(z, d, func(mask Op) { a.VPCMPEQD(y, x, mask) })
+	case opCopy:
+		a.VMOVAPS(x, d)
 	case opAnd:
 		a.VANDPS(y, x, d)
 	case opOr:

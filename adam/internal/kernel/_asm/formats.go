@@ -1,8 +1,6 @@
 package main
 
-import (
-	"github.com/simdop/simdop/adam/internal/format"
-)
+import "github.com/simdop/simdop/adam/internal/format"
 
 // A codec is a format as operations on vectors. It follows package format.
 type codec struct {
@@ -58,9 +56,12 @@ var softFloat16 = codec{
 }
 
 const (
-	signBit, exponentBits = 0x8000_0000, 0x7f80_0000
+	signBit      = 0x8000_0000
+	exponentBits = 0x7f80_0000
 
-	float16Rebias, float16MinNormal, float16Overflow = (127 - 15) << 23, 0x1p-14, 0x1p16
+	float16Rebias    = (127 - 15) << 23
+	float16MinNormal = 0x1p-14
+	float16Overflow  = 0x1p16
 )
 
 // widenFloat16 takes a float16 in the upper half of h.

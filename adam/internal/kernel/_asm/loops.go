@@ -14,6 +14,12 @@ type formula struct {
 	setUp      func(*program) // runs before the loops; may be nil
 	accumulate func(*program)
 	descend    []stage // cut where a slow instruction ends; may be empty
+
+	// specialised names the layouts, beside float32 and float64, that earn a kernel of
+	// their own. One general kernel serves all others.
+	specialised []string
+	// notPrefetched has the flags of optional arrays that too few runs have to be worth a test.
+	notPrefetched rule.Flags
 }
 
 // A stage takes the result of the one before it. Only the last may write memory.
@@ -26,17 +32,18 @@ type stage func(*program, value) value
 const lead = 8
 
 // step lays a rule's formula out as a whole function, which serves the given layouts.
-func step(of *rule.Rule, layouts []kernel.Layout, t target) *program {
-	r := formulas[of]
-	f := &program{target: t, rule: of, formula: r, layouts: layouts, compute: layouts[0].Compute(), lanes: max(t.vectorBytes/layouts[0].Compute().Size(), 1)}
-	if r.setUp != nil {
-		r.setUp(f)
+func step(r *rule.Rule, layouts []kernel.Layout, t target) *program {
+	f := newProgram(t, layouts, layouts[0].Compute())
+	f.rule = r
+	f.formula = formulas[r]
+	if f.formula.setUp != nil {
+		f.formula.setUp(f)
 	}
 	f.startNoise()
-	if len(r.descend) > 0 {
+	if len(f.formula.descend) > 0 {
 		f.pipeline()
 	} else {
-		f.steadyLoop(func() { r.accumulate(f) })
+		f.steadyLoop(func() { f.formula.accumulate(f) })
 	}
 	f.emit(instr{op: opReturn})
 	return f
@@ -49,7 +56,8 @@ func step(of *rule.Rule, layouts []kernel.Layout, t target) *program {
 // idle half the time. Here each turn of the loop does independent stages, each on
 // a different vector, on results that are long since ready.
 func (f *program) pipeline() {
-	stages, last := f.formula.descend, len(f.formula.descend)-1
+	stages := f.formula.descend
+	last := len(stages) - 1
 	through := func(n int) (result value) {
 		for _, s := range stages[:n+1] {
 			result = s(f, result)
@@ -88,7 +96,7 @@ func (f *program) aheadBy(vectors int, stage func()) {
 
 func (f *program) loop(label string, body func()) {
 	f.label(label)
-	body()
+	f.within("the loop "+label, 0, body)
 	f.emit(instr{op: opRepeat, imm: uint64(f.lanes), note: label})
 }
 
@@ -98,7 +106,8 @@ const steady = "steady"
 func (f *program) steadyLoop(body func()) {
 	f.hot = true
 	f.loop(steady, func() {
-		if body(); f.target.has(prefetches) {
+		body()
+		if f.target.has(prefetches) {
 			f.when(kernel.Prefetch, f.prefetch)
 		}
 	})
@@ -126,14 +135,19 @@ func (f *program) prefetch() {
 	}
 	f.cases(rule.Grad, func(l kernel.Layout) { ask(l, rule.Grad) })
 	f.cases(rule.Value, func(l kernel.Layout) {
-		if ask(l, rule.Value); l.Master {
+		ask(l, rule.Value)
+		if l.Master {
 			ask(l, kernel.Master)
 		}
 	})
 	f.cases(rule.FirstMoment, func(l kernel.Layout) {
-		for _, b := range f.rule.State {
-			if b.UsedWith(0) && l.Holds(b.Role) {
-				ask(l, b.Role)
+		for _, array := range f.rule.State {
+			switch {
+			case !l.Holds(array.Role) || array.Flag&f.formula.notPrefetched != 0:
+			case array.Flag == 0:
+				ask(l, array.Role)
+			default:
+				f.when(array.Flag, func() { ask(l, array.Role) })
 			}
 		}
 	})

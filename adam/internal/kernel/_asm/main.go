@@ -1,9 +1,9 @@
 // Command _asm writes the assembly of package kernel, and the table of it.
 //
 // Read rule_adam.go first: it is one rule's step, once, over the operations of
-// program.go. storage.go, formats.go and packed.go read and write its buffers, loops.go
-// puts it in loops, schedule.go assigns registers, and avx.go, sse.go and neon.go turn each
-// operation into instructions.
+// program.go and branch.go. storage.go, formats.go and packed.go read and write its arrays,
+// loops.go puts it in loops, schedule.go assigns registers, and avx.go, sse.go and neon.go
+// turn each operation into instructions.
 package main
 
 import (
@@ -28,13 +28,21 @@ const (
 // formulas has a formula for each of [rule.All]. Each rule's file adds its own.
 var formulas = map[*rule.Rule]formula{}
 
-// specialised lists the layouts that earn a kernel of their own under r. Its general
-// kernel serves all others. float64 has other vectors, and cannot share one.
-func specialised(r *rule.Rule) []string {
-	return append([]string{"float32", "float64"}, map[*rule.Rule][]string{
-		rule.Adam: {"bfloat16+master", "float16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments",
-			"bfloat16+master+float32grads", "float32+packedmoments", "bfloat16+packedmoments"},
-	}[r]...)
+// kernelsOf returns the layouts that each kernel of r serves, by the kernel's key. The
+// general kernel's is empty. float64 has other vectors, and cannot share a kernel.
+func kernelsOf(r *rule.Rule) (keys []string, layouts map[string][]kernel.Layout) {
+	keys = append([]string{"", "float32", "float64"}, formulas[r].specialised...)
+	layouts = map[string][]kernel.Layout{}
+	for _, l := range kernel.Layouts {
+		key := l.String()
+		if !slices.Contains(keys, key) {
+			key = ""
+		}
+		if l.Serves(r) {
+			layouts[key] = append(layouts[key], l)
+		}
+	}
+	return keys, layouts
 }
 
 type target struct {
@@ -46,7 +54,8 @@ type target struct {
 	open        func(target) backEnd
 }
 
-// A trait is something that a target has and, but for float16s, that is measured to pay there.
+// A trait is a feature that a target uses. Each but float16s is optional, and is on only
+// where it was measured to pay.
 type trait int
 
 const (
@@ -82,7 +91,7 @@ type vectorBackEnd interface {
 
 // identifier makes one Go name of words such as "bfloat16+master".
 func identifier(words ...string) (name string) {
-	for word := range strings.FieldsFuncSeq(strings.Join(words, "+"), func(r rune) bool { return r == '+' }) {
+	for _, word := range strings.Fields(strings.ReplaceAll(strings.Join(words, " "), "+", " ")) {
 		name += strings.ToUpper(word[:1]) + word[1:]
 	}
 	return strings.ToLower(name[:1]) + name[1:]
@@ -108,19 +117,18 @@ func (t target) generate(entries, declarations *strings.Builder) ([]byte, error)
 	}
 	fmt.Fprintf(entries, "simd.%s: {\nvectorBytes: %d,\nsteps: map[stepKey]stepFunc{\n", t.name, t.vectorBytes)
 	for _, r := range rule.All {
-		for _, key := range append([]string{""}, specialised(r)...) {
+		keys, layouts := kernelsOf(r)
+		for _, key := range keys {
 			name := identifier(r.Name, t.name, key)
-			f := step(r, slices.DeleteFunc(slices.Clone(kernel.Layouts), func(l kernel.Layout) bool {
-				return !l.Serves(r) || l.String() != key && (key != "" || slices.Contains(specialised(r), l.String()))
-			}), t)
-			write(name, f)
+			write(name, step(r, layouts[key], t))
 			fmt.Fprintf(entries, "{%q, %q}: %s,\n", r.Name, key, name)
 			fmt.Fprintf(declarations, "func %s(a *Args, lo, hi int, flags rule.Flags)\n", name)
 		}
 	}
 	entries.WriteString("},\nmoves: map[Move]moveFunc{\n")
+	verbs := [...]string{kernel.Set: "convert", kernel.Add: "add", kernel.Stream: "stream"}
 	for _, m := range kernel.Moves {
-		name := identifier([...]string{kernel.Set: "convert", kernel.Add: "add", kernel.Stream: "stream"}[m.Mode], t.name, m.From.String(), "to", m.To.String())
+		name := identifier(verbs[m.Mode], t.name, m.From.String(), "to", m.To.String())
 		write(name, move(m, t))
 		fmt.Fprintf(entries, "{%d, %d, %d}: %s,\n", m.To, m.From, m.Mode, name)
 		fmt.Fprintf(declarations, "func %s(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)\n", name)
@@ -155,35 +163,51 @@ func prefetch(p unsafe.Pointer, bytes int) // written by hand
 
 %s`
 
-// generateFiles returns the content of each file, by name.
-func generateFiles() (map[string][]byte, error) {
-	files := map[string][]byte{}
+// branchesFile lists the branches in the rules' kernels, for the test that each one runs.
+func branchesFile() []byte {
+	text := []byte(header + "package kernel\n\n// branches has, for each rule, the flags that lead into each branch of its formula.\n")
+	text = append(text, "var branches = map[string][]uint32{\n"...)
+	for _, r := range rule.All {
+		_, layouts := kernelsOf(r)
+		branches := step(r, layouts[""], targets[0]).branches
+		slices.Sort(branches)
+		text = fmt.Appendf(text, "%q: {", r.Name)
+		for _, flags := range slices.Compact(branches) {
+			text = fmt.Appendf(text, "%#x,", flags)
+		}
+		text = append(text, "},\n"...)
+	}
+	return append(text, "}\n"...)
+}
+
+// writeFile writes one of package kernel's files, and formats it if it is Go.
+func writeFile(name string, content []byte) {
+	var err error
+	if filepath.Ext(name) == ".go" {
+		content, err = gofmt.Source(content)
+	}
+	if err == nil {
+		err = os.WriteFile(filepath.Join("..", name), content, 0o666)
+	}
+	if err != nil {
+		log.Fatalf("%s: %v", name, err)
+	}
+}
+
+func main() {
 	for _, arch := range []string{"amd64", "arm64"} {
 		var entries, declarations strings.Builder
-		var err error
 		for _, t := range targets {
 			if t.arch != arch {
 				continue
 			}
-			if files[strings.ToLower(t.name)+"_"+arch+".s"], err = t.generate(&entries, &declarations); err != nil {
-				return nil, fmt.Errorf("%s: %w", t.name, err)
+			assembly, err := t.generate(&entries, &declarations)
+			if err != nil {
+				log.Fatalf("%s: %v", t.name, err)
 			}
+			writeFile(strings.ToLower(t.name)+"_"+arch+".s", assembly)
 		}
-		if files["table_"+arch+".go"], err = gofmt.Source(fmt.Appendf(nil, tableFile, &entries, &declarations)); err != nil {
-			return nil, err
-		}
+		writeFile("table_"+arch+".go", fmt.Appendf(nil, tableFile, &entries, &declarations))
 	}
-	return files, nil
-}
-
-func main() {
-	files, err := generateFiles()
-	if err != nil {
-		log.Fatal(err)
-	}
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join("..", name), content, 0o666); err != nil {
-			log.Fatal(err)
-		}
-	}
+	writeFile("branches_test.go", branchesFile())
 }

@@ -6,13 +6,14 @@ import (
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-// A move has its two buffers in the roles of a value and a gradient.
+// A move has its two arrays in the roles of a value and a gradient.
 const moveTo, moveFrom = rule.Value, rule.Grad
 
 // move follows ReferenceMover.
 func move(m kernel.Move, t target) *program {
 	l := kernel.Layout{Value: m.To, Grad: m.From}
-	f := &program{target: t, layouts: []kernel.Layout{l}, compute: m.Compute(), lanes: max(t.vectorBytes/m.Compute().Size(), 1), isMove: true}
+	f := newProgram(t, []kernel.Layout{l}, m.Compute())
+	f.isMove = true
 	f.hot = true
 	streams := m.Mode == kernel.Stream && t.has(streamingStores)
 	f.loop(steady, func() {

@@ -12,7 +12,7 @@ import (
 // neon is the back end for arm64, which avo lacks, so it writes text.
 //
 // R0 is the first argument, R1 the index, R2 the stop, R3 the coefficients and R4
-// the flags. R5 and R6 are scratch, and buffers have R7 and up.
+// the flags. R5 and R6 are scratch, and arrays have R7 and up.
 type neon struct {
 	text []byte
 
@@ -35,32 +35,38 @@ func (n *neon) label(name string)                 { n.text = fmt.Appendf(n.text,
 func (n *neon) word(e encoding, registers ...int) { n.line("%s", e.encode(n.double, registers...)) }
 
 func (n *neon) begin(name, pointer string, frame, arguments int) {
-	n.text = fmt.Appendf(n.text, "\nTEXT ·%s(SB), %s, $%d-%d\n", name, map[bool]string{true: "NOSPLIT", false: "0"}[frame == 0], frame, arguments)
+	attributes := "NOSPLIT"
+	if frame > 0 { // so large a frame needs the check of the stack
+		attributes = "0"
+	}
+	n.text = fmt.Appendf(n.text, "\nTEXT ·%s(SB), %s, $%d-%d\n", name, attributes, frame, arguments)
 	n.line("MOVD %s+0(FP), R0", pointer)
 	n.line("MOVD lo+8(FP), R1")
 	n.line("MOVD hi+16(FP), R2")
 }
 
 func (n *neon) enter(name string, f *program) {
-	if n.double = f.double(); f.isMove {
+	n.f = f
+	n.double = f.double()
+	if f.isMove {
 		n.begin(name, "to", 0, 32)
 		n.line("MOVD R0, R%d", base(moveTo))
 		n.line("MOVD from+24(FP), R%d", base(moveFrom))
 		return
 	}
 	n.begin(name, "a", f.frame(), 28)
-	if n.f = f; f.frame() > 0 {
+	if f.frame() > 0 {
 		n.line("MOVD $rings-%d(SP), R%d", f.frame()-63, base(ringM))
 		n.line("AND $-64, R%d", base(ringM))
 	}
-	for _, r := range f.buffers() {
-		n.line("MOVD %d(R0), R%d", bufferOffset(r), base(r))
+	for _, r := range f.arrays() {
+		n.line("MOVD %d(R0), R%d", arrayOffset(r), base(r))
 	}
 	n.line("MOVD %d(R0), R3", offsetOf[kernel.Args]("Coefs"))
 	n.line("MOVWU flags+24(FP), R4")
 }
 
-// base is the register that has a buffer's address.
+// base is the register that has an array's address.
 func base(r rule.Role) int { return 7 + int(r) }
 
 // element returns the address of an element at or past the index.
@@ -115,15 +121,17 @@ func (n *neon) emit(p placed) {
 		return
 	}
 	var at string
-	if p.buffer >= ringM {
+	if p.array >= ringM {
 		n.line("ADD $%d, R1, R5", p.ahead)
 		n.line("AND $%d, R5", n.f.ringMask())
 		n.line("ADD R5<<2, R%d, R5", base(ringM))
-		at = fmt.Sprintf("%d(R5)", int(p.buffer-ringM)*n.f.ringBytes())
+		at = fmt.Sprintf("%d(R5)", int(p.array-ringM)*n.f.ringBytes())
 	} else if p.size > 0 {
-		at = n.element(base(p.buffer), p.size, p.ahead)
+		at = n.element(base(p.array), p.size, p.ahead)
 	}
 	switch p.op {
+	case opCopy:
+		n.word(orr, d, x, x)
 	case opMax: // fmax treats NaN and -0 otherwise
 		n.word(fcmgt, d, x, y)
 		n.word(bsl, d, x, y)

@@ -47,9 +47,11 @@ var (
 // encode returns the line of Go assembly for e on the given registers.
 func (e encoding) encode(double bool, registers ...int) string {
 	const sizeBit = 1 << 22
-	word, arrangement := e.bits, ".4s"
+	word := e.bits
+	arrangement := ".4s"
 	if double && strings.Contains(e.text, ".T") {
-		word, arrangement = word|sizeBit, ".2d"
+		word |= sizeBit
+		arrangement = ".2d"
 	}
 	numbers := make([]any, len(registers))
 	for i, r := range registers {

@@ -19,11 +19,11 @@ func TestEncodings(t *testing.T) {
 		}
 		t.Skip(err)
 	}
-	files, err := generateFiles()
+	file, err := os.ReadFile("../neon_arm64.s")
 	if err != nil {
 		t.Fatal(err)
 	}
-	source := string(files["neon_arm64.s"])
+	source := string(file)
 	words := regexp.MustCompile(`WORD \$0x([0-9a-f]{8}) // (.*)`).FindAllStringSubmatch(source, -1)
 	if n := strings.Count(source, "WORD"); n == 0 || n != len(words) {
 		t.Fatalf("%d of %d words have their instruction beside them", len(words), n)

@@ -45,17 +45,17 @@ func (f *program) loadUnpacked(r rule.Role) value {
 	if r == rule.FirstMoment {
 		ring = ringM
 	}
-	return f.emit(instr{op: opLoad, buffer: ring, size: 4})
+	return f.emit(instr{op: opLoad, array: ring, size: 4})
 }
 
-// updatePacked is updateMoments for moments that share a buffer.
+// updatePacked is updateMoments for moments that share an array.
 func (f *program) updatePacked(l kernel.Layout, update func(store func(rule.Role, value))) {
 	m, v := f.unpack(f.access(opLoadHigh, l, rule.FirstMoment))
 	f.unpacked = map[rule.Role]value{rule.FirstMoment: m, rule.SecondMoment: v}
 	update(func(r rule.Role, x value) { f.unpacked[r] = x })
 	m, v, f.unpacked = f.unpacked[rule.FirstMoment], f.unpacked[rule.SecondMoment], nil
-	f.emit(instr{op: opStore, args: []value{m}, buffer: ringM, size: 4})
-	f.emit(instr{op: opStore, args: []value{v}, buffer: ringV, size: 4})
+	f.emit(instr{op: opStore, args: []value{m}, array: ringM, size: 4})
+	f.emit(instr{op: opStore, args: []value{v}, array: ringV, size: 4})
 }
 
 // A halfPacked is a vector's moments between the two stages of packing.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 	"reflect"
 	"slices"
@@ -35,6 +34,7 @@ const (
 	opFence     // orders those stores before all later ones
 	opMulMasked // a times b in those lanes, and 0 in the others
 
+	opCopy
 	opAnd
 	opOr
 	opXor
@@ -44,7 +44,7 @@ const (
 	opShiftLeft // by imm bits
 	opShiftRight
 
-	opLoad // a buffer in the type of the arithmetic
+	opLoad // an array in the type of the arithmetic
 	opStore
 	opLoadHigh // 16 bits into the upper half of a lane
 	opStoreHigh
@@ -62,11 +62,11 @@ const (
 	opFactor  // a coefficient of the rule, in every lane
 	opLiteral // the same bits in every lane
 	opCounter // Key + i*NoiseStride, for each element i of the first vector
-	opReserve // names a value that set gives its content; makes no code. With imm, it lives for ever
+	opReserve // makes no code: it names a value that set will write. If imm is 1, that is a variable
 
 	// Control, with a label in note. Loads and stores are at an index, and loops
 	// run it up to a stop.
-	opChoose     // the buffer chosen is among[0] if the flag imm is set, else among[1]
+	opChoose     // the array chosen is among[0] if the flag imm is set, else among[1]
 	opOverFirst  // index = lo; stop = min(lo+imm, hi)
 	opOverAllBut // index = lo; stop = hi-imm; jump if that leaves nothing
 	opOverRest   // stop = hi
@@ -77,7 +77,7 @@ const (
 	opReturn
 )
 
-// chosen is a buffer beside those of kernel.Args; see [program.chooseBuffer].
+// chosen is an array beside those of kernel.Args; see [program.chooseArray].
 const chosen = kernel.Roles
 
 // A value is the result of an instr, named by its place in the program.
@@ -87,18 +87,20 @@ type value int
 const none value = -1
 
 type instr struct {
-	op     op
-	dst    value
-	args   []value
-	buffer rule.Role
-	among  []rule.Role
-	size   int    // of the buffer's elements; 0 if it touches none
-	ahead  int    // elements past the index
-	imm    uint64 // an offset in kernel.Coefs, a literal, a flag or a count
-	note   string
+	op    op
+	dst   value
+	args  []value
+	array rule.Role
+	among []rule.Role
+	size  int    // of the array's elements; 0 if it touches none
+	ahead int    // elements past the index
+	imm   uint64 // an offset in kernel.Coefs, a literal, a flag or a count
+	note  string
 
 	hot   bool // it is in the steady loop
 	depth int  // how many branches it is within
+	scope *scope
+	moved bool // set has sent its result elsewhere
 }
 
 func (in instr) isConstant() bool { return in.op == opFactor || in.op == opLiteral }
@@ -118,15 +120,30 @@ type program struct {
 	packingNoise                value               // of the vector that is being packed
 	unpacked                    map[rule.Role]value // see updatePacked
 
+	branches []rule.Flags // for each call of when, the flags that lead into its body
+
 	// Given to each instr that is emitted.
 	ahead, depth int
 	hot          bool
+	scope        *scope
+}
+
+func newProgram(t target, layouts []kernel.Layout, compute format.Format) *program {
+	lanes := max(t.vectorBytes/compute.Size(), 1)
+	return &program{target: t, layouts: layouts, compute: compute, lanes: lanes, scope: &scope{}}
 }
 
 func (f *program) double() bool { return f.compute == format.Float64 }
 
 func (f *program) emit(in instr) value {
-	in.dst, in.ahead, in.hot, in.depth = value(len(f.code)), f.ahead, f.hot, f.depth
+	for _, a := range in.args {
+		f.checkUse(a)
+	}
+	in.dst = value(len(f.code))
+	in.ahead = f.ahead
+	in.hot = f.hot
+	in.depth = f.depth
+	in.scope = f.scope
 	f.code = append(f.code, in)
 	return in.dst
 }
@@ -170,72 +187,14 @@ func (f *program) flushPositive(x value, floor string) value {
 	return f.zeroIfBelow(x, f.factor(floor), x)
 }
 
-// flushForProduct is zeroIfBelow for a c that goes only into the multiplication
-// that is returned with it. A mask may change the sign of a zero product.
+// flushForProduct is zeroIfBelow for a c that is only multiplied, with the function that it
+// returns. With masks the multiplication does the flushing, and may change the sign of a zero.
 func (f *program) flushForProduct(a, b, c value) (flushed value, mul func(x, y value) value) {
 	if !f.target.has(masks) {
 		return f.zeroIfBelow(a, b, c), f.mul
 	}
 	f.apply(opMask, a, b)
 	return c, func(x, y value) value { return f.apply(opMulMasked, x, y) }
-}
-
-// variable names a value that lives from one turn of a loop to the next.
-func (f *program) variable() value { return f.emit(instr{op: opReserve, imm: 1}) }
-
-// set makes the instr that has just given x write dst instead, which is how a
-// result leaves a branch or reaches the next turn of a loop.
-func (f *program) set(dst, x value) {
-	for i := x; int(i) < len(f.code); i++ { // x may itself be the result of cases
-		in := &f.code[i]
-		if in.dst == x && in.op != opReserve {
-			in.dst = dst
-		}
-		for n := range in.args {
-			if in.args[n] == x {
-				in.args[n] = dst
-			}
-		}
-	}
-}
-
-func (f *program) newLabel(name string) string { return fmt.Sprint(name, len(f.code)) }
-func (f *program) label(name string)           { f.emit(instr{op: opLabel, note: name}) }
-
-// branch runs body, out of line, if a flag is set, and then goes on at a label.
-// It goes one way for a whole call, and so costs little, where another copy of each
-// kernel would double their number.
-func (f *program) branch(flag rule.Flags, then string, body func()) {
-	there := f.newLabel("option")
-	f.emit(instr{op: opJumpIf, imm: uint64(flag), note: there})
-	f.depth++
-	f.label(there)
-	body()
-	f.emit(instr{op: opJump, note: then})
-	f.depth--
-}
-
-// never reports whether none of the layouts at hand can have a flag.
-func (f *program) never(flag rule.Flags) bool {
-	return slices.ContainsFunc(f.rule.State, func(b rule.Array) bool {
-		return b.Flag == flag && !slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Holds(b.Role) })
-	})
-}
-
-func (f *program) when(flag rule.Flags, body func()) {
-	if f.never(flag) {
-		return
-	}
-	back := f.newLabel("back")
-	f.branch(flag, back, body)
-	f.label(back)
-}
-
-// chooseBuffer makes chosen stand for one of two moments, by a flag.
-func (f *program) chooseBuffer(flag rule.Flags, ifSet, otherwise rule.Role) {
-	if !f.never(flag) {
-		f.emit(instr{op: opChoose, imm: uint64(flag), among: []rule.Role{ifSet, otherwise}})
-	}
 }
 
 func (f *program) literal(bits uint64) value { return f.emit(instr{op: opLiteral, imm: bits}) }
@@ -259,10 +218,11 @@ func (f *program) factor(name string) value {
 	return f.emit(instr{op: opFactor, imm: uint64(offset), note: name})
 }
 
-// buffers lists the roles in kernel.Args that f touches.
-func (f *program) buffers() (roles []rule.Role) {
+// arrays lists the roles in kernel.Args that f touches.
+func (f *program) arrays() (roles []rule.Role) {
 	for r := range kernel.Roles {
-		if slices.ContainsFunc(f.code, func(in instr) bool { return in.size > 0 && in.buffer == r }) {
+		touches := func(in instr) bool { return in.size > 0 && in.array == r }
+		if slices.ContainsFunc(f.code, touches) {
 			roles = append(roles, r)
 		}
 	}
@@ -279,7 +239,7 @@ func offsetOf[T any](field string) int {
 	return int(f.Offset)
 }
 
-func bufferOffset(r rule.Role) int { return offsetOf[kernel.Args]("Arrays") + 8*int(r) }
+func arrayOffset(r rule.Role) int { return offsetOf[kernel.Args]("Arrays") + 8*int(r) }
 
 func fieldsOf[T any]() (names []string) {
 	for field := range reflect.TypeFor[T]().Fields() {

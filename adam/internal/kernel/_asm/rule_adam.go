@@ -7,7 +7,11 @@ func init() { formulas[rule.Adam] = adam }
 // adam follows package rule's adam.go line by line.
 var adam = formula{
 	factors: fieldsOf[rule.AdamFactors[float32]](),
-	setUp:   func(f *program) { f.chooseBuffer(rule.AMSGrad, rule.MaxSecondMoment, rule.SecondMoment) },
+	specialised: []string{"bfloat16+master", "float16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments",
+		"bfloat16+master+float32grads", "float32+packedmoments", "bfloat16+packedmoments"},
+	notPrefetched: rule.AMSGrad,
+
+	setUp: func(f *program) { f.chooseArray(rule.AMSGrad, rule.MaxSecondMoment, rule.SecondMoment) },
 
 	accumulate: func(f *program) {
 		g := f.load(rule.Grad)
@@ -25,7 +29,8 @@ var adam = formula{
 		forV := mul(mul(size, f.factor("OneMinusBeta2")), size)
 
 		f.updateMoments(func(store func(rule.Role, value)) {
-			store(rule.FirstMoment, f.flush(f.add(f.loadTimes(rule.FirstMoment, "Beta1"), forM), "MFloor"))
+			m := f.flush(f.add(f.loadTimes(rule.FirstMoment, "Beta1"), forM), "MFloor")
+			store(rule.FirstMoment, m)
 			v := f.flushPositive(f.add(f.loadTimes(rule.SecondMoment, "Beta2"), forV), "VFloor")
 			store(rule.SecondMoment, v)
 			f.when(rule.AMSGrad, func() {

@@ -21,7 +21,8 @@ type placed struct {
 func schedule(f *program, registers int) []placed {
 	constants := rankConstants(f)
 	for n := len(constants); n >= 0; n-- {
-		if code, ok := assign(f, registers, constants[:n]); ok {
+		code, ok := assign(f, registers, constants[:n])
+		if ok {
 			return code
 		}
 	}
@@ -42,9 +43,11 @@ func rankConstants(f *program) []instr {
 		}
 		i := slices.IndexFunc(constants, sameConstant(in))
 		if i < 0 {
-			i, constants = len(constants), append(constants, in)
+			i = len(constants)
+			constants = append(constants, in)
 		}
-		if in.hot && !slices.ContainsFunc(f.code, func(user instr) bool { return f.folds(user) && user.args[1] == in.dst }) {
+		foldsIt := func(user instr) bool { return f.folds(user) && user.args[1] == in.dst }
+		if in.hot && !slices.ContainsFunc(f.code, foldsIt) {
 			uses[constants[i].dst]++
 		}
 	}
@@ -59,7 +62,8 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 	lastUse := make([]int, len(f.code))
 	for i, in := range f.code {
 		for _, v := range append(in.args, in.dst) {
-			if lastUse[v] = i; f.code[v].op == opReserve && f.code[v].imm != 0 {
+			lastUse[v] = i
+			if f.code[v].isVariable() {
 				lastUse[v] = forever
 			}
 		}
@@ -82,7 +86,7 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 	folds := func(in instr) bool {
 		return f.folds(in) && !slices.ContainsFunc(pinned, sameConstant(f.code[in.args[1]]))
 	}
-	unused := map[value]bool{} // each literal is made for one use
+	unused := map[value]bool{} // a folded literal needs no register, since it has no other use
 	for _, in := range f.code {
 		if folds(in) {
 			unused[in.args[1]] = true
@@ -90,7 +94,7 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 	}
 
 	byDepth := [][]placed{code}
-	home := make([]int, len(f.code))
+	home := make([]int, len(f.code)) // the register of each value
 	for i, in := range f.code {
 		p := placed{instr: in}
 		for n, a := range in.args {
@@ -106,16 +110,18 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 		case pin >= 0:
 			home[i] = code[pin].d
 			continue
-		case in.op > opReserve || in.dst != value(i):
+		case in.op > opReserve || in.dst != value(i): // it has no result, or writes one that has a register
 		case in.mayOverwrite() && busyUntil[p.r[0]] == i:
-			home[i], busyUntil[p.r[0]] = p.r[0], lastUse[i]
+			home[i] = p.r[0]
+			busyUntil[home[i]] = lastUse[i]
 		default:
 			home[i] = take(i, lastUse[i])
 		}
 		if in.depth == len(byDepth) {
 			byDepth = append(byDepth, nil)
 		}
-		if p.d = home[in.dst]; in.op != opReserve {
+		p.d = home[in.dst]
+		if in.op != opReserve {
 			byDepth[in.depth] = append(byDepth[in.depth], p)
 		}
 	}

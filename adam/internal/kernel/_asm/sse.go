@@ -45,6 +45,8 @@ func (s *sse) emit(p placed) {
 		keepIf(func(y, d Op) { s.CMPSS(y, d, ordered) })
 	case opZeroIfDifferent:
 		keepIf(s.PCMPEQL)
+	case opCopy:
+		s.MOVAPS(x, d)
 	case opAnd:
 		onCopy(x, s.ANDPS, y)
 	case opOr:

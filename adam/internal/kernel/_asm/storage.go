@@ -3,37 +3,43 @@ package main
 import (
 	"slices"
 
-	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-// This file is how a formula reads and writes buffers without knowing their formats.
+// This file is how a formula reads and writes arrays without knowing their formats.
 // It follows ../reference.go.
 
 // cases emits body once for each way in which the program's layouts store r, with
 // a branch to each. Within body, f.layouts are those of that case, so a case
 // within a case needs no branch.
 func (f *program) cases(r rule.Role, body func(kernel.Layout)) {
-	all, done := f.layouts, f.newLabel("done")
+	all := f.layouts
 	groups := groupBy(all, r)
-	for _, f.layouts = range groups[1:] {
-		f.branch(f.layouts[0].Flag(r), done, func() { body(f.layouts[0]) })
+	done := f.newLabel("done")
+	emitCase := func(group []kernel.Layout) {
+		f.layouts = group
+		f.within("the case for "+group[0].Format(r).String(), 0, func() { body(group[0]) })
+		f.layouts = all
 	}
-	f.layouts = groups[0]
-	body(f.layouts[0])
-	if f.layouts = all; len(groups) > 1 {
+	for _, group := range groups[1:] {
+		f.branch(group[0].Flag(r), done, func() { emitCase(group) })
+	}
+	emitCase(groups[0])
+	if len(groups) > 1 {
 		f.label(done)
 	}
 }
 
+// groupBy puts the layouts that store r in the same way together.
 func groupBy(layouts []kernel.Layout, r rule.Role) (groups [][]kernel.Layout) {
 	for _, l := range layouts {
 		i := slices.IndexFunc(groups, func(g []kernel.Layout) bool { return g[0].Flag(r) == l.Flag(r) })
 		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+			groups = append(groups, []kernel.Layout{l})
+		} else {
+			groups[i] = append(groups[i], l)
 		}
-		groups[i] = append(groups[i], l)
 	}
 	return groups
 }
@@ -48,13 +54,13 @@ func (f *program) either(r rule.Role, body func(kernel.Layout) value) value {
 	return result
 }
 
-// access emits an operation on the buffer with role r, as l stores it.
+// access emits an operation on the array with role r, as l stores it.
 func (f *program) access(o op, l kernel.Layout, r rule.Role, args ...value) value {
-	return f.emit(instr{op: o, args: args, buffer: r, size: l.Format(r).Size()})
+	return f.emit(instr{op: o, args: args, array: r, size: l.Format(r).Size()})
 }
 
 func (f *program) loadAs(l kernel.Layout, r rule.Role) value {
-	if l.Format(r) == format.Packed {
+	if l.Format(r).IsPair() {
 		return f.loadUnpacked(r)
 	}
 	c := f.codec(l.Format(r))
@@ -76,12 +82,12 @@ func (f *program) storeAs(l kernel.Layout, r rule.Role, x value, noise func() va
 	f.access(c.store, l, r, x)
 }
 
-// load widens a buffer exactly.
+// load widens an array exactly.
 func (f *program) load(r rule.Role) value {
 	return f.either(r, func(l kernel.Layout) value { return f.loadAs(l, r) })
 }
 
-// loadTimes multiplies a buffer by a factor. This and flushForProduct save five
+// loadTimes multiplies an array by a factor. This and flushForProduct save five
 // instructions, and 6% of the time in cache.
 func (f *program) loadTimes(r rule.Role, factor string) value {
 	return f.either(r, func(l kernel.Layout) value {
@@ -122,7 +128,8 @@ func (f *program) updateWeight(next func() value) {
 		noise = func() value { return f.packingNoise }
 	}
 	f.cases(rule.Value, func(l kernel.Layout) {
-		if p := next(); l.Master {
+		p := next()
+		if l.Master {
 			f.storeAs(l, kernel.Master, p, nil)
 			f.storeAs(l, rule.Value, p, nil)
 		} else {
@@ -131,10 +138,11 @@ func (f *program) updateWeight(next func() value) {
 	})
 }
 
-// updateMoments gives update the function that stores a moment.
+// updateMoments gives update the function that stores a moment. A formula calls it once,
+// under a when if all its moments are optional.
 func (f *program) updateMoments(update func(store func(rule.Role, value))) {
 	f.cases(rule.FirstMoment, func(l kernel.Layout) {
-		if l.Moments == format.Packed {
+		if l.Moments.IsPair() {
 			f.updatePacked(l, update)
 			return
 		}
@@ -153,7 +161,8 @@ func (f *program) updateMoments(update func(store func(rule.Role, value))) {
 	})
 }
 
-// releaseGrad follows the last read of the gradient. Its stage must run once for each vector.
+// releaseGrad clears the gradient if the step asks for that. A formula calls it after its
+// last read of the gradient, in accumulate or in the last stage.
 func (f *program) releaseGrad() {
 	f.when(kernel.ZeroGrad, func() {
 		f.cases(rule.Grad, func(l kernel.Layout) { f.access(opClear, l, rule.Grad) })

@@ -55,7 +55,8 @@ func (x *x86) begin(name string, pointer *types.Var, more []*types.Var, results 
 	x.Function(name)
 	x.Attributes(attr.NOSPLIT)
 	x.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, params, types.NewTuple(results...), false)))
-	x.index, x.stop = x.Load(x.Param("lo"), x.GP64()), x.Load(x.Param("hi"), x.GP64())
+	x.index = x.Load(x.Param("lo"), x.GP64())
+	x.stop = x.Load(x.Param("hi"), x.GP64())
 	first := x.GP64()
 	x.MOVQ(NewParamAddr(pointer.Name(), 0), first) // Load knows no unsafe.Pointer
 	return first
@@ -68,20 +69,25 @@ func param(name string, kind types.BasicKind) *types.Var {
 func (x *x86) field(name string) Mem { return Mem{Base: x.args, Disp: offsetOf[kernel.Args](name)} }
 
 func (x *x86) enter(name string, f *program) {
-	if x.double = f.double(); f.isMove {
-		x.bases = map[rule.Role]reg.Register{moveTo: x.begin(name, param("to", types.UnsafePointer), []*types.Var{param("from", types.UnsafePointer)}), moveFrom: x.GP64()}
+	x.f = f
+	x.double = f.double()
+	x.bases = map[rule.Role]reg.Register{}
+	if f.isMove {
+		x.bases[moveTo] = x.begin(name, param("to", types.UnsafePointer), []*types.Var{param("from", types.UnsafePointer)})
+		x.bases[moveFrom] = x.GP64()
 		x.MOVQ(NewParamAddr("from", 24), x.bases[moveFrom])
 		return
 	}
 	argsType := types.NewNamed(types.NewTypeName(0, nil, "Args", nil), types.NewStruct(nil, nil), nil)
 	x.args = x.begin(name, types.NewParam(0, nil, "a", types.NewPointer(argsType)), []*types.Var{param("flags", types.Uint32)})
-	x.coefs, x.flags, x.bases = x.GP64(), x.Load(x.Param("flags"), x.GP32()), map[rule.Role]reg.Register{}
-	for _, r := range f.buffers() {
+	x.coefs = x.GP64()
+	x.flags = x.Load(x.Param("flags"), x.GP32())
+	for _, r := range f.arrays() {
 		x.bases[r] = x.GP64()
-		x.MOVQ(Mem{Base: x.args, Disp: bufferOffset(r)}, x.bases[r])
+		x.MOVQ(Mem{Base: x.args, Disp: arrayOffset(r)}, x.bases[r])
 	}
 	x.MOVQ(x.field("Coefs"), x.coefs)
-	if x.f = f; f.frame() > 0 {
+	if f.frame() > 0 {
 		x.Attributes(0) // so large a frame needs the check of the stack
 	}
 }
@@ -144,13 +150,13 @@ func (x *x86) control(in instr) {
 
 // element is the address that a load or a store works on.
 func (x *x86) element(p placed) Mem {
-	if p.buffer >= ringM {
+	if p.array >= ringM {
 		place := x.GP64()
 		x.LEAQ(Mem{Base: x.index, Disp: p.ahead}, place)
 		x.ANDQ(U32(x.f.ringMask()), place)
-		return Mem{Base: x.bases[ringM], Index: place, Scale: 4, Disp: int(p.buffer-ringM) * x.f.ringBytes()}
+		return Mem{Base: x.bases[ringM], Index: place, Scale: 4, Disp: int(p.array-ringM) * x.f.ringBytes()}
 	}
-	return Mem{Base: x.bases[p.buffer], Index: x.index, Scale: uint8(p.size), Disp: p.ahead * p.size}
+	return Mem{Base: x.bases[p.array], Index: x.index, Scale: uint8(p.size), Disp: p.ahead * p.size}
 }
 
 // constant is the address of a factor or a literal.
