@@ -1,6 +1,9 @@
 package adam
 
-import "github.com/simdop/simdop/adam/internal/rule"
+import (
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
 
 // Adagrad is the [Rule] of torch.optim.Adagrad. It keeps one sum for each weight:
 //
@@ -18,9 +21,4 @@ type Adagrad struct {
 // DefaultAdagrad returns the defaults of torch.optim.Adagrad: LR 1e-2 and Eps 1e-10.
 func DefaultAdagrad() Adagrad { return Adagrad{LR: 1e-2, Eps: 1e-10} }
 
-func (a *Adagrad) settings() settings {
-	if a == nil {
-		return settings{}
-	}
-	return settingsOf(rule.Adagrad, a)
-}
+func (a *Adagrad) settings() engine.Settings { return settingsOf(rule.Adagrad, a) }

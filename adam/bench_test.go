@@ -206,6 +206,46 @@ func BenchmarkAdd(b *testing.B) {
 	}
 }
 
+// BenchmarkNamedCalls times a call on each tensor of a model in turn, among ten times as many tensors in each row.
+func BenchmarkNamedCalls(b *testing.B) {
+	calls := []struct {
+		name string
+		call func(o *adam.Optimizer, cfg *adam.Config, p adam.Parameter) error
+	}{
+		{"GradNorm", func(o *adam.Optimizer, _ *adam.Config, p adam.Parameter) error {
+			_, err := o.GradNorm(p)
+			return err
+		}},
+		{"Remove", func(o *adam.Optimizer, _ *adam.Config, p adam.Parameter) error { return o.Remove(p) }},
+		{"Remove+Add", func(o *adam.Optimizer, cfg *adam.Config, p adam.Parameter) error {
+			return cmp.Or(o.Remove(p), o.Add(cfg, p))
+		}},
+	}
+	for _, c := range calls {
+		for _, count := range []int{1000, 10_000, 100_000} {
+			b.Run(fmt.Sprint(c.name, "/", count), func(b *testing.B) {
+				params, cfg := make([]adam.Parameter, count), new(adam.DefaultConfig())
+				for i := range params {
+					params[i] = &adam.Param[float32]{Value: filled[float32](64, 1), Grad: filled[float32](64, 0.01)}
+				}
+				var spent time.Duration
+				for b.Loop() {
+					o := newOptimizer(b, adam.Options{}, cfg, params...)
+					mustStep(b, o)
+					start := time.Now()
+					for _, p := range params {
+						if err := c.call(o, cfg, p); err != nil {
+							b.Fatal(err)
+						}
+					}
+					spent += time.Since(start)
+				}
+				b.ReportMetric(float64(spent)/float64(b.N*count), "ns/call")
+			})
+		}
+	}
+}
+
 // BenchmarkStateMemory reports the heap that an optimizer holds after a step.
 func BenchmarkStateMemory(b *testing.B) {
 	const n = 16 << 20

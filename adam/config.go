@@ -1,6 +1,9 @@
 package adam
 
-import "github.com/simdop/simdop/adam/internal/rule"
+import (
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
 
 // Config holds Adam's hyperparameters. Start from [DefaultConfig] or
 // [DefaultAdamWConfig]: the zero Config is not valid.
@@ -25,9 +28,4 @@ func DefaultAdamWConfig() Config {
 	return c
 }
 
-func (c *Config) settings() settings {
-	if c == nil {
-		return settings{}
-	}
-	return settingsOf(rule.Adam, c)
-}
+func (c *Config) settings() engine.Settings { return settingsOf(rule.Adam, c) }

@@ -1,8 +1,10 @@
 package adam
 
 import (
+	"github.com/simdop/simdop/adam/internal/fault"
 	"github.com/simdop/simdop/adam/internal/format"
-	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/store"
+	"github.com/simdop/simdop/adam/internal/sweep"
 )
 
 // Convert sets dst to src, rounded to nearest even; float64 goes to 16 bits through
@@ -12,14 +14,12 @@ func Convert[D, S Element](dst []D, src []S) error {
 	to, from := format.Of[D](), format.Of[S]()
 	switch {
 	case len(dst) != len(src):
-		return errorf(ErrLength, "dst has %d elements, src has %d", len(dst), len(src))
-	case to == from && address(dst) == address(src):
+		return fault.Errorf(ErrLength, "dst has %d elements, src has %d", len(dst), len(src))
+	case to == from && store.Address(dst) == store.Address(src):
 		return nil
-	case sliceExtent(dst).overlaps(sliceExtent(src)):
-		return errorf(ErrOverlap, "dst overlaps src; give each its own memory")
+	case store.ExtentOf(dst).Overlaps(store.ExtentOf(src)):
+		return fault.Errorf(ErrOverlap, "dst overlaps src; give each its own memory")
 	}
-	s := soloSweeps.Get().(*soloSweep)
-	s.Move(kernel.Converter(to, from, len(dst)), address(dst), address(src), len(dst))
-	soloSweeps.Put(s)
+	sweep.Convert(store.Address(dst), to, store.Address(src), from, len(dst))
 	return nil
 }

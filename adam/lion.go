@@ -1,6 +1,9 @@
 package adam
 
-import "github.com/simdop/simdop/adam/internal/rule"
+import (
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
 
 // Lion is the [Rule] of "Symbolic Discovery of Optimization Algorithms" (Chen and
 // others, 2023). It keeps one moment where Adam keeps two:
@@ -18,9 +21,4 @@ type Lion struct {
 // DefaultLion returns the paper's defaults: LR 1e-4, and betas of 0.9 and 0.99.
 func DefaultLion() Lion { return Lion{LR: 1e-4, Beta1: 0.9, Beta2: 0.99} }
 
-func (l *Lion) settings() settings {
-	if l == nil {
-		return settings{}
-	}
-	return settingsOf(rule.Lion, l)
-}
+func (l *Lion) settings() engine.Settings { return settingsOf(rule.Lion, l) }

@@ -1,5 +1,10 @@
 package adam
 
+import (
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/fault"
+)
+
 // A LossScale keeps float16 gradients in range. Multiply the loss by Scale
 // before the backward pass, then call [LossScale.Step].
 //
@@ -18,14 +23,14 @@ func DefaultLossScale() LossScale { return LossScale{Scale: 65536, Interval: 200
 // the scale. To see overflows, o needs SkipNonFinite or MaxNorm.
 func (s *LossScale) Step(o *Optimizer) (Result, error) {
 	err := s.validate()
-	if !o.opts.needsNorm() {
-		err = errorf(ErrConfig, "a LossScale cannot see overflows; set SkipNonFinite or MaxNorm in the Options")
+	if !o.engine().NeedsNorm() {
+		err = fault.Errorf(ErrConfig, "a LossScale cannot see overflows; set SkipNonFinite or MaxNorm in the Options")
 	}
-	result, err := o.step(s.Scale, err)
+	result, err := o.engine().Step(s.Scale, err)
 	if err == nil {
 		_, err = s.Update(result.Skipped)
 	}
-	return result, err
+	return Result(result), err
 }
 
 // Update is the second half of [LossScale.Step], for a scale that several optimizers
@@ -38,16 +43,18 @@ func (s *LossScale) Update(skipped bool) (stalled bool, err error) {
 	s.GoodSteps++
 	switch {
 	case skipped:
-		s.Scale, s.GoodSteps = max(s.Scale/2, min(s.Scale, 1)), 0
+		s.Scale = max(s.Scale/2, min(s.Scale, 1))
+		s.GoodSteps = 0
 	case s.GoodSteps >= s.Interval:
-		s.Scale, s.GoodSteps = min(s.Scale*2, max(s.Scale, 0x1p64)), 0
+		s.Scale = min(s.Scale*2, max(s.Scale, 0x1p64))
+		s.GoodSteps = 0
 	}
 	return stalled, nil
 }
 
 func (s *LossScale) validate() error {
 	if s.Interval <= 0 {
-		return errorf(ErrConfig, "the LossScale's Interval is %d; it must be positive, as in DefaultLossScale", s.Interval)
+		return fault.Errorf(ErrConfig, "the LossScale's Interval is %d; it must be positive, as in DefaultLossScale", s.Interval)
 	}
-	return validateScale(s.Scale)
+	return engine.ValidateScale(s.Scale)
 }

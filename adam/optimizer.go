@@ -1,45 +1,18 @@
 package adam
 
 import (
-	"cmp"
-	"hash/fnv"
-	"slices"
-	"strconv"
-
-	"github.com/simdop/simdop/adam/internal/kernel"
-	"github.com/simdop/simdop/adam/internal/ranks"
-	"github.com/simdop/simdop/adam/internal/rule"
-	"github.com/simdop/simdop/adam/internal/sweep"
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/store"
 )
 
 // An Optimizer steps a whole model in at most two passes over memory: one for
 // the gradients' norm, if the options need it, and one for everything else.
 //
 // One goroutine at a time may use it; separate Optimizers may step concurrently.
-// It has nothing to close.
-type Optimizer struct {
-	opts      Options
-	slots     []*slot // in order of addition
-	byName    map[string]*slot
-	bySelf    map[Parameter]*slot
-	added     int // ever
-	marks     uint64
-	slabBytes int // see allocate
+// It has nothing to close. A call takes time for the parameters that it names, not for the model.
+type Optimizer engine.Optimizer
 
-	groups  []*group
-	byRule  map[Rule]*group
-	noGroup group // of buffers
-	kernels map[kernel.Plan]*kernel.Kernel
-
-	values   valueIndex
-	regions  []region
-	disjoint bool // regions have passed checkOverlap, and none has moved since
-
-	halfLoaded error // why steps and saves fail; see restoreAll
-
-	sweep sweep.Sweep
-	split *split // nil, unless package mpi has made it
-}
+func (o *Optimizer) engine() *engine.Optimizer { return (*engine.Optimizer)(o).Ready() }
 
 // Result tells what a step did.
 type Result struct {
@@ -49,10 +22,8 @@ type Result struct {
 
 // New returns an Optimizer with no parameters.
 func New(opts Options) (*Optimizer, error) {
-	if err := opts.validate(); err != nil {
-		return nil, err
-	}
-	return &Optimizer{opts: opts, sweep: sweep.Sweep{Threads: opts.Threads}}, nil
+	o, err := engine.New(opts.forEngine())
+	return (*Optimizer)(o), err
 }
 
 // Add is [Optimizer.AddGroup] for Adam.
@@ -66,121 +37,37 @@ func (o *Optimizer) Add(cfg *Config, params ...Parameter) error {
 // step: a schedule sets its LR. A parameter's state is allocated at its first
 // step, so one whose Grad stays nil costs none. For [Buffer]s alone, rule may be nil.
 func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
-	var given settings
+	var settings engine.Settings
 	if rule != nil {
-		given = rule.settings()
+		settings = rule.settings()
 	}
-	onlyBuffers := len(params) > 0 && !slices.ContainsFunc(params, func(p Parameter) bool { return !describe(p).isBuffer })
-	var err error
-	if !onlyBuffers {
-		err = given.validate(&o.opts)
-	}
-	if o.byName == nil {
-		o.byName, o.bySelf = map[string]*slot{}, map[Parameter]*slot{}
-		o.byRule, o.kernels = map[Rule]*group{}, map[kernel.Plan]*kernel.Kernel{}
-	}
-	slots := make([]slot, len(params))
-	var regions []region
-	if err == nil {
-		regions, err = o.admit(slots, params, given.rule)
-	}
-	g := cmp.Or(o.byRule[given.source], &group{settings: given})
-	if err := o.agree("Add", err, func(c *ranks.Call) { g.refresh(); describeNew(c, slots, g) }); err != nil {
-		for i := range slots {
-			delete(o.byName, slots[i].name)
-		}
-		return err
-	}
-
-	coefs := make([]kernel.Coefs, len(slots)) // apart from the slots, since most go unused
-	for i := range slots {
-		s := &slots[i]
-		if s.group, s.ownCoefs = g, &coefs[i]; s.isBuffer() {
-			s.group = &o.noGroup
-		}
-		o.slots, o.bySelf[s.source] = append(o.slots, s), s
-		if o.enrol(s); o.split != nil {
-			o.split.shareValue(s)
-		}
-	}
-	o.regions, o.disjoint, o.added = append(o.regions, regions...), false, o.added+len(slots)
-	return o.split.failure()
-}
-
-// enrol enters s's group and its value in o's lists.
-func (o *Optimizer) enrol(s *slot) {
-	if g := s.group; g.source != nil && o.byRule[g.source] == nil {
-		o.byRule[g.source], o.groups, g.first = g, append(o.groups, g), s.name
-	}
-	value := region{slot: s, role: rule.Value}
-	value.locate()
-	o.values.add(value)
-}
-
-// admit validates params and fills their slots. Each slot that gets a name has
-// entered it in o.byName.
-func (o *Optimizer) admit(slots []slot, params []Parameter, r *rule.Rule) ([]region, error) {
-	regions := make([]region, 0, 2*len(params))
+	declared := make([]store.Param, len(params))
 	for i, p := range params {
-		s, d := &slots[i], describe(p)
-		if d.self == nil {
-			return nil, errorf(ErrConfig, "parameter %d is nil", o.added+i)
-		}
-		d.name = cmp.Or(d.name, strconv.Itoa(o.added+i))
-		if err := o.fill(s, &d, r); err != nil {
-			return nil, about(d.name, err)
-		}
-		if _, err := s.bind(false); err != nil {
-			return nil, err
-		}
-		regions = append(regions, region{slot: s, role: rule.Value}, region{slot: s, role: rule.Grad})
+		declared[i] = declare(p)
 	}
-	if err := checkOverlap(regions, o.opts.ZeroGrad); err != nil {
-		return nil, err
-	}
-	for _, r := range regions {
-		if err := o.values.check(r); err != nil {
-			return nil, err
-		}
-	}
-	return regions, nil
+	return o.engine().Add(settings, declared)
 }
 
-func (o *Optimizer) fill(s *slot, d *description, r *rule.Rule) error {
-	if d.isBuffer {
-		r = rule.None
-	}
-	value, _ := d.self.memory()
-	if d.rows != nil && o.split != nil {
-		return errorf(ErrConfig, "a Table cannot be split over ranks; add it as a Param, with a dense gradient")
-	}
-	layout, layoutErr := o.opts.layout(d, r)
-	if !d.isBuffer && (d.rows != nil || o.split != nil) {
-		layout.Grad = layout.Compute() // the sums over repeats of a row, or over ranks
-	}
-	shape, shapeErr := d.shapeOf(value.length)
-	if err := cmp.Or(layoutErr, validateName(d.name, r, o.byName), shapeErr); err != nil {
-		return err
-	}
-	hash := fnv.New64a()
-	hash.Write([]byte(d.name))
-	*s = slot{
-		Span:   sweep.Span{Kernel: o.kernel(kernel.Plan{Rule: r, Layout: layout}), Len: value.length},
-		source: d.self, name: d.name, nameHash: hash.Sum64(), shape: shape, gradFormat: d.grad, hi: value.length,
-	}
-	if d.rows != nil {
-		mover := func(mode kernel.Mode) *kernel.Mover {
-			return kernel.MoverFor(o.opts.Target, kernel.Move{To: layout.Grad, From: d.grad, Mode: mode})
-		}
-		s.table = &table{rows: d.rows, width: d.width, copy: mover(kernel.Set), add: mover(kernel.Add)}
-	}
-	o.byName[s.name] = s
-	return nil
+// Remove takes all of params out of o or, with an error, none. It frees their state and their names.
+func (o *Optimizer) Remove(params ...Parameter) error {
+	return o.engine().Remove(len(params), func(i int) store.Param { return declare(params[i]) })
 }
 
-func (o *Optimizer) kernel(p kernel.Plan) *kernel.Kernel {
-	if o.kernels[p] == nil {
-		o.kernels[p] = kernel.For(o.opts.Target, p)
-	}
-	return o.kernels[p]
+// Step updates every parameter that has a gradient.
+func (o *Optimizer) Step() (Result, error) { return o.StepScaled(1) }
+
+// StepScaled is [Optimizer.Step] for gradients that count as divided by scale,
+// as after loss scaling. The gradients themselves are not rescaled.
+func (o *Optimizer) StepScaled(scale float64) (Result, error) {
+	result, err := o.engine().Step(scale, nil)
+	return Result(result), err
 }
+
+// GradNorm returns the L2 norm of the gradients of params together, as they are: not
+// unscaled or clipped. They are summed in order of addition, and none gives 0.
+func (o *Optimizer) GradNorm(params ...Parameter) (float64, error) {
+	return o.engine().GradNorm(len(params), func(i int) store.Param { return declare(params[i]) })
+}
+
+// TotalGradNorm is [Optimizer.GradNorm] of every parameter.
+func (o *Optimizer) TotalGradNorm() (float64, error) { return o.engine().TotalGradNorm() }

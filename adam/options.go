@@ -1,12 +1,8 @@
 package adam
 
 import (
-	"fmt"
-	"math"
-
-	"github.com/simdop/simdop/adam/internal/format"
-	"github.com/simdop/simdop/adam/internal/kernel"
-	"github.com/simdop/simdop/adam/internal/rule"
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/team"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -33,45 +29,15 @@ type Options struct {
 	Threads       int         // 0 is GOMAXPROCS
 }
 
-func (o *Options) validate() error {
-	switch {
-	case !(o.MaxNorm >= 0 && o.MaxNorm <= math.MaxFloat64):
-		return errorf(ErrConfig, "MaxNorm is %v; it must be finite and positive, or 0 for no clipping", o.MaxNorm)
-	case o.Moments < Full || o.Moments > Packed:
-		return errorf(ErrConfig, "Moments is %d; it must be Full, BFloat16 or Packed", o.Moments)
-	case o.Threads < 0:
-		return errorf(ErrConfig, "Threads is %d; it must be positive, or 0 for GOMAXPROCS", o.Threads)
+func (o Options) forEngine() engine.Options {
+	return engine.Options{
+		MaxNorm:       o.MaxNorm,
+		SkipNonFinite: o.SkipNonFinite,
+		ZeroGrad:      o.ZeroGrad,
+		Moments:       engine.Precision(o.Moments),
+		NoMaster:      o.NoMaster,
+		Seed:          o.Seed,
+		Target:        o.Target,
+		Threads:       team.Threads{Count: o.Threads},
 	}
-	if err := o.Target.Check(); err != nil {
-		return fmt.Errorf("adam: %w", err)
-	}
-	return nil
-}
-
-func (o *Options) needsNorm() bool { return o.MaxNorm > 0 || o.SkipNonFinite }
-
-// packs reports whether two of r's moments share their bits.
-func (o *Options) packs(r *rule.Rule) bool { return o.Moments == Packed && r.Packs != nil }
-
-// layout returns how a parameter is stored.
-func (o *Options) layout(d *description, r *rule.Rule) (kernel.Layout, error) {
-	element := d.value
-	l := kernel.Layout{Value: element, Grad: d.grad}
-	if d.isBuffer {
-		return l, nil
-	}
-	l.Master, l.Moments = element.Size() == 2 && !o.NoMaster, l.Compute()
-	switch {
-	case o.Moments == Full:
-	case element == format.Float64:
-		return l, errorf(ErrConfig, "float64 values cannot have %s moments; use Full", map[Precision]string{BFloat16: "BFloat16", Packed: "Packed"}[o.Moments])
-	case o.packs(r):
-		l.Moments = format.Packed
-	default:
-		l.Moments = format.BFloat16
-	}
-	if element == format.Float16 && o.NoMaster {
-		return l, errorf(ErrConfig, "float16 values need a master copy; turn NoMaster off, or use bfloat16")
-	}
-	return l, nil
 }

@@ -1,12 +1,9 @@
 package adam
 
 import (
-	"math"
-	"slices"
-	"unsafe"
-
 	"github.com/simdop/simdop/adam/half"
 	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/store"
 )
 
 // Element is a type that an [Optimizer] updates.
@@ -20,9 +17,8 @@ type Element interface {
 // may rebind them to others of the same length. Its other fields are read once, when
 // it is added. An Optimizer knows it by its address, also when another type embeds it.
 type Parameter interface {
-	// describe returns the zero description for a nil pointer.
-	describe() description
-	memory() (value, grad buffer)
+	// declare returns the zero Param for a nil pointer.
+	declare() store.Param
 }
 
 // A Param is one tensor of a model. A nil Grad skips it and its step count.
@@ -67,83 +63,47 @@ type Buffer[T Element | int8 | int16 | int32 | int64 | uint8 | bool] struct {
 	Value []T
 }
 
-type description struct {
-	self        Parameter // our own struct
-	name        string
-	shape       []int // nil if the caller gave none
-	value, grad format.Format
-	isBuffer    bool
-
-	// Only of a table.
-	rows  *[]int
-	width int
-}
-
-// A buffer is a slice without its type. A nil slice has nil data.
-type buffer struct {
-	data   unsafe.Pointer
-	length int
-}
-
-func bufferOf[T any](s []T) buffer { return buffer{address(s), len(s)} }
-
-func (p *Param[T]) memory() (value, grad buffer)  { return bufferOf(p.Value), bufferOf(p.Grad) }
-func (p *Mixed[T]) memory() (value, grad buffer)  { return bufferOf(p.Value), bufferOf(p.Grad) }
-func (p *Table[T]) memory() (value, grad buffer)  { return bufferOf(p.Value), bufferOf(p.Grad) }
-func (p *Buffer[T]) memory() (value, grad buffer) { return bufferOf(p.Value), buffer{} }
-
-func (p *Param[T]) describe() description {
+func (p *Param[T]) declare() store.Param {
 	if p == nil {
-		return description{}
+		return store.Param{}
 	}
-	return description{self: p, name: p.Name, shape: p.Shape, value: format.Of[T](), grad: format.Of[T]()}
+	return declareArrays(p.Name, p.Shape, &p.Value, &p.Grad)
 }
 
-func (p *Mixed[T]) describe() description {
+func (p *Mixed[T]) declare() store.Param {
 	if p == nil {
-		return description{}
+		return store.Param{}
 	}
-	return description{self: p, name: p.Name, shape: p.Shape, value: format.Of[T](), grad: format.Float32}
+	return declareArrays(p.Name, p.Shape, &p.Value, &p.Grad)
 }
 
-func (p *Table[T]) describe() description {
+func (p *Table[T]) declare() store.Param {
 	if p == nil {
-		return description{}
+		return store.Param{}
 	}
-	return description{self: p, name: p.Name, value: format.Of[T](), grad: format.Of[T](), rows: &p.Rows, width: p.Width}
+	declared := declareArrays(p.Name, nil, &p.Value, &p.Grad)
+	declared.Rows, declared.Width = &p.Rows, p.Width
+	return declared
 }
 
-func (p *Buffer[T]) describe() description {
+func (p *Buffer[T]) declare() store.Param {
 	if p == nil {
-		return description{}
+		return store.Param{}
 	}
-	return description{self: p, name: p.Name, shape: p.Shape, value: format.Of[T](), grad: format.Of[T](), isBuffer: true}
+	return declareArrays[T, T](p.Name, p.Shape, &p.Value, nil)
 }
 
-func describe(p Parameter) description {
+func declareArrays[V, G any](name string, shape []int, value *[]V, grad *[]G) store.Param {
+	return store.Param{
+		Name: name, Shape: shape,
+		Value: store.SliceAt(value), ValueFormat: format.Of[V](),
+		Grad: store.SliceAt(grad), GradFormat: format.Of[G](),
+	}
+}
+
+func declare(p Parameter) store.Param {
 	if p == nil {
-		return description{}
+		return store.Param{}
 	}
-	return p.describe()
-}
-
-// shapeOf returns the shape of a parameter that has so many elements, or nil if it has none.
-func (d *description) shapeOf(length int) ([]int, error) {
-	if d.rows != nil {
-		if d.width <= 0 || length%d.width != 0 {
-			return nil, errorf(ErrLength, "Width is %d; it must be positive, and divide the value's %d elements", d.width, length)
-		}
-		return []int{length / d.width, d.width}, nil
-	}
-	count := 1.0 // exact for every length that fits in memory, and cannot wrap around
-	for _, n := range d.shape {
-		if n < 0 {
-			return nil, errorf(ErrLength, "shape %v has a negative dimension", d.shape)
-		}
-		count = min(count*float64(n), math.MaxInt64)
-	}
-	if d.shape != nil && count != float64(length) {
-		return nil, errorf(ErrLength, "shape %v has %.0f elements, value has %d", d.shape, count, length)
-	}
-	return slices.Clone(d.shape), nil
+	return p.declare()
 }

@@ -21,7 +21,7 @@ import (
 	"unsafe"
 )
 
-// A comm is a [ranks.Comm] on a communicator of its own, whose errors return.
+// A comm is a [shard.Comm] on a communicator of its own, whose errors return.
 //
 // MPI keeps what an exchange is given after the call that starts it, which cgo does not
 // allow of Go's memory, so all that is C's. The other calls block, and keep nothing.
@@ -40,8 +40,8 @@ const (
 	// A larger mailbox falls out of the cache, and a smaller one pays for more messages.
 	largestBox = 1 << 20
 	allBoxes   = 32 << 20
-	// A large message moves only once both sides have called MPI again. Start stays for so long,
-	// or the ranks would take turns to wait for each other's arithmetic, which costs a quarter.
+	// A large message moves only once both sides have called MPI again, so Start keeps calling for this
+	// long. Otherwise the ranks take turns to wait for each other's arithmetic, which adds a quarter to a step.
 	handshake = 500 * time.Microsecond
 	// MPI counts in ints.
 	longestMessage = 1 << 30
@@ -58,7 +58,8 @@ func newComm() *comm {
 		!c.ok("MPI_Comm_rank", C.MPI_Comm_rank(handle, &rank)) || !c.ok("MPI_Comm_size", C.MPI_Comm_size(handle, &size)) {
 		return c
 	}
-	c.handle, c.rank, c.size = handle, int(rank), int(size)
+	c.handle = handle
+	c.rank, c.size = int(rank), int(size)
 	box := max(min(largestBox, allBoxes/(4*c.size))&^1023, 1024)
 	boxes, counts := 4*c.size*box, 3*c.size
 	c.memory = C.malloc(C.size_t(boxes + counts*C.sizeof_int))
@@ -101,7 +102,8 @@ func (c *comm) AllGather(all, mine []byte) {
 	if c.err == nil && len(all) > math.MaxInt32 {
 		c.err = fmt.Errorf("mpi: %d bytes are too many to gather", len(all))
 	}
-	if n := C.int(len(mine)); c.err == nil && n > 0 {
+	n := C.int(len(mine))
+	if c.err == nil && n > 0 {
 		c.ok("MPI_Allgather", C.MPI_Allgather(unsafe.Pointer(&mine[0]), n, C.MPI_BYTE, unsafe.Pointer(&all[0]), n, C.MPI_BYTE, c.handle))
 	}
 }

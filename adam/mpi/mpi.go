@@ -8,12 +8,13 @@ package mpi
 
 import (
 	"github.com/simdop/simdop/adam"
-	"github.com/simdop/simdop/adam/internal/ranks"
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/shard"
 )
 
 // A World is the processes of a job. All its methods but Rank and Size are collective.
 type World struct {
-	group *ranks.Group
+	ranks *shard.World
 	stop  func() error // nil once it is closed
 }
 
@@ -25,17 +26,20 @@ type World struct {
 func Init() (*World, error) { return start() }
 
 // Rank returns this process's number, from 0.
-func (w *World) Rank() int { return w.group.Rank }
+func (w *World) Rank() int { return w.ranks.Rank() }
 
 // Size returns the number of processes.
-func (w *World) Size() int { return w.group.Size }
+func (w *World) Size() int { return w.ranks.Size() }
 
 // New returns an ordinary Optimizer whose state is split over the ranks. Each rank holds
 // all values and its own gradients, and a step uses the mean gradient. Add overwrites a
 // value with rank 0's, and refuses a Table. Only rank 0's paths, streams and meta are used.
 func (w *World) New(opts adam.Options) (*adam.Optimizer, error) {
-	o, err := ranks.NewOptimizer(w.group, opts)
-	return o.(*adam.Optimizer), err
+	o, err := adam.New(opts)
+	if err := engine.Split(w.ranks, (*engine.Optimizer)(o), err); err != nil {
+		return nil, err
+	}
+	return o, nil
 }
 
 // Mean returns the mean of the ranks' x, summed in rank order.
@@ -43,12 +47,13 @@ func (w *World) Mean(x float64) (float64, error) {
 	if err := w.agree("Mean"); err != nil {
 		return 0, err
 	}
-	all, sum := make([]float64, w.Size()), 0.0
-	w.group.AllGather(ranks.Bytes(all), ranks.Bytes([]float64{x}))
+	all := make([]float64, w.Size())
+	w.ranks.AllGather(all, []float64{x})
+	sum := 0.0
 	for _, x := range all {
 		sum += x
 	}
-	return sum / float64(w.Size()), w.group.Err()
+	return sum / float64(w.Size()), w.ranks.Err()
 }
 
 // Close leaves the job, after which its optimizers only return errors. If another rank
@@ -65,7 +70,4 @@ func (w *World) Close() error {
 	return stop()
 }
 
-func (w *World) agree(method string) error {
-	w.group.Describe(method)
-	return w.group.Agree(nil)
-}
+func (w *World) agree(method string) error { return w.ranks.Describe(method).Agree(nil) }

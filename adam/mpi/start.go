@@ -32,7 +32,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/simdop/simdop/adam/internal/ranks"
+	"github.com/simdop/simdop/adam/internal/shard"
 )
 
 var started atomic.Bool
@@ -52,7 +52,8 @@ func start() (*World, error) {
 		if err == nil && provided < C.MPI_THREAD_SERIALIZED {
 			err = errors.New("mpi: this MPI lacks MPI_THREAD_SERIALIZED, which Go's threads need")
 		}
-		if result <- err; err == nil {
+		result <- err
+		if err == nil {
 			<-finalize
 			result <- errorOf("MPI_Finalize", C.MPI_Finalize())
 		}
@@ -62,7 +63,8 @@ func start() (*World, error) {
 		return nil, err
 	}
 	c := newComm()
-	if shareCPUs(c); c.err != nil {
+	shareCPUs(c)
+	if c.err != nil {
 		return nil, c.err
 	}
 	stop := func() error {
@@ -70,7 +72,7 @@ func start() (*World, error) {
 		close(finalize)
 		return cmp.Or(err, <-result)
 	}
-	return &World{&ranks.Group{Comm: c, Rank: c.rank, Size: c.size}, stop}, nil
+	return &World{shard.NewWorld(c, c.rank, c.size), stop}, nil
 }
 
 // shareCPUs divides GOMAXPROCS by the number of ranks on this host that may run where this one may.

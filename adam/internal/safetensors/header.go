@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/simdop/simdop/adam/internal/brief"
+	"github.com/simdop/simdop/adam/internal/fault"
 )
 
 // The limits of a header. The first is that of the format's own library. The
@@ -91,6 +92,7 @@ type Header struct {
 type FormatError string
 
 func (e FormatError) Error() string { return string(e) }
+func (e FormatError) Unwrap() error { return fault.ErrCheckpoint }
 
 // Errorf returns a [FormatError] of bounded length.
 func Errorf(format string, args ...any) error { return FormatError(brief.Sprintf(format, args...)) }

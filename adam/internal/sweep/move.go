@@ -1,10 +1,21 @@
 package sweep
 
 import (
+	"sync"
 	"unsafe"
 
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 )
+
+var spareSweeps = sync.Pool{New: func() any { return new(Sweep) }}
+
+// Convert sets n elements to those of another float format, on GOMAXPROCS threads.
+func Convert(to unsafe.Pointer, toFormat format.Format, from unsafe.Pointer, fromFormat format.Format, n int) {
+	s := spareSweeps.Get().(*Sweep)
+	s.Move(kernel.Converter(toFormat, fromFormat, n), to, from, n)
+	spareSweeps.Put(s)
+}
 
 // Move moves n elements on the sweep's threads. It leaves the line alone.
 func (s *Sweep) Move(k *kernel.Mover, to, from unsafe.Pointer, n int) {

@@ -43,13 +43,14 @@ func (s *Sweep) BlockSums(yield func(float64)) {
 // A normPass sums blocks that are counted from each span's first element, so
 // that the result does not depend on where chunks fall. A block goes with the
 // chunk that it starts in. Chunk plus span index grows from each block to the
-// next, which gives every block a slot of its own, in order.
+// next, which gives every block a place of its own, in order.
 type normPass Sweep
 
 func (p *normPass) Do(chunk int) {
-	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
+	(*Sweep)(p).spansIn(chunk, func(i, lo, hi int) {
 		span := p.spans[i]
-		if first := (lo + kernel.Block - 1) &^ (kernel.Block - 1); first < hi {
+		first := (lo + kernel.Block - 1) &^ (kernel.Block - 1)
+		if first < hi {
 			last := first + min(kernel.Block, span.Len-first)
 			p.sums[chunk%normWindow+i] = span.Kernel.SumSquares(span.Arrays[rule.Grad], first, last)
 		}

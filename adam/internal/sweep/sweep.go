@@ -12,7 +12,7 @@ import (
 	"github.com/simdop/simdop/adam/internal/team"
 )
 
-// A Span is a run of elements with the code that steps them. Other cores read it,
+// A Span is consecutive elements of one parameter, with the code that steps them. Other cores read it,
 // and a write, even of the same value, would take it out of their caches.
 type Span struct {
 	kernel.Args
@@ -26,7 +26,7 @@ type Span struct {
 
 // A Sweep is a line of spans. The zero Sweep is empty.
 type Sweep struct {
-	Threads int // 0 is GOMAXPROCS
+	Threads team.Threads
 
 	spans     []*Span
 	end       int64
@@ -43,6 +43,8 @@ const (
 	spanAlign = 64
 	// A thread is worth waking only for this many chunks: it may take 50 µs to come.
 	chunksPerThread = 10
+	// Lent threads are kept spinning by their owner, and come at once.
+	chunksPerLentThread = 2
 	// Waiting for the memory of so many scattered spans takes as long as a chunk does.
 	scatteredPerChunk = 32
 	// From this many elements on, a step's buffers do not fit a core's caches.
@@ -61,14 +63,16 @@ func (s *Sweep) Reserve(spans int) { s.spans = slices.Grow(s.spans, spans) }
 
 // Add puts a span at the end of the line. A span is in one line at a time.
 func (s *Sweep) Add(span *Span) {
-	if span.Len > 0 {
-		if span.start != s.end {
-			span.start = s.end
-		}
-		s.end += (int64(span.Len) + spanAlign - 1) &^ (spanAlign - 1)
-		if s.spans = append(s.spans, span); span.Scattered {
-			s.scattered++
-		}
+	if span.Len == 0 {
+		return
+	}
+	if span.start != s.end {
+		span.start = s.end
+	}
+	s.end += (int64(span.Len) + spanAlign - 1) &^ (spanAlign - 1)
+	s.spans = append(s.spans, span)
+	if span.Scattered {
+		s.scattered++
 	}
 }
 
@@ -82,8 +86,8 @@ func (s *Sweep) Flags() rule.Flags {
 
 func (s *Sweep) chunks() int { return int((s.end + chunkSize - 1) / chunkSize) }
 
-// parts yields, for each span in a chunk, its index and the elements that fall there.
-func (s *Sweep) parts(chunk int, yield func(i, lo, hi int)) {
+// spansIn yields, for each span in a chunk, its index and the elements that fall there.
+func (s *Sweep) spansIn(chunk int, yield func(i, lo, hi int)) {
 	from := int64(chunk) * chunkSize
 	i := sort.Search(len(s.spans), func(i int) bool { return s.spans[i].start > from }) - 1
 	for ; i < len(s.spans) && s.spans[i].start < from+chunkSize; i++ {
@@ -93,12 +97,16 @@ func (s *Sweep) parts(chunk int, yield func(i, lo, hi int)) {
 }
 
 func (s *Sweep) run(pass team.Task, lo, hi int) {
-	threads := (hi - lo + s.scattered/scatteredPerChunk) / chunksPerThread
-	if s.Threads > 0 {
-		threads = min(threads, s.Threads)
-	} else if threads > 1 {
-		threads = min(threads, runtime.GOMAXPROCS(0))
+	chunks := hi - lo + s.scattered/scatteredPerChunk
+	worthwhile := chunks / chunksPerThread
+	if s.Threads.Lender != nil {
+		worthwhile = chunks / chunksPerLentThread
 	}
+	threads := s.Threads
+	if threads.Count == 0 && worthwhile > 1 {
+		threads.Count = runtime.GOMAXPROCS(0)
+	}
+	threads.Count = min(threads.Count, worthwhile)
 	s.team.Run(pass, lo, hi, threads)
 }
 
@@ -111,7 +119,7 @@ const lookAhead, prefetchLen = 4, 128
 type updatePass Sweep
 
 func (p *updatePass) Do(chunk int) {
-	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
+	(*Sweep)(p).spansIn(chunk, func(i, lo, hi int) {
 		if i+lookAhead < len(p.spans) && p.spans[i+lookAhead].Scattered {
 			next := p.spans[i+lookAhead]
 			next.Kernel.Prefetch(&next.Args, min(next.Len, prefetchLen))
@@ -127,7 +135,7 @@ func (s *Sweep) ZeroGrads() { s.run((*zeroPass)(s), 0, s.chunks()) }
 type zeroPass Sweep
 
 func (p *zeroPass) Do(chunk int) {
-	(*Sweep)(p).parts(chunk, func(i, lo, hi int) {
+	(*Sweep)(p).spansIn(chunk, func(i, lo, hi int) {
 		span := p.spans[i]
 		clear(span.Kernel.Grad.Bytes(span.Arrays[rule.Grad], lo, hi))
 	})

@@ -15,7 +15,7 @@ func wantExactCover(t *testing.T, lengths []int) {
 	next := make([]int, len(s.spans))
 	for chunk := range s.chunks() {
 		work := 0
-		s.parts(chunk, func(i, lo, hi int) {
+		s.spansIn(chunk, func(i, lo, hi int) {
 			if lo != next[i] || hi <= lo {
 				t.Fatalf("chunk %d has %d to %d of span %d, which is covered up to %d", chunk, lo, hi, i, next[i])
 			}

@@ -1,5 +1,5 @@
-// Package team spreads numbered pieces of work over goroutines that live only
-// as long as the work does, without allocating.
+// Package team spreads numbered chunks of work over threads, without allocating: over
+// goroutines that live only as long as the work does, or over threads that the caller lends.
 package team
 
 import (
@@ -7,8 +7,17 @@ import (
 	"sync/atomic"
 )
 
-// A Task is work in pieces that may be done at the same time.
-type Task interface{ Do(piece int) }
+// A Task is work in chunks that may be done at the same time.
+type Task interface{ Do(chunk int) }
+
+// Threads says where work runs. The zero Threads is GOMAXPROCS goroutines.
+type Threads struct {
+	Count  int    // the most to use; 0 is GOMAXPROCS
+	Lender Lender // nil for goroutines
+}
+
+// A Lender calls member once on each of up to n threads of its own, and returns when all those calls have.
+type Lender func(n int, member func())
 
 // A Team runs one task at a time. The zero Team is ready, and must not be copied
 // once used.
@@ -16,12 +25,14 @@ type Team struct {
 	task    Task
 	shares  []share
 	started atomic.Int32
-	helping atomic.Int32 // members but the first that are at work
+	helping atomic.Int32 // goroutines but the first that are at work
 	done    sync.WaitGroup
-	member  func() // t.work, bound once: a go statement with arguments allocates
+
+	// Bound once, since making a method value allocates.
+	goroutine, member func()
 }
 
-// A share is the run of pieces that one member starts on. Neighbouring pieces
+// A share is the consecutive chunks that one member starts on. Neighbouring chunks
 // keep the prefetchers going, and the padding keeps cache lines apart.
 type share struct {
 	next atomic.Int64
@@ -29,43 +40,53 @@ type share struct {
 	_    [112]byte
 }
 
-// Run does pieces lo to hi of task, each once, on at most threads goroutines.
-func (t *Team) Run(task Task, lo, hi, threads int) {
-	threads = min(threads, hi-lo)
-	if threads <= 1 {
-		for piece := lo; piece < hi; piece++ {
-			task.Do(piece)
+// Run does chunks lo to hi of task, each once, on at most threads.Count threads.
+func (t *Team) Run(task Task, lo, hi int, threads Threads) {
+	count := min(threads.Count, hi-lo)
+	if count <= 1 {
+		for chunk := lo; chunk < hi; chunk++ {
+			task.Do(chunk)
 		}
 		return
 	}
-	if cap(t.shares) < threads {
-		t.shares, t.member = make([]share, threads), t.work
+	if cap(t.shares) < count {
+		t.shares = make([]share, count)
+		t.goroutine = t.runGoroutine
+		t.member = func() { t.finish(t.takeShare()) }
 	}
-	t.task, t.shares = task, t.shares[:threads]
-	edge := func(i int) int64 { return int64(lo) + int64(hi-lo)*int64(i)/int64(threads) }
+	t.task = task
+	t.shares = t.shares[:count]
+	edge := func(i int) int64 { return int64(lo) + int64(hi-lo)*int64(i)/int64(count) }
 	for i := range t.shares {
 		t.shares[i].next.Store(edge(i))
 		t.shares[i].end = edge(i + 1)
 	}
 	t.started.Store(0)
+	if threads.Lender != nil {
+		threads.Lender(count, t.member)
+		return
+	}
 	// The caller takes no share. The last goroutine that it starts would sit where
 	// other threads may steal it only after a nap of some 50 µs.
-	t.done.Add(threads)
-	for range threads {
-		go t.member()
+	t.done.Add(count)
+	for range count {
+		go t.goroutine()
 	}
 	t.done.Wait()
 }
 
+// takeShare returns the share that the next member starts on.
+func (t *Team) takeShare() int { return int(t.started.Add(1)) - 1 }
+
 // patience is how often the first member looks for the others to end: about as
-// long as one piece takes.
+// long as one chunk takes.
 const patience = 1 << 15
 
-// work is one member. The first runs on the caller's thread, and tries to end last:
+// runGoroutine is one member. The first runs on the caller's thread, and tries to end last:
 // the caller wakes on the thread of the last, and if that stays the same, each
 // share finds its data in the cache of the core that had it before.
-func (t *Team) work() {
-	home := int(t.started.Add(1)) - 1
+func (t *Team) runGoroutine() {
+	home := t.takeShare()
 	if home > 0 {
 		t.helping.Add(1)
 		defer t.helping.Add(-1)
@@ -81,8 +102,8 @@ func (t *Team) work() {
 func (t *Team) finish(home int) {
 	for i := range t.shares {
 		s := &t.shares[(home+i)%len(t.shares)]
-		for piece := s.next.Add(1) - 1; piece < s.end; piece = s.next.Add(1) - 1 {
-			t.task.Do(int(piece))
+		for chunk := s.next.Add(1) - 1; chunk < s.end; chunk = s.next.Add(1) - 1 {
+			t.task.Do(int(chunk))
 		}
 	}
 }

@@ -39,9 +39,9 @@ func NewTraffic(n int, l kernel.Layout, clip bool) *Traffic {
 // Step makes the passes of one step.
 func (t *Traffic) Step(threads int) {
 	if t.clip {
-		t.team.Run((*normTraffic)(t), 0, t.blocks, threads)
+		t.team.Run((*normTraffic)(t), 0, t.blocks, team.Threads{Count: threads})
 	}
-	t.team.Run((*updateTraffic)(t), 0, t.blocks, threads)
+	t.team.Run((*updateTraffic)(t), 0, t.blocks, team.Threads{Count: threads})
 }
 
 func at(p unsafe.Pointer, offset int) *byte { return (*byte)(unsafe.Add(p, offset)) }

@@ -1,5 +1,5 @@
 //go:build !linux
 
-package adam
+package store
 
 func preferHugePages([]byte) {}

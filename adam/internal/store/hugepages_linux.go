@@ -1,4 +1,4 @@
-package adam
+package store
 
 import (
 	"os"

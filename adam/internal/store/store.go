@@ -1,0 +1,138 @@
+// Package store holds the memory of an optimizer's parameters: where the caller's values
+// and gradients are, the state, which is its own or the caller's, and a table's rows.
+// It sees to it that nothing that a step writes overlaps anything else.
+package store
+
+import (
+	"cmp"
+	"hash/fnv"
+	"slices"
+
+	"github.com/simdop/simdop/adam/internal/fault"
+	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/simd"
+)
+
+// A Store has a slot for each parameter. Adding, finding or removing one takes,
+// on average, the same time however many there are.
+type Store struct {
+	target       simd.Target
+	gradsWritten bool // steps clear the gradients, which then may not share memory
+	kernels      map[kernel.Plan]*kernel.Kernel
+
+	slots   []*Slot // in order of addition; removed ones stay until tidy
+	removed int     // how many of those there are
+	added   int     // how many have ever been added
+	byName  map[string]*Slot
+	byValue map[*Slice]*Slot
+
+	index    valueIndex
+	regions  []region // of all slots, sorted as they were at the last check
+	disjoint bool     // they have passed that check, and none has moved since
+
+	slabBytes, slabBytesInUse int
+
+	tornSlots int
+	tornError error
+}
+
+// New returns an empty store, whose slots get the kernels of a target.
+func New(target simd.Target, gradsWritten bool) *Store {
+	return &Store{
+		target:       target,
+		gradsWritten: gradsWritten,
+		kernels:      map[kernel.Plan]*kernel.Kernel{},
+		byName:       map[string]*Slot{},
+		byValue:      map[*Slice]*Slot{},
+	}
+}
+
+// Add fills s for a parameter with an unused name, and enters it.
+func (st *Store) Add(s *Slot, p *Param, plan kernel.Plan, group Group) error {
+	shape, err := p.checkedShape()
+	if err != nil {
+		return err
+	}
+	if st.kernels[plan] == nil {
+		st.kernels[plan] = kernel.For(st.target, plan)
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(p.Name))
+	*s = Slot{
+		Name: p.Name, NameHash: hash.Sum64(), Shape: shape, Group: group, GradFormat: p.GradFormat,
+		value: p.Value, grad: p.Grad, callerState: p.State, number: st.added,
+	}
+	s.Kernel = st.kernels[plan]
+	s.Len = p.Value.Len
+	s.Hold(0, s.Len)
+	if p.Rows != nil {
+		s.table = &table{rows: p.Rows, width: p.Width, summer: kernel.SummerFor(st.target, p.GradFormat)}
+	}
+	st.added++
+	st.slots = append(st.slots, s)
+	st.byName[s.Name] = s
+	st.byValue[s.value] = s
+	return nil
+}
+
+// Remove takes slots out, and frees their state and their names.
+func (st *Store) Remove(slots []*Slot) {
+	for _, s := range slots {
+		st.Mend(s, TornWeights|TornState)
+		st.dropState(s, everyArray)
+		st.index.remove(s)
+		delete(st.byName, s.Name)
+		delete(st.byValue, s.value)
+		*s = Slot{} // it shares an allocation with those that it was added with
+	}
+	st.removed += len(slots)
+	if st.removed > len(st.slots)/2 {
+		st.tidy()
+	}
+	st.Compact()
+}
+
+// TakeBack undoes the latest calls of Add.
+func (st *Store) TakeBack(slots []*Slot) {
+	st.Remove(slots)
+	st.added -= len(slots)
+}
+
+// tidy drops the removed slots from the lists.
+func (st *Store) tidy() {
+	st.slots = slices.DeleteFunc(st.slots, (*Slot).isRemoved)
+	st.regions = slices.DeleteFunc(st.regions, func(r region) bool { return r.slot.isRemoved() })
+	st.removed = 0
+}
+
+// Added returns how many parameters have ever been added.
+func (st *Store) Added() int { return st.added }
+
+// Slots returns all slots, in order of addition.
+func (st *Store) Slots() []*Slot {
+	if st.removed > 0 {
+		st.tidy()
+	}
+	return st.slots
+}
+
+// Named returns the slot that has a name, or nil.
+func (st *Store) Named(name string) *Slot { return st.byName[name] }
+
+// Find returns the slot of a parameter that has been added.
+func (st *Store) Find(p Param) (*Slot, error) {
+	if p.Value == nil {
+		return nil, fault.Errorf(fault.ErrConfig, "the parameter is nil")
+	}
+	s := st.byValue[p.Value]
+	if s == nil {
+		return nil, fault.Errorf(fault.ErrName, "%q is not in this optimizer; pass the very pointer that was added", p.Name)
+	}
+	return s, nil
+}
+
+// InOrder sorts slots into their order of addition, and drops repeats.
+func InOrder(slots []*Slot) []*Slot {
+	slices.SortFunc(slots, func(a, b *Slot) int { return cmp.Compare(a.number, b.number) })
+	return slices.Compact(slots)
+}
