@@ -93,7 +93,8 @@ func carryToAsm(spec *gen.Spec, o option) (kept bool, err error) {
 		spec.CFlags = append(spec.CFlags, text)
 		return true, nil
 	}
-	if kept, err = carry(spec, o); err != nil && !strings.HasPrefix(text, "-D") {
+	kept, err = carry(spec, o)
+	if err != nil && !strings.HasPrefix(text, "-D") {
 		err = fmt.Errorf("%w %s: an op for --asm is compiled for every target, and takes only -I, -D, -U, -O, -W, -f and -std", ErrFlag, o)
 	}
 	return kept, err
@@ -177,9 +178,10 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 		if err == nil {
 			_, err = w.ask(ctx, flags, &u)
 		}
-		if v.Exports = append(v.Exports, u.Exports...); err != nil {
+		if err != nil {
 			return err
 		}
+		v.Exports = append(v.Exports, u.Exports...)
 	}
 	// gcc must not turn the loop in memset into a call of memset.
 	runtimeFlags := map[string][]string{"gcc": {"-fno-tree-loop-distribute-patterns"}}[w.family()]

@@ -49,7 +49,8 @@ type library struct {
 func (tc *toolchain) build(ctx context.Context, j *job, t simd.Target, store cache.Cache) (lib library, err error) {
 	if t == simd.Auto {
 		for _, t := range simd.Supported() {
-			if lib, err = tc.build(ctx, j, t, store); t == simd.Scalar || !errors.Is(err, ErrTarget) {
+			lib, err = tc.build(ctx, j, t, store)
+			if t == simd.Scalar || !errors.Is(err, ErrTarget) {
 				return lib, err
 			}
 			tc.logf("falling back to the next target: %v", err)

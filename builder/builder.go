@@ -110,7 +110,8 @@ func newJob(op Op) (*job, error) {
 		} else if info.IsDir() || filepath.Ext(source) != ".c" {
 			return nil, fmt.Errorf("%s is not a C source; give files that end in .c", source)
 		}
-		if j.sources[i] = filepath.Clean(source); strings.ContainsAny(j.sources[i][:1], "-@") { // or it reads as an option
+		j.sources[i] = filepath.Clean(source)
+		if strings.ContainsAny(j.sources[i][:1], "-@") { // or it reads as an option
 			j.sources[i] = "." + string(filepath.Separator) + j.sources[i]
 		}
 	}

@@ -20,7 +20,8 @@ func (b *Builder) cache() (cache.Cache, error) {
 	dir := cmp.Or(b.CacheDir, os.Getenv("SIMDOP_CACHE"))
 	if dir == "" {
 		base, err := os.UserCacheDir()
-		if dir = filepath.Join(base, "simdop"); err == nil {
+		dir = filepath.Join(base, "simdop")
+		if err == nil {
 			err = os.MkdirAll(dir, 0o777)
 		}
 		if err != nil {
@@ -33,7 +34,8 @@ func (b *Builder) cache() (cache.Cache, error) {
 
 // cacheOrTemporary returns the cache, or else a new one for one call to use.
 func (b *Builder) cacheOrTemporary() (store cache.Cache, temporary bool, err error) {
-	if store, err = b.cache(); !errors.Is(err, errNoCacheDir) {
+	store, err = b.cache()
+	if !errors.Is(err, errNoCacheDir) {
 		return store, false, err
 	}
 	b.logf("building uncached: %v", err)

@@ -69,9 +69,10 @@ func (w *workspace) checkNative(ctx context.Context, p *gen.Cgo) error {
 		if err == nil {
 			err = link(objects...)
 		}
-		if all = append(all, objects...); err != nil {
+		if err != nil {
 			return err
 		}
+		all = append(all, objects...)
 	}
 	if err := link(all...); err != nil { // though each variant links alone
 		return fmt.Errorf("a global that is not static would be defined once for each target; make it static: %w", err)

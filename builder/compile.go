@@ -61,7 +61,8 @@ var errChanged = errors.New("its sources keep changing while it compiles")
 
 func (c *compilation) library(ctx context.Context) (lib library, err error) {
 	for range 3 {
-		if lib, err = c.attempt(ctx); !errors.Is(err, errChanged) {
+		lib, err = c.attempt(ctx)
+		if !errors.Is(err, errChanged) {
 			break
 		}
 	}
@@ -107,9 +108,10 @@ func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 			c.logf("compiling %s for %v", u.source, c.target)
 			return c.compile(ctx, c.target, flags, u.source)
 		})
-		if objects = append(objects, object.Path); err != nil {
+		if err != nil {
 			return lib, err
 		}
+		objects = append(objects, object.Path)
 	}
 	m := describe(c.target, units)
 	m.Key = key // which is known before the facts are

@@ -68,7 +68,8 @@ func flagsFor(t simd.Target, options []option, keep func(option) bool) ([]string
 	if t == simd.NEONDot {
 		flags = append(flags, gen.March(t.Arch(), t))
 	}
-	if flags = append(flags, t.Define()); t.Parent() != t {
+	flags = append(flags, t.Define())
+	if t.Parent() != t {
 		flags = append(flags, "-D"+gen.TierMacro(t))
 	}
 	for _, o := range options {

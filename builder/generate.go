@@ -40,7 +40,8 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 		return err
 	}
 	// Prototypes that can be read as they are written need no compiler.
-	if err = p.BindAsWritten(); err != nil && noCompiler == nil {
+	err = p.BindAsWritten()
+	if err != nil && noCompiler == nil {
 		var exports []cdecl.Decl
 		if exports, err = tc.exportsOnEachTarget(ctx, &spec); err == nil {
 			err = p.Bind(exports)
@@ -82,9 +83,10 @@ func (tc *toolchain) exportsOnEachTarget(ctx context.Context, spec *gen.Spec) ([
 					if err == nil {
 						_, err = w.ask(ctx, flags, &u)
 					}
-					if exports = append(exports, u.Exports...); err != nil {
+					if err != nil {
 						return err
 					}
+					exports = append(exports, u.Exports...)
 				}
 				return nil
 			})
@@ -139,7 +141,8 @@ func variants(targets []simd.Target) ([]simd.Target, error) {
 		if t == simd.Auto {
 			t = simd.Best()
 		}
-		if wanted[t] = true; !slices.Contains(gen.Known(), t) {
+		wanted[t] = true
+		if !slices.Contains(gen.Known(), t) {
 			return nil, fmt.Errorf("%w %v", simd.ErrUnknownTarget, t)
 		}
 	}

@@ -46,7 +46,8 @@ func (b *Builder) Install(ctx context.Context, op Op, dir, list string) ([]Libra
 	group, ctx := errgroup.WithContext(ctx)
 	for i, t := range targets {
 		group.Go(func() (err error) {
-			if built[i], err = tc.build(ctx, j, t, store); errors.Is(err, ErrTarget) && i >= len(named) && t != simd.Scalar {
+			built[i], err = tc.build(ctx, j, t, store)
+			if errors.Is(err, ErrTarget) && i >= len(named) && t != simd.Scalar {
 				b.logf("leaving a target out: %v", err)
 				return nil
 			}

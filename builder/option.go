@@ -50,7 +50,8 @@ func parseOptions(args []string) (options []option) {
 			i++
 			o.args = append(o.args, args[i])
 		}
-		if o.link = linkerInput.MatchString(name); name != "" && !emptyValue.MatchString(name) {
+		o.link = linkerInput.MatchString(name)
+		if name != "" && !emptyValue.MatchString(name) {
 			options = append(options, o)
 		}
 	}

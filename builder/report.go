@@ -104,10 +104,16 @@ func (r Report) String() string {
 	fmt.Fprintf(&text, "Compiler  %s\n\n", r.Compiler+r.CompilerError)
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprint(w, "Target\tDefine\tCompiles\tUsable")
-	yes := map[bool]string{true: "yes", false: "no"}
 	for _, t := range r.Targets {
-		fmt.Fprintf(w, "\n%s\t%s\t%s\t%s", t.Name, t.Define, yes[t.Compiles], strings.TrimSuffix(yes[t.Usable]+": "+t.Reason, ": "))
+		fmt.Fprintf(w, "\n%s\t%s\t%s\t%s", t.Name, t.Define, yesOrNo(t.Compiles), strings.TrimSuffix(yesOrNo(t.Usable)+": "+t.Reason, ": "))
 	}
 	_ = w.Flush() // a strings.Builder cannot fail
 	return text.String()
+}
+
+func yesOrNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
 }

@@ -41,10 +41,12 @@ func (b *Builder) run(ctx context.Context, command []string, stdin []byte, path 
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(stdin), &words, &words, time.Second
 	cancelChildrenToo(cmd)
 	_ = os.Remove(path) // what an earlier run left there must not pass for this one's
-	if err = cmd.Run(); ctx.Err() != nil {
+	err = cmd.Run()
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if made, _ = os.ReadFile(path); err == nil && len(made) == 0 {
+	made, _ = os.ReadFile(path)
+	if err == nil && len(made) == 0 {
 		err = errors.New("it exited 0, and wrote no output as gcc and clang do")
 	}
 	if err != nil {

@@ -57,7 +57,8 @@ func (tc *toolchain) toolchainFor(ctx context.Context, arch string) (*toolchain,
 		return nil, err
 	}
 	candidates := [][]string{{triple + "-gcc"}, {"clang"}}
-	if named = withoutBlanks(named); tc.defines("__clang__") {
+	named = withoutBlanks(named)
+	if tc.defines("__clang__") {
 		candidates, named = [][]string{tc.cc}, nil
 	} else if len(named) > 0 {
 		candidates = [][]string{named}

@@ -41,7 +41,8 @@ type verdict struct {
 func decide(arch string, has func(feature) bool, limit string) verdict {
 	v := verdict{ruledOut: map[Target]error{}}
 	native := func(r row) bool { return r.arch == "" || r.arch == arch }
-	if limit = strings.TrimSpace(limit); limit != "" {
+	limit = strings.TrimSpace(limit)
+	if limit != "" {
 		if r, ok := lookup(limit); ok && native(r) {
 			v.limit = r.target
 		} else {
@@ -60,7 +61,8 @@ func decide(arch string, has func(feature) bool, limit string) verdict {
 		case aboveLimit:
 			reason = fmt.Sprintf("%s is %s", capVariable, limit)
 		default:
-			if v.usable = append(v.usable, r.target); !r.isTier() {
+			v.usable = append(v.usable, r.target)
+			if !r.isTier() {
 				v.supported = append(v.supported, r.target)
 			}
 			continue

@@ -60,7 +60,10 @@ func TestAnyMissingFeatureGivesTheNextTargetDown(t *testing.T) {
 
 func TestEachFeatureReadsItsOwnFlag(t *testing.T) {
 	for _, r := range table {
-		flags := reflect.ValueOf(map[bool]any{true: &cpu.X86, false: &cpu.ARM64}[r.arch == "amd64"]).Elem()
+		flags := reflect.ValueOf(&cpu.ARM64).Elem()
+		if r.arch == "amd64" {
+			flags = reflect.ValueOf(&cpu.X86).Elem()
+		}
 		for _, f := range r.needs {
 			if flags.FieldByName("Has"+strings.ToUpper(f.name)).Addr().Interface() != f.present {
 				t.Errorf("%s reads another flag for %s", r.name, f.name)

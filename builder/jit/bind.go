@@ -33,11 +33,13 @@ func (m *Module) signature(name string) (cdecl.Func, error) {
 	var names []string
 	var decls []cdecl.Decl
 	for _, f := range m.manifest.Functions {
-		if names = append(names, f.Name); f.Name == name {
+		names = append(names, f.Name)
+		if f.Name == name {
 			decls = append(decls, f.Decl())
 		}
 	}
-	switch decls = cdecl.Distinct(decls); len(decls) {
+	decls = cdecl.Distinct(decls)
+	switch len(decls) {
 	case 0:
 		return cdecl.Func{}, fmt.Errorf("the op has no function %q; those marked SIMDOP_EXPORT are %q", name, names)
 	case 1:
@@ -71,7 +73,8 @@ func (m *Module) bind(to reflect.Value, name string) error {
 			params[i] = reflect.TypeFor[int]()
 			continue
 		}
-		if params[i], args = args[0], args[1:]; p.Bound != nil {
+		params[i], args = args[0], args[1:]
+		if p.Bound != nil {
 			params[i] = reflect.TypeFor[unsafe.Pointer]()
 		}
 	}

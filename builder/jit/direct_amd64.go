@@ -73,10 +73,12 @@ func bindDirectly(to reflect.Value, f cdecl.Func, address uintptr) bool {
 		} else if p.Type.IsFloat() {
 			class = 1
 		}
-		if m.to = class*cIntegers + cUsed[class]; cUsed[class] >= [...]int{cIntegers, cFloats}[class] {
+		m.to = class*cIntegers + cUsed[class]
+		if cUsed[class] >= [...]int{cIntegers, cFloats}[class] {
 			m.to, cStack = cStack, cStack+1
 		}
-		switch cUsed[class]++; {
+		cUsed[class]++
+		switch {
 		case p.LengthOf > 0:
 		case goUsed[class]+words <= [...]int{goIntegers, goFloats}[class]:
 			m.offset, goUsed[class] = uintptr(8*(class*goIntegers+goUsed[class])), goUsed[class]+words
@@ -130,16 +132,19 @@ func (c *closure) call(registers *goArgs, stack unsafe.Pointer) {
 		}
 		// Go leaves the bits above a small value undefined, and C does not.
 		word, unused := (*[2]uint64)(unsafe.Add(at, m.offset)), 64-8*m.size
-		if args.words[m.to] = word[0] << unused >> unused; m.signed {
+		args.words[m.to] = word[0] << unused >> unused
+		if m.signed {
 			args.words[m.to] = uint64(int64(word[0]<<unused) >> unused)
 		}
-		if sizes[i] = int(args.words[m.to]); p.Bound != nil {
+		sizes[i] = int(args.words[m.to])
+		if p.Bound != nil {
 			sizes[i] = int(word[1])
 		}
 	}
 	c.Check(sizes[:])
 	cgocall(callCAddress, unsafe.Pointer(&args))
-	if registers.result = args.rax; c.Result.IsFloat() {
+	registers.result = args.rax
+	if c.Result.IsFloat() {
 		registers.result = args.xmm0
 	}
 }

@@ -82,7 +82,10 @@ func TestUnusableTargetIsRefusedBeforeItRuns(t *testing.T) {
 	dir := t.TempDir()
 	op := opOf(t, dir, "#include <stdlib.h>\n__attribute__((constructor)) static void start(void) { abort(); }")
 	library := must(os.ReadFile(must(newBuilder(t, "gcc").Build(t.Context(), op, simd.Scalar)).Path))
-	lacking := map[bool]string{true: `"neon"  `, false: `"avx512"`}[simd.NEON.Check() != nil]
+	lacking := `"avx512"`
+	if simd.NEON.Check() != nil {
+		lacking = `"neon"  `
+	}
 	_, err := jit.Open(testtool.Write(t, filepath.Join(dir, "lacking"), string(bytes.Replace(library, []byte(`"scalar"`), []byte(lacking), 1))))
 	if !errors.Is(err, simd.ErrUnsupported) {
 		t.Errorf("got the error %v", err)

@@ -117,7 +117,8 @@ func (b *binder) bind() (Func, error) {
 		return f, b.Errorf("%s: an exported function cannot be static or inline; remove the word", b.Name)
 	}
 	var problem string
-	if f.Result, problem = b.typeOf(head); problem == "" && f.Result.IsStruct() {
+	f.Result, problem = b.typeOf(head)
+	if problem == "" && f.Result.IsStruct() {
 		problem = "is a struct; let the function fill an array of one, as in block out[1]"
 	}
 	if problem != "" {
@@ -186,7 +187,8 @@ func (b *binder) addParam(tokens []token) (problem string) {
 		return "needs a type and a name; " + typeAdvice
 	}
 	p := Param{Name: head[len(head)-1].text, Const: slices.ContainsFunc(head, isWord("const"))}
-	switch p.Type, problem = b.typeOf(head[:len(head)-1]); {
+	p.Type, problem = b.typeOf(head[:len(head)-1])
+	switch {
 	case problem != "":
 		return problem
 	case p.Type.Size == 0:
@@ -205,7 +207,8 @@ func (b *binder) addParam(tokens []token) (problem string) {
 			return "needs a bound made of earlier integer parameters, constants and + - * / ( ), as in (size_t n, float x[2 * n]); " +
 				"a constant that is no literal takes a C compiler"
 		}
-		if bound.Text = spell(inside); p.Bound != nil {
+		bound.Text = spell(inside)
+		if p.Bound != nil {
 			bound = &Expr{Op: "*", X: p.Bound, Y: bound, Text: "(" + p.Bound.Text + ") * (" + bound.Text + ")"}
 		}
 		p.Bound, brackets = bound, brackets[end+1:]

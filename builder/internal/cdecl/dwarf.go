@@ -72,7 +72,8 @@ func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
 	if t.C == "" {
 		t.C = s.StructName
 	}
-	if t.Go = GoName(t.C); !IsExportable(t.Go) || len(s.Field) == 0 {
+	t.Go = GoName(t.C)
+	if !IsExportable(t.Go) || len(s.Field) == 0 {
 		return t, "is a struct that is empty or has no name that Go can export; give it a typedef and a field"
 	}
 	const advice = "; remove packed and aligned, and order the fields from the largest to the smallest"
@@ -90,7 +91,8 @@ func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
 		}
 		t.Fields, t.Size = append(t.Fields, f), f.Offset+size
 	}
-	if t.Size = roundUp(t.Size, t.align()); t.Size != int(s.ByteSize) {
+	t.Size = roundUp(t.Size, t.align())
+	if t.Size != int(s.ByteSize) {
 		return t, fmt.Sprintf("takes %d bytes, and would take %d in Go%s", s.ByteSize, t.Size, advice)
 	}
 	return t, ""

@@ -35,7 +35,8 @@ func lex(text string) []token {
 			t.text = unescape(t.text)
 		}
 		offset, line = offset+size, line+strings.Count(t.text, "\n")
-		if t.lastLine = line; kind != space {
+		t.lastLine = line
+		if kind != space {
 			tokens = append(tokens, t)
 		}
 	}

@@ -207,7 +207,8 @@ func (s *scanner) export(i int) Decl {
 	}
 	d.Doc, d.tokens = docAbove(s.tokens, start), slices.Clone(s.tokens[start:i])
 	for _, t := range s.tokens[i+1:] {
-		if d.Defined = t.text == "{"; d.Defined || t.text == ";" || t.text == exportMacro {
+		d.Defined = t.text == "{"
+		if d.Defined || t.text == ";" || t.text == exportMacro {
 			break
 		}
 		if t.kind == directive {
@@ -219,7 +220,8 @@ func (s *scanner) export(i int) Decl {
 		}
 	}
 	changesCall := slices.ContainsFunc(d.tokens, isWord("vector_size", "__vector_size__", "ms_abi", "__ms_abi__"))
-	if d.tokens = withoutAttributes(d.tokens); changesCall {
+	d.tokens = withoutAttributes(d.tokens)
+	if changesCall {
 		d.problem = "an attribute changes how the function is called; remove it, and pass a vector as an array"
 	}
 	if open := nameEnd(d.tokens); open > 1 {

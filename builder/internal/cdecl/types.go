@@ -137,16 +137,21 @@ func basicType(spelling string) (t Type, problem string, ok bool) {
 	}
 	count := map[string]int{}
 	for word := range strings.FieldsSeq(spelling) {
-		if count[word]++; !slices.Contains(integerWords, word) && word != "double" && word != "wchar_t" {
+		count[word]++
+		if !slices.Contains(integerWords, word) && word != "double" && word != "wchar_t" {
 			return t, "", false
 		}
 	}
-	bits, sign := 32, map[bool]string{true: "u"}[count["unsigned"] > 0]
+	sign, charType := "", "char"
+	if count["unsigned"] > 0 {
+		sign, charType = "u", "uint8_t"
+	}
+	bits := 32
 	switch {
 	case count["long"] == 1 || count["wchar_t"] > 0:
 		return t, "is a " + spelling + ", whose size differs by platform; " + typeAdvice, true
 	case count["char"] > 0 && count["signed"] == 0:
-		return Type{C: map[bool]string{true: "char", false: "uint8_t"}[sign == ""], Go: "byte", Kind: reflect.Uint8, Size: 1}, "", true
+		return Type{C: charType, Go: "byte", Kind: reflect.Uint8, Size: 1}, "", true
 	case count["char"] > 0:
 		bits = 8
 	case count["short"] > 0:

@@ -178,7 +178,8 @@ func (p *Asm) command() []string {
 	for _, dir := range p.fromDir(p.IncludeDirs) {
 		extra = append(extra, "-I"+dir)
 	}
-	if extra = slices.Concat(extra, p.Macros, p.CFlags); len(extra) > 0 {
+	extra = slices.Concat(extra, p.Macros, p.CFlags)
+	if len(extra) > 0 {
 		extra = slices.Insert(extra, 0, "--")
 	}
 	return slices.Concat([]string{"simdop", "gen", "--asm", "--targets", strings.Join(targets, ","), "-o", ".", "--package", p.Name}, p.fromDir(p.Sources), extra)

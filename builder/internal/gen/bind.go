@@ -22,7 +22,8 @@ type function struct {
 }
 
 func (p *Package) bind(exports []cdecl.Decl) error {
-	if p.Funcs, p.Structs = nil, nil; len(exports) == 0 {
+	p.Funcs, p.Structs = nil, nil
+	if len(exports) == 0 {
 		return fmt.Errorf("%s exports nothing; include <simdop/op.h> and mark a function with SIMDOP_EXPORT", strings.Join(p.Sources, ", "))
 	}
 	for _, d := range exports {

@@ -96,7 +96,8 @@ func (p *Cgo) Bind(exports []cdecl.Decl) error {
 		p.Renamed = append(p.Renamed, f.Name)
 	}
 	slices.Sort(p.Renamed)
-	if p.Renamed = slices.Compact(p.Renamed); cdecl.HasPlainChar(exports) {
+	p.Renamed = slices.Compact(p.Renamed)
+	if cdecl.HasPlainChar(exports) {
 		p.CFlags = append(p.CFlags, "-funsigned-char")
 	}
 	return nil
@@ -127,7 +128,8 @@ func (p *Cgo) LinkFlags() (flags []string) {
 		if dir, ok := strings.CutPrefix(flag, "-L"); ok && !filepath.IsAbs(dir) {
 			flag = "-L${SRCDIR}/" + relativePath(p.Dir, dir)
 		}
-		if flag = filepath.ToSlash(flag); strings.Contains(flag, " ") {
+		flag = filepath.ToSlash(flag)
+		if strings.Contains(flag, " ") {
 			flag = `"` + flag + `"`
 		}
 		flags = append(flags, flag)
@@ -183,7 +185,8 @@ func (p *Cgo) VariantFiles(t simd.Target) (names []string) {
 func (p *Cgo) cFiles(trial bool) (files map[string][]byte, err error) {
 	files = map[string][]byte{}
 	for _, f := range p.files {
-		if files[f.name] = f.copy(p.Dir); trial {
+		files[f.name] = f.copy(p.Dir)
+		if trial {
 			files[f.name] = f.copy("")
 		}
 	}

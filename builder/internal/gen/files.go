@@ -41,7 +41,8 @@ func (p *Cgo) readFiles() error {
 			if err != nil {
 				return err
 			}
-			if f.included = append(f.included, found); found == nil {
+			f.included = append(f.included, found)
+			if found == nil {
 				p.system = append(p.system, in.Name)
 			}
 		}
@@ -89,7 +90,8 @@ func (p *Cgo) add(path string, embedded bool) (*file, error) {
 			return seen, nil
 		}
 	}
-	if f.File = cdecl.Scan(path, text); strings.Contains(f.Text, "\x00") {
+	f.File = cdecl.Scan(path, text)
+	if strings.Contains(f.Text, "\x00") {
 		return nil, fmt.Errorf("%s holds zero bytes, as UTF-16 does; save it as UTF-8", path)
 	}
 	// With hyphens, Go cannot take a part of the name for a platform's.

@@ -16,7 +16,10 @@ import (
 // AsmParams declares the trampoline's parameters after the first, as a0, a1 and so on.
 func (f function) AsmParams() (params string) {
 	for i, p := range f.Params {
-		pointer := map[bool]string{true: "*"}[p.Bound != nil]
+		pointer := ""
+		if p.Bound != nil {
+			pointer = "*"
+		}
 		params += fmt.Sprintf(", a%d %s%s", i, pointer, p.Type.Go)
 	}
 	return params
@@ -50,17 +53,22 @@ func (f function) words(integerRegisters int) (args []word, result word, size in
 		size = offset + n.Size
 		return word{Type: n, place: fmt.Sprintf("%s+%d(FP)", name, offset)}
 	}
-	taken := map[bool]int{}
+	var integers, floats int // registers taken so far
 	for i, p := range f.Params {
 		n := cdecl.Type{Size: 8}
 		if p.Bound == nil {
 			n = p.Type
 		}
 		w := place(fmt.Sprint("a", i), n)
-		if w.register = taken[n.IsFloat()]; n.IsFloat() && w.register >= floatRegisters || !n.IsFloat() && w.register >= integerRegisters {
-			w.register = -1
+		taken, limit := &integers, integerRegisters
+		if n.IsFloat() {
+			taken, limit = &floats, floatRegisters
 		}
-		taken[n.IsFloat()]++
+		w.register = -1
+		if *taken < limit {
+			w.register = *taken
+			*taken++
+		}
 		args = append(args, w)
 	}
 	if n := f.Result; n.Size > 0 {

@@ -36,7 +36,8 @@ func (m Manifest) Header(op string) []byte {
 		}
 		text = append(text, '\n')
 		for line := range strings.Lines(f.Doc) {
-			if line = strings.TrimSpace("// " + line); !cdecl.IsOneLine(line) {
+			line = strings.TrimSpace("// " + line)
+			if !cdecl.IsOneLine(line) {
 				line += "." // or a final backslash would continue the comment
 			}
 			text = fmt.Appendln(text, line)
