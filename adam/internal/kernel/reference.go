@@ -81,11 +81,7 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 	return tile
 }
 
-// Unpack returns one of the two moments of element i of a packed array.
-func Unpack(pairs unsafe.Pointer, i int, r rule.Role) float32 {
-	return loadMoment(format.Packed, pairs, i, r)
-}
-
+// loadMoment returns one of the two moments of element i of an array of pairs.
 func loadMoment(f format.Format, pairs unsafe.Pointer, i int, r rule.Role) float32 {
 	m, v := f.LoadPair(pairs, i)
 	if r == rule.FirstMoment {
