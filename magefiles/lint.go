@@ -36,7 +36,7 @@ func Lint(ctx context.Context) error {
 		// cgo's own C has unused parameters. The ops get every warning below.
 		env := variables{"CGO_CFLAGS": "-O2 -Wall -Wextra -Werror -Wno-unused-parameter", "GOLANGCI_LINT_CACHE": cache}
 		check(module, env, "go vet -tags=mage,mpi ./...")
-		check(module, env, "golangci-lint run --build-tags=mage,mpi")
+		check(module, env, "golangci-lint run --allow-parallel-runners --build-tags=mage,mpi")
 	}
 	// Given in CC, the warnings reach simdop's own C library too.
 	check(".", nil, "go build -o "+outDir+"/bin/ ./builder/cmd/simdop")
