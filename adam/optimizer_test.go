@@ -150,6 +150,13 @@ func TestAddIsAllOrNothing(t *testing.T) {
 	}
 }
 
+func TestAddingAParameterAgainLeavesTheFirst(t *testing.T) {
+	p := uniform[float32]("", 4, 1, 1)
+	o := newOptimizer(t, adam.Options{}, withLR(0.1), p)
+	wantError(t, o.Add(withLR(0.1), p), adam.ErrOverlap, `"1": value overlaps the value of "0"`)
+	must(t, o.Remove(p))
+}
+
 func TestOptimizerErrorsChangeNothing(t *testing.T) {
 	type params = [2]*adam.Param[float32]
 	for message, c := range map[string]struct {

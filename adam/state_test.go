@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
@@ -124,6 +125,31 @@ func TestRemoveFreesTheState(t *testing.T) {
 		if state, err := adam.StateOf[float32](o, params[count-1]); err != nil || slices.Min(state.M) != 0.1 {
 			t.Errorf("another's state is lost: %v", err)
 		}
+	}
+}
+
+func TestALayerThatIsNotInTheOptimizerIsFreed(t *testing.T) {
+	type layer struct {
+		adam.Config
+		adam.Param[float32]
+	}
+	for name, use := range map[string]func(*adam.Optimizer, *layer){
+		"removed": func(o *adam.Optimizer, l *layer) {
+			must(t, o.AddGroup(l, l))
+			mustStep(t, o)
+			must(t, o.Remove(l))
+		},
+		"refused": func(o *adam.Optimizer, l *layer) { wantError(t, o.AddGroup(l, l, nil), adam.ErrConfig, "is nil") },
+	} {
+		o := new(adam.Optimizer)
+		l := &layer{adam.DefaultConfig(), *uniform[float32]("w", 100, 1, 1)}
+		pointer := weak.Make(l)
+		use(o, l)
+		runtime.GC()
+		if pointer.Value() != nil {
+			t.Errorf("the optimizer keeps a %s layer alive", name)
+		}
+		runtime.KeepAlive(o)
 	}
 }
 

@@ -186,13 +186,19 @@ func TestTableIsSkippedOrRefused(t *testing.T) {
 }
 
 func TestTableAllocatesOnlyForMoreRows(t *testing.T) {
-	table := &adam.Table[half.BFloat16]{Width: 8, Value: make([]half.BFloat16, 8000), Rows: make([]int, 100), Grad: noise[half.BFloat16](1, 800)}
-	o := newOptimizer(t, adam.Options{MaxNorm: 1}, withLR(0.1), table)
+	o := newOptimizer(t, adam.Options{MaxNorm: 1}, withLR(0.1), uniform[float32]("dense", 1, 1, 1))
+	var tables [2]adam.Table[half.BFloat16]
+	for i := range tables {
+		tables[i] = adam.Table[half.BFloat16]{Width: 8, Value: make([]half.BFloat16, 8000), Rows: make([]int, 100), Grad: noise[half.BFloat16](1, 800)}
+		must(t, o.Add(withLR(0.1), &tables[i]))
+	}
 	// AllocsPerRun leaves its first call out, so the rows change in the second.
 	if n := testing.AllocsPerRun(1, func() {
 		mustStep(t, o)
-		for i := range table.Rows {
-			table.Rows[i] = 7 * i
+		for _, table := range tables {
+			for i := range table.Rows {
+				table.Rows[i] = 7 * i
+			}
 		}
 	}); n > 0 {
 		t.Errorf("%v allocations in a step", n)

@@ -26,9 +26,9 @@ type Optimizer struct {
 	noGroup group          // of Buffers
 
 	// Of the call that is under way.
-	call       uint64 // its number
-	callGroups []*group
-	named      []*store.Slot
+	call       uint64        // its number
+	callGroups []*group      // those whose settings it has read
+	named      []*store.Slot // those that its arguments name
 }
 
 // New returns an optimizer on one machine, with no parameters.
@@ -65,6 +65,7 @@ func Split(world *shard.World, o *Optimizer, err error) error {
 // Add adds all of params under some settings or, with an error, none.
 func (o *Optimizer) Add(settings Settings, params []store.Param) error {
 	o.startCall()
+	defer o.forgetCall()
 	g, err := o.groupFor(settings, params)
 	var slots []*store.Slot
 	if err == nil {
@@ -81,6 +82,7 @@ func (o *Optimizer) Add(settings Settings, params []store.Param) error {
 		o.store.TakeBack(slots)
 		return err
 	}
+	o.store.Keep(slots)
 	for _, s := range slots {
 		o.join(groupOf(s))
 	}
@@ -88,7 +90,7 @@ func (o *Optimizer) Add(settings Settings, params []store.Param) error {
 	return o.ranks.Err()
 }
 
-// admit validates params and enters them in the store. It returns the slots that it has entered, also with an error.
+// admit validates params and makes their slots. With an error, it returns those that the store must take back.
 func (o *Optimizer) admit(params []store.Param, g *group) (slots []*store.Slot, err error) {
 	// Slots that lie together are quick to visit. Their coefficients lie apart, since most go unused.
 	room, coefs := make([]store.Slot, len(params)), make([]kernel.Coefs, len(params))
@@ -98,7 +100,7 @@ func (o *Optimizer) admit(params []store.Param, g *group) (slots []*store.Slot, 
 		}
 		p.Name = cmp.Or(p.Name, strconv.Itoa(o.store.Added()))
 		s := &room[i]
-		if err := o.enter(s, &p, g); err != nil {
+		if err := o.fill(s, &p, g); err != nil {
 			return slots, fault.About(p.Name, err)
 		}
 		s.OwnCoefs = &coefs[i]
@@ -110,7 +112,8 @@ func (o *Optimizer) admit(params []store.Param, g *group) (slots []*store.Slot, 
 	return slots, o.store.CheckNew(slots)
 }
 
-func (o *Optimizer) enter(s *store.Slot, p *store.Param, g *group) error {
+// fill chooses the rule and the layout of p, and makes s its slot.
+func (o *Optimizer) fill(s *store.Slot, p *store.Param, g *group) error {
 	r := g.hyper.Rule
 	if p.IsBuffer() {
 		r, g = rule.None, &o.noGroup
@@ -134,6 +137,7 @@ func (o *Optimizer) enter(s *store.Slot, p *store.Param, g *group) error {
 
 // Remove takes all of n parameters out or, with an error, none.
 func (o *Optimizer) Remove(n int, param func(i int) store.Param) error {
+	defer o.forgetCall()
 	slots, err := o.find(n, param)
 	if err := o.agree(o.describeNamed("Remove"), err); err != nil {
 		return err
@@ -186,6 +190,12 @@ func (o *Optimizer) bindAll(withRows bool) error {
 
 func (o *Optimizer) startCall() {
 	o.call++
+	o.forgetCall()
+}
+
+// forgetCall lets go of the groups that a call has read. One that has no members would keep its
+// settings alive, and with them any struct of the caller's that embeds them.
+func (o *Optimizer) forgetCall() {
 	clear(o.callGroups)
 	o.callGroups = o.callGroups[:0]
 	o.named = o.named[:0]

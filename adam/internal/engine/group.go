@@ -21,7 +21,7 @@ type group struct {
 	settings Settings
 	read     func(*rule.Hyper) // nil for the group of Buffers
 	members  int
-	number   int // of the first slot that it ever had
+	number   int // by which ranks compare it: how many parameters had been added before it
 
 	// As a call has read them.
 	readInCall uint64
@@ -56,6 +56,7 @@ func (o *Optimizer) groupFor(settings Settings, params []store.Param) (*group, e
 	return g, o.validate(g)
 }
 
+// join counts a new member of g. The optimizer knows a group only while it has members.
 func (o *Optimizer) join(g *group) {
 	if g.members == 0 {
 		o.groups[g.settings.Pointer] = g

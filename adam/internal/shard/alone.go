@@ -76,14 +76,16 @@ func (a *alone) Update() error {
 func (a *alone) lineUpRows() {
 	a.sweep.Reset()
 	most := len(a.slots)
+	for _, s := range a.tables {
+		most += s.MostRowSpans()
+	}
+	a.sweep.Reserve(most) // so that fewer repeats among as many rows allocate nothing
 	for _, s := range a.slots {
 		if !s.IsTable() {
 			a.sweep.Add(&s.Span)
 			continue
 		}
 		spans := s.RowSpans()
-		most += cap(spans)
-		a.sweep.Reserve(most) // so that fewer repeats among as many rows allocate nothing
 		for i := range spans {
 			a.sweep.Add(&spans[i])
 		}

@@ -46,6 +46,7 @@ func TestNewValuesAreCheckedAgainstThoseThatAreLeft(t *testing.T) {
 			st.TakeBack([]*Slot{s})
 			continue
 		}
+		st.Keep([]*Slot{s})
 		for at := lo; at < hi; at++ {
 			owners[at] = s
 		}

@@ -82,11 +82,6 @@ func (st *Store) CheckNew(slots []*Slot) error {
 			return overlapError(r, value)
 		}
 	}
-	for _, s := range slots {
-		st.index.add(s)
-	}
-	st.regions = append(st.regions, regions...)
-	st.disjoint = false
 	return nil
 }
 

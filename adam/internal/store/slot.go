@@ -56,7 +56,7 @@ func (s *Slot) Uses(a rule.Array) bool {
 	return a.UsedWith(s.Group.Flags()) && (a.Flag == 0 || s.Kernel.Holds(a.Role))
 }
 
-// needsMemory is Uses for an array that has memory of its own. A pair of moments has one's.
+// needsMemory is Uses, but false of a packed second moment, which lies in the first moment's array.
 func (s *Slot) needsMemory(a rule.Array) bool { return s.Uses(a) && s.Kernel.Holds(a.Role) }
 
 // Hold makes s hold state only for its elements lo to hi. It must have no state yet.
@@ -101,7 +101,7 @@ func (s *Slot) FileShape() []int64 {
 	return shape
 }
 
-// Bind reads the caller's slices of s anew, and checks their lengths. Unless withRows,
+// Bind reads the caller's slices of s anew, and checks their lengths. Without withRows,
 // a table's gradient counts as nil, since the caller may be filling it.
 func (st *Store) Bind(s *Slot, withRows bool) error {
 	if s.callerState != nil && s.Len != s.value.Len {

@@ -47,7 +47,8 @@ func New(target simd.Target, gradsWritten bool) *Store {
 	}
 }
 
-// Add fills s for a parameter with an unused name, and enters it.
+// Add fills s for a parameter with an unused name. It only reserves that name and a number,
+// and [Store.Keep] or [Store.TakeBack] must follow.
 func (st *Store) Add(s *Slot, p *Param, plan kernel.Plan, group Group) error {
 	shape, err := p.checkedShape()
 	if err != nil {
@@ -69,10 +70,27 @@ func (st *Store) Add(s *Slot, p *Param, plan kernel.Plan, group Group) error {
 		s.table = &table{rows: p.Rows, width: p.Width, summer: kernel.SummerFor(st.target, p.GradFormat)}
 	}
 	st.added++
-	st.slots = append(st.slots, s)
 	st.byName[s.Name] = s
-	st.byValue[s.value] = s
 	return nil
+}
+
+// Keep enters the slots of the latest calls of Add, which have passed CheckNew.
+func (st *Store) Keep(slots []*Slot) {
+	st.slots = append(st.slots, slots...)
+	for _, s := range slots {
+		st.byValue[s.value] = s
+		st.index.add(s)
+		st.regions = s.appendRegions(st.regions)
+	}
+	st.disjoint = false
+}
+
+// TakeBack undoes the latest calls of Add.
+func (st *Store) TakeBack(slots []*Slot) {
+	for _, s := range slots {
+		delete(st.byName, s.Name)
+	}
+	st.added -= len(slots)
 }
 
 // Remove takes slots out, and frees their state and their names.
@@ -90,12 +108,6 @@ func (st *Store) Remove(slots []*Slot) {
 		st.tidy()
 	}
 	st.Compact()
-}
-
-// TakeBack undoes the latest calls of Add.
-func (st *Store) TakeBack(slots []*Slot) {
-	st.Remove(slots)
-	st.added -= len(slots)
 }
 
 // tidy drops the removed slots from the lists.

@@ -96,7 +96,6 @@ func (s *Slot) SumRows() *sweep.Span {
 }
 
 // RowSpans returns the rows that SumRows has summed, once s has its state and its coefficients.
-// The slice has the capacity of all listed rows.
 func (s *Slot) RowSpans() []sweep.Span {
 	t := s.table
 	t.spans = t.spans[:0]
@@ -113,6 +112,9 @@ func (s *Slot) RowSpans() []sweep.Span {
 	}
 	return t.spans
 }
+
+// MostRowSpans returns how many spans RowSpans can give, until more rows are listed than ever before.
+func (s *Slot) MostRowSpans() int { return cap(s.table.spans) }
 
 // ZeroGrad clears the caller's gradient.
 func (s *Slot) ZeroGrad() { clear(s.GradBytes(0, s.gradLen)) }
