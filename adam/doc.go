@@ -1,5 +1,5 @@
-// Package adam is the Adam optimizer and its variants AdamW and AMSGrad, and Lion and
-// Adagrad, with their published formulas, in Go assembly for AVX-512, AVX2, NEON and SSE2.
+// Package adam is the Adam optimizer and its variants AdamW and AMSGrad, and Lion, Adagrad
+// and SGD, with their published formulas, in Go assembly for AVX-512, AVX2, NEON and SSE2.
 //
 // [Step] updates one slice. An [Optimizer] updates a whole model, and adds
 // parameter groups, gradient clipping, 16-bit types, embedding tables, pretrained

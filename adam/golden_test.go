@@ -19,9 +19,16 @@ import (
 // A goldenCase is a run of real PyTorch, recorded by testdata/golden.py.
 type goldenCase struct {
 	Name, Type, Rule string
-	Groups           []adam.Config
+	Groups           []goldenGroup
 	MaxNorm, Scale   float64
 	vectors          tensors
+}
+
+// A goldenGroup has the hyperparameters of every rule.
+type goldenGroup struct {
+	adam.Config
+	Momentum float64
+	Nesterov bool
 }
 
 const goldenSteps, goldenSize = 20, 35
@@ -58,7 +65,9 @@ func start[T adam.Element](t *testing.T, c goldenCase, target simd.Target) (*ada
 		params[i].Value = convert[T](c.vector(i, ".start"))
 		g := c.Groups[i]
 		must(t, o.AddGroup(map[string]adam.Rule{
-			"adam": &g, "lion": &adam.Lion{LR: g.LR, Beta1: g.Beta1, Beta2: g.Beta2, WeightDecay: g.WeightDecay},
+			"adam": &g.Config, "rmsprop": &g.Config,
+			"sgd":     &adam.SGD{LR: g.LR, Momentum: g.Momentum, WeightDecay: g.WeightDecay, Nesterov: g.Nesterov, Maximize: g.Maximize},
+			"lion":    &adam.Lion{LR: g.LR, Beta1: g.Beta1, Beta2: g.Beta2, WeightDecay: g.WeightDecay},
 			"adagrad": &adam.Adagrad{LR: g.LR, Eps: g.Eps, WeightDecay: g.WeightDecay},
 		}[c.Rule], &params[i]))
 	}
@@ -90,9 +99,9 @@ func (c goldenCase) tolerance() float64 {
 func (c goldenCase) compare(got tensors) error {
 	for group := range c.Groups {
 		name := strconv.Itoa(group)
-		for _, suffix := range []string{"", ".exp_avg", ".exp_avg_sq", ".max_exp_avg_sq", ".sum", ".step"} {
-			if suffix == ".step" && c.Rule == "lion" {
-				continue // the paper has no count
+		for _, suffix := range []string{"", ".exp_avg", ".exp_avg_sq", ".max_exp_avg_sq", ".sum", ".momentum_buffer", ".step"} {
+			if suffix == ".step" && (c.Rule == "lion" || c.Rule == "sgd") || suffix == ".exp_avg" && c.Rule == "rmsprop" {
+				continue // PyTorch keeps none
 			}
 			ours, want := got[name+suffix], c.vector(group, suffix)
 			if master := got[name+suffix+".master"]; master != nil {
@@ -106,7 +115,12 @@ func (c goldenCase) compare(got tensors) error {
 				switch suffix {
 				case "":
 					size = 0.5
-				case ".exp_avg": // its terms cancel, so its error goes with their size
+				case ".momentum_buffer": // its terms cancel, so its error goes with their size
+					size = c.Groups[group].WeightDecay
+					for step := range goldenSteps {
+						size += math.Abs(c.grad(group, step)[i]) / c.Scale / 4
+					}
+				case ".exp_avg": // as do these
 					if size = 0; c.Rule == "adam" {
 						size = 10 * math.Sqrt(c.vector(group, ".exp_avg_sq")[i])
 						break
@@ -144,7 +158,7 @@ func replay[T adam.Float](t *testing.T, c goldenCase, adjust func(*adam.Config, 
 	p := convert[T](c.vector(0, ".start"))
 	var s adam.State[T]
 	for step := range goldenSteps {
-		cfg := c.Groups[0]
+		cfg := c.Groups[0].Config
 		adjust(&cfg, step+1)
 		must(t, adam.Step(p, convert[T](c.grad(0, step)), &s, cfg))
 	}
@@ -169,11 +183,11 @@ func TestGoldenToleranceCatchesMisplacedEpsilon(t *testing.T) {
 	}
 }
 
-// At this step, one of the three parameters has not stepped yet.
+// At this step, only the first two parameters have stepped.
 const handOver = goldenSteps / 4
 
 // handedOver names the file that PyTorch saved at that step, for a case of each rule.
-var handedOver = map[string]string{"groups": "pytorch", "lion-float32": "pytorch-lion", "adagrad-float32": "pytorch-adagrad"}
+var handedOver = map[string]string{"groups": "pytorch", "lion-float32": "pytorch-lion", "adagrad-float32": "pytorch-adagrad", "sgd-float32": "pytorch-sgd"}
 
 func TestWeContinuePyTorchsRun(t *testing.T) {
 	for name, file := range handedOver {

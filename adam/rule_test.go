@@ -27,6 +27,9 @@ var rules = []struct {
 	{"adam", func() adam.Rule { return new(adam.DefaultAdamWConfig()) }, ".exp_avg .exp_avg_sq .step", "1ebd748947b1ea48"},
 	{"lion", func() adam.Rule { return &adam.Lion{LR: 0.01, Beta1: 0.8, Beta2: 0.95, WeightDecay: 0.1} }, ".exp_avg .step", "264d120ba5961f30"},
 	{"adagrad", func() adam.Rule { return &adam.Adagrad{LR: 0.01, Eps: 1e-8, WeightDecay: 0.1} }, ".step .sum", "defe5e57abdb65e7"},
+	{"sgd", func() adam.Rule {
+		return &adam.SGD{LR: 0.01, Momentum: 0.9, WeightDecay: 0.1, Nesterov: true, Maximize: true}
+	}, ".momentum_buffer .step", "e1c82f43d864aaf5"},
 }
 
 func withRule(t testing.TB, opts adam.Options, rule adam.Rule, params ...adam.Parameter) *adam.Optimizer {
@@ -192,7 +195,7 @@ func TestCheckpointOfAnotherRuleIsRefused(t *testing.T) {
 
 func TestARuleReservesOnlyItsOwnSuffixes(t *testing.T) {
 	for _, r := range rules {
-		for _, suffix := range []string{".exp_avg", ".exp_avg_sq", ".sum", ".step"} {
+		for _, suffix := range []string{".exp_avg", ".exp_avg_sq", ".sum", ".momentum_buffer", ".step"} {
 			for _, names := range [][2]string{{"w", "w" + suffix}, {"w" + suffix, "w"}} {
 				o := withRule(t, adam.Options{}, r.make(), uniform[float32](names[0], 1, 1, 1))
 				err := o.AddGroup(r.make(), uniform[float32](names[1], 2, 1, 1))

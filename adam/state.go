@@ -9,7 +9,7 @@ type State[T Float] struct {
 	M, V, VMax []T   // VMax only with AMSGrad
 }
 
-// StateOf returns a copy of p's step count and moments: M for Lion, V for Adagrad, and
+// StateOf returns a copy of p's step count and moments: M for Lion and SGD, V for Adagrad, and
 // both for Adam. Before p's first step it is the zero State. T is float64 for float64
 // parameters, and float32 for all others.
 func StateOf[T Float](o *Optimizer, p Parameter) (State[T], error) {

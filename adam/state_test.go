@@ -21,7 +21,7 @@ func TestStateMovesToAnotherOptimizer(t *testing.T) {
 			mustStep(t, o)
 			state, err := adam.StateOf[float32](o, p)
 			must(t, err)
-			if has := fmt.Sprint(state.Step, len(state.M), len(state.V), len(state.VMax)); has != map[string]string{"adam": "1 50 50 0", "lion": "1 50 0 0", "adagrad": "1 0 50 0"}[r.name] {
+			if has := fmt.Sprint(state.Step, len(state.M), len(state.V), len(state.VMax)); has != map[string]string{"adam": "1 50 50 0", "lion": "1 50 0 0", "adagrad": "1 0 50 0", "sgd": "1 50 0 0"}[r.name] {
 				t.Errorf("%s: the count and the lengths are %s", r.name, has)
 			}
 			must(t, adam.SetState(other, q, state))

@@ -41,6 +41,7 @@ RULES = {
     "adam": Rule(("exp_avg", "exp_avg_sq"), {"max_exp_avg_sq": "amsgrad"}),
     "lion": Rule(("exp_avg",), counted=False),
     "adagrad": Rule(("sum",), initial="initial_accumulator_value"),
+    "sgd": Rule((), {"momentum_buffer": "momentum"}, counted=False),
 }
 STATE = (*dict.fromkeys(key for rule in RULES.values() for key in (*rule.moments, *rule.optional)), "step")
 

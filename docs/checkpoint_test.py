@@ -18,7 +18,7 @@ def run(model: nn.Module, **options: bool) -> tuple[nn.Module, torch.optim.Adam]
     return model, torch.optim.Adam([p for p in model.parameters() if p.requires_grad], lr=0.1, **options)
 
 
-def train(model: nn.Module, optimizer: torch.optim.Adam, x: torch.Tensor) -> None:
+def train(model: nn.Module, optimizer: torch.optim.Optimizer, x: torch.Tensor) -> None:
     for _ in range(3):
         optimizer.zero_grad()
         model(x).sin().sum().backward()
@@ -173,6 +173,30 @@ class HelperTest(unittest.TestCase):
         save_file(stepped(torch.ones(2), v=0.0), self.path)
         checkpoint.load(model, lion, self.path)
         self.assert_equal(lion.state[model.get_parameter("w")]["exp_avg"], torch.full((2,), 0.5))
+
+    def test_sgd_resumes_with_and_without_momentum(self) -> None:
+        for momentum, fused in ((0, False), (0.9, False), (0.9, True)):
+            model, resumed, x = nn.Linear(3, 2, bias=False), nn.Linear(3, 2, bias=False), torch.randn(8, 3)
+            sgd, other = (torch.optim.SGD(m.parameters(), 0.1, momentum, fused=fused) for m in (model, resumed))
+            train(model, sgd, x)
+            sgd.state[model.weight].setdefault("momentum_buffer", None)  # as older versions have it
+            checkpoint.save(model, sgd, self.path)
+            self.assertEqual(sorted(load_file(self.path)), ["weight", "weight.momentum_buffer"] if momentum else ["weight"])
+            checkpoint.load(resumed, other, self.path)
+            train(model, sgd, x)
+            train(resumed, other, x)
+            self.assert_equal(resumed.weight, model.weight)
+
+    def test_sgd_refuses_other_state(self) -> None:
+        model = weight(2)
+        sgd = torch.optim.SGD(model.parameters(), momentum=0.9)
+        save_file(stepped(torch.ones(2)), self.path)
+        self.assertRaisesRegex(ValueError, "of adam, and the optimizer is sgd", checkpoint.load, model, sgd, self.path)
+        file = {"a": torch.zeros(1), "w": torch.ones(2), "w.step": torch.tensor(7)}
+        save_file(file, self.path)
+        self.assertRaisesRegex(KeyError, "lacks 'w.momentum_buffer'", checkpoint.load, model, sgd, self.path)
+        self.assertRaises(KeyError, checkpoint.load, model, torch.optim.ASGD(model.parameters()), self.path)
+        self.assert_refused(model, file | {"w.momentum_buffer": torch.ones(2)}, "of sgd, and the optimizer is adam")
 
     def test_load_forgets_later_state(self) -> None:
         model, optimizer = run(nn.Linear(2, 2))

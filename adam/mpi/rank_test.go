@@ -62,7 +62,8 @@ func TestRankHasTheBitsOfOneMachine(t *testing.T) {
 	amsgrad := adam.DefaultConfig()
 	amsgrad.AMSGrad, amsgrad.WeightDecay = true, 0.1
 	n := world.Size() // jobs of other sizes pair the options with other cases
-	for _, rule := range []adam.Rule{new(adam.DefaultAdamWConfig()), &amsgrad, new(adam.DefaultLion()), new(adam.DefaultAdagrad())} {
+	for _, rule := range []adam.Rule{new(adam.DefaultAdamWConfig()), &amsgrad, new(adam.DefaultLion()), new(adam.DefaultAdagrad()),
+		new(adam.DefaultSGD()), &adam.SGD{LR: 0.01, Momentum: 0.9, Nesterov: true}} {
 		for _, kind := range []struct {
 			name            string
 			split, together func(...int) *model
@@ -89,6 +90,16 @@ func TestRankHasTheBitsOfOneMachine(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+func TestRankGainsAndLosesSGDsMoment(t *testing.T) {
+	sgd := adam.DefaultSGD()
+	p := newPair(t, newModel[float32](small...), newModel[float32](small...), adam.Options{}, &sgd)
+	for step, momentum := range []float64{0, 0.9, 0, 0.9} {
+		sgd.Momentum = momentum
+		p.step(t, step, 1)
+		p.check(t)
 	}
 }
 
@@ -330,7 +341,7 @@ func TestRankComparesEverySetting(t *testing.T) {
 	if world.Size() == 1 {
 		t.Skip("needs two ranks")
 	}
-	for _, rule := range []adam.Rule{new(adam.DefaultConfig()), new(adam.DefaultLion()), new(adam.DefaultAdagrad())} {
+	for _, rule := range []adam.Rule{new(adam.DefaultConfig()), new(adam.DefaultLion()), new(adam.DefaultAdagrad()), &adam.SGD{LR: 0.01, Momentum: 0.9}} {
 		o := newModel[float32](3).join(t, world.New, adam.Options{}, rule)
 		empty, err := world.New(adam.Options{})
 		must(t, err)

@@ -17,7 +17,7 @@ STEPS, SIZE = 20, 35  # two AVX-512 vectors and a tail
 
 @dataclass
 class Config:
-    """The fields of adam.Config. The other rules take those that they have."""
+    """The fields of adam.Config and adam.SGD. Each rule takes those that it has."""
 
     LR: float = 0.01
     Beta1: float = 0.9
@@ -27,6 +27,9 @@ class Config:
     Decoupled: bool = False
     AMSGrad: bool = False
     Maximize: bool = False
+    NoBiasCorrection: bool = False
+    Momentum: float = 0
+    Nesterov: bool = False
 
 
 @dataclass
@@ -51,6 +54,15 @@ VARIANTS = {
     "everything": Config(0.02, 0.3, 0.9, 1e-15, 0.1, True, True, True),
 }
 GROUPS = [ADAMW, Config(LR=0.003), VARIANTS["amsgrad"]]
+SGD_GROUPS = [
+    Config(),
+    Config(Momentum=0.9),
+    Config(Momentum=0.9, Nesterov=True),
+    Config(WeightDecay=0.1),
+    Config(Momentum=0.5, WeightDecay=0.1, Maximize=True),
+]
+RMSPROP = Config(Beta1=0, Beta2=0.99, WeightDecay=0.01, NoBiasCorrection=True)
+TYPES = (("float32", 0, 1), ("float64", 0, 1), ("bfloat16", 1, 1), ("float16", 1, 1024))  # with MaxNorm and Scale
 CASES = [
     *(Case(f"{n}-{t}", t, [c]) for n, c in VARIANTS.items() for t in ("float32", "float64")),
     Case("groups", "float32", GROUPS),
@@ -61,10 +73,12 @@ CASES = [
     *(
         Case(f"{rule}-{t}", t, [Config(Beta2=0.99, WeightDecay=0.1), Config(LR=0.003), Config()], norm, scale, rule)
         for rule in ("lion", "adagrad")
-        for t, norm, scale in (("float32", 0, 1), ("float64", 0, 1), ("bfloat16", 1, 1), ("float16", 1, 1024))
+        for t, norm, scale in TYPES
     ),
+    *(Case(f"sgd-{t}", t, SGD_GROUPS, norm, scale, "sgd") for t, norm, scale in TYPES),
+    *(Case(f"rmsprop-{t}", t, [RMSPROP], Rule="rmsprop") for t in ("float32", "float64")),
 ]
-HANDED_OVER = {"groups": "pytorch", "lion-float32": "pytorch-lion", "adagrad-float32": "pytorch-adagrad"}
+HANDED_OVER = {"groups": "pytorch"} | {f"{rule}-float32": f"pytorch-{rule}" for rule in ("lion", "adagrad", "sgd")}
 
 
 class Lion(torch.optim.Optimizer):
@@ -91,12 +105,16 @@ def optimizer_for(model: torch.nn.ParameterList, case: Case) -> torch.optim.Opti
             "decoupled_weight_decay": c.Decoupled,
             "amsgrad": c.AMSGrad,
             "maximize": c.Maximize,
+            "momentum": c.Momentum,
+            "nesterov": c.Nesterov,
+            "alpha": c.Beta2,
         }
         for p, c in zip(model, case.Groups, strict=True)
     ]
     if case.Rule == "lion":
         return Lion(groups, {})
-    return torch.optim.Adagrad(groups) if case.Rule == "adagrad" else torch.optim.Adam(groups)
+    classes = {"adam": "Adam", "adagrad": "Adagrad", "sgd": "SGD", "rmsprop": "RMSprop"}
+    return getattr(torch.optim, classes[case.Rule])(groups)
 
 
 def run(case: Case, tensors: dict[str, torch.Tensor]) -> None:
@@ -122,7 +140,9 @@ def run(case: Case, tensors: dict[str, torch.Tensor]) -> None:
     tensors[f"{case.Name}/norms"] = torch.tensor(norms, dtype=torch.float64)
     for i, p in enumerate(model):
         tensors[f"{case.Name}/{i}"] = p.detach()
-        tensors |= {f"{case.Name}/{i}.{key}": value for key, value in optimizer.state[p].items()}
+        for key, value in optimizer.state[p].items():
+            ours = "exp_avg_sq" if key == "square_avg" else key  # RMSprop's
+            tensors[f"{case.Name}/{i}.{ours}"] = value
 
 
 def main() -> None:

@@ -5739,6 +5739,560 @@ option147:
 	VMOVUPS Y10, (SI)(AX*8)
 	JMP     back147
 
+// func sgdAVX2(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·sgdAVX2(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), SI
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	MOVQ         16(DX), R9
+	MOVQ         40(DX), R10
+	MOVQ         48(DX), BX
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	VBROADCASTSS 16(BX), Y2
+	VBROADCASTSS 20(BX), Y3
+	VBROADCASTSS x7fffffff<>+0(SB), Y4
+	VBROADCASTSS x1<>+0(SB), Y5
+	VBROADCASTSS x7fff<>+0(SB), Y6
+	VBROADCASTSS xffff0000<>+0(SB), Y7
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X8
+	VPBROADCASTD X8, Y8
+	VPADDD       laneNoise<>+0(SB), Y8, Y8
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X9
+	VPBROADCASTD X9, Y9
+	VPADDD       laneNoise<>+0(SB), Y9, Y9
+	PCALIGN      $0x40
+
+steady:
+	TESTL          $0x00010000, SI
+	JNZ            option6
+	TESTL          $0x00000100, SI
+	JNZ            option10
+	VBROADCASTI128 (DI)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+
+done6:
+	VANDPS Y4, Y10, Y11
+	VCMPPS $0x05, Y0, Y11, Y11
+	VANDPS Y10, Y11, Y11
+	VMULPS Y1, Y11, Y11
+	TESTL  $0x00000040, SI
+	JNZ    option22
+
+back22:
+	TESTL $0x00000001, SI
+	JNZ   option36
+
+back36:
+	TESTL $0x00000002, SI
+	JNZ   option81
+
+back81:
+	VANDPS         Y4, Y11, Y10
+	VCMPPS         $0x05, Y2, Y10, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y3, Y10, Y10
+	TESTL          $0x00020000, SI
+	JNZ            option137
+	TESTL          $0x00040000, SI
+	JNZ            option149
+	TESTL          $0x00000200, SI
+	JNZ            option168
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMOVUPS        (R10)(AX*4), Y12
+	VPSRLD         $0x10, Y12, Y13
+	VANDPS         Y5, Y13, Y13
+	VPADDD         Y6, Y13, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y12, Y14, Y14
+	VANDPS         Y7, Y14, Y14
+	VXORPS         Y11, Y12, Y12
+	VPCMPEQD       Y11, Y14, Y14
+	VANDPS         Y12, Y14, Y14
+	VXORPS         Y11, Y14, Y14
+	VSUBPS         Y10, Y14, Y14
+	VMOVUPS        Y14, (R10)(AX*4)
+	VPSRLD         $0x10, Y14, Y10
+	VANDPS         Y5, Y10, Y10
+	VPADDD         Y6, Y10, Y10
+	VCMPPS         $0x07, Y14, Y14, Y11
+	VANDPS         Y10, Y11, Y11
+	VPADDD         Y14, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R8)(AX*2)
+
+done137:
+	TESTL $0x00000080, SI
+	JNZ   option199
+
+back199:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+	VZEROUPPER
+	RET
+
+option6:
+	VCVTPH2PS (DI)(AX*2), Y10
+	JMP       done6
+
+option10:
+	VMOVUPS (DI)(AX*4), Y10
+	JMP     done6
+
+option22:
+	TESTL   $0x00010000, SI
+	JNZ     option24
+	TESTL   $0x00000100, SI
+	JNZ     option28
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS X10, (DI)(AX*2)
+
+done24:
+	JMP back22
+
+option36:
+	TESTL          $0x00020000, SI
+	JNZ            option39
+	TESTL          $0x00040000, SI
+	JNZ            option50
+	TESTL          $0x00000200, SI
+	JNZ            option56
+	VBROADCASTI128 (R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMOVUPS        (R10)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         Y5, Y14, Y14
+	VPADDD         Y6, Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         Y7, Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(BX), Y12
+	VMULPS         Y12, Y15, Y10
+
+done39:
+	VADDPS Y10, Y11, Y11
+	JMP    back36
+
+option81:
+	TESTL        $0x00080000, SI
+	JNZ          option83
+	VBROADCASTSS 12(BX), Y10
+	VMULPS       (R9)(AX*4), Y10, Y10
+	VADDPS       Y11, Y10, Y10
+	VANDPS       Y4, Y10, Y12
+	VCMPPS       $0x05, Y2, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VMOVUPS      Y12, (R9)(AX*4)
+	TESTL        $0x00000004, SI
+	JNZ          option120
+
+back120:
+	VMOVAPS Y12, Y11
+
+done83:
+	JMP back81
+
+option137:
+	VCVTPH2PS (R8)(AX*2), Y11
+	VMOVUPS   (R10)(AX*4), Y12
+	VCVTPS2PH $0x00, Y12, X13
+	VCVTPH2PS X13, Y13
+	VXORPS    Y11, Y12, Y12
+	VPCMPEQD  Y11, Y13, Y13
+	VANDPS    Y12, Y13, Y13
+	VXORPS    Y11, Y13, Y13
+	VSUBPS    Y10, Y13, Y13
+	VMOVUPS   Y13, (R10)(AX*4)
+	VCVTPS2PH $0x00, Y13, (R8)(AX*2)
+	JMP       done137
+
+option149:
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSUBPS         Y10, Y11, Y11
+	VPSRLD         $0x10, Y9, Y12
+	VXORPS         Y9, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
+	VPSRLD         $0x10, Y12, Y13
+	VXORPS         Y12, Y13, Y13
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
+	VPSRLD         $0x10, Y13, Y13
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y13, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
+	JMP            done137
+
+option168:
+	VMOVUPS (R8)(AX*4), Y11
+	VSUBPS  Y10, Y11, Y11
+	VMOVUPS Y11, (R8)(AX*4)
+	JMP     done137
+
+option199:
+	TESTL      $0x00010000, SI
+	JNZ        option201
+	TESTL      $0x00000100, SI
+	JNZ        option205
+	PREFETCHT0 640(DI)(AX*2)
+
+done201:
+	TESTL      $0x00020000, SI
+	JNZ        option211
+	TESTL      $0x00040000, SI
+	JNZ        option216
+	TESTL      $0x00000200, SI
+	JNZ        option220
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+
+done211:
+	TESTL $0x00080000, SI
+	JNZ   option227
+	TESTL $0x00000002, SI
+	JNZ   option235
+
+back235:
+done227:
+	JMP back199
+
+option24:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS X10, (DI)(AX*2)
+	JMP     done24
+
+option28:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, (DI)(AX*4)
+	JMP     done24
+
+option39:
+	VCVTPH2PS    (R8)(AX*2), Y12
+	VMOVUPS      (R10)(AX*4), Y13
+	VCVTPS2PH    $0x00, Y13, X14
+	VCVTPH2PS    X14, Y14
+	VXORPS       Y12, Y13, Y13
+	VPCMPEQD     Y12, Y14, Y14
+	VANDPS       Y13, Y14, Y14
+	VXORPS       Y12, Y14, Y14
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y14, Y10
+	JMP          done39
+
+option50:
+	VBROADCASTI128 (R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   8(BX), Y13
+	VMULPS         Y13, Y12, Y10
+	JMP            done39
+
+option56:
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       (R8)(AX*4), Y12, Y10
+	JMP          done39
+
+option83:
+	VPSRLD         $0x10, Y8, Y10
+	VXORPS         Y8, Y10, Y10
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VBROADCASTI128 (R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   12(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VADDPS         Y11, Y12, Y12
+	VANDPS         Y4, Y12, Y13
+	VCMPPS         $0x05, Y2, Y13, Y13
+	VANDPS         Y12, Y13, Y13
+	VPSRLD         $0x10, Y10, Y10
+	VCMPPS         $0x07, Y13, Y13, Y12
+	VANDPS         Y10, Y12, Y12
+	VPADDD         Y13, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R9)(AX*2)
+	TESTL          $0x00000004, SI
+	JNZ            option103
+
+back103:
+	VMOVAPS Y13, Y11
+	JMP     done83
+
+option120:
+	VBROADCASTSS 12(BX), Y10
+	VMULPS       Y10, Y12, Y13
+	VADDPS       Y11, Y13, Y12
+	JMP          back120
+
+option201:
+	PREFETCHT0 640(DI)(AX*2)
+	JMP        done201
+
+option205:
+	PREFETCHT0 1280(DI)(AX*4)
+	JMP        done201
+
+option211:
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	JMP        done211
+
+option216:
+	PREFETCHT0 640(R8)(AX*2)
+	JMP        done211
+
+option220:
+	PREFETCHT0 1280(R8)(AX*4)
+	JMP        done211
+
+option227:
+	TESTL $0x00000002, SI
+	JNZ   option229
+
+back229:
+	JMP done227
+
+option235:
+	PREFETCHT0 1280(R9)(AX*4)
+	JMP        back235
+
+option103:
+	VBROADCASTSS 12(BX), Y10
+	VMULPS       Y10, Y13, Y12
+	VADDPS       Y11, Y12, Y13
+	JMP          back103
+
+option229:
+	PREFETCHT0 640(R9)(AX*2)
+	JMP        back229
+
+DATA x1<>+0(SB)/8, $0x0000000000000001
+GLOBL x1<>(SB), RODATA|NOPTR, $8
+
+DATA x7fff<>+0(SB)/8, $0x0000000000007fff
+GLOBL x7fff<>(SB), RODATA|NOPTR, $8
+
+DATA xffff0000<>+0(SB)/8, $0x00000000ffff0000
+GLOBL xffff0000<>(SB), RODATA|NOPTR, $8
+
+// func sgdAVX2Float32(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, MMX+
+TEXT ·sgdAVX2Float32(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         16(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS 4(DX), Y1
+	VBROADCASTSS 16(DX), Y2
+	VBROADCASTSS 20(DX), Y3
+	VBROADCASTSS x7fffffff<>+0(SB), Y4
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS (SI)(AX*4), Y5
+	VANDPS  Y4, Y5, Y6
+	VCMPPS  $0x05, Y0, Y6, Y6
+	VANDPS  Y5, Y6, Y6
+	VMULPS  Y1, Y6, Y6
+	TESTL   $0x00000040, BX
+	JNZ     option8
+
+back8:
+	TESTL $0x00000001, BX
+	JNZ   option13
+
+back13:
+	TESTL $0x00000002, BX
+	JNZ   option20
+
+back20:
+	VANDPS  Y4, Y6, Y5
+	VCMPPS  $0x05, Y2, Y5, Y5
+	VANDPS  Y6, Y5, Y5
+	VMULPS  Y3, Y5, Y5
+	VMOVUPS (DI)(AX*4), Y6
+	VSUBPS  Y5, Y6, Y6
+	VMOVUPS Y6, (DI)(AX*4)
+	TESTL   $0x00000080, BX
+	JNZ     option49
+
+back49:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+	VZEROUPPER
+	RET
+
+option8:
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS Y5, (SI)(AX*4)
+	JMP     back8
+
+option13:
+	VBROADCASTSS 8(DX), Y5
+	VMULPS       (DI)(AX*4), Y5, Y5
+	VADDPS       Y5, Y6, Y6
+	JMP          back13
+
+option20:
+	VBROADCASTSS 12(DX), Y5
+	VMULPS       (R8)(AX*4), Y5, Y5
+	VADDPS       Y6, Y5, Y5
+	VANDPS       Y4, Y5, Y7
+	VCMPPS       $0x05, Y2, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VMOVUPS      Y7, (R8)(AX*4)
+	TESTL        $0x00000004, BX
+	JNZ          option30
+
+back30:
+	VMOVAPS Y7, Y6
+	JMP     back20
+
+option49:
+	PREFETCHT1 4096(SI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	TESTL      $0x00000002, BX
+	JNZ        option53
+
+back53:
+	JMP back49
+
+option30:
+	VBROADCASTSS 12(DX), Y5
+	VMULPS       Y5, Y7, Y8
+	VADDPS       Y6, Y8, Y7
+	JMP          back30
+
+option53:
+	PREFETCHT1 4096(R8)(AX*4)
+	JMP        back53
+
+// func sgdAVX2Float64(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, MMX+
+TEXT ·sgdAVX2Float64(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         16(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSD 72(DX), Y0
+	VBROADCASTSD 80(DX), Y1
+	VBROADCASTSD 104(DX), Y2
+	VBROADCASTSD 112(DX), Y3
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y4
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS (SI)(AX*8), Y5
+	VANDPS  Y4, Y5, Y6
+	VCMPPD  $0x05, Y0, Y6, Y6
+	VANDPS  Y5, Y6, Y6
+	VMULPD  Y1, Y6, Y6
+	TESTL   $0x00000040, BX
+	JNZ     option8
+
+back8:
+	TESTL $0x00000001, BX
+	JNZ   option13
+
+back13:
+	TESTL $0x00000002, BX
+	JNZ   option20
+
+back20:
+	VANDPS  Y4, Y6, Y5
+	VCMPPD  $0x05, Y2, Y5, Y5
+	VANDPS  Y6, Y5, Y5
+	VMULPD  Y3, Y5, Y5
+	VMOVUPS (DI)(AX*8), Y6
+	VSUBPD  Y5, Y6, Y6
+	VMOVUPS Y6, (DI)(AX*8)
+	TESTL   $0x00000080, BX
+	JNZ     option49
+
+back49:
+	ADDQ $0x04, AX
+	CMPQ AX, CX
+	JLT  steady
+	VZEROUPPER
+	RET
+
+option8:
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS Y5, (SI)(AX*8)
+	JMP     back8
+
+option13:
+	VBROADCASTSD 88(DX), Y5
+	VMULPD       (DI)(AX*8), Y5, Y5
+	VADDPD       Y5, Y6, Y6
+	JMP          back13
+
+option20:
+	VBROADCASTSD 96(DX), Y5
+	VMULPD       (R8)(AX*8), Y5, Y5
+	VADDPD       Y6, Y5, Y5
+	VANDPS       Y4, Y5, Y7
+	VCMPPD       $0x05, Y2, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VMOVUPS      Y7, (R8)(AX*8)
+	TESTL        $0x00000004, BX
+	JNZ          option30
+
+back30:
+	VMOVAPS Y7, Y6
+	JMP     back20
+
+option49:
+	PREFETCHT1 4096(SI)(AX*8)
+	PREFETCHT1 4096(DI)(AX*8)
+	TESTL      $0x00000002, BX
+	JNZ        option53
+
+back53:
+	JMP back49
+
+option30:
+	VBROADCASTSD 96(DX), Y5
+	VMULPD       Y5, Y7, Y8
+	VADDPD       Y6, Y8, Y7
+	JMP          back30
+
+option53:
+	PREFETCHT1 4096(R8)(AX*8)
+	JMP        back53
+
 // func convertAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, AVX2
 TEXT ·convertAVX2Bfloat16ToFloat32(SB), NOSPLIT, $0-32
@@ -5790,12 +6344,6 @@ steady:
 
 DATA x80000000<>+0(SB)/8, $0x0000000080000000
 GLOBL x80000000<>(SB), RODATA|NOPTR, $8
-
-DATA x1<>+0(SB)/8, $0x0000000000000001
-GLOBL x1<>(SB), RODATA|NOPTR, $8
-
-DATA x7fff<>+0(SB)/8, $0x0000000000007fff
-GLOBL x7fff<>(SB), RODATA|NOPTR, $8
 
 // func convertAVX2Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, F16C

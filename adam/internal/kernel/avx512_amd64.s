@@ -5760,6 +5760,573 @@ option150:
 	VMOVUPS Z10, (SI)(AX*8)
 	JMP     back150
 
+// func sgdAVX512(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·sgdAVX512(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), SI
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	MOVQ         16(DX), R9
+	MOVQ         40(DX), R10
+	MOVQ         48(DX), BX
+	VBROADCASTSS x7fffffff<>+0(SB), Z0
+	VBROADCASTSS x1<>+0(SB), Z1
+	VBROADCASTSS x7fff<>+0(SB), Z2
+	VBROADCASTSS (BX), Z3
+	VBROADCASTSS 4(BX), Z4
+	VBROADCASTSS 16(BX), Z5
+	VBROADCASTSS 20(BX), Z6
+	VBROADCASTSS xffff0000<>+0(SB), Z7
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X8
+	VPBROADCASTD X8, Z8
+	VPADDD       laneNoise<>+0(SB), Z8, Z8
+	MOVL         $0x9e3779b9, R11
+	IMULQ        AX, R11
+	ADDL         56(DX), R11
+	VMOVD        R11, X9
+	VPBROADCASTD X9, Z9
+	VPADDD       laneNoise<>+0(SB), Z9, Z9
+	PCALIGN      $0x40
+
+steady:
+	TESTL     $0x00010000, SI
+	JNZ       option6
+	TESTL     $0x00000100, SI
+	JNZ       option10
+	VPMOVZXWD (DI)(AX*2), Z10
+	VPSLLD    $0x10, Z10, Z10
+
+done6:
+	VANDPS    Z0, Z10, Z11
+	VCMPPS    $0x05, Z3, Z11, K1
+	VMOVAPS.Z Z10, K1, Z11
+	VMULPS    Z4, Z11, Z11
+	TESTL     $0x00000040, SI
+	JNZ       option22
+
+back22:
+	TESTL $0x00000001, SI
+	JNZ   option36
+
+back36:
+	TESTL $0x00000002, SI
+	JNZ   option81
+
+back81:
+	VANDPS    Z0, Z11, Z10
+	VCMPPS    $0x05, Z5, Z10, K1
+	VMOVAPS.Z Z11, K1, Z10
+	VMULPS    Z6, Z10, Z10
+	TESTL     $0x00020000, SI
+	JNZ       option137
+	TESTL     $0x00040000, SI
+	JNZ       option149
+	TESTL     $0x00000200, SI
+	JNZ       option168
+	VPMOVZXWD (R8)(AX*2), Z11
+	VPSLLD    $0x10, Z11, Z11
+	VMOVUPS   (R10)(AX*4), Z12
+	VPSRLD    $0x10, Z12, Z13
+	VANDPS    Z1, Z13, Z13
+	VPADDD    Z2, Z13, Z13
+	VCMPPS    $0x07, Z12, Z12, K1
+	VMOVAPS.Z Z13, K1, Z14
+	VPADDD    Z12, Z14, Z14
+	VANDPS    Z7, Z14, Z14
+	VXORPS    Z11, Z12, Z12
+	VPCMPEQD  Z11, Z14, K1
+	VMOVAPS.Z Z12, K1, Z14
+	VXORPS    Z11, Z14, Z14
+	VSUBPS    Z10, Z14, Z14
+	VMOVUPS   Z14, (R10)(AX*4)
+	VPSRLD    $0x10, Z14, Z10
+	VANDPS    Z1, Z10, Z10
+	VPADDD    Z2, Z10, Z10
+	VCMPPS    $0x07, Z14, Z14, K1
+	VMOVAPS.Z Z10, K1, Z11
+	VPADDD    Z14, Z11, Z11
+	VPSRLD    $0x10, Z11, Z11
+	VPMOVDW   Z11, Y11
+	VMOVUPS   Y11, (R8)(AX*2)
+
+done137:
+	TESTL $0x00000080, SI
+	JNZ   option199
+
+back199:
+	ADDQ $0x10, AX
+	CMPQ AX, CX
+	JLT  steady
+	VZEROUPPER
+	RET
+
+option6:
+	VCVTPH2PS (DI)(AX*2), Z10
+	JMP       done6
+
+option10:
+	VMOVUPS (DI)(AX*4), Z10
+	JMP     done6
+
+option22:
+	TESTL   $0x00010000, SI
+	JNZ     option24
+	TESTL   $0x00000100, SI
+	JNZ     option28
+	VXORPS  Z10, Z10, Z10
+	VMOVUPS Y10, (DI)(AX*2)
+
+done24:
+	JMP back22
+
+option36:
+	TESTL        $0x00020000, SI
+	JNZ          option39
+	TESTL        $0x00040000, SI
+	JNZ          option50
+	TESTL        $0x00000200, SI
+	JNZ          option56
+	VPMOVZXWD    (R8)(AX*2), Z12
+	VPSLLD       $0x10, Z12, Z12
+	VMOVUPS      (R10)(AX*4), Z13
+	VPSRLD       $0x10, Z13, Z14
+	VANDPS       Z1, Z14, Z14
+	VPADDD       Z2, Z14, Z14
+	VCMPPS       $0x07, Z13, Z13, K1
+	VMOVAPS.Z    Z14, K1, Z15
+	VPADDD       Z13, Z15, Z15
+	VANDPS       Z7, Z15, Z15
+	VXORPS       Z12, Z13, Z13
+	VPCMPEQD     Z12, Z15, K1
+	VMOVAPS.Z    Z13, K1, Z15
+	VXORPS       Z12, Z15, Z15
+	VBROADCASTSS 8(BX), Z12
+	VMULPS       Z12, Z15, Z10
+
+done39:
+	VADDPS Z10, Z11, Z11
+	JMP    back36
+
+option81:
+	TESTL        $0x00080000, SI
+	JNZ          option83
+	VBROADCASTSS 12(BX), Z10
+	VMULPS       (R9)(AX*4), Z10, Z10
+	VADDPS       Z11, Z10, Z10
+	VANDPS       Z0, Z10, Z12
+	VCMPPS       $0x05, Z5, Z12, K1
+	VMOVAPS.Z    Z10, K1, Z12
+	VMOVUPS      Z12, (R9)(AX*4)
+	TESTL        $0x00000004, SI
+	JNZ          option120
+
+back120:
+	VMOVAPS Z12, Z11
+
+done83:
+	JMP back81
+
+option137:
+	VCVTPH2PS (R8)(AX*2), Z11
+	VMOVUPS   (R10)(AX*4), Z12
+	VCVTPS2PH $0x00, Z12, Y13
+	VCVTPH2PS Y13, Z13
+	VXORPS    Z11, Z12, Z12
+	VPCMPEQD  Z11, Z13, K1
+	VMOVAPS.Z Z12, K1, Z13
+	VXORPS    Z11, Z13, Z13
+	VSUBPS    Z10, Z13, Z13
+	VMOVUPS   Z13, (R10)(AX*4)
+	VCVTPS2PH $0x00, Z13, (R8)(AX*2)
+	JMP       done137
+
+option149:
+	VPMOVZXWD    (R8)(AX*2), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VSUBPS       Z10, Z11, Z11
+	VPSRLD       $0x10, Z9, Z12
+	VXORPS       Z9, Z12, Z12
+	VBROADCASTSS x7feb352d<>+0(SB), Z13
+	VPMULLD      Z13, Z12, Z12
+	VBROADCASTSS xe3779b90<>+0(SB), Z13
+	VPADDD       Z13, Z9, Z9
+	VPSRLD       $0x10, Z12, Z13
+	VXORPS       Z12, Z13, Z13
+	VBROADCASTSS x7feb352d<>+0(SB), Z12
+	VPMULLD      Z12, Z13, Z13
+	VPSRLD       $0x10, Z13, Z13
+	VCMPPS       $0x07, Z11, Z11, K1
+	VMOVAPS.Z    Z13, K1, Z12
+	VPADDD       Z11, Z12, Z12
+	VPSRLD       $0x10, Z12, Z12
+	VPMOVDW      Z12, Y12
+	VMOVUPS      Y12, (R8)(AX*2)
+	JMP          done137
+
+option168:
+	VMOVUPS (R8)(AX*4), Z11
+	VSUBPS  Z10, Z11, Z11
+	VMOVUPS Z11, (R8)(AX*4)
+	JMP     done137
+
+option199:
+	TESTL      $0x00010000, SI
+	JNZ        option201
+	TESTL      $0x00000100, SI
+	JNZ        option206
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT1 2048(DI)(AX*2)
+
+done201:
+	TESTL      $0x00020000, SI
+	JNZ        option214
+	TESTL      $0x00040000, SI
+	JNZ        option221
+	TESTL      $0x00000200, SI
+	JNZ        option226
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT1 4096(R10)(AX*4)
+
+done214:
+	TESTL $0x00080000, SI
+	JNZ   option236
+	TESTL $0x00000002, SI
+	JNZ   option245
+
+back245:
+done236:
+	JMP back199
+
+option24:
+	VXORPS  Z10, Z10, Z10
+	VMOVUPS Y10, (DI)(AX*2)
+	JMP     done24
+
+option28:
+	VXORPS  Z10, Z10, Z10
+	VMOVUPS Z10, (DI)(AX*4)
+	JMP     done24
+
+option39:
+	VCVTPH2PS    (R8)(AX*2), Z12
+	VMOVUPS      (R10)(AX*4), Z13
+	VCVTPS2PH    $0x00, Z13, Y14
+	VCVTPH2PS    Y14, Z14
+	VXORPS       Z12, Z13, Z13
+	VPCMPEQD     Z12, Z14, K1
+	VMOVAPS.Z    Z13, K1, Z14
+	VXORPS       Z12, Z14, Z14
+	VBROADCASTSS 8(BX), Z12
+	VMULPS       Z12, Z14, Z10
+	JMP          done39
+
+option50:
+	VPMOVZXWD    (R8)(AX*2), Z12
+	VPSLLD       $0x10, Z12, Z12
+	VBROADCASTSS 8(BX), Z13
+	VMULPS       Z13, Z12, Z10
+	JMP          done39
+
+option56:
+	VBROADCASTSS 8(BX), Z12
+	VMULPS       (R8)(AX*4), Z12, Z10
+	JMP          done39
+
+option83:
+	VPSRLD       $0x10, Z8, Z10
+	VXORPS       Z8, Z10, Z10
+	VBROADCASTSS x7feb352d<>+0(SB), Z12
+	VPMULLD      Z12, Z10, Z10
+	VBROADCASTSS xe3779b90<>+0(SB), Z12
+	VPADDD       Z12, Z8, Z8
+	VPMOVZXWD    (R9)(AX*2), Z12
+	VPSLLD       $0x10, Z12, Z12
+	VBROADCASTSS 12(BX), Z13
+	VMULPS       Z13, Z12, Z12
+	VADDPS       Z11, Z12, Z12
+	VANDPS       Z0, Z12, Z13
+	VCMPPS       $0x05, Z5, Z13, K1
+	VMOVAPS.Z    Z12, K1, Z13
+	VPSRLD       $0x10, Z10, Z10
+	VCMPPS       $0x07, Z13, Z13, K1
+	VMOVAPS.Z    Z10, K1, Z12
+	VPADDD       Z13, Z12, Z12
+	VPSRLD       $0x10, Z12, Z12
+	VPMOVDW      Z12, Y12
+	VMOVUPS      Y12, (R9)(AX*2)
+	TESTL        $0x00000004, SI
+	JNZ          option103
+
+back103:
+	VMOVAPS Z13, Z11
+	JMP     done83
+
+option120:
+	VBROADCASTSS 12(BX), Z10
+	VMULPS       Z10, Z12, Z13
+	VADDPS       Z11, Z13, Z12
+	JMP          back120
+
+option201:
+	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT1 2048(DI)(AX*2)
+	JMP        done201
+
+option206:
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	JMP        done201
+
+option214:
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT1 4096(R10)(AX*4)
+	JMP        done214
+
+option221:
+	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT1 2048(R8)(AX*2)
+	JMP        done214
+
+option226:
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	JMP        done214
+
+option236:
+	TESTL $0x00000002, SI
+	JNZ   option238
+
+back238:
+	JMP done236
+
+option245:
+	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT1 4096(R9)(AX*4)
+	JMP        back245
+
+option103:
+	VBROADCASTSS 12(BX), Z10
+	VMULPS       Z10, Z13, Z12
+	VADDPS       Z11, Z12, Z13
+	JMP          back103
+
+option238:
+	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT1 2048(R9)(AX*2)
+	JMP        back238
+
+// func sgdAVX512Float32(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·sgdAVX512Float32(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         16(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSS x7fffffff<>+0(SB), Z0
+	VBROADCASTSS (DX), Z1
+	VBROADCASTSS 4(DX), Z2
+	VBROADCASTSS 16(DX), Z3
+	VBROADCASTSS 20(DX), Z4
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS   (SI)(AX*4), Z5
+	VANDPS    Z0, Z5, Z6
+	VCMPPS    $0x05, Z1, Z6, K1
+	VMOVAPS.Z Z5, K1, Z6
+	VMULPS    Z2, Z6, Z6
+	TESTL     $0x00000040, BX
+	JNZ       option8
+
+back8:
+	TESTL $0x00000001, BX
+	JNZ   option13
+
+back13:
+	TESTL $0x00000002, BX
+	JNZ   option20
+
+back20:
+	VANDPS    Z0, Z6, Z5
+	VCMPPS    $0x05, Z3, Z5, K1
+	VMOVAPS.Z Z6, K1, Z5
+	VMULPS    Z4, Z5, Z5
+	VMOVUPS   (DI)(AX*4), Z6
+	VSUBPS    Z5, Z6, Z6
+	VMOVUPS   Z6, (DI)(AX*4)
+	TESTL     $0x00000080, BX
+	JNZ       option49
+
+back49:
+	ADDQ $0x10, AX
+	CMPQ AX, CX
+	JLT  steady
+	VZEROUPPER
+	RET
+
+option8:
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS Z5, (SI)(AX*4)
+	JMP     back8
+
+option13:
+	VBROADCASTSS 8(DX), Z5
+	VMULPS       (DI)(AX*4), Z5, Z5
+	VADDPS       Z5, Z6, Z6
+	JMP          back13
+
+option20:
+	VBROADCASTSS 12(DX), Z5
+	VMULPS       (R8)(AX*4), Z5, Z5
+	VADDPS       Z6, Z5, Z5
+	VANDPS       Z0, Z5, Z7
+	VCMPPS       $0x05, Z3, Z7, K1
+	VMOVAPS.Z    Z5, K1, Z7
+	VMOVUPS      Z7, (R8)(AX*4)
+	TESTL        $0x00000004, BX
+	JNZ          option30
+
+back30:
+	VMOVAPS Z7, Z6
+	JMP     back20
+
+option49:
+	PREFETCHT0 1280(SI)(AX*4)
+	PREFETCHT1 4096(SI)(AX*4)
+	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT1 4096(DI)(AX*4)
+	TESTL      $0x00000002, BX
+	JNZ        option55
+
+back55:
+	JMP back49
+
+option30:
+	VBROADCASTSS 12(DX), Z5
+	VMULPS       Z5, Z7, Z8
+	VADDPS       Z6, Z8, Z7
+	JMP          back30
+
+option55:
+	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT1 4096(R8)(AX*4)
+	JMP        back55
+
+// func sgdAVX512Float64(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·sgdAVX512Float64(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), BX
+	MOVQ         (DX), SI
+	MOVQ         8(DX), DI
+	MOVQ         16(DX), R8
+	MOVQ         48(DX), DX
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z0
+	VBROADCASTSD 72(DX), Z1
+	VBROADCASTSD 80(DX), Z2
+	VBROADCASTSD 104(DX), Z3
+	VBROADCASTSD 112(DX), Z4
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS   (SI)(AX*8), Z5
+	VANDPS    Z0, Z5, Z6
+	VCMPPD    $0x05, Z1, Z6, K1
+	VMOVAPD.Z Z5, K1, Z6
+	VMULPD    Z2, Z6, Z6
+	TESTL     $0x00000040, BX
+	JNZ       option8
+
+back8:
+	TESTL $0x00000001, BX
+	JNZ   option13
+
+back13:
+	TESTL $0x00000002, BX
+	JNZ   option20
+
+back20:
+	VANDPS    Z0, Z6, Z5
+	VCMPPD    $0x05, Z3, Z5, K1
+	VMOVAPD.Z Z6, K1, Z5
+	VMULPD    Z4, Z5, Z5
+	VMOVUPS   (DI)(AX*8), Z6
+	VSUBPD    Z5, Z6, Z6
+	VMOVUPS   Z6, (DI)(AX*8)
+	TESTL     $0x00000080, BX
+	JNZ       option49
+
+back49:
+	ADDQ $0x08, AX
+	CMPQ AX, CX
+	JLT  steady
+	VZEROUPPER
+	RET
+
+option8:
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS Z5, (SI)(AX*8)
+	JMP     back8
+
+option13:
+	VBROADCASTSD 88(DX), Z5
+	VMULPD       (DI)(AX*8), Z5, Z5
+	VADDPD       Z5, Z6, Z6
+	JMP          back13
+
+option20:
+	VBROADCASTSD 96(DX), Z5
+	VMULPD       (R8)(AX*8), Z5, Z5
+	VADDPD       Z6, Z5, Z5
+	VANDPS       Z0, Z5, Z7
+	VCMPPD       $0x05, Z3, Z7, K1
+	VMOVAPD.Z    Z5, K1, Z7
+	VMOVUPS      Z7, (R8)(AX*8)
+	TESTL        $0x00000004, BX
+	JNZ          option30
+
+back30:
+	VMOVAPS Z7, Z6
+	JMP     back20
+
+option49:
+	PREFETCHT0 1280(SI)(AX*8)
+	PREFETCHT1 4096(SI)(AX*8)
+	PREFETCHT0 1280(DI)(AX*8)
+	PREFETCHT1 4096(DI)(AX*8)
+	TESTL      $0x00000002, BX
+	JNZ        option55
+
+back55:
+	JMP back49
+
+option30:
+	VBROADCASTSD 96(DX), Z5
+	VMULPD       Z5, Z7, Z8
+	VADDPD       Z6, Z8, Z7
+	JMP          back30
+
+option55:
+	PREFETCHT0 1280(R8)(AX*8)
+	PREFETCHT1 4096(R8)(AX*8)
+	JMP        back55
+
 // func convertAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, AVX512F
 TEXT ·convertAVX512Bfloat16ToFloat32(SB), NOSPLIT, $0-32

@@ -32,6 +32,9 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", ""}:                          adagradAVX512,
 			{"adagrad", "float32"}:                   adagradAVX512Float32,
 			{"adagrad", "float64"}:                   adagradAVX512Float64,
+			{"sgd", ""}:                              sgdAVX512,
+			{"sgd", "float32"}:                       sgdAVX512Float32,
+			{"sgd", "float64"}:                       sgdAVX512Float64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, 0}: convertAVX512Bfloat16ToFloat32,
@@ -75,6 +78,9 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", ""}:                          adagradAVX2,
 			{"adagrad", "float32"}:                   adagradAVX2Float32,
 			{"adagrad", "float64"}:                   adagradAVX2Float64,
+			{"sgd", ""}:                              sgdAVX2,
+			{"sgd", "float32"}:                       sgdAVX2Float32,
+			{"sgd", "float64"}:                       sgdAVX2Float64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, 0}: convertAVX2Bfloat16ToFloat32,
@@ -118,6 +124,9 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", ""}:                          adagradScalar,
 			{"adagrad", "float32"}:                   adagradScalarFloat32,
 			{"adagrad", "float64"}:                   adagradScalarFloat64,
+			{"sgd", ""}:                              sgdScalar,
+			{"sgd", "float32"}:                       sgdScalarFloat32,
+			{"sgd", "float64"}:                       sgdScalarFloat64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, 0}: convertScalarBfloat16ToFloat32,
@@ -156,6 +165,9 @@ func lionAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX512(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
+func sgdAVX512(a *Args, lo, hi int, flags rule.Flags)
+func sgdAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
+func sgdAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
 func convertAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertAVX512Float32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertAVX512Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
@@ -190,6 +202,9 @@ func lionAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX2(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
 func adagradAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
+func sgdAVX2(a *Args, lo, hi int, flags rule.Flags)
+func sgdAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
+func sgdAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
 func convertAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertAVX2Float32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertAVX2Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
@@ -224,6 +239,9 @@ func lionScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adagradScalar(a *Args, lo, hi int, flags rule.Flags)
 func adagradScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adagradScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
+func sgdScalar(a *Args, lo, hi int, flags rule.Flags)
+func sgdScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
+func sgdScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
 func convertScalarBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertScalarFloat32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertScalarFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)

@@ -32,6 +32,9 @@ var assembly = map[simd.Target]routines{
 			{"adagrad", ""}:                          adagradNEON,
 			{"adagrad", "float32"}:                   adagradNEONFloat32,
 			{"adagrad", "float64"}:                   adagradNEONFloat64,
+			{"sgd", ""}:                              sgdNEON,
+			{"sgd", "float32"}:                       sgdNEONFloat32,
+			{"sgd", "float64"}:                       sgdNEONFloat64,
 		},
 		moves: map[Move]moveFunc{
 			{0, 2, 0}: convertNEONBfloat16ToFloat32,
@@ -76,6 +79,9 @@ func lionNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
 func adagradNEON(a *Args, lo, hi int, flags rule.Flags)
 func adagradNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adagradNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
+func sgdNEON(a *Args, lo, hi int, flags rule.Flags)
+func sgdNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
+func sgdNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
 func convertNEONBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertNEONFloat32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func convertNEONFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)

@@ -9,7 +9,7 @@ package rule
 import "unsafe"
 
 // All lists the rules.
-var All = []*Rule{Adam, Lion, Adagrad}
+var All = []*Rule{Adam, Lion, Adagrad, SGD}
 
 // None is the rule of a parameter that is saved and loaded, and never stepped.
 var None = &Rule{}

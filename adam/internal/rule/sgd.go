@@ -1,0 +1,88 @@
+package rule
+
+import "errors"
+
+// SGD moves each weight against its gradient or, with momentum, against a decaying sum
+// of its gradients.
+var SGD = &Rule{
+	Name:      "sgd",
+	State:     []Array{{Role: FirstMoment, Suffix: ".momentum_buffer", Flag: SGDMomentum, Option: "Momentum"}},
+	Uncounted: true,
+
+	Hyperparameters: []Hyperparameter{
+		learningRate,
+		{Name: "Momentum", Below: 1},
+		weightDecay,
+		{Name: "Nesterov", IsFlag: true},
+		{Name: "Maximize", IsFlag: true},
+	},
+	Check: checkSGD,
+
+	F32: Formula[float32]{Prepare: prepareSGD[float32], Accumulate: stepSGD[float32]},
+	F64: Formula[float64]{Prepare: prepareSGD[float64], Accumulate: stepSGD[float64]},
+}
+
+// SGD's flags.
+const (
+	SGDDecay    Flags = 1 << iota // add L2 weight decay to the scaled gradient
+	SGDMomentum                   // keep a first moment, and step along it
+	Nesterov                      // with SGDMomentum: step along the gradient plus the decayed moment
+)
+
+func checkSGD(h *Hyper) error {
+	if h.Flag("Nesterov") && h.Number("Momentum") == 0 {
+		return errors.New("with Nesterov, Momentum must be above 0")
+	}
+	return nil
+}
+
+// SGDFactors are the constants of one step.
+type SGDFactors[T Float] struct {
+	GradFloor, GradScale T // a smaller gradient would be subnormal once scaled
+	L2                   T // with the flag SGDDecay
+	Momentum             T // with the flag SGDMomentum
+	MFloor               T // of the moment, and of what LR multiplies
+	LR                   T
+}
+
+func prepareSGD[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
+	minNormal, minFirstMoment := Floors[T]()
+	signedScale := scale
+	if h.Flag("Maximize") {
+		signedScale = -scale
+	}
+	l2 := h.Number("WeightDecay")
+	if l2 != 0 {
+		c.Flags |= SGDDecay
+	}
+	if h.Flag("Nesterov") {
+		c.Flags |= Nesterov
+	}
+	*factors[SGDFactors[T]](c) = SGDFactors[T]{
+		GradFloor: T(minNormal / scale), GradScale: T(signedScale),
+		L2:       T(l2),
+		Momentum: T(h.Number("Momentum")),
+		MFloor:   T(minFirstMoment),
+		LR:       T(h.Number("LR")),
+	}
+}
+
+func stepSGD[T Float](c *Coefs[T], t Tile[T]) {
+	f := factors[SGDFactors[T]](c)
+	p, m := t[Value], t[FirstMoment]
+	for i, g := range t[Grad] {
+		g = T(flush(g, f.GradFloor) * f.GradScale)
+		if c.Flags&SGDDecay != 0 {
+			g += T(p[i] * f.L2)
+		}
+		direction := g
+		if c.Flags&SGDMomentum != 0 {
+			m[i] = flush(T(m[i]*f.Momentum)+g, f.MFloor)
+			direction = m[i]
+			if c.Flags&Nesterov != 0 {
+				direction = T(m[i]*f.Momentum) + g
+			}
+		}
+		p[i] -= T(flush(direction, f.MFloor) * f.LR)
+	}
+}

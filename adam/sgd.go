@@ -1,0 +1,26 @@
+package adam
+
+import (
+	"github.com/simdop/simdop/adam/internal/engine"
+	"github.com/simdop/simdop/adam/internal/rule"
+)
+
+// SGD is the [Rule] of torch.optim.SGD, with no dampening:
+//
+//	g = g + WeightDecay·p
+//	b = Momentum·b + g
+//	p = p - LR·b, or with Nesterov p - LR·(g + Momentum·b)
+//
+// Maximize negates g first. LR and WeightDecay are at least 0, and Momentum is in [0, 1);
+// Nesterov needs it above 0. b is M in a [State]. It exists only while Momentum is not 0:
+// a step with a Momentum of 0 forgets it.
+type SGD struct {
+	_                         struct{}
+	LR, Momentum, WeightDecay float64
+	Nesterov, Maximize        bool
+}
+
+// DefaultSGD returns the defaults of torch.optim.SGD: LR 1e-3, and no momentum.
+func DefaultSGD() SGD { return SGD{LR: 1e-3} }
+
+func (s *SGD) settings() engine.Settings { return settingsOf(rule.SGD, s) }
