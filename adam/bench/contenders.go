@@ -132,6 +132,8 @@ func stepOf(w workload, target simd.Target, params ...adam.Parameter) func() {
 		rule = new(adam.DefaultLion())
 	case "adagrad":
 		rule = new(adam.DefaultAdagrad())
+	case "sgd":
+		rule = &adam.SGD{LR: 1e-3, Momentum: 0.9}
 	}
 	check(o.AddGroup(rule, params...))
 	return func() {

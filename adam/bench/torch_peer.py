@@ -1,4 +1,4 @@
-"""PyTorch's fused AdamW at its best, driven by torch.go.
+"""PyTorch's fused AdamW and SGD at their best, driven by torch.go.
 
 Each line of input is JSON: a workload to set up, or the seconds to run it for.
 Each answer is the mean seconds of a step.
@@ -75,6 +75,30 @@ class Run:
             self.grad.copy_(self.saved_grad)
 
 
+class SGD:
+    """Fused SGD with momentum, past its first step."""
+
+    def __init__(self, workload: dict[str, Any]) -> None:
+        params = [torch.empty(n).uniform_(-1, 1) for n in workload["Sizes"]]
+        grads = [torch.empty(n).uniform_(-0.01, 0.01) for n in workload["Sizes"]]
+        self.step = functools.partial(
+            torch._fused_sgd_,
+            params,
+            grads,
+            [grad.clone() for grad in grads],
+            weight_decay=0.0,
+            momentum=0.9,
+            lr=1e-3,
+            dampening=0.0,
+            nesterov=False,
+            maximize=False,
+            is_first_step=False,
+        )
+
+    def refill(self) -> None:
+        pass
+
+
 class Table:
     """SparseAdam on rows that are drawn anew for each step."""
 
@@ -100,7 +124,7 @@ class Conversion:
         pass
 
 
-def turn(run: Run | Table | Conversion, seconds: float) -> float:
+def turn(run: Run | SGD | Table | Conversion, seconds: float) -> float:
     """Follow timed in measure.go."""
     spent, steps = 0.0, -1
     while spent < seconds:
@@ -116,7 +140,7 @@ def turn(run: Run | Table | Conversion, seconds: float) -> float:
 def main() -> None:
     capability = torch.backends.cpu.get_cpu_capability()
     print(json.dumps(f"PyTorch {torch.__version__} ({capability})"), flush=True)
-    run: Run | Table | Conversion | None = None
+    run: Run | SGD | Table | Conversion | None = None
     for line in sys.stdin:
         request = json.loads(line)
         if isinstance(request, dict):
@@ -127,6 +151,8 @@ def main() -> None:
                 run = Table(request)
             elif request["Convert"]:
                 run = Conversion(request)
+            elif request["Rule"] == "sgd":
+                run = SGD(request)
             else:
                 run = Run(request)
             print(0, flush=True)

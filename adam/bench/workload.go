@@ -11,7 +11,7 @@ type workload struct {
 	Name    string
 	Sizes   []int // elements in each parameter
 	Threads int
-	Rule    string // ours, if it is not AdamW. Peers always run AdamW.
+	Rule    string // ours, if it is not AdamW. PyTorch runs SGD for "sgd", and otherwise AdamW.
 	Clip    bool   // clip the norm at maxNorm, step, and zero the gradients
 	Master  bool   // bfloat16 values and gradients, with a float32 master copy
 	// These two make simdop's state smaller than that of its peers, which have no such options.
@@ -46,6 +46,7 @@ var workloads = []workload{
 	{Name: "64M bfloat16, no master, packed moments: clip, step, zero", Sizes: []int{64 * m}, Threads: 2, Clip: true, Master: true, NoMaster: true, Moments: adam.Packed},
 	{Name: "64M float32, Lion", Sizes: []int{64 * m}, Threads: 2, Rule: "lion"},
 	{Name: "64M float32, Adagrad", Sizes: []int{64 * m}, Threads: 2, Rule: "adagrad"},
+	{Name: "64M float32, SGD with momentum", Sizes: []int{64 * m}, Threads: 2, Rule: "sgd"},
 	{Name: "1M float32 after 1,200 zero gradients", Sizes: []int{m}, Threads: 2, ZeroSteps: 1200},
 	{Name: "2,000 tensors of 256", Sizes: slices.Repeat([]int{256}, 2000), Threads: 2},
 	{Name: "GPT-2 small (124M in 148 tensors)", Sizes: gpt2Small(), Threads: 2},
