@@ -747,22 +747,22 @@ option607:
 	JNZ        option609
 	TESTL      $0x00000100, SI
 	JNZ        option613
-	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
 
 done609:
 	TESTL      $0x00008000, SI
 	JNZ        option619
 	TESTL      $0x00020000, SI
 	JNZ        option624
-	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 256(R8)(AX*2)
 
 done619:
 	TESTL      $0x00080000, SI
 	JNZ        option631
 	TESTL      $0x00100000, SI
 	JNZ        option636
-	PREFETCHT0 1280(R9)(AX*4)
-	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT0 512(R9)(AX*4)
+	PREFETCHT0 512(R10)(AX*4)
 
 done631:
 	JMP back607
@@ -1028,30 +1028,30 @@ option529:
 	JMP            back529
 
 option609:
-	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
 	JMP        done609
 
 option613:
-	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 512(DI)(AX*4)
 	JMP        done609
 
 option619:
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R12)(AX*4)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R12)(AX*4)
 	JMP        done619
 
 option624:
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R12)(AX*4)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R12)(AX*4)
 	JMP        done619
 
 option631:
-	PREFETCHT0 640(R9)(AX*2)
-	PREFETCHT0 640(R10)(AX*2)
+	PREFETCHT0 256(R9)(AX*2)
+	PREFETCHT0 256(R10)(AX*2)
 	JMP        done631
 
 option636:
-	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 256(R9)(AX*2)
 	JMP        done631
 
 DATA v7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
@@ -1300,11 +1300,53 @@ back101:
 	JNZ     option149
 
 back149:
-	TESTL $0x00000080, BX
-	JNZ   option158
+	VMULPS       32(DI)(AX*4), Y9, Y12
+	VBROADCASTSS 52(DX), Y13
+	VMULPS       Y13, Y10, Y14
+	VSUBPS       Y14, Y12, Y12
+	VMOVUPS      Y12, 32(DI)(AX*4)
+	VADDPS       Y8, Y11, Y12
+	VMOVUPS      64(R8)(AX*4), Y13
+	VDIVPS       Y12, Y13, Y10
+	VMOVUPS      96(R11)(AX*4), Y12
+	VSQRTPS      Y12, Y11
+	VMOVUPS      288(SI)(AX*4), Y12
+	TESTL        $0x00000040, BX
+	JNZ          option171
 
-back158:
-	ADDQ $0x08, AX
+back171:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y12, Y13
+	TESTL  $0x00000001, BX
+	JNZ    option178
+
+back178:
+	VCMPPS  $0x05, Y0, Y13, Y14
+	VANDPS  Y12, Y14, Y14
+	VMULPS  Y1, Y14, Y14
+	VCMPPS  $0x05, Y2, Y13, Y12
+	VANDPS  Y13, Y12, Y12
+	VMULPS  Y3, Y12, Y13
+	VMULPS  Y12, Y13, Y13
+	VMULPS  288(R8)(AX*4), Y4, Y12
+	VADDPS  Y14, Y12, Y12
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y12, Y14
+	VCMPPS  $0x05, Y5, Y14, Y14
+	VANDPS  Y12, Y14, Y14
+	VMOVUPS Y14, 288(R8)(AX*4)
+	VMULPS  288(R9)(AX*4), Y6, Y12
+	VADDPS  Y13, Y12, Y12
+	VCMPPS  $0x05, Y7, Y12, Y13
+	VANDPS  Y12, Y13, Y13
+	VMOVUPS Y13, 288(R9)(AX*4)
+	TESTL   $0x00000002, BX
+	JNZ     option226
+
+back226:
+	TESTL $0x00000080, BX
+	JNZ   option235
+
+back235:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -1388,12 +1430,42 @@ option149:
 	VMOVUPS Y12, 256(R10)(AX*4)
 	JMP     back149
 
-option158:
-	PREFETCHT1 4096(SI)(AX*4)
-	PREFETCHT1 4096(DI)(AX*4)
-	PREFETCHT1 4096(R8)(AX*4)
-	PREFETCHT1 4096(R9)(AX*4)
-	JMP        back158
+option171:
+	VXORPS  Y13, Y13, Y13
+	VMOVUPS Y13, 288(SI)(AX*4)
+	JMP     back171
+
+option178:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y14
+	VBROADCASTSS (DX), Y15
+	VCMPPS       $0x05, Y15, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VBROADCASTSS 4(DX), Y15
+	VMULPS       Y15, Y14, Y14
+	VBROADCASTSS 8(DX), Y15
+	VMULPS       288(DI)(AX*4), Y15, Y15
+	VADDPS       Y15, Y14, Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y13
+	TESTL        $0x00000004, BX
+	JNZ          option191
+
+back191:
+	JMP back178
+
+option226:
+	VMOVUPS 288(R10)(AX*4), Y12
+	VCMPPS  $0x05, Y7, Y12, Y14
+	VANDPS  Y12, Y14, Y14
+	VMAXPS  Y13, Y14, Y12
+	VMOVUPS Y12, 288(R10)(AX*4)
+	JMP     back226
+
+option235:
+	PREFETCHT0 512(SI)(AX*4)
+	PREFETCHT0 512(DI)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	PREFETCHT0 512(R9)(AX*4)
+	JMP        back235
 
 option24:
 	VBROADCASTSS 12(DX), Y12
@@ -1414,6 +1486,16 @@ option114:
 	VANDPS       Y13, Y14, Y14
 	VORPS        Y14, Y12, Y12
 	JMP          back114
+
+option191:
+	VBROADCASTSS 12(DX), Y14
+	VCMPPS       $0x05, Y14, Y13, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y15, Y12, Y12
+	VCMPPS       $0x05, Y2, Y13, Y14
+	VANDPS       Y13, Y14, Y14
+	VORPS        Y14, Y12, Y12
+	JMP          back191
 
 // func adamAVX2Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -1538,11 +1620,53 @@ back101:
 	JNZ     option149
 
 back149:
-	TESTL $0x00000080, BX
-	JNZ   option158
+	VMULPD       32(DI)(AX*8), Y9, Y12
+	VBROADCASTSD 176(DX), Y13
+	VMULPD       Y13, Y10, Y14
+	VSUBPD       Y14, Y12, Y12
+	VMOVUPS      Y12, 32(DI)(AX*8)
+	VADDPD       Y8, Y11, Y12
+	VMOVUPS      64(R8)(AX*8), Y13
+	VDIVPD       Y12, Y13, Y10
+	VMOVUPS      96(R11)(AX*8), Y12
+	VSQRTPD      Y12, Y11
+	VMOVUPS      288(SI)(AX*8), Y12
+	TESTL        $0x00000040, BX
+	JNZ          option171
 
-back158:
-	ADDQ $0x04, AX
+back171:
+	VANDPS v7fffffffffffffff<>+0(SB), Y12, Y13
+	TESTL  $0x00000001, BX
+	JNZ    option178
+
+back178:
+	VCMPPD  $0x05, Y0, Y13, Y14
+	VANDPS  Y12, Y14, Y14
+	VMULPD  Y1, Y14, Y14
+	VCMPPD  $0x05, Y2, Y13, Y12
+	VANDPS  Y13, Y12, Y12
+	VMULPD  Y3, Y12, Y13
+	VMULPD  Y12, Y13, Y13
+	VMULPD  288(R8)(AX*8), Y4, Y12
+	VADDPD  Y14, Y12, Y12
+	VANDPS  v7fffffffffffffff<>+0(SB), Y12, Y14
+	VCMPPD  $0x05, Y5, Y14, Y14
+	VANDPS  Y12, Y14, Y14
+	VMOVUPS Y14, 288(R8)(AX*8)
+	VMULPD  288(R9)(AX*8), Y6, Y12
+	VADDPD  Y13, Y12, Y12
+	VCMPPD  $0x05, Y7, Y12, Y13
+	VANDPS  Y12, Y13, Y13
+	VMOVUPS Y13, 288(R9)(AX*8)
+	TESTL   $0x00000002, BX
+	JNZ     option226
+
+back226:
+	TESTL $0x00000080, BX
+	JNZ   option235
+
+back235:
+	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -1626,12 +1750,42 @@ option149:
 	VMOVUPS Y12, 256(R10)(AX*8)
 	JMP     back149
 
-option158:
-	PREFETCHT1 4096(SI)(AX*8)
-	PREFETCHT1 4096(DI)(AX*8)
-	PREFETCHT1 4096(R8)(AX*8)
-	PREFETCHT1 4096(R9)(AX*8)
-	JMP        back158
+option171:
+	VXORPS  Y13, Y13, Y13
+	VMOVUPS Y13, 288(SI)(AX*8)
+	JMP     back171
+
+option178:
+	VANDPS       v7fffffffffffffff<>+0(SB), Y12, Y14
+	VBROADCASTSD 72(DX), Y15
+	VCMPPD       $0x05, Y15, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VBROADCASTSD 80(DX), Y15
+	VMULPD       Y15, Y14, Y14
+	VBROADCASTSD 88(DX), Y15
+	VMULPD       288(DI)(AX*8), Y15, Y15
+	VADDPD       Y15, Y14, Y12
+	VANDPS       v7fffffffffffffff<>+0(SB), Y12, Y13
+	TESTL        $0x00000004, BX
+	JNZ          option191
+
+back191:
+	JMP back178
+
+option226:
+	VMOVUPS 288(R10)(AX*8), Y12
+	VCMPPD  $0x05, Y7, Y12, Y14
+	VANDPS  Y12, Y14, Y14
+	VMAXPD  Y13, Y14, Y12
+	VMOVUPS Y12, 288(R10)(AX*8)
+	JMP     back226
+
+option235:
+	PREFETCHT0 512(SI)(AX*8)
+	PREFETCHT0 512(DI)(AX*8)
+	PREFETCHT0 512(R8)(AX*8)
+	PREFETCHT0 512(R9)(AX*8)
+	JMP        back235
 
 option24:
 	VBROADCASTSD 96(DX), Y12
@@ -1652,6 +1806,16 @@ option114:
 	VANDPS       Y13, Y14, Y14
 	VORPS        Y14, Y12, Y12
 	JMP          back114
+
+option191:
+	VBROADCASTSD 96(DX), Y14
+	VCMPPD       $0x05, Y14, Y13, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y15, Y12, Y12
+	VCMPPD       $0x05, Y2, Y13, Y14
+	VANDPS       Y13, Y14, Y14
+	VORPS        Y14, Y12, Y12
+	JMP          back191
 
 DATA v7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 DATA v7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
@@ -1810,11 +1974,80 @@ back137:
 	JNZ          option199
 
 back199:
-	TESTL $0x00000080, BX
-	JNZ   option208
+	VBROADCASTI128 16(DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        32(R11)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y9, Y10, Y10
+	VPCMPEQD       Y9, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y9, Y12, Y12
+	VBROADCASTSS   56(DX), Y9
+	VMULPS         Y9, Y12, Y12
+	VBROADCASTSS   52(DX), Y9
+	VMULPS         Y9, Y7, Y10
+	VSUBPS         Y10, Y12, Y12
+	VMOVUPS        Y12, 32(R11)(AX*4)
+	VPSRLD         $0x10, Y12, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y12, Y12, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y12, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, 16(DI)(AX*2)
+	VBROADCASTSS   48(DX), Y9
+	VADDPS         Y9, Y8, Y10
+	VMOVUPS        64(R8)(AX*4), Y9
+	VDIVPS         Y10, Y9, Y7
+	VMOVUPS        96(R12)(AX*4), Y9
+	VSQRTPS        Y9, Y8
+	VBROADCASTI128 144(SI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	TESTL          $0x00000040, BX
+	JNZ            option243
 
-back208:
-	ADDQ $0x08, AX
+back243:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+	TESTL  $0x00000001, BX
+	JNZ    option250
+
+back250:
+	VCMPPS       $0x05, Y0, Y10, Y11
+	VANDPS       Y9, Y11, Y11
+	VMULPS       Y1, Y11, Y11
+	VCMPPS       $0x05, Y2, Y10, Y9
+	VANDPS       Y10, Y9, Y9
+	VMULPS       Y3, Y9, Y10
+	VMULPS       Y9, Y10, Y10
+	VMULPS       288(R8)(AX*4), Y4, Y9
+	VADDPS       Y11, Y9, Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VCMPPS       $0x05, Y5, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 288(R8)(AX*4)
+	VMULPS       288(R9)(AX*4), Y6, Y9
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 44(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 288(R9)(AX*4)
+	TESTL        $0x00000002, BX
+	JNZ          option312
+
+back312:
+	TESTL $0x00000080, BX
+	JNZ   option321
+
+back321:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -1953,13 +2186,58 @@ option199:
 	VMOVUPS      Y9, 256(R10)(AX*4)
 	JMP          back199
 
-option208:
-	PREFETCHT0 640(SI)(AX*2)
-	PREFETCHT0 640(DI)(AX*2)
-	PREFETCHT0 1280(R11)(AX*4)
-	PREFETCHT0 1280(R8)(AX*4)
-	PREFETCHT0 1280(R9)(AX*4)
-	JMP        back208
+option243:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS X10, 144(SI)(AX*2)
+	JMP     back243
+
+option250:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VBROADCASTSS   (DX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VBROADCASTSS   4(DX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTI128 144(DI)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMOVUPS        288(R11)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(DX), Y12
+	VMULPS         Y12, Y15, Y15
+	VADDPS         Y15, Y11, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	TESTL          $0x00000004, BX
+	JNZ            option277
+
+back277:
+	JMP back250
+
+option312:
+	VMOVUPS      288(R10)(AX*4), Y9
+	VBROADCASTSS 44(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y12
+	VANDPS       Y9, Y12, Y12
+	VMAXPS       Y11, Y12, Y9
+	VMOVUPS      Y9, 288(R10)(AX*4)
+	JMP          back312
+
+option321:
+	PREFETCHT0 256(SI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
+	PREFETCHT0 512(R11)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	PREFETCHT0 512(R9)(AX*4)
+	JMP        back321
 
 option38:
 	VBROADCASTSS 12(DX), Y9
@@ -1980,6 +2258,16 @@ option164:
 	VANDPS       Y10, Y11, Y11
 	VORPS        Y11, Y9, Y9
 	JMP          back164
+
+option277:
+	VBROADCASTSS 12(DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y12, Y9, Y9
+	VCMPPS       $0x05, Y2, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VORPS        Y11, Y9, Y9
+	JMP          back277
 
 // func adamAVX2Float16Master(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
@@ -2115,11 +2403,64 @@ back114:
 	JNZ     option168
 
 back168:
-	TESTL $0x00000080, BX
-	JNZ   option177
+	VCVTPH2PS    16(DI)(AX*2), Y10
+	VMOVUPS      32(R11)(AX*4), Y11
+	VCVTPS2PH    $0x00, Y11, X12
+	VCVTPH2PS    X12, Y12
+	VXORPS       Y10, Y11, Y11
+	VPCMPEQD     Y10, Y12, Y12
+	VANDPS       Y11, Y12, Y12
+	VXORPS       Y10, Y12, Y12
+	VBROADCASTSS 56(DX), Y10
+	VMULPS       Y10, Y12, Y12
+	VBROADCASTSS 52(DX), Y10
+	VMULPS       Y10, Y8, Y11
+	VSUBPS       Y11, Y12, Y12
+	VMOVUPS      Y12, 32(R11)(AX*4)
+	VCVTPS2PH    $0x00, Y12, 16(DI)(AX*2)
+	VBROADCASTSS 48(DX), Y10
+	VADDPS       Y10, Y9, Y11
+	VMOVUPS      64(R8)(AX*4), Y10
+	VDIVPS       Y11, Y10, Y8
+	VMOVUPS      96(R12)(AX*4), Y10
+	VSQRTPS      Y10, Y9
+	VCVTPH2PS    144(SI)(AX*2), Y10
+	TESTL        $0x00000040, BX
+	JNZ          option197
 
-back177:
-	ADDQ $0x08, AX
+back197:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
+	TESTL  $0x00000001, BX
+	JNZ    option204
+
+back204:
+	VCMPPS  $0x05, Y0, Y11, Y12
+	VANDPS  Y10, Y12, Y12
+	VMULPS  Y1, Y12, Y12
+	VCMPPS  $0x05, Y2, Y11, Y10
+	VANDPS  Y11, Y10, Y10
+	VMULPS  Y3, Y10, Y11
+	VMULPS  Y10, Y11, Y11
+	VMULPS  288(R8)(AX*4), Y4, Y10
+	VADDPS  Y12, Y10, Y10
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VCMPPS  $0x05, Y5, Y12, Y12
+	VANDPS  Y10, Y12, Y12
+	VMOVUPS Y12, 288(R8)(AX*4)
+	VMULPS  288(R9)(AX*4), Y6, Y10
+	VADDPS  Y11, Y10, Y10
+	VCMPPS  $0x05, Y7, Y10, Y11
+	VANDPS  Y10, Y11, Y11
+	VMOVUPS Y11, 288(R9)(AX*4)
+	TESTL   $0x00000002, BX
+	JNZ     option258
+
+back258:
+	TESTL $0x00000080, BX
+	JNZ   option267
+
+back267:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -2230,13 +2571,51 @@ option168:
 	VMOVUPS Y10, 256(R10)(AX*4)
 	JMP     back168
 
-option177:
-	PREFETCHT0 640(SI)(AX*2)
-	PREFETCHT0 640(DI)(AX*2)
-	PREFETCHT0 1280(R11)(AX*4)
-	PREFETCHT0 1280(R8)(AX*4)
-	PREFETCHT0 1280(R9)(AX*4)
-	JMP        back177
+option197:
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS X11, 144(SI)(AX*2)
+	JMP     back197
+
+option204:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VBROADCASTSS (DX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS 4(DX), Y13
+	VMULPS       Y13, Y12, Y12
+	VCVTPH2PS    144(DI)(AX*2), Y13
+	VMOVUPS      288(R11)(AX*4), Y14
+	VCVTPS2PH    $0x00, Y14, X15
+	VCVTPH2PS    X15, Y15
+	VXORPS       Y13, Y14, Y14
+	VPCMPEQD     Y13, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VXORPS       Y13, Y15, Y15
+	VBROADCASTSS 8(DX), Y13
+	VMULPS       Y13, Y15, Y15
+	VADDPS       Y15, Y12, Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
+	TESTL        $0x00000004, BX
+	JNZ          option223
+
+back223:
+	JMP back204
+
+option258:
+	VMOVUPS 288(R10)(AX*4), Y10
+	VCMPPS  $0x05, Y7, Y10, Y12
+	VANDPS  Y10, Y12, Y12
+	VMAXPS  Y11, Y12, Y10
+	VMOVUPS Y10, 288(R10)(AX*4)
+	JMP     back258
+
+option267:
+	PREFETCHT0 256(SI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
+	PREFETCHT0 512(R11)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	PREFETCHT0 512(R9)(AX*4)
+	JMP        back267
 
 option30:
 	VBROADCASTSS 12(DX), Y10
@@ -2257,6 +2636,16 @@ option133:
 	VANDPS       Y11, Y12, Y12
 	VORPS        Y12, Y10, Y10
 	JMP          back133
+
+option223:
+	VBROADCASTSS 12(DX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back223
 
 // func adamAVX2Float32Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -2433,11 +2822,77 @@ back122:
 	JNZ            option185
 
 back185:
-	TESTL $0x00000080, SI
-	JNZ   option198
+	VBROADCASTSS   56(BX), Y11
+	VMULPS         32(R8)(AX*4), Y11, Y11
+	VBROADCASTSS   52(BX), Y12
+	VMULPS         Y12, Y9, Y13
+	VSUBPS         Y13, Y11, Y11
+	VMOVUPS        Y11, 32(R8)(AX*4)
+	VBROADCASTSS   48(BX), Y11
+	VADDPS         Y11, Y10, Y12
+	VBROADCASTI128 32(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VDIVPS         Y12, Y11, Y9
+	VBROADCASTI128 48(R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y10
+	VMOVUPS        288(DI)(AX*4), Y11
+	TESTL          $0x00000040, SI
+	JNZ            option211
 
-back198:
-	ADDQ $0x08, AX
+back211:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL  $0x00000001, SI
+	JNZ    option218
+
+back218:
+	VCMPPS         $0x05, Y0, Y12, Y13
+	VANDPS         Y11, Y13, Y13
+	VMULPS         Y1, Y13, Y13
+	VCMPPS         $0x05, Y2, Y12, Y11
+	VANDPS         Y12, Y11, Y11
+	VMULPS         Y3, Y11, Y12
+	VMULPS         Y11, Y12, Y12
+	VPSRLD         $0x10, Y8, Y11
+	VXORPS         Y8, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VBROADCASTI128 144(R9)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VMULPS         Y4, Y14, Y14
+	VADDPS         Y13, Y14, Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
+	VCMPPS         $0x05, Y5, Y13, Y13
+	VANDPS         Y14, Y13, Y13
+	VPSRLD         $0x10, Y11, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, 144(R9)(AX*2)
+	VBROADCASTI128 144(R10)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VMULPS         Y6, Y13, Y13
+	VADDPS         Y12, Y13, Y13
+	VCMPPS         $0x05, Y7, Y13, Y12
+	VANDPS         Y13, Y12, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y12, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, 144(R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option281
+
+back281:
+	TESTL $0x00000080, SI
+	JNZ   option294
+
+back294:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -2539,12 +2994,49 @@ option185:
 	VMOVUPS        X12, 128(R11)(AX*2)
 	JMP            back185
 
-option198:
-	PREFETCHT0 1280(DI)(AX*4)
-	PREFETCHT0 1280(R8)(AX*4)
-	PREFETCHT0 640(R9)(AX*2)
-	PREFETCHT0 640(R10)(AX*2)
-	JMP        back198
+option211:
+	VXORPS  Y12, Y12, Y12
+	VMOVUPS Y12, 288(DI)(AX*4)
+	JMP     back211
+
+option218:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VBROADCASTSS (BX), Y14
+	VCMPPS       $0x05, Y14, Y13, Y13
+	VANDPS       Y11, Y13, Y13
+	VBROADCASTSS 4(BX), Y14
+	VMULPS       Y14, Y13, Y13
+	VBROADCASTSS 8(BX), Y14
+	VMULPS       288(R8)(AX*4), Y14, Y14
+	VADDPS       Y14, Y13, Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL        $0x00000004, SI
+	JNZ          option231
+
+back231:
+	JMP back218
+
+option281:
+	VBROADCASTI128 144(R11)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VCMPPS         $0x05, Y7, Y13, Y14
+	VANDPS         Y13, Y14, Y14
+	VMAXPS         Y12, Y14, Y13
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y13, Y13, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y13, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 144(R11)(AX*2)
+	JMP            back281
+
+option294:
+	PREFETCHT0 512(DI)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	PREFETCHT0 256(R9)(AX*2)
+	PREFETCHT0 256(R10)(AX*2)
+	JMP        back294
 
 option26:
 	VBROADCASTSS 12(BX), Y11
@@ -2565,6 +3057,16 @@ option135:
 	VANDPS       Y12, Y13, Y13
 	VORPS        Y13, Y11, Y11
 	JMP          back135
+
+option231:
+	VBROADCASTSS 12(BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y14, Y11, Y11
+	VCMPPS       $0x05, Y2, Y12, Y13
+	VANDPS       Y12, Y13, Y13
+	VORPS        Y13, Y11, Y11
+	JMP          back231
 
 // func adamAVX2Bfloat16Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -2765,11 +3267,94 @@ back139:
 	JNZ            option203
 
 back203:
-	TESTL $0x00000080, SI
-	JNZ   option216
+	VBROADCASTI128 16(R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   56(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTSS   52(BX), Y12
+	VMULPS         Y12, Y9, Y13
+	VSUBPS         Y13, Y11, Y11
+	VPSRLD         $0x10, Y8, Y12
+	VXORPS         Y8, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VPSRLD         $0x10, Y12, Y13
+	VXORPS         Y12, Y13, Y13
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
+	VPSRLD         $0x10, Y13, Y13
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y13, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 16(R8)(AX*2)
+	VBROADCASTSS   48(BX), Y11
+	VADDPS         Y11, Y10, Y12
+	VBROADCASTI128 32(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VDIVPS         Y12, Y11, Y9
+	VBROADCASTI128 48(R12)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VSQRTPS        Y11, Y10
+	VBROADCASTI128 144(DI)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	TESTL          $0x00000040, SI
+	JNZ            option243
 
-back216:
-	ADDQ $0x08, AX
+back243:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL  $0x00000001, SI
+	JNZ    option250
+
+back250:
+	VCMPPS         $0x05, Y0, Y12, Y13
+	VANDPS         Y11, Y13, Y13
+	VMULPS         Y1, Y13, Y13
+	VCMPPS         $0x05, Y2, Y12, Y11
+	VANDPS         Y12, Y11, Y11
+	VMULPS         Y3, Y11, Y12
+	VMULPS         Y11, Y12, Y12
+	VPSRLD         $0x10, Y7, Y11
+	VXORPS         Y7, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	VBROADCASTI128 144(R9)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VMULPS         Y4, Y14, Y14
+	VADDPS         Y13, Y14, Y14
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
+	VCMPPS         $0x05, Y5, Y13, Y13
+	VANDPS         Y14, Y13, Y13
+	VPSRLD         $0x10, Y11, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, 144(R9)(AX*2)
+	VBROADCASTI128 144(R10)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VMULPS         Y6, Y13, Y13
+	VADDPS         Y12, Y13, Y13
+	VBROADCASTSS   44(BX), Y12
+	VCMPPS         $0x05, Y12, Y13, Y14
+	VANDPS         Y13, Y14, Y14
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y12
+	VCMPPS         $0x07, Y14, Y14, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y14, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, 144(R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option314
+
+back314:
+	TESTL $0x00000080, SI
+	JNZ   option327
+
+back327:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -2892,12 +3477,52 @@ option203:
 	VMOVUPS        X13, 128(R11)(AX*2)
 	JMP            back203
 
-option216:
-	PREFETCHT0 640(DI)(AX*2)
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 640(R9)(AX*2)
-	PREFETCHT0 640(R10)(AX*2)
-	JMP        back216
+option243:
+	VXORPS  Y12, Y12, Y12
+	VMOVUPS X12, 144(DI)(AX*2)
+	JMP     back243
+
+option250:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VBROADCASTSS   (BX), Y14
+	VCMPPS         $0x05, Y14, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VBROADCASTSS   4(BX), Y14
+	VMULPS         Y14, Y13, Y13
+	VBROADCASTI128 144(R8)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VBROADCASTSS   8(BX), Y15
+	VMULPS         Y15, Y14, Y14
+	VADDPS         Y14, Y13, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL          $0x00000004, SI
+	JNZ            option264
+
+back264:
+	JMP back250
+
+option314:
+	VBROADCASTI128 144(R11)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   44(BX), Y13
+	VCMPPS         $0x05, Y13, Y12, Y15
+	VANDPS         Y12, Y15, Y15
+	VMAXPS         Y14, Y15, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y12, Y12, Y13
+	VANDPS         Y11, Y13, Y13
+	VPADDD         Y12, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, 144(R11)(AX*2)
+	JMP            back314
+
+option327:
+	PREFETCHT0 256(DI)(AX*2)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 256(R9)(AX*2)
+	PREFETCHT0 256(R10)(AX*2)
+	JMP        back327
 
 option29:
 	VBROADCASTSS 12(BX), Y11
@@ -2918,6 +3543,16 @@ option153:
 	VANDPS       Y12, Y13, Y13
 	VORPS        Y13, Y11, Y11
 	JMP          back153
+
+option264:
+	VBROADCASTSS 12(BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y14, Y11, Y11
+	VCMPPS       $0x05, Y2, Y12, Y13
+	VANDPS       Y12, Y13, Y13
+	VORPS        Y13, Y11, Y11
+	JMP          back264
 
 // func adamAVX2Bfloat16MasterFloat32grads(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3068,11 +3703,79 @@ back137:
 	JNZ          option199
 
 back199:
-	TESTL $0x00000080, BX
-	JNZ   option208
+	VBROADCASTI128 16(DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMOVUPS        32(R11)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y9, Y10, Y10
+	VPCMPEQD       Y9, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y9, Y12, Y12
+	VBROADCASTSS   56(DX), Y9
+	VMULPS         Y9, Y12, Y12
+	VBROADCASTSS   52(DX), Y9
+	VMULPS         Y9, Y7, Y10
+	VSUBPS         Y10, Y12, Y12
+	VMOVUPS        Y12, 32(R11)(AX*4)
+	VPSRLD         $0x10, Y12, Y9
+	VANDPS         v100000001<>+0(SB), Y9, Y9
+	VPADDD         v7fff00007fff<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y12, Y12, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y12, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, 16(DI)(AX*2)
+	VBROADCASTSS   48(DX), Y9
+	VADDPS         Y9, Y8, Y10
+	VMOVUPS        64(R8)(AX*4), Y9
+	VDIVPS         Y10, Y9, Y7
+	VMOVUPS        96(R12)(AX*4), Y9
+	VSQRTPS        Y9, Y8
+	VMOVUPS        288(SI)(AX*4), Y9
+	TESTL          $0x00000040, BX
+	JNZ            option243
 
-back208:
-	ADDQ $0x08, AX
+back243:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+	TESTL  $0x00000001, BX
+	JNZ    option250
+
+back250:
+	VCMPPS       $0x05, Y0, Y10, Y11
+	VANDPS       Y9, Y11, Y11
+	VMULPS       Y1, Y11, Y11
+	VCMPPS       $0x05, Y2, Y10, Y9
+	VANDPS       Y10, Y9, Y9
+	VMULPS       Y3, Y9, Y10
+	VMULPS       Y9, Y10, Y10
+	VMULPS       288(R8)(AX*4), Y4, Y9
+	VADDPS       Y11, Y9, Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VCMPPS       $0x05, Y5, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 288(R8)(AX*4)
+	VMULPS       288(R9)(AX*4), Y6, Y9
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 44(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 288(R9)(AX*4)
+	TESTL        $0x00000002, BX
+	JNZ          option312
+
+back312:
+	TESTL $0x00000080, BX
+	JNZ   option321
+
+back321:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -3211,13 +3914,58 @@ option199:
 	VMOVUPS      Y9, 256(R10)(AX*4)
 	JMP          back199
 
-option208:
-	PREFETCHT0 1280(SI)(AX*4)
-	PREFETCHT0 640(DI)(AX*2)
-	PREFETCHT0 1280(R11)(AX*4)
-	PREFETCHT0 1280(R8)(AX*4)
-	PREFETCHT0 1280(R9)(AX*4)
-	JMP        back208
+option243:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, 288(SI)(AX*4)
+	JMP     back243
+
+option250:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VBROADCASTSS   (DX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VBROADCASTSS   4(DX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTI128 144(DI)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMOVUPS        288(R11)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(DX), Y12
+	VMULPS         Y12, Y15, Y15
+	VADDPS         Y15, Y11, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	TESTL          $0x00000004, BX
+	JNZ            option277
+
+back277:
+	JMP back250
+
+option312:
+	VMOVUPS      288(R10)(AX*4), Y9
+	VBROADCASTSS 44(DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y12
+	VANDPS       Y9, Y12, Y12
+	VMAXPS       Y11, Y12, Y9
+	VMOVUPS      Y9, 288(R10)(AX*4)
+	JMP          back312
+
+option321:
+	PREFETCHT0 512(SI)(AX*4)
+	PREFETCHT0 256(DI)(AX*2)
+	PREFETCHT0 512(R11)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	PREFETCHT0 512(R9)(AX*4)
+	JMP        back321
 
 option38:
 	VBROADCASTSS 12(DX), Y9
@@ -3238,6 +3986,16 @@ option164:
 	VANDPS       Y10, Y11, Y11
 	VORPS        Y11, Y9, Y9
 	JMP          back164
+
+option277:
+	VBROADCASTSS 12(DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y12, Y9, Y9
+	VCMPPS       $0x05, Y2, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VORPS        Y11, Y9, Y9
+	JMP          back277
 
 // func adamAVX2Float32Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3479,11 +4237,125 @@ back191:
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        Y12, 544(DX)(R10*4)
-	TESTL          $0x00000080, SI
-	JNZ            option262
+	VBROADCASTSS   56(BX), Y10
+	VMULPS         32(R8)(AX*4), Y10, Y10
+	VBROADCASTSS   52(BX), Y11
+	VMULPS         Y11, Y5, Y12
+	VSUBPS         Y12, Y10, Y10
+	VMOVUPS        Y10, 32(R8)(AX*4)
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD         $0x05, Y7, Y10
+	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y10
+	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y7, Y11
+	VANDPS         Y8, Y11, Y11
+	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y12
+	VPSLLD         $0x04, Y12, Y12
+	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
+	VADDPS         Y12, Y11, Y11
+	VPADDD         v7e0000007e00000<>+0(SB), Y12, Y13
+	VMINPS         Y13, Y11, Y14
+	VPSRLD         $0x0b, Y9, Y11
+	VPSUBD         Y12, Y11, Y11
+	VPADDD         Y11, Y14, Y14
+	LEAQ           8(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y11
+	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
+	VORPS          Y11, Y10, Y10
+	VPSLLD         $0x04, Y14, Y14
+	VANDPS         v7e0000007e000000<>+0(SB), Y14, Y14
+	VORPS          Y10, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, 16(R9)(AX*2)
+	LEAQ           16(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y10
+	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y4, Y12
+	VXORPS         Y4, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
+	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
+	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
+	VPADDD         Y13, Y12, Y12
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
+	VANDPS         Y10, Y13, Y13
+	VMAXPS         Y13, Y12, Y7
+	VBROADCASTSS   x7f600000<>+0(SB), Y10
+	LEAQ           16(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, Y11, Y10, Y8
+	VANDPS         Y12, Y8, Y8
+	VBROADCASTSS   48(BX), Y10
+	VADDPS         Y10, Y6, Y11
+	LEAQ           16(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y10
+	VDIVPS         Y11, Y10, Y5
+	LEAQ           24(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y10
+	VSQRTPS        Y10, Y6
+	VMOVUPS        288(DI)(AX*4), Y10
+	TESTL          $0x00000040, SI
+	JNZ            option325
 
-back262:
-	ADDQ $0x08, AX
+back325:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
+	TESTL  $0x00000001, SI
+	JNZ    option332
+
+back332:
+	VCMPPS         $0x05, Y0, Y11, Y12
+	VANDPS         Y10, Y12, Y12
+	VMULPS         Y1, Y12, Y12
+	VCMPPS         $0x05, Y2, Y11, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y3, Y10, Y11
+	VMULPS         Y10, Y11, Y11
+	VBROADCASTI128 144(R9)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
+	VPSLLD         $0x05, Y13, Y13
+	VORPS          v4000000040000000<>+0(SB), Y13, Y13
+	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
+	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
+	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
+	VPSLLD         $0x04, Y14, Y14
+	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
+	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
+	VPSRLD         $0x04, Y15, Y15
+	VPADDD         Y14, Y15, Y15
+	VSUBPS         Y14, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
+	VORPS          Y10, Y15, Y15
+	VBROADCASTSS   32(BX), Y10
+	VMULPS         Y10, Y15, Y15
+	VADDPS         Y12, Y15, Y15
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
+	VBROADCASTSS   36(BX), Y12
+	VCMPPS         $0x05, Y12, Y10, Y10
+	VANDPS         Y15, Y10, Y10
+	VBROADCASTSS   40(BX), Y12
+	VMULPS         Y12, Y13, Y13
+	VADDPS         Y11, Y13, Y13
+	VBROADCASTSS   44(BX), Y11
+	VCMPPS         $0x05, Y11, Y13, Y12
+	VANDPS         Y13, Y12, Y12
+	LEAQ           72(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y10, (DX)(R10*4)
+	LEAQ           72(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y12, 544(DX)(R10*4)
+	TESTL          $0x00000080, SI
+	JNZ            option403
+
+back403:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -3603,11 +4475,33 @@ option191:
 back204:
 	JMP back191
 
-option262:
-	PREFETCHT0 1280(DI)(AX*4)
-	PREFETCHT0 1280(R8)(AX*4)
-	PREFETCHT0 640(R9)(AX*2)
-	JMP        back262
+option325:
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS Y11, 288(DI)(AX*4)
+	JMP     back325
+
+option332:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VBROADCASTSS (BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS 4(BX), Y13
+	VMULPS       Y13, Y12, Y12
+	VBROADCASTSS 8(BX), Y13
+	VMULPS       288(R8)(AX*4), Y13, Y13
+	VADDPS       Y13, Y12, Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
+	TESTL        $0x00000004, SI
+	JNZ          option345
+
+back345:
+	JMP back332
+
+option403:
+	PREFETCHT0 512(DI)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	PREFETCHT0 256(R9)(AX*2)
+	JMP        back403
 
 option25:
 	VBROADCASTSS 12(BX), Y7
@@ -3628,6 +4522,16 @@ option204:
 	VANDPS       Y11, Y12, Y12
 	VORPS        Y12, Y10, Y10
 	JMP          back204
+
+option345:
+	VBROADCASTSS 12(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back345
 
 // func adamAVX2Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3882,11 +4786,137 @@ back200:
 	LEAQ           64(AX), R10
 	ANDQ           $0x0000007f, R10
 	VMOVUPS        Y12, 544(DX)(R10*4)
-	TESTL          $0x00000080, SI
-	JNZ            option272
+	VBROADCASTI128 16(R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VBROADCASTSS   56(BX), Y11
+	VMULPS         Y11, Y10, Y10
+	VBROADCASTSS   52(BX), Y11
+	VMULPS         Y11, Y5, Y12
+	VSUBPS         Y12, Y10, Y10
+	VPSRLD         $0x10, Y9, Y11
+	VXORPS         Y9, Y11, Y11
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 16(R8)(AX*2)
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	VPSRLD         $0x05, Y7, Y10
+	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y10
+	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y7, Y11
+	VANDPS         Y8, Y11, Y11
+	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y12
+	VPSLLD         $0x04, Y12, Y12
+	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
+	VADDPS         Y12, Y11, Y11
+	VPADDD         v7e0000007e00000<>+0(SB), Y12, Y13
+	VMINPS         Y13, Y11, Y14
+	VPSRLD         $0x0b, Y9, Y11
+	VPSUBD         Y12, Y11, Y11
+	VPADDD         Y11, Y14, Y14
+	LEAQ           8(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y11
+	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
+	VORPS          Y11, Y10, Y10
+	VPSLLD         $0x04, Y14, Y14
+	VANDPS         v7e0000007e000000<>+0(SB), Y14, Y14
+	VORPS          Y10, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, 16(R9)(AX*2)
+	LEAQ           16(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y10
+	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
+	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
+	VPSRLD         $0x10, Y4, Y12
+	VXORPS         Y4, Y12, Y12
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
+	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
+	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
+	VPADDD         Y13, Y12, Y12
+	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
+	VANDPS         Y10, Y13, Y13
+	VMAXPS         Y13, Y12, Y7
+	VBROADCASTSS   x7f600000<>+0(SB), Y10
+	LEAQ           16(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, Y11, Y10, Y8
+	VANDPS         Y12, Y8, Y8
+	VBROADCASTSS   48(BX), Y10
+	VADDPS         Y10, Y6, Y11
+	LEAQ           16(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        (DX)(R10*4), Y10
+	VDIVPS         Y11, Y10, Y5
+	LEAQ           24(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        544(DX)(R10*4), Y10
+	VSQRTPS        Y10, Y6
+	VBROADCASTI128 144(DI)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	TESTL          $0x00000040, SI
+	JNZ            option343
 
-back272:
-	ADDQ $0x08, AX
+back343:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
+	TESTL  $0x00000001, SI
+	JNZ    option350
+
+back350:
+	VCMPPS         $0x05, Y0, Y11, Y12
+	VANDPS         Y10, Y12, Y12
+	VMULPS         Y1, Y12, Y12
+	VCMPPS         $0x05, Y2, Y11, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y3, Y10, Y11
+	VMULPS         Y10, Y11, Y11
+	VBROADCASTI128 144(R9)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
+	VPSLLD         $0x05, Y13, Y13
+	VORPS          v4000000040000000<>+0(SB), Y13, Y13
+	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
+	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
+	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
+	VPSLLD         $0x04, Y14, Y14
+	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
+	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
+	VPSRLD         $0x04, Y15, Y15
+	VPADDD         Y14, Y15, Y15
+	VSUBPS         Y14, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
+	VORPS          Y10, Y15, Y15
+	VBROADCASTSS   32(BX), Y10
+	VMULPS         Y10, Y15, Y15
+	VADDPS         Y12, Y15, Y15
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
+	VBROADCASTSS   36(BX), Y12
+	VCMPPS         $0x05, Y12, Y10, Y10
+	VANDPS         Y15, Y10, Y10
+	VBROADCASTSS   40(BX), Y12
+	VMULPS         Y12, Y13, Y13
+	VADDPS         Y11, Y13, Y13
+	VBROADCASTSS   44(BX), Y11
+	VCMPPS         $0x05, Y11, Y13, Y12
+	VANDPS         Y13, Y12, Y12
+	LEAQ           72(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y10, (DX)(R10*4)
+	LEAQ           72(AX), R10
+	ANDQ           $0x0000007f, R10
+	VMOVUPS        Y12, 544(DX)(R10*4)
+	TESTL          $0x00000080, SI
+	JNZ            option422
+
+back422:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -4021,11 +5051,35 @@ option200:
 back214:
 	JMP back200
 
-option272:
-	PREFETCHT0 640(DI)(AX*2)
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 640(R9)(AX*2)
-	JMP        back272
+option343:
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS X11, 144(DI)(AX*2)
+	JMP     back343
+
+option350:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VBROADCASTSS   (BX), Y13
+	VCMPPS         $0x05, Y13, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VBROADCASTSS   4(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VBROADCASTI128 144(R8)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VBROADCASTSS   8(BX), Y14
+	VMULPS         Y14, Y13, Y13
+	VADDPS         Y13, Y12, Y10
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y11
+	TESTL          $0x00000004, SI
+	JNZ            option364
+
+back364:
+	JMP back350
+
+option422:
+	PREFETCHT0 256(DI)(AX*2)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 256(R9)(AX*2)
+	JMP        back422
 
 option26:
 	VBROADCASTSS 12(BX), Y7
@@ -4046,6 +5100,16 @@ option214:
 	VANDPS       Y11, Y12, Y12
 	VORPS        Y12, Y10, Y10
 	JMP          back214
+
+option364:
+	VBROADCASTSS 12(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
+	JMP          back364
 
 // func lionAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -4274,7 +5338,7 @@ option170:
 	JNZ        option172
 	TESTL      $0x00000100, SI
 	JNZ        option176
-	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
 
 done172:
 	TESTL      $0x00020000, SI
@@ -4283,13 +5347,13 @@ done172:
 	JNZ        option187
 	TESTL      $0x00000200, SI
 	JNZ        option191
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R10)(AX*4)
 
 done182:
 	TESTL      $0x00080000, SI
 	JNZ        option198
-	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT0 512(R9)(AX*4)
 
 done198:
 	JMP back170
@@ -4305,28 +5369,28 @@ option28:
 	JMP     done24
 
 option172:
-	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
 	JMP        done172
 
 option176:
-	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 512(DI)(AX*4)
 	JMP        done172
 
 option182:
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R10)(AX*4)
 	JMP        done182
 
 option187:
-	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 256(R8)(AX*2)
 	JMP        done182
 
 option191:
-	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
 	JMP        done182
 
 option198:
-	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 256(R9)(AX*2)
 	JMP        done198
 
 DATA xbf800000<>+0(SB)/8, $0x00000000bf800000
@@ -4391,11 +5455,40 @@ back8:
 	VMULPS  Y11, Y14, Y14
 	VSUBPS  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*4)
-	TESTL   $0x00000080, BX
-	JNZ     option44
+	VMOVUPS 32(SI)(AX*4), Y13
+	VANDPS  Y12, Y13, Y14
+	VCMPPS  $0x05, Y1, Y14, Y14
+	VANDPS  Y13, Y14, Y14
+	VMULPS  Y2, Y14, Y14
+	TESTL   $0x00000040, BX
+	JNZ     option51
 
-back44:
-	ADDQ $0x08, AX
+back51:
+	VMULPS  32(R8)(AX*4), Y3, Y13
+	VMULPS  Y4, Y14, Y15
+	VADDPS  Y15, Y13, Y13
+	VANDPS  Y12, Y13, Y15
+	VCMPPS  $0x05, Y0, Y15, Y15
+	VANDPS  Y13, Y15, Y15
+	VMULPS  32(R8)(AX*4), Y5, Y13
+	VMULPS  Y6, Y14, Y14
+	VADDPS  Y14, Y13, Y13
+	VANDPS  Y12, Y13, Y14
+	VCMPPS  $0x05, Y0, Y14, Y14
+	VANDPS  Y13, Y14, Y14
+	VMOVUPS Y14, 32(R8)(AX*4)
+	VMULPS  Y9, Y15, Y15
+	VMINPS  Y15, Y8, Y13
+	VMAXPS  Y13, Y7, Y14
+	VMULPS  32(DI)(AX*4), Y10, Y13
+	VMULPS  Y11, Y14, Y14
+	VSUBPS  Y14, Y13, Y13
+	VMOVUPS Y13, 32(DI)(AX*4)
+	TESTL   $0x00000080, BX
+	JNZ     option87
+
+back87:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 	VZEROUPPER
@@ -4406,11 +5499,16 @@ option8:
 	VMOVUPS Y13, (SI)(AX*4)
 	JMP     back8
 
-option44:
-	PREFETCHT1 4096(SI)(AX*4)
-	PREFETCHT1 4096(DI)(AX*4)
-	PREFETCHT1 4096(R8)(AX*4)
-	JMP        back44
+option51:
+	VXORPS  Y13, Y13, Y13
+	VMOVUPS Y13, 32(SI)(AX*4)
+	JMP     back51
+
+option87:
+	PREFETCHT0 512(SI)(AX*4)
+	PREFETCHT0 512(DI)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	JMP        back87
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -4471,11 +5569,40 @@ back8:
 	VMULPD  Y11, Y14, Y14
 	VSUBPD  Y14, Y13, Y13
 	VMOVUPS Y13, (DI)(AX*8)
-	TESTL   $0x00000080, BX
-	JNZ     option44
+	VMOVUPS 32(SI)(AX*8), Y13
+	VANDPS  Y12, Y13, Y14
+	VCMPPD  $0x05, Y1, Y14, Y14
+	VANDPS  Y13, Y14, Y14
+	VMULPD  Y2, Y14, Y14
+	TESTL   $0x00000040, BX
+	JNZ     option51
 
-back44:
-	ADDQ $0x04, AX
+back51:
+	VMULPD  32(R8)(AX*8), Y3, Y13
+	VMULPD  Y4, Y14, Y15
+	VADDPD  Y15, Y13, Y13
+	VANDPS  Y12, Y13, Y15
+	VCMPPD  $0x05, Y0, Y15, Y15
+	VANDPS  Y13, Y15, Y15
+	VMULPD  32(R8)(AX*8), Y5, Y13
+	VMULPD  Y6, Y14, Y14
+	VADDPD  Y14, Y13, Y13
+	VANDPS  Y12, Y13, Y14
+	VCMPPD  $0x05, Y0, Y14, Y14
+	VANDPS  Y13, Y14, Y14
+	VMOVUPS Y14, 32(R8)(AX*8)
+	VMULPD  Y9, Y15, Y15
+	VMINPD  Y15, Y8, Y13
+	VMAXPD  Y13, Y7, Y14
+	VMULPD  32(DI)(AX*8), Y10, Y13
+	VMULPD  Y11, Y14, Y14
+	VSUBPD  Y14, Y13, Y13
+	VMOVUPS Y13, 32(DI)(AX*8)
+	TESTL   $0x00000080, BX
+	JNZ     option87
+
+back87:
+	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
 	VZEROUPPER
@@ -4486,11 +5613,16 @@ option8:
 	VMOVUPS Y13, (SI)(AX*8)
 	JMP     back8
 
-option44:
-	PREFETCHT1 4096(SI)(AX*8)
-	PREFETCHT1 4096(DI)(AX*8)
-	PREFETCHT1 4096(R8)(AX*8)
-	JMP        back44
+option51:
+	VXORPS  Y13, Y13, Y13
+	VMOVUPS Y13, 32(SI)(AX*8)
+	JMP     back51
+
+option87:
+	PREFETCHT0 512(SI)(AX*8)
+	PREFETCHT0 512(DI)(AX*8)
+	PREFETCHT0 512(R8)(AX*8)
+	JMP        back87
 
 DATA xbff0000000000000<>+0(SB)/8, $0xbff0000000000000
 GLOBL xbff0000000000000<>(SB), RODATA|NOPTR, $8
@@ -5049,7 +6181,7 @@ option439:
 	JNZ        option441
 	TESTL      $0x00000100, SI
 	JNZ        option445
-	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
 
 done441:
 	TESTL      $0x00020000, SI
@@ -5058,13 +6190,13 @@ done441:
 	JNZ        option456
 	TESTL      $0x00000200, SI
 	JNZ        option460
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R10)(AX*4)
 
 done451:
 	TESTL      $0x00080000, SI
 	JNZ        option467
-	PREFETCHT0 1280(R9)(AX*4)
+	PREFETCHT0 512(R9)(AX*4)
 
 done467:
 	JMP back439
@@ -5278,28 +6410,28 @@ option385:
 	JMP          done368
 
 option441:
-	PREFETCHT0 640(DI)(AX*2)
+	PREFETCHT0 256(DI)(AX*2)
 	JMP        done441
 
 option445:
-	PREFETCHT0 1280(DI)(AX*4)
+	PREFETCHT0 512(DI)(AX*4)
 	JMP        done441
 
 option451:
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R10)(AX*4)
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R10)(AX*4)
 	JMP        done451
 
 option456:
-	PREFETCHT0 640(R8)(AX*2)
+	PREFETCHT0 256(R8)(AX*2)
 	JMP        done451
 
 option460:
-	PREFETCHT0 1280(R8)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
 	JMP        done451
 
 option467:
-	PREFETCHT0 640(R9)(AX*2)
+	PREFETCHT0 256(R9)(AX*2)
 	JMP        done467
 
 option507:
@@ -5450,11 +6582,53 @@ back96:
 	VCMPPS  $0x05, Y3, Y10, Y11
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, 256(R8)(AX*4)
-	TESTL   $0x00000080, BX
+	TESTL   $0x00000040, BX
 	JNZ     option113
 
 back113:
-	ADDQ $0x08, AX
+	VMOVUPS 32(DI)(AX*4), Y10
+	VMULPS  Y6, Y8, Y11
+	VSUBPS  Y11, Y10, Y10
+	VMOVUPS Y10, 32(DI)(AX*4)
+	VMOVUPS 64(SI)(AX*4), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPS  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPS  Y1, Y11, Y11
+	TESTL   $0x00000001, BX
+	JNZ     option130
+
+back130:
+	VANDPS  Y7, Y11, Y10
+	VCMPPS  $0x05, Y4, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VADDPS  Y5, Y9, Y11
+	VDIVPS  Y11, Y10, Y8
+	VMOVUPS 96(R8)(AX*4), Y10
+	VSQRTPS Y10, Y9
+	VMOVUPS 288(SI)(AX*4), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPS  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPS  Y1, Y11, Y11
+	TESTL   $0x00000001, BX
+	JNZ     option153
+
+back153:
+	VANDPS  Y7, Y11, Y10
+	VCMPPS  $0x05, Y2, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VMULPS  Y10, Y10, Y11
+	VMOVUPS 288(R8)(AX*4), Y10
+	VADDPS  Y11, Y10, Y10
+	VCMPPS  $0x05, Y3, Y10, Y11
+	VANDPS  Y10, Y11, Y11
+	VMOVUPS Y11, 288(R8)(AX*4)
+	TESTL   $0x00000080, BX
+	JNZ     option170
+
+back170:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -5470,18 +6644,18 @@ drain:
 	VANDPS  Y11, Y12, Y12
 	VMULPS  Y1, Y12, Y12
 	TESTL   $0x00000001, BX
-	JNZ     option133
+	JNZ     option190
 
-back133:
+back190:
 	VANDPS Y7, Y12, Y11
 	VCMPPS $0x05, Y4, Y11, Y11
 	VANDPS Y12, Y11, Y11
 	VADDPS Y5, Y10, Y10
 	VDIVPS Y10, Y11, Y11
 	TESTL  $0x00000040, BX
-	JNZ    option147
+	JNZ    option204
 
-back147:
+back204:
 	VMOVUPS (DI)(AX*4), Y10
 	VMULPS  Y6, Y11, Y11
 	VSUBPS  Y11, Y10, Y10
@@ -5522,21 +6696,38 @@ option96:
 	JMP          back96
 
 option113:
-	PREFETCHT1 4096(SI)(AX*4)
-	PREFETCHT1 4096(DI)(AX*4)
-	PREFETCHT1 4096(R8)(AX*4)
-	JMP        back113
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, 32(SI)(AX*4)
+	JMP     back113
 
-option133:
+option130:
+	VBROADCASTSS 8(DX), Y10
+	VMULPS       64(DI)(AX*4), Y10, Y10
+	VADDPS       Y10, Y11, Y11
+	JMP          back130
+
+option153:
+	VBROADCASTSS 8(DX), Y10
+	VMULPS       288(DI)(AX*4), Y10, Y10
+	VADDPS       Y10, Y11, Y11
+	JMP          back153
+
+option170:
+	PREFETCHT0 512(SI)(AX*4)
+	PREFETCHT0 512(DI)(AX*4)
+	PREFETCHT0 512(R8)(AX*4)
+	JMP        back170
+
+option190:
 	VBROADCASTSS 8(DX), Y11
 	VMULPS       (DI)(AX*4), Y11, Y11
 	VADDPS       Y11, Y12, Y12
-	JMP          back133
+	JMP          back190
 
-option147:
+option204:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS Y10, (SI)(AX*4)
-	JMP     back147
+	JMP     back204
 
 // func adagradAVX2Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -5651,11 +6842,53 @@ back96:
 	VCMPPD  $0x05, Y3, Y10, Y11
 	VANDPS  Y10, Y11, Y11
 	VMOVUPS Y11, 256(R8)(AX*8)
-	TESTL   $0x00000080, BX
+	TESTL   $0x00000040, BX
 	JNZ     option113
 
 back113:
-	ADDQ $0x04, AX
+	VMOVUPS 32(DI)(AX*8), Y10
+	VMULPD  Y6, Y8, Y11
+	VSUBPD  Y11, Y10, Y10
+	VMOVUPS Y10, 32(DI)(AX*8)
+	VMOVUPS 64(SI)(AX*8), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPD  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPD  Y1, Y11, Y11
+	TESTL   $0x00000001, BX
+	JNZ     option130
+
+back130:
+	VANDPS  Y7, Y11, Y10
+	VCMPPD  $0x05, Y4, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VADDPD  Y5, Y9, Y11
+	VDIVPD  Y11, Y10, Y8
+	VMOVUPS 96(R8)(AX*8), Y10
+	VSQRTPD Y10, Y9
+	VMOVUPS 288(SI)(AX*8), Y10
+	VANDPS  Y7, Y10, Y11
+	VCMPPD  $0x05, Y0, Y11, Y11
+	VANDPS  Y10, Y11, Y11
+	VMULPD  Y1, Y11, Y11
+	TESTL   $0x00000001, BX
+	JNZ     option153
+
+back153:
+	VANDPS  Y7, Y11, Y10
+	VCMPPD  $0x05, Y2, Y10, Y10
+	VANDPS  Y11, Y10, Y10
+	VMULPD  Y10, Y10, Y11
+	VMOVUPS 288(R8)(AX*8), Y10
+	VADDPD  Y11, Y10, Y10
+	VCMPPD  $0x05, Y3, Y10, Y11
+	VANDPS  Y10, Y11, Y11
+	VMOVUPS Y11, 288(R8)(AX*8)
+	TESTL   $0x00000080, BX
+	JNZ     option170
+
+back170:
+	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
 
@@ -5671,18 +6904,18 @@ drain:
 	VANDPS  Y11, Y12, Y12
 	VMULPD  Y1, Y12, Y12
 	TESTL   $0x00000001, BX
-	JNZ     option133
+	JNZ     option190
 
-back133:
+back190:
 	VANDPS Y7, Y12, Y11
 	VCMPPD $0x05, Y4, Y11, Y11
 	VANDPS Y12, Y11, Y11
 	VADDPD Y5, Y10, Y10
 	VDIVPD Y10, Y11, Y11
 	TESTL  $0x00000040, BX
-	JNZ    option147
+	JNZ    option204
 
-back147:
+back204:
 	VMOVUPS (DI)(AX*8), Y10
 	VMULPD  Y6, Y11, Y11
 	VSUBPD  Y11, Y10, Y10
@@ -5723,21 +6956,38 @@ option96:
 	JMP          back96
 
 option113:
-	PREFETCHT1 4096(SI)(AX*8)
-	PREFETCHT1 4096(DI)(AX*8)
-	PREFETCHT1 4096(R8)(AX*8)
-	JMP        back113
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS Y10, 32(SI)(AX*8)
+	JMP     back113
 
-option133:
+option130:
+	VBROADCASTSD 88(DX), Y10
+	VMULPD       64(DI)(AX*8), Y10, Y10
+	VADDPD       Y10, Y11, Y11
+	JMP          back130
+
+option153:
+	VBROADCASTSD 88(DX), Y10
+	VMULPD       288(DI)(AX*8), Y10, Y10
+	VADDPD       Y10, Y11, Y11
+	JMP          back153
+
+option170:
+	PREFETCHT0 512(SI)(AX*8)
+	PREFETCHT0 512(DI)(AX*8)
+	PREFETCHT0 512(R8)(AX*8)
+	JMP        back170
+
+option190:
 	VBROADCASTSD 88(DX), Y11
 	VMULPD       (DI)(AX*8), Y11, Y11
 	VADDPD       Y11, Y12, Y12
-	JMP          back133
+	JMP          back190
 
-option147:
+option204:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS Y10, (SI)(AX*8)
-	JMP     back147
+	JMP     back204
 
 // func sgdAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -5751,14 +7001,14 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $0-28
 	MOVQ         16(DX), R9
 	MOVQ         40(DX), R10
 	MOVQ         48(DX), BX
-	VBROADCASTSS (BX), Y0
-	VBROADCASTSS 4(BX), Y1
-	VBROADCASTSS 16(BX), Y2
-	VBROADCASTSS 20(BX), Y3
-	VBROADCASTSS x7fffffff<>+0(SB), Y4
-	VBROADCASTSS x1<>+0(SB), Y5
-	VBROADCASTSS x7fff<>+0(SB), Y6
-	VBROADCASTSS xffff0000<>+0(SB), Y7
+	VBROADCASTSS 16(BX), Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VBROADCASTSS 20(BX), Y4
+	VBROADCASTSS x7fffffff<>+0(SB), Y5
+	VBROADCASTSS x1<>+0(SB), Y6
+	VBROADCASTSS x7fff<>+0(SB), Y7
 	MOVL         $0x9e3779b9, R11
 	IMULQ        AX, R11
 	ADDL         56(DX), R11
@@ -5782,10 +7032,10 @@ steady:
 	VPSHUFB        spread<>+0(SB), Y10, Y10
 
 done6:
-	VANDPS Y4, Y10, Y11
-	VCMPPS $0x05, Y0, Y11, Y11
+	VANDPS Y5, Y10, Y11
+	VCMPPS $0x05, Y1, Y11, Y11
 	VANDPS Y10, Y11, Y11
-	VMULPS Y1, Y11, Y11
+	VMULPS Y2, Y11, Y11
 	TESTL  $0x00000040, SI
 	JNZ    option22
 
@@ -5794,30 +7044,44 @@ back22:
 	JNZ   option36
 
 back36:
-	TESTL $0x00000002, SI
-	JNZ   option81
+	TESTL   $0x00000002, SI
+	JZ      back81
+	TESTL   $0x00080000, SI
+	JNZ     option82
+	VMULPS  (R9)(AX*4), Y3, Y10
+	VADDPS  Y11, Y10, Y10
+	VANDPS  Y5, Y10, Y12
+	VCMPPS  $0x05, Y0, Y12, Y12
+	VANDPS  Y10, Y12, Y12
+	VMOVUPS Y12, (R9)(AX*4)
+	TESTL   $0x00000004, SI
+	JNZ     option119
 
+back119:
+	VMOVAPS Y12, Y11
+
+done82:
 back81:
-	VANDPS         Y4, Y11, Y10
-	VCMPPS         $0x05, Y2, Y10, Y10
+	VANDPS         Y5, Y11, Y10
+	VCMPPS         $0x05, Y0, Y10, Y10
 	VANDPS         Y11, Y10, Y10
-	VMULPS         Y3, Y10, Y10
+	VMULPS         Y4, Y10, Y10
 	TESTL          $0x00020000, SI
-	JNZ            option137
+	JNZ            option135
 	TESTL          $0x00040000, SI
-	JNZ            option149
+	JNZ            option147
 	TESTL          $0x00000200, SI
-	JNZ            option168
+	JNZ            option166
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        (R10)(AX*4), Y12
 	VPSRLD         $0x10, Y12, Y13
-	VANDPS         Y5, Y13, Y13
-	VPADDD         Y6, Y13, Y13
+	VANDPS         Y6, Y13, Y13
+	VPADDD         Y7, Y13, Y13
 	VCMPPS         $0x07, Y12, Y12, Y14
 	VANDPS         Y13, Y14, Y14
 	VPADDD         Y12, Y14, Y14
-	VANDPS         Y7, Y14, Y14
+	VANDPS         vffff0000ffff0000<>+0(SB), Y14, Y14
 	VXORPS         Y11, Y12, Y12
 	VPCMPEQD       Y11, Y14, Y14
 	VANDPS         Y12, Y14, Y14
@@ -5825,8 +7089,8 @@ back81:
 	VSUBPS         Y10, Y14, Y14
 	VMOVUPS        Y14, (R10)(AX*4)
 	VPSRLD         $0x10, Y14, Y10
-	VANDPS         Y5, Y10, Y10
-	VPADDD         Y6, Y10, Y10
+	VANDPS         Y6, Y10, Y10
+	VPADDD         Y7, Y10, Y10
 	VCMPPS         $0x07, Y14, Y14, Y11
 	VANDPS         Y10, Y11, Y11
 	VPADDD         Y14, Y11, Y11
@@ -5834,11 +7098,11 @@ back81:
 	VPERMQ         $0x08, Y11, Y11
 	VMOVUPS        X11, (R8)(AX*2)
 
-done137:
+done135:
 	TESTL $0x00000080, SI
-	JNZ   option199
+	JNZ   option197
 
-back199:
+back197:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -5875,12 +7139,12 @@ option36:
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VMOVUPS        (R10)(AX*4), Y13
 	VPSRLD         $0x10, Y13, Y14
-	VANDPS         Y5, Y14, Y14
-	VPADDD         Y6, Y14, Y14
+	VANDPS         Y6, Y14, Y14
+	VPADDD         Y7, Y14, Y14
 	VCMPPS         $0x07, Y13, Y13, Y15
 	VANDPS         Y14, Y15, Y15
 	VPADDD         Y13, Y15, Y15
-	VANDPS         Y7, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
 	VXORPS         Y12, Y13, Y13
 	VPCMPEQD       Y12, Y15, Y15
 	VANDPS         Y13, Y15, Y15
@@ -5892,26 +7156,38 @@ done39:
 	VADDPS Y10, Y11, Y11
 	JMP    back36
 
-option81:
-	TESTL        $0x00080000, SI
-	JNZ          option83
-	VBROADCASTSS 12(BX), Y10
-	VMULPS       (R9)(AX*4), Y10, Y10
-	VADDPS       Y11, Y10, Y10
-	VANDPS       Y4, Y10, Y12
-	VCMPPS       $0x05, Y2, Y12, Y12
-	VANDPS       Y10, Y12, Y12
-	VMOVUPS      Y12, (R9)(AX*4)
-	TESTL        $0x00000004, SI
-	JNZ          option120
+option82:
+	VPSRLD         $0x10, Y8, Y10
+	VXORPS         Y8, Y10, Y10
+	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VBROADCASTI128 (R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMULPS         Y3, Y12, Y12
+	VADDPS         Y11, Y12, Y12
+	VANDPS         Y5, Y12, Y13
+	VCMPPS         $0x05, Y0, Y13, Y13
+	VANDPS         Y12, Y13, Y13
+	VPSRLD         $0x10, Y10, Y10
+	VCMPPS         $0x07, Y13, Y13, Y12
+	VANDPS         Y10, Y12, Y12
+	VPADDD         Y13, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R9)(AX*2)
+	TESTL          $0x00000004, SI
+	JNZ            option102
 
-back120:
-	VMOVAPS Y12, Y11
+back102:
+	VMOVAPS Y13, Y11
+	JMP     done82
 
-done83:
-	JMP back81
+option119:
+	VMULPS Y3, Y12, Y10
+	VADDPS Y11, Y10, Y12
+	JMP    back119
 
-option137:
+option135:
 	VCVTPH2PS (R8)(AX*2), Y11
 	VMOVUPS   (R10)(AX*4), Y12
 	VCVTPS2PH $0x00, Y12, X13
@@ -5923,9 +7199,9 @@ option137:
 	VSUBPS    Y10, Y13, Y13
 	VMOVUPS   Y13, (R10)(AX*4)
 	VCVTPS2PH $0x00, Y13, (R8)(AX*2)
-	JMP       done137
+	JMP       done135
 
-option149:
+option147:
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSUBPS         Y10, Y11, Y11
@@ -5943,40 +7219,41 @@ option149:
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, (R8)(AX*2)
-	JMP            done137
+	JMP            done135
 
-option168:
+option166:
 	VMOVUPS (R8)(AX*4), Y11
 	VSUBPS  Y10, Y11, Y11
 	VMOVUPS Y11, (R8)(AX*4)
-	JMP     done137
+	JMP     done135
 
-option199:
+option197:
 	TESTL      $0x00010000, SI
-	JNZ        option201
+	JNZ        option199
 	TESTL      $0x00000100, SI
-	JNZ        option205
-	PREFETCHT0 640(DI)(AX*2)
+	JNZ        option203
+	PREFETCHT0 256(DI)(AX*2)
 
-done201:
+done199:
 	TESTL      $0x00020000, SI
-	JNZ        option211
+	JNZ        option209
 	TESTL      $0x00040000, SI
-	JNZ        option216
+	JNZ        option214
 	TESTL      $0x00000200, SI
-	JNZ        option220
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R10)(AX*4)
+	JNZ        option218
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R10)(AX*4)
 
-done211:
-	TESTL $0x00080000, SI
-	JNZ   option227
-	TESTL $0x00000002, SI
-	JNZ   option235
+done209:
+	TESTL      $0x00080000, SI
+	JNZ        option225
+	TESTL      $0x00000002, SI
+	JZ         back231
+	PREFETCHT0 512(R9)(AX*4)
 
-back235:
-done227:
-	JMP back199
+back231:
+done225:
+	JMP back197
 
 option24:
 	VXORPS  Y10, Y10, Y10
@@ -6013,89 +7290,45 @@ option56:
 	VMULPS       (R8)(AX*4), Y12, Y10
 	JMP          done39
 
-option83:
-	VPSRLD         $0x10, Y8, Y10
-	VXORPS         Y8, Y10, Y10
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VBROADCASTI128 (R9)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VBROADCASTSS   12(BX), Y13
-	VMULPS         Y13, Y12, Y12
-	VADDPS         Y11, Y12, Y12
-	VANDPS         Y4, Y12, Y13
-	VCMPPS         $0x05, Y2, Y13, Y13
-	VANDPS         Y12, Y13, Y13
-	VPSRLD         $0x10, Y10, Y10
-	VCMPPS         $0x07, Y13, Y13, Y12
-	VANDPS         Y10, Y12, Y12
-	VPADDD         Y13, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, (R9)(AX*2)
-	TESTL          $0x00000004, SI
-	JNZ            option103
+option102:
+	VMULPS Y3, Y13, Y10
+	VADDPS Y11, Y10, Y13
+	JMP    back102
 
-back103:
-	VMOVAPS Y13, Y11
-	JMP     done83
+option199:
+	PREFETCHT0 256(DI)(AX*2)
+	JMP        done199
 
-option120:
-	VBROADCASTSS 12(BX), Y10
-	VMULPS       Y10, Y12, Y13
-	VADDPS       Y11, Y13, Y12
-	JMP          back120
+option203:
+	PREFETCHT0 512(DI)(AX*4)
+	JMP        done199
 
-option201:
-	PREFETCHT0 640(DI)(AX*2)
-	JMP        done201
+option209:
+	PREFETCHT0 256(R8)(AX*2)
+	PREFETCHT0 512(R10)(AX*4)
+	JMP        done209
 
-option205:
-	PREFETCHT0 1280(DI)(AX*4)
-	JMP        done201
+option214:
+	PREFETCHT0 256(R8)(AX*2)
+	JMP        done209
 
-option211:
-	PREFETCHT0 640(R8)(AX*2)
-	PREFETCHT0 1280(R10)(AX*4)
-	JMP        done211
+option218:
+	PREFETCHT0 512(R8)(AX*4)
+	JMP        done209
 
-option216:
-	PREFETCHT0 640(R8)(AX*2)
-	JMP        done211
+option225:
+	TESTL      $0x00000002, SI
+	JZ         back227
+	PREFETCHT0 256(R9)(AX*2)
 
-option220:
-	PREFETCHT0 1280(R8)(AX*4)
-	JMP        done211
-
-option227:
-	TESTL $0x00000002, SI
-	JNZ   option229
-
-back229:
-	JMP done227
-
-option235:
-	PREFETCHT0 1280(R9)(AX*4)
-	JMP        back235
-
-option103:
-	VBROADCASTSS 12(BX), Y10
-	VMULPS       Y10, Y13, Y12
-	VADDPS       Y11, Y12, Y13
-	JMP          back103
-
-option229:
-	PREFETCHT0 640(R9)(AX*2)
-	JMP        back229
+back227:
+	JMP done225
 
 DATA x1<>+0(SB)/8, $0x0000000000000001
 GLOBL x1<>(SB), RODATA|NOPTR, $8
 
 DATA x7fff<>+0(SB)/8, $0x0000000000007fff
 GLOBL x7fff<>(SB), RODATA|NOPTR, $8
-
-DATA xffff0000<>+0(SB)/8, $0x00000000ffff0000
-GLOBL xffff0000<>(SB), RODATA|NOPTR, $8
 
 // func sgdAVX2Float32(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, MMX+
@@ -6108,19 +7341,20 @@ TEXT ·sgdAVX2Float32(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         16(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSS (DX), Y0
-	VBROADCASTSS 4(DX), Y1
-	VBROADCASTSS 16(DX), Y2
-	VBROADCASTSS 20(DX), Y3
-	VBROADCASTSS x7fffffff<>+0(SB), Y4
+	VBROADCASTSS 16(DX), Y0
+	VBROADCASTSS (DX), Y1
+	VBROADCASTSS 4(DX), Y2
+	VBROADCASTSS 12(DX), Y3
+	VBROADCASTSS 20(DX), Y4
+	VBROADCASTSS x7fffffff<>+0(SB), Y5
 	PCALIGN      $0x40
 
 steady:
-	VMOVUPS (SI)(AX*4), Y5
-	VANDPS  Y4, Y5, Y6
-	VCMPPS  $0x05, Y0, Y6, Y6
-	VANDPS  Y5, Y6, Y6
-	VMULPS  Y1, Y6, Y6
+	VMOVUPS (SI)(AX*4), Y6
+	VANDPS  Y5, Y6, Y7
+	VCMPPS  $0x05, Y1, Y7, Y7
+	VANDPS  Y6, Y7, Y7
+	VMULPS  Y2, Y7, Y7
 	TESTL   $0x00000040, BX
 	JNZ     option8
 
@@ -6129,71 +7363,114 @@ back8:
 	JNZ   option13
 
 back13:
-	TESTL $0x00000002, BX
-	JNZ   option20
+	TESTL   $0x00000002, BX
+	JZ      back20
+	VMULPS  (R8)(AX*4), Y3, Y6
+	VADDPS  Y7, Y6, Y6
+	VANDPS  Y5, Y6, Y8
+	VCMPPS  $0x05, Y0, Y8, Y8
+	VANDPS  Y6, Y8, Y8
+	VMOVUPS Y8, (R8)(AX*4)
+	TESTL   $0x00000004, BX
+	JNZ     option29
+
+back29:
+	VMOVAPS Y8, Y7
 
 back20:
-	VANDPS  Y4, Y6, Y5
-	VCMPPS  $0x05, Y2, Y5, Y5
-	VANDPS  Y6, Y5, Y5
-	VMULPS  Y3, Y5, Y5
-	VMOVUPS (DI)(AX*4), Y6
-	VSUBPS  Y5, Y6, Y6
-	VMOVUPS Y6, (DI)(AX*4)
-	TESTL   $0x00000080, BX
-	JNZ     option49
+	VANDPS  Y5, Y7, Y6
+	VCMPPS  $0x05, Y0, Y6, Y6
+	VANDPS  Y7, Y6, Y6
+	VMULPS  Y4, Y6, Y6
+	VMOVUPS (DI)(AX*4), Y7
+	VSUBPS  Y6, Y7, Y7
+	VMOVUPS Y7, (DI)(AX*4)
+	VMOVUPS 32(SI)(AX*4), Y6
+	VANDPS  Y5, Y6, Y7
+	VCMPPS  $0x05, Y1, Y7, Y7
+	VANDPS  Y6, Y7, Y7
+	VMULPS  Y2, Y7, Y7
+	TESTL   $0x00000040, BX
+	JNZ     option54
 
-back49:
-	ADDQ $0x08, AX
+back54:
+	TESTL $0x00000001, BX
+	JNZ   option59
+
+back59:
+	TESTL   $0x00000002, BX
+	JZ      back66
+	VMULPS  32(R8)(AX*4), Y3, Y6
+	VADDPS  Y7, Y6, Y6
+	VANDPS  Y5, Y6, Y8
+	VCMPPS  $0x05, Y0, Y8, Y8
+	VANDPS  Y6, Y8, Y8
+	VMOVUPS Y8, 32(R8)(AX*4)
+	TESTL   $0x00000004, BX
+	JNZ     option75
+
+back75:
+	VMOVAPS Y8, Y7
+
+back66:
+	VANDPS  Y5, Y7, Y6
+	VCMPPS  $0x05, Y0, Y6, Y6
+	VANDPS  Y7, Y6, Y6
+	VMULPS  Y4, Y6, Y6
+	VMOVUPS 32(DI)(AX*4), Y7
+	VSUBPS  Y6, Y7, Y7
+	VMOVUPS Y7, 32(DI)(AX*4)
+	TESTL   $0x00000080, BX
+	JNZ     option93
+
+back93:
+	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
 	VZEROUPPER
 	RET
 
 option8:
-	VXORPS  Y5, Y5, Y5
-	VMOVUPS Y5, (SI)(AX*4)
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS Y6, (SI)(AX*4)
 	JMP     back8
 
 option13:
-	VBROADCASTSS 8(DX), Y5
-	VMULPS       (DI)(AX*4), Y5, Y5
-	VADDPS       Y5, Y6, Y6
+	VBROADCASTSS 8(DX), Y6
+	VMULPS       (DI)(AX*4), Y6, Y6
+	VADDPS       Y6, Y7, Y7
 	JMP          back13
 
-option20:
-	VBROADCASTSS 12(DX), Y5
-	VMULPS       (R8)(AX*4), Y5, Y5
-	VADDPS       Y6, Y5, Y5
-	VANDPS       Y4, Y5, Y7
-	VCMPPS       $0x05, Y2, Y7, Y7
-	VANDPS       Y5, Y7, Y7
-	VMOVUPS      Y7, (R8)(AX*4)
-	TESTL        $0x00000004, BX
-	JNZ          option30
+option29:
+	VMULPS Y3, Y8, Y6
+	VADDPS Y7, Y6, Y8
+	JMP    back29
 
-back30:
-	VMOVAPS Y7, Y6
-	JMP     back20
+option54:
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS Y6, 32(SI)(AX*4)
+	JMP     back54
 
-option49:
-	PREFETCHT1 4096(SI)(AX*4)
-	PREFETCHT1 4096(DI)(AX*4)
+option59:
+	VBROADCASTSS 8(DX), Y6
+	VMULPS       32(DI)(AX*4), Y6, Y6
+	VADDPS       Y6, Y7, Y7
+	JMP          back59
+
+option75:
+	VMULPS Y3, Y8, Y6
+	VADDPS Y7, Y6, Y8
+	JMP    back75
+
+option93:
+	PREFETCHT0 512(SI)(AX*4)
+	PREFETCHT0 512(DI)(AX*4)
 	TESTL      $0x00000002, BX
-	JNZ        option53
+	JZ         back97
+	PREFETCHT0 512(R8)(AX*4)
 
-back53:
-	JMP back49
-
-option30:
-	VBROADCASTSS 12(DX), Y5
-	VMULPS       Y5, Y7, Y8
-	VADDPS       Y6, Y8, Y7
-	JMP          back30
-
-option53:
-	PREFETCHT1 4096(R8)(AX*4)
-	JMP        back53
+back97:
+	JMP back93
 
 // func sgdAVX2Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, MMX+
@@ -6206,19 +7483,20 @@ TEXT ·sgdAVX2Float64(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         16(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSD 72(DX), Y0
-	VBROADCASTSD 80(DX), Y1
-	VBROADCASTSD 104(DX), Y2
-	VBROADCASTSD 112(DX), Y3
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y4
+	VBROADCASTSD 104(DX), Y0
+	VBROADCASTSD 72(DX), Y1
+	VBROADCASTSD 80(DX), Y2
+	VBROADCASTSD 96(DX), Y3
+	VBROADCASTSD 112(DX), Y4
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y5
 	PCALIGN      $0x40
 
 steady:
-	VMOVUPS (SI)(AX*8), Y5
-	VANDPS  Y4, Y5, Y6
-	VCMPPD  $0x05, Y0, Y6, Y6
-	VANDPS  Y5, Y6, Y6
-	VMULPD  Y1, Y6, Y6
+	VMOVUPS (SI)(AX*8), Y6
+	VANDPS  Y5, Y6, Y7
+	VCMPPD  $0x05, Y1, Y7, Y7
+	VANDPS  Y6, Y7, Y7
+	VMULPD  Y2, Y7, Y7
 	TESTL   $0x00000040, BX
 	JNZ     option8
 
@@ -6227,71 +7505,114 @@ back8:
 	JNZ   option13
 
 back13:
-	TESTL $0x00000002, BX
-	JNZ   option20
+	TESTL   $0x00000002, BX
+	JZ      back20
+	VMULPD  (R8)(AX*8), Y3, Y6
+	VADDPD  Y7, Y6, Y6
+	VANDPS  Y5, Y6, Y8
+	VCMPPD  $0x05, Y0, Y8, Y8
+	VANDPS  Y6, Y8, Y8
+	VMOVUPS Y8, (R8)(AX*8)
+	TESTL   $0x00000004, BX
+	JNZ     option29
+
+back29:
+	VMOVAPS Y8, Y7
 
 back20:
-	VANDPS  Y4, Y6, Y5
-	VCMPPD  $0x05, Y2, Y5, Y5
-	VANDPS  Y6, Y5, Y5
-	VMULPD  Y3, Y5, Y5
-	VMOVUPS (DI)(AX*8), Y6
-	VSUBPD  Y5, Y6, Y6
-	VMOVUPS Y6, (DI)(AX*8)
-	TESTL   $0x00000080, BX
-	JNZ     option49
+	VANDPS  Y5, Y7, Y6
+	VCMPPD  $0x05, Y0, Y6, Y6
+	VANDPS  Y7, Y6, Y6
+	VMULPD  Y4, Y6, Y6
+	VMOVUPS (DI)(AX*8), Y7
+	VSUBPD  Y6, Y7, Y7
+	VMOVUPS Y7, (DI)(AX*8)
+	VMOVUPS 32(SI)(AX*8), Y6
+	VANDPS  Y5, Y6, Y7
+	VCMPPD  $0x05, Y1, Y7, Y7
+	VANDPS  Y6, Y7, Y7
+	VMULPD  Y2, Y7, Y7
+	TESTL   $0x00000040, BX
+	JNZ     option54
 
-back49:
-	ADDQ $0x04, AX
+back54:
+	TESTL $0x00000001, BX
+	JNZ   option59
+
+back59:
+	TESTL   $0x00000002, BX
+	JZ      back66
+	VMULPD  32(R8)(AX*8), Y3, Y6
+	VADDPD  Y7, Y6, Y6
+	VANDPS  Y5, Y6, Y8
+	VCMPPD  $0x05, Y0, Y8, Y8
+	VANDPS  Y6, Y8, Y8
+	VMOVUPS Y8, 32(R8)(AX*8)
+	TESTL   $0x00000004, BX
+	JNZ     option75
+
+back75:
+	VMOVAPS Y8, Y7
+
+back66:
+	VANDPS  Y5, Y7, Y6
+	VCMPPD  $0x05, Y0, Y6, Y6
+	VANDPS  Y7, Y6, Y6
+	VMULPD  Y4, Y6, Y6
+	VMOVUPS 32(DI)(AX*8), Y7
+	VSUBPD  Y6, Y7, Y7
+	VMOVUPS Y7, 32(DI)(AX*8)
+	TESTL   $0x00000080, BX
+	JNZ     option93
+
+back93:
+	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
 	VZEROUPPER
 	RET
 
 option8:
-	VXORPS  Y5, Y5, Y5
-	VMOVUPS Y5, (SI)(AX*8)
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS Y6, (SI)(AX*8)
 	JMP     back8
 
 option13:
-	VBROADCASTSD 88(DX), Y5
-	VMULPD       (DI)(AX*8), Y5, Y5
-	VADDPD       Y5, Y6, Y6
+	VBROADCASTSD 88(DX), Y6
+	VMULPD       (DI)(AX*8), Y6, Y6
+	VADDPD       Y6, Y7, Y7
 	JMP          back13
 
-option20:
-	VBROADCASTSD 96(DX), Y5
-	VMULPD       (R8)(AX*8), Y5, Y5
-	VADDPD       Y6, Y5, Y5
-	VANDPS       Y4, Y5, Y7
-	VCMPPD       $0x05, Y2, Y7, Y7
-	VANDPS       Y5, Y7, Y7
-	VMOVUPS      Y7, (R8)(AX*8)
-	TESTL        $0x00000004, BX
-	JNZ          option30
+option29:
+	VMULPD Y3, Y8, Y6
+	VADDPD Y7, Y6, Y8
+	JMP    back29
 
-back30:
-	VMOVAPS Y7, Y6
-	JMP     back20
+option54:
+	VXORPS  Y6, Y6, Y6
+	VMOVUPS Y6, 32(SI)(AX*8)
+	JMP     back54
 
-option49:
-	PREFETCHT1 4096(SI)(AX*8)
-	PREFETCHT1 4096(DI)(AX*8)
+option59:
+	VBROADCASTSD 88(DX), Y6
+	VMULPD       32(DI)(AX*8), Y6, Y6
+	VADDPD       Y6, Y7, Y7
+	JMP          back59
+
+option75:
+	VMULPD Y3, Y8, Y6
+	VADDPD Y7, Y6, Y8
+	JMP    back75
+
+option93:
+	PREFETCHT0 512(SI)(AX*8)
+	PREFETCHT0 512(DI)(AX*8)
 	TESTL      $0x00000002, BX
-	JNZ        option53
+	JZ         back97
+	PREFETCHT0 512(R8)(AX*8)
 
-back53:
-	JMP back49
-
-option30:
-	VBROADCASTSD 96(DX), Y5
-	VMULPD       Y5, Y7, Y8
-	VADDPD       Y6, Y8, Y7
-	JMP          back30
-
-option53:
-	PREFETCHT1 4096(R8)(AX*8)
-	JMP        back53
+back97:
+	JMP back93
 
 // func convertAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, AVX2

@@ -23,13 +23,13 @@ func TestATargetWithoutARoutineTakesTheNextOneDown(t *testing.T) {
 				has = l
 			}
 			table[target] = routines{
-				steps:   map[stepKey]stepFunc{{rule.Adam.Name, has.String()}: func(*Args, int, int, rule.Flags) { stepped = target }},
+				steps:   map[stepKey]routine{{rule.Adam.Name, has.String()}: {func(*Args, int, int, rule.Flags) { stepped = target }, 1}},
 				squares: map[format.Format]squaresFunc{has.Value: func(unsafe.Pointer, int, int) float64 { summed = target; return 0 }},
 			}
 		}
 		want, supported := reference, simd.Supported()
 		for i := len(supported) - 1; i >= 0; i-- {
-			if table[supported[i]].step(Plan{rule.Adam, l}) != nil {
+			if table[supported[i]].step(Plan{rule.Adam, l}).step != nil {
 				want = supported[i]
 			}
 			stepped, summed = reference, reference

@@ -38,17 +38,23 @@ type (
 // routines is the assembly of one target.
 type routines struct {
 	vectorBytes int // 0 for one element at a time
-	steps       map[stepKey]stepFunc
+	steps       map[stepKey]routine
 	squares     map[format.Format]squaresFunc
 	moves       map[Move]moveFunc
+}
+
+// A routine is a step in assembly, and the elements that one turn of its loop takes.
+type routine struct {
+	step  stepFunc
+	lanes int
 }
 
 // A stepKey is the names of a rule and a layout. The rule's general kernel has no layout.
 type stepKey struct{ rule, layout string }
 
-func (r routines) step(p Plan) stepFunc {
+func (r routines) step(p Plan) routine {
 	specialised := r.steps[stepKey{p.Rule.Name, p.String()}]
-	if specialised != nil || p.Compute() != format.Float32 { // the general kernel computes in float32
+	if specialised.step != nil || p.Compute() != format.Float32 { // the general kernel computes in float32
 		return specialised
 	}
 	return r.steps[stepKey{rule: p.Rule.Name}]
@@ -75,13 +81,13 @@ func For(t simd.Target, p Plan) *Kernel { return choose(assembly, t, p) }
 func choose(table map[simd.Target]routines, t simd.Target, p Plan) *Kernel {
 	k := Reference(p)
 	scalar := table[simd.Scalar].step(p)
-	if scalar != nil {
-		k.tail = scalar
+	if scalar.step != nil {
+		k.tail = scalar.step
 	}
-	best, ok := pick(table, t, func(r routines) bool { return r.step(p) != nil })
+	best, ok := pick(table, t, func(r routines) bool { return r.step(p).step != nil })
 	if ok {
-		k.body = best.step(p)
-		k.lanes = best.lanes(p.Compute())
+		k.body = best.step(p).step
+		k.lanes = best.step(p).lanes
 	}
 	best, ok = pick(table, t, func(r routines) bool { return r.squares[p.Grad] != nil })
 	if ok {

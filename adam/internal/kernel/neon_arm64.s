@@ -6233,31 +6233,22 @@ TEXT ·sgdNEON(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	MOVD $0x1, R5
-	VDUP R5, V1.S4
-	MOVD $0x7fff, R5
-	VDUP R5, V2.S4
-	ADD $0, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloor
-	ADD $4, R3, R5
-	VLD1R (R5), [V4.S4] // GradScale
 	ADD $16, R3, R5
-	VLD1R (R5), [V5.S4] // MFloor
+	VLD1R (R5), [V1.S4] // MFloor
+	MOVD $0x1, R5
+	VDUP R5, V2.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V3.S4
+	ADD $0, R3, R5
+	VLD1R (R5), [V4.S4] // GradFloor
+	ADD $4, R3, R5
+	VLD1R (R5), [V5.S4] // GradScale
+	ADD $12, R3, R5
+	VLD1R (R5), [V6.S4] // Momentum
 	ADD $20, R3, R5
-	VLD1R (R5), [V6.S4] // LR
+	VLD1R (R5), [V7.S4] // LR
 	MOVD $0xffff0000, R5
-	VDUP R5, V7.S4
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V8.S[0]
-	ADDW R5, R6
-	VMOV R6, V8.S[1]
-	ADDW R5, R6
-	VMOV R6, V8.S[2]
-	ADDW R5, R6
-	VMOV R6, V8.S[3]
-	ADDW R5, R6
+	VDUP R5, V8.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
@@ -6269,65 +6260,92 @@ TEXT ·sgdNEON(SB), NOSPLIT, $0-28
 	ADDW R5, R6
 	VMOV R6, V9.S[3]
 	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V10.S[0]
+	ADDW R5, R6
+	VMOV R6, V10.S[1]
+	ADDW R5, R6
+	VMOV R6, V10.S[2]
+	ADDW R5, R6
+	VMOV R6, V10.S[3]
+	ADDW R5, R6
 
 steady:
 	TBNZ $16, R4, option6
 	TBNZ $8, R4, option10
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F10
-	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	FMOVD 0(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
 
 done6:
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eabe46b // fcmgt v11.4s, v3.4s, v11.4s
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
+	WORD $0x6eace48c // fcmgt v12.4s, v4.4s, v12.4s
+	WORD $0x4e6c1d6c // bic v12.16b, v11.16b, v12.16b
+	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
 	TBNZ $6, R4, option22
 
 back22:
 	TBNZ $0, R4, option36
 
 back36:
-	TBNZ $1, R4, option82
+	TBZ $1, R4, back82
+	TBNZ $19, R4, option83
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F11
+	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e201d6d // and v13.16b, v11.16b, v0.16b
+	WORD $0x6eade42d // fcmgt v13.4s, v1.4s, v13.4s
+	WORD $0x4e6d1d6d // bic v13.16b, v11.16b, v13.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F13, 0(R5)
+	TBNZ $2, R4, option121
+
+back121:
+	WORD $0x4ead1dac // orr v12.16b, v13.16b, v13.16b
+
+done83:
 
 back82:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eaae4aa // fcmgt v10.4s, v5.4s, v10.4s
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
-	TBNZ $17, R4, option139
-	TBNZ $18, R4, option151
-	TBNZ $9, R4, option170
+	WORD $0x4e201d8b // and v11.16b, v12.16b, v0.16b
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	TBNZ $17, R4, option137
+	TBNZ $18, R4, option149
+	TBNZ $9, R4, option168
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	FMOVD 0(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F12
-	VUSHR $16, V12.S4, V13.S4
-	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
-	WORD $0x4ea285ad // add v13.4s, v13.4s, v2.4s
-	WORD $0x4e2ce58e // fcmeq v14.4s, v12.4s, v12.4s
-	WORD $0x4e2e1dae // and v14.16b, v13.16b, v14.16b
-	WORD $0x4eac85ce // add v14.4s, v14.4s, v12.4s
-	WORD $0x4e271dce // and v14.16b, v14.16b, v7.16b
-	WORD $0x6e2b1d8c // eor v12.16b, v12.16b, v11.16b
-	WORD $0x6eab8dce // cmeq v14.4s, v14.4s, v11.4s
-	WORD $0x4e2e1d8e // and v14.16b, v12.16b, v14.16b
-	WORD $0x6e2b1dce // eor v14.16b, v14.16b, v11.16b
-	WORD $0x4eaad5ce // fsub v14.4s, v14.4s, v10.4s
+	FMOVQ 0(R5), F13
+	VUSHR $16, V13.S4, V14.S4
+	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
+	WORD $0x4ea385ce // add v14.4s, v14.4s, v3.4s
+	WORD $0x4e2de5af // fcmeq v15.4s, v13.4s, v13.4s
+	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
+	WORD $0x4ead85ef // add v15.4s, v15.4s, v13.4s
+	WORD $0x4e281def // and v15.16b, v15.16b, v8.16b
+	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
+	WORD $0x6eac8def // cmeq v15.4s, v15.4s, v12.4s
+	WORD $0x4e2f1daf // and v15.16b, v13.16b, v15.16b
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4eabd5ef // fsub v15.4s, v15.4s, v11.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F14, 0(R5)
-	VUSHR $16, V14.S4, V10.S4
-	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
-	WORD $0x4ea2854a // add v10.4s, v10.4s, v2.4s
-	WORD $0x4e2ee5cb // fcmeq v11.4s, v14.4s, v14.4s
-	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
-	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
+	FMOVQ F15, 0(R5)
+	VUSHR $16, V15.S4, V11.S4
+	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
+	WORD $0x4ea3856b // add v11.4s, v11.4s, v3.4s
+	WORD $0x4e2fe5ec // fcmeq v12.4s, v15.4s, v15.4s
+	WORD $0x4e2c1d6c // and v12.16b, v11.16b, v12.16b
+	WORD $0x4eaf858c // add v12.4s, v12.4s, v15.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f10856b // shrn v11.4h, v11.4s, #16
-	FMOVD F11, 0(R5)
+	WORD $0x0f10858c // shrn v12.4h, v12.4s, #16
+	FMOVD F12, 0(R5)
 
-done139:
+done137:
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -6335,21 +6353,21 @@ done139:
 
 option6:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 0(R5), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
 	B done6
 
 option10:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F10
+	FMOVQ 0(R5), F11
 	B done6
 
 option22:
 	TBNZ $16, R4, option24
 	TBNZ $8, R4, option28
 	ADD R1<<1, R7, R5
-	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
-	FMOVD F10, 0(R5)
+	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
+	FMOVD F11, 0(R5)
 
 done24:
 	B back22
@@ -6359,118 +6377,65 @@ option36:
 	TBNZ $18, R4, option50
 	TBNZ $9, R4, option56
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 0(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F13
-	VUSHR $16, V13.S4, V14.S4
-	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
-	WORD $0x4ea285ce // add v14.4s, v14.4s, v2.4s
-	WORD $0x4e2de5af // fcmeq v15.4s, v13.4s, v13.4s
-	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
-	WORD $0x4ead85ef // add v15.4s, v15.4s, v13.4s
-	WORD $0x4e271def // and v15.16b, v15.16b, v7.16b
-	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
-	WORD $0x6eac8def // cmeq v15.4s, v15.4s, v12.4s
-	WORD $0x4e2f1daf // and v15.16b, v13.16b, v15.16b
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	FMOVQ 0(R5), F14
+	VUSHR $16, V14.S4, V15.S4
+	WORD $0x4e221def // and v15.16b, v15.16b, v2.16b
+	WORD $0x4ea385ef // add v15.4s, v15.4s, v3.4s
+	WORD $0x4e2ee5d0 // fcmeq v16.4s, v14.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x4eae8610 // add v16.4s, v16.4s, v14.4s
+	WORD $0x4e281e10 // and v16.16b, v16.16b, v8.16b
+	WORD $0x6e2d1dce // eor v14.16b, v14.16b, v13.16b
+	WORD $0x6ead8e10 // cmeq v16.4s, v16.4s, v13.4s
+	WORD $0x4e301dd0 // and v16.16b, v14.16b, v16.16b
+	WORD $0x6e2d1e10 // eor v16.16b, v16.16b, v13.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V12.S4] // L2
-	WORD $0x6e2cddea // fmul v10.4s, v15.4s, v12.4s
+	VLD1R (R5), [V13.S4] // L2
+	WORD $0x6e2dde0b // fmul v11.4s, v16.4s, v13.4s
 
 done39:
-	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
+	WORD $0x4e2bd58c // fadd v12.4s, v12.4s, v11.4s
 	B back36
 
-option82:
-	TBNZ $19, R4, option84
-	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F10
-	ADD $12, R3, R5
-	VLD1R (R5), [V12.S4] // Momentum
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
-	WORD $0x6eace4ac // fcmgt v12.4s, v5.4s, v12.4s
-	WORD $0x4e6c1d4c // bic v12.16b, v10.16b, v12.16b
-	ADD R1<<2, R9, R5
-	FMOVQ F12, 0(R5)
-	TBNZ $2, R4, option122
-
-back122:
-	WORD $0x4eac1d8b // orr v11.16b, v12.16b, v12.16b
-
-done84:
-	B back82
-
-option139:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F12
-	WORD $0x0e21698d // fcvtn v13.4h, v12.4s
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x6e2b1d8c // eor v12.16b, v12.16b, v11.16b
-	WORD $0x6eab8dad // cmeq v13.4s, v13.4s, v11.4s
-	WORD $0x4e2d1d8d // and v13.16b, v12.16b, v13.16b
-	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
-	WORD $0x4eaad5ad // fsub v13.4s, v13.4s, v10.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F13, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e2169ad // fcvtn v13.4h, v13.4s
-	FMOVD F13, 0(R5)
-	B done139
-
-option151:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
-	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
-	VUSHR $16, V9.S4, V12.S4
-	WORD $0x6e291d8c // eor v12.16b, v12.16b, v9.16b
+option83:
+	VUSHR $16, V9.S4, V11.S4
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
 	MOVD $0x7feb352d, R5
 	VDUP R5, V13.S4
-	WORD $0x4ead9d8c // mul v12.4s, v12.4s, v13.4s
+	WORD $0x4ead9d6b // mul v11.4s, v11.4s, v13.4s
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V13.S4
 	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
-	VUSHR $16, V12.S4, V13.S4
-	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V12.S4
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	VUSHR $16, V13.S4, V13.S4
-	WORD $0x4e2be56c // fcmeq v12.4s, v11.4s, v11.4s
-	WORD $0x4e2c1dac // and v12.16b, v13.16b, v12.16b
-	WORD $0x4eab858c // add v12.4s, v12.4s, v11.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f10858c // shrn v12.4h, v12.4s, #16
-	FMOVD F12, 0(R5)
-	B done139
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x6eaee42e // fcmgt v14.4s, v1.4s, v14.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	VUSHR $16, V11.S4, V11.S4
+	WORD $0x4e2ee5cd // fcmeq v13.4s, v14.4s, v14.4s
+	WORD $0x4e2d1d6d // and v13.16b, v11.16b, v13.16b
+	WORD $0x4eae85ad // add v13.4s, v13.4s, v14.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f1085ad // shrn v13.4h, v13.4s, #16
+	FMOVD F13, 0(R5)
+	TBNZ $2, R4, option103
 
-option170:
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F11
-	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F11, 0(R5)
-	B done139
+back103:
+	WORD $0x4eae1dcc // orr v12.16b, v14.16b, v14.16b
+	B done83
 
-option24:
-	ADD R1<<1, R7, R5
-	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
-	FMOVD F10, 0(R5)
-	B done24
+option121:
+	WORD $0x6e26ddab // fmul v11.4s, v13.4s, v6.4s
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	B back121
 
-option28:
-	ADD R1<<2, R7, R5
-	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
-	FMOVQ F10, 0(R5)
-	B done24
-
-option39:
+option137:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -6482,73 +6447,99 @@ option39:
 	WORD $0x6eac8dce // cmeq v14.4s, v14.4s, v12.4s
 	WORD $0x4e2e1dae // and v14.16b, v13.16b, v14.16b
 	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4eabd5ce // fsub v14.4s, v14.4s, v11.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F14, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e2169ce // fcvtn v14.4h, v14.4s
+	FMOVD F14, 0(R5)
+	B done137
+
+option149:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	VUSHR $16, V10.S4, V13.S4
+	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V14.S4
+	WORD $0x4eae9dad // mul v13.4s, v13.4s, v14.4s
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V14.S4
+	WORD $0x4eae854a // add v10.4s, v10.4s, v14.4s
+	VUSHR $16, V13.S4, V14.S4
+	WORD $0x6e2d1dce // eor v14.16b, v14.16b, v13.16b
+	MOVD $0x7feb352d, R5
+	VDUP R5, V13.S4
+	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
+	VUSHR $16, V14.S4, V14.S4
+	WORD $0x4e2ce58d // fcmeq v13.4s, v12.4s, v12.4s
+	WORD $0x4e2d1dcd // and v13.16b, v14.16b, v13.16b
+	WORD $0x4eac85ad // add v13.4s, v13.4s, v12.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1085ad // shrn v13.4h, v13.4s, #16
+	FMOVD F13, 0(R5)
+	B done137
+
+option168:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F12, 0(R5)
+	B done137
+
+option24:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
+	FMOVD F11, 0(R5)
+	B done24
+
+option28:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
+	FMOVQ F11, 0(R5)
+	B done24
+
+option39:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F14
+	WORD $0x0e2169cf // fcvtn v15.4h, v14.4s
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x6e2d1dce // eor v14.16b, v14.16b, v13.16b
+	WORD $0x6ead8def // cmeq v15.4s, v15.4s, v13.4s
+	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V12.S4] // L2
-	WORD $0x6e2cddca // fmul v10.4s, v14.4s, v12.4s
+	VLD1R (R5), [V13.S4] // L2
+	WORD $0x6e2dddeb // fmul v11.4s, v15.4s, v13.4s
 	B done39
 
 option50:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 0(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V13.S4] // L2
-	WORD $0x6e2ddd8a // fmul v10.4s, v12.4s, v13.4s
+	VLD1R (R5), [V14.S4] // L2
+	WORD $0x6e2eddab // fmul v11.4s, v13.4s, v14.4s
 	B done39
 
 option56:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F12
+	FMOVQ 0(R5), F13
 	ADD $8, R3, R5
-	VLD1R (R5), [V13.S4] // L2
-	WORD $0x6e2ddd8a // fmul v10.4s, v12.4s, v13.4s
+	VLD1R (R5), [V14.S4] // L2
+	WORD $0x6e2eddab // fmul v11.4s, v13.4s, v14.4s
 	B done39
 
-option84:
-	VUSHR $16, V8.S4, V10.S4
-	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V12.S4
-	WORD $0x4eac9d4a // mul v10.4s, v10.4s, v12.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V12.S4
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	ADD $12, R3, R5
-	VLD1R (R5), [V13.S4] // Momentum
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e2bd58c // fadd v12.4s, v12.4s, v11.4s
-	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
-	WORD $0x6eade4ad // fcmgt v13.4s, v5.4s, v13.4s
-	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
-	VUSHR $16, V10.S4, V10.S4
-	WORD $0x4e2de5ac // fcmeq v12.4s, v13.4s, v13.4s
-	WORD $0x4e2c1d4c // and v12.16b, v10.16b, v12.16b
-	WORD $0x4ead858c // add v12.4s, v12.4s, v13.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f10858c // shrn v12.4h, v12.4s, #16
-	FMOVD F12, 0(R5)
-	TBNZ $2, R4, option104
-
-back104:
-	WORD $0x4ead1dab // orr v11.16b, v13.16b, v13.16b
-	B done84
-
-option122:
-	ADD $12, R3, R5
-	VLD1R (R5), [V10.S4] // Momentum
-	WORD $0x6e2add8d // fmul v13.4s, v12.4s, v10.4s
-	WORD $0x4e2bd5ac // fadd v12.4s, v13.4s, v11.4s
-	B back122
-
-option104:
-	ADD $12, R3, R5
-	VLD1R (R5), [V10.S4] // Momentum
-	WORD $0x6e2addac // fmul v12.4s, v13.4s, v10.4s
-	WORD $0x4e2bd58d // fadd v13.4s, v12.4s, v11.4s
-	B back104
+option103:
+	WORD $0x6e26ddcb // fmul v11.4s, v14.4s, v6.4s
+	WORD $0x4e2cd56e // fadd v14.4s, v11.4s, v12.4s
+	B back103
 
 TEXT ·sgdNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -6561,40 +6552,55 @@ TEXT ·sgdNEONFloat32(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $0, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloor
-	ADD $4, R3, R5
-	VLD1R (R5), [V2.S4] // GradScale
 	ADD $16, R3, R5
-	VLD1R (R5), [V3.S4] // MFloor
+	VLD1R (R5), [V1.S4] // MFloor
+	ADD $0, R3, R5
+	VLD1R (R5), [V2.S4] // GradFloor
+	ADD $4, R3, R5
+	VLD1R (R5), [V3.S4] // GradScale
+	ADD $12, R3, R5
+	VLD1R (R5), [V4.S4] // Momentum
 	ADD $20, R3, R5
-	VLD1R (R5), [V4.S4] // LR
+	VLD1R (R5), [V5.S4] // LR
 
 steady:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F5
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
-	WORD $0x4e661ca6 // bic v6.16b, v5.16b, v6.16b
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	FMOVQ 0(R5), F6
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ea7e447 // fcmgt v7.4s, v2.4s, v7.4s
+	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
 	TBNZ $6, R4, option8
 
 back8:
 	TBNZ $0, R4, option13
 
 back13:
-	TBNZ $1, R4, option21
+	TBZ $1, R4, back21
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F6
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4e681cc8 // bic v8.16b, v6.16b, v8.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F8, 0(R5)
+	TBNZ $2, R4, option31
+
+back31:
+	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
 
 back21:
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
-	WORD $0x6ea5e465 // fcmgt v5.4s, v3.4s, v5.4s
-	WORD $0x4e651cc5 // bic v5.16b, v6.16b, v5.16b
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
+	WORD $0x4e661ce6 // bic v6.16b, v7.16b, v6.16b
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F6
-	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	FMOVQ 0(R5), F7
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F6, 0(R5)
+	FMOVQ F7, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -6602,43 +6608,23 @@ back21:
 
 option8:
 	ADD R1<<2, R7, R5
-	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
-	FMOVQ F5, 0(R5)
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	FMOVQ F6, 0(R5)
 	B back8
 
 option13:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F5
+	FMOVQ 0(R5), F6
 	ADD $8, R3, R5
-	VLD1R (R5), [V7.S4] // L2
-	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
-	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
+	VLD1R (R5), [V8.S4] // L2
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x4e26d4e7 // fadd v7.4s, v7.4s, v6.4s
 	B back13
 
-option21:
-	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F5
-	ADD $12, R3, R5
-	VLD1R (R5), [V7.S4] // Momentum
-	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
-	WORD $0x6ea7e467 // fcmgt v7.4s, v3.4s, v7.4s
-	WORD $0x4e671ca7 // bic v7.16b, v5.16b, v7.16b
-	ADD R1<<2, R9, R5
-	FMOVQ F7, 0(R5)
-	TBNZ $2, R4, option32
-
-back32:
-	WORD $0x4ea71ce6 // orr v6.16b, v7.16b, v7.16b
-	B back21
-
-option32:
-	ADD $12, R3, R5
-	VLD1R (R5), [V5.S4] // Momentum
-	WORD $0x6e25dce8 // fmul v8.4s, v7.4s, v5.4s
-	WORD $0x4e26d507 // fadd v7.4s, v8.4s, v6.4s
-	B back32
+option31:
+	WORD $0x6e24dd06 // fmul v6.4s, v8.4s, v4.4s
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	B back31
 
 TEXT ·sgdNEONFloat64(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -6651,40 +6637,55 @@ TEXT ·sgdNEONFloat64(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffffffffffff, R5
 	VDUP R5, V0.D2
-	ADD $72, R3, R5
-	VLD1R (R5), [V1.D2] // GradFloor
-	ADD $80, R3, R5
-	VLD1R (R5), [V2.D2] // GradScale
 	ADD $104, R3, R5
-	VLD1R (R5), [V3.D2] // MFloor
+	VLD1R (R5), [V1.D2] // MFloor
+	ADD $72, R3, R5
+	VLD1R (R5), [V2.D2] // GradFloor
+	ADD $80, R3, R5
+	VLD1R (R5), [V3.D2] // GradScale
+	ADD $96, R3, R5
+	VLD1R (R5), [V4.D2] // Momentum
 	ADD $112, R3, R5
-	VLD1R (R5), [V4.D2] // LR
+	VLD1R (R5), [V5.D2] // LR
 
 steady:
 	ADD R1<<3, R7, R5
-	FMOVQ 0(R5), F5
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
-	WORD $0x4e661ca6 // bic v6.16b, v5.16b, v6.16b
-	WORD $0x6e62dcc6 // fmul v6.2d, v6.2d, v2.2d
+	FMOVQ 0(R5), F6
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ee7e447 // fcmgt v7.2d, v2.2d, v7.2d
+	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
+	WORD $0x6e63dce7 // fmul v7.2d, v7.2d, v3.2d
 	TBNZ $6, R4, option8
 
 back8:
 	TBNZ $0, R4, option13
 
 back13:
-	TBNZ $1, R4, option21
+	TBZ $1, R4, back21
+	ADD R1<<3, R9, R5
+	FMOVQ 0(R5), F6
+	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6ee8e428 // fcmgt v8.2d, v1.2d, v8.2d
+	WORD $0x4e681cc8 // bic v8.16b, v6.16b, v8.16b
+	ADD R1<<3, R9, R5
+	FMOVQ F8, 0(R5)
+	TBNZ $2, R4, option31
+
+back31:
+	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
 
 back21:
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
-	WORD $0x6ee5e465 // fcmgt v5.2d, v3.2d, v5.2d
-	WORD $0x4e651cc5 // bic v5.16b, v6.16b, v5.16b
-	WORD $0x6e64dca5 // fmul v5.2d, v5.2d, v4.2d
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
+	WORD $0x4e661ce6 // bic v6.16b, v7.16b, v6.16b
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F6
-	WORD $0x4ee5d4c6 // fsub v6.2d, v6.2d, v5.2d
+	FMOVQ 0(R5), F7
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
 	ADD R1<<3, R8, R5
-	FMOVQ F6, 0(R5)
+	FMOVQ F7, 0(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT steady
@@ -6692,43 +6693,23 @@ back21:
 
 option8:
 	ADD R1<<3, R7, R5
-	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
-	FMOVQ F5, 0(R5)
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	FMOVQ F6, 0(R5)
 	B back8
 
 option13:
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F5
+	FMOVQ 0(R5), F6
 	ADD $88, R3, R5
-	VLD1R (R5), [V7.D2] // L2
-	WORD $0x6e67dca5 // fmul v5.2d, v5.2d, v7.2d
-	WORD $0x4e65d4c6 // fadd v6.2d, v6.2d, v5.2d
+	VLD1R (R5), [V8.D2] // L2
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	WORD $0x4e66d4e7 // fadd v7.2d, v7.2d, v6.2d
 	B back13
 
-option21:
-	ADD R1<<3, R9, R5
-	FMOVQ 0(R5), F5
-	ADD $96, R3, R5
-	VLD1R (R5), [V7.D2] // Momentum
-	WORD $0x6e67dca5 // fmul v5.2d, v5.2d, v7.2d
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
-	WORD $0x6ee7e467 // fcmgt v7.2d, v3.2d, v7.2d
-	WORD $0x4e671ca7 // bic v7.16b, v5.16b, v7.16b
-	ADD R1<<3, R9, R5
-	FMOVQ F7, 0(R5)
-	TBNZ $2, R4, option32
-
-back32:
-	WORD $0x4ea71ce6 // orr v6.16b, v7.16b, v7.16b
-	B back21
-
-option32:
-	ADD $96, R3, R5
-	VLD1R (R5), [V5.D2] // Momentum
-	WORD $0x6e65dce8 // fmul v8.2d, v7.2d, v5.2d
-	WORD $0x4e66d507 // fadd v7.2d, v8.2d, v6.2d
-	B back32
+option31:
+	WORD $0x6e64dd06 // fmul v6.2d, v8.2d, v4.2d
+	WORD $0x4e67d4c8 // fadd v8.2d, v6.2d, v7.2d
+	B back31
 
 TEXT ·convertNEONBfloat16ToFloat32(SB), NOSPLIT, $0-32
 	MOVD to+0(FP), R0

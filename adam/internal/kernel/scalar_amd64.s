@@ -8027,10 +8027,10 @@ TEXT ·sgdScalar(SB), NOSPLIT, $0-28
 	MOVQ    40(DX), R10
 	MOVQ    48(DX), BX
 	MOVSS   x7fffffff<>+0(SB), X0
-	MOVSS   x1<>+0(SB), X1
-	MOVSS   x7fff<>+0(SB), X2
-	MOVSS   (BX), X3
-	MOVSS   4(BX), X4
+	MOVSS   16(BX), X1
+	MOVSS   x1<>+0(SB), X2
+	MOVSS   x7fff<>+0(SB), X3
+	MOVSS   (BX), X4
 	MOVL    $0x9e3779b9, R11
 	IMULQ   AX, R11
 	ADDL    56(DX), R11
@@ -8052,9 +8052,10 @@ steady:
 done6:
 	MOVAPS X7, X8
 	ANDPS  X0, X8
-	CMPSS  X3, X8, $0x05
+	CMPSS  X4, X8, $0x05
 	ANDPS  X7, X8
-	MULSS  X4, X8
+	MOVSS  4(BX), X7
+	MULSS  X7, X8
 	TESTL  $0x00000040, SI
 	JNZ    option38
 
@@ -8063,30 +8064,46 @@ back38:
 	JNZ   option52
 
 back52:
-	TESTL $0x00000002, SI
-	JNZ   option157
+	TESTL  $0x00000002, SI
+	JZ     back157
+	TESTL  $0x00080000, SI
+	JNZ    option158
+	MOVSS  (R9)(AX*4), X7
+	MOVSS  12(BX), X9
+	MULSS  X9, X7
+	ADDSS  X8, X7
+	MOVAPS X7, X9
+	ANDPS  X0, X9
+	CMPSS  X1, X9, $0x05
+	ANDPS  X7, X9
+	MOVSS  X9, (R9)(AX*4)
+	TESTL  $0x00000004, SI
+	JNZ    option196
 
+back196:
+	MOVAPS X9, X8
+
+done158:
 back157:
 	MOVAPS  X8, X7
 	ANDPS   X0, X7
-	MOVSS   16(BX), X9
-	CMPSS   X9, X7, $0x05
+	CMPSS   X1, X7, $0x05
 	ANDPS   X8, X7
 	MOVSS   20(BX), X8
 	MULSS   X8, X7
 	TESTL   $0x00020000, SI
-	JNZ     option214
+	JNZ     option212
 	TESTL   $0x00040000, SI
-	JNZ     option313
+	JNZ     option311
 	TESTL   $0x00000200, SI
-	JNZ     option332
+	JNZ     option330
 	XORPS   X8, X8
 	PINSRW  $0x01, (R8)(AX*2), X8
 	MOVSS   (R10)(AX*4), X9
 	MOVAPS  X9, X10
 	PSRLL   $0x10, X10
-	ANDPS   X1, X10
-	PADDL   X2, X10
+	ANDPS   X2, X10
+	PADDL   X3, X10
 	MOVAPS  X9, X11
 	CMPSS   X9, X11, $0x07
 	ANDPS   X10, X11
@@ -8101,8 +8118,8 @@ back157:
 	MOVSS   X11, (R10)(AX*4)
 	MOVAPS  X11, X7
 	PSRLL   $0x10, X7
-	ANDPS   X1, X7
-	PADDL   X2, X7
+	ANDPS   X2, X7
+	PADDL   X3, X7
 	MOVAPS  X11, X8
 	CMPSS   X11, X8, $0x07
 	ANDPS   X7, X8
@@ -8111,7 +8128,7 @@ back157:
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
 
-done214:
+done212:
 	ADDQ $0x01, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -8172,8 +8189,8 @@ option52:
 	MOVSS   (R10)(AX*4), X10
 	MOVAPS  X10, X11
 	PSRLL   $0x10, X11
-	ANDPS   X1, X11
-	PADDL   X2, X11
+	ANDPS   X2, X11
+	PADDL   X3, X11
 	MOVAPS  X10, X12
 	CMPSS   X10, X12, $0x07
 	ANDPS   X11, X12
@@ -8192,29 +8209,47 @@ done55:
 	ADDSS X7, X8
 	JMP   back52
 
-option157:
-	TESTL  $0x00080000, SI
-	JNZ    option159
-	MOVSS  (R9)(AX*4), X7
-	MOVSS  12(BX), X9
-	MULSS  X9, X7
-	ADDSS  X8, X7
-	MOVAPS X7, X9
-	ANDPS  X0, X9
-	MOVSS  16(BX), X10
-	CMPSS  X10, X9, $0x05
-	ANDPS  X7, X9
-	MOVSS  X9, (R9)(AX*4)
-	TESTL  $0x00000004, SI
-	JNZ    option197
+option158:
+	MOVAPS  X5, X7
+	PSRLL   $0x10, X7
+	XORPS   X5, X7
+	MOVSS   x7feb352d<>+0(SB), X9
+	PMULULQ X9, X7
+	MOVSS   x9e3779b9<>+0(SB), X9
+	PADDL   X9, X5
+	XORPS   X9, X9
+	PINSRW  $0x01, (R9)(AX*2), X9
+	MOVSS   12(BX), X10
+	MULSS   X10, X9
+	ADDSS   X8, X9
+	MOVAPS  X9, X10
+	ANDPS   X0, X10
+	CMPSS   X1, X10, $0x05
+	ANDPS   X9, X10
+	PSRLL   $0x10, X7
+	MOVAPS  X10, X9
+	CMPSS   X10, X9, $0x07
+	ANDPS   X7, X9
+	PADDL   X10, X9
+	MOVQ    X9, DX
+	SHRL    $0x10, DX
+	MOVW    DX, (R9)(AX*2)
+	TESTL   $0x00000004, SI
+	JNZ     option178
 
-back197:
-	MOVAPS X9, X8
+back178:
+	MOVAPS X10, X8
+	JMP    done158
 
-done159:
-	JMP back157
+option196:
+	MOVSS  12(BX), X7
+	MOVAPS X9, X10
+	MULSS  X7, X10
+	MOVAPS X10, X9
+	ADDSS  X8, X9
+	JMP    back196
 
-option214:
+option212:
 	XORPS   X8, X8
 	PINSRW  $0x01, (R8)(AX*2), X8
 	MOVSS   x7fff0000<>+0(SB), X9
@@ -8338,9 +8373,9 @@ option214:
 	MOVQ    X8, DX
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
-	JMP     done214
+	JMP     done212
 
-option313:
+option311:
 	XORPS   X8, X8
 	PINSRW  $0x01, (R8)(AX*2), X8
 	SUBSS   X7, X8
@@ -8364,13 +8399,13 @@ option313:
 	MOVQ    X9, DX
 	SHRL    $0x10, DX
 	MOVW    DX, (R8)(AX*2)
-	JMP     done214
+	JMP     done212
 
-option332:
+option330:
 	MOVSS (R8)(AX*4), X8
 	SUBSS X7, X8
 	MOVSS X8, (R8)(AX*4)
-	JMP   done214
+	JMP   done212
 
 option40:
 	XORPS X7, X7
@@ -8488,54 +8523,13 @@ option131:
 	MULSS  X10, X7
 	JMP    done55
 
-option159:
-	MOVAPS  X5, X7
-	PSRLL   $0x10, X7
-	XORPS   X5, X7
-	MOVSS   x7feb352d<>+0(SB), X9
-	PMULULQ X9, X7
-	MOVSS   x9e3779b9<>+0(SB), X9
-	PADDL   X9, X5
-	XORPS   X9, X9
-	PINSRW  $0x01, (R9)(AX*2), X9
-	MOVSS   12(BX), X10
-	MULSS   X10, X9
-	ADDSS   X8, X9
-	MOVAPS  X9, X10
-	ANDPS   X0, X10
-	MOVSS   16(BX), X11
-	CMPSS   X11, X10, $0x05
-	ANDPS   X9, X10
-	PSRLL   $0x10, X7
-	MOVAPS  X10, X9
-	CMPSS   X10, X9, $0x07
-	ANDPS   X7, X9
-	PADDL   X10, X9
-	MOVQ    X9, DX
-	SHRL    $0x10, DX
-	MOVW    DX, (R9)(AX*2)
-	TESTL   $0x00000004, SI
-	JNZ     option179
-
-back179:
-	MOVAPS X10, X8
-	JMP    done159
-
-option197:
-	MOVSS  12(BX), X7
-	MOVAPS X9, X10
-	MULSS  X7, X10
-	MOVAPS X10, X9
-	ADDSS  X8, X9
-	JMP    back197
-
-option179:
+option178:
 	MOVSS  12(BX), X7
 	MOVAPS X10, X9
 	MULSS  X7, X9
 	MOVAPS X9, X10
 	ADDSS  X8, X10
-	JMP    back179
+	JMP    back178
 
 // func sgdScalarFloat32(a *Args, lo int, hi int, flags uint32)
 // Requires: SSE
@@ -8549,19 +8543,20 @@ TEXT ·sgdScalarFloat32(SB), NOSPLIT, $0-28
 	MOVQ    16(DX), R8
 	MOVQ    48(DX), DX
 	MOVSS   x7fffffff<>+0(SB), X0
-	MOVSS   (DX), X1
-	MOVSS   4(DX), X2
-	MOVSS   16(DX), X3
-	MOVSS   20(DX), X4
+	MOVSS   16(DX), X1
+	MOVSS   (DX), X2
+	MOVSS   4(DX), X3
+	MOVSS   12(DX), X4
+	MOVSS   20(DX), X5
 	PCALIGN $0x40
 
 steady:
-	MOVSS  (SI)(AX*4), X5
-	MOVAPS X5, X6
-	ANDPS  X0, X6
-	CMPSS  X1, X6, $0x05
-	ANDPS  X5, X6
-	MULSS  X2, X6
+	MOVSS  (SI)(AX*4), X6
+	MOVAPS X6, X7
+	ANDPS  X0, X7
+	CMPSS  X2, X7, $0x05
+	ANDPS  X6, X7
+	MULSS  X3, X7
 	TESTL  $0x00000040, BX
 	JNZ    option8
 
@@ -8570,59 +8565,54 @@ back8:
 	JNZ   option13
 
 back13:
-	TESTL $0x00000002, BX
-	JNZ   option21
+	TESTL  $0x00000002, BX
+	JZ     back21
+	MOVSS  (R8)(AX*4), X6
+	MULSS  X4, X6
+	ADDSS  X7, X6
+	MOVAPS X6, X8
+	ANDPS  X0, X8
+	CMPSS  X1, X8, $0x05
+	ANDPS  X6, X8
+	MOVSS  X8, (R8)(AX*4)
+	TESTL  $0x00000004, BX
+	JNZ    option31
+
+back31:
+	MOVAPS X8, X7
 
 back21:
-	MOVAPS X6, X5
-	ANDPS  X0, X5
-	CMPSS  X3, X5, $0x05
-	ANDPS  X6, X5
-	MULSS  X4, X5
-	MOVSS  (DI)(AX*4), X6
-	SUBSS  X5, X6
-	MOVSS  X6, (DI)(AX*4)
+	MOVAPS X7, X6
+	ANDPS  X0, X6
+	CMPSS  X1, X6, $0x05
+	ANDPS  X7, X6
+	MULSS  X5, X6
+	MOVSS  (DI)(AX*4), X7
+	SUBSS  X6, X7
+	MOVSS  X7, (DI)(AX*4)
 	ADDQ   $0x01, AX
 	CMPQ   AX, CX
 	JLT    steady
 	RET
 
 option8:
-	XORPS X5, X5
-	MOVSS X5, (SI)(AX*4)
+	XORPS X6, X6
+	MOVSS X6, (SI)(AX*4)
 	JMP   back8
 
 option13:
-	MOVSS (DI)(AX*4), X5
-	MOVSS 8(DX), X7
-	MULSS X7, X5
-	ADDSS X5, X6
+	MOVSS (DI)(AX*4), X6
+	MOVSS 8(DX), X8
+	MULSS X8, X6
+	ADDSS X6, X7
 	JMP   back13
 
-option21:
-	MOVSS  (R8)(AX*4), X5
-	MOVSS  12(DX), X7
-	MULSS  X7, X5
-	ADDSS  X6, X5
-	MOVAPS X5, X7
-	ANDPS  X0, X7
-	CMPSS  X3, X7, $0x05
-	ANDPS  X5, X7
-	MOVSS  X7, (R8)(AX*4)
-	TESTL  $0x00000004, BX
-	JNZ    option32
-
-back32:
-	MOVAPS X7, X6
-	JMP    back21
-
-option32:
-	MOVSS  12(DX), X5
-	MOVAPS X7, X8
-	MULSS  X5, X8
-	MOVAPS X8, X7
-	ADDSS  X6, X7
-	JMP    back32
+option31:
+	MOVAPS X8, X6
+	MULSS  X4, X6
+	MOVAPS X6, X8
+	ADDSS  X7, X8
+	JMP    back31
 
 // func sgdScalarFloat64(a *Args, lo int, hi int, flags uint32)
 // Requires: SSE, SSE2
@@ -8636,19 +8626,20 @@ TEXT ·sgdScalarFloat64(SB), NOSPLIT, $0-28
 	MOVQ    16(DX), R8
 	MOVQ    48(DX), DX
 	MOVSD   x7fffffffffffffff<>+0(SB), X0
-	MOVSD   72(DX), X1
-	MOVSD   80(DX), X2
-	MOVSD   104(DX), X3
-	MOVSD   112(DX), X4
+	MOVSD   104(DX), X1
+	MOVSD   72(DX), X2
+	MOVSD   80(DX), X3
+	MOVSD   96(DX), X4
+	MOVSD   112(DX), X5
 	PCALIGN $0x40
 
 steady:
-	MOVSD  (SI)(AX*8), X5
-	MOVAPS X5, X6
-	ANDPS  X0, X6
-	CMPSD  X1, X6, $0x05
-	ANDPS  X5, X6
-	MULSD  X2, X6
+	MOVSD  (SI)(AX*8), X6
+	MOVAPS X6, X7
+	ANDPS  X0, X7
+	CMPSD  X2, X7, $0x05
+	ANDPS  X6, X7
+	MULSD  X3, X7
 	TESTL  $0x00000040, BX
 	JNZ    option8
 
@@ -8657,59 +8648,54 @@ back8:
 	JNZ   option13
 
 back13:
-	TESTL $0x00000002, BX
-	JNZ   option21
+	TESTL  $0x00000002, BX
+	JZ     back21
+	MOVSD  (R8)(AX*8), X6
+	MULSD  X4, X6
+	ADDSD  X7, X6
+	MOVAPS X6, X8
+	ANDPS  X0, X8
+	CMPSD  X1, X8, $0x05
+	ANDPS  X6, X8
+	MOVSD  X8, (R8)(AX*8)
+	TESTL  $0x00000004, BX
+	JNZ    option31
+
+back31:
+	MOVAPS X8, X7
 
 back21:
-	MOVAPS X6, X5
-	ANDPS  X0, X5
-	CMPSD  X3, X5, $0x05
-	ANDPS  X6, X5
-	MULSD  X4, X5
-	MOVSD  (DI)(AX*8), X6
-	SUBSD  X5, X6
-	MOVSD  X6, (DI)(AX*8)
+	MOVAPS X7, X6
+	ANDPS  X0, X6
+	CMPSD  X1, X6, $0x05
+	ANDPS  X7, X6
+	MULSD  X5, X6
+	MOVSD  (DI)(AX*8), X7
+	SUBSD  X6, X7
+	MOVSD  X7, (DI)(AX*8)
 	ADDQ   $0x01, AX
 	CMPQ   AX, CX
 	JLT    steady
 	RET
 
 option8:
-	XORPS X5, X5
-	MOVSD X5, (SI)(AX*8)
+	XORPS X6, X6
+	MOVSD X6, (SI)(AX*8)
 	JMP   back8
 
 option13:
-	MOVSD (DI)(AX*8), X5
-	MOVSD 88(DX), X7
-	MULSD X7, X5
-	ADDSD X5, X6
+	MOVSD (DI)(AX*8), X6
+	MOVSD 88(DX), X8
+	MULSD X8, X6
+	ADDSD X6, X7
 	JMP   back13
 
-option21:
-	MOVSD  (R8)(AX*8), X5
-	MOVSD  96(DX), X7
-	MULSD  X7, X5
-	ADDSD  X6, X5
-	MOVAPS X5, X7
-	ANDPS  X0, X7
-	CMPSD  X3, X7, $0x05
-	ANDPS  X5, X7
-	MOVSD  X7, (R8)(AX*8)
-	TESTL  $0x00000004, BX
-	JNZ    option32
-
-back32:
-	MOVAPS X7, X6
-	JMP    back21
-
-option32:
-	MOVSD  96(DX), X5
-	MOVAPS X7, X8
-	MULSD  X5, X8
-	MOVAPS X8, X7
-	ADDSD  X6, X7
-	JMP    back32
+option31:
+	MOVAPS X8, X6
+	MULSD  X4, X6
+	MOVAPS X6, X8
+	ADDSD  X7, X8
+	JMP    back31
 
 // func convertScalarBfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: SSE, SSE2

@@ -94,15 +94,28 @@ func (f *program) branch(flag rule.Flags, then string, body func()) {
 
 // when runs body if a flag is set.
 func (f *program) when(flag rule.Flags, body func()) {
+	f.option(flag, func(after string) { f.branch(flag, after, body) })
+}
+
+// usually is when for a flag that most runs set. Its body stays in line, which saves two jumps.
+func (f *program) usually(flag rule.Flags, body func()) {
+	f.option(flag, func(after string) {
+		f.emit(instr{op: opJumpUnless, imm: uint64(flag), note: after})
+		body()
+	})
+}
+
+// option emits code that depends on a flag, and then the label that it is given.
+func (f *program) option(flag rule.Flags, emit func(after string)) {
 	if !f.canHave(flag) {
 		return
 	}
-	back := f.newLabel("back")
+	after := f.newLabel("back")
 	f.within(fmt.Sprintf("the branch for the flag %#x", flag), flag, func() {
 		f.branches = append(f.branches, f.scope.flags)
-		f.branch(flag, back, body)
+		emit(after)
 	})
-	f.label(back)
+	f.label(after)
 }
 
 // canHave is false for the flag of an optional array that none of f's layouts holds.

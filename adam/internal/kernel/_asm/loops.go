@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
@@ -36,6 +34,9 @@ func step(r *rule.Rule, layouts []kernel.Layout, t target) *program {
 	f := newProgram(t, layouts, layouts[0].Compute())
 	f.rule = r
 	f.formula = formulas[r]
+	if len(layouts) == 1 && t.has(unrolls) {
+		f.unroll = 2
+	}
 	if f.formula.setUp != nil {
 		f.formula.setUp(f)
 	}
@@ -65,7 +66,7 @@ func (f *program) pipeline() {
 		return result
 	}
 	f.emit(instr{op: opOverFirst, imm: uint64(lead * f.lanes)})
-	f.loop("fill", func() { f.formula.accumulate(f) })
+	f.loop("fill", 1, func() { f.formula.accumulate(f) })
 
 	f.emit(instr{op: opOverAllBut, imm: uint64(lead * f.lanes), note: "short"})
 	inputs := make([]value, len(stages)) // of each stage, for its next turn
@@ -85,28 +86,32 @@ func (f *program) pipeline() {
 
 	f.label("short")
 	f.emit(instr{op: opOverRest})
-	f.loop("drain", func() { f.withPacking(nil, func() { through(last) }) })
+	f.loop("drain", 1, func() { f.withPacking(nil, func() { through(last) }) })
 }
 
+// aheadBy emits a stage for the vector that lies so many further on.
 func (f *program) aheadBy(vectors int, stage func()) {
-	f.ahead = vectors * f.lanes
+	f.ahead += vectors * f.lanes
 	stage()
-	f.ahead = 0
+	f.ahead -= vectors * f.lanes
 }
 
-func (f *program) loop(label string, body func()) {
+// loop emits a loop whose body deals with so many vectors.
+func (f *program) loop(label string, vectors int, body func()) {
 	f.label(label)
 	f.within("the loop "+label, 0, body)
-	f.emit(instr{op: opRepeat, imm: uint64(f.lanes), note: label})
+	f.emit(instr{op: opRepeat, imm: uint64(vectors * f.lanes), note: label})
 }
 
 const steady = "steady"
 
-// steadyLoop is the loop that does most of the work.
+// steadyLoop is the loop that does most of the work. body deals with one vector.
 func (f *program) steadyLoop(body func()) {
 	f.hot = true
-	f.loop(steady, func() {
-		body()
+	f.loop(steady, f.unroll, func() {
+		for i := range f.unroll {
+			f.aheadBy(i, body)
+		}
 		if f.target.has(prefetches) {
 			f.when(kernel.Prefetch, f.prefetch)
 		}
@@ -114,22 +119,17 @@ func (f *program) steadyLoop(body func()) {
 	f.hot = false
 }
 
-// How many bytes ahead a large step asks for memory, for the first and the second
-// level of cache. The hardware's prefetchers stop at each page, and this loop is
-// too long for the core to run far ahead by itself. On Zen 4 the two together take
-// a quarter off the time; in cache they only cost.
-const near, far = 1280, 4096
+// How many bytes ahead a large step asks for memory, for the first and the second level
+// of cache. The hardware's prefetchers stop at each page, and these loops are too long for
+// the core to run far ahead by itself. On Zen 4, asking the first level for lines that
+// are further on slows a short loop by a tenth. In cache, asking only costs.
+const near, far = 512, 4096
 
+// prefetch asks for one cache line of each array, which is all that a turn uses, or more.
 func (f *program) prefetch() {
-	// Vectors narrower than a line can afford one request. Where 16-bit
-	// conversions keep the core busy, the near one gains more.
-	wholeLine := f.target.vectorBytes == 64
-	converts := slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Value.Size() == 2 || l.Moments.Size() == 2 })
 	ask := func(l kernel.Layout, r rule.Role) {
-		if wholeLine || converts {
-			f.aheadBy(near/f.target.vectorBytes, func() { f.access(opPrefetchNear, l, r) })
-		}
-		if wholeLine || !converts {
+		f.aheadBy(near/f.target.vectorBytes, func() { f.access(opPrefetchNear, l, r) })
+		if f.target.vectorBytes == 64 { // with narrower vectors a loop is too busy to gain from it
 			f.aheadBy(far/f.target.vectorBytes, func() { f.access(opPrefetchFar, l, r) })
 		}
 	}
@@ -147,7 +147,7 @@ func (f *program) prefetch() {
 			case array.Flag == 0:
 				ask(l, array.Role)
 			default:
-				f.when(array.Flag, func() { ask(l, array.Role) })
+				f.usually(array.Flag, func() { ask(l, array.Role) })
 			}
 		}
 	})

@@ -63,6 +63,7 @@ const (
 	foldsLiterals
 	masks
 	prefetches
+	unrolls // a specialised kernel takes two vectors at a turn, and so a whole cache line
 	streamingStores
 	float16s
 )
@@ -71,7 +72,7 @@ func (t target) has(x trait) bool { return t.traits&x != 0 }
 
 var targets = []target{
 	{"AVX512", "amd64", 64, 32, memoryOperands | masks | prefetches | streamingStores | float16s, newAVX},
-	{"AVX2", "amd64", 32, 16, memoryOperands | foldsLiterals | prefetches | streamingStores | float16s, newAVX},
+	{"AVX2", "amd64", 32, 16, memoryOperands | foldsLiterals | prefetches | unrolls | streamingStores | float16s, newAVX},
 	{"Scalar", "amd64", 0, 16, 0, newSSE},
 	{"NEON", "arm64", 16, 32, float16s, newNEON},
 }
@@ -115,13 +116,14 @@ func (t target) generate(entries, declarations *strings.Builder) ([]byte, error)
 			b.emit(p)
 		}
 	}
-	fmt.Fprintf(entries, "simd.%s: {\nvectorBytes: %d,\nsteps: map[stepKey]stepFunc{\n", t.name, t.vectorBytes)
+	fmt.Fprintf(entries, "simd.%s: {\nvectorBytes: %d,\nsteps: map[stepKey]routine{\n", t.name, t.vectorBytes)
 	for _, r := range rule.All {
 		keys, layouts := kernelsOf(r)
 		for _, key := range keys {
 			name := identifier(r.Name, t.name, key)
-			write(name, step(r, layouts[key], t))
-			fmt.Fprintf(entries, "{%q, %q}: %s,\n", r.Name, key, name)
+			f := step(r, layouts[key], t)
+			write(name, f)
+			fmt.Fprintf(entries, "{%q, %q}: {%s, %d},\n", r.Name, key, name, f.unroll*f.lanes)
 			fmt.Fprintf(declarations, "func %s(a *Args, lo, hi int, flags rule.Flags)\n", name)
 		}
 	}

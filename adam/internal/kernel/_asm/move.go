@@ -16,7 +16,7 @@ func move(m kernel.Move, t target) *program {
 	f.isMove = true
 	f.hot = true
 	streams := m.Mode == kernel.Stream && t.has(streamingStores)
-	f.loop(steady, func() {
+	f.loop(steady, 1, func() {
 		x := f.loadAs(l, moveFrom)
 		if m.Mode == kernel.Add {
 			x = f.add(f.loadAs(l, moveTo), x)

@@ -98,6 +98,8 @@ func (n *neon) control(in instr) {
 		n.line("BLT %s", in.note)
 	case opJumpIf:
 		n.line("TBNZ $%d, R4, %s", bits.TrailingZeros64(in.imm), in.note)
+	case opJumpUnless:
+		n.line("TBZ $%d, R4, %s", bits.TrailingZeros64(in.imm), in.note)
 	case opJump:
 		n.line("B %s", in.note)
 	case opLabel:

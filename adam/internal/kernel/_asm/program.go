@@ -72,6 +72,7 @@ const (
 	opOverRest   // stop = hi
 	opRepeat     // index += imm; jump if it is below stop
 	opJumpIf     // jump if the flag imm is set
+	opJumpUnless // jump if it is not
 	opJump
 	opLabel
 	opReturn
@@ -114,6 +115,7 @@ type program struct {
 	compute format.Format // the type of their arithmetic
 	isMove  bool          // it takes two pointers, and has no rule
 	lanes   int
+	unroll  int // how many vectors one turn of the steady loop deals with
 	code    []instr
 
 	momentCounter, valueCounter value               // of the rounding noise
@@ -130,7 +132,7 @@ type program struct {
 
 func newProgram(t target, layouts []kernel.Layout, compute format.Format) *program {
 	lanes := max(t.vectorBytes/compute.Size(), 1)
-	return &program{target: t, layouts: layouts, compute: compute, lanes: lanes, scope: &scope{}}
+	return &program{target: t, layouts: layouts, compute: compute, lanes: lanes, unroll: 1, scope: &scope{}}
 }
 
 func (f *program) double() bool { return f.compute == format.Float64 }

@@ -12,7 +12,7 @@ var sgd = formula{
 		g := f.mul(f.flush(f.load(rule.Grad), "GradFloor"), f.factor("GradScale"))
 		f.releaseGrad()
 		f.when(rule.SGDDecay, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
-		f.when(rule.SGDMomentum, func() {
+		f.usually(rule.SGDMomentum, func() {
 			f.updateMoments(func(store func(rule.Role, value)) {
 				m := f.flush(f.add(f.loadTimes(rule.FirstMoment, "Momentum"), g), "MFloor")
 				store(rule.FirstMoment, m)

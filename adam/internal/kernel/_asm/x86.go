@@ -134,6 +134,9 @@ func (x *x86) control(in instr) {
 	case opJumpIf:
 		x.TESTL(U32(in.imm), x.flags)
 		x.JNZ(label)
+	case opJumpUnless:
+		x.TESTL(U32(in.imm), x.flags)
+		x.JZ(label)
 	case opJump:
 		x.JMP(label)
 	case opLabel:
