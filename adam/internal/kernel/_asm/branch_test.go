@@ -40,7 +40,7 @@ func TestAValueCannotLeaveItsBranch(t *testing.T) {
 			f.abs(g)
 		}},
 		{"made in the loop fill is used outside it", func(f *program, g value) {
-			f.loop("fill", func() { g = f.sqrt(g) })
+			f.loop("fill", 1, func() { g = f.sqrt(g) })
 			f.abs(g)
 		}},
 		{"used after set has moved it", func(f *program, g value) {
