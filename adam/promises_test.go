@@ -16,16 +16,16 @@ import (
 var sameBits = map[string]string{
 	"float32":                         "8c1150fdf66f5654",
 	"float64":                         "922ef54af6de1e78",
-	"float32+bfloat16moments":         "01cfbdce2e564518",
+	"float32+bfloat16moments":         "c9c0f00a9be19092",
 	"bfloat16+master":                 "8dfcbc1eb1ee1541",
-	"bfloat16+master+bfloat16moments": "e3174f393c670ce9",
-	"bfloat16":                        "d442140f3abae9fc",
-	"bfloat16+bfloat16moments":        "65ab6d47edd7c0f0",
+	"bfloat16+master+bfloat16moments": "d017a1ceefa0410d",
+	"bfloat16":                        "c35a4164d3dc8ff6",
+	"bfloat16+bfloat16moments":        "6392eb758232ff42",
 	"float16+master":                  "bcb115578243040f",
-	"float16+master+bfloat16moments":  "f97aa3ecb121218d",
-	"float32+packedmoments":           "e71d982046b4fac2",
-	"bfloat16+packedmoments":          "41efad75ce656e17",
-	"float16+master+packedmoments":    "7960297a52d47d00",
+	"float16+master+bfloat16moments":  "a4b34e5e1eb1fb21",
+	"float32+packedmoments":           "19a1263223de31dc",
+	"bfloat16+packedmoments":          "f09659e0899aae32",
+	"float16+master+packedmoments":    "4ace5b4c852ff8fc",
 }
 
 // trained returns the digest of a few steps with every option, on a model with a tensor of n elements.

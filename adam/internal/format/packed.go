@@ -26,6 +26,9 @@ const (
 	// PairLowestOffset is m's offset for the smallest v: 2^-7 of the root of v's own.
 	PairLowestOffset = 0x1p-49
 
+	// PairUnit is what a step keeps m multiplied by. The bits of m's offset are then those of v, halved.
+	PairUnit = 0x1p-63 / PairLowestOffset
+
 	// PairRatio is a size of m over the root of v that fits whatever v is.
 	PairRatio = 200
 	// PairRoot is about the root of the smallest v that is not zero.
@@ -53,11 +56,11 @@ func (p Pair) Moments() (m, v float32) {
 // RandomPair rounds both moments stochastically. m is dropped where v becomes zero or does
 // not fit, since what is left of v would no longer hold the next step back.
 func RandomPair(m, v float32, noise uint32) Pair {
-	p, fits := packV(v, noise&(1<<PairCut-1))
+	p, fits := packV(v, noise>>(32-PairCut))
 	if !fits {
 		m = float32(math.Copysign(0, float64(m)))
 	}
-	return p.withM(m, noise>>(32-PairCut))
+	return p.withM(m, noise&(1<<PairCut-1))
 }
 
 // NearestPair rounds v, and then m, to nearest. It undoes [Pair.Moments].

@@ -27,8 +27,8 @@ DATA gather<>+24(SB)/8, $0x0f0e0b0a07060302
 GLOBL gather<>(SB), RODATA|NOPTR, $32
 
 // func adamAVX2(a *Args, lo int, hi int, flags uint32)
-// Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·adamAVX2(SB), $1152-28
+// Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
+TEXT ·adamAVX2(SB), $640-28
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
 	MOVQ         a+0(FP), DX
@@ -93,7 +93,7 @@ back34:
 	TESTL        $0x00080000, SI
 	JNZ          option101
 	TESTL        $0x00100000, SI
-	JNZ          option146
+	JNZ          option140
 	VBROADCASTSS 32(BX), Y6
 	VMULPS       (R9)(AX*4), Y6, Y6
 	VADDPS       Y8, Y6, Y6
@@ -110,10 +110,11 @@ back34:
 	VANDPS       Y6, Y8, Y8
 	VMOVUPS      Y8, (R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option200
+	JNZ          option185
 
-back200:
+back185:
 done101:
+	VPADDD  vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -123,38 +124,38 @@ done101:
 	CMPQ    AX, CX
 	JGE     short
 	TESTL   $0x00080000, SI
-	JNZ     option214
+	JNZ     option201
 	TESTL   $0x00100000, SI
-	JNZ     option218
+	JNZ     option205
 	VMOVUPS (R13)(AX*4), Y7
 
-done214:
+done201:
 	VSQRTPS      Y7, Y7
 	VBROADCASTSS 48(BX), Y8
 	VADDPS       Y8, Y7, Y7
 	TESTL        $0x00080000, SI
-	JNZ          option228
+	JNZ          option215
 	TESTL        $0x00100000, SI
-	JNZ          option232
+	JNZ          option219
 	VMOVUPS      (R9)(AX*4), Y8
 
-done228:
+done215:
 	VDIVPS  Y7, Y8, Y6
 	TESTL   $0x00080000, SI
-	JNZ     option241
+	JNZ     option228
 	TESTL   $0x00100000, SI
-	JNZ     option245
+	JNZ     option232
 	VMOVUPS 32(R13)(AX*4), Y8
 
-done241:
+done228:
 	VSQRTPS Y8, Y7
 	PCALIGN $0x40
 
 steady:
 	TESTL          $0x00008000, SI
-	JNZ            option253
+	JNZ            option240
 	TESTL          $0x00020000, SI
-	JNZ            option284
+	JNZ            option271
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VBROADCASTSS   56(BX), Y9
@@ -164,61 +165,57 @@ steady:
 	VSUBPS         Y10, Y8, Y8
 	VPSRLD         $0x10, Y5, Y9
 	VXORPS         Y5, Y9, Y9
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
-	VPSRLD         $0x10, Y9, Y10
-	VXORPS         Y9, Y10, Y10
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VPSRLD         $0x10, Y10, Y10
-	VCMPPS         $0x07, Y8, Y8, Y9
-	VANDPS         Y10, Y9, Y9
-	VPADDD         Y8, Y9, Y9
-	VPSHUFB        gather<>+0(SB), Y9, Y9
-	VPERMQ         $0x08, Y9, Y9
-	VMOVUPS        X9, (R8)(AX*2)
+	VPMULLW        v9e3700009e37<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y8, Y8, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y8, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R8)(AX*2)
 
-done253:
-	TESTL $0x00080000, SI
-	JNZ   option321
-	TESTL $0x00100000, SI
-	JNZ   option324
-
-done321:
+done240:
 	VBROADCASTSS 48(BX), Y8
 	VADDPS       Y8, Y7, Y9
 	TESTL        $0x00080000, SI
-	JNZ          option381
+	JNZ          option304
 	TESTL        $0x00100000, SI
-	JNZ          option385
+	JNZ          option308
 	VMOVUPS      32(R9)(AX*4), Y8
 
-done381:
+done304:
 	VDIVPS  Y9, Y8, Y6
 	TESTL   $0x00080000, SI
-	JNZ     option393
+	JNZ     option316
 	TESTL   $0x00100000, SI
-	JNZ     option397
+	JNZ     option320
 	VMOVUPS 64(R13)(AX*4), Y8
 
-done393:
-	VSQRTPS        Y8, Y7
+done316:
+	VSQRTPS Y8, Y7
+	TESTL   $0x00080000, SI
+	JNZ     option327
+	TESTL   $0x00100000, SI
+	JNZ     option330
+
+done327:
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
 	TESTL          $0x00010000, SI
-	JNZ            option405
+	JNZ            option387
 	TESTL          $0x00000100, SI
-	JNZ            option409
+	JNZ            option391
 	VBROADCASTI128 128(DI)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 
-done405:
+done387:
 	TESTL $0x00000040, SI
-	JNZ   option415
+	JNZ   option397
 
-back415:
+back397:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, SI
-	JNZ    option431
+	JNZ    option413
 
-back431:
+back413:
 	VCMPPS       $0x05, Y0, Y9, Y10
 	VANDPS       Y8, Y10, Y10
 	VMULPS       Y1, Y10, Y10
@@ -227,9 +224,9 @@ back431:
 	VMULPS       Y3, Y8, Y9
 	VMULPS       Y8, Y9, Y9
 	TESTL        $0x00080000, SI
-	JNZ          option498
+	JNZ          option480
 	TESTL        $0x00100000, SI
-	JNZ          option543
+	JNZ          option519
 	VBROADCASTSS 32(BX), Y8
 	VMULPS       256(R9)(AX*4), Y8, Y8
 	VADDPS       Y10, Y8, Y8
@@ -246,14 +243,15 @@ back431:
 	VANDPS       Y8, Y10, Y10
 	VMOVUPS      Y10, 256(R10)(AX*4)
 	TESTL        $0x00000002, SI
-	JNZ          option597
+	JNZ          option564
 
-back597:
-done498:
-	TESTL $0x00000080, SI
-	JNZ   option607
+back564:
+done480:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	TESTL  $0x00000080, SI
+	JNZ    option576
 
-back607:
+back576:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -263,27 +261,27 @@ short:
 
 drain:
 	TESTL   $0x00080000, SI
-	JNZ     option650
+	JNZ     option619
 	TESTL   $0x00100000, SI
-	JNZ     option654
+	JNZ     option623
 	VMOVUPS (R13)(AX*4), Y8
 
-done650:
+done619:
 	VSQRTPS      Y8, Y8
 	VBROADCASTSS 48(BX), Y9
 	VADDPS       Y9, Y8, Y8
 	TESTL        $0x00080000, SI
-	JNZ          option664
+	JNZ          option633
 	TESTL        $0x00100000, SI
-	JNZ          option668
+	JNZ          option637
 	VMOVUPS      (R9)(AX*4), Y9
 
-done664:
+done633:
 	VDIVPS         Y8, Y9, Y9
 	TESTL          $0x00008000, SI
-	JNZ            option675
+	JNZ            option644
 	TESTL          $0x00020000, SI
-	JNZ            option706
+	JNZ            option675
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VBROADCASTSS   56(BX), Y10
@@ -293,29 +291,25 @@ done664:
 	VSUBPS         Y9, Y8, Y8
 	VPSRLD         $0x10, Y5, Y9
 	VXORPS         Y5, Y9, Y9
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
-	VPSRLD         $0x10, Y9, Y10
-	VXORPS         Y9, Y10, Y10
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VPSRLD         $0x10, Y10, Y10
-	VCMPPS         $0x07, Y8, Y8, Y9
-	VANDPS         Y10, Y9, Y9
-	VPADDD         Y8, Y9, Y9
-	VPSHUFB        gather<>+0(SB), Y9, Y9
-	VPERMQ         $0x08, Y9, Y9
-	VMOVUPS        X9, (R8)(AX*2)
+	VPMULLW        v9e3700009e37<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y8, Y8, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y8, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R8)(AX*2)
 
-done675:
+done644:
 	TESTL $0x00080000, SI
-	JNZ   option743
+	JNZ   option705
 	TESTL $0x00100000, SI
-	JNZ   option746
+	JNZ   option708
 
-done743:
-	ADDQ $0x08, AX
-	CMPQ AX, CX
-	JLT  drain
+done705:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
+	ADDQ   $0x08, AX
+	CMPQ   AX, CX
+	JLT    drain
 	VZEROUPPER
 	RET
 
@@ -364,60 +358,55 @@ back80:
 	JMP back34
 
 option101:
-	VPSRLD         $0x10, Y4, Y6
-	VXORPS         Y4, Y6, Y6
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y6, Y6
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VBROADCASTI128 (R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   32(BX), Y10
-	VMULPS         Y10, Y9, Y9
-	VADDPS         Y8, Y9, Y9
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
-	VBROADCASTSS   36(BX), Y11
-	VCMPPS         $0x05, Y11, Y10, Y10
-	VANDPS         Y9, Y10, Y10
-	VPSRLD         $0x10, Y6, Y9
-	VCMPPS         $0x07, Y10, Y10, Y11
-	VANDPS         Y9, Y11, Y11
-	VPADDD         Y10, Y11, Y11
-	VPSHUFB        gather<>+0(SB), Y11, Y11
-	VPERMQ         $0x08, Y11, Y11
-	VMOVUPS        X11, (R9)(AX*2)
-	VBROADCASTI128 (R10)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   40(BX), Y10
-	VMULPS         Y10, Y9, Y9
-	VADDPS         Y7, Y9, Y9
-	VBROADCASTSS   44(BX), Y10
-	VCMPPS         $0x05, Y10, Y9, Y11
-	VANDPS         Y9, Y11, Y11
-	VANDPS         vffff0000ffff<>+0(SB), Y6, Y9
-	VCMPPS         $0x07, Y11, Y11, Y10
-	VANDPS         Y9, Y10, Y10
-	VPADDD         Y11, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R10)(AX*2)
-	TESTL          $0x00000002, SI
-	JNZ            option132
-
-back132:
-	JMP done101
-
-option146:
 	VBROADCASTI128 (R9)(AX*2), Y6
 	VPSHUFB        spread<>+0(SB), Y6, Y6
-	VANDPS         v1ff000001ff0000<>+0(SB), Y6, Y9
-	VPSLLD         $0x05, Y9, Y9
+	VBROADCASTSS   32(BX), Y9
+	VMULPS         Y9, Y6, Y6
+	VADDPS         Y8, Y6, Y6
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y6, Y9
+	VBROADCASTSS   36(BX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y9
+	VANDPS         Y6, Y9, Y9
+	VPSRLD         $0x10, Y4, Y6
+	VCMPPS         $0x07, Y9, Y9, Y10
+	VANDPS         Y6, Y10, Y10
+	VPADDD         Y9, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R9)(AX*2)
+	VBROADCASTI128 (R10)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
+	VBROADCASTSS   40(BX), Y9
+	VMULPS         Y9, Y6, Y6
+	VADDPS         Y7, Y6, Y6
+	VBROADCASTSS   44(BX), Y9
+	VCMPPS         $0x05, Y9, Y6, Y10
+	VANDPS         Y6, Y10, Y10
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y6
+	VCMPPS         $0x07, Y10, Y10, Y9
+	VANDPS         Y6, Y9, Y9
+	VPADDD         Y10, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option126
+
+back126:
+	JMP done101
+
+option140:
+	VBROADCASTI128 (R9)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
+	VPSLLD         $0x05, Y6, Y9
+	VANDPS         v3fe000003fe00000<>+0(SB), Y9, Y9
 	VORPS          v4000000040000000<>+0(SB), Y9, Y9
-	VSUBPS         v4000000040000000<>+0(SB), Y9, Y9
-	VMULPS         v1500000015000000<>+0(SB), Y9, Y9
-	VANDPS         v1f8000001f80000<>+0(SB), Y6, Y10
-	VPSLLD         $0x04, Y10, Y10
-	VPADDD         v2700000027000000<>+0(SB), Y10, Y10
-	VANDPS         v7e0000007e000000<>+0(SB), Y6, Y11
-	VPSRLD         $0x04, Y11, Y11
+	VPSRLD         $0x01, Y9, Y10
+	VANDPS         v3f8000003f800000<>+0(SB), Y10, Y10
+	VBROADCASTSS   x95800000<>+0(SB), Y11
+	VFMADD132PS    v1500000015000000<>+0(SB), Y11, Y9
+	VPSRLD         $0x04, Y6, Y11
+	VANDPS         v7e0000007e00000<>+0(SB), Y11, Y11
 	VPADDD         Y10, Y11, Y11
 	VSUBPS         Y10, Y11, Y11
 	VANDPS         v8000000080000000<>+0(SB), Y6, Y6
@@ -425,67 +414,60 @@ option146:
 	VBROADCASTSS   32(BX), Y6
 	VMULPS         Y6, Y11, Y11
 	VADDPS         Y8, Y11, Y11
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y6
-	VBROADCASTSS   36(BX), Y10
-	VCMPPS         $0x05, Y10, Y6, Y6
-	VANDPS         Y11, Y6, Y6
-	VBROADCASTSS   40(BX), Y10
-	VMULPS         Y10, Y9, Y9
+	LEAQ           (AX), R14
+	ANDQ           $0x0000003f, R14
+	VMOVUPS        Y11, (DX)(R14*4)
+	VBROADCASTSS   40(BX), Y6
+	VMULPS         Y6, Y9, Y9
 	VADDPS         Y7, Y9, Y9
-	VBROADCASTSS   44(BX), Y10
-	VCMPPS         $0x05, Y10, Y9, Y11
-	VANDPS         Y9, Y11, Y11
 	LEAQ           (AX), R14
-	ANDQ           $0x0000007f, R14
-	VMOVUPS        Y6, (DX)(R14*4)
-	LEAQ           (AX), R14
-	ANDQ           $0x0000007f, R14
-	VMOVUPS        Y11, 544(DX)(R14*4)
+	ANDQ           $0x0000003f, R14
+	VMOVUPS        Y9, 288(DX)(R14*4)
 	JMP            done101
 
-option200:
+option185:
 	VMOVUPS      (R11)(AX*4), Y6
 	VBROADCASTSS 44(BX), Y7
 	VCMPPS       $0x05, Y7, Y6, Y9
 	VANDPS       Y6, Y9, Y9
 	VMAXPS       Y8, Y9, Y6
 	VMOVUPS      Y6, (R11)(AX*4)
-	JMP          back200
+	JMP          back185
 
-option214:
+option201:
 	VBROADCASTI128 (R13)(AX*2), Y7
 	VPSHUFB        spread<>+0(SB), Y7, Y7
-	JMP            done214
+	JMP            done201
 
-option218:
+option205:
 	LEAQ    (AX), R14
-	ANDQ    $0x0000007f, R14
-	VMOVUPS 544(DX)(R14*4), Y7
-	JMP     done214
+	ANDQ    $0x0000003f, R14
+	VMOVUPS 288(DX)(R14*4), Y7
+	JMP     done201
+
+option215:
+	VBROADCASTI128 (R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done215
+
+option219:
+	LEAQ    (AX), R14
+	ANDQ    $0x0000003f, R14
+	VMOVUPS (DX)(R14*4), Y8
+	JMP     done215
 
 option228:
-	VBROADCASTI128 (R9)(AX*2), Y8
+	VBROADCASTI128 16(R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	JMP            done228
 
 option232:
-	LEAQ    (AX), R14
-	ANDQ    $0x0000007f, R14
-	VMOVUPS (DX)(R14*4), Y8
+	LEAQ    8(AX), R14
+	ANDQ    $0x0000003f, R14
+	VMOVUPS 288(DX)(R14*4), Y8
 	JMP     done228
 
-option241:
-	VBROADCASTI128 16(R13)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done241
-
-option245:
-	LEAQ    8(AX), R14
-	ANDQ    $0x0000007f, R14
-	VMOVUPS 544(DX)(R14*4), Y8
-	JMP     done241
-
-option253:
+option240:
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VMOVUPS        (R12)(AX*4), Y9
@@ -515,9 +497,9 @@ option253:
 	VPSHUFB        gather<>+0(SB), Y9, Y9
 	VPERMQ         $0x08, Y9, Y9
 	VMOVUPS        X9, (R8)(AX*2)
-	JMP            done253
+	JMP            done240
 
-option284:
+option271:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y9
 	VCVTPS2PH    $0x00, Y9, X10
@@ -533,102 +515,95 @@ option284:
 	VSUBPS       Y9, Y10, Y10
 	VMOVUPS      Y10, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
-	JMP          done253
+	JMP          done240
 
-option321:
-	JMP done321
-
-option324:
-	LEAQ         (AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      544(DX)(R14*4), Y8
-	VMULPS       v6a0000006a000000<>+0(SB), Y8, Y9
-	VADDPS       v4000000040000000<>+0(SB), Y9, Y9
-	VPSRLD       $0x10, Y4, Y10
-	VXORPS       Y4, Y10, Y10
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VMINPS       v7f6000007f600000<>+0(SB), Y9, Y11
-	VANDPS       v1fffff001fffff<>+0(SB), Y10, Y12
-	VPADDD       Y12, Y11, Y11
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y8, Y12
-	VANDPS       Y8, Y12, Y12
-	VMAXPS       Y12, Y11, Y8
-	VBROADCASTSS x7f600000<>+0(SB), Y11
-	LEAQ         (AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      (DX)(R14*4), Y12
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS       $0x05, Y9, Y11, Y11
-	VANDPS       Y12, Y11, Y11
-	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD       $0x05, Y8, Y9
-	VANDPS       v1ff000001ff0000<>+0(SB), Y9, Y9
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y8, Y8
-	VANDPS       Y11, Y8, Y8
-	VANDPS       v1f8000001f80000<>+0(SB), Y9, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
-	VADDPS       Y11, Y8, Y8
-	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y12
-	VMINPS       Y12, Y8, Y13
-	VPSRLD       $0x0b, Y10, Y10
-	VPSUBD       Y11, Y10, Y10
-	VPADDD       Y10, Y13, Y13
-	LEAQ         (AX), R14
-	ANDQ         $0x0000007f, R14
-	VMOVUPS      (DX)(R14*4), Y8
-	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
-	VORPS        Y8, Y9, Y9
-	VPSLLD       $0x04, Y13, Y13
-	VANDPS       v7e0000007e000000<>+0(SB), Y13, Y13
-	VORPS        Y9, Y13, Y13
-	VPSHUFB      gather<>+0(SB), Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, (R9)(AX*2)
-	JMP          done321
-
-option381:
+option304:
 	VBROADCASTI128 16(R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done381
+	JMP            done304
 
-option385:
+option308:
 	LEAQ    8(AX), R14
-	ANDQ    $0x0000007f, R14
+	ANDQ    $0x0000003f, R14
 	VMOVUPS (DX)(R14*4), Y8
-	JMP     done381
+	JMP     done304
 
-option393:
+option316:
 	VBROADCASTI128 32(R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done393
+	JMP            done316
+
+option320:
+	LEAQ    16(AX), R14
+	ANDQ    $0x0000003f, R14
+	VMOVUPS 288(DX)(R14*4), Y8
+	JMP     done316
+
+option327:
+	JMP done327
+
+option330:
+	LEAQ         (AX), R14
+	ANDQ         $0x0000003f, R14
+	VMOVUPS      288(DX)(R14*4), Y8
+	VBROADCASTSS x40000000<>+0(SB), Y9
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y9, Y8
+	LEAQ         (AX), R14
+	ANDQ         $0x0000003f, R14
+	VMOVUPS      (DX)(R14*4), Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y9
+	VPSRLD       $0x0b, Y5, Y10
+	VPADDD       Y8, Y10, Y10
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y11
+	VMOVMSKPS    Y11, R14
+	TESTL        R14, R14
+	JNZ          option342
+
+back342:
+	VPSRLD       $0x01, Y10, Y8
+	VANDNPS      v5f8000005f800000<>+0(SB), Y8, Y8
+	VBROADCASTSS x40000000<>+0(SB), Y11
+	VFMADD132PS  Y8, Y11, Y9
+	VANDPS       v1fffff001fffff<>+0(SB), Y5, Y8
+	VPADDD       Y8, Y9, Y9
+	VPMINSD      v47e0000047e00000<>+0(SB), Y9, Y9
+	VPSLLD       $0x04, Y9, Y9
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y10, Y8
+	VANDPS       Y9, Y8, Y8
+	LEAQ         (AX), R14
+	ANDQ         $0x0000003f, R14
+	VMOVUPS      (DX)(R14*4), Y9
+	VANDPS       v8000000080000000<>+0(SB), Y9, Y9
+	VORPS        Y8, Y9, Y9
+	VPSRLD       $0x05, Y10, Y10
+	VXORPS       Y9, Y10, Y10
+	VANDPS       v1ff000001ff0000<>+0(SB), Y10, Y10
+	VXORPS       Y9, Y10, Y10
+	VPSHUFB      gather<>+0(SB), Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R9)(AX*2)
+	JMP          done327
+
+option387:
+	VCVTPH2PS 128(DI)(AX*2), Y8
+	JMP       done387
+
+option391:
+	VMOVUPS 256(DI)(AX*4), Y8
+	JMP     done387
 
 option397:
-	LEAQ    16(AX), R14
-	ANDQ    $0x0000007f, R14
-	VMOVUPS 544(DX)(R14*4), Y8
-	JMP     done393
-
-option405:
-	VCVTPH2PS 128(DI)(AX*2), Y8
-	JMP       done405
-
-option409:
-	VMOVUPS 256(DI)(AX*4), Y8
-	JMP     done405
-
-option415:
 	TESTL   $0x00010000, SI
-	JNZ     option417
+	JNZ     option399
 	TESTL   $0x00000100, SI
-	JNZ     option421
+	JNZ     option403
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
 
-done417:
-	JMP back415
+done399:
+	JMP back397
 
-option431:
+option413:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y8, Y10
 	VBROADCASTSS   (BX), Y11
 	VCMPPS         $0x05, Y11, Y10, Y10
@@ -636,78 +611,73 @@ option431:
 	VBROADCASTSS   4(BX), Y11
 	VMULPS         Y11, Y10, Y10
 	TESTL          $0x00008000, SI
-	JNZ            option440
+	JNZ            option422
 	TESTL          $0x00020000, SI
-	JNZ            option459
+	JNZ            option441
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VBROADCASTSS   8(BX), Y13
 	VMULPS         Y13, Y12, Y11
 
-done440:
+done422:
 	VADDPS Y11, Y10, Y8
 	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000004, SI
-	JNZ    option477
+	JNZ    option459
 
-back477:
-	JMP back431
+back459:
+	JMP back413
 
-option498:
-	VPSRLD         $0x10, Y4, Y8
-	VXORPS         Y4, Y8, Y8
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y8, Y8
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VBROADCASTI128 128(R9)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   32(BX), Y12
-	VMULPS         Y12, Y11, Y11
-	VADDPS         Y10, Y11, Y11
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
-	VBROADCASTSS   36(BX), Y13
-	VCMPPS         $0x05, Y13, Y12, Y12
-	VANDPS         Y11, Y12, Y12
-	VPSRLD         $0x10, Y8, Y11
-	VCMPPS         $0x07, Y12, Y12, Y13
-	VANDPS         Y11, Y13, Y13
-	VPADDD         Y12, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, 128(R9)(AX*2)
-	VBROADCASTI128 128(R10)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   40(BX), Y12
-	VMULPS         Y12, Y11, Y11
-	VADDPS         Y9, Y11, Y11
-	VBROADCASTSS   44(BX), Y12
-	VCMPPS         $0x05, Y12, Y11, Y13
-	VANDPS         Y11, Y13, Y13
-	VANDPS         vffff0000ffff<>+0(SB), Y8, Y11
-	VCMPPS         $0x07, Y13, Y13, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y13, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, 128(R10)(AX*2)
-	TESTL          $0x00000002, SI
-	JNZ            option529
-
-back529:
-	JMP done498
-
-option543:
+option480:
 	VBROADCASTI128 128(R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VANDPS         v1ff000001ff0000<>+0(SB), Y8, Y11
-	VPSLLD         $0x05, Y11, Y11
+	VBROADCASTSS   32(BX), Y11
+	VMULPS         Y11, Y8, Y8
+	VADDPS         Y10, Y8, Y8
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y8, Y11
+	VBROADCASTSS   36(BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y8, Y11, Y11
+	VPSRLD         $0x10, Y4, Y8
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y8, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 128(R9)(AX*2)
+	VBROADCASTI128 128(R10)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   40(BX), Y11
+	VMULPS         Y11, Y8, Y8
+	VADDPS         Y9, Y8, Y8
+	VBROADCASTSS   44(BX), Y11
+	VCMPPS         $0x05, Y11, Y8, Y12
+	VANDPS         Y8, Y12, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y8
+	VCMPPS         $0x07, Y12, Y12, Y11
+	VANDPS         Y8, Y11, Y11
+	VPADDD         Y12, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, 128(R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option505
+
+back505:
+	JMP done480
+
+option519:
+	VBROADCASTI128 128(R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VPSLLD         $0x05, Y8, Y11
+	VANDPS         v3fe000003fe00000<>+0(SB), Y11, Y11
 	VORPS          v4000000040000000<>+0(SB), Y11, Y11
-	VSUBPS         v4000000040000000<>+0(SB), Y11, Y11
-	VMULPS         v1500000015000000<>+0(SB), Y11, Y11
-	VANDPS         v1f8000001f80000<>+0(SB), Y8, Y12
-	VPSLLD         $0x04, Y12, Y12
-	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
-	VANDPS         v7e0000007e000000<>+0(SB), Y8, Y13
-	VPSRLD         $0x04, Y13, Y13
+	VPSRLD         $0x01, Y11, Y12
+	VANDPS         v3f8000003f800000<>+0(SB), Y12, Y12
+	VBROADCASTSS   x95800000<>+0(SB), Y13
+	VFMADD132PS    v1500000015000000<>+0(SB), Y13, Y11
+	VPSRLD         $0x04, Y8, Y13
+	VANDPS         v7e0000007e00000<>+0(SB), Y13, Y13
 	VPADDD         Y12, Y13, Y13
 	VSUBPS         Y12, Y13, Y13
 	VANDPS         v8000000080000000<>+0(SB), Y8, Y8
@@ -715,81 +685,74 @@ option543:
 	VBROADCASTSS   32(BX), Y8
 	VMULPS         Y8, Y13, Y13
 	VADDPS         Y10, Y13, Y13
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y13, Y8
-	VBROADCASTSS   36(BX), Y12
-	VCMPPS         $0x05, Y12, Y8, Y8
-	VANDPS         Y13, Y8, Y8
-	VBROADCASTSS   40(BX), Y12
-	VMULPS         Y12, Y11, Y11
+	LEAQ           (AX), R14
+	ANDQ           $0x0000003f, R14
+	VMOVUPS        Y13, (DX)(R14*4)
+	VBROADCASTSS   40(BX), Y8
+	VMULPS         Y8, Y11, Y11
 	VADDPS         Y9, Y11, Y11
-	VBROADCASTSS   44(BX), Y12
-	VCMPPS         $0x05, Y12, Y11, Y13
-	VANDPS         Y11, Y13, Y13
-	LEAQ           64(AX), R14
-	ANDQ           $0x0000007f, R14
-	VMOVUPS        Y8, (DX)(R14*4)
-	LEAQ           64(AX), R14
-	ANDQ           $0x0000007f, R14
-	VMOVUPS        Y13, 544(DX)(R14*4)
-	JMP            done498
+	LEAQ           (AX), R14
+	ANDQ           $0x0000003f, R14
+	VMOVUPS        Y11, 288(DX)(R14*4)
+	JMP            done480
 
-option597:
+option564:
 	VMOVUPS      256(R11)(AX*4), Y8
 	VBROADCASTSS 44(BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y11
 	VANDPS       Y8, Y11, Y11
 	VMAXPS       Y10, Y11, Y8
 	VMOVUPS      Y8, 256(R11)(AX*4)
-	JMP          back597
+	JMP          back564
 
-option607:
+option576:
 	TESTL      $0x00010000, SI
-	JNZ        option609
+	JNZ        option578
 	TESTL      $0x00000100, SI
-	JNZ        option613
-	PREFETCHT0 256(DI)(AX*2)
+	JNZ        option582
+	PREFETCHT0 512(DI)(AX*2)
 
-done609:
+done578:
 	TESTL      $0x00008000, SI
-	JNZ        option619
+	JNZ        option588
 	TESTL      $0x00020000, SI
-	JNZ        option624
-	PREFETCHT0 256(R8)(AX*2)
+	JNZ        option593
+	PREFETCHT0 512(R8)(AX*2)
 
-done619:
+done588:
 	TESTL      $0x00080000, SI
-	JNZ        option631
+	JNZ        option600
 	TESTL      $0x00100000, SI
-	JNZ        option636
-	PREFETCHT0 512(R9)(AX*4)
-	PREFETCHT0 512(R10)(AX*4)
+	JNZ        option605
+	PREFETCHT0 1024(R9)(AX*4)
+	PREFETCHT0 1024(R10)(AX*4)
 
-done631:
-	JMP back607
+done600:
+	JMP back576
 
-option650:
+option619:
 	VBROADCASTI128 (R13)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done650
+	JMP            done619
 
-option654:
+option623:
 	LEAQ    (AX), DI
-	ANDQ    $0x0000007f, DI
-	VMOVUPS 544(DX)(DI*4), Y8
-	JMP     done650
+	ANDQ    $0x0000003f, DI
+	VMOVUPS 288(DX)(DI*4), Y8
+	JMP     done619
 
-option664:
+option633:
 	VBROADCASTI128 (R9)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done664
+	JMP            done633
 
-option668:
+option637:
 	LEAQ    (AX), DI
-	ANDQ    $0x0000007f, DI
+	ANDQ    $0x0000003f, DI
 	VMOVUPS (DX)(DI*4), Y9
-	JMP     done664
+	JMP     done633
 
-option675:
+option644:
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VMOVUPS        (R12)(AX*4), Y10
@@ -819,9 +782,9 @@ option675:
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R8)(AX*2)
-	JMP            done675
+	JMP            done644
 
-option706:
+option675:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y10
 	VCVTPS2PH    $0x00, Y10, X11
@@ -837,59 +800,52 @@ option706:
 	VSUBPS       Y10, Y11, Y11
 	VMOVUPS      Y11, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done675
+	JMP          done644
 
-option743:
-	JMP done743
+option705:
+	JMP done705
 
-option746:
+option708:
 	LEAQ         (AX), DI
-	ANDQ         $0x0000007f, DI
-	VMOVUPS      544(DX)(DI*4), Y8
-	VMULPS       v6a0000006a000000<>+0(SB), Y8, Y9
-	VADDPS       v4000000040000000<>+0(SB), Y9, Y9
-	VPSRLD       $0x10, Y4, Y10
-	VXORPS       Y4, Y10, Y10
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VMINPS       v7f6000007f600000<>+0(SB), Y9, Y11
-	VANDPS       v1fffff001fffff<>+0(SB), Y10, Y12
-	VPADDD       Y12, Y11, Y11
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y8, Y12
-	VANDPS       Y8, Y12, Y12
-	VMAXPS       Y12, Y11, Y8
-	VBROADCASTSS x7f600000<>+0(SB), Y11
+	ANDQ         $0x0000003f, DI
+	VMOVUPS      288(DX)(DI*4), Y8
+	VBROADCASTSS x40000000<>+0(SB), Y9
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y9, Y8
 	LEAQ         (AX), DI
-	ANDQ         $0x0000007f, DI
-	VMOVUPS      (DX)(DI*4), Y12
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS       $0x05, Y9, Y11, Y11
-	VANDPS       Y12, Y11, Y11
-	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD       $0x05, Y8, Y9
-	VANDPS       v1ff000001ff0000<>+0(SB), Y9, Y9
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y8, Y8
-	VANDPS       Y11, Y8, Y8
-	VANDPS       v1f8000001f80000<>+0(SB), Y9, Y11
-	VPSLLD       $0x04, Y11, Y11
-	VPADDD       v2700000027000000<>+0(SB), Y11, Y11
-	VADDPS       Y11, Y8, Y8
-	VPADDD       v7e0000007e00000<>+0(SB), Y11, Y12
-	VMINPS       Y12, Y8, Y13
-	VPSRLD       $0x0b, Y10, Y10
-	VPSUBD       Y11, Y10, Y10
-	VPADDD       Y10, Y13, Y13
+	ANDQ         $0x0000003f, DI
+	VMOVUPS      (DX)(DI*4), Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y9
+	VPSRLD       $0x0b, Y5, Y10
+	VPADDD       Y8, Y10, Y10
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y11
+	VMOVMSKPS    Y11, DI
+	TESTL        DI, DI
+	JNZ          option720
+
+back720:
+	VPSRLD       $0x01, Y10, Y8
+	VANDNPS      v5f8000005f800000<>+0(SB), Y8, Y8
+	VBROADCASTSS x40000000<>+0(SB), Y11
+	VFMADD132PS  Y8, Y11, Y9
+	VANDPS       v1fffff001fffff<>+0(SB), Y5, Y8
+	VPADDD       Y8, Y9, Y9
+	VPMINSD      v47e0000047e00000<>+0(SB), Y9, Y9
+	VPSLLD       $0x04, Y9, Y9
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y10, Y8
+	VANDPS       Y9, Y8, Y8
 	LEAQ         (AX), DI
-	ANDQ         $0x0000007f, DI
-	VMOVUPS      (DX)(DI*4), Y8
-	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
+	ANDQ         $0x0000003f, DI
+	VMOVUPS      (DX)(DI*4), Y9
+	VANDPS       v8000000080000000<>+0(SB), Y9, Y9
 	VORPS        Y8, Y9, Y9
-	VPSLLD       $0x04, Y13, Y13
-	VANDPS       v7e0000007e000000<>+0(SB), Y13, Y13
-	VORPS        Y9, Y13, Y13
-	VPSHUFB      gather<>+0(SB), Y13, Y13
-	VPERMQ       $0x08, Y13, Y13
-	VMOVUPS      X13, (R9)(AX*2)
-	JMP          done743
+	VPSRLD       $0x05, Y10, Y10
+	VXORPS       Y9, Y10, Y10
+	VANDPS       v1ff000001ff0000<>+0(SB), Y10, Y10
+	VXORPS       Y9, Y10, Y10
+	VPSHUFB      gather<>+0(SB), Y10, Y10
+	VPERMQ       $0x08, Y10, Y10
+	VMOVUPS      X10, (R9)(AX*2)
+	JMP          done705
 
 option20:
 	VXORPS  Y7, Y7, Y7
@@ -943,33 +899,52 @@ option80:
 	VORPS        Y8, Y6, Y6
 	JMP          back80
 
-option132:
-	VBROADCASTI128 (R11)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   44(BX), Y10
-	VCMPPS         $0x05, Y10, Y9, Y12
-	VANDPS         Y9, Y12, Y12
-	VMAXPS         Y11, Y12, Y9
-	VANDPS         vffff0000ffff<>+0(SB), Y6, Y6
-	VCMPPS         $0x07, Y9, Y9, Y10
-	VANDPS         Y6, Y10, Y10
-	VPADDD         Y9, Y10, Y10
+option126:
+	VBROADCASTI128 (R11)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
+	VBROADCASTSS   44(BX), Y9
+	VCMPPS         $0x05, Y9, Y6, Y11
+	VANDPS         Y6, Y11, Y11
+	VMAXPS         Y10, Y11, Y6
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y9
+	VCMPPS         $0x07, Y6, Y6, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y6, Y10, Y10
 	VPSHUFB        gather<>+0(SB), Y10, Y10
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R11)(AX*2)
-	JMP            back132
+	JMP            back126
 
-option417:
+option342:
+	LEAQ         (AX), R14
+	ANDQ         $0x0000003f, R14
+	VMOVUPS      288(DX)(R14*4), Y8
+	VBROADCASTSS x40000000<>+0(SB), Y11
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y11, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	VCMPPS       $0x05, Y8, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVAPS      Y11, Y9
+	VMINPS       v7f6000007f600000<>+0(SB), Y8, Y11
+	VPSRLD       $0x0b, Y5, Y8
+	VPADDD       Y8, Y11, Y11
+	LEAQ         (AX), R14
+	ANDQ         $0x0000003f, R14
+	VMOVUPS      288(DX)(R14*4), Y8
+	VMAXPS       Y8, Y11, Y10
+	JMP          back342
+
+option399:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, 128(DI)(AX*2)
-	JMP     done417
+	JMP     done399
 
-option421:
+option403:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS Y9, 256(DI)(AX*4)
-	JMP     done417
+	JMP     done399
 
-option440:
+option422:
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VMOVUPS        256(R12)(AX*4), Y13
@@ -986,9 +961,9 @@ option440:
 	VXORPS         Y12, Y15, Y15
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y15, Y11
-	JMP            done440
+	JMP            done422
 
-option459:
+option441:
 	VCVTPH2PS    128(R8)(AX*2), Y12
 	VMOVUPS      256(R12)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -999,9 +974,9 @@ option459:
 	VXORPS       Y12, Y14, Y14
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       Y12, Y14, Y11
-	JMP          done440
+	JMP          done422
 
-option477:
+option459:
 	VBROADCASTSS 12(BX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
 	VANDPS       Y9, Y11, Y11
@@ -1009,50 +984,69 @@ option477:
 	VCMPPS       $0x05, Y2, Y9, Y10
 	VANDPS       Y9, Y10, Y10
 	VORPS        Y10, Y8, Y8
-	JMP          back477
+	JMP          back459
 
-option529:
-	VBROADCASTI128 128(R11)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   44(BX), Y12
-	VCMPPS         $0x05, Y12, Y11, Y14
-	VANDPS         Y11, Y14, Y14
-	VMAXPS         Y13, Y14, Y11
-	VANDPS         vffff0000ffff<>+0(SB), Y8, Y8
-	VCMPPS         $0x07, Y11, Y11, Y12
-	VANDPS         Y8, Y12, Y12
-	VPADDD         Y11, Y12, Y12
+option505:
+	VBROADCASTI128 128(R11)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   44(BX), Y11
+	VCMPPS         $0x05, Y11, Y8, Y13
+	VANDPS         Y8, Y13, Y13
+	VMAXPS         Y12, Y13, Y8
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y11
+	VCMPPS         $0x07, Y8, Y8, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y8, Y12, Y12
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, 128(R11)(AX*2)
-	JMP            back529
+	JMP            back505
 
-option609:
-	PREFETCHT0 256(DI)(AX*2)
-	JMP        done609
+option578:
+	PREFETCHT0 512(DI)(AX*2)
+	JMP        done578
 
-option613:
-	PREFETCHT0 512(DI)(AX*4)
-	JMP        done609
+option582:
+	PREFETCHT0 1024(DI)(AX*4)
+	JMP        done578
 
-option619:
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R12)(AX*4)
-	JMP        done619
+option588:
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R12)(AX*4)
+	JMP        done588
 
-option624:
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R12)(AX*4)
-	JMP        done619
+option593:
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R12)(AX*4)
+	JMP        done588
 
-option631:
-	PREFETCHT0 256(R9)(AX*2)
-	PREFETCHT0 256(R10)(AX*2)
-	JMP        done631
+option600:
+	PREFETCHT0 512(R9)(AX*2)
+	PREFETCHT0 512(R10)(AX*2)
+	JMP        done600
 
-option636:
-	PREFETCHT0 256(R9)(AX*2)
-	JMP        done631
+option605:
+	PREFETCHT0 512(R9)(AX*2)
+	JMP        done600
+
+option720:
+	LEAQ         (AX), DI
+	ANDQ         $0x0000003f, DI
+	VMOVUPS      288(DX)(DI*4), Y8
+	VBROADCASTSS x40000000<>+0(SB), Y11
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y11, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y11
+	VCMPPS       $0x05, Y8, Y11, Y11
+	VANDPS       Y9, Y11, Y11
+	VMOVAPS      Y11, Y9
+	VMINPS       v7f6000007f600000<>+0(SB), Y8, Y11
+	VPSRLD       $0x0b, Y5, Y8
+	VPADDD       Y8, Y11, Y11
+	LEAQ         (AX), DI
+	ANDQ         $0x0000003f, DI
+	VMOVUPS      288(DX)(DI*4), Y8
+	VMAXPS       Y8, Y11, Y10
+	JMP          back720
 
 DATA v7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA v7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
@@ -1060,17 +1054,17 @@ DATA v7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA v7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL v7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 
-DATA v7feb352d7feb352d<>+0(SB)/8, $0x7feb352d7feb352d
-DATA v7feb352d7feb352d<>+8(SB)/8, $0x7feb352d7feb352d
-DATA v7feb352d7feb352d<>+16(SB)/8, $0x7feb352d7feb352d
-DATA v7feb352d7feb352d<>+24(SB)/8, $0x7feb352d7feb352d
-GLOBL v7feb352d7feb352d<>(SB), RODATA|NOPTR, $32
-
 DATA vf1bbcdc8f1bbcdc8<>+0(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA vf1bbcdc8f1bbcdc8<>+8(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA vf1bbcdc8f1bbcdc8<>+16(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA vf1bbcdc8f1bbcdc8<>+24(SB)/8, $0xf1bbcdc8f1bbcdc8
 GLOBL vf1bbcdc8f1bbcdc8<>(SB), RODATA|NOPTR, $32
+
+DATA v9e3700009e37<>+0(SB)/8, $0x00009e3700009e37
+DATA v9e3700009e37<>+8(SB)/8, $0x00009e3700009e37
+DATA v9e3700009e37<>+16(SB)/8, $0x00009e3700009e37
+DATA v9e3700009e37<>+24(SB)/8, $0x00009e3700009e37
+GLOBL v9e3700009e37<>(SB), RODATA|NOPTR, $32
 
 DATA vffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
 DATA vffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
@@ -1078,11 +1072,11 @@ DATA vffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
 DATA vffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
 GLOBL vffff0000ffff<>(SB), RODATA|NOPTR, $32
 
-DATA v1ff000001ff0000<>+0(SB)/8, $0x01ff000001ff0000
-DATA v1ff000001ff0000<>+8(SB)/8, $0x01ff000001ff0000
-DATA v1ff000001ff0000<>+16(SB)/8, $0x01ff000001ff0000
-DATA v1ff000001ff0000<>+24(SB)/8, $0x01ff000001ff0000
-GLOBL v1ff000001ff0000<>(SB), RODATA|NOPTR, $32
+DATA v3fe000003fe00000<>+0(SB)/8, $0x3fe000003fe00000
+DATA v3fe000003fe00000<>+8(SB)/8, $0x3fe000003fe00000
+DATA v3fe000003fe00000<>+16(SB)/8, $0x3fe000003fe00000
+DATA v3fe000003fe00000<>+24(SB)/8, $0x3fe000003fe00000
+GLOBL v3fe000003fe00000<>(SB), RODATA|NOPTR, $32
 
 DATA v4000000040000000<>+0(SB)/8, $0x4000000040000000
 DATA v4000000040000000<>+8(SB)/8, $0x4000000040000000
@@ -1090,29 +1084,26 @@ DATA v4000000040000000<>+16(SB)/8, $0x4000000040000000
 DATA v4000000040000000<>+24(SB)/8, $0x4000000040000000
 GLOBL v4000000040000000<>(SB), RODATA|NOPTR, $32
 
+DATA v3f8000003f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA v3f8000003f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA v3f8000003f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA v3f8000003f800000<>+24(SB)/8, $0x3f8000003f800000
+GLOBL v3f8000003f800000<>(SB), RODATA|NOPTR, $32
+
+DATA x95800000<>+0(SB)/8, $0x0000000095800000
+GLOBL x95800000<>(SB), RODATA|NOPTR, $8
+
 DATA v1500000015000000<>+0(SB)/8, $0x1500000015000000
 DATA v1500000015000000<>+8(SB)/8, $0x1500000015000000
 DATA v1500000015000000<>+16(SB)/8, $0x1500000015000000
 DATA v1500000015000000<>+24(SB)/8, $0x1500000015000000
 GLOBL v1500000015000000<>(SB), RODATA|NOPTR, $32
 
-DATA v1f8000001f80000<>+0(SB)/8, $0x01f8000001f80000
-DATA v1f8000001f80000<>+8(SB)/8, $0x01f8000001f80000
-DATA v1f8000001f80000<>+16(SB)/8, $0x01f8000001f80000
-DATA v1f8000001f80000<>+24(SB)/8, $0x01f8000001f80000
-GLOBL v1f8000001f80000<>(SB), RODATA|NOPTR, $32
-
-DATA v2700000027000000<>+0(SB)/8, $0x2700000027000000
-DATA v2700000027000000<>+8(SB)/8, $0x2700000027000000
-DATA v2700000027000000<>+16(SB)/8, $0x2700000027000000
-DATA v2700000027000000<>+24(SB)/8, $0x2700000027000000
-GLOBL v2700000027000000<>(SB), RODATA|NOPTR, $32
-
-DATA v7e0000007e000000<>+0(SB)/8, $0x7e0000007e000000
-DATA v7e0000007e000000<>+8(SB)/8, $0x7e0000007e000000
-DATA v7e0000007e000000<>+16(SB)/8, $0x7e0000007e000000
-DATA v7e0000007e000000<>+24(SB)/8, $0x7e0000007e000000
-GLOBL v7e0000007e000000<>(SB), RODATA|NOPTR, $32
+DATA v7e0000007e00000<>+0(SB)/8, $0x07e0000007e00000
+DATA v7e0000007e00000<>+8(SB)/8, $0x07e0000007e00000
+DATA v7e0000007e00000<>+16(SB)/8, $0x07e0000007e00000
+DATA v7e0000007e00000<>+24(SB)/8, $0x07e0000007e00000
+GLOBL v7e0000007e00000<>(SB), RODATA|NOPTR, $32
 
 DATA v8000000080000000<>+0(SB)/8, $0x8000000080000000
 DATA v8000000080000000<>+8(SB)/8, $0x8000000080000000
@@ -1138,6 +1129,9 @@ DATA vffff0000ffff0000<>+16(SB)/8, $0xffff0000ffff0000
 DATA vffff0000ffff0000<>+24(SB)/8, $0xffff0000ffff0000
 GLOBL vffff0000ffff0000<>(SB), RODATA|NOPTR, $32
 
+DATA x40000000<>+0(SB)/8, $0x0000000040000000
+GLOBL x40000000<>(SB), RODATA|NOPTR, $8
+
 DATA v6a0000006a000000<>+0(SB)/8, $0x6a0000006a000000
 DATA v6a0000006a000000<>+8(SB)/8, $0x6a0000006a000000
 DATA v6a0000006a000000<>+16(SB)/8, $0x6a0000006a000000
@@ -1150,20 +1144,23 @@ DATA v7f6000007f600000<>+16(SB)/8, $0x7f6000007f600000
 DATA v7f6000007f600000<>+24(SB)/8, $0x7f6000007f600000
 GLOBL v7f6000007f600000<>(SB), RODATA|NOPTR, $32
 
+DATA v5f8000005f800000<>+0(SB)/8, $0x5f8000005f800000
+DATA v5f8000005f800000<>+8(SB)/8, $0x5f8000005f800000
+DATA v5f8000005f800000<>+16(SB)/8, $0x5f8000005f800000
+DATA v5f8000005f800000<>+24(SB)/8, $0x5f8000005f800000
+GLOBL v5f8000005f800000<>(SB), RODATA|NOPTR, $32
+
 DATA v1fffff001fffff<>+0(SB)/8, $0x001fffff001fffff
 DATA v1fffff001fffff<>+8(SB)/8, $0x001fffff001fffff
 DATA v1fffff001fffff<>+16(SB)/8, $0x001fffff001fffff
 DATA v1fffff001fffff<>+24(SB)/8, $0x001fffff001fffff
 GLOBL v1fffff001fffff<>(SB), RODATA|NOPTR, $32
 
-DATA v7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
-DATA v7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
-DATA v7f8000007f800000<>+16(SB)/8, $0x7f8000007f800000
-DATA v7f8000007f800000<>+24(SB)/8, $0x7f8000007f800000
-GLOBL v7f8000007f800000<>(SB), RODATA|NOPTR, $32
-
-DATA x7f600000<>+0(SB)/8, $0x000000007f600000
-GLOBL x7f600000<>(SB), RODATA|NOPTR, $8
+DATA v47e0000047e00000<>+0(SB)/8, $0x47e0000047e00000
+DATA v47e0000047e00000<>+8(SB)/8, $0x47e0000047e00000
+DATA v47e0000047e00000<>+16(SB)/8, $0x47e0000047e00000
+DATA v47e0000047e00000<>+24(SB)/8, $0x47e0000047e00000
+GLOBL v47e0000047e00000<>(SB), RODATA|NOPTR, $32
 
 DATA v4020000040200000<>+0(SB)/8, $0x4020000040200000
 DATA v4020000040200000<>+8(SB)/8, $0x4020000040200000
@@ -1171,11 +1168,14 @@ DATA v4020000040200000<>+16(SB)/8, $0x4020000040200000
 DATA v4020000040200000<>+24(SB)/8, $0x4020000040200000
 GLOBL v4020000040200000<>(SB), RODATA|NOPTR, $32
 
-DATA v7e0000007e00000<>+0(SB)/8, $0x07e0000007e00000
-DATA v7e0000007e00000<>+8(SB)/8, $0x07e0000007e00000
-DATA v7e0000007e00000<>+16(SB)/8, $0x07e0000007e00000
-DATA v7e0000007e00000<>+24(SB)/8, $0x07e0000007e00000
-GLOBL v7e0000007e00000<>(SB), RODATA|NOPTR, $32
+DATA v1ff000001ff0000<>+0(SB)/8, $0x01ff000001ff0000
+DATA v1ff000001ff0000<>+8(SB)/8, $0x01ff000001ff0000
+DATA v1ff000001ff0000<>+16(SB)/8, $0x01ff000001ff0000
+DATA v1ff000001ff0000<>+24(SB)/8, $0x01ff000001ff0000
+GLOBL v1ff000001ff0000<>(SB), RODATA|NOPTR, $32
+
+DATA x7f600000<>+0(SB)/8, $0x000000007f600000
+GLOBL x7f600000<>(SB), RODATA|NOPTR, $8
 
 // func adamAVX2Float32(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -2668,72 +2668,70 @@ TEXT ·adamAVX2Float32Bfloat16moments(SB), NOSPLIT, $0-28
 	VBROADCASTSS 36(BX), Y5
 	VBROADCASTSS 40(BX), Y6
 	VBROADCASTSS 44(BX), Y7
+	VBROADCASTSS 48(BX), Y8
 	MOVQ         R10, R12
 	TESTL        $0x00000002, SI
 	CMOVQNE      R11, R12
 	MOVL         $0x9e3779b9, R13
 	IMULQ        AX, R13
 	ADDL         56(DX), R13
-	VMOVD        R13, X8
-	VPBROADCASTD X8, Y8
-	VPADDD       laneNoise<>+0(SB), Y8, Y8
+	VMOVD        R13, X9
+	VPBROADCASTD X9, Y9
+	VPADDD       laneNoise<>+0(SB), Y9, Y9
 	LEAQ         64(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
 
 fill:
-	VMOVUPS (DI)(AX*4), Y9
+	VMOVUPS (DI)(AX*4), Y10
 	TESTL   $0x00000040, SI
 	JNZ     option6
 
 back6:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
 	JNZ    option13
 
 back13:
-	VCMPPS         $0x05, Y0, Y10, Y11
-	VANDPS         Y9, Y11, Y11
-	VMULPS         Y1, Y11, Y11
-	VCMPPS         $0x05, Y2, Y10, Y9
-	VANDPS         Y10, Y9, Y9
-	VMULPS         Y3, Y9, Y10
-	VMULPS         Y9, Y10, Y10
-	VPSRLD         $0x10, Y8, Y9
-	VXORPS         Y8, Y9, Y9
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VBROADCASTI128 (R9)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VMULPS         Y4, Y12, Y12
-	VADDPS         Y11, Y12, Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y11
-	VCMPPS         $0x05, Y5, Y11, Y11
-	VANDPS         Y12, Y11, Y11
-	VPSRLD         $0x10, Y9, Y12
-	VCMPPS         $0x07, Y11, Y11, Y13
-	VANDPS         Y12, Y13, Y13
-	VPADDD         Y11, Y13, Y13
+	VCMPPS         $0x05, Y0, Y11, Y12
+	VANDPS         Y10, Y12, Y12
+	VMULPS         Y1, Y12, Y12
+	VCMPPS         $0x05, Y2, Y11, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y3, Y10, Y11
+	VMULPS         Y10, Y11, Y11
+	VBROADCASTI128 (R9)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VMULPS         Y4, Y10, Y10
+	VADDPS         Y12, Y10, Y10
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VCMPPS         $0x05, Y5, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VPSRLD         $0x10, Y9, Y10
+	VCMPPS         $0x07, Y12, Y12, Y13
+	VANDPS         Y10, Y13, Y13
+	VPADDD         Y12, Y13, Y13
 	VPSHUFB        gather<>+0(SB), Y13, Y13
 	VPERMQ         $0x08, Y13, Y13
 	VMOVUPS        X13, (R9)(AX*2)
-	VBROADCASTI128 (R10)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VMULPS         Y6, Y11, Y11
-	VADDPS         Y10, Y11, Y11
-	VCMPPS         $0x05, Y7, Y11, Y10
-	VANDPS         Y11, Y10, Y10
-	VANDPS         vffff0000ffff<>+0(SB), Y9, Y11
-	VCMPPS         $0x07, Y10, Y10, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y10, Y12, Y12
+	VBROADCASTI128 (R10)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VMULPS         Y6, Y10, Y10
+	VADDPS         Y11, Y10, Y10
+	VCMPPS         $0x05, Y7, Y10, Y11
+	VANDPS         Y10, Y11, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y10
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y10, Y12, Y12
+	VPADDD         Y11, Y12, Y12
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, (R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option76
+	JNZ            option70
 
-back76:
+back70:
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            fill
@@ -2742,156 +2740,147 @@ back76:
 	SUBQ           $0x00000040, CX
 	CMPQ           AX, CX
 	JGE            short
-	VBROADCASTI128 (R12)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VSQRTPS        Y10, Y10
-	VBROADCASTSS   48(BX), Y11
-	VADDPS         Y11, Y10, Y10
-	VBROADCASTI128 (R9)(AX*2), Y11
+	VBROADCASTI128 (R12)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VDIVPS         Y10, Y11, Y9
-	VBROADCASTI128 16(R12)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VSQRTPS        Y11, Y10
+	VSQRTPS        Y11, Y11
+	VADDPS         Y8, Y11, Y11
+	VBROADCASTI128 (R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VDIVPS         Y11, Y12, Y10
+	VBROADCASTI128 16(R12)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VSQRTPS        Y12, Y11
 	PCALIGN        $0x40
 
 steady:
-	VBROADCASTSS   56(BX), Y11
-	VMULPS         (R8)(AX*4), Y11, Y11
-	VBROADCASTSS   52(BX), Y12
-	VMULPS         Y12, Y9, Y13
-	VSUBPS         Y13, Y11, Y11
-	VMOVUPS        Y11, (R8)(AX*4)
-	VBROADCASTSS   48(BX), Y11
-	VADDPS         Y11, Y10, Y12
-	VBROADCASTI128 16(R9)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VDIVPS         Y12, Y11, Y9
-	VBROADCASTI128 32(R12)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VSQRTPS        Y11, Y10
-	VMOVUPS        256(DI)(AX*4), Y11
+	VBROADCASTSS   56(BX), Y12
+	VMULPS         (R8)(AX*4), Y12, Y12
+	VBROADCASTSS   52(BX), Y13
+	VMULPS         Y13, Y10, Y14
+	VSUBPS         Y14, Y12, Y12
+	VMOVUPS        Y12, (R8)(AX*4)
+	VADDPS         Y8, Y11, Y12
+	VBROADCASTI128 16(R9)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VDIVPS         Y12, Y13, Y10
+	VBROADCASTI128 32(R12)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VSQRTPS        Y12, Y11
+	VMOVUPS        256(DI)(AX*4), Y12
 	TESTL          $0x00000040, SI
-	JNZ            option115
+	JNZ            option111
 
-back115:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
+back111:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y12, Y13
 	TESTL  $0x00000001, SI
-	JNZ    option122
+	JNZ    option118
 
-back122:
-	VCMPPS         $0x05, Y0, Y12, Y13
-	VANDPS         Y11, Y13, Y13
-	VMULPS         Y1, Y13, Y13
-	VCMPPS         $0x05, Y2, Y12, Y11
-	VANDPS         Y12, Y11, Y11
-	VMULPS         Y3, Y11, Y12
-	VMULPS         Y11, Y12, Y12
-	VPSRLD         $0x10, Y8, Y11
-	VXORPS         Y8, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VBROADCASTI128 128(R9)(AX*2), Y14
-	VPSHUFB        spread<>+0(SB), Y14, Y14
-	VMULPS         Y4, Y14, Y14
-	VADDPS         Y13, Y14, Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
-	VCMPPS         $0x05, Y5, Y13, Y13
-	VANDPS         Y14, Y13, Y13
-	VPSRLD         $0x10, Y11, Y14
-	VCMPPS         $0x07, Y13, Y13, Y15
-	VANDPS         Y14, Y15, Y15
-	VPADDD         Y13, Y15, Y15
+back118:
+	VCMPPS         $0x05, Y0, Y13, Y14
+	VANDPS         Y12, Y14, Y14
+	VMULPS         Y1, Y14, Y14
+	VCMPPS         $0x05, Y2, Y13, Y12
+	VANDPS         Y13, Y12, Y12
+	VMULPS         Y3, Y12, Y13
+	VMULPS         Y12, Y13, Y13
+	VBROADCASTI128 128(R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMULPS         Y4, Y12, Y12
+	VADDPS         Y14, Y12, Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y14
+	VCMPPS         $0x05, Y5, Y14, Y14
+	VANDPS         Y12, Y14, Y14
+	VPSRLD         $0x10, Y9, Y12
+	VCMPPS         $0x07, Y14, Y14, Y15
+	VANDPS         Y12, Y15, Y15
+	VPADDD         Y14, Y15, Y15
 	VPSHUFB        gather<>+0(SB), Y15, Y15
 	VPERMQ         $0x08, Y15, Y15
 	VMOVUPS        X15, 128(R9)(AX*2)
-	VBROADCASTI128 128(R10)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VMULPS         Y6, Y13, Y13
-	VADDPS         Y12, Y13, Y13
-	VCMPPS         $0x05, Y7, Y13, Y12
-	VANDPS         Y13, Y12, Y12
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y13
-	VCMPPS         $0x07, Y12, Y12, Y14
-	VANDPS         Y13, Y14, Y14
-	VPADDD         Y12, Y14, Y14
+	VBROADCASTI128 128(R10)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMULPS         Y6, Y12, Y12
+	VADDPS         Y13, Y12, Y12
+	VCMPPS         $0x05, Y7, Y12, Y13
+	VANDPS         Y12, Y13, Y13
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y12
+	VCMPPS         $0x07, Y13, Y13, Y14
+	VANDPS         Y12, Y14, Y14
+	VPADDD         Y13, Y14, Y14
 	VPSHUFB        gather<>+0(SB), Y14, Y14
 	VPERMQ         $0x08, Y14, Y14
 	VMOVUPS        X14, 128(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option185
+	JNZ            option175
 
-back185:
-	VBROADCASTSS   56(BX), Y11
-	VMULPS         32(R8)(AX*4), Y11, Y11
-	VBROADCASTSS   52(BX), Y12
-	VMULPS         Y12, Y9, Y13
-	VSUBPS         Y13, Y11, Y11
-	VMOVUPS        Y11, 32(R8)(AX*4)
-	VBROADCASTSS   48(BX), Y11
-	VADDPS         Y11, Y10, Y12
-	VBROADCASTI128 32(R9)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VDIVPS         Y12, Y11, Y9
-	VBROADCASTI128 48(R12)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VSQRTPS        Y11, Y10
-	VMOVUPS        288(DI)(AX*4), Y11
+back175:
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
+	VBROADCASTSS   56(BX), Y12
+	VMULPS         32(R8)(AX*4), Y12, Y12
+	VBROADCASTSS   52(BX), Y13
+	VMULPS         Y13, Y10, Y14
+	VSUBPS         Y14, Y12, Y12
+	VMOVUPS        Y12, 32(R8)(AX*4)
+	VADDPS         Y8, Y11, Y12
+	VBROADCASTI128 32(R9)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VDIVPS         Y12, Y13, Y10
+	VBROADCASTI128 48(R12)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VSQRTPS        Y12, Y11
+	VMOVUPS        288(DI)(AX*4), Y12
 	TESTL          $0x00000040, SI
-	JNZ            option211
+	JNZ            option203
 
-back211:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
+back203:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y12, Y13
 	TESTL  $0x00000001, SI
-	JNZ    option218
+	JNZ    option210
 
-back218:
-	VCMPPS         $0x05, Y0, Y12, Y13
-	VANDPS         Y11, Y13, Y13
-	VMULPS         Y1, Y13, Y13
-	VCMPPS         $0x05, Y2, Y12, Y11
-	VANDPS         Y12, Y11, Y11
-	VMULPS         Y3, Y11, Y12
-	VMULPS         Y11, Y12, Y12
-	VPSRLD         $0x10, Y8, Y11
-	VXORPS         Y8, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VBROADCASTI128 144(R9)(AX*2), Y14
-	VPSHUFB        spread<>+0(SB), Y14, Y14
-	VMULPS         Y4, Y14, Y14
-	VADDPS         Y13, Y14, Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
-	VCMPPS         $0x05, Y5, Y13, Y13
-	VANDPS         Y14, Y13, Y13
-	VPSRLD         $0x10, Y11, Y14
-	VCMPPS         $0x07, Y13, Y13, Y15
-	VANDPS         Y14, Y15, Y15
-	VPADDD         Y13, Y15, Y15
+back210:
+	VCMPPS         $0x05, Y0, Y13, Y14
+	VANDPS         Y12, Y14, Y14
+	VMULPS         Y1, Y14, Y14
+	VCMPPS         $0x05, Y2, Y13, Y12
+	VANDPS         Y13, Y12, Y12
+	VMULPS         Y3, Y12, Y13
+	VMULPS         Y12, Y13, Y13
+	VBROADCASTI128 144(R9)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMULPS         Y4, Y12, Y12
+	VADDPS         Y14, Y12, Y12
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y14
+	VCMPPS         $0x05, Y5, Y14, Y14
+	VANDPS         Y12, Y14, Y14
+	VPSRLD         $0x10, Y9, Y12
+	VCMPPS         $0x07, Y14, Y14, Y15
+	VANDPS         Y12, Y15, Y15
+	VPADDD         Y14, Y15, Y15
 	VPSHUFB        gather<>+0(SB), Y15, Y15
 	VPERMQ         $0x08, Y15, Y15
 	VMOVUPS        X15, 144(R9)(AX*2)
-	VBROADCASTI128 144(R10)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VMULPS         Y6, Y13, Y13
-	VADDPS         Y12, Y13, Y13
-	VCMPPS         $0x05, Y7, Y13, Y12
-	VANDPS         Y13, Y12, Y12
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y13
-	VCMPPS         $0x07, Y12, Y12, Y14
-	VANDPS         Y13, Y14, Y14
-	VPADDD         Y12, Y14, Y14
+	VBROADCASTI128 144(R10)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VMULPS         Y6, Y12, Y12
+	VADDPS         Y13, Y12, Y12
+	VCMPPS         $0x05, Y7, Y12, Y13
+	VANDPS         Y12, Y13, Y13
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y12
+	VCMPPS         $0x07, Y13, Y13, Y14
+	VANDPS         Y12, Y14, Y14
+	VPADDD         Y13, Y14, Y14
 	VPSHUFB        gather<>+0(SB), Y14, Y14
 	VPERMQ         $0x08, Y14, Y14
 	VMOVUPS        X14, 144(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option281
+	JNZ            option267
 
-back281:
-	TESTL $0x00000080, SI
-	JNZ   option294
+back267:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
+	TESTL  $0x00000080, SI
+	JNZ    option282
 
-back294:
+back282:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -2900,20 +2889,19 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VBROADCASTI128 (R12)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VSQRTPS        Y11, Y11
-	VBROADCASTSS   48(BX), Y12
-	VADDPS         Y12, Y11, Y11
-	VBROADCASTI128 (R9)(AX*2), Y12
+	VBROADCASTI128 (R12)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VDIVPS         Y11, Y12, Y12
-	VBROADCASTSS   56(BX), Y11
-	VMULPS         (R8)(AX*4), Y11, Y11
-	VBROADCASTSS   52(BX), Y13
-	VMULPS         Y13, Y12, Y12
-	VSUBPS         Y12, Y11, Y11
-	VMOVUPS        Y11, (R8)(AX*4)
+	VSQRTPS        Y12, Y12
+	VADDPS         Y8, Y12, Y12
+	VBROADCASTI128 (R9)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VDIVPS         Y12, Y13, Y13
+	VBROADCASTSS   56(BX), Y12
+	VMULPS         (R8)(AX*4), Y12, Y12
+	VBROADCASTSS   52(BX), Y14
+	VMULPS         Y14, Y13, Y13
+	VSUBPS         Y13, Y12, Y12
+	VMOVUPS        Y12, (R8)(AX*4)
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            drain
@@ -2921,152 +2909,152 @@ drain:
 	RET
 
 option6:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, (DI)(AX*4)
+	VXORPS  Y11, Y11, Y11
+	VMOVUPS Y11, (DI)(AX*4)
 	JMP     back6
 
 option13:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y11
-	VBROADCASTSS (BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y11
-	VANDPS       Y9, Y11, Y11
-	VBROADCASTSS 4(BX), Y12
-	VMULPS       Y12, Y11, Y11
-	VBROADCASTSS 8(BX), Y12
-	VMULPS       (R8)(AX*4), Y12, Y12
-	VADDPS       Y12, Y11, Y9
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
+	VBROADCASTSS (BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VBROADCASTSS 4(BX), Y13
+	VMULPS       Y13, Y12, Y12
+	VBROADCASTSS 8(BX), Y13
+	VMULPS       (R8)(AX*4), Y13, Y13
+	VADDPS       Y13, Y12, Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL        $0x00000004, SI
 	JNZ          option26
 
 back26:
 	JMP back13
 
-option76:
-	VBROADCASTI128 (R11)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VCMPPS         $0x05, Y7, Y11, Y12
+option70:
+	VBROADCASTI128 (R11)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VCMPPS         $0x05, Y7, Y10, Y12
+	VANDPS         Y10, Y12, Y12
+	VMAXPS         Y11, Y12, Y10
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
 	VANDPS         Y11, Y12, Y12
-	VMAXPS         Y10, Y12, Y11
-	VANDPS         vffff0000ffff<>+0(SB), Y9, Y9
-	VCMPPS         $0x07, Y11, Y11, Y10
-	VANDPS         Y9, Y10, Y10
-	VPADDD         Y11, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R11)(AX*2)
-	JMP            back76
-
-option115:
-	VXORPS  Y12, Y12, Y12
-	VMOVUPS Y12, 256(DI)(AX*4)
-	JMP     back115
-
-option122:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y13
-	VBROADCASTSS (BX), Y14
-	VCMPPS       $0x05, Y14, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VBROADCASTSS 4(BX), Y14
-	VMULPS       Y14, Y13, Y13
-	VBROADCASTSS 8(BX), Y14
-	VMULPS       256(R8)(AX*4), Y14, Y14
-	VADDPS       Y14, Y13, Y11
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y12
-	TESTL        $0x00000004, SI
-	JNZ          option135
-
-back135:
-	JMP back122
-
-option185:
-	VBROADCASTI128 128(R11)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VCMPPS         $0x05, Y7, Y13, Y14
-	VANDPS         Y13, Y14, Y14
-	VMAXPS         Y12, Y14, Y13
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
-	VCMPPS         $0x07, Y13, Y13, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y13, Y12, Y12
+	VPADDD         Y10, Y12, Y12
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, 128(R11)(AX*2)
-	JMP            back185
+	VMOVUPS        X12, (R11)(AX*2)
+	JMP            back70
 
-option211:
-	VXORPS  Y12, Y12, Y12
-	VMOVUPS Y12, 288(DI)(AX*4)
-	JMP     back211
+option111:
+	VXORPS  Y13, Y13, Y13
+	VMOVUPS Y13, 256(DI)(AX*4)
+	JMP     back111
 
-option218:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y13
-	VBROADCASTSS (BX), Y14
-	VCMPPS       $0x05, Y14, Y13, Y13
-	VANDPS       Y11, Y13, Y13
-	VBROADCASTSS 4(BX), Y14
-	VMULPS       Y14, Y13, Y13
-	VBROADCASTSS 8(BX), Y14
-	VMULPS       288(R8)(AX*4), Y14, Y14
-	VADDPS       Y14, Y13, Y11
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y12
+option118:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y14
+	VBROADCASTSS (BX), Y15
+	VCMPPS       $0x05, Y15, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VBROADCASTSS 4(BX), Y15
+	VMULPS       Y15, Y14, Y14
+	VBROADCASTSS 8(BX), Y15
+	VMULPS       256(R8)(AX*4), Y15, Y15
+	VADDPS       Y15, Y14, Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y13
 	TESTL        $0x00000004, SI
-	JNZ          option231
+	JNZ          option131
 
-back231:
-	JMP back218
+back131:
+	JMP back118
 
-option281:
-	VBROADCASTI128 144(R11)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VCMPPS         $0x05, Y7, Y13, Y14
+option175:
+	VBROADCASTI128 128(R11)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, Y7, Y12, Y14
+	VANDPS         Y12, Y14, Y14
+	VMAXPS         Y13, Y14, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
 	VANDPS         Y13, Y14, Y14
-	VMAXPS         Y12, Y14, Y13
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
-	VCMPPS         $0x07, Y13, Y13, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y13, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, 144(R11)(AX*2)
-	JMP            back281
+	VPADDD         Y12, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, 128(R11)(AX*2)
+	JMP            back175
 
-option294:
-	PREFETCHT0 512(DI)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	PREFETCHT0 256(R9)(AX*2)
-	PREFETCHT0 256(R10)(AX*2)
-	JMP        back294
+option203:
+	VXORPS  Y13, Y13, Y13
+	VMOVUPS Y13, 288(DI)(AX*4)
+	JMP     back203
+
+option210:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y14
+	VBROADCASTSS (BX), Y15
+	VCMPPS       $0x05, Y15, Y14, Y14
+	VANDPS       Y12, Y14, Y14
+	VBROADCASTSS 4(BX), Y15
+	VMULPS       Y15, Y14, Y14
+	VBROADCASTSS 8(BX), Y15
+	VMULPS       288(R8)(AX*4), Y15, Y15
+	VADDPS       Y15, Y14, Y12
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y13
+	TESTL        $0x00000004, SI
+	JNZ          option223
+
+back223:
+	JMP back210
+
+option267:
+	VBROADCASTI128 144(R11)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VCMPPS         $0x05, Y7, Y12, Y14
+	VANDPS         Y12, Y14, Y14
+	VMAXPS         Y13, Y14, Y12
+	VANDPS         vffff0000ffff<>+0(SB), Y9, Y13
+	VCMPPS         $0x07, Y12, Y12, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y12, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, 144(R11)(AX*2)
+	JMP            back267
+
+option282:
+	PREFETCHT0 1024(DI)(AX*4)
+	PREFETCHT0 1024(R8)(AX*4)
+	PREFETCHT0 512(R9)(AX*2)
+	PREFETCHT0 512(R10)(AX*2)
+	JMP        back282
 
 option26:
-	VBROADCASTSS 12(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VXORPS       Y12, Y9, Y9
-	VCMPPS       $0x05, Y2, Y10, Y11
-	VANDPS       Y10, Y11, Y11
-	VORPS        Y11, Y9, Y9
+	VBROADCASTSS 12(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VXORPS       Y13, Y10, Y10
+	VCMPPS       $0x05, Y2, Y11, Y12
+	VANDPS       Y11, Y12, Y12
+	VORPS        Y12, Y10, Y10
 	JMP          back26
 
-option135:
-	VBROADCASTSS 12(BX), Y13
-	VCMPPS       $0x05, Y13, Y12, Y14
-	VANDPS       Y12, Y14, Y14
-	VXORPS       Y14, Y11, Y11
-	VCMPPS       $0x05, Y2, Y12, Y13
-	VANDPS       Y12, Y13, Y13
-	VORPS        Y13, Y11, Y11
-	JMP          back135
+option131:
+	VBROADCASTSS 12(BX), Y14
+	VCMPPS       $0x05, Y14, Y13, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y15, Y12, Y12
+	VCMPPS       $0x05, Y2, Y13, Y14
+	VANDPS       Y13, Y14, Y14
+	VORPS        Y14, Y12, Y12
+	JMP          back131
 
-option231:
-	VBROADCASTSS 12(BX), Y13
-	VCMPPS       $0x05, Y13, Y12, Y14
-	VANDPS       Y12, Y14, Y14
-	VXORPS       Y14, Y11, Y11
-	VCMPPS       $0x05, Y2, Y12, Y13
-	VANDPS       Y12, Y13, Y13
-	VORPS        Y13, Y11, Y11
-	JMP          back231
+option223:
+	VBROADCASTSS 12(BX), Y14
+	VCMPPS       $0x05, Y14, Y13, Y15
+	VANDPS       Y13, Y15, Y15
+	VXORPS       Y15, Y12, Y12
+	VCMPPS       $0x05, Y2, Y13, Y14
+	VANDPS       Y13, Y14, Y14
+	VORPS        Y14, Y12, Y12
+	JMP          back223
 
 // func adamAVX2Bfloat16Bfloat16moments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3126,42 +3114,35 @@ back15:
 	VANDPS         Y10, Y9, Y9
 	VMULPS         Y3, Y9, Y10
 	VMULPS         Y9, Y10, Y10
-	VPSRLD         $0x10, Y7, Y9
-	VXORPS         Y7, Y9, Y9
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
-	VBROADCASTI128 (R9)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VMULPS         Y4, Y12, Y12
-	VADDPS         Y11, Y12, Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y11
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMULPS         Y4, Y9, Y9
+	VADDPS         Y11, Y9, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
 	VCMPPS         $0x05, Y5, Y11, Y11
-	VANDPS         Y12, Y11, Y11
-	VPSRLD         $0x10, Y9, Y12
-	VCMPPS         $0x07, Y11, Y11, Y13
-	VANDPS         Y12, Y13, Y13
-	VPADDD         Y11, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, (R9)(AX*2)
-	VBROADCASTI128 (R10)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VMULPS         Y6, Y11, Y11
-	VADDPS         Y10, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VPSRLD         $0x10, Y7, Y9
+	VPADDD         Y11, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R9)(AX*2)
+	VBROADCASTI128 (R10)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMULPS         Y6, Y9, Y9
+	VADDPS         Y10, Y9, Y9
 	VBROADCASTSS   44(BX), Y10
-	VCMPPS         $0x05, Y10, Y11, Y12
-	VANDPS         Y11, Y12, Y12
-	VANDPS         vffff0000ffff<>+0(SB), Y9, Y10
-	VCMPPS         $0x07, Y12, Y12, Y11
-	VANDPS         Y10, Y11, Y11
-	VPADDD         Y12, Y11, Y11
-	VPSHUFB        gather<>+0(SB), Y11, Y11
-	VPERMQ         $0x08, Y11, Y11
-	VMOVUPS        X11, (R10)(AX*2)
+	VCMPPS         $0x05, Y10, Y9, Y11
+	VANDPS         Y9, Y11, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y7, Y9
+	VPADDD         Y11, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option79
+	JNZ            option71
 
-back79:
+back71:
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            fill
@@ -3193,14 +3174,7 @@ steady:
 	VSUBPS         Y13, Y11, Y11
 	VPSRLD         $0x10, Y8, Y12
 	VXORPS         Y8, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VPSRLD         $0x10, Y12, Y13
-	VXORPS         Y12, Y13, Y13
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
-	VPSRLD         $0x10, Y13, Y13
-	VCMPPS         $0x07, Y11, Y11, Y12
-	VANDPS         Y13, Y12, Y12
+	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
 	VPADDD         Y11, Y12, Y12
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
@@ -3213,17 +3187,18 @@ steady:
 	VBROADCASTI128 32(R12)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSQRTPS        Y11, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
 	VBROADCASTI128 128(DI)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	TESTL          $0x00000040, SI
-	JNZ            option132
+	JNZ            option119
 
-back132:
+back119:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL  $0x00000001, SI
-	JNZ    option139
+	JNZ    option126
 
-back139:
+back126:
 	VCMPPS         $0x05, Y0, Y12, Y13
 	VANDPS         Y11, Y13, Y13
 	VMULPS         Y1, Y13, Y13
@@ -3231,42 +3206,35 @@ back139:
 	VANDPS         Y12, Y11, Y11
 	VMULPS         Y3, Y11, Y12
 	VMULPS         Y11, Y12, Y12
-	VPSRLD         $0x10, Y7, Y11
-	VXORPS         Y7, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
-	VBROADCASTI128 128(R9)(AX*2), Y14
-	VPSHUFB        spread<>+0(SB), Y14, Y14
-	VMULPS         Y4, Y14, Y14
-	VADDPS         Y13, Y14, Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
+	VBROADCASTI128 128(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMULPS         Y4, Y11, Y11
+	VADDPS         Y13, Y11, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VCMPPS         $0x05, Y5, Y13, Y13
-	VANDPS         Y14, Y13, Y13
-	VPSRLD         $0x10, Y11, Y14
-	VCMPPS         $0x07, Y13, Y13, Y15
-	VANDPS         Y14, Y15, Y15
-	VPADDD         Y13, Y15, Y15
-	VPSHUFB        gather<>+0(SB), Y15, Y15
-	VPERMQ         $0x08, Y15, Y15
-	VMOVUPS        X15, 128(R9)(AX*2)
-	VBROADCASTI128 128(R10)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VMULPS         Y6, Y13, Y13
-	VADDPS         Y12, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VPSRLD         $0x10, Y7, Y11
+	VPADDD         Y13, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, 128(R9)(AX*2)
+	VBROADCASTI128 128(R10)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMULPS         Y6, Y11, Y11
+	VADDPS         Y12, Y11, Y11
 	VBROADCASTSS   44(BX), Y12
-	VCMPPS         $0x05, Y12, Y13, Y14
-	VANDPS         Y13, Y14, Y14
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y12
-	VCMPPS         $0x07, Y14, Y14, Y13
-	VANDPS         Y12, Y13, Y13
-	VPADDD         Y14, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, 128(R10)(AX*2)
+	VCMPPS         $0x05, Y12, Y11, Y13
+	VANDPS         Y11, Y13, Y13
+	VANDPS         vffff0000ffff<>+0(SB), Y7, Y11
+	VPADDD         Y13, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, 128(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option203
+	JNZ            option182
 
-back203:
+back182:
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
 	VBROADCASTI128 16(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   56(BX), Y12
@@ -3276,14 +3244,7 @@ back203:
 	VSUBPS         Y13, Y11, Y11
 	VPSRLD         $0x10, Y8, Y12
 	VXORPS         Y8, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VPSRLD         $0x10, Y12, Y13
-	VXORPS         Y12, Y13, Y13
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
-	VPSRLD         $0x10, Y13, Y13
-	VCMPPS         $0x07, Y11, Y11, Y12
-	VANDPS         Y13, Y12, Y12
+	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
 	VPADDD         Y11, Y12, Y12
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
@@ -3296,17 +3257,18 @@ back203:
 	VBROADCASTI128 48(R12)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSQRTPS        Y11, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
 	VBROADCASTI128 144(DI)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	TESTL          $0x00000040, SI
-	JNZ            option243
+	JNZ            option217
 
-back243:
+back217:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL  $0x00000001, SI
-	JNZ    option250
+	JNZ    option224
 
-back250:
+back224:
 	VCMPPS         $0x05, Y0, Y12, Y13
 	VANDPS         Y11, Y13, Y13
 	VMULPS         Y1, Y13, Y13
@@ -3314,46 +3276,39 @@ back250:
 	VANDPS         Y12, Y11, Y11
 	VMULPS         Y3, Y11, Y12
 	VMULPS         Y11, Y12, Y12
-	VPSRLD         $0x10, Y7, Y11
-	VXORPS         Y7, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
-	VBROADCASTI128 144(R9)(AX*2), Y14
-	VPSHUFB        spread<>+0(SB), Y14, Y14
-	VMULPS         Y4, Y14, Y14
-	VADDPS         Y13, Y14, Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y13
+	VBROADCASTI128 144(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMULPS         Y4, Y11, Y11
+	VADDPS         Y13, Y11, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VCMPPS         $0x05, Y5, Y13, Y13
-	VANDPS         Y14, Y13, Y13
-	VPSRLD         $0x10, Y11, Y14
-	VCMPPS         $0x07, Y13, Y13, Y15
-	VANDPS         Y14, Y15, Y15
-	VPADDD         Y13, Y15, Y15
-	VPSHUFB        gather<>+0(SB), Y15, Y15
-	VPERMQ         $0x08, Y15, Y15
-	VMOVUPS        X15, 144(R9)(AX*2)
-	VBROADCASTI128 144(R10)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VMULPS         Y6, Y13, Y13
-	VADDPS         Y12, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VPSRLD         $0x10, Y7, Y11
+	VPADDD         Y13, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, 144(R9)(AX*2)
+	VBROADCASTI128 144(R10)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMULPS         Y6, Y11, Y11
+	VADDPS         Y12, Y11, Y11
 	VBROADCASTSS   44(BX), Y12
-	VCMPPS         $0x05, Y12, Y13, Y14
-	VANDPS         Y13, Y14, Y14
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y12
-	VCMPPS         $0x07, Y14, Y14, Y13
-	VANDPS         Y12, Y13, Y13
-	VPADDD         Y14, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, 144(R10)(AX*2)
+	VCMPPS         $0x05, Y12, Y11, Y13
+	VANDPS         Y11, Y13, Y13
+	VANDPS         vffff0000ffff<>+0(SB), Y7, Y11
+	VPADDD         Y13, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, 144(R10)(AX*2)
 	TESTL          $0x00000002, SI
-	JNZ            option314
+	JNZ            option280
 
-back314:
-	TESTL $0x00000080, SI
-	JNZ   option327
+back280:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	TESTL  $0x00000080, SI
+	JNZ    option294
 
-back327:
+back294:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -3379,18 +3334,12 @@ drain:
 	VSUBPS         Y12, Y11, Y11
 	VPSRLD         $0x10, Y8, Y12
 	VXORPS         Y8, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VPSRLD         $0x10, Y12, Y13
-	VXORPS         Y12, Y13, Y13
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
-	VPSRLD         $0x10, Y13, Y13
-	VCMPPS         $0x07, Y11, Y11, Y12
-	VANDPS         Y13, Y12, Y12
+	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
 	VPADDD         Y11, Y12, Y12
 	VPSHUFB        gather<>+0(SB), Y12, Y12
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, (R8)(AX*2)
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            drain
@@ -3421,28 +3370,26 @@ option15:
 back29:
 	JMP back15
 
-option79:
-	VBROADCASTI128 (R11)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VBROADCASTSS   44(BX), Y11
-	VCMPPS         $0x05, Y11, Y10, Y13
-	VANDPS         Y10, Y13, Y13
-	VMAXPS         Y12, Y13, Y10
-	VANDPS         vffff0000ffff<>+0(SB), Y9, Y9
-	VCMPPS         $0x07, Y10, Y10, Y11
-	VANDPS         Y9, Y11, Y11
-	VPADDD         Y10, Y11, Y11
-	VPSHUFB        gather<>+0(SB), Y11, Y11
-	VPERMQ         $0x08, Y11, Y11
-	VMOVUPS        X11, (R11)(AX*2)
-	JMP            back79
+option71:
+	VBROADCASTI128 (R11)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VBROADCASTSS   44(BX), Y10
+	VCMPPS         $0x05, Y10, Y9, Y12
+	VANDPS         Y9, Y12, Y12
+	VMAXPS         Y11, Y12, Y9
+	VANDPS         vffff0000ffff<>+0(SB), Y7, Y10
+	VPADDD         Y9, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R11)(AX*2)
+	JMP            back71
 
-option132:
+option119:
 	VXORPS  Y12, Y12, Y12
 	VMOVUPS X12, 128(DI)(AX*2)
-	JMP     back132
+	JMP     back119
 
-option139:
+option126:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VBROADCASTSS   (BX), Y14
 	VCMPPS         $0x05, Y14, Y13, Y13
@@ -3456,33 +3403,31 @@ option139:
 	VADDPS         Y14, Y13, Y11
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL          $0x00000004, SI
-	JNZ            option153
+	JNZ            option140
 
-back153:
-	JMP back139
+back140:
+	JMP back126
 
-option203:
-	VBROADCASTI128 128(R11)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VBROADCASTSS   44(BX), Y13
-	VCMPPS         $0x05, Y13, Y12, Y15
-	VANDPS         Y12, Y15, Y15
-	VMAXPS         Y14, Y15, Y12
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
-	VCMPPS         $0x07, Y12, Y12, Y13
-	VANDPS         Y11, Y13, Y13
-	VPADDD         Y12, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, 128(R11)(AX*2)
-	JMP            back203
+option182:
+	VBROADCASTI128 128(R11)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   44(BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y14
+	VANDPS         Y11, Y14, Y14
+	VMAXPS         Y13, Y14, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y7, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 128(R11)(AX*2)
+	JMP            back182
 
-option243:
+option217:
 	VXORPS  Y12, Y12, Y12
 	VMOVUPS X12, 144(DI)(AX*2)
-	JMP     back243
+	JMP     back217
 
-option250:
+option224:
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VBROADCASTSS   (BX), Y14
 	VCMPPS         $0x05, Y14, Y13, Y13
@@ -3496,33 +3441,31 @@ option250:
 	VADDPS         Y14, Y13, Y11
 	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
 	TESTL          $0x00000004, SI
-	JNZ            option264
+	JNZ            option238
 
-back264:
-	JMP back250
+back238:
+	JMP back224
 
-option314:
-	VBROADCASTI128 144(R11)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VBROADCASTSS   44(BX), Y13
-	VCMPPS         $0x05, Y13, Y12, Y15
-	VANDPS         Y12, Y15, Y15
-	VMAXPS         Y14, Y15, Y12
-	VANDPS         vffff0000ffff<>+0(SB), Y11, Y11
-	VCMPPS         $0x07, Y12, Y12, Y13
-	VANDPS         Y11, Y13, Y13
-	VPADDD         Y12, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, 144(R11)(AX*2)
-	JMP            back314
+option280:
+	VBROADCASTI128 144(R11)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   44(BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y14
+	VANDPS         Y11, Y14, Y14
+	VMAXPS         Y13, Y14, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y7, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 144(R11)(AX*2)
+	JMP            back280
 
-option327:
-	PREFETCHT0 256(DI)(AX*2)
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 256(R9)(AX*2)
-	PREFETCHT0 256(R10)(AX*2)
-	JMP        back327
+option294:
+	PREFETCHT0 512(DI)(AX*2)
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 512(R9)(AX*2)
+	PREFETCHT0 512(R10)(AX*2)
+	JMP        back294
 
 option29:
 	VBROADCASTSS 12(BX), Y11
@@ -3534,7 +3477,7 @@ option29:
 	VORPS        Y11, Y9, Y9
 	JMP          back29
 
-option153:
+option140:
 	VBROADCASTSS 12(BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y14
 	VANDPS       Y12, Y14, Y14
@@ -3542,9 +3485,9 @@ option153:
 	VCMPPS       $0x05, Y2, Y12, Y13
 	VANDPS       Y12, Y13, Y13
 	VORPS        Y13, Y11, Y11
-	JMP          back153
+	JMP          back140
 
-option264:
+option238:
 	VBROADCASTSS 12(BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y14
 	VANDPS       Y12, Y14, Y14
@@ -3552,7 +3495,7 @@ option264:
 	VCMPPS       $0x05, Y2, Y12, Y13
 	VANDPS       Y12, Y13, Y13
 	VORPS        Y13, Y11, Y11
-	JMP          back264
+	JMP          back238
 
 // func adamAVX2Bfloat16MasterFloat32grads(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -3998,8 +3941,8 @@ option277:
 	JMP          back277
 
 // func adamAVX2Float32Packedmoments(a *Args, lo int, hi int, flags uint32)
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·adamAVX2Float32Packedmoments(SB), $640-28
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
 	MOVQ         a+0(FP), DX
@@ -4008,16 +3951,19 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
 	MOVQ         48(DX), BX
-	VBROADCASTSS 16(BX), Y0
-	VBROADCASTSS 20(BX), Y1
-	VBROADCASTSS 24(BX), Y2
-	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS x40000000<>+0(SB), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 28(BX), Y4
+	VBROADCASTSS x95800000<>+0(SB), Y5
+	VBROADCASTSS 32(BX), Y6
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
-	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
-	VPADDD       laneNoise<>+0(SB), Y4, Y4
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Y7
+	VPADDD       laneNoise<>+0(SB), Y7, Y7
 	LEAQ         64(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
@@ -4025,58 +3971,48 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	VMOVUPS (DI)(AX*4), Y5
+	VMOVUPS (DI)(AX*4), Y8
 	TESTL   $0x00000040, SI
 	JNZ     option5
 
 back5:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y5, Y6
+	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, SI
 	JNZ    option12
 
 back12:
-	VCMPPS         $0x05, Y0, Y6, Y7
-	VANDPS         Y5, Y7, Y7
-	VMULPS         Y1, Y7, Y7
-	VCMPPS         $0x05, Y2, Y6, Y5
-	VANDPS         Y6, Y5, Y5
-	VMULPS         Y3, Y5, Y6
-	VMULPS         Y5, Y6, Y6
-	VBROADCASTI128 (R9)(AX*2), Y5
-	VPSHUFB        spread<>+0(SB), Y5, Y5
-	VANDPS         v1ff000001ff0000<>+0(SB), Y5, Y8
-	VPSLLD         $0x05, Y8, Y8
-	VORPS          v4000000040000000<>+0(SB), Y8, Y8
-	VSUBPS         v4000000040000000<>+0(SB), Y8, Y8
-	VMULPS         v1500000015000000<>+0(SB), Y8, Y8
-	VANDPS         v1f8000001f80000<>+0(SB), Y5, Y9
-	VPSLLD         $0x04, Y9, Y9
-	VPADDD         v2700000027000000<>+0(SB), Y9, Y9
-	VANDPS         v7e0000007e000000<>+0(SB), Y5, Y10
-	VPSRLD         $0x04, Y10, Y10
-	VPADDD         Y9, Y10, Y10
-	VSUBPS         Y9, Y10, Y10
-	VANDPS         v8000000080000000<>+0(SB), Y5, Y5
-	VORPS          Y5, Y10, Y10
-	VBROADCASTSS   32(BX), Y5
-	VMULPS         Y5, Y10, Y10
-	VADDPS         Y7, Y10, Y10
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y5
-	VBROADCASTSS   36(BX), Y7
-	VCMPPS         $0x05, Y7, Y5, Y5
-	VANDPS         Y10, Y5, Y5
-	VBROADCASTSS   40(BX), Y7
-	VMULPS         Y7, Y8, Y8
-	VADDPS         Y6, Y8, Y8
-	VBROADCASTSS   44(BX), Y6
-	VCMPPS         $0x05, Y6, Y8, Y7
-	VANDPS         Y8, Y7, Y7
+	VCMPPS         $0x05, Y1, Y9, Y10
+	VANDPS         Y8, Y10, Y10
+	VMULPS         Y2, Y10, Y10
+	VCMPPS         $0x05, Y3, Y9, Y8
+	VANDPS         Y9, Y8, Y8
+	VMULPS         Y4, Y8, Y9
+	VMULPS         Y8, Y9, Y9
+	VBROADCASTI128 (R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VPSLLD         $0x05, Y8, Y11
+	VANDPS         v3fe000003fe00000<>+0(SB), Y11, Y11
+	VORPS          Y0, Y11, Y11
+	VPSRLD         $0x01, Y11, Y12
+	VANDPS         v3f8000003f800000<>+0(SB), Y12, Y12
+	VFMADD132PS    v1500000015000000<>+0(SB), Y5, Y11
+	VPSRLD         $0x04, Y8, Y13
+	VANDPS         v7e0000007e00000<>+0(SB), Y13, Y13
+	VPADDD         Y12, Y13, Y13
+	VSUBPS         Y12, Y13, Y13
+	VANDPS         v8000000080000000<>+0(SB), Y8, Y8
+	VORPS          Y8, Y13, Y13
+	VMULPS         Y6, Y13, Y13
+	VADDPS         Y10, Y13, Y13
 	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y5, (DX)(R10*4)
+	ANDQ           $0x0000003f, R10
+	VMOVUPS        Y13, (DX)(R10*4)
+	VBROADCASTSS   40(BX), Y8
+	VMULPS         Y8, Y11, Y11
+	VADDPS         Y9, Y11, Y11
 	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y7, 544(DX)(R10*4)
+	ANDQ           $0x0000003f, R10
+	VMOVUPS        Y11, 288(DX)(R10*4)
 	ADDQ           $0x08, AX
 	CMPQ           AX, CX
 	JLT            fill
@@ -4086,275 +4022,198 @@ back12:
 	CMPQ           AX, CX
 	JGE            short
 	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y6
-	VSQRTPS        Y6, Y6
-	VBROADCASTSS   48(BX), Y7
-	VADDPS         Y7, Y6, Y6
+	ANDQ           $0x0000003f, R10
+	VMOVUPS        288(DX)(R10*4), Y9
+	VSQRTPS        Y9, Y9
+	VBROADCASTSS   48(BX), Y10
+	VADDPS         Y10, Y9, Y9
 	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y7
-	VDIVPS         Y6, Y7, Y5
+	ANDQ           $0x0000003f, R10
+	VMOVUPS        (DX)(R10*4), Y10
+	VDIVPS         Y9, Y10, Y8
 	LEAQ           8(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y7
-	VSQRTPS        Y7, Y6
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VXORPS         Y4, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
-	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
-	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
-	VPADDD         Y13, Y12, Y12
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
-	VANDPS         Y10, Y13, Y13
-	VMAXPS         Y13, Y12, Y7
-	VBROADCASTSS   x7f600000<>+0(SB), Y10
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, Y11, Y10, Y8
-	VANDPS         Y12, Y8, Y8
+	ANDQ           $0x0000003f, R10
+	VMOVUPS        288(DX)(R10*4), Y10
+	VSQRTPS        Y10, Y9
 	PCALIGN        $0x40
 
 steady:
 	VBROADCASTSS 56(BX), Y10
 	VMULPS       (R8)(AX*4), Y10, Y10
 	VBROADCASTSS 52(BX), Y11
-	VMULPS       Y11, Y5, Y12
+	VMULPS       Y11, Y8, Y12
 	VSUBPS       Y12, Y10, Y10
 	VMOVUPS      Y10, (R8)(AX*4)
-	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD       $0x05, Y7, Y10
-	VANDPS       v1ff000001ff0000<>+0(SB), Y10, Y10
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y7, Y11
-	VANDPS       Y8, Y11, Y11
-	VANDPS       v1f8000001f80000<>+0(SB), Y10, Y12
-	VPSLLD       $0x04, Y12, Y12
-	VPADDD       v2700000027000000<>+0(SB), Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	VPADDD       v7e0000007e00000<>+0(SB), Y12, Y13
-	VMINPS       Y13, Y11, Y14
-	VPSRLD       $0x0b, Y9, Y11
-	VPSUBD       Y12, Y11, Y11
-	VPADDD       Y11, Y14, Y14
-	LEAQ         (AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      (DX)(R10*4), Y11
-	VANDPS       v8000000080000000<>+0(SB), Y11, Y11
-	VORPS        Y11, Y10, Y10
-	VPSLLD       $0x04, Y14, Y14
-	VANDPS       v7e0000007e000000<>+0(SB), Y14, Y14
-	VORPS        Y10, Y14, Y14
-	VPSHUFB      gather<>+0(SB), Y14, Y14
-	VPERMQ       $0x08, Y14, Y14
-	VMOVUPS      X14, (R9)(AX*2)
-	LEAQ         8(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y10
-	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD       $0x10, Y4, Y12
-	VXORPS       Y4, Y12, Y12
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y12, Y9
-	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y12
-	VANDPS       v1fffff001fffff<>+0(SB), Y9, Y13
-	VPADDD       Y13, Y12, Y12
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
-	VANDPS       Y10, Y13, Y13
-	VMAXPS       Y13, Y12, Y7
-	VBROADCASTSS x7f600000<>+0(SB), Y10
-	LEAQ         8(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      (DX)(R10*4), Y12
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS       $0x05, Y11, Y10, Y8
-	VANDPS       Y12, Y8, Y8
 	VBROADCASTSS 48(BX), Y10
-	VADDPS       Y10, Y6, Y11
+	VADDPS       Y10, Y9, Y11
 	LEAQ         8(AX), R10
-	ANDQ         $0x0000007f, R10
+	ANDQ         $0x0000003f, R10
 	VMOVUPS      (DX)(R10*4), Y10
-	VDIVPS       Y11, Y10, Y5
-	LEAQ         16(AX), R10
-	ANDQ         $0x0000007f, R10
-	VMOVUPS      544(DX)(R10*4), Y10
-	VSQRTPS      Y10, Y6
-	VMOVUPS      256(DI)(AX*4), Y10
-	TESTL        $0x00000040, SI
-	JNZ          option184
+	VDIVPS       Y11, Y10, Y8
+	LEAQ         16(AX), R11
+	ANDQ         $0x0000003f, R11
+	VMOVUPS      288(DX)(R11*4), Y10
+	VSQRTPS      Y10, Y9
+	LEAQ         (AX), R12
+	ANDQ         $0x0000003f, R12
+	VMOVUPS      288(DX)(R12*4), Y10
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y10
+	VMOVUPS      (DX)(R12*4), Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y11
+	VPSRLD       $0x0b, Y7, Y12
+	VPADDD       Y10, Y12, Y12
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y10, Y13
+	VMOVMSKPS    Y13, R13
+	TESTL        R13, R13
+	JNZ          option109
 
-back184:
+back109:
+	VPSRLD      $0x01, Y12, Y10
+	VANDNPS     v5f8000005f800000<>+0(SB), Y10, Y10
+	VFMADD132PS Y10, Y0, Y11
+	VANDPS      v1fffff001fffff<>+0(SB), Y7, Y10
+	VPADDD      Y10, Y11, Y11
+	VPMINSD     v47e0000047e00000<>+0(SB), Y11, Y11
+	VPSLLD      $0x04, Y11, Y11
+	VCMPPS      $0x05, v4020000040200000<>+0(SB), Y12, Y10
+	VANDPS      Y11, Y10, Y10
+	VMOVUPS     (DX)(R12*4), Y11
+	VANDPS      v8000000080000000<>+0(SB), Y11, Y11
+	VORPS       Y10, Y11, Y11
+	VPSRLD      $0x05, Y12, Y12
+	VXORPS      Y11, Y12, Y12
+	VANDPS      v1ff000001ff0000<>+0(SB), Y12, Y12
+	VXORPS      Y11, Y12, Y12
+	VPSHUFB     gather<>+0(SB), Y12, Y12
+	VPERMQ      $0x08, Y12, Y12
+	VMOVUPS     X12, (R9)(AX*2)
+	VPADDD      vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	VMOVUPS     256(DI)(AX*4), Y10
+	TESTL       $0x00000040, SI
+	JNZ         option152
+
+back152:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option191
+	JNZ    option159
 
-back191:
-	VCMPPS         $0x05, Y0, Y11, Y12
+back159:
+	VCMPPS         $0x05, Y1, Y11, Y12
 	VANDPS         Y10, Y12, Y12
-	VMULPS         Y1, Y12, Y12
-	VCMPPS         $0x05, Y2, Y11, Y10
+	VMULPS         Y2, Y12, Y12
+	VCMPPS         $0x05, Y3, Y11, Y10
 	VANDPS         Y11, Y10, Y10
-	VMULPS         Y3, Y10, Y11
+	VMULPS         Y4, Y10, Y11
 	VMULPS         Y10, Y11, Y11
 	VBROADCASTI128 128(R9)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
-	VPSLLD         $0x05, Y13, Y13
-	VORPS          v4000000040000000<>+0(SB), Y13, Y13
-	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
-	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
-	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
-	VPSLLD         $0x04, Y14, Y14
-	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
-	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
-	VPSRLD         $0x04, Y15, Y15
+	VPSLLD         $0x05, Y10, Y13
+	VANDPS         v3fe000003fe00000<>+0(SB), Y13, Y13
+	VORPS          Y0, Y13, Y13
+	VPSRLD         $0x01, Y13, Y14
+	VANDPS         v3f8000003f800000<>+0(SB), Y14, Y14
+	VFMADD132PS    v1500000015000000<>+0(SB), Y5, Y13
+	VPSRLD         $0x04, Y10, Y15
+	VANDPS         v7e0000007e00000<>+0(SB), Y15, Y15
 	VPADDD         Y14, Y15, Y15
 	VSUBPS         Y14, Y15, Y15
 	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
 	VORPS          Y10, Y15, Y15
-	VBROADCASTSS   32(BX), Y10
-	VMULPS         Y10, Y15, Y15
+	VMULPS         Y6, Y15, Y15
 	VADDPS         Y12, Y15, Y15
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
-	VBROADCASTSS   36(BX), Y12
-	VCMPPS         $0x05, Y12, Y10, Y10
-	VANDPS         Y15, Y10, Y10
-	VBROADCASTSS   40(BX), Y12
-	VMULPS         Y12, Y13, Y13
+	VMOVUPS        Y15, (DX)(R12*4)
+	VBROADCASTSS   40(BX), Y10
+	VMULPS         Y10, Y13, Y13
 	VADDPS         Y11, Y13, Y13
-	VBROADCASTSS   44(BX), Y11
-	VCMPPS         $0x05, Y11, Y13, Y12
-	VANDPS         Y13, Y12, Y12
-	LEAQ           64(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y10, (DX)(R10*4)
-	LEAQ           64(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y12, 544(DX)(R10*4)
+	VMOVUPS        Y13, 288(DX)(R12*4)
 	VBROADCASTSS   56(BX), Y10
 	VMULPS         32(R8)(AX*4), Y10, Y10
 	VBROADCASTSS   52(BX), Y11
-	VMULPS         Y11, Y5, Y12
+	VMULPS         Y11, Y8, Y12
 	VSUBPS         Y12, Y10, Y10
 	VMOVUPS        Y10, 32(R8)(AX*4)
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD         $0x05, Y7, Y10
-	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y10
-	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y7, Y11
-	VANDPS         Y8, Y11, Y11
-	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y12
-	VPSLLD         $0x04, Y12, Y12
-	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
-	VADDPS         Y12, Y11, Y11
-	VPADDD         v7e0000007e00000<>+0(SB), Y12, Y13
-	VMINPS         Y13, Y11, Y14
-	VPSRLD         $0x0b, Y9, Y11
-	VPSUBD         Y12, Y11, Y11
-	VPADDD         Y11, Y14, Y14
-	LEAQ           8(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y11
-	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
-	VORPS          Y11, Y10, Y10
-	VPSLLD         $0x04, Y14, Y14
-	VANDPS         v7e0000007e000000<>+0(SB), Y14, Y14
-	VORPS          Y10, Y14, Y14
-	VPSHUFB        gather<>+0(SB), Y14, Y14
-	VPERMQ         $0x08, Y14, Y14
-	VMOVUPS        X14, 16(R9)(AX*2)
-	LEAQ           16(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VXORPS         Y4, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
-	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
-	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
-	VPADDD         Y13, Y12, Y12
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
-	VANDPS         Y10, Y13, Y13
-	VMAXPS         Y13, Y12, Y7
-	VBROADCASTSS   x7f600000<>+0(SB), Y10
-	LEAQ           16(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, Y11, Y10, Y8
-	VANDPS         Y12, Y8, Y8
 	VBROADCASTSS   48(BX), Y10
-	VADDPS         Y10, Y6, Y11
-	LEAQ           16(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y10
-	VDIVPS         Y11, Y10, Y5
-	LEAQ           24(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VSQRTPS        Y10, Y6
-	VMOVUPS        288(DI)(AX*4), Y10
-	TESTL          $0x00000040, SI
-	JNZ            option325
+	VADDPS         Y10, Y9, Y11
+	VMOVUPS        (DX)(R11*4), Y10
+	VDIVPS         Y11, Y10, Y8
+	LEAQ           24(AX), R11
+	ANDQ           $0x0000003f, R11
+	VMOVUPS        288(DX)(R11*4), Y10
+	VSQRTPS        Y10, Y9
+	VMOVUPS        288(DX)(R10*4), Y10
+	VFMADD132PS    v6a0000006a000000<>+0(SB), Y0, Y10
+	VMOVUPS        (DX)(R10*4), Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y11
+	VPSRLD         $0x0b, Y7, Y12
+	VPADDD         Y10, Y12, Y12
+	VCMPPS         $0x06, v7f6000007f600000<>+0(SB), Y10, Y13
+	VMOVMSKPS      Y13, R11
+	TESTL          R11, R11
+	JNZ            option243
 
-back325:
+back243:
+	VPSRLD      $0x01, Y12, Y10
+	VANDNPS     v5f8000005f800000<>+0(SB), Y10, Y10
+	VFMADD132PS Y10, Y0, Y11
+	VANDPS      v1fffff001fffff<>+0(SB), Y7, Y10
+	VPADDD      Y10, Y11, Y11
+	VPMINSD     v47e0000047e00000<>+0(SB), Y11, Y11
+	VPSLLD      $0x04, Y11, Y11
+	VCMPPS      $0x05, v4020000040200000<>+0(SB), Y12, Y10
+	VANDPS      Y11, Y10, Y10
+	VMOVUPS     (DX)(R10*4), Y11
+	VANDPS      v8000000080000000<>+0(SB), Y11, Y11
+	VORPS       Y10, Y11, Y11
+	VPSRLD      $0x05, Y12, Y12
+	VXORPS      Y11, Y12, Y12
+	VANDPS      v1ff000001ff0000<>+0(SB), Y12, Y12
+	VXORPS      Y11, Y12, Y12
+	VPSHUFB     gather<>+0(SB), Y12, Y12
+	VPERMQ      $0x08, Y12, Y12
+	VMOVUPS     X12, 16(R9)(AX*2)
+	VPADDD      vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	VMOVUPS     288(DI)(AX*4), Y10
+	TESTL       $0x00000040, SI
+	JNZ         option286
+
+back286:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option332
+	JNZ    option293
 
-back332:
-	VCMPPS         $0x05, Y0, Y11, Y12
+back293:
+	VCMPPS         $0x05, Y1, Y11, Y12
 	VANDPS         Y10, Y12, Y12
-	VMULPS         Y1, Y12, Y12
-	VCMPPS         $0x05, Y2, Y11, Y10
+	VMULPS         Y2, Y12, Y12
+	VCMPPS         $0x05, Y3, Y11, Y10
 	VANDPS         Y11, Y10, Y10
-	VMULPS         Y3, Y10, Y11
+	VMULPS         Y4, Y10, Y11
 	VMULPS         Y10, Y11, Y11
 	VBROADCASTI128 144(R9)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
-	VPSLLD         $0x05, Y13, Y13
-	VORPS          v4000000040000000<>+0(SB), Y13, Y13
-	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
-	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
-	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
-	VPSLLD         $0x04, Y14, Y14
-	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
-	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
-	VPSRLD         $0x04, Y15, Y15
+	VPSLLD         $0x05, Y10, Y13
+	VANDPS         v3fe000003fe00000<>+0(SB), Y13, Y13
+	VORPS          Y0, Y13, Y13
+	VPSRLD         $0x01, Y13, Y14
+	VANDPS         v3f8000003f800000<>+0(SB), Y14, Y14
+	VFMADD132PS    v1500000015000000<>+0(SB), Y5, Y13
+	VPSRLD         $0x04, Y10, Y15
+	VANDPS         v7e0000007e00000<>+0(SB), Y15, Y15
 	VPADDD         Y14, Y15, Y15
 	VSUBPS         Y14, Y15, Y15
 	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
 	VORPS          Y10, Y15, Y15
-	VBROADCASTSS   32(BX), Y10
-	VMULPS         Y10, Y15, Y15
+	VMULPS         Y6, Y15, Y15
 	VADDPS         Y12, Y15, Y15
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
-	VBROADCASTSS   36(BX), Y12
-	VCMPPS         $0x05, Y12, Y10, Y10
-	VANDPS         Y15, Y10, Y10
-	VBROADCASTSS   40(BX), Y12
-	VMULPS         Y12, Y13, Y13
+	VMOVUPS        Y15, (DX)(R10*4)
+	VBROADCASTSS   40(BX), Y10
+	VMULPS         Y10, Y13, Y13
 	VADDPS         Y11, Y13, Y13
-	VBROADCASTSS   44(BX), Y11
-	VCMPPS         $0x05, Y11, Y13, Y12
-	VANDPS         Y13, Y12, Y12
-	LEAQ           72(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y10, (DX)(R10*4)
-	LEAQ           72(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y12, 544(DX)(R10*4)
+	VMOVUPS        Y13, 288(DX)(R10*4)
 	TESTL          $0x00000080, SI
-	JNZ            option403
+	JNZ            option355
 
-back403:
+back355:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -4364,101 +4223,111 @@ short:
 
 drain:
 	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      544(DX)(SI*4), Y10
-	VMULPS       v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS       v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD       $0x10, Y4, Y12
-	VXORPS       Y4, Y12, Y12
-	VPMULLD      v7feb352d7feb352d<>+0(SB), Y12, Y12
-	VMINPS       v7f6000007f600000<>+0(SB), Y11, Y13
-	VANDPS       v1fffff001fffff<>+0(SB), Y12, Y14
-	VPADDD       Y14, Y13, Y13
-	VCMPPS       $0x05, v7f8000007f800000<>+0(SB), Y10, Y14
-	VANDPS       Y10, Y14, Y14
-	VMAXPS       Y14, Y13, Y10
-	VBROADCASTSS x7f600000<>+0(SB), Y13
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y10
+	VSQRTPS      Y10, Y10
+	VBROADCASTSS 48(BX), Y11
+	VADDPS       Y11, Y10, Y10
 	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      (DX)(SI*4), Y14
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y14, Y14
-	VCMPPS       $0x05, Y11, Y13, Y13
-	VANDPS       Y14, Y13, Y13
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      (DX)(SI*4), Y11
+	VDIVPS       Y10, Y11, Y11
+	VBROADCASTSS 56(BX), Y10
+	VMULPS       (R8)(AX*4), Y10, Y10
+	VBROADCASTSS 52(BX), Y12
+	VMULPS       Y12, Y11, Y11
+	VSUBPS       Y11, Y10, Y10
+	VMOVUPS      Y10, (R8)(AX*4)
 	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      544(DX)(SI*4), Y11
-	VSQRTPS      Y11, Y11
-	VBROADCASTSS 48(BX), Y14
-	VADDPS       Y14, Y11, Y11
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y10
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y10
 	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      (DX)(SI*4), Y14
-	VDIVPS       Y11, Y14, Y14
-	VBROADCASTSS 56(BX), Y11
-	VMULPS       (R8)(AX*4), Y11, Y11
-	VBROADCASTSS 52(BX), Y15
-	VMULPS       Y15, Y14, Y14
-	VSUBPS       Y14, Y11, Y11
-	VMOVUPS      Y11, (R8)(AX*4)
-	VPADDD       vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD       $0x05, Y10, Y11
-	VANDPS       v1ff000001ff0000<>+0(SB), Y11, Y11
-	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y10, Y10
-	VANDPS       Y13, Y10, Y10
-	VANDPS       v1f8000001f80000<>+0(SB), Y11, Y13
-	VPSLLD       $0x04, Y13, Y13
-	VPADDD       v2700000027000000<>+0(SB), Y13, Y13
-	VADDPS       Y13, Y10, Y10
-	VPADDD       v7e0000007e00000<>+0(SB), Y13, Y14
-	VMINPS       Y14, Y10, Y15
-	VPSRLD       $0x0b, Y12, Y12
-	VPSUBD       Y13, Y12, Y12
-	VPADDD       Y12, Y15, Y15
-	LEAQ         (AX), SI
-	ANDQ         $0x0000007f, SI
-	VMOVUPS      (DX)(SI*4), Y10
-	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
-	VORPS        Y10, Y11, Y11
-	VPSLLD       $0x04, Y15, Y15
-	VANDPS       v7e0000007e000000<>+0(SB), Y15, Y15
-	VORPS        Y11, Y15, Y15
-	VPSHUFB      gather<>+0(SB), Y15, Y15
-	VPERMQ       $0x08, Y15, Y15
-	VMOVUPS      X15, (R9)(AX*2)
-	ADDQ         $0x08, AX
-	CMPQ         AX, CX
-	JLT          drain
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      (DX)(SI*4), Y11
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y11
+	VPSRLD       $0x0b, Y7, Y12
+	VPADDD       Y10, Y12, Y12
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y10, Y13
+	VMOVMSKPS    Y13, SI
+	TESTL        SI, SI
+	JNZ          option388
+
+back388:
+	VPSRLD      $0x01, Y12, Y10
+	VANDNPS     v5f8000005f800000<>+0(SB), Y10, Y10
+	VFMADD132PS Y10, Y0, Y11
+	VANDPS      v1fffff001fffff<>+0(SB), Y7, Y10
+	VPADDD      Y10, Y11, Y11
+	VPMINSD     v47e0000047e00000<>+0(SB), Y11, Y11
+	VPSLLD      $0x04, Y11, Y11
+	VCMPPS      $0x05, v4020000040200000<>+0(SB), Y12, Y10
+	VANDPS      Y11, Y10, Y10
+	LEAQ        (AX), SI
+	ANDQ        $0x0000003f, SI
+	VMOVUPS     (DX)(SI*4), Y11
+	VANDPS      v8000000080000000<>+0(SB), Y11, Y11
+	VORPS       Y10, Y11, Y11
+	VPSRLD      $0x05, Y12, Y12
+	VXORPS      Y11, Y12, Y12
+	VANDPS      v1ff000001ff0000<>+0(SB), Y12, Y12
+	VXORPS      Y11, Y12, Y12
+	VPSHUFB     gather<>+0(SB), Y12, Y12
+	VPERMQ      $0x08, Y12, Y12
+	VMOVUPS     X12, (R9)(AX*2)
+	VPADDD      vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	ADDQ        $0x08, AX
+	CMPQ        AX, CX
+	JLT         drain
 	VZEROUPPER
 	RET
 
 option5:
-	VXORPS  Y6, Y6, Y6
-	VMOVUPS Y6, (DI)(AX*4)
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*4)
 	JMP     back5
 
 option12:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y5, Y7
-	VBROADCASTSS (BX), Y8
-	VCMPPS       $0x05, Y8, Y7, Y7
-	VANDPS       Y5, Y7, Y7
-	VBROADCASTSS 4(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 8(BX), Y8
-	VMULPS       (R8)(AX*4), Y8, Y8
-	VADDPS       Y8, Y7, Y5
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y5, Y6
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
+	VBROADCASTSS (BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VBROADCASTSS 4(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VBROADCASTSS 8(BX), Y11
+	VMULPS       (R8)(AX*4), Y11, Y11
+	VADDPS       Y11, Y10, Y8
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL        $0x00000004, SI
 	JNZ          option25
 
 back25:
 	JMP back12
 
-option184:
+option109:
+	LEAQ         (AX), R13
+	ANDQ         $0x0000003f, R13
+	VMOVUPS      288(DX)(R13*4), Y10
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y10
+	VBROADCASTSS x7f600000<>+0(SB), Y13
+	VCMPPS       $0x05, Y10, Y13, Y13
+	VANDPS       Y11, Y13, Y13
+	VMOVAPS      Y13, Y11
+	VMINPS       v7f6000007f600000<>+0(SB), Y10, Y13
+	VPSRLD       $0x0b, Y7, Y10
+	VPADDD       Y10, Y13, Y13
+	LEAQ         (AX), R13
+	ANDQ         $0x0000003f, R13
+	VMOVUPS      288(DX)(R13*4), Y10
+	VMAXPS       Y10, Y13, Y12
+	JMP          back109
+
+option152:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS Y11, 256(DI)(AX*4)
-	JMP     back184
+	JMP     back152
 
-option191:
+option159:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
@@ -4470,17 +4339,35 @@ option191:
 	VADDPS       Y13, Y12, Y10
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL        $0x00000004, SI
-	JNZ          option204
+	JNZ          option172
 
-back204:
-	JMP back191
+back172:
+	JMP back159
 
-option325:
+option243:
+	LEAQ         8(AX), R11
+	ANDQ         $0x0000003f, R11
+	VMOVUPS      288(DX)(R11*4), Y10
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y10
+	VBROADCASTSS x7f600000<>+0(SB), Y13
+	VCMPPS       $0x05, Y10, Y13, Y13
+	VANDPS       Y11, Y13, Y13
+	VMOVAPS      Y13, Y11
+	VMINPS       v7f6000007f600000<>+0(SB), Y10, Y13
+	VPSRLD       $0x0b, Y7, Y10
+	VPADDD       Y10, Y13, Y13
+	LEAQ         8(AX), R11
+	ANDQ         $0x0000003f, R11
+	VMOVUPS      288(DX)(R11*4), Y10
+	VMAXPS       Y10, Y13, Y12
+	JMP          back243
+
+option286:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS Y11, 288(DI)(AX*4)
-	JMP     back325
+	JMP     back286
 
-option332:
+option293:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
@@ -4492,50 +4379,68 @@ option332:
 	VADDPS       Y13, Y12, Y10
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL        $0x00000004, SI
-	JNZ          option345
+	JNZ          option306
 
-back345:
-	JMP back332
+back306:
+	JMP back293
 
-option403:
-	PREFETCHT0 512(DI)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	PREFETCHT0 256(R9)(AX*2)
-	JMP        back403
+option355:
+	PREFETCHT0 1024(DI)(AX*4)
+	PREFETCHT0 1024(R8)(AX*4)
+	PREFETCHT0 512(R9)(AX*2)
+	JMP        back355
+
+option388:
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y10
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y10
+	VBROADCASTSS x7f600000<>+0(SB), Y13
+	VCMPPS       $0x05, Y10, Y13, Y13
+	VANDPS       Y11, Y13, Y13
+	VMOVAPS      Y13, Y11
+	VMINPS       v7f6000007f600000<>+0(SB), Y10, Y13
+	VPSRLD       $0x0b, Y7, Y10
+	VPADDD       Y10, Y13, Y13
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y10
+	VMAXPS       Y10, Y13, Y12
+	JMP          back388
 
 option25:
-	VBROADCASTSS 12(BX), Y7
-	VCMPPS       $0x05, Y7, Y6, Y8
-	VANDPS       Y6, Y8, Y8
-	VXORPS       Y8, Y5, Y5
-	VCMPPS       $0x05, Y2, Y6, Y7
-	VANDPS       Y6, Y7, Y7
-	VORPS        Y7, Y5, Y5
+	VBROADCASTSS 12(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VXORPS       Y11, Y8, Y8
+	VCMPPS       $0x05, Y3, Y9, Y10
+	VANDPS       Y9, Y10, Y10
+	VORPS        Y10, Y8, Y8
 	JMP          back25
 
-option204:
+option172:
 	VBROADCASTSS 12(BX), Y12
 	VCMPPS       $0x05, Y12, Y11, Y13
 	VANDPS       Y11, Y13, Y13
 	VXORPS       Y13, Y10, Y10
-	VCMPPS       $0x05, Y2, Y11, Y12
+	VCMPPS       $0x05, Y3, Y11, Y12
 	VANDPS       Y11, Y12, Y12
 	VORPS        Y12, Y10, Y10
-	JMP          back204
+	JMP          back172
 
-option345:
+option306:
 	VBROADCASTSS 12(BX), Y12
 	VCMPPS       $0x05, Y12, Y11, Y13
 	VANDPS       Y11, Y13, Y13
 	VXORPS       Y13, Y10, Y10
-	VCMPPS       $0x05, Y2, Y11, Y12
+	VCMPPS       $0x05, Y3, Y11, Y12
 	VANDPS       Y11, Y12, Y12
 	VORPS        Y12, Y10, Y10
-	JMP          back345
+	JMP          back306
 
 // func adamAVX2Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·adamAVX2Bfloat16Packedmoments(SB), $640-28
 	MOVQ         lo+8(FP), AX
 	MOVQ         hi+16(FP), CX
 	MOVQ         a+0(FP), DX
@@ -4544,16 +4449,18 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
 	MOVQ         48(DX), BX
-	VBROADCASTSS 16(BX), Y0
-	VBROADCASTSS 20(BX), Y1
-	VBROADCASTSS 24(BX), Y2
-	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS x40000000<>+0(SB), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 28(BX), Y4
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
-	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
-	VPADDD       laneNoise<>+0(SB), Y4, Y4
+	VMOVD        R10, X5
+	VPBROADCASTD X5, Y5
+	VPADDD       laneNoise<>+0(SB), Y5, Y5
+	VPADDD       laneNoise<>+0(SB), Y5, Y5
 	LEAQ         64(AX), DX
 	CMPQ         DX, CX
 	CMOVQLT      DX, CX
@@ -4561,361 +4468,303 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $1152-28
 	ANDQ         $-64, DX
 
 fill:
-	VBROADCASTI128 (DI)(AX*2), Y5
-	VPSHUFB        spread<>+0(SB), Y5, Y5
-	TESTL          $0x00000040, SI
-	JNZ            option5
+	VMOVUPS (DI)(AX*2), Y6
+	VPSLLD  $0x10, Y6, Y6
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y6, Y7
+	TESTL   $0x00000001, SI
+	JNZ     option8
 
-back5:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y5, Y6
+back8:
+	VCMPPS       $0x05, Y1, Y7, Y8
+	VANDPS       Y6, Y8, Y8
+	VMULPS       Y2, Y8, Y8
+	VCMPPS       $0x05, Y3, Y7, Y6
+	VANDPS       Y7, Y6, Y6
+	VMULPS       Y4, Y6, Y7
+	VMULPS       Y6, Y7, Y7
+	VMOVUPS      (R9)(AX*2), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x05, Y6, Y9
+	VANDPS       v3fe000003fe00000<>+0(SB), Y9, Y9
+	VORPS        Y0, Y9, Y9
+	VPSRLD       $0x01, Y9, Y10
+	VANDPS       v3f8000003f800000<>+0(SB), Y10, Y10
+	VBROADCASTSS x95800000<>+0(SB), Y11
+	VFMADD132PS  v1500000015000000<>+0(SB), Y11, Y9
+	VPSRLD       $0x04, Y6, Y11
+	VANDPS       v7e0000007e00000<>+0(SB), Y11, Y11
+	VPADDD       Y10, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VANDPS       v8000000080000000<>+0(SB), Y6, Y6
+	VORPS        Y6, Y11, Y11
+	VBROADCASTSS 32(BX), Y6
+	VMULPS       Y6, Y11, Y11
+	VADDPS       Y8, Y11, Y11
+	LEAQ         (AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      Y11, (DX)(R10*4)
+	VBROADCASTSS 40(BX), Y6
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y7, Y9, Y9
+	LEAQ         (AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      Y9, 288(DX)(R10*4)
+	VMOVUPS      (DI)(AX*2), Y6
+	VANDPS       vffff0000ffff0000<>+0(SB), Y6, Y6
+	TESTL        $0x00000040, SI
+	JNZ          option76
+
+back76:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y6, Y7
 	TESTL  $0x00000001, SI
-	JNZ    option12
+	JNZ    option84
 
-back12:
-	VCMPPS         $0x05, Y0, Y6, Y7
-	VANDPS         Y5, Y7, Y7
-	VMULPS         Y1, Y7, Y7
-	VCMPPS         $0x05, Y2, Y6, Y5
-	VANDPS         Y6, Y5, Y5
-	VMULPS         Y3, Y5, Y6
-	VMULPS         Y5, Y6, Y6
-	VBROADCASTI128 (R9)(AX*2), Y5
-	VPSHUFB        spread<>+0(SB), Y5, Y5
-	VANDPS         v1ff000001ff0000<>+0(SB), Y5, Y8
-	VPSLLD         $0x05, Y8, Y8
-	VORPS          v4000000040000000<>+0(SB), Y8, Y8
-	VSUBPS         v4000000040000000<>+0(SB), Y8, Y8
-	VMULPS         v1500000015000000<>+0(SB), Y8, Y8
-	VANDPS         v1f8000001f80000<>+0(SB), Y5, Y9
-	VPSLLD         $0x04, Y9, Y9
-	VPADDD         v2700000027000000<>+0(SB), Y9, Y9
-	VANDPS         v7e0000007e000000<>+0(SB), Y5, Y10
-	VPSRLD         $0x04, Y10, Y10
-	VPADDD         Y9, Y10, Y10
-	VSUBPS         Y9, Y10, Y10
-	VANDPS         v8000000080000000<>+0(SB), Y5, Y5
-	VORPS          Y5, Y10, Y10
-	VBROADCASTSS   32(BX), Y5
-	VMULPS         Y5, Y10, Y10
-	VADDPS         Y7, Y10, Y10
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y5
-	VBROADCASTSS   36(BX), Y7
-	VCMPPS         $0x05, Y7, Y5, Y5
-	VANDPS         Y10, Y5, Y5
-	VBROADCASTSS   40(BX), Y7
-	VMULPS         Y7, Y8, Y8
-	VADDPS         Y6, Y8, Y8
-	VBROADCASTSS   44(BX), Y6
-	VCMPPS         $0x05, Y6, Y8, Y7
-	VANDPS         Y8, Y7, Y7
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y5, (DX)(R10*4)
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y7, 544(DX)(R10*4)
-	ADDQ           $0x08, AX
-	CMPQ           AX, CX
-	JLT            fill
-	MOVQ           lo+8(FP), AX
-	MOVQ           hi+16(FP), CX
-	SUBQ           $0x00000040, CX
-	CMPQ           AX, CX
-	JGE            short
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y6
-	VSQRTPS        Y6, Y6
-	VBROADCASTSS   48(BX), Y7
-	VADDPS         Y7, Y6, Y6
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y7
-	VDIVPS         Y6, Y7, Y5
-	LEAQ           8(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y7
-	VSQRTPS        Y7, Y6
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VXORPS         Y4, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
-	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
-	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
-	VPADDD         Y13, Y12, Y12
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
-	VANDPS         Y10, Y13, Y13
-	VMAXPS         Y13, Y12, Y7
-	VBROADCASTSS   x7f600000<>+0(SB), Y10
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, Y11, Y10, Y8
-	VANDPS         Y12, Y8, Y8
-	PCALIGN        $0x40
+back84:
+	VCMPPS       $0x05, Y1, Y7, Y8
+	VANDPS       Y6, Y8, Y8
+	VMULPS       Y2, Y8, Y8
+	VCMPPS       $0x05, Y3, Y7, Y6
+	VANDPS       Y7, Y6, Y6
+	VMULPS       Y4, Y6, Y7
+	VMULPS       Y6, Y7, Y7
+	VMOVUPS      (R9)(AX*2), Y6
+	VPSLLD       $0x05, Y6, Y9
+	VANDPS       v3fe000003fe00000<>+0(SB), Y9, Y9
+	VORPS        Y0, Y9, Y9
+	VPSRLD       $0x01, Y9, Y10
+	VANDPS       v3f8000003f800000<>+0(SB), Y10, Y10
+	VBROADCASTSS x95800000<>+0(SB), Y11
+	VFMADD132PS  v1500000015000000<>+0(SB), Y11, Y9
+	VPSRLD       $0x04, Y6, Y11
+	VANDPS       v7e0000007e00000<>+0(SB), Y11, Y11
+	VPADDD       Y10, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VANDPS       v8000000080000000<>+0(SB), Y6, Y6
+	VORPS        Y6, Y11, Y11
+	VBROADCASTSS 32(BX), Y6
+	VMULPS       Y6, Y11, Y11
+	VADDPS       Y8, Y11, Y11
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      Y11, (DX)(R10*4)
+	VBROADCASTSS 40(BX), Y6
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y7, Y9, Y9
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      Y9, 288(DX)(R10*4)
+	ADDQ         $0x10, AX
+	CMPQ         AX, CX
+	JLT          fill
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	SUBQ         $0x00000040, CX
+	CMPQ         AX, CX
+	JGE          short
+	LEAQ         (AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      288(DX)(R10*4), Y7
+	VSQRTPS      Y7, Y7
+	VBROADCASTSS 48(BX), Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      (DX)(R10*4), Y8
+	VDIVPS       Y7, Y8, Y6
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      288(DX)(R10*4), Y8
+	VSQRTPS      Y8, Y7
+	PCALIGN      $0x40
 
 steady:
-	VBROADCASTI128 (R8)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VBROADCASTSS   56(BX), Y11
-	VMULPS         Y11, Y10, Y10
-	VBROADCASTSS   52(BX), Y11
-	VMULPS         Y11, Y5, Y12
-	VSUBPS         Y12, Y10, Y10
-	VPSRLD         $0x10, Y9, Y11
-	VXORPS         Y9, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y11, Y11
-	VCMPPS         $0x07, Y10, Y10, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y10, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, (R8)(AX*2)
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD         $0x05, Y7, Y10
-	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y10
-	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y7, Y11
-	VANDPS         Y8, Y11, Y11
-	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y12
-	VPSLLD         $0x04, Y12, Y12
-	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
-	VADDPS         Y12, Y11, Y11
-	VPADDD         v7e0000007e00000<>+0(SB), Y12, Y13
-	VMINPS         Y13, Y11, Y14
-	VPSRLD         $0x0b, Y9, Y11
-	VPSUBD         Y12, Y11, Y11
-	VPADDD         Y11, Y14, Y14
-	LEAQ           (AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y11
-	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
-	VORPS          Y11, Y10, Y10
-	VPSLLD         $0x04, Y14, Y14
-	VANDPS         v7e0000007e000000<>+0(SB), Y14, Y14
-	VORPS          Y10, Y14, Y14
-	VPSHUFB        gather<>+0(SB), Y14, Y14
-	VPERMQ         $0x08, Y14, Y14
-	VMOVUPS        X14, (R9)(AX*2)
-	LEAQ           8(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VXORPS         Y4, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
-	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
-	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
-	VPADDD         Y13, Y12, Y12
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
-	VANDPS         Y10, Y13, Y13
-	VMAXPS         Y13, Y12, Y7
-	VBROADCASTSS   x7f600000<>+0(SB), Y10
-	LEAQ           8(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, Y11, Y10, Y8
-	VANDPS         Y12, Y8, Y8
-	VBROADCASTSS   48(BX), Y10
-	VADDPS         Y10, Y6, Y11
-	LEAQ           8(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y10
-	VDIVPS         Y11, Y10, Y5
-	LEAQ           16(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VSQRTPS        Y10, Y6
-	VBROADCASTI128 128(DI)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	TESTL          $0x00000040, SI
-	JNZ            option193
+	VMOVUPS      (R8)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS 56(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS 52(BX), Y9
+	VMULPS       Y9, Y6, Y10
+	VSUBPS       Y10, Y8, Y8
+	VPSRLD       $0x10, Y5, Y9
+	VXORPS       Y5, Y9, Y9
+	VPMULLW      v9e3700009e37<>+0(SB), Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $0x10, Y9, Y9
+	VBROADCASTSS 48(BX), Y8
+	VADDPS       Y8, Y7, Y10
+	LEAQ         8(AX), R10
+	ANDQ         $0x0000003f, R10
+	VMOVUPS      (DX)(R10*4), Y8
+	VDIVPS       Y10, Y8, Y6
+	LEAQ         16(AX), R11
+	ANDQ         $0x0000003f, R11
+	VMOVUPS      288(DX)(R11*4), Y8
+	VSQRTPS      Y8, Y7
+	LEAQ         (AX), R12
+	ANDQ         $0x0000003f, R12
+	VMOVUPS      288(DX)(R12*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	VMOVUPS      (DX)(R12*4), Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y10
+	VPSRLD       $0x0b, Y5, Y11
+	VPADDD       Y8, Y11, Y11
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
+	VMOVMSKPS    Y12, R13
+	TESTL        R13, R13
+	JNZ          option191
 
-back193:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
+back191:
+	VPSRLD      $0x01, Y11, Y8
+	VANDNPS     v5f8000005f800000<>+0(SB), Y8, Y8
+	VFMADD132PS Y8, Y0, Y10
+	VANDPS      v1fffff001fffff<>+0(SB), Y5, Y8
+	VPADDD      Y8, Y10, Y10
+	VPMINSD     v47e0000047e00000<>+0(SB), Y10, Y10
+	VPSLLD      $0x04, Y10, Y10
+	VCMPPS      $0x05, v4020000040200000<>+0(SB), Y11, Y8
+	VANDPS      Y10, Y8, Y8
+	VMOVUPS     (DX)(R12*4), Y10
+	VANDPS      v8000000080000000<>+0(SB), Y10, Y10
+	VORPS       Y8, Y10, Y10
+	VPSRLD      $0x05, Y11, Y11
+	VXORPS      Y10, Y11, Y11
+	VANDPS      v1ff000001ff0000<>+0(SB), Y11, Y11
+	VXORPS      Y10, Y11, Y11
+	VPSRLD      $0x10, Y11, Y11
+	VPADDD      v9e3779b99e3779b9<>+0(SB), Y5, Y5
+	VMOVUPS     128(DI)(AX*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VANDPS      v7fffffff7fffffff<>+0(SB), Y8, Y10
+	TESTL       $0x00000001, SI
+	JNZ         option237
+
+back237:
+	VCMPPS       $0x05, Y1, Y10, Y12
+	VANDPS       Y8, Y12, Y12
+	VMULPS       Y2, Y12, Y12
+	VCMPPS       $0x05, Y3, Y10, Y8
+	VANDPS       Y10, Y8, Y8
+	VMULPS       Y4, Y8, Y10
+	VMULPS       Y8, Y10, Y10
+	VMOVUPS      128(R9)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VPSLLD       $0x05, Y8, Y13
+	VANDPS       v3fe000003fe00000<>+0(SB), Y13, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLD       $0x01, Y13, Y14
+	VANDPS       v3f8000003f800000<>+0(SB), Y14, Y14
+	VBROADCASTSS x95800000<>+0(SB), Y15
+	VFMADD132PS  v1500000015000000<>+0(SB), Y15, Y13
+	VPSRLD       $0x04, Y8, Y15
+	VANDPS       v7e0000007e00000<>+0(SB), Y15, Y15
+	VPADDD       Y14, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
+	VORPS        Y8, Y15, Y15
+	VBROADCASTSS 32(BX), Y8
+	VMULPS       Y8, Y15, Y15
+	VADDPS       Y12, Y15, Y15
+	VMOVUPS      Y15, (DX)(R12*4)
+	VBROADCASTSS 40(BX), Y8
+	VMULPS       Y8, Y13, Y13
+	VADDPS       Y10, Y13, Y13
+	VMOVUPS      Y13, 288(DX)(R12*4)
+	VMOVUPS      (R8)(AX*2), Y8
+	VANDPS       vffff0000ffff0000<>+0(SB), Y8, Y8
+	VBROADCASTSS 56(BX), Y10
+	VMULPS       Y10, Y8, Y8
+	VBROADCASTSS 52(BX), Y10
+	VMULPS       Y10, Y6, Y12
+	VSUBPS       Y12, Y8, Y8
+	VPSRLD       $0x10, Y5, Y10
+	VXORPS       Y5, Y10, Y10
+	VPMULLW      v9e3700009e37<>+0(SB), Y10, Y10
+	VPADDD       Y8, Y10, Y10
+	VPBLENDW     $0xaa, Y10, Y9, Y9
+	VMOVUPS      Y9, (R8)(AX*2)
+	VBROADCASTSS 48(BX), Y8
+	VADDPS       Y8, Y7, Y9
+	VMOVUPS      (DX)(R11*4), Y8
+	VDIVPS       Y9, Y8, Y6
+	LEAQ         24(AX), R11
+	ANDQ         $0x0000003f, R11
+	VMOVUPS      288(DX)(R11*4), Y8
+	VSQRTPS      Y8, Y7
+	VMOVUPS      288(DX)(R10*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	VMOVUPS      (DX)(R10*4), Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y9
+	VPSRLD       $0x0b, Y5, Y10
+	VPADDD       Y8, Y10, Y10
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
+	VMOVMSKPS    Y12, R11
+	TESTL        R11, R11
+	JNZ          option333
+
+back333:
+	VPSRLD      $0x01, Y10, Y8
+	VANDNPS     v5f8000005f800000<>+0(SB), Y8, Y8
+	VFMADD132PS Y8, Y0, Y9
+	VANDPS      v1fffff001fffff<>+0(SB), Y5, Y8
+	VPADDD      Y8, Y9, Y9
+	VPMINSD     v47e0000047e00000<>+0(SB), Y9, Y9
+	VPSLLD      $0x04, Y9, Y9
+	VCMPPS      $0x05, v4020000040200000<>+0(SB), Y10, Y8
+	VANDPS      Y9, Y8, Y8
+	VMOVUPS     (DX)(R10*4), Y9
+	VANDPS      v8000000080000000<>+0(SB), Y9, Y9
+	VORPS       Y8, Y9, Y9
+	VPSRLD      $0x05, Y10, Y10
+	VXORPS      Y9, Y10, Y10
+	VANDPS      v1ff000001ff0000<>+0(SB), Y10, Y10
+	VXORPS      Y9, Y10, Y10
+	VPBLENDW    $0xaa, Y10, Y11, Y11
+	VMOVUPS     Y11, (R9)(AX*2)
+	VPADDD      v454021d7454021d7<>+0(SB), Y5, Y5
+	VMOVUPS     128(DI)(AX*2), Y8
+	VANDPS      vffff0000ffff0000<>+0(SB), Y8, Y8
+	TESTL       $0x00000040, SI
+	JNZ         option379
+
+back379:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, SI
-	JNZ    option200
+	JNZ    option387
 
-back200:
-	VCMPPS         $0x05, Y0, Y11, Y12
-	VANDPS         Y10, Y12, Y12
-	VMULPS         Y1, Y12, Y12
-	VCMPPS         $0x05, Y2, Y11, Y10
-	VANDPS         Y11, Y10, Y10
-	VMULPS         Y3, Y10, Y11
-	VMULPS         Y10, Y11, Y11
-	VBROADCASTI128 128(R9)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
-	VPSLLD         $0x05, Y13, Y13
-	VORPS          v4000000040000000<>+0(SB), Y13, Y13
-	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
-	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
-	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
-	VPSLLD         $0x04, Y14, Y14
-	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
-	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
-	VPSRLD         $0x04, Y15, Y15
-	VPADDD         Y14, Y15, Y15
-	VSUBPS         Y14, Y15, Y15
-	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
-	VORPS          Y10, Y15, Y15
-	VBROADCASTSS   32(BX), Y10
-	VMULPS         Y10, Y15, Y15
-	VADDPS         Y12, Y15, Y15
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
-	VBROADCASTSS   36(BX), Y12
-	VCMPPS         $0x05, Y12, Y10, Y10
-	VANDPS         Y15, Y10, Y10
-	VBROADCASTSS   40(BX), Y12
-	VMULPS         Y12, Y13, Y13
-	VADDPS         Y11, Y13, Y13
-	VBROADCASTSS   44(BX), Y11
-	VCMPPS         $0x05, Y11, Y13, Y12
-	VANDPS         Y13, Y12, Y12
-	LEAQ           64(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y10, (DX)(R10*4)
-	LEAQ           64(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y12, 544(DX)(R10*4)
-	VBROADCASTI128 16(R8)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VBROADCASTSS   56(BX), Y11
-	VMULPS         Y11, Y10, Y10
-	VBROADCASTSS   52(BX), Y11
-	VMULPS         Y11, Y5, Y12
-	VSUBPS         Y12, Y10, Y10
-	VPSRLD         $0x10, Y9, Y11
-	VXORPS         Y9, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y11, Y11
-	VCMPPS         $0x07, Y10, Y10, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y10, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, 16(R8)(AX*2)
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD         $0x05, Y7, Y10
-	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y10
-	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y7, Y11
-	VANDPS         Y8, Y11, Y11
-	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y12
-	VPSLLD         $0x04, Y12, Y12
-	VPADDD         v2700000027000000<>+0(SB), Y12, Y12
-	VADDPS         Y12, Y11, Y11
-	VPADDD         v7e0000007e00000<>+0(SB), Y12, Y13
-	VMINPS         Y13, Y11, Y14
-	VPSRLD         $0x0b, Y9, Y11
-	VPSUBD         Y12, Y11, Y11
-	VPADDD         Y11, Y14, Y14
-	LEAQ           8(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y11
-	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
-	VORPS          Y11, Y10, Y10
-	VPSLLD         $0x04, Y14, Y14
-	VANDPS         v7e0000007e000000<>+0(SB), Y14, Y14
-	VORPS          Y10, Y14, Y14
-	VPSHUFB        gather<>+0(SB), Y14, Y14
-	VPERMQ         $0x08, Y14, Y14
-	VMOVUPS        X14, 16(R9)(AX*2)
-	LEAQ           16(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VXORPS         Y4, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y9
-	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y12
-	VANDPS         v1fffff001fffff<>+0(SB), Y9, Y13
-	VPADDD         Y13, Y12, Y12
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y13
-	VANDPS         Y10, Y13, Y13
-	VMAXPS         Y13, Y12, Y7
-	VBROADCASTSS   x7f600000<>+0(SB), Y10
-	LEAQ           16(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y12
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y12, Y12
-	VCMPPS         $0x05, Y11, Y10, Y8
-	VANDPS         Y12, Y8, Y8
-	VBROADCASTSS   48(BX), Y10
-	VADDPS         Y10, Y6, Y11
-	LEAQ           16(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        (DX)(R10*4), Y10
-	VDIVPS         Y11, Y10, Y5
-	LEAQ           24(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        544(DX)(R10*4), Y10
-	VSQRTPS        Y10, Y6
-	VBROADCASTI128 144(DI)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	TESTL          $0x00000040, SI
-	JNZ            option343
+back387:
+	VCMPPS       $0x05, Y1, Y9, Y10
+	VANDPS       Y8, Y10, Y10
+	VMULPS       Y2, Y10, Y10
+	VCMPPS       $0x05, Y3, Y9, Y8
+	VANDPS       Y9, Y8, Y8
+	VMULPS       Y4, Y8, Y9
+	VMULPS       Y8, Y9, Y9
+	VMOVUPS      128(R9)(AX*2), Y8
+	VPSLLD       $0x05, Y8, Y11
+	VANDPS       v3fe000003fe00000<>+0(SB), Y11, Y11
+	VORPS        Y0, Y11, Y11
+	VPSRLD       $0x01, Y11, Y12
+	VANDPS       v3f8000003f800000<>+0(SB), Y12, Y12
+	VBROADCASTSS x95800000<>+0(SB), Y13
+	VFMADD132PS  v1500000015000000<>+0(SB), Y13, Y11
+	VPSRLD       $0x04, Y8, Y13
+	VANDPS       v7e0000007e00000<>+0(SB), Y13, Y13
+	VPADDD       Y12, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
+	VORPS        Y8, Y13, Y13
+	VBROADCASTSS 32(BX), Y8
+	VMULPS       Y8, Y13, Y13
+	VADDPS       Y10, Y13, Y13
+	VMOVUPS      Y13, (DX)(R10*4)
+	VBROADCASTSS 40(BX), Y8
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y9, Y11, Y11
+	VMOVUPS      Y11, 288(DX)(R10*4)
+	TESTL        $0x00000080, SI
+	JNZ          option452
 
-back343:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
-	TESTL  $0x00000001, SI
-	JNZ    option350
-
-back350:
-	VCMPPS         $0x05, Y0, Y11, Y12
-	VANDPS         Y10, Y12, Y12
-	VMULPS         Y1, Y12, Y12
-	VCMPPS         $0x05, Y2, Y11, Y10
-	VANDPS         Y11, Y10, Y10
-	VMULPS         Y3, Y10, Y11
-	VMULPS         Y10, Y11, Y11
-	VBROADCASTI128 144(R9)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VANDPS         v1ff000001ff0000<>+0(SB), Y10, Y13
-	VPSLLD         $0x05, Y13, Y13
-	VORPS          v4000000040000000<>+0(SB), Y13, Y13
-	VSUBPS         v4000000040000000<>+0(SB), Y13, Y13
-	VMULPS         v1500000015000000<>+0(SB), Y13, Y13
-	VANDPS         v1f8000001f80000<>+0(SB), Y10, Y14
-	VPSLLD         $0x04, Y14, Y14
-	VPADDD         v2700000027000000<>+0(SB), Y14, Y14
-	VANDPS         v7e0000007e000000<>+0(SB), Y10, Y15
-	VPSRLD         $0x04, Y15, Y15
-	VPADDD         Y14, Y15, Y15
-	VSUBPS         Y14, Y15, Y15
-	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
-	VORPS          Y10, Y15, Y15
-	VBROADCASTSS   32(BX), Y10
-	VMULPS         Y10, Y15, Y15
-	VADDPS         Y12, Y15, Y15
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y15, Y10
-	VBROADCASTSS   36(BX), Y12
-	VCMPPS         $0x05, Y12, Y10, Y10
-	VANDPS         Y15, Y10, Y10
-	VBROADCASTSS   40(BX), Y12
-	VMULPS         Y12, Y13, Y13
-	VADDPS         Y11, Y13, Y13
-	VBROADCASTSS   44(BX), Y11
-	VCMPPS         $0x05, Y11, Y13, Y12
-	VANDPS         Y13, Y12, Y12
-	LEAQ           72(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y10, (DX)(R10*4)
-	LEAQ           72(AX), R10
-	ANDQ           $0x0000007f, R10
-	VMOVUPS        Y12, 544(DX)(R10*4)
-	TESTL          $0x00000080, SI
-	JNZ            option422
-
-back422:
+back452:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -4924,192 +4773,348 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	LEAQ           (AX), SI
-	ANDQ           $0x0000007f, SI
-	VMOVUPS        544(DX)(SI*4), Y10
-	VMULPS         v6a0000006a000000<>+0(SB), Y10, Y11
-	VADDPS         v4000000040000000<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VXORPS         Y4, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
-	VMINPS         v7f6000007f600000<>+0(SB), Y11, Y13
-	VANDPS         v1fffff001fffff<>+0(SB), Y12, Y14
-	VPADDD         Y14, Y13, Y13
-	VCMPPS         $0x05, v7f8000007f800000<>+0(SB), Y10, Y14
-	VANDPS         Y10, Y14, Y14
-	VMAXPS         Y14, Y13, Y10
-	VBROADCASTSS   x7f600000<>+0(SB), Y13
-	LEAQ           (AX), SI
-	ANDQ           $0x0000007f, SI
-	VMOVUPS        (DX)(SI*4), Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y14
-	VCMPPS         $0x05, Y11, Y13, Y13
-	VANDPS         Y14, Y13, Y13
-	LEAQ           (AX), SI
-	ANDQ           $0x0000007f, SI
-	VMOVUPS        544(DX)(SI*4), Y11
-	VSQRTPS        Y11, Y11
-	VBROADCASTSS   48(BX), Y14
-	VADDPS         Y14, Y11, Y11
-	LEAQ           (AX), SI
-	ANDQ           $0x0000007f, SI
-	VMOVUPS        (DX)(SI*4), Y14
-	VDIVPS         Y11, Y14, Y14
-	VBROADCASTI128 (R8)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VBROADCASTSS   56(BX), Y15
-	VMULPS         Y15, Y11, Y11
-	VBROADCASTSS   52(BX), Y15
-	VMULPS         Y15, Y14, Y14
-	VSUBPS         Y14, Y11, Y11
-	VPSRLD         $0x10, Y12, Y14
-	VXORPS         Y12, Y14, Y14
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y14, Y14
-	VPSRLD         $0x10, Y14, Y14
-	VCMPPS         $0x07, Y11, Y11, Y15
-	VANDPS         Y14, Y15, Y15
-	VPADDD         Y11, Y15, Y15
-	VPSHUFB        gather<>+0(SB), Y15, Y15
-	VPERMQ         $0x08, Y15, Y15
-	VMOVUPS        X15, (R8)(AX*2)
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	VPSRLD         $0x05, Y10, Y11
-	VANDPS         v1ff000001ff0000<>+0(SB), Y11, Y11
-	VCMPPS         $0x05, v4020000040200000<>+0(SB), Y10, Y10
-	VANDPS         Y13, Y10, Y10
-	VANDPS         v1f8000001f80000<>+0(SB), Y11, Y13
-	VPSLLD         $0x04, Y13, Y13
-	VPADDD         v2700000027000000<>+0(SB), Y13, Y13
-	VADDPS         Y13, Y10, Y10
-	VPADDD         v7e0000007e00000<>+0(SB), Y13, Y14
-	VMINPS         Y14, Y10, Y15
-	VPSRLD         $0x0b, Y12, Y12
-	VPSUBD         Y13, Y12, Y12
-	VPADDD         Y12, Y15, Y15
-	LEAQ           (AX), SI
-	ANDQ           $0x0000007f, SI
-	VMOVUPS        (DX)(SI*4), Y10
-	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
-	VORPS          Y10, Y11, Y11
-	VPSLLD         $0x04, Y15, Y15
-	VANDPS         v7e0000007e000000<>+0(SB), Y15, Y15
-	VORPS          Y11, Y15, Y15
-	VPSHUFB        gather<>+0(SB), Y15, Y15
-	VPERMQ         $0x08, Y15, Y15
-	VMOVUPS        X15, (R9)(AX*2)
-	ADDQ           $0x08, AX
-	CMPQ           AX, CX
-	JLT            drain
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS 48(BX), Y9
+	VADDPS       Y9, Y8, Y8
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      (DX)(SI*4), Y9
+	VDIVPS       Y8, Y9, Y9
+	VMOVUPS      (R8)(AX*2), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS 56(BX), Y10
+	VMULPS       Y10, Y8, Y8
+	VBROADCASTSS 52(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VSUBPS       Y9, Y8, Y8
+	VPSRLD       $0x10, Y5, Y9
+	VXORPS       Y5, Y9, Y9
+	VPMULLW      v9e3700009e37<>+0(SB), Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $0x10, Y9, Y9
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      (DX)(SI*4), Y10
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y10
+	VPSRLD       $0x0b, Y5, Y11
+	VPADDD       Y8, Y11, Y11
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
+	VMOVMSKPS    Y12, SI
+	TESTL        SI, SI
+	JNZ          option492
+
+back492:
+	VPSRLD       $0x01, Y11, Y8
+	VANDNPS      v5f8000005f800000<>+0(SB), Y8, Y8
+	VFMADD132PS  Y8, Y0, Y10
+	VANDPS       v1fffff001fffff<>+0(SB), Y5, Y8
+	VPADDD       Y8, Y10, Y10
+	VPMINSD      v47e0000047e00000<>+0(SB), Y10, Y10
+	VPSLLD       $0x04, Y10, Y10
+	VCMPPS       $0x05, v4020000040200000<>+0(SB), Y11, Y8
+	VANDPS       Y10, Y8, Y8
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      (DX)(SI*4), Y10
+	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
+	VORPS        Y8, Y10, Y10
+	VPSRLD       $0x05, Y11, Y11
+	VXORPS       Y10, Y11, Y11
+	VANDPS       v1ff000001ff0000<>+0(SB), Y11, Y11
+	VXORPS       Y10, Y11, Y11
+	VPSRLD       $0x10, Y11, Y11
+	VPADDD       v9e3779b99e3779b9<>+0(SB), Y5, Y5
+	LEAQ         8(AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS 48(BX), Y10
+	VADDPS       Y10, Y8, Y8
+	LEAQ         8(AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      (DX)(SI*4), Y10
+	VDIVPS       Y8, Y10, Y10
+	VMOVUPS      (R8)(AX*2), Y8
+	VANDPS       vffff0000ffff0000<>+0(SB), Y8, Y8
+	VBROADCASTSS 56(BX), Y12
+	VMULPS       Y12, Y8, Y8
+	VBROADCASTSS 52(BX), Y12
+	VMULPS       Y12, Y10, Y10
+	VSUBPS       Y10, Y8, Y8
+	VPSRLD       $0x10, Y5, Y10
+	VXORPS       Y5, Y10, Y10
+	VPMULLW      v9e3700009e37<>+0(SB), Y10, Y10
+	VPADDD       Y8, Y10, Y10
+	VPBLENDW     $0xaa, Y10, Y9, Y9
+	VMOVUPS      Y9, (R8)(AX*2)
+	LEAQ         8(AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	LEAQ         8(AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      (DX)(SI*4), Y9
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y9
+	VPSRLD       $0x0b, Y5, Y10
+	VPADDD       Y8, Y10, Y10
+	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
+	VMOVMSKPS    Y12, SI
+	TESTL        SI, SI
+	JNZ          option565
+
+back565:
+	VPSRLD      $0x01, Y10, Y8
+	VANDNPS     v5f8000005f800000<>+0(SB), Y8, Y8
+	VFMADD132PS Y8, Y0, Y9
+	VANDPS      v1fffff001fffff<>+0(SB), Y5, Y8
+	VPADDD      Y8, Y9, Y9
+	VPMINSD     v47e0000047e00000<>+0(SB), Y9, Y9
+	VPSLLD      $0x04, Y9, Y9
+	VCMPPS      $0x05, v4020000040200000<>+0(SB), Y10, Y8
+	VANDPS      Y9, Y8, Y8
+	LEAQ        8(AX), SI
+	ANDQ        $0x0000003f, SI
+	VMOVUPS     (DX)(SI*4), Y9
+	VANDPS      v8000000080000000<>+0(SB), Y9, Y9
+	VORPS       Y8, Y9, Y9
+	VPSRLD      $0x05, Y10, Y10
+	VXORPS      Y9, Y10, Y10
+	VANDPS      v1ff000001ff0000<>+0(SB), Y10, Y10
+	VXORPS      Y9, Y10, Y10
+	VPBLENDW    $0xaa, Y10, Y11, Y11
+	VMOVUPS     Y11, (R9)(AX*2)
+	VPADDD      v454021d7454021d7<>+0(SB), Y5, Y5
+	ADDQ        $0x10, AX
+	CMPQ        AX, CX
+	JLT         drain
 	VZEROUPPER
 	RET
 
-option5:
-	VXORPS  Y6, Y6, Y6
-	VMOVUPS X6, (DI)(AX*2)
-	JMP     back5
-
-option12:
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y5, Y7
-	VBROADCASTSS   (BX), Y8
-	VCMPPS         $0x05, Y8, Y7, Y7
-	VANDPS         Y5, Y7, Y7
-	VBROADCASTSS   4(BX), Y8
-	VMULPS         Y8, Y7, Y7
-	VBROADCASTI128 (R8)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   8(BX), Y9
-	VMULPS         Y9, Y8, Y8
-	VADDPS         Y8, Y7, Y5
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y5, Y6
-	TESTL          $0x00000004, SI
-	JNZ            option26
-
-back26:
-	JMP back12
-
-option193:
-	VXORPS  Y11, Y11, Y11
-	VMOVUPS X11, 128(DI)(AX*2)
-	JMP     back193
-
-option200:
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y12
-	VBROADCASTSS   (BX), Y13
-	VCMPPS         $0x05, Y13, Y12, Y12
-	VANDPS         Y10, Y12, Y12
-	VBROADCASTSS   4(BX), Y13
-	VMULPS         Y13, Y12, Y12
-	VBROADCASTI128 128(R8)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VBROADCASTSS   8(BX), Y14
-	VMULPS         Y14, Y13, Y13
-	VADDPS         Y13, Y12, Y10
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y11
-	TESTL          $0x00000004, SI
-	JNZ            option214
-
-back214:
-	JMP back200
-
-option343:
-	VXORPS  Y11, Y11, Y11
-	VMOVUPS X11, 144(DI)(AX*2)
-	JMP     back343
-
-option350:
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y12
-	VBROADCASTSS   (BX), Y13
-	VCMPPS         $0x05, Y13, Y12, Y12
-	VANDPS         Y10, Y12, Y12
-	VBROADCASTSS   4(BX), Y13
-	VMULPS         Y13, Y12, Y12
-	VBROADCASTI128 144(R8)(AX*2), Y13
-	VPSHUFB        spread<>+0(SB), Y13, Y13
-	VBROADCASTSS   8(BX), Y14
-	VMULPS         Y14, Y13, Y13
-	VADDPS         Y13, Y12, Y10
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y10, Y11
-	TESTL          $0x00000004, SI
-	JNZ            option364
-
-back364:
-	JMP back350
-
-option422:
-	PREFETCHT0 256(DI)(AX*2)
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 256(R9)(AX*2)
-	JMP        back422
-
-option26:
-	VBROADCASTSS 12(BX), Y7
-	VCMPPS       $0x05, Y7, Y6, Y8
+option8:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y8
+	VBROADCASTSS (BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y8
 	VANDPS       Y6, Y8, Y8
-	VXORPS       Y8, Y5, Y5
-	VCMPPS       $0x05, Y2, Y6, Y7
-	VANDPS       Y6, Y7, Y7
-	VORPS        Y7, Y5, Y5
-	JMP          back26
+	VBROADCASTSS 4(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      (R8)(AX*2), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS 8(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y9, Y8, Y6
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y7
+	TESTL        $0x00000004, SI
+	JNZ          option23
 
-option214:
-	VBROADCASTSS 12(BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y13, Y10, Y10
-	VCMPPS       $0x05, Y2, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	VORPS        Y12, Y10, Y10
-	JMP          back214
+back23:
+	JMP back8
 
-option364:
+option76:
+	VBROADCASTSS x0<>+0(SB), Y7
+	VMOVUPS      Y7, (DI)(AX*2)
+	JMP          back76
+
+option84:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y8
+	VBROADCASTSS (BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VBROADCASTSS 4(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      (R8)(AX*2), Y9
+	VANDPS       vffff0000ffff0000<>+0(SB), Y9, Y9
+	VBROADCASTSS 8(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y9, Y8, Y6
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y7
+	TESTL        $0x00000004, SI
+	JNZ          option100
+
+back100:
+	JMP back84
+
+option191:
+	LEAQ         (AX), R13
+	ANDQ         $0x0000003f, R13
+	VMOVUPS      288(DX)(R13*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y12
+	VCMPPS       $0x05, Y8, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VMOVAPS      Y12, Y10
+	VMINPS       v7f6000007f600000<>+0(SB), Y8, Y12
+	VPSRLD       $0x0b, Y5, Y8
+	VPADDD       Y8, Y12, Y12
+	LEAQ         (AX), R13
+	ANDQ         $0x0000003f, R13
+	VMOVUPS      288(DX)(R13*4), Y8
+	VMAXPS       Y8, Y12, Y11
+	JMP          back191
+
+option237:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y12
+	VBROADCASTSS (BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y12
+	VANDPS       Y8, Y12, Y12
+	VBROADCASTSS 4(BX), Y13
+	VMULPS       Y13, Y12, Y12
+	VMOVUPS      128(R8)(AX*2), Y13
+	VPSLLD       $0x10, Y13, Y13
+	VBROADCASTSS 8(BX), Y14
+	VMULPS       Y14, Y13, Y13
+	VADDPS       Y13, Y12, Y8
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
+	TESTL        $0x00000004, SI
+	JNZ          option252
+
+back252:
+	JMP back237
+
+option333:
+	LEAQ         8(AX), R11
+	ANDQ         $0x0000003f, R11
+	VMOVUPS      288(DX)(R11*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y12
+	VCMPPS       $0x05, Y8, Y12, Y12
+	VANDPS       Y9, Y12, Y12
+	VMOVAPS      Y12, Y9
+	VMINPS       v7f6000007f600000<>+0(SB), Y8, Y12
+	VPSRLD       $0x0b, Y5, Y8
+	VPADDD       Y8, Y12, Y12
+	LEAQ         8(AX), R11
+	ANDQ         $0x0000003f, R11
+	VMOVUPS      288(DX)(R11*4), Y8
+	VMAXPS       Y8, Y12, Y10
+	JMP          back333
+
+option379:
+	VBROADCASTSS x0<>+0(SB), Y9
+	VMOVUPS      Y9, 128(DI)(AX*2)
+	JMP          back379
+
+option387:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
+	VBROADCASTSS (BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VBROADCASTSS 4(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      128(R8)(AX*2), Y11
+	VANDPS       vffff0000ffff0000<>+0(SB), Y11, Y11
+	VBROADCASTSS 8(BX), Y12
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y11, Y10, Y8
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y9
+	TESTL        $0x00000004, SI
+	JNZ          option403
+
+back403:
+	JMP back387
+
+option452:
+	PREFETCHT0 512(DI)(AX*2)
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 512(R9)(AX*2)
+	JMP        back452
+
+option492:
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y12
+	VCMPPS       $0x05, Y8, Y12, Y12
+	VANDPS       Y10, Y12, Y12
+	VMOVAPS      Y12, Y10
+	VMINPS       v7f6000007f600000<>+0(SB), Y8, Y12
+	VPSRLD       $0x0b, Y5, Y8
+	VPADDD       Y8, Y12, Y12
+	LEAQ         (AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VMAXPS       Y8, Y12, Y11
+	JMP          back492
+
+option565:
+	LEAQ         8(AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VFMADD132PS  v6a0000006a000000<>+0(SB), Y0, Y8
+	VBROADCASTSS x7f600000<>+0(SB), Y12
+	VCMPPS       $0x05, Y8, Y12, Y12
+	VANDPS       Y9, Y12, Y12
+	VMOVAPS      Y12, Y9
+	VMINPS       v7f6000007f600000<>+0(SB), Y8, Y12
+	VPSRLD       $0x0b, Y5, Y8
+	VPADDD       Y8, Y12, Y12
+	LEAQ         8(AX), SI
+	ANDQ         $0x0000003f, SI
+	VMOVUPS      288(DX)(SI*4), Y8
+	VMAXPS       Y8, Y12, Y10
+	JMP          back565
+
+option23:
+	VBROADCASTSS 12(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VXORPS       Y9, Y6, Y6
+	VCMPPS       $0x05, Y3, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VORPS        Y8, Y6, Y6
+	JMP          back23
+
+option100:
+	VBROADCASTSS 12(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VXORPS       Y9, Y6, Y6
+	VCMPPS       $0x05, Y3, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VORPS        Y8, Y6, Y6
+	JMP          back100
+
+option252:
 	VBROADCASTSS 12(BX), Y12
-	VCMPPS       $0x05, Y12, Y11, Y13
-	VANDPS       Y11, Y13, Y13
-	VXORPS       Y13, Y10, Y10
-	VCMPPS       $0x05, Y2, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	VORPS        Y12, Y10, Y10
-	JMP          back364
+	VCMPPS       $0x05, Y12, Y10, Y13
+	VANDPS       Y10, Y13, Y13
+	VXORPS       Y13, Y8, Y8
+	VCMPPS       $0x05, Y3, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VORPS        Y12, Y8, Y8
+	JMP          back252
+
+option403:
+	VBROADCASTSS 12(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VXORPS       Y11, Y8, Y8
+	VCMPPS       $0x05, Y3, Y9, Y10
+	VANDPS       Y9, Y10, Y10
+	VORPS        Y10, Y8, Y8
+	JMP          back403
+
+DATA v9e3779b99e3779b9<>+0(SB)/8, $0x9e3779b99e3779b9
+DATA v9e3779b99e3779b9<>+8(SB)/8, $0x9e3779b99e3779b9
+DATA v9e3779b99e3779b9<>+16(SB)/8, $0x9e3779b99e3779b9
+DATA v9e3779b99e3779b9<>+24(SB)/8, $0x9e3779b99e3779b9
+GLOBL v9e3779b99e3779b9<>(SB), RODATA|NOPTR, $32
+
+DATA v454021d7454021d7<>+0(SB)/8, $0x454021d7454021d7
+DATA v454021d7454021d7<>+8(SB)/8, $0x454021d7454021d7
+DATA v454021d7454021d7<>+16(SB)/8, $0x454021d7454021d7
+DATA v454021d7454021d7<>+24(SB)/8, $0x454021d7454021d7
+GLOBL v454021d7454021d7<>(SB), RODATA|NOPTR, $32
+
+DATA x0<>+0(SB)/8, $0x0000000000000000
+GLOBL x0<>(SB), RODATA|NOPTR, $8
 
 // func lionAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -5132,12 +5137,7 @@ TEXT ·lionAVX2(SB), NOSPLIT, $0-28
 	VBROADCASTSS 20(BX), Y6
 	VBROADCASTSS xbf800000<>+0(SB), Y7
 	VBROADCASTSS x3f800000<>+0(SB), Y8
-	MOVL         $0x9e3779b9, R11
-	IMULQ        AX, R11
-	ADDL         56(DX), R11
-	VMOVD        R11, X9
-	VPBROADCASTD X9, Y9
-	VPADDD       laneNoise<>+0(SB), Y9, Y9
+	VBROADCASTSS 28(BX), Y9
 	MOVL         $0x9e3779b9, R11
 	IMULQ        AX, R11
 	ADDL         56(DX), R11
@@ -5148,33 +5148,33 @@ TEXT ·lionAVX2(SB), NOSPLIT, $0-28
 
 steady:
 	TESTL          $0x00010000, SI
-	JNZ            option6
+	JNZ            option4
 	TESTL          $0x00000100, SI
-	JNZ            option10
+	JNZ            option8
 	VBROADCASTI128 (DI)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 
-done6:
+done4:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
 	VCMPPS $0x05, Y1, Y12, Y12
 	VANDPS Y11, Y12, Y12
 	VMULPS Y2, Y12, Y12
 	TESTL  $0x00000040, SI
-	JNZ    option22
+	JNZ    option20
 
-back22:
+back20:
 	TESTL  $0x00080000, SI
-	JNZ    option37
+	JNZ    option35
 	VMULPS (R9)(AX*4), Y3, Y11
 
-done37:
+done35:
 	VMULPS  Y4, Y12, Y13
 	VADDPS  Y13, Y11, Y11
 	VANDPS  v7fffffff7fffffff<>+0(SB), Y11, Y13
 	VCMPPS  $0x05, Y0, Y13, Y13
 	VANDPS  Y11, Y13, Y13
 	TESTL   $0x00080000, SI
-	JNZ     option53
+	JNZ     option51
 	VMULPS  (R9)(AX*4), Y5, Y11
 	VMULPS  Y6, Y12, Y12
 	VADDPS  Y12, Y11, Y11
@@ -5183,17 +5183,16 @@ done37:
 	VANDPS  Y11, Y12, Y12
 	VMOVUPS Y12, (R9)(AX*4)
 
-done53:
-	VBROADCASTSS   28(BX), Y11
-	VMULPS         Y11, Y13, Y13
+done51:
+	VMULPS         Y9, Y13, Y13
 	VMINPS         Y13, Y8, Y11
 	VMAXPS         Y11, Y7, Y12
 	TESTL          $0x00020000, SI
-	JNZ            option93
+	JNZ            option85
 	TESTL          $0x00040000, SI
-	JNZ            option109
+	JNZ            option101
 	TESTL          $0x00000200, SI
-	JNZ            option132
+	JNZ            option117
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        (R10)(AX*4), Y13
@@ -5224,65 +5223,62 @@ done53:
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, (R8)(AX*2)
 
-done93:
-	TESTL $0x00000080, SI
-	JNZ   option170
+done85:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y10, Y10
+	TESTL  $0x00000080, SI
+	JNZ    option157
 
-back170:
+back157:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
 	VZEROUPPER
 	RET
 
-option6:
+option4:
 	VCVTPH2PS (DI)(AX*2), Y11
-	JMP       done6
+	JMP       done4
 
-option10:
+option8:
 	VMOVUPS (DI)(AX*4), Y11
-	JMP     done6
+	JMP     done4
 
-option22:
+option20:
 	TESTL   $0x00010000, SI
-	JNZ     option24
+	JNZ     option22
 	TESTL   $0x00000100, SI
-	JNZ     option28
+	JNZ     option26
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS X11, (DI)(AX*2)
 
-done24:
-	JMP back22
+done22:
+	JMP back20
 
-option37:
+option35:
 	VBROADCASTI128 (R9)(AX*2), Y13
 	VPSHUFB        spread<>+0(SB), Y13, Y13
 	VMULPS         Y3, Y13, Y11
-	JMP            done37
+	JMP            done35
 
-option53:
-	VPSRLD         $0x10, Y9, Y11
-	VXORPS         Y9, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
-	VBROADCASTI128 (R9)(AX*2), Y14
-	VPSHUFB        spread<>+0(SB), Y14, Y14
-	VMULPS         Y5, Y14, Y14
-	VMULPS         Y6, Y12, Y15
-	VADDPS         Y15, Y14, Y14
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y14, Y15
-	VCMPPS         $0x05, Y0, Y15, Y15
-	VANDPS         Y14, Y15, Y15
-	VPSRLD         $0x10, Y11, Y11
-	VCMPPS         $0x07, Y15, Y15, Y14
+option51:
+	VBROADCASTI128 (R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VMULPS         Y5, Y11, Y11
+	VMULPS         Y6, Y12, Y14
+	VADDPS         Y14, Y11, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y14
+	VCMPPS         $0x05, Y0, Y14, Y14
 	VANDPS         Y11, Y14, Y14
-	VPADDD         Y15, Y14, Y14
-	VPSHUFB        gather<>+0(SB), Y14, Y14
-	VPERMQ         $0x08, Y14, Y14
-	VMOVUPS        X14, (R9)(AX*2)
-	JMP            done53
+	VPSRLD         $0x10, Y10, Y11
+	VCMPPS         $0x07, Y14, Y14, Y15
+	VANDPS         Y11, Y15, Y15
+	VPADDD         Y14, Y15, Y15
+	VPSHUFB        gather<>+0(SB), Y15, Y15
+	VPERMQ         $0x08, Y15, Y15
+	VMOVUPS        X15, (R9)(AX*2)
+	JMP            done51
 
-option93:
+option85:
 	VCVTPH2PS    (R8)(AX*2), Y11
 	VMOVUPS      (R10)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -5298,9 +5294,9 @@ option93:
 	VSUBPS       Y13, Y14, Y14
 	VMOVUPS      Y14, (R10)(AX*4)
 	VCVTPS2PH    $0x00, Y14, (R8)(AX*2)
-	JMP          done93
+	JMP          done85
 
-option109:
+option101:
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   36(BX), Y13
@@ -5310,88 +5306,83 @@ option109:
 	VSUBPS         Y14, Y11, Y11
 	VPSRLD         $0x10, Y10, Y13
 	VXORPS         Y10, Y13, Y13
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y10, Y10
-	VPSRLD         $0x10, Y13, Y14
-	VXORPS         Y13, Y14, Y14
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y14, Y14
-	VPSRLD         $0x10, Y14, Y14
-	VCMPPS         $0x07, Y11, Y11, Y13
-	VANDPS         Y14, Y13, Y13
-	VPADDD         Y11, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, (R8)(AX*2)
-	JMP            done93
+	VPMULLW        v9e3700009e37<>+0(SB), Y13, Y13
+	VCMPPS         $0x07, Y11, Y11, Y14
+	VANDPS         Y13, Y14, Y14
+	VPADDD         Y11, Y14, Y14
+	VPSHUFB        gather<>+0(SB), Y14, Y14
+	VPERMQ         $0x08, Y14, Y14
+	VMOVUPS        X14, (R8)(AX*2)
+	JMP            done85
 
-option132:
+option117:
 	VBROADCASTSS 36(BX), Y11
 	VMULPS       (R8)(AX*4), Y11, Y11
 	VBROADCASTSS 32(BX), Y13
 	VMULPS       Y13, Y12, Y14
 	VSUBPS       Y14, Y11, Y11
 	VMOVUPS      Y11, (R8)(AX*4)
-	JMP          done93
+	JMP          done85
 
-option170:
+option157:
 	TESTL      $0x00010000, SI
-	JNZ        option172
+	JNZ        option159
 	TESTL      $0x00000100, SI
-	JNZ        option176
-	PREFETCHT0 256(DI)(AX*2)
+	JNZ        option163
+	PREFETCHT0 512(DI)(AX*2)
 
-done172:
+done159:
 	TESTL      $0x00020000, SI
-	JNZ        option182
+	JNZ        option169
 	TESTL      $0x00040000, SI
-	JNZ        option187
+	JNZ        option174
 	TESTL      $0x00000200, SI
-	JNZ        option191
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R10)(AX*4)
+	JNZ        option178
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R10)(AX*4)
 
-done182:
+done169:
 	TESTL      $0x00080000, SI
-	JNZ        option198
-	PREFETCHT0 512(R9)(AX*4)
+	JNZ        option185
+	PREFETCHT0 1024(R9)(AX*4)
 
-done198:
-	JMP back170
+done185:
+	JMP back157
 
-option24:
+option22:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS X11, (DI)(AX*2)
-	JMP     done24
+	JMP     done22
 
-option28:
+option26:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS Y11, (DI)(AX*4)
-	JMP     done24
+	JMP     done22
 
-option172:
-	PREFETCHT0 256(DI)(AX*2)
-	JMP        done172
+option159:
+	PREFETCHT0 512(DI)(AX*2)
+	JMP        done159
 
-option176:
-	PREFETCHT0 512(DI)(AX*4)
-	JMP        done172
+option163:
+	PREFETCHT0 1024(DI)(AX*4)
+	JMP        done159
 
-option182:
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R10)(AX*4)
-	JMP        done182
+option169:
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R10)(AX*4)
+	JMP        done169
 
-option187:
-	PREFETCHT0 256(R8)(AX*2)
-	JMP        done182
+option174:
+	PREFETCHT0 512(R8)(AX*2)
+	JMP        done169
 
-option191:
-	PREFETCHT0 512(R8)(AX*4)
-	JMP        done182
+option178:
+	PREFETCHT0 1024(R8)(AX*4)
+	JMP        done169
 
-option198:
-	PREFETCHT0 256(R9)(AX*2)
-	JMP        done198
+option185:
+	PREFETCHT0 512(R9)(AX*2)
+	JMP        done185
 
 DATA xbf800000<>+0(SB)/8, $0x00000000bf800000
 GLOBL xbf800000<>(SB), RODATA|NOPTR, $8
@@ -5696,6 +5687,7 @@ back23:
 	VMOVUPS Y8, (R9)(AX*4)
 
 done73:
+	VPADDD  vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -5705,27 +5697,27 @@ done73:
 	CMPQ    AX, CX
 	JGE     short
 	TESTL   $0x00080000, SI
-	JNZ     option101
+	JNZ     option97
 	VMOVUPS (R9)(AX*4), Y8
 
-done101:
+done97:
 	VSQRTPS        Y8, Y8
 	TESTL          $0x00010000, SI
-	JNZ            option109
+	JNZ            option105
 	TESTL          $0x00000100, SI
-	JNZ            option113
+	JNZ            option109
 	VBROADCASTI128 (DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 
-done109:
+done105:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	VCMPPS $0x05, Y0, Y10, Y10
 	VANDPS Y9, Y10, Y10
 	VMULPS Y1, Y10, Y10
 	TESTL  $0x00000001, SI
-	JNZ    option125
+	JNZ    option121
 
-back125:
+back121:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y9
 	VCMPPS       $0x05, Y4, Y9, Y9
 	VANDPS       Y10, Y9, Y9
@@ -5733,24 +5725,24 @@ back125:
 	VADDPS       Y10, Y8, Y8
 	VDIVPS       Y8, Y9, Y7
 	TESTL        $0x00080000, SI
-	JNZ          option179
+	JNZ          option175
 	VMOVUPS      32(R9)(AX*4), Y9
 
-done179:
+done175:
 	VSQRTPS Y9, Y8
 	PCALIGN $0x40
 
 steady:
 	TESTL $0x00000040, SI
-	JNZ   option187
+	JNZ   option183
 
-back187:
+back183:
 	TESTL          $0x00020000, SI
-	JNZ            option201
+	JNZ            option197
 	TESTL          $0x00040000, SI
-	JNZ            option215
+	JNZ            option211
 	TESTL          $0x00000200, SI
-	JNZ            option236
+	JNZ            option225
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 	VMOVUPS        (R10)(AX*4), Y10
@@ -5779,23 +5771,23 @@ back187:
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R8)(AX*2)
 
-done201:
+done197:
 	TESTL          $0x00010000, SI
-	JNZ            option272
+	JNZ            option261
 	TESTL          $0x00000100, SI
-	JNZ            option276
+	JNZ            option265
 	VBROADCASTI128 16(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 
-done272:
+done261:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	VCMPPS $0x05, Y0, Y10, Y10
 	VANDPS Y9, Y10, Y10
 	VMULPS Y1, Y10, Y10
 	TESTL  $0x00000001, SI
-	JNZ    option288
+	JNZ    option277
 
-back288:
+back277:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y9
 	VCMPPS       $0x05, Y4, Y9, Y9
 	VANDPS       Y10, Y9, Y9
@@ -5803,44 +5795,46 @@ back288:
 	VADDPS       Y10, Y8, Y11
 	VDIVPS       Y11, Y9, Y7
 	TESTL        $0x00080000, SI
-	JNZ          option341
+	JNZ          option330
 	VMOVUPS      64(R9)(AX*4), Y9
 
-done341:
+done330:
 	VSQRTPS        Y9, Y8
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
 	TESTL          $0x00010000, SI
-	JNZ            option349
+	JNZ            option340
 	TESTL          $0x00000100, SI
-	JNZ            option353
+	JNZ            option344
 	VBROADCASTI128 128(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 
-done349:
+done340:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
 	VCMPPS $0x05, Y0, Y10, Y10
 	VANDPS Y9, Y10, Y10
 	VMULPS Y1, Y10, Y10
 	TESTL  $0x00000001, SI
-	JNZ    option365
+	JNZ    option356
 
-back365:
+back356:
 	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y9
 	VCMPPS  $0x05, Y2, Y9, Y9
 	VANDPS  Y10, Y9, Y9
 	VMULPS  Y9, Y9, Y10
 	TESTL   $0x00080000, SI
-	JNZ     option415
+	JNZ     option406
 	VMOVUPS 256(R9)(AX*4), Y9
 	VADDPS  Y10, Y9, Y9
 	VCMPPS  $0x05, Y3, Y9, Y10
 	VANDPS  Y9, Y10, Y10
 	VMOVUPS Y10, 256(R9)(AX*4)
 
-done415:
-	TESTL $0x00000080, SI
-	JNZ   option439
+done406:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
+	TESTL  $0x00000080, SI
+	JNZ    option426
 
-back439:
+back426:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -5850,27 +5844,27 @@ short:
 
 drain:
 	TESTL   $0x00080000, SI
-	JNZ     option480
+	JNZ     option467
 	VMOVUPS (R9)(AX*4), Y9
 
-done480:
+done467:
 	VSQRTPS        Y9, Y9
 	TESTL          $0x00010000, SI
-	JNZ            option488
+	JNZ            option475
 	TESTL          $0x00000100, SI
-	JNZ            option492
+	JNZ            option479
 	VBROADCASTI128 (DI)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
 
-done488:
+done475:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	VCMPPS $0x05, Y0, Y11, Y11
 	VANDPS Y10, Y11, Y11
 	VMULPS Y1, Y11, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option504
+	JNZ    option491
 
-back504:
+back491:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y10
 	VCMPPS       $0x05, Y4, Y10, Y10
 	VANDPS       Y11, Y10, Y10
@@ -5878,15 +5872,15 @@ back504:
 	VADDPS       Y11, Y9, Y9
 	VDIVPS       Y9, Y10, Y10
 	TESTL        $0x00000040, SI
-	JNZ          option556
+	JNZ          option543
 
-back556:
+back543:
 	TESTL          $0x00020000, SI
-	JNZ            option570
+	JNZ            option557
 	TESTL          $0x00040000, SI
-	JNZ            option584
+	JNZ            option571
 	TESTL          $0x00000200, SI
-	JNZ            option605
+	JNZ            option585
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 	VMOVUPS        (R10)(AX*4), Y11
@@ -5915,10 +5909,11 @@ back556:
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R8)(AX*2)
 
-done570:
-	ADDQ $0x08, AX
-	CMPQ AX, CX
-	JLT  drain
+done557:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
+	ADDQ   $0x08, AX
+	CMPQ   AX, CX
+	JLT    drain
 	VZEROUPPER
 	RET
 
@@ -5959,44 +5954,40 @@ done26:
 	JMP    back23
 
 option73:
-	VPSRLD         $0x10, Y5, Y7
-	VXORPS         Y5, Y7, Y7
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y7, Y7
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
-	VBROADCASTI128 (R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VADDPS         Y8, Y9, Y9
-	VCMPPS         $0x05, Y3, Y9, Y10
-	VANDPS         Y9, Y10, Y10
-	VANDPS         vffff0000ffff<>+0(SB), Y7, Y7
-	VCMPPS         $0x07, Y10, Y10, Y9
+	VBROADCASTI128 (R9)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
+	VADDPS         Y8, Y7, Y7
+	VCMPPS         $0x05, Y3, Y7, Y9
 	VANDPS         Y7, Y9, Y9
-	VPADDD         Y10, Y9, Y9
-	VPSHUFB        gather<>+0(SB), Y9, Y9
-	VPERMQ         $0x08, Y9, Y9
-	VMOVUPS        X9, (R9)(AX*2)
+	VANDPS         vffff0000ffff<>+0(SB), Y5, Y7
+	VCMPPS         $0x07, Y9, Y9, Y10
+	VANDPS         Y7, Y10, Y10
+	VPADDD         Y9, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R9)(AX*2)
 	JMP            done73
 
-option101:
+option97:
 	VBROADCASTI128 (R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done101
+	JMP            done97
+
+option105:
+	VCVTPH2PS (DI)(AX*2), Y9
+	JMP       done105
 
 option109:
-	VCVTPH2PS (DI)(AX*2), Y9
-	JMP       done109
-
-option113:
 	VMOVUPS (DI)(AX*4), Y9
-	JMP     done109
+	JMP     done105
 
-option125:
+option121:
 	TESTL          $0x00020000, SI
-	JNZ            option128
+	JNZ            option124
 	TESTL          $0x00040000, SI
-	JNZ            option139
+	JNZ            option135
 	TESTL          $0x00000200, SI
-	JNZ            option145
+	JNZ            option141
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        (R10)(AX*4), Y12
@@ -6014,27 +6005,27 @@ option125:
 	VBROADCASTSS   8(BX), Y11
 	VMULPS         Y11, Y14, Y9
 
-done128:
+done124:
 	VADDPS Y9, Y10, Y10
-	JMP    back125
+	JMP    back121
 
-option179:
+option175:
 	VBROADCASTI128 16(R9)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done179
+	JMP            done175
 
-option187:
+option183:
 	TESTL   $0x00010000, SI
-	JNZ     option189
+	JNZ     option185
 	TESTL   $0x00000100, SI
-	JNZ     option193
+	JNZ     option189
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
 
-done189:
-	JMP back187
+done185:
+	JMP back183
 
-option201:
+option197:
 	VCVTPH2PS    (R8)(AX*2), Y9
 	VMOVUPS      (R10)(AX*4), Y10
 	VCVTPS2PH    $0x00, Y10, X11
@@ -6048,9 +6039,9 @@ option201:
 	VSUBPS       Y10, Y11, Y11
 	VMOVUPS      Y11, (R10)(AX*4)
 	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done201
+	JMP          done197
 
-option215:
+option211:
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 	VBROADCASTSS   28(BX), Y10
@@ -6058,43 +6049,38 @@ option215:
 	VSUBPS         Y11, Y9, Y9
 	VPSRLD         $0x10, Y6, Y10
 	VXORPS         Y6, Y10, Y10
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
-	VPSRLD         $0x10, Y10, Y11
-	VXORPS         Y10, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPSRLD         $0x10, Y11, Y11
-	VCMPPS         $0x07, Y9, Y9, Y10
-	VANDPS         Y11, Y10, Y10
-	VPADDD         Y9, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R8)(AX*2)
-	JMP            done201
+	VPMULLW        v9e3700009e37<>+0(SB), Y10, Y10
+	VCMPPS         $0x07, Y9, Y9, Y11
+	VANDPS         Y10, Y11, Y11
+	VPADDD         Y9, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R8)(AX*2)
+	JMP            done197
 
-option236:
+option225:
 	VMOVUPS      (R8)(AX*4), Y9
 	VBROADCASTSS 28(BX), Y10
 	VMULPS       Y10, Y7, Y11
 	VSUBPS       Y11, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
-	JMP          done201
+	JMP          done197
 
-option272:
+option261:
 	VCVTPH2PS 16(DI)(AX*2), Y9
-	JMP       done272
+	JMP       done261
 
-option276:
+option265:
 	VMOVUPS 32(DI)(AX*4), Y9
-	JMP     done272
+	JMP     done261
 
-option288:
+option277:
 	TESTL          $0x00020000, SI
-	JNZ            option291
+	JNZ            option280
 	TESTL          $0x00040000, SI
-	JNZ            option302
+	JNZ            option291
 	TESTL          $0x00000200, SI
-	JNZ            option308
+	JNZ            option297
 	VBROADCASTI128 16(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        32(R10)(AX*4), Y12
@@ -6112,30 +6098,30 @@ option288:
 	VBROADCASTSS   8(BX), Y11
 	VMULPS         Y11, Y14, Y9
 
-done291:
+done280:
 	VADDPS Y9, Y10, Y10
-	JMP    back288
+	JMP    back277
 
-option341:
+option330:
 	VBROADCASTI128 32(R9)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done341
+	JMP            done330
 
-option349:
+option340:
 	VCVTPH2PS 128(DI)(AX*2), Y9
-	JMP       done349
+	JMP       done340
 
-option353:
+option344:
 	VMOVUPS 256(DI)(AX*4), Y9
-	JMP     done349
+	JMP     done340
 
-option365:
+option356:
 	TESTL          $0x00020000, SI
-	JNZ            option368
+	JNZ            option359
 	TESTL          $0x00040000, SI
-	JNZ            option379
+	JNZ            option370
 	TESTL          $0x00000200, SI
-	JNZ            option385
+	JNZ            option376
 	VBROADCASTI128 128(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        256(R10)(AX*4), Y12
@@ -6153,74 +6139,70 @@ option365:
 	VBROADCASTSS   8(BX), Y11
 	VMULPS         Y11, Y14, Y9
 
-done368:
+done359:
 	VADDPS Y9, Y10, Y10
-	JMP    back365
+	JMP    back356
 
-option415:
-	VPSRLD         $0x10, Y5, Y9
-	VXORPS         Y5, Y9, Y9
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y9, Y9
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
-	VBROADCASTI128 128(R9)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VADDPS         Y10, Y11, Y11
-	VCMPPS         $0x05, Y3, Y11, Y12
-	VANDPS         Y11, Y12, Y12
-	VANDPS         vffff0000ffff<>+0(SB), Y9, Y9
-	VCMPPS         $0x07, Y12, Y12, Y11
+option406:
+	VBROADCASTI128 128(R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VADDPS         Y10, Y9, Y9
+	VCMPPS         $0x05, Y3, Y9, Y11
 	VANDPS         Y9, Y11, Y11
-	VPADDD         Y12, Y11, Y11
-	VPSHUFB        gather<>+0(SB), Y11, Y11
-	VPERMQ         $0x08, Y11, Y11
-	VMOVUPS        X11, 128(R9)(AX*2)
-	JMP            done415
+	VANDPS         vffff0000ffff<>+0(SB), Y5, Y9
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y9, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 128(R9)(AX*2)
+	JMP            done406
 
-option439:
+option426:
 	TESTL      $0x00010000, SI
-	JNZ        option441
+	JNZ        option428
 	TESTL      $0x00000100, SI
-	JNZ        option445
-	PREFETCHT0 256(DI)(AX*2)
+	JNZ        option432
+	PREFETCHT0 512(DI)(AX*2)
 
-done441:
+done428:
 	TESTL      $0x00020000, SI
-	JNZ        option451
+	JNZ        option438
 	TESTL      $0x00040000, SI
-	JNZ        option456
+	JNZ        option443
 	TESTL      $0x00000200, SI
-	JNZ        option460
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R10)(AX*4)
+	JNZ        option447
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R10)(AX*4)
 
-done451:
+done438:
 	TESTL      $0x00080000, SI
-	JNZ        option467
-	PREFETCHT0 512(R9)(AX*4)
+	JNZ        option454
+	PREFETCHT0 1024(R9)(AX*4)
 
-done467:
-	JMP back439
+done454:
+	JMP back426
 
-option480:
+option467:
 	VBROADCASTI128 (R9)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done480
+	JMP            done467
 
-option488:
+option475:
 	VCVTPH2PS (DI)(AX*2), Y10
-	JMP       done488
+	JMP       done475
 
-option492:
+option479:
 	VMOVUPS (DI)(AX*4), Y10
-	JMP     done488
+	JMP     done475
 
-option504:
+option491:
 	TESTL          $0x00020000, SI
-	JNZ            option507
+	JNZ            option494
 	TESTL          $0x00040000, SI
-	JNZ            option518
+	JNZ            option505
 	TESTL          $0x00000200, SI
-	JNZ            option524
+	JNZ            option511
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VMOVUPS        (R10)(AX*4), Y13
@@ -6238,22 +6220,22 @@ option504:
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y15, Y10
 
-done507:
+done494:
 	VADDPS Y10, Y11, Y11
-	JMP    back504
+	JMP    back491
 
-option556:
+option543:
 	TESTL   $0x00010000, SI
-	JNZ     option558
+	JNZ     option545
 	TESTL   $0x00000100, SI
-	JNZ     option562
+	JNZ     option549
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
 
-done558:
-	JMP back556
+done545:
+	JMP back543
 
-option570:
+option557:
 	VCVTPH2PS    (R8)(AX*2), Y9
 	VMOVUPS      (R10)(AX*4), Y11
 	VCVTPS2PH    $0x00, Y11, X12
@@ -6267,9 +6249,9 @@ option570:
 	VSUBPS       Y11, Y12, Y12
 	VMOVUPS      Y12, (R10)(AX*4)
 	VCVTPS2PH    $0x00, Y12, (R8)(AX*2)
-	JMP          done570
+	JMP          done557
 
-option584:
+option571:
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 	VBROADCASTSS   28(BX), Y11
@@ -6277,27 +6259,22 @@ option584:
 	VSUBPS         Y12, Y9, Y9
 	VPSRLD         $0x10, Y6, Y11
 	VXORPS         Y6, Y11, Y11
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y11, Y11
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
-	VPSRLD         $0x10, Y11, Y12
-	VXORPS         Y11, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
-	VPSRLD         $0x10, Y12, Y12
-	VCMPPS         $0x07, Y9, Y9, Y11
-	VANDPS         Y12, Y11, Y11
-	VPADDD         Y9, Y11, Y11
-	VPSHUFB        gather<>+0(SB), Y11, Y11
-	VPERMQ         $0x08, Y11, Y11
-	VMOVUPS        X11, (R8)(AX*2)
-	JMP            done570
+	VPMULLW        v9e3700009e37<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y9, Y9, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y9, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
+	JMP            done557
 
-option605:
+option585:
 	VMOVUPS      (R8)(AX*4), Y9
 	VBROADCASTSS 28(BX), Y11
 	VMULPS       Y11, Y10, Y12
 	VSUBPS       Y12, Y9, Y9
 	VMOVUPS      Y9, (R8)(AX*4)
-	JMP          done570
+	JMP          done557
 
 option26:
 	VCVTPH2PS    (R8)(AX*2), Y9
@@ -6324,7 +6301,7 @@ option43:
 	VMULPS       (R8)(AX*4), Y9, Y7
 	JMP          done26
 
-option128:
+option124:
 	VCVTPH2PS    (R8)(AX*2), Y11
 	VMOVUPS      (R10)(AX*4), Y12
 	VCVTPS2PH    $0x00, Y12, X13
@@ -6335,31 +6312,31 @@ option128:
 	VXORPS       Y11, Y13, Y13
 	VBROADCASTSS 8(BX), Y11
 	VMULPS       Y11, Y13, Y9
-	JMP          done128
+	JMP          done124
 
-option139:
+option135:
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y11, Y9
-	JMP            done128
+	JMP            done124
 
-option145:
+option141:
 	VBROADCASTSS 8(BX), Y11
 	VMULPS       (R8)(AX*4), Y11, Y9
-	JMP          done128
+	JMP          done124
+
+option185:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (DI)(AX*2)
+	JMP     done185
 
 option189:
 	VXORPS  Y9, Y9, Y9
-	VMOVUPS X9, (DI)(AX*2)
-	JMP     done189
-
-option193:
-	VXORPS  Y9, Y9, Y9
 	VMOVUPS Y9, (DI)(AX*4)
-	JMP     done189
+	JMP     done185
 
-option291:
+option280:
 	VCVTPH2PS    16(R8)(AX*2), Y11
 	VMOVUPS      32(R10)(AX*4), Y12
 	VCVTPS2PH    $0x00, Y12, X13
@@ -6370,21 +6347,21 @@ option291:
 	VXORPS       Y11, Y13, Y13
 	VBROADCASTSS 8(BX), Y11
 	VMULPS       Y11, Y13, Y9
-	JMP          done291
+	JMP          done280
 
-option302:
+option291:
 	VBROADCASTI128 16(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y11, Y9
-	JMP            done291
+	JMP            done280
 
-option308:
+option297:
 	VBROADCASTSS 8(BX), Y11
 	VMULPS       32(R8)(AX*4), Y11, Y9
-	JMP          done291
+	JMP          done280
 
-option368:
+option359:
 	VCVTPH2PS    128(R8)(AX*2), Y11
 	VMOVUPS      256(R10)(AX*4), Y12
 	VCVTPS2PH    $0x00, Y12, X13
@@ -6395,46 +6372,46 @@ option368:
 	VXORPS       Y11, Y13, Y13
 	VBROADCASTSS 8(BX), Y11
 	VMULPS       Y11, Y13, Y9
-	JMP          done368
+	JMP          done359
 
-option379:
+option370:
 	VBROADCASTI128 128(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y11, Y9
-	JMP            done368
+	JMP            done359
 
-option385:
+option376:
 	VBROADCASTSS 8(BX), Y11
 	VMULPS       256(R8)(AX*4), Y11, Y9
-	JMP          done368
+	JMP          done359
 
-option441:
-	PREFETCHT0 256(DI)(AX*2)
-	JMP        done441
+option428:
+	PREFETCHT0 512(DI)(AX*2)
+	JMP        done428
 
-option445:
-	PREFETCHT0 512(DI)(AX*4)
-	JMP        done441
+option432:
+	PREFETCHT0 1024(DI)(AX*4)
+	JMP        done428
 
-option451:
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R10)(AX*4)
-	JMP        done451
+option438:
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R10)(AX*4)
+	JMP        done438
 
-option456:
-	PREFETCHT0 256(R8)(AX*2)
-	JMP        done451
+option443:
+	PREFETCHT0 512(R8)(AX*2)
+	JMP        done438
 
-option460:
-	PREFETCHT0 512(R8)(AX*4)
-	JMP        done451
+option447:
+	PREFETCHT0 1024(R8)(AX*4)
+	JMP        done438
 
-option467:
-	PREFETCHT0 256(R9)(AX*2)
-	JMP        done467
+option454:
+	PREFETCHT0 512(R9)(AX*2)
+	JMP        done454
 
-option507:
+option494:
 	VCVTPH2PS    (R8)(AX*2), Y12
 	VMOVUPS      (R10)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -6445,29 +6422,29 @@ option507:
 	VXORPS       Y12, Y14, Y14
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       Y12, Y14, Y10
-	JMP          done507
+	JMP          done494
 
-option518:
+option505:
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VBROADCASTSS   8(BX), Y13
 	VMULPS         Y13, Y12, Y10
-	JMP            done507
+	JMP            done494
 
-option524:
+option511:
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       (R8)(AX*4), Y12, Y10
-	JMP          done507
+	JMP          done494
 
-option558:
+option545:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
-	JMP     done558
+	JMP     done545
 
-option562:
+option549:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS Y9, (DI)(AX*4)
-	JMP     done558
+	JMP     done545
 
 // func adagradAVX2Float32(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -7009,12 +6986,7 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $0-28
 	VBROADCASTSS x7fffffff<>+0(SB), Y5
 	VBROADCASTSS x1<>+0(SB), Y6
 	VBROADCASTSS x7fff<>+0(SB), Y7
-	MOVL         $0x9e3779b9, R11
-	IMULQ        AX, R11
-	ADDL         56(DX), R11
-	VMOVD        R11, X8
-	VPBROADCASTD X8, Y8
-	VPADDD       laneNoise<>+0(SB), Y8, Y8
+	VBROADCASTSS xffff0000<>+0(SB), Y8
 	MOVL         $0x9e3779b9, R11
 	IMULQ        AX, R11
 	ADDL         56(DX), R11
@@ -7025,29 +6997,29 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $0-28
 
 steady:
 	TESTL          $0x00010000, SI
-	JNZ            option6
+	JNZ            option4
 	TESTL          $0x00000100, SI
-	JNZ            option10
+	JNZ            option8
 	VBROADCASTI128 (DI)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
 
-done6:
+done4:
 	VANDPS Y5, Y10, Y11
 	VCMPPS $0x05, Y1, Y11, Y11
 	VANDPS Y10, Y11, Y11
 	VMULPS Y2, Y11, Y11
 	TESTL  $0x00000040, SI
-	JNZ    option22
+	JNZ    option20
 
-back22:
+back20:
 	TESTL $0x00000001, SI
-	JNZ   option36
+	JNZ   option34
 
-back36:
+back34:
 	TESTL   $0x00000002, SI
-	JZ      back81
+	JZ      back79
 	TESTL   $0x00080000, SI
-	JNZ     option82
+	JNZ     option80
 	VMULPS  (R9)(AX*4), Y3, Y10
 	VADDPS  Y11, Y10, Y10
 	VANDPS  Y5, Y10, Y12
@@ -7055,23 +7027,23 @@ back36:
 	VANDPS  Y10, Y12, Y12
 	VMOVUPS Y12, (R9)(AX*4)
 	TESTL   $0x00000004, SI
-	JNZ     option119
+	JNZ     option111
 
-back119:
+back111:
 	VMOVAPS Y12, Y11
 
-done82:
-back81:
+done80:
+back79:
 	VANDPS         Y5, Y11, Y10
 	VCMPPS         $0x05, Y0, Y10, Y10
 	VANDPS         Y11, Y10, Y10
 	VMULPS         Y4, Y10, Y10
 	TESTL          $0x00020000, SI
-	JNZ            option135
+	JNZ            option127
 	TESTL          $0x00040000, SI
-	JNZ            option147
+	JNZ            option139
 	TESTL          $0x00000200, SI
-	JNZ            option166
+	JNZ            option151
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        (R10)(AX*4), Y12
@@ -7081,7 +7053,7 @@ back81:
 	VCMPPS         $0x07, Y12, Y12, Y14
 	VANDPS         Y13, Y14, Y14
 	VPADDD         Y12, Y14, Y14
-	VANDPS         vffff0000ffff0000<>+0(SB), Y14, Y14
+	VANDPS         Y8, Y14, Y14
 	VXORPS         Y11, Y12, Y12
 	VPCMPEQD       Y11, Y14, Y14
 	VANDPS         Y12, Y14, Y14
@@ -7098,43 +7070,44 @@ back81:
 	VPERMQ         $0x08, Y11, Y11
 	VMOVUPS        X11, (R8)(AX*2)
 
-done135:
-	TESTL $0x00000080, SI
-	JNZ   option197
+done127:
+	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
+	TESTL  $0x00000080, SI
+	JNZ    option184
 
-back197:
+back184:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
 	VZEROUPPER
 	RET
 
-option6:
+option4:
 	VCVTPH2PS (DI)(AX*2), Y10
-	JMP       done6
+	JMP       done4
 
-option10:
+option8:
 	VMOVUPS (DI)(AX*4), Y10
-	JMP     done6
+	JMP     done4
 
-option22:
+option20:
 	TESTL   $0x00010000, SI
-	JNZ     option24
+	JNZ     option22
 	TESTL   $0x00000100, SI
-	JNZ     option28
+	JNZ     option26
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS X10, (DI)(AX*2)
 
-done24:
-	JMP back22
+done22:
+	JMP back20
 
-option36:
+option34:
 	TESTL          $0x00020000, SI
-	JNZ            option39
+	JNZ            option37
 	TESTL          $0x00040000, SI
-	JNZ            option50
+	JNZ            option48
 	TESTL          $0x00000200, SI
-	JNZ            option56
+	JNZ            option54
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VMOVUPS        (R10)(AX*4), Y13
@@ -7144,7 +7117,7 @@ option36:
 	VCMPPS         $0x07, Y13, Y13, Y15
 	VANDPS         Y14, Y15, Y15
 	VPADDD         Y13, Y15, Y15
-	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VANDPS         Y8, Y15, Y15
 	VXORPS         Y12, Y13, Y13
 	VPCMPEQD       Y12, Y15, Y15
 	VANDPS         Y13, Y15, Y15
@@ -7152,42 +7125,38 @@ option36:
 	VBROADCASTSS   8(BX), Y12
 	VMULPS         Y12, Y15, Y10
 
-done39:
+done37:
 	VADDPS Y10, Y11, Y11
-	JMP    back36
+	JMP    back34
 
-option82:
-	VPSRLD         $0x10, Y8, Y10
-	VXORPS         Y8, Y10, Y10
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y10, Y10
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
-	VBROADCASTI128 (R9)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VMULPS         Y3, Y12, Y12
-	VADDPS         Y11, Y12, Y12
-	VANDPS         Y5, Y12, Y13
-	VCMPPS         $0x05, Y0, Y13, Y13
-	VANDPS         Y12, Y13, Y13
-	VPSRLD         $0x10, Y10, Y10
-	VCMPPS         $0x07, Y13, Y13, Y12
+option80:
+	VBROADCASTI128 (R9)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VMULPS         Y3, Y10, Y10
+	VADDPS         Y11, Y10, Y10
+	VANDPS         Y5, Y10, Y12
+	VCMPPS         $0x05, Y0, Y12, Y12
 	VANDPS         Y10, Y12, Y12
-	VPADDD         Y13, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, (R9)(AX*2)
+	VPSRLD         $0x10, Y9, Y10
+	VCMPPS         $0x07, Y12, Y12, Y13
+	VANDPS         Y10, Y13, Y13
+	VPADDD         Y12, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, (R9)(AX*2)
 	TESTL          $0x00000004, SI
-	JNZ            option102
+	JNZ            option94
 
-back102:
-	VMOVAPS Y13, Y11
-	JMP     done82
+back94:
+	VMOVAPS Y12, Y11
+	JMP     done80
 
-option119:
+option111:
 	VMULPS Y3, Y12, Y10
 	VADDPS Y11, Y10, Y12
-	JMP    back119
+	JMP    back111
 
-option135:
+option127:
 	VCVTPH2PS (R8)(AX*2), Y11
 	VMOVUPS   (R10)(AX*4), Y12
 	VCVTPS2PH $0x00, Y12, X13
@@ -7199,73 +7168,68 @@ option135:
 	VSUBPS    Y10, Y13, Y13
 	VMOVUPS   Y13, (R10)(AX*4)
 	VCVTPS2PH $0x00, Y13, (R8)(AX*2)
-	JMP       done135
+	JMP       done127
 
-option147:
+option139:
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VSUBPS         Y10, Y11, Y11
 	VPSRLD         $0x10, Y9, Y12
 	VXORPS         Y9, Y12, Y12
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y12, Y12
-	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
-	VPSRLD         $0x10, Y12, Y13
-	VXORPS         Y12, Y13, Y13
-	VPMULLD        v7feb352d7feb352d<>+0(SB), Y13, Y13
-	VPSRLD         $0x10, Y13, Y13
-	VCMPPS         $0x07, Y11, Y11, Y12
-	VANDPS         Y13, Y12, Y12
-	VPADDD         Y11, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, (R8)(AX*2)
-	JMP            done135
+	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, (R8)(AX*2)
+	JMP            done127
 
-option166:
+option151:
 	VMOVUPS (R8)(AX*4), Y11
 	VSUBPS  Y10, Y11, Y11
 	VMOVUPS Y11, (R8)(AX*4)
-	JMP     done135
+	JMP     done127
 
-option197:
+option184:
 	TESTL      $0x00010000, SI
-	JNZ        option199
+	JNZ        option186
 	TESTL      $0x00000100, SI
-	JNZ        option203
-	PREFETCHT0 256(DI)(AX*2)
+	JNZ        option190
+	PREFETCHT0 512(DI)(AX*2)
 
-done199:
+done186:
 	TESTL      $0x00020000, SI
-	JNZ        option209
+	JNZ        option196
 	TESTL      $0x00040000, SI
-	JNZ        option214
+	JNZ        option201
 	TESTL      $0x00000200, SI
-	JNZ        option218
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R10)(AX*4)
+	JNZ        option205
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R10)(AX*4)
 
-done209:
+done196:
 	TESTL      $0x00080000, SI
-	JNZ        option225
+	JNZ        option212
 	TESTL      $0x00000002, SI
-	JZ         back231
-	PREFETCHT0 512(R9)(AX*4)
+	JZ         back218
+	PREFETCHT0 1024(R9)(AX*4)
 
-back231:
-done225:
-	JMP back197
+back218:
+done212:
+	JMP back184
 
-option24:
+option22:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS X10, (DI)(AX*2)
-	JMP     done24
+	JMP     done22
 
-option28:
+option26:
 	VXORPS  Y10, Y10, Y10
 	VMOVUPS Y10, (DI)(AX*4)
-	JMP     done24
+	JMP     done22
 
-option39:
+option37:
 	VCVTPH2PS    (R8)(AX*2), Y12
 	VMOVUPS      (R10)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -7276,59 +7240,62 @@ option39:
 	VXORPS       Y12, Y14, Y14
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       Y12, Y14, Y10
-	JMP          done39
+	JMP          done37
 
-option50:
+option48:
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VBROADCASTSS   8(BX), Y13
 	VMULPS         Y13, Y12, Y10
-	JMP            done39
+	JMP            done37
 
-option56:
+option54:
 	VBROADCASTSS 8(BX), Y12
 	VMULPS       (R8)(AX*4), Y12, Y10
-	JMP          done39
+	JMP          done37
 
-option102:
-	VMULPS Y3, Y13, Y10
-	VADDPS Y11, Y10, Y13
-	JMP    back102
+option94:
+	VMULPS Y3, Y12, Y10
+	VADDPS Y11, Y10, Y12
+	JMP    back94
 
-option199:
-	PREFETCHT0 256(DI)(AX*2)
-	JMP        done199
+option186:
+	PREFETCHT0 512(DI)(AX*2)
+	JMP        done186
 
-option203:
-	PREFETCHT0 512(DI)(AX*4)
-	JMP        done199
+option190:
+	PREFETCHT0 1024(DI)(AX*4)
+	JMP        done186
 
-option209:
-	PREFETCHT0 256(R8)(AX*2)
-	PREFETCHT0 512(R10)(AX*4)
-	JMP        done209
+option196:
+	PREFETCHT0 512(R8)(AX*2)
+	PREFETCHT0 1024(R10)(AX*4)
+	JMP        done196
 
-option214:
-	PREFETCHT0 256(R8)(AX*2)
-	JMP        done209
+option201:
+	PREFETCHT0 512(R8)(AX*2)
+	JMP        done196
 
-option218:
-	PREFETCHT0 512(R8)(AX*4)
-	JMP        done209
+option205:
+	PREFETCHT0 1024(R8)(AX*4)
+	JMP        done196
 
-option225:
+option212:
 	TESTL      $0x00000002, SI
-	JZ         back227
-	PREFETCHT0 256(R9)(AX*2)
+	JZ         back214
+	PREFETCHT0 512(R9)(AX*2)
 
-back227:
-	JMP done225
+back214:
+	JMP done212
 
 DATA x1<>+0(SB)/8, $0x0000000000000001
 GLOBL x1<>(SB), RODATA|NOPTR, $8
 
 DATA x7fff<>+0(SB)/8, $0x0000000000007fff
 GLOBL x7fff<>(SB), RODATA|NOPTR, $8
+
+DATA xffff0000<>+0(SB)/8, $0x00000000ffff0000
+GLOBL xffff0000<>(SB), RODATA|NOPTR, $8
 
 // func sgdAVX2Float32(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, MMX+

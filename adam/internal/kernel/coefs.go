@@ -19,13 +19,14 @@ type Coefs struct {
 }
 
 // Set prepares c for step number count, from 1, on gradients that count as
-// multiplied by scale. It then serves every plan with p's rule and arithmetic.
+// multiplied by scale. It then serves every plan with p's rule, arithmetic and moments.
 // flags may hold ZeroGrad and Prefetch.
 func (c *Coefs) Set(p Plan, h *rule.Hyper, count int64, scale Scale, flags rule.Flags) {
 	if p.Compute() == format.Float64 {
 		c.shift = prepare(&p.Rule.F64, &c.F64, h, count, scale)
 		c.flags = c.F64.Flags | flags
 	} else {
+		c.F32.Packed = p.Moments.IsPair()
 		c.shift = prepare(&p.Rule.F32, &c.F32, h, count, scale)
 		c.flags = c.F32.Flags | flags
 	}

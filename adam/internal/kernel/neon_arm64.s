@@ -4,11 +4,11 @@
 
 #include "textflag.h"
 
-TEXT ·adamNEON(SB), 0, $608-28
+TEXT ·adamNEON(SB), 0, $352-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	MOVD $rings-545(SP), R14
+	MOVD $rings-289(SP), R14
 	AND $-64, R14
 	MOVD 0(R0), R7
 	MOVD 8(R0), R8
@@ -20,7 +20,7 @@ TEXT ·adamNEON(SB), 0, $608-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	MOVD $0x7feb352d, R5
+	MOVD $0x78dde6e4, R5
 	VDUP R5, V1.S4
 	ADD $16, R3, R5
 	VLD1R (R5), [V2.S4] // GradFloorM
@@ -44,7 +44,7 @@ TEXT ·adamNEON(SB), 0, $608-28
 	VLD1R (R5), [V11.S4] // Decay
 	ADD $52, R3, R5
 	VLD1R (R5), [V12.S4] // StepSize
-	MOVD $0x78dde6e4, R5
+	MOVD $0x9e37, R5
 	VDUP R5, V13.S4
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
@@ -97,7 +97,7 @@ back34:
 	WORD $0x6e25de11 // fmul v17.4s, v16.4s, v5.4s
 	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
 	TBNZ $19, R4, option101
-	TBNZ $20, R4, option146
+	TBNZ $20, R4, option140
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
@@ -115,11 +115,12 @@ back34:
 	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F17, 0(R5)
-	TBNZ $1, R4, option202
+	TBNZ $1, R4, option188
 
-back202:
+back188:
 
 done101:
+	WORD $0x4ea185ce // add v14.4s, v14.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -128,32 +129,32 @@ done101:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $19, R4, option216
-	TBNZ $20, R4, option220
+	TBNZ $19, R4, option204
+	TBNZ $20, R4, option208
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F17
 
-done216:
+done204:
 	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
 	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	TBNZ $19, R4, option230
-	TBNZ $20, R4, option234
+	TBNZ $19, R4, option218
+	TBNZ $20, R4, option222
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 
-done230:
+done218:
 	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	TBNZ $19, R4, option243
-	TBNZ $20, R4, option247
+	TBNZ $19, R4, option231
+	TBNZ $20, R4, option235
 	ADD R1<<2, R13, R5
 	FMOVQ 16(R5), F18
 
-done243:
+done231:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
 
 steady:
-	TBNZ $15, R4, option255
-	TBNZ $17, R4, option286
+	TBNZ $15, R4, option243
+	TBNZ $17, R4, option274
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -162,53 +163,49 @@ steady:
 	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
 	VUSHR $16, V15.S4, V19.S4
 	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
-	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
-	WORD $0x4ead85ef // add v15.4s, v15.4s, v13.4s
-	VUSHR $16, V19.S4, V20.S4
-	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
-	WORD $0x4ea19e94 // mul v20.4s, v20.4s, v1.4s
-	VUSHR $16, V20.S4, V20.S4
-	WORD $0x4e32e653 // fcmeq v19.4s, v18.4s, v18.4s
-	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
-	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
+	WORD $0x4e6d9e73 // mul v19.8h, v19.8h, v13.8h
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
 
-done255:
-	TBNZ $19, R4, option323
-	TBNZ $20, R4, option326
-
-done323:
+done243:
 	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $19, R4, option383
-	TBNZ $20, R4, option387
+	TBNZ $19, R4, option307
+	TBNZ $20, R4, option311
 	ADD R1<<2, R9, R5
 	FMOVQ 16(R5), F19
 
-done383:
+done307:
 	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $19, R4, option395
-	TBNZ $20, R4, option399
+	TBNZ $19, R4, option319
+	TBNZ $20, R4, option323
 	ADD R1<<2, R13, R5
 	FMOVQ 32(R5), F18
 
-done395:
+done319:
 	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $16, R4, option407
-	TBNZ $8, R4, option411
+	TBNZ $19, R4, option330
+	TBNZ $20, R4, option333
+
+done330:
+	WORD $0x4ea185ef // add v15.4s, v15.4s, v1.4s
+	TBNZ $16, R4, option390
+	TBNZ $8, R4, option394
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
-done407:
-	TBNZ $6, R4, option417
+done390:
+	TBNZ $6, R4, option400
 
-back417:
+back400:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option433
+	TBNZ $0, R4, option416
 
-back433:
+back416:
 	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
@@ -216,8 +213,8 @@ back433:
 	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
 	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
 	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $19, R4, option500
-	TBNZ $20, R4, option545
+	TBNZ $19, R4, option483
+	TBNZ $20, R4, option522
 	ADD R1<<2, R9, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
@@ -235,11 +232,12 @@ back433:
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	ADD R1<<2, R10, R5
 	FMOVQ F19, 128(R5)
-	TBNZ $1, R4, option601
+	TBNZ $1, R4, option570
 
-back601:
+back570:
 
-done500:
+done483:
+	WORD $0x4ea185ce // add v14.4s, v14.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -248,23 +246,23 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $19, R4, option616
-	TBNZ $20, R4, option620
+	TBNZ $19, R4, option587
+	TBNZ $20, R4, option591
 	ADD R1<<2, R13, R5
 	FMOVQ 0(R5), F18
 
-done616:
+done587:
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
 	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $19, R4, option630
-	TBNZ $20, R4, option634
+	TBNZ $19, R4, option601
+	TBNZ $20, R4, option605
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F19
 
-done630:
+done601:
 	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	TBNZ $15, R4, option641
-	TBNZ $17, R4, option672
+	TBNZ $15, R4, option612
+	TBNZ $17, R4, option643
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -273,24 +271,20 @@ done630:
 	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
 	VUSHR $16, V15.S4, V19.S4
 	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
-	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
-	WORD $0x4ead85ef // add v15.4s, v15.4s, v13.4s
-	VUSHR $16, V19.S4, V20.S4
-	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
-	WORD $0x4ea19e94 // mul v20.4s, v20.4s, v1.4s
-	VUSHR $16, V20.S4, V20.S4
-	WORD $0x4e32e653 // fcmeq v19.4s, v18.4s, v18.4s
-	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
-	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
+	WORD $0x4e6d9e73 // mul v19.8h, v19.8h, v13.8h
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
 
-done641:
-	TBNZ $19, R4, option709
-	TBNZ $20, R4, option712
+done612:
+	TBNZ $19, R4, option673
+	TBNZ $20, R4, option676
 
-done709:
+done673:
+	WORD $0x4ea185ef // add v15.4s, v15.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -344,100 +338,88 @@ back80:
 	B back34
 
 option101:
-	VUSHR $16, V14.S4, V16.S4
-	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
-	WORD $0x4ea19e10 // mul v16.4s, v16.4s, v1.4s
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e26de73 // fmul v19.4s, v19.4s, v6.4s
-	WORD $0x4e32d673 // fadd v19.4s, v19.4s, v18.4s
-	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
-	WORD $0x6eb4e4f4 // fcmgt v20.4s, v7.4s, v20.4s
-	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
-	VUSHR $16, V16.S4, V19.S4
-	WORD $0x4e34e695 // fcmeq v21.4s, v20.4s, v20.4s
-	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
-	WORD $0x4eb486b5 // add v21.4s, v21.4s, v20.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 0(R5)
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e28de73 // fmul v19.4s, v19.4s, v8.4s
-	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
-	WORD $0x6eb3e534 // fcmgt v20.4s, v9.4s, v19.4s
-	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
-	MOVD $0xffff, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e15 // and v21.16b, v16.16b, v19.16b
-	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
-	WORD $0x4e331eb3 // and v19.16b, v21.16b, v19.16b
-	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
-	TBNZ $1, R4, option132
-
-back132:
-	B done101
-
-option146:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	MOVD $0x1ff0000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e14 // and v20.16b, v16.16b, v19.16b
-	VSHL $5, V20.S4, V20.S4
-	MOVD $0x40000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
-	MOVD $0x40000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb3d694 // fsub v20.4s, v20.4s, v19.4s
-	MOVD $0x15000000, R5
-	VDUP R5, V19.S4
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	MOVD $0x1f80000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e15 // and v21.16b, v16.16b, v19.16b
-	VSHL $4, V21.S4, V21.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	MOVD $0x7e000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e16 // and v22.16b, v16.16b, v19.16b
-	VUSHR $4, V22.S4, V22.S4
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	WORD $0x4eb5d6d6 // fsub v22.4s, v22.4s, v21.4s
-	MOVD $0x80000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e10 // and v16.16b, v16.16b, v19.16b
-	WORD $0x4eb01ed6 // orr v22.16b, v22.16b, v16.16b
-	WORD $0x6e26ded6 // fmul v22.4s, v22.4s, v6.4s
-	WORD $0x4e32d6d6 // fadd v22.4s, v22.4s, v18.4s
-	WORD $0x4e201ed0 // and v16.16b, v22.16b, v0.16b
-	WORD $0x6eb0e4f0 // fcmgt v16.4s, v7.4s, v16.4s
-	WORD $0x4e701ed0 // bic v16.16b, v22.16b, v16.16b
-	WORD $0x6e28de94 // fmul v20.4s, v20.4s, v8.4s
-	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
-	WORD $0x6eb4e533 // fcmgt v19.4s, v9.4s, v20.4s
-	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F16, 0(R5)
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F19, 272(R5)
+	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
+	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	WORD $0x4e201e13 // and v19.16b, v16.16b, v0.16b
+	WORD $0x6eb3e4f3 // fcmgt v19.4s, v7.4s, v19.4s
+	WORD $0x4e731e13 // bic v19.16b, v16.16b, v19.16b
+	VUSHR $16, V14.S4, V16.S4
+	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
+	WORD $0x4e341e14 // and v20.16b, v16.16b, v20.16b
+	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6eb0e533 // fcmgt v19.4s, v9.4s, v16.4s
+	WORD $0x4e731e13 // bic v19.16b, v16.16b, v19.16b
+	MOVD $0xffff, R5
+	VDUP R5, V16.S4
+	WORD $0x4e301dd4 // and v20.16b, v14.16b, v16.16b
+	WORD $0x4e33e670 // fcmeq v16.4s, v19.4s, v19.4s
+	WORD $0x4e301e90 // and v16.16b, v20.16b, v16.16b
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
+	FMOVD F16, 0(R5)
+	TBNZ $1, R4, option126
+
+back126:
 	B done101
 
-option202:
+option140:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	VSHL $5, V16.S4, V19.S4
+	MOVD $0x3fe00000, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V20.S4
+	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
+	VUSHR $1, V19.S4, V20.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e351e94 // and v20.16b, v20.16b, v21.16b
+	MOVD $0x15000000, R5
+	VDUP R5, V21.S4
+	MOVD $0x95800000, R5
+	VDUP R5, V22.S4
+	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	WORD $0x4e36d673 // fadd v19.4s, v19.4s, v22.4s
+	VUSHR $4, V16.S4, V21.S4
+	MOVD $0x7e00000, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	WORD $0x4eb486b5 // add v21.4s, v21.4s, v20.4s
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	MOVD $0x80000000, R5
+	VDUP R5, V20.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4eb01eb5 // orr v21.16b, v21.16b, v16.16b
+	WORD $0x6e26deb5 // fmul v21.4s, v21.4s, v6.4s
+	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F21, 0(R5)
+	WORD $0x6e28de73 // fmul v19.4s, v19.4s, v8.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F19, 144(R5)
+	B done101
+
+option188:
 	ADD R1<<2, R11, R5
 	FMOVQ 0(R5), F16
 	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
@@ -446,48 +428,48 @@ option202:
 	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F16, 0(R5)
-	B back202
+	B back188
 
-option216:
+option204:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	B done216
+	B done204
 
-option220:
+option208:
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F17
-	B done216
+	FMOVQ 144(R5), F17
+	B done204
 
-option230:
+option218:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done230
+	B done218
 
-option234:
+option222:
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F18
-	B done230
+	B done218
 
-option243:
+option231:
 	ADD R1<<1, R13, R5
 	FMOVD 8(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done243
+	B done231
 
-option247:
+option235:
 	ADD $4, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F18
-	B done243
+	FMOVQ 144(R5), F18
+	B done231
 
-option255:
+option243:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -528,9 +510,9 @@ option255:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
-	B done255
+	B done243
 
-option286:
+option274:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -550,139 +532,147 @@ option286:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	FMOVD F20, 0(R5)
-	B done255
+	B done243
+
+option307:
+	ADD R1<<1, R9, R5
+	FMOVD 8(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	B done307
+
+option311:
+	ADD $4, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F19
+	B done307
+
+option319:
+	ADD R1<<1, R13, R5
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	B done319
 
 option323:
-	B done323
-
-option326:
-	ADD $0, R1, R5
-	AND $63, R5
+	ADD $8, R1, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F18
+	FMOVQ 144(R5), F18
+	B done319
+
+option330:
+	B done330
+
+option333:
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F18
 	MOVD $0x6a000000, R5
 	VDUP R5, V19.S4
-	WORD $0x6e33de54 // fmul v20.4s, v18.4s, v19.4s
 	MOVD $0x40000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
-	VUSHR $16, V14.S4, V19.S4
-	WORD $0x6e2e1e73 // eor v19.16b, v19.16b, v14.16b
-	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb4e6b6 // fcmgt v22.4s, v21.4s, v20.4s
-	WORD $0x6e751e96 // bsl v22.16b, v20.16b, v21.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e77 // and v23.16b, v19.16b, v21.16b
-	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb2e6b7 // fcmgt v23.4s, v21.4s, v18.4s
-	WORD $0x4e771e57 // bic v23.16b, v18.16b, v23.16b
-	WORD $0x6eb7e6d2 // fcmgt v18.4s, v22.4s, v23.4s
-	WORD $0x6e771ed2 // bsl v18.16b, v22.16b, v23.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
+	VDUP R5, V20.S4
+	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F22
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x6eb5e695 // fcmgt v21.4s, v20.4s, v21.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
-	VUSHR $5, V18.S4, V20.S4
-	MOVD $0x1ff0000, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V22.S4
-	WORD $0x6eb2e6d2 // fcmgt v18.4s, v22.4s, v18.4s
-	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
-	MOVD $0x1f80000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e96 // and v22.16b, v20.16b, v21.16b
-	VSHL $4, V22.S4, V22.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb586d7 // add v23.4s, v22.4s, v21.4s
-	WORD $0x6eb2e6f5 // fcmgt v21.4s, v23.4s, v18.4s
-	WORD $0x6e771e55 // bsl v21.16b, v18.16b, v23.16b
-	VUSHR $11, V19.S4, V19.S4
-	WORD $0x6eb68673 // sub v19.4s, v19.4s, v22.4s
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	FMOVQ 0(R5), F19
+	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
+	VUSHR $11, V15.S4, V20.S4
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V18.S4
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F18
+	MOVD $0x6a000000, R5
+	VDUP R5, V21.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V22.S4
+	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
+	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb5e655 // fcmgt v21.4s, v18.4s, v21.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x4eb51eb3 // orr v19.16b, v21.16b, v21.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb2e6b6 // fcmgt v22.4s, v21.4s, v18.4s
+	WORD $0x6e751e56 // bsl v22.16b, v18.16b, v21.16b
+	VUSHR $11, V15.S4, V18.S4
+	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F18
+	WORD $0x6eb2e6d4 // fcmgt v20.4s, v22.4s, v18.4s
+	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
+
+back346:
+	VUSHR $1, V20.S4, V18.S4
+	MOVD $0x5f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V21.S4
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	MOVD $0x1fffff, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321df5 // and v21.16b, v15.16b, v18.16b
+	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
+	MOVD $0x47e00000, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb26e73 // smin v19.4s, v19.4s, v18.4s
+	VSHL $4, V19.S4, V19.S4
+	MOVD $0x40200000, R5
+	VDUP R5, V18.S4
+	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	ADD $0, R1, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F18
 	MOVD $0x80000000, R5
 	VDUP R5, V19.S4
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
-	VSHL $4, V21.S4, V21.S4
-	MOVD $0x7e000000, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
-	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
+	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
+	VUSHR $5, V20.S4, V20.S4
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	MOVD $0x1ff0000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 0(R5)
-	B done323
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	B done330
 
-option383:
-	ADD R1<<1, R9, R5
-	FMOVD 8(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done383
-
-option387:
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F19
-	B done383
-
-option395:
-	ADD R1<<1, R13, R5
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done395
-
-option399:
-	ADD $8, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F18
-	B done395
-
-option407:
+option390:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	B done407
+	B done390
 
-option411:
+option394:
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F18
-	B done407
+	B done390
 
-option417:
-	TBNZ $16, R4, option419
-	TBNZ $8, R4, option423
+option400:
+	TBNZ $16, R4, option402
+	TBNZ $8, R4, option406
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
 
-done419:
-	B back417
+done402:
+	B back400
 
-option433:
+option416:
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V21.S4] // GradFloor
@@ -691,8 +681,8 @@ option433:
 	ADD $4, R3, R5
 	VLD1R (R5), [V21.S4] // GradScale
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	TBNZ $15, R4, option442
-	TBNZ $17, R4, option461
+	TBNZ $15, R4, option425
+	TBNZ $17, R4, option444
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -700,109 +690,97 @@ option433:
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
 
-done442:
+done425:
 	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $2, R4, option479
+	TBNZ $2, R4, option462
 
-back479:
-	B back433
+back462:
+	B back416
 
-option500:
-	VUSHR $16, V14.S4, V18.S4
-	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
-	WORD $0x4ea19e52 // mul v18.4s, v18.4s, v1.4s
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
-	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e26deb5 // fmul v21.4s, v21.4s, v6.4s
-	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
-	WORD $0x6eb6e4f6 // fcmgt v22.4s, v7.4s, v22.4s
-	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
-	VUSHR $16, V18.S4, V21.S4
-	WORD $0x4e36e6d7 // fcmeq v23.4s, v22.4s, v22.4s
-	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
-	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
-	FMOVD F23, 64(R5)
-	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
-	WORD $0x4e33d6b5 // fadd v21.4s, v21.4s, v19.4s
-	WORD $0x6eb5e536 // fcmgt v22.4s, v9.4s, v21.4s
-	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
-	MOVD $0xffff, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e57 // and v23.16b, v18.16b, v21.16b
-	WORD $0x4e36e6d5 // fcmeq v21.4s, v22.4s, v22.4s
-	WORD $0x4e351ef5 // and v21.16b, v23.16b, v21.16b
-	WORD $0x4eb686b5 // add v21.4s, v21.4s, v22.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option531
-
-back531:
-	B done500
-
-option545:
+option483:
 	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	MOVD $0x1ff0000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e56 // and v22.16b, v18.16b, v21.16b
-	VSHL $5, V22.S4, V22.S4
-	MOVD $0x40000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb51ed6 // orr v22.16b, v22.16b, v21.16b
-	MOVD $0x40000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb5d6d6 // fsub v22.4s, v22.4s, v21.4s
-	MOVD $0x15000000, R5
-	VDUP R5, V21.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	MOVD $0x1f80000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e57 // and v23.16b, v18.16b, v21.16b
-	VSHL $4, V23.S4, V23.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
-	MOVD $0x7e000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e58 // and v24.16b, v18.16b, v21.16b
-	VUSHR $4, V24.S4, V24.S4
-	WORD $0x4eb78718 // add v24.4s, v24.4s, v23.4s
-	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
-	MOVD $0x80000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
-	WORD $0x4eb21f18 // orr v24.16b, v24.16b, v18.16b
-	WORD $0x6e26df18 // fmul v24.4s, v24.4s, v6.4s
-	WORD $0x4e34d718 // fadd v24.4s, v24.4s, v20.4s
-	WORD $0x4e201f12 // and v18.16b, v24.16b, v0.16b
-	WORD $0x6eb2e4f2 // fcmgt v18.4s, v7.4s, v18.4s
-	WORD $0x4e721f12 // bic v18.16b, v24.16b, v18.16b
-	WORD $0x6e28ded6 // fmul v22.4s, v22.4s, v8.4s
-	WORD $0x4e33d6d6 // fadd v22.4s, v22.4s, v19.4s
-	WORD $0x6eb6e535 // fcmgt v21.4s, v9.4s, v22.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	ADD $32, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F18, 0(R5)
-	ADD $32, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F21, 272(R5)
-	B done500
+	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	WORD $0x4e201e55 // and v21.16b, v18.16b, v0.16b
+	WORD $0x6eb5e4f5 // fcmgt v21.4s, v7.4s, v21.4s
+	WORD $0x4e751e55 // bic v21.16b, v18.16b, v21.16b
+	VUSHR $16, V14.S4, V18.S4
+	WORD $0x4e35e6b6 // fcmeq v22.4s, v21.4s, v21.4s
+	WORD $0x4e361e56 // and v22.16b, v18.16b, v22.16b
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 64(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x6eb2e535 // fcmgt v21.4s, v9.4s, v18.4s
+	WORD $0x4e751e55 // bic v21.16b, v18.16b, v21.16b
+	MOVD $0xffff, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321dd6 // and v22.16b, v14.16b, v18.16b
+	WORD $0x4e35e6b2 // fcmeq v18.4s, v21.4s, v21.4s
+	WORD $0x4e321ed2 // and v18.16b, v22.16b, v18.16b
+	WORD $0x4eb58652 // add v18.4s, v18.4s, v21.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 64(R5)
+	TBNZ $1, R4, option508
 
-option601:
+back508:
+	B done483
+
+option522:
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	VSHL $5, V18.S4, V21.S4
+	MOVD $0x3fe00000, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V22.S4
+	WORD $0x4eb61eb5 // orr v21.16b, v21.16b, v22.16b
+	VUSHR $1, V21.S4, V22.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V23.S4
+	WORD $0x4e371ed6 // and v22.16b, v22.16b, v23.16b
+	MOVD $0x15000000, R5
+	VDUP R5, V23.S4
+	MOVD $0x95800000, R5
+	VDUP R5, V24.S4
+	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	VUSHR $4, V18.S4, V23.S4
+	MOVD $0x7e00000, R5
+	VDUP R5, V24.S4
+	WORD $0x4e381ef7 // and v23.16b, v23.16b, v24.16b
+	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	MOVD $0x80000000, R5
+	VDUP R5, V22.S4
+	WORD $0x4e361e52 // and v18.16b, v18.16b, v22.16b
+	WORD $0x4eb21ef7 // orr v23.16b, v23.16b, v18.16b
+	WORD $0x6e26def7 // fmul v23.4s, v23.4s, v6.4s
+	WORD $0x4e34d6f7 // fadd v23.4s, v23.4s, v20.4s
+	ADD $32, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F23, 0(R5)
+	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
+	WORD $0x4e33d6b5 // fadd v21.4s, v21.4s, v19.4s
+	ADD $32, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F21, 144(R5)
+	B done483
+
+option570:
 	ADD R1<<2, R11, R5
 	FMOVQ 128(R5), F18
 	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
@@ -811,35 +789,35 @@ option601:
 	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
 	ADD R1<<2, R11, R5
 	FMOVQ F18, 128(R5)
-	B back601
+	B back570
 
-option616:
+option587:
 	ADD R1<<1, R13, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	B done616
+	B done587
 
-option620:
+option591:
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F18
-	B done616
+	FMOVQ 144(R5), F18
+	B done587
 
-option630:
+option601:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	B done630
+	B done601
 
-option634:
+option605:
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F19
-	B done630
+	B done601
 
-option641:
+option612:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -880,9 +858,9 @@ option641:
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	B done641
+	B done612
 
-option672:
+option643:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -902,90 +880,98 @@ option672:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	FMOVD F21, 0(R5)
-	B done641
+	B done612
 
-option709:
-	B done709
+option673:
+	B done673
 
-option712:
+option676:
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F18
+	FMOVQ 144(R5), F18
 	MOVD $0x6a000000, R5
 	VDUP R5, V19.S4
-	WORD $0x6e33de54 // fmul v20.4s, v18.4s, v19.4s
 	MOVD $0x40000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
-	VUSHR $16, V14.S4, V19.S4
-	WORD $0x6e2e1e73 // eor v19.16b, v19.16b, v14.16b
-	WORD $0x4ea19e73 // mul v19.4s, v19.4s, v1.4s
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb4e6b6 // fcmgt v22.4s, v21.4s, v20.4s
-	WORD $0x6e751e96 // bsl v22.16b, v20.16b, v21.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e77 // and v23.16b, v19.16b, v21.16b
-	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb2e6b7 // fcmgt v23.4s, v21.4s, v18.4s
-	WORD $0x4e771e57 // bic v23.16b, v18.16b, v23.16b
-	WORD $0x6eb7e6d2 // fcmgt v18.4s, v22.4s, v23.4s
-	WORD $0x6e771ed2 // bsl v18.16b, v22.16b, v23.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
+	VDUP R5, V20.S4
+	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F22
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x6eb5e695 // fcmgt v21.4s, v20.4s, v21.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
-	VUSHR $5, V18.S4, V20.S4
-	MOVD $0x1ff0000, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V22.S4
-	WORD $0x6eb2e6d2 // fcmgt v18.4s, v22.4s, v18.4s
-	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
-	MOVD $0x1f80000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e96 // and v22.16b, v20.16b, v21.16b
-	VSHL $4, V22.S4, V22.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb586d7 // add v23.4s, v22.4s, v21.4s
-	WORD $0x6eb2e6f5 // fcmgt v21.4s, v23.4s, v18.4s
-	WORD $0x6e771e55 // bsl v21.16b, v18.16b, v23.16b
-	VUSHR $11, V19.S4, V19.S4
-	WORD $0x6eb68673 // sub v19.4s, v19.4s, v22.4s
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	FMOVQ 0(R5), F19
+	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
+	VUSHR $11, V15.S4, V20.S4
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V18.S4
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F18
+	MOVD $0x6a000000, R5
+	VDUP R5, V21.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V22.S4
+	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
+	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb5e655 // fcmgt v21.4s, v18.4s, v21.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x4eb51eb3 // orr v19.16b, v21.16b, v21.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	WORD $0x6eb2e6b6 // fcmgt v22.4s, v21.4s, v18.4s
+	WORD $0x6e751e56 // bsl v22.16b, v18.16b, v21.16b
+	VUSHR $11, V15.S4, V18.S4
+	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F18
+	WORD $0x6eb2e6d4 // fcmgt v20.4s, v22.4s, v18.4s
+	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
+
+back689:
+	VUSHR $1, V20.S4, V18.S4
+	MOVD $0x5f800000, R5
+	VDUP R5, V21.S4
+	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V21.S4
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	MOVD $0x1fffff, R5
+	VDUP R5, V18.S4
+	WORD $0x4e321df5 // and v21.16b, v15.16b, v18.16b
+	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
+	MOVD $0x47e00000, R5
+	VDUP R5, V18.S4
+	WORD $0x4eb26e73 // smin v19.4s, v19.4s, v18.4s
+	VSHL $4, V19.S4, V19.S4
+	MOVD $0x40200000, R5
+	VDUP R5, V18.S4
+	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	ADD $0, R1, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F18
 	MOVD $0x80000000, R5
 	VDUP R5, V19.S4
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
-	VSHL $4, V21.S4, V21.S4
-	MOVD $0x7e000000, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
-	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
+	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
+	VUSHR $5, V20.S4, V20.S4
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	MOVD $0x1ff0000, R5
+	VDUP R5, V19.S4
+	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 0(R5)
-	B done709
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 0(R5)
+	B done673
 
 option20:
 	ADD R1<<1, R7, R5
@@ -1055,38 +1041,38 @@ option80:
 	WORD $0x4eb21e10 // orr v16.16b, v16.16b, v18.16b
 	B back80
 
-option132:
+option126:
 	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6eb3e535 // fcmgt v21.4s, v9.4s, v19.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6eb4e6b3 // fcmgt v19.4s, v21.4s, v20.4s
-	WORD $0x6e741eb3 // bsl v19.16b, v21.16b, v20.16b
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x6eb0e534 // fcmgt v20.4s, v9.4s, v16.4s
+	WORD $0x4e741e14 // bic v20.16b, v16.16b, v20.16b
+	WORD $0x6eb3e690 // fcmgt v16.4s, v20.4s, v19.4s
+	WORD $0x6e731e90 // bsl v16.16b, v20.16b, v19.16b
 	MOVD $0xffff, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
-	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
-	WORD $0x4e341e14 // and v20.16b, v16.16b, v20.16b
-	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
+	VDUP R5, V19.S4
+	WORD $0x4e331dd4 // and v20.16b, v14.16b, v19.16b
+	WORD $0x4e30e613 // fcmeq v19.4s, v16.4s, v16.4s
+	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
+	WORD $0x4eb08673 // add v19.4s, v19.4s, v16.4s
 	ADD R1<<1, R11, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
-	B back132
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	B back126
 
-option419:
+option402:
 	ADD R1<<1, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVD F19, 64(R5)
-	B done419
+	B done402
 
-option423:
+option406:
 	ADD R1<<2, R7, R5
 	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
 	FMOVQ F19, 128(R5)
-	B done419
+	B done402
 
-option442:
+option425:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
@@ -1112,9 +1098,9 @@ option442:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
-	B done442
+	B done425
 
-option461:
+option444:
 	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F22
 	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
@@ -1129,9 +1115,9 @@ option461:
 	ADD $8, R3, R5
 	VLD1R (R5), [V22.S4] // L2
 	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
-	B done442
+	B done425
 
-option479:
+option462:
 	ADD $12, R3, R5
 	VLD1R (R5), [V20.S4] // KeepBelow
 	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
@@ -1140,26 +1126,26 @@ option479:
 	WORD $0x6eb3e494 // fcmgt v20.4s, v4.4s, v19.4s
 	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
 	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
-	B back479
+	B back462
 
-option531:
+option508:
 	ADD R1<<1, R11, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6eb5e537 // fcmgt v23.4s, v9.4s, v21.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
-	WORD $0x6eb6e6f5 // fcmgt v21.4s, v23.4s, v22.4s
-	WORD $0x6e761ef5 // bsl v21.16b, v23.16b, v22.16b
+	FMOVD 64(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6eb2e536 // fcmgt v22.4s, v9.4s, v18.4s
+	WORD $0x4e761e56 // bic v22.16b, v18.16b, v22.16b
+	WORD $0x6eb5e6d2 // fcmgt v18.4s, v22.4s, v21.4s
+	WORD $0x6e751ed2 // bsl v18.16b, v22.16b, v21.16b
 	MOVD $0xffff, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361e52 // and v18.16b, v18.16b, v22.16b
-	WORD $0x4e35e6b6 // fcmeq v22.4s, v21.4s, v21.4s
-	WORD $0x4e361e56 // and v22.16b, v18.16b, v22.16b
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	VDUP R5, V21.S4
+	WORD $0x4e351dd6 // and v22.16b, v14.16b, v21.16b
+	WORD $0x4e32e655 // fcmeq v21.4s, v18.4s, v18.4s
+	WORD $0x4e351ed5 // and v21.16b, v22.16b, v21.16b
+	WORD $0x4eb286b5 // add v21.4s, v21.4s, v18.4s
 	ADD R1<<1, R11, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 64(R5)
-	B back531
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 64(R5)
+	B back508
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -2402,38 +2388,36 @@ TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 	VLD1R (R5), [V3.S4] // GradFloorV
 	ADD $28, R3, R5
 	VLD1R (R5), [V4.S4] // OneMinusBeta2
-	MOVD $0x7feb352d, R5
-	VDUP R5, V5.S4
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V6.S4
 	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
+	VLD1R (R5), [V5.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
+	VLD1R (R5), [V6.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
+	VLD1R (R5), [V7.S4] // Beta2
 	ADD $44, R3, R5
-	VLD1R (R5), [V10.S4] // VFloor
+	VLD1R (R5), [V8.S4] // VFloor
 	MOVD $0xffff, R5
-	VDUP R5, V11.S4
+	VDUP R5, V9.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V10.S4
 	ADD $48, R3, R5
-	VLD1R (R5), [V12.S4] // Eps
+	VLD1R (R5), [V11.S4] // Eps
 	ADD $56, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
+	VLD1R (R5), [V12.S4] // Decay
 	ADD $52, R3, R5
-	VLD1R (R5), [V14.S4] // StepSize
+	VLD1R (R5), [V13.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V15.S[0]
+	VMOV R6, V14.S[0]
 	ADDW R5, R6
-	VMOV R6, V15.S[1]
+	VMOV R6, V14.S[1]
 	ADDW R5, R6
-	VMOV R6, V15.S[2]
+	VMOV R6, V14.S[2]
 	ADDW R5, R6
-	VMOV R6, V15.S[3]
+	VMOV R6, V14.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
@@ -2441,57 +2425,54 @@ TEXT ·adamNEONFloat32Bfloat16moments(SB), NOSPLIT, $0-28
 
 fill:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F16
+	FMOVQ 0(R5), F15
 	TBNZ $6, R4, option6
 
 back6:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
 	TBNZ $0, R4, option13
 
 back13:
-	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
-	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
-	WORD $0x6eb1e470 // fcmgt v16.4s, v3.4s, v17.4s
-	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
-	WORD $0x6e24de11 // fmul v17.4s, v16.4s, v4.4s
-	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	VUSHR $16, V15.S4, V16.S4
-	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
-	WORD $0x4ea59e10 // mul v16.4s, v16.4s, v5.4s
-	WORD $0x4ea685ef // add v15.4s, v15.4s, v6.4s
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
+	WORD $0x6eb0e46f // fcmgt v15.4s, v3.4s, v16.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x6e24ddf0 // fmul v16.4s, v15.4s, v4.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
-	WORD $0x4e32d673 // fadd v19.4s, v19.4s, v18.4s
-	WORD $0x4e201e72 // and v18.16b, v19.16b, v0.16b
-	WORD $0x6eb2e512 // fcmgt v18.4s, v8.4s, v18.4s
-	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
-	VUSHR $16, V16.S4, V19.S4
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x6e25ddef // fmul v15.4s, v15.4s, v5.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x6eb1e4d1 // fcmgt v17.4s, v6.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	VUSHR $16, V14.S4, V15.S4
+	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
+	WORD $0x4e321df2 // and v18.16b, v15.16b, v18.16b
+	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
 	ADD R1<<1, R9, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
 	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
-	WORD $0x4e31d652 // fadd v18.4s, v18.4s, v17.4s
-	WORD $0x6eb2e551 // fcmgt v17.4s, v10.4s, v18.4s
-	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	WORD $0x4e2b1e12 // and v18.16b, v16.16b, v11.16b
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x6eafe510 // fcmgt v16.4s, v8.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x4e291dcf // and v15.16b, v14.16b, v9.16b
+	WORD $0x4e30e611 // fcmeq v17.4s, v16.4s, v16.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
 	ADD R1<<1, R10, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
-	TBNZ $1, R4, option77
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	TBNZ $1, R4, option71
 
-back77:
+back71:
+	WORD $0x4eaa85ce // add v14.4s, v14.4s, v10.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -2501,88 +2482,85 @@ back77:
 	CMP R2, R1
 	BGE short
 	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
+	WORD $0x4e2bd610 // fadd v16.4s, v16.4s, v11.4s
+	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
-	WORD $0x4e2cd631 // fadd v17.4s, v17.4s, v12.4s
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
+	WORD $0x6e30fe2f // fdiv v15.4s, v17.4s, v16.4s
 	ADD R1<<1, R13, R5
-	FMOVD 8(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
 
 steady:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F18
-	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
-	WORD $0x6e2ede13 // fmul v19.4s, v16.4s, v14.4s
-	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
+	FMOVQ 0(R5), F17
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	WORD $0x6e2dddf2 // fmul v18.4s, v15.4s, v13.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F18, 0(R5)
-	WORD $0x4e2cd632 // fadd v18.4s, v17.4s, v12.4s
+	FMOVQ F17, 0(R5)
+	WORD $0x4e2bd611 // fadd v17.4s, v16.4s, v11.4s
 	ADD R1<<1, R9, R5
-	FMOVD 8(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	ADD R1<<1, R13, R5
-	FMOVD 16(R5), F18
+	FMOVD 8(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
+	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
+	ADD R1<<1, R13, R5
+	FMOVD 16(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
 	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F18
-	TBNZ $6, R4, option117
+	FMOVQ 128(R5), F17
+	TBNZ $6, R4, option113
 
-back117:
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $0, R4, option124
+back113:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option120
 
-back124:
-	WORD $0x6eb3e434 // fcmgt v20.4s, v1.4s, v19.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
-	WORD $0x6eb3e472 // fcmgt v18.4s, v3.4s, v19.4s
-	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
-	WORD $0x6e24de53 // fmul v19.4s, v18.4s, v4.4s
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	VUSHR $16, V15.S4, V18.S4
-	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
-	WORD $0x4ea59e52 // mul v18.4s, v18.4s, v5.4s
-	WORD $0x4ea685ef // add v15.4s, v15.4s, v6.4s
+back120:
+	WORD $0x6eb2e433 // fcmgt v19.4s, v1.4s, v18.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e22de73 // fmul v19.4s, v19.4s, v2.4s
+	WORD $0x6eb2e471 // fcmgt v17.4s, v3.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e24de32 // fmul v18.4s, v17.4s, v4.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
-	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
-	WORD $0x4e201eb4 // and v20.16b, v21.16b, v0.16b
-	WORD $0x6eb4e514 // fcmgt v20.4s, v8.4s, v20.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
-	VUSHR $16, V18.S4, V21.S4
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e25de31 // fmul v17.4s, v17.4s, v5.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e4d3 // fcmgt v19.4s, v6.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	VUSHR $16, V14.S4, V17.S4
+	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
+	WORD $0x4e341e34 // and v20.16b, v17.16b, v20.16b
+	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
 	ADD R1<<1, R9, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 64(R5)
+	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
+	FMOVD F20, 64(R5)
 	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
-	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
-	WORD $0x6eb4e553 // fcmgt v19.4s, v10.4s, v20.4s
-	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	WORD $0x4e2b1e54 // and v20.16b, v18.16b, v11.16b
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e512 // fcmgt v18.4s, v8.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	WORD $0x4e291dd1 // and v17.16b, v14.16b, v9.16b
+	WORD $0x4e32e653 // fcmeq v19.4s, v18.4s, v18.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
 	ADD R1<<1, R10, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 64(R5)
-	TBNZ $1, R4, option188
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 64(R5)
+	TBNZ $1, R4, option178
 
-back188:
+back178:
+	WORD $0x4eaa85ce // add v14.4s, v14.4s, v10.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -2592,21 +2570,21 @@ short:
 
 drain:
 	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
+	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
-	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F18
+	FMOVQ 0(R5), F17
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
 	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
-	WORD $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
-	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F18, 0(R5)
+	FMOVQ F17, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -2614,113 +2592,113 @@ drain:
 
 option6:
 	ADD R1<<2, R7, R5
-	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
-	FMOVQ F17, 0(R5)
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVQ F16, 0(R5)
 	B back6
 
 option13:
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V19.S4] // GradFloor
-	WORD $0x6eb2e672 // fcmgt v18.4s, v19.4s, v18.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	VLD1R (R5), [V18.S4] // GradFloor
+	WORD $0x6eb1e651 // fcmgt v17.4s, v18.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V19.S4] // GradScale
-	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	VLD1R (R5), [V18.S4] // GradScale
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F19
+	FMOVQ 0(R5), F18
 	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	WORD $0x4e32d62f // fadd v15.4s, v17.4s, v18.4s
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
 	TBNZ $2, R4, option27
 
 back27:
 	B back13
 
-option77:
+option71:
 	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
-	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
-	WORD $0x6eb1e672 // fcmgt v18.4s, v19.4s, v17.4s
-	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
-	WORD $0x4e2b1e10 // and v16.16b, v16.16b, v11.16b
-	WORD $0x4e32e651 // fcmeq v17.4s, v18.4s, v18.4s
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x6eafe511 // fcmgt v17.4s, v8.4s, v15.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6eb0e62f // fcmgt v15.4s, v17.4s, v16.4s
+	WORD $0x6e701e2f // bsl v15.16b, v17.16b, v16.16b
+	WORD $0x4e291dd0 // and v16.16b, v14.16b, v9.16b
+	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
 	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
 	ADD R1<<1, R11, R5
 	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
 	FMOVD F17, 0(R5)
-	B back77
+	B back71
 
-option117:
+option113:
 	ADD R1<<2, R7, R5
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVQ F19, 128(R5)
-	B back117
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVQ F18, 128(R5)
+	B back113
 
-option124:
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+option120:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V21.S4] // GradFloor
-	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V21.S4] // GradScale
-	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 128(R5), F21
+	FMOVQ 128(R5), F20
 	ADD $8, R3, R5
-	VLD1R (R5), [V22.S4] // L2
-	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
-	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	TBNZ $2, R4, option138
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $2, R4, option134
 
-back138:
-	B back124
+back134:
+	B back120
 
-option188:
+option178:
 	ADD R1<<1, R11, R5
-	FMOVD 64(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
-	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
-	WORD $0x6eb3e6b4 // fcmgt v20.4s, v21.4s, v19.4s
-	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
-	WORD $0x4e2b1e52 // and v18.16b, v18.16b, v11.16b
-	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6eb1e513 // fcmgt v19.4s, v8.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	WORD $0x4e291dd2 // and v18.16b, v14.16b, v9.16b
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
 	ADD R1<<1, R11, R5
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 64(R5)
-	B back188
+	B back178
 
 option27:
 	ADD $12, R3, R5
-	VLD1R (R5), [V18.S4] // KeepBelow
-	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e331e10 // eor v16.16b, v16.16b, v19.16b
-	WORD $0x6eb1e472 // fcmgt v18.4s, v3.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	WORD $0x4eb21e10 // orr v16.16b, v16.16b, v18.16b
+	VLD1R (R5), [V17.S4] // KeepBelow
+	WORD $0x6eb0e632 // fcmgt v18.4s, v17.4s, v16.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6e321def // eor v15.16b, v15.16b, v18.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x4eb11def // orr v15.16b, v15.16b, v17.16b
 	B back27
 
-option138:
+option134:
 	ADD $12, R3, R5
-	VLD1R (R5), [V20.S4] // KeepBelow
-	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6e351e52 // eor v18.16b, v18.16b, v21.16b
-	WORD $0x6eb3e474 // fcmgt v20.4s, v3.4s, v19.4s
-	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
-	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
-	B back138
+	VLD1R (R5), [V19.S4] // KeepBelow
+	WORD $0x6eb2e674 // fcmgt v20.4s, v19.4s, v18.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e341e31 // eor v17.16b, v17.16b, v20.16b
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	WORD $0x4eb31e31 // orr v17.16b, v17.16b, v19.16b
+	B back134
 
 TEXT ·adamNEONBfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -2733,36 +2711,36 @@ TEXT ·adamNEONBfloat16Bfloat16moments(SB), NOSPLIT, $0-28
 	MOVD 32(R0), R11
 	MOVD 48(R0), R3
 	MOVWU flags+24(FP), R4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V0.S4
 	MOVD $0x7fffffff, R5
-	VDUP R5, V1.S4
+	VDUP R5, V0.S4
 	MOVD $0x78dde6e4, R5
-	VDUP R5, V2.S4
+	VDUP R5, V1.S4
 	ADD $16, R3, R5
-	VLD1R (R5), [V3.S4] // GradFloorM
+	VLD1R (R5), [V2.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V4.S4] // OneMinusBeta1
+	VLD1R (R5), [V3.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V5.S4] // GradFloorV
+	VLD1R (R5), [V4.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V6.S4] // OneMinusBeta2
+	VLD1R (R5), [V5.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V7.S4] // Beta1
+	VLD1R (R5), [V6.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V8.S4] // MFloor
+	VLD1R (R5), [V7.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V9.S4] // Beta2
+	VLD1R (R5), [V8.S4] // Beta2
 	ADD $44, R3, R5
-	VLD1R (R5), [V10.S4] // VFloor
+	VLD1R (R5), [V9.S4] // VFloor
 	MOVD $0xffff, R5
-	VDUP R5, V11.S4
+	VDUP R5, V10.S4
 	ADD $48, R3, R5
-	VLD1R (R5), [V12.S4] // Eps
+	VLD1R (R5), [V11.S4] // Eps
 	ADD $56, R3, R5
-	VLD1R (R5), [V13.S4] // Decay
+	VLD1R (R5), [V12.S4] // Decay
 	ADD $52, R3, R5
-	VLD1R (R5), [V14.S4] // StepSize
+	VLD1R (R5), [V13.S4] // StepSize
+	MOVD $0x9e37, R5
+	VDUP R5, V14.S4
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
 	MOVWU 56(R0), R6
@@ -2798,53 +2776,46 @@ fill:
 	TBNZ $6, R4, option8
 
 back8:
-	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
 	TBNZ $0, R4, option15
 
 back15:
-	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
 	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e24de73 // fmul v19.4s, v19.4s, v4.4s
-	WORD $0x6eb2e4b1 // fcmgt v17.4s, v5.4s, v18.4s
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	WORD $0x6eb2e491 // fcmgt v17.4s, v4.4s, v18.4s
 	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
+	WORD $0x6e25de32 // fmul v18.4s, v17.4s, v5.4s
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e4f3 // fcmgt v19.4s, v7.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
 	VUSHR $16, V15.S4, V17.S4
-	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
-	WORD $0x4ea09e31 // mul v17.4s, v17.4s, v0.4s
-	WORD $0x4ea285ef // add v15.4s, v15.4s, v2.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	WORD $0x6e27de94 // fmul v20.4s, v20.4s, v7.4s
-	WORD $0x4e33d694 // fadd v20.4s, v20.4s, v19.4s
-	WORD $0x4e211e93 // and v19.16b, v20.16b, v1.16b
-	WORD $0x6eb3e513 // fcmgt v19.4s, v8.4s, v19.4s
-	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	VUSHR $16, V17.S4, V20.S4
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 0(R5)
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
 	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
-	WORD $0x4e32d673 // fadd v19.4s, v19.4s, v18.4s
-	WORD $0x6eb3e552 // fcmgt v18.4s, v10.4s, v19.4s
-	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
-	WORD $0x4e2b1e33 // and v19.16b, v17.16b, v11.16b
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e532 // fcmgt v18.4s, v9.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	WORD $0x4e2a1df1 // and v17.16b, v15.16b, v10.16b
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	ADD R1<<1, R10, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
-	TBNZ $1, R4, option79
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	TBNZ $1, R4, option71
 
-back79:
+back71:
+	WORD $0x4ea185ef // add v15.4s, v15.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -2857,7 +2828,7 @@ back79:
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
-	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
+	WORD $0x4e2bd652 // fadd v18.4s, v18.4s, v11.4s
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
@@ -2871,24 +2842,17 @@ steady:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
-	WORD $0x6e2ede34 // fmul v20.4s, v17.4s, v14.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x6e2dde34 // fmul v20.4s, v17.4s, v13.4s
 	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
 	VUSHR $16, V16.S4, V20.S4
 	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
-	WORD $0x4ea09e94 // mul v20.4s, v20.4s, v0.4s
-	WORD $0x4ea28610 // add v16.4s, v16.4s, v2.4s
-	VUSHR $16, V20.S4, V21.S4
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x4ea09eb5 // mul v21.4s, v21.4s, v0.4s
-	VUSHR $16, V21.S4, V21.S4
-	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
-	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
+	WORD $0x4e6e9e94 // mul v20.8h, v20.8h, v14.8h
 	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
-	WORD $0x4e2cd653 // fadd v19.4s, v18.4s, v12.4s
+	WORD $0x4e2bd653 // fadd v19.4s, v18.4s, v11.4s
 	ADD R1<<1, R9, R5
 	FMOVD 8(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
@@ -2897,59 +2861,53 @@ steady:
 	FMOVD 16(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
 	WORD $0x6ea1fa72 // fsqrt v18.4s, v19.4s
+	WORD $0x4ea18610 // add v16.4s, v16.4s, v1.4s
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	TBNZ $6, R4, option132
+	TBNZ $6, R4, option119
 
-back132:
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	TBNZ $0, R4, option139
+back119:
+	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
+	TBNZ $0, R4, option126
 
-back139:
-	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
+back126:
+	WORD $0x6eb4e455 // fcmgt v21.4s, v2.4s, v20.4s
 	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
-	WORD $0x6eb4e4b3 // fcmgt v19.4s, v5.4s, v20.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x6eb4e493 // fcmgt v19.4s, v4.4s, v20.4s
 	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
-	WORD $0x6e26de74 // fmul v20.4s, v19.4s, v6.4s
+	WORD $0x6e25de74 // fmul v20.4s, v19.4s, v5.4s
 	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e26de73 // fmul v19.4s, v19.4s, v6.4s
+	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
+	WORD $0x6eb5e4f5 // fcmgt v21.4s, v7.4s, v21.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
 	VUSHR $16, V15.S4, V19.S4
-	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
-	WORD $0x4ea09e73 // mul v19.4s, v19.4s, v0.4s
-	WORD $0x4ea285ef // add v15.4s, v15.4s, v2.4s
+	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
-	WORD $0x4e35d6d6 // fadd v22.4s, v22.4s, v21.4s
-	WORD $0x4e211ed5 // and v21.16b, v22.16b, v1.16b
-	WORD $0x6eb5e515 // fcmgt v21.4s, v8.4s, v21.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	VUSHR $16, V19.S4, V22.S4
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
-	FMOVD F23, 64(R5)
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 64(R5)
 	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
-	WORD $0x4e34d6b5 // fadd v21.4s, v21.4s, v20.4s
-	WORD $0x6eb5e554 // fcmgt v20.4s, v10.4s, v21.4s
-	WORD $0x4e741eb4 // bic v20.16b, v21.16b, v20.16b
-	WORD $0x4e2b1e75 // and v21.16b, v19.16b, v11.16b
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	FMOVD 64(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e28de73 // fmul v19.4s, v19.4s, v8.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x6eb3e534 // fcmgt v20.4s, v9.4s, v19.4s
+	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
+	WORD $0x4e2a1df3 // and v19.16b, v15.16b, v10.16b
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
 	ADD R1<<1, R10, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 64(R5)
-	TBNZ $1, R4, option203
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 64(R5)
+	TBNZ $1, R4, option182
 
-back203:
+back182:
+	WORD $0x4ea185ef // add v15.4s, v15.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -2962,7 +2920,7 @@ drain:
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
 	WORD $0x6ea1fa73 // fsqrt v19.4s, v19.4s
-	WORD $0x4e2cd673 // fadd v19.4s, v19.4s, v12.4s
+	WORD $0x4e2bd673 // fadd v19.4s, v19.4s, v11.4s
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
@@ -2970,23 +2928,17 @@ drain:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
-	WORD $0x6e2ede94 // fmul v20.4s, v20.4s, v14.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
 	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
 	VUSHR $16, V16.S4, V20.S4
 	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
-	WORD $0x4ea09e94 // mul v20.4s, v20.4s, v0.4s
-	WORD $0x4ea28610 // add v16.4s, v16.4s, v2.4s
-	VUSHR $16, V20.S4, V21.S4
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x4ea09eb5 // mul v21.4s, v21.4s, v0.4s
-	VUSHR $16, V21.S4, V21.S4
-	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
-	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
+	WORD $0x4e6e9e94 // mul v20.8h, v20.8h, v14.8h
 	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 0(R5)
+	WORD $0x4ea18610 // add v16.4s, v16.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -2999,7 +2951,7 @@ option8:
 	B back8
 
 option15:
-	WORD $0x4e211e33 // and v19.16b, v17.16b, v1.16b
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V20.S4] // GradFloor
 	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
@@ -3014,37 +2966,35 @@ option15:
 	VLD1R (R5), [V21.S4] // L2
 	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
 	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
-	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
 	TBNZ $2, R4, option29
 
 back29:
 	B back15
 
-option79:
+option71:
 	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	WORD $0x6eb3e554 // fcmgt v20.4s, v10.4s, v19.4s
-	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
-	WORD $0x6eb2e693 // fcmgt v19.4s, v20.4s, v18.4s
-	WORD $0x6e721e93 // bsl v19.16b, v20.16b, v18.16b
-	WORD $0x4e2b1e31 // and v17.16b, v17.16b, v11.16b
-	WORD $0x4e33e672 // fcmeq v18.4s, v19.4s, v19.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6eb1e533 // fcmgt v19.4s, v9.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	WORD $0x4e2a1df2 // and v18.16b, v15.16b, v10.16b
+	WORD $0x4eb18652 // add v18.4s, v18.4s, v17.4s
 	ADD R1<<1, R11, R5
 	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
 	FMOVD F18, 0(R5)
-	B back79
+	B back71
 
-option132:
+option119:
 	ADD R1<<1, R7, R5
 	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
 	FMOVD F20, 64(R5)
-	B back132
+	B back119
 
-option139:
-	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
+option126:
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V22.S4] // GradFloor
 	WORD $0x6eb5e6d5 // fcmgt v21.4s, v22.4s, v21.4s
@@ -3059,28 +3009,26 @@ option139:
 	VLD1R (R5), [V23.S4] // L2
 	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
 	WORD $0x4e36d6b3 // fadd v19.4s, v21.4s, v22.4s
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	TBNZ $2, R4, option153
+	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
+	TBNZ $2, R4, option140
 
-back153:
-	B back139
+back140:
+	B back126
 
-option203:
+option182:
 	ADD R1<<1, R11, R5
-	FMOVD 64(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6eb5e556 // fcmgt v22.4s, v10.4s, v21.4s
-	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
-	WORD $0x6eb4e6d5 // fcmgt v21.4s, v22.4s, v20.4s
-	WORD $0x6e741ed5 // bsl v21.16b, v22.16b, v20.16b
-	WORD $0x4e2b1e73 // and v19.16b, v19.16b, v11.16b
-	WORD $0x4e35e6b4 // fcmeq v20.4s, v21.4s, v21.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
+	FMOVD 64(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6eb3e535 // fcmgt v21.4s, v9.4s, v19.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6eb4e6b3 // fcmgt v19.4s, v21.4s, v20.4s
+	WORD $0x6e741eb3 // bsl v19.16b, v21.16b, v20.16b
+	WORD $0x4e2a1df4 // and v20.16b, v15.16b, v10.16b
+	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
 	ADD R1<<1, R11, R5
 	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
 	FMOVD F20, 64(R5)
-	B back203
+	B back182
 
 option29:
 	ADD $12, R3, R5
@@ -3088,21 +3036,21 @@ option29:
 	WORD $0x6eb2e674 // fcmgt v20.4s, v19.4s, v18.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
 	WORD $0x6e341e31 // eor v17.16b, v17.16b, v20.16b
-	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
+	WORD $0x6eb2e493 // fcmgt v19.4s, v4.4s, v18.4s
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	WORD $0x4eb31e31 // orr v17.16b, v17.16b, v19.16b
 	B back29
 
-option153:
+option140:
 	ADD $12, R3, R5
 	VLD1R (R5), [V21.S4] // KeepBelow
 	WORD $0x6eb4e6b6 // fcmgt v22.4s, v21.4s, v20.4s
 	WORD $0x4e761e96 // bic v22.16b, v20.16b, v22.16b
 	WORD $0x6e361e73 // eor v19.16b, v19.16b, v22.16b
-	WORD $0x6eb4e4b5 // fcmgt v21.4s, v5.4s, v20.4s
+	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
 	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
 	WORD $0x4eb51e73 // orr v19.16b, v19.16b, v21.16b
-	B back153
+	B back140
 
 TEXT ·adamNEONBfloat16MasterFloat32grads(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -3458,67 +3406,73 @@ option166:
 	WORD $0x4eb31e31 // orr v17.16b, v17.16b, v19.16b
 	B back166
 
-TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
+TEXT ·adamNEONFloat32Packedmoments(SB), 0, $352-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	MOVD $rings-545(SP), R14
+	MOVD $rings-289(SP), R14
 	AND $-64, R14
 	MOVD 0(R0), R7
 	MOVD 8(R0), R8
 	MOVD 16(R0), R9
 	MOVD 48(R0), R3
 	MOVWU flags+24(FP), R4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V0.S4
 	MOVD $0x40000000, R5
-	VDUP R5, V1.S4
-	MOVD $0x1ff0000, R5
-	VDUP R5, V2.S4
-	MOVD $0x1f80000, R5
-	VDUP R5, V3.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V4.S4
-	MOVD $0x7e000000, R5
-	VDUP R5, V5.S4
-	MOVD $0x80000000, R5
-	VDUP R5, V6.S4
+	VDUP R5, V0.S4
 	MOVD $0x7f600000, R5
-	VDUP R5, V7.S4
+	VDUP R5, V1.S4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V2.S4
+	MOVD $0x80000000, R5
+	VDUP R5, V3.S4
+	MOVD $0x6a000000, R5
+	VDUP R5, V4.S4
 	ADD $16, R3, R5
-	VLD1R (R5), [V8.S4] // GradFloorM
+	VLD1R (R5), [V5.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V9.S4] // OneMinusBeta1
+	VLD1R (R5), [V6.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V10.S4] // GradFloorV
+	VLD1R (R5), [V7.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V11.S4] // OneMinusBeta2
+	VLD1R (R5), [V8.S4] // OneMinusBeta2
+	MOVD $0x3fe00000, R5
+	VDUP R5, V9.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V10.S4
 	MOVD $0x15000000, R5
+	VDUP R5, V11.S4
+	MOVD $0x95800000, R5
 	VDUP R5, V12.S4
+	MOVD $0x7e00000, R5
+	VDUP R5, V13.S4
 	ADD $32, R3, R5
-	VLD1R (R5), [V13.S4] // Beta1
-	ADD $36, R3, R5
-	VLD1R (R5), [V14.S4] // MFloor
+	VLD1R (R5), [V14.S4] // Beta1
 	ADD $40, R3, R5
 	VLD1R (R5), [V15.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V16.S4] // VFloor
 	ADD $48, R3, R5
-	VLD1R (R5), [V17.S4] // Eps
-	MOVD $0x6a000000, R5
-	VDUP R5, V18.S4
-	MOVD $0x7feb352d, R5
+	VLD1R (R5), [V16.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V17.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V18.S4] // StepSize
+	MOVD $0x5f800000, R5
 	VDUP R5, V19.S4
+	MOVD $0x1fffff, R5
+	VDUP R5, V20.S4
+	MOVD $0x47e00000, R5
+	VDUP R5, V21.S4
+	MOVD $0x40200000, R5
+	VDUP R5, V22.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V20.S[0]
+	VMOV R6, V23.S[0]
 	ADDW R5, R6
-	VMOV R6, V20.S[1]
+	VMOV R6, V23.S[1]
 	ADDW R5, R6
-	VMOV R6, V20.S[2]
+	VMOV R6, V23.S[2]
 	ADDW R5, R6
-	VMOV R6, V20.S[3]
+	VMOV R6, V23.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
@@ -3526,55 +3480,49 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $608-28
 
 fill:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F21
+	FMOVQ 0(R5), F24
 	TBNZ $6, R4, option5
 
 back5:
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
 	TBNZ $0, R4, option12
 
 back12:
-	WORD $0x6eb6e517 // fcmgt v23.4s, v8.4s, v22.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
-	WORD $0x6e29def7 // fmul v23.4s, v23.4s, v9.4s
-	WORD $0x6eb6e555 // fcmgt v21.4s, v10.4s, v22.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x6e2bdeb6 // fmul v22.4s, v21.4s, v11.4s
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x6eb9e4ba // fcmgt v26.4s, v5.4s, v25.4s
+	WORD $0x4e7a1f1a // bic v26.16b, v24.16b, v26.16b
+	WORD $0x6e26df5a // fmul v26.4s, v26.4s, v6.4s
+	WORD $0x6eb9e4f8 // fcmgt v24.4s, v7.4s, v25.4s
+	WORD $0x4e781f38 // bic v24.16b, v25.16b, v24.16b
+	WORD $0x6e28df19 // fmul v25.4s, v24.4s, v8.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x4e221eb8 // and v24.16b, v21.16b, v2.16b
-	VSHL $5, V24.S4, V24.S4
-	WORD $0x4ea11f18 // orr v24.16b, v24.16b, v1.16b
-	WORD $0x4ea1d718 // fsub v24.4s, v24.4s, v1.4s
-	WORD $0x6e2cdf18 // fmul v24.4s, v24.4s, v12.4s
-	WORD $0x4e231eb9 // and v25.16b, v21.16b, v3.16b
-	VSHL $4, V25.S4, V25.S4
-	WORD $0x4ea48739 // add v25.4s, v25.4s, v4.4s
-	WORD $0x4e251eba // and v26.16b, v21.16b, v5.16b
-	VUSHR $4, V26.S4, V26.S4
-	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
-	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x4e261eb5 // and v21.16b, v21.16b, v6.16b
-	WORD $0x4eb51f5a // orr v26.16b, v26.16b, v21.16b
-	WORD $0x6e2ddf5a // fmul v26.4s, v26.4s, v13.4s
-	WORD $0x4e37d75a // fadd v26.4s, v26.4s, v23.4s
-	WORD $0x4e201f55 // and v21.16b, v26.16b, v0.16b
-	WORD $0x6eb5e5d5 // fcmgt v21.4s, v14.4s, v21.4s
-	WORD $0x4e751f55 // bic v21.16b, v26.16b, v21.16b
-	WORD $0x6e2fdf18 // fmul v24.4s, v24.4s, v15.4s
-	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
-	WORD $0x6eb8e616 // fcmgt v22.4s, v16.4s, v24.4s
-	WORD $0x4e761f16 // bic v22.16b, v24.16b, v22.16b
+	FMOVD 0(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	VSHL $5, V24.S4, V27.S4
+	WORD $0x4e291f7b // and v27.16b, v27.16b, v9.16b
+	WORD $0x4ea01f7b // orr v27.16b, v27.16b, v0.16b
+	VUSHR $1, V27.S4, V28.S4
+	WORD $0x4e2a1f9c // and v28.16b, v28.16b, v10.16b
+	WORD $0x6e2bdf7b // fmul v27.4s, v27.4s, v11.4s
+	WORD $0x4e2cd77b // fadd v27.4s, v27.4s, v12.4s
+	VUSHR $4, V24.S4, V29.S4
+	WORD $0x4e2d1fbd // and v29.16b, v29.16b, v13.16b
+	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
+	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
+	WORD $0x4e231f18 // and v24.16b, v24.16b, v3.16b
+	WORD $0x4eb81fbd // orr v29.16b, v29.16b, v24.16b
+	WORD $0x6e2edfbd // fmul v29.4s, v29.4s, v14.4s
+	WORD $0x4e3ad7bd // fadd v29.4s, v29.4s, v26.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F21, 0(R5)
+	FMOVQ F29, 0(R5)
+	WORD $0x6e2fdf7b // fmul v27.4s, v27.4s, v15.4s
+	WORD $0x4e39d77b // fadd v27.4s, v27.4s, v25.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F22, 272(R5)
+	FMOVQ F27, 144(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -3584,184 +3532,147 @@ back12:
 	CMP R2, R1
 	BGE short
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F22
-	WORD $0x6ea1fad6 // fsqrt v22.4s, v22.4s
-	WORD $0x4e31d6d6 // fadd v22.4s, v22.4s, v17.4s
+	FMOVQ 144(R5), F25
+	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
+	WORD $0x4e30d739 // fadd v25.4s, v25.4s, v16.4s
 	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F23
-	WORD $0x6e36fef5 // fdiv v21.4s, v23.4s, v22.4s
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F23
-	WORD $0x6ea1faf6 // fsqrt v22.4s, v23.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6e32df5b // fmul v27.4s, v26.4s, v18.4s
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	VUSHR $16, V20.S4, V28.S4
-	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
-	WORD $0x4eb39f99 // mul v25.4s, v28.4s, v19.4s
-	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
-	WORD $0x6e671f7c // bsl v28.16b, v27.16b, v7.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V29.S4
-	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
-	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
-	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
-	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
-	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
-	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F26
-	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
-	WORD $0x6ea7e778 // fcmgt v24.4s, v27.4s, v7.4s
-	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	WORD $0x6e39ff58 // fdiv v24.4s, v26.4s, v25.4s
+	ADD $4, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ea1fb59 // fsqrt v25.4s, v26.4s
 
 steady:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F26
-	ADD $56, R3, R5
-	VLD1R (R5), [V27.S4] // Decay
-	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
-	ADD $52, R3, R5
-	VLD1R (R5), [V27.S4] // StepSize
-	WORD $0x6e3bdebc // fmul v28.4s, v21.4s, v27.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
+	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
+	WORD $0x6e32df1b // fmul v27.4s, v24.4s, v18.4s
+	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F26, 0(R5)
+	WORD $0x4e30d73a // fadd v26.4s, v25.4s, v16.4s
+	ADD $4, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x6e3aff78 // fdiv v24.4s, v27.4s, v26.4s
+	ADD $8, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ea1fb59 // fsqrt v25.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
+	VUSHR $11, V23.S4, V28.S4
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x6ea1e75d // fcmgt v29.4s, v26.4s, v1.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x4ebd1fbb // orr v27.16b, v29.16b, v29.16b
+	WORD $0x6ebae43d // fcmgt v29.4s, v1.4s, v26.4s
+	WORD $0x6e611f5d // bsl v29.16b, v26.16b, v1.16b
+	VUSHR $11, V23.S4, V26.S4
+	WORD $0x4eba87bd // add v29.4s, v29.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
+	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
+
+back113:
+	VUSHR $1, V28.S4, V26.S4
+	WORD $0x4e7a1e7a // bic v26.16b, v19.16b, v26.16b
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e341efa // and v26.16b, v23.16b, v20.16b
+	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
+	WORD $0x4eb56f7b // smin v27.4s, v27.4s, v21.4s
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x6ebce6da // fcmgt v26.4s, v22.4s, v28.4s
+	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x4e231f7b // and v27.16b, v27.16b, v3.16b
+	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
+	VUSHR $5, V28.S4, V28.S4
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
+	MOVD $0x1ff0000, R5
+	VDUP R5, V26.S4
+	WORD $0x4e3a1f9c // and v28.16b, v28.16b, v26.16b
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
+	ADD R1<<1, R9, R5
+	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
+	FMOVD F28, 0(R5)
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V26.S4
-	WORD $0x4eba8694 // add v20.4s, v20.4s, v26.4s
-	VUSHR $5, V23.S4, V26.S4
-	WORD $0x4e221f5a // and v26.16b, v26.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V27.S4
-	WORD $0x6eb7e77c // fcmgt v28.4s, v27.4s, v23.4s
-	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
-	WORD $0x4e231f5b // and v27.16b, v26.16b, v3.16b
-	VSHL $4, V27.S4, V27.S4
-	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
-	WORD $0x4e3bd79c // fadd v28.4s, v28.4s, v27.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V29.S4
-	WORD $0x4ebd877e // add v30.4s, v27.4s, v29.4s
-	WORD $0x6ebce7dd // fcmgt v29.4s, v30.4s, v28.4s
-	WORD $0x6e7e1f9d // bsl v29.16b, v28.16b, v30.16b
-	VUSHR $11, V25.S4, V28.S4
-	WORD $0x6ebb879c // sub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F27
-	WORD $0x4e261f7b // and v27.16b, v27.16b, v6.16b
-	WORD $0x4ebb1f5a // orr v26.16b, v26.16b, v27.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4e251fbd // and v29.16b, v29.16b, v5.16b
-	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
-	FMOVD F29, 0(R5)
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6e32df5b // fmul v27.4s, v26.4s, v18.4s
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	VUSHR $16, V20.S4, V28.S4
-	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
-	WORD $0x4eb39f99 // mul v25.4s, v28.4s, v19.4s
-	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
-	WORD $0x6e671f7c // bsl v28.16b, v27.16b, v7.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V29.S4
-	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
-	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
-	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
-	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
-	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F26
-	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
-	WORD $0x6ea7e778 // fcmgt v24.4s, v27.4s, v7.4s
-	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
-	WORD $0x4e31d6da // fadd v26.4s, v22.4s, v17.4s
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F27
-	WORD $0x6e3aff75 // fdiv v21.4s, v27.4s, v26.4s
-	ADD $8, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6ea1fb56 // fsqrt v22.4s, v26.4s
+	WORD $0x4eba86f7 // add v23.4s, v23.4s, v26.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F26
-	TBNZ $6, R4, option186
+	TBNZ $6, R4, option155
 
-back186:
-	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	TBNZ $0, R4, option193
+back155:
+	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
+	TBNZ $0, R4, option162
 
-back193:
-	WORD $0x6ebbe51c // fcmgt v28.4s, v8.4s, v27.4s
+back162:
+	WORD $0x6ebbe4bc // fcmgt v28.4s, v5.4s, v27.4s
 	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
-	WORD $0x6e29df9c // fmul v28.4s, v28.4s, v9.4s
-	WORD $0x6ebbe55a // fcmgt v26.4s, v10.4s, v27.4s
+	WORD $0x6e26df9c // fmul v28.4s, v28.4s, v6.4s
+	WORD $0x6ebbe4fa // fcmgt v26.4s, v7.4s, v27.4s
 	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
-	WORD $0x6e2bdf5b // fmul v27.4s, v26.4s, v11.4s
+	WORD $0x6e28df5b // fmul v27.4s, v26.4s, v8.4s
 	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	WORD $0x4e221f5d // and v29.16b, v26.16b, v2.16b
-	VSHL $5, V29.S4, V29.S4
-	WORD $0x4ea11fbd // orr v29.16b, v29.16b, v1.16b
-	WORD $0x4ea1d7bd // fsub v29.4s, v29.4s, v1.4s
-	WORD $0x6e2cdfbd // fmul v29.4s, v29.4s, v12.4s
-	WORD $0x4e231f5e // and v30.16b, v26.16b, v3.16b
-	VSHL $4, V30.S4, V30.S4
-	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
-	WORD $0x4e251f5f // and v31.16b, v26.16b, v5.16b
-	VUSHR $4, V31.S4, V31.S4
+	VSHL $5, V26.S4, V29.S4
+	WORD $0x4e291fbd // and v29.16b, v29.16b, v9.16b
+	WORD $0x4ea01fbd // orr v29.16b, v29.16b, v0.16b
+	VUSHR $1, V29.S4, V30.S4
+	WORD $0x4e2a1fde // and v30.16b, v30.16b, v10.16b
+	WORD $0x6e2bdfbd // fmul v29.4s, v29.4s, v11.4s
+	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
+	VUSHR $4, V26.S4, V31.S4
+	WORD $0x4e2d1fff // and v31.16b, v31.16b, v13.16b
 	WORD $0x4ebe87ff // add v31.4s, v31.4s, v30.4s
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
 	WORD $0x4eba1fff // orr v31.16b, v31.16b, v26.16b
-	WORD $0x6e2ddfff // fmul v31.4s, v31.4s, v13.4s
+	WORD $0x6e2edfff // fmul v31.4s, v31.4s, v14.4s
 	WORD $0x4e3cd7ff // fadd v31.4s, v31.4s, v28.4s
-	WORD $0x4e201ffa // and v26.16b, v31.16b, v0.16b
-	WORD $0x6ebae5da // fcmgt v26.4s, v14.4s, v26.4s
-	WORD $0x4e7a1ffa // bic v26.16b, v31.16b, v26.16b
+	ADD $32, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F31, 0(R5)
 	WORD $0x6e2fdfbd // fmul v29.4s, v29.4s, v15.4s
 	WORD $0x4e3bd7bd // fadd v29.4s, v29.4s, v27.4s
-	WORD $0x6ebde61b // fcmgt v27.4s, v16.4s, v29.4s
-	WORD $0x4e7b1fbb // bic v27.16b, v29.16b, v27.16b
 	ADD $32, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F26, 0(R5)
-	ADD $32, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F27, 272(R5)
+	FMOVQ F29, 144(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -3771,88 +3682,85 @@ short:
 
 drain:
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6e32df5b // fmul v27.4s, v26.4s, v18.4s
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	VUSHR $16, V20.S4, V28.S4
-	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
-	WORD $0x4eb39f9c // mul v28.4s, v28.4s, v19.4s
-	WORD $0x6ebbe4fd // fcmgt v29.4s, v7.4s, v27.4s
-	WORD $0x6e671f7d // bsl v29.16b, v27.16b, v7.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V30.S4
-	WORD $0x4e3e1f9f // and v31.16b, v28.16b, v30.16b
-	WORD $0x4ebf87bd // add v29.4s, v29.4s, v31.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V30.S4
-	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
-	WORD $0x4e7f1f5f // bic v31.16b, v26.16b, v31.16b
-	WORD $0x6ebfe7ba // fcmgt v26.4s, v29.4s, v31.4s
-	WORD $0x6e7f1fba // bsl v26.16b, v29.16b, v31.16b
+	FMOVQ 144(R5), F26
+	WORD $0x6ea1fb5a // fsqrt v26.4s, v26.4s
+	WORD $0x4e30d75a // fadd v26.4s, v26.4s, v16.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F29
-	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
-	WORD $0x6ea7e77e // fcmgt v30.4s, v27.4s, v7.4s
-	WORD $0x4e7e1fbe // bic v30.16b, v29.16b, v30.16b
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F27
-	WORD $0x6ea1fb7b // fsqrt v27.4s, v27.4s
-	WORD $0x4e31d77b // fadd v27.4s, v27.4s, v17.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F29
-	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
-	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F27
-	ADD $56, R3, R5
-	VLD1R (R5), [V31.S4] // Decay
-	WORD $0x6e3fdf7b // fmul v27.4s, v27.4s, v31.4s
-	ADD $52, R3, R5
-	VLD1R (R5), [V31.S4] // StepSize
-	WORD $0x6e3fdfbd // fmul v29.4s, v29.4s, v31.4s
-	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
+	WORD $0x6e3aff7b // fdiv v27.4s, v27.4s, v26.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F27, 0(R5)
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V27.S4
-	WORD $0x4ebb8694 // add v20.4s, v20.4s, v27.4s
-	VUSHR $5, V26.S4, V27.S4
-	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
-	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
-	WORD $0x4e231f7d // and v29.16b, v27.16b, v3.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
-	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V30.S4
-	WORD $0x4ebe87bf // add v31.4s, v29.4s, v30.4s
-	WORD $0x6ebae7fe // fcmgt v30.4s, v31.4s, v26.4s
-	WORD $0x6e7f1f5e // bsl v30.16b, v26.16b, v31.16b
-	VUSHR $11, V28.S4, V28.S4
-	WORD $0x6ebd879c // sub v28.4s, v28.4s, v29.4s
-	WORD $0x4ebc87de // add v30.4s, v30.4s, v28.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F26
-	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
+	WORD $0x6e32df7b // fmul v27.4s, v27.4s, v18.4s
+	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F26, 0(R5)
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
+	VUSHR $11, V23.S4, V28.S4
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x6ea1e75d // fcmgt v29.4s, v26.4s, v1.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x4ebd1fbb // orr v27.16b, v29.16b, v29.16b
+	WORD $0x6ebae43d // fcmgt v29.4s, v1.4s, v26.4s
+	WORD $0x6e611f5d // bsl v29.16b, v26.16b, v1.16b
+	VUSHR $11, V23.S4, V26.S4
+	WORD $0x4eba87bd // add v29.4s, v29.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
+	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
+
+back254:
+	VUSHR $1, V28.S4, V26.S4
+	WORD $0x4e7a1e7a // bic v26.16b, v19.16b, v26.16b
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e341efa // and v26.16b, v23.16b, v20.16b
+	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
+	WORD $0x4eb56f7b // smin v27.4s, v27.4s, v21.4s
+	VSHL $4, V27.S4, V27.S4
+	WORD $0x6ebce6da // fcmgt v26.4s, v22.4s, v28.4s
+	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x4e231f7b // and v27.16b, v27.16b, v3.16b
 	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
-	VSHL $4, V30.S4, V30.S4
-	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
-	WORD $0x4ebb1fde // orr v30.16b, v30.16b, v27.16b
+	VUSHR $5, V28.S4, V28.S4
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
+	MOVD $0x1ff0000, R5
+	VDUP R5, V26.S4
+	WORD $0x4e3a1f9c // and v28.16b, v28.16b, v26.16b
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
-	FMOVD F30, 0(R5)
+	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
+	FMOVD F28, 0(R5)
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V26.S4
+	WORD $0x4eba86f7 // add v23.4s, v23.4s, v26.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -3860,39 +3768,39 @@ drain:
 
 option5:
 	ADD R1<<2, R7, R5
-	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
-	FMOVQ F22, 0(R5)
+	WORD $0x6e391f39 // eor v25.16b, v25.16b, v25.16b
+	FMOVQ F25, 0(R5)
 	B back5
 
 option12:
-	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
+	WORD $0x4e221f1a // and v26.16b, v24.16b, v2.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V24.S4] // GradFloor
-	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	VLD1R (R5), [V27.S4] // GradFloor
+	WORD $0x6ebae77a // fcmgt v26.4s, v27.4s, v26.4s
+	WORD $0x4e7a1f1a // bic v26.16b, v24.16b, v26.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V24.S4] // GradScale
-	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	VLD1R (R5), [V27.S4] // GradScale
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F24
+	FMOVQ 0(R5), F27
 	ADD $8, R3, R5
-	VLD1R (R5), [V25.S4] // L2
-	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
-	WORD $0x4e38d6f5 // fadd v21.4s, v23.4s, v24.4s
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	VLD1R (R5), [V28.S4] // L2
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x4e3bd758 // fadd v24.4s, v26.4s, v27.4s
+	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
 	TBNZ $2, R4, option26
 
 back26:
 	B back12
 
-option186:
+option155:
 	ADD R1<<2, R7, R5
 	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
 	FMOVQ F27, 128(R5)
-	B back186
+	B back155
 
-option193:
-	WORD $0x4e201f5c // and v28.16b, v26.16b, v0.16b
+option162:
+	WORD $0x4e221f5c // and v28.16b, v26.16b, v2.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V29.S4] // GradFloor
 	WORD $0x6ebce7bc // fcmgt v28.4s, v29.4s, v28.4s
@@ -3906,95 +3814,101 @@ option193:
 	VLD1R (R5), [V30.S4] // L2
 	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
 	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
-	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	TBNZ $2, R4, option207
+	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
+	TBNZ $2, R4, option176
 
-back207:
-	B back193
+back176:
+	B back162
 
 option26:
 	ADD $12, R3, R5
-	VLD1R (R5), [V23.S4] // KeepBelow
-	WORD $0x6eb6e6f8 // fcmgt v24.4s, v23.4s, v22.4s
-	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
-	WORD $0x6e381eb5 // eor v21.16b, v21.16b, v24.16b
-	WORD $0x6eb6e557 // fcmgt v23.4s, v10.4s, v22.4s
-	WORD $0x4e771ed7 // bic v23.16b, v22.16b, v23.16b
-	WORD $0x4eb71eb5 // orr v21.16b, v21.16b, v23.16b
+	VLD1R (R5), [V26.S4] // KeepBelow
+	WORD $0x6eb9e75b // fcmgt v27.4s, v26.4s, v25.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	WORD $0x6e3b1f18 // eor v24.16b, v24.16b, v27.16b
+	WORD $0x6eb9e4fa // fcmgt v26.4s, v7.4s, v25.4s
+	WORD $0x4e7a1f3a // bic v26.16b, v25.16b, v26.16b
+	WORD $0x4eba1f18 // orr v24.16b, v24.16b, v26.16b
 	B back26
 
-option207:
+option176:
 	ADD $12, R3, R5
 	VLD1R (R5), [V28.S4] // KeepBelow
 	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
 	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
 	WORD $0x6e3d1f5a // eor v26.16b, v26.16b, v29.16b
-	WORD $0x6ebbe55c // fcmgt v28.4s, v10.4s, v27.4s
+	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
 	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
 	WORD $0x4ebc1f5a // orr v26.16b, v26.16b, v28.16b
-	B back207
+	B back176
 
-TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
+TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $352-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
 	MOVD hi+16(FP), R2
-	MOVD $rings-545(SP), R14
+	MOVD $rings-289(SP), R14
 	AND $-64, R14
 	MOVD 0(R0), R7
 	MOVD 8(R0), R8
 	MOVD 16(R0), R9
 	MOVD 48(R0), R3
 	MOVWU flags+24(FP), R4
-	MOVD $0x7fffffff, R5
-	VDUP R5, V0.S4
 	MOVD $0x40000000, R5
-	VDUP R5, V1.S4
-	MOVD $0x1ff0000, R5
-	VDUP R5, V2.S4
-	MOVD $0x1f80000, R5
-	VDUP R5, V3.S4
-	MOVD $0x27000000, R5
-	VDUP R5, V4.S4
-	MOVD $0x7e000000, R5
-	VDUP R5, V5.S4
-	MOVD $0x80000000, R5
-	VDUP R5, V6.S4
-	MOVD $0x7feb352d, R5
-	VDUP R5, V7.S4
+	VDUP R5, V0.S4
 	MOVD $0x7f600000, R5
-	VDUP R5, V8.S4
+	VDUP R5, V1.S4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V2.S4
+	MOVD $0x80000000, R5
+	VDUP R5, V3.S4
+	MOVD $0x6a000000, R5
+	VDUP R5, V4.S4
 	ADD $16, R3, R5
-	VLD1R (R5), [V9.S4] // GradFloorM
+	VLD1R (R5), [V5.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V10.S4] // OneMinusBeta1
+	VLD1R (R5), [V6.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V11.S4] // GradFloorV
+	VLD1R (R5), [V7.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V12.S4] // OneMinusBeta2
+	VLD1R (R5), [V8.S4] // OneMinusBeta2
+	MOVD $0x3fe00000, R5
+	VDUP R5, V9.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V10.S4
 	MOVD $0x15000000, R5
+	VDUP R5, V11.S4
+	MOVD $0x95800000, R5
+	VDUP R5, V12.S4
+	MOVD $0x7e00000, R5
 	VDUP R5, V13.S4
 	ADD $32, R3, R5
 	VLD1R (R5), [V14.S4] // Beta1
-	ADD $36, R3, R5
-	VLD1R (R5), [V15.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V16.S4] // Beta2
-	ADD $44, R3, R5
-	VLD1R (R5), [V17.S4] // VFloor
+	VLD1R (R5), [V15.S4] // Beta2
 	ADD $48, R3, R5
-	VLD1R (R5), [V18.S4] // Eps
-	MOVD $0x6a000000, R5
+	VLD1R (R5), [V16.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V17.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V18.S4] // StepSize
+	MOVD $0x9e37, R5
 	VDUP R5, V19.S4
+	MOVD $0x5f800000, R5
+	VDUP R5, V20.S4
+	MOVD $0x1fffff, R5
+	VDUP R5, V21.S4
+	MOVD $0x47e00000, R5
+	VDUP R5, V22.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V20.S[0]
+	VMOV R6, V23.S[0]
 	ADDW R5, R6
-	VMOV R6, V20.S[1]
+	VMOV R6, V23.S[1]
 	ADDW R5, R6
-	VMOV R6, V20.S[2]
+	VMOV R6, V23.S[2]
 	ADDW R5, R6
-	VMOV R6, V20.S[3]
+	VMOV R6, V23.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
@@ -4002,56 +3916,50 @@ TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $608-28
 
 fill:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	FMOVD 0(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
 	TBNZ $6, R4, option5
 
 back5:
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
 	TBNZ $0, R4, option12
 
 back12:
-	WORD $0x6eb6e537 // fcmgt v23.4s, v9.4s, v22.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
-	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
-	WORD $0x6eb6e575 // fcmgt v21.4s, v11.4s, v22.4s
-	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
-	WORD $0x6e2cdeb6 // fmul v22.4s, v21.4s, v12.4s
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x6eb9e4ba // fcmgt v26.4s, v5.4s, v25.4s
+	WORD $0x4e7a1f1a // bic v26.16b, v24.16b, v26.16b
+	WORD $0x6e26df5a // fmul v26.4s, v26.4s, v6.4s
+	WORD $0x6eb9e4f8 // fcmgt v24.4s, v7.4s, v25.4s
+	WORD $0x4e781f38 // bic v24.16b, v25.16b, v24.16b
+	WORD $0x6e28df19 // fmul v25.4s, v24.4s, v8.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x4e221eb8 // and v24.16b, v21.16b, v2.16b
-	VSHL $5, V24.S4, V24.S4
-	WORD $0x4ea11f18 // orr v24.16b, v24.16b, v1.16b
-	WORD $0x4ea1d718 // fsub v24.4s, v24.4s, v1.4s
-	WORD $0x6e2ddf18 // fmul v24.4s, v24.4s, v13.4s
-	WORD $0x4e231eb9 // and v25.16b, v21.16b, v3.16b
-	VSHL $4, V25.S4, V25.S4
-	WORD $0x4ea48739 // add v25.4s, v25.4s, v4.4s
-	WORD $0x4e251eba // and v26.16b, v21.16b, v5.16b
-	VUSHR $4, V26.S4, V26.S4
-	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
-	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x4e261eb5 // and v21.16b, v21.16b, v6.16b
-	WORD $0x4eb51f5a // orr v26.16b, v26.16b, v21.16b
-	WORD $0x6e2edf5a // fmul v26.4s, v26.4s, v14.4s
-	WORD $0x4e37d75a // fadd v26.4s, v26.4s, v23.4s
-	WORD $0x4e201f55 // and v21.16b, v26.16b, v0.16b
-	WORD $0x6eb5e5f5 // fcmgt v21.4s, v15.4s, v21.4s
-	WORD $0x4e751f55 // bic v21.16b, v26.16b, v21.16b
-	WORD $0x6e30df18 // fmul v24.4s, v24.4s, v16.4s
-	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
-	WORD $0x6eb8e636 // fcmgt v22.4s, v17.4s, v24.4s
-	WORD $0x4e761f16 // bic v22.16b, v24.16b, v22.16b
+	FMOVD 0(R5), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	VSHL $5, V24.S4, V27.S4
+	WORD $0x4e291f7b // and v27.16b, v27.16b, v9.16b
+	WORD $0x4ea01f7b // orr v27.16b, v27.16b, v0.16b
+	VUSHR $1, V27.S4, V28.S4
+	WORD $0x4e2a1f9c // and v28.16b, v28.16b, v10.16b
+	WORD $0x6e2bdf7b // fmul v27.4s, v27.4s, v11.4s
+	WORD $0x4e2cd77b // fadd v27.4s, v27.4s, v12.4s
+	VUSHR $4, V24.S4, V29.S4
+	WORD $0x4e2d1fbd // and v29.16b, v29.16b, v13.16b
+	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
+	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
+	WORD $0x4e231f18 // and v24.16b, v24.16b, v3.16b
+	WORD $0x4eb81fbd // orr v29.16b, v29.16b, v24.16b
+	WORD $0x6e2edfbd // fmul v29.4s, v29.4s, v14.4s
+	WORD $0x4e3ad7bd // fadd v29.4s, v29.4s, v26.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F21, 0(R5)
+	FMOVQ F29, 0(R5)
+	WORD $0x6e2fdf7b // fmul v27.4s, v27.4s, v15.4s
+	WORD $0x4e39d77b // fadd v27.4s, v27.4s, v25.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F22, 272(R5)
+	FMOVQ F27, 144(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -4061,194 +3969,156 @@ back12:
 	CMP R2, R1
 	BGE short
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F22
-	WORD $0x6ea1fad6 // fsqrt v22.4s, v22.4s
-	WORD $0x4e32d6d6 // fadd v22.4s, v22.4s, v18.4s
+	FMOVQ 144(R5), F25
+	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
+	WORD $0x4e30d739 // fadd v25.4s, v25.4s, v16.4s
 	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F23
-	WORD $0x6e36fef5 // fdiv v21.4s, v23.4s, v22.4s
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F23
-	WORD $0x6ea1faf6 // fsqrt v22.4s, v23.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6e33df5b // fmul v27.4s, v26.4s, v19.4s
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	VUSHR $16, V20.S4, V28.S4
-	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
-	WORD $0x4ea79f99 // mul v25.4s, v28.4s, v7.4s
-	WORD $0x6ebbe51c // fcmgt v28.4s, v8.4s, v27.4s
-	WORD $0x6e681f7c // bsl v28.16b, v27.16b, v8.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V29.S4
-	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
-	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
-	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
-	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
-	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
-	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F26
-	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
-	WORD $0x6ea8e778 // fcmgt v24.4s, v27.4s, v8.4s
-	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
+	WORD $0x6e39ff58 // fdiv v24.4s, v26.4s, v25.4s
+	ADD $4, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ea1fb59 // fsqrt v25.4s, v26.4s
 
 steady:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	ADD $56, R3, R5
-	VLD1R (R5), [V27.S4] // Decay
-	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
-	ADD $52, R3, R5
-	VLD1R (R5), [V27.S4] // StepSize
-	WORD $0x6e3bdebc // fmul v28.4s, v21.4s, v27.4s
-	WORD $0x4ebcd75a // fsub v26.4s, v26.4s, v28.4s
-	VUSHR $16, V25.S4, V27.S4
-	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
-	WORD $0x4ea79f7b // mul v27.4s, v27.4s, v7.4s
-	VUSHR $16, V27.S4, V27.S4
-	WORD $0x4e3ae75c // fcmeq v28.4s, v26.4s, v26.4s
-	WORD $0x4e3c1f7c // and v28.16b, v27.16b, v28.16b
-	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
+	WORD $0x6e32df1b // fmul v27.4s, v24.4s, v18.4s
+	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
+	VUSHR $16, V23.S4, V27.S4
+	WORD $0x6e371f7b // eor v27.16b, v27.16b, v23.16b
+	WORD $0x4e739f7b // mul v27.8h, v27.8h, v19.8h
+	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R8, R5
+	WORD $0x0f10877b // shrn v27.4h, v27.4s, #16
+	FMOVD F27, 0(R5)
+	WORD $0x4e30d73a // fadd v26.4s, v25.4s, v16.4s
+	ADD $4, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x6e3aff78 // fdiv v24.4s, v27.4s, v26.4s
+	ADD $8, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ea1fb59 // fsqrt v25.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
+	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
+	VUSHR $11, V23.S4, V28.S4
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x6ea1e75d // fcmgt v29.4s, v26.4s, v1.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x4ebd1fbb // orr v27.16b, v29.16b, v29.16b
+	WORD $0x6ebae43d // fcmgt v29.4s, v1.4s, v26.4s
+	WORD $0x6e611f5d // bsl v29.16b, v26.16b, v1.16b
+	VUSHR $11, V23.S4, V26.S4
+	WORD $0x4eba87bd // add v29.4s, v29.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
+	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
+
+back118:
+	VUSHR $1, V28.S4, V26.S4
+	WORD $0x4e7a1e9a // bic v26.16b, v20.16b, v26.16b
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e351efa // and v26.16b, v23.16b, v21.16b
+	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
+	WORD $0x4eb66f7b // smin v27.4s, v27.4s, v22.4s
+	VSHL $4, V27.S4, V27.S4
+	MOVD $0x40200000, R5
+	VDUP R5, V26.S4
+	WORD $0x6ebce75d // fcmgt v29.4s, v26.4s, v28.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F26
+	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
+	WORD $0x4ebd1f5a // orr v26.16b, v26.16b, v29.16b
+	VUSHR $5, V28.S4, V28.S4
+	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
+	MOVD $0x1ff0000, R5
+	VDUP R5, V27.S4
+	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
+	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
+	ADD R1<<1, R9, R5
 	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
 	FMOVD F28, 0(R5)
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V26.S4
-	WORD $0x4eba8694 // add v20.4s, v20.4s, v26.4s
-	VUSHR $5, V23.S4, V26.S4
-	WORD $0x4e221f5a // and v26.16b, v26.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V27.S4
-	WORD $0x6eb7e77c // fcmgt v28.4s, v27.4s, v23.4s
-	WORD $0x4e7c1f1c // bic v28.16b, v24.16b, v28.16b
-	WORD $0x4e231f5b // and v27.16b, v26.16b, v3.16b
-	VSHL $4, V27.S4, V27.S4
-	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
-	WORD $0x4e3bd79c // fadd v28.4s, v28.4s, v27.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V29.S4
-	WORD $0x4ebd877e // add v30.4s, v27.4s, v29.4s
-	WORD $0x6ebce7dd // fcmgt v29.4s, v30.4s, v28.4s
-	WORD $0x6e7e1f9d // bsl v29.16b, v28.16b, v30.16b
-	VUSHR $11, V25.S4, V28.S4
-	WORD $0x6ebb879c // sub v28.4s, v28.4s, v27.4s
-	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F27
-	WORD $0x4e261f7b // and v27.16b, v27.16b, v6.16b
-	WORD $0x4ebb1f5a // orr v26.16b, v26.16b, v27.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4e251fbd // and v29.16b, v29.16b, v5.16b
-	WORD $0x4eba1fbd // orr v29.16b, v29.16b, v26.16b
-	ADD R1<<1, R9, R5
-	WORD $0x0f1087bd // shrn v29.4h, v29.4s, #16
-	FMOVD F29, 0(R5)
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6e33df5b // fmul v27.4s, v26.4s, v19.4s
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	VUSHR $16, V20.S4, V28.S4
-	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
-	WORD $0x4ea79f99 // mul v25.4s, v28.4s, v7.4s
-	WORD $0x6ebbe51c // fcmgt v28.4s, v8.4s, v27.4s
-	WORD $0x6e681f7c // bsl v28.16b, v27.16b, v8.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V29.S4
-	WORD $0x4e3d1f3e // and v30.16b, v25.16b, v29.16b
-	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7be // fcmgt v30.4s, v29.4s, v26.4s
-	WORD $0x4e7e1f5e // bic v30.16b, v26.16b, v30.16b
-	WORD $0x6ebee797 // fcmgt v23.4s, v28.4s, v30.4s
-	WORD $0x6e7e1f97 // bsl v23.16b, v28.16b, v30.16b
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F26
-	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
-	WORD $0x6ea8e778 // fcmgt v24.4s, v27.4s, v8.4s
-	WORD $0x4e781f58 // bic v24.16b, v26.16b, v24.16b
-	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
-	ADD $4, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F27
-	WORD $0x6e3aff75 // fdiv v21.4s, v27.4s, v26.4s
-	ADD $8, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6ea1fb56 // fsqrt v22.4s, v26.4s
+	WORD $0x4eba86f7 // add v23.4s, v23.4s, v26.4s
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	TBNZ $6, R4, option193
+	TBNZ $6, R4, option160
 
-back193:
-	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	TBNZ $0, R4, option200
+back160:
+	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
+	TBNZ $0, R4, option167
 
-back200:
-	WORD $0x6ebbe53c // fcmgt v28.4s, v9.4s, v27.4s
+back167:
+	WORD $0x6ebbe4bc // fcmgt v28.4s, v5.4s, v27.4s
 	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
-	WORD $0x6e2adf9c // fmul v28.4s, v28.4s, v10.4s
-	WORD $0x6ebbe57a // fcmgt v26.4s, v11.4s, v27.4s
+	WORD $0x6e26df9c // fmul v28.4s, v28.4s, v6.4s
+	WORD $0x6ebbe4fa // fcmgt v26.4s, v7.4s, v27.4s
 	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
-	WORD $0x6e2cdf5b // fmul v27.4s, v26.4s, v12.4s
+	WORD $0x6e28df5b // fmul v27.4s, v26.4s, v8.4s
 	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R9, R5
 	FMOVD 64(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	WORD $0x4e221f5d // and v29.16b, v26.16b, v2.16b
-	VSHL $5, V29.S4, V29.S4
-	WORD $0x4ea11fbd // orr v29.16b, v29.16b, v1.16b
-	WORD $0x4ea1d7bd // fsub v29.4s, v29.4s, v1.4s
-	WORD $0x6e2ddfbd // fmul v29.4s, v29.4s, v13.4s
-	WORD $0x4e231f5e // and v30.16b, v26.16b, v3.16b
-	VSHL $4, V30.S4, V30.S4
-	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
-	WORD $0x4e251f5f // and v31.16b, v26.16b, v5.16b
-	VUSHR $4, V31.S4, V31.S4
+	VSHL $5, V26.S4, V29.S4
+	WORD $0x4e291fbd // and v29.16b, v29.16b, v9.16b
+	WORD $0x4ea01fbd // orr v29.16b, v29.16b, v0.16b
+	VUSHR $1, V29.S4, V30.S4
+	WORD $0x4e2a1fde // and v30.16b, v30.16b, v10.16b
+	WORD $0x6e2bdfbd // fmul v29.4s, v29.4s, v11.4s
+	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
+	VUSHR $4, V26.S4, V31.S4
+	WORD $0x4e2d1fff // and v31.16b, v31.16b, v13.16b
 	WORD $0x4ebe87ff // add v31.4s, v31.4s, v30.4s
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
+	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
 	WORD $0x4eba1fff // orr v31.16b, v31.16b, v26.16b
 	WORD $0x6e2edfff // fmul v31.4s, v31.4s, v14.4s
 	WORD $0x4e3cd7ff // fadd v31.4s, v31.4s, v28.4s
-	WORD $0x4e201ffa // and v26.16b, v31.16b, v0.16b
-	WORD $0x6ebae5fa // fcmgt v26.4s, v15.4s, v26.4s
-	WORD $0x4e7a1ffa // bic v26.16b, v31.16b, v26.16b
-	WORD $0x6e30dfbd // fmul v29.4s, v29.4s, v16.4s
+	ADD $32, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F31, 0(R5)
+	WORD $0x6e2fdfbd // fmul v29.4s, v29.4s, v15.4s
 	WORD $0x4e3bd7bd // fadd v29.4s, v29.4s, v27.4s
-	WORD $0x6ebde63b // fcmgt v27.4s, v17.4s, v29.4s
-	WORD $0x4e7b1fbb // bic v27.16b, v29.16b, v27.16b
 	ADD $32, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F26, 0(R5)
-	ADD $32, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F27, 272(R5)
+	FMOVQ F29, 144(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -4258,97 +4128,93 @@ short:
 
 drain:
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F26
-	WORD $0x6e33df5b // fmul v27.4s, v26.4s, v19.4s
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	VUSHR $16, V20.S4, V28.S4
-	WORD $0x6e341f9c // eor v28.16b, v28.16b, v20.16b
-	WORD $0x4ea79f9c // mul v28.4s, v28.4s, v7.4s
-	WORD $0x6ebbe51d // fcmgt v29.4s, v8.4s, v27.4s
-	WORD $0x6e681f7d // bsl v29.16b, v27.16b, v8.16b
-	MOVD $0x1fffff, R5
-	VDUP R5, V30.S4
-	WORD $0x4e3e1f9f // and v31.16b, v28.16b, v30.16b
-	WORD $0x4ebf87bd // add v29.4s, v29.4s, v31.4s
-	MOVD $0x7f800000, R5
-	VDUP R5, V30.S4
-	WORD $0x6ebae7df // fcmgt v31.4s, v30.4s, v26.4s
-	WORD $0x4e7f1f5f // bic v31.16b, v26.16b, v31.16b
-	WORD $0x6ebfe7ba // fcmgt v26.4s, v29.4s, v31.4s
-	WORD $0x6e7f1fba // bsl v26.16b, v29.16b, v31.16b
+	FMOVQ 144(R5), F26
+	WORD $0x6ea1fb5a // fsqrt v26.4s, v26.4s
+	WORD $0x4e30d75a // fadd v26.4s, v26.4s, v16.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F29
-	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
-	WORD $0x6ea8e77e // fcmgt v30.4s, v27.4s, v8.4s
-	WORD $0x4e7e1fbe // bic v30.16b, v29.16b, v30.16b
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 272(R5), F27
-	WORD $0x6ea1fb7b // fsqrt v27.4s, v27.4s
-	WORD $0x4e32d77b // fadd v27.4s, v27.4s, v18.4s
-	ADD $0, R1, R5
-	AND $63, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F29
-	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
+	FMOVQ 0(R5), F27
+	WORD $0x6e3aff7b // fdiv v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F27
-	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
-	ADD $56, R3, R5
-	VLD1R (R5), [V31.S4] // Decay
-	WORD $0x6e3fdf7b // fmul v27.4s, v27.4s, v31.4s
-	ADD $52, R3, R5
-	VLD1R (R5), [V31.S4] // StepSize
-	WORD $0x6e3fdfbd // fmul v29.4s, v29.4s, v31.4s
-	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
-	VUSHR $16, V28.S4, V29.S4
-	WORD $0x6e3c1fbd // eor v29.16b, v29.16b, v28.16b
-	WORD $0x4ea79fbd // mul v29.4s, v29.4s, v7.4s
-	VUSHR $16, V29.S4, V29.S4
-	WORD $0x4e3be77f // fcmeq v31.4s, v27.4s, v27.4s
-	WORD $0x4e3f1fbf // and v31.16b, v29.16b, v31.16b
-	WORD $0x4ebb87ff // add v31.4s, v31.4s, v27.4s
+	FMOVD 0(R5), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
+	WORD $0x6e32df7b // fmul v27.4s, v27.4s, v18.4s
+	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
+	VUSHR $16, V23.S4, V27.S4
+	WORD $0x6e371f7b // eor v27.16b, v27.16b, v23.16b
+	WORD $0x4e739f7b // mul v27.8h, v27.8h, v19.8h
+	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f1087ff // shrn v31.4h, v31.4s, #16
-	FMOVD F31, 0(R5)
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V27.S4
-	WORD $0x4ebb8694 // add v20.4s, v20.4s, v27.4s
-	VUSHR $5, V26.S4, V27.S4
+	WORD $0x0f10877b // shrn v27.4h, v27.4s, #16
+	FMOVD F27, 0(R5)
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 0(R5), F27
 	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
-	MOVD $0x40200000, R5
-	VDUP R5, V29.S4
-	WORD $0x6ebae7ba // fcmgt v26.4s, v29.4s, v26.4s
-	WORD $0x4e7a1fda // bic v26.16b, v30.16b, v26.16b
-	WORD $0x4e231f7d // and v29.16b, v27.16b, v3.16b
-	VSHL $4, V29.S4, V29.S4
-	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
-	WORD $0x4e3dd75a // fadd v26.4s, v26.4s, v29.4s
-	MOVD $0x7e00000, R5
-	VDUP R5, V30.S4
-	WORD $0x4ebe87bf // add v31.4s, v29.4s, v30.4s
-	WORD $0x6ebae7fe // fcmgt v30.4s, v31.4s, v26.4s
-	WORD $0x6e7f1f5e // bsl v30.16b, v26.16b, v31.16b
-	VUSHR $11, V28.S4, V28.S4
-	WORD $0x6ebd879c // sub v28.4s, v28.4s, v29.4s
-	WORD $0x4ebc87de // add v30.4s, v30.4s, v28.4s
+	VUSHR $11, V23.S4, V28.S4
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
 	ADD $0, R1, R5
-	AND $63, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x6ea1e75d // fcmgt v29.4s, v26.4s, v1.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x4ebd1fbb // orr v27.16b, v29.16b, v29.16b
+	WORD $0x6ebae43d // fcmgt v29.4s, v1.4s, v26.4s
+	WORD $0x6e611f5d // bsl v29.16b, v26.16b, v1.16b
+	VUSHR $11, V23.S4, V26.S4
+	WORD $0x4eba87bd // add v29.4s, v29.4s, v26.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F26
+	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
+	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
+
+back264:
+	VUSHR $1, V28.S4, V26.S4
+	WORD $0x4e7a1e9a // bic v26.16b, v20.16b, v26.16b
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e351efa // and v26.16b, v23.16b, v21.16b
+	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
+	WORD $0x4eb66f7b // smin v27.4s, v27.4s, v22.4s
+	VSHL $4, V27.S4, V27.S4
+	MOVD $0x40200000, R5
+	VDUP R5, V26.S4
+	WORD $0x6ebce75d // fcmgt v29.4s, v26.4s, v28.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	ADD $0, R1, R5
+	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ 0(R5), F26
-	WORD $0x4e261f5a // and v26.16b, v26.16b, v6.16b
-	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
-	VSHL $4, V30.S4, V30.S4
-	WORD $0x4e251fde // and v30.16b, v30.16b, v5.16b
-	WORD $0x4ebb1fde // orr v30.16b, v30.16b, v27.16b
+	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
+	WORD $0x4ebd1f5a // orr v26.16b, v26.16b, v29.16b
+	VUSHR $5, V28.S4, V28.S4
+	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
+	MOVD $0x1ff0000, R5
+	VDUP R5, V27.S4
+	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
+	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f1087de // shrn v30.4h, v30.4s, #16
-	FMOVD F30, 0(R5)
+	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
+	FMOVD F28, 0(R5)
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V26.S4
+	WORD $0x4eba86f7 // add v23.4s, v23.4s, v26.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -4356,40 +4222,40 @@ drain:
 
 option5:
 	ADD R1<<1, R7, R5
-	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
-	FMOVD F22, 0(R5)
+	WORD $0x6e391f39 // eor v25.16b, v25.16b, v25.16b
+	FMOVD F25, 0(R5)
 	B back5
 
 option12:
-	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
+	WORD $0x4e221f1a // and v26.16b, v24.16b, v2.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V24.S4] // GradFloor
-	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
-	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	VLD1R (R5), [V27.S4] // GradFloor
+	WORD $0x6ebae77a // fcmgt v26.4s, v27.4s, v26.4s
+	WORD $0x4e7a1f1a // bic v26.16b, v24.16b, v26.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V24.S4] // GradScale
-	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	VLD1R (R5), [V27.S4] // GradScale
+	WORD $0x6e3bdf5a // fmul v26.4s, v26.4s, v27.4s
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 0(R5), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V25.S4] // L2
-	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
-	WORD $0x4e38d6f5 // fadd v21.4s, v23.4s, v24.4s
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
+	VLD1R (R5), [V28.S4] // L2
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x4e3bd758 // fadd v24.4s, v26.4s, v27.4s
+	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
 	TBNZ $2, R4, option26
 
 back26:
 	B back12
 
-option193:
+option160:
 	ADD R1<<1, R7, R5
 	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
 	FMOVD F27, 64(R5)
-	B back193
+	B back160
 
-option200:
-	WORD $0x4e201f5c // and v28.16b, v26.16b, v0.16b
+option167:
+	WORD $0x4e221f5c // and v28.16b, v26.16b, v2.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V29.S4] // GradFloor
 	WORD $0x6ebce7bc // fcmgt v28.4s, v29.4s, v28.4s
@@ -4404,33 +4270,33 @@ option200:
 	VLD1R (R5), [V30.S4] // L2
 	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
 	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
-	WORD $0x4e201f5b // and v27.16b, v26.16b, v0.16b
-	TBNZ $2, R4, option214
+	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
+	TBNZ $2, R4, option181
 
-back214:
-	B back200
+back181:
+	B back167
 
 option26:
 	ADD $12, R3, R5
-	VLD1R (R5), [V23.S4] // KeepBelow
-	WORD $0x6eb6e6f8 // fcmgt v24.4s, v23.4s, v22.4s
-	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
-	WORD $0x6e381eb5 // eor v21.16b, v21.16b, v24.16b
-	WORD $0x6eb6e577 // fcmgt v23.4s, v11.4s, v22.4s
-	WORD $0x4e771ed7 // bic v23.16b, v22.16b, v23.16b
-	WORD $0x4eb71eb5 // orr v21.16b, v21.16b, v23.16b
+	VLD1R (R5), [V26.S4] // KeepBelow
+	WORD $0x6eb9e75b // fcmgt v27.4s, v26.4s, v25.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	WORD $0x6e3b1f18 // eor v24.16b, v24.16b, v27.16b
+	WORD $0x6eb9e4fa // fcmgt v26.4s, v7.4s, v25.4s
+	WORD $0x4e7a1f3a // bic v26.16b, v25.16b, v26.16b
+	WORD $0x4eba1f18 // orr v24.16b, v24.16b, v26.16b
 	B back26
 
-option214:
+option181:
 	ADD $12, R3, R5
 	VLD1R (R5), [V28.S4] // KeepBelow
 	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
 	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
 	WORD $0x6e3d1f5a // eor v26.16b, v26.16b, v29.16b
-	WORD $0x6ebbe57c // fcmgt v28.4s, v11.4s, v27.4s
+	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
 	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
 	WORD $0x4ebc1f5a // orr v26.16b, v26.16b, v28.16b
-	B back214
+	B back181
 
 TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -4474,17 +4340,8 @@ TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	VLD1R (R5), [V14.S4] // Decay
 	ADD $32, R3, R5
 	VLD1R (R5), [V15.S4] // LR
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V16.S[0]
-	ADDW R5, R6
-	VMOV R6, V16.S[1]
-	ADDW R5, R6
-	VMOV R6, V16.S[2]
-	ADDW R5, R6
-	VMOV R6, V16.S[3]
-	ADDW R5, R6
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V16.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
@@ -4498,32 +4355,32 @@ TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	ADDW R5, R6
 
 steady:
-	TBNZ $16, R4, option6
-	TBNZ $8, R4, option10
+	TBNZ $16, R4, option4
+	TBNZ $8, R4, option8
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 
-done6:
+done4:
 	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
 	WORD $0x6eb3e493 // fcmgt v19.4s, v4.4s, v19.4s
 	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
 	WORD $0x6e25de73 // fmul v19.4s, v19.4s, v5.4s
-	TBNZ $6, R4, option22
+	TBNZ $6, R4, option20
 
-back22:
-	TBNZ $19, R4, option37
+back20:
+	TBNZ $19, R4, option35
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F20
 	WORD $0x6e26de92 // fmul v18.4s, v20.4s, v6.4s
 
-done37:
+done35:
 	WORD $0x6e27de74 // fmul v20.4s, v19.4s, v7.4s
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
 	WORD $0x6eb4e434 // fcmgt v20.4s, v1.4s, v20.4s
 	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	TBNZ $19, R4, option54
+	TBNZ $19, R4, option52
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F18
 	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
@@ -4535,15 +4392,15 @@ done37:
 	ADD R1<<2, R9, R5
 	FMOVQ F19, 0(R5)
 
-done54:
+done52:
 	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
 	WORD $0x6eabe692 // fcmgt v18.4s, v20.4s, v11.4s
 	WORD $0x6e741d72 // bsl v18.16b, v11.16b, v20.16b
 	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
 	WORD $0x6e721d53 // bsl v19.16b, v10.16b, v18.16b
-	TBNZ $17, R4, option95
-	TBNZ $18, R4, option111
-	TBNZ $9, R4, option134
+	TBNZ $17, R4, option87
+	TBNZ $18, R4, option103
+	TBNZ $9, R4, option119
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -4575,68 +4432,61 @@ done54:
 	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
 	FMOVD F19, 0(R5)
 
-done95:
+done87:
+	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
 	RET
 
-option6:
+option4:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	B done6
+	B done4
 
-option10:
+option8:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F18
-	B done6
+	B done4
 
-option22:
-	TBNZ $16, R4, option24
-	TBNZ $8, R4, option28
+option20:
+	TBNZ $16, R4, option22
+	TBNZ $8, R4, option26
 	ADD R1<<1, R7, R5
 	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
 	FMOVD F18, 0(R5)
 
-done24:
-	B back22
+done22:
+	B back20
 
-option37:
+option35:
 	ADD R1<<1, R9, R5
 	FMOVD 0(R5), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	WORD $0x6e26de92 // fmul v18.4s, v20.4s, v6.4s
-	B done37
+	B done35
 
-option54:
-	VUSHR $16, V16.S4, V18.S4
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb59e52 // mul v18.4s, v18.4s, v21.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb58610 // add v16.4s, v16.4s, v21.4s
+option52:
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
-	WORD $0x6e29de76 // fmul v22.4s, v19.4s, v9.4s
-	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
-	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
-	WORD $0x6eb6e436 // fcmgt v22.4s, v1.4s, v22.4s
-	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
-	VUSHR $16, V18.S4, V18.S4
-	WORD $0x4e36e6d5 // fcmeq v21.4s, v22.4s, v22.4s
-	WORD $0x4e351e55 // and v21.16b, v18.16b, v21.16b
-	WORD $0x4eb686b5 // add v21.4s, v21.4s, v22.4s
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
+	WORD $0x6e29de75 // fmul v21.4s, v19.4s, v9.4s
+	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
+	WORD $0x4e201e55 // and v21.16b, v18.16b, v0.16b
+	WORD $0x6eb5e435 // fcmgt v21.4s, v1.4s, v21.4s
+	WORD $0x4e751e55 // bic v21.16b, v18.16b, v21.16b
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e35e6b6 // fcmeq v22.4s, v21.4s, v21.4s
+	WORD $0x4e361e56 // and v22.16b, v18.16b, v22.16b
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
 	ADD R1<<1, R9, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 0(R5)
-	B done54
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	B done52
 
-option95:
+option87:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -4656,9 +4506,9 @@ option95:
 	ADD R1<<1, R8, R5
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	FMOVD F21, 0(R5)
-	B done95
+	B done87
 
-option111:
+option103:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -4667,27 +4517,18 @@ option111:
 	WORD $0x4eb4d652 // fsub v18.4s, v18.4s, v20.4s
 	VUSHR $16, V17.S4, V20.S4
 	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
-	MOVD $0x7feb352d, R5
+	MOVD $0x9e37, R5
 	VDUP R5, V21.S4
-	WORD $0x4eb59e94 // mul v20.4s, v20.4s, v21.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
-	VUSHR $16, V20.S4, V21.S4
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
-	VUSHR $16, V21.S4, V21.S4
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341eb4 // and v20.16b, v21.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e759e94 // mul v20.8h, v20.8h, v21.8h
+	WORD $0x4e32e655 // fcmeq v21.4s, v18.4s, v18.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb286b5 // add v21.4s, v21.4s, v18.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
-	B done95
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
+	B done87
 
-option134:
+option119:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F18
 	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
@@ -4695,19 +4536,19 @@ option134:
 	WORD $0x4eb4d652 // fsub v18.4s, v18.4s, v20.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F18, 0(R5)
-	B done95
+	B done87
 
-option24:
+option22:
 	ADD R1<<1, R7, R5
 	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
 	FMOVD F18, 0(R5)
-	B done24
+	B done22
 
-option28:
+option26:
 	ADD R1<<2, R7, R5
 	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
 	FMOVQ F18, 0(R5)
-	B done24
+	B done22
 
 TEXT ·lionNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -4899,33 +4740,24 @@ TEXT ·adagradNEON(SB), NOSPLIT, $0-28
 	VLD1R (R5), [V1.S4] // GradFloor
 	ADD $4, R3, R5
 	VLD1R (R5), [V2.S4] // GradScale
-	MOVD $0x1, R5
+	MOVD $0x78dde6e4, R5
 	VDUP R5, V3.S4
-	MOVD $0x7fff, R5
+	MOVD $0x1, R5
 	VDUP R5, V4.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V5.S4
 	ADD $12, R3, R5
-	VLD1R (R5), [V5.S4] // RootFloor
+	VLD1R (R5), [V6.S4] // RootFloor
 	ADD $16, R3, R5
-	VLD1R (R5), [V6.S4] // SumFloor
+	VLD1R (R5), [V7.S4] // SumFloor
 	ADD $20, R3, R5
-	VLD1R (R5), [V7.S4] // StepFloor
+	VLD1R (R5), [V8.S4] // StepFloor
 	ADD $24, R3, R5
-	VLD1R (R5), [V8.S4] // Eps
+	VLD1R (R5), [V9.S4] // Eps
 	MOVD $0xffff0000, R5
-	VDUP R5, V9.S4
+	VDUP R5, V10.S4
 	ADD $28, R3, R5
-	VLD1R (R5), [V10.S4] // LR
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V11.S[0]
-	ADDW R5, R6
-	VMOV R6, V11.S[1]
-	ADDW R5, R6
-	VMOV R6, V11.S[2]
-	ADDW R5, R6
-	VMOV R6, V11.S[3]
-	ADDW R5, R6
+	VLD1R (R5), [V11.S4] // LR
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
@@ -4937,6 +4769,17 @@ TEXT ·adagradNEON(SB), NOSPLIT, $0-28
 	ADDW R5, R6
 	VMOV R6, V12.S[3]
 	ADDW R5, R6
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V13.S[0]
+	ADDW R5, R6
+	VMOV R6, V13.S[1]
+	ADDW R5, R6
+	VMOV R6, V13.S[2]
+	ADDW R5, R6
+	VMOV R6, V13.S[3]
+	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
@@ -4945,31 +4788,32 @@ fill:
 	TBNZ $16, R4, option7
 	TBNZ $8, R4, option11
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
 
 done7:
-	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
-	WORD $0x6eaee42e // fcmgt v14.4s, v1.4s, v14.4s
-	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
-	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
 	TBNZ $0, R4, option23
 
 back23:
-	WORD $0x4e201dcd // and v13.16b, v14.16b, v0.16b
-	WORD $0x6eade4ad // fcmgt v13.4s, v5.4s, v13.4s
-	WORD $0x4e6d1dcd // bic v13.16b, v14.16b, v13.16b
-	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
+	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
+	WORD $0x6eaee4ce // fcmgt v14.4s, v6.4s, v14.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
 	TBNZ $19, R4, option74
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F13
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x6eade4ce // fcmgt v14.4s, v6.4s, v13.4s
-	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	FMOVQ 0(R5), F14
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee4ef // fcmgt v15.4s, v7.4s, v14.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F14, 0(R5)
+	FMOVQ F15, 0(R5)
 
 done74:
+	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -4978,129 +4822,131 @@ done74:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $19, R4, option102
+	TBNZ $19, R4, option98
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F14
+	FMOVQ 0(R5), F15
 
-done102:
-	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
-	TBNZ $16, R4, option110
-	TBNZ $8, R4, option114
+done98:
+	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
+	TBNZ $16, R4, option106
+	TBNZ $8, R4, option110
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
-done110:
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
-	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
-	TBNZ $0, R4, option126
+done106:
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
+	TBNZ $0, R4, option122
 
-back126:
-	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
-	WORD $0x6eafe4ef // fcmgt v15.4s, v7.4s, v15.4s
-	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
-	WORD $0x4e28d5ce // fadd v14.4s, v14.4s, v8.4s
-	WORD $0x6e2efded // fdiv v13.4s, v15.4s, v14.4s
-	TBNZ $19, R4, option181
+back122:
+	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
+	WORD $0x6eb0e510 // fcmgt v16.4s, v8.4s, v16.4s
+	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
+	WORD $0x4e29d5ef // fadd v15.4s, v15.4s, v9.4s
+	WORD $0x6e2ffe0e // fdiv v14.4s, v16.4s, v15.4s
+	TBNZ $19, R4, option177
 	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F15
+	FMOVQ 16(R5), F16
 
-done181:
-	WORD $0x6ea1f9ee // fsqrt v14.4s, v15.4s
+done177:
+	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
 
 steady:
-	TBNZ $6, R4, option189
+	TBNZ $6, R4, option185
 
-back189:
-	TBNZ $17, R4, option203
-	TBNZ $18, R4, option217
-	TBNZ $9, R4, option238
+back185:
+	TBNZ $17, R4, option199
+	TBNZ $18, R4, option213
+	TBNZ $9, R4, option227
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F16
-	VUSHR $16, V16.S4, V17.S4
-	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
-	WORD $0x4ea48631 // add v17.4s, v17.4s, v4.4s
-	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
-	WORD $0x4e291e52 // and v18.16b, v18.16b, v9.16b
-	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
-	WORD $0x6eaf8e52 // cmeq v18.4s, v18.4s, v15.4s
-	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
-	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
-	WORD $0x6e2addaf // fmul v15.4s, v13.4s, v10.4s
-	WORD $0x4eafd652 // fsub v18.4s, v18.4s, v15.4s
+	FMOVQ 0(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
+	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e2a1e73 // and v19.16b, v19.16b, v10.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
+	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F18, 0(R5)
-	VUSHR $16, V18.S4, V15.S4
-	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-	WORD $0x4ea485ef // add v15.4s, v15.4s, v4.4s
-	WORD $0x4e32e650 // fcmeq v16.4s, v18.4s, v18.4s
-	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ F19, 0(R5)
+	VUSHR $16, V19.S4, V16.S4
+	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
+	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
+	WORD $0x4e33e671 // fcmeq v17.4s, v19.4s, v19.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
-	FMOVD F16, 0(R5)
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
 
-done203:
-	TBNZ $16, R4, option274
-	TBNZ $8, R4, option278
+done199:
+	TBNZ $16, R4, option263
+	TBNZ $8, R4, option267
 	ADD R1<<1, R7, R5
-	FMOVD 8(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVD 8(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
-done274:
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
-	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
-	TBNZ $0, R4, option290
+done263:
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
+	TBNZ $0, R4, option279
 
-back290:
-	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
-	WORD $0x6eafe4ef // fcmgt v15.4s, v7.4s, v15.4s
-	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
-	WORD $0x4e28d5d0 // fadd v16.4s, v14.4s, v8.4s
-	WORD $0x6e30fded // fdiv v13.4s, v15.4s, v16.4s
-	TBNZ $19, R4, option344
+back279:
+	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
+	WORD $0x6eb0e510 // fcmgt v16.4s, v8.4s, v16.4s
+	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
+	WORD $0x4e29d5f1 // fadd v17.4s, v15.4s, v9.4s
+	WORD $0x6e31fe0e // fdiv v14.4s, v16.4s, v17.4s
+	TBNZ $19, R4, option333
 	ADD R1<<2, R10, R5
-	FMOVQ 32(R5), F15
+	FMOVQ 32(R5), F16
 
-done344:
-	WORD $0x6ea1f9ee // fsqrt v14.4s, v15.4s
-	TBNZ $16, R4, option352
-	TBNZ $8, R4, option356
+done333:
+	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
+	WORD $0x4ea385ad // add v13.4s, v13.4s, v3.4s
+	TBNZ $16, R4, option343
+	TBNZ $8, R4, option347
 	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 
-done352:
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x6eb0e430 // fcmgt v16.4s, v1.4s, v16.4s
-	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
-	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
-	TBNZ $0, R4, option368
+done343:
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
+	TBNZ $0, R4, option359
 
-back368:
-	WORD $0x4e201e0f // and v15.16b, v16.16b, v0.16b
-	WORD $0x6eafe4af // fcmgt v15.4s, v5.4s, v15.4s
-	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
-	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
-	TBNZ $19, R4, option419
+back359:
+	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
+	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
+	WORD $0x6e30de11 // fmul v17.4s, v16.4s, v16.4s
+	TBNZ $19, R4, option410
 	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F15
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	WORD $0x6eafe4d0 // fcmgt v16.4s, v6.4s, v15.4s
-	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	FMOVQ 128(R5), F16
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F16, 128(R5)
+	FMOVQ F17, 128(R5)
 
-done419:
+done410:
+	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -5109,68 +4955,69 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $19, R4, option448
+	TBNZ $19, R4, option435
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F15
+	FMOVQ 0(R5), F16
 
-done448:
-	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
-	TBNZ $16, R4, option456
-	TBNZ $8, R4, option460
+done435:
+	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
+	TBNZ $16, R4, option443
+	TBNZ $8, R4, option447
 	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+
+done443:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	WORD $0x6eb2e432 // fcmgt v18.4s, v1.4s, v18.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
+	TBNZ $0, R4, option459
+
+back459:
+	WORD $0x4e201e51 // and v17.16b, v18.16b, v0.16b
+	WORD $0x6eb1e511 // fcmgt v17.4s, v8.4s, v17.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x4e29d610 // fadd v16.4s, v16.4s, v9.4s
+	WORD $0x6e30fe31 // fdiv v17.4s, v17.4s, v16.4s
+	TBNZ $6, R4, option512
+
+back512:
+	TBNZ $17, R4, option526
+	TBNZ $18, R4, option540
+	TBNZ $9, R4, option554
+	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-
-done456:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
-	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
-	TBNZ $0, R4, option472
-
-back472:
-	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
-	WORD $0x6eb0e4f0 // fcmgt v16.4s, v7.4s, v16.4s
-	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
-	WORD $0x4e28d5ef // fadd v15.4s, v15.4s, v8.4s
-	WORD $0x6e2ffe10 // fdiv v16.4s, v16.4s, v15.4s
-	TBNZ $6, R4, option525
-
-back525:
-	TBNZ $17, R4, option539
-	TBNZ $18, R4, option553
-	TBNZ $9, R4, option574
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	VUSHR $16, V17.S4, V18.S4
-	WORD $0x4e231e52 // and v18.16b, v18.16b, v3.16b
-	WORD $0x4ea48652 // add v18.4s, v18.4s, v4.4s
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	WORD $0x4e291e73 // and v19.16b, v19.16b, v9.16b
-	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
-	WORD $0x6eaf8e73 // cmeq v19.4s, v19.4s, v15.4s
-	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
-	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
-	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
-	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
+	FMOVQ 0(R5), F18
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
+	WORD $0x4ea58673 // add v19.4s, v19.4s, v5.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e2a1e94 // and v20.16b, v20.16b, v10.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x6eb08e94 // cmeq v20.4s, v20.4s, v16.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
+	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
+	WORD $0x4eb1d694 // fsub v20.4s, v20.4s, v17.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F19, 0(R5)
-	VUSHR $16, V19.S4, V15.S4
-	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-	WORD $0x4ea485ef // add v15.4s, v15.4s, v4.4s
-	WORD $0x4e33e670 // fcmeq v16.4s, v19.4s, v19.4s
-	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	FMOVQ F20, 0(R5)
+	VUSHR $16, V20.S4, V16.S4
+	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
+	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
+	WORD $0x4e34e691 // fcmeq v17.4s, v20.4s, v20.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x4eb48631 // add v17.4s, v17.4s, v20.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
-	FMOVD F16, 0(R5)
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
 
-done539:
+done526:
+	WORD $0x4ea385ad // add v13.4s, v13.4s, v3.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -5178,13 +5025,13 @@ done539:
 
 option7:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
 	B done7
 
 option11:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F13
+	FMOVQ 0(R5), F14
 	B done7
 
 option23:
@@ -5192,317 +5039,80 @@ option23:
 	TBNZ $18, R4, option37
 	TBNZ $9, R4, option43
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F16
-	VUSHR $16, V16.S4, V17.S4
-	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
-	WORD $0x4ea48631 // add v17.4s, v17.4s, v4.4s
-	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
-	WORD $0x4e291e52 // and v18.16b, v18.16b, v9.16b
-	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
-	WORD $0x6eaf8e52 // cmeq v18.4s, v18.4s, v15.4s
-	WORD $0x4e321e12 // and v18.16b, v16.16b, v18.16b
-	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
+	FMOVQ 0(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
+	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e2a1e73 // and v19.16b, v19.16b, v10.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V15.S4] // L2
-	WORD $0x6e2fde4d // fmul v13.4s, v18.4s, v15.4s
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
 
 done26:
-	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
 	B back23
 
 option74:
-	VUSHR $16, V11.S4, V13.S4
-	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V15.S4
-	WORD $0x4eaf9dad // mul v13.4s, v13.4s, v15.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V15.S4
-	WORD $0x4eaf856b // add v11.4s, v11.4s, v15.4s
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
-	WORD $0x6eafe4d0 // fcmgt v16.4s, v6.4s, v15.4s
-	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
-	MOVD $0xffff, R5
-	VDUP R5, V15.S4
-	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
-	WORD $0x4e30e60f // fcmeq v15.4s, v16.4s, v16.4s
-	WORD $0x4e2f1daf // and v15.16b, v13.16b, v15.16b
-	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
-	FMOVD F15, 0(R5)
-	B done74
-
-option102:
 	ADD R1<<1, R10, R5
 	FMOVD 0(R5), F14
 	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	B done102
-
-option110:
-	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	B done110
-
-option114:
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F15
-	B done110
-
-option126:
-	TBNZ $17, R4, option129
-	TBNZ $18, R4, option140
-	TBNZ $9, R4, option146
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F18
-	VUSHR $16, V18.S4, V19.S4
-	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
-	WORD $0x4ea48673 // add v19.4s, v19.4s, v4.4s
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x4e291e94 // and v20.16b, v20.16b, v9.16b
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
-	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
-	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de8f // fmul v15.4s, v20.4s, v17.4s
-
-done129:
-	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
-	B back126
-
-option181:
-	ADD R1<<1, R10, R5
-	FMOVD 8(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	B done181
-
-option189:
-	TBNZ $16, R4, option191
-	TBNZ $8, R4, option195
-	ADD R1<<1, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R5)
-
-done191:
-	B back189
-
-option203:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F16
-	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
-	WORD $0x6eaf8e31 // cmeq v17.4s, v17.4s, v15.4s
-	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
-	WORD $0x6e2addaf // fmul v15.4s, v13.4s, v10.4s
-	WORD $0x4eafd631 // fsub v17.4s, v17.4s, v15.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F17, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
-	FMOVD F17, 0(R5)
-	B done203
-
-option217:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	WORD $0x6e2addb0 // fmul v16.4s, v13.4s, v10.4s
-	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
-	VUSHR $16, V12.S4, V16.S4
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb19e10 // mul v16.4s, v16.4s, v17.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb1858c // add v12.4s, v12.4s, v17.4s
-	VUSHR $16, V16.S4, V17.S4
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V16.S4
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	VUSHR $16, V17.S4, V17.S4
-	WORD $0x4e2fe5f0 // fcmeq v16.4s, v15.4s, v15.4s
-	WORD $0x4e301e30 // and v16.16b, v17.16b, v16.16b
-	WORD $0x4eaf8610 // add v16.4s, v16.4s, v15.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
-	FMOVD F16, 0(R5)
-	B done203
-
-option238:
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F15
-	WORD $0x6e2addb0 // fmul v16.4s, v13.4s, v10.4s
-	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F15, 0(R5)
-	B done203
-
-option274:
-	ADD R1<<1, R7, R5
-	FMOVD 8(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	B done274
-
-option278:
-	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F15
-	B done274
-
-option290:
-	TBNZ $17, R4, option293
-	TBNZ $18, R4, option304
-	TBNZ $9, R4, option310
-	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 16(R5), F18
-	VUSHR $16, V18.S4, V19.S4
-	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
-	WORD $0x4ea48673 // add v19.4s, v19.4s, v4.4s
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x4e291e94 // and v20.16b, v20.16b, v9.16b
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
-	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
-	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de8f // fmul v15.4s, v20.4s, v17.4s
-
-done293:
-	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
-	B back290
-
-option344:
-	ADD R1<<1, R10, R5
-	FMOVD 16(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	B done344
-
-option352:
-	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	B done352
-
-option356:
-	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F15
-	B done352
-
-option368:
-	TBNZ $17, R4, option371
-	TBNZ $18, R4, option382
-	TBNZ $9, R4, option388
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F18
-	VUSHR $16, V18.S4, V19.S4
-	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
-	WORD $0x4ea48673 // add v19.4s, v19.4s, v4.4s
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x4e291e94 // and v20.16b, v20.16b, v9.16b
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
-	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
-	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de8f // fmul v15.4s, v20.4s, v17.4s
-
-done371:
-	WORD $0x4e2fd610 // fadd v16.4s, v16.4s, v15.4s
-	B back368
-
-option419:
-	VUSHR $16, V11.S4, V15.S4
-	WORD $0x6e2b1def // eor v15.16b, v15.16b, v11.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb19def // mul v15.4s, v15.4s, v17.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
-	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
-	WORD $0x6eb1e4d2 // fcmgt v18.4s, v6.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6eaee4f0 // fcmgt v16.4s, v7.4s, v14.4s
+	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
 	MOVD $0xffff, R5
-	VDUP R5, V17.S4
-	WORD $0x4e311def // and v15.16b, v15.16b, v17.16b
-	WORD $0x4e32e651 // fcmeq v17.4s, v18.4s, v18.4s
-	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	VDUP R5, V14.S4
+	WORD $0x4e2e1d91 // and v17.16b, v12.16b, v14.16b
+	WORD $0x4e30e60e // fcmeq v14.4s, v16.4s, v16.4s
+	WORD $0x4e2e1e2e // and v14.16b, v17.16b, v14.16b
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	ADD R1<<1, R10, R5
-	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
-	FMOVD F17, 64(R5)
-	B done419
+	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
+	FMOVD F14, 0(R5)
+	B done74
 
-option448:
+option98:
 	ADD R1<<1, R10, R5
 	FMOVD 0(R5), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	B done448
+	B done98
 
-option456:
+option106:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	B done456
+	B done106
 
-option460:
+option110:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F16
-	B done456
+	B done106
 
-option472:
-	TBNZ $17, R4, option475
-	TBNZ $18, R4, option486
-	TBNZ $9, R4, option492
+option122:
+	TBNZ $17, R4, option125
+	TBNZ $18, R4, option136
+	TBNZ $9, R4, option142
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F19
 	VUSHR $16, V19.S4, V20.S4
-	WORD $0x4e231e94 // and v20.16b, v20.16b, v3.16b
-	WORD $0x4ea48694 // add v20.4s, v20.4s, v4.4s
+	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
+	WORD $0x4ea58694 // add v20.4s, v20.4s, v5.4s
 	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
 	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
 	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	WORD $0x4e291eb5 // and v21.16b, v21.16b, v9.16b
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
 	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
 	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
 	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
@@ -5511,227 +5121,316 @@ option472:
 	VLD1R (R5), [V18.S4] // L2
 	WORD $0x6e32deb0 // fmul v16.4s, v21.4s, v18.4s
 
-done475:
+done125:
 	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
-	B back472
+	B back122
 
-option525:
-	TBNZ $16, R4, option527
-	TBNZ $8, R4, option531
+option177:
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done177
+
+option185:
+	TBNZ $16, R4, option187
+	TBNZ $8, R4, option191
 	ADD R1<<1, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R5)
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R5)
 
-done527:
-	B back525
+done187:
+	B back185
 
-option539:
+option199:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F17
 	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
-	WORD $0x6eaf8e52 // cmeq v18.4s, v18.4s, v15.4s
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
 	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x6e2f1e52 // eor v18.16b, v18.16b, v15.16b
-	WORD $0x6e2ade0f // fmul v15.4s, v16.4s, v10.4s
-	WORD $0x4eafd652 // fsub v18.4s, v18.4s, v15.4s
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
+	WORD $0x4eb0d652 // fsub v18.4s, v18.4s, v16.4s
 	ADD R1<<2, R12, R5
 	FMOVQ F18, 0(R5)
 	ADD R1<<1, R8, R5
 	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
 	FMOVD F18, 0(R5)
-	B done539
+	B done199
 
-option553:
+option213:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	WORD $0x6e2ade11 // fmul v17.4s, v16.4s, v10.4s
-	WORD $0x4eb1d5ef // fsub v15.4s, v15.4s, v17.4s
-	VUSHR $16, V12.S4, V17.S4
-	WORD $0x6e2c1e31 // eor v17.16b, v17.16b, v12.16b
-	MOVD $0x7feb352d, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x6e2bddd1 // fmul v17.4s, v14.4s, v11.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
+	VUSHR $16, V13.S4, V17.S4
+	WORD $0x6e2d1e31 // eor v17.16b, v17.16b, v13.16b
+	MOVD $0x9e37, R5
 	VDUP R5, V18.S4
-	WORD $0x4eb29e31 // mul v17.4s, v17.4s, v18.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V18.S4
-	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
-	VUSHR $16, V17.S4, V18.S4
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V17.S4
-	WORD $0x4eb19e52 // mul v18.4s, v18.4s, v17.4s
-	VUSHR $16, V18.S4, V18.S4
-	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
-	WORD $0x4e311e51 // and v17.16b, v18.16b, v17.16b
-	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	WORD $0x4e729e31 // mul v17.8h, v17.8h, v18.8h
+	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
-	FMOVD F17, 0(R5)
-	B done539
+	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
+	FMOVD F18, 0(R5)
+	B done199
 
-option574:
+option227:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F15
-	WORD $0x6e2ade11 // fmul v17.4s, v16.4s, v10.4s
-	WORD $0x4eb1d5ef // fsub v15.4s, v15.4s, v17.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F15, 0(R5)
-	B done539
-
-option26:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F16
-	WORD $0x0e216a11 // fcvtn v17.4h, v16.4s
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x6e2f1e10 // eor v16.16b, v16.16b, v15.16b
-	WORD $0x6eaf8e31 // cmeq v17.4s, v17.4s, v15.4s
-	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V15.S4] // L2
-	WORD $0x6e2fde2d // fmul v13.4s, v17.4s, v15.4s
-	B done26
-
-option37:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30dded // fmul v13.4s, v15.4s, v16.4s
-	B done26
-
-option43:
+	WORD $0x6e2bddd1 // fmul v17.4s, v14.4s, v11.4s
+	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F15
-	ADD $8, R3, R5
-	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30dded // fmul v13.4s, v15.4s, v16.4s
-	B done26
+	FMOVQ F16, 0(R5)
+	B done199
 
-option129:
+option263:
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	B done263
+
+option267:
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F16
+	B done263
+
+option279:
+	TBNZ $17, R4, option282
+	TBNZ $18, R4, option293
+	TBNZ $9, R4, option299
 	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 16(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
+	WORD $0x4ea58694 // add v20.4s, v20.4s, v5.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32deb0 // fmul v16.4s, v21.4s, v18.4s
+
+done282:
+	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
+	B back279
+
+option333:
+	ADD R1<<1, R10, R5
+	FMOVD 16(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done333
+
+option343:
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	B done343
+
+option347:
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F16
+	B done343
+
+option359:
+	TBNZ $17, R4, option362
+	TBNZ $18, R4, option373
+	TBNZ $9, R4, option379
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F19
+	VUSHR $16, V19.S4, V20.S4
+	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
+	WORD $0x4ea58694 // add v20.4s, v20.4s, v5.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32deb0 // fmul v16.4s, v21.4s, v18.4s
+
+done362:
+	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
+	B back359
+
+option410:
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	MOVD $0xffff, R5
+	VDUP R5, V16.S4
+	WORD $0x4e301d93 // and v19.16b, v12.16b, v16.16b
+	WORD $0x4e32e650 // fcmeq v16.4s, v18.4s, v18.4s
+	WORD $0x4e301e70 // and v16.16b, v19.16b, v16.16b
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
+	FMOVD F16, 64(R5)
+	B done410
+
+option435:
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	B done435
+
+option443:
+	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	B done443
+
+option447:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F17
+	B done443
+
+option459:
+	TBNZ $17, R4, option462
+	TBNZ $18, R4, option473
+	TBNZ $9, R4, option479
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F20
+	VUSHR $16, V20.S4, V21.S4
+	WORD $0x4e241eb5 // and v21.16b, v21.16b, v4.16b
+	WORD $0x4ea586b5 // add v21.4s, v21.4s, v5.4s
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
+	WORD $0x4e2a1ed6 // and v22.16b, v22.16b, v10.16b
+	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
+	WORD $0x6eb38ed6 // cmeq v22.4s, v22.4s, v19.4s
+	WORD $0x4e361e96 // and v22.16b, v20.16b, v22.16b
+	WORD $0x6e331ed6 // eor v22.16b, v22.16b, v19.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33ded1 // fmul v17.4s, v22.4s, v19.4s
+
+done462:
+	WORD $0x4e31d652 // fadd v18.4s, v18.4s, v17.4s
+	B back459
+
+option512:
+	TBNZ $16, R4, option514
+	TBNZ $8, R4, option518
+	ADD R1<<1, R7, R5
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R5)
+
+done514:
+	B back512
+
+option526:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F18
 	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
-	B done129
-
-option140:
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	WORD $0x6e2bde30 // fmul v16.4s, v17.4s, v11.4s
+	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F19, 0(R5)
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
-	B done129
+	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
+	FMOVD F19, 0(R5)
+	B done526
 
-option146:
+option540:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x6e2bde32 // fmul v18.4s, v17.4s, v11.4s
+	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
+	VUSHR $16, V13.S4, V18.S4
+	WORD $0x6e2d1e52 // eor v18.16b, v18.16b, v13.16b
+	MOVD $0x9e37, R5
+	VDUP R5, V19.S4
+	WORD $0x4e739e52 // mul v18.8h, v18.8h, v19.8h
+	WORD $0x4e30e613 // fcmeq v19.4s, v16.4s, v16.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb08673 // add v19.4s, v19.4s, v16.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	B done526
+
+option554:
 	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F16
+	WORD $0x6e2bde32 // fmul v18.4s, v17.4s, v11.4s
+	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F16, 0(R5)
+	B done526
+
+option26:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F17
+	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
-	B done129
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
+	B done26
 
-option191:
-	ADD R1<<1, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R5)
-	B done191
-
-option195:
-	ADD R1<<2, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVQ F15, 0(R5)
-	B done191
-
-option293:
+option37:
 	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 16(R5), F18
-	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	ADD $8, R3, R5
 	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
-	B done293
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done26
 
-option304:
-	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
-	B done293
-
-option310:
+option43:
 	ADD R1<<2, R8, R5
-	FMOVQ 16(R5), F17
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
-	B done293
-
-option371:
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F18
-	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
-	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	FMOVQ 0(R5), F16
 	ADD $8, R3, R5
 	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
-	B done371
+	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
+	B done26
 
-option382:
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
-	B done371
-
-option388:
-	ADD R1<<2, R8, R5
-	FMOVQ 128(R5), F17
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de2f // fmul v15.4s, v17.4s, v18.4s
-	B done371
-
-option475:
+option125:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -5746,36 +5445,150 @@ option475:
 	ADD $8, R3, R5
 	VLD1R (R5), [V18.S4] // L2
 	WORD $0x6e32de90 // fmul v16.4s, v20.4s, v18.4s
-	B done475
+	B done125
 
-option486:
+option136:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	ADD $8, R3, R5
 	VLD1R (R5), [V19.S4] // L2
 	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done475
+	B done125
 
-option492:
+option142:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F18
 	ADD $8, R3, R5
 	VLD1R (R5), [V19.S4] // L2
 	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done475
+	B done125
 
-option527:
+option187:
 	ADD R1<<1, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVD F15, 0(R5)
-	B done527
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R5)
+	B done187
 
-option531:
+option191:
 	ADD R1<<2, R7, R5
-	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
-	FMOVQ F15, 0(R5)
-	B done527
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVQ F16, 0(R5)
+	B done187
+
+option282:
+	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 16(R5), F19
+	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de90 // fmul v16.4s, v20.4s, v18.4s
+	B done282
+
+option293:
+	ADD R1<<1, R8, R5
+	FMOVD 8(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
+	B done282
+
+option299:
+	ADD R1<<2, R8, R5
+	FMOVQ 16(R5), F18
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
+	B done282
+
+option362:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F19
+	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
+	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de90 // fmul v16.4s, v20.4s, v18.4s
+	B done362
+
+option373:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
+	B done362
+
+option379:
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F18
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
+	B done362
+
+option462:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F20
+	WORD $0x0e216a95 // fcvtn v21.4h, v20.4s
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
+	WORD $0x6eb38eb5 // cmeq v21.4s, v21.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33deb1 // fmul v17.4s, v21.4s, v19.4s
+	B done462
+
+option473:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34de71 // fmul v17.4s, v19.4s, v20.4s
+	B done462
+
+option479:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F19
+	ADD $8, R3, R5
+	VLD1R (R5), [V20.S4] // L2
+	WORD $0x6e34de71 // fmul v17.4s, v19.4s, v20.4s
+	B done462
+
+option514:
+	ADD R1<<1, R7, R5
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R5)
+	B done514
+
+option518:
+	ADD R1<<2, R7, R5
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVQ F16, 0(R5)
+	B done514
 
 TEXT ·adagradNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -6249,17 +6062,8 @@ TEXT ·sgdNEON(SB), NOSPLIT, $0-28
 	VLD1R (R5), [V7.S4] // LR
 	MOVD $0xffff0000, R5
 	VDUP R5, V8.S4
-	MOVWU 56(R0), R6
-	MOVD $0x9e3779b9, R5
-	MADDW R5, R6, R1, R6
-	VMOV R6, V9.S[0]
-	ADDW R5, R6
-	VMOV R6, V9.S[1]
-	ADDW R5, R6
-	VMOV R6, V9.S[2]
-	ADDW R5, R6
-	VMOV R6, V9.S[3]
-	ADDW R5, R6
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V9.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
@@ -6273,25 +6077,25 @@ TEXT ·sgdNEON(SB), NOSPLIT, $0-28
 	ADDW R5, R6
 
 steady:
-	TBNZ $16, R4, option6
-	TBNZ $8, R4, option10
+	TBNZ $16, R4, option4
+	TBNZ $8, R4, option8
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F11
 	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
 
-done6:
+done4:
 	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
 	WORD $0x6eace48c // fcmgt v12.4s, v4.4s, v12.4s
 	WORD $0x4e6c1d6c // bic v12.16b, v11.16b, v12.16b
 	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
-	TBNZ $6, R4, option22
+	TBNZ $6, R4, option20
 
-back22:
-	TBNZ $0, R4, option36
+back20:
+	TBNZ $0, R4, option34
 
-back36:
-	TBZ $1, R4, back82
-	TBNZ $19, R4, option83
+back34:
+	TBZ $1, R4, back80
+	TBNZ $19, R4, option81
 	ADD R1<<2, R9, R5
 	FMOVQ 0(R5), F11
 	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
@@ -6301,21 +6105,21 @@ back36:
 	WORD $0x4e6d1d6d // bic v13.16b, v11.16b, v13.16b
 	ADD R1<<2, R9, R5
 	FMOVQ F13, 0(R5)
-	TBNZ $2, R4, option121
+	TBNZ $2, R4, option113
 
-back121:
+back113:
 	WORD $0x4ead1dac // orr v12.16b, v13.16b, v13.16b
 
-done83:
+done81:
 
-back82:
+back80:
 	WORD $0x4e201d8b // and v11.16b, v12.16b, v0.16b
 	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
 	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
 	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	TBNZ $17, R4, option137
-	TBNZ $18, R4, option149
-	TBNZ $9, R4, option168
+	TBNZ $17, R4, option129
+	TBNZ $18, R4, option141
+	TBNZ $9, R4, option153
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F12
 	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
@@ -6345,37 +6149,38 @@ back82:
 	WORD $0x0f10858c // shrn v12.4h, v12.4s, #16
 	FMOVD F12, 0(R5)
 
-done137:
+done129:
+	WORD $0x4ea9854a // add v10.4s, v10.4s, v9.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
 	RET
 
-option6:
+option4:
 	ADD R1<<1, R7, R5
 	FMOVD 0(R5), F11
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	B done6
+	B done4
 
-option10:
+option8:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F11
-	B done6
+	B done4
 
-option22:
-	TBNZ $16, R4, option24
-	TBNZ $8, R4, option28
+option20:
+	TBNZ $16, R4, option22
+	TBNZ $8, R4, option26
 	ADD R1<<1, R7, R5
 	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
 	FMOVD F11, 0(R5)
 
-done24:
-	B back22
+done22:
+	B back20
 
-option36:
-	TBNZ $17, R4, option39
-	TBNZ $18, R4, option50
-	TBNZ $9, R4, option56
+option34:
+	TBNZ $17, R4, option37
+	TBNZ $18, R4, option48
+	TBNZ $9, R4, option54
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F13
 	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
@@ -6396,46 +6201,38 @@ option36:
 	VLD1R (R5), [V13.S4] // L2
 	WORD $0x6e2dde0b // fmul v11.4s, v16.4s, v13.4s
 
-done39:
+done37:
 	WORD $0x4e2bd58c // fadd v12.4s, v12.4s, v11.4s
-	B back36
+	B back34
 
-option83:
-	VUSHR $16, V9.S4, V11.S4
-	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V13.S4
-	WORD $0x4ead9d6b // mul v11.4s, v11.4s, v13.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V13.S4
-	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
+option81:
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
-	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
-	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
-	WORD $0x6eaee42e // fcmgt v14.4s, v1.4s, v14.4s
-	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
-	VUSHR $16, V11.S4, V11.S4
-	WORD $0x4e2ee5cd // fcmeq v13.4s, v14.4s, v14.4s
-	WORD $0x4e2d1d6d // and v13.16b, v11.16b, v13.16b
-	WORD $0x4eae85ad // add v13.4s, v13.4s, v14.4s
+	FMOVD 0(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e201d6d // and v13.16b, v11.16b, v0.16b
+	WORD $0x6eade42d // fcmgt v13.4s, v1.4s, v13.4s
+	WORD $0x4e6d1d6d // bic v13.16b, v11.16b, v13.16b
+	VUSHR $16, V10.S4, V11.S4
+	WORD $0x4e2de5ae // fcmeq v14.4s, v13.4s, v13.4s
+	WORD $0x4e2e1d6e // and v14.16b, v11.16b, v14.16b
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
 	ADD R1<<1, R9, R5
-	WORD $0x0f1085ad // shrn v13.4h, v13.4s, #16
-	FMOVD F13, 0(R5)
-	TBNZ $2, R4, option103
+	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
+	FMOVD F14, 0(R5)
+	TBNZ $2, R4, option95
 
-back103:
-	WORD $0x4eae1dcc // orr v12.16b, v14.16b, v14.16b
-	B done83
+back95:
+	WORD $0x4ead1dac // orr v12.16b, v13.16b, v13.16b
+	B done81
 
-option121:
+option113:
 	WORD $0x6e26ddab // fmul v11.4s, v13.4s, v6.4s
 	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	B back121
+	B back113
 
-option137:
+option129:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -6453,56 +6250,47 @@ option137:
 	ADD R1<<1, R8, R5
 	WORD $0x0e2169ce // fcvtn v14.4h, v14.4s
 	FMOVD F14, 0(R5)
-	B done137
+	B done129
 
-option149:
+option141:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F12
 	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
 	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
 	VUSHR $16, V10.S4, V13.S4
 	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
-	MOVD $0x7feb352d, R5
+	MOVD $0x9e37, R5
 	VDUP R5, V14.S4
-	WORD $0x4eae9dad // mul v13.4s, v13.4s, v14.4s
-	MOVD $0x78dde6e4, R5
-	VDUP R5, V14.S4
-	WORD $0x4eae854a // add v10.4s, v10.4s, v14.4s
-	VUSHR $16, V13.S4, V14.S4
-	WORD $0x6e2d1dce // eor v14.16b, v14.16b, v13.16b
-	MOVD $0x7feb352d, R5
-	VDUP R5, V13.S4
-	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
-	VUSHR $16, V14.S4, V14.S4
-	WORD $0x4e2ce58d // fcmeq v13.4s, v12.4s, v12.4s
-	WORD $0x4e2d1dcd // and v13.16b, v14.16b, v13.16b
-	WORD $0x4eac85ad // add v13.4s, v13.4s, v12.4s
+	WORD $0x4e6e9dad // mul v13.8h, v13.8h, v14.8h
+	WORD $0x4e2ce58e // fcmeq v14.4s, v12.4s, v12.4s
+	WORD $0x4e2e1dae // and v14.16b, v13.16b, v14.16b
+	WORD $0x4eac85ce // add v14.4s, v14.4s, v12.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f1085ad // shrn v13.4h, v13.4s, #16
-	FMOVD F13, 0(R5)
-	B done137
+	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
+	FMOVD F14, 0(R5)
+	B done129
 
-option168:
+option153:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F12
 	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F12, 0(R5)
-	B done137
+	B done129
 
-option24:
+option22:
 	ADD R1<<1, R7, R5
 	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
 	FMOVD F11, 0(R5)
-	B done24
+	B done22
 
-option28:
+option26:
 	ADD R1<<2, R7, R5
 	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
 	FMOVQ F11, 0(R5)
-	B done24
+	B done22
 
-option39:
+option37:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F13
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
@@ -6517,29 +6305,29 @@ option39:
 	ADD $8, R3, R5
 	VLD1R (R5), [V13.S4] // L2
 	WORD $0x6e2dddeb // fmul v11.4s, v15.4s, v13.4s
-	B done39
+	B done37
 
-option50:
+option48:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F13
 	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
 	ADD $8, R3, R5
 	VLD1R (R5), [V14.S4] // L2
 	WORD $0x6e2eddab // fmul v11.4s, v13.4s, v14.4s
-	B done39
+	B done37
 
-option56:
+option54:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F13
 	ADD $8, R3, R5
 	VLD1R (R5), [V14.S4] // L2
 	WORD $0x6e2eddab // fmul v11.4s, v13.4s, v14.4s
-	B done39
+	B done37
 
-option103:
-	WORD $0x6e26ddcb // fmul v11.4s, v14.4s, v6.4s
-	WORD $0x4e2cd56e // fadd v14.4s, v11.4s, v12.4s
-	B back103
+option95:
+	WORD $0x6e26ddab // fmul v11.4s, v13.4s, v6.4s
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	B back95
 
 TEXT ·sgdNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0

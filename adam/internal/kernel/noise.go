@@ -5,7 +5,7 @@ import "github.com/simdop/simdop/adam/internal/rule"
 // Constants of the rounding noise. Both are odd, so multiplying loses nothing.
 const (
 	NoiseStride     = 0x9e3779b9 // 2^32 over the golden ratio
-	NoiseMultiplier = 0x7feb352d
+	NoiseMultiplier = 0x9e37     // 2^16 over it
 )
 
 // NoiseKey returns the key for one step of the parameter whose name has the
@@ -21,27 +21,21 @@ func mix64(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// noise returns the random bits that round element i of the buffer with role r.
+// KeyFrom returns the counter of element i. As a key, it gives element 0 that element's noise.
 //
-// One multiplication is enough. The key is fully mixed and each element's noise
-// is a bijection of it, so an element sees uniform noise, independent from step
-// to step, which is what makes rounding unbiased. The scrambling has only to
-// hide the pattern between neighbours.
-func noise(key uint32, i int, r rule.Role) uint16 {
-	bits := noiseBits(key, i)
+// A counter needs no hash. The key is fully mixed and new at each step, so each element's
+// counter is uniform, and independent from step to step. That makes rounding unbiased.
+func KeyFrom(key uint32, i int) uint32 { return key + uint32(i)*NoiseStride }
+
+// noise returns the bits of a counter that round the array with role r. Any two of an element's
+// three are independent. The value's are also scrambled, so that neighbouring weights move independently.
+func noise(counter uint32, r rule.Role) uint16 {
+	high, low := uint16(counter>>16), uint16(counter)
 	switch r {
 	case rule.Value:
-		return uint16(scramble(bits) >> 16)
+		return (high ^ low) * NoiseMultiplier
 	case rule.FirstMoment:
-		return uint16(bits >> 16)
+		return high
 	}
-	return uint16(bits) // a second moment and its maximum share it, so that they keep their order
+	return low // a second moment and its maximum share it, so that they keep their order
 }
-
-// noiseBits returns all the random bits of element i. Packed moments take them whole.
-func noiseBits(key uint32, i int) uint32 { return scramble(KeyFrom(key, i)) }
-
-func scramble(x uint32) uint32 { return (x ^ x>>16) * NoiseMultiplier }
-
-// KeyFrom returns the key that gives element 0 the noise that key gives element i.
-func KeyFrom(key uint32, i int) uint32 { return key + uint32(i)*NoiseStride }

@@ -81,11 +81,11 @@ func load[T rule.Float](t tiler, r rule.Role, shift int) []T {
 	return tile
 }
 
-// loadMoment returns one of the two moments of element i of an array of pairs.
+// loadMoment returns one of the two moments of element i of an array of pairs, as a step has it.
 func loadMoment(f format.Format, pairs unsafe.Pointer, i int, r rule.Role) float32 {
 	m, v := f.LoadPair(pairs, i)
 	if r == rule.FirstMoment {
-		return m
+		return m * format.PairUnit
 	}
 	return v
 }
@@ -99,7 +99,7 @@ func storeMoments[T rule.Float](t tiler, tile rule.Tile[T]) {
 	}
 	m, v := tile[rule.FirstMoment], tile[rule.SecondMoment]
 	for i := range m {
-		t.Moments.StoreRandomPair(t.Arrays[rule.FirstMoment], t.lo+i, float32(m[i]), float32(v[i]), noiseBits(t.Key, t.lo+i))
+		t.Moments.StoreRandomPair(t.Arrays[rule.FirstMoment], t.lo+i, float32(m[i])/format.PairUnit, float32(v[i]), KeyFrom(t.Key, t.lo+i))
 	}
 }
 
@@ -116,7 +116,7 @@ func store[T rule.Float](t tiler, r rule.Role, tile []T) {
 			format.Float32.Store(t.Arrays[Master], t.lo+i, float64(x))
 			f.Store(p, t.lo+i, float64(x))
 		} else {
-			f.StoreRandom(p, t.lo+i, float64(x), noise(t.Key, t.lo+i, r))
+			f.StoreRandom(p, t.lo+i, float64(x), noise(KeyFrom(t.Key, t.lo+i), r))
 			tile[i] = T(f.Load(p, t.lo+i))
 		}
 	}

@@ -101,16 +101,28 @@ func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 	dropsLost := largestLost > keepBelow
 
 	// Sign, unscaling and clipping are free when folded into the moments' factors,
-	// unless something must follow them or their square leaves float32's range.
+	// unless something must follow them or their square leaves float32's range. Packed moments
+	// keep the sign of a zero, which would differ between targets under a negative factor.
 	forM, forV := 1-beta1, 1-beta2
-	if l2 == 0 && !dropsLost && scale >= 0x1p-32 && scale <= 0x1p32 {
+	fits := scale >= 0x1p-32 && scale <= 0x1p32
+	keepsSign := !c.Packed || signedScale > 0
+	if l2 == 0 && !dropsLost && fits && keepsSign {
 		forM *= signedScale
 		forV = forV * scale * scale
 	} else {
 		c.Flags |= AdamAdjust
 	}
 
-	floorM := minNormal / math.Abs(forM)
+	gradFloor := minNormal / scale / math.Abs(forM)
+	minShareOfM, minM, minV := minNormal, minFirstMoment, minNormal
+	if c.Packed {
+		forM *= format.PairUnit
+		stepSize /= format.PairUnit
+		// Packing keeps both moments far from subnormal numbers, so they need no floors of
+		// their own. The gradient's share of the first moment then has that moment's floor.
+		minShareOfM, minM, minV = minFirstMoment, 0, 0
+	}
+	floorM := minShareOfM / math.Abs(forM)
 	floorV := math.Sqrt(minNormal) / math.Sqrt(forV)
 	if dropsLost {
 		c.Flags |= DropLost
@@ -119,11 +131,11 @@ func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 		floorV *= 1.01
 	}
 	*factors[AdamFactors[T]](c) = AdamFactors[T]{
-		GradFloor: T(minNormal / scale / math.Abs(forM)), GradScale: T(signedScale), L2: T(l2),
+		GradFloor: T(gradFloor), GradScale: T(signedScale), L2: T(l2),
 		KeepBelow:  T(keepBelow),
 		GradFloorM: T(floorM), OneMinusBeta1: T(forM),
 		GradFloorV: T(floorV), OneMinusBeta2: T(forV),
-		Beta1: T(beta1), MFloor: T(minFirstMoment), Beta2: T(beta2), VFloor: T(minNormal),
+		Beta1: T(beta1), MFloor: T(minM), Beta2: T(beta2), VFloor: T(minV),
 		Eps: T(eps), StepSize: T(stepSize), Decay: T(decay),
 	}
 }

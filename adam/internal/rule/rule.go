@@ -91,6 +91,7 @@ type Formula[T Float] struct {
 type Coefs[T Float] struct {
 	Factors [16]T // the rule's own struct of coefficients
 	Flags   Flags
+	Packed  bool // the moments are; set before Prepare
 }
 
 // factors returns c's factors as F, which is a struct of fields of type T.

@@ -20,7 +20,7 @@ type avx struct {
 	is512          bool
 	full, half     func(int) reg.Physical
 	laneNoise      Mem            // i*NoiseStride in lane i
-	spread, gather Mem            // shuffles of AVX2: 16-bit numbers to the lanes' upper halves, and back
+	spread, gather Mem            // shuffles: 16-bit numbers to the lanes' upper halves, and back
 	vectors        map[uint64]Mem // literals, in every lane
 }
 
@@ -33,7 +33,10 @@ func newAVX(t target) backEnd {
 	for i := range uint32(t.vectorBytes / 4) {
 		a.AppendDatum(U32(i * kernel.NoiseStride))
 	}
-	if !a.is512 {
+	if a.is512 {
+		a.spread = a.readOnlyWords("spread", func(i int) int { return i / 2 })
+		a.gather = a.readOnlyWords("gather", func(i int) int { return 2*i%32 + 1 })
+	} else {
 		// A byte with its top bit set stands for zero.
 		a.spread = a.table("spread", 0x0302_8080_0100_8080, 0x0706_8080_0504_8080, 0x0b0a_8080_0908_8080, 0x0f0e_8080_0d0c_8080)
 		a.gather = a.table("gather", slices.Repeat([]uint64{0x0f0e_0b0a_0706_0302}, 4)...)
@@ -47,6 +50,28 @@ func (a *avx) table(name string, words ...uint64) Mem {
 		a.AppendDatum(U64(w))
 	}
 	return m
+}
+
+// readOnlyWords returns the address of a vector of 16-bit numbers.
+func (a *avx) readOnlyWords(name string, word func(i int) int) Mem {
+	m := a.readOnly(name)
+	for i := range a.vectorBytes / 2 {
+		a.AppendDatum(U16(word(i)))
+	}
+	return m
+}
+
+// Under AVX-512 the shuffles stay in these registers, and the mask of the upper halves in K2.
+const spreadRegister, gatherRegister = 30, 31
+
+func (a *avx) enter(name string, f *program) {
+	a.x86.enter(name, f)
+	shuffles := func(in instr) bool { return in.op == opLoadHigh || in.op == opStoreHigh }
+	if a.is512 && slices.ContainsFunc(f.code, shuffles) {
+		a.VMOVUPS(a.spread, zmm(spreadRegister))
+		a.VMOVUPS(a.gather, zmm(gatherRegister))
+		a.KMOVD(a.literal(0xaaaa_aaaa), reg.K2)
+	}
 }
 
 // vector returns the address of a literal in every lane.
@@ -100,16 +125,40 @@ func (a *avx) emit(p placed) {
 		a.VMOVAPS(x, d)
 	case opAnd:
 		a.VANDPS(y, x, d)
+	case opAndNot:
+		a.VANDNPS(y, x, d)
 	case opOr:
 		a.VORPS(y, x, d)
 	case opXor:
 		a.VXORPS(y, x, d)
 	case opAddInt:
 		a.VPADDD(y, x, d)
-	case opSubInt:
-		a.VPSUBD(y, x, d)
-	case opMulInt:
-		a.VPMULLD(y, x, d)
+	case opJoinHalves:
+		a.VPBLENDW(U8(0b1010_1010), y, x, d)
+	case opMulHalves:
+		a.VPMULLW(y, x, d)
+	case opMinHigh:
+		a.VPMINSD(y, x, d)
+	case opMulAdd:
+		a.copy(x, d)
+		a.VFMADD132PS(y, z, d)
+	case opTernary:
+		a.copy(x, d)
+		a.VPTERNLOGD(U8(p.imm), z, y, d)
+	case opShiftUnlessBelow:
+		a.VCMPPS(notLess, y, x, reg.K1)
+		a.VPSLLD_Z(U8(p.imm), z, reg.K1, d)
+	case opJumpIfAbove: // through a general register, which leaves the vector units freer than a test would
+		lanes := a.GP32()
+		if a.is512 {
+			a.VCMPPS(notLessOrEqual, y, x, reg.K1)
+			a.KMOVW(reg.K1, lanes)
+		} else {
+			a.VCMPPS(notLessOrEqual, y, x, d)
+			a.VMOVMSKPS(d, lanes)
+		}
+		a.TESTL(lanes, lanes)
+		a.JNZ(LabelRef(p.note))
 	case opShiftLeft:
 		a.VPSLLD(U8(p.imm), x, d)
 	case opShiftRight:
@@ -154,11 +203,21 @@ func (a *avx) emit(p placed) {
 		a.VMOVD(a.firstCounter().As32(), xmm(p.d))
 		a.VPBROADCASTD(xmm(p.d), d)
 		a.VPADDD(a.laneNoise, d, d)
+		if a.f.interleaved { // its lanes are two elements apart
+			a.VPADDD(a.laneNoise, d, d)
+		}
 	case opReturn:
 		a.VZEROUPPER()
 		a.RET()
 	default:
 		a.control(p.instr)
+	}
+}
+
+// copy readies d for an instruction that overwrites its first argument.
+func (a *avx) copy(x, d Op) {
+	if x != d {
+		a.VMOVAPS(x, d)
 	}
 }
 
@@ -178,6 +237,10 @@ func (a *avx) load(o op, from Mem, d Op) {
 	case o == opLoadHigh && d.(reg.Register).Size() == 32 && !a.is512:
 		a.VBROADCASTI128(from, d)
 		a.VPSHUFB(a.spread, d, d)
+	case o == opLoadHigh && d.(reg.Register).Size() == 64:
+		index := int(d.(reg.Physical).PhysicalIndex())
+		a.VMOVUPS(from, ymm(index))
+		a.VPERMW_Z(d, zmm(spreadRegister), reg.K2, d)
 	case o == opLoadHigh:
 		a.VPMOVZXWD(from, d)
 		a.VPSLLD(U8(16), d, d)
@@ -191,8 +254,7 @@ func (a *avx) load(o op, from Mem, d Op) {
 func (a *avx) storeHigh(p placed) {
 	scratch := a.full(p.d)
 	if a.is512 {
-		a.VPSRLD(U8(16), a.full(p.r[0]), scratch)
-		a.VPMOVDW(scratch, a.half(p.d))
+		a.VPERMW(a.full(p.r[0]), zmm(gatherRegister), scratch)
 	} else {
 		a.VPSHUFB(a.gather, a.full(p.r[0]), scratch) // within each 128 bits
 		a.VPERMQ(U8(0b10_00), scratch, scratch)

@@ -83,8 +83,13 @@ func (f *program) label(name string)           { f.emit(instr{op: opLabel, note:
 // It goes one way for a whole call, and so costs little, where another copy of each
 // kernel would double their number.
 func (f *program) branch(flag rule.Flags, then string, body func()) {
+	f.outOfLine(instr{op: opJumpIf, imm: uint64(flag)}, then, body)
+}
+
+func (f *program) outOfLine(jump instr, then string, body func()) {
 	there := f.newLabel("option")
-	f.emit(instr{op: opJumpIf, imm: uint64(flag), note: there})
+	jump.note = there
+	f.emit(jump)
 	f.depth++
 	f.label(there)
 	body()
@@ -103,6 +108,20 @@ func (f *program) usually(flag rule.Flags, body func()) {
 		f.emit(instr{op: opJumpUnless, imm: uint64(flag), note: after})
 		body()
 	})
+}
+
+// rarely runs body if in any lane x is above limit or is NaN. In the other lanes body must
+// change nothing, so that a target with no quick test for that can always run it.
+func (f *program) rarely(limit, x value, body func()) {
+	after := f.newLabel("back")
+	f.within("the rare branch", 0, func() {
+		if f.target.has(rareBranches) {
+			f.outOfLine(instr{op: opJumpIfAbove, args: []value{x, limit}}, after, body)
+		} else {
+			body()
+		}
+	})
+	f.label(after)
 }
 
 // option emits code that depends on a flag, and then the label that it is given.

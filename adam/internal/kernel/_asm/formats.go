@@ -1,6 +1,11 @@
 package main
 
-import "github.com/simdop/simdop/adam/internal/format"
+import (
+	"slices"
+
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/kernel"
+)
 
 // A codec is a format as operations on vectors. It follows package format.
 type codec struct {
@@ -29,8 +34,10 @@ func (t target) codec(of format.Format) codec {
 		return codec{load: opLoadFloat16, store: opStoreFloat16, round: func(f *program, x value) value { return f.apply(opThroughFloat16, x) }}
 	case of == format.Float16:
 		return softFloat16
+	case of == format.Float32 || of == format.Float64:
+		return codec{load: opLoad, store: opStore}
 	}
-	return codec{load: opLoad, store: opStore}
+	panic("no codec for " + of.String())
 }
 
 // Bfloat16 has no instructions that Go's assembler knows, and those in hardware flush subnormals.
@@ -46,7 +53,22 @@ func nearestBFloat16(f *program, x value) value {
 
 // carry adds a 16-bit amount to the bits of x, so that its upper half is a
 // rounded bfloat16. A NaN gets none, which could carry into its sign.
-func (f *program) carry(x, amount value) value { return f.addInt(f.zeroIfNaN(x, amount), x) }
+func (f *program) carry(x, amount value) value {
+	if f.onlyNarrowNaNs() {
+		return f.addInt(amount, x)
+	}
+	return f.addInt(f.zeroIfNaN(x, amount), x)
+}
+
+// onlyNarrowNaNs reports whether all that f loads is bfloat16 or packed. The lower half of
+// each NaN is then zero, also after arithmetic, so it cannot carry.
+func (f *program) onlyNarrowNaNs() bool {
+	return !slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return f.isMove || !isNarrow(l) })
+}
+
+func isNarrow(l kernel.Layout) bool {
+	return l.Value == format.BFloat16 && l.Grad == format.BFloat16 && l.Moments.Size() == 2 && !l.Master
+}
 
 // softFloat16 is for a target with no conversion instruction. No operand is ever
 // subnormal unless a weight is.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
@@ -26,7 +28,7 @@ type stage func(*program, value) value
 // lead is how many vectors accumulating runs ahead of the weights. A shorter
 // lead fills the pipeline sooner but hides less of the divider's latency: on
 // Zen 4, a lead of 4 is 10% faster for tensors of 256 and 6% slower for large
-// ones in cache.
+// ones in cache. It must be a power of two.
 const lead = 8
 
 // step lays a rule's formula out as a whole function, which serves the given layouts.
@@ -34,17 +36,20 @@ func step(r *rule.Rule, layouts []kernel.Layout, t target) *program {
 	f := newProgram(t, layouts, layouts[0].Compute())
 	f.rule = r
 	f.formula = formulas[r]
-	if len(layouts) == 1 && t.has(unrolls) {
-		f.unroll = 2
+	if len(layouts) == 1 {
+		f.interleaved = isNarrow(layouts[0]) && f.packs() && t.has(interleaves)
+		if f.interleaved || t.has(unrolls) {
+			f.unroll = 2
+		}
 	}
 	if f.formula.setUp != nil {
 		f.formula.setUp(f)
 	}
-	f.startNoise()
 	if len(f.formula.descend) > 0 {
 		f.pipeline()
 	} else {
-		f.steadyLoop(func() { f.formula.accumulate(f) })
+		noise := f.newNoise(kernel.Layout.Stochastic)
+		f.steadyLoop(func() { noise.during(func() { f.formula.accumulate(f) }) })
 	}
 	f.emit(instr{op: opReturn})
 	return f
@@ -65,8 +70,19 @@ func (f *program) pipeline() {
 		}
 		return result
 	}
+	// Packed moments are rounded with the value: from unpacking to packing would be too long a chain.
+	earlyNoise := f.newNoise(func(l kernel.Layout) bool { return l.Moments.Stochastic() && !l.Moments.IsPair() })
+	lateNoise := f.newNoise(func(l kernel.Layout) bool { return l.RoundsValue() || l.Moments.IsPair() })
+	accumulate := func() { earlyNoise.during(func() { f.formula.accumulate(f) }) }
+	descend := func(allStages func()) {
+		lateNoise.during(func() {
+			allStages()
+			f.packIfPacked()
+		})
+	}
+
 	f.emit(instr{op: opOverFirst, imm: uint64(lead * f.lanes)})
-	f.loop("fill", 1, func() { f.formula.accumulate(f) })
+	f.edgeLoop("fill", accumulate)
 
 	f.emit(instr{op: opOverAllBut, imm: uint64(lead * f.lanes), note: "short"})
 	inputs := make([]value, len(stages)) // of each stage, for its next turn
@@ -74,19 +90,19 @@ func (f *program) pipeline() {
 		inputs[i] = f.variable()
 		f.aheadBy(last-i, func() { f.set(inputs[i], through(i-1)) })
 	}
-	half := f.packAhead(nil)
 	f.steadyLoop(func() {
-		f.withPacking(half, func() { stages[last](f, inputs[last]) })
-		f.aheadBy(1, func() { f.packAhead(half) })
-		for i := last - 1; i >= 0; i-- {
-			f.aheadBy(last-i, func() { f.set(inputs[i+1], stages[i](f, inputs[i])) })
-		}
-		f.aheadBy(lead, func() { f.formula.accumulate(f) })
+		descend(func() {
+			stages[last](f, inputs[last])
+			for i := last - 1; i >= 0; i-- {
+				f.aheadBy(last-i, func() { f.set(inputs[i+1], stages[i](f, inputs[i])) })
+			}
+		})
+		f.aheadBy(lead, accumulate)
 	})
 
 	f.label("short")
 	f.emit(instr{op: opOverRest})
-	f.loop("drain", 1, func() { f.withPacking(nil, func() { through(last) }) })
+	f.edgeLoop("drain", func() { descend(func() { through(last) }) })
 }
 
 // aheadBy emits a stage for the vector that lies so many further on.
@@ -101,6 +117,18 @@ func (f *program) loop(label string, vectors int, body func()) {
 	f.label(label)
 	f.within("the loop "+label, 0, body)
 	f.emit(instr{op: opRepeat, imm: uint64(vectors * f.lanes), note: label})
+}
+
+// edgeLoop is a loop before or after the steady one. body deals with one vector.
+func (f *program) edgeLoop(label string, body func()) {
+	if !f.interleaved {
+		f.loop(label, 1, body)
+		return
+	}
+	f.loop(label, 2, func() {
+		body()
+		f.aheadBy(1, body)
+	})
 }
 
 const steady = "steady"
@@ -121,16 +149,25 @@ func (f *program) steadyLoop(body func()) {
 
 // How many bytes ahead a large step asks for memory, for the first and the second level
 // of cache. The hardware's prefetchers stop at each page, and these loops are too long for
-// the core to run far ahead by itself. On Zen 4, asking the first level for lines that
-// are further on slows a short loop by a tenth. In cache, asking only costs.
-const near, far = 512, 4096
+// the core to run far ahead by itself. In cache, asking only costs.
+//
+// On Zen 4, a short loop is a tenth slower with nearWhenBusy in place of near. A loop that
+// rounds moments is a tenth slower if it asks the second level too.
+const near, nearWhenBusy, far = 512, 1024, 4096
 
 // prefetch asks for one cache line of each array, which is all that a turn uses, or more.
 func (f *program) prefetch() {
+	isBusy := slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Moments.Stochastic() })
 	ask := func(l kernel.Layout, r rule.Role) {
-		f.aheadBy(near/f.target.vectorBytes, func() { f.access(opPrefetchNear, l, r) })
-		if f.target.vectorBytes == 64 { // with narrower vectors a loop is too busy to gain from it
-			f.aheadBy(far/f.target.vectorBytes, func() { f.access(opPrefetchFar, l, r) })
+		at := func(o op, bytes int) { f.aheadBy(bytes/f.target.vectorBytes, func() { f.access(o, l, r) }) }
+		switch {
+		case isBusy:
+			at(opPrefetchNear, nearWhenBusy)
+		case f.target.vectorBytes < 64:
+			at(opPrefetchNear, near)
+		default:
+			at(opPrefetchNear, near)
+			at(opPrefetchFar, far)
 		}
 	}
 	f.cases(rule.Grad, func(l kernel.Layout) { ask(l, rule.Grad) })

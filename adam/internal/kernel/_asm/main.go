@@ -1,9 +1,9 @@
 // Command _asm writes the assembly of package kernel, and the table of it.
 //
 // Read rule_adam.go first: it is one rule's step, once, over the operations of
-// program.go and branch.go. storage.go, formats.go and packed.go read and write its arrays,
-// loops.go puts it in loops, schedule.go assigns registers, and avx.go, sse.go and neon.go
-// turn each operation into instructions.
+// program.go and branch.go. storage.go, formats.go, packed.go, noise.go and interleave.go read
+// and write its arrays, and loops.go puts it in loops. fuse.go then merges operations,
+// schedule.go assigns registers, and avx.go, sse.go and neon.go emit the instructions.
 package main
 
 import (
@@ -62,6 +62,10 @@ const (
 	memoryOperands trait = 1 << iota
 	foldsLiterals
 	masks
+	ternaryLogic
+	fusedMultiplyAdd
+	interleaves
+	rareBranches
 	prefetches
 	unrolls // a specialised kernel takes two vectors at a turn, and so a whole cache line
 	streamingStores
@@ -70,9 +74,11 @@ const (
 
 func (t target) has(x trait) bool { return t.traits&x != 0 }
 
+const avxTraits = memoryOperands | fusedMultiplyAdd | rareBranches | prefetches | streamingStores | float16s
+
 var targets = []target{
-	{"AVX512", "amd64", 64, 32, memoryOperands | masks | prefetches | streamingStores | float16s, newAVX},
-	{"AVX2", "amd64", 32, 16, memoryOperands | foldsLiterals | prefetches | unrolls | streamingStores | float16s, newAVX},
+	{"AVX512", "amd64", 64, 30, avxTraits | masks | ternaryLogic, newAVX}, // the back end keeps two registers
+	{"AVX2", "amd64", 32, 16, avxTraits | foldsLiterals | unrolls | interleaves, newAVX},
 	{"Scalar", "amd64", 0, 16, 0, newSSE},
 	{"NEON", "arm64", 16, 32, float16s, newNEON},
 }
@@ -111,6 +117,7 @@ func gradientFormats() (formats []format.Format) {
 func (t target) generate(entries, declarations *strings.Builder) ([]byte, error) {
 	b := t.open(t)
 	write := func(name string, f *program) {
+		fuse(f)
 		b.enter(name, f)
 		for _, p := range schedule(f, t.registers) {
 			b.emit(p)

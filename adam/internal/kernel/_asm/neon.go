@@ -113,7 +113,7 @@ func (n *neon) control(in instr) {
 
 var neonDirect = map[op]encoding{
 	opAdd: fadd, opSub: fsub, opMul: fmul, opDiv: fdiv, opSqrt: fsqrt,
-	opAnd: and, opOr: orr, opXor: eor, opAddInt: addInt, opSubInt: subInt, opMulInt: mulInt,
+	opAnd: and, opOr: orr, opXor: eor, opAddInt: addInt, opMulHalves: mulHalves, opMinHigh: minInt,
 }
 
 func (n *neon) emit(p placed) {
@@ -134,6 +134,8 @@ func (n *neon) emit(p placed) {
 	switch p.op {
 	case opCopy:
 		n.word(orr, d, x, x)
+	case opAndNot:
+		n.word(bic, d, y, x)
 	case opMax: // fmax treats NaN and -0 otherwise
 		n.word(fcmgt, d, x, y)
 		n.word(bsl, d, x, y)

@@ -30,10 +30,10 @@ var (
 	eor = encoding{"eor v%d.16b, v%d.16b, v%d.16b", 0x6e201c00}
 	bsl = encoding{"bsl v%d.16b, v%d.16b, v%d.16b", 0x6e601c00}
 
-	addInt = encoding{"add v%d.4s, v%d.4s, v%d.4s", 0x4ea08400}
-	subInt = encoding{"sub v%d.4s, v%d.4s, v%d.4s", 0x6ea08400}
-	mulInt = encoding{"mul v%d.4s, v%d.4s, v%d.4s", 0x4ea09c00}
-	cmeq   = encoding{"cmeq v%d.4s, v%d.4s, v%d.4s", 0x6ea08c00}
+	addInt    = encoding{"add v%d.4s, v%d.4s, v%d.4s", 0x4ea08400}
+	minInt    = encoding{"smin v%d.4s, v%d.4s, v%d.4s", 0x4ea06c00}
+	mulHalves = encoding{"mul v%d.8h, v%d.8h, v%d.8h", 0x4e609c00}
+	cmeq      = encoding{"cmeq v%d.4s, v%d.4s, v%d.4s", 0x6ea08c00}
 
 	fromBFloat16 = encoding{"shll v%d.4s, v%d.4h, #16", 0x2e613800}
 	toBFloat16   = encoding{"shrn v%d.4h, v%d.4s, #16", 0x0f108400}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
@@ -9,31 +10,33 @@ import (
 )
 
 // This file follows package format's packed.go, with a Pair in the upper half of each lane.
+// A step has m times format.PairUnit, so that m's offset is just v's bits halved.
 
 // A step divides the moments as they were before packing, which is more exact and saves
-// unpacking them again. They wait for the later stages in two rings on the stack.
+// unpacking them again. They wait for the later stages in two rings on the stack, of lead
+// vectors each: a turn packs one vector, and then accumulates another into its place.
 const (
 	ringM = chosen + 1 + iota
 	ringV
-
-	ringVectors = 2 * lead // a power of two
 )
 
 // ringBytes is the size of one ring. An index need not be a multiple of the lanes,
 // so a vector may hang over its end.
-func (f *program) ringBytes() int { return (ringVectors + 1) * f.lanes * 4 }
+func (f *program) ringBytes() int { return (lead + 1) * f.lanes * 4 }
 
 // ringMask turns an index into a place in a ring.
-func (f *program) ringMask() int { return ringVectors*f.lanes - 1 }
+func (f *program) ringMask() int { return lead*f.lanes - 1 }
+
+func (f *program) packs() bool {
+	return slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Moments.IsPair() })
+}
 
 // frame is the bytes of stack that f needs, with room to start its rings on a cache line.
 func (f *program) frame() int {
-	for _, l := range f.layouts {
-		if l.Moments == format.Packed {
-			return (2*f.ringBytes() + 64 + 15) &^ 15
-		}
+	if !f.packs() {
+		return 0
 	}
-	return 0
+	return (2*f.ringBytes() + 64 + 15) &^ 15
 }
 
 // loadUnpacked gives a moment as it was stored within updatePacked, and elsewhere as that left it.
@@ -41,108 +44,76 @@ func (f *program) loadUnpacked(r rule.Role) value {
 	if f.unpacked != nil {
 		return f.unpacked[r]
 	}
-	ring := ringV
+	return f.emit(instr{op: opLoad, array: ringOf(r), size: 4})
+}
+
+func ringOf(r rule.Role) rule.Role {
 	if r == rule.FirstMoment {
-		ring = ringM
+		return ringM
 	}
-	return f.emit(instr{op: opLoad, array: ring, size: 4})
+	return ringV
 }
 
 // updatePacked is updateMoments for moments that share an array.
 func (f *program) updatePacked(l kernel.Layout, update func(store func(rule.Role, value))) {
-	m, v := f.unpack(f.access(opLoadHigh, l, rule.FirstMoment))
+	m, v := f.unpack(f.loadPair(l))
 	f.unpacked = map[rule.Role]value{rule.FirstMoment: m, rule.SecondMoment: v}
-	update(func(r rule.Role, x value) { f.unpacked[r] = x })
-	m, v, f.unpacked = f.unpacked[rule.FirstMoment], f.unpacked[rule.SecondMoment], nil
-	f.emit(instr{op: opStore, args: []value{m}, array: ringM, size: 4})
-	f.emit(instr{op: opStore, args: []value{v}, array: ringV, size: 4})
+	update(func(r rule.Role, x value) { f.emit(instr{op: opStore, args: []value{x}, array: ringOf(r), size: 4}) })
+	f.unpacked = nil
 }
 
-// A halfPacked is a vector's moments between the two stages of packing.
-type halfPacked struct {
-	y     value // v with its offset and its noise
-	size  value // of m
-	noise value
+const (
+	// How far the fields of a lane lie from their place in a float32.
+	vShift, mShift = format.PairCut - 16, 16 + 9 - format.PairCut
+
+	// The fields, at that place.
+	vBits, mBits = uint64(format.PairV) << 16 << vShift, uint64(format.PairM) << 16 >> mShift
+)
+
+func (f *program) unpack(pair value) (m, v value) {
+	y := f.or(f.and(f.shiftLeft(pair, vShift), f.literal(vBits)), f.number(format.PairOffset))
+	offset := f.and(f.shiftRight(y, 1), f.literal(0x3f80_0000))
+	v = f.scaleAndAdd(y, f.number(1/format.PairScale), f.number(-format.PairOffset/format.PairScale))
+	size := f.sub(f.addInt(f.and(f.shiftRight(pair, mShift), f.literal(mBits)), offset), offset)
+	return f.or(size, f.and(pair, f.literal(signBit))), v
 }
 
-// pipelinesPacking reports whether f has registers to pack in two stages, each on its own vector.
-func (f *program) pipelinesPacking() bool {
-	return len(f.layouts) == 1 && f.layouts[0].Moments == format.Packed
-}
-
-// withPacking runs a formula's last stage, and then packs the same vector, from half if that is not nil.
-//
-// From unpacking to packing would be one chain, too long for a core to overlap with the next.
-func (f *program) withPacking(half *halfPacked, lastStage func()) {
-	if half == nil && f.pipelinesPacking() {
-		half = f.beginPacking()
-	}
-	if half != nil {
-		f.packingNoise = half.noise
-	}
-	if lastStage(); f.frame() == 0 {
+// packIfPacked follows a formula's last stage, and stores the same vector's moments.
+func (f *program) packIfPacked() {
+	if !f.packs() {
 		return
 	}
 	f.cases(rule.FirstMoment, func(l kernel.Layout) {
-		if l.Moments == format.Packed && half == nil {
-			f.endPacking(l, f.beginPacking())
-		} else if l.Moments == format.Packed {
-			f.endPacking(l, half)
+		if l.Moments.IsPair() {
+			f.pack(l)
 		}
 	})
 }
 
-// packAhead begins to pack the next vector into half, which it makes if it is nil.
-func (f *program) packAhead(half *halfPacked) *halfPacked {
-	if !f.pipelinesPacking() {
-		return nil
+func (f *program) pack(l kernel.Layout) {
+	noiseOfV := func() value { return f.shiftRight(f.counter, 32-format.PairCut) }
+	scaledV := func() value {
+		return f.scaleAndAdd(f.loadUnpacked(rule.SecondMoment), f.number(format.PairScale), f.number(format.PairOffset))
 	}
-	if half == nil {
-		half = &halfPacked{f.variable(), f.variable(), f.variable()}
-	}
-	next := f.beginPacking()
-	f.set(half.y, next.y)
-	f.set(half.size, next.size)
-	f.set(half.noise, next.noise)
-	return half
-}
+	y := scaledV()
+	size := f.abs(f.loadUnpacked(rule.FirstMoment))
+	rounded := f.addInt(noiseOfV(), y)
+	f.rarely(f.number(format.PairTop), y, func() {
+		// v saturates, and then m is dropped. Inf and NaN get no noise, and stay what they are.
+		y := scaledV()
+		f.set(size, f.zeroIfBelow(f.number(format.PairTop), y, size))
+		saturated := f.addInt(f.min(y, f.number(format.PairTop)), noiseOfV())
+		f.set(rounded, f.max(saturated, f.loadUnpacked(rule.SecondMoment)))
+	})
 
-// How far the fields of a lane lie from their place in a float32.
-const vShift, mShift = format.PairCut - 16, 16 + 9 - format.PairCut
+	// Times 2 over its offset, m is coded as v is. Those are the bits of the offset's exponent inverted.
+	twoOverOffset := f.apply(opAndNot, f.shiftRight(rounded, 1), f.literal(0x5f80_0000))
+	size = f.scaleAndAdd(size, twoOverOffset, f.number(2))
+	size = f.addInt(size, f.and(f.counter, f.literal(1<<format.PairCut-1)))
+	size = f.shiftLeft(f.apply(opMinHigh, size, f.literal(uint64(math.Float32bits(2))+mBits)), mShift)
+	lowestV := uint64(math.Float32bits(format.PairOffset)) + 1<<format.PairCut
+	size = f.zeroIfBelow(rounded, f.literal(lowestV), size)
 
-func (f *program) field(pair value, mask format.Pair) value {
-	return f.and(pair, f.literal(uint64(mask)<<16))
-}
-
-func (f *program) offsetOfM(pair value) value {
-	return f.addInt(f.shiftLeft(f.field(pair, format.PairRootExponent), 4), f.number(format.PairLowestOffset))
-}
-
-func (f *program) unpack(pair value) (m, v value) {
-	v = f.or(f.shiftLeft(f.field(pair, format.PairV), vShift), f.number(format.PairOffset))
-	v = f.mul(f.sub(v, f.number(format.PairOffset)), f.number(1/format.PairScale))
-	offset := f.offsetOfM(pair)
-	m = f.sub(f.addInt(f.shiftRight(f.field(pair, format.PairM), mShift), offset), offset)
-	return f.or(m, f.field(pair, format.PairSign)), v
-}
-
-func (f *program) beginPacking() *halfPacked {
-	v := f.load(rule.SecondMoment)
-	y := f.add(f.mul(v, f.number(format.PairScale)), f.number(format.PairOffset))
-	noise := f.scramble(f.momentCounter)
-	rounded := f.addInt(f.min(y, f.number(format.PairTop)), f.and(noise, f.literal(1<<format.PairCut-1)))
-	rounded = f.max(rounded, f.zeroIfBelow(v, f.number(math.Inf(1)), v)) // which is v if that is not finite
-	size := f.zeroIfBelow(f.number(format.PairTop), y, f.abs(f.load(rule.FirstMoment)))
-	return &halfPacked{rounded, size, noise}
-}
-
-func (f *program) endPacking(l kernel.Layout, half *halfPacked) {
-	f.advance(f.momentCounter)
-	pair := f.field(f.shiftRight(half.y, vShift), format.PairV)
-	size := f.zeroIfBelow(half.y, f.literal(uint64(math.Float32bits(format.PairOffset))+1<<format.PairCut), half.size)
-	offset := f.offsetOfM(pair)
-	size = f.min(f.add(size, offset), f.addInt(offset, f.literal(uint64(format.PairM)<<16>>mShift)))
-	size = f.addInt(size, f.apply(opSubInt, f.shiftRight(half.noise, 32-format.PairCut), offset))
-	pair = f.or(pair, f.field(f.load(rule.FirstMoment), format.PairSign))
-	f.access(opStoreHigh, l, rule.FirstMoment, f.or(f.field(f.shiftLeft(size, mShift), format.PairM), pair))
+	m := f.or(f.and(f.loadUnpacked(rule.FirstMoment), f.literal(signBit)), size)
+	f.access(opStoreHigh, l, rule.FirstMoment, f.blend(f.shiftRight(rounded, vShift), m, uint64(format.PairV)<<16))
 }

@@ -28,21 +28,29 @@ const (
 	opZeroIfDifferent // 0 if the 32-bit lanes a and b differ, else c
 
 	// Only for the targets that have them.
-	opMulLoaded // a times what opLoad would give
-	opMask      // selects the lanes where a < b is false; has no result
-	opStream    // opStore to an aligned address, past the caches
-	opFence     // orders those stores before all later ones
-	opMulMasked // a times b in those lanes, and 0 in the others
+	opMulLoaded   // a times what opLoad would give
+	opMask        // selects the lanes where a < b is false; has no result
+	opStream      // opStore to an aligned address, past the caches
+	opFence       // orders those stores before all later ones
+	opMulMasked   // a times b in those lanes, and 0 in the others
+	opJumpIfAbove // jump to the label in note if in any lane a > b, or a is NaN
+	opJoinHalves  // the lower halves of a's lanes, and the upper halves of b's
+	opMulAdd      // a times b plus c, rounded once
+
+	// Only fuse makes these.
+	opTernary          // the function of the bits of a, b and c that has the truth table imm
+	opShiftUnlessBelow // opZeroIfBelow of c shifted left by imm bits
 
 	opCopy
 	opAnd
+	opAndNot // b without the bits of a
 	opOr
 	opXor
-	opAddInt // on 32-bit lanes, as are the next four
-	opSubInt
-	opMulInt
+	opAddInt    // on 32-bit lanes, as are the next two
 	opShiftLeft // by imm bits
 	opShiftRight
+	opMulHalves // on each 16-bit half of a lane
+	opMinHigh   // of two lanes that are not negative, the smaller upper half, and any lower half
 
 	opLoad // an array in the type of the arithmetic
 	opStore
@@ -63,6 +71,7 @@ const (
 	opLiteral // the same bits in every lane
 	opCounter // Key + i*NoiseStride, for each element i of the first vector
 	opReserve // makes no code: it names a value that set will write. If imm is 1, that is a variable
+	opDropped // makes no code: another instr does its work
 
 	// Control, with a label in note. Loads and stores are at an index, and loops
 	// run it up to a stop.
@@ -108,19 +117,20 @@ func (in instr) isConstant() bool { return in.op == opFactor || in.op == opLiter
 
 // A program is one function: a formula for some layouts, on vectors of so many lanes.
 type program struct {
-	target  target
-	rule    *rule.Rule
-	formula formula
-	layouts []kernel.Layout
-	compute format.Format // the type of their arithmetic
-	isMove  bool          // it takes two pointers, and has no rule
-	lanes   int
-	unroll  int // how many vectors one turn of the steady loop deals with
-	code    []instr
+	target      target
+	rule        *rule.Rule
+	formula     formula
+	layouts     []kernel.Layout
+	compute     format.Format // the type of their arithmetic
+	isMove      bool          // it takes two pointers, and has no rule
+	lanes       int
+	unroll      int  // how many vectors one turn of the steady loop deals with
+	interleaved bool // see interleave.go
+	code        []instr
 
-	momentCounter, valueCounter value               // of the rounding noise
-	packingNoise                value               // of the vector that is being packed
-	unpacked                    map[rule.Role]value // see updatePacked
+	counter   value               // of the rounding noise, for the vector that is being emitted
+	evenLanes map[rule.Role]value // see accessInterleaved
+	unpacked  map[rule.Role]value // see updatePacked
 
 	branches []rule.Flags // for each call of when, the flags that lead into its body
 
@@ -132,7 +142,7 @@ type program struct {
 
 func newProgram(t target, layouts []kernel.Layout, compute format.Format) *program {
 	lanes := max(t.vectorBytes/compute.Size(), 1)
-	return &program{target: t, layouts: layouts, compute: compute, lanes: lanes, unroll: 1, scope: &scope{}}
+	return &program{target: t, layouts: layouts, compute: compute, lanes: lanes, unroll: 1, evenLanes: map[rule.Role]value{}, scope: &scope{}}
 }
 
 func (f *program) double() bool { return f.compute == format.Float64 }
@@ -170,6 +180,20 @@ func (f *program) shiftLeft(a value, bits uint64) value {
 
 func (f *program) shiftRight(a value, bits uint64) value {
 	return f.emit(instr{op: opShiftRight, args: []value{a}, imm: bits})
+}
+
+// scaleAndAdd returns a times a power of two, plus b. The product is exact, or is lost beside b,
+// so a target that fuses the two operations gives the same bits.
+func (f *program) scaleAndAdd(a, powerOfTwo, b value) value {
+	if f.target.has(fusedMultiplyAdd) {
+		return f.apply(opMulAdd, a, powerOfTwo, b)
+	}
+	return f.add(f.mul(a, powerOfTwo), b)
+}
+
+// blend takes the bits of a mask from a, and the others from b.
+func (f *program) blend(a, b value, mask uint64) value {
+	return f.xor(f.and(f.xor(a, b), f.literal(mask)), b)
 }
 
 func (f *program) zeroIfBelow(a, b, c value) value { return f.apply(opZeroIfBelow, a, b, c) }

@@ -29,9 +29,9 @@ var adam = formula{
 		forV := mul(mul(size, f.factor("OneMinusBeta2")), size)
 
 		f.updateMoments(func(store func(rule.Role, value)) {
-			m := f.flush(f.add(f.loadTimes(rule.FirstMoment, "Beta1"), forM), "MFloor")
+			m := f.unlessPacked(f.add(f.loadTimes(rule.FirstMoment, "Beta1"), forM), f.flush, "MFloor")
 			store(rule.FirstMoment, m)
-			v := f.flushPositive(f.add(f.loadTimes(rule.SecondMoment, "Beta2"), forV), "VFloor")
+			v := f.unlessPacked(f.add(f.loadTimes(rule.SecondMoment, "Beta2"), forV), f.flushPositive, "VFloor")
 			store(rule.SecondMoment, v)
 			f.when(rule.AMSGrad, func() {
 				store(rule.MaxSecondMoment, f.max(f.flushPositive(f.load(rule.MaxSecondMoment), "VFloor"), v))

@@ -105,7 +105,7 @@ func assign(f *program, registers int, pinned []instr) (code []placed, ok bool) 
 		}
 		pin := slices.IndexFunc(pinned, sameConstant(in))
 		switch {
-		case unused[value(i)]:
+		case unused[value(i)] || in.op == opDropped:
 			continue
 		case pin >= 0:
 			home[i] = code[pin].d
@@ -136,5 +136,5 @@ func (f *program) folds(in instr) bool {
 // mayOverwrite reports whether every back end has finished with the first
 // argument when it first writes the result.
 func (in instr) mayOverwrite() bool {
-	return len(in.args) > 0 && in.op != opMax && in.op != opMin && !slices.Contains(in.args[1:], in.args[0])
+	return len(in.args) > 0 && in.op != opMax && in.op != opMin && in.op != opJumpIfAbove && !slices.Contains(in.args[1:], in.args[0])
 }

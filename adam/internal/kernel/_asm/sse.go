@@ -49,16 +49,18 @@ func (s *sse) emit(p placed) {
 		s.MOVAPS(x, d)
 	case opAnd:
 		onCopy(x, s.ANDPS, y)
+	case opAndNot:
+		onCopy(x, s.ANDNPS, y)
 	case opOr:
 		onCopy(x, s.ORPS, y)
 	case opXor:
 		onCopy(x, s.XORPS, y)
 	case opAddInt:
 		onCopy(x, s.PADDL, y)
-	case opSubInt:
-		onCopy(x, s.PSUBL, y)
-	case opMulInt:
-		onCopy(x, s.PMULULQ, y)
+	case opMulHalves:
+		onCopy(x, s.PMULLW, y)
+	case opMinHigh:
+		onCopy(x, s.PMINSW, y)
 	case opShiftLeft:
 		onCopy(x, s.PSLLL, U8(p.imm))
 	case opShiftRight:

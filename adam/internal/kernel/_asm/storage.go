@@ -16,6 +16,10 @@ import (
 func (f *program) cases(r rule.Role, body func(kernel.Layout)) {
 	all := f.layouts
 	groups := groupBy(all, r)
+	if len(groups) == 1 {
+		body(all[0])
+		return
+	}
 	done := f.newLabel("done")
 	emitCase := func(group []kernel.Layout) {
 		f.layouts = group
@@ -26,9 +30,7 @@ func (f *program) cases(r rule.Role, body func(kernel.Layout)) {
 		f.branch(group[0].Flag(r), done, func() { emitCase(group) })
 	}
 	emitCase(groups[0])
-	if len(groups) > 1 {
-		f.label(done)
-	}
+	f.label(done)
 }
 
 // groupBy puts the layouts that store r in the same way together.
@@ -56,6 +58,9 @@ func (f *program) either(r rule.Role, body func(kernel.Layout) value) value {
 
 // access emits an operation on the array with role r, as l stores it.
 func (f *program) access(o op, l kernel.Layout, r rule.Role, args ...value) value {
+	if f.interleaved && (o == opLoadHigh || o == opStoreHigh || o == opClear) {
+		return f.accessInterleaved(o, r, args...)
+	}
 	return f.emit(instr{op: o, args: args, array: r, size: l.Format(r).Size()})
 }
 
@@ -123,17 +128,13 @@ func (f *program) weightTimes(factor string) value {
 
 // updateWeight stores the weight that next gives.
 func (f *program) updateWeight(next func() value) {
-	noise := func() value { return f.noise(f.valueCounter) }
-	if f.pipelinesPacking() {
-		noise = func() value { return f.packingNoise }
-	}
 	f.cases(rule.Value, func(l kernel.Layout) {
 		p := next()
 		if l.Master {
 			f.storeAs(l, kernel.Master, p, nil)
 			f.storeAs(l, rule.Value, p, nil)
 		} else {
-			f.storeAs(l, rule.Value, p, func() value { return f.shiftRight(f.scramble(noise()), 16) })
+			f.storeAs(l, rule.Value, p, func() value { return f.noise(rule.Value) })
 		}
 	})
 }
@@ -146,53 +147,25 @@ func (f *program) updateMoments(update func(store func(rule.Role, value))) {
 			f.updatePacked(l, update)
 			return
 		}
-		var noise value
-		if l.Moments.Stochastic() {
-			noise = f.noise(f.momentCounter)
-		}
-		update(func(r rule.Role, x value) {
-			f.storeAs(l, r, x, func() value {
-				if r == rule.FirstMoment {
-					return f.shiftRight(noise, 16)
-				}
-				return f.and(noise, f.literal(0xffff))
-			})
-		})
+		update(func(r rule.Role, x value) { f.storeAs(l, r, x, func() value { return f.noise(r) }) })
 	})
+}
+
+// unlessPacked flushes a moment within updateMoments. A packed one has a floor of zero, and needs no code.
+func (f *program) unlessPacked(x value, flush func(value, string) value, floor string) value {
+	if f.unpacked != nil {
+		return x
+	}
+	return flush(x, floor)
 }
 
 // releaseGrad clears the gradient if the step asks for that. A formula calls it after its
 // last read of the gradient, in accumulate or in the last stage.
 func (f *program) releaseGrad() {
+	if f.interleaved && !f.isOdd() {
+		return
+	}
 	f.when(kernel.ZeroGrad, func() {
 		f.cases(rule.Grad, func(l kernel.Layout) { f.access(opClear, l, rule.Grad) })
 	})
-}
-
-// startNoise starts the counters that the program's layouts need.
-func (f *program) startNoise() {
-	start := func(needed func(kernel.Layout) bool) (counter value) {
-		if slices.ContainsFunc(f.layouts, needed) {
-			counter = f.variable()
-			f.set(counter, f.apply(opCounter))
-		}
-		return counter
-	}
-	f.momentCounter = start(func(l kernel.Layout) bool { return l.Moments.Stochastic() })
-	f.valueCounter = start(func(l kernel.Layout) bool { return l.RoundsValue() && !f.pipelinesPacking() })
-}
-
-// noise returns the random bits of the counter's next vector.
-func (f *program) noise(counter value) value {
-	bits := f.scramble(counter)
-	f.advance(counter)
-	return bits
-}
-
-func (f *program) advance(counter value) {
-	f.set(counter, f.addInt(counter, f.literal(uint64(uint32(f.lanes)*kernel.NoiseStride))))
-}
-
-func (f *program) scramble(x value) value {
-	return f.apply(opMulInt, f.xor(f.shiftRight(x, 16), x), f.literal(kernel.NoiseMultiplier))
 }

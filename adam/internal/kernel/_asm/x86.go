@@ -30,6 +30,7 @@ type x86 struct {
 	args, coefs reg.Register
 	flags       reg.Register
 	bases       map[rule.Role]reg.Register
+	ringPlaces  map[int]reg.Register // by how far ahead they are
 }
 
 func newX86() x86 {
@@ -72,6 +73,7 @@ func (x *x86) enter(name string, f *program) {
 	x.f = f
 	x.double = f.double()
 	x.bases = map[rule.Role]reg.Register{}
+	x.ringPlaces = map[int]reg.Register{}
 	if f.isMove {
 		x.bases[moveTo] = x.begin(name, param("to", types.UnsafePointer), []*types.Var{param("from", types.UnsafePointer)})
 		x.bases[moveFrom] = x.GP64()
@@ -154,12 +156,26 @@ func (x *x86) control(in instr) {
 // element is the address that a load or a store works on.
 func (x *x86) element(p placed) Mem {
 	if p.array >= ringM {
-		place := x.GP64()
-		x.LEAQ(Mem{Base: x.index, Disp: p.ahead}, place)
-		x.ANDQ(U32(x.f.ringMask()), place)
-		return Mem{Base: x.bases[ringM], Index: place, Scale: 4, Disp: int(p.array-ringM) * x.f.ringBytes()}
+		return Mem{Base: x.bases[ringM], Index: x.ringPlace(p), Scale: 4, Disp: int(p.array-ringM) * x.f.ringBytes()}
 	}
 	return Mem{Base: x.bases[p.array], Index: x.index, Scale: uint8(p.size), Disp: p.ahead * p.size}
+}
+
+// ringPlace returns the place of p's vector in the rings. Where all of a turn is sure to
+// run, as in the steady loop of a kernel for one layout, it works each place out once.
+func (x *x86) ringPlace(p placed) reg.Register {
+	ahead := p.ahead & x.f.ringMask()
+	isShared := p.hot && p.depth == 0 && len(x.f.layouts) == 1
+	if place, known := x.ringPlaces[ahead]; known && isShared {
+		return place
+	}
+	place := x.GP64()
+	x.LEAQ(Mem{Base: x.index, Disp: ahead}, place)
+	x.ANDQ(U32(x.f.ringMask()), place)
+	if isShared {
+		x.ringPlaces[ahead] = place
+	}
+	return place
 }
 
 // constant is the address of a factor or a literal.
@@ -184,8 +200,8 @@ func (x *x86) readOnly(name string) Mem {
 	return m
 }
 
-// Predicates of CMPPS and its kin. The second is true for a NaN.
-const ordered, notLess = U8(7), U8(5)
+// Predicates of CMPPS and its kin. The last two are true for a NaN.
+const ordered, notLess, notLessOrEqual = U8(7), U8(5), U8(6)
 
 // byWidth picks the float32 or the float64 form of an instruction.
 func byWidth[F any](x *x86, single, double F) F {
