@@ -11,11 +11,12 @@ import (
 //	s = s + g²
 //	p = p - LR·g / (sqrt(s) + Eps)
 //
-// LR and WeightDecay are at least 0, and Eps is at least 1e-16. DeepSpeed's Adagrad
-// differs: it leaves the decay out of the last line's g.
+// Maximize negates g first. LR and WeightDecay are at least 0, and Eps is at least 1e-16.
+// DeepSpeed's Adagrad differs: it leaves the decay out of the last line's g.
 type Adagrad struct {
 	_                    struct{}
 	LR, Eps, WeightDecay float64
+	Maximize             bool
 }
 
 // DefaultAdagrad returns the defaults of torch.optim.Adagrad: LR 1e-2 and Eps 1e-10.

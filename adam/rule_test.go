@@ -92,6 +92,11 @@ func TestAdagradsSmallCases(t *testing.T) {
 				t.Errorf("the gradients %v give %s, want %s", grads, got, want)
 			}
 		}
+		maximizing := adagrad
+		maximizing.Maximize = true
+		if got := fmt.Sprintf("%.6g", weightsAfter(t, target, &maximizing, -1, -2)); got != "[0.9 0.810557]" {
+			t.Errorf("with Maximize, the gradients -1 and -2 give %s", got)
+		}
 	})
 }
 

@@ -7,7 +7,7 @@ var Adagrad = &Rule{
 	Name:  "adagrad",
 	State: []Array{{Role: SecondMoment, Suffix: ".sum"}},
 
-	Hyperparameters: []Hyperparameter{learningRate, epsilon, weightDecay},
+	Hyperparameters: []Hyperparameter{learningRate, epsilon, weightDecay, {Name: "Maximize", IsFlag: true}},
 
 	F32: Formula[float32]{prepareAdagrad[float32], accumulateAdagrad[float32], descendAdagrad[float32]},
 	F64: Formula[float64]{prepareAdagrad[float64], accumulateAdagrad[float64], descendAdagrad[float64]},
@@ -27,12 +27,16 @@ type AdagradFactors[T Float] struct {
 
 func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
+	signedScale := scale
+	if h.Flag("Maximize") {
+		signedScale = -scale
+	}
 	l2 := h.Number("WeightDecay")
 	if l2 != 0 {
 		c.Flags |= AdagradDecay
 	}
 	*factors[AdagradFactors[T]](c) = AdagradFactors[T]{
-		GradFloor: T(minNormal / scale), GradScale: T(scale), L2: T(l2),
+		GradFloor: T(minNormal / scale), GradScale: T(signedScale), L2: T(l2),
 		RootFloor: T(math.Sqrt(minNormal)), SumFloor: T(minNormal),
 		StepFloor: T(minFirstMoment),
 		Eps:       T(h.Number("Eps")), LR: T(h.Number("LR")),
