@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/simdop/simdop/adam/internal/fault"
+	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/adam/internal/store"
 )
@@ -48,5 +49,10 @@ func TestCallersStateIsSteppedInPlace(t *testing.T) {
 		if _, err := borrowing.Step(1, nil); !errors.Is(err, c.want) || state.Steps != 3 {
 			t.Errorf("got %v after %d steps, want %v", err, state.Steps, c.want)
 		}
+	}
+	state.Arrays[rule.FirstMoment] = *store.SliceAt(&moment)
+	state.Formats[rule.FirstMoment] = format.BFloat16
+	if _, err := borrowing.Step(1, nil); !errors.Is(err, fault.ErrConfig) {
+		t.Errorf("a moment of another format gives %v", err)
 	}
 }

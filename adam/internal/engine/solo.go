@@ -21,6 +21,9 @@ type Solo[T rule.Float] struct {
 func NewSolo[T rule.Float](settings Settings) *Solo[T] {
 	s := &Solo[T]{optimizer: new(Optimizer).Ready()}
 	f := format.Of[T]()
+	for role := range s.state.Formats {
+		s.state.Formats[role] = f
+	}
 	p := store.Param{Value: store.SliceAt(&s.value), Grad: store.SliceAt(&s.grad), ValueFormat: f, GradFormat: f, State: &s.state}
 	if err := s.optimizer.Add(settings, []store.Param{p}); err != nil {
 		panic(err)
@@ -60,7 +63,7 @@ func (s *Solo[T]) Step(value, grad []T, state *State[T]) error {
 // letGo keeps a Solo that waits for its next step from holding on to the caller's memory.
 func (s *Solo[T]) letGo() {
 	s.value, s.grad = nil, nil
-	s.state = store.CallerState{}
+	clear(s.state.Arrays[:])
 	clear(s.slot.Arrays[:])
 }
 

@@ -85,8 +85,11 @@ func (h *Hyper) ValidatePacked() error {
 }
 
 // Reader returns a function that reads the current values of settings, which points to
-// r's public struct. It panics unless the exported fields are r's hyperparameters.
+// a Hyper or to r's public struct. It panics unless that struct's exported fields are r's hyperparameters.
 func Reader(r *Rule, settings any) func(*Hyper) {
+	if current, ok := settings.(*Hyper); ok {
+		return func(h *Hyper) { *h = *current }
+	}
 	fields := reflect.ValueOf(settings).Elem()
 	exported := 0
 	for i := range fields.NumField() {

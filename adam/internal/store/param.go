@@ -46,8 +46,9 @@ func Address[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceDa
 // there is a gradient, it must have each array that the step uses. Since the store keeps
 // nothing of such a parameter, its length may change between calls.
 type CallerState struct {
-	Steps  int64
-	Arrays [kernel.Roles]Slice // by role
+	Steps   int64
+	Arrays  [kernel.Roles]Slice // by role
+	Formats [kernel.Roles]format.Format
 }
 
 // checkedShape returns a copy of p's shape, or nil if it has none.

@@ -164,6 +164,9 @@ func (st *Store) bindCallerState(s *Slot) error {
 			if array.Len != s.Len {
 				return fault.Errorf(fault.ErrLength, "%s has %d elements, value has %d", a.Suffix[1:], array.Len, s.Len)
 			}
+			if found, want := s.callerState.Formats[a.Role], s.Kernel.Format(a.Role); found != want {
+				return fault.Errorf(fault.ErrConfig, "%s is %v, and must be %v", a.Suffix[1:], found, want)
+			}
 		}
 		st.point(s, a.Role, array)
 	}

@@ -16,7 +16,8 @@ type Threads struct {
 	Lender Lender // nil for goroutines
 }
 
-// A Lender calls member once on each of up to n threads of its own, and returns when all those calls have.
+// A Lender calls member once on each of some threads of its own, and returns when all those calls have.
+// There is work for n threads, and any number from 1 up will do.
 type Lender func(n int, member func())
 
 // A Team runs one task at a time. The zero Team is ready, and must not be copied
