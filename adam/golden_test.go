@@ -207,7 +207,7 @@ func python(t *testing.T, args ...string) *exec.Cmd {
 		t.Skip("needs SIMDOP_PYTHON to name a Python that has torch and safetensors, and no -short")
 	}
 	cmd := exec.Command(path, append([]string{"-B"}, args...)...)
-	cmd.Dir, cmd.Env = "testdata", append(os.Environ(), "PYTHONPATH=../../docs")
+	cmd.Dir, cmd.Env = "testdata", append(os.Environ(), "PYTHONPATH=../python")
 	return cmd
 }
 

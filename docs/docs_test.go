@@ -3,7 +3,6 @@ package docs
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"regexp"
 	"strings"
@@ -29,7 +28,7 @@ func TestPages(t *testing.T) {
 	}
 	var examples string
 	files, _ := fs.Glob(root, "adam/example*_test.go")
-	for _, file := range append(files, "adam/gorgonia/example_test.go") {
+	for _, file := range append(files, "adam/gorgonia/example_test.go", "adam/python/tests/test_manual.py") {
 		examples += squeeze(read(file))
 	}
 	pages, _ := fs.Glob(root, "docs/*.md")
@@ -46,21 +45,5 @@ func TestPages(t *testing.T) {
 				t.Errorf("%s has a broken link: %v", page, err)
 			}
 		}
-	}
-}
-
-func TestPyTorchHelper(t *testing.T) {
-	python := os.Getenv("SIMDOP_PYTHON")
-	if python == "" {
-		t.Skip("SIMDOP_PYTHON does not name a Python that has torch and safetensors")
-	}
-	// go test caches a pass until a file that the test itself has opened changes.
-	for _, name := range []string{"checkpoint.py", "checkpoint_test.py"} {
-		if _, err := os.ReadFile(name); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if output, err := exec.CommandContext(t.Context(), python, "-B", "checkpoint_test.py").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
 	}
 }

@@ -45,7 +45,7 @@ func Lint(ctx context.Context) error {
 		check(".", env, outDir+"/bin/simdop gen --asm --package lint -o "+outDir+"/_lint "+op)
 	}
 	check(".", nil, "ruff check .")
-	check(".", nil, "mypy --disallow-untyped-defs --ignore-missing-imports adam docs")
+	check(".", nil, "mypy --disallow-untyped-defs --ignore-missing-imports --exclude=adam/python/(build|tests) adam")
 	check(".", nil, "shellcheck .ci/run")
 	check(".", nil, "actionlint")
 	return errors.Join(failures...)

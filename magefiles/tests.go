@@ -180,14 +180,14 @@ func targetSuites() ([]suite, error) {
 }
 
 // computingPackages lists the packages whose results could depend on the target: simd, and
-// those of adam whose tests link it.
+// those of adam whose tests link it. The Python package only calls those, and is slow to test.
 func computingPackages() ([]string, error) {
 	listing, err := sh.Output("go", "list", "-test", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./adam/...")
 	packages := []string{"./simd"}
 	for line := range strings.Lines(listing) {
 		imports := strings.Fields(line)
 		path, isTest := strings.CutSuffix(imports[0], ".test")
-		if isTest && slices.Contains(imports, "github.com/simdop/simdop/simd") {
+		if isTest && !strings.HasSuffix(path, "/python") && slices.Contains(imports, "github.com/simdop/simdop/simd") {
 			packages = append(packages, path)
 		}
 	}

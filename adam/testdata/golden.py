@@ -2,15 +2,15 @@
 
 Run it in this folder, with a Python that has torch and safetensors:
 
-    PYTHONPATH=../../docs python golden.py
+    PYTHONPATH=../python python golden.py
 """
 
 import json
 from dataclasses import asdict, dataclass, field
 
-import checkpoint
 import torch
 from safetensors.torch import save_file
+from simdop import checkpoint
 
 STEPS, SIZE = 20, 35  # two AVX-512 vectors and a tail
 

@@ -2,7 +2,7 @@
 
 Run it in this folder, with a Python that has torch, safetensors and transformers:
 
-    PYTHONPATH=../../docs python models.py [FOLDER OF FILES TO CHECK]
+    PYTHONPATH=../python python models.py [FOLDER OF FILES TO CHECK]
 """
 
 import shutil
@@ -10,10 +10,10 @@ import sys
 import warnings
 from pathlib import Path
 
-import checkpoint
 import torch
 from huggingface_hub import save_torch_model
 from safetensors.torch import load_file, save_file, save_model
+from simdop import checkpoint
 from torch import nn
 from transformers import AutoModelForCausalLM, LlamaConfig
 

@@ -5,10 +5,10 @@ TestPyTorchContinuesOurRun runs it as: resume.py OURS.safetensors STEP OUT.safet
 
 import sys
 
-import checkpoint
 import golden
 import torch
 from safetensors.torch import load_file
+from simdop import checkpoint
 
 case = next(case for case in golden.CASES if case.Name == sys.argv[4])
 vectors = load_file("golden.safetensors")

@@ -1,4 +1,6 @@
-"""Move a run between PyTorch and simdop. See checkpoints.md.
+"""Move a run between PyTorch and simdop. See docs/checkpoints.md.
+
+This file needs nothing else of the package, so a copy of it works alone.
 
 An error changes nothing: not the model, the optimizer or the file. Whatever is left
 out or rounded is named in an IncompleteWarning, which comes before any change too.
@@ -58,6 +60,10 @@ def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
     for tensor, (name, *_) in _contents(model, optimizer, omit).items():
         tensors[name] = tensor
         state = {key: value for key, value in optimizer.state.get(tensor, {}).items() if value is not None}
+        if _is_ours(optimizer):
+            state = optimizer._unpacked(state, tensor)
+            if "master" in state:
+                tensors[f"{name}.master"] = state.pop("master")
         unused = _unused(state, rule, groups.get(tensor, {}))
         for key, value in state.items():
             if key not in unused:
@@ -112,11 +118,11 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
         elif not _same(value, tensor.cpu()).all():
             raise ValueError(f"{_short(present[0])!r} differs in the file, and an expanded tensor cannot be written")
         if tensor in groups:
-            states[tensor] = file.state(present[0], tensor, groups[tensor], _rule(optimizer))
+            states[tensor] = file.state(present[0], tensor, groups[tensor], optimizer)
     unused = [name for name in file.unread if name not in omit and name.rpartition(".")[0] not in omit]
     _warn("the file lacks these buffers, which keep their values", absent)
     _warn("the model and optimizer have no place for these tensors of the file", unused)
-    _warn("these tensors are rounded to the type that PyTorch keeps them in", file.rounded)
+    _warn("these tensors are rounded to the type that the model or optimizer keeps them in", file.rounded)
 
     with torch.inference_mode():  # which may write to any tensor
         for tensor, value in values.items():
@@ -126,6 +132,11 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
             optimizer.state[p] = state
         else:
             optimizer.state.pop(p, None)
+
+
+def _is_ours(optimizer: torch.optim.Optimizer) -> bool:
+    """Report whether an optimizer is from simdop.optim. Those keep masters, and choose their moments' type."""
+    return hasattr(optimizer, "_adopted")
 
 
 def _rule(optimizer: torch.optim.Optimizer) -> str:
@@ -186,6 +197,7 @@ class _File:
     def __init__(self, tensors: dict[str, torch.Tensor]) -> None:
         self.unread = tensors
         self.rounded: list[str] = []
+        self._exact: dict[str, torch.Tensor] = {}  # the weights that were rounded, as they were before
 
     def weight(self, name: str, like: torch.Tensor) -> torch.Tensor:
         value = self._take(name, like)
@@ -193,9 +205,39 @@ class _File:
             master = self._take(f"{name}.master", like)
             # A master that does not round to its value is stale: the value was edited after the step.
             value = torch.where(_same(master.to(value.dtype), value), master, value)
-        return self._convert(name, value, like.dtype)
+        converted = self._convert(name, value, like.dtype)
+        if self.rounded[-1:] == [name]:
+            self._exact[name] = value
+        return converted
 
-    def state(self, name: str, p: torch.Tensor, group: dict[str, Any], rule: str) -> dict[str, torch.Tensor]:
+    def state(self, name: str, p: torch.Tensor, group: dict[str, Any], optimizer: Any) -> dict[str, torch.Tensor]:
+        state = self._state(name, p, group, _rule(optimizer))
+        exact = self._exact.pop(name, None)
+        if _is_ours(optimizer):
+            if exact is not None:
+                state = (state or {"step": torch.tensor(0.0)}) | {"master": exact}
+            return self._adopt(name, state, p, group, optimizer)
+        for key in [key for key in state if key != "step"]:
+            # Fused Adam takes for granted that a moment has its parameter's strides and device.
+            state[key] = torch.empty_like(p).copy_(self._narrow(f"{name}.{key}", state[key], p))
+        return state
+
+    def _adopt(
+        self, name: str, state: dict[str, torch.Tensor], p: torch.Tensor, group: dict[str, Any], optimizer: Any
+    ) -> dict[str, torch.Tensor]:
+        """Have one of simdop's optimizers convert a state, and note what that rounds."""
+        adopted = optimizer._adopted(state, group, p)
+        for key, kept in optimizer._unpacked(adopted, p).items():
+            if kept.is_complex() != state.get(key, kept).is_complex():
+                kept = torch.view_as_complex(kept.float())  # PyTorch has no complex bfloat16
+            is_whole = key not in state or _same(kept.to(state[key].dtype), state[key]).all()
+            if key == "master" and is_whole:
+                self.rounded.remove(name)
+            elif key != "master" and not is_whole:
+                self.rounded.append(f"{name}.{key}")
+        return adopted
+
+    def _state(self, name: str, p: torch.Tensor, group: dict[str, Any], rule: str) -> dict[str, torch.Tensor]:
         keys = [key for key in STATE if f"{name}.{key}" in self.unread]
         initial = RULES[rule].initial
         if not keys and initial:
@@ -222,8 +264,7 @@ class _File:
             elif key == "step":
                 state[key] = self._step(full).to(p.device if group.get("fused") or group.get("capturable") else "cpu")
             else:
-                # Fused Adam takes for granted that a moment has its parameter's strides and device.
-                state[key] = torch.empty_like(p).copy_(self._moment(full, p))
+                state[key] = self._take(full, p)
         return state
 
     def _step(self, name: str) -> torch.Tensor:
@@ -232,8 +273,7 @@ class _File:
             raise ValueError(f"{_short(name)!r} is no step count, which is one whole number from 0 up")
         return self._convert(name, step.double().reshape(()), torch.float32).clone()
 
-    def _moment(self, name: str, p: torch.Tensor) -> torch.Tensor:
-        moment = self._take(name, p)
+    def _narrow(self, name: str, moment: torch.Tensor, p: torch.Tensor) -> torch.Tensor:
         narrow = self._convert(name, moment, p.dtype)
         if p.dtype == torch.float16 and ((moment.abs() < torch.finfo(p.dtype).tiny) & (narrow != moment)).any():
             raise ValueError(

@@ -1,4 +1,4 @@
-"""Tests of checkpoint.py. TestPyTorchHelper runs them."""
+"""checkpoint.py with PyTorch's own optimizers."""
 
 import copy
 import os
@@ -7,10 +7,11 @@ import unittest
 import warnings
 from pathlib import Path
 
-import checkpoint
+import pytest
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from simdop import checkpoint
 from torch import nn
 
 
@@ -161,7 +162,7 @@ class HelperTest(unittest.TestCase):
         self.assert_equal(other.state[resumed.get_parameter("w")], {"step": torch.tensor(7.0), "exp_avg": moment})
 
         state.update(exp_avg_sq=torch.ones(2), note="text")
-        with self.assertWarnsRegex(checkpoint.IncompleteWarning, "lion has no use.*'w.exp_avg_sq', 'w.note'"):
+        with pytest.warns(checkpoint.IncompleteWarning, match="lion has no use.*'w.exp_avg_sq', 'w.note'"):
             checkpoint.save(model, lion, self.path)
         checkpoint.load(resumed, other, self.path)
 
@@ -235,7 +236,7 @@ class HelperTest(unittest.TestCase):
         self.assertEqual(set(load_file(self.path)), {"weight", "bias"})
         checkpoint.load(*run(model), self.path, omit=buffers)
         nn.init.zeros_(model.weight)
-        with self.assertWarnsRegex(checkpoint.IncompleteWarning, "lacks these buffers.*running_mean"):
+        with pytest.warns(checkpoint.IncompleteWarning, match="lacks these buffers.*running_mean"):
             checkpoint.load(*run(model), self.path)
         self.assert_equal(model.weight, torch.ones(2))
 
@@ -243,7 +244,7 @@ class HelperTest(unittest.TestCase):
         model, optimizer = run(weight(2))
         model.register_buffer("edges", torch.eye(2).to_sparse())
         optimizer.add_param_group({"params": [nn.Parameter(torch.ones(1))]})
-        with self.assertWarnsRegex(checkpoint.IncompleteWarning, r"'edges', 'param_groups\[1\]\[0\]'"):
+        with pytest.warns(checkpoint.IncompleteWarning, match=r"'edges', 'param_groups\[1\]\[0\]'"):
             checkpoint.save(model, optimizer, self.path)
         before, model = Path(self.path).read_bytes(), weight(2)
         model.w = nn.Parameter(torch.ones(2).to_sparse())
@@ -263,7 +264,3 @@ class HelperTest(unittest.TestCase):
         for function in (checkpoint.save, checkpoint.load):
             self.assertRaisesRegex(OSError, "not a regular file", function, *run(weight(1)), str(pipe))
         self.assertEqual(sorted(os.listdir(self.folder)), ["link", "pipe", "run"])
-
-
-if __name__ == "__main__":
-    unittest.main()
