@@ -136,6 +136,7 @@ static __attribute__((noinline)) void check_ints(int first, int second, int n) {
 		INT_EXPECT(T##_mask_count(T##_mask_or(from, below)), lanes - low + high - both); \
 		INT_EXPECT(T##_mask_first(T##_mask_not(below)), high); \
 		INT_EXPECT(T##_mask_count(T##_mask_not(from)), low); \
+		INT_EXPECT(T##_mask_bits(T##_mask_and(from, below)), both ? UINT64_MAX >> (64 - both) << low : 0); \
 	}
 
 // p has n elements, and lies against a guard page. The loop adds 1 to each.

@@ -4,6 +4,7 @@
 //     T_mask_any(a)      1 if a lane is true, or else 0
 //     T_mask_count(a)    the number of true lanes
 //     T_mask_first(a)    the index of the first true lane, or else the number of lanes
+//     T_mask_bits(a)     a uint64_t whose bit i is lane i
 #ifndef SIMDOP_VEC_MASK_H
 #define SIMDOP_VEC_MASK_H
 
@@ -42,6 +43,21 @@ VF32_INLINE uint64_t vf32_mask_bits_(vf32_mask a) { return a != 0; }
 VF32_INLINE uint64_t vf64_mask_bits_(vf64_mask a) { return a != 0; }
 VF32_INLINE uint64_t vu8_mask_bits_(vu8_mask a) { return (uint64_t)((a[0] & 1) | (a[1] & 2) | (a[2] & 4) | (a[3] & 8)); }
 #endif
+
+#if defined(__NEON__)
+// Each lane keeps its own bit of the result, and the lanes are summed.
+VF32_INLINE uint64_t vf32_mask_bits(vf32_mask a) { return vaddvq_u32((uint32x4_t)a & (uint32x4_t){1, 2, 4, 8}); }
+VF32_INLINE uint64_t vf64_mask_bits(vf64_mask a) { return vaddvq_u64((uint64x2_t)a & (uint64x2_t){1, 2}); }
+VF32_INLINE uint64_t vu8_mask_bits(vu8_mask a) {
+	const uint8x16_t bits = (uint8x16_t)a & (uint8x16_t){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+	return vaddv_u8(vget_low_u8(bits)) | (uint64_t)vaddv_u8(vget_high_u8(bits)) << 8;
+}
+#else
+VF32_INLINE uint64_t vf32_mask_bits(vf32_mask a) { return vf32_mask_bits_(a); }
+VF32_INLINE uint64_t vf64_mask_bits(vf64_mask a) { return vf64_mask_bits_(a); }
+VF32_INLINE uint64_t vu8_mask_bits(vu8_mask a) { return vu8_mask_bits_(a); }
+#endif
+VF32_INLINE uint64_t vi32_mask_bits(vi32_mask a) { return vf32_mask_bits(a); }
 
 #define VU8_MASK_OPERATIONS_(mask, bits, lanes) \
 	VF32_INLINE mask mask##_and(mask a, mask b) { return (mask)(VU8_MASK_LOGIC_(a) & VU8_MASK_LOGIC_(b)); } \
