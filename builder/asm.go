@@ -37,7 +37,7 @@ func (b *Builder) GenerateAsm(ctx context.Context, op Op, dir, pkg string, targe
 }
 
 func (b *Builder) generateAsm(ctx context.Context, op Op, dir, pkg string, targets []simd.Target) error {
-	_, spec, err := b.specify(op, dir, pkg, targets, carryToAsm)
+	_, spec, err := b.specify(ctx, op, dir, pkg, targets, carryToAsm)
 	if err != nil {
 		return err
 	}

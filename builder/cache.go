@@ -1,41 +1,21 @@
 package builder
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/simdop/simdop/builder/internal/cache"
 	"github.com/simdop/simdop/builder/internal/manifest"
 	"github.com/simdop/simdop/simd"
 )
 
-var errNoCacheDir = errors.New("there is no cache directory")
-
-// cache fails with errNoCacheDir if none is set and the user's cannot be had, as in many a container.
-func (b *Builder) cache() (cache.Cache, error) {
-	dir := cmp.Or(b.CacheDir, os.Getenv("SIMDOP_CACHE"))
-	if dir == "" {
-		base, err := os.UserCacheDir()
-		dir = filepath.Join(base, "simdop")
-		if err == nil {
-			err = os.MkdirAll(dir, 0o777)
-		}
-		if err != nil {
-			return "", fmt.Errorf("%w: %w; set SIMDOP_CACHE", errNoCacheDir, err)
-		}
-	}
-	dir, err := filepath.Abs(dir)
-	return cache.Cache(dir), err
-}
+func (b *Builder) cache() (cache.Cache, error) { return cache.Locate(b.CacheDir) }
 
 // cacheOrTemporary returns the cache, or else a new one for one call to use.
 func (b *Builder) cacheOrTemporary() (store cache.Cache, temporary bool, err error) {
 	store, err = b.cache()
-	if !errors.Is(err, errNoCacheDir) {
+	if !errors.Is(err, cache.ErrNoDir) {
 		return store, false, err
 	}
 	b.logf("building uncached: %v", err)

@@ -27,7 +27,7 @@ func (b *Builder) Generate(ctx context.Context, op Op, dir, pkg string, targets 
 }
 
 func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets []simd.Target) error {
-	j, spec, err := b.specify(op, dir, pkg, targets, carry)
+	j, spec, err := b.specify(ctx, op, dir, pkg, targets, carry)
 	if err != nil {
 		return err
 	}
@@ -105,11 +105,11 @@ func (tc *toolchain) exportsOnEachTarget(ctx context.Context, spec *gen.Spec) ([
 }
 
 // specify checks what both kinds of package take. carry gives each option its place.
-func (b *Builder) specify(op Op, dir, pkg string, targets []simd.Target, carry func(*gen.Spec, option) (bool, error)) (j *job, spec gen.Spec, err error) {
+func (b *Builder) specify(ctx context.Context, op Op, dir, pkg string, targets []simd.Target, carry func(*gen.Spec, option) (bool, error)) (j *job, spec gen.Spec, err error) {
 	if j, err = newJob(op); err != nil {
 		return nil, spec, err
 	}
-	spec = gen.Spec{Dir: dir, Name: pkg, Sources: j.sources, IncludeDirs: j.includeDirs(), Logf: b.logf}
+	spec = gen.Spec{Dir: dir, Name: pkg, Sources: j.sources, IncludeDirs: j.includeDirs(), CheckOnly: gen.IsCheckOnly(ctx), Logf: b.logf}
 	if spec.Targets, err = variants(targets); err != nil {
 		return nil, spec, err
 	}

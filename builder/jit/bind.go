@@ -59,6 +59,9 @@ func (m *Module) bind(to reflect.Value, name string) error {
 		args, results = slices.Collect(given.Ins()), slices.Collect(given.Outs())
 	}
 	fits := func(p cdecl.Param, t reflect.Type) bool {
+		if p.IsString {
+			return t == reflect.TypeFor[string]()
+		}
 		if p.Bound != nil {
 			return t.Kind() == reflect.Slice && t.Name() == "" && p.Type.Fits(t.Elem())
 		}
@@ -115,6 +118,8 @@ func forC(f cdecl.Func, args []reflect.Value) []reflect.Value {
 			sizes[i] = int(v.Int())
 		case v.CanUint():
 			sizes[i] = int(v.Uint()) // what is too large turns negative
+		case v.Kind() == reflect.Bool && v.Bool():
+			sizes[i] = 1
 		}
 	}
 	f.Check(sizes)

@@ -68,9 +68,12 @@ func bindDirectly(to reflect.Value, f cdecl.Func, address uintptr) bool {
 	goStack, cStack := 0, cIntegers+cFloats
 	for i, p := range f.Params {
 		m, class, words := move{size: p.Type.Size, signed: p.Type.IsSigned()}, 0, 1
-		if p.Bound != nil {
+		switch {
+		case p.IsString:
+			m.size, words = 8, 2
+		case p.Bound != nil:
 			m.size, words = 8, 3
-		} else if p.Type.IsFloat() {
+		case p.Type.IsFloat():
 			class = 1
 		}
 		m.to = class*cIntegers + cUsed[class]

@@ -19,6 +19,12 @@ func simdopCheckLen(function, name string, length int, bound string, want int) {
 	}
 }
 
+func simdopCheckMinLen(function, name string, length int, bound string, least int) {
+	if uint(length) < uint(least) { // a negative bound turns into a huge one
+		panic(simdopLenMessage(function, name, length, bound, least))
+	}
+}
+
 func simdopLenMessage(function, name string, length int, bound string, want int) string {
 	value := strconv.Itoa(want)
 	if want < 0 {
@@ -62,4 +68,35 @@ func simdopDiv(x, y int) int {
 		return -1
 	}
 	return x / y
+}
+
+func simdopRem(x, y int) int {
+	if x < 0 || y <= 0 {
+		return -1
+	}
+	return x % y
+}
+
+// C leaves a longer shift undefined, even for its widest types.
+const simdopMaxShift = 63
+
+func simdopShl(x, y int) int {
+	if x < 0 || y < 0 || y > simdopMaxShift || x > math.MaxInt>>y {
+		return -1
+	}
+	return x << y
+}
+
+func simdopShr(x, y int) int {
+	if x < 0 || y < 0 || y > simdopMaxShift {
+		return -1
+	}
+	return x >> y
+}
+
+func simdopPick(flag bool, x, y int) int {
+	if flag {
+		return x
+	}
+	return y
 }

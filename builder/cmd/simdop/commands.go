@@ -4,11 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
 
 	"github.com/simdop/simdop/builder"
+	"github.com/simdop/simdop/builder/internal/cache"
+	"github.com/simdop/simdop/builder/internal/gen"
+	"github.com/simdop/simdop/builder/internal/include"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -81,6 +85,7 @@ func (c buildCommand) Run(in *invocation) error {
 
 type genCommand struct {
 	Asm     bool   `help:"Compile the op into Go assembly, so that the package needs no cgo."`
+	Check   bool   `help:"Write nothing. Fail, and list the files, if any would change."`
 	Targets string `default:"all" placeholder:"LIST" help:"Such as avx2,neon; by default all. scalar is always there."`
 	Package string `required:"" placeholder:"NAME" help:"The Go package's name."`
 	opArguments
@@ -91,10 +96,23 @@ func (c genCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	ctx := gen.WithCheckOnly(in.ctx, c.Check)
 	if c.Asm {
-		return in.GenerateAsm(in.ctx, c.op(in), c.Output, c.Package, targets)
+		return in.GenerateAsm(ctx, c.op(in), c.Output, c.Package, targets)
 	}
-	return in.Generate(in.ctx, c.op(in), c.Output, c.Package, targets)
+	return in.Generate(ctx, c.op(in), c.Output, c.Package, targets)
+}
+
+type includeCommand struct{}
+
+// Run keeps the headers in one folder of the cache, so that an editor's setting outlasts an upgrade.
+func (includeCommand) Run() error {
+	store, err := cache.Locate("")
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(string(store), "simdop-include")
+	return result(dir, include.Write(dir))
 }
 
 type cacheCommand struct {

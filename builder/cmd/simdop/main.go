@@ -21,6 +21,7 @@ type commandLine struct {
 	Flags   flagsCommand   `cmd:"" help:"Print the compile flags for one target."`
 	Build   buildCommand   `cmd:"" help:"Compile an op into DIR/<target>/lib<op>.so, with a C header."`
 	Gen     genCommand     `cmd:"" help:"Write a Go package that calls an op on the best target of each CPU."`
+	Include includeCommand `cmd:"" help:"Print a folder that has <simdop/*.h>, for an editor."`
 	Cache   cacheCommand   `cmd:"" help:"List or clean the cache of built libraries."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 

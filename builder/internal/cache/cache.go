@@ -6,6 +6,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -22,6 +23,26 @@ import (
 
 // A Cache is a directory, which may hold other things too.
 type Cache string
+
+// ErrNoDir means that no directory is set and the user's cannot be had, as in many a container.
+var ErrNoDir = errors.New("there is no cache directory")
+
+// Locate returns the cache in dir, or else in SIMDOP_CACHE, or else in the user's cache directory.
+func Locate(dir string) (Cache, error) {
+	dir = cmp.Or(dir, os.Getenv("SIMDOP_CACHE"))
+	if dir == "" {
+		base, err := os.UserCacheDir()
+		dir = filepath.Join(base, "simdop")
+		if err == nil {
+			err = os.MkdirAll(dir, 0o777)
+		}
+		if err != nil {
+			return "", fmt.Errorf("%w: %w; set SIMDOP_CACHE", ErrNoDir, err)
+		}
+	}
+	dir, err := filepath.Abs(dir)
+	return Cache(dir), err
+}
 
 // An Entry holds the results of one recipe.
 type Entry struct {

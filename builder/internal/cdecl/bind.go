@@ -18,6 +18,10 @@ type Param struct {
 	Type  Type
 	Const bool
 	Bound *Expr // nil for a number
+
+	AtLeast  bool // the array may be longer than its bound
+	IsString bool // the array is a string in Go
+
 	// LengthOf is the index of the slice that gives this size_t its value, or 0
 	// if the caller does. An array never comes first if a parameter bounds it.
 	LengthOf int
@@ -28,6 +32,9 @@ func (p *Param) IsSize() bool { return p.Bound == nil && p.Type.C == "size_t" }
 
 // GoType returns the type of p in Go.
 func (p Param) GoType() string {
+	if p.IsString {
+		return "string"
+	}
 	if p.Bound != nil {
 		return "[]" + p.Type.Go
 	}
@@ -69,7 +76,9 @@ func (f Func) Prototype(spellType func(Type) string) string {
 		if p.Const {
 			text = "const " + text
 		}
-		if p.Bound != nil {
+		if p.AtLeast {
+			text += "[static " + p.Bound.c(params) + "]"
+		} else if p.Bound != nil {
 			text += "[" + p.Bound.c(params) + "]"
 		}
 		list = append(list[:i], text)
@@ -92,7 +101,7 @@ func RenameParams(params []Param, reserved func(i int, name string) bool) {
 // sameCall reports whether f and g have the same types and bounds, whatever their names.
 func (f Func) sameCall(g Func) bool {
 	return f.Result.Equal(g.Result) && slices.EqualFunc(f.Params, g.Params, func(p, q Param) bool {
-		return p.Type.Equal(q.Type) && p.Const == q.Const && p.Bound.equal(q.Bound)
+		return p.Type.Equal(q.Type) && p.Const == q.Const && p.AtLeast == q.AtLeast && p.IsString == q.IsString && p.Bound.equal(q.Bound)
 	})
 }
 
@@ -187,10 +196,17 @@ func (b *binder) addParam(tokens []token) (problem string) {
 		return "needs a type and a name; " + typeAdvice
 	}
 	p := Param{Name: head[len(head)-1].text, Const: slices.ContainsFunc(head, isWord("const"))}
-	p.Type, problem = b.typeOf(head[:len(head)-1])
+	typeWords := head[:len(head)-1]
+	if slices.ContainsFunc(typeWords, isStringWord) {
+		p.IsString, p.Const = true, true
+		typeWords = stringAsChar(typeWords)
+	}
+	p.Type, problem = b.typeOf(typeWords)
 	switch {
 	case problem != "":
 		return problem
+	case p.IsString && (len(brackets) == 0 || p.Type.C != "char"):
+		return "is no string with a length; write (size_t n, SIMDOP_STRING " + p.Name + "[n])"
 	case p.Type.Size == 0:
 		return "has a type that cannot be bound; " + typeAdvice
 	case p.Type.IsStruct() && len(brackets) == 0:
@@ -201,10 +217,11 @@ func (b *binder) addParam(tokens []token) (problem string) {
 		if brackets[0].text != "[" || end == len(brackets) {
 			return "is not a number or an array"
 		}
-		inside := slices.DeleteFunc(slices.Clone(brackets[1:end]), func(t token) bool { return isQualifier(t) || t.text == "static" })
+		inside, atLeast := boundIn(brackets[1:end])
+		p.AtLeast = p.AtLeast || atLeast
 		bound := b.bound(inside)
 		if bound == nil {
-			return "needs a bound made of earlier integer parameters, constants and + - * / ( ), as in (size_t n, float x[2 * n]); " +
+			return "needs a bound made of earlier integer parameters, constants, + - * / % << >> ( ) and flag ? a : b, as in (size_t n, float x[2 * n]); " +
 				"a constant that is no literal takes a C compiler"
 		}
 		bound.Text = spell(inside)
@@ -214,10 +231,23 @@ func (b *binder) addParam(tokens []token) (problem string) {
 		p.Bound, brackets = bound, brackets[end+1:]
 	}
 	if p.Bound != nil && p.Bound.Op == OpParam {
-		if size := &b.params[p.Bound.Value]; size.IsSize() && size.LengthOf == 0 {
+		// A size is the length of the first slice with an exact bound, or else of the first.
+		size := &b.params[p.Bound.Value]
+		if size.IsSize() && (size.LengthOf == 0 || b.params[size.LengthOf].AtLeast && !p.AtLeast) {
 			size.LengthOf = len(b.params)
 		}
 	}
 	b.params = append(b.params, p)
 	return ""
+}
+
+// boundIn takes a bound out of what stands between an array's brackets, and reports whether it is a minimum.
+func boundIn(tokens []token) (bound []token, atLeast bool) {
+	atLeast = slices.ContainsFunc(tokens, isWord("static"))
+	bound = slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return isQualifier(t) || t.text == "static" })
+	isMacro := len(bound) > 2 && isWord("SIMDOP_LEN", "SIMDOP_MIN_LEN")(bound[0])
+	if isMacro && closer(bound[1:]) == len(bound)-2 {
+		return bound[2 : len(bound)-1], atLeast || bound[0].text == "SIMDOP_MIN_LEN"
+	}
+	return bound, atLeast
 }

@@ -7,11 +7,15 @@ import (
 	"strings"
 )
 
-// The Ops that are not + - * /.
+// The Ops that are no binary operators.
 const (
 	OpNumber = "number" // Value
 	OpParam  = "param"  // the parameter whose index is Value
+	opPick   = "?"      // X if the parameter whose index is Value is not zero, and else Y
 )
+
+// precedence has the binary operators, from those that bind least.
+var precedence = [][]string{{"<<", ">>"}, {"+", "-"}, {"*", "/", "%"}}
 
 // An Expr is an array's bound, or a part of one.
 type Expr struct {
@@ -21,7 +25,7 @@ type Expr struct {
 	Text  string // as it was written; only of a whole bound
 }
 
-// bound returns nil for what is no bound. It takes apart only + - * / and brackets.
+// bound returns nil for what is no bound. It takes apart only brackets, ?: and the operators in precedence.
 // Any other operator must be within a constant, whose value the compiler gives.
 func (b *binder) bound(tokens []token) *Expr {
 	isParam := func(t token) bool { return b.paramNamed(t) >= 0 }
@@ -39,10 +43,12 @@ func (b *binder) bound(tokens []token) *Expr {
 		return b.constant(tokens[0].text)
 	case tokens[0].text == "(" && closer(tokens) == len(tokens)-1:
 		return b.bound(tokens[1 : len(tokens)-1])
-	case len(outermost(tokens, func(t token) bool { return t.kind == mark && !isArithmetic(t) })) > 0:
+	case len(outermost(tokens, isWord("?"))) > 0:
+		return b.pick(tokens)
+	case len(outermost(tokens, isOtherOperator)) > 0:
 		return nil
 	}
-	for _, level := range [][]string{{"+", "-"}, {"*", "/"}} {
+	for _, level := range precedence {
 		if at := outermost(tokens, isWord(level...)); len(at) > 0 {
 			last := at[len(at)-1]
 			if e := (&Expr{Op: tokens[last].text, X: b.bound(tokens[:last]), Y: b.bound(tokens[last+1:])}); e.X != nil && e.Y != nil {
@@ -59,10 +65,45 @@ func (b *binder) bound(tokens []token) *Expr {
 	return nil
 }
 
+// pick reads flag ? a : b, where flag is an integer or bool parameter.
+func (b *binder) pick(tokens []token) *Expr {
+	marks := outermost(tokens, isWord("?", ":"))
+	condition := slices.DeleteFunc(slices.Clone(tokens[:marks[0]]), isWord("(", ")"))
+	if len(condition) != 1 {
+		return nil
+	}
+	flag := b.paramNamed(condition[0])
+	if flag < 0 || b.params[flag].Bound != nil || b.params[flag].Type.IsFloat() {
+		return nil
+	}
+	open := 0 // each ? that has not met its : yet
+	for _, at := range marks {
+		if tokens[at].text == "?" {
+			open++
+			continue
+		}
+		open--
+		if open == 0 {
+			e := &Expr{Op: opPick, Value: flag, X: b.bound(tokens[marks[0]+1 : at]), Y: b.bound(tokens[at+1:])}
+			if e.X == nil || e.Y == nil {
+				return nil
+			}
+			return e
+		}
+	}
+	return nil
+}
+
+func isOtherOperator(t token) bool {
+	_, isKnown := operators[t.text]
+	return t.kind == mark && !isKnown && !isArithmetic(t)
+}
+
 func (b *binder) paramNamed(t token) int {
 	return slices.IndexFunc(b.params, func(p Param) bool { return p.Name == t.text })
 }
 
+// isArithmetic reports whether t may be in a constant that needs no compiler.
 func isArithmetic(t token) bool {
 	return t.kind == mark && strings.Contains("+-*/()", t.text) || t.text[0] >= '0' && t.text[0] <= '9'
 }
@@ -90,6 +131,8 @@ func (e *Expr) c(params []Param) string {
 		return strconv.Itoa(e.Value)
 	case OpParam:
 		return params[e.Value].Name
+	case opPick:
+		return "(" + params[e.Value].Name + " ? " + e.X.c(params) + " : " + e.Y.c(params) + ")"
 	}
 	return "(" + e.X.c(params) + " " + e.Op + " " + e.Y.c(params) + ")"
 }
@@ -108,13 +151,17 @@ func Checks() string { return checks[strings.Index(checks, "import"):] }
 //go:embed checks.go
 var checks string
 
-// Check panics unless sizes, which has each integer parameter's value and each
+// Check panics unless sizes, which has each integer or bool parameter's value and each
 // array's length, keeps to f's bounds.
 func (f *Func) Check(sizes []int) {
 	for i := range f.Params {
-		if p := &f.Params[i]; p.Bound != nil {
+		p := &f.Params[i]
+		switch {
+		case p.AtLeast:
+			simdopCheckMinLen(f.Name, p.Name, sizes[i], p.Bound.Text, p.Bound.eval(sizes))
+		case p.Bound != nil:
 			simdopCheckLen(f.Name, p.Name, sizes[i], p.Bound.Text, p.Bound.eval(sizes))
-		} else if p.IsSize() {
+		case p.IsSize():
 			simdopCheckSize(f.Name, p.Name, sizes[i])
 		}
 	}
@@ -126,6 +173,8 @@ func (e *Expr) eval(params []int) int {
 		return e.Value
 	case OpParam:
 		return simdopInt(params[e.Value])
+	case opPick:
+		return simdopPick(params[e.Value] != 0, e.X.eval(params), e.Y.eval(params))
 	}
 	return operators[e.Op].apply(e.X.eval(params), e.Y.eval(params))
 }
@@ -135,6 +184,12 @@ func (e *Expr) Go(params []Param) string {
 	switch {
 	case e.Op == OpNumber:
 		return strconv.Itoa(e.Value)
+	case e.Op == opPick:
+		condition := params[e.Value].Name
+		if params[e.Value].Type.isInteger() {
+			condition += " != 0"
+		}
+		return "simdopPick(" + condition + ", " + e.X.Go(params) + ", " + e.Y.Go(params) + ")"
 	case e.Op != OpParam:
 		return operators[e.Op].name + "(" + e.X.Go(params) + ", " + e.Y.Go(params) + ")"
 	case params[e.Value].IsSize():
@@ -146,4 +201,12 @@ func (e *Expr) Go(params []Param) string {
 var operators = map[string]struct {
 	name  string
 	apply func(x, y int) int
-}{"+": {"simdopAdd", simdopAdd}, "-": {"simdopSub", simdopSub}, "*": {"simdopMul", simdopMul}, "/": {"simdopDiv", simdopDiv}}
+}{
+	"+":  {"simdopAdd", simdopAdd},
+	"-":  {"simdopSub", simdopSub},
+	"*":  {"simdopMul", simdopMul},
+	"/":  {"simdopDiv", simdopDiv},
+	"%":  {"simdopRem", simdopRem},
+	"<<": {"simdopShl", simdopShl},
+	">>": {"simdopShr", simdopShr},
+}

@@ -2,6 +2,20 @@ package cdecl
 
 import "slices"
 
+// isStringWord matches the mark of a string, as it is written and as it is preprocessed.
+var isStringWord = isWord("SIMDOP_STRING", "simdop_string_char_")
+
+// stringAsChar returns a copy of tokens with char for each mark of a string.
+func stringAsChar(tokens []token) []token {
+	tokens = slices.Clone(tokens)
+	for i, t := range tokens {
+		if isStringWord(t) {
+			tokens[i].text = "char"
+		}
+	}
+	return tokens
+}
+
 // HasPlainChar reports whether one of decls passes a char, which must then be unsigned,
 // as Go's byte is. Of a function that cannot be bound, only what it passes by value counts.
 func HasPlainChar(decls []Decl) (found bool) {
@@ -19,7 +33,7 @@ func HasPlainChar(decls []Decl) (found bool) {
 // WithUnsignedChar is [Decl.String] for callers whose char may be signed. They must not
 // extend its sign, so each char that is passed or returned by value is an unsigned char.
 func (d Decl) WithUnsignedChar() string {
-	tokens := slices.Clone(d.tokens)
+	tokens := stringAsChar(d.tokens)
 	for _, i := range d.plainChars() {
 		tokens[i].text = "unsigned char"
 	}

@@ -15,7 +15,7 @@ const (
 	directive // a whole preprocessor line
 	literal   // a string or a character
 	word      // an identifier, a keyword or a number
-	mark      // any other one character
+	mark      // a shift, or any other one character
 )
 
 type token struct {
@@ -80,6 +80,8 @@ func next(text string) (kind, int) {
 			}
 		}
 		return literal, min(end, len(text)) // to a compiler too, an open quote takes the rest of its line
+	case strings.HasPrefix(text, "<<") || strings.HasPrefix(text, ">>"):
+		return mark, 2
 	case continuesWord(text):
 		end := 1
 		for end < len(text) && continuesWord(text[end:]) {

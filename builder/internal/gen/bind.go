@@ -98,7 +98,9 @@ func (f function) Comment() string {
 	}
 	var lengths []string
 	for _, p := range f.Params {
-		if p.Bound != nil {
+		if p.AtLeast {
+			lengths = append(lengths, p.Name+"[at least "+p.Bound.Text+"]")
+		} else if p.Bound != nil {
 			lengths = append(lengths, p.Name+"["+p.Bound.Text+"]")
 		}
 	}
@@ -153,10 +155,22 @@ func (f function) Checks(pkg string) (lines []string) {
 			lines = append(lines, fmt.Sprintf("simdopCheckSize(%s, %q, %[2]s)", caller, p.Name))
 		case p.Bound == nil:
 		case p.Bound.Op != cdecl.OpParam || f.Params[p.Bound.Value].LengthOf != i:
-			lines = append(lines, fmt.Sprintf("simdopCheckLen(%s, %q, len(%[2]s), %q, %s)", caller, p.Name, p.Bound.Text, p.Bound.Go(f.Params)))
+			check := "simdopCheckLen"
+			if p.AtLeast {
+				check = "simdopCheckMinLen"
+			}
+			lines = append(lines, check+fmt.Sprintf("(%s, %q, len(%[2]s), %q, %s)", caller, p.Name, p.Bound.Text, p.Bound.Go(f.Params)))
 		}
 	}
 	return lines
+}
+
+// firstElement spells a pointer to the start of an array.
+func firstElement(p cdecl.Param) string {
+	if p.IsString {
+		return "unsafe.StringData(" + p.Name + ")"
+	}
+	return "unsafe.SliceData(" + p.Name + ")"
 }
 
 // CgoArgs converts each parameter for C, after a comma.
@@ -165,9 +179,9 @@ func (f function) CgoArgs() (args string) {
 		if p.Bound == nil {
 			args += fmt.Sprintf(", C.%s(%s)", p.Type, p.Name)
 		} else if p.Type.IsStruct() {
-			args += fmt.Sprintf(", unsafe.Pointer(unsafe.SliceData(%s))", p.Name)
+			args += fmt.Sprintf(", unsafe.Pointer(%s)", firstElement(p))
 		} else {
-			args += fmt.Sprintf(", (*C.%s)(unsafe.Pointer(unsafe.SliceData(%s)))", p.Type, p.Name)
+			args += fmt.Sprintf(", (*C.%s)(unsafe.Pointer(%s))", p.Type, firstElement(p))
 		}
 	}
 	return args

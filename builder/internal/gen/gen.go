@@ -23,6 +23,7 @@ type Spec struct {
 	Macros               []string // as -DNAME=VALUE and -UNAME
 	CFlags, LDFlags      []string // allowed on a #cgo line
 	NoVectorizer         bool     // gcc's vectorizer is off where it could fuse a multiply and an add
+	CheckOnly            bool     // nothing is written, and a file that would change is an error
 	Logf                 func(format string, args ...any)
 }
 

@@ -29,7 +29,7 @@ func (f function) AsmParams() (params string) {
 func (f function) AsmArgs() (args string) {
 	for _, p := range f.Params {
 		if p.Bound != nil {
-			args += ", unsafe.SliceData(" + p.Name + ")"
+			args += ", " + firstElement(p)
 		} else {
 			args += ", " + p.Name
 		}

@@ -2,6 +2,7 @@ package gen
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"go/ast"
@@ -54,8 +55,21 @@ func (p *Package) write(files map[string][]byte, twinsRun, needs string) (err er
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		changes = append(changes, output.File{Path: filepath.Join(p.Dir, name), Content: files[name], Mode: 0o666})
 	}
+	if p.CheckOnly {
+		return output.Check(changes, isOurs)
+	}
 	return output.Write(changes, isOurs)
 }
+
+type checkOnlyKey struct{}
+
+// WithCheckOnly is how the command asks for [Spec.CheckOnly], which package builder does not offer.
+func WithCheckOnly(ctx context.Context, checkOnly bool) context.Context {
+	return context.WithValue(ctx, checkOnlyKey{}, checkOnly)
+}
+
+// IsCheckOnly returns what [WithCheckOnly] has set.
+func IsCheckOnly(ctx context.Context) bool { return ctx.Value(checkOnlyKey{}) == true }
 
 func isOurs(content []byte) bool { return bytes.HasPrefix(content, []byte(mark)) }
 

@@ -2,7 +2,13 @@
 // command carries them.
 package include
 
-import "embed"
+import (
+	"embed"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/simdop/simdop/builder/internal/output"
+)
 
 // FS has simdop/op.h, simdop/vec.h and each target's vector header.
 //
@@ -18,3 +24,20 @@ var Freestanding embed.FS
 //
 //go:embed unsigned_char.h
 var UnsignedChar string
+
+// Write puts the headers of [FS] in dir, in place of any that are there.
+func Write(dir string) error {
+	var files []output.File
+	err := fs.WalkDir(FS, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := FS.ReadFile(path)
+		files = append(files, output.File{Path: filepath.Join(dir, path), Content: content, Mode: 0o666})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return output.Write(files, func([]byte) bool { return true })
+}

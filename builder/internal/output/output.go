@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 )
@@ -31,7 +32,7 @@ func Write(files []File, ours func(content []byte) bool) (err error) {
 	}
 	var done []File
 	for i, f := range files {
-		if f.Content != nil && bytes.Equal(f.Content, before[i].Content) {
+		if f.isSameAs(before[i].Content) {
 			continue
 		}
 		done = append(done, missingDirs(f.Path)...)
@@ -44,6 +45,28 @@ func Write(files []File, ours func(content []byte) bool) (err error) {
 		done = append(done, before[i])
 	}
 	return nil
+}
+
+// Check writes nothing. Its error lists the files that [Write] would change.
+func Check(files []File, ours func(content []byte) bool) error {
+	var outdated []string
+	for _, f := range files {
+		content, err := replaceable(f.Path, ours)
+		if err != nil {
+			return err
+		}
+		if !f.isSameAs(content) {
+			outdated = append(outdated, f.Path)
+		}
+	}
+	if outdated != nil {
+		return fmt.Errorf("these files are out of date:\n%s", strings.Join(outdated, "\n"))
+	}
+	return nil
+}
+
+func (f File) isSameAs(content []byte) bool {
+	return f.Content != nil && bytes.Equal(f.Content, content)
 }
 
 // replaceable returns the content at path, or nil if there is no file.

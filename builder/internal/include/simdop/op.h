@@ -1,4 +1,4 @@
-// What every op includes: SIMDOP_EXPORT and the standard integer types.
+// What every op includes: the macros for prototypes, and the standard integer types.
 #ifndef SIMDOP_OP_H
 #define SIMDOP_OP_H
 
@@ -17,5 +17,13 @@
 #define SIMDOP_EXPORT __attribute__((visibility("default")))
 #endif
 #endif
+
+// SIMDOP_STRING s[n] is const char to the compiler, and a string in Go. No zero byte need follow it.
+typedef char simdop_string_char_;
+#define SIMDOP_STRING const simdop_string_char_
+
+// x[SIMDOP_LEN(n)] has exactly n elements, and x[SIMDOP_MIN_LEN(n)] has at least n.
+#define SIMDOP_LEN(n) n
+#define SIMDOP_MIN_LEN(n) static n
 
 #endif
