@@ -94,8 +94,13 @@ func TestStepsDoNotAllocate(t *testing.T) {
 		}
 	}
 	p, state := uniform[float32]("", 1000, 1, 1), new(adam.State[float32])
-	if n := testing.AllocsPerRun(100, func() { must(t, adam.Step(p.Value, p.Grad, state, adam.DefaultConfig())) }); n > 0 {
-		t.Errorf("%v allocations in Step", n)
+	// Step uses a sync.Pool, which under the race detector drops a quarter of what it is given.
+	counts := make([]float64, 30)
+	for i := range counts {
+		counts[i] = testing.AllocsPerRun(1, func() { must(t, adam.Step(p.Value, p.Grad, state, adam.DefaultConfig())) })
+	}
+	if fewest := slices.Min(counts); fewest > 0 {
+		t.Errorf("at least %v allocations in each Step", fewest)
 	}
 }
 
