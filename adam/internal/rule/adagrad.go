@@ -27,10 +27,7 @@ type AdagradFactors[T Float] struct {
 
 func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
-	signedScale := scale
-	if h.Flag("Maximize") {
-		signedScale = -scale
-	}
+	signedScale := h.signed(scale)
 	l2 := h.Number("WeightDecay")
 	if l2 != 0 {
 		c.Flags |= AdagradDecay

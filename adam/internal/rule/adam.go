@@ -72,10 +72,7 @@ func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
 	lr := h.Number("LR")
 	beta1, beta2 := h.Number("Beta1"), h.Number("Beta2")
-	signedScale := scale
-	if h.Flag("Maximize") {
-		signedScale = -scale
-	}
+	signedScale := h.signed(scale)
 	l2 := h.Number("WeightDecay")
 	decay := 1.0
 	if h.Flag("Decoupled") {

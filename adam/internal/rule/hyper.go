@@ -75,6 +75,14 @@ func (h *Hyper) Validate() error {
 	return h.Rule.Check(h)
 }
 
+// signed returns the gradient's scale, negated if the rule's flag Maximize is set.
+func (h *Hyper) signed(scale float64) float64 {
+	if h.Flag("Maximize") {
+		return -scale
+	}
+	return scale
+}
+
 // ValidatePacked says why packed moments cannot serve a valid h. A rule that does not
 // pack its moments has no such limits.
 func (h *Hyper) ValidatePacked() error {

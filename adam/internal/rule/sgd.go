@@ -47,10 +47,7 @@ type SGDFactors[T Float] struct {
 
 func prepareSGD[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
-	signedScale := scale
-	if h.Flag("Maximize") {
-		signedScale = -scale
-	}
+	signedScale := h.signed(scale)
 	l2 := h.Number("WeightDecay")
 	if l2 != 0 {
 		c.Flags |= SGDDecay
