@@ -214,8 +214,7 @@ class Optimizer(torch.optim.Optimizer):
     def _adopted(self, state: State, group: Group, p: Tensor) -> State:
         """Return a copy of any optimizer's state for p, as this one stores it. checkpoint.py calls this too."""
         with torch.no_grad():
-            optional = ("master", "max_exp_avg_sq", "momentum_buffer")
-            return _state.adopted(state, p, self._state_types(group, p), optional)
+            return _state.adopted(state, p, self._state_types(group, p))
 
     def _unpacked(self, state: State, p: Tensor) -> State:
         """Return a state of p with no packed moments, for checkpoint.py."""

@@ -15,6 +15,7 @@ State = dict[str, Any]
 PRECISIONS = ("full", "bfloat16", "packed")  # in the order of Go's constants
 PACKED = "exp_avg_packed"
 PAIR = ("exp_avg", "exp_avg_sq")
+OPTIONAL_MOMENTS = frozenset({"max_exp_avg_sq", "momentum_buffer"})  # each exists only while its option is on
 
 # The role that each tensor of state has in Go, under any rule.
 ROLES = {
@@ -91,8 +92,8 @@ def _repack(unpack: bool, m: Tensor, v: Tensor, pairs: Tensor) -> None:
     _library.call("simdop_repack", request)
 
 
-def adopted(state: State, p: Tensor, types: dict[str, torch.dtype], optional: tuple[str, ...]) -> State:
-    """Return a copy of any optimizer's state for p that has the given types. It may lack the optional keys."""
+def adopted(state: State, p: Tensor, types: dict[str, torch.dtype]) -> State:
+    """Return a copy of any optimizer's state for p, in the given types. It may lack optional moments or a master."""
     state = {key: value for key, value in state.items() if value is not None}
     if not state:
         return {}
@@ -105,6 +106,6 @@ def adopted(state: State, p: Tensor, types: dict[str, torch.dtype], optional: tu
     for key, dtype in types.items():
         if key in state:
             result[key] = converted(state[key], p, dtype, key)
-        elif key not in optional and result["step"] > 0:
+        elif key not in {*OPTIONAL_MOMENTS, "master"} and result["step"] > 0:
             raise ValueError(f"its state lacks {key}, and has {', '.join(map(str, state))}")
     return result

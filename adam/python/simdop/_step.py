@@ -84,7 +84,7 @@ class Step:
         types = {"step": torch.float32} | optimizer._state_types(batch.group, first)
         counts, *state = (Column(key, dtype, self._state(batch, states, key, dtype)) for key, dtype in types.items())
         if set(map(len, states)) != {len(types)}:  # as in Go, a moment goes when its option is turned off
-            optional = {"max_exp_avg_sq", "momentum_buffer"} - types.keys()
+            optional = _state.OPTIONAL_MOMENTS - types.keys()
             self._unused_state += [(state, key) for state in states for key in optional & state.keys()]
         return [counts, Column("value", value_type, batch.params), Column("grad", grad_type, batch.grads), *state]
 
