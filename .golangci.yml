@@ -15,7 +15,7 @@ linters:
       - path: ^builder/jit/direct_amd64\.go
         linters: [unused]
       # Only builds without their assembly or cgo call these.
-      - path: ^builder/bench/.*_twin\.go
+      - path: ^builder/(bench|internal/gen/framebench)/.*_twin\.go
         linters: [unused]
 formatters:
   enable: [gofmt]

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/simdop/simdop/builder/internal/cdecl"
 	"github.com/simdop/simdop/builder/internal/gen"
 	"github.com/simdop/simdop/builder/internal/include"
 	"github.com/simdop/simdop/builder/internal/link"
@@ -27,7 +28,8 @@ import (
 // $CC_FOR_linux_<GOARCH>, or else a cross gcc, or else clang.
 //
 // The op must stand alone: with no library but a few functions of math.h and string.h,
-// no global that can be written, and a stack whose size is known. What breaks that is
+// no global that can be written, and a stack whose size is known. In C++ it has no
+// exceptions and no RTTI, and may use Google's Highway through <simdop/highway.h>. What breaks that is
 // refused by name, and nothing is written. The same op and compilers give the same files.
 //
 // A variant may hold instructions beyond its target's, and is then picked only on a CPU
@@ -48,7 +50,7 @@ func (b *Builder) generateAsm(ctx context.Context, op Op, dir, pkg string, targe
 	var archs []gen.Arch
 	var compilers []*toolchain
 	for _, arch := range architectures(spec.Targets) {
-		compiler, err := tc.toolchainFor(ctx, arch)
+		compiler, err := tc.toolchainFor(ctx, arch, spec.Sources)
 		if err != nil {
 			return err
 		}
@@ -89,7 +91,7 @@ func carryToAsm(spec *gen.Spec, o option) (kept bool, err error) {
 	switch {
 	case o.link || cgoLinks.MatchString(text):
 		return false, fmt.Errorf("%w %s: an op for --asm links no library; add its sources to the op, or generate without --asm", ErrFlag, o)
-	case strings.HasPrefix(text, "-f") && !o.fromEnv:
+	case (strings.HasPrefix(text, "-f") || strings.HasPrefix(text, "-std=")) && !o.fromEnv:
 		spec.CFlags = append(spec.CFlags, text)
 		return true, nil
 	}
@@ -138,11 +140,42 @@ var aloneFlags = map[string]string{
 	// Go aligns no code to a page, which the tiny model does not need. x18 is the system's, and x28 is Go's.
 	"arm64": fmt.Sprint("-mcmodel=tiny -mbranch-protection=none -mno-outline-atomics -ffixed-x18 -ffixed-x28 -ffixed-x", link.StackRegister),
 	"gcc":   "-fno-reorder-blocks-and-partition",
+	// Or a leaf's frame may be no multiple of 8 bytes, and Go's runtime would read half of two return addresses.
+	"clang amd64": "-mstackrealign",
 	// What clang outlines at -Oz uses its caller's frame pointer.
 	"clang arm64": "-mno-outline",
 	// Arguments that clang pushes are missing from the frame size that it reports. And a
 	// table that it has rewritten has lost the name by which an error could point to it.
 	"clang": "-mllvm -no-x86-call-frame-opt -fkeep-static-consts",
+}
+
+// aloneCXXFlags follow aloneFlags for a source in C++.
+func (w *workspace) aloneCXXFlags(t simd.Target) []string {
+	flags := []string{"-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"}
+	if w.family() == "gcc" { // whose -fstack-usage has no symbol for a C++ function
+		flags = append(flags, "-fcallgraph-info=su")
+	}
+	// Highway's NEON asks for these by a pragma, which is not enough for gcc 12 or clang 14.
+	if t.Arch() == "arm64" {
+		flags = append(flags, gen.March(t.Arch(), t)+"+crypto")
+	}
+	return flags
+}
+
+// usersFlags returns what the op's author has given, and the way to Highway.
+func (w *workspace) usersFlags(ctx context.Context, spec gen.Spec) (flags []string, err error) {
+	spec.IncludeDirs = slices.Clone(spec.IncludeDirs)
+	for i, dir := range spec.IncludeDirs {
+		if spec.IncludeDirs[i], err = w.withoutSystemHeaders(dir); err != nil {
+			return nil, err
+		}
+	}
+	flags = append(spec.Flags(), "-Werror=implicit-function-declaration")
+	if spec.NoVectorizer && w.family() == "gcc" {
+		flags = append(flags, noVectorizer...)
+	}
+	highway, err := w.installedHighway(ctx, spec.Sources)
+	return append(flags, highway...), err
 }
 
 // compileAlone compiles the op's sources, and simdop's own C library, for one target.
@@ -161,17 +194,28 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 	}
 	own = slices.Concat(own, w.unsignedChar(), []string{gen.March(w.arch(), v.Target),
 		"-nostdinc", "-I" + w.dir, "-isystem", builtin, "-isystem", w.path("freestanding"), "-include", w.path("freestanding/prelude.h")})
-	users := append(spec.Flags(), "-Werror=implicit-function-declaration")
-	if spec.NoVectorizer && w.family() == "gcc" {
-		users = append(users, noVectorizer...)
+	users, err := w.usersFlags(ctx, *spec)
+	if err != nil {
+		return err
+	}
+	if err := w.checkExtensions(ctx, v.Target, slices.Concat(target, users, own)); err != nil {
+		return err
 	}
 	for _, source := range spec.Sources {
 		flags := slices.Concat(target, users, own, []string{"-fmacro-prefix-map=" + filepath.Dir(source) + "/="})
-		u, err := w.preprocess(ctx, flags, source)
-		if err != nil {
-			return fmt.Errorf("%w\nAn op for --asm has the compiler's own headers, simdop's, its own, and a small math.h and string.h", err)
+		headers := "the compiler's own headers, simdop's, its own, and a small math.h and string.h"
+		if cdecl.IsCXX(source) {
+			flags = append(flags, w.aloneCXXFlags(v.Target)...)
+			headers += ". It has no C++ library, and takes Highway from <simdop/highway.h>"
 		}
-		object, err := w.compile(ctx, v.Target, flags, source)
+		u, err := w.preprocess(ctx, flags, source)
+		if isCompileError(err) {
+			return fmt.Errorf("%w\nAn op for --asm has %s", err, headers)
+		}
+		if err != nil {
+			return err
+		}
+		object, err := w.compile(ctx, v.Target, flags, u)
 		if err == nil {
 			err = w.keep(v, object)
 		}
@@ -185,7 +229,7 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 	}
 	// gcc must not turn the loop in memset into a call of memset.
 	runtimeFlags := map[string][]string{"gcc": {"-fno-tree-loop-distribute-patterns"}}[w.family()]
-	object, err := w.invoke(ctx, slices.Concat(target, own, runtimeFlags, []string{"-O2", "-c", w.path("freestanding/runtime.c")}), nil, "unit.o")
+	object, err := w.invoke(ctx, slices.Concat(target, own, runtimeFlags, []string{"-O2", "-c"}, asInput(w.path("freestanding/runtime.c"))), nil, "unit.o")
 	if err != nil {
 		return err
 	}
@@ -194,8 +238,12 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 
 // keep adds the object that has just been compiled to v.
 func (w *workspace) keep(v *gen.Variant, object []byte) error {
-	usage, _ := os.ReadFile(w.path("unit.su")) // there is none for a source with no functions
-	_ = os.Remove(w.path("unit.su"))
+	var usage []byte
+	for _, name := range []string{"unit.su", "unit.ci"} {
+		report, _ := os.ReadFile(w.path(name)) // there is none for a source with no functions
+		usage = append(usage, report...)
+		_ = os.Remove(w.path(name))
+	}
 	o, err := link.Read(object, usage)
 	v.Objects = append(v.Objects, o)
 	return err

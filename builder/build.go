@@ -37,7 +37,10 @@ func (b *Builder) prepare(ctx context.Context, op Op) (*job, *toolchain, error) 
 		return nil, nil, err
 	}
 	tc, err := b.toolchain(ctx, j.options)
-	return j, tc, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return j, tc, tc.checkLanguages(ctx, j.sources)
 }
 
 // A library is a [Library] with what it holds.
@@ -60,7 +63,7 @@ func (tc *toolchain) build(ctx context.Context, j *job, t simd.Target, store cac
 		return library{}, tc.probe(ctx, t)
 	}
 	err = tc.inWorkspace(func(w *workspace) error {
-		c, err := newCompilation(w, j, t, store)
+		c, err := newCompilation(ctx, w, j, t, store)
 		if err == nil {
 			lib, err = c.library(ctx)
 		}

@@ -1,4 +1,4 @@
-// Package builder compiles C kernels, called ops, for each SIMD target.
+// Package builder compiles C and C++ kernels, called ops, for each SIMD target.
 //
 // [Builder.GenerateAsm] turns an op into a Go package that picks its variant at run
 // time and needs no cgo, and [Builder.Generate] into one that uses cgo.
@@ -22,6 +22,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/simdop/simdop/builder/internal/cdecl"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -35,7 +36,8 @@ var (
 	ErrFlag = errors.New("unusable flag")
 )
 
-// An Op is C source, and what compiling it takes.
+// An Op is source code, and what compiling it takes. A source that ends in .c is C,
+// and one that ends in .cc, .cpp or .cxx is C++17.
 type Op struct {
 	Name                 string // empty means the first source's base name
 	Sources, IncludeDirs []string
@@ -107,15 +109,15 @@ func newJob(op Op) (*job, error) {
 	for i, source := range j.sources {
 		if info, err := os.Stat(source); err != nil {
 			return nil, err
-		} else if info.IsDir() || filepath.Ext(source) != ".c" {
-			return nil, fmt.Errorf("%s is not a C source; give files that end in .c", source)
+		} else if info.IsDir() || filepath.Ext(source) != ".c" && !cdecl.IsCXX(source) {
+			return nil, fmt.Errorf("%s is not a C source; give files that end in .c, or for C++ in .cc, .cpp or .cxx", source)
 		}
 		j.sources[i] = filepath.Clean(source)
 		if strings.ContainsAny(j.sources[i][:1], "-@") { // or it reads as an option
 			j.sources[i] = "." + string(filepath.Separator) + j.sources[i]
 		}
 	}
-	j.name = cmp.Or(op.Name, strings.TrimSuffix(filepath.Base(j.sources[0]), ".c"))
+	j.name = cmp.Or(op.Name, strings.TrimSuffix(filepath.Base(j.sources[0]), filepath.Ext(j.sources[0])))
 	if isBlank(j.name) || strings.ContainsAny(j.name, `/\`) {
 		return nil, fmt.Errorf("the op's name is %q; it must be usable as a file's", j.name)
 	}

@@ -24,7 +24,7 @@ func (tc *toolchain) check(ctx context.Context, p *gen.Cgo) error {
 		if tc.hasArchOf(t) {
 			continue
 		}
-		cross, err := tc.toolchainFor(ctx, t.Arch())
+		cross, err := tc.toolchainFor(ctx, t.Arch(), p.Sources)
 		if errors.Is(err, ErrNoCompiler) {
 			tc.logf("%v is unchecked: %v", t, err)
 			continue

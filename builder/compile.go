@@ -30,7 +30,7 @@ type compilation struct {
 	entry            cache.Entry
 }
 
-func newCompilation(w *workspace, j *job, t simd.Target, store cache.Cache) (*compilation, error) {
+func newCompilation(ctx context.Context, w *workspace, j *job, t simd.Target, store cache.Cache) (*compilation, error) {
 	// The -M options ask for a makefile's rules, which have no place to go.
 	flags, err := flagsFor(t, j.options, func(o option) bool {
 		return !o.link && !strings.HasPrefix(o.args[0], "-M") && !strings.HasPrefix(o.args[0], "-Wp,-M")
@@ -53,8 +53,10 @@ func newCompilation(w *workspace, j *job, t simd.Target, store cache.Cache) (*co
 			recipe, c.relink = append(recipe, text), true
 		}
 	}
-	c.entry, c.flags = store.Entry(fmt.Sprintf("lib%s-%v", j.name, t), cache.Key(recipe...)), append(c.flags, "-I"+w.dir)
-	return c, nil
+	c.entry = store.Entry(fmt.Sprintf("lib%s-%v", j.name, t), cache.Key(recipe...))
+	highway, err := w.installedHighway(ctx, j.sources)
+	c.flags = slices.Concat(c.flags, []string{"-I" + w.dir}, highway)
+	return c, err
 }
 
 var errChanged = errors.New("its sources keep changing while it compiles")
@@ -102,11 +104,14 @@ func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 	if err != nil {
 		return lib, err
 	}
+	if err := c.checkExtensions(ctx, c.target, flags); err != nil {
+		return lib, err
+	}
 	var objects []string
 	for _, u := range units {
 		object, err := c.derive(ctx, u, cache.Key(u.key, len(flags)), ".o", func() ([]byte, error) {
 			c.logf("compiling %s for %v", u.source, c.target)
-			return c.compile(ctx, c.target, flags, u.source)
+			return c.compile(ctx, c.target, flags, u)
 		})
 		if err != nil {
 			return lib, err
@@ -115,7 +120,7 @@ func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 	}
 	m := describe(c.target, units)
 	m.Key = key // which is known before the facts are
-	content, err := c.link(ctx, c.name, c.flags, append(objects, c.linkFlags...), m.Source())
+	content, err := c.link(ctx, c.name, c.flags, slices.Concat(objects, c.linkFlags, c.cxxLibrary(c.sources)), m.Source())
 	if err == nil {
 		lib.Result, err = c.entry.Put(key, c.librarySuffix(), content)
 	}
@@ -128,19 +133,17 @@ func (c *compilation) learn(ctx context.Context, units []unit) (flags []string, 
 	for i := range units {
 		u := &units[i]
 		if cdecl.NewProbe(u.Exports) != nil {
-			text, err := c.derive(ctx, *u, u.key, ".json", func() ([]byte, error) {
-				facts, err := c.ask(ctx, c.flags, u)
-				if err != nil { // a library may export what cannot be bound, and compiling reports an error in the source
-					facts = new(cdecl.Facts)
-				}
-				text, _ := json.Marshal(facts)
+			text, err := c.derive(ctx, *u, cache.Key(u.key, "answers"), ".json", func() ([]byte, error) {
+				// A library may export what cannot be bound, and compiling reports an error in the source.
+				answers, _ := c.ask(ctx, c.flags, u)
+				text, _ := json.Marshal(answers)
 				return text, ctx.Err()
 			})
-			facts := new(cdecl.Facts)
-			if err = cmp.Or(err, json.Unmarshal(text.Content, facts)); err != nil {
+			var answers cdecl.Answers
+			if err = cmp.Or(err, json.Unmarshal(text.Content, &answers)); err != nil {
 				return nil, err
 			}
-			u.Learn(facts)
+			u.Learn(answers)
 		}
 		if cdecl.HasPlainChar(u.Exports) {
 			flags = slices.Concat(c.flags, c.unsignedChar())

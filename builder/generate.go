@@ -31,6 +31,9 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 	if err != nil {
 		return err
 	}
+	if i := slices.IndexFunc(j.sources, cdecl.IsCXX); i >= 0 {
+		return fmt.Errorf("%s is C++, and a cgo package holds only C; generate with --asm, or build a library", j.sources[i])
+	}
 	tc, noCompiler := b.toolchain(ctx, j.options)
 	if noCompiler != nil && (!errors.Is(noCompiler, ErrNoCompiler) || len(b.CC) > 0 || !isBlank(os.Getenv("CC"))) {
 		return noCompiler
@@ -69,7 +72,7 @@ func (tc *toolchain) exportsOnEachTarget(ctx context.Context, spec *gen.Spec) ([
 		compiler := tc
 		if tc.arch() != arch {
 			var err error
-			if compiler, err = tc.toolchainFor(ctx, arch); err != nil {
+			if compiler, err = tc.toolchainFor(ctx, arch, spec.Sources); err != nil {
 				return nil, fmt.Errorf("the op's types must be checked for each architecture of its targets: %w", err)
 			}
 		}

@@ -121,7 +121,7 @@ func (w *workspace) fuses(ctx context.Context, t simd.Target, flags []string, so
 	if w.defines("__clang__") || !slices.Contains(t.Features(), "fma") {
 		return false, nil
 	}
-	assembly, err := w.invoke(ctx, slices.Concat(flags, []string{"-w", "-g0", "-fno-lto", "-S", source}), nil, "fused.s")
+	assembly, err := w.invoke(ctx, slices.Concat(flags, []string{"-w", "-g0", "-fno-lto", "-S"}, asInput(source)), nil, "fused.s")
 	return fusedInstruction.Match(assembly), err
 }
 

@@ -2,6 +2,7 @@ package builder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/simdop/simdop/builder/internal/cdecl"
 	"github.com/simdop/simdop/builder/internal/gen"
 	"github.com/simdop/simdop/simd"
 )
@@ -46,10 +48,10 @@ func (b *Builder) identify(ctx context.Context, cc, machine []string) (*toolchai
 	})
 }
 
-// toolchainFor returns a compiler for Linux on arch: tc if that can, and otherwise a cross compiler.
-func (tc *toolchain) toolchainFor(ctx context.Context, arch string) (*toolchain, error) {
+// toolchainFor returns a compiler of sources for Linux on arch: tc if that can, and otherwise a cross compiler.
+func (tc *toolchain) toolchainFor(ctx context.Context, arch string, sources []string) (*toolchain, error) {
 	if tc.arch() == arch && tc.defines("__ELF__") {
-		return tc, nil
+		return tc, tc.checkLanguages(ctx, sources)
 	}
 	variable, triple := "CC_FOR_linux_"+arch, gen.Triples[arch]
 	named, err := splitEnv(variable)
@@ -74,10 +76,21 @@ func (tc *toolchain) toolchainFor(ctx context.Context, arch string) (*toolchain,
 		if err == nil && (cross.arch() != arch || !cross.defines("__ELF__")) {
 			err = fmt.Errorf("%s does not compile for linux/%s", shellquote.Join(cc...), arch)
 		}
+		if err == nil {
+			err = cross.checkLanguages(ctx, sources)
+		}
+		if errors.Is(err, ErrNoCompiler) && len(named) == 0 {
+			tc.logf("%s does not compile C++", cc[0])
+			continue
+		}
 		return cross, err
 	}
-	return nil, fmt.Errorf("%w for %s: install clang or %s-gcc (Debian's gcc-%s), or set %s",
-		ErrNoCompiler, arch, triple, strings.ReplaceAll(triple, "_", "-"), variable)
+	program := "gcc"
+	if slices.ContainsFunc(sources, cdecl.IsCXX) {
+		program = "g++"
+	}
+	return nil, fmt.Errorf("%w for %s: install clang or %s-%s (Debian's %[4]s-%s), or set %s",
+		ErrNoCompiler, arch, triple, program, strings.ReplaceAll(triple, "_", "-"), variable)
 }
 
 func (b *Builder) findCompiler() ([]string, error) {

@@ -78,6 +78,24 @@ func TestVectorHeaders(t *testing.T) {
 	})
 }
 
+func TestHeadersCompileAsCXX(t *testing.T) {
+	t.Parallel()
+	testtool.Need(t, "g++", "aarch64-linux-gnu-g++")
+	var source string
+	for _, header := range []string{"op", "vec", "vec_f64", "vec_half", "vec_int", "vec_mask", "vec_math"} {
+		source += "#include <simdop/" + header + ".h>\n"
+	}
+	source += "void f(size_t n, float *x) { VF32_FOR(i, lanes, n) vf32_store_n(x + i, lanes, vf32_exp(vf32_load_n(x + i, lanes))); }\n"
+	all := testtool.Write(t, filepath.Join(t.TempDir(), "all.cc"), source)
+	withEachCompiler(t, func(t *testing.T, compiler string) {
+		for _, target := range append(simd.All(), simd.Tiers()...) {
+			t.Run(target.String(), func(t *testing.T) {
+				machineFor(t, compiler, target).compile(t, target, "-std=c++17", "-fsyntax-only", all)
+			})
+		}
+	})
+}
+
 // clang defines macros for the first of these flags, and none for the second.
 func TestVectorHeadersUnderFastMath(t *testing.T) {
 	t.Parallel()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,7 @@ func (w *workspace) invoke(ctx context.Context, args []string, stdin []byte, nam
 
 // predefined returns the macros that the compiler defines under flags.
 func (w *workspace) predefined(ctx context.Context, flags []string) (macros, error) {
-	text, err := w.invoke(ctx, slices.Concat(flags, []string{"-w", "-dM", "-E", "-x", "c", "-"}), nil, "macros.txt")
+	text, err := w.invoke(ctx, slices.Concat(w.flagsForOwnC(flags), []string{"-w", "-dM", "-E", "-x", "c", "-"}), nil, "macros.txt")
 	m := macros{}
 	for line := range strings.Lines(string(text)) {
 		if definition, ok := strings.CutPrefix(strings.TrimSpace(line), "#define "); ok {
@@ -80,7 +81,7 @@ func (tc *toolchain) librarySuffix() string {
 // functions stay inside it, and the same inputs give the same bytes.
 func (w *workspace) link(ctx context.Context, name string, flags, inputs []string, source []byte) ([]byte, error) {
 	file := "lib" + name + w.librarySuffix()
-	args := slices.Concat(flags, []string{"-x", "none"}, inputs)
+	args := slices.Concat(w.flagsForOwnC(flags), []string{"-x", "none"}, inputs)
 	if source != nil {
 		args = append(args, "-x", "c", "-")
 	}
@@ -113,23 +114,27 @@ type unit struct {
 
 func (w *workspace) preprocess(ctx context.Context, flags []string, source string) (unit, error) {
 	// The time of day must not change the key.
-	args := []string{"-w", "-U__DATE__", "-U__TIME__", "-U__TIMESTAMP__", cdecl.KeepExports, "-E", source}
-	text, err := w.invoke(ctx, slices.Concat(flags, args), nil, "unit.i")
+	args := []string{"-w", "-U__DATE__", "-U__TIME__", "-U__TIMESTAMP__", "-E"}
+	text, err := w.invoke(ctx, slices.Concat(w.flagsIn(languageOf(source), flags), cdecl.KeepExports, args, asInput(source)), nil, "unit.i")
 	// Nor must the name of the workspace, which is in the paths of our headers.
 	text = bytes.ReplaceAll(text, []byte(filepath.Base(w.dir)), nil)
-	return unit{cdecl.ScanPreprocessed(string(text)), source, cache.Digest(text)}, err
+	u := unit{cdecl.ScanPreprocessed(string(text)), source, cache.Digest(text)}
+	if err == nil && cdecl.IsCXX(source) {
+		err = u.CheckCXX()
+	}
+	return u, err
 }
 
-// compile returns the object of a source, within t and with no fused arithmetic.
-func (w *workspace) compile(ctx context.Context, t simd.Target, flags []string, source string) ([]byte, error) {
-	if err := w.checkExtensions(ctx, t, flags); err != nil {
-		return nil, err
-	}
+// compile returns the object of a source, with no fused arithmetic.
+func (w *workspace) compile(ctx context.Context, t simd.Target, flags []string, u unit) (object []byte, err error) {
+	defer func() { err = w.adviseOnHighway(u, err) }()
+	source := u.source
+	flags = w.flagsIn(languageOf(source), flags)
 	fuses, err := w.fuses(ctx, t, flags, source)
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat(flags, []string{"-c", source})
+	args := slices.Concat(flags, []string{"-c"}, asInput(source))
 	if fuses {
 		w.logFusion(source)
 		args = append(args, noVectorizer...)
@@ -138,17 +143,18 @@ func (w *workspace) compile(ctx context.Context, t simd.Target, flags []string, 
 }
 
 // ask gives u's exports what the compiler says of their typedefs and constants.
-func (w *workspace) ask(ctx context.Context, flags []string, u *unit) (*cdecl.Facts, error) {
+func (w *workspace) ask(ctx context.Context, flags []string, u *unit) (cdecl.Answers, error) {
 	probe := cdecl.NewProbe(u.Exports)
 	if probe == nil {
 		return nil, nil
 	}
-	args := []string{"-w", "-g2", "-gdwarf-4", "-fno-lto", "-fno-debug-types-section", "-include", u.source, "-c", "-x", "c", "-"}
-	object, err := w.invoke(ctx, slices.Concat(flags, args), probe.Source(), "probe.o")
+	l := languageOf(u.source)
+	args := []string{"-w", "-Wfatal-errors", "-g2", "-gdwarf-4", "-fno-lto", "-fno-debug-types-section", "-include", u.source, "-c", "-x", string(l), "-"}
+	object, err := w.invoke(ctx, slices.Concat(w.flagsIn(l, flags), args), probe.Source(), "probe.o")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w\nA prototype's bounds may have only earlier parameters and constants", err)
 	}
-	facts, err := probe.Facts(object)
-	u.Learn(facts)
-	return facts, err
+	answers, err := probe.Answers(object)
+	u.Learn(answers)
+	return answers, err
 }

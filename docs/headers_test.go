@@ -42,7 +42,9 @@ func TestHeadersPage(t *testing.T) {
 			t.Fatal(err)
 		}
 		if name := "<simdop/" + filepath.Base(header) + ">"; strings.Contains(string(text), "\n#define SIMDOP_") { // only a public one has a guard
-			source += "#include " + name + "\n"
+			if name != "<simdop/highway.h>" { // which is C++, and has Highway's names
+				source += "#include " + name + "\n"
+			}
 			if !strings.Contains(string(page), name) {
 				t.Errorf("the page lacks %s", name)
 			}

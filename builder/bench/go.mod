@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/simdop/simdop v0.0.0
+	github.com/segmentio/asm v1.2.1
 	github.com/viterin/vek v0.4.3
 	github.com/weaviate/weaviate v1.35.2
 )

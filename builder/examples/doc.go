@@ -1,4 +1,4 @@
-// Package examples is a gallery of ops, to read and to copy. Each folder of internal has one
-// portable C file, its Go twin, a test and a benchmark. testdata has the same kernels written
-// with intrinsics, which the portable ones are timed against.
+// Package examples times the gallery's C kernels against the same kernels written with
+// intrinsics, which are in testdata. The gallery itself, ops to read and to copy, is in
+// builder/internal/gallery, where the benchmarks of builder/bench can import it.
 package examples

@@ -14,7 +14,8 @@ const paramLimit = 32
 
 // Bind returns the C function of the given name, which is marked SIMDOP_EXPORT.
 // F must be the type that simdop gen would give it, with any struct of the same
-// layout, and the result checks its lengths in the same way.
+// layout, and the result checks its lengths in the same way. A function that returns
+// a struct is refused.
 //
 // The C function may have up to 32 parameters. With more, it binds only if enough of
 // them are floats, which have registers of their own.
@@ -52,6 +53,9 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	f, err := m.signature(name)
 	if err != nil {
 		return err
+	}
+	if f.Result.IsStruct() {
+		return f.Errorf("%s returns the struct %s, which Bind cannot take; let it fill an array of one, as in %[2]s out[1], or use simdop gen", name, f.Result)
 	}
 	var args, results []reflect.Type
 	given := to.Type()

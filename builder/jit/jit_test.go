@@ -132,6 +132,30 @@ func TestBindStatesItsLimitOnParameters(t *testing.T) {
 	wantError(t, err, "more has 40 parameters, and Bind is limited to 32")
 }
 
+// With so many parameters, the call goes through reflection on every architecture.
+func TestReflectiveCallTakesAString(t *testing.T) {
+	var params []string
+	for i := range 22 {
+		params = append(params, fmt.Sprint("int a", i))
+	}
+	m := must(jit.Load(t.Context(), newBuilder(t, "gcc"), opOf(t, t.TempDir(), fmt.Sprintf(
+		"SIMDOP_EXPORT int f(size_t n, SIMDOP_STRING s[n], uint8_t out[static n], %s) { for (size_t i = 0; i < n; i++) out[i] = s[i]; return n + a21; }",
+		strings.Join(params, ", ")))))
+	f := must(jit.Bind[func(_ string, _ []byte, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int32) int32](m, "f"))
+	call := func(s string, out []byte) int32 {
+		return f(s, out, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 100)
+	}
+	for s, want := range map[string]string{"": "....", "a\x00\xff": "a\x00\xff."} {
+		out := []byte("....")
+		got := call(s, out)
+		if int(got) != 100+len(s) || string(out) != want {
+			t.Errorf("%q gives %d and %q", s, got, out)
+		}
+	}
+	defer func() { wantError(t, fmt.Errorf("%v", recover()), "out has 2 elements, and its bound n is 3") }()
+	call("abc", make([]byte, 2))
+}
+
 // BenchmarkVecAgainstIntrinsics runs both forms of one kernel in turn, in L1 and
 // in L2, and reports the median ratio of their times.
 func BenchmarkVecAgainstIntrinsics(b *testing.B) {

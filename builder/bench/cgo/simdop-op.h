@@ -11,12 +11,18 @@
 #error "define exactly one of __AVX512__, __AVX256__, __NEON__ and __SCALAR__; simdop flags prints the flags"
 #endif
 
+#ifdef __cplusplus
+#define SIMDOP_LINKAGE_ extern "C"
+#else
+#define SIMDOP_LINKAGE_
+#endif
+
 // SIMDOP_EXPORT marks a function that Go may call.
 #ifndef SIMDOP_EXPORT
 #ifdef _WIN32
-#define SIMDOP_EXPORT __declspec(dllexport)
+#define SIMDOP_EXPORT SIMDOP_LINKAGE_ __declspec(dllexport)
 #else
-#define SIMDOP_EXPORT __attribute__((visibility("default")))
+#define SIMDOP_EXPORT SIMDOP_LINKAGE_ __attribute__((visibility("default")))
 #endif
 #endif
 
@@ -25,7 +31,15 @@ typedef char simdop_string_char_;
 #define SIMDOP_STRING const simdop_string_char_
 
 // x[SIMDOP_LEN(n)] has exactly n elements, and x[SIMDOP_MIN_LEN(n)] has at least n.
+// C++ has no way to say so, and only simdop reads the bound.
+#ifndef SIMDOP_LEN
+#ifdef __cplusplus
+#define SIMDOP_LEN(n)
+#define SIMDOP_MIN_LEN(n)
+#else
 #define SIMDOP_LEN(n) n
 #define SIMDOP_MIN_LEN(n) static n
+#endif
+#endif
 
 #endif

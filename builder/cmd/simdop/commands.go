@@ -63,7 +63,7 @@ func (c flagsCommand) Run(in *invocation) error {
 
 type opArguments struct {
 	Output string   `short:"o" required:"" placeholder:"DIR" help:"The directory to write to."`
-	Files  []string `arg:"" name:"file.c" sep:"none" help:"The op's sources. It is named after the first."`
+	Files  []string `arg:"" name:"file.c" sep:"none" help:"The op's sources: C, or C++ (.cc, .cpp, .cxx) for gen --asm and build. It is named after the first."`
 }
 
 func (a opArguments) op(in *invocation) builder.Op {

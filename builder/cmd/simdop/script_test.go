@@ -42,6 +42,7 @@ func TestScripts(t *testing.T) {
 	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
 		variables = append(variables, name+"="+goEnv(t, name))
 	}
+	variables = append(variables, "PKG_CONFIG_PATH="+os.Getenv("PKG_CONFIG_PATH"))
 	mod := strings.Replace(string(must(os.ReadFile(checkout+"/go.mod"))), "module "+modulePath, "module example.com/user", 1)
 	mod = strings.Replace(mod, "\ntool ", "\n// tool ", 1) + fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", modulePath, checkout)
 	testscript.Run(t, testscript.Params{
@@ -58,7 +59,12 @@ func TestScripts(t *testing.T) {
 				return strings.Contains(testtool.Run(t, exec.Command("gcc", "--version")), "clang"), nil
 			}
 			program, ok := strings.CutPrefix(condition, "has:")
-			if _, err := exec.LookPath(program); ok && (err == nil || !testtool.Required()) {
+			_, err := exec.LookPath(program)
+			if condition == "highway" {
+				ok = true
+				err = exec.Command("pkg-config", "--atleast-version=1.2", "libhwy").Run()
+			}
+			if ok && (err == nil || !testtool.Required()) {
 				return err == nil, nil
 			}
 			return false, fmt.Errorf("%s is unknown, or required and missing", condition)

@@ -1,4 +1,4 @@
-#include "../internal/dot16/c/dot16.c"
+#include "../../internal/gallery/c/dot16.c"
 
 #ifdef __AVX512__
 #define WIDE(p) _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(p + i) + k))
@@ -20,6 +20,6 @@ static float by_hand(size_t n, const uint16_t *a, const uint16_t *b) {
 	return total;
 }
 
-#define PORTABLE dot
+#define PORTABLE dot_float16
 #define CALL(kernel) kernel(n / sizeof(uint16_t), (const uint16_t *)a, (const uint16_t *)b)
 #include "pair.h"

@@ -1,4 +1,4 @@
-#include "../internal/dotblocks/c/dotblocks.c"
+#include "../../internal/gallery/c/dotblocks.c"
 
 // A block fills 256 bits, so AVX-512 has the same code.
 static float by_hand(size_t n, const block *a, const block *b) {
@@ -11,6 +11,6 @@ static float by_hand(size_t n, const block *a, const block *b) {
 	return sum[0] + sum[1] + sum[4] + sum[5] + sum[2] + sum[3] + sum[6] + sum[7]; // in the order of the bytes
 }
 
-#define PORTABLE dot
+#define PORTABLE dot_blocks
 #define CALL(kernel) kernel(n / sizeof(block), (const block *)a, (const block *)b)
 #include "pair.h"

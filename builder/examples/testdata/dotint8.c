@@ -1,4 +1,4 @@
-#include "../internal/dotint8/c/dotint8.c"
+#include "../../internal/gallery/c/dotint8.c"
 
 // The shorter way, through _mm256_sign_epi8, is wrong for -128.
 static int32_t by_hand(size_t n, const int8_t *a, const int8_t *b) {
@@ -33,6 +33,6 @@ static int32_t by_hand(size_t n, const int8_t *a, const int8_t *b) {
 	return total;
 }
 
-#define PORTABLE dot
+#define PORTABLE dot_int8
 #define CALL(kernel) kernel(n, (const int8_t *)a, (const int8_t *)b)
 #include "pair.h"

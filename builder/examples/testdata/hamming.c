@@ -1,4 +1,4 @@
-#include "../internal/hamming/c/hamming.c"
+#include "../../internal/gallery/c/hamming.c"
 
 #ifdef __AVX512__
 #define X(name) _mm512_##name
@@ -38,6 +38,6 @@ static uint64_t by_hand(size_t n, const uint8_t *a, const uint8_t *b) {
 	return total;
 }
 
-#define PORTABLE distance
+#define PORTABLE hamming_distance
 #define CALL(kernel) kernel(n, a, b)
 #include "pair.h"

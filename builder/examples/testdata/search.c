@@ -1,4 +1,4 @@
-#include "../internal/search/c/search.c"
+#include "../../internal/gallery/c/search.c"
 
 static int64_t by_hand(size_t n, const uint8_t *s, uint8_t c) {
 	size_t i = 0;

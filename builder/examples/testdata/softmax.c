@@ -1,4 +1,4 @@
-#include "../internal/softmax/c/softmax.c"
+#include "../../internal/gallery/c/softmax.c"
 
 #ifdef __AVX512__
 #define X(name) _mm512_##name

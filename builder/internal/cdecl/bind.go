@@ -1,6 +1,7 @@
 package cdecl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -122,14 +123,12 @@ func (b *binder) bind() (Func, error) {
 	}
 	open := nameEnd(b.tokens)
 	head, list := b.tokens[:open-1], b.tokens[open+1:len(b.tokens)-1]
-	if slices.ContainsFunc(head, isWord("static", "inline")) {
-		return f, b.Errorf("%s: an exported function cannot be static or inline; remove the word", b.Name)
+	if slices.ContainsFunc(head, isWord("static", "inline", "constexpr")) {
+		return f, b.Errorf("%s: an exported function cannot be static, inline or constexpr; remove the word", b.Name)
 	}
 	var problem string
 	f.Result, problem = b.typeOf(head)
-	if problem == "" && f.Result.IsStruct() {
-		problem = "is a struct; let the function fill an array of one, as in block out[1]"
-	}
+	problem = cmp.Or(problem, resultProblem(f.Result))
 	if problem != "" {
 		return f, b.Errorf("%s: cannot return %s: it %s", b.Name, spell(head), problem)
 	}
@@ -139,7 +138,8 @@ func (b *binder) bind() (Func, error) {
 			end = commas[0]
 		}
 		if problem := b.addParam(list[:end]); problem != "" {
-			return f, Position{b.Path, list[0].line}.Errorf("%s: parameter `%s` %s", b.Name, spell(list[:end]), problem)
+			written := strings.ReplaceAll(spell(list[:end]), "const simdop_string_char_", "SIMDOP_STRING")
+			return f, Position{b.Path, list[0].line}.Errorf("%s: parameter `%s` %s", b.Name, written, problem)
 		}
 		list = list[min(end+1, len(list)):]
 	}
@@ -157,11 +157,20 @@ func outermost(tokens []token, match func(token) bool) (found []int) {
 	return found
 }
 
+// inCXX follows advice that has a bound.
+const inCXX = ", with SIMDOP_LEN( ) around the bound in C++"
+
 var isQualifier = isWord("const", "volatile", "restrict", "__restrict", "__restrict__", "register", "extern")
 
 func (b *binder) typeOf(tokens []token) (t Type, problem string) {
 	if slices.ContainsFunc(tokens, isWord("*")) {
-		return t, "is a pointer, which has no length; write an array with a bound, as in (size_t n, const float x[n])"
+		return t, "is a pointer, which has no length; write an array with a bound, as in (size_t n, const float x[n])" + inCXX
+	}
+	if slices.ContainsFunc(tokens, isWord("&")) {
+		return t, "is a reference; pass a number by value, and else an array, as in x[1]"
+	}
+	if slices.ContainsFunc(tokens, isWord("<")) {
+		return t, "is a template's instance; give it a name with using"
 	}
 	spelling := spell(slices.DeleteFunc(slices.Clone(tokens), isQualifier))
 	if t, problem, ok := basicType(spelling); ok {
@@ -172,12 +181,13 @@ func (b *binder) typeOf(tokens []token) (t Type, problem string) {
 			return fact.Type, fact.Problem
 		}
 	}
-	if b.probe == nil || spelling == "" || slices.ContainsFunc(tokens, func(t token) bool { return t.kind != word }) {
+	if spelling == "" || slices.ContainsFunc(tokens, func(t token) bool { return t.kind != word || t.text == "auto" }) {
+		return t, "has a type with no plain name; give it a typedef, or " + typeAdvice
+	}
+	if b.probe == nil {
 		return t, "has a type that takes a C compiler to understand; install one, or " + typeAdvice
 	}
-	if !slices.Contains(b.probe.types, spelling) {
-		b.probe.types = append(b.probe.types, spelling)
-	}
+	b.probe.add(question{spelling: spelling, isType: true, askedBy: b.Decl})
 	return named["int32_t"], "" // to go on with
 }
 
@@ -191,6 +201,9 @@ func (b *binder) addParam(tokens []token) (problem string) {
 	if slices.ContainsFunc(head, isWord("*")) {
 		_, problem = b.typeOf(head)
 		return problem
+	}
+	if slices.ContainsFunc(head, isWord("=")) {
+		return "has a default value, which Go lacks; remove it"
 	}
 	if len(head) < 2 || head[len(head)-1].kind != word || slices.Contains(integerWords, head[len(head)-1].text) {
 		return "needs a type and a name; " + typeAdvice
@@ -206,7 +219,7 @@ func (b *binder) addParam(tokens []token) (problem string) {
 	case problem != "":
 		return problem
 	case p.IsString && (len(brackets) == 0 || p.Type.C != "char"):
-		return "is no string with a length; write (size_t n, SIMDOP_STRING " + p.Name + "[n])"
+		return "is no string with a length; write (size_t n, SIMDOP_STRING " + p.Name + "[n])" + inCXX
 	case p.Type.Size == 0:
 		return "has a type that cannot be bound; " + typeAdvice
 	case p.Type.IsStruct() && len(brackets) == 0:
@@ -221,8 +234,8 @@ func (b *binder) addParam(tokens []token) (problem string) {
 		p.AtLeast = p.AtLeast || atLeast
 		bound := b.bound(inside)
 		if bound == nil {
-			return "needs a bound made of earlier integer parameters, constants, + - * / % << >> ( ) and flag ? a : b, as in (size_t n, float x[2 * n]); " +
-				"a constant that is no literal takes a C compiler"
+			return "needs a bound made of earlier integer parameters, constants, + - * / % << >> ( ) and flag ? a : b, as in (size_t n, float x[2 * n])" +
+				inCXX + "; a constant that is no literal takes a C compiler"
 		}
 		bound.Text = spell(inside)
 		if p.Bound != nil {
@@ -245,9 +258,5 @@ func (b *binder) addParam(tokens []token) (problem string) {
 func boundIn(tokens []token) (bound []token, atLeast bool) {
 	atLeast = slices.ContainsFunc(tokens, isWord("static"))
 	bound = slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return isQualifier(t) || t.text == "static" })
-	isMacro := len(bound) > 2 && isWord("SIMDOP_LEN", "SIMDOP_MIN_LEN")(bound[0])
-	if isMacro && closer(bound[1:]) == len(bound)-2 {
-		return bound[2 : len(bound)-1], atLeast || bound[0].text == "SIMDOP_MIN_LEN"
-	}
 	return bound, atLeast
 }

@@ -113,7 +113,7 @@ func (b *binder) constant(spelling string) *Expr {
 		return &Expr{Op: OpNumber, Value: int(v)}
 	}
 	if b.probe != nil {
-		b.probe.constants = append(b.probe.constants, spelling)
+		b.probe.add(question{spelling: spelling, askedBy: b.Decl})
 		return &Expr{Op: OpNumber}
 	}
 	if b.Facts != nil {

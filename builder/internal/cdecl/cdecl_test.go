@@ -19,6 +19,8 @@ func bindOne(source string) (Func, error) {
 
 var bindable = map[string]string{
 	"unsigned SIMDOP_EXPORT f(int n, short s[n], unsigned long long int u, char c, signed char d, unsigned char e, _Bool b) {}": "func(int32, []int16, uint64, byte, int8, byte, bool) uint32",
+	"auto s = R\"x(\n)\" SIMDOP_EXPORT)x\"; int k = 1'000; SIMDOP_EXPORT void f() noexcept {}":                                  "func()",
+	"SIMDOP_EXPORT void f(size_t n, float x[restrict SIMDOP_MIN_LEN(n)], float y[SIMDOP_LEN(n + (1))]) {}":                      "func([]float32, []float32)",
 	"SIMDOP_EXPORT void f(void) {}":                                                                  "func()",
 	"double SIMDOP_EXPORT f() {}":                                                                    "func() float64",
 	"SIMDOP_EXPORT void f(size_t n, float a, const float x[n], float y[n]) {}":                       "func(float32, []float32, []float32)",

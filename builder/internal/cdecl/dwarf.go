@@ -50,21 +50,30 @@ func (r reader) read(t dwarf.Type) (Type, string) {
 	case *dwarf.TypedefType:
 		return r.read(t.Type)
 	case *dwarf.EnumType:
-		if t.ByteSize == 4 {
-			return named["int32_t"], ""
-		}
-		return Type{}, fmt.Sprintf("is an enum of %d bytes; %s", t.ByteSize, typeAdvice)
+		return readEnum(t)
 	case *dwarf.PtrType:
 		return Type{}, "is a pointer, which has no length; pass an array with a bound, and indices into it"
 	case *dwarf.ArrayType:
 		return Type{}, "is an array or a vector by a typedef; write an array with its bound, as in float x[n * 4]"
 	case *dwarf.StructType:
-		if t.Kind == "struct" {
+		if t.Kind != "union" {
 			return r.readStruct(t)
 		}
 		return Type{}, "is a union, which Go lacks; use one of its members, or an array of bytes"
 	}
 	return Type{}, "is a " + t.String() + ", which Go lacks; " + typeAdvice
+}
+
+// readEnum gives an int32 for an enum of the usual size. Any other is unsigned, unless it has a negative value.
+func readEnum(e *dwarf.EnumType) (Type, string) {
+	name := fmt.Sprintf("int%d_t", 8*e.ByteSize)
+	if e.ByteSize != 4 && !slices.ContainsFunc(e.Val, func(v *dwarf.EnumValue) bool { return v.Val < 0 }) {
+		name = "u" + name
+	}
+	if t, ok := named[name]; ok {
+		return t, ""
+	}
+	return Type{}, fmt.Sprintf("is an enum of %d bytes; %s", e.ByteSize, typeAdvice)
 }
 
 func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
@@ -74,7 +83,7 @@ func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
 	}
 	t.Go = GoName(t.C)
 	if !IsExportable(t.Go) || len(s.Field) == 0 {
-		return t, "is a struct that is empty or has no name that Go can export; give it a typedef and a field"
+		return t, "is a struct that has no field of its own, or no name that Go can export; give it a typedef and a field"
 	}
 	const advice = "; remove packed and aligned, and order the fields from the largest to the smallest"
 	for _, c := range s.Field {
@@ -109,6 +118,7 @@ func (r reader) readField(c *dwarf.StructField) (f Field, size int, problem stri
 		case *dwarf.TypedefType:
 			inner = t.Type
 		case *dwarf.ArrayType:
+			f.IsVector = t.Name == vectorName
 			f.Dims, count, element, inner = append(f.Dims, int(t.Count)), count*int(t.Count), t.Type, t.Type
 		default:
 			inner = nil
@@ -122,3 +132,49 @@ func (r reader) readField(c *dwarf.StructField) (f Field, size int, problem stri
 }
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
+
+// dropStaticMembers takes C++'s static members, which package dwarf counts as fields, out of the types that data returns.
+func dropStaticMembers(data *dwarf.Data) {
+	type parent struct {
+		offset    dwarf.Offset
+		members   []*dwarf.Entry
+		hasStatic bool
+	}
+	parents := []*parent{{}}
+	entries := data.Reader()
+	for e, _ := entries.Next(); e != nil; e, _ = entries.Next() {
+		p := parents[len(parents)-1]
+		switch {
+		case e.Children:
+			parents = append(parents, &parent{offset: e.Offset})
+		case e.Tag == dwarf.TagMember:
+			p.members = append(p.members, e)
+			p.hasStatic = p.hasStatic || isStatic(e)
+		case e.Tag == 0 && len(parents) > 1: // the end of p's children
+			parents = parents[:len(parents)-1]
+			if p.hasStatic {
+				keepFields(data, p.offset, p.members)
+			}
+		}
+	}
+}
+
+func isStatic(member *dwarf.Entry) bool { return member.Val(dwarf.AttrDeclaration) != nil }
+
+// keepFields leaves the struct at an offset with those of its members that are not static.
+func keepFields(data *dwarf.Data, offset dwarf.Offset, members []*dwarf.Entry) {
+	t, _ := data.Type(offset)
+	s, ok := t.(*dwarf.StructType)
+	if !ok || len(s.Field) != len(members) {
+		return
+	}
+	var fields []*dwarf.StructField
+	for i, f := range s.Field {
+		if !isStatic(members[i]) {
+			// Read again, since package dwarf takes an array for empty if the next member has its offset.
+			f.Type, _ = data.Type(members[i].Val(dwarf.AttrType).(dwarf.Offset))
+			fields = append(fields, f)
+		}
+	}
+	s.Field = fields
+}

@@ -14,7 +14,7 @@ const (
 	comment
 	directive // a whole preprocessor line
 	literal   // a string or a character
-	word      // an identifier, a keyword or a number
+	word      // an identifier, a keyword, a number, or a name with its namespaces
 	mark      // a shift, or any other one character
 )
 
@@ -82,14 +82,39 @@ func next(text string) (kind, int) {
 		return literal, min(end, len(text)) // to a compiler too, an open quote takes the rest of its line
 	case strings.HasPrefix(text, "<<") || strings.HasPrefix(text, ">>"):
 		return mark, 2
-	case continuesWord(text):
-		end := 1
-		for end < len(text) && continuesWord(text[end:]) {
-			end++
-		}
-		return word, end
+	case continuesWord(text) || startsQualifier(text):
+		return nextWord(text)
 	}
 	return mark, 1
+}
+
+var rawStringStart = regexp.MustCompile(`^(?:u8|[uUL])?R"([^ ()\\\n]{0,16})\(`)
+
+// nextWord is next for what starts as a word, which C++'s R"(raw string)" does too.
+func nextWord(text string) (kind, int) {
+	isNumber := text[0] >= '0' && text[0] <= '9'
+	end := 0
+	for end < len(text) {
+		switch rest := text[end:]; {
+		case continuesWord(rest):
+			end++
+		case isNumber && len(rest) > 1 && rest[0] == '\'' && continuesWord(rest[1:]): // as in 1'000
+			end++
+		case startsQualifier(rest):
+			end += len("::")
+		case rest[0] == '"' && rawStringStart.MatchString(text):
+			_, after, _ := strings.Cut(text, ")"+rawStringStart.FindStringSubmatch(text)[1]+`"`)
+			return literal, len(text) - len(after)
+		default:
+			return word, end
+		}
+	}
+	return word, end
+}
+
+func startsQualifier(text string) bool {
+	name, ok := strings.CutPrefix(text, "::")
+	return ok && name != "" && continuesWord(name)
 }
 
 func continuesWord(text string) bool {
@@ -130,7 +155,8 @@ func spell(tokens []token) string {
 	for i, t := range tokens {
 		if i > 0 {
 			last := tokens[i-1]
-			if last.end < t.offset && last.text != "(" && t.text != ")" && t.text != "," {
+			isApart := last.end < t.offset || last.kind == word && t.kind == word
+			if isApart && !isWord("(", "[")(last) && !isWord(")", "]", ",")(t) {
 				b.WriteByte(' ')
 			}
 		}

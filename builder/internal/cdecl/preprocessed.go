@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// KeepExports is the compiler flag that leaves SIMDOP_EXPORT in preprocessed text.
-const KeepExports = "-D" + exportMacro + "=" + exportMacro
+// KeepExports has the compiler flags that leave SIMDOP_EXPORT, and the macros for bounds, in preprocessed text.
+var KeepExports = []string{"-D" + exportMacro + "=" + exportMacro, "-DSIMDOP_LEN(n)=SIMDOP_LEN(n)", "-DSIMDOP_MIN_LEN(n)=SIMDOP_MIN_LEN(n)"}
 
 // A Unit is a source as a compiler has preprocessed it.
 type Unit struct {
@@ -70,8 +70,8 @@ func (u *Unit) scan(path string, lines []string, numbers []int) {
 }
 
 // Learn gives each export the facts about its types and bounds.
-func (u *Unit) Learn(facts *Facts) {
+func (u *Unit) Learn(answers Answers) {
 	for i := range u.Exports {
-		u.Exports[i].Facts = facts
+		u.Exports[i].Facts = answers[u.Exports[i].scope()]
 	}
 }

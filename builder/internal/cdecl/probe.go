@@ -6,8 +6,9 @@ import (
 	"debug/elf"
 	"debug/macho"
 	"debug/pe"
-	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -24,9 +25,19 @@ type Fact struct {
 	Problem string `json:",omitempty"`
 }
 
+// Answers are the facts for the prototypes of each namespace, by its [Decl.scope].
+type Answers map[string]*Facts
+
 // A Probe is the questions for a compiler. It is compiled after the op's source, with
 // debugging information, which then has the answers.
-type Probe struct{ types, constants []string }
+type Probe struct{ questions []question }
+
+// A question is a type or a constant, where a prototype has it.
+type question struct {
+	spelling string
+	isType   bool
+	askedBy  Decl
+}
 
 // NewProbe returns what must be asked to bind decls, or nil if nothing must.
 func NewProbe(decls []Decl) *Probe {
@@ -34,53 +45,122 @@ func NewProbe(decls []Decl) *Probe {
 	for _, d := range decls {
 		_, _ = (&binder{Decl: d, probe: p}).bind() // a problem shows again once there are facts
 	}
-	if len(p.types)+len(p.constants) == 0 {
+	if len(p.questions) == 0 {
 		return nil
 	}
 	return p
 }
 
-const probeName = "simdop_probe"
-
-// Source returns C with a pointer to each type, and an enum of each type's alignment
-// and then each constant. Those are one more than their value, so that 0 can mean none.
-func (p *Probe) Source() []byte {
-	var numbers, pointers strings.Builder
-	for i, t := range p.types {
-		fmt.Fprintf(&numbers, "simdop_align%d = _Alignof(%s) + 1,\n", i, t)
-		fmt.Fprintf(&pointers, "%s *simdop_type%d;\n", t, i)
+func (p *Probe) add(q question) {
+	isSame := func(other question) bool {
+		return other.spelling == q.spelling && other.isType == q.isType && other.askedBy.scope() == q.askedBy.scope()
 	}
-	for i, c := range p.constants {
-		fmt.Fprintf(&numbers, "simdop_constant%d = __builtin_constant_p(%s) ? ((%[2]s) >= 0 && (%[2]s) < 0x7fffffff ? (%[2]s) + 1 : 0) : 0,\n", i, c)
+	if !slices.ContainsFunc(p.questions, isSame) {
+		p.questions = append(p.questions, q)
 	}
-	return fmt.Appendf(nil, "struct %s {\nenum {\n%s} simdop_numbers;\n%s} %[1]s;\n", probeName, &numbers, &pointers)
 }
 
-// Facts reads the answers from the compiled probe.
-func (p *Probe) Facts(object []byte) (*Facts, error) {
-	answers, err := findProbe(object)
+// probeMacros make a struct for each question, whose first field is an enum of numbers. For a
+// type those are its alignment and whether C++ would pass it as C does, and a pointer to it
+// follows. For a constant they are its value, and whether that is a length.
+const probeMacros = `
+#ifdef __cplusplus
+#define _Alignof alignof
+#define SIMDOP_IS_PLAIN_(T) (__is_trivially_copyable(T) && __is_standard_layout(T) && __is_trivially_constructible(T, T &&))
+#else
+#define SIMDOP_IS_PLAIN_(T) 1
+#endif
+#define SIMDOP_IS_LENGTH_(x) (__builtin_constant_p(x) ? (x) >= 0 && (x) < 0x7fffffff : 0)
+#define SIMDOP_ANSWER_(name, number, holds, more) \
+	struct name { enum { name##_number = number, name##_holds = holds } numbers; more } name __attribute__((used));
+#define SIMDOP_TYPE_(name, T) SIMDOP_ANSWER_(name, _Alignof(T), SIMDOP_IS_PLAIN_(T), T *type;)
+#define SIMDOP_CONSTANT_(name, x) SIMDOP_ANSWER_(name, __builtin_constant_p(x) ? (SIMDOP_IS_LENGTH_(x) ? (x) : 0) : 0, SIMDOP_IS_LENGTH_(x), )
+`
+
+func probeName(question int) string { return fmt.Sprint("simdop_probe", question) }
+
+// Source returns the questions as C or C++. Each is in the namespace of its prototype, and an
+// error in it has that prototype's file and line.
+func (p *Probe) Source() []byte {
+	source := []byte(probeMacros)
+	for i, q := range p.questions {
+		macro := "SIMDOP_CONSTANT_"
+		if q.isType {
+			macro = "SIMDOP_TYPE_"
+		}
+		closing := strings.Repeat("}", len(q.askedBy.namespaces))
+		source = fmt.Appendf(source, "#line %d %s\n", max(q.askedBy.Line, 1), strconv.Quote(q.askedBy.Path))
+		source = fmt.Appendf(source, "%s%s(%s, %s)%s\n", q.askedBy.scope(), macro, probeName(i), q.spelling, closing)
+	}
+	return source
+}
+
+// Answers reads the compiled probe.
+func (p *Probe) Answers(object []byte) (Answers, error) {
+	data, err := readDWARF(object)
 	if err != nil {
 		return nil, fmt.Errorf("reading the compiler's description of the op's types: %w", err)
 	}
-	numbers := answers[0].Type.(*dwarf.EnumType).Val
-	facts, r := &Facts{map[string]Fact{}, map[string]int{}}, reader{}
-	for _, a := range answers[1:] {
-		r.nameStructs(a.Type.(*dwarf.PtrType).Type)
-	}
-	for i, spelling := range p.types {
-		t, problem := r.read(answers[1+i].Type.(*dwarf.PtrType).Type)
-		if align := int(numbers[i].Val) - 1; problem == "" && align > t.align() {
-			problem = fmt.Sprintf("is aligned to %d bytes, and Go would align it to %d; remove the attribute, or use an array of numbers for a vector", align, t.align())
+	// Package dwarf keeps each type that it has read, so these two correct what it returns below.
+	markVectors(data)
+	dropStaticMembers(data)
+	structs, r := structsByName(data), reader{}
+	fields := make([][]*dwarf.StructField, len(p.questions)) // nil where package dwarf cannot read the type
+	for i, q := range p.questions {
+		offset, found := structs[probeName(i)]
+		if !found {
+			return nil, fmt.Errorf("the compiler's description of the op's types lacks %s", q.spelling)
 		}
-		facts.Types[spelling] = Fact{t, problem}
+		if t, err := data.Type(offset); err == nil {
+			fields[i] = t.(*dwarf.StructType).Field
+		}
+		if q.isType && fields[i] != nil {
+			r.nameStructs(fields[i][1].Type.(*dwarf.PtrType).Type)
+		}
 	}
-	for i, spelling := range p.constants {
-		facts.Constants[spelling] = int(numbers[len(p.types)+i].Val) - 1
+	answers := Answers{}
+	for i, q := range p.questions {
+		scope := q.askedBy.scope()
+		if answers[scope] == nil {
+			answers[scope] = &Facts{map[string]Fact{}, map[string]int{}}
+		}
+		if q.isType {
+			answers[scope].Types[q.spelling] = r.typeFact(fields[i])
+		} else {
+			answers[scope].Constants[q.spelling] = constantFact(fields[i])
+		}
 	}
-	return facts, nil
+	return answers, nil
 }
 
-func findProbe(object []byte) ([]*dwarf.StructField, error) {
+func numbersOf(answer []*dwarf.StructField) (number int, holds bool) {
+	values := answer[0].Type.(*dwarf.EnumType).Val
+	return int(values[0].Val), values[1].Val != 0
+}
+
+func constantFact(answer []*dwarf.StructField) int {
+	if value, isLength := numbersOf(answer); isLength {
+		return value
+	}
+	return -1
+}
+
+func (r reader) typeFact(answer []*dwarf.StructField) Fact {
+	if answer == nil {
+		return Fact{Problem: "is or holds a type that Go lacks, such as char16_t; " + typeAdvice}
+	}
+	align, isPlain := numbersOf(answer)
+	t, problem := r.read(answer[1].Type.(*dwarf.PtrType).Type)
+	switch {
+	case !isPlain && t.IsStruct():
+		problem = "is no plain struct, as C has them; remove its destructor, its own copying and moving, virtual functions, base and private fields"
+	case problem == "" && align > t.align():
+		problem = fmt.Sprintf("is aligned to %d bytes, and Go would align it to %d; remove the attribute, or use an array of numbers for a vector", align, t.align())
+	}
+	return Fact{t, problem}
+}
+
+func readDWARF(object []byte) (*dwarf.Data, error) {
 	var file interface{ DWARF() (*dwarf.Data, error) }
 	var err error
 	if file, err = elf.NewFile(bytes.NewReader(object)); err != nil {
@@ -91,21 +171,16 @@ func findProbe(object []byte) ([]*dwarf.StructField, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := file.DWARF()
-	if err != nil {
-		return nil, err
-	}
-	for entries := data.Reader(); ; {
-		e, err := entries.Next()
-		if e == nil {
-			return nil, errors.Join(err, errors.New("it is not in the object"))
-		}
-		if e.Tag == dwarf.TagStructType && e.Val(dwarf.AttrName) == probeName {
-			t, err := data.Type(e.Offset)
-			if err != nil {
-				return nil, err
-			}
-			return t.(*dwarf.StructType).Field, nil
+	return file.DWARF()
+}
+
+func structsByName(data *dwarf.Data) map[string]dwarf.Offset {
+	structs := map[string]dwarf.Offset{}
+	entries := data.Reader()
+	for e, _ := entries.Next(); e != nil; e, _ = entries.Next() {
+		if name, ok := e.Val(dwarf.AttrName).(string); ok && e.Tag == dwarf.TagStructType {
+			structs[name] = e.Offset
 		}
 	}
+	return structs
 }

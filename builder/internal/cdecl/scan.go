@@ -1,4 +1,4 @@
-// Package cdecl reads from C source what the builder needs: the includes, the
+// Package cdecl reads from C and C++ source what the builder needs: the includes, the
 // functions that are defined, and the prototypes marked SIMDOP_EXPORT.
 //
 // [Scan] does not preprocess, so that one reading holds for every target and every
@@ -62,7 +62,9 @@ type Decl struct {
 	Defined bool   // a body follows
 	Facts   *Facts // nil if no compiler was asked
 
-	conditional bool // it is inside an #if
+	conditional bool       // it is inside an #if
+	namespaces  []string   // those around it, from the outside in, each as "namespace a {"
+	bare        *bareBound // nil if C++ allows all its bounds
 	tokens      []token
 	problem     string
 }
@@ -92,6 +94,8 @@ type scanner struct {
 	branches  []branch
 	depth     int     // of braces
 	statement []token // so far, outside braces
+
+	namespaces []string // by depth; empty for any other brace
 }
 
 // A branch is an open #if.
@@ -149,6 +153,7 @@ func (s *scanner) code(i int) {
 		if open := nameEnd(head); s.depth == 0 && open > 1 && !slices.ContainsFunc(head, isWord("static", "=")) {
 			s.Functions = append(s.Functions, head[open-1].text)
 		}
+		s.namespaces = append(s.openNamespaces(), namespaceOpened(s.statement))
 		s.depth, s.statement = s.depth+1, nil
 	case "}":
 		s.depth, s.statement = max(s.depth-1, 0), nil
@@ -158,6 +163,8 @@ func (s *scanner) code(i int) {
 		s.statement = append(s.statement, t)
 	}
 }
+
+func (s *scanner) openNamespaces() []string { return s.namespaces[:min(s.depth, len(s.namespaces))] }
 
 func isWord(words ...string) func(token) bool {
 	return func(t token) bool { return slices.Contains(words, t.text) }
@@ -180,9 +187,12 @@ func nameEnd(head []token) int {
 
 func withoutAttributes(tokens []token) (kept []token) {
 	for i := 0; i < len(tokens); i++ {
-		if tokens[i].text == "__attribute__" {
+		switch {
+		case tokens[i].text == "__attribute__":
 			i += 1 + closer(tokens[i+1:])
-		} else {
+		case tokens[i].text == "[" && i+1 < len(tokens) && tokens[i+1].text == "[":
+			i += closer(tokens[i:])
+		default:
 			kept = append(kept, tokens[i])
 		}
 	}
@@ -197,6 +207,7 @@ func isSpecifier(word string) bool {
 // export reads the prototype around the SIMDOP_EXPORT at i.
 func (s *scanner) export(i int) Decl {
 	d := Decl{Position: Position{s.path, s.tokens[i].line}, conditional: len(s.branches) > 0}
+	d.namespaces = slices.DeleteFunc(slices.Clone(s.openNamespaces()), func(name string) bool { return name == "" })
 	start := i
 	// In "real SIMDOP_EXPORT f(", the word before can only be the result's type.
 	if i > 0 && i+2 < len(s.tokens) && s.tokens[i-1].kind == word && s.tokens[i+2].text == "(" && s.tokens[i+1].text != "__attribute__" {
@@ -205,7 +216,11 @@ func (s *scanner) export(i int) Decl {
 	for start > 0 && isSpecifier(s.tokens[start-1].text) {
 		start--
 	}
-	d.Doc, d.tokens = docAbove(s.tokens, start), slices.Clone(s.tokens[start:i])
+	d.tokens = slices.Clone(s.tokens[start:i])
+	if start > 1 && s.tokens[start-1].text == `"C"` { // after extern
+		start -= 2
+	}
+	d.Doc = docAbove(s.tokens, start)
 	for _, t := range s.tokens[i+1:] {
 		d.Defined = t.text == "{"
 		if d.Defined || t.text == ";" || t.text == exportMacro {
@@ -220,7 +235,9 @@ func (s *scanner) export(i int) Decl {
 		}
 	}
 	changesCall := slices.ContainsFunc(d.tokens, isWord("vector_size", "__vector_size__", "ms_abi", "__ms_abi__"))
-	d.tokens = withoutAttributes(d.tokens)
+	d.tokens = asC(withoutAttributes(d.tokens))
+	d.bare = findBareBound(d.tokens)
+	d.tokens = expandLengths(d.tokens)
 	if changesCall {
 		d.problem = "an attribute changes how the function is called; remove it, and pass a vector as an array"
 	}

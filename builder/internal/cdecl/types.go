@@ -24,6 +24,8 @@ type Field struct {
 	Type   Type
 	Dims   []int `json:",omitempty"` // of an array
 	Offset int
+
+	IsVector bool `json:",omitempty"` // its last dimension is a vector's
 }
 
 func (t Type) String() string { return t.C }
@@ -57,6 +59,24 @@ func (t Type) Walk(visit func(Type)) {
 		f.Type.Walk(visit)
 	}
 	visit(t)
+}
+
+// Numbers calls visit for each number in t, with its offset: for t itself, or for
+// each of a struct's fields and their elements, in order.
+func (t Type) Numbers(visit func(number Type, offset int)) {
+	if !t.IsStruct() {
+		visit(t, 0)
+	}
+	for _, f := range t.Fields {
+		count := 1
+		for _, n := range f.Dims {
+			count *= n
+		}
+		for i := range count {
+			start := f.Offset + i*f.Type.Size
+			f.Type.Numbers(func(number Type, offset int) { visit(number, start+offset) })
+		}
+	}
 }
 
 // Equal reports whether t and u are the same to Go.

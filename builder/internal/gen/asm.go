@@ -77,6 +77,7 @@ func (p *Asm) Write() (err error) {
 type assembler struct {
 	strings.Builder
 	architecture
+	skips []int // the sizes of those that the trampolines so far use
 }
 
 // An architecture is how Go calls C on it.
@@ -85,8 +86,8 @@ type architecture struct {
 	flags    string // of each TEXT
 
 	// frame returns the size of the frame that f's trampoline and images have while C runs.
-	frame      func(f function, stack int) int
-	trampoline func(w *assembler, f function, frame int)
+	frame      func(f function, use stackUse) int
+	trampoline func(w *assembler, f function, frame int, use stackUse)
 	directives []directive // largest first
 }
 
@@ -114,14 +115,13 @@ func (p *Asm) assembly(a Arch) []byte {
 	w.WriteString(w.preamble)
 	for index, f := range p.Funcs {
 		var images []*link.Image
-		stack := 0
 		for _, v := range a.Variants {
 			images = append(images, v.images[index])
-			stack = max(stack, v.images[index].Stack)
 		}
-		frame := w.frame(f, stack)
-		fmt.Fprintf(w, "\n// %s;\n// It takes at most %d bytes of stack.\n", oneLineText(f.String()), stack)
-		w.trampoline(w, f, frame)
+		use := stackUseOf(images)
+		frame := w.frame(f, use)
+		fmt.Fprintf(w, "\n// %s;\n// It takes at most %d bytes of stack.\n", oneLineText(f.String()), use.bytes)
+		w.trampoline(w, f, frame, use)
 		w.WriteString("\n")
 		for i, v := range a.Variants {
 			fmt.Fprintf(w, "DATA ·simdopEntries%s+%d(SB)/8, $·simdop%[1]s_%[3]v+%d(SB)\n", f.GoName, 8*i, v.Target, start(images[i])+images[i].Entry)
@@ -131,12 +131,15 @@ func (p *Asm) assembly(a Arch) []byte {
 			w.image(fmt.Sprintf("simdop%s_%v", f.GoName, v.Target), images[i], frame)
 		}
 	}
+	w.declareSkips()
 	return []byte(w.String())
 }
 
-// start is where an image's bytes begin in its symbol: after the prologue that Go's
-// assembler writes, which is shorter than 128 bytes and never runs.
-func start(image *link.Image) int { return max(image.Align, 128) }
+// prologueLimit is more bytes than the prologue takes that Go's assembler gives a function.
+const prologueLimit = 128
+
+// start is where an image's bytes begin in its symbol: after the prologue, which never runs.
+func start(image *link.Image) int { return max(image.Align, prologueLimit) }
 
 // image declares the trampoline's frame as its own. So Go's runtime, which goes by
 // those declarations, finds the Go caller from any instruction of it.

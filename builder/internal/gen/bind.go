@@ -202,6 +202,40 @@ func (f function) CParams() string {
 	})
 }
 
+// CResult spells the result's type for the dispatcher, which does not see the op's declarations.
+func (f function) CResult() string {
+	if f.Result.IsStruct() {
+		return "struct simdop_result_" + f.Name
+	}
+	return f.Result.C
+}
+
+// cFields declares a struct's fields, in braces, under names that no macro has.
+func cFields(t cdecl.Type) string {
+	text := "{ "
+	for i, f := range t.Fields {
+		fieldType := f.Type.C
+		if f.Type.IsStruct() {
+			fieldType = "struct " + cFields(f.Type)
+		}
+		text += fmt.Sprintf("%s simdop_%d%s; ", fieldType, i, f.Brackets())
+	}
+	return text + "}"
+}
+
+// Dispatcher is the prototype of the C function that calls one of f's variants. It copies
+// a struct result to Go's variable, whose address cgo need not check if it is a char *.
+func (f function) Dispatcher(prefix string) string {
+	result, params := f.Result.C, "int variant"
+	if f.Result.IsStruct() {
+		result, params = "void", params+", char *simdop_out"
+	}
+	if len(f.Params) > 0 {
+		params += ", " + f.CParams()
+	}
+	return fmt.Sprintf("%s %s_call_%s(%s)", result, prefix, f.Name, params)
+}
+
 // CArgs passes on what CParams declares.
 func (f function) CArgs() string {
 	return list(f.Params, func(i int, _ cdecl.Param) string { return fmt.Sprint("a", i) })

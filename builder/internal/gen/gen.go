@@ -53,7 +53,7 @@ func (s *Spec) Validate() error {
 func (s *Spec) refuseInDir(path string) error {
 	dir, _ := os.Stat(s.Dir) // it may be yet to be made
 	parent, _ := os.Stat(filepath.Dir(path))
-	if !os.SameFile(dir, parent) || filepath.Ext(path) != ".c" {
+	if !os.SameFile(dir, parent) || filepath.Ext(path) != ".c" && !cdecl.IsCXX(path) {
 		return nil
 	}
 	if compiled, _ := build.Default.MatchFile(s.Dir, filepath.Base(path)); compiled {
@@ -63,11 +63,16 @@ func (s *Spec) refuseInDir(path string) error {
 	return nil
 }
 
-// HasSlices reports whether the cgo file needs package unsafe.
+// HasSlices reports whether any function takes an array, which is passed with package unsafe.
 func (p *Package) HasSlices() bool {
 	return slices.ContainsFunc(p.Funcs, func(f function) bool {
 		return slices.ContainsFunc(f.Params, func(p cdecl.Param) bool { return p.Bound != nil })
 	})
+}
+
+// HasStructResult reports whether any function returns a struct.
+func (p *Package) HasStructResult() bool {
+	return slices.ContainsFunc(p.Funcs, func(f function) bool { return f.Result.IsStruct() })
 }
 
 // relativePath returns the way from dir to path, with slashes.

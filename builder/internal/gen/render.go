@@ -31,6 +31,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 		return "simd." + strings.ToUpper(t.String())
 	},
 	"goName":          cdecl.GoName,
+	"cFields":         cFields,
 	"known":           Known,
 	"tierMacro":       TierMacro,
 	"pragmaTarget":    pragmaTarget,

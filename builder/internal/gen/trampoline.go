@@ -45,22 +45,25 @@ type word struct {
 }
 
 // words returns f's arguments and its result, and the bytes that they take in Go's frame.
-func (f function) words(integerRegisters int) (args []word, result word, size int) {
+func (c *convention) words(f function) (args []word, result word, size int) {
 	const floatRegisters = 8
 	size = 8 // the entry
-	place := func(name string, n cdecl.Type) word {
-		offset := roundUp(size, n.Size)
+	place := func(name string, n cdecl.Type, align int) word {
+		offset := roundUp(size, align)
 		size = offset + n.Size
 		return word{Type: n, place: fmt.Sprintf("%s+%d(FP)", name, offset)}
 	}
 	var integers, floats int // registers taken so far
+	if c.returnsInMemory(f.Result) && c.resultAddress == c.integers[0] {
+		integers++
+	}
 	for i, p := range f.Params {
 		n := cdecl.Type{Size: 8}
 		if p.Bound == nil {
 			n = p.Type
 		}
-		w := place(fmt.Sprint("a", i), n)
-		taken, limit := &integers, integerRegisters
+		w := place(fmt.Sprint("a", i), n, n.Size)
+		taken, limit := &integers, len(c.integers)
 		if n.IsFloat() {
 			taken, limit = &floats, floatRegisters
 		}
@@ -71,9 +74,8 @@ func (f function) words(integerRegisters int) (args []word, result word, size in
 		}
 		args = append(args, w)
 	}
-	if n := f.Result; n.Size > 0 {
-		size = roundUp(size, 8)
-		result = place("ret", n)
+	if f.Result.Size > 0 {
+		result = place("ret", f.Result, 8)
 	}
 	return args, result, size
 }
@@ -81,8 +83,8 @@ func (f function) words(integerRegisters int) (args []word, result word, size in
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
 
 // stackArgs returns the bytes, a multiple of 16, that f's arguments take on C's stack.
-func (f function) stackArgs(integerRegisters int) (bytes int) {
-	args, _, _ := f.words(integerRegisters)
+func (c *convention) stackArgs(f function) (bytes int) {
+	args, _, _ := c.words(f)
 	for _, a := range args {
 		if a.register < 0 {
 			bytes += 8
@@ -91,18 +93,26 @@ func (f function) stackArgs(integerRegisters int) (bytes int) {
 	return roundUp(bytes, 16)
 }
 
-// A convention has the names that differ between the architectures.
+// A convention has what differs between the architectures' calls of C.
 type convention struct {
 	integers       []string // the registers for arguments
 	float          string   // the format of a float register's name
-	result         string
-	scratch, stack string // stack points at C's
+	scratch, stack string   // stack points at C's
+
+	integerResults []string // the registers for a result
+	resultAddress  string   // the register that points to a result in memory
+	// split returns the parts of a struct that registers return, or none if it is returned in memory.
+	split func(cdecl.Type) []resultPart
 
 	signed, unsigned, floats, stores map[int]string // instructions, by size
+	address                          string         // the format of the instruction that puts a place's address into a register
 }
 
-// pass puts the arguments in their places, and returns the instruction that takes the result back.
-func (c *convention) pass(w *assembler, args []word, result word) (takeResult string) {
+// pass puts the arguments in their places.
+func (c *convention) pass(w *assembler, args []word, result word) {
+	if c.returnsInMemory(result.Type) {
+		w.line(c.address, result.place, c.resultAddress)
+	}
 	offset := 0
 	for _, a := range args {
 		load := c.unsigned[a.Size]
@@ -120,17 +130,12 @@ func (c *convention) pass(w *assembler, args []word, result word) (takeResult st
 			w.line("%s %s, %s", load, a.place, c.integers[a.register])
 		}
 	}
-	switch {
-	case result.IsFloat():
-		return fmt.Sprintf("\t%s "+c.float+", %s\n", c.floats[result.Size], 0, result.place)
-	case result.Size > 0:
-		return fmt.Sprintf("\t%s %s, %s\n", c.stores[result.Size], c.result, result.place)
-	}
-	return ""
 }
 
 var systemV = convention{
-	integers: []string{"DI", "SI", "DX", "CX", "R8", "R9"}, float: "X%d", result: "AX", scratch: "AX", stack: "R10",
+	integers: []string{"DI", "SI", "DX", "CX", "R8", "R9"}, float: "X%d", scratch: "AX", stack: "R10",
+	integerResults: []string{"AX", "DX"}, resultAddress: "DI", split: splitSystemV,
+	address:  "LEAQ %s, %s",
 	signed:   map[int]string{1: "MOVBLSX", 2: "MOVWLSX", 4: "MOVL", 8: "MOVQ"},
 	unsigned: map[int]string{1: "MOVBLZX", 2: "MOVWLZX", 4: "MOVL", 8: "MOVQ"},
 	floats:   map[int]string{4: "MOVSS", 8: "MOVSD"},
@@ -138,35 +143,23 @@ var systemV = convention{
 }
 
 var amd64 = architecture{
-	preamble: `
-// Go's runtime finds a function's return address at a fixed distance above SP, but C
-// moves SP. So a trampoline reserves twice what C needs, gives C the lower half, and
-// fills the upper half with return addresses into this function, which has no frame.
-// However far C has moved SP, the runtime lands on one of them and steps up from
-// there to the true one. Profiles and panics leave these steps out. It never runs.
-TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
-	INT $3
-	RET
-`,
+	preamble:   amd64Preamble,
 	flags:      "NOFRAME",
 	directives: []directive{{"QUAD", 8}, {"LONG", 4}, {"WORD", 2}, {"BYTE", 1}},
-	frame: func(f function, stack int) int {
-		const toAlign = 8
-		frame := roundUp(stack+f.stackArgs(len(systemV.integers))+toAlign, 16)
-		if frame > fillBlock {
-			return roundUp(frame, fillBlock)
-		}
-		return frame
+	frame: func(f function, use stackUse) int {
+		padding := use.align - slotSize // Go aligns its stack only to a slot
+		return roundUp(use.bytes+systemV.stackArgs(f)+padding, storeSize)
 	},
-	trampoline: func(w *assembler, f function, frame int) {
-		args, result, size := f.words(len(systemV.integers))
+	trampoline: func(w *assembler, f function, frame int, use stackUse) {
+		args, result, size := systemV.words(f)
 		fmt.Fprintf(w, "TEXT ·simdopEnter%s(SB), NOFRAME, $%d-%d\n", f.GoName, 2*frame, size)
 		w.line("NO_LOCAL_POINTERS")
 		w.line("ADJSP $-%d", frame)
-		fillFrame(w, frame)
-		w.line("LEAQ -%d(BX), R10", f.stackArgs(len(systemV.integers)))
-		w.line("ANDQ $-16, R10")
-		takeResult := systemV.pass(w, args, result)
+		w.line("MOVQ SP, BX") // which C preserves
+		w.line("LEAQ -%d(BX), R10", systemV.stackArgs(f))
+		w.line("ANDQ $-%d, R10", use.align)
+		w.fillFrame(frame, systemV.stackArgs(f), use)
+		systemV.pass(w, args, result)
 		w.line("MOVQ entry+0(FP), AX")
 		w.line("MOVQ BP, R12")
 		w.line("XORL BP, BP")
@@ -174,38 +167,16 @@ TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
 		w.line("CALL AX")
 		w.line("BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP")
 		w.line("MOVQ R12, BP")
-		w.WriteString(takeResult)
+		systemV.takeResult(w, result)
 		w.line("ADJSP $%d", frame)
 		w.line("RET")
 	},
 }
 
-// fillBlock is how many bytes one turn of fillFrame's loop fills.
-const fillBlock = 128
-
-// fillFrame leaves SP in BX, which C preserves.
-func fillFrame(w *assembler, frame int) {
-	w.line("LEAQ ·simdopFrame+1(SB), AX")
-	w.line("MOVQ AX, X0")
-	w.line("PUNPCKLQDQ X0, X0")
-	w.line("MOVQ SP, BX")
-	if frame > fillBlock {
-		w.line("LEAQ %d(BX), CX", frame)
-		w.WriteString("fill:\n")
-	}
-	for offset := 0; offset < min(frame, fillBlock); offset += 16 {
-		w.line("MOVUPS X0, %d(BX)", offset)
-	}
-	if frame > fillBlock {
-		w.line("ADDQ $%d, BX", fillBlock)
-		w.line("CMPQ BX, CX")
-		w.line("JB fill")
-		w.line("MOVQ SP, BX")
-	}
-}
-
 var aapcs = convention{
-	integers: []string{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7"}, float: "F%d", result: "R0", scratch: "R16", stack: fmt.Sprint("R", link.StackRegister),
+	integers: []string{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7"}, float: "F%d", scratch: "R16", stack: fmt.Sprint("R", link.StackRegister),
+	integerResults: []string{"R0", "R1"}, resultAddress: "R8", split: splitAAPCS,
+	address:  "MOVD $%s, %s",
 	signed:   map[int]string{1: "MOVB", 2: "MOVH", 4: "MOVW", 8: "MOVD"},
 	unsigned: map[int]string{1: "MOVBU", 2: "MOVHU", 4: "MOVWU", 8: "MOVD"},
 	floats:   map[int]string{4: "FMOVS", 8: "FMOVD"},
@@ -219,22 +190,22 @@ var arm64 = architecture{
 `, link.StackRegister),
 	flags:      "0",
 	directives: []directive{{"WORD", 4}},
-	frame: func(f function, stack int) int {
+	frame: func(f function, use stackUse) int {
 		const returnAddress = 16 // Go's, at the bottom
-		return returnAddress + roundUp(stack, 16) + f.stackArgs(len(aapcs.integers))
+		return returnAddress + roundUp(use.bytes, 16) + aapcs.stackArgs(f)
 	},
-	trampoline: func(w *assembler, f function, frame int) {
-		args, result, size := f.words(len(aapcs.integers))
+	trampoline: func(w *assembler, f function, frame int, _ stackUse) {
+		args, result, size := aapcs.words(f)
 		fmt.Fprintf(w, "TEXT ·simdopEnter%s(SB), 0, $%d-%d\n", f.GoName, frame, size)
 		w.line("NO_LOCAL_POINTERS")
-		w.line("ADD $%d, RSP, %s", frame-f.stackArgs(len(aapcs.integers)), aapcs.stack)
-		takeResult := aapcs.pass(w, args, result)
+		w.line("ADD $%d, RSP, %s", frame-aapcs.stackArgs(f), aapcs.stack)
+		aapcs.pass(w, args, result)
 		w.line("MOVD entry+0(FP), R16")
 		w.line("MOVD R29, R19")
 		w.line("MOVD ZR, R29")
 		w.line("CALL (R16)")
 		w.line("MOVD R19, R29")
-		w.WriteString(takeResult)
+		aapcs.takeResult(w, result)
 		w.line("RET")
 	},
 }

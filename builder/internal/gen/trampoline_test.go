@@ -15,7 +15,8 @@ func trampoline(t *testing.T, a architecture, prototype string) string {
 	}
 	w := &assembler{architecture: a}
 	f := function{Func: declared}
-	w.trampoline(w, f, w.frame(f, 16))
+	use := stackUse{bytes: 16, align: 16}
+	w.trampoline(w, f, w.frame(f, use), use)
 	return w.String()
 }
 

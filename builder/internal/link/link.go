@@ -32,6 +32,11 @@ type Image struct {
 	Stack      int      // the most bytes that a call takes, return addresses and alignment included
 	Extensions []string // those that its instructions need, sorted
 
+	// Depths has, in order, each distance that the stack pointer can be below the caller's, if
+	// that is a multiple of StackAlign. It is nil if they are not known, and on arm64.
+	Depths     []int
+	StackAlign int
+
 	Problems []Problem // if there are any, the other fields are empty
 }
 
@@ -89,15 +94,27 @@ func Link(objects []*Object, name string, baseline bool) (*Image, error) {
 	if len(l.problems) > 0 {
 		return &Image{Problems: l.problems}, nil
 	}
-	entry = l.addVeneers(entry)
+	image := &Image{Align: l.align, Stack: stack}
+	if objects[0].file.Machine == elf.EM_X86_64 {
+		image.Depths, image.StackAlign = l.depths(entry, stack)
+	}
+	image.Entry = l.addVeneers(entry)
+	image.Lines = l.listing()
 	slices.Sort(l.extensions)
-	return &Image{Lines: l.listing(), Entry: entry, Align: l.align, Stack: stack, Extensions: slices.Compact(l.extensions)}, nil
+	image.Extensions = slices.Compact(l.extensions)
+	return image, nil
 }
 
 func (l *linker) refuseConstructors(o *Object) {
 	for _, s := range o.constructors() {
 		const text = "the op has a constructor or a destructor, %s, which nothing would run; use constant tables, or let Go call it"
 		declared := s.declaration()
+		if initialized := s.initialized(); len(initialized) > 0 {
+			for _, variable := range initialized {
+				l.refuseSection(variable, nowhere, "gets its value when a program starts, which nothing would run; make it constexpr")
+			}
+			continue
+		}
 		l.problems = append(l.problems, Problem{Place: declared.place, Text: fmt.Sprintf(text, declared.name)})
 	}
 }
@@ -131,7 +148,7 @@ func (l *linker) obstacle(s section) string {
 	h := s.header()
 	switch {
 	case h.Flags&elf.SHF_WRITE != 0 && !strings.HasPrefix(h.Name, ".data.rel.ro"):
-		return "is a global that can be written; make it const, or take it as an array from Go"
+		return "is a global that can be written; make it const (in C++, constexpr), or take it as an array from Go"
 	case h.Flags&elf.SHF_EXECINSTR == 0 && len(s.relocations()) > 0:
 		return "is a constant that holds an address; use an array of arrays, indices or a switch"
 	case h.Addralign > MaxAlign:
@@ -158,7 +175,7 @@ func (l *linker) add(s section, neededAt int) part {
 	for _, symbol := range s.symbols {
 		if symbol.Section == s.index && elf.ST_TYPE(symbol.Info) == elf.STT_FUNC {
 			start := p.start + int(symbol.Value)
-			l.functions = append(l.functions, &function{start: start, end: start + int(symbol.Size), frame: s.frame(symbol.Name)})
+			l.functions = append(l.functions, &function{start: start, end: start + int(symbol.Size), frame: s.frame(symbol)})
 		}
 	}
 	return p
@@ -175,12 +192,12 @@ func (l *linker) relocate(o *Object, r elf.Rela64, at int) bool {
 	if elf.ST_BIND(to.Info) != elf.STB_LOCAL {
 		name := to.Name
 		if to, ok = l.globals[name]; !ok {
-			l.refuseCode(at, "uses %s, which is outside the op; %s", name, adviceOnOutside(name))
+			l.refuseCode(at, "uses %s, which is outside the op; %s", demangled(name), adviceOnOutside(name))
 			return false
 		}
 	}
 	if int(to.Section) >= len(to.file.Sections) {
-		l.refuseCode(at, "uses %s, which is a common or an absolute symbol; make it a const array", to.Name)
+		l.refuseCode(at, "uses %s, which is a common or an absolute symbol; make it a const array", demangled(to.Name))
 		return false
 	}
 	target, ok := l.place(to, at)
@@ -199,8 +216,11 @@ func adviceOnOutside(name string) string {
 	switch {
 	case name == "__assert_fail":
 		return "it is for assert; define NDEBUG"
-	case slices.Contains([]string{"malloc", "calloc", "realloc", "aligned_alloc", "free"}, name):
+	case slices.Contains([]string{"malloc", "calloc", "realloc", "aligned_alloc", "free"}, name),
+		strings.HasPrefix(demangled(name), "operator new"), strings.HasPrefix(demangled(name), "operator delete"):
 		return "use a local array of fixed size, or take the space as an array from Go"
+	case demangled(name) == "hwy::Abort":
+		return "it is for HWY_ASSERT and HWY_ABORT; return a result that says what is wrong"
 	case name == "_GLOBAL_OFFSET_TABLE_" || strings.HasPrefix(name, "__tls_"):
 		return "it is for a thread-local variable; take that as an array from Go"
 	}

@@ -20,7 +20,7 @@ func (l *linker) listing() (lines []Line) {
 		}
 	}
 	for _, p := range l.parts {
-		labels[p.start] = p.name()
+		labels[p.start] = demangled(p.name())
 	}
 	for start := 0; start < len(l.bytes); {
 		in, isCode := instructions[start]

@@ -34,7 +34,11 @@ type instruction struct {
 	target       int  // of a call or a jump
 	indirect     bool // it calls or jumps to an address in a register or in memory
 
-	lowers            int  // it takes so many bytes of stack; only amd64's decoder tells
+	// Only amd64's decoder tells these.
+	returns  bool
+	endsPath bool   // the next instruction does not run after it
+	moves    []move // what it does to the pointers into the stack, in order
+
 	realigns          int  // it rounds the stack pointer down to a multiple of this
 	takesFramePointer bool // it puts something other than a frame's address into that register
 	wide              bool // it names a ymm or zmm register

@@ -5,9 +5,12 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/ianlancetaylor/demangle"
 )
 
 // An Object is one compiled source.
@@ -22,7 +25,7 @@ type Object struct {
 // unbounded is the frame of a function whose stack has no known bound.
 const unbounded = -1
 
-// Read reads an object file, and what -fstack-usage has written for it.
+// Read reads an object file, and what -fstack-usage or -fcallgraph-info=su has written for it.
 func Read(object, stackUsage []byte) (*Object, error) {
 	file, err := elf.NewFile(bytes.NewReader(object))
 	if err != nil {
@@ -49,11 +52,14 @@ func Read(object, stackUsage []byte) (*Object, error) {
 	return o, nil
 }
 
+// graphNode has the three fields of a line of -fstack-usage, as -fcallgraph-info gives them.
+var graphNode = regexp.MustCompile(`(?m)^node: \{ title: "(.*)" label: ".*\\n(\d+) bytes \(([a-z,]+)\).*$`)
+
 // readFrames reads lines of three fields: file:line:function, the bytes,
 // and static, dynamic or "dynamic,bounded".
 func readFrames(stackUsage []byte) map[string]int {
 	frames := map[string]int{}
-	for line := range strings.Lines(string(stackUsage)) {
+	for line := range strings.Lines(graphNode.ReplaceAllString(string(stackUsage), "$1\t$2\t$3")) {
 		fields := strings.Split(strings.TrimSpace(line), "\t")
 		if len(fields) < 3 {
 			continue
@@ -70,12 +76,20 @@ func readFrames(stackUsage []byte) map[string]int {
 	return frames
 }
 
-func (o *Object) frame(symbol string) int {
-	if size, ok := o.frames[sourceName(symbol)]; ok {
-		return size
+// frame returns that of a function, which the compiler may have reported under another
+// of its names: a C++ constructor has two.
+func (o *Object) frame(function elf.Symbol) int {
+	for _, s := range o.symbols {
+		size, ok := o.frames[sourceName(s.Name)]
+		if ok && s.Section == function.Section && s.Value == function.Value {
+			return size
+		}
 	}
 	return unbounded
 }
+
+// demangled returns a C++ symbol as the source names it, and any other as it is.
+func demangled(symbol string) string { return demangle.Filter(symbol, demangle.NoParams) }
 
 // sourceName drops what a compiler adds to the name of a function's clone, as in f.constprop.0.
 func sourceName(symbol string) string {
@@ -127,6 +141,20 @@ func (s section) name() string {
 	return s.header().Name
 }
 
+// initialized returns the variables that s gives their values, if s is what a C++ compiler writes for that.
+func (s section) initialized() (variables []section) {
+	if !strings.HasPrefix(s.name(), "_GLOBAL__sub_I") {
+		return nil
+	}
+	for _, r := range s.relocations() {
+		d, ok := s.symbolOf(r)
+		if ok && int(d.Section) < len(s.file.Sections) && d.section().header().Flags&elf.SHF_WRITE != 0 {
+			variables = append(variables, d.section())
+		}
+	}
+	return variables
+}
+
 // A definition is a symbol in the object that defines it.
 type definition struct {
 	*Object
@@ -144,7 +172,7 @@ func globals(objects []*Object) (map[string]definition, error) {
 			switch bind := elf.ST_BIND(s.Info); {
 			case bind == elf.STB_LOCAL || s.Section == elf.SHN_UNDEF || again && bind == elf.STB_WEAK:
 			case again && elf.ST_BIND(earlier.Info) != elf.STB_WEAK:
-				return nil, fmt.Errorf("%s is defined in two sources; make it static", s.Name)
+				return nil, fmt.Errorf("%s is defined in two sources; make it static", demangled(s.Name))
 			default:
 				found[s.Name] = definition{o, s}
 			}

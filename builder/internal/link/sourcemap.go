@@ -176,7 +176,7 @@ func (s section) declaration() mention {
 			return declared
 		}
 	}
-	return mention{name: cmp.Or(sourceName(s.name()), "a constant")}
+	return mention{name: cmp.Or(demangled(sourceName(s.name())), "a constant")}
 }
 
 // functionsAt returns the function whose code is at an offset of s, and then each that it

@@ -23,7 +23,11 @@ func (l *linker) stack(target, from int) int {
 	f.visiting = true
 	lowered, realigns, deepest := 0, 0, 0
 	for _, in := range f.instructions {
-		lowered += in.lowers
+		for _, m := range in.moves {
+			if m.to == stackPointer && m.from == stackPointer {
+				lowered += max(m.lowers, 0)
+			}
+		}
 		realigns = max(realigns, in.realigns)
 		tailCalls := in.jumps && !f.holds(in.target)
 		if (in.calls || tailCalls) && !l.isUnresolved(in) {

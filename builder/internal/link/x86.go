@@ -132,54 +132,12 @@ func decodeAMD64(code []byte, offset int) (instruction, bool) {
 	} else {
 		in.indirect = in.calls || inst.Op == x86asm.JMP || inst.Op == x86asm.LCALL || inst.Op == x86asm.LJMP
 	}
-	in.lowers, in.realigns = stackEffect(inst)
+	in.returns = inst.Op == x86asm.RET
+	in.endsPath = in.returns || inst.Op == x86asm.JMP || inst.Op == x86asm.UD2
+	in.moves, in.realigns = stackEffect(inst)
 	in.takesFramePointer = takesRBP(inst)
 	in.wide = slices.ContainsFunc(inst.Args[:], isWide)
 	return in, true
-}
-
-// stackEffect returns the bytes that inst takes from the stack, or else what it aligns the stack to.
-func stackEffect(inst x86asm.Inst) (lowers, realigns int) {
-	switch {
-	case inst.Op == x86asm.PUSH || inst.Op == x86asm.PUSHFQ:
-		return 8, 0
-	case inst.Args[0] == x86asm.SPB: // gcc aligns by clearing the low byte or bytes
-		return 0, 1 << 8
-	case inst.Args[0] == x86asm.SP:
-		return 0, 1 << 16
-	case inst.Args[0] != x86asm.RSP:
-		return 0, 0
-	}
-	immediate, _ := inst.Args[1].(x86asm.Imm)
-	address, _ := inst.Args[1].(x86asm.Mem)
-	switch {
-	case inst.Op == x86asm.AND:
-		return 0, -int(int32(immediate))
-	case inst.Op == x86asm.SUB:
-		lowers = int(int32(immediate))
-	case inst.Op == x86asm.ADD:
-		lowers = -int(int32(immediate))
-	case inst.Op == x86asm.LEA && address.Base == x86asm.RSP:
-		lowers = -int(int32(address.Disp))
-	}
-	return max(lowers, 0), 0
-}
-
-func takesRBP(inst x86asm.Inst) bool {
-	results := inst.Args[:1]
-	switch inst.Op {
-	case x86asm.PUSH, x86asm.POP, x86asm.CMP, x86asm.TEST:
-		return false
-	case x86asm.MOV:
-		if inst.Args[1] == x86asm.RSP {
-			return false
-		}
-	case x86asm.MULX, x86asm.XCHG, x86asm.XADD:
-		results = inst.Args[:2]
-	}
-	return slices.ContainsFunc(results, func(arg x86asm.Arg) bool {
-		return arg == x86asm.RBP || arg == x86asm.EBP || arg == x86asm.BP || arg == x86asm.BPB
-	})
 }
 
 func isWide(arg x86asm.Arg) bool {

@@ -20,29 +20,31 @@ TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
 
 // void add_product(size_t rows, size_t inner, size_t cols, _Bool transposed, const float a[rows * inner], const float b[inner * cols], float c[rows * cols]);
 // It takes at most 264 bytes of stack.
-TEXT ·simdopEnterAddProduct(SB), NOFRAME, $768-64
+TEXT ·simdopEnterAddProduct(SB), NOFRAME, $672-64
 	NO_LOCAL_POINTERS
-	ADJSP $-384
+	ADJSP $-336
+	MOVQ SP, BX
+	LEAQ -16(BX), R10
+	ANDQ $-64, R10
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
-	MOVQ SP, BX
-	LEAQ 384(BX), CX
-fill:
-	MOVUPS X0, 0(BX)
-	MOVUPS X0, 16(BX)
-	MOVUPS X0, 32(BX)
-	MOVUPS X0, 48(BX)
-	MOVUPS X0, 64(BX)
-	MOVUPS X0, 80(BX)
-	MOVUPS X0, 96(BX)
-	MOVUPS X0, 112(BX)
-	ADDQ $128, BX
-	CMPQ BX, CX
-	JB fill
-	MOVQ SP, BX
-	LEAQ -16(BX), R10
-	ANDQ $-16, R10
+	MOVUPS X0, 192(BX)
+	MOVUPS X0, 208(BX)
+	MOVUPS X0, 224(BX)
+	MOVUPS X0, 240(BX)
+	MOVUPS X0, 256(BX)
+	MOVUPS X0, 272(BX)
+	MOVUPS X0, 288(BX)
+	MOVUPS X0, 304(BX)
+	MOVUPS X0, 320(BX)
+	MOVUPS X0, 112(R10)
+	MOVUPS X0, 128(R10)
+	MOVUPS X0, 144(R10)
+	MOVUPS X0, 160(R10)
+	MOVUPS X0, 176(R10)
+	LEAQ simdopSkip144<>+128(SB), AX
+	MOVQ AX, 184(R10)
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
@@ -58,7 +60,7 @@ fill:
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
 	MOVQ R12, BP
-	ADJSP $384
+	ADJSP $336
 	RET
 
 DATA ·simdopEntriesAddProduct+0(SB)/8, $·simdopAddProduct_avx512+128(SB)
@@ -66,7 +68,7 @@ DATA ·simdopEntriesAddProduct+8(SB)/8, $·simdopAddProduct_avx2+128(SB)
 DATA ·simdopEntriesAddProduct+16(SB)/8, $·simdopAddProduct_scalar+128(SB)
 GLOBL ·simdopEntriesAddProduct(SB), NOPTR, $24
 
-TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
+TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $336-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add_product:
@@ -686,7 +688,7 @@ TEXT ·simdopAddProduct_avx512(SB), NOFRAME, $384-0
 	WORD $0x3145; BYTE $0xc0                         // 0x0a68 xor r8d, r8d
 	LONG $0xfffe27e9; BYTE $0xff                     // 0x0a6b jmp 0x897
 
-TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
+TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $336-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add_product:
@@ -1885,7 +1887,7 @@ TEXT ·simdopAddProduct_avx2(SB), NOFRAME, $384-0
 	LONG $0xfff732e9; BYTE $0xff                     // 0x18b9 jmp 0xff0
 	WORD $0x0000                                     // 0x18be
 
-TEXT ·simdopAddProduct_scalar(SB), NOFRAME, $384-0
+TEXT ·simdopAddProduct_scalar(SB), NOFRAME, $336-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add_product:
@@ -2263,14 +2265,14 @@ TEXT ·simdopAddProduct_scalar(SB), NOFRAME, $384-0
 TEXT ·simdopEnterAdd(SB), NOFRAME, $64-32
 	NO_LOCAL_POINTERS
 	ADJSP $-32
+	MOVQ SP, BX
+	LEAQ -0(BX), R10
+	ANDQ $-16, R10
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
-	MOVQ SP, BX
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
-	LEAQ -0(BX), R10
-	ANDQ $-16, R10
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
@@ -2362,14 +2364,14 @@ TEXT ·simdopAdd_scalar(SB), NOFRAME, $32-0
 TEXT ·simdopEnterMultiply(SB), NOFRAME, $64-32
 	NO_LOCAL_POINTERS
 	ADJSP $-32
+	MOVQ SP, BX
+	LEAQ -0(BX), R10
+	ANDQ $-16, R10
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
-	MOVQ SP, BX
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
-	LEAQ -0(BX), R10
-	ANDQ $-16, R10
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
@@ -2458,29 +2460,22 @@ TEXT ·simdopMultiply_scalar(SB), NOFRAME, $32-0
 
 // void gelu(size_t n, float x[n], float slope[((n) / 16 * 16)]);
 // It takes at most 136 bytes of stack.
-TEXT ·simdopEnterGelu(SB), NOFRAME, $512-32
+TEXT ·simdopEnterGelu(SB), NOFRAME, $320-32
 	NO_LOCAL_POINTERS
-	ADJSP $-256
+	ADJSP $-160
+	MOVQ SP, BX
+	LEAQ -0(BX), R10
+	ANDQ $-32, R10
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
-	MOVQ SP, BX
-	LEAQ 256(BX), CX
-fill:
-	MOVUPS X0, 0(BX)
-	MOVUPS X0, 16(BX)
-	MOVUPS X0, 32(BX)
-	MOVUPS X0, 48(BX)
-	MOVUPS X0, 64(BX)
-	MOVUPS X0, 80(BX)
 	MOVUPS X0, 96(BX)
 	MOVUPS X0, 112(BX)
-	ADDQ $128, BX
-	CMPQ BX, CX
-	JB fill
-	MOVQ SP, BX
-	LEAQ -0(BX), R10
-	ANDQ $-16, R10
+	MOVUPS X0, 128(BX)
+	MOVUPS X0, 144(BX)
+	MOVUPS X0, 64(R10)
+	LEAQ simdopSkip80<>+128(SB), AX
+	MOVQ AX, 72(R10)
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
@@ -2491,7 +2486,7 @@ fill:
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
 	MOVQ R12, BP
-	ADJSP $256
+	ADJSP $160
 	RET
 
 DATA ·simdopEntriesGelu+0(SB)/8, $·simdopGelu_avx512+128(SB)
@@ -2499,7 +2494,7 @@ DATA ·simdopEntriesGelu+8(SB)/8, $·simdopGelu_avx2+128(SB)
 DATA ·simdopEntriesGelu+16(SB)/8, $·simdopGelu_scalar+128(SB)
 GLOBL ·simdopEntriesGelu(SB), NOPTR, $24
 
-TEXT ·simdopGelu_avx512(SB), NOFRAME, $256-0
+TEXT ·simdopGelu_avx512(SB), NOFRAME, $160-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
@@ -2565,7 +2560,7 @@ TEXT ·simdopGelu_avx512(SB), NOFRAME, $256-0
 	QUAD $0x3f8000003efffffe                         // 0x0190
 	LONG $0xff800000                                 // 0x0198
 
-TEXT ·simdopGelu_avx2(SB), NOFRAME, $256-0
+TEXT ·simdopGelu_avx2(SB), NOFRAME, $160-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
@@ -2692,7 +2687,7 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $256-0
 	QUAD $0x3efffffe3efffffe                         // 0x02d0
 	QUAD $0x3efffffe3efffffe                         // 0x02d8
 
-TEXT ·simdopGelu_scalar(SB), NOFRAME, $256-0
+TEXT ·simdopGelu_scalar(SB), NOFRAME, $160-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
@@ -3109,29 +3104,23 @@ TEXT ·simdopGelu_scalar(SB), NOFRAME, $256-0
 
 // void softmax(size_t rows, size_t cols, float scale, float x[rows * ((cols) / 16 * 16)]);
 // It takes at most 168 bytes of stack.
-TEXT ·simdopEnterSoftmax(SB), NOFRAME, $512-40
+TEXT ·simdopEnterSoftmax(SB), NOFRAME, $384-40
 	NO_LOCAL_POINTERS
-	ADJSP $-256
+	ADJSP $-192
+	MOVQ SP, BX
+	LEAQ -0(BX), R10
+	ANDQ $-32, R10
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
-	MOVQ SP, BX
-	LEAQ 256(BX), CX
-fill:
-	MOVUPS X0, 0(BX)
-	MOVUPS X0, 16(BX)
-	MOVUPS X0, 32(BX)
-	MOVUPS X0, 48(BX)
-	MOVUPS X0, 64(BX)
-	MOVUPS X0, 80(BX)
-	MOVUPS X0, 96(BX)
 	MOVUPS X0, 112(BX)
-	ADDQ $128, BX
-	CMPQ BX, CX
-	JB fill
-	MOVQ SP, BX
-	LEAQ -0(BX), R10
-	ANDQ $-16, R10
+	MOVUPS X0, 128(BX)
+	MOVUPS X0, 144(BX)
+	MOVUPS X0, 160(BX)
+	MOVUPS X0, 176(BX)
+	MOVUPS X0, 64(R10)
+	LEAQ simdopSkip112<>+128(SB), AX
+	MOVQ AX, 72(R10)
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVSS a2+24(FP), X0
@@ -3143,7 +3132,7 @@ fill:
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
 	MOVQ R12, BP
-	ADJSP $256
+	ADJSP $192
 	RET
 
 DATA ·simdopEntriesSoftmax+0(SB)/8, $·simdopSoftmax_avx512+128(SB)
@@ -3151,7 +3140,7 @@ DATA ·simdopEntriesSoftmax+8(SB)/8, $·simdopSoftmax_avx2+128(SB)
 DATA ·simdopEntriesSoftmax+16(SB)/8, $·simdopSoftmax_scalar+128(SB)
 GLOBL ·simdopEntriesSoftmax(SB), NOPTR, $24
 
-TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
+TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $192-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
@@ -3236,7 +3225,7 @@ TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $256-0
 	QUAD $0x3efffffe3e2aaa49                         // 0x01d8
 	QUAD $0xff8000003f800000                         // 0x01e0
 
-TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
+TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $192-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
@@ -3390,7 +3379,7 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $256-0
 	QUAD $0x3efffffe3efffffe                         // 0x0330
 	QUAD $0x3efffffe3efffffe                         // 0x0338
 
-TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
+TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
@@ -3825,14 +3814,14 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $256-0
 TEXT ·simdopEnterSoftmaxBackward(SB), NOFRAME, $64-48
 	NO_LOCAL_POINTERS
 	ADJSP $-32
+	MOVQ SP, BX
+	LEAQ -0(BX), R10
+	ANDQ $-16, R10
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
-	MOVQ SP, BX
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
-	LEAQ -0(BX), R10
-	ANDQ $-16, R10
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVSS a2+24(FP), X0
@@ -3970,3 +3959,23 @@ TEXT ·simdopSoftmaxBackward_scalar(SB), NOFRAME, $32-0
 	BYTE $0xc3                                       // 0x007c ret
 	BYTE $0xc3                                       // 0x007d ret
 	WORD $0x0000                                     // 0x007e
+
+// Where it is known how far C can move SP, only those slots are filled. A return address
+// into one of these functions takes the runtime past the others. They never run.
+TEXT simdopSkip80<>(SB), NOFRAME|WRAPPER, $80-0
+	NO_LOCAL_POINTERS
+	PCALIGN $128
+	INT $3
+	RET
+
+TEXT simdopSkip112<>(SB), NOFRAME|WRAPPER, $112-0
+	NO_LOCAL_POINTERS
+	PCALIGN $128
+	INT $3
+	RET
+
+TEXT simdopSkip144<>(SB), NOFRAME|WRAPPER, $144-0
+	NO_LOCAL_POINTERS
+	PCALIGN $128
+	INT $3
+	RET

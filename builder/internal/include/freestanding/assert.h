@@ -3,7 +3,9 @@
 #ifdef NDEBUG
 #define assert(condition) ((void)0)
 #else
-void __assert_fail(void);
+SIMDOP_C_ void __assert_fail(void);
 #define assert(condition) ((condition) ? (void)0 : __assert_fail())
 #endif
+#ifndef __cplusplus
 #define static_assert _Static_assert
+#endif

@@ -1,4 +1,4 @@
 // Nothing defines these. They are declared so that the error can say what to do instead.
 #include <stddef.h>
 
-int printf(const char *, ...), snprintf(char *, size_t, const char *, ...), puts(const char *);
+SIMDOP_C_ int printf(const char *, ...), snprintf(char *, size_t, const char *, ...), puts(const char *);

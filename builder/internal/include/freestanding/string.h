@@ -4,15 +4,15 @@
 
 #include <stddef.h>
 
-void *memcpy(void *, const void *, size_t);
-void *memmove(void *, const void *, size_t);
-void *memset(void *, int, size_t);
-int memcmp(const void *, const void *, size_t);
+SIMDOP_C_ void *memcpy(void *, const void *, size_t);
+SIMDOP_C_ void *memmove(void *, const void *, size_t);
+SIMDOP_C_ void *memset(void *, int, size_t);
+SIMDOP_C_ int memcmp(const void *, const void *, size_t);
 
 // Nothing defines these. They are declared so that the error can say what to do instead.
-void *memchr(const void *, int, size_t);
-size_t strlen(const char *);
-int strcmp(const char *, const char *);
+SIMDOP_C_ void *memchr(const void *, int, size_t);
+SIMDOP_C_ size_t strlen(const char *);
+SIMDOP_C_ int strcmp(const char *, const char *);
 
 // So that a copy of a few bytes is an instruction.
 #define memcpy(...) __builtin_memcpy(__VA_ARGS__)

@@ -65,7 +65,7 @@ VF32_INLINE vu8 vu8_load_n(const void *p, size_t n) {
 #ifdef __AVX512__
 	return (vu8)_mm512_maskz_loadu_epi8((1ull << n) - 1, p);
 #else
-	const volatile uint8_t *from = p; // or the compiler calls memcpy, as in vf32_store_n
+	const volatile uint8_t *from = (const uint8_t *)p; // or the compiler calls memcpy, as in vf32_store_n
 	uint8_t lanes[VU8_LANES] = {0};
 	for (size_t i = 0; i < n; i++)
 		lanes[i] = from[i];
@@ -81,7 +81,7 @@ VF32_INLINE void vu8_store_n(void *p, size_t n, vu8 a) {
 #ifdef __AVX512__
 	_mm512_mask_storeu_epi8(p, (1ull << n) - 1, (__m512i)a);
 #else
-	volatile uint8_t *to = p;
+	volatile uint8_t *to = (uint8_t *)p;
 	uint8_t lanes[VU8_LANES];
 	vu8_store(lanes, a);
 	for (size_t i = 0; i < n; i++)
@@ -131,8 +131,8 @@ VF32_INLINE vu8 vu8_shl(vu8 a, int n) { return (vu8)vi32_shl((vi32)a, n & 7) & v
 VF32_INLINE vu8 vu8_shr(vu8 a, int n) { return (vu8)vi32_shr_logical((vi32)a, n & 7) & vu8_set((uint8_t)(0xff >> (n & 7))); }
 
 // These keep the bits, and change the type.
-VF32_INLINE vi32 vi32_from_bits(vf32 a) { return (union { vf32 from; vi32 to; }){a}.to; }
-VF32_INLINE vf32 vf32_from_bits(vi32 a) { return (union { vi32 from; vf32 to; }){a}.to; }
+VF32_INLINE vi32 vi32_from_bits(vf32 a) { union { vf32 from; vi32 to; } bits = {a}; return bits.to; }
+VF32_INLINE vf32 vf32_from_bits(vi32 a) { union { vi32 from; vf32 to; } bits = {a}; return bits.to; }
 
 // These are true in the first n lanes.
 VF32_INLINE vi32_mask vi32_first(size_t n) { return vf32_first(n); }

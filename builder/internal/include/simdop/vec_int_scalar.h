@@ -20,7 +20,7 @@ VF32_INLINE vu8 vu8_add_sat(vu8 a, vu8 b) { return a + vu8_min(b, ~a); }
 VF32_INLINE vu8 vu8_sub_sat(vu8 a, vu8 b) { return a - vu8_min(a, b); }
 
 VF32_INLINE vu8 vu8_lookup(const void *table, vu8 a) {
-	const uint8_t *bytes = table;
+	const uint8_t *bytes = (const uint8_t *)table;
 	return (vu8){bytes[a[0] & 15], bytes[a[1] & 15], bytes[a[2] & 15], bytes[a[3] & 15]};
 }
 

@@ -1,8 +1,0 @@
-package dotint8
-
-func dotGo(a, b []int8) (sum int32) {
-	for i := range a {
-		sum += int32(a[i]) * int32(b[i])
-	}
-	return sum
-}
