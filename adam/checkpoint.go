@@ -23,7 +23,8 @@ func (o *Optimizer) Save(w io.Writer, meta map[string]string) error {
 type LoadOptions struct {
 	_ struct{}
 	// Convert accepts values and moments of another precision. It rounds them to nearest
-	// even, and drops or makes master copies. The rules and AMSGrad must still match.
+	// even, and drops or makes master copies. The rules must still match, as must
+	// AMSGrad and whether Momentum is 0.
 	Convert bool
 }
 

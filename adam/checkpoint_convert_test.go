@@ -188,3 +188,10 @@ func TestAFileCutDuringLoadWeightsStopsSteps(t *testing.T) {
 	mustLoadWeights(t, o, path)
 	mustStep(t, o)
 }
+
+// Its scales would be other tensors, as for LoadWeights.
+func TestConvertRefusesAnEightBitFloat(t *testing.T) {
+	o := newOptimizer(t, adam.Options{}, withLR(0.1), uniform[float32]("w", 1, 7, 0))
+	file := []byte(encoded(t, stored{"w", "F8_E4M3", []int64{1}, []byte{0x38}}))
+	wantError(t, loadConverting(o, file), adam.ErrCheckpoint, `"w" is F8_E4M3`)
+}

@@ -236,13 +236,11 @@ func TestLoadRefusesAnotherModel(t *testing.T) {
 
 // bfloat16Run returns a file as PyTorch writes it for a bfloat16 model, with every element 0.5.
 func bfloat16Run(t *testing.T, n int, step float32) []byte {
-	h := safetensors.Header{Tensors: []*safetensors.Tensor{{Name: "w.step", DType: "F32", Shape: []int64{}}}}
+	all := []*safetensors.Tensor{safetensors.NewTensor("w.step", "F32", nil)}
 	for _, name := range []string{"w", "w.exp_avg", "w.exp_avg_sq"} {
-		h.Tensors = append(h.Tensors, &safetensors.Tensor{Name: name, DType: "BF16", Shape: []int64{int64(n)}})
+		all = append(all, safetensors.NewTensor(name, "BF16", []int64{int64(n)}))
 	}
-	file, err := h.Encode()
-	must(t, err)
-	file, err = binary.Append(file, binary.LittleEndian, step)
+	file, err := binary.Append(headerOf(t, nil, all...), binary.LittleEndian, step)
 	must(t, err)
 	return append(file, bytes.Repeat([]byte{0x00, 0x3f}, 3*n)...)
 }
@@ -264,15 +262,12 @@ func TestPyTorchsBFloat16StateIsWidened(t *testing.T) {
 
 // foreignFile returns a file with no metadata: the bytes of a step count, and
 // then "w" and its moments, each of two elements that are 0.5.
-func foreignFile(t *testing.T, step *safetensors.Tensor, count []byte, names ...string) []byte {
-	step.Name = "w.step"
-	h := safetensors.Header{Tensors: []*safetensors.Tensor{step, {Name: "w", DType: "BF16", Shape: []int64{2}}}}
+func foreignFile(t *testing.T, countShape []int64, count []byte, names ...string) []byte {
+	all := []*safetensors.Tensor{safetensors.NewTensor("w.step", "I32", countShape), safetensors.NewTensor("w", "BF16", []int64{2})}
 	for _, name := range names {
-		h.Tensors = append(h.Tensors, &safetensors.Tensor{Name: name, DType: "F32", Shape: []int64{2}})
+		all = append(all, safetensors.NewTensor(name, "F32", []int64{2}))
 	}
-	header, err := h.Encode()
-	must(t, err)
-	return slices.Concat(header, count, []byte{0, 0x3f, 0, 0x3f}, bytes.Repeat([]byte{0, 0, 0, 0x3f}, 2*len(names)))
+	return slices.Concat(headerOf(t, nil, all...), count, []byte{0, 0x3f, 0, 0x3f}, bytes.Repeat([]byte{0, 0, 0, 0x3f}, 2*len(names)))
 }
 
 func TestLoadOfAForeignFile(t *testing.T) {
@@ -280,7 +275,7 @@ func TestLoadOfAForeignFile(t *testing.T) {
 		w := uniform[half.BFloat16]("w", 2, 0, 0)
 		w.Shape = []int{1, 2}
 		o := newOptimizer(t, adam.Options{Seed: 42, Moments: adam.BFloat16}, withLR(0.1), w)
-		return o, loadBytes(o, foreignFile(t, &safetensors.Tensor{DType: "I32", Shape: shape}, count, names...))
+		return o, loadBytes(o, foreignFile(t, shape, count, names...))
 	}
 	moments := []string{"w.exp_avg", "w.exp_avg_sq"}
 	halves := []float64{0.5, 0.5}
@@ -305,13 +300,11 @@ func TestLoadOfAForeignFile(t *testing.T) {
 
 func TestLoadRefusesTooFewChecksums(t *testing.T) {
 	file := readV1(t)
-	h, start, err := safetensors.Read(bytes.NewReader(file), int64(len(file)))
+	h, err := safetensors.Read(bytes.NewReader(file), int64(len(file)))
 	must(t, err)
 	h.Meta["simdop.data_crc32c"] = h.Meta["simdop.data_crc32c"][:8]
-	h.Meta["simdop.header_crc32c"] = checkpoint.HeaderSum(h.InNameOrder(), h.Meta)
-	header, err := h.Encode()
-	must(t, err)
-	if err := loadBytes(zoo(t), append(header, file[start:]...)); err == nil || !strings.Contains(err.Error(), "header is corrupt") {
+	h.Meta["simdop.header_crc32c"] = checkpoint.HeaderSum(safetensors.InNameOrder(h.Tensors), h.Meta)
+	if err := loadBytes(zoo(t), append(headerOf(t, h.Meta, h.Tensors...), file[h.Start:]...)); err == nil || !strings.Contains(err.Error(), "header is corrupt") {
 		t.Errorf("got the error %v", err)
 	}
 }
@@ -349,7 +342,8 @@ func TestOnlyALoadMayFollowAHalfLoad(t *testing.T) {
 	wantError(t, err, errDisk)
 	mustStep(t, o) // the first pass failed
 
-	_, err = o.Load(&failingDisk{bytes.NewReader(file), len(file) + dataStart(file)}, int64(len(file)), adam.LoadOptions{})
+	firstPass := 8 + len(file) + dataStart(file) // the header's length, the whole file, and the header again
+	_, err = o.Load(&failingDisk{bytes.NewReader(file), firstPass}, int64(len(file)), adam.LoadOptions{})
 	wantError(t, err, errDisk)
 	_, err = o.Step()
 	wantError(t, err, adam.ErrCheckpoint, errDisk.Error())

@@ -9,7 +9,8 @@ var (
 	ErrConfig = fault.ErrConfig
 	// ErrLength is a slice or shape of the wrong size, or a row outside its table.
 	ErrLength = fault.ErrLength
-	// ErrName is a parameter name that is taken or cannot be stored, or a parameter that was not added.
+	// ErrName is a parameter name that is taken or cannot be stored, a parameter that was not
+	// added, or a tensor that a model lacks.
 	ErrName = fault.ErrName
 	// ErrOverlap is memory that is written, and is shared with another slice.
 	ErrOverlap = fault.ErrOverlap

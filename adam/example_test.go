@@ -12,12 +12,12 @@ import (
 )
 
 func ExampleStep() {
-	weights, grads := []float32{1, 2, 3}, []float32{0.5, -0.5, 0}
+	params, grads := []float32{1, 2, 3}, []float32{0.5, -0.5, 0}
 	var state adam.State[float32]
-	if err := adam.Step(weights, grads, &state, adam.DefaultAdamWConfig()); err != nil {
+	if err := adam.Step(params, grads, &state, adam.DefaultAdamWConfig()); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%.5f\n", weights)
+	fmt.Printf("%.5f\n", params)
 	// Output: [0.99899 2.00098 2.99997]
 }
 

@@ -100,6 +100,21 @@ func convert[T adam.Element, F adam.Float](x []F) []T {
 	return out
 }
 
+// headerOf lays the tensors out in turn, and returns all that precedes their data.
+func headerOf(t testing.TB, meta map[string]string, all ...*safetensors.Tensor) (header []byte) {
+	var end int64
+	for _, tensor := range all {
+		end = tensor.PlaceAt(end)
+	}
+	length, err := safetensors.Measure(meta, safetensors.Listed(all))
+	must(t, err)
+	must(t, safetensors.Write(length, meta, safetensors.Listed(all), func(piece []byte) error {
+		header = append(header, piece...)
+		return nil
+	}))
+	return header
+}
+
 // tensors is the content of a safetensors file, as float64.
 type tensors map[string][]float64
 
@@ -107,12 +122,12 @@ func readTensors(t testing.TB, path string) (tensors, *safetensors.Header) {
 	t.Helper()
 	file, err := os.ReadFile(path)
 	must(t, err)
-	h, start, err := safetensors.Read(bytes.NewReader(file), int64(len(file)))
+	h, err := safetensors.Read(bytes.NewReader(file), int64(len(file)))
 	must(t, err)
 	all, le := tensors{}, binary.LittleEndian
 	for _, tensor := range h.Tensors {
 		all[tensor.Name] = []float64{}
-		for b := range slices.Chunk(file[start+tensor.Offsets[0]:start+tensor.Offsets[1]], tensor.DType.Size()) {
+		for b := range slices.Chunk(file[h.Start:][tensor.Offsets[0]:tensor.Offsets[1]], tensor.DType.Size()) {
 			var x float64
 			switch tensor.DType {
 			case "I64":

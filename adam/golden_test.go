@@ -212,17 +212,20 @@ func python(t *testing.T, args ...string) *exec.Cmd {
 }
 
 func TestPyTorchContinuesOurRun(t *testing.T) {
+	dir := t.TempDir()
+	resume := python(t, "resume.py", dir, strconv.Itoa(handOver)) // once, since importing torch takes seconds
+	for name := range handedOver {
+		o, steps := start[float32](t, goldenCaseNamed(t, name), simd.Auto)
+		steps(0, handOver)
+		must(t, o.SaveFile(filepath.Join(dir, name), nil))
+	}
+	if out, err := resume.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	for name := range handedOver {
 		t.Run(name, func(t *testing.T) {
-			c := goldenCaseNamed(t, name)
-			o, steps := start[float32](t, c, simd.Auto)
-			steps(0, handOver)
-			result := filepath.Join(t.TempDir(), "resumed.safetensors")
-			if out, err := python(t, "resume.py", save(t, o), strconv.Itoa(handOver), result, name).CombinedOutput(); err != nil {
-				t.Fatalf("%v\n%s", err, out)
-			}
-			got, _ := readTensors(t, result)
-			must(t, c.compare(got))
+			got, _ := readTensors(t, filepath.Join(dir, name))
+			must(t, goldenCaseNamed(t, name).compare(got))
 		})
 	}
 }

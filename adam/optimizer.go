@@ -35,7 +35,7 @@ func (o *Optimizer) Add(cfg *Config, params ...Parameter) error {
 //
 // Parameters added with the same rule pointer are a group. *rule is read at each
 // step: a schedule sets its LR. A parameter's state is allocated at its first
-// step, so one whose Grad stays nil costs none. For [Buffer]s alone, rule may be nil.
+// step, so one whose Grad stays nil costs none. For a [Buffer], rule may be nil.
 func (o *Optimizer) AddGroup(rule Rule, params ...Parameter) error {
 	var settings engine.Settings
 	if rule != nil {

@@ -15,13 +15,16 @@ func TestSaveOnAFullDiskKeepsThePreviousCheckpoint(t *testing.T) {
 	o := newOptimizer(t, adam.Options{}, withLR(0.1), uniform[float32]("w", 1<<18, 1, 1))
 	path, before := save(t, o), digest(t, o)
 	mustStep(t, o)
+	larger := save(t, o)
 
 	var limit syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 2 << 20, Max: limit.Max}))
 	err := o.SaveFile(path, nil)
+	fromBase := newOptimizer(t, adam.Options{}, withLR(0.1)).SaveWeights(path, adam.SaveOptions{Base: larger})
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 	wantError(t, err, syscall.EFBIG, path)
+	wantError(t, fromBase, syscall.EFBIG, "saving "+path+": write")
 
 	_, err = o.LoadFile(path)
 	must(t, err)

@@ -19,7 +19,8 @@ type WeightReport struct {
 //
 // Floats of 16, 32 and 64 bits load into one another, and integers and bools need their
 // own type. 8-bit floats are refused, since their scales are other tensors. A Shape that
-// is given must match; without one, later saves have the file's.
+// is given must match; without one, later saves have the file's. Package weights reads a
+// tensor that must be scaled, transposed or resized first.
 //
 // A tensor that no parameter wants is only reported. The report is whole even when a
 // missing tensor is the error. As with [Optimizer.LoadFile], an error changes nothing,
@@ -33,10 +34,15 @@ func (o *Optimizer) LoadWeights(path string, opts WeightOptions) (WeightReport, 
 type SaveOptions struct {
 	_      struct{}
 	Rename func(name string) string // from our name to the file's; "" leaves the tensor out
+
+	// Base is a model, at any path that [Optimizer.LoadWeights] takes, or empty. Each of its
+	// tensors that the optimizer does not write is copied into the new file, byte for byte,
+	// and its shapes serve where a Shape is nil. It may be the file that is being replaced.
+	Base string
 }
 
 // SaveWeights writes the values and buffers, with no state, as one safetensors file that
 // PyTorch and transformers load. It replaces a file as [Optimizer.SaveFile] does.
 func (o *Optimizer) SaveWeights(path string, opts SaveOptions) error {
-	return o.engine().SaveWeights(path, opts.Rename)
+	return o.engine().SaveWeights(path, opts.Rename, opts.Base)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
+	"github.com/simdop/simdop/adam/internal/safetensors"
 )
 
 // testdata/models.py wrote the files in this folder.
@@ -19,7 +20,7 @@ func llama[T adam.Element](t *testing.T) (*adam.Optimizer, []*adam.Param[T], ten
 	want, h := readTensors(t, models+"llama-float32.safetensors")
 	o := newOptimizer(t, adam.Options{}, withLR(0.1))
 	var params []*adam.Param[T]
-	for _, tensor := range h.InNameOrder() {
+	for _, tensor := range safetensors.InNameOrder(h.Tensors) {
 		p := &adam.Param[T]{Name: tensor.Name, Value: make([]T, tensor.Elements())}
 		for _, d := range tensor.Shape {
 			p.Shape = append(p.Shape, int(d))
@@ -143,6 +144,12 @@ func TestPyTorchTakesOurModels(t *testing.T) {
 		}
 	}
 	must(t, o.SaveWeights(filepath.Join(dir, "model.safetensors"), adam.SaveOptions{}))
+
+	head := uniform[float32]("score.weight", 8, 0.5, 0)
+	head.Shape = []int{2, 4}
+	o = newOptimizer(t, adam.Options{}, withLR(0.1), head, uniform[float32]("model.layers.0.mlp.up_proj.weight", 24, 0.25, 0))
+	must(t, os.Mkdir(filepath.Join(dir, "classifier"), 0o777))
+	must(t, o.SaveWeights(filepath.Join(dir, "classifier", "model.safetensors"), adam.SaveOptions{Base: models + "llama"}))
 
 	o, train := batchNorm(t)
 	_, err := o.LoadFile(models + "batchnorm-run.safetensors")

@@ -1,6 +1,7 @@
 package adam_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
 	"github.com/simdop/simdop/adam/internal/safetensors"
+	"github.com/simdop/simdop/adam/weights"
 )
 
 const indexFile = "model.safetensors.index.json"
@@ -28,17 +31,13 @@ type stored struct {
 }
 
 func encoded(t *testing.T, all ...stored) string {
-	var h safetensors.Header
+	var list []*safetensors.Tensor
+	var data bytes.Buffer
 	for _, s := range all {
-		h.Tensors = append(h.Tensors, &safetensors.Tensor{Name: s.name, DType: s.dtype, Shape: s.shape})
+		list = append(list, safetensors.NewTensor(s.name, s.dtype, s.shape))
+		must(t, binary.Write(&data, binary.LittleEndian, s.data))
 	}
-	file, err := h.Encode()
-	must(t, err)
-	for _, s := range all {
-		file, err = binary.Append(file, binary.LittleEndian, s.data)
-		must(t, err)
-	}
-	return string(file)
+	return string(headerOf(t, nil, list...)) + data.String()
 }
 
 // folderOf writes the files that are not empty to a new folder.
@@ -50,6 +49,19 @@ func folderOf(t testing.TB, files map[string]string) string {
 		}
 	}
 	return dir
+}
+
+// misfit matches the errors of a sound model that does not fit the parameters.
+var misfit = regexp.MustCompile(`^"z" (has|is) |^scales|^lacks "z"`)
+
+// wantSameRefusal holds the other two ways to open a model to the error of LoadWeights.
+func wantSameRefusal(t *testing.T, path string, want error) {
+	t.Helper()
+	_, fromOpen := weights.Open(path)
+	fromSave := newOptimizer(t, adam.Options{}, withLR(0.1)).SaveWeights(filepath.Join(t.TempDir(), "w"), adam.SaveOptions{Base: path})
+	for _, err := range []error{fromOpen, fromSave} {
+		wantError(t, err, adam.ErrCheckpoint, want.Error())
+	}
 }
 
 func TestBadModelsAreNamedAndChangeNothing(t *testing.T) {
@@ -102,18 +114,23 @@ func TestBadModelsAreNamedAndChangeNothing(t *testing.T) {
 		{indexFile, zIn(`..\\last`), indexFile, "outside its folder"},
 		{indexFile, zIn("/last"), indexFile, "outside its folder"},
 		{indexFile, pointer, indexFile, "Git LFS pointer"},
-		{indexFile, index[:20], indexFile, "not JSON"},
+		{indexFile, index[:20], indexFile, "at byte 20 its JSON needs"},
 		{indexFile, "{}", indexFile, "no weight_map"},
 		{indexFile, `{"weight_map": {"a": "first"}}`, indexFile, `lacks "z"`},
-		{indexFile, `{"weight_map": {"a": "last", "a": "first", "z": "last"}}`, indexFile, `"a" twice`},
+		{indexFile, `{"weight_map": {"a": "first", "z": "last", "a": "last"}}`, indexFile, `"a" twice`},
+		{"last", string(fileOf("{"+entryOf("z", "U8", "", 0, 1)+","+entryOf("z", "U8", "", 1, 2)+"}", 2)), "last", `"z" twice`},
+		{"model.safetensors", string(fileOf("{"+entryOf("y", "U8", "", 1, 2)+","+entryOf("z", "U8", "2", 0, 2)+"}", 2)), "model.safetensors", `"y" starts at byte 1`},
 		{indexFile, `{"weight_map": {},` + index[1:], indexFile, `"weight_map" twice`},
 		{indexFile, `{"metadata": {"x": [{"y": 1, "y": 2}]},` + index[1:], indexFile, `"y" twice`},
-		{indexFile, `{"metadata": {"total_size": 1e+-.},` + index[1:], indexFile, "not JSON"},
+		{indexFile, `{"metadata": {"total_size": 1e+-.},` + index[1:], indexFile, `its JSON needs a value, and has "1e+-."`},
 		{indexFile, "", "", "has no .safetensors file"},
 	} {
 		dir, changed, err := load(c.file, c.content, nil)
 		if wantError(t, err, adam.ErrCheckpoint, filepath.Join(dir, c.blamed)+": ", c.words); changed {
 			t.Errorf("%v, and something changed", err)
+		}
+		if !misfit.MatchString(c.words) {
+			wantSameRefusal(t, dir, err)
 		}
 	}
 	dir, changed, err := load("last", good, func(string) string { return "a" })
@@ -122,6 +139,23 @@ func TestBadModelsAreNamedAndChangeNothing(t *testing.T) {
 	}
 	_, err = zoo(t).LoadWeights("testdata/absent", adam.WeightOptions{})
 	wantError(t, err, fs.ErrNotExist, "absent")
+}
+
+func TestAnIndexIsHeldToTheShardOfEachTensor(t *testing.T) {
+	tensor := func(name string) stored { return stored{name, "U8", nil, []byte{1}} }
+	bIn := func(file string) (dir string) {
+		return folderOf(t, map[string]string{
+			indexFile: `{"weight_map": {"a": "first", "z": "last", "b": "` + file + `"}}`,
+			"first":   encoded(t, tensor("a"), tensor("b")),
+			"last":    encoded(t, tensor("z")),
+		})
+	}
+	if got := openModel(t, bIn("./first")).Tensors(); len(got) != 3 {
+		t.Errorf("with two spellings of a shard, the model has %v", got)
+	}
+	dir := bIn("last")
+	_, err := weights.Open(dir)
+	wantError(t, err, adam.ErrCheckpoint, filepath.Join(dir, "last")+": ", `lacks tensor "b"`)
 }
 
 func TestTheModelOfAFolder(t *testing.T) {
@@ -149,6 +183,7 @@ func TestTheModelOfAFolder(t *testing.T) {
 		_, err := newOptimizer(t, adam.Options{}, withLR(0.1), w).LoadWeights(dir, adam.WeightOptions{})
 		if c.words != "" {
 			wantError(t, err, adam.ErrCheckpoint, dir, c.words)
+			wantSameRefusal(t, dir, err)
 		} else if err != nil || w.Value[0] != 1 {
 			t.Errorf("%v loads %v, with the error %v", slices.Sorted(maps.Keys(c.files)), w.Value, err)
 		}

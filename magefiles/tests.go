@@ -46,7 +46,7 @@ const noDebugInfo = "-gcflags=all=-dwarf=false"
 var requireTools = os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1"
 
 // core is the packages that every build tests. The trainers have nothing to run under -short.
-var core = []string{"./simd", "./adam", "./adam/half", "./adam/internal/...", "./adam/examples/internal/..."}
+var core = []string{"./simd", "./adam", "./adam/half", "./adam/weights", "./adam/internal/...", "./adam/examples/internal/..."}
 
 // Test runs the tests on each target of this CPU, then on other builds and emulated CPUs.
 func Test(ctx context.Context) error {
@@ -100,9 +100,10 @@ func Newest(ctx context.Context) error {
 		return run(ctx, env, slices.Concat([]string{"go", "test"}, testFlags, args)...)
 	}
 	return errors.Join(
-		test("./builder/jit", "./builder/internal/released", "./builder/examples/...", "./adam/internal/cadam"),
+		test("./builder/jit", "./builder/internal/released", "./builder/internal/gallery", "./adam/internal/cadam"),
 		test("-short", "./adam/internal/kernel"),
-		test("-run=^TestScripts$/^asm$", "./builder/cmd/simdop"), // profiles, faults and tracebacks through C
+		test("-run=^TestScripts$/^asm(_frames)?$", "./builder/cmd/simdop"),                                                            // profiles, faults and tracebacks through C
+		runIn(ctx, callModule, variables{"GOTOOLCHAIN": newestGo, "GOEXPERIMENT": "simd"}, "go", "test", "-bench=.", "-benchtime=1x"), // each checks its results
 	)
 }
 
@@ -158,7 +159,7 @@ func targetSuites() ([]suite, error) {
 	}
 	var suites []suite
 	var unusable []error
-	packages := []string{"./..."} // the builder's tests try every target themselves, so once is enough
+	isFirst := true
 	for _, t := range targets {
 		if err := t.Check(); err != nil {
 			suites = append(suites, suite{name: t.String(), skip: err.Error()})
@@ -170,8 +171,14 @@ func targetSuites() ([]suite, error) {
 			return nil, err
 		}
 		env := variables{"SIMDOP_MAX_TARGET": t.String(), "SIMDOP_TEST_BEST": t.String(), "CGO_CFLAGS": flags}
-		suites = append(suites, suite{name: t.String(), env: env, args: packages})
-		packages = computing
+		if isFirst {
+			// The builder's tests try every target themselves, so once is enough.
+			suites = append(suites, suite{name: t.String(), env: env, args: []string{"./..."}})
+			isFirst = false
+			continue
+		}
+		env["SIMDOP_PYTHON"] = "" // PyTorch would get the same bits again
+		suites = append(suites, suite{name: t.String(), env: env, args: computing})
 	}
 	if len(unusable) == len(targets) {
 		return nil, errors.Join(unusable...)
@@ -214,7 +221,8 @@ func buildSuites() []suite {
 }
 
 // notEmulated matches the tests that are slow on an emulator, and add nothing to the tests that compare bits.
-const notEmulated = "SmallUpdates|MomentDecays|Unbiased|ThreadsInUse|ThreadCount|Concurrently|Rewritten|NonFinite|DoNotAllocate|Resuming|ListedRows|ChunkEdges"
+const notEmulated = "SmallUpdates|MomentDecays|Unbiased|ThreadsInUse|ThreadCount|Concurrently|Rewritten|NonFinite|DoNotAllocate|Resuming|ListedRows|ChunkEdges" +
+	"|TakesOnlyJSON|ManyTensors"
 
 func emulatedSuites() []suite {
 	// Each emulated CPU must choose best by itself.
@@ -233,13 +241,17 @@ func emulatedSuites() []suite {
 	arm.env["CC"] = "aarch64-linux-gnu-gcc"
 	arm.programs = []string{"qemu-aarch64", arm.env["CC"]}
 	arm.cgo = true
+	// An emulated test cannot start itself again for another target. The variable makes optest skip those.
+	gallery := emulate("qemu arm64 gallery", "arm64", simd.NEON, "qemu-aarch64")
+	gallery.env["SIMDOP_OPTEST"] = "1"
+	gallery.args = []string{"-exec", "qemu-aarch64", "./builder/internal/gallery"}
 	other := func(arch string) suite {
 		s := emulate("qemu "+arch, arch, simd.Scalar, "qemu-"+arch)
 		s.args = slices.Insert(s.args, 0, noDebugInfo)
 		return s
 	}
 	return []suite{
-		x86("Nehalem", simd.Scalar), x86("EPYC", simd.AVX2), x86("Haswell,-fma", simd.Scalar), arm,
+		x86("Nehalem", simd.Scalar), x86("EPYC", simd.AVX2), x86("Haswell,-fma", simd.Scalar), arm, gallery,
 		other("riscv64"),
 		other("s390x"), // big-endian
 	}

@@ -296,6 +296,28 @@ func TestRankFindsAModelAndKeepsItsShape(t *testing.T) {
 	wantError(t, err, adam.ErrCheckpoint, "a.safetensors, b.safetensors")
 }
 
+// The other ranks are not told where the base is.
+func TestRankSavesWithABase(t *testing.T) {
+	onlyInJob(t)
+	const llama = "../testdata/models/llama"
+	path := onRoot(filepath.Join(t.TempDir(), "model.safetensors"))
+	with := func(params ...adam.Parameter) *adam.Optimizer {
+		o, err := world.New(adam.Options{})
+		must(t, err)
+		must(t, o.Add(new(adam.DefaultConfig()), params...))
+		return o
+	}
+	o := with(&adam.Param[float32]{Name: "head", Value: []float32{7}})
+	wantError(t, o.SaveWeights(path, adam.SaveOptions{Base: onRoot(llama + "x")}), fs.ErrNotExist, "rank 0")
+	must(t, o.SaveWeights(path, adam.SaveOptions{Base: onRoot(llama)}))
+
+	head, norm := &adam.Param[float32]{Name: "head", Value: []float32{0}}, &adam.Param[float32]{Name: "model.norm.weight", Value: make([]float32, 4)}
+	_, err := with(head, norm).LoadWeights(path, adam.WeightOptions{})
+	if must(t, err); head.Value[0] != 7 || norm.Value[3] != 1 {
+		t.Errorf("the file has %v and %v", head.Value, norm.Value)
+	}
+}
+
 // A fullDisk takes so many bytes.
 type fullDisk int
 

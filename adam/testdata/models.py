@@ -15,7 +15,7 @@ from huggingface_hub import save_torch_model
 from safetensors.torch import load_file, save_file, save_model
 from simdop import checkpoint
 from torch import nn
-from transformers import AutoModelForCausalLM, LlamaConfig
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, LlamaConfig
 
 MODELS = Path("models")
 
@@ -37,6 +37,17 @@ def train(model: nn.Module, optimizer: torch.optim.Optimizer, *, as_go: bool = F
         for p in model.parameters():
             p.grad = p.detach().clone()
         optimizer.step()
+
+
+def eight_bits() -> dict[str, torch.Tensor]:
+    """Every code of both 8-bit floats with its value, and a weight with a scale for each row."""
+    tensors = {}
+    for name, dtype in {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}.items():
+        tensors[name] = torch.arange(256, dtype=torch.uint8).view(dtype)
+        tensors[name + ".float32"] = tensors[name].float()
+    weight = torch.tensor([[1, -2, 4], [0.25, 0.5, -1]])
+    scale = weight.abs().amax(dim=1, keepdim=True) / torch.finfo(torch.float8_e4m3fn).max
+    return tensors | {"proj.weight": (weight / scale).to(torch.float8_e4m3fn), "proj.weight_scale": scale}
 
 
 def write() -> None:
@@ -65,10 +76,25 @@ def write() -> None:
     train(model, optimizer)
     save_model(model, str(MODELS / "batchnorm.safetensors"))
     checkpoint.save(model, optimizer, str(MODELS / "batchnorm-run.safetensors"))
+    save_file(eight_bits(), MODELS / "float8.safetensors")
+
+
+def check_classifier(folder: Path) -> None:
+    """The folder has Llama with a new head of halves, and one projection of quarters."""
+    shutil.copy(MODELS / "llama/config.json", folder)
+    model, report = AutoModelForSequenceClassification.from_pretrained(
+        folder, output_loading_info=True, local_files_only=True, dtype=torch.float32
+    )
+    if any(report.values()):
+        raise ValueError(f"from_pretrained reports {report}")
+    want = load_file(MODELS / "llama-float32.safetensors")
+    want["score.weight"] = torch.full((2, 4), 0.5)
+    want["model.layers.0.mlp.up_proj.weight"] = torch.full((6, 4), 0.25)
+    torch.testing.assert_close(model.state_dict(), want, rtol=0, atol=0)
 
 
 def check(folder: Path) -> None:
-    """The folder has Llama with its weights doubled, and the BatchNorm run three steps on."""
+    """The folder has Llama with its weights doubled, a classifier, and the BatchNorm run three steps on."""
     warnings.simplefilter("error", checkpoint.IncompleteWarning)
     shutil.copy(MODELS / "llama/config.json", folder)
     llama, report = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True, local_files_only=True)
@@ -77,6 +103,8 @@ def check(folder: Path) -> None:
     want = {name: 2 * t.bfloat16() for name, t in load_file(MODELS / "llama-float32.safetensors").items()}
     want["lm_head.weight"] = want["model.embed_tokens.weight"]
     torch.testing.assert_close(llama.state_dict(), want, rtol=0, atol=0)
+
+    check_classifier(folder / "classifier")
 
     unbroken, resumed, weights_only = batch_norm(), batch_norm(), batch_norm()[0]
     checkpoint.load(*unbroken, str(MODELS / "batchnorm-run.safetensors"))

@@ -5,7 +5,6 @@ package checkpoint
 import (
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"iter"
 	"maps"
 	"slices"
@@ -88,10 +87,6 @@ func swapIfBigEndian(b []byte, elementSize int) {
 	}
 }
 
-func addToSum(sum uint32, b []byte) uint32 {
-	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), b)
-}
-
 const sumDigits = 8
 
 func formatSum(sum uint32) string { return fmt.Sprintf("%0*x", sumDigits, sum) }
@@ -101,10 +96,12 @@ func formatSum(sum uint32) string { return fmt.Sprintf("%0*x", sumDigits, sum) }
 func HeaderSum(inNameOrder []*Tensor, meta map[string]string) string {
 	var sum uint32
 	var scratch [8]byte
-	number := func(n int64) { sum = addToSum(sum, binary.LittleEndian.AppendUint64(scratch[:0], uint64(n))) }
+	number := func(n int64) {
+		sum = safetensors.AddToSum(sum, binary.LittleEndian.AppendUint64(scratch[:0], uint64(n)))
+	}
 	text := func(s string) {
 		number(int64(len(s)))
-		sum = addToSum(sum, unsafe.Slice(unsafe.StringData(s), len(s)))
+		sum = safetensors.AddToSum(sum, unsafe.Slice(unsafe.StringData(s), len(s)))
 	}
 	for _, t := range inNameOrder {
 		text(t.Name)

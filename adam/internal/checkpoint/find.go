@@ -20,9 +20,9 @@ var (
 	anyShard = regexp.MustCompile(`(?i)-\d+-of-\d+(\.\w+)?\.safetensors$`)
 )
 
-// FindModel returns the file for [OpenModel] that a path stands for. In a directory that
+// findModel returns the file that a path stands for. In a directory that
 // is model.safetensors, or else its index, or else the only model there.
-func FindModel(path string) (string, error) {
+func findModel(path string) (string, error) {
 	if !isDirectory(path) {
 		return path, nil
 	}

@@ -1,22 +1,25 @@
 package checkpoint
 
 import (
-	"bytes"
 	"cmp"
+	"errors"
 	"io"
-	"maps"
-	"path/filepath"
-	"strings"
+	"os"
+	"slices"
 
-	"github.com/simdop/simdop/adam/internal/safetensors"
+	"github.com/simdop/simdop/adam/internal/fault"
 )
 
 // A Model is the weights of a model, in one file or in shards.
 type Model struct {
+	Path    string // of its one file, or of its index
 	Shards  []*Shard
-	Tensors map[string]Located
-	// Tied maps a name that the writer dropped as a duplicate to the name that it kept.
-	Tied map[string]string
+	Tensors map[string]Located // those that have been listed
+	// Meta is the metadata of all its files. There, a name that the writer dropped as a
+	// duplicate leads to the name that it kept.
+	Meta map[string]string
+
+	scratch *Scratch // which the shards share
 }
 
 // A Shard is one file of a model.
@@ -24,6 +27,7 @@ type Shard struct {
 	*File
 	Path   string
 	closer io.Closer
+	sizes  int // the sizes of its tensors' elements, each of which is one bit
 }
 
 // A Located is a tensor, and its file.
@@ -51,102 +55,114 @@ func blame(path string, err error) error {
 	return &PathError{path, err}
 }
 
-// OpenModel reads the headers of a safetensors file, or of the shards that an index
-// lists. Every error is a [PathError].
-func OpenModel(open Opener, path string) (*Model, error) {
-	opened, err := open(path)
-	if err != nil {
-		return nil, blame(path, err)
+// Explain makes an error of loading m, if there is one, ready for the user.
+func (m *Model) Explain(err error) error {
+	if inFile, ok := errors.AsType[*PathError](err); ok {
+		return fault.InFile("loading", inFile.Path, inFile.Err)
 	}
-	m := &Model{Tensors: map[string]Located{}, Tied: map[string]string{}}
-	if isIndex(path) {
-		defer opened.Close()
-		err = m.addShards(open, path, opened)
-	} else {
-		err = blame(path, m.add(path, opened))
-	}
+	return fault.InFile("loading", m.Path, err)
+}
+
+// OpenModel is [SkimModel] that lists every tensor.
+func OpenModel(a Access, path string) (*Model, error) {
+	m, err := SkimModel(a, path)
 	if err != nil {
-		m.Close()
 		return nil, err
+	}
+	if err := m.List(func(string) bool { return true }); err != nil {
+		_ = m.Close()
+		return nil, m.Explain(err)
 	}
 	return m, nil
 }
 
+// SkimModel finds the model that a path stands for, and checks the headers of its file, or of
+// the shards that its index lists. It lists no tensor. The error is ready for the user.
+func SkimModel(a Access, path string) (*Model, error) {
+	path, err := a.OnRoot(func() (string, error) {
+		file, err := findModel(path)
+		return file, fault.InFile("loading", path, err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{Path: path, Tensors: map[string]Located{}, Meta: map[string]string{}, scratch: new(Scratch)}
+	opened, err := Open(a, path)
+	switch {
+	case err != nil:
+	case isIndex(path):
+		defer opened.Close()
+		err = m.addShards(a, opened)
+	default:
+		err = m.addOnlyFile(opened)
+	}
+	if err != nil {
+		_ = m.Close()
+		return nil, m.Explain(err)
+	}
+	return m, nil
+}
+
+// List adds the tensors that are wanted to m.Tensors. wanted may not keep the name.
+func (m *Model) List(wanted func(name string) bool) error {
+	for _, s := range m.Shards {
+		for t, err := range s.header.All() {
+			if err != nil {
+				return s.Blame(err)
+			}
+			if !wanted(t.Name) {
+				continue
+			}
+			if s.Tensors == nil { // so t is only lent
+				t = t.Clone()
+			}
+			m.Tensors[t.Name] = Located{t, s}
+		}
+	}
+	return nil
+}
+
 // Close closes every file.
-func (m *Model) Close() {
+func (m *Model) Close() (err error) {
 	for _, s := range m.Shards {
-		_ = s.closer.Close() // it was only read
+		err = cmp.Or(err, s.closer.Close())
 	}
+	return err
 }
 
-func (m *Model) add(path string, opened Opened) (err error) {
-	s := &Shard{Path: path, closer: opened}
-	m.Shards = append(m.Shards, s)
-	s.File, err = Read(opened, opened.Size)
-	if err != nil {
-		return err
+// Find returns the listed tensor that has a name, or is tied to it.
+func (m *Model) Find(name string) (Located, bool) {
+	t, found := m.Tensors[name]
+	if kept, isTied := m.Meta[name]; isTied && !found {
+		t, found = m.Tensors[kept]
 	}
-	s.skipSums = s.Stamp == nil
-	for _, t := range s.Tensors {
-		if earlier, ok := m.Tensors[t.Name]; ok {
-			return Errorf("it has tensor %q, which is in %s already", t.Name, filepath.Base(earlier.Shard.Path))
+	return t, found
+}
+
+// Verify ends the first pass over each file, as [File.Verify] does.
+func (m *Model) Verify() error { return m.eachFile(func(f *File) error { return f.Verify(false) }) }
+
+// Unchanged is [File.Unchanged] for each file.
+func (m *Model) Unchanged() error { return m.eachFile((*File).Unchanged) }
+
+func (m *Model) eachFile(do func(*File) error) error {
+	for _, s := range m.Shards {
+		if err := do(s.File); err != nil {
+			return s.Blame(err)
 		}
-		m.Tensors[t.Name] = Located{t, s}
 	}
-	maps.Copy(m.Tied, s.header.Meta)
 	return nil
 }
 
-func readIndex(opened Opened) (*safetensors.Index, error) {
-	if opened.Size > safetensors.MaxHeader {
-		return nil, Errorf("the index has %d bytes, and the limit is %d", opened.Size, safetensors.MaxHeader)
+// NeedsInPlace reports whether m is in shards, and the file at path is one of them or their index.
+func (m *Model) NeedsInPlace(path string) bool {
+	file, err := os.Stat(path)
+	if err != nil || !isIndex(m.Path) {
+		return false
 	}
-	text := make([]byte, opened.Size)
-	if _, err := io.ReadFull(io.NewSectionReader(opened, 0, opened.Size), text); err != nil {
-		return nil, changedIfShort(err)
+	isFile := func(other string) bool {
+		info, _ := os.Stat(other)
+		return os.SameFile(file, info)
 	}
-	index, err := safetensors.ParseIndex(bytes.TrimPrefix(text, []byte(byteOrderMark)))
-	if err != nil {
-		return nil, cmp.Or(otherKind(opened, opened.Size), err)
-	}
-	return index, nil
-}
-
-// addShards adds the files that an index lists. They must hold exactly the tensors that it lists.
-func (m *Model) addShards(open Opener, indexPath string, opened Opened) error {
-	index, err := readIndex(opened)
-	if err != nil {
-		return blame(indexPath, err)
-	}
-	added, listed := map[string]bool{}, map[string]bool{}
-	for _, entry := range index.Entries {
-		// Only the name is checked: in a Hugging Face cache every file is a link out of the folder.
-		if !filepath.IsLocal(strings.ReplaceAll(entry.File, `\`, "/")) {
-			return blame(indexPath, Errorf("it puts tensor %q in %q, which is outside its folder", entry.Tensor, entry.File))
-		}
-		path := filepath.Join(filepath.Dir(indexPath), entry.File)
-		if !added[path] {
-			added[path] = true
-			shard, err := open(path)
-			if err != nil { // not wrapped: callers take fs.ErrNotExist to mean that there is no model
-				return blame(path, Errorf("the index puts tensor %q there: %v", entry.Tensor, err))
-			}
-			if err := m.add(path, shard); err != nil {
-				return blame(path, err)
-			}
-		}
-		if found, ok := m.Tensors[entry.Tensor]; !ok || found.Shard.Path != path {
-			return blame(path, Errorf("it lacks tensor %q, which the index puts there", entry.Tensor))
-		}
-		listed[entry.Tensor] = true
-	}
-	for _, s := range m.Shards {
-		for _, t := range s.Tensors {
-			if !listed[t.Name] {
-				return s.Blame(Errorf("it has tensor %q, which the index does not list", t.Name))
-			}
-		}
-	}
-	maps.Copy(m.Tied, index.Meta)
-	return nil
+	return isFile(m.Path) || slices.ContainsFunc(m.Shards, func(s *Shard) bool { return isFile(s.Path) })
 }

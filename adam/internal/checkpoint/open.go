@@ -16,13 +16,29 @@ type Opened struct {
 	Size int64
 }
 
-// An Opener opens a regular file.
-type Opener func(path string) (Opened, error)
+// An Access lets a process read files that it, or only another rank, can reach.
+// Each method calls its function where the files are, and returns that function's error.
+type Access interface {
+	// OnRoot returns find's text.
+	OnRoot(find func() (string, error)) (string, error)
+	// Open reads what open has opened. All ranks must make the same reads.
+	Open(open func() (Opened, error)) (Opened, error)
+}
+
+// Local is the [Access] to this machine's own files.
+type Local struct{}
+
+func (Local) OnRoot(find func() (string, error)) (string, error) { return find() }
+func (Local) Open(open func() (Opened, error)) (Opened, error)   { return open() }
 
 var errDirectory = fmt.Errorf("%w, but a directory", atomicfile.ErrNotRegular)
 
-// Open is the [Opener] of this machine's files.
-func Open(path string) (Opened, error) {
+// Open opens a regular file.
+func Open(a Access, path string) (Opened, error) {
+	return a.Open(func() (Opened, error) { return openHere(path) })
+}
+
+func openHere(path string) (Opened, error) {
 	// Stat comes first, since opening a named pipe waits for a writer.
 	info, err := os.Stat(path)
 	if err == nil && info.IsDir() {

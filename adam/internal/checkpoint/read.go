@@ -2,9 +2,9 @@ package checkpoint
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,35 +15,39 @@ import (
 // so that a fault anywhere in it is found before anything is written: first [Reader.Verify]
 // and [File.Verify], and then [Reader.Read] and [File.Unchanged].
 type File struct {
-	Tensors []*Tensor // in the order of their data
+	Tensors []*Tensor // in the order of their data; nil in a [Shard] with no Stamp
 	Stamp   *Stamp    // nil unless simdop stamped the file
 
 	header  *safetensors.Header
 	source  io.ReaderAt
-	start   int64              // of its data
 	sums    map[*Tensor]uint32 // of the first pass
 	scratch *Scratch
+	// inNameOrder is the order of the checksums, once the header's own has been checked.
+	inNameOrder []*Tensor
 	// skipSums saves a fifth of the time. With no stamp, sums could only show a change between the passes.
 	skipSums bool
 }
 
-var errChanged = Errorf("the file changed while it was being read")
-
-// changedIfShort explains a read that ended before the size that the file had.
-func changedIfShort(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errChanged
-	}
-	return err
-}
-
 // Read reads the header of a file of the given size.
 func Read(source io.ReaderAt, size int64) (*File, error) {
-	h, start, err := safetensors.Read(source, size)
-	if err != nil {
-		return nil, cmp.Or(otherKind(source, size), changedIfShort(err))
+	return readWith(safetensors.Read, source, size)
+}
+
+// skim is Read that lists the tensors only of a stamped file, whose checksums go by their order.
+func skim(source io.ReaderAt, size int64) (*File, error) {
+	f, err := readWith(safetensors.Skim, source, size)
+	if err != nil || f.Stamp == nil {
+		return f, err
 	}
-	f := &File{Tensors: h.Tensors, header: h, source: source, start: start, sums: map[*Tensor]uint32{}}
+	return Read(source, size)
+}
+
+func readWith(readHeader func(io.ReaderAt, int64) (*safetensors.Header, error), source io.ReaderAt, size int64) (*File, error) {
+	h, err := readHeader(source, size)
+	if err != nil {
+		return nil, cmp.Or(otherKind(source, size), err)
+	}
+	f := &File{Tensors: h.Tensors, header: h, source: source, sums: map[*Tensor]uint32{}}
 	for key := range h.Meta {
 		if IsReserved(key) {
 			f.Stamp, err = readStamp(h.Meta)
@@ -61,7 +65,7 @@ func otherKind(source io.ReaderAt, size int64) error {
 	isZip := strings.HasPrefix(text, "PK\x03\x04")
 	isPickle := n > 1 && text[0] == 0x80 && 2 <= text[1] && text[1] <= 5 // protocols 2 to 5
 	switch {
-	case strings.HasPrefix(strings.TrimPrefix(text, byteOrderMark), "version https://git-lfs"):
+	case strings.HasPrefix(strings.TrimPrefix(text, safetensors.ByteOrderMark), "version https://git-lfs"):
 		return Errorf("it is a Git LFS pointer, and not the file itself; run git lfs pull")
 	case n > 8 && text[8] == '{': // safetensors, whose length may start as a pickle does
 	case isZip || isPickle:
@@ -69,8 +73,6 @@ func otherKind(source io.ReaderAt, size int64) error {
 	}
 	return nil
 }
-
-const byteOrderMark = "\ufeff"
 
 func readStamp(meta map[string]string) (s *Stamp, err error) {
 	s = new(Stamp)
@@ -112,27 +114,70 @@ func (f *File) Verify(all bool) error {
 	if err := f.Unchanged(); err != nil || f.Stamp == nil {
 		return err
 	}
-	const advice = `(after an edit on purpose, drop the metadata that starts with "` + ReservedPrefix + `")`
-	want := f.header.Meta[keyDataSums]
-	inNameOrder := f.header.InNameOrder()
-	if HeaderSum(inNameOrder, f.header.Meta) != f.header.Meta[keyHeaderSum] || len(want) != sumDigits*len(f.Tensors) {
-		return Errorf("the header is corrupt: its checksum is wrong %s", advice)
+	if err := f.checkHeaderSum(); err != nil {
+		return err
 	}
-	for i, t := range inNameOrder {
-		if formatSum(f.sums[t]) != want[i*sumDigits:][:sumDigits] {
-			return Errorf("tensor %q is corrupt: its checksum is wrong %s", t.Name, advice)
+	for i, t := range f.inNameOrder {
+		if err := f.compareSum(i, f.sums[t]); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// Unchanged fails if the file's header is no longer the one that Read saw.
-func (f *File) Unchanged() error {
-	if same, err := f.header.StillIn(f.source); !same {
-		return cmp.Or(changedIfShort(err), errChanged)
+const adviceOnSums = `(after an edit on purpose, drop the metadata that starts with "` + ReservedPrefix + `")`
+
+func (f *File) checkHeaderSum() error {
+	if f.Stamp == nil || f.inNameOrder != nil {
+		return nil
+	}
+	inNameOrder, meta := safetensors.InNameOrder(f.Tensors), f.header.Meta
+	if HeaderSum(inNameOrder, meta) != meta[keyHeaderSum] || len(meta[keyDataSums]) != sumDigits*len(f.Tensors) {
+		return Errorf("the header is corrupt: its checksum is wrong %s", adviceOnSums)
+	}
+	f.inNameOrder = inNameOrder
+	return nil
+}
+
+// compareSum compares a sum with the one that the header has for the tensor at an index of inNameOrder.
+func (f *File) compareSum(index int, sum uint32) error {
+	if formatSum(sum) != f.header.Meta[keyDataSums][index*sumDigits:][:sumDigits] {
+		return Errorf("tensor %q is corrupt: its checksum is wrong %s", f.inNameOrder[index].Name, adviceOnSums)
 	}
 	return nil
 }
+
+// CheckSum verifies one tensor of a stamped shard, which it reads through scratch. Calls may run concurrently.
+func (s *Shard) CheckSum(t *Tensor, scratch []byte) error {
+	sum, err := s.pass(t, scratch, nil)
+	if err != nil {
+		return err
+	}
+	index, _ := slices.BinarySearchFunc(s.inNameOrder, t.Name, func(t *Tensor, name string) int { return strings.Compare(t.Name, name) })
+	return s.compareSum(index, sum)
+}
+
+// pass reads all of t through scratch, and returns its sum. It shows each piece to inspect, if that is not nil.
+func (f *File) pass(t *Tensor, scratch []byte, inspect func(piece []byte) error) (sum uint32, err error) {
+	r := Reader{Tensor: t, file: f}
+	for r.done < t.Bytes() && err == nil {
+		piece := scratch[:min(int64(len(scratch)), t.Bytes()-r.done)]
+		err = r.next(piece, true)
+		if err == nil && inspect != nil {
+			err = inspect(piece)
+		}
+	}
+	return r.sum, err
+}
+
+// ReadPiece fills piece from an offset in t's bytes, in the host's byte order. Calls may run concurrently.
+func (f *File) ReadPiece(t *Tensor, piece []byte, offset int64) error {
+	r := Reader{Tensor: t, file: f, done: offset}
+	return r.next(piece, false)
+}
+
+// Unchanged fails if the file's header is no longer the one that Read saw.
+func (f *File) Unchanged() error { return f.header.Unchanged() }
 
 // A Reader reads one tensor, from its start to its end, in the host's byte order.
 type Reader struct {
@@ -155,20 +200,11 @@ func (r *Reader) Verify(inspect func(piece []byte) error) error {
 	if r.file.scratch == nil {
 		r.file.scratch = new(Scratch)
 	}
-	pass := Reader{Tensor: r.Tensor, file: r.file} // r stays at the start, for the second pass
-	scratch := r.file.scratch.Bytes(r.DType, PieceLen)
-	for pass.done < r.Bytes() {
-		piece := scratch[:min(int64(len(scratch)), r.Bytes()-pass.done)]
-		err := pass.next(piece, true)
-		if err == nil && inspect != nil {
-			err = inspect(piece)
-		}
-		if err != nil {
-			return err
-		}
+	sum, err := r.file.pass(r.Tensor, r.file.scratch.Bytes(r.DType, PieceLen), inspect) // r stays at the start, for the second pass
+	if err == nil && !r.file.skipSums {
+		r.file.sums[r.Tensor] = sum
 	}
-	r.file.sums[r.Tensor] = pass.sum
-	return nil
+	return err
 }
 
 // Read fills piece with what comes next. At the end of a tensor that was verified and
@@ -178,19 +214,18 @@ func (r *Reader) Read(piece []byte) error {
 	err := r.next(piece, verified)
 	changed := verified && r.done == r.Bytes() && r.sum != want
 	if err == nil && changed {
-		return errChanged
+		return safetensors.ErrChanged
 	}
 	return err
 }
 
 func (r *Reader) next(piece []byte, sum bool) error {
-	n, err := r.file.source.ReadAt(piece, r.file.start+r.Offsets[0]+r.done)
-	if n < len(piece) {
-		return changedIfShort(cmp.Or(err, io.ErrUnexpectedEOF))
+	if err := safetensors.ReadFull(r.file.source, piece, r.file.header.Start+r.Offsets[0]+r.done); err != nil {
+		return err
 	}
 	r.done += int64(len(piece))
 	if sum && !r.file.skipSums {
-		r.sum = addToSum(r.sum, piece)
+		r.sum = safetensors.AddToSum(r.sum, piece)
 	}
 	swapIfBigEndian(piece, r.DType.Size())
 	return nil

@@ -2,8 +2,10 @@ package checkpoint
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -14,17 +16,25 @@ import (
 	"github.com/simdop/simdop/adam/internal/safetensors"
 )
 
-// A Snapshot is a file to be written. It holds no data, only each tensor's [Source]. The zero Snapshot is empty.
+// A Snapshot is a file to be written. It holds no data, only each tensor's [Source], and
+// nothing at all for a tensor that it copies. The zero Snapshot is empty.
 type Snapshot struct {
-	header    safetensors.Header
-	entries   []entry
+	added     []*entry
 	minHeader int // the fewest bytes that the header can take
-	stamped   bool
+
+	base     []*Shard
+	isCopied func(Located) bool
+
+	meta         map[string]string
+	headerLength int
+	stamped      bool
 }
 
+// An entry is a tensor of the new file, whose data has one of two origins.
 type entry struct {
 	*Tensor
-	data Source
+	source   Source
+	original Located
 }
 
 // A Source returns n elements of a tensor from first on, in the host's byte order: from
@@ -32,87 +42,178 @@ type entry struct {
 type Source func(first, n int, scratch *Scratch) []byte
 
 // Add adds a tensor. It fails as soon as the header cannot keep to its limit.
-func (s *Snapshot) Add(name string, dtype DType, shape []int64, data Source) error {
+func (s *Snapshot) Add(name string, dtype DType, shape []int64, source Source) error {
 	s.minHeader += safetensors.MinEntry + len(name)
 	if s.minHeader > safetensors.MaxHeader {
 		return safetensors.ErrTooLarge
 	}
-	s.entries = append(s.entries, entry{&Tensor{Name: name, DType: dtype, Shape: shape}, data})
+	s.added = append(s.added, &entry{Tensor: safetensors.NewTensor(name, dtype, shape), source: source})
 	return nil
 }
 
-// Seal adds the metadata, and lays the tensors out. With a stamp, the file gets
-// checksums too. Seal refuses a file past the format's limits, and reads no data.
-func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) error {
-	added := s.entries
-	s.entries = make([]entry, 0, len(added))
-	for size := 8; size > 0; size /= 2 { // widest first, which leaves every tensor aligned
-		for _, e := range added {
-			if e.DType.Size() == size {
-				s.entries = append(s.entries, e)
-				s.header.Tensors = append(s.header.Tensors, e.Tensor)
+// Copy adds those of a model's tensors that isCopied picks, whatever their types; it may not keep
+// them. Writing them is the first pass over them, which [Model.Verify] must end.
+func (s *Snapshot) Copy(base *Model, isCopied func(Located) bool) {
+	s.base = base.Shards
+	s.isCopied = isCopied
+}
+
+// inDataOrder lays the entries out, and yields them: the widest first, which leaves every
+// tensor aligned. An entry that is copied lasts for one turn of the loop.
+func (s *Snapshot) inDataOrder(yield func(entry, error) bool) {
+	var end int64
+	var copied Tensor
+	for size := 8; size > 0; size /= 2 {
+		for _, e := range s.added {
+			if e.DType.Size() != size {
+				continue
+			}
+			end = e.PlaceAt(end)
+			if !yield(*e, nil) {
+				return
+			}
+		}
+		for original, err := range s.originals(size) {
+			if err != nil {
+				yield(entry{}, err)
+				return
+			}
+			copied = *original.Tensor
+			end = copied.PlaceAt(end)
+			if !yield(entry{Tensor: &copied, original: original}, nil) {
+				return
 			}
 		}
 	}
-	s.header.Meta = map[string]string{}
-	maps.Copy(s.header.Meta, meta)
+}
+
+// originals yields the tensors to copy whose elements have the given size.
+func (s *Snapshot) originals(size int) iter.Seq2[Located, error] {
+	return func(yield func(Located, error) bool) {
+		for _, shard := range s.base {
+			if shard.sizes&size == 0 {
+				continue
+			}
+			for t, err := range shard.header.All() {
+				original := Located{t, shard}
+				isSkipped := err == nil && (t.DType.Size() != size || !s.isCopied(original))
+				if !isSkipped && !yield(original, shard.Blame(err)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// tensorsInDataOrder is inDataOrder for the header.
+func (s *Snapshot) tensorsInDataOrder(yield func(*Tensor, error) bool) {
+	for e, err := range s.inDataOrder {
+		if !yield(e.Tensor, err) {
+			return
+		}
+	}
+}
+
+func (s *Snapshot) addedInNameOrder() []*Tensor {
+	tensors := make([]*Tensor, len(s.added))
+	for i, e := range s.added {
+		tensors[i] = e.Tensor
+	}
+	return safetensors.InNameOrder(tensors)
+}
+
+// Seal adds the metadata, and lays the tensors out. With a stamp, a file that copies nothing gets
+// checksums too. Seal refuses a file past the format's limits, and reads no data.
+func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) (err error) {
+	s.meta = map[string]string{}
+	maps.Copy(s.meta, meta)
 	s.stamped = stamp != nil
 	if s.stamped {
-		s.header.Meta[keyVersion] = strconv.Itoa(stamp.Version)
-		s.header.Meta[keySeed] = strconv.FormatUint(stamp.Seed, 10)
+		s.meta[keyVersion] = strconv.Itoa(stamp.Version)
+		s.meta[keySeed] = strconv.FormatUint(stamp.Seed, 10)
 		if stamp.Version > 1 {
 			rules, _ := json.Marshal(stamp.Rules) // strings cannot fail
-			s.header.Meta[keyRules] = string(rules)
+			s.meta[keyRules] = string(rules)
 		}
 		// Placeholders as long as the checksums, which Write fills in.
-		s.header.Meta[keyDataSums] = strings.Repeat(formatSum(0), len(added))
-		s.header.Meta[keyHeaderSum] = formatSum(0)
+		s.meta[keyDataSums] = strings.Repeat(formatSum(0), len(s.added))
+		s.meta[keyHeaderSum] = formatSum(0)
 	}
-	_, err := s.header.Layout()
+	s.headerLength, err = safetensors.Measure(s.meta, s.tensorsInDataOrder)
 	return err
 }
 
-// read yields e's data in pieces, in the file's byte order.
-func (e entry) read(scratch *Scratch, yield func([]byte)) {
-	for first, n := range Pieces(int(e.Elements())) {
-		piece := e.data(first, n, scratch)
+// read shows e's data to use in pieces, in the file's byte order.
+func (e entry) read(scratch *Scratch, use func(piece []byte) error) error {
+	var useErr error // which is no fault of a shard's
+	show := func(piece []byte) error {
 		if cpu.IsBigEndian {
 			piece = slices.Clone(piece)
 		}
 		swapIfBigEndian(piece, e.DType.Size())
-		yield(piece)
+		useErr = use(piece)
+		return useErr
 	}
+	if shard := e.original.Shard; shard != nil {
+		err := shard.Reader(e.original.Tensor).Verify(show)
+		return cmp.Or(useErr, shard.Blame(err))
+	}
+	for first, n := range Pieces(int(e.Elements())) {
+		if err := show(e.source(first, n, scratch)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Write writes a sealed snapshot.
 func (s *Snapshot) Write(to io.Writer) error {
 	scratch := new(Scratch)
 	if s.stamped {
-		s.addChecksums(scratch)
-	}
-	header, err := s.header.Encode()
-	if err != nil {
-		return err
+		if err := s.addChecksums(scratch); err != nil {
+			return err
+		}
 	}
 	w := bufio.NewWriterSize(to, PieceLen)
-	write := func(b []byte) { _, _ = w.Write(b) } // Flush returns the first error
-	write(header)
-	for _, e := range s.entries {
-		e.read(scratch, write)
+	write := func(b []byte) error {
+		_, err := w.Write(b)
+		return err
+	}
+	tensors := s.tensorsInDataOrder
+	if s.base == nil { // the names of copies are not at hand to be sorted
+		tensors = safetensors.Listed(s.addedInNameOrder())
+	}
+	if err := safetensors.Write(s.headerLength, s.meta, tensors, write); err != nil {
+		return err
+	}
+	for e, err := range s.inDataOrder {
+		if err != nil {
+			return err
+		}
+		if err := e.read(scratch, write); err != nil {
+			return err
+		}
 	}
 	return w.Flush()
 }
 
-func (s *Snapshot) addChecksums(scratch *Scratch) {
-	sums := make(map[*Tensor]uint32, len(s.entries))
-	for _, e := range s.entries {
-		e.read(scratch, func(b []byte) { sums[e.Tensor] = addToSum(sums[e.Tensor], b) })
+func (s *Snapshot) addChecksums(scratch *Scratch) error {
+	sums := make(map[*Tensor]uint32, len(s.added))
+	for _, e := range s.added {
+		err := e.read(scratch, func(b []byte) error {
+			sums[e.Tensor] = safetensors.AddToSum(sums[e.Tensor], b)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	var list strings.Builder
-	inNameOrder := s.header.InNameOrder()
+	inNameOrder := s.addedInNameOrder()
 	for _, t := range inNameOrder {
 		list.WriteString(formatSum(sums[t]))
 	}
-	s.header.Meta[keyDataSums] = list.String()
-	s.header.Meta[keyHeaderSum] = HeaderSum(inNameOrder, s.header.Meta)
+	s.meta[keyDataSums] = list.String()
+	s.meta[keyHeaderSum] = HeaderSum(inNameOrder, s.meta)
+	return nil
 }

@@ -36,11 +36,11 @@ func (o *Optimizer) Save(w io.Writer, meta map[string]string) error {
 }
 
 // SaveWeights is [persist.Files.SaveWeights].
-func (o *Optimizer) SaveWeights(path string, rename func(string) string) error {
+func (o *Optimizer) SaveWeights(path string, rename func(string) string, base string) error {
 	if err := o.beforeSave("SaveWeights"); err != nil {
 		return err
 	}
-	return o.files().SaveWeights(path, rename)
+	return o.files().SaveWeights(path, rename, base)
 }
 
 // LoadFile restores a checkpoint, and returns its meta.

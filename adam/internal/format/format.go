@@ -27,6 +27,10 @@ const (
 	Int64
 	Uint8
 	Bool
+
+	// These are only ever read from a model.
+	Float8E4M3
+	Float8E5M2
 )
 
 // Count is the number of formats.
@@ -38,7 +42,7 @@ type entry struct {
 	name   string
 	dtype  string       // as safetensors spells it; empty for a private format
 	plain  Format       // of a private format: the one that its numbers are saved and shown in
-	goType reflect.Type // of an element
+	goType reflect.Type // of an element, if Go code holds any
 	size   int
 	max    float64 // the largest finite number; 0 for what is no float
 
@@ -97,6 +101,9 @@ var table = [...]entry{
 	Int64: {name: "int64", dtype: "I64", goType: reflect.TypeFor[int64](), size: 8, load: load[int64]},
 	Uint8: {name: "uint8", dtype: "U8", goType: reflect.TypeFor[uint8](), size: 1},
 	Bool:  {name: "bool", dtype: "BOOL", goType: reflect.TypeFor[bool](), size: 1},
+
+	Float8E4M3: {name: "float8E4M3", dtype: "F8_E4M3", size: 1, max: 448, load: loadE4M3},
+	Float8E5M2: {name: "float8E5M2", dtype: "F8_E5M2", size: 1, max: 57344, load: loadE5M2},
 }
 
 func load[T float32 | float64 | int32 | int64](p unsafe.Pointer) float64 { return float64(*(*T)(p)) }

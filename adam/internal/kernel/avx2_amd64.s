@@ -7856,6 +7856,37 @@ steady:
 	VZEROUPPER
 	RET
 
+// func streamAVX2Float32ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamAVX2Float32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x80000000<>+0(SB), Y0
+	VBROADCASTSS x1<>+0(SB), Y1
+	VBROADCASTSS x7fff<>+0(SB), Y2
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS  (BX)(AX*4), Y3
+	VADDPS   Y0, Y3, Y3
+	VPSRLD   $0x10, Y3, Y4
+	VANDPS   Y1, Y4, Y4
+	VPADDD   Y2, Y4, Y4
+	VCMPPS   $0x07, Y3, Y3, Y5
+	VANDPS   Y4, Y5, Y5
+	VPADDD   Y3, Y5, Y5
+	VPSHUFB  gather<>+0(SB), Y5, Y5
+	VPERMQ   $0x08, Y5, Y5
+	VMOVNTPS X5, (DX)(AX*2)
+	ADDQ     $0x08, AX
+	CMPQ     AX, CX
+	JLT      steady
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func streamAVX2Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, F16C, MMX+
 TEXT ·streamAVX2Float16ToFloat32(SB), NOSPLIT, $0-32
@@ -7868,6 +7899,242 @@ TEXT ·streamAVX2Float16ToFloat32(SB), NOSPLIT, $0-32
 steady:
 	VCVTPH2PS (BX)(AX*2), Y0
 	VMOVNTPS  Y0, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func streamAVX2Float32ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, F16C, MMX+
+TEXT ·streamAVX2Float32ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*4), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVNTPS  X0, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float8E4M3ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C
+TEXT ·convertAVX2Float8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x800080<>+0(SB), Y0
+	VBROADCASTSS x40004000<>+0(SB), Y1
+	VBROADCASTSS x43800000<>+0(SB), Y2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X3
+	VPMULLW   Y0, Y3, Y3
+	VPADDD    Y0, Y3, Y4
+	VANDPS    Y1, Y4, Y4
+	VXORPS    Y3, Y4, Y4
+	VCVTPH2PS X4, Y4
+	VMULPS    Y2, Y4, Y4
+	VMOVUPS   Y4, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+DATA x800080<>+0(SB)/8, $0x0000000000800080
+GLOBL x800080<>(SB), RODATA|NOPTR, $8
+
+DATA x40004000<>+0(SB)/8, $0x0000000040004000
+GLOBL x40004000<>(SB), RODATA|NOPTR, $8
+
+DATA x43800000<>+0(SB)/8, $0x0000000043800000
+GLOBL x43800000<>(SB), RODATA|NOPTR, $8
+
+// func streamAVX2Float8E4M3ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·streamAVX2Float8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x800080<>+0(SB), Y0
+	VBROADCASTSS x40004000<>+0(SB), Y1
+	VBROADCASTSS x43800000<>+0(SB), Y2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X3
+	VPMULLW   Y0, Y3, Y3
+	VPADDD    Y0, Y3, Y4
+	VANDPS    Y1, Y4, Y4
+	VXORPS    Y3, Y4, Y4
+	VCVTPH2PS X4, Y4
+	VMULPS    Y2, Y4, Y4
+	VMOVNTPS  Y4, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float8E5M2ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C
+TEXT ·convertAVX2Float8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x1000100<>+0(SB), Y0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X1
+	VPMULLW   Y0, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   Y1, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+DATA x1000100<>+0(SB)/8, $0x0000000001000100
+GLOBL x1000100<>(SB), RODATA|NOPTR, $8
+
+// func streamAVX2Float8E5M2ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·streamAVX2Float8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x1000100<>+0(SB), Y0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X1
+	VPMULLW   Y0, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VMOVNTPS  Y1, (DX)(AX*4)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float8E4M3ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C
+TEXT ·convertAVX2Float8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x800080<>+0(SB), Y0
+	VBROADCASTSS x40004000<>+0(SB), Y1
+	VBROADCASTSS x43800000<>+0(SB), Y2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X3
+	VPMULLW   Y0, Y3, Y3
+	VPADDD    Y0, Y3, Y4
+	VANDPS    Y1, Y4, Y4
+	VXORPS    Y3, Y4, Y4
+	VCVTPH2PS X4, Y4
+	VMULPS    Y2, Y4, Y4
+	VPSHUFB   gather<>+0(SB), Y4, Y4
+	VPERMQ    $0x08, Y4, Y4
+	VMOVUPS   X4, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func streamAVX2Float8E4M3ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·streamAVX2Float8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x800080<>+0(SB), Y0
+	VBROADCASTSS x40004000<>+0(SB), Y1
+	VBROADCASTSS x43800000<>+0(SB), Y2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X3
+	VPMULLW   Y0, Y3, Y3
+	VPADDD    Y0, Y3, Y4
+	VANDPS    Y1, Y4, Y4
+	VXORPS    Y3, Y4, Y4
+	VCVTPH2PS X4, Y4
+	VMULPS    Y2, Y4, Y4
+	VPSHUFB   gather<>+0(SB), Y4, Y4
+	VPERMQ    $0x08, Y4, Y4
+	VMOVNTPS  X4, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX2Float8E5M2ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C
+TEXT ·convertAVX2Float8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x1000100<>+0(SB), Y0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X1
+	VPMULLW   Y0, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPSHUFB   gather<>+0(SB), Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VMOVUPS   X1, (DX)(AX*2)
+	ADDQ      $0x08, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func streamAVX2Float8E5M2ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·streamAVX2Float8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x1000100<>+0(SB), Y0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), X1
+	VPMULLW   Y0, Y1, Y1
+	VCVTPH2PS X1, Y1
+	VPSHUFB   gather<>+0(SB), Y1, Y1
+	VPERMQ    $0x08, Y1, Y1
+	VMOVNTPS  X1, (DX)(AX*2)
 	ADDQ      $0x08, AX
 	CMPQ      AX, CX
 	JLT       steady

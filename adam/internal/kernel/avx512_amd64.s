@@ -6381,6 +6381,39 @@ steady:
 	VZEROUPPER
 	RET
 
+// func streamAVX512Float32ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·streamAVX512Float32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VMOVUPS      spread<>+0(SB), Z30
+	VMOVUPS      gather<>+0(SB), Z31
+	KMOVD        xaaaaaaaa<>+0(SB), K2
+	VBROADCASTSS x80000000<>+0(SB), Z0
+	VBROADCASTSS x1<>+0(SB), Z1
+	VBROADCASTSS x7fff<>+0(SB), Z2
+	PCALIGN      $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*4), Z3
+	VADDPS    Z0, Z3, Z3
+	VPSRLD    $0x10, Z3, Z4
+	VANDPS    Z1, Z4, Z4
+	VPADDD    Z2, Z4, Z4
+	VCMPPS    $0x07, Z3, Z3, K1
+	VMOVAPS.Z Z4, K1, Z5
+	VPADDD    Z3, Z5, Z5
+	VPERMW    Z5, Z31, Z5
+	VMOVNTPS  Y5, (DX)(AX*2)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func streamAVX512Float16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·streamAVX512Float16ToFloat32(SB), NOSPLIT, $0-32
@@ -6393,6 +6426,246 @@ TEXT ·streamAVX512Float16ToFloat32(SB), NOSPLIT, $0-32
 steady:
 	VCVTPH2PS (BX)(AX*2), Z0
 	VMOVNTPS  Z0, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func streamAVX512Float32ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamAVX512Float32ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	PCALIGN $0x40
+
+steady:
+	VMOVUPS   (BX)(AX*4), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVNTPS  Y0, (DX)(AX*2)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float8E4M3ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F
+TEXT ·convertAVX512Float8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x800080<>+0(SB), Z0
+	VBROADCASTSS x40004000<>+0(SB), Z1
+	VBROADCASTSS x43800000<>+0(SB), Z2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW  (BX)(AX*1), Y3
+	VPMULLW    Z0, Z3, Z3
+	VPADDD     Z0, Z3, Z4
+	VPTERNLOGD $0x6c, Z1, Z3, Z4
+	VCVTPH2PS  Y4, Z4
+	VMULPS     Z2, Z4, Z4
+	VMOVUPS    Z4, (DX)(AX*4)
+	ADDQ       $0x10, AX
+	CMPQ       AX, CX
+	JLT        steady
+	VZEROUPPER
+	RET
+
+DATA x800080<>+0(SB)/8, $0x0000000000800080
+GLOBL x800080<>(SB), RODATA|NOPTR, $8
+
+DATA x40004000<>+0(SB)/8, $0x0000000040004000
+GLOBL x40004000<>(SB), RODATA|NOPTR, $8
+
+DATA x43800000<>+0(SB)/8, $0x0000000043800000
+GLOBL x43800000<>(SB), RODATA|NOPTR, $8
+
+// func streamAVX512Float8E4M3ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·streamAVX512Float8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x800080<>+0(SB), Z0
+	VBROADCASTSS x40004000<>+0(SB), Z1
+	VBROADCASTSS x43800000<>+0(SB), Z2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW  (BX)(AX*1), Y3
+	VPMULLW    Z0, Z3, Z3
+	VPADDD     Z0, Z3, Z4
+	VPTERNLOGD $0x6c, Z1, Z3, Z4
+	VCVTPH2PS  Y4, Z4
+	VMULPS     Z2, Z4, Z4
+	VMOVNTPS   Z4, (DX)(AX*4)
+	ADDQ       $0x10, AX
+	CMPQ       AX, CX
+	JLT        steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float8E5M2ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F
+TEXT ·convertAVX512Float8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x1000100<>+0(SB), Z0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), Y1
+	VPMULLW   Z0, Z1, Z1
+	VCVTPH2PS Y1, Z1
+	VMOVUPS   Z1, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+DATA x1000100<>+0(SB)/8, $0x0000000001000100
+GLOBL x1000100<>(SB), RODATA|NOPTR, $8
+
+// func streamAVX512Float8E5M2ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·streamAVX512Float8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VBROADCASTSS x1000100<>+0(SB), Z0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), Y1
+	VPMULLW   Z0, Z1, Z1
+	VCVTPH2PS Y1, Z1
+	VMOVNTPS  Z1, (DX)(AX*4)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float8E4M3ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F
+TEXT ·convertAVX512Float8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VMOVUPS      spread<>+0(SB), Z30
+	VMOVUPS      gather<>+0(SB), Z31
+	KMOVD        xaaaaaaaa<>+0(SB), K2
+	VBROADCASTSS x800080<>+0(SB), Z0
+	VBROADCASTSS x40004000<>+0(SB), Z1
+	VBROADCASTSS x43800000<>+0(SB), Z2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW  (BX)(AX*1), Y3
+	VPMULLW    Z0, Z3, Z3
+	VPADDD     Z0, Z3, Z4
+	VPTERNLOGD $0x6c, Z1, Z3, Z4
+	VCVTPH2PS  Y4, Z4
+	VMULPS     Z2, Z4, Z4
+	VPERMW     Z4, Z31, Z4
+	VMOVUPS    Y4, (DX)(AX*2)
+	ADDQ       $0x10, AX
+	CMPQ       AX, CX
+	JLT        steady
+	VZEROUPPER
+	RET
+
+// func streamAVX512Float8E4M3ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·streamAVX512Float8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VMOVUPS      spread<>+0(SB), Z30
+	VMOVUPS      gather<>+0(SB), Z31
+	KMOVD        xaaaaaaaa<>+0(SB), K2
+	VBROADCASTSS x800080<>+0(SB), Z0
+	VBROADCASTSS x40004000<>+0(SB), Z1
+	VBROADCASTSS x43800000<>+0(SB), Z2
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW  (BX)(AX*1), Y3
+	VPMULLW    Z0, Z3, Z3
+	VPADDD     Z0, Z3, Z4
+	VPTERNLOGD $0x6c, Z1, Z3, Z4
+	VCVTPH2PS  Y4, Z4
+	VMULPS     Z2, Z4, Z4
+	VPERMW     Z4, Z31, Z4
+	VMOVNTPS   Y4, (DX)(AX*2)
+	ADDQ       $0x10, AX
+	CMPQ       AX, CX
+	JLT        steady
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func convertAVX512Float8E5M2ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F
+TEXT ·convertAVX512Float8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VMOVUPS      spread<>+0(SB), Z30
+	VMOVUPS      gather<>+0(SB), Z31
+	KMOVD        xaaaaaaaa<>+0(SB), K2
+	VBROADCASTSS x1000100<>+0(SB), Z0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), Y1
+	VPMULLW   Z0, Z1, Z1
+	VCVTPH2PS Y1, Z1
+	VPERMW    Z1, Z31, Z1
+	VMOVUPS   Y1, (DX)(AX*2)
+	ADDQ      $0x10, AX
+	CMPQ      AX, CX
+	JLT       steady
+	VZEROUPPER
+	RET
+
+// func streamAVX512Float8E5M2ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, MMX+
+TEXT ·streamAVX512Float8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         to+0(FP), DX
+	MOVQ         from+24(FP), BX
+	VMOVUPS      spread<>+0(SB), Z30
+	VMOVUPS      gather<>+0(SB), Z31
+	KMOVD        xaaaaaaaa<>+0(SB), K2
+	VBROADCASTSS x1000100<>+0(SB), Z0
+	PCALIGN      $0x40
+
+steady:
+	VPMOVSXBW (BX)(AX*1), Y1
+	VPMULLW   Z0, Z1, Z1
+	VCVTPH2PS Y1, Z1
+	VPERMW    Z1, Z31, Z1
+	VMOVNTPS  Y1, (DX)(AX*2)
 	ADDQ      $0x10, AX
 	CMPQ      AX, CX
 	JLT       steady

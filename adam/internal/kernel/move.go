@@ -34,7 +34,13 @@ var Moves = []Move{
 	{format.Float32, format.Float32, Add}, {format.Float64, format.Float64, Add},
 	{format.Float32, format.BFloat16, Add}, {format.Float32, format.Float16, Add},
 
-	{format.Float32, format.BFloat16, Stream}, {format.Float32, format.Float16, Stream},
+	{format.Float32, format.BFloat16, Stream}, {format.BFloat16, format.Float32, Stream},
+	{format.Float32, format.Float16, Stream}, {format.Float16, format.Float32, Stream},
+
+	{format.Float32, format.Float8E4M3, Set}, {format.Float32, format.Float8E4M3, Stream},
+	{format.Float32, format.Float8E5M2, Set}, {format.Float32, format.Float8E5M2, Stream},
+	{format.BFloat16, format.Float8E4M3, Set}, {format.BFloat16, format.Float8E4M3, Stream},
+	{format.BFloat16, format.Float8E5M2, Set}, {format.BFloat16, format.Float8E5M2, Stream},
 }
 
 // Compute returns the type that m works in.
@@ -43,6 +49,12 @@ func (m Move) Compute() format.Format {
 		return format.Float64
 	}
 	return format.Float32
+}
+
+// goesThroughFloat32 reports whether m has no kernel, and is made of two moves that do.
+func (m Move) goesThroughFloat32() bool {
+	hasFloat32 := m.To == format.Float32 || m.From == format.Float32
+	return m.Mode == Set && !hasFloat32 && !slices.Contains(Moves, m)
 }
 
 // A moveFunc moves elements lo to hi, a positive multiple of its lanes.
@@ -65,7 +77,7 @@ func MoverFor(t simd.Target, m Move) *Mover {
 		k.body = func(to unsafe.Pointer, lo, hi int, from unsafe.Pointer) {
 			copy(m.To.Bytes(to, lo, hi), m.To.Bytes(from, lo, hi))
 		}
-	} else if m.Compute() == format.Float64 && min(m.To.Size(), m.From.Size()) == 2 {
+	} else if m.goesThroughFloat32() {
 		first := MoverFor(t, Move{To: format.Float32, From: m.From})
 		second := MoverFor(t, Move{To: m.To, From: format.Float32})
 		k.body = throughFloat32(first, second)

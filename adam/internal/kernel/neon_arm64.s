@@ -6771,6 +6771,37 @@ steady:
 	BLT steady
 	RET
 
+TEXT ·streamNEONFloat32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x80000000, R5
+	VDUP R5, V0.S4
+	MOVD $0x1, R5
+	VDUP R5, V1.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V2.S4
+
+steady:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUSHR $16, V3.S4, V4.S4
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
+	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
+	FMOVD F5, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
 TEXT ·streamNEONFloat16ToFloat32(SB), NOSPLIT, $0-32
 	MOVD to+0(FP), R0
 	MOVD lo+8(FP), R1
@@ -6784,6 +6815,236 @@ steady:
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	ADD R1<<2, R8, R5
 	FMOVQ F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·streamNEONFloat32ToFloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+
+steady:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F0
+	ADD R1<<1, R8, R5
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x800080, R5
+	VDUP R5, V0.S4
+	MOVD $0x40004000, R5
+	VDUP R5, V1.S4
+	MOVD $0x43800000, R5
+	VDUP R5, V2.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x4e609c63 // mul v3.8h, v3.8h, v0.8h
+	WORD $0x4ea08464 // add v4.4s, v3.4s, v0.4s
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F4, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·streamNEONFloat8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x800080, R5
+	VDUP R5, V0.S4
+	MOVD $0x40004000, R5
+	VDUP R5, V1.S4
+	MOVD $0x43800000, R5
+	VDUP R5, V2.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x4e609c63 // mul v3.8h, v3.8h, v0.8h
+	WORD $0x4ea08464 // add v4.4s, v3.4s, v0.4s
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F4, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x1000100, R5
+	VDUP R5, V0.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F1
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x4e609c21 // mul v1.8h, v1.8h, v0.8h
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD R1<<2, R8, R5
+	FMOVQ F1, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·streamNEONFloat8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x1000100, R5
+	VDUP R5, V0.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F1
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x4e609c21 // mul v1.8h, v1.8h, v0.8h
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD R1<<2, R8, R5
+	FMOVQ F1, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x800080, R5
+	VDUP R5, V0.S4
+	MOVD $0x40004000, R5
+	VDUP R5, V1.S4
+	MOVD $0x43800000, R5
+	VDUP R5, V2.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x4e609c63 // mul v3.8h, v3.8h, v0.8h
+	WORD $0x4ea08464 // add v4.4s, v3.4s, v0.4s
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108484 // shrn v4.4h, v4.4s, #16
+	FMOVD F4, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·streamNEONFloat8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x800080, R5
+	VDUP R5, V0.S4
+	MOVD $0x40004000, R5
+	VDUP R5, V1.S4
+	MOVD $0x43800000, R5
+	VDUP R5, V2.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x4e609c63 // mul v3.8h, v3.8h, v0.8h
+	WORD $0x4ea08464 // add v4.4s, v3.4s, v0.4s
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108484 // shrn v4.4h, v4.4s, #16
+	FMOVD F4, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·convertNEONFloat8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x1000100, R5
+	VDUP R5, V0.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F1
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x4e609c21 // mul v1.8h, v1.8h, v0.8h
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD R1<<1, R8, R5
+	WORD $0x0f108421 // shrn v1.4h, v1.4s, #16
+	FMOVD F1, 0(R5)
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+	RET
+
+TEXT ·streamNEONFloat8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVD to+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD R0, R8
+	MOVD from+24(FP), R7
+	MOVD $0x1000100, R5
+	VDUP R5, V0.S4
+
+steady:
+	ADD R1<<0, R7, R5
+	FMOVS 0(R5), F1
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x4e609c21 // mul v1.8h, v1.8h, v0.8h
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD R1<<1, R8, R5
+	WORD $0x0f108421 // shrn v1.4h, v1.4s, #16
+	FMOVD F1, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady

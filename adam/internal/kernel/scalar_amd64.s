@@ -8786,6 +8786,37 @@ steady:
 	JLT    steady
 	RET
 
+// func streamScalarFloat32ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarFloat32ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x80000000<>+0(SB), X0
+	MOVSS   x1<>+0(SB), X1
+	MOVSS   x7fff<>+0(SB), X2
+	PCALIGN $0x40
+
+steady:
+	MOVSS  (BX)(AX*4), X3
+	ADDSS  X0, X3
+	MOVAPS X3, X4
+	PSRLL  $0x10, X4
+	ANDPS  X1, X4
+	PADDL  X2, X4
+	MOVAPS X3, X5
+	CMPSS  X3, X5, $0x07
+	ANDPS  X4, X5
+	PADDL  X3, X5
+	MOVQ   X5, SI
+	SHRL   $0x10, SI
+	MOVW   SI, (DX)(AX*2)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
 // func streamScalarFloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: SSE, SSE2
 TEXT ·streamScalarFloat16ToFloat32(SB), NOSPLIT, $0-32
@@ -8822,4 +8853,386 @@ steady:
 	ADDQ   $0x01, AX
 	CMPQ   AX, CX
 	JLT    steady
+	RET
+
+// func streamScalarFloat32ToFloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarFloat32ToFloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x38800000<>+0(SB), X0
+	MOVSS   x2000000<>+0(SB), X1
+	MOVSS   x7fffffff<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x46000000<>+0(SB), X5
+	MOVSS   x3f000000<>+0(SB), X6
+	MOVSS   xc8000000<>+0(SB), X7
+	MOVSS   x80000000<>+0(SB), X8
+	PCALIGN $0x40
+
+steady:
+	MOVSS  (BX)(AX*4), X9
+	MOVAPS X9, X10
+	ANDPS  X2, X10
+	MOVAPS X10, X11
+	MINSS  X3, X11
+	MOVAPS X11, X10
+	ANDPS  X4, X10
+	MOVAPS X10, X12
+	MAXSS  X0, X12
+	MULSS  X5, X12
+	ADDSS  X12, X11
+	SUBSS  X12, X11
+	MOVAPS X11, X10
+	ADDSS  X0, X10
+	MULSS  X6, X10
+	MOVAPS X11, X12
+	MAXSS  X10, X12
+	PADDL  X7, X12
+	PSLLL  $0x03, X12
+	MOVAPS X9, X10
+	CMPSS  X9, X10, $0x07
+	ANDPS  X1, X10
+	XORPS  X1, X10
+	ORPS   X10, X12
+	ANDPS  X8, X9
+	ORPS   X9, X12
+	MOVQ   X12, SI
+	SHRL   $0x10, SI
+	MOVW   SI, (DX)(AX*2)
+	ADDQ   $0x01, AX
+	CMPQ   AX, CX
+	JLT    steady
+	RET
+
+// func convertScalarFloat8E4M3ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x3c000000<>+0(SB), X1
+	MOVSS   x3c800000<>+0(SB), X2
+	MOVSS   x43f00000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x04, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVSS   X9, (DX)(AX*4)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
+	RET
+
+DATA x3c000000<>+0(SB)/8, $0x000000003c000000
+GLOBL x3c000000<>(SB), RODATA|NOPTR, $8
+
+DATA x3c800000<>+0(SB)/8, $0x000000003c800000
+GLOBL x3c800000<>(SB), RODATA|NOPTR, $8
+
+DATA x43f00000<>+0(SB)/8, $0x0000000043f00000
+GLOBL x43f00000<>(SB), RODATA|NOPTR, $8
+
+// func streamScalarFloat8E4M3ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarFloat8E4M3ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x3c000000<>+0(SB), X1
+	MOVSS   x3c800000<>+0(SB), X2
+	MOVSS   x43f00000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x04, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVSS   X9, (DX)(AX*4)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
+	RET
+
+// func convertScalarFloat8E5M2ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x38000000<>+0(SB), X1
+	MOVSS   x38800000<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x03, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVSS   X9, (DX)(AX*4)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
+	RET
+
+// func streamScalarFloat8E5M2ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarFloat8E5M2ToFloat32(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x38000000<>+0(SB), X1
+	MOVSS   x38800000<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x03, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVSS   X9, (DX)(AX*4)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
+	RET
+
+// func convertScalarFloat8E4M3ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x3c000000<>+0(SB), X1
+	MOVSS   x3c800000<>+0(SB), X2
+	MOVSS   x43f00000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x04, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVQ    X9, SI
+	SHRL    $0x10, SI
+	MOVW    SI, (DX)(AX*2)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
+	RET
+
+// func streamScalarFloat8E4M3ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarFloat8E4M3ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x3c000000<>+0(SB), X1
+	MOVSS   x3c800000<>+0(SB), X2
+	MOVSS   x43f00000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x04, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVQ    X9, SI
+	SHRL    $0x10, SI
+	MOVW    SI, (DX)(AX*2)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
+	RET
+
+// func convertScalarFloat8E5M2ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·convertScalarFloat8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x38000000<>+0(SB), X1
+	MOVSS   x38800000<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x03, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVQ    X9, SI
+	SHRL    $0x10, SI
+	MOVW    SI, (DX)(AX*2)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
+	RET
+
+// func streamScalarFloat8E5M2ToBfloat16(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
+// Requires: SSE, SSE2
+TEXT ·streamScalarFloat8E5M2ToBfloat16(SB), NOSPLIT, $0-32
+	MOVQ    lo+8(FP), AX
+	MOVQ    hi+16(FP), CX
+	MOVQ    to+0(FP), DX
+	MOVQ    from+24(FP), BX
+	MOVSS   x7fff0000<>+0(SB), X0
+	MOVSS   x38000000<>+0(SB), X1
+	MOVSS   x38800000<>+0(SB), X2
+	MOVSS   x47800000<>+0(SB), X3
+	MOVSS   x7f800000<>+0(SB), X4
+	MOVSS   x80000000<>+0(SB), X5
+	PCALIGN $0x40
+
+steady:
+	MOVBLZX (BX)(AX*1), SI
+	MOVD    SI, X6
+	PSLLL   $0x18, X6
+	MOVAPS  X6, X7
+	ANDPS   X0, X7
+	PSRLL   $0x03, X7
+	PADDL   X1, X7
+	MOVAPS  X7, X8
+	ADDSS   X7, X8
+	SUBSS   X2, X8
+	MOVAPS  X7, X9
+	MINSS   X8, X9
+	CMPSS   X3, X7, $0x05
+	ANDPS   X4, X7
+	ORPS    X7, X9
+	ANDPS   X5, X6
+	ORPS    X6, X9
+	MOVQ    X9, SI
+	SHRL    $0x10, SI
+	MOVW    SI, (DX)(AX*2)
+	ADDQ    $0x01, AX
+	CMPQ    AX, CX
+	JLT     steady
 	RET

@@ -37,20 +37,30 @@ var assembly = map[simd.Target]routines{
 			{"sgd", "float64"}:                       {sgdAVX512Float64, 8},
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, 0}: convertAVX512Bfloat16ToFloat32,
-			{2, 0, 0}: convertAVX512Float32ToBfloat16,
-			{0, 3, 0}: convertAVX512Float16ToFloat32,
-			{3, 0, 0}: convertAVX512Float32ToFloat16,
-			{3, 2, 0}: convertAVX512Bfloat16ToFloat16,
-			{2, 3, 0}: convertAVX512Float16ToBfloat16,
-			{0, 1, 0}: convertAVX512Float64ToFloat32,
-			{1, 0, 0}: convertAVX512Float32ToFloat64,
-			{0, 0, 1}: addAVX512Float32ToFloat32,
-			{1, 1, 1}: addAVX512Float64ToFloat64,
-			{0, 2, 1}: addAVX512Bfloat16ToFloat32,
-			{0, 3, 1}: addAVX512Float16ToFloat32,
-			{0, 2, 2}: streamAVX512Bfloat16ToFloat32,
-			{0, 3, 2}: streamAVX512Float16ToFloat32,
+			{0, 2, 0}:  convertAVX512Bfloat16ToFloat32,
+			{2, 0, 0}:  convertAVX512Float32ToBfloat16,
+			{0, 3, 0}:  convertAVX512Float16ToFloat32,
+			{3, 0, 0}:  convertAVX512Float32ToFloat16,
+			{3, 2, 0}:  convertAVX512Bfloat16ToFloat16,
+			{2, 3, 0}:  convertAVX512Float16ToBfloat16,
+			{0, 1, 0}:  convertAVX512Float64ToFloat32,
+			{1, 0, 0}:  convertAVX512Float32ToFloat64,
+			{0, 0, 1}:  addAVX512Float32ToFloat32,
+			{1, 1, 1}:  addAVX512Float64ToFloat64,
+			{0, 2, 1}:  addAVX512Bfloat16ToFloat32,
+			{0, 3, 1}:  addAVX512Float16ToFloat32,
+			{0, 2, 2}:  streamAVX512Bfloat16ToFloat32,
+			{2, 0, 2}:  streamAVX512Float32ToBfloat16,
+			{0, 3, 2}:  streamAVX512Float16ToFloat32,
+			{3, 0, 2}:  streamAVX512Float32ToFloat16,
+			{0, 11, 0}: convertAVX512Float8E4M3ToFloat32,
+			{0, 11, 2}: streamAVX512Float8E4M3ToFloat32,
+			{0, 12, 0}: convertAVX512Float8E5M2ToFloat32,
+			{0, 12, 2}: streamAVX512Float8E5M2ToFloat32,
+			{2, 11, 0}: convertAVX512Float8E4M3ToBfloat16,
+			{2, 11, 2}: streamAVX512Float8E4M3ToBfloat16,
+			{2, 12, 0}: convertAVX512Float8E5M2ToBfloat16,
+			{2, 12, 2}: streamAVX512Float8E5M2ToBfloat16,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX512Float32,
@@ -83,20 +93,30 @@ var assembly = map[simd.Target]routines{
 			{"sgd", "float64"}:                       {sgdAVX2Float64, 8},
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, 0}: convertAVX2Bfloat16ToFloat32,
-			{2, 0, 0}: convertAVX2Float32ToBfloat16,
-			{0, 3, 0}: convertAVX2Float16ToFloat32,
-			{3, 0, 0}: convertAVX2Float32ToFloat16,
-			{3, 2, 0}: convertAVX2Bfloat16ToFloat16,
-			{2, 3, 0}: convertAVX2Float16ToBfloat16,
-			{0, 1, 0}: convertAVX2Float64ToFloat32,
-			{1, 0, 0}: convertAVX2Float32ToFloat64,
-			{0, 0, 1}: addAVX2Float32ToFloat32,
-			{1, 1, 1}: addAVX2Float64ToFloat64,
-			{0, 2, 1}: addAVX2Bfloat16ToFloat32,
-			{0, 3, 1}: addAVX2Float16ToFloat32,
-			{0, 2, 2}: streamAVX2Bfloat16ToFloat32,
-			{0, 3, 2}: streamAVX2Float16ToFloat32,
+			{0, 2, 0}:  convertAVX2Bfloat16ToFloat32,
+			{2, 0, 0}:  convertAVX2Float32ToBfloat16,
+			{0, 3, 0}:  convertAVX2Float16ToFloat32,
+			{3, 0, 0}:  convertAVX2Float32ToFloat16,
+			{3, 2, 0}:  convertAVX2Bfloat16ToFloat16,
+			{2, 3, 0}:  convertAVX2Float16ToBfloat16,
+			{0, 1, 0}:  convertAVX2Float64ToFloat32,
+			{1, 0, 0}:  convertAVX2Float32ToFloat64,
+			{0, 0, 1}:  addAVX2Float32ToFloat32,
+			{1, 1, 1}:  addAVX2Float64ToFloat64,
+			{0, 2, 1}:  addAVX2Bfloat16ToFloat32,
+			{0, 3, 1}:  addAVX2Float16ToFloat32,
+			{0, 2, 2}:  streamAVX2Bfloat16ToFloat32,
+			{2, 0, 2}:  streamAVX2Float32ToBfloat16,
+			{0, 3, 2}:  streamAVX2Float16ToFloat32,
+			{3, 0, 2}:  streamAVX2Float32ToFloat16,
+			{0, 11, 0}: convertAVX2Float8E4M3ToFloat32,
+			{0, 11, 2}: streamAVX2Float8E4M3ToFloat32,
+			{0, 12, 0}: convertAVX2Float8E5M2ToFloat32,
+			{0, 12, 2}: streamAVX2Float8E5M2ToFloat32,
+			{2, 11, 0}: convertAVX2Float8E4M3ToBfloat16,
+			{2, 11, 2}: streamAVX2Float8E4M3ToBfloat16,
+			{2, 12, 0}: convertAVX2Float8E5M2ToBfloat16,
+			{2, 12, 2}: streamAVX2Float8E5M2ToBfloat16,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresAVX2Float32,
@@ -129,20 +149,30 @@ var assembly = map[simd.Target]routines{
 			{"sgd", "float64"}:                       {sgdScalarFloat64, 1},
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, 0}: convertScalarBfloat16ToFloat32,
-			{2, 0, 0}: convertScalarFloat32ToBfloat16,
-			{0, 3, 0}: convertScalarFloat16ToFloat32,
-			{3, 0, 0}: convertScalarFloat32ToFloat16,
-			{3, 2, 0}: convertScalarBfloat16ToFloat16,
-			{2, 3, 0}: convertScalarFloat16ToBfloat16,
-			{0, 1, 0}: convertScalarFloat64ToFloat32,
-			{1, 0, 0}: convertScalarFloat32ToFloat64,
-			{0, 0, 1}: addScalarFloat32ToFloat32,
-			{1, 1, 1}: addScalarFloat64ToFloat64,
-			{0, 2, 1}: addScalarBfloat16ToFloat32,
-			{0, 3, 1}: addScalarFloat16ToFloat32,
-			{0, 2, 2}: streamScalarBfloat16ToFloat32,
-			{0, 3, 2}: streamScalarFloat16ToFloat32,
+			{0, 2, 0}:  convertScalarBfloat16ToFloat32,
+			{2, 0, 0}:  convertScalarFloat32ToBfloat16,
+			{0, 3, 0}:  convertScalarFloat16ToFloat32,
+			{3, 0, 0}:  convertScalarFloat32ToFloat16,
+			{3, 2, 0}:  convertScalarBfloat16ToFloat16,
+			{2, 3, 0}:  convertScalarFloat16ToBfloat16,
+			{0, 1, 0}:  convertScalarFloat64ToFloat32,
+			{1, 0, 0}:  convertScalarFloat32ToFloat64,
+			{0, 0, 1}:  addScalarFloat32ToFloat32,
+			{1, 1, 1}:  addScalarFloat64ToFloat64,
+			{0, 2, 1}:  addScalarBfloat16ToFloat32,
+			{0, 3, 1}:  addScalarFloat16ToFloat32,
+			{0, 2, 2}:  streamScalarBfloat16ToFloat32,
+			{2, 0, 2}:  streamScalarFloat32ToBfloat16,
+			{0, 3, 2}:  streamScalarFloat16ToFloat32,
+			{3, 0, 2}:  streamScalarFloat32ToFloat16,
+			{0, 11, 0}: convertScalarFloat8E4M3ToFloat32,
+			{0, 11, 2}: streamScalarFloat8E4M3ToFloat32,
+			{0, 12, 0}: convertScalarFloat8E5M2ToFloat32,
+			{0, 12, 2}: streamScalarFloat8E5M2ToFloat32,
+			{2, 11, 0}: convertScalarFloat8E4M3ToBfloat16,
+			{2, 11, 2}: streamScalarFloat8E4M3ToBfloat16,
+			{2, 12, 0}: convertScalarFloat8E5M2ToBfloat16,
+			{2, 12, 2}: streamScalarFloat8E5M2ToBfloat16,
 		},
 	},
 }
@@ -181,7 +211,17 @@ func addAVX512Float64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointe
 func addAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX512Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamAVX512Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Float32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamAVX512Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Float32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Float8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Float8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Float8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX512Float8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX512Float8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresAVX512Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX512Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -218,7 +258,17 @@ func addAVX2Float64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addAVX2Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Float32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamAVX2Float16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Float32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Float8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Float8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Float8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertAVX2Float8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamAVX2Float8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresAVX2Float32(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Float64(grad unsafe.Pointer, lo, hi int) float64
 func squaresAVX2Bfloat16(grad unsafe.Pointer, lo, hi int) float64
@@ -255,4 +305,14 @@ func addScalarFloat64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointe
 func addScalarBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addScalarFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamScalarBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarFloat32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamScalarFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarFloat32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarFloat8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarFloat8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarFloat8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertScalarFloat8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamScalarFloat8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)

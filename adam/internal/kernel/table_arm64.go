@@ -37,20 +37,30 @@ var assembly = map[simd.Target]routines{
 			{"sgd", "float64"}:                       {sgdNEONFloat64, 2},
 		},
 		moves: map[Move]moveFunc{
-			{0, 2, 0}: convertNEONBfloat16ToFloat32,
-			{2, 0, 0}: convertNEONFloat32ToBfloat16,
-			{0, 3, 0}: convertNEONFloat16ToFloat32,
-			{3, 0, 0}: convertNEONFloat32ToFloat16,
-			{3, 2, 0}: convertNEONBfloat16ToFloat16,
-			{2, 3, 0}: convertNEONFloat16ToBfloat16,
-			{0, 1, 0}: convertNEONFloat64ToFloat32,
-			{1, 0, 0}: convertNEONFloat32ToFloat64,
-			{0, 0, 1}: addNEONFloat32ToFloat32,
-			{1, 1, 1}: addNEONFloat64ToFloat64,
-			{0, 2, 1}: addNEONBfloat16ToFloat32,
-			{0, 3, 1}: addNEONFloat16ToFloat32,
-			{0, 2, 2}: streamNEONBfloat16ToFloat32,
-			{0, 3, 2}: streamNEONFloat16ToFloat32,
+			{0, 2, 0}:  convertNEONBfloat16ToFloat32,
+			{2, 0, 0}:  convertNEONFloat32ToBfloat16,
+			{0, 3, 0}:  convertNEONFloat16ToFloat32,
+			{3, 0, 0}:  convertNEONFloat32ToFloat16,
+			{3, 2, 0}:  convertNEONBfloat16ToFloat16,
+			{2, 3, 0}:  convertNEONFloat16ToBfloat16,
+			{0, 1, 0}:  convertNEONFloat64ToFloat32,
+			{1, 0, 0}:  convertNEONFloat32ToFloat64,
+			{0, 0, 1}:  addNEONFloat32ToFloat32,
+			{1, 1, 1}:  addNEONFloat64ToFloat64,
+			{0, 2, 1}:  addNEONBfloat16ToFloat32,
+			{0, 3, 1}:  addNEONFloat16ToFloat32,
+			{0, 2, 2}:  streamNEONBfloat16ToFloat32,
+			{2, 0, 2}:  streamNEONFloat32ToBfloat16,
+			{0, 3, 2}:  streamNEONFloat16ToFloat32,
+			{3, 0, 2}:  streamNEONFloat32ToFloat16,
+			{0, 11, 0}: convertNEONFloat8E4M3ToFloat32,
+			{0, 11, 2}: streamNEONFloat8E4M3ToFloat32,
+			{0, 12, 0}: convertNEONFloat8E5M2ToFloat32,
+			{0, 12, 2}: streamNEONFloat8E5M2ToFloat32,
+			{2, 11, 0}: convertNEONFloat8E4M3ToBfloat16,
+			{2, 11, 2}: streamNEONFloat8E4M3ToBfloat16,
+			{2, 12, 0}: convertNEONFloat8E5M2ToBfloat16,
+			{2, 12, 2}: streamNEONFloat8E5M2ToBfloat16,
 		},
 		squares: map[format.Format]squaresFunc{
 			0: squaresNEONFloat32,
@@ -95,7 +105,17 @@ func addNEONFloat64ToFloat64(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addNEONBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func addNEONFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamNEONBfloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONFloat32ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func streamNEONFloat16ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONFloat32ToFloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONFloat8E4M3ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONFloat8E5M2ToFloat32(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONFloat8E4M3ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func convertNEONFloat8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
+func streamNEONFloat8E5M2ToBfloat16(to unsafe.Pointer, lo, hi int, from unsafe.Pointer)
 func squaresNEONFloat32(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONFloat64(grad unsafe.Pointer, lo, hi int) float64
 func squaresNEONBfloat16(grad unsafe.Pointer, lo, hi int) float64

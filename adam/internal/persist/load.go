@@ -23,16 +23,12 @@ func (f Files) LoadFile(path string, seed *uint64) (meta map[string]string, err 
 	if err != nil {
 		return nil, err
 	}
-	source, err := f.open(path)
+	source, err := checkpoint.Open(f.Ranks, path)
 	if err == nil {
 		defer source.Close()
 		meta, err = f.load(source, false, seed)
 	}
 	return meta, fault.InFile("loading", path, err)
-}
-
-func (f Files) open(path string) (checkpoint.Opened, error) {
-	return f.Ranks.Open(func() (checkpoint.Opened, error) { return checkpoint.Open(path) })
 }
 
 // Load is LoadFile from a reader. With convert, it accepts numbers of another precision.
@@ -112,7 +108,7 @@ func (m *matching) countOf(s *store.Slot, t *checkpoint.Reader) (int64, error) {
 		return 1, nil
 	}
 	var count float64
-	from, _ := formatOf(t.Tensor)
+	from, _ := checkpoint.FormatOf(t.Tensor)
 	err := t.Verify(func(piece []byte) error {
 		count = from.Load(store.Address(piece), 0)
 		return nil

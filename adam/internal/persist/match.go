@@ -168,7 +168,7 @@ func adviceOn(s *store.Slot, a rule.Array) string {
 }
 
 func checkCount(t *checkpoint.Tensor) error {
-	f, known := formatOf(t)
+	f, known := checkpoint.FormatOf(t)
 	if !known || !f.Loads() || t.Elements() != 1 {
 		return checkpoint.Errorf("tensor %q is %s of the shape %v; a step count is one number", t.Name, t.DType, t.Shape)
 	}
@@ -181,9 +181,10 @@ func (m *matching) checkFit(s *store.Slot, t *checkpoint.Tensor, r rule.Role) er
 	if t.Elements() != int64(s.Len) || shapesMatter && !slices.Equal(t.Shape, s.FileShape()) {
 		return checkpoint.Errorf("tensor %q has the shape %v, and the parameter has %v", t.Name, t.Shape, s.FileShape())
 	}
-	got, known := formatOf(t)
+	got, known := checkpoint.FormatOf(t)
 	want := s.Kernel.Format(r).Plain()
-	convertible := known && got.IsFloat() && want.IsFloat() && r != kernel.Master
+	lacksScales := t.DType.IsNarrowFloat()
+	convertible := known && got.IsFloat() && want.IsFloat() && !lacksScales && r != kernel.Master
 	// PyTorch keeps moments in the type of the value, or of a master copy.
 	isPyTorchMoment := !m.isOurs() && (got == s.Kernel.Value || got == s.Kernel.Compute())
 	switch {

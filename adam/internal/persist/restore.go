@@ -1,8 +1,6 @@
 package persist
 
 import (
-	"slices"
-
 	"github.com/simdop/simdop/adam/internal/checkpoint"
 	"github.com/simdop/simdop/adam/internal/fault"
 	"github.com/simdop/simdop/adam/internal/format"
@@ -26,10 +24,8 @@ type restoration struct {
 	file *checkpoint.Shard
 }
 
-func formatOf(t *checkpoint.Tensor) (format.Format, bool) { return format.OfDType(string(t.DType)) }
-
 func (r *restoration) format(role rule.Role) format.Format {
-	f, _ := formatOf(r.from[role].Tensor)
+	f, _ := checkpoint.FormatOf(r.from[role].Tensor)
 	return f
 }
 
@@ -56,19 +52,11 @@ func (r *restoration) verify() error {
 
 // mayNotFit never holds for a master copy, which counts only where it rounds to its value.
 func (r *restoration) mayNotFit(role rule.Role) bool {
-	return r.format(role).Max() > r.Limit(role).Max() || r.format(role) == format.Bool
+	return checkpoint.MayNotFit(r.format(role), r.Limit(role))
 }
 
 func (r *restoration) checkNumbers(role rule.Role, piece []byte) error {
-	name, from := r.from[role].Name, r.format(role)
-	if from == format.Bool && slices.Max(piece) > 1 {
-		return checkpoint.Errorf("tensor %q has a bool that is neither 0 nor 1", name)
-	}
-	x, found := kernel.FindOverflow(store.Address(piece), from, len(piece)/from.Size(), r.Limit(role))
-	if found {
-		return checkpoint.Errorf("tensor %q has %v, which overflows %v", name, x, r.Limit(role))
-	}
-	return nil
+	return checkpoint.CheckNumbers(r.from[role].Tensor, piece, r.Limit(role))
 }
 
 // makeMasters gives a master copy to each slot for which the file has more of the weights

@@ -103,60 +103,29 @@ func needsVersion2(s *store.Slot) bool {
 
 func (sv *saving) addSlot(index int) error {
 	s := sv.slots[index]
-	err := sv.addArray(index, s.Name, rule.Value)
+	shape := s.FileShape()
+	err := sv.addArray(index, s.Name, rule.Value, shape)
 	if s.HasMoments {
 		count := func(int, int, *checkpoint.Scratch) []byte { return format.Int64.Bytes(unsafe.Pointer(&s.Steps), 0, 1) }
 		err = cmp.Or(err, sv.Add(s.Name+stepSuffix, checkpoint.DType(format.Int64.DType()), nil, count))
 	}
 	for _, a := range s.Kernel.State {
 		if s.Uses(a) && (s.HasMoments || s.Arrays[a.Role] != nil) {
-			err = cmp.Or(err, sv.addArray(index, s.Name+a.Suffix, a.Role))
+			err = cmp.Or(err, sv.addArray(index, s.Name+a.Suffix, a.Role, shape))
 		}
 	}
 	return err
 }
 
-func (sv *saving) addArray(index int, name string, r rule.Role) error {
+func (sv *saving) addArray(index int, name string, r rule.Role, shape []int64) error {
 	s := sv.slots[index]
 	saved := s.Kernel.Format(r).Plain()
-	return sv.Add(name, checkpoint.DType(saved.DType()), s.FileShape(), func(first, n int, room *checkpoint.Scratch) []byte {
+	return sv.Add(name, checkpoint.DType(saved.DType()), shape, func(first, n int, room *checkpoint.Scratch) []byte {
 		if inPlace := s.BytesAs(saved, r, first, n); inPlace != nil {
 			return inPlace
 		}
 		piece := store.Numbers{Data: unsafe.Pointer(room), Format: saved}
 		sv.fetch(index, r, first, n, piece)
 		return piece.Bytes(n)
-	})
-}
-
-// SaveWeights replaces the file at path with the values alone. rename, which may be nil,
-// gives each its name there, or "" to leave it out.
-func (f Files) SaveWeights(path string, rename func(string) string) error {
-	return f.save(func(sv *saving) error {
-		ours := map[string]string{} // by the file's name
-		for i, s := range sv.slots {
-			name := s.Name
-			if rename != nil {
-				name = rename(name)
-			}
-			if name == "" {
-				continue
-			}
-			if other, taken := ours[name]; taken {
-				return fault.Errorf(fault.ErrName, "saving %s: %q and %q are both renamed to %q", path, other, s.Name, name)
-			}
-			if err := checkStorable(name); err != nil {
-				return fault.About(name, err)
-			}
-			ours[name] = s.Name
-			if err := sv.addArray(i, name, rule.Value); err != nil {
-				return fault.InFile("saving", path, err)
-			}
-		}
-		err := sv.Seal(map[string]string{"format": "pt"}, nil)
-		if err == nil {
-			err = atomicfile.Write(path, sv.write)
-		}
-		return fault.InFile("saving", path, err)
 	})
 }

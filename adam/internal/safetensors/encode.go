@@ -3,6 +3,7 @@ package safetensors
 import (
 	"encoding/binary"
 	"encoding/json"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,77 +16,69 @@ var ErrTooLarge = Errorf("the header would take over %d bytes, which is the limi
 // MinEntry is the fewest bytes that a tensor takes in a header, its name aside.
 const MinEntry = len(`"":{"dtype":"F32","shape":[],"data_offsets":[0,0]},`)
 
-// Layout sets the offsets of h's tensors, and returns the length of its JSON. It
-// refuses a header past a limit without building it.
-func (h *Header) Layout() (length int, err error) {
-	if len(h.Meta) > MaxMeta {
+// Measure returns the length of a header's JSON, which is the same in any order of the
+// tensors. It refuses a header past a limit.
+func Measure(meta map[string]string, tensors iter.Seq2[*Tensor, error]) (length int, err error) {
+	if len(meta) > MaxMeta {
 		return 0, errMaxMeta
 	}
-	length = len(`{"` + MetaKey + `":{}}`)
-	if len(h.Meta) > 0 {
-		length-- // the last entry has no comma
-	}
-	var scratch []byte
-	for key, value := range h.Meta {
-		if len(key) > MaxHeader || len(value) > MaxHeader {
+	room := MaxHeader
+	for key, value := range meta { // before it is encoded, which takes memory
+		room -= min(len(key), MaxHeader) + min(len(value), MaxHeader)
+		if room <= 0 {
 			return 0, ErrTooLarge
 		}
-		scratch = appendPair(scratch[:0], key, value)
-		length += len(scratch)
+	}
+	err = encode(meta, tensors, func(piece []byte) error {
+		length += len(piece)
 		if length > MaxHeader {
-			return 0, ErrTooLarge
+			return ErrTooLarge
 		}
+		return nil
+	})
+	return length, err
+}
+
+// Write shows all that precedes the data to use, in pieces. length is what [Measure] returned.
+// For tensors in the order of their names, the JSON is what encoding/json makes of a map.
+func Write(length int, meta map[string]string, tensors iter.Seq2[*Tensor, error], use func(piece []byte) error) error {
+	padding := -length & 7 // so that readers can map the data aligned
+	if err := use(binary.LittleEndian.AppendUint64(nil, uint64(length+padding))); err != nil {
+		return err
 	}
-	var end int64
-	dimensions := 0
-	for _, t := range h.Tensors {
+	if err := encode(meta, tensors, use); err != nil {
+		return err
+	}
+	return use([]byte(strings.Repeat(" ", padding)))
+}
+
+// encode shows a header's JSON to use. The metadata comes before the first name that sorts after it.
+func encode(meta map[string]string, tensors iter.Seq2[*Tensor, error], use func(piece []byte) error) error {
+	piece := []byte{'{'}
+	hasMeta, dimensions := false, 0
+	for t, err := range tensors {
+		if err != nil {
+			return err
+		}
 		dimensions += len(t.Shape)
 		if dimensions > MaxDimensions {
-			return 0, errMaxDimensions
+			return errMaxDimensions
 		}
-		t.Offsets = [2]int64{end, end + t.Elements()*int64(t.DType.Size())}
-		end = t.Offsets[1]
-		scratch = appendTensor(scratch[:0], t)
-		length += len(scratch)
-		if length > MaxHeader {
-			return 0, ErrTooLarge
+		// The piece before, which ends in a comma now that it is known not to be the last.
+		if err := use(piece); err != nil {
+			return err
 		}
+		piece = piece[:0]
+		if !hasMeta && t.Name > MetaKey {
+			piece = appendMeta(piece, meta)
+			hasMeta = true
+		}
+		piece = appendTensor(piece, t)
 	}
-	return length, nil
-}
-
-// Encode calls [Header.Layout], and returns all that precedes the data. The JSON
-// is what encoding/json makes of a map: sorted by key, with no spaces.
-func (h *Header) Encode() ([]byte, error) {
-	length, err := h.Layout()
-	if err != nil {
-		return nil, err
+	if !hasMeta {
+		piece = appendMeta(piece, meta)
 	}
-	padding := -length & 7 // so that readers can map the data aligned
-	b := make([]byte, 0, prefixSize+length+padding)
-	b = binary.LittleEndian.AppendUint64(b, uint64(length+padding))
-	b = append(b, '{')
-	tensors := h.InNameOrder()
-	for len(tensors) > 0 && tensors[0].Name < MetaKey {
-		b = appendTensor(b, tensors[0])
-		tensors = tensors[1:]
-	}
-	b = append(b, `"`+MetaKey+`":{`...)
-	for _, key := range slices.Sorted(maps.Keys(h.Meta)) {
-		b = appendPair(b, key, h.Meta[key])
-	}
-	b = append(closeList(b, '}'), ',')
-	for _, t := range tensors {
-		b = appendTensor(b, t)
-	}
-	return append(closeList(b, '}'), strings.Repeat(" ", padding)...), nil
-}
-
-// InNameOrder returns h's tensors, sorted by name.
-func (h *Header) InNameOrder() []*Tensor {
-	tensors := slices.Clone(h.Tensors)
-	slices.SortFunc(tensors, func(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) })
-	return tensors
+	return use(closeList(piece, '}'))
 }
 
 // closeList ends an object or array each of whose members is followed by a comma.
@@ -94,6 +87,14 @@ func closeList(b []byte, bracket byte) []byte {
 		b = b[:len(b)-1]
 	}
 	return append(b, bracket)
+}
+
+func appendMeta(b []byte, meta map[string]string) []byte {
+	b = append(b, `"`+MetaKey+`":{`...)
+	for _, key := range slices.Sorted(maps.Keys(meta)) {
+		b = appendPair(b, key, meta[key])
+	}
+	return append(closeList(b, '}'), ',')
 }
 
 func appendPair(b []byte, key, value string) []byte {

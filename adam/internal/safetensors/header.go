@@ -4,8 +4,10 @@
 package safetensors
 
 import (
+	"iter"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/simdop/simdop/adam/internal/brief"
 	"github.com/simdop/simdop/adam/internal/fault"
@@ -59,6 +61,24 @@ type Tensor struct {
 	Offsets [2]int64 // its bytes, counted from the end of the header
 }
 
+// NewTensor returns a tensor at the start of the data. Its elements must be whole bytes.
+func NewTensor(name string, dtype DType, shape []int64) *Tensor {
+	t := &Tensor{Name: name, DType: dtype, Shape: shape}
+	t.Offsets[1] = t.Elements() * int64(dtype.Size())
+	return t
+}
+
+// Clone returns a copy that shares no memory with t. Its Shape is never nil.
+func (t *Tensor) Clone() *Tensor {
+	return &Tensor{strings.Clone(t.Name), DType(strings.Clone(string(t.DType))), append([]int64{}, t.Shape...), t.Offsets}
+}
+
+// PlaceAt moves t's data to start at an offset, and returns where it then ends.
+func (t *Tensor) PlaceAt(start int64) (end int64) {
+	t.Offsets = [2]int64{start, start + t.Bytes()}
+	return t.Offsets[1]
+}
+
 // Bytes returns the size of t's data.
 func (t *Tensor) Bytes() int64 { return t.Offsets[1] - t.Offsets[0] }
 
@@ -80,12 +100,22 @@ func (t *Tensor) Elements() int64 {
 	return n
 }
 
-// A Header describes a file.
-type Header struct {
-	Tensors []*Tensor // in the order of their data
-	Meta    map[string]string
+// InNameOrder returns the tensors, sorted by name.
+func InNameOrder(tensors []*Tensor) []*Tensor {
+	sorted := slices.Clone(tensors)
+	slices.SortFunc(sorted, func(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) })
+	return sorted
+}
 
-	raw []byte // all that preceded the data, if Read made the Header
+// Listed yields tensors that are in memory, as [Header.All] yields those of a file.
+func Listed(tensors []*Tensor) iter.Seq2[*Tensor, error] {
+	return func(yield func(*Tensor, error) bool) {
+		for _, t := range tensors {
+			if !yield(t, nil) {
+				return
+			}
+		}
+	}
 }
 
 // A FormatError says why a file cannot be read, or a header written.

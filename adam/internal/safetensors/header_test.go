@@ -5,18 +5,19 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func read(text string, data int) (*Header, error) {
 	file := append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...)
 	file = append(file, make([]byte, data)...)
-	h, _, err := Read(bytes.NewReader(file), int64(len(file)))
-	return h, err
+	return Read(bytes.NewReader(file), int64(len(file)))
 }
 
 func TestReadTakesAnyLayoutOfTheJSON(t *testing.T) {
@@ -26,7 +27,11 @@ func TestReadTakesAnyLayoutOfTheJSON(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []*Tensor{{"a", "I32", nil, [2]int64{0, 4}}, {"z", "F64", []int64{0}, [2]int64{4, 4}}, {"b", "F16", []int64{2, 3}, [2]int64{4, 16}}}
+	want := []*Tensor{
+		{Name: "a", DType: "I32", Offsets: [2]int64{0, 4}},
+		{Name: "z", DType: "F64", Shape: []int64{0}, Offsets: [2]int64{4, 4}},
+		{Name: "b", DType: "F16", Shape: []int64{2, 3}, Offsets: [2]int64{4, 16}},
+	}
 	if !slices.EqualFunc(h.Tensors, want, func(a, b *Tensor) bool {
 		return a.Name == b.Name && a.DType == b.DType && slices.Equal(a.Shape, b.Shape) && a.Offsets == b.Offsets
 	}) {
@@ -40,13 +45,13 @@ func TestReadRefuses(t *testing.T) {
 	}
 	with := func(field string) string { return strings.Replace(entry("1", "0,4"), "}", ","+field+"}", 1) }
 	for _, c := range [][2]string{
-		{"", "not JSON"},
+		{"", `at byte 0 its JSON needs "{"`},
 		{"[]", `needs "{"`},
 		{"\ufeff{}", `\ufeff`},
-		{"{}x", "not JSON at byte 2"},
+		{"{}x", `at byte 2 its JSON needs to end, and has "x"`},
 		{"{\"\xff\":1}", "UTF-8"},
 		{`{"\x":1}`, "escape"},
-		{`{"w\`, "not JSON"},
+		{`{"w\`, "JSON needs"},
 		{`{"w":{"dtype":"F32","shape":[]}}`, `"w" needs`},
 		{`{"w":{"dtype":"F32","data_offsets":[0,4]}}`, `"w" needs`},
 		{`{"w":{"x":` + strings.Repeat("[", 100_000), "depth"},
@@ -54,12 +59,12 @@ func TestReadRefuses(t *testing.T) {
 		{entry("1.0", "0,4"), "whole number"},
 		{entry("1e0", "0,4"), "whole number"},
 		{entry(`"1"`, "0,4"), "whole number"},
-		{entry("01", "0,4"), "not JSON"},
-		{entry("1,", "0,4"), "not JSON"},
-		{with(`"x":1e+-.`), "not JSON"},
-		{with(`"x":[1.]`), "not JSON"},
-		{with(`"x":-01`), "not JSON"},
-		{with(`"x":NaN`), "not JSON"},
+		{entry("01", "0,4"), "whole number"},
+		{entry("1,", "0,4"), "whole number"},
+		{with(`"x":1e+-.`), "needs a value"},
+		{with(`"x":[1.]`), "needs a value"},
+		{with(`"x":-01`), "needs a value"},
+		{with(`"x":NaN`), "needs a value"},
 		{with(`"dtype":"I32"`), `"dtype" twice`},
 		{with(`"\u0073hape":[1]`), `"shape" twice`},
 		{with(`"x":1,"x":1`), `"x" twice`},
@@ -94,7 +99,7 @@ func TestLimitsOfReading(t *testing.T) {
 		return string(closeList(b, '}'))
 	}
 	header := func(text string) error { _, err := read(text, 0); return err }
-	index := func(text string) error { _, err := ParseIndex([]byte(text)); return err }
+	index := func(text string) error { _, err := SkimIndex(strings.NewReader(text), int64(len(text))); return err }
 	large := objectOf(1<<20 + 1)
 	for i, c := range []struct {
 		err  error
@@ -112,7 +117,7 @@ func TestLimitsOfReading(t *testing.T) {
 	}
 }
 
-func TestLayoutRefusesWhatReadWould(t *testing.T) {
+func TestMeasureRefusesWhatReadWould(t *testing.T) {
 	if testing.Short() {
 		t.Skip("fills headers to their limits")
 	}
@@ -127,7 +132,7 @@ func TestLayoutRefusesWhatReadWould(t *testing.T) {
 		ErrTooLarge:      {{Meta: map[string]string{long: long}}, {Tensors: []*Tensor{{Name: long}, {Name: long}}}},
 	} {
 		for _, h := range headers {
-			if _, err := h.Layout(); !errors.Is(err, want) {
+			if _, err := Measure(h.Meta, Listed(h.Tensors)); !errors.Is(err, want) {
 				t.Errorf("got the error %v, want %v", err, want)
 			}
 		}
@@ -148,11 +153,15 @@ func FuzzEncode(f *testing.F) {
 			Shape   []int64 `json:"shape"`
 			Offsets [2]int  `json:"data_offsets"`
 		}
-		h := Header{Meta: map[string]string{a: b, b: a}, Tensors: []*Tensor{{Name: b, DType: "I64"}, {Name: a, DType: "F16", Shape: []int64{2, 3}}}}
-		want, _ := json.Marshal(map[string]any{MetaKey: h.Meta, b: entry{"I64", []int64{}, [2]int{0, 8}}, a: entry{"F16", []int64{2, 3}, [2]int{8, 20}}})
+		meta := map[string]string{a: b, b: a}
+		tensors := Listed(InNameOrder([]*Tensor{{b, "I64", nil, [2]int64{0, 8}}, {a, "F16", []int64{2, 3}, [2]int64{8, 20}}}))
+		want, _ := json.Marshal(map[string]any{MetaKey: meta, b: entry{"I64", []int64{}, [2]int{0, 8}}, a: entry{"F16", []int64{2, 3}, [2]int{8, 20}}})
 		want = append(want, "       "[:-len(want)&7]...)
 		want = append(binary.LittleEndian.AppendUint64(nil, uint64(len(want))), want...)
-		if got, err := h.Encode(); !bytes.Equal(got, want) {
+		var got []byte
+		length, err := Measure(meta, tensors)
+		err = errors.Join(err, Write(length, meta, tensors, func(piece []byte) error { got = append(got, piece...); return nil }))
+		if err != nil || !bytes.Equal(got, want) {
 			t.Errorf("got %q (%v), want %q", got, err, want)
 		}
 	})
@@ -178,4 +187,37 @@ func FuzzStrings(f *testing.F) {
 			t.Errorf("%s gives %v (%v), want %q (%v)", object, h, err, want, wantErr)
 		}
 	})
+}
+
+// wantStrictJSON holds the scanner to encoding/json, with the end of its buffer after so many bytes of text.
+func wantStrictJSON(t *testing.T, text string, cut int) {
+	t.Helper()
+	padded := strings.Repeat(" ", len(buffer{})-cut) + text
+	d := document{source: strings.NewReader(padded), size: int64(len(padded))}
+	err := d.firstPass((*scanner).skipValue)
+	isValid := json.Valid([]byte(text)) && utf8.ValidString(text)
+	if (err == nil) != isValid && !strings.Contains(fmt.Sprint(err), "twice") {
+		t.Errorf("%q, cut after %d bytes, gives the error %v", text, cut, err)
+	}
+}
+
+const sampleJSON = `{"a\\":[-1.5e+3,0,true,null,{}],"é\u00e9\"": {"b":[ ],"c":"}"}}`
+
+func TestTheScannerTakesOnlyJSON(t *testing.T) {
+	const bytesToTry = "{}[],:\"\\ \n\v\x00\x1f\xc301-+.eEux"
+	for i := range len(sampleJSON) {
+		before, after := sampleJSON[:i], sampleJSON[i+1:]
+		for _, text := range []string{sampleJSON, before, before + after} {
+			wantStrictJSON(t, text, i)
+		}
+		for c := range len(bytesToTry) {
+			wantStrictJSON(t, before+bytesToTry[c:c+1]+after, i)
+			wantStrictJSON(t, before+bytesToTry[c:c+1]+sampleJSON[i:], i+1)
+		}
+	}
+}
+
+func FuzzJSON(f *testing.F) {
+	f.Add(sampleJSON, uint8(5))
+	f.Fuzz(func(t *testing.T, text string, cut uint8) { wantStrictJSON(t, text, int(cut)) })
 }

@@ -1,77 +1,50 @@
 package safetensors
 
 import (
+	"bytes"
 	"encoding/json"
-	"errors"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
 )
 
-// A scanner walks JSON whose syntax encoding/json has checked, and refuses an object
-// that has a key twice. Decoding is not left to encoding/json too, since that takes a
-// minute and gigabytes on a header at the limit, and lets the last of two keys win.
+// maxDepth is how deeply values may nest, as in encoding/json.
+const maxDepth = 10_000
+
+// A scanner walks strict JSON as it streams by. It leaves only rare tokens to encoding/json,
+// which takes a minute and gigabytes on a header at the limit, and lets the last of two keys win.
 //
 // After the first error every loop ends, and every value is zero.
 type scanner struct {
-	subject string // what errors call the text
-	text    string
-	at      int
-	keys    int // of the objects that are open
-	err     error
+	input
+	held  bytes.Buffer // the tokens that were read, whose memory the scanner's strings share
+	keys  int          // of the objects that are open
+	depth int
 }
 
-// newScanner checks text. The scanner's strings share text's memory, so text must never change.
-func newScanner(subject string, text []byte) *scanner {
-	s := &scanner{subject: subject, text: stringOf(text)}
-	if !utf8.Valid(text) {
-		s.fail(Errorf("%s is corrupt: it is not JSON in UTF-8", subject))
-	} else if !json.Valid(text) {
-		s.fail(syntaxError(subject, text))
-	}
-	return s
-}
+func (s *scanner) lacks(what string) { s.lacksAt(s.at(), what, stringOf(s.unread())) }
 
-// syntaxError says where text is not JSON, which json.Valid does not.
-func syntaxError(subject string, text []byte) error {
-	err := json.Unmarshal(text, new(struct{}))
-	at := 0
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		at = max(int(syntax.Offset)-1, 0)
+func (s *scanner) lacksAt(at int64, what, has string) {
+	if s.err == nil {
+		s.fail(Errorf("%s is corrupt: at byte %d its JSON needs %s, and has %q", s.subject, at, what, has[:min(len(has), 20)]))
 	}
-	return Errorf("%s is corrupt: it is not JSON at byte %d, where it has %q: %v", subject, at, excerpt(stringOf(text), at), err)
 }
 
 func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-func excerpt(text string, at int) string { return text[at:min(at+20, len(text))] }
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
 
-func (s *scanner) fail(err error) {
-	if s.err == nil {
-		s.err = err
-		s.at = len(s.text)
+func (s *scanner) skipSpace() {
+	for len(s.unread()) > 0 && isSpace(s.window[0]) {
+		s.skip(1)
 	}
-}
-
-func (s *scanner) lacks(what string) {
-	if s.err == nil {
-		s.fail(Errorf("%s is corrupt: at byte %d it needs %s, and has %q", s.subject, s.at, what, excerpt(s.text, s.at)))
-	}
-}
-
-// rest skips white space, and returns what is left to read.
-func (s *scanner) rest() string {
-	for s.at < len(s.text) && s.text[s.at] <= ' ' {
-		s.at++
-	}
-	return s.text[s.at:]
 }
 
 // sees reports whether c comes next.
 func (s *scanner) sees(c byte) bool {
-	rest := s.rest()
-	return rest != "" && rest[0] == c
+	s.skipSpace()
+	return len(s.window) > 0 && s.window[0] == c
 }
 
 // accept reads c if it comes next.
@@ -79,7 +52,7 @@ func (s *scanner) accept(c byte) bool {
 	if !s.sees(c) {
 		return false
 	}
-	s.at++
+	s.skip(1)
 	return true
 }
 
@@ -89,32 +62,70 @@ func (s *scanner) expect(c byte) {
 	}
 }
 
-// object calls value to read the value of each key.
-func (s *scanner) object(value func(key string)) {
-	seen := map[string]struct{}{}
-	s.list('{', '}', func() {
-		key := s.string()
-		before := len(seen)
-		seen[key] = struct{}{}
-		s.keys++
-		if len(seen) == before {
-			s.fail(Errorf("%s is corrupt: it has the key %q twice", s.subject, key))
-		} else if s.keys > MaxKeys {
-			s.fail(Errorf("%s has over %d keys in an object and those around it, which is the limit", s.subject, MaxKeys))
+// token reads up to the first byte that ends it.
+func (s *scanner) token(ends func(c byte) bool) string {
+	start := s.held.Len()
+	for len(s.unread()) > 0 {
+		n := 0
+		for n < len(s.window) && !ends(s.window[n]) {
+			n++
 		}
-		s.expect(':')
-		value(key)
-	})
-	s.keys -= len(seen)
+		s.held.Write(s.window[:n])
+		s.skip(n)
+		if len(s.window) > 0 {
+			break
+		}
+	}
+	return stringOf(s.held.Bytes()[start:])
 }
 
-// objectOrNull takes null for an empty object.
-func (s *scanner) objectOrNull(value func(key string)) {
-	if s.sees('n') {
-		s.literal()
-	} else {
-		s.object(value)
+// literal reads what should be a number, true, false or null.
+func (s *scanner) literal(what string, isValid func(text string) bool) {
+	s.skipSpace()
+	at := s.at()
+	text := s.token(func(c byte) bool { return isSpace(c) || c == ',' || c == ']' || c == '}' })
+	if text == "" {
+		s.lacks(what)
+	} else if !isValid(text) {
+		s.lacksAt(at, what, text)
 	}
+}
+
+// integer reads a size or an offset.
+func (s *scanner) integer() (n int64) {
+	s.literal("a whole number from 0 to 2^63", func(text string) bool {
+		const tooLong = len("9223372036854775807") + 1 // the text is cut, since strconv's errors copy it
+		parsed, err := strconv.ParseUint(text[:min(len(text), tooLong)], 10, 63)
+		n = int64(parsed)
+		hasLeadingZero := len(text) > 1 && text[0] == '0'
+		return err == nil && !hasLeadingZero
+	})
+	return n
+}
+
+// string allocates only for a string that has escapes.
+func (s *scanner) string() string {
+	s.expect('"')
+	at := s.at()
+	isPlain, isEscaped := true, false
+	text := s.token(func(c byte) bool {
+		ends := c == '"' && !isEscaped
+		isEscaped = c == '\\' && !isEscaped
+		isPlain = isPlain && c != '\\' && c >= ' '
+		return ends
+	})
+	s.expect('"')
+	if !utf8.ValidString(text) {
+		s.lacksAt(at, "UTF-8", text)
+	}
+	if isPlain {
+		return text
+	}
+	var unescaped string
+	if json.Unmarshal([]byte(`"`+text+`"`), &unescaped) != nil {
+		s.lacksAt(at, "a string with no bad escape or control character", text)
+	}
+	return unescaped
 }
 
 // array calls element to read each element.
@@ -122,75 +133,69 @@ func (s *scanner) array(element func()) { s.list('[', ']', element) }
 
 func (s *scanner) list(opening, closing byte, member func()) {
 	s.expect(opening)
-	for s.err == nil && !s.accept(closing) {
+	s.depth++
+	if s.depth > maxDepth {
+		s.fail(Errorf("%s has values at a depth over %d, which is the limit", s.subject, maxDepth))
+	}
+	for more := s.err == nil && !s.sees(closing); more; more = s.accept(',') {
 		member()
-		s.accept(',')
 	}
+	s.expect(closing)
+	s.depth--
 }
 
-// maxIntegers returns the length of the array that comes next, if it is one of integers.
-func (s *scanner) maxIntegers() int {
-	array, _, _ := strings.Cut(s.rest(), "]")
-	if strings.TrimSpace(array) == "[" {
-		return 0
+// key reads and counts the key of an object's member.
+func (s *scanner) key() string {
+	key := s.string()
+	s.expect(':')
+	s.keys++
+	if s.keys > MaxKeys {
+		s.fail(Errorf("%s has over %d keys in an object and those around it, which is the limit", s.subject, MaxKeys))
 	}
-	return strings.Count(array, ",") + 1
+	return key
 }
 
-// literal reads a number, true, false or null.
-func (s *scanner) literal() string {
-	rest := s.rest()
-	n := 0
-	for n < len(rest) && !endsLiteral(rest[n]) {
-		n++
-	}
-	s.at += n
-	return rest[:n]
-}
-
-func endsLiteral(c byte) bool { return c <= ' ' || c == ',' || c == ']' || c == '}' }
-
-// integer reads a size or an offset.
-func (s *scanner) integer() int64 {
-	const tooLong = len("9223372036854775807") + 1 // the text is cut, since strconv's errors copy it
-	text := s.literal()
-	n, err := strconv.ParseUint(text[:min(len(text), tooLong)], 10, 63)
-	if err != nil {
-		s.at -= len(text)
-		s.lacks("a whole number from 0 to 2^63")
-		return 0
-	}
-	return int64(n)
-}
-
-// quoted reads a string, and returns it as the text has it.
-func (s *scanner) quoted() string {
-	s.expect('"')
-	if s.err != nil {
-		return `""`
-	}
-	start, end := s.at-1, s.at
-	for ; s.text[end] != '"'; end++ {
-		if s.text[end] == '\\' {
-			end++
+// object calls value to read the value of each key, and refuses a key that comes twice.
+func (s *scanner) object(value func(key string)) {
+	keysAround := s.keys
+	seen := map[string]bool{}
+	s.list('{', '}', func() {
+		key := s.key()
+		if seen[key] {
+			s.fail(Twice(s.subject, key))
 		}
-	}
-	s.at = end + 1
-	return s.text[start:s.at]
+		seen[key] = true
+		value(key)
+	})
+	s.keys = keysAround
 }
 
-// string allocates only for a string that has escapes.
-func (s *scanner) string() string {
-	quoted := s.quoted()
-	if !strings.Contains(quoted, `\`) {
-		return quoted[1 : len(quoted)-1]
-	}
-	var text string
-	_ = json.Unmarshal([]byte(quoted), &text) // its syntax has been checked
-	return text
+// longObject is object in the memory of one member, whose strings are overwritten once value
+// returns. So it is for the caller to refuse a key that comes twice.
+func (s *scanner) longObject(value func(key string)) {
+	keysAround, heldAround := s.keys, s.held.Len()
+	s.list('{', '}', func() {
+		value(s.key())
+		s.held.Truncate(heldAround)
+	})
+	s.keys = keysAround
 }
 
-// skipValue reads a value of any type. encoding/json has bounded its depth.
+// Twice is the error of a key that comes twice in an object.
+func Twice(subject, key string) error {
+	return Errorf("%s is corrupt: it has the key %q twice", subject, key)
+}
+
+// objectOrNull takes null for an empty object.
+func (s *scanner) objectOrNull(value func(key string)) {
+	if s.sees('n') {
+		s.skipValue()
+	} else {
+		s.object(value)
+	}
+}
+
+// skipValue reads a value of any type.
 func (s *scanner) skipValue() {
 	switch {
 	case s.sees('{'):
@@ -198,17 +203,19 @@ func (s *scanner) skipValue() {
 	case s.sees('['):
 		s.array(s.skipValue)
 	case s.sees('"'):
-		s.quoted()
+		s.string()
 	default:
-		s.literal()
+		s.literal("a value", func(text string) bool { return json.Valid([]byte(text)) })
 	}
 }
 
 // ParseStrings reads a value of the metadata that is itself a JSON object of strings.
 // Errors call it subject.
 func ParseStrings(subject, text string) (map[string]string, error) {
-	s := newScanner(subject, []byte(text))
+	d := document{subject: subject, source: strings.NewReader(text), size: int64(len(text))}
 	all := map[string]string{}
-	s.objectOrNull(func(key string) { all[key] = s.string() })
-	return all, s.err
+	err := d.firstPass(func(s *scanner) {
+		s.objectOrNull(func(key string) { all[key] = s.string() })
+	})
+	return all, err
 }

@@ -13,6 +13,7 @@ import (
 func Alone(threads team.Threads) Ranks { return &alone{sweep: sweep.Sweep{Threads: threads}} }
 
 type alone struct {
+	checkpoint.Local
 	sweep sweep.Sweep
 
 	// Of the step that is under way.
@@ -107,10 +108,6 @@ func (a *alone) zeroTableGrads() {
 		}
 	}
 }
-
-func (*alone) OnRoot(find func() (string, error)) (string, error) { return find() }
-
-func (*alone) Open(open func() (checkpoint.Opened, error)) (checkpoint.Opened, error) { return open() }
 
 func (*alone) Save(slots []*store.Slot, save func(Fetch) error) error {
 	return save(func(index int, r rule.Role, first, n int, to store.Numbers) { slots[index].ReadState(r, first, n, to) })

@@ -69,10 +69,7 @@ const (
 // A Filer lets rank 0 alone touch files and streams. Each method calls its function only there,
 // and returns that function's error on every rank.
 type Filer interface {
-	// OnRoot returns find's text on every rank.
-	OnRoot(find func() (string, error)) (string, error)
-	// Open lets every rank read what open has opened. They must all make the same reads.
-	Open(open func() (checkpoint.Opened, error)) (checkpoint.Opened, error)
+	checkpoint.Access
 	// Save runs save, which may meanwhile fetch any state of slots.
 	Save(slots []*store.Slot, save func(Fetch) error) error
 }

@@ -31,6 +31,7 @@ type Slot struct {
 	NameHash    uint64
 	Shape       []int   // nil if the caller gave none
 	LoadedShape []int64 // the last that a file gave it, if it has no Shape
+	LoadedName  string  // of the tensor that LoadWeights last gave it
 
 	number         int     // its place in the order of addition
 	indexedAt      uintptr // the address under which the valueIndex has it

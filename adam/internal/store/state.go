@@ -10,18 +10,24 @@ import (
 // CacheLine is the bytes that arrays are aligned and padded to.
 const CacheLine = 64
 
-// NewArray returns n zeros, starting at a place in a page that depends on the role.
+// NewArray returns n zeros, starting at a place that depends on the role.
 //
 // Large allocations start on a page, often a power of two apart. Elements with
 // one index would then compete for one cache set and, on AMD's cores, for one
-// entry of the way predictor, which halves the speed of a step.
+// entry of the way predictor, which halves the speed of a step. Another place in the
+// page cures the first. The predictor hashes the page's number, so where an array
+// is large enough to spare them, it skips pages too.
 func NewArray[T any](n int, r rule.Role) []T {
-	const large, stagger = 32 << 10, 13 * CacheLine
+	const large, huge, page = 32 << 10, 16 << 20, 4 << 10
 	size := int(unsafe.Sizeof(*new(T)))
-	skip := 0
+	stagger := 0
 	if n >= large/size {
-		skip = int(r-rule.Value) * stagger / size
+		stagger += 13 * CacheLine
 	}
+	if n >= huge/size {
+		stagger += 4 * page
+	}
+	skip := int(r-rule.Value) * stagger / size
 	return make([]T, skip+n)[skip:]
 }
 

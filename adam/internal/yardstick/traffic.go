@@ -1,14 +1,17 @@
 package yardstick
 
 import (
-	"bytes"
 	"runtime"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
+	"github.com/simdop/simdop/adam/internal/store"
 	"github.com/simdop/simdop/adam/internal/team"
 )
+
+const line = store.CacheLine
 
 // Traffic moves the cache lines that a step moves, in the same order and on the
 // same scheduler, and computes nothing: it touches one byte of each line.
@@ -26,12 +29,17 @@ type Traffic struct {
 // the gradients once more, and writes them.
 func NewTraffic(n int, l kernel.Layout, clip bool) *Traffic {
 	t := &Traffic{Layout: l, blocks: (n + kernel.Block - 1) / kernel.Block, clip: clip}
-	array := func(of format.Format, skip int) unsafe.Pointer {
-		return unsafe.Pointer(&bytes.Repeat([]byte{1}, skip+t.blocks*kernel.Block*of.Size()+line)[skip])
+	array := func(of format.Format, placedAs rule.Role) unsafe.Pointer {
+		memory := store.NewArray[byte](t.blocks*kernel.Block*of.Size()+line, placedAs)
+		for i := range memory { // so that each page has memory of its own
+			memory[i] = 1
+		}
+		return unsafe.Pointer(&memory[0])
 	}
-	t.grad, t.value, t.m, t.v = array(l.Grad, 0), array(l.Value, 0), array(l.Moments, stagger), array(l.Moments, 2*stagger)
+	t.grad, t.value = array(l.Grad, rule.Value), array(l.Value, rule.Value)
+	t.m, t.v = array(l.Moments, rule.FirstMoment), array(l.Moments, rule.SecondMoment)
 	if l.Master {
-		t.master = array(format.Float32, 4*stagger)
+		t.master = array(format.Float32, kernel.Master)
 	}
 	return t
 }

@@ -5,6 +5,9 @@ package yardstick
 import (
 	"math"
 	"math/rand/v2"
+
+	"github.com/simdop/simdop/adam/internal/rule"
+	"github.com/simdop/simdop/adam/internal/store"
 )
 
 // Fill fills x with seeded numbers between -scale and scale, writing every page.
@@ -19,13 +22,10 @@ func Fill(x []float32, scale float32) {
 	}
 }
 
-// Moments returns two arrays of n zeros, which start at other places in a page
-// than each other and a plain allocation, as the optimizer's do.
+// Moments returns two arrays of n zeros, which are placed as the optimizer's are.
 func Moments(n int) (m, v []float32) {
-	return make([]float32, stagger/4+n)[stagger/4:], make([]float32, stagger/2+n)[stagger/2:]
+	return store.NewArray[float32](n, rule.FirstMoment), store.NewArray[float32](n, rule.SecondMoment)
 }
-
-const line, stagger = 64, 13 * 64
 
 // PlainAdamW is step number step of AdamW with PyTorch's defaults, as a plain Go
 // loop on one thread.

@@ -165,10 +165,12 @@ func (a *avx) emit(p placed) {
 		a.VPSRLD(U8(p.imm), x, d)
 	case opLoad, opLoadHigh, opLoadFloat16:
 		a.load(p.op, a.element(p), d)
+	case opLoadSignedBytes:
+		a.VPMOVSXBW(a.element(p), a.half(p.d))
+	case opWidenFloat16:
+		a.VCVTPH2PS(a.half(p.r[0]), d)
 	case opStore:
-		a.VMOVUPS(x, a.element(p))
-	case opStream:
-		a.VMOVNTPS(x, a.element(p))
+		a.store(x, p)
 	case opFence:
 		a.SFENCE()
 	case opLoadSingle:
@@ -183,7 +185,7 @@ func (a *avx) emit(p placed) {
 	case opStoreHigh:
 		a.storeHigh(p)
 	case opStoreFloat16:
-		a.VCVTPS2PH(roundToEven, x, a.element(p))
+		a.storeFloat16(p)
 	case opPrefetchNear:
 		a.PREFETCHT0(a.element(p))
 	case opPrefetchFar:
@@ -251,6 +253,23 @@ func (a *avx) load(o op, from Mem, d Op) {
 	}
 }
 
+func (a *avx) store(x Op, p placed) {
+	if a.f.streams {
+		a.VMOVNTPS(x, a.element(p))
+	} else {
+		a.VMOVUPS(x, a.element(p))
+	}
+}
+
+func (a *avx) storeFloat16(p placed) {
+	if a.f.streams {
+		a.VCVTPS2PH(roundToEven, a.full(p.r[0]), a.half(p.d))
+		a.store(a.half(p.d), p)
+	} else {
+		a.VCVTPS2PH(roundToEven, a.full(p.r[0]), a.element(p))
+	}
+}
+
 func (a *avx) storeHigh(p placed) {
 	scratch := a.full(p.d)
 	if a.is512 {
@@ -259,7 +278,7 @@ func (a *avx) storeHigh(p placed) {
 		a.VPSHUFB(a.gather, a.full(p.r[0]), scratch) // within each 128 bits
 		a.VPERMQ(U8(0b10_00), scratch, scratch)
 	}
-	a.VMOVUPS(a.half(p.d), a.element(p))
+	a.store(a.half(p.d), p)
 }
 
 // squares follows referenceSquares.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"slices"
 
 	"github.com/simdop/simdop/adam/internal/format"
@@ -34,6 +35,14 @@ func (t target) codec(of format.Format) codec {
 		return codec{load: opLoadFloat16, store: opStoreFloat16, round: func(f *program, x value) value { return f.apply(opThroughFloat16, x) }}
 	case of == format.Float16:
 		return softFloat16
+	case of == format.Float8E4M3 && t.has(float16s):
+		return codec{load: opLoadSignedBytes, widen: widenE4M3AsFloat16}
+	case of == format.Float8E4M3:
+		return codec{load: opLoadByte, widen: widenE4M3}
+	case of == format.Float8E5M2 && t.has(float16s):
+		return codec{load: opLoadSignedBytes, widen: widenE5M2AsFloat16}
+	case of == format.Float8E5M2:
+		return codec{load: opLoadByte, widen: widenFloat16}
 	case of == format.Float32 || of == format.Float64:
 		return codec{load: opLoad, store: opStore}
 	}
@@ -70,6 +79,26 @@ func isNarrow(l kernel.Layout) bool {
 	return l.Value == format.BFloat16 && l.Grad == format.BFloat16 && l.Moments.Size() == 2 && !l.Master
 }
 
+// inBothHalves returns a literal with the same 16 bits in each half of a lane.
+func (f *program) inBothHalves(bits uint64) value { return f.literal(bits<<16 | bits) }
+
+// An E5M2 is the upper byte of a float16.
+func widenE5M2AsFloat16(f *program, codes value) value {
+	return f.apply(opWidenFloat16, f.apply(opMulHalves, codes, f.inBothHalves(1<<8)))
+}
+
+// widenE4M3AsFloat16 puts each code into a float16's fields, where the bias is 8 more.
+func widenE4M3AsFloat16(f *program, codes value) value {
+	const lowestBit, topOfExponent = 1 << 7, 1 << 14
+	h := f.apply(opMulHalves, codes, f.inBothHalves(lowestBit))
+	// The top of the exponent is now a copy of the sign, and must be 1 for a NaN alone. A NaN is
+	// all ones, so only there does counting up carry into that bit, and make the two differ.
+	// A carry out of one half of a lane ends in the zeros at the bottom of the other.
+	next := f.addInt(h, f.inBothHalves(lowestBit))
+	h = f.xor(f.and(next, f.inBothHalves(topOfExponent)), h)
+	return f.mul(f.apply(opWidenFloat16, h), f.number(1<<8))
+}
+
 // softFloat16 is for a target with no conversion instruction. No operand is ever
 // subnormal unless a weight is.
 var softFloat16 = codec{
@@ -86,12 +115,20 @@ const (
 	float16Overflow  = 0x1p16
 )
 
-// widenFloat16 takes a float16 in the upper half of h.
-func widenFloat16(f *program, h value) value {
-	// n is right for a normal number. A subnormal one has gained a leading 1, and is then 2n - 2^-14.
-	n := f.addInt(f.shiftRight(f.and(h, f.literal(0x7fff_0000)), 3), f.literal(float16Rebias))
-	size := f.min(n, f.sub(f.add(n, n), f.number(float16MinNormal)))
-	size = f.or(size, f.zeroIfBelow(n, f.number(float16Overflow), f.literal(exponentBits)))
+func widenFloat16(f *program, h value) value { return widenFloat(f, h, 5, float16Overflow) }
+
+// The one code that would be 480 is NaN.
+func widenE4M3(f *program, h value) value { return widenFloat(f, h, 4, 480) }
+
+// widenFloat takes a float with so many bits of exponent, in the upper half of h. The codes
+// that would be notFinite or more are Inf and NaN.
+func widenFloat(f *program, h value, exponentWidth uint64, notFinite float64) value {
+	bias := uint64(1)<<(exponentWidth-1) - 1
+	minNormal := math.Ldexp(1, 1-int(bias))
+	// n is right for a normal number. A subnormal one has gained a leading 1, and is then 2n - minNormal.
+	n := f.addInt(f.shiftRight(f.and(h, f.literal(0x7fff_0000)), 8-exponentWidth), f.literal((127-bias)<<23))
+	size := f.min(n, f.sub(f.add(n, n), f.number(minNormal)))
+	size = f.or(size, f.zeroIfBelow(n, f.number(notFinite), f.literal(exponentBits)))
 	return f.or(size, f.and(h, f.literal(signBit)))
 }
 

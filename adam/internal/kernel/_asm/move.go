@@ -15,22 +15,22 @@ func move(m kernel.Move, t target) *program {
 	f := newProgram(t, []kernel.Layout{l}, m.Compute())
 	f.isMove = true
 	f.hot = true
-	streams := m.Mode == kernel.Stream && t.has(streamingStores)
+	f.streams = m.Mode == kernel.Stream && t.has(streamingStores)
 	f.loop(steady, 1, func() {
 		x := f.loadAs(l, moveFrom)
 		if m.Mode == kernel.Add {
 			x = f.add(f.loadAs(l, moveTo), x)
 		}
+		if m.To == format.BFloat16 && m.From.Size() == 1 { // there is nothing to round
+			f.access(opStoreHigh, l, moveTo, x)
+			return
+		}
 		if m.To == format.BFloat16 { // the upper half of a signalling NaN may be that of Inf
 			x = f.add(x, f.literal(signBit)) // adding -0 makes it quiet, and changes nothing else
 		}
-		if streams {
-			f.access(opStream, l, moveTo, x)
-		} else {
-			f.storeAs(l, moveTo, x, nil)
-		}
+		f.storeAs(l, moveTo, x, nil)
 	})
-	if streams {
+	if f.streams {
 		f.emit(instr{op: opFence})
 	}
 	f.emit(instr{op: opReturn})

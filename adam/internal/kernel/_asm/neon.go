@@ -114,6 +114,7 @@ func (n *neon) control(in instr) {
 var neonDirect = map[op]encoding{
 	opAdd: fadd, opSub: fsub, opMul: fmul, opDiv: fdiv, opSqrt: fsqrt,
 	opAnd: and, opOr: orr, opXor: eor, opAddInt: addInt, opMulHalves: mulHalves, opMinHigh: minInt,
+	opWidenFloat16: fromFloat16,
 }
 
 func (n *neon) emit(p placed) {
@@ -163,6 +164,9 @@ func (n *neon) emit(p placed) {
 			x = d
 		}
 		n.line("%s F%d, %s", neonMove(p.size), x, at)
+	case opLoadSignedBytes:
+		n.line("FMOVS %s, F%d", at, d)
+		n.word(fromBytes, d, d)
 	case opLoadSingle:
 		n.line("FMOVD %s, F%d", at, d)
 		n.word(lowToDouble, d, d)

@@ -35,6 +35,7 @@ var (
 	mulHalves = encoding{"mul v%d.8h, v%d.8h, v%d.8h", 0x4e609c00}
 	cmeq      = encoding{"cmeq v%d.4s, v%d.4s, v%d.4s", 0x6ea08c00}
 
+	fromBytes    = encoding{"sxtl v%d.8h, v%d.8b", 0x0f08a400}
 	fromBFloat16 = encoding{"shll v%d.4s, v%d.4h, #16", 0x2e613800}
 	toBFloat16   = encoding{"shrn v%d.4h, v%d.4s, #16", 0x0f108400}
 	fromFloat16  = encoding{"fcvtl v%d.4s, v%d.4h", 0x0e217800}

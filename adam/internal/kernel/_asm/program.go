@@ -30,8 +30,7 @@ const (
 	// Only for the targets that have them.
 	opMulLoaded   // a times what opLoad would give
 	opMask        // selects the lanes where a < b is false; has no result
-	opStream      // opStore to an aligned address, past the caches
-	opFence       // orders those stores before all later ones
+	opFence       // orders the stores of a program that streams before all later ones
 	opMulMasked   // a times b in those lanes, and 0 in the others
 	opJumpIfAbove // jump to the label in note if in any lane a > b, or a is NaN
 	opJoinHalves  // the lower halves of a's lanes, and the upper halves of b's
@@ -56,6 +55,7 @@ const (
 	opStore
 	opLoadHigh // 16 bits into the upper half of a lane
 	opStoreHigh
+	opLoadByte   // 8 bits into the top of a lane, on a target that lacks float16
 	opLoadSingle // a float32, in arithmetic on float64
 	opStoreSingle
 	opClear        // stores zeros
@@ -64,8 +64,10 @@ const (
 
 	// Only for the targets that have float16.
 	opLoadFloat16
-	opStoreFloat16   // rounds to nearest even
-	opThroughFloat16 // rounds and widens again
+	opStoreFloat16    // rounds to nearest even
+	opThroughFloat16  // rounds and widens again
+	opLoadSignedBytes // extends the sign of each to 16 bits, which fills the lower half of a vector
+	opWidenFloat16    // the numbers in the lower half of a
 
 	opFactor  // a coefficient of the rule, in every lane
 	opLiteral // the same bits in every lane
@@ -123,6 +125,7 @@ type program struct {
 	layouts     []kernel.Layout
 	compute     format.Format // the type of their arithmetic
 	isMove      bool          // it takes two pointers, and has no rule
+	streams     bool          // its stores are aligned, and go past the caches
 	lanes       int
 	unroll      int  // how many vectors one turn of the steady loop deals with
 	interleaved bool // see interleave.go

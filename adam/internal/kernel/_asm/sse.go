@@ -70,6 +70,11 @@ func (s *sse) emit(p placed) {
 	case opLoadHigh:
 		s.XORPS(d, d)
 		s.PINSRW(U8(1), s.element(p), d)
+	case opLoadByte:
+		code := s.GP32()
+		s.MOVBLZX(s.element(p), code)
+		s.MOVD(code, d)
+		s.PSLLL(U8(24), d)
 	case opLoadSingle:
 		s.XORPS(d, d) // or the conversion waits for the lanes that it keeps
 		s.CVTSS2SD(s.element(p), d)

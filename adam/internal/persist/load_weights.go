@@ -1,7 +1,6 @@
 package persist
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/simdop/simdop/adam/internal/brief"
 	"github.com/simdop/simdop/adam/internal/checkpoint"
-	"github.com/simdop/simdop/adam/internal/fault"
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
@@ -20,23 +18,14 @@ import (
 type Report struct{ Missing, Unused []string }
 
 // LoadWeights sets the values from a pretrained model. rename, which may be nil, gives our name for each of the file's.
-func (f Files) LoadWeights(path string, rename func(string) string, allowMissing bool) (report Report, err error) {
-	path, err = f.Ranks.OnRoot(func() (string, error) {
-		file, err := checkpoint.FindModel(path)
-		return file, fault.InFile("loading", path, err)
-	})
+func (f Files) LoadWeights(path string, rename func(string) string, allowMissing bool) (Report, error) {
+	model, err := checkpoint.OpenModel(f.Ranks, path)
 	if err != nil {
-		return report, err
+		return Report{}, err
 	}
-	model, err := checkpoint.OpenModel(f.open, path)
-	if err == nil {
-		defer model.Close()
-		report, err = f.loadWeights(model, rename, allowMissing)
-	}
-	if inFile, ok := errors.AsType[*checkpoint.PathError](err); ok {
-		return report, fault.InFile("loading", inFile.Path, inFile.Err)
-	}
-	return report, fault.InFile("loading", path, err)
+	defer model.Close()
+	report, err := f.loadWeights(model, rename, allowMissing)
+	return report, model.Explain(err)
 }
 
 func (f Files) loadWeights(model *checkpoint.Model, rename func(string) string, allowMissing bool) (Report, error) {
@@ -65,11 +54,14 @@ func (f Files) loadWeights(model *checkpoint.Model, rename func(string) string, 
 			return report, err
 		}
 	}
-	if err := eachFile(model, func(file *checkpoint.File) error { return file.Verify(false) }); err != nil {
+	if err := model.Verify(); err != nil {
 		return report, err
 	}
 	f.makeMasters(all)
-	return report, f.restore(all, store.TornWeights, func() error { return eachFile(model, (*checkpoint.File).Unchanged) })
+	for _, r := range all {
+		r.LoadedName = r.from[rule.Value].Name
+	}
+	return report, f.restore(all, store.TornWeights, model.Unchanged)
 }
 
 // pair gives each slot its tensor.
@@ -97,17 +89,8 @@ func (f Files) pair(model *checkpoint.Model, byOurName map[string]checkpoint.Loc
 	return all, report
 }
 
-func eachFile(model *checkpoint.Model, do func(*checkpoint.File) error) error {
-	for _, s := range model.Shards {
-		if err := do(s.File); err != nil {
-			return s.Blame(err)
-		}
-	}
-	return nil
-}
-
 func isMasterOf(master, t *checkpoint.Tensor) bool {
-	f, _ := formatOf(t)
+	f, _ := checkpoint.FormatOf(t)
 	has16Bits := f.IsFloat() && f.Size() == 2
 	return has16Bits && string(master.DType) == format.Float32.DType() && master.Elements() == t.Elements()
 }
@@ -128,10 +111,9 @@ func renamed(model *checkpoint.Model, rename func(string) string) (map[string]ch
 			byOurName[ours] = t
 		}
 	}
-	for _, dropped := range slices.Sorted(maps.Keys(model.Tied)) {
-		kept, isKept := model.Tensors[model.Tied[dropped]]
-		_, isPresent := model.Tensors[dropped]
-		if !isKept || isPresent {
+	for _, dropped := range slices.Sorted(maps.Keys(model.Meta)) {
+		kept, found := model.Find(dropped)
+		if !found || kept.Name == dropped {
 			continue
 		}
 		ours := rename(dropped)
@@ -157,21 +139,16 @@ func someOf(names []string) string {
 
 func checkWeights(s *store.Slot, t *checkpoint.Tensor) error {
 	if t.DType.IsNarrowFloat() {
-		return checkpoint.Errorf("tensor %q is %s, a float of 8 bits or fewer; such a model's scales are other tensors, so dequantize it to 16 bits or more first", t.Name, t.DType)
+		return checkpoint.Errorf("tensor %q is %s, a float of 8 bits or fewer; such a model's scales are other tensors, so read it with package weights and apply them", t.Name, t.DType)
 	}
 	if t.Elements() != int64(s.Len) || s.Shape != nil && !slices.Equal(t.Shape, s.FileShape()) {
 		transposed := s.FileShape()
 		slices.Reverse(transposed)
 		advice := ""
 		if slices.Equal(t.Shape, transposed) {
-			advice = ", which is its transpose"
+			advice = ", which is its transpose; read it with package weights"
 		}
 		return checkpoint.Errorf("tensor %q has the shape %v, and %q has %v%s", t.Name, t.Shape, s.Name, s.FileShape(), advice)
 	}
-	from, known := formatOf(t)
-	bothFloats := from.IsFloat() && s.Kernel.Value.IsFloat()
-	if !known || from != s.Kernel.Value && !bothFloats {
-		return checkpoint.Errorf("tensor %q is %s, which does not load into the %v of %q", t.Name, t.DType, s.Kernel.Value, s.Name)
-	}
-	return nil
+	return checkpoint.CheckType(t, s.Kernel.Value)
 }
