@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,10 +46,7 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 	// Prototypes that can be read as they are written need no compiler.
 	err = p.BindAsWritten()
 	if err != nil && noCompiler == nil {
-		var exports []cdecl.Decl
-		if exports, err = tc.exportsOnEachTarget(ctx, &spec); err == nil {
-			err = p.Bind(exports)
-		}
+		err = tc.bindOnEachTarget(ctx, &spec, p)
 	}
 	if err != nil {
 		return err
@@ -61,8 +59,8 @@ func (b *Builder) generate(ctx context.Context, op Op, dir, pkg string, targets 
 	return p.Write()
 }
 
-// exportsOnEachTarget asks a compiler for each architecture what the prototypes mean.
-func (tc *toolchain) exportsOnEachTarget(ctx context.Context, spec *gen.Spec) ([]cdecl.Decl, error) {
+// bindOnEachTarget asks a compiler for each architecture what the prototypes mean, and binds them.
+func (tc *toolchain) bindOnEachTarget(ctx context.Context, spec *gen.Spec, p *gen.Cgo) error {
 	var variants [][]cdecl.Decl
 	archs := architectures(spec.Targets)
 	if archs[0] != tc.arch() {
@@ -73,7 +71,12 @@ func (tc *toolchain) exportsOnEachTarget(ctx context.Context, spec *gen.Spec) ([
 		if tc.arch() != arch {
 			var err error
 			if compiler, err = tc.toolchainFor(ctx, arch, spec.Sources); err != nil {
-				return nil, fmt.Errorf("the op's types must be checked for each architecture of its targets: %w", err)
+				noCross := fmt.Errorf("the op's types must be checked for each architecture of its targets: %w", err)
+				if len(variants) == 0 {
+					return noCross
+				}
+				// A fault that the variants so far show comes first, since a cross compiler would not mend it.
+				return cmp.Or(p.Bind(cdecl.Across(variants...)), noCross)
 			}
 		}
 		for _, t := range slices.DeleteFunc(slices.Clone(spec.Targets), func(t simd.Target) bool { return !compiler.hasArchOf(t) }) {
@@ -94,17 +97,12 @@ func (tc *toolchain) exportsOnEachTarget(ctx context.Context, spec *gen.Spec) ([
 				return nil
 			})
 			if err != nil {
-				return nil, fmt.Errorf("for %v on %s: %w", t, arch, err)
-			}
-			for _, d := range cdecl.Distinct(exports) { // so that a missing cross compiler does not hide it
-				if _, err := d.Bind(); err != nil {
-					return nil, err
-				}
+				return fmt.Errorf("for %v on %s: %w", t, arch, err)
 			}
 			variants = append(variants, exports)
 		}
 	}
-	return cdecl.Across(variants...), nil
+	return p.Bind(cdecl.Across(variants...))
 }
 
 // specify checks what both kinds of package take. carry gives each option its place.
