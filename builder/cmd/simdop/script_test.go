@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -43,6 +44,9 @@ func TestScripts(t *testing.T) {
 		variables = append(variables, name+"="+goEnv(t, name))
 	}
 	variables = append(variables, "PKG_CONFIG_PATH="+os.Getenv("PKG_CONFIG_PATH"))
+	// A target that needs no cross compiler. scalar alone does, since it stands for both architectures.
+	native := map[string]simd.Target{"amd64": simd.AVX2, "arm64": simd.NEON}[runtime.GOARCH]
+	variables = append(variables, "NATIVE="+native.String())
 	mod := strings.Replace(string(must(os.ReadFile(checkout+"/go.mod"))), "module "+modulePath, "module example.com/user", 1)
 	mod = strings.Replace(mod, "\ntool ", "\n// tool ", 1) + fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", modulePath, checkout)
 	testscript.Run(t, testscript.Params{
