@@ -31,8 +31,8 @@ func withScratch(size int, use func(room []byte) error) error {
 	return use(unsafe.Slice((*byte)(unsafe.Pointer(s)), size))
 }
 
-// read fills the array at dst, which has t's length. It reads t twice if t may have a number
-// to refuse, or has a checksum: first to verify it, and then to write.
+// read fills the array at dst, which has t's length. Before it writes, it reads t once
+// for its checksum, if it has one, and once for numbers to refuse, if it may have any.
 func read(t checkpoint.Located, dst unsafe.Pointer, to format.Format) error {
 	if err := checkpoint.CheckType(t.Tensor, to); err != nil {
 		return err
