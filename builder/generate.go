@@ -87,6 +87,7 @@ func (tc *toolchain) bindOnEachTarget(ctx context.Context, spec *gen.Spec, p *ge
 				for _, source := range spec.Sources {
 					u, err := w.preprocess(ctx, flags, source)
 					if err == nil {
+						u.Exports = cdecl.WithoutMark(u.Exports, cdecl.MarkStack)
 						_, err = w.ask(ctx, flags, &u)
 					}
 					if err != nil {

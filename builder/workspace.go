@@ -152,7 +152,7 @@ func (w *workspace) ask(ctx context.Context, flags []string, u *unit) (cdecl.Ans
 	args := []string{"-w", "-Wfatal-errors", "-g2", "-gdwarf-4", "-fno-lto", "-fno-debug-types-section", "-include", u.source, "-c", "-x", string(l), "-"}
 	object, err := w.invoke(ctx, slices.Concat(w.flagsIn(l, flags), args), probe.Source(), "probe.o")
 	if err != nil {
-		return nil, fmt.Errorf("%w\nA prototype's bounds may have only earlier parameters and constants", err)
+		return nil, fmt.Errorf("%w\nA prototype's bounds may have only earlier parameters and constants, and its marks only constants", err)
 	}
 	answers, err := probe.Answers(object)
 	u.Learn(answers)

@@ -11,6 +11,9 @@ type Func struct {
 	Decl
 	Result Type
 	Params []Param
+
+	NoEscape bool // it is marked SIMDOP_NOESCAPE
+	Stack    int  // the bytes of its SIMDOP_STACK, or 0 if it has none
 }
 
 // A Param is a number, or an array of numbers or of structs.
@@ -109,6 +112,12 @@ func (f Func) sameCall(g Func) bool {
 // Bind returns d's signature, or an *[Error] that says what to write instead.
 func (d Decl) Bind() (Func, error) { return (&binder{Decl: d}).bind() }
 
+// signature is [Decl.Bind] with no regard to marks.
+func (d Decl) signature() (Func, error) {
+	d.marks = nil
+	return d.Bind()
+}
+
 // A binder reads one prototype. With a probe, it notes what it would need facts for.
 type binder struct {
 	Decl
@@ -126,7 +135,10 @@ func (b *binder) bind() (Func, error) {
 	if slices.ContainsFunc(head, isWord("static", "inline", "constexpr")) {
 		return f, b.Errorf("%s: an exported function cannot be static, inline or constexpr; remove the word", b.Name)
 	}
-	var problem string
+	problem := b.bindMarks(&f)
+	if problem != "" {
+		return f, b.Errorf("%s: %s", b.Name, problem)
+	}
 	f.Result, problem = b.typeOf(head)
 	problem = cmp.Or(problem, resultProblem(f.Result))
 	if problem != "" {

@@ -20,7 +20,7 @@ func stringAsChar(tokens []token) []token {
 // as Go's byte is. Of a function that cannot be bound, only what it passes by value counts.
 func HasPlainChar(decls []Decl) (found bool) {
 	for _, d := range decls {
-		f, err := d.Bind()
+		f, err := d.signature()
 		if err != nil {
 			found = found || len(d.plainChars()) > 0
 			continue

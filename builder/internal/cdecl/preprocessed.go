@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// KeepExports has the compiler flags that leave SIMDOP_EXPORT, and the macros for bounds, in preprocessed text.
-var KeepExports = []string{"-D" + exportMacro + "=" + exportMacro, "-DSIMDOP_LEN(n)=SIMDOP_LEN(n)", "-DSIMDOP_MIN_LEN(n)=SIMDOP_MIN_LEN(n)"}
+// KeepExports has the compiler flags that leave SIMDOP_EXPORT, its marks and the macros for bounds, in preprocessed text.
+var KeepExports = append(keepMarks(), "-D"+exportMacro+"="+exportMacro, "-DSIMDOP_LEN(n)=SIMDOP_LEN(n)", "-DSIMDOP_MIN_LEN(n)=SIMDOP_MIN_LEN(n)")
 
 // A Unit is a source as a compiler has preprocessed it.
 type Unit struct {
@@ -69,9 +69,13 @@ func (u *Unit) scan(path string, lines []string, numbers []int) {
 	}
 }
 
-// Learn gives each export the facts about its types and bounds.
+// Learn gives each export the facts about its types, bounds and marks.
 func (u *Unit) Learn(answers Answers) {
 	for i := range u.Exports {
-		u.Exports[i].Facts = answers[u.Exports[i].scope()]
+		d := &u.Exports[i]
+		d.Facts = answers[d.scope()]
+		for k := range d.marks {
+			d.marks[k].facts = d.Facts
+		}
 	}
 }

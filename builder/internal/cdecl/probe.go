@@ -84,13 +84,13 @@ func probeName(question int) string { return fmt.Sprint("simdop_probe", question
 func (p *Probe) Source() []byte {
 	source := []byte(probeMacros)
 	for i, q := range p.questions {
-		macro := "SIMDOP_CONSTANT_"
+		macro, argument := "SIMDOP_CONSTANT_", "("+q.spelling+")" // it may have a template's commas
 		if q.isType {
-			macro = "SIMDOP_TYPE_"
+			macro, argument = "SIMDOP_TYPE_", q.spelling
 		}
 		closing := strings.Repeat("}", len(q.askedBy.namespaces))
 		source = fmt.Appendf(source, "#line %d %s\n", max(q.askedBy.Line, 1), strconv.Quote(q.askedBy.Path))
-		source = fmt.Appendf(source, "%s%s(%s, %s)%s\n", q.askedBy.scope(), macro, probeName(i), q.spelling, closing)
+		source = fmt.Appendf(source, "%s%s(%s, %s)%s\n", q.askedBy.scope(), macro, probeName(i), argument, closing)
 	}
 	return source
 }

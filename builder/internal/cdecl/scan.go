@@ -65,11 +65,12 @@ type Decl struct {
 	conditional bool       // it is inside an #if
 	namespaces  []string   // those around it, from the outside in, each as "namespace a {"
 	bare        *bareBound // nil if C++ allows all its bounds
-	tokens      []token
+	tokens      []token    // without marks and attributes
+	marks       []marking
 	problem     string
 }
 
-// String returns the prototype on one line, without SIMDOP_EXPORT.
+// String returns the prototype on one line, without SIMDOP_EXPORT and its marks.
 func (d Decl) String() string { return spell(d.tokens) }
 
 // Scan reads a source. What it cannot make sense of, it leaves to the compiler.
@@ -94,6 +95,7 @@ type scanner struct {
 	branches  []branch
 	depth     int     // of braces
 	statement []token // so far, outside braces
+	exporting bool    // the statement has had SIMDOP_EXPORT
 
 	namespaces []string // by depth; empty for any other brace
 }
@@ -145,11 +147,16 @@ func (s *scanner) directive(t token) {
 
 func (s *scanner) code(i int) {
 	t := s.tokens[i]
+	if isMark(t) && !s.exporting {
+		s.Exports = append(s.Exports, Decl{Position: Position{s.path, t.line}, problem: misplaced(t.text)})
+	}
+	s.exporting = t.text == exportMacro || s.exporting && t.text != "{" && t.text != ";"
 	switch t.text {
 	case exportMacro:
 		s.Exports = append(s.Exports, s.export(i))
 	case "{":
-		head := withoutAttributes(s.statement)
+		head, _ := cutMarks(s.statement)
+		head = withoutAttributes(head)
 		if open := nameEnd(head); s.depth == 0 && open > 1 && !slices.ContainsFunc(head, isWord("static", "=")) {
 			s.Functions = append(s.Functions, head[open-1].text)
 		}
@@ -204,13 +211,17 @@ func isSpecifier(word string) bool {
 	return isType || slices.Contains([]string{"const", "extern", "static", "inline", "enum", "struct"}, word)
 }
 
+// lookAhead is more tokens than a function's marks take.
+const lookAhead = 256
+
 // export reads the prototype around the SIMDOP_EXPORT at i.
 func (s *scanner) export(i int) Decl {
 	d := Decl{Position: Position{s.path, s.tokens[i].line}, conditional: len(s.branches) > 0}
 	d.namespaces = slices.DeleteFunc(slices.Clone(s.openNamespaces()), func(name string) bool { return name == "" })
 	start := i
 	// In "real SIMDOP_EXPORT f(", the word before can only be the result's type.
-	if i > 0 && i+2 < len(s.tokens) && s.tokens[i-1].kind == word && s.tokens[i+2].text == "(" && s.tokens[i+1].text != "__attribute__" {
+	after, _ := cutMarks(s.tokens[i+1 : min(i+1+lookAhead, len(s.tokens))])
+	if i > 0 && len(after) > 1 && s.tokens[i-1].kind == word && after[1].text == "(" && after[0].text != "__attribute__" {
 		start--
 	}
 	for start > 0 && isSpecifier(s.tokens[start-1].text) {
@@ -234,6 +245,7 @@ func (s *scanner) export(i int) Decl {
 			d.tokens = append(d.tokens, t)
 		}
 	}
+	d.tokens, d.marks = cutMarks(d.tokens)
 	changesCall := slices.ContainsFunc(d.tokens, isWord("vector_size", "__vector_size__", "ms_abi", "__ms_abi__"))
 	d.tokens = asC(withoutAttributes(d.tokens))
 	d.bare = findBareBound(d.tokens)
@@ -250,7 +262,7 @@ func (s *scanner) export(i int) Decl {
 }
 
 // Distinct returns the Decls that say how to call each function, in order of first
-// mention, with the first comment that any mention has. A function keeps several
+// mention, with the first comment that any mention has, and the marks of all. A function keeps several
 // only if they disagree, and an #if may decide which of them is compiled.
 func Distinct(decls []Decl) []Decl {
 	var kept []Decl
@@ -261,10 +273,12 @@ func Distinct(decls []Decl) []Decl {
 			continue
 		}
 		doc := cmp.Or(kept[i].Doc, d.Doc)
+		marks := joinMarks(kept[i], d)
 		if !kept[i].standsFor(d) {
 			kept[i] = d
 		}
 		kept[i].Doc = doc
+		kept[i].marks = marks
 	}
 	return kept
 }
@@ -277,8 +291,8 @@ func (d Decl) standsFor(other Decl) bool {
 	if d.Defined && !d.conditional && !other.Defined {
 		return true
 	}
-	f, err := d.Bind()
-	g, otherErr := other.Bind()
+	f, err := d.signature()
+	g, otherErr := other.signature()
 	if otherErr != nil {
 		return !other.Defined || err != nil && d.String() == other.String()
 	}

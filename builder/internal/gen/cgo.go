@@ -63,7 +63,7 @@ func (p *Cgo) BindAsWritten() error {
 			return d.Errorf("%s has a macro in its prototype, which takes a C compiler to understand; install one", d.Name)
 		}
 	}
-	return p.Bind(cdecl.Distinct(exports))
+	return p.Bind(cdecl.Distinct(cdecl.WithoutMark(exports, cdecl.MarkStack)))
 }
 
 // macros names those that the op and its flags define.
