@@ -100,7 +100,7 @@ func Newest(ctx context.Context) error {
 		return run(ctx, env, slices.Concat([]string{"go", "test"}, testFlags, args)...)
 	}
 	return errors.Join(
-		test("./builder/jit", "./builder/internal/released", "./builder/internal/gallery", "./adam/internal/cadam"),
+		test("./builder/jit", "./builder/internal/gallery", "./adam/internal/cadam"),
 		test("-short", "./adam/internal/kernel"),
 		test("-run=^TestScripts$/^asm(_frames)?$", "./builder/cmd/simdop"),                                                            // profiles, faults and tracebacks through C
 		runIn(ctx, callModule, variables{"GOTOOLCHAIN": newestGo, "GOEXPERIMENT": "simd"}, "go", "test", "-bench=.", "-benchtime=1x"), // each checks its results
@@ -212,7 +212,7 @@ func buildSuites() []suite {
 	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, core) }
 	return []suite{
 		{name: "purego", args: short("-tags=purego")},
-		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit", "./builder/internal/released")},
+		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit")},
 		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(noDebugInfo), skip: skipUnless(simd.AVX2.Check() == nil, "needs AVX2")},
 		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
 		{name: "generator", dir: generatorModule, args: []string{"."}},

@@ -1,5 +1,0 @@
-//go:build cgo
-
-package released
-
-const withCgo = true

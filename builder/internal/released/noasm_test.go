@@ -1,5 +1,0 @@
-//go:build purego || !(amd64 || arm64)
-
-package released
-
-const withAssembly = false
