@@ -32,7 +32,7 @@ func (b *Builder) Cached() ([]Library, error) {
 	paths, err := store.Libraries()
 	var libs []Library
 	for _, path := range paths {
-		// What does not read has just been cleaned away, or is another release's.
+		// What does not read has just been cleaned away, or is damaged.
 		content, _ := os.ReadFile(path)
 		if m, err := manifest.Find(content); err == nil {
 			if targets, err := simd.ParseTargets(m.Target); err == nil {

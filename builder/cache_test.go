@@ -93,6 +93,48 @@ func TestResponseFileThatChanges(t *testing.T) {
 	b.wantCompilations(2, "a flag changed that no macro shows")
 }
 
+func TestFileThatOnlyAFlagNames(t *testing.T) {
+	// Each file defines the symbol "value" for the assembler, where no preprocessor sees it.
+	for flag, format := range map[string]string{
+		"@outer": "-Wa,--defsym,value=%d", "-Wa,@named": "--defsym value=%d", "-specs=named": "*asm:\n+ --defsym value=%d\n\n",
+	} {
+		t.Run(flag, func(t *testing.T) {
+			testtool.NeedGNU(t)
+			b := newBench(t, "gcc", ":")
+			t.Chdir(b.dir)
+			b.write("outer", "-O1 @named")
+			b.write("my #$ headers/outer.h", tableIn(`".byte value"`))
+			b.op.CFlags = []string{flag}
+			for _, n := range []int32{1, 2} {
+				b.write("named", fmt.Sprintf(format, n))
+				b.wantAnswer(n, "a change of the file")
+			}
+		})
+	}
+}
+
+// tableIn returns a header whose answer is the first byte that the given string of assembly emits.
+func tableIn(assembly string) string {
+	return `extern const char table[] __asm__("table") __attribute__((visibility("hidden")));
+		__asm__(".data\ntable:\n" ` + assembly + ` "\n.text");
+		#define ANSWER table[0]`
+}
+
+func TestFileThatTheAssemblerReads(t *testing.T) {
+	withEachCompiler(t, func(t *testing.T, compiler string) {
+		for assembly, format := range map[string]string{
+			`".incbin \"table\""`: "%c", `".INC" "bin\t\"table\""`: "%c", `".include \"table\""`: ".byte %d\n",
+		} {
+			b := newBench(t, compiler, ":")
+			b.write("my #$ headers/outer.h", tableIn(assembly))
+			for _, n := range []int32{1, 2, 1} {
+				b.write("table", fmt.Sprintf(format, n))
+				b.wantAnswer(n, "a change under "+assembly)
+			}
+		}
+	})
+}
+
 func TestSourceEditedDuringTheCompilation(t *testing.T) {
 	const edit = `h='my #$ headers/deep/inner.h'; cp -p "$h" was; echo '#define ANSWER 17' >"$h"`
 	for script, want := range map[string]int32{

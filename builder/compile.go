@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -19,8 +18,8 @@ import (
 // A compilation is one job for one target, through the cache.
 //
 // It guesses no inputs. An object's key is its source as the compiler preprocesses
-// it now. An op with linker inputs of its own is linked anew each time, and the
-// cache knows the library by its content.
+// it now. A source that makes the assembler read a file is compiled anew each time, and an
+// op with linker inputs of its own is linked anew. The cache knows those results by their content.
 type compilation struct {
 	*workspace
 	*job
@@ -45,15 +44,12 @@ func newCompilation(ctx context.Context, w *workspace, j *job, t simd.Target, st
 	if t.Arch() == "amd64" { // gcc leaves it out at -O1 and -Os
 		c.flags = append(c.flags, "-mvzeroupper")
 	}
-	recipe := []any{manifest.Version, w.identity(), c.flags, c.linkFlags, j.sources}
-	c.relink = len(c.linkFlags) > 0
-	for _, arg := range slices.Concat(w.cc, c.flags) {
-		if path, ok := strings.CutPrefix(arg, "@"); ok { // a response file, which may hold any flags
-			text, _ := os.ReadFile(path)
-			recipe, c.relink = append(recipe, text), true
-		}
-	}
-	c.entry = store.Entry(fmt.Sprintf("lib%s-%v", j.name, t), cache.Key(recipe...))
+	args := slices.Concat(w.cc[1:], c.flags)
+	c.relink = len(c.linkFlags) > 0 || slices.ContainsFunc(args, isResponseFile) // which may hold any flags
+	named := map[string]string{}
+	digestNamedFiles(named, args)
+	recipe := cache.Key(manifest.Version, w.identity(), c.flags, c.linkFlags, j.sources, named)
+	c.entry = store.Entry(fmt.Sprintf("lib%s-%v", j.name, t), recipe)
 	highway, err := w.installedHighway(ctx, j.sources)
 	c.flags = slices.Concat(c.flags, []string{"-I" + w.dir}, highway)
 	return c, err
@@ -78,10 +74,11 @@ func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 			return lib, err
 		}
 	}
-	key := describe(c.target, units).Key
+	key := libraryKey(c.target, units)
 	lib.target = c.target
+	isReusable := !c.relink && !slices.ContainsFunc(units, func(u unit) bool { return u.assemblerReadsFile })
 	cached := func() (ok bool) {
-		if !c.relink {
+		if isReusable {
 			lib.Result, ok = c.entry.Find(key, c.librarySuffix())
 		}
 		if ok {
@@ -119,7 +116,6 @@ func (c *compilation) attempt(ctx context.Context) (lib library, err error) {
 		objects = append(objects, object.Path)
 	}
 	m := describe(c.target, units)
-	m.Key = key // which is known before the facts are
 	content, err := c.link(ctx, c.name, c.flags, slices.Concat(objects, c.linkFlags, c.cxxLibrary(c.sources)), m.Source())
 	if err == nil {
 		lib.Result, err = c.entry.Put(key, c.librarySuffix(), content)
@@ -156,22 +152,29 @@ func (c *compilation) learn(ctx context.Context, units []unit) (flags []string, 
 func describe(t simd.Target, units []unit) manifest.Manifest {
 	m := manifest.Manifest{Target: t.String()}
 	var exports []cdecl.Decl
-	var keys []string
 	for _, u := range units {
-		exports, keys = append(exports, u.Exports...), append(keys, u.key)
+		exports = append(exports, u.Exports...)
 	}
 	for _, d := range cdecl.Distinct(exports) {
 		if d.Name != "" {
 			m.Functions = append(m.Functions, manifest.Function{Position: d.Position, Name: d.Name, Prototype: d.String(), Doc: d.Doc, Facts: d.Facts})
 		}
 	}
-	m.Key = cache.Key(keys, m.Source())
 	return m
+}
+
+// libraryKey stands for the units' code, and for the comments that the manifest takes from their files.
+func libraryKey(t simd.Target, units []unit) string {
+	var keys []string
+	for _, u := range units {
+		keys = append(keys, u.key)
+	}
+	return cache.Key(keys, describe(t, units).Source())
 }
 
 // derive returns what build makes of u's source, from the cache if it is there.
 func (c *compilation) derive(ctx context.Context, u unit, key, suffix string, build func() ([]byte, error)) (cache.Result, error) {
-	if found, ok := c.entry.Find(key, suffix); ok {
+	if found, ok := c.entry.Find(key, suffix); ok && !u.assemblerReadsFile {
 		return found, nil
 	}
 	before := stamps(u.Files)

@@ -109,7 +109,8 @@ func (w *workspace) link(ctx context.Context, name string, flags, inputs []strin
 // A unit is one source, preprocessed.
 type unit struct {
 	cdecl.Unit
-	source, key string
+	source, key        string
+	assemblerReadsFile bool // so key does not stand for all that is compiled
 }
 
 func (w *workspace) preprocess(ctx context.Context, flags []string, source string) (unit, error) {
@@ -118,7 +119,7 @@ func (w *workspace) preprocess(ctx context.Context, flags []string, source strin
 	text, err := w.invoke(ctx, slices.Concat(w.flagsIn(languageOf(source), flags), cdecl.KeepExports, args, asInput(source)), nil, "unit.i")
 	// Nor must the name of the workspace, which is in the paths of our headers.
 	text = bytes.ReplaceAll(text, []byte(filepath.Base(w.dir)), nil)
-	u := unit{cdecl.ScanPreprocessed(string(text)), source, cache.Digest(text)}
+	u := unit{cdecl.ScanPreprocessed(string(text)), source, cache.Digest(text), assemblerReadsFile(text)}
 	if err == nil && cdecl.IsCXX(source) {
 		err = u.CheckCXX()
 	}

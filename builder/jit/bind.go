@@ -39,14 +39,13 @@ func (m *Module) signature(name string) (cdecl.Func, error) {
 			decls = append(decls, f.Decl())
 		}
 	}
-	decls = cdecl.Distinct(decls)
 	switch len(decls) {
 	case 0:
 		return cdecl.Func{}, fmt.Errorf("the op has no function %q; those marked SIMDOP_EXPORT are %q", name, names)
 	case 1:
 		return decls[0].Bind()
 	}
-	return cdecl.Func{}, decls[1].Errorf("%s has another prototype at %v, and the library does not say which was compiled; build it again", name, decls[0].Position)
+	return cdecl.Func{}, decls[1].Errorf("%s has another prototype at %v; make them agree", name, decls[0].Position)
 }
 
 func (m *Module) bind(to reflect.Value, name string) error {

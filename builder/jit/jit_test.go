@@ -203,14 +203,10 @@ void f(size_t n, int32_t k, float *x) {}`)
 	}
 }
 
-// The first release's libraries list every prototype of a source, compiled or not.
-func TestBindRefusesALibraryWithTwoPrototypes(t *testing.T) {
-	dir := t.TempDir()
-	op := opOf(t, dir, "SIMDOP_EXPORT void twin_a(float x[1]) {}\nSIMDOP_EXPORT void twin_b(float x[2]) {}")
-	library := string(must(os.ReadFile(must(newBuilder(t, "gcc").Build(t.Context(), op, simd.Scalar)).Path)))
-	library = strings.NewReplacer(`"twin_b"`, `"twin_a"`, "void twin_b", "void twin_a").Replace(library)
-	_, err := jit.Bind[func([]float32)](must(jit.Open(testtool.Write(t, filepath.Join(dir, "old"), library))), "twin_a")
-	wantError(t, err, "does not say which was compiled")
+func TestBindRefusesPrototypesThatDisagree(t *testing.T) {
+	op := opOf(t, t.TempDir(), "SIMDOP_EXPORT void f(float x[1]);\nSIMDOP_EXPORT void f(float x[2]);\nvoid f(float *x) {}")
+	_, err := jit.Bind[func([]float32)](must(jit.Load(t.Context(), newBuilder(t, "gcc"), op)), "f")
+	wantError(t, err, "op.c:3: f has another prototype at")
 }
 
 var subnormal, one float32 = 1e-40, 1

@@ -18,7 +18,6 @@ const Version = "simdop manifest 1: "
 // A Manifest says what a library is.
 type Manifest struct {
 	Target    string
-	Key       string // differs between builds of different code
 	Functions []Function
 }
 
@@ -36,12 +35,11 @@ func (f Function) Decl() cdecl.Decl {
 	return d
 }
 
-// Source returns C that puts m in a library, under a name that has its key, where
-// the first release's loader looks for it. It is a list of bytes, since compilers
-// warn of long strings.
+// Source returns C that puts m in a library. It is exported, so that no linker drops it,
+// and it is a list of bytes, since compilers warn of long strings.
 func (m Manifest) Source() []byte {
 	text, _ := json.Marshal(m) // strings and numbers cannot fail
-	source := fmt.Appendf(nil, "#include <simdop/op.h>\nSIMDOP_EXPORT extern const unsigned char %[1]s[];\nconst unsigned char %[1]s[] = {", "simdop_manifest_"+m.Key)
+	source := []byte("#include <simdop/op.h>\nSIMDOP_EXPORT extern const unsigned char simdop_manifest[];\nconst unsigned char simdop_manifest[] = {")
 	for _, b := range append([]byte(Version), text...) {
 		source = fmt.Appendf(source, "%d,", b)
 	}
@@ -53,7 +51,7 @@ func Find(library []byte) (m Manifest, err error) {
 	_, text, _ := bytes.Cut(library, []byte(Version))
 	text, _, _ = bytes.Cut(text, []byte{0})
 	if json.Unmarshal(text, &m) != nil {
-		return m, errors.New("it is not a library that this release of simdop built")
+		return m, errors.New("it is not a library that simdop built")
 	}
 	return m, nil
 }

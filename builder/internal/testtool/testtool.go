@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -23,6 +24,15 @@ func Need(t testing.TB, programs ...string) {
 		} else if err != nil {
 			t.Skip(err)
 		}
+	}
+}
+
+// NeedGNU skips a test unless gcc is GNU's. On macOS it is another name for clang.
+func NeedGNU(t testing.TB) {
+	t.Helper()
+	Need(t, "gcc")
+	if strings.Contains(Run(t, exec.Command("gcc", "--version")), "clang") {
+		t.Skip("gcc is clang here")
 	}
 }
 
