@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/simdop/simdop/adam/internal/format"
+	"github.com/simdop/simdop/adam/internal/rule"
+	"github.com/simdop/simdop/adam/internal/store"
+)
+
+// Under a constant gradient, each step of Adam moves a weight by the learning rate, but only
+// with the coefficients of that weight's own arithmetic and step count, and of this step's settings.
+func TestAGroupSharesOnlyTheCoefficientsThatFit(t *testing.T) {
+	const f32, f64 = format.Float32, format.Float64
+	for _, formats := range [][]format.Format{{f32, f64, f32}, {f64, f32, f64}, {f32, f32, f64}, {f64, f64, f32}} {
+		t.Run(fmt.Sprint(formats), func(t *testing.T) {
+			hyper := &rule.Hyper{Rule: rule.Adam, Values: [12]float64{0, 0.9, 0.999, 1e-8}}
+			o := new(Optimizer).Ready()
+			params := make([]store.Param, len(formats))
+			for i, f := range formats {
+				value := &store.Slice{Data: store.Address(make([]float64, 1)), Len: 1}
+				params[i] = store.Param{Value: value, Grad: new(store.Slice), ValueFormat: f, GradFormat: f}
+			}
+			if err := o.Add(Settings{rule.Adam, hyper}, params); err != nil {
+				t.Fatal(err)
+			}
+			grads := map[format.Format]*store.Slice{f32: store.SliceAt(&[]float32{1}), f64: store.SliceAt(&[]float64{1})}
+
+			want := make([]float64, len(params))
+			for step, stepped := range [][]int{{0, 1, 2}, {0}, {1}, {0, 1, 2}, {0, 1, 2}} {
+				lr := float64(step + 1)
+				hyper.Values[0] = lr
+				for _, p := range params {
+					*p.Grad = store.Slice{}
+				}
+				for _, i := range stepped {
+					*params[i].Grad = *grads[formats[i]]
+					want[i] -= lr
+				}
+				if _, err := o.Step(1, nil); err != nil {
+					t.Fatal(err)
+				}
+				for i, p := range params {
+					got := p.ValueFormat.Load(p.Value.Data, 0)
+					if isClose := math.Abs(got-want[i]) < 1e-4; !isClose {
+						t.Fatalf("after step %d, parameter %d is %v, want %v", step+1, i, got, want[i])
+					}
+				}
+			}
+		})
+	}
+}
