@@ -28,6 +28,15 @@ func TestTheFirstPassNamesTheDamage(t *testing.T) {
 	}
 }
 
+func TestOneTensorIsCheckedByItself(t *testing.T) {
+	file := stampedFile(t)
+	replace(t, file, "AAAA", "AAAX")
+	m := openModel(t, map[string]string{modelName: string(file)})
+	scratch := make([]byte, 3)
+	must(t, m.Shards[0].CheckSum(m.Tensors["a"].Tensor, scratch))
+	wantError(t, m.Shards[0].CheckSum(m.Tensors["b"].Tensor, scratch), `tensor "b" is corrupt`)
+}
+
 func TestTheSecondPassSeesAChangeSinceTheFirst(t *testing.T) {
 	for kind, file := range map[string][]byte{"stamped": stampedFile(t), "foreign": []byte(foreignFile(nil, "a", "b"))} {
 		f, err := read(file)

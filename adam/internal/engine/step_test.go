@@ -29,7 +29,7 @@ func TestAGroupSharesOnlyTheCoefficientsThatFit(t *testing.T) {
 			grads := map[format.Format]*store.Slice{f32: store.SliceAt(&[]float32{1}), f64: store.SliceAt(&[]float64{1})}
 
 			want := make([]float64, len(params))
-			for step, stepped := range [][]int{{0, 1, 2}, {0}, {1}, {0, 1, 2}, {0, 1, 2}} {
+			for step, stepped := range [][]int{{0, 1, 2}, {0}, {1}, {0}, {0, 1, 2}} {
 				lr := float64(step + 1)
 				hyper.Values[0] = lr
 				for _, p := range params {

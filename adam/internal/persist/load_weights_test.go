@@ -48,3 +48,11 @@ func TestARefusedModelChangesNothing(t *testing.T) {
 		must(t, f.Store.TornError())
 	}
 }
+
+func TestLoadWeightsChecksTheSumsOfACheckpoint(t *testing.T) {
+	f, damaged := untrained(t), saved(t, trained(t))
+	damaged[len(damaged)-1]++
+	_, err := f.LoadWeights(onDisk(t, damaged), nil, false)
+	wantError(t, err, fault.ErrCheckpoint, `"w" is corrupt`)
+	wantArray(t, f.Store.Named("w"), rule.Value, 0, 0)
+}

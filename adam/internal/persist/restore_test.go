@@ -55,6 +55,15 @@ func TestACheckpointThatChangesBetweenThePassesTearsTheStore(t *testing.T) {
 	}
 }
 
+func TestAnotherLibrarysCheckpointMayNotChangeBetweenThePassesEither(t *testing.T) {
+	f := newFiles()
+	add(t, f, "w", rule.Adam, format.Float32, 0)
+	file := foreignFile(t, nil, tensors{"w": floats(1)})
+	change := func() { file[len(file)-1] = 0 }
+	wantError(t, load(betweenPasses(f, change), file), fault.ErrCheckpoint, "changed while it was being read")
+	wantError(t, f.Store.TornError(), fault.ErrCheckpoint, "load again")
+}
+
 // Such a model has no checksums, so the second pass must look at its numbers and its header again.
 func TestAModelThatChangesBetweenThePassesTearsTheStore(t *testing.T) {
 	for want, changed := range map[string]tensors{

@@ -136,6 +136,25 @@ func TestANilGradientCountsAsZeros(t *testing.T) {
 	})
 }
 
+func TestAStepTakesNothingFromTheCallBefore(t *testing.T) {
+	onEachRank(t, 2, func(t *testing.T, w *World) {
+		o := newOptimizer(t, join(w), plainSGD)
+		value, grad := []float32{0}, []float32{1}
+		o.add(paramOf(&value, &grad))
+		o.sum(ForNorm)
+		o.norm(1)
+		grad[0] = 5
+		o.step(ForStep)
+		if value[0] != -10 {
+			t.Errorf("rank %d has %v, want -10", w.Rank(), value[0])
+		}
+		grad = nil
+		if slots := o.sum(ForStep); len(slots) != 0 {
+			t.Errorf("rank %d still sees a gradient", w.Rank())
+		}
+	})
+}
+
 func TestTheNormOfManyBlocksIsThatOfOneMachine(t *testing.T) {
 	normOf := func(o *optimizer, unit float64) float64 {
 		for i := range 3 * fewBlocks { // each parameter is a block

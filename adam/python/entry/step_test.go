@@ -68,6 +68,11 @@ func TestAStepWorksInTheCallersMemory(t *testing.T) {
 	if r.skipped != 1 || *x != before {
 		t.Error("a gradient of NaN must skip the step, and change nothing")
 	}
+	x.arrays[rule.Grad][0] = 0
+	r.call()
+	if r.skipped != 0 || x.steps != 2 {
+		t.Error("the step after a skipped one must count")
+	}
 }
 
 func TestAChangeBetweenStepsCountsAsInANewSession(t *testing.T) {
@@ -118,15 +123,18 @@ func TestAnErrorIsReportedAndChangesNothing(t *testing.T) {
 		status int64
 		want   string
 	}{
+		{func(r *stepRequest) { r.options.maxNorm = -1 }, refused, "MaxNorm is -1"},
 		{func(r *stepRequest) { r.batches.hyper[0] = -1 }, refused, "LR is -1"},
 		{func(r *stepRequest) { **r.batches.steps = 0.5 }, refused, `"7": step is 0.5`},
 		{func(r *stepRequest) { r.batches.columns[rule.Grad] = r.batches.columns[rule.Value] }, refused, `"7": `},
 		{func(r *stepRequest) { *r.batches.steps = nil }, panicked, errPanic.Error()},
 	} {
 		r, x := newRequest(t)
+		r.call()
 		c.spoil(r)
 		before := *x
 		r.call()
+		r.call() // which must not find the fault accepted
 		if r.outcome.status != c.status || !strings.HasPrefix(r.outcome.text(), c.want) || *x != before {
 			t.Errorf("got status %d and %q, want %d and %q with nothing changed", r.outcome.status, r.outcome.text(), c.status, c.want)
 		}
