@@ -15,7 +15,7 @@ import (
 func TestAGroupSharesOnlyTheCoefficientsThatFit(t *testing.T) {
 	const f32, f64 = format.Float32, format.Float64
 	for _, formats := range [][]format.Format{{f32, f64, f32}, {f64, f32, f64}, {f32, f32, f64}, {f64, f64, f32}} {
-		t.Run(fmt.Sprint(formats), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%v", formats), func(t *testing.T) {
 			hyper := &rule.Hyper{Rule: rule.Adam, Values: [12]float64{0, 0.9, 0.999, 1e-8}}
 			o := new(Optimizer).Ready()
 			params := make([]store.Param, len(formats))
