@@ -124,6 +124,7 @@ func TestAnErrorIsReportedAndChangesNothing(t *testing.T) {
 		want   string
 	}{
 		{func(r *stepRequest) { r.options.maxNorm = -1 }, refused, "MaxNorm is -1"},
+		{func(r *stepRequest) { r.options.seed, r.batches.hyper[0] = 1, -1 }, refused, "LR is -1"}, // while the session is built again
 		{func(r *stepRequest) { r.batches.hyper[0] = -1 }, refused, `"7": LR is -1`},
 		{func(r *stepRequest) { **r.batches.steps = 0.5 }, refused, `"7": step is 0.5`},
 		{func(r *stepRequest) { r.batches.columns[rule.Grad] = r.batches.columns[rule.Value] }, refused, `"7": `},
