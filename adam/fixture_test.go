@@ -160,11 +160,19 @@ func stateOf(t testing.TB, o *adam.Optimizer) tensors {
 	return all
 }
 
-// digest stands for every bit of o's values and state.
+// digest stands for every bit of o's values, state and seed, and for no other metadata.
 func digest(t testing.TB, o *adam.Optimizer) string {
-	file, err := os.ReadFile(save(t, o))
+	var file bytes.Buffer
+	must(t, o.Save(&file, nil))
+	h, err := safetensors.Read(bytes.NewReader(file.Bytes()), int64(file.Len()))
 	must(t, err)
-	return fmt.Sprintf("%.8x", sha256.Sum256(file))
+	hash := sha256.New()
+	fmt.Fprintln(hash, h.Meta["simdop.seed"])
+	for _, tensor := range safetensors.InNameOrder(h.Tensors) {
+		fmt.Fprintln(hash, tensor.Name, tensor.DType, tensor.Shape)
+		hash.Write(file.Bytes()[h.Start:][tensor.Offsets[0]:tensor.Offsets[1]])
+	}
+	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 
 func mean(x []float64) (sum float64) {
@@ -245,7 +253,7 @@ var storages = []struct {
 	{"float16+master+packedmoments", newModel[half.Float16], adam.Options{Moments: adam.Packed}},
 }
 
-// firstStorages are those of the first release, with which some digests were recorded.
-var firstStorages = storages[:9]
+// unpackedStorages are those that serve every option.
+var unpackedStorages = storages[:9]
 
 var precisions = []adam.Precision{adam.Full, adam.BFloat16, adam.Packed}

@@ -14,18 +14,18 @@ import (
 // sameBits holds on every target, thread count and architecture. The results are
 // right by the golden tests; a deliberate change to the formula changes these.
 var sameBits = map[string]string{
-	"float32":                         "8c1150fdf66f5654",
-	"float64":                         "922ef54af6de1e78",
-	"float32+bfloat16moments":         "c9c0f00a9be19092",
-	"bfloat16+master":                 "8dfcbc1eb1ee1541",
-	"bfloat16+master+bfloat16moments": "d017a1ceefa0410d",
-	"bfloat16":                        "c35a4164d3dc8ff6",
-	"bfloat16+bfloat16moments":        "6392eb758232ff42",
-	"float16+master":                  "bcb115578243040f",
-	"float16+master+bfloat16moments":  "a4b34e5e1eb1fb21",
-	"float32+packedmoments":           "19a1263223de31dc",
-	"bfloat16+packedmoments":          "f09659e0899aae32",
-	"float16+master+packedmoments":    "4ace5b4c852ff8fc",
+	"float32":                         "9f78c5126b304348",
+	"float64":                         "5956d00667afcf66",
+	"float32+bfloat16moments":         "407898fa1f357408",
+	"bfloat16+master":                 "6f5302f3336bf9c8",
+	"bfloat16+master+bfloat16moments": "57eba3edc17a710c",
+	"bfloat16":                        "f0c7344ce3412766",
+	"bfloat16+bfloat16moments":        "8879e6c00ec404c3",
+	"float16+master":                  "3a5bd19ac002f7dd",
+	"float16+master+bfloat16moments":  "14ccb024e556da20",
+	"float32+packedmoments":           "7f73f713712c5f05",
+	"bfloat16+packedmoments":          "d30db7d368be9056",
+	"float16+master+packedmoments":    "ceefda92e1e9d6c1",
 }
 
 // trained returns the digest of a few steps with every option, on a model with a tensor of n elements.

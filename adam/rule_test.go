@@ -24,12 +24,12 @@ var rules = []struct {
 	suffixes string
 	digest   string
 }{
-	{"adam", func() adam.Rule { return new(adam.DefaultAdamWConfig()) }, ".exp_avg .exp_avg_sq .step", "5afabe5b8433924f"},
-	{"lion", func() adam.Rule { return &adam.Lion{LR: 0.01, Beta1: 0.8, Beta2: 0.95, WeightDecay: 0.1} }, ".exp_avg .step", "b8ee87d7cbfb47a6"},
-	{"adagrad", func() adam.Rule { return &adam.Adagrad{LR: 0.01, Eps: 1e-8, WeightDecay: 0.1} }, ".step .sum", "4ff5f5a6361cff02"},
+	{"adam", func() adam.Rule { return new(adam.DefaultAdamWConfig()) }, ".exp_avg .exp_avg_sq .step", "ef1f8f76a66a0435"},
+	{"lion", func() adam.Rule { return &adam.Lion{LR: 0.01, Beta1: 0.8, Beta2: 0.95, WeightDecay: 0.1} }, ".exp_avg .step", "8d467ac3b1b960a2"},
+	{"adagrad", func() adam.Rule { return &adam.Adagrad{LR: 0.01, Eps: 1e-8, WeightDecay: 0.1} }, ".step .sum", "ec44b4f1f23baa44"},
 	{"sgd", func() adam.Rule {
 		return &adam.SGD{LR: 0.01, Momentum: 0.9, WeightDecay: 0.1, Nesterov: true, Maximize: true}
-	}, ".momentum_buffer .step", "a6f85cb09a3a48ea"},
+	}, ".momentum_buffer .step", "1aa55fa0ec44cfc5"},
 }
 
 func withRule(t testing.TB, opts adam.Options, rule adam.Rule, params ...adam.Parameter) *adam.Optimizer {
@@ -118,7 +118,7 @@ func TestEachRuleHasTheSameBitsEverywhereAndResumes(t *testing.T) {
 					_, err := o.StepScaled(1000)
 					must(t, err)
 				}
-				if i < len(firstStorages) {
+				if i < len(unpackedStorages) {
 					all += digest(t, o)
 				}
 				if digest(t, second) != digest(t, o) {
