@@ -11,6 +11,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/simdop/simdop/adam/examples/internal/cli"
 	"github.com/simdop/simdop/simd"
@@ -30,12 +33,14 @@ type recipe struct {
 }
 
 func (r recipe) asFlags() string {
-	flags := fmt.Sprintf("--data=%s --precision=%s --moments=%s --no-master=%t --clip=%g --batch=%d --lr=%g --seed=%d",
-		r.Data, r.Precision, r.Moments, r.NoMaster, r.Clip, r.Batch, r.LR, r.Seed)
-	if r.Rule != "adamw" { // the first release's checkpoints name no rule
-		flags += " --rule=" + r.Rule
-	}
-	return flags
+	return fmt.Sprintf("--data=%s --rule=%s --precision=%s --moments=%s --no-master=%t --clip=%g --batch=%d --lr=%g --seed=%d",
+		r.Data, r.Rule, r.Precision, r.Moments, r.NoMaster, r.Clip, r.Batch, r.LR, r.Seed)
+}
+
+// parseRecipe reads flags as the command line does, so one that is left out has its default.
+func parseRecipe(flags string) (r recipe, err error) {
+	_, err = kong.Must(&r, cli.Vars).Parse(strings.Fields(flags))
+	return r, err
 }
 
 type command struct {

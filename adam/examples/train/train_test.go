@@ -91,6 +91,21 @@ func TestAnInterruptedRunEndsAsAnUnbrokenOne(t *testing.T) {
 	}
 }
 
+func TestASavedFlagThatIsLeftOutHasItsDefault(t *testing.T) {
+	d, path := must(digits()), filepath.Join(t.TempDir(), "run")
+	r := recipe{Data: "digits", Rule: "adamw", Precision: "float32", Moments: "float32", Batch: 32, LR: 0.01, Seed: 1}
+	saved := must(newTrainer(r, d))
+	saved.Flags = "--data=digits --precision=float32 --moments=float32 --no-master=false --clip=0 --batch=32 --lr=0.01 --seed=1"
+	must(0, saved.save(path))
+	if err := must(newTrainer(r, d)).resume(path); err != nil {
+		t.Error(err)
+	}
+	r.Rule = "lion"
+	if err := must(newTrainer(r, d)).resume(path); err == nil || !strings.Contains(err.Error(), "was trained with") {
+		t.Errorf("another rule gives the error %v", err)
+	}
+}
+
 func TestGradientsMatchDifferences(t *testing.T) {
 	d := must(digits())
 	n, batch := newNetwork(d, "float32", 1), d.train[:5]

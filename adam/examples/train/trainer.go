@@ -120,7 +120,8 @@ func (t *trainer) resume(path string) error {
 	if err := json.Unmarshal([]byte(meta["progress"]), &t.progress); err != nil {
 		return fmt.Errorf("%s holds no progress of this program: %w", path, err)
 	}
-	if t.Flags != t.asFlags() {
+	saved, err := parseRecipe(t.Flags)
+	if err != nil || saved != t.recipe {
 		return fmt.Errorf("%s was trained with %s; resume with those flags", path, t.Flags)
 	}
 	return nil
