@@ -19,7 +19,7 @@ var ErrNotRegular = errors.New("it is not a regular file")
 // Write replaces the file at path with the output of write, or leaves it as it was. It
 // writes a file beside it whose name ends in ".partial", syncs and renames.
 //
-// Symbolic links stay, and the file that they lead to is replaced or created.
+// Symbolic links stay, and the file that they lead to is replaced or created, unless that is [ErrShared].
 // A file that is replaced keeps its mode and, where the system allows, its owner and group.
 func Write(path string, write func(io.Writer) error) error {
 	mode := fs.FileMode(0o666)
@@ -63,7 +63,7 @@ func Write(path string, write func(io.Writer) error) error {
 }
 
 // followLinks returns where path leads. Unlike with [filepath.EvalSymlinks], the
-// file need not exist.
+// file need not exist. It refuses a way that passes through a cache's file.
 func followLinks(path string) (dir, name string, err error) {
 	const maxLinks = 255
 	for range maxLinks {
@@ -71,6 +71,9 @@ func followLinks(path string) (dir, name string, err error) {
 		dir, err = filepath.EvalSymlinks(cmp.Or(dir, "."))
 		if err != nil {
 			return "", "", err
+		}
+		if isInCache(path) || isInCache(filepath.Join(dir, name)) { // the cache's own folder may be a link
+			return "", "", ErrShared
 		}
 		target, err := os.Readlink(filepath.Join(dir, name))
 		if err != nil {
