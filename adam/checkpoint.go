@@ -5,7 +5,8 @@ import "io"
 // SaveFile writes every parameter's value and state to one safetensors file.
 // It writes beside path, syncs and renames, so that whatever happens, path holds
 // a whole checkpoint or what it held before. It follows symbolic links, and a file
-// that it replaces keeps its mode and, where the system allows, its owner.
+// that it replaces keeps its mode and, where the system allows, its owner. It refuses a
+// file that a cache shares, such as the blob behind a file of a Hugging Face snapshot.
 //
 // meta carries what else the caller needs to resume: its step, loss scale, place
 // in the data. It must be UTF-8, and no key may start with "simdop.".
@@ -23,8 +24,7 @@ func (o *Optimizer) Save(w io.Writer, meta map[string]string) error {
 type LoadOptions struct {
 	_ struct{}
 	// Convert accepts values and moments of another precision. It rounds them to nearest
-	// even, and drops or makes master copies. The rules must still match, as must
-	// AMSGrad and whether Momentum is 0.
+	// even, and drops or makes master copies. The rules must still match.
 	Convert bool
 }
 

@@ -103,23 +103,22 @@ func TestReadersPassOverAStaleMaster(t *testing.T) {
 	}
 }
 
-func TestWhenAFileIsOfVersion2(t *testing.T) {
+func TestEveryKindOfStateIsSavedAsVersion2AndResumes(t *testing.T) {
 	wide := folderOf(t, map[string]string{"model.safetensors": encoded(t, stored{"w", "F32", nil, []float32{0.1}})})
 	warm := adam.State[float32]{V: []float32{4}}
 	for name, c := range map[string]struct {
 		rule    adam.Rule
 		buffer  adam.Parameter
 		prepare func(*adam.Optimizer, adam.Parameter)
-		version string
 	}{
-		"Adam":            {withLR(1), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustStep(t, o) }, "1"},
-		"Lion, unstepped": {new(adam.DefaultLion()), nil, nil, "1"},
-		"Lion":            {new(adam.DefaultLion()), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustStep(t, o) }, "2"},
-		"float buffer":    {withLR(1), &adam.Buffer[float32]{Name: "b", Value: []float32{1}}, nil, "1"},
-		"bool buffer":     {withLR(1), &adam.Buffer[bool]{Name: "b", Value: []bool{true}}, nil, "2"},
-		"moments at 0":    {withLR(1), nil, func(o *adam.Optimizer, w adam.Parameter) { must(t, adam.SetState(o, w, warm)) }, "2"},
-		"master at 0":     {withLR(1), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustLoadWeights(t, o, wide) }, "2"},
-		"master, stepped": {withLR(1), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustLoadWeights(t, o, wide); mustStep(t, o) }, "1"},
+		"Adam":            {withLR(1), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustStep(t, o) }},
+		"Lion, unstepped": {new(adam.DefaultLion()), nil, nil},
+		"Lion":            {new(adam.DefaultLion()), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustStep(t, o) }},
+		"float buffer":    {withLR(1), &adam.Buffer[float32]{Name: "b", Value: []float32{1}}, nil},
+		"bool buffer":     {withLR(1), &adam.Buffer[bool]{Name: "b", Value: []bool{true}}, nil},
+		"moments at 0":    {withLR(1), nil, func(o *adam.Optimizer, w adam.Parameter) { must(t, adam.SetState(o, w, warm)) }},
+		"master at 0":     {withLR(1), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustLoadWeights(t, o, wide) }},
+		"master, stepped": {withLR(1), nil, func(o *adam.Optimizer, _ adam.Parameter) { mustLoadWeights(t, o, wide); mustStep(t, o) }},
 	} {
 		begin := func() (*adam.Optimizer, adam.Parameter) {
 			w := uniform[half.BFloat16]("w", 1, 1, 1)
@@ -133,8 +132,8 @@ func TestWhenAFileIsOfVersion2(t *testing.T) {
 		if c.prepare != nil {
 			c.prepare(o, w)
 		}
-		if _, h := readTensors(t, save(t, o)); h.Meta["simdop.version"] != c.version {
-			t.Errorf("%s: the version is %s, want %s", name, h.Meta["simdop.version"], c.version)
+		if _, h := readTensors(t, save(t, o)); h.Meta["simdop.version"] != "2" {
+			t.Errorf("%s: the version is %s, want 2", name, h.Meta["simdop.version"])
 		}
 		resumed, _ := begin()
 		mustStep(t, resumed) // which the load must undo

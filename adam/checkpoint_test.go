@@ -86,7 +86,7 @@ func zoo(t testing.TB) *adam.Optimizer {
 	return o
 }
 
-// zoo2 adds what only version 2 holds.
+// zoo2 adds what version 1 cannot hold.
 func zoo2(t testing.TB) *adam.Optimizer {
 	o := zoo(t)
 	must(t, o.AddGroup(new(adam.DefaultLion()), uniform[half.BFloat16]("lion", 2, 1, 1)))
@@ -140,8 +140,11 @@ func TestVersion1Loads(t *testing.T) {
 
 	path := filepath.Join(t.TempDir(), "again")
 	must(t, o.SaveFile(path, meta))
-	if again, err := os.ReadFile(path); !bytes.Equal(again, readV1(t)) {
-		t.Errorf("saving it again gives other bytes (%v):\n%q", err, again)
+	again, againMeta := contentOf(t, path)
+	first, firstMeta := contentOf(t, "testdata/v1.safetensors")
+	wantStrings(t, again, first)
+	if againMeta["simdop.version"] != "2" || againMeta["simdop.seed"] != firstMeta["simdop.seed"] || againMeta["epoch"] != "2" {
+		t.Errorf("saved again, it has the metadata %v", againMeta)
 	}
 }
 

@@ -5,7 +5,8 @@ import "github.com/simdop/simdop/adam/internal/fault"
 // The kinds of error, for [errors.Is]. A target that the CPU lacks gives
 // [simd.ErrUnsupported].
 var (
-	// ErrConfig is a hyperparameter, option, scale or step count out of range.
+	// ErrConfig is a hyperparameter, option, scale or step count out of range, or a save
+	// that would spoil a model or a cache.
 	ErrConfig = fault.ErrConfig
 	// ErrLength is a slice or shape of the wrong size, or a row outside its table.
 	ErrLength = fault.ErrLength

@@ -238,7 +238,7 @@ func TestDefaultsArePyTorchs(t *testing.T) {
 	}
 }
 
-func TestAMSGradKeepsItsMaximumUntilItIsTurnedOff(t *testing.T) {
+func TestAMSGradKeepsItsMaximumWhileItIsOff(t *testing.T) {
 	p, cfg := uniform[float32]("w", 19, 1, 4), &adam.Config{Beta2: 0.5, Eps: 1e-8, AMSGrad: true}
 	o := newOptimizer(t, adam.Options{ZeroGrad: true}, cfg, p)
 	for range 100 {
@@ -248,7 +248,7 @@ func TestAMSGradKeepsItsMaximumUntilItIsTurnedOff(t *testing.T) {
 	for _, cfg.AMSGrad = range []bool{false, true} {
 		mustStep(t, o)
 	}
-	wantNear(t, "the new maximum", mean(stateOf(t, o)["w.max_exp_avg_sq"]), 0, 1e-20)
+	wantNear(t, "the maximum after a step without", mean(stateOf(t, o)["w.max_exp_avg_sq"]), 8, 0)
 }
 
 // The norm is summed 16M elements at a time.

@@ -143,7 +143,10 @@ func TestRulesMixInOneOptimizer(t *testing.T) {
 		mustStep(t, alone)
 		state, h := readTensors(t, save(t, alone))
 		maps.Copy(want, state)
-		stamp := map[bool]string{true: "1", false: fmt.Sprintf(`2{%q:%[1]q}`, r.name)}[r.name == "adam"]
+		stamp := fmt.Sprintf(`2{%q:%[1]q}`, r.name)
+		if r.name == "adam" {
+			stamp = "2{}"
+		}
 		names := strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(state))[1:], " "), r.name, "")
 		if got := h.Meta["simdop.version"] + h.Meta["simdop.rules"]; got != stamp || names != r.suffixes {
 			t.Errorf("%s: the file is of version %s, with %s", r.name, got, names)

@@ -12,8 +12,8 @@ import (
 //	p = p - LR·b, or with Nesterov p - LR·(g + Momentum·b)
 //
 // Maximize negates g first. LR and WeightDecay are at least 0, and Momentum is in [0, 1);
-// Nesterov needs it above 0. b is M in a [State]. It exists only while Momentum is not 0:
-// a step with a Momentum of 0 forgets it.
+// Nesterov needs it above 0. b is M in a [State]. A step with a Momentum of 0 neither makes
+// nor uses b, and leaves it as it is for later.
 type SGD struct {
 	_                         struct{}
 	LR, Momentum, WeightDecay float64

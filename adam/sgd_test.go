@@ -3,7 +3,6 @@ package adam_test
 import (
 	"fmt"
 	"math"
-	"os"
 	"testing"
 
 	"github.com/simdop/simdop/adam"
@@ -60,7 +59,7 @@ func TestNesterovNeedsMomentum(t *testing.T) {
 }
 
 // After each step the run is saved, and a new optimizer loads it.
-func TestSGDsMomentComesAndGoesWithMomentum(t *testing.T) {
+func TestSGDsMomentIsKeptWhileMomentumIsZero(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, target simd.Target) {
 		sgd, opts := adam.SGD{LR: 0.1}, adam.Options{Target: target}
 		p := uniform[float32]("w", 35, 1, 1)
@@ -69,7 +68,7 @@ func TestSGDsMomentComesAndGoesWithMomentum(t *testing.T) {
 		for i, c := range []struct {
 			momentum, weight float64
 			moments          int
-		}{{0, 0.9, 0}, {0.9, 0.8, 35}, {0.9, 0.61, 35}, {0, 0.51, 0}, {0.9, 0.41, 35}} {
+		}{{0, 0.9, 0}, {0.9, 0.8, 35}, {0.9, 0.61, 35}, {0, 0.51, 35}, {0.9, 0.239, 35}} {
 			sgd.Momentum = c.momentum
 			mustStep(t, o)
 			wantNear(t, "the weight", average(p.Value), c.weight, 1e-6)
@@ -90,15 +89,10 @@ func TestSGDsMomentComesAndGoesWithMomentum(t *testing.T) {
 	})
 }
 
-func TestSGDsCheckpointNeedsMomentumAsItWas(t *testing.T) {
-	stepped := func(momentum float64) *adam.Optimizer {
-		o := withRule(t, adam.Options{}, &adam.SGD{LR: 0.1, Momentum: momentum}, uniform[float32]("w", 3, 1, 1))
-		mustStep(t, o)
-		return o
-	}
-	for momentum, fault := range map[float64]string{0: "missing", 0.5: "extra"} {
-		file, err := os.ReadFile(save(t, stepped(momentum)))
-		must(t, err)
-		wantError(t, loadBytes(stepped(0.5-momentum), file), adam.ErrCheckpoint, `"w.momentum_buffer" is `+fault, "set Momentum")
-	}
+func TestSGDWithMomentumNeedsAMomentInItsCheckpoint(t *testing.T) {
+	plain := withRule(t, adam.Options{}, &adam.SGD{LR: 0.1}, uniform[float32]("w", 3, 1, 1))
+	mustStep(t, plain)
+	o := withRule(t, adam.Options{}, &adam.SGD{LR: 0.1, Momentum: 0.5}, uniform[float32]("w", 3, 1, 1))
+	_, err := o.LoadFile(save(t, plain))
+	wantError(t, err, adam.ErrCheckpoint, `"w.momentum_buffer" is missing`, "set Momentum")
 }

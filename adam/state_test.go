@@ -60,7 +60,7 @@ func TestSetStateRefuses(t *testing.T) {
 	mustStep(t, o)
 	before := digest(t, o)
 	for words, state := range map[string]adam.State[float32]{
-		"Step is -1": {Step: -1}, "below 2^53": {Step: 1 << 53}, "no VMax": {M: two, VMax: two},
+		"Step is -1": {Step: -1}, "below 2^53": {Step: 1 << 53},
 		"negative": {M: two, V: []float32{0, -1}}, "cannot hold": {M: []float32{0, math.MaxFloat32}},
 	} {
 		wantError(t, adam.SetState(o, p, state), adam.ErrConfig, `"w"`, words)

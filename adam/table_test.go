@@ -111,9 +111,9 @@ func TestTableFreesDroppedState(t *testing.T) {
 		"the zero State":                     {large, 3, func(r run) { must(t, adam.SetState(r.o, r.table, adam.State[float32]{})) }},
 		"Remove":                             {large, 3, func(r run) { must(t, r.o.Remove(r.table)) }},
 		"Remove of a neighbour in its slabs": {small, 3, func(r run) { must(t, r.o.Remove(r.neighbour)) }},
-		"AMSGrad turned off": {large, 1, func(r run) {
+		"a State with no VMax, once AMSGrad is off": {large, 1, func(r run) {
 			r.cfg.AMSGrad = false
-			mustStep(t, r.o)
+			must(t, adam.SetState(r.o, r.table, adam.State[float32]{Step: 1}))
 		}},
 	} {
 		r := run{cfg: withLR(0.1), table: &adam.Table[float32]{Width: 1, Value: make([]float32, c.n)}, neighbour: uniform[float32]("", small, 1, 1)}

@@ -38,6 +38,8 @@ type SaveOptions struct {
 	// Base is a model, at any path that [Optimizer.LoadWeights] takes, or empty. Each of its
 	// tensors that the optimizer does not write is copied into the new file, byte for byte,
 	// and its shapes serve where a Shape is nil. It may be the file that is being replaced.
+	// It is an error if a copy would undo what was trained, as the scale of a quantized weight
+	// would, or if a parameter has as many elements as its tensor there, in another shape.
 	Base string
 }
 

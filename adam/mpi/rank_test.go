@@ -93,12 +93,21 @@ func TestRankHasTheBitsOfOneMachine(t *testing.T) {
 	}
 }
 
-func TestRankGainsAndLosesSGDsMoment(t *testing.T) {
+func TestRankKeepsSGDsMomentWhileMomentumIsZero(t *testing.T) {
 	sgd := adam.DefaultSGD()
 	p := newPair(t, newModel[float32](small...), newModel[float32](small...), adam.Options{}, &sgd)
 	for step, momentum := range []float64{0, 0.9, 0, 0.9} {
 		sgd.Momentum = momentum
 		p.step(t, step, 1)
+		p.check(t)
+
+		path := filepath.Join(shared, "momentum")
+		must(t, p.o.SaveFile(path, nil))
+		for _, param := range p.m.params { // so that all state comes from the file
+			must(t, adam.SetState(p.o, param, adam.State[float32]{}))
+		}
+		_, err := p.o.LoadFile(path)
+		must(t, err)
 		p.check(t)
 	}
 }

@@ -36,18 +36,23 @@ const ReservedName = safetensors.MetaKey
 const ReservedPrefix = "simdop."
 
 const (
-	keyVersion   = ReservedPrefix + "version"
-	keySeed      = ReservedPrefix + "seed"
-	keyRules     = ReservedPrefix + "rules"
-	keyDataSums  = ReservedPrefix + "data_crc32c"
-	keyHeaderSum = ReservedPrefix + "header_crc32c"
+	keyVersion     = ReservedPrefix + "version"
+	keySeed        = ReservedPrefix + "seed"
+	keyRules       = ReservedPrefix + "rules"
+	keyLoadedNames = ReservedPrefix + "loaded_names"
+	keyDataSums    = ReservedPrefix + "data_crc32c"
+	keyHeaderSum   = ReservedPrefix + "header_crc32c"
 )
+
+// version is that of the format which is written. Version 1, which is still read, has no rules.
+const version = "2"
 
 // A Stamp is the metadata that simdop adds to a checkpoint.
 type Stamp struct {
-	Version int // 1 or 2
-	Seed    uint64
-	Rules   map[string]string // from version 2 on
+	Seed uint64
+	// These go by the name of a parameter.
+	Rules       map[string]string // of those whose state is not Adam's
+	LoadedNames map[string]string // what a pretrained model calls it; nil if the file does not tell
 }
 
 // IsReserved reports whether a key of the metadata is simdop's own.

@@ -45,7 +45,7 @@ func written(t *testing.T, s *Snapshot, meta map[string]string, stamp *Stamp) []
 }
 
 func newStamp() *Stamp {
-	return &Stamp{Version: 2, Seed: 7, Rules: map[string]string{"a": "lion"}}
+	return &Stamp{Seed: 7, Rules: map[string]string{"a": "lion"}, LoadedNames: map[string]string{"a": "model.a"}}
 }
 
 // stampedFile returns a checkpoint of two tensors of bytes, whose data is "AAAABBBB".

@@ -103,21 +103,30 @@ func SkimModel(a Access, path string) (*Model, error) {
 	return m, nil
 }
 
-// List adds the tensors that are wanted to m.Tensors. wanted may not keep the name.
-func (m *Model) List(wanted func(name string) bool) error {
+// All yields every tensor, listed or not. Each is only lent, for one turn of the loop.
+func (m *Model) All(yield func(Located, error) bool) {
 	for _, s := range m.Shards {
 		for t, err := range s.header.All() {
-			if err != nil {
-				return s.Blame(err)
+			if !yield(Located{t, s}, s.Blame(err)) || err != nil {
+				return
 			}
-			if !wanted(t.Name) {
-				continue
-			}
-			if s.Tensors == nil { // so t is only lent
-				t = t.Clone()
-			}
-			m.Tensors[t.Name] = Located{t, s}
 		}
+	}
+}
+
+// List adds the tensors that are wanted to m.Tensors. wanted may not keep the name.
+func (m *Model) List(wanted func(name string) bool) error {
+	for t, err := range m.All {
+		if err != nil {
+			return err
+		}
+		if !wanted(t.Name) {
+			continue
+		}
+		if t.Shard.Tensors == nil { // so t is only lent
+			t.Tensor = t.Clone()
+		}
+		m.Tensors[t.Name] = t
 	}
 	return nil
 }

@@ -75,21 +75,24 @@ func otherKind(source io.ReaderAt, size int64) error {
 }
 
 func readStamp(meta map[string]string) (s *Stamp, err error) {
-	s = new(Stamp)
-	switch meta[keyVersion] {
-	case "1":
-		s.Version = 1
-	case "2":
-		s.Version = 2
-	default:
+	isVersion1 := meta[keyVersion] == "1"
+	if !isVersion1 && meta[keyVersion] != version {
 		return nil, Errorf("its format version is %q, and this release reads 1 and 2; it is corrupt, or needs a newer simdop", meta[keyVersion])
 	}
+	s = new(Stamp)
 	s.Seed, err = strconv.ParseUint(meta[keySeed], 10, 64)
 	if err != nil {
 		return nil, Errorf("the header is corrupt: the seed is %q", meta[keySeed])
 	}
-	if s.Version > 1 {
-		s.Rules, err = safetensors.ParseStrings("the header's "+keyRules, meta[keyRules])
+	if isVersion1 {
+		return s, nil
+	}
+	s.Rules, err = safetensors.ParseStrings("the header's "+keyRules, meta[keyRules])
+	if err != nil {
+		return nil, err
+	}
+	if names, found := meta[keyLoadedNames]; found {
+		s.LoadedNames, err = safetensors.ParseStrings("the header's "+keyLoadedNames, names)
 	}
 	return s, err
 }

@@ -129,11 +129,11 @@ func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) (err error) {
 	maps.Copy(s.meta, meta)
 	s.stamped = stamp != nil
 	if s.stamped {
-		s.meta[keyVersion] = strconv.Itoa(stamp.Version)
+		s.meta[keyVersion] = version
 		s.meta[keySeed] = strconv.FormatUint(stamp.Seed, 10)
-		if stamp.Version > 1 {
-			rules, _ := json.Marshal(stamp.Rules) // strings cannot fail
-			s.meta[keyRules] = string(rules)
+		s.meta[keyRules] = asJSON(stamp.Rules)
+		if stamp.LoadedNames != nil {
+			s.meta[keyLoadedNames] = asJSON(stamp.LoadedNames)
 		}
 		// Placeholders as long as the checksums, which Write fills in.
 		s.meta[keyDataSums] = strings.Repeat(formatSum(0), len(s.added))
@@ -141,6 +141,11 @@ func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) (err error) {
 	}
 	s.headerLength, err = safetensors.Measure(s.meta, s.tensorsInDataOrder)
 	return err
+}
+
+func asJSON(object map[string]string) string {
+	text, _ := json.Marshal(object) // strings cannot fail
+	return string(text)
 }
 
 // read shows e's data to use in pieces, in the file's byte order.

@@ -46,7 +46,7 @@ func (s *Solo[T]) Step(value, grad []T, state *State[T]) error {
 	s.value, s.grad = value, grad
 	s.state.Steps = state.Step
 	for _, m := range state.moments() {
-		if *m.slice == nil && m.isUsedBy(s.slot) {
+		if *m.slice == nil && m.passes(s.slot, s.slot.Uses) {
 			*m.slice = store.NewArray[T](len(value), m.role)
 		}
 		s.state.Arrays[m.role] = store.Slice{Data: store.Address(*m.slice), Len: len(*m.slice)}

@@ -32,9 +32,9 @@ func (m moment[T]) numbers() store.Numbers {
 	return store.Numbers{Data: store.Address(*m.slice), Format: format.Of[T]()}
 }
 
-// isUsedBy reports whether the rule of s, as it is set now, has this moment.
-func (m moment[T]) isUsedBy(s *store.Slot) bool {
-	return slices.ContainsFunc(s.Kernel.Rule.State, func(a rule.Array) bool { return a.Role == m.role && s.Uses(a) })
+// passes reports whether the rule of s has an array for this moment, and that array passes a test.
+func (m moment[T]) passes(s *store.Slot, test func(rule.Array) bool) bool {
+	return slices.ContainsFunc(s.Kernel.Rule.State, func(a rule.Array) bool { return a.Role == m.role && test(a) })
 }
 
 // findForState returns the slot of p, if its state can be a State[T].
@@ -61,7 +61,7 @@ func StateOf[T rule.Float](o *Optimizer, p store.Param) (State[T], error) {
 	}
 	state := State[T]{Step: s.Steps}
 	for _, m := range state.moments() {
-		if s.HasMoments && m.isUsedBy(s) {
+		if m.passes(s, s.Has) {
 			*m.slice = make([]T, s.Len)
 			o.ranks.Gather(s, m.role, 0, s.Len, m.numbers())
 		}
@@ -95,9 +95,10 @@ func SetState[T rule.Float](o *Optimizer, p store.Param, state State[T]) error {
 		return nil
 	}
 	o.ranks.Cut(o.named)
-	o.store.Prepare(o.named)
+	o.store.PrepareToReplace(o.named, func(_ *store.Slot, a rule.Array) bool { return given[a.Role].Data != nil })
 	s.Steps = state.Step
 	s.WriteMoments(0, s.Len, &given)
+	o.store.Compact()
 	return nil
 }
 
@@ -118,8 +119,8 @@ func (m moment[T]) checkFit(s *store.Slot) error {
 	switch {
 	case slice == nil:
 		return nil
-	case !m.isUsedBy(s):
-		return fault.Errorf(fault.ErrConfig, "its rule, as it is set, has no %s; leave that nil", m.name)
+	case !m.passes(s, s.HasRoomFor):
+		return fault.Errorf(fault.ErrConfig, "its rule, with %v moments, has no %s; leave that nil", s.Kernel.Moments, m.name)
 	case len(slice) != s.Len:
 		return fault.Errorf(fault.ErrLength, "%s has %d elements, value has %d", m.name, len(slice), s.Len)
 	case m.role != rule.FirstMoment && slices.ContainsFunc(slice, func(x T) bool { return x < 0 }):

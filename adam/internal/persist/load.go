@@ -60,7 +60,10 @@ func (f Files) load(source checkpoint.Opened, convert bool, seed *uint64) (map[s
 	if err := cmp.Or(file.Verify(true), unfit); err != nil {
 		return nil, err
 	}
-	f.makeState(all)
+	f.makeState(all, m)
+	for _, r := range all {
+		resumeLoadedName(r.Slot, file.Stamp)
+	}
 	if err := f.restore(all, store.TornWeights|store.TornState, file.Unchanged); err != nil {
 		return nil, err
 	}
@@ -126,7 +129,7 @@ func (m *matching) countOf(s *store.Slot, t *checkpoint.Reader) (int64, error) {
 }
 
 // makeState gives each slot its step count, and just the arrays that the file will fill.
-func (f Files) makeState(all []restoration) {
+func (f Files) makeState(all []restoration, m *matching) {
 	var withMoments []*store.Slot
 	for _, r := range all {
 		if r.count == noCount {
@@ -137,6 +140,6 @@ func (f Files) makeState(all []restoration) {
 		}
 	}
 	f.Ranks.Cut(withMoments)
-	f.Store.Prepare(withMoments)
+	f.Store.PrepareToReplace(withMoments, m.has)
 	f.makeMasters(all)
 }

@@ -59,13 +59,13 @@ func (f Files) loadWeights(model *checkpoint.Model, rename func(string) string, 
 	}
 	f.makeMasters(all)
 	for _, r := range all {
-		r.LoadedName = r.from[rule.Value].Name
+		noteLoadedName(r.Slot, byOurName[r.Name])
 	}
 	return report, f.restore(all, store.TornWeights, model.Unchanged)
 }
 
 // pair gives each slot its tensor.
-func (f Files) pair(model *checkpoint.Model, byOurName map[string]checkpoint.Located) (all []restoration, report Report) {
+func (f Files) pair(model *checkpoint.Model, byOurName map[string]origin) (all []restoration, report Report) {
 	unused := maps.Clone(model.Tensors)
 	for _, s := range f.Store.Slots() {
 		t, ok := byOurName[s.Name]
@@ -95,12 +95,18 @@ func isMasterOf(master, t *checkpoint.Tensor) bool {
 	return has16Bits && string(master.DType) == format.Float32.DType() && master.Elements() == t.Elements()
 }
 
+// An origin is a model's tensor, and the name by which it was found: its own, or one that is tied to it.
+type origin struct {
+	checkpoint.Located
+	foundAs string
+}
+
 // renamed returns a model's tensors by our names. A tied name counts where no tensor has it.
-func renamed(model *checkpoint.Model, rename func(string) string) (map[string]checkpoint.Located, error) {
+func renamed(model *checkpoint.Model, rename func(string) string) (map[string]origin, error) {
 	if rename == nil {
 		rename = func(name string) string { return name }
 	}
-	byOurName := map[string]checkpoint.Located{}
+	byOurName := map[string]origin{}
 	for _, name := range slices.Sorted(maps.Keys(model.Tensors)) {
 		t := model.Tensors[name]
 		ours := rename(name)
@@ -108,7 +114,7 @@ func renamed(model *checkpoint.Model, rename func(string) string) (map[string]ch
 			return nil, t.Shard.Blame(checkpoint.Errorf("tensors %q and %q are both renamed to %q", other.Name, name, ours))
 		}
 		if ours != "" {
-			byOurName[ours] = t
+			byOurName[ours] = origin{t, name}
 		}
 	}
 	for _, dropped := range slices.Sorted(maps.Keys(model.Meta)) {
@@ -118,7 +124,7 @@ func renamed(model *checkpoint.Model, rename func(string) string) (map[string]ch
 		}
 		ours := rename(dropped)
 		if _, taken := byOurName[ours]; ours != "" && !taken {
-			byOurName[ours] = kept
+			byOurName[ours] = origin{kept, dropped}
 		}
 	}
 	return byOurName, nil

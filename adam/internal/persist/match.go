@@ -21,6 +21,9 @@ type matching struct {
 // isOurs is false of a file that another library has written.
 func (m *matching) isOurs() bool { return m.Stamp != nil }
 
+// has reports whether the file has one of s's arrays of state.
+func (m *matching) has(s *store.Slot, a rule.Array) bool { return m.found[place{s, a.Suffix}] != nil }
+
 // match refuses a file that leaves a place empty or has a tensor with none. Our own
 // files must match exactly. PyTorch's may lack a master copy, and have moments of
 // another type.
@@ -84,7 +87,7 @@ func (m *matching) ruleOf(s *store.Slot) string {
 	for _, r := range rule.All {
 		present, lacks := 0, false
 		for _, a := range r.State {
-			if m.found[place{s, a.Suffix}] != nil {
+			if m.has(s, a) {
 				present++
 			} else if a.UsedWith(0) {
 				lacks = true
@@ -120,10 +123,13 @@ func (m *matching) need(s *store.Slot, suffix string) (need, rule.Array) {
 		return m.needOfMaster(s), kernel.MasterArray
 	}
 	a, found := withSuffix(s.Kernel.State, suffix)
-	if found && s.Uses(a) {
+	switch {
+	case !found || !s.HasRoomFor(a):
+		return refused, a
+	case s.Uses(a):
 		return required, a
 	}
-	return refused, a
+	return optional, a // its option is off, and may be turned on again
 }
 
 func (m *matching) needOfMaster(s *store.Slot) need {
@@ -161,7 +167,7 @@ func adviceOn(s *store.Slot, a rule.Array) string {
 	switch {
 	case a.Option == "":
 		return ""
-	case a.Flag != 0 && !s.Kernel.Holds(a.Role):
+	case !s.HasRoomFor(a):
 		return "; Packed moments have no room for " + a.Option
 	}
 	return "; set " + a.Option + " as it was when the file was saved"

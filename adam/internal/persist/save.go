@@ -10,7 +10,6 @@ import (
 	"github.com/simdop/simdop/adam/internal/checkpoint"
 	"github.com/simdop/simdop/adam/internal/fault"
 	"github.com/simdop/simdop/adam/internal/format"
-	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/adam/internal/shard"
 	"github.com/simdop/simdop/adam/internal/store"
@@ -79,7 +78,7 @@ func checkMeta(meta map[string]string) error {
 
 // addCheckpoint lists the tensors of a checkpoint, and seals it.
 func (sv *saving) addCheckpoint(meta map[string]string, seed uint64) error {
-	stamp := checkpoint.Stamp{Version: 1, Seed: seed, Rules: map[string]string{}}
+	stamp := checkpoint.Stamp{Seed: seed, Rules: map[string]string{}, LoadedNames: loadedNames(sv.slots)}
 	for i, s := range sv.slots {
 		if err := sv.addSlot(i); err != nil {
 			return err
@@ -87,18 +86,8 @@ func (sv *saving) addCheckpoint(meta map[string]string, seed uint64) error {
 		if s.HasMoments && s.Kernel.Rule != rule.Adam {
 			stamp.Rules[s.Name] = s.Kernel.Rule.Name
 		}
-		if needsVersion2(s) {
-			stamp.Version = 2
-		}
 	}
 	return sv.Seal(meta, &stamp)
-}
-
-// needsVersion2 reports whether the first release could not read what s is saved as.
-func needsVersion2(s *store.Slot) bool {
-	hasOtherRule := s.HasMoments && s.Kernel.Rule != rule.Adam
-	hasStateBeforeAStep := s.Steps == 0 && (s.HasMoments || s.Arrays[kernel.Master] != nil)
-	return hasOtherRule || hasStateBeforeAStep || !s.Kernel.Value.IsFloat()
 }
 
 func (sv *saving) addSlot(index int) error {
@@ -110,7 +99,7 @@ func (sv *saving) addSlot(index int) error {
 		err = cmp.Or(err, sv.Add(s.Name+stepSuffix, checkpoint.DType(format.Int64.DType()), nil, count))
 	}
 	for _, a := range s.Kernel.State {
-		if s.Uses(a) && (s.HasMoments || s.Arrays[a.Role] != nil) {
+		if s.Has(a) {
 			err = cmp.Or(err, sv.addArray(index, s.Name+a.Suffix, a.Role, shape))
 		}
 	}

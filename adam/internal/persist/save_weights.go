@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -49,8 +50,11 @@ func (sv *saving) saveWeights(path string, rename func(string) string, base *che
 		return err
 	}
 	names.keepTies(base)
+	if err := sv.checkCopies(names, base); err != nil {
+		return err
+	}
 	for _, name := range names.inOrder() {
-		if err := sv.addValue(name, names, base); err != nil {
+		if err := sv.addValue(name, names[name], base); err != nil {
 			return err
 		}
 	}
@@ -88,23 +92,18 @@ func (sv *saving) name(rename func(string) string) (naming, error) {
 	return names, nil
 }
 
-// scaleSuffixes make the names of an 8-bit weight's scales.
-var scaleSuffixes = [...]string{"_scale", "_scale_inv"}
-
 // bearsOnOurs returns a test for the only tensors of base that a save looks up: those that ours
-// replace, are tied to or were loaded from, and their scales.
+// replace or were loaded from, under their own names or tied ones.
 func (sv *saving) bearsOnOurs(names naming, base *checkpoint.Model) func(name string) bool {
 	related := make(map[string]bool, len(names))
 	for name, index := range names {
+		loadedName := sv.slots[index].LoadedName
 		related[name] = true
 		related[base.Meta[name]] = true
-		related[sv.slots[index].LoadedName] = true
+		related[loadedName] = true
+		related[base.Meta[loadedName]] = true
 	}
-	return func(name string) bool {
-		return related[name] || slices.ContainsFunc(scaleSuffixes[:], func(suffix string) bool {
-			return related[strings.TrimSuffix(name, suffix)]
-		})
-	}
+	return func(name string) bool { return related[name] }
 }
 
 // inOrder returns the names in the order of their slots.
@@ -124,40 +123,59 @@ func (n naming) keepTies(base *checkpoint.Model) {
 	}
 }
 
-func (sv *saving) addValue(name string, names naming, base *checkpoint.Model) error {
-	s := sv.slots[names[name]]
-	if err := checkNoneHides(s, name, names, base); err != nil {
+// checkCopies refuses to copy a tensor of base that would quietly undo the training of one of ours.
+func (sv *saving) checkCopies(names naming, base *checkpoint.Model) error {
+	if err := sv.checkLoadedNames(names, base); err != nil {
 		return err
 	}
-	shape := s.FileShape()
-	switch t, found := base.Find(name); {
-	case !found || s.Shape != nil:
-	case t.Elements() == int64(s.Len):
-		shape = t.Shape
-	case len(t.Shape) > 1 && s.LoadedShape == nil: // flat, it would make a file that PyTorch refuses
-		return fault.Errorf(fault.ErrLength, "%q has %d elements, and Base's %q has the shape %v; give it a Shape", s.Name, s.Len, name, t.Shape)
-	}
-	return sv.addArray(names[name], name, rule.Value, shape)
-}
-
-// checkNoneHides refuses to copy a tensor of base that would quietly undo the training of s:
-// its old value under the name that it was loaded from, or the scale of its 8-bit form.
-func checkNoneHides(s *store.Slot, name string, names naming, base *checkpoint.Model) error {
-	isCopied := func(name string) bool { return base.Tensors[name].Tensor != nil && !names.has(name) }
-	t, found := base.Find(name)
-	differsByPrefix := strings.HasSuffix(s.LoadedName, name) || strings.HasSuffix(name, s.LoadedName)
-	if !found && differsByPrefix && isCopied(s.LoadedName) {
-		return fault.Errorf(fault.ErrName, "%q was loaded from %q, which Base would keep beside it; set Rename to give it that name", name, s.LoadedName)
-	}
-	if !found || !t.DType.IsNarrowFloat() {
-		return nil
-	}
-	for _, suffix := range scaleSuffixes {
-		if scale := name + suffix; isCopied(scale) {
-			return fault.Errorf(fault.ErrConfig, "%q replaces a tensor of %s, whose scale %q would be applied to it; add a Buffer of ones with that name", name, t.DType, scale)
+	checkLostNames := sv.lostNameCheck(names, base)
+	checkQuantized := sv.quantizedCheck(names, base)
+	for t, err := range base.All {
+		if err != nil {
+			return err
+		}
+		if !names.keeps(t) {
+			continue
+		}
+		if err := cmp.Or(checkLostNames(t.Tensor), checkQuantized(t.Tensor)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (sv *saving) addValue(name string, index int, base *checkpoint.Model) error {
+	s := sv.slots[index]
+	shape := s.FileShape()
+	if t, found := base.Find(name); found {
+		var err error
+		if shape, err = shapeInPlaceOf(s, t); err != nil {
+			return err
+		}
+	}
+	return sv.addArray(index, name, rule.Value, shape)
+}
+
+// shapeInPlaceOf returns the shape that s is written with where it replaces t.
+func shapeInPlaceOf(s *store.Slot, t checkpoint.Located) ([]int64, error) {
+	shape := s.FileShape()
+	if t.Elements() != int64(s.Len) { // it has grown or shrunk
+		isFlat := s.Shape == nil && s.LoadedShape == nil
+		if isFlat && len(t.Shape) > 1 { // PyTorch would refuse the file
+			return nil, fault.Errorf(fault.ErrLength, "%q has %d elements, and Base's %q has the shape %v; give it a Shape", s.Name, s.Len, t.Name, t.Shape)
+		}
+		return shape, nil
+	}
+	bothHaveRows := len(shape) > 1 && len(t.Shape) > 1
+	mayHaveHadNoShape := len(t.Shape) == 1 && t.Shard.Stamp != nil
+	switch {
+	case s.Shape == nil && !bothHaveRows:
+		return t.Shape, nil
+	case slices.Equal(shape, t.Shape) || mayHaveHadNoShape:
+		return shape, nil
+	}
+	return nil, fault.Errorf(fault.ErrLength, "%q has the shape %v, and Base's %q has %v; transpose or reshape it back, into a Buffer of that shape",
+		s.Name, shape, t.Name, t.Shape)
 }
 
 // keeps reports whether a tensor of the base is copied. A checkpoint's master copy goes with its value.

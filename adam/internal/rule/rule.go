@@ -52,8 +52,8 @@ type Array struct {
 	Role   Role
 	Suffix string // ends its name in a checkpoint, as in PyTorch
 
-	// An optional array exists only while the hyperparameter named Option is not zero.
-	// A step then has Flag set.
+	// An optional array is used only while the hyperparameter named Option is not zero.
+	// A step then has Flag set. Any other step leaves the array as it is.
 	Flag   Flags
 	Option string
 }

@@ -31,7 +31,8 @@ type Slot struct {
 	NameHash    uint64
 	Shape       []int   // nil if the caller gave none
 	LoadedShape []int64 // the last that a file gave it, if it has no Shape
-	LoadedName  string  // of the tensor that LoadWeights last gave it
+	LoadedName  string  // what a pretrained model calls it; empty if none is known to have set it
+	NameIsLost  bool    // it was resumed from a checkpoint that does not tell its LoadedName
 
 	number         int     // its place in the order of addition
 	indexedAt      uintptr // the address under which the valueIndex has it
@@ -53,9 +54,14 @@ func (s *Slot) IsBuffer() bool { return s.Kernel.Rule == rule.None }
 func (s *Slot) HasGrad() bool { return s.Arrays[rule.Grad] != nil }
 
 // Uses reports whether a step of s, as it is configured now, has a use for an array of state.
-func (s *Slot) Uses(a rule.Array) bool {
-	return a.UsedWith(s.Group.Flags()) && (a.Flag == 0 || s.Kernel.Holds(a.Role))
-}
+func (s *Slot) Uses(a rule.Array) bool { return a.UsedWith(s.Group.Flags()) && s.HasRoomFor(a) }
+
+// HasRoomFor reports whether s can keep an array of state. Packed moments leave no room for an optional one.
+func (s *Slot) HasRoomFor(a rule.Array) bool { return a.Flag == 0 || s.Kernel.Holds(a.Role) }
+
+// Has reports whether an array is a part of s's state. A moment stays one while its option is off,
+// and counts as zeros from when its option is turned on until the next step.
+func (s *Slot) Has(a rule.Array) bool { return s.Arrays[a.Role] != nil || s.HasMoments && s.Uses(a) }
 
 // needsMemory is Uses, but false of a packed second moment, which lies in the first moment's array.
 func (s *Slot) needsMemory(a rule.Array) bool { return s.Uses(a) && s.Kernel.Holds(a.Role) }

@@ -106,20 +106,32 @@ func (st *Store) dropState(s *Slot, picks choice) {
 	})
 }
 
-// IsPrepared reports whether s has just the state that a step with the given options uses.
+// IsPrepared reports whether s has all the state that a step with the given options uses.
 func (s *Slot) IsPrepared(options rule.Flags) bool {
 	return s.HasMoments && s.preparedFor == options || s.callerState != nil
 }
 
-// Prepare gives each slot the zeroed arrays that it uses and lacks, and frees those
-// that it no longer uses, as a checkpoint would lose them.
-func (st *Store) Prepare(slots []*Slot) {
+// Prepare gives each slot the zeroed arrays that it uses and lacks. A moment whose option is off stays as it is.
+func (st *Store) Prepare(slots []*Slot) { st.prepare(slots, (*Slot).needsMemory) }
+
+// PrepareToReplace is Prepare for state that is about to be overwritten. Of the moments whose
+// option is off, it makes those that are given, and frees the rest.
+func (st *Store) PrepareToReplace(slots []*Slot, isGiven func(*Slot, rule.Array) bool) {
+	isWanted := func(s *Slot, a rule.Array) bool {
+		return s.needsMemory(a) || a.Flag != 0 && isGiven(s, a)
+	}
+	for _, s := range slots {
+		st.dropState(s, func(s *Slot, a rule.Array) bool { return !isWanted(s, a) })
+	}
+	st.prepare(slots, isWanted)
+}
+
+func (st *Store) prepare(slots []*Slot, isWanted choice) {
 	for _, s := range slots {
 		s.HasMoments = true
 		s.preparedFor = s.Group.Flags()
-		st.dropState(s, func(s *Slot, a rule.Array) bool { return !s.Uses(a) })
 	}
-	st.allocate(slots, func(s *Slot, a rule.Array) bool { return s.Arrays[a.Role] == nil && s.needsMemory(a) })
+	st.allocate(slots, func(s *Slot, a rule.Array) bool { return s.Arrays[a.Role] == nil && isWanted(s, a) })
 }
 
 // DropMoments makes s as it was before its first step, but for its master copy.

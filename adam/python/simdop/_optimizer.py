@@ -213,8 +213,10 @@ class Optimizer(torch.optim.Optimizer):
 
     def _adopted(self, state: State, group: Group, p: Tensor) -> State:
         """Return a copy of any optimizer's state for p, as this one stores it. checkpoint.py calls this too."""
+        # A moment whose option is off is kept, though a step has no use for it.
+        types = self._storage.types(_state.OPTIONAL_MOMENTS, p.dtype) | self._state_types(group, p)
         with torch.no_grad():
-            return _state.adopted(state, p, self._state_types(group, p))
+            return _state.adopted(state, p, types)
 
     def _unpacked(self, state: State, p: Tensor) -> State:
         """Return a state of p with no packed moments, for checkpoint.py."""

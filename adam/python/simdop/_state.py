@@ -15,7 +15,7 @@ State = dict[str, Any]
 PRECISIONS = ("full", "bfloat16", "packed")  # in the order of Go's constants
 PACKED = "exp_avg_packed"
 PAIR = ("exp_avg", "exp_avg_sq")
-OPTIONAL_MOMENTS = frozenset({"max_exp_avg_sq", "momentum_buffer"})  # each exists only while its option is on
+OPTIONAL_MOMENTS = ("max_exp_avg_sq", "momentum_buffer")  # each is made once its option is on, and then kept
 
 # The role that each tensor of state has in Go, under any rule.
 ROLES = {

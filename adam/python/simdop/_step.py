@@ -49,7 +49,6 @@ class Step:
         self._staging = _tensors.Staging()
         self._alive: list[object] = []
         self._new_state: list[tuple[Tensor, str]] = []
-        self._unused_state: list[tuple[State, str]] = []
         self._values: list[Tensor] = []  # the parameters, and the local shards of DTensors
 
     def describe(self, batch: Batch) -> _library.Batch:
@@ -83,9 +82,6 @@ class Step:
         self._new_state += [(p, "") for p, state in zip(batch.params, states, strict=True) if not state]
         types = {"step": torch.float32} | optimizer._state_types(batch.group, first)
         counts, *state = (Column(key, dtype, self._state(batch, states, key, dtype)) for key, dtype in types.items())
-        if set(map(len, states)) != {len(types)}:  # as in Go, a moment goes when its option is turned off
-            optional = _state.OPTIONAL_MOMENTS - types.keys()
-            self._unused_state += [(state, key) for state in states for key in optional & state.keys()]
         return [counts, Column("value", value_type, batch.params), Column("grad", grad_type, batch.grads), *state]
 
     def _state(self, batch: Batch, states: list[State], key: str, dtype: torch.dtype) -> list[Tensor]:
@@ -160,8 +156,6 @@ class Step:
     def finish(self) -> None:
         self._staging.write_back()
         _increment_versions(self._values)  # autograd cannot see a write through an address
-        for state, key in self._unused_state:
-            state.pop(key, None)
 
 
 def batches_of(group: Group, first: int) -> list[Batch]:

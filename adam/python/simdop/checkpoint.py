@@ -10,6 +10,7 @@ import contextlib
 import itertools
 import operator
 import os
+import re
 import shutil
 import tempfile
 import warnings
@@ -27,7 +28,7 @@ class Rule:
     """What an optimizer keeps for each parameter, by its keys in PyTorch."""
 
     moments: tuple[str, ...]
-    # Further moments, each with the option of a parameter group that asks for it.
+    # Further moments, each with the option of a parameter group that asks for it. They are kept while it is off.
     optional: dict[str, str] = field(default_factory=dict)
     counted: bool = True  # it needs a "step"
     # If the moments exist before the first step, the option that has their value.
@@ -46,6 +47,9 @@ RULES = {
     "sgd": Rule((), {"momentum_buffer": "momentum"}, counted=False),
 }
 STATE = (*dict.fromkeys(key for rule in RULES.values() for key in (*rule.moments, *rule.optional)), "step")
+
+MAX_LINKS = 255
+OTHER_CACHES = re.compile(r"/(\.git/annex/objects/|\.dvc/cache/|blobs/sha256[-/])")  # beside Hugging Face's
 
 
 class IncompleteWarning(UserWarning):
@@ -81,9 +85,7 @@ def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
         storages.add(storage)
 
     _check_regular(path)
-    target = os.path.realpath(path)
-    if os.path.islink(target):
-        raise OSError(f"{_short(target)} is a loop of symbolic links")
+    target = _follow_links(path)
     with tempfile.TemporaryDirectory(suffix=".partial", dir=os.path.dirname(target)) as folder:
         partial = os.path.join(folder, "checkpoint")
         save_file(tensors, partial)
@@ -160,8 +162,8 @@ def _rule_of_state(keys: set[str]) -> str | None:
 
 def _unused(keys: Collection[str], rule: str, group: dict[str, Any]) -> set[str]:
     """Return the keys of a parameter's state that its rule never reads. The state of an unknown rule has none."""
-    used = set(RULES[rule].moments_for(group))
-    return set(keys) - used - {"step"} if used <= set(keys) else set()
+    is_known = set(keys).issuperset(RULES[rule].moments_for(group))
+    return set(keys) - {*RULES[rule].moments, *RULES[rule].optional, "step"} if is_known else set()
 
 
 def _is_zeros(value: object) -> bool:
@@ -318,6 +320,29 @@ def _same_order(a: Iterable[int], b: Iterable[int]) -> bool:
 def _check_regular(path: str) -> None:
     if os.path.exists(path) and not os.path.isfile(path):
         raise OSError(f"{_short(str(path))} is not a regular file")
+
+
+def _follow_links(path: str) -> str:
+    """Return where a path leads. Refuse a way that passes through a cache's file."""
+    hop = os.fspath(path)
+    for _ in range(MAX_LINKS):
+        folder, name = os.path.split(hop)
+        folder = os.path.realpath(folder)
+        resolved = os.path.join(folder, name)
+        if _is_in_cache(hop) or _is_in_cache(resolved):  # the cache's own folder may be a link
+            raise OSError(f"{_short(str(path))} is a cache's file, which others may share; save outside the cache")
+        if not os.path.islink(resolved):
+            return resolved
+        hop = os.path.join(folder, os.readlink(resolved))
+    raise OSError(f"{_short(str(path))} is a loop of symbolic links")
+
+
+def _is_in_cache(path: str) -> bool:
+    """Report whether a path names a file that a cache stores by its content, as Go's atomicfile does."""
+    folder, name = os.path.split(path)
+    parent, folder_name = os.path.split(folder)
+    is_blob = folder_name == "blobs" and "." not in name and os.path.isdir(os.path.join(parent, "snapshots"))
+    return is_blob or OTHER_CACHES.search(path.replace(os.sep, "/")) is not None
 
 
 def _copy_permissions(source: str, target: str) -> None:

@@ -188,6 +188,19 @@ class HelperTest(unittest.TestCase):
             train(resumed, other, x)
             self.assert_equal(resumed.weight, model.weight)
 
+    def test_a_moment_whose_option_is_off_is_saved_and_loaded(self) -> None:
+        for make, option, key in (
+            (lambda m: torch.optim.SGD(m.parameters(), momentum=0.9), "momentum", "momentum_buffer"),
+            (lambda m: torch.optim.Adam(m.parameters(), amsgrad=True), "amsgrad", "max_exp_avg_sq"),
+        ):
+            model, resumed = nn.Linear(3, 2), nn.Linear(3, 2)
+            optimizer, other = make(model), make(resumed)
+            train(model, optimizer, torch.ones(3))
+            optimizer.param_groups[0][option] = other.param_groups[0][option] = 0
+            checkpoint.save(model, optimizer, self.path)
+            checkpoint.load(resumed, other, self.path)
+            self.assert_equal(other.state[resumed.weight][key], optimizer.state[model.weight][key])
+
     def test_sgd_refuses_other_state(self) -> None:
         model = weight(2)
         sgd = torch.optim.SGD(model.parameters(), momentum=0.9)
@@ -264,3 +277,24 @@ class HelperTest(unittest.TestCase):
         for function in (checkpoint.save, checkpoint.load):
             self.assertRaisesRegex(OSError, "not a regular file", function, *run(weight(1)), str(pipe))
         self.assertEqual(sorted(os.listdir(self.folder)), ["link", "pipe", "run"])
+
+    @unittest.skipUnless(os.name == "posix", "needs links")
+    def test_a_file_that_a_cache_shares_is_refused(self) -> None:
+        for folder in ("repo/blobs", "repo/snapshots/a", "moved/snapshots/a", "disk", ".dvc/cache", "own/blobs"):
+            (self.folder / folder).mkdir(parents=True)
+        files = [self.folder / name for name in ("repo/blobs/0a1b", "disk/0a1b", ".dvc/cache/0a1b", "own/blobs/0a1b")]
+        for file in files:
+            file.write_text("old")
+        for link, target in {
+            "repo/snapshots/a/model": "../../blobs/0a1b",
+            "chained": "repo/snapshots/a/model",
+            "moved/blobs": "../disk",
+            "moved/snapshots/a/model": "../../blobs/0a1b",
+            "tracked": ".dvc/cache/0a1b",
+            "latest": "own/blobs/0a1b",
+        }.items():
+            (self.folder / link).symlink_to(target)
+        for name in ("repo/snapshots/a/model", "chained", "repo/blobs/0a1b", "moved/snapshots/a/model", "tracked"):
+            self.assertRaisesRegex(OSError, "cache's file", checkpoint.save, *run(weight(1)), str(self.folder / name))
+        checkpoint.save(*run(weight(1)), str(self.folder / "latest"))
+        self.assertEqual([file.read_bytes() == b"old" for file in files], [True, True, True, False])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from common import assert_equal, network, train, with_grad
+from common import assert_equal, assert_near, network, train, with_grad
 from simdop import checkpoint, optim
 
 STORAGES = [
@@ -53,6 +53,29 @@ def test_loading_converts_moments():
     )
     again.load_state_dict(full.state_dict())
     assert_equal(again.state_dict()["state"], packed.state_dict()["state"])
+
+
+@pytest.mark.parametrize("resume", [None, "state_dict", "checkpoint"])
+@pytest.mark.parametrize("name, option, on", [("SGD", "momentum", 0.9), ("Adam", "amsgrad", True)])
+def test_a_moment_is_kept_while_its_option_is_off(name, option, on, resume, tmp_path):
+    def final_weight(library, resume):
+        model = torch.nn.ParameterDict({"w": torch.zeros(1)})
+        optimizer = getattr(library, name)(model.parameters(), lr=1, **{option: on})
+        for step, (setting, grad) in enumerate([(on, 8.0), (0, 0.0), (on, 0.0)]):
+            optimizer.param_groups[0][option] = setting
+            optimizer.param_groups[0]["betas"] = (0.9, 0.5)  # so that the second moment soon falls
+            model.w.grad = torch.tensor([grad])
+            optimizer.step()
+            if step == 1 and resume:
+                saved, optimizer = optimizer, getattr(library, name)(model.parameters(), lr=1)
+                if resume == "state_dict":
+                    optimizer.load_state_dict(saved.state_dict())
+                else:
+                    checkpoint.save(model, saved, tmp_path / "run")
+                    checkpoint.load(model, optimizer, tmp_path / "run")
+        return model.w
+
+    assert_near(final_weight(optim, resume), final_weight(torch.optim, None))
 
 
 def test_stored_state_dict():
