@@ -22,7 +22,7 @@ import (
 
 func TestFailedCompilationsAreShownAndNotCached(t *testing.T) {
 	for script, want := range map[string]string{"exit 1": "exit status 1", "kill -9 $$": "signal: killed", "exit 0": "wrote no output"} {
-		b := newBench(t, "gcc", "[ -e mended ] || { echo its own words >&2; "+script+"; }")
+		b := newBench(t, testtool.CC, "[ -e mended ] || { echo its own words >&2; "+script+"; }")
 		_, err := b.build()
 		wantError(t, err, nil, want, "its own words", "the cc' -", " -O3 ", "op.c")
 		if _, ok := errors.AsType[*builder.CompileError](err); !ok || errors.Is(err, builder.ErrTarget) || len(must(b.Cached())) > 0 {
@@ -50,11 +50,11 @@ func TestErrorsInTheOp(t *testing.T) {
 
 func TestCC(t *testing.T) {
 	testtool.Need(t, "ccache")
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	t.Setenv("CCACHE_DIR", t.TempDir())
 	script := b.CC[0]
 	b.CC = []string{" "}
-	for _, cc := range []string{"ccache gcc", "  gcc  ", " ", `"` + script + `" -g`} {
+	for _, cc := range []string{"ccache " + testtool.CC, "  " + testtool.CC + "  ", " ", `"` + script + `" -g`} {
 		t.Setenv("CC", cc)
 		must(b.build())
 	}
@@ -75,10 +75,10 @@ func TestCompilerThatRefusesATarget(t *testing.T) {
 	if best == simd.Scalar {
 		t.Skip("there is nothing to fall back from")
 	}
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	b.write("the cc", `#!/bin/sh
 case "$*" in *`+best.Define()+`*) echo unrecognized option >&2; exit 1;; esac
-exec gcc "$@"`)
+exec `+testtool.CC+` "$@"`)
 	var log strings.Builder
 	b.Builder.Log = &log
 	next := simd.Supported()[1]
@@ -160,7 +160,7 @@ func TestHeaderDeclaresTheStructsOnEveryPlatform(t *testing.T) {
 
 func TestInstallReplacesOnlyItsOwnFiles(t *testing.T) {
 	for _, mine := range []string{"scalar/op.h", "scalar/libop.so", "scalar"} {
-		b := newBench(t, "gcc", ":")
+		b := newBench(t, testtool.CC, ":")
 		if runtime.GOOS == "darwin" {
 			mine = strings.Replace(mine, ".so", ".dylib", 1)
 		}
@@ -174,10 +174,10 @@ func TestInstallReplacesOnlyItsOwnFiles(t *testing.T) {
 }
 
 func TestHeaderKeepsCommentsAsText(t *testing.T) {
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	b.write("src/op.c", "#include <simdop/op.h>\n/* One \\ \n * two ??/ */\nSIMDOP_EXPORT void f(void) {}\n")
 	must(b.Install(t.Context(), b.op, b.dir, "scalar"))
-	text := testtool.Run(t, exec.Command("gcc", "-std=c11", "-w", "-E", filepath.Join(b.dir, "scalar/op.h")))
+	text := testtool.Run(t, exec.Command(testtool.CC, "-std=c11", "-w", "-E", filepath.Join(b.dir, "scalar/op.h")))
 	if !strings.Contains(text, "void f(void);") || !bytes.Contains(b.read("scalar/op.h"), []byte("// two ??/")) {
 		t.Errorf("the prototype or its comment is lost:\n%s", b.read("scalar/op.h"))
 	}
@@ -221,7 +221,7 @@ type twoWriters struct {
 func (w *twoWriters) Commands() io.Writer { return &w.commands }
 
 func TestLogHasTheCommandsUnlessItTakesThemApart(t *testing.T) {
-	b := newBench(t, "gcc", "echo '$ the compiler says' >&2")
+	b := newBench(t, testtool.CC, "echo '$ the compiler says' >&2")
 	var one strings.Builder
 	var two twoWriters
 	for _, b.Builder.Log = range []io.Writer{&one, &two} {

@@ -68,14 +68,14 @@ func TestStaticLibraryThatChanges(t *testing.T) {
 		t.Skip("the flags are GNU ld's")
 	}
 	for _, flags := range []string{"-Llib -l:libh.a", "-Wl,--whole-archive,lib/libh.a,--no-whole-archive", "-Wl,-Llib -lh", "-lh", "@lib/flags"} {
-		b := newBench(t, "gcc", ":")
+		b := newBench(t, testtool.CC, ":")
 		t.Setenv("LIBRARY_PATH", filepath.Join(b.dir, "lib"))
 		b.write("my #$ headers/outer.h", "int h(void);\n#define ANSWER h()")
 		b.write("lib/flags", "-Llib -lh")
 		b.op.LDFlags = strings.Fields(flags)
 		for _, n := range []int32{1, 2, 1} {
 			b.write("lib/h.c", fmt.Sprintf("int h(void) { return %d; }", n))
-			testtool.Run(t, exec.Command("sh", "-ec", `cd "$0"; gcc -fPIC -c h.c; ar rc libh.a h.o`, filepath.Join(b.dir, "lib")))
+			testtool.Run(t, exec.Command("sh", "-ec", `cd "$0"; $1 -fPIC -c h.c; ar rc libh.a h.o`, filepath.Join(b.dir, "lib"), testtool.CC))
 			b.wantAnswer(n, "a change under "+flags)
 		}
 		if b.wantCompilations(1, "only the library changed"); len(must(b.Cached())) != 2 {
@@ -85,7 +85,7 @@ func TestStaticLibraryThatChanges(t *testing.T) {
 }
 
 func TestResponseFileThatChanges(t *testing.T) {
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	b.write("my #$ headers/outer.h", "#define ANSWER ((char)255)")
 	b.op.CFlags = []string{"@" + b.write("flags", "-fwrapv")}
 	b.wantCompilations(1, "the first build")
@@ -139,10 +139,10 @@ func TestSourceEditedDuringTheCompilation(t *testing.T) {
 	const edit = `h='my #$ headers/deep/inner.h'; cp -p "$h" was; echo '#define ANSWER 17' >"$h"`
 	for script, want := range map[string]int32{
 		edit: 17,
-		edit + `; gcc "$@"; cp -p was "$h"; exit`: 42, // put back, with its size and its time
-		`echo '#define ANSWER 18' >src/outer.h`:   18,
+		edit + "; " + testtool.CC + ` "$@"; cp -p was "$h"; exit`: 42, // put back, with its size and its time
+		`echo '#define ANSWER 18' >src/outer.h`:                   18,
 	} {
-		b := newBench(t, "gcc", "[ -e edited ] || { : >edited; "+script+"; }")
+		b := newBench(t, testtool.CC, "[ -e edited ] || { : >edited; "+script+"; }")
 		b.wantAnswer(want, script)
 		b.write("my #$ headers/deep/inner.h", "#define ANSWER 42")
 		_ = os.Remove(filepath.Join(b.dir, "src/outer.h"))
@@ -151,13 +151,13 @@ func TestSourceEditedDuringTheCompilation(t *testing.T) {
 }
 
 func TestTimeOfDayDoesNotRebuild(t *testing.T) {
-	b := newBench(t, "gcc", "sleep 1")
+	b := newBench(t, testtool.CC, "sleep 1")
 	b.write("my #$ headers/outer.h", "#define ANSWER __TIME__[7]")
 	b.wantCompilations(1, "a second has passed")
 }
 
 func TestDamagedFilesAreBuiltAgain(t *testing.T) {
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	lib := must(b.build())
 	whole := must(os.ReadFile(lib.Path))
 	for i, damage := range []func([]byte) []byte{
@@ -174,7 +174,7 @@ func TestDamagedFilesAreBuiltAgain(t *testing.T) {
 }
 
 func TestCleanBesideBuilds(t *testing.T) {
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	ctx, stop := context.WithCancel(t.Context())
 	var cleaner sync.WaitGroup
 	cleaner.Go(func() {
@@ -193,7 +193,7 @@ func TestCleanBesideBuilds(t *testing.T) {
 }
 
 func TestBuildWithNoCacheDirectory(t *testing.T) {
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	b.CacheDir = ""
 	for _, home := range []string{"", os.DevNull} {
 		temporary := t.TempDir()
@@ -209,7 +209,7 @@ func TestBuildWithNoCacheDirectory(t *testing.T) {
 }
 
 func TestEightBuildersCompileOnce(t *testing.T) {
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	var wg sync.WaitGroup
 	for i := range 8 {
 		wg.Go(func() {
@@ -234,7 +234,7 @@ func TestEightBuildersCompileOnce(t *testing.T) {
 const hang = `[ -e pid ] || { for last; do :; done; echo fragment >"$last"; sleep 600 & echo $$ >pid; wait; }`
 
 func TestBuildAfterAKilledOne(t *testing.T) {
-	b := newBench(t, "gcc", hang)
+	b := newBench(t, testtool.CC, hang)
 	t.Setenv("TMPDIR", t.TempDir())
 	killed := b.inAnotherProcess()
 	must(0, killed.Start())
@@ -247,7 +247,7 @@ func TestBuildAfterAKilledOne(t *testing.T) {
 }
 
 func TestCancelEndsTheWaitAndTheCompilation(t *testing.T) {
-	b := newBench(t, "gcc", "exec 3>alive; "+hang)
+	b := newBench(t, testtool.CC, "exec 3>alive; "+hang)
 	must(0, syscall.Mkfifo(filepath.Join(b.dir, "alive"), 0o666))
 	compiling, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
@@ -268,7 +268,7 @@ func TestCancelEndsTheWaitAndTheCompilation(t *testing.T) {
 }
 
 func TestCleanRemovesOnlyWhatWasBuilt(t *testing.T) {
-	b := newBench(t, "gcc", ":")
+	b := newBench(t, testtool.CC, ":")
 	b.write("cache/library-of-mine/keep", "mine")
 	if lib, cached := must(b.build()), must(b.Cached()); !slices.Equal(cached, []builder.Library{lib}) {
 		t.Errorf("the cache lists %v, want %v", cached, lib)

@@ -165,7 +165,7 @@ func main() { print(C.GoString(C.seen())) }
 `
 
 func TestGoBuildSeesTheFlags(t *testing.T) {
-	testtool.Need(t, "go", "gcc")
+	testtool.Need(t, "go", testtool.CC)
 	dir := t.TempDir()
 	header := testtool.Write(t, filepath.Join(dir, "it's here", "word.h"), `#define WORD "found"`)
 	program := testtool.Write(t, filepath.Join(dir, "main.go"), cgoProgram)
@@ -177,7 +177,7 @@ func TestGoBuildSeesTheFlags(t *testing.T) {
 			t.Parallel()
 			cmd := exec.Command("go", "run", program)
 			flags := must(builder.CgoFlags(target, "", "-I"+filepath.Dir(header), `-DQUOTED=" it"`))
-			cmd.Env = append(os.Environ(), "CC=gcc", "CGO_ENABLED=1", "CGO_CFLAGS="+flags)
+			cmd.Env = append(os.Environ(), "CC="+testtool.CC, "CGO_ENABLED=1", "CGO_CFLAGS="+flags)
 			if got, want := testtool.Run(t, cmd), fmt.Sprint("found it ", target); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}

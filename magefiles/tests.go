@@ -3,91 +3,65 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/magefile/mage/sh"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/simdop/simdop/builder"
 	"github.com/simdop/simdop/simd"
 )
 
-// Vetting is left to Lint and Cross. A slow or busy machine needs more than go test's ten minutes.
-var testFlags = []string{"-count=1", "-vet=off", "-timeout=2h"}
-
-// A suite is one run of go test.
-type suite struct {
-	name     string
-	dir      string
-	env      variables
-	args     []string
-	programs []string // that it needs
-	cgo      bool     // it needs cgo
-	missing  error    // what else it needs and lacks
-	alone    bool     // it needs every core
-	skip     string   // why it cannot run here
-}
-
 // noDebugInfo saves time in a suite that compiles the standard library for itself alone.
 // In any other it would cost time, since the flag is part of the build cache's key.
 const noDebugInfo = "-gcflags=all=-dwarf=false"
 
-// requireTools makes a missing tool a failure, and not a skip.
-var requireTools = os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1"
-
 // core is the packages that every build tests. The trainers have nothing to run under -short.
 var core = []string{"./simd", "./adam", "./adam/half", "./adam/weights", "./adam/internal/...", "./adam/examples/internal/..."}
 
-// Test runs the tests on each target of this CPU, then on other builds and emulated CPUs.
+// Test tests every package on each target of this CPU, with this machine's own C compiler.
 func Test(ctx context.Context) error {
-	report, err := new(builder.Builder).Report(ctx)
-	if err != nil {
-		return err
-	}
-	cgo, err := sh.Output("go", "env", "CGO_ENABLED")
-	if err != nil {
-		return err
-	}
-	hasCgo := report.CompilerError == "" && cgo == "1"
 	suites, err := targetSuites()
 	if err != nil {
 		return err
 	}
-	suites = slices.Concat(suites, buildSuites(), emulatedSuites())
-	suites = append(suites, suite{name: "mpi", args: []string{"-tags=mpi", "./adam/mpi"}, cgo: true, missing: findMPI(), alone: true})
-	summary, failures := make([]string, len(suites)), make([]error, len(suites))
-	// Most suites wait for one package that uses one core, so several run at once.
-	cores := int64(runtime.GOMAXPROCS(0))
-	free := semaphore.NewWeighted(cores)
-	for i, s := range suites {
-		need := int64(1)
-		if s.alone {
-			need = cores
-		}
-		if err := free.Acquire(ctx, need); err != nil {
-			break
-		}
-		go func() {
-			defer free.Release(need)
-			start := time.Now()
-			outcome, err := s.run(hasCgo)
-			summary[i] = fmt.Sprintf("%-20s %4.0fs  %s\n", s.name, time.Since(start).Seconds(), outcome)
-			failures[i] = err
-		}()
+	return runSuites(ctx, append(suites,
+		suite{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
+		suite{name: "generator", dir: generatorModule, args: []string{"."}},
+		suite{name: "mpi", args: []string{"-tags=mpi", "./adam/mpi"}, cgo: true, missing: findMPI(), alone: true},
+	)...)
+}
+
+// TestToolchains tests the builder with gcc and clang, cross compilers and emulators, and as users install it.
+func TestToolchains(ctx context.Context) error {
+	return runSuites(ctx, suite{name: "toolchains", env: variables{"SIMDOP_TEST_TOOLCHAINS": "1"}, args: []string{"./builder/..."}})
+}
+
+// TestBuilds tests the optimizer without assembly, without cgo, under GOAMD64=v3, and under the race detector.
+func TestBuilds(ctx context.Context) error {
+	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, core) }
+	return runSuites(ctx,
+		suite{name: "purego", args: short("-tags=purego")},
+		suite{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit")},
+		suite{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(noDebugInfo), skip: skipUnless(simd.AVX2.Check() == nil, "needs AVX2")},
+		suite{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team", "./adam/internal/shard"}, cgo: true},
+	)
+}
+
+// TestEmulated tests the optimizer and the gallery on CPUs that qemu emulates.
+func TestEmulated(ctx context.Context) error { return runSuites(ctx, emulatedSuites()...) }
+
+// TestPyTorch tests the Python package, and the files that we share with PyTorch, on the Python that SIMDOP_PYTHON names.
+func TestPyTorch(ctx context.Context) error {
+	s := suite{name: "PyTorch", args: []string{"-run=PyTorch|TestPackage", "./adam", "./adam/python"}, cgo: true}
+	if os.Getenv("SIMDOP_PYTHON") == "" {
+		s.missing = errors.New("needs SIMDOP_PYTHON to name a Python with the packages in CONTRIBUTING.md")
 	}
-	_ = free.Acquire(context.WithoutCancel(ctx), cores) // waits for them all, and cannot fail
-	fmt.Print("\n", strings.Join(summary, ""))
-	return errors.Join(append(failures, ctx.Err())...)
+	return runSuites(ctx, s)
 }
 
 // newestGo is the latest release of Go, which may be later than that of go.mod.
@@ -105,41 +79,6 @@ func Newest(ctx context.Context) error {
 		test("-run=^TestScripts$/^asm(_frames)?$", "./builder/cmd/simdop"),                                                            // profiles, faults and tracebacks through C
 		runIn(ctx, callModule, variables{"GOTOOLCHAIN": newestGo, "GOEXPERIMENT": "simd"}, "go", "test", "-bench=.", "-benchtime=1x"), // each checks its results
 	)
-}
-
-func (s suite) run(hasCgo bool) (outcome string, err error) {
-	if s.skip != "" {
-		return "SKIPPED: " + s.skip, nil
-	}
-	missing := s.missing
-	for _, program := range s.programs {
-		if _, err := exec.LookPath(program); err != nil {
-			missing = err
-		}
-	}
-	env := variables{"GOGC": cmp.Or(os.Getenv("GOGC"), "400")} // much of the compiler's time goes to collecting
-	maps.Copy(env, s.env)
-	if !hasCgo {
-		env["CGO_ENABLED"] = "0"
-		if s.cgo {
-			missing = errors.New("needs cgo and a C compiler")
-		}
-	}
-	if missing != nil && requireTools {
-		return "FAILED", fmt.Errorf("%s: %w", s.name, missing)
-	}
-	if missing != nil {
-		return "SKIPPED: " + missing.Error(), nil
-	}
-	args := slices.Concat([]string{"go", "test", "-C", cmp.Or(s.dir, ".")}, testFlags, s.args)
-	fmt.Printf("== %s has started\n", s.name)
-	var output strings.Builder
-	_, err = sh.Exec(env, &output, &output, args[0], args[1:]...)
-	fmt.Printf("\n== %s\n$ %s\n%s\n", s.name, commandLine(env, args), &output)
-	if err != nil {
-		return "FAILED", err
-	}
-	return "ok", nil
 }
 
 // targetSuites has a suite for each target, which is built with the builder's
@@ -170,14 +109,13 @@ func targetSuites() ([]suite, error) {
 		if err != nil {
 			return nil, err
 		}
-		env := variables{"SIMDOP_MAX_TARGET": t.String(), "SIMDOP_TEST_BEST": t.String(), "CGO_CFLAGS": flags}
+		env := variables{"SIMDOP_MAX_TARGET": t.String(), "SIMDOP_TEST_BEST": t.String(), "CGO_CFLAGS": flags, "SIMDOP_PYTHON": ""}
 		if isFirst {
 			// The builder's tests try every target themselves, so once is enough.
-			suites = append(suites, suite{name: t.String(), env: env, args: []string{"./..."}})
+			suites = append(suites, suite{name: t.String(), env: env, args: []string{"./..."}, alone: true})
 			isFirst = false
 			continue
 		}
-		env["SIMDOP_PYTHON"] = "" // PyTorch would get the same bits again
 		suites = append(suites, suite{name: t.String(), env: env, args: computing})
 	}
 	if len(unusable) == len(targets) {
@@ -206,18 +144,6 @@ func skipUnless(canRun bool, reason string) string {
 		return ""
 	}
 	return reason
-}
-
-func buildSuites() []suite {
-	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, core) }
-	return []suite{
-		{name: "purego", args: short("-tags=purego")},
-		{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit")},
-		{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(noDebugInfo), skip: skipUnless(simd.AVX2.Check() == nil, "needs AVX2")},
-		{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team"}, cgo: true},
-		{name: "generator", dir: generatorModule, args: []string{"."}},
-		{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
-	}
 }
 
 // notEmulated matches the tests that are slow on an emulator, and add nothing to the tests that compare bits.

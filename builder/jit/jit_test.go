@@ -48,7 +48,7 @@ func wantError(t *testing.T, err error, want string) {
 
 // One cache serves machines of every kind, each with the library that it can run.
 func TestEachSupportedTargetRuns(t *testing.T) {
-	b, op := newBuilder(t, "gcc"), builder.Op{Sources: []string{"testdata/saxpy.c"}}
+	b, op := newBuilder(t, testtool.CC), builder.Op{Sources: []string{"testdata/saxpy.c"}}
 	for _, target := range simd.Supported() {
 		m := must(jit.Open(must(b.Build(t.Context(), op, target)).Path))
 		y := slices.Repeat([]float32{1}, 20)
@@ -63,7 +63,7 @@ func TestEachSupportedTargetRuns(t *testing.T) {
 }
 
 func TestEditedOpRunsItsNewCode(t *testing.T) {
-	b, dir := newBuilder(t, "gcc"), t.TempDir()
+	b, dir := newBuilder(t, testtool.CC), t.TempDir()
 	for i, n := range []int32{1, 2, 1} {
 		// glibc has a function of the helper's name.
 		op := opOf(t, dir, fmt.Sprintf("__attribute__((noinline)) int step(void) { return %d; }\nSIMDOP_EXPORT int32_t f(void) { return step(); }", n))
@@ -81,7 +81,7 @@ func TestEditedOpRunsItsNewCode(t *testing.T) {
 func TestUnusableTargetIsRefusedBeforeItRuns(t *testing.T) {
 	dir := t.TempDir()
 	op := opOf(t, dir, "#include <stdlib.h>\n__attribute__((constructor)) static void start(void) { abort(); }")
-	library := must(os.ReadFile(must(newBuilder(t, "gcc").Build(t.Context(), op, simd.Scalar)).Path))
+	library := must(os.ReadFile(must(newBuilder(t, testtool.CC).Build(t.Context(), op, simd.Scalar)).Path))
 	lacking := `"avx512"`
 	if simd.NEON.Check() != nil {
 		lacking = `"neon"  `
@@ -95,7 +95,7 @@ func TestUnusableTargetIsRefusedBeforeItRuns(t *testing.T) {
 }
 
 func TestBindChecksTypesAndLengths(t *testing.T) {
-	m := must(jit.Load(t.Context(), newBuilder(t, "gcc"), opOf(t, t.TempDir(), `
+	m := must(jit.Load(t.Context(), newBuilder(t, testtool.CC), opOf(t, t.TempDir(), `
 SIMDOP_EXPORT double last(size_t rows, uint8_t cols, const double a[rows * cols], int64_t plus) { return a[rows * cols - 1] + plus; }
 SIMDOP_EXPORT void raw(float *x) { *x = 0; }`)))
 	_, err := jit.Bind[func()](m, "absent")
@@ -122,7 +122,7 @@ func TestBindStatesItsLimitOnParameters(t *testing.T) {
 	for i := range 40 {
 		params = append(params, fmt.Sprint("int a", i))
 	}
-	m := must(jit.Load(t.Context(), newBuilder(t, "gcc"), opOf(t, t.TempDir(), fmt.Sprintf(
+	m := must(jit.Load(t.Context(), newBuilder(t, testtool.CC), opOf(t, t.TempDir(), fmt.Sprintf(
 		"SIMDOP_EXPORT int größte(%s) { return a31 - a0; }\nSIMDOP_EXPORT void more(%s) {}", strings.Join(params[:32], ", "), strings.Join(params, ", ")))))
 	most := must(jit.Bind[func(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int32) int32](m, "größte"))
 	if got := most(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 8); got != 7 {
@@ -138,7 +138,7 @@ func TestReflectiveCallTakesAString(t *testing.T) {
 	for i := range 22 {
 		params = append(params, fmt.Sprint("int a", i))
 	}
-	m := must(jit.Load(t.Context(), newBuilder(t, "gcc"), opOf(t, t.TempDir(), fmt.Sprintf(
+	m := must(jit.Load(t.Context(), newBuilder(t, testtool.CC), opOf(t, t.TempDir(), fmt.Sprintf(
 		"SIMDOP_EXPORT int f(size_t n, SIMDOP_STRING s[n], uint8_t out[static n], %s) { for (size_t i = 0; i < n; i++) out[i] = s[i]; return n + a21; }",
 		strings.Join(params, ", ")))))
 	f := must(jit.Bind[func(_ string, _ []byte, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int32) int32](m, "f"))
@@ -195,7 +195,7 @@ SIMDOP_EXPORT void f(size_t n, int32_t k, float x[1 * n]);
 void f(size_t n, int32_t k, float *x) {}`)
 	for flag, want := range map[string]string{"-DWIDE": "2 * n is 6", "-UWIDE": "1 * n is 3"} {
 		op.CFlags = []string{flag, "-w"}
-		f := must(jit.Bind[func(int, int32, []float32)](must(jit.Load(t.Context(), newBuilder(t, "gcc"), op)), "f"))
+		f := must(jit.Bind[func(int, int32, []float32)](must(jit.Load(t.Context(), newBuilder(t, testtool.CC), op)), "f"))
 		func() {
 			defer func() { wantError(t, fmt.Errorf("%v", recover()), want) }()
 			f(3, 0, nil)
@@ -205,7 +205,7 @@ void f(size_t n, int32_t k, float *x) {}`)
 
 func TestBindRefusesPrototypesThatDisagree(t *testing.T) {
 	op := opOf(t, t.TempDir(), "SIMDOP_EXPORT void f(float x[1]);\nSIMDOP_EXPORT void f(float x[2]);\nvoid f(float *x) {}")
-	_, err := jit.Bind[func([]float32)](must(jit.Load(t.Context(), newBuilder(t, "gcc"), op)), "f")
+	_, err := jit.Bind[func([]float32)](must(jit.Load(t.Context(), newBuilder(t, testtool.CC), op)), "f")
 	wantError(t, err, "op.c:3: f has another prototype at")
 }
 
@@ -215,7 +215,7 @@ func TestLoadLeavesTheFloatingPointModeAlone(t *testing.T) {
 	op := opOf(t, t.TempDir(), `#include <fenv.h>
 __attribute__((constructor)) static void start(void) { fesetround(FE_UPWARD); }`)
 	op.CFlags = []string{"-Ofast"}
-	must(jit.Load(t.Context(), newBuilder(t, "gcc"), op))
+	must(jit.Load(t.Context(), newBuilder(t, testtool.CC), op))
 
 	// Goroutines that each hold a thread take up every one that the process has.
 	var holding, done sync.WaitGroup
@@ -257,7 +257,7 @@ func TestBindTakesAnyStructOfTheSameLayout(t *testing.T) {
 }
 
 func BenchmarkCall(b *testing.B) {
-	m := must(jit.Load(b.Context(), newBuilder(b, "gcc"), builder.Op{Sources: []string{"testdata/saxpy.c"}}))
+	m := must(jit.Load(b.Context(), newBuilder(b, testtool.CC), builder.Op{Sources: []string{"testdata/saxpy.c"}}))
 	saxpy, x := must(jit.Bind[func(float32, []float32, []float32)](m, "saxpy")), make([]float32, 1)
 	b.ReportAllocs()
 	for b.Loop() {

@@ -29,7 +29,8 @@ type user struct {
 }
 
 func newUser(t *testing.T) *user {
-	testtool.Need(t, "go", "gcc", "sh")
+	testtool.NeedToolchains(t) // it compiles simdop anew, in a module cache of its own
+	testtool.Need(t, "go", testtool.CC, "sh")
 	t.Parallel()
 	home := t.TempDir()
 	return &user{t, t.TempDir(), append(os.Environ(),

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -12,11 +14,45 @@ import (
 // Required reports whether a missing program is a failure, as it is in CI.
 func Required() bool { return os.Getenv("SIMDOP_REQUIRE_TOOLS") == "1" }
 
-// Need skips a test under -short, or if one of the programs is missing.
+// CC is this machine's own C compiler: gcc, unless it has only clang.
+var CC = ownCompiler()
+
+func ownCompiler() string {
+	_, noGCC := exec.LookPath("gcc")
+	_, noClang := exec.LookPath("clang")
+	if noGCC != nil && noClang == nil {
+		return "clang"
+	}
+	return "gcc"
+}
+
+// Toolchains reports whether tests may go beyond [CC], to a second compiler, cross compilers
+// and emulators. Those take most of the time, so they have a mage target of their own.
+func Toolchains() bool { return os.Getenv("SIMDOP_TEST_TOOLCHAINS") == "1" }
+
+// NeedToolchains skips a test unless [Toolchains] allows it.
+func NeedToolchains(t testing.TB) {
+	t.Helper()
+	if !Toolchains() {
+		t.Skip("is left to go tool mage testToolchains")
+	}
+}
+
+var otherToolchain = regexp.MustCompile(`^(clang|qemu-.*|.*-(gcc|g\+\+))$`)
+
+// IsOtherToolchain reports whether a program is one that only [Toolchains] allows.
+func IsOtherToolchain(program string) bool {
+	return program != CC && otherToolchain.MatchString(program)
+}
+
+// Need skips a test under -short, or if one of the programs is missing or not allowed.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("runs ", programs)
+	}
+	if _, isBenchmark := t.(*testing.B); !isBenchmark && slices.ContainsFunc(programs, IsOtherToolchain) {
+		NeedToolchains(t)
 	}
 	for _, name := range programs {
 		if _, err := exec.LookPath(name); err != nil && Required() {
