@@ -106,8 +106,11 @@ func TestRankKeepsSGDsMomentWhileMomentumIsZero(t *testing.T) {
 		for _, param := range p.m.params { // so that all state comes from the file
 			must(t, adam.SetState(p.o, param, adam.State[float32]{}))
 		}
-		_, err := p.o.LoadFile(path)
-		must(t, err)
+		// Both load it, since a file has zeros for a moment that no step has made yet.
+		for _, o := range []*adam.Optimizer{p.o, p.plain} {
+			_, err := o.LoadFile(path)
+			must(t, err)
+		}
 		p.check(t)
 	}
 }

@@ -30,7 +30,7 @@ func isInCache(path string) bool {
 func isHuggingFaceBlob(path string) bool {
 	dir, name := filepath.Split(path)
 	// Not filepath.Dir, which would cancel "link/.." without following the link.
-	parent, folder := filepath.Split(strings.TrimRight(dir, "/"+string(filepath.Separator)))
+	parent, folder := filepath.Split(strings.TrimRight(filepath.ToSlash(dir), "/"))
 	if folder != "blobs" || filepath.Ext(name) != "" {
 		return false
 	}
