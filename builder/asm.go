@@ -28,9 +28,10 @@ import (
 // $CC_FOR_linux_<GOARCH>, or else a cross gcc, or else clang.
 //
 // The op must stand alone: with no library but a few functions of math.h and string.h,
-// no global that can be written, and a stack whose size is known. In C++ it has no
-// exceptions and no RTTI, and may use Google's Highway through <simdop/highway.h>. What breaks that is
-// refused by name, and nothing is written. The same op and compilers give the same files.
+// no global that can be written, and a stack whose size is known or given by SIMDOP_STACK.
+// In C++ it has no exceptions and no RTTI, and may use Google's Highway through
+// <simdop/highway.h>. What breaks that is refused by name, and nothing is written.
+// The same op and compilers give the same files.
 //
 // A variant may hold instructions beyond its target's, and is then picked only on a CPU
 // that has their extensions too. [simd.Scalar] may hold none.
@@ -139,7 +140,7 @@ var aloneFlags = map[string]string{
 	"amd64": "-mno-red-zone -fcf-protection=none",
 	// Go aligns no code to a page, which the tiny model does not need. x18 is the system's, and x28 is Go's.
 	"arm64": fmt.Sprint("-mcmodel=tiny -mbranch-protection=none -mno-outline-atomics -ffixed-x18 -ffixed-x28 -ffixed-x", link.StackRegister),
-	"gcc":   "-fno-reorder-blocks-and-partition",
+	"gcc":   "-fno-reorder-blocks-and-partition -fno-stack-check",
 	// Or a leaf's frame may be no multiple of 8 bytes, and Go's runtime would read half of two return addresses.
 	"clang amd64": "-mstackrealign",
 	// What clang outlines at -Oz uses its caller's frame pointer.
@@ -220,6 +221,9 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 			err = w.keep(v, object)
 		}
 		if err == nil {
+			err = w.addAssembly(ctx, v, flags, source)
+		}
+		if err == nil {
 			_, err = w.ask(ctx, flags, &u)
 		}
 		if err != nil {
@@ -234,6 +238,17 @@ func (w *workspace) compileAlone(ctx context.Context, spec *gen.Spec, v *gen.Var
 		return err
 	}
 	return w.keep(v, object)
+}
+
+// addAssembly gives v's last object the text of its assembly, if it takes that to tell the extensions.
+func (w *workspace) addAssembly(ctx context.Context, v *gen.Variant, flags []string, source string) error {
+	object := v.Objects[len(v.Objects)-1]
+	if slices.Contains(v.Target.Features(), "bmi") || !object.NeedsAssembly() {
+		return nil
+	}
+	text, err := w.invoke(ctx, slices.Concat(w.flagsIn(languageOf(source), flags), []string{"-w", "-g0", "-S"}, asInput(source)), nil, "text.s")
+	object.ReadAssembly(text)
+	return err
 }
 
 // keep adds the object that has just been compiled to v.

@@ -63,7 +63,8 @@ func (p *Asm) Write() (err error) {
 			Arch          string
 			Variants      []Variant
 			HasExtensions bool
-		}{&p.Package, a.Arch, a.Variants, slices.ContainsFunc(a.Variants, func(v Variant) bool { return len(v.Extensions) > 0 })}
+			SetsMode      map[string]bool
+		}{&p.Package, a.Arch, a.Variants, slices.ContainsFunc(a.Variants, func(v Variant) bool { return len(v.Extensions) > 0 }), p.modeSetters(a)}
 		if files["simdop_"+a.Arch+".go"], err = render("asm.go", data); err != nil {
 			return err
 		}
@@ -83,6 +84,7 @@ type assembler struct {
 // An architecture is how Go calls C on it.
 type architecture struct {
 	preamble string
+	mode     string // the functions that get and set the floating-point mode
 	flags    string // of each TEXT
 
 	// frame returns the size of the frame that f's trampoline and images have while C runs.
@@ -113,11 +115,11 @@ func (p *Asm) assembly(a Arch) []byte {
 		}
 	}
 	w.WriteString(w.preamble)
+	if len(p.modeSetters(a)) > 0 {
+		w.WriteString(w.mode)
+	}
 	for index, f := range p.Funcs {
-		var images []*link.Image
-		for _, v := range a.Variants {
-			images = append(images, v.images[index])
-		}
+		images := a.images(index)
 		use := stackUseOf(images)
 		frame := w.frame(f, use)
 		fmt.Fprintf(w, "\n// %s;\n// It takes at most %d bytes of stack.\n", oneLineText(f.String()), use.bytes)

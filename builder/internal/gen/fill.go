@@ -39,10 +39,12 @@ type stackUse struct {
 	bytes  int
 	depths []int // as in [link.Image], or nil if all of the frame is to be filled
 	align  int   // of C's stack
+
+	setsMode bool // as in [link.Image]
 }
 
 func stackUseOf(images []*link.Image) stackUse {
-	whole := stackUse{align: 16}
+	whole := stackUse{align: 16, setsMode: setsMode(images)}
 	for _, image := range images {
 		whole.bytes = max(whole.bytes, image.Stack)
 	}

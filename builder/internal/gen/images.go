@@ -20,7 +20,7 @@ func (p *Asm) link() error {
 		for i := range a.Variants {
 			v := &a.Variants[i]
 			for _, f := range p.Funcs {
-				image, err := link.Link(v.Objects, f.Name, v.Target == simd.Scalar)
+				image, err := link.Link(v.Objects, link.Export{Name: f.Name, Stack: f.Stack, Baseline: v.Target == simd.Scalar})
 				if err != nil {
 					return f.Errorf("for %v on %s: %v", v.Target, a.Arch, err)
 				}
@@ -40,6 +40,14 @@ func (p *Asm) link() error {
 	}
 	p.logExtensions()
 	return nil
+}
+
+// images returns each variant's image of one of the package's functions.
+func (a Arch) images(function int) (images []*link.Image) {
+	for _, v := range a.Variants {
+		images = append(images, v.images[function])
+	}
+	return images
 }
 
 func (v *Variant) add(image *link.Image) {

@@ -144,6 +144,7 @@ var systemV = convention{
 
 var amd64 = architecture{
 	preamble:   amd64Preamble,
+	mode:       amd64Mode,
 	flags:      "NOFRAME",
 	directives: []directive{{"QUAD", 8}, {"LONG", 4}, {"WORD", 2}, {"BYTE", 1}},
 	frame: func(f function, use stackUse) int {
@@ -167,6 +168,9 @@ var amd64 = architecture{
 		w.line("CALL AX")
 		w.line("BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP")
 		w.line("MOVQ R12, BP")
+		if use.setsMode {
+			w.line("CLD") // Go may copy the result before it restores the mode
+		}
 		systemV.takeResult(w, result)
 		w.line("ADJSP $%d", frame)
 		w.line("RET")
@@ -188,6 +192,7 @@ var arm64 = architecture{
 // Go's runtime finds a function's return address at RSP, so RSP stays where it is. The
 // compiled code has x%d in its place, which points into the trampoline's frame.
 `, link.StackRegister),
+	mode:       arm64Mode,
 	flags:      "0",
 	directives: []directive{{"WORD", 4}},
 	frame: func(f function, use stackUse) int {

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/arch/arm64/arm64asm"
@@ -109,11 +110,17 @@ func decodeARM64(code []byte, offset int) (instruction, bool) {
 	if len(code) < 4 {
 		return instruction{}, false
 	}
-	word := withStackRegister(binary.LittleEndian.Uint32(code))
+	original := binary.LittleEndian.Uint32(code)
+	word := withStackRegister(original)
 	binary.LittleEndian.PutUint32(code, word)
-	if newer, ok := findNewerARM64(word); ok { // none of them branches or moves the stack
-		text := fmt.Sprintf("%s (.inst %#08x)", newer.mnemonic, word)
-		return instruction{size: 4, mnemonic: newer.mnemonic, text: text, extensions: []string{newer.extension}}, true
+	if newer, ok := findNewerARM64(word); ok { // none of them branches or moves a base
+		in := instruction{size: 4, mnemonic: newer.mnemonic, extensions: []string{newer.extension}}
+		in.text = fmt.Sprintf("%s (.inst %#08x)", newer.mnemonic, word)
+		results := newer.results(word)
+		in.effect = func(s *state) { s.forget(results...) }
+		in.takesFramePointer = slices.Contains(results, framePointerARM64)
+		in.takesReserved = slices.ContainsFunc(results, isReserved)
+		return in, true
 	}
 	inst, err := arm64asm.Decode(code)
 	if err != nil {
@@ -121,7 +128,6 @@ func decodeARM64(code []byte, offset int) (instruction, bool) {
 	}
 	in := instruction{size: 4, mnemonic: strings.ToLower(inst.Op.String()), text: strings.TrimSpace(arm64asm.GNUSyntax(inst))}
 	in.extensions = extensionsARM64(word, in.mnemonic)
-	in.indirect = inst.Op == arm64asm.BLR || inst.Op == arm64asm.BR
 	for _, arg := range inst.Args {
 		if distance, ok := arg.(arm64asm.PCRel); ok {
 			in.target = offset + int(distance)
@@ -130,18 +136,24 @@ func decodeARM64(code []byte, offset int) (instruction, bool) {
 			in.text = strings.Replace(in.text, strings.ToLower(distance.String()), fmt.Sprintf("%#x", in.target), 1)
 		}
 	}
-	if mask, ok := inst.Args[2].(arm64asm.Imm64); ok && inst.Op == arm64asm.AND && word&31 == StackRegister {
-		in.realigns = -int(mask.Imm)
-	}
-	in.takesFramePointer = takesX29(inst)
+	in.returns = inst.Op == arm64asm.RET
+	in.indirect = inst.Op == arm64asm.BLR || inst.Op == arm64asm.BR || in.returns && inst.Args[0] != arm64asm.X30
+	alwaysJumps := hasBits(word, "000101")
+	in.endsPath = in.returns || alwaysJumps || inst.Op == arm64asm.BR || inst.Op == arm64asm.BRK || inst.Op == arm64asm.HLT
+	in.effect = func(s *state) { stateARM64{s}.run(inst) }
+	in.setsMode = hasBits(word, "11010101 00011011 01000100 000") // msr fpcr
+
+	results := resultsARM64(inst)
+	isFromStack := word>>5&31 == StackRegister
+	in.takesFramePointer = slices.Contains(results, framePointerARM64) && !isFromStack
+	resultWasSP := word&31 != original&31
+	in.takesReserved = slices.ContainsFunc(results, isReserved) && !resultWasSP
 	return in, true
 }
 
-// takesX29 reports whether an instruction sets x29, but not from the stack or the stack pointer.
-func takesX29(inst arm64asm.Inst) bool {
-	if inst.Args[0] == nil || inst.Args[0].String() != "X29" && inst.Args[0].String() != "W29" {
-		return false
-	}
-	const base = 5
-	return inst.Op != arm64asm.CMP && inst.Enc>>base&31 != StackRegister
+const framePointerARM64 = 29
+
+// isReserved is true of the system's register, of [StackRegister], and of Go's for the goroutine.
+func isReserved(register int) bool {
+	return register == 18 || register == StackRegister || register == 28
 }

@@ -3,7 +3,10 @@ package link
 import (
 	"cmp"
 	"debug/elf"
+	"encoding/binary"
+	"maps"
 	"regexp"
+	"slices"
 	"testing"
 )
 
@@ -16,6 +19,7 @@ func TestExtensionsOfARM64(t *testing.T) {
 		objdump: []string{"-m", "aarch64"},
 		machine: machines[elf.EM_AARCH64],
 		padding: words(0xd503_201f),
+		stride:  4,
 		arch: func(extensions []string, all bool) string {
 			if all {
 				return ".arch armv9-a+crypto+sha3+sm4+i8mm+bf16+fp16fml+memtag+mops+sme"
@@ -36,6 +40,13 @@ func TestExtensionsOfARM64(t *testing.T) {
 		invalid: func(s sample) bool {
 			return regexp.MustCompile(`^(ldar[bh]?|ldpsw|adds?|subs?|ands?|orr|eor) [wx]2`).MatchString(s.text)
 		},
+		detected: slices.Collect(maps.Keys(listed[arm64])),
+		mayBeDetected: func(code []byte) bool {
+			word := binary.LittleEndian.Uint32(code)
+			return !isSVE(word) && !isSystem(word)
+		},
+		// The first two come with Armv8.1, and x/sys/cpu does not report them.
+		unwanted: regexp.MustCompile(`^(ldlar|stllr|hvc|msr|udf|\.inst)`),
 	}.check(t, 20_000)
 }
 

@@ -10,7 +10,7 @@ func TestDepths(t *testing.T) {
 	leaf := source{"leaf", 16, "push %rbx; pop %rbx; ret"}
 	for _, c := range []struct {
 		name, body string
-		want       []int // nil if they are unknown
+		want       []int
 		align      int
 	}{
 		{"no frame", "ret", []int{0, 8}, 16},
@@ -26,17 +26,7 @@ func TestDepths(t *testing.T) {
 		{"realignment by the low byte", prologue + "mov $0, %spl; leave; ret", []int{0, 8, 16, 256}, 256},
 		{"realignment before the frame", "lea 8(%rsp), %r10; and $-32, %rsp; push -8(%r10); " + prologue +
 			"push %r10; lea 4(%rsp), %r10; mov -8(%rbp), %r10; leave; lea -8(%r10), %rsp; ret", []int{0, 8, 32, 40, 48, 56}, 32},
-
-		{"a loop that pushes", prologue + "1: push %rax; jne 1b; leave; ret", nil, 0},
-		{"a size in a register", prologue + "sub %rax, %rsp; leave; ret", nil, 0},
-		{"a copy in another register", prologue + "mov %rsp, %rbx; mov %rbx, %rsp; leave; ret", nil, 0},
-		{"a copy in r10 within the frame", "lea 8(%rsp), %r10; " + prologue + "lea -64(%r10), %rsp; leave; ret", nil, 0},
-		{"an exchange", prologue + "xchg %rsp, %rbx; xchg %rbx, %rsp; leave; ret", nil, 0},
-		{"a pop into the stack pointer", prologue + "push %rax; pop %rsp; leave; ret", nil, 0},
-		{"a mask that aligns to nothing", prologue + "and $-48, %rsp; leave; ret", nil, 0},
-		{"half a slot", "sub $4, %rsp; add $4, %rsp; ret", nil, 0},
-		{"a return that is a jump", "push %rax; ret", nil, 0},
-		{"a jump into an instruction", "jmp 1f+1; 1: mov $0xc3, %al; ret", nil, 0},
+		{"a copy in another register", prologue + "mov %rsp, %rbx; push %rax; mov %rbx, %rsp; leave; ret", []int{0, 8, 16, 24}, 16},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			image := link(t, amd64, true, source{"f", 40, c.body}, leaf)

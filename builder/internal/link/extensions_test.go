@@ -21,6 +21,7 @@ type authority struct {
 	objdump []string
 	machine *machine
 	padding []byte // an instruction that does nothing
+	stride  int    // more than or as many bytes as an instruction has
 	// arch returns the directives that allow just these extensions, or all that there are.
 	arch func(extensions []string, all bool) string
 	// forEachEncoding calls try with instructions of every kind. Those of the same kind are alike to the assembler.
@@ -31,6 +32,12 @@ type authority struct {
 	exempt *regexp.Regexp
 	// invalid is true where our decoder takes an old instruction with operands or prefixes that it cannot have.
 	invalid func(sample) bool
+
+	// detected are the extensions that we take, and mayBeDetected is false of code that cannot belong to one.
+	detected      []string
+	mayBeDetected func(code []byte) bool
+	// unwanted matches the instructions that we refuse, though the assembler takes them with those.
+	unwanted *regexp.Regexp
 }
 
 // A sample is an instruction that we accept.
@@ -46,7 +53,9 @@ type sample struct {
 func (a authority) check(t *testing.T, atLeast int) {
 	testtool.Need(t, a.triple+"-as", a.triple+"-objdump")
 	groups := map[string][]sample{}
-	for _, s := range a.disassemble(t, a.samples()) {
+	accepted, refused := a.samples()
+	a.checkRefusals(t, refused)
+	for _, s := range a.disassemble(t, accepted) {
 		key := strings.Join(s.extensions, " ")
 		groups[key] = append(groups[key], s)
 	}
@@ -89,33 +98,36 @@ func report(t *testing.T, samples []sample, fault string) {
 	}
 }
 
-func (a authority) samples() (samples []sample) {
+// samples returns an instruction of each kind that we accept, and the bytes of one of each that we refuse.
+func (a authority) samples() (accepted []sample, refused []byte) {
 	seen := map[string]bool{}
 	a.forEachEncoding(func(code []byte, kind string) {
-		in, ok := a.machine.decode(code, 0)
-		if !ok || slices.Contains(in.extensions, undetectable) || in.calls || in.jumps {
+		in, ok := a.accepts(code)
+		key := kind + in.mnemonic
+		if seen[key] || in.calls || in.jumps || !ok && !a.mayBeDetected(code) {
 			return
 		}
-		if key := kind + in.mnemonic; !seen[key] {
-			seen[key] = true
-			samples = append(samples, sample{instruction: in, code: slices.Clone(code[:in.size])})
+		seen[key] = true
+		if ok {
+			accepted = append(accepted, sample{instruction: in, code: slices.Clone(code[:in.size])})
+		} else {
+			refused = append(refused, a.padded(code)...)
 		}
 	})
-	return samples
+	return accepted, refused
 }
 
-// disassemble gives the samples their text, and leaves out those that are exempt or at fault.
-func (a authority) disassemble(t *testing.T, samples []sample) (read []sample) {
-	stride := 4
-	if len(a.padding) == 1 {
-		stride = 32 // objdump finds its way back if it reads another length
+func (a authority) accepts(code []byte) (instruction, bool) {
+	in, ok := a.machine.decode(code, 0)
+	if !ok || slices.Contains(in.extensions, undetectable) {
+		return instruction{}, false
 	}
-	var all []byte
-	for _, s := range samples {
-		all = append(all, s.code...)
-		all = append(all, bytes.Repeat(a.padding, (stride-len(s.code))/len(a.padding))...)
-	}
-	file := testtool.Write(t, filepath.Join(t.TempDir(), "code"), string(all))
+	return in, true
+}
+
+// objdumpOf returns the text of each instruction, by its offset.
+func (a authority) objdumpOf(t *testing.T, code []byte) map[int]string {
+	file := testtool.Write(t, filepath.Join(t.TempDir(), "code"), string(code))
 	args := slices.Concat([]string{"-D", "-z", "-b", "binary", "--no-show-raw-insn"}, a.objdump, []string{file})
 	texts := map[int]string{}
 	for line := range strings.Lines(testtool.Run(t, exec.Command(a.triple+"-objdump", args...))) {
@@ -124,6 +136,18 @@ func (a authority) disassemble(t *testing.T, samples []sample) (read []sample) {
 			texts[int(offset)] = text
 		}
 	}
+	return texts
+}
+
+// disassemble gives the samples their text, and leaves out those that are exempt or at fault.
+func (a authority) disassemble(t *testing.T, samples []sample) (read []sample) {
+	stride := a.stride
+	var all []byte
+	for _, s := range samples {
+		all = append(all, s.code...)
+		all = append(all, bytes.Repeat(a.padding, (stride-len(s.code))/len(a.padding))...)
+	}
+	texts := a.objdumpOf(t, all)
 	texts[len(all)] = "the end"
 	var unknown, otherLength []sample
 	for i, s := range samples {

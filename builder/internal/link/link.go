@@ -31,6 +31,8 @@ type Image struct {
 	Align      int
 	Stack      int      // the most bytes that a call takes, return addresses and alignment included
 	Extensions []string // those that its instructions need, sorted
+	// SetsMode says that it may change the floating-point mode, or amd64's direction flag.
+	SetsMode bool
 
 	// Depths has, in order, each distance that the stack pointer can be below the caller's, if
 	// that is a multiple of StackAlign. It is nil if they are not known, and on arm64.
@@ -40,19 +42,32 @@ type Image struct {
 	Problems []Problem // if there are any, the other fields are empty
 }
 
+// An Export is a function to make an image of.
+type Export struct {
+	Name string
+	// Stack is what SIMDOP_STACK gives, or 0. It is added to each function whose own stack cannot be worked out.
+	Stack int
+	// Baseline makes a problem of each instruction that not every CPU of the architecture has.
+	Baseline bool
+}
+
 type linker struct {
-	machine  *machine
-	globals  map[string]definition
-	baseline bool // no extension is allowed
+	Export
+	machine *machine
+	globals map[string]definition
 
 	bytes      []byte
 	align      int
 	parts      []part
 	functions  []*function
 	extensions []string
+	setsMode   bool
 
-	unresolved map[int]bool // the offsets of relocations that a problem has kept from being applied
-	problems   []Problem
+	stacks   map[int]stackUse // by the offset that is called
+	usesMark bool             // one of them includes the export's Stack
+
+	relocated map[int]bool // by the offset of each relocation, whether it is applied; if not, that is a problem
+	problems  []Problem
 }
 
 // A part is a section that is in the image.
@@ -65,38 +80,38 @@ type part struct {
 // nowhere is the offset from which the exported function is needed.
 const nowhere = -1
 
-// Link returns the image of the named function. With baseline, an instruction that not
-// every CPU of the architecture has is a problem.
-func Link(objects []*Object, name string, baseline bool) (*Image, error) {
+// Link returns the image of an exported function.
+func Link(objects []*Object, export Export) (*Image, error) {
 	globals, err := globals(objects)
 	if err != nil {
 		return nil, err
 	}
-	export, ok := globals[name]
+	symbol, ok := globals[export.Name]
 	if !ok {
-		return nil, fmt.Errorf("%s is exported, and no source defines it", name)
+		return nil, fmt.Errorf("%s is exported, and no source defines it", export.Name)
 	}
-	l := &linker{machine: machines[objects[0].file.Machine], globals: globals, baseline: baseline, unresolved: map[int]bool{}}
+	l := &linker{
+		Export: export, machine: machines[objects[0].file.Machine], globals: globals,
+		stacks: map[int]stackUse{}, relocated: map[int]bool{},
+	}
 	for _, o := range objects {
 		l.refuseConstructors(o)
 	}
-	entry, ok := l.place(export, nowhere)
+	entry, ok := l.place(symbol, nowhere)
 	if !ok {
 		return &Image{Problems: l.problems}, nil
 	}
 	for _, f := range l.functions {
 		l.inspect(f)
 	}
-	stack := l.stack(entry, nowhere)
-	if stack > MaxStack {
-		l.refuseFunction(entry, "needs %d bytes of stack, and the limit is %d; take the space as an array from Go", stack, MaxStack)
-	}
+	stack := l.stack(entry, nowhere).bytes
+	l.checkStack(entry, stack)
 	if len(l.problems) > 0 {
 		return &Image{Problems: l.problems}, nil
 	}
-	image := &Image{Align: l.align, Stack: stack}
+	image := &Image{Align: l.align, Stack: stack, SetsMode: l.setsMode}
 	if objects[0].file.Machine == elf.EM_X86_64 {
-		image.Depths, image.StackAlign = l.depths(entry, stack)
+		image.Depths, image.StackAlign = l.depths(entry)
 	}
 	image.Entry = l.addVeneers(entry)
 	image.Lines = l.listing()
@@ -136,9 +151,7 @@ func (l *linker) place(d definition, neededAt int) (offset int, ok bool) {
 	p := l.add(s, neededAt)
 	for _, r := range s.relocations() {
 		at := p.start + int(r.Off)
-		if !l.relocate(s.Object, r, at) {
-			l.unresolved[at] = true
-		}
+		l.relocated[at] = l.relocate(s.Object, r, at)
 	}
 	return p.start + int(d.Value), true
 }
@@ -173,10 +186,16 @@ func (l *linker) add(s section, neededAt int) part {
 		_, _ = io.ReadFull(h.Open(), l.bytes[p.start:p.start+size]) // Read has seen that it is all there
 	}
 	for _, symbol := range s.symbols {
-		if symbol.Section == s.index && elf.ST_TYPE(symbol.Info) == elf.STT_FUNC {
-			start := p.start + int(symbol.Value)
-			l.functions = append(l.functions, &function{start: start, end: start + int(symbol.Size), frame: s.frame(symbol)})
+		if symbol.Section != s.index || elf.ST_TYPE(symbol.Info) != elf.STT_FUNC {
+			continue
 		}
+		start := p.start + int(symbol.Value)
+		f := l.functionAt(start) // it may have several names
+		if f == nil {
+			f = &function{start: start, end: start + int(symbol.Size), frame: s.frame(symbol)}
+			l.functions = append(l.functions, f)
+		}
+		f.repBSFs += s.repBSFs[symbol.Name]
 	}
 	return p
 }

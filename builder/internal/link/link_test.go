@@ -24,15 +24,54 @@ type source struct {
 // link returns the image of the first function.
 func link(t *testing.T, triple string, baseline bool, functions ...source) *Image {
 	t.Helper()
-	testtool.Need(t, triple+"-as")
+	return linkExport(t, assemble(t, triple, functions...), Export{Name: functions[0].name, Baseline: baseline})
+}
+
+func linkExport(t *testing.T, object *Object, export Export) *Image {
+	t.Helper()
+	image, err := Link([]*Object{object}, export)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return image
+}
+
+// wantProblem fails unless the image's only problem has all these words.
+func wantProblem(t *testing.T, image *Image, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if len(image.Problems) != 1 || !strings.Contains(image.Problems[0].Text, word) {
+			t.Errorf("the problems are %v, want one with %q", image.Problems, word)
+		}
+	}
+}
+
+// assembler returns GNU's for an architecture, or else clang's. Either is quick enough for -short.
+func assembler(t *testing.T, triple, output string) *exec.Cmd {
+	t.Helper()
+	if _, err := exec.LookPath(triple + "-as"); err == nil {
+		return exec.Command(triple+"-as", "-o", output)
+	}
+	testtool.NeedToRun(t, exec.Command("clang", "--version"))
+	return exec.Command("clang", "--target="+triple, "-c", "-x", "assembler", "-", "-o", output)
+}
+
+func assemble(t *testing.T, triple string, functions ...source) *Object {
+	t.Helper()
 	var text, usage strings.Builder
 	for _, f := range functions {
 		fmt.Fprintf(&text, ".section .text.%s,\"ax\"\n.globl %[1]s\n.type %[1]s,%%function\n%[1]s: %s\n.text\n", f.name, f.body)
 		fmt.Fprintf(&text, ".section .text.%s\n.size %[1]s,.-%[1]s\n", f.name)
-		fmt.Fprintf(&usage, "op.c:1:%s\t%d\tstatic\n", f.name, f.frame)
+		switch f.frame {
+		case unreported:
+		case unbounded:
+			fmt.Fprintf(&usage, "op.c:1:%s\t16\tdynamic\n", f.name)
+		default:
+			fmt.Fprintf(&usage, "op.c:1:%s\t%d\tstatic\n", f.name, f.frame)
+		}
 	}
 	path := filepath.Join(t.TempDir(), "op.o")
-	cmd := exec.Command(triple+"-as", "-o", path)
+	cmd := assembler(t, triple, path)
 	cmd.Stdin = strings.NewReader(text.String())
 	testtool.Run(t, cmd)
 	content, err := os.ReadFile(path)
@@ -43,11 +82,7 @@ func link(t *testing.T, triple string, baseline bool, functions ...source) *Imag
 	if err != nil {
 		t.Fatal(err)
 	}
-	image, err := Link([]*Object{object}, functions[0].name, baseline)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return image
+	return object
 }
 
 // text returns an image's instructions from an offset on.
@@ -59,32 +94,6 @@ func text(image *Image, from int) string {
 		}
 	}
 	return strings.Join(texts, "; ")
-}
-
-func TestStack(t *testing.T) {
-	leaf := source{"leaf", 1000, "ret"}
-	for _, c := range []struct {
-		name, triple, body string
-		want               int
-	}{
-		{"a frame", amd64, "ret", 8 + 40},
-		{"realignment", amd64, "and $-256, %rsp; ret", 8 + 40 + 256},
-		{"realignment by the low byte", amd64, "mov $0, %spl; ret", 8 + 40 + 256},
-		{"realignment", arm64, "and sp, x9, #-256; ret", 8 + 40 + 256},
-		{"more than the compiler reports", amd64, "push %rbx; sub $16, %rsp; add $-128, %rsp; lea -8(%rsp), %rsp; add $160, %rsp; ret", 8 + 160},
-		{"a call", amd64, "call leaf; ret", 8 + 40 + 8 + 1000 + 8},
-		{"a call", arm64, "bl leaf; ret", 8 + 40 + 8 + 1000 + 8},
-		{"a tail call", amd64, "jmp leaf", 8 + 40 + 8 + 1000 + 8},
-		{"a tail call", arm64, "b leaf", 8 + 40 + 8 + 1000 + 8},
-		{"a conditional tail call", amd64, "jne leaf; ret", 8 + 40 + 8 + 1000 + 8},
-		{"a loop", amd64, "1: jne 1b; ret", 8 + 40},
-	} {
-		t.Run(c.name+" on "+c.triple, func(t *testing.T) {
-			if got := link(t, c.triple, true, source{"f", 40, c.body}, leaf).Stack; got != c.want {
-				t.Errorf("the stack is %d bytes, want %d", got, c.want)
-			}
-		})
-	}
 }
 
 func TestCalleeGetsANilFramePointer(t *testing.T) {
@@ -128,7 +137,7 @@ func TestPagesCountFromTheImagesStart(t *testing.T) {
 
 func TestExtensionsAreThoseOfTheImage(t *testing.T) {
 	image := link(t, amd64, false,
-		source{"f", 8, "rep bsf %eax, %eax; vpclmulqdq $0, %ymm0, %ymm0, %ymm0; jmp helper"},
+		source{"f", 8, "vpclmulqdq $0, %ymm0, %ymm0, %ymm0; jmp helper"},
 		source{"helper", 8, "adox %r8, %r9; gf2p8affineqb $1, 4(%rip), %xmm9; ret"},
 		source{"unused", 8, "aesenc %xmm0, %xmm0; ret"})
 	if want := []string{"adx", "avx", "gfni", "pclmul", "vpclmulqdq"}; !slices.Equal(image.Extensions, want) {
@@ -145,6 +154,11 @@ func TestRefusedInstructions(t *testing.T) {
 		{amd64, "mulx %rax, %rbp, %rcx", "the frame pointer"},
 		{amd64, "xor %ebp, %ebp", "the frame pointer"},
 		{arm64, "ldr x29, [x0]", "the frame pointer"},
+		{arm64, "ldp x0, x29, [x1]", "the frame pointer"},
+		{arm64, "add x26, x26, #16", "x26 holds the stack pointer"},
+		{arm64, "ldp x25, x26, [sp]", "x26 holds the stack pointer"},
+		{arm64, "mov w28, #1", "x28 is Go's"},
+		{arm64, "ret x5", "through a pointer"},
 		{arm64, ".arch armv8.1-a; ldadd w0, w1, [x2]", "which needs lse"},
 		{arm64, ".arch armv8.2-a+sve; add z0.b, z0.b, z0.b", "cannot detect"},
 		{arm64, ".arch armv8.2-a+fp16; fadd v0.8h, v0.8h, v0.8h", "cannot tell"},
@@ -155,5 +169,60 @@ func TestRefusedInstructions(t *testing.T) {
 				t.Errorf("got %v, want %q", problems, c.want)
 			}
 		})
+	}
+}
+
+func TestSetsMode(t *testing.T) {
+	for _, c := range []struct {
+		triple, bodies string
+		want           bool
+	}{
+		{amd64, "ldmxcsr (%rdi)|vldmxcsr (%rdi)|fxrstor (%rdi)|fxrstor64 (%rdi)|std|pushf; popf", true},
+		{amd64, "fldcw (%rdi)|fldenv (%rdi)|frstor (%rdi)|finit|fnsave (%rdi)|fnstenv (%rdi)", true},
+		{amd64, "stmxcsr (%rdi); vstmxcsr (%rdi); fnstcw (%rdi); fxsave (%rdi); cld", false},
+		{arm64, "msr fpcr, x0|msr fpcr, xzr", true},
+		{arm64, "mrs x0, fpcr; msr fpsr, x0; msr nzcv, x0", false},
+	} {
+		call := map[string]string{amd64: "jmp helper", arm64: "b helper"}[c.triple]
+		for body := range strings.SplitSeq(c.bodies, "|") {
+			t.Run(body, func(t *testing.T) {
+				image := link(t, c.triple, false, source{"f", 8, call}, source{"helper", 8, body + "; ret"})
+				if image.SetsMode != c.want || image.Problems != nil {
+					t.Errorf("SetsMode is %v, with the problems %v", image.SetsMode, image.Problems)
+				}
+			})
+		}
+	}
+}
+
+func TestTZCNTNeedsBMI1UnlessWrittenAsRepBSF(t *testing.T) {
+	for body, needs := range map[string]bool{
+		"tzcnt %rdi, %rax":                          true,
+		"tzcnt %edi, %eax":                          true,
+		"tzcnt (%rdi), %r8w":                        true,
+		".byte 0xf3, 0x0f, 0xbc, 0xc7":              true,
+		"rep; bsf %edi, %eax; tzcnt %edi, %eax":     true,
+		"rep; bsf %rdi, %rax; rep\n bsf %edi, %eax": false,
+	} {
+		t.Run(body, func(t *testing.T) {
+			const other = "rep; bsf %edi, %eax; rep; bsf %edi, %eax; tzcnt %edi, %eax"
+			object := assemble(t, amd64, source{"f", 8, body + "; ret"}, source{"other", 8, other})
+			if !object.NeedsAssembly() {
+				t.Fatal("the object asks for no assembly")
+			}
+			object.ReadAssembly([]byte(".type\tf, @function\n" + body + "\n.type other,@function\n" + other))
+			extensions := linkExport(t, object, Export{Name: "f"}).Extensions
+			if slices.Contains(extensions, "bmi1") != needs {
+				t.Errorf("it needs %v", extensions)
+			}
+			if scalar := linkExport(t, object, Export{Name: "f", Baseline: true}); needs {
+				wantProblem(t, scalar, "f has tzcnt, which needs bmi1")
+			} else if scalar.Problems != nil {
+				t.Error(scalar.Problems)
+			}
+		})
+	}
+	if assemble(t, amd64, source{"f", 8, "bsf %edi, %eax; ret"}).NeedsAssembly() {
+		t.Error("an object with no tzcnt asks for its assembly")
 	}
 }

@@ -16,11 +16,21 @@ type machine struct {
 	// frame pointer. Meanwhile the true one lies slot bytes below the stack pointer.
 	// It does not include the jump back.
 	callVeneer func(at, callee, slot int) []byte
+
+	stackPointer int   // the number of that register
+	scratch      []int // the registers that a callee may change
+	callPushes   int   // the bytes of stack that a call itself takes
 }
 
 var machines = map[elf.Machine]*machine{
-	elf.EM_X86_64:  {relocateAMD64, decodeAMD64, jumpAMD64, callVeneerAMD64},
-	elf.EM_AARCH64: {relocateARM64, decodeARM64, jumpARM64, callVeneerARM64},
+	elf.EM_X86_64: {
+		relocate: relocateAMD64, decode: decodeAMD64, jump: jumpAMD64, callVeneer: callVeneerAMD64,
+		stackPointer: rsp, scratch: scratchAMD64, callPushes: slotSize,
+	},
+	elf.EM_AARCH64: {
+		relocate: relocateARM64, decode: decodeARM64, jump: jumpARM64, callVeneer: callVeneerARM64,
+		stackPointer: StackRegister, scratch: scratchARM64,
+	},
 }
 
 // An instruction is what a machine's decoder tells of one.
@@ -33,14 +43,14 @@ type instruction struct {
 	calls, jumps bool
 	target       int  // of a call or a jump
 	indirect     bool // it calls or jumps to an address in a register or in memory
+	returns      bool
+	endsPath     bool // the next instruction does not run after it
 
-	// Only amd64's decoder tells these.
-	returns  bool
-	endsPath bool   // the next instruction does not run after it
-	moves    []move // what it does to the pointers into the stack, in order
+	effect func(*state) // on the general registers and the stack; it may be nil
 
-	realigns          int  // it rounds the stack pointer down to a multiple of this
 	takesFramePointer bool // it puts something other than a frame's address into that register
+	takesReserved     bool // it changes a register that the compiler is told to leave alone
+	setsMode          bool // as in [Image]
 	wide              bool // it names a ymm or zmm register
 }
 

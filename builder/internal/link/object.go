@@ -19,11 +19,15 @@ type Object struct {
 	symbols     []elf.Symbol
 	relocations map[elf.SectionIndex][]elf.Rela64 // by the section that they change
 	frames      map[string]int                    // bytes of stack by function, or unbounded
+	repBSFs     map[string]int                    // by function, how many its assembly has
 	source      func() *sourceMap                 // read only when there is a problem to place
 }
 
-// unbounded is the frame of a function whose stack has no known bound.
-const unbounded = -1
+// The frames that have no size.
+const (
+	unbounded  = -1 // the compiler knows no bound
+	unreported = -2 // the function is written in assembly
+)
 
 // Read reads an object file, and what -fstack-usage or -fcallgraph-info=su has written for it.
 func Read(object, stackUsage []byte) (*Object, error) {
@@ -85,7 +89,7 @@ func (o *Object) frame(function elf.Symbol) int {
 			return size
 		}
 	}
-	return unbounded
+	return unreported
 }
 
 // demangled returns a C++ symbol as the source names it, and any other as it is.

@@ -35,7 +35,7 @@ func (l *linker) addVeneers(entry int) int {
 // divert replaces a call with a jump to a veneer, which makes the call and jumps back.
 func (l *linker) divert(call instruction) {
 	start := len(l.bytes)
-	slot := veneerSlot(l.stack(call.target, call.offset))
+	slot := veneerSlot(l.stack(call.target, call.offset).bytes)
 	code := l.machine.callVeneer(start, call.target, slot)
 	code = append(code, l.machine.jump(start+len(code), call.offset+call.size)...)
 	l.addVeneer(code)

@@ -73,6 +73,8 @@ var plainInstructions = []struct {
 }{
 	{"\xc5\xf8\x77", "vzeroupper", []string{"avx"}},
 	{"\xc5\xfc\x77", "vzeroall", []string{"avx"}},
+	{"\xc4\xe1\x78\x77", "vzeroupper", []string{"avx"}},
+	{"\xc4\xe1\x7c\x77", "vzeroall", []string{"avx"}},
 	{"\xf3\x0f\x1e\xfa", "endbr64", nil}, // a nop to older CPUs
 }
 
@@ -106,7 +108,39 @@ func withStandIn(code []byte) (readable []byte, mnemonic string) {
 	return readable, standIn.mnemonic
 }
 
+// addressPrefixes choose the segment or the size of an address.
+var addressPrefixes = map[byte]string{0x26: "es", 0x2e: "cs", 0x36: "ss", 0x3e: "ds", 0x64: "fs", 0x65: "gs", 0x67: "addr32"}
+
+// hasUnreadPrefix reports whether code starts with one of those, before
+// an instruction that x86asm reads only without it.
+func hasUnreadPrefix(code []byte) bool {
+	if len(code) < 2 || addressPrefixes[code[0]] == "" {
+		return false
+	}
+	rest := code[1:]
+	_, standsFor := withStandIn(rest)
+	return standsFor != "" || slices.Contains([]byte{vex2, vex3, evex}, rest[0]) || hasUnreadPrefix(rest)
+}
+
+// read is [x86asm.Decode], which leaves out the operand of a 64-bit rdrand.
+func read(code []byte) (x86asm.Inst, error) {
+	inst, err := x86asm.Decode(code, 64)
+	if err == nil && inst.Op == x86asm.RDRAND && inst.Args[0] == nil && inst.Len >= 4 {
+		rex, modRM := code[inst.Len-4], code[inst.Len-1]
+		if isRegister := modRM>>6 == 3; isRegister {
+			inst.Args[0] = x86asm.RAX + x86asm.Reg(rex&1<<3|modRM&7)
+		}
+	}
+	return inst, err
+}
+
 func decodeAMD64(code []byte, offset int) (instruction, bool) {
+	if hasUnreadPrefix(code) {
+		in, ok := decodeAMD64(code[1:], offset+1)
+		in.size++
+		in.text = addressPrefixes[code[0]] + " " + in.text
+		return in, ok
+	}
 	for _, plain := range plainInstructions {
 		if bytes.HasPrefix(code, []byte(plain.code)) {
 			return instruction{size: len(plain.code), mnemonic: plain.mnemonic, text: plain.mnemonic, extensions: plain.extensions}, true
@@ -114,7 +148,7 @@ func decodeAMD64(code []byte, offset int) (instruction, bool) {
 	}
 	allowUnaligned(code)
 	readable, trueMnemonic := withStandIn(code)
-	inst, err := x86asm.Decode(readable, 64)
+	inst, err := read(readable)
 	if err != nil || inst.Op == 0 || isMisread(code, inst) {
 		return instruction{}, false
 	}
@@ -133,11 +167,25 @@ func decodeAMD64(code []byte, offset int) (instruction, bool) {
 		in.indirect = in.calls || inst.Op == x86asm.JMP || inst.Op == x86asm.LCALL || inst.Op == x86asm.LJMP
 	}
 	in.returns = inst.Op == x86asm.RET
-	in.endsPath = in.returns || inst.Op == x86asm.JMP || inst.Op == x86asm.UD2
-	in.moves, in.realigns = stackEffect(inst)
+	in.endsPath = in.returns || inst.Op == x86asm.JMP || isTrap(inst)
+	in.effect = func(s *state) { stateAMD64{s}.run(inst) }
+	in.setsMode = slices.Contains(modeSetters, inst.Op)
 	in.takesFramePointer = takesRBP(inst)
 	in.wide = slices.ContainsFunc(inst.Args[:], isWide)
 	return in, true
+}
+
+// modeSetters change MXCSR, the x87 control word or the direction flag. Two that save
+// the x87's state also reset it. xrstor is refused.
+var modeSetters = []x86asm.Op{
+	x86asm.LDMXCSR, x86asm.VLDMXCSR, x86asm.FXRSTOR, x86asm.FXRSTOR64,
+	x86asm.FLDCW, x86asm.FLDENV, x86asm.FRSTOR, x86asm.FNINIT, x86asm.FNSAVE, x86asm.FNSTENV,
+	x86asm.STD, x86asm.POPF, x86asm.POPFQ,
+}
+
+func isTrap(inst x86asm.Inst) bool {
+	isBreakpoint := inst.Op == x86asm.INT && inst.Args[0] == x86asm.Imm(3)
+	return isBreakpoint || inst.Op == x86asm.UD1 || inst.Op == x86asm.UD2 || inst.Op == x86asm.HLT
 }
 
 func isWide(arg x86asm.Arg) bool {

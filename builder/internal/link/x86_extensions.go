@@ -2,6 +2,7 @@ package link
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,6 +23,7 @@ var rulesAMD64 = []struct{ form, mnemonic, extensions string }{
 	{"legacy", `crc32|pcmp[ei]str[im]|pcmpgtq`, "sse4.2"},
 	{"legacy", `popcnt`, "popcnt"},
 	{"legacy", `lzcnt`, "lzcnt"},
+	{"legacy", `tzcnt`, "bmi1"}, // but see excuseRepBSF
 	{"legacy", `movbe`, "movbe"},
 	{"legacy", `ad[co]x`, "adx"},
 	{"legacy", `aes.*`, "aes"},
@@ -34,7 +36,6 @@ var rulesAMD64 = []struct{ form, mnemonic, extensions string }{
 	{"legacy", `rdtscp`, "rdtscp"},
 	{"legacy", `xgetbv`, "xsave"},
 	{"legacy", `x(save|rstor|setbv|abort|begin|end|test).*|(rd|wr)[fg]sbase|invpcid|monitor|mwait|movnts[sd]|prefetchw`, undetectable},
-	// This takes in tzcnt. Compilers emit its bytes for any CPU, as rep bsf.
 	{"legacy", `.*`, ""},
 
 	{"vex", `andn|bextr|bls(i|msk|r)`, "bmi1"},
@@ -120,7 +121,8 @@ func isMisread(code []byte, inst x86asm.Inst) bool {
 	case x86asm.CLFLUSH, x86asm.LFENCE, x86asm.MFENCE, x86asm.SFENCE, x86asm.WBINVD, x86asm.VZEROUPPER, x86asm.VZEROALL:
 		return inst.Prefix[0] != 0
 	case x86asm.RDRAND:
-		return inst.Args[0] == nil || inst.Prefix[0]&0xfe == x86asm.PrefixREPN
+		isRepeat := func(prefix x86asm.Prefix) bool { return prefix&0xfe == x86asm.PrefixREPN }
+		return inst.Args[0] == nil || slices.ContainsFunc(inst.Prefix[:], isRepeat)
 	}
 	return false
 }
