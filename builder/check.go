@@ -55,7 +55,25 @@ func (w *workspace) compileVariant(ctx context.Context, p *gen.Cgo, t simd.Targe
 		}
 		objects = append(objects, w.path(source+".o"))
 	}
-	return objects, nil
+	return objects, w.checkCgoCalls(ctx, p, t)
+}
+
+// checkCgoCalls is [workspace.checkCalls] for the sources of one variant.
+func (w *workspace) checkCgoCalls(ctx context.Context, p *gen.Cgo, t simd.Target) error {
+	flags := w.sourceFlags(&p.Spec, t)
+	if p.HasUnsignedChar() {
+		flags = append(flags, w.unsignedChar()...)
+	}
+	for _, source := range p.Sources {
+		u, err := w.preprocess(ctx, flags, source)
+		if err == nil {
+			err = w.checkCalls(ctx, flags, u)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *workspace) checkNative(ctx context.Context, p *gen.Cgo) error {

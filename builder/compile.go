@@ -128,6 +128,7 @@ func (c *compilation) learn(ctx context.Context, units []unit) (flags []string, 
 	flags = c.flags
 	for i := range units {
 		u := &units[i]
+		u.Exports = cdecl.WithoutMark(u.Exports, cdecl.MarkStack) // a library ignores it, so it needs no answer
 		if cdecl.NewProbe(u.Exports) != nil {
 			text, err := c.derive(ctx, *u, cache.Key(u.key, "answers"), ".json", func() ([]byte, error) {
 				// A library may export what cannot be bound, and compiling reports an error in the source.

@@ -81,9 +81,8 @@ func (tc *toolchain) bindOnEachTarget(ctx context.Context, spec *gen.Spec, p *ge
 		}
 		for _, t := range slices.DeleteFunc(slices.Clone(spec.Targets), func(t simd.Target) bool { return !compiler.hasArchOf(t) }) {
 			var exports []cdecl.Decl
-			flags, _ := flagsFor(t, nil, nil) // specify has checked t
 			err := compiler.inWorkspace(func(w *workspace) error {
-				flags = slices.Concat(w.machine, flags, w.baseline(t), spec.Flags(), []string{"-I" + w.dir})
+				flags := w.sourceFlags(spec, t)
 				for _, source := range spec.Sources {
 					u, err := w.preprocess(ctx, flags, source)
 					if err == nil {
@@ -104,6 +103,12 @@ func (tc *toolchain) bindOnEachTarget(ctx context.Context, spec *gen.Spec, p *ge
 		}
 	}
 	return p.Bind(cdecl.Across(variants...))
+}
+
+// sourceFlags let a source of a cgo package be read as the variant of t would read it.
+func (w *workspace) sourceFlags(spec *gen.Spec, t simd.Target) []string {
+	flags, _ := flagsFor(t, nil, nil) // specify has checked t
+	return slices.Concat(w.machine, flags, w.baseline(t), spec.Flags(), []string{"-I" + w.dir})
 }
 
 // specify checks what both kinds of package take. carry gives each option its place.
@@ -176,6 +181,8 @@ func carry(spec *gen.Spec, o option) (kept bool, err error) {
 	case text == "-fno-tree-vectorize":
 		spec.NoVectorizer = true
 	case searchPath.MatchString(text):
+	case slices.Contains(signedCharFlags, text):
+		return false, errSignedChar(text)
 	case slices.Contains(baseFlags, text):
 		return false, nil
 	case compiles || links:

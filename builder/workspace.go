@@ -29,7 +29,7 @@ func (tc *toolchain) inWorkspace(work func(*workspace) error) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := errors.Join(os.CopyFS(dir, include.FS), os.WriteFile(filepath.Join(dir, "unsigned_char.h"), []byte(include.UnsignedChar), 0o666)); err != nil {
+	if err := errors.Join(os.CopyFS(dir, include.FS), os.WriteFile(filepath.Join(dir, unsignedCharHeader), []byte(include.UnsignedChar), 0o666)); err != nil {
 		return err
 	}
 	return work(&workspace{tc, dir})
@@ -37,9 +37,11 @@ func (tc *toolchain) inWorkspace(work func(*workspace) error) error {
 
 func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
 
+const unsignedCharHeader = "unsigned_char.h"
+
 // unsignedChar returns the flags that make plain char what Go's byte is.
 func (w *workspace) unsignedChar() []string {
-	return []string{"-funsigned-char", "-include", w.path("unsigned_char.h")}
+	return []string{"-funsigned-char", "-include", w.path(unsignedCharHeader)}
 }
 
 // invoke runs the compiler, and returns its output, which is also the named file of the workspace.
@@ -126,21 +128,25 @@ func (w *workspace) preprocess(ctx context.Context, flags []string, source strin
 	return u, err
 }
 
-// compile returns the object of a source, with no fused arithmetic.
+// compile returns the object of a source, with no fused arithmetic, and with exports that can be called.
 func (w *workspace) compile(ctx context.Context, t simd.Target, flags []string, u unit) (object []byte, err error) {
 	defer func() { err = w.adviseOnHighway(u, err) }()
 	source := u.source
-	flags = w.flagsIn(languageOf(source), flags)
-	fuses, err := w.fuses(ctx, t, flags, source)
+	inLanguage := w.flagsIn(languageOf(source), flags)
+	fuses, err := w.fuses(ctx, t, inLanguage, source)
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat(flags, []string{"-c"}, asInput(source))
+	args := slices.Concat(inLanguage, []string{"-c"}, asInput(source))
 	if fuses {
 		w.logFusion(source)
 		args = append(args, noVectorizer...)
 	}
-	return w.invoke(ctx, args, nil, "unit.o")
+	object, err = w.invoke(ctx, args, nil, "unit.o")
+	if err != nil {
+		return nil, err
+	}
+	return object, w.checkCalls(ctx, flags, u)
 }
 
 // ask gives u's exports what the compiler says of their typedefs and constants.
@@ -150,12 +156,12 @@ func (w *workspace) ask(ctx context.Context, flags []string, u *unit) (cdecl.Ans
 		return nil, nil
 	}
 	l := languageOf(u.source)
-	args := []string{"-w", "-Wfatal-errors", "-g2", "-gdwarf-4", "-fno-lto", "-fno-debug-types-section", "-include", u.source, "-c", "-x", string(l), "-"}
+	args := []string{"-w", "-Wfatal-errors", "-g2", "-gdwarf-4", "-gno-strict-dwarf", "-fno-lto", "-fno-debug-types-section", "-include", u.source, "-c", "-x", string(l), "-"}
 	object, err := w.invoke(ctx, slices.Concat(w.flagsIn(l, flags), args), probe.Source(), "probe.o")
 	if err != nil {
 		return nil, fmt.Errorf("%w\nA prototype's bounds may have only earlier parameters and constants, and its marks only constants", err)
 	}
-	answers, err := probe.Answers(object)
+	answers, err := probe.Answers(u.Unit, object)
 	u.Learn(answers)
 	return answers, err
 }

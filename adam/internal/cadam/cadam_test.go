@@ -59,7 +59,7 @@ func TestEveryVariant(t *testing.T) {
 
 func TestCallDoesNotAllocate(t *testing.T) {
 	n := testing.AllocsPerRun(10, func() {
-		var p, g, m, v [4]float32 // these would escape to the heap but for #cgo noescape
+		var p, g, m, v [4]float32 // these would escape to the heap but for SIMDOP_NOESCAPE
 		AdamStep(p[:], g[:], m[:], v[:], nil, 1, 0, 0.1, 0.9, 0.999, 1e-8, 0)
 	})
 	if n > 0 {

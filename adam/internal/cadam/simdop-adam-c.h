@@ -29,9 +29,10 @@ VF32_INLINE vf32 times(vf32 x, float factor) { return vf32_mul(x, vf32_set(facto
 // adam_step takes step number step, counted from 1. With most equal to n it is
 // AMSGrad; otherwise most is 0. The options are a sum of 1 for decoupled decay
 // (AdamW), 2 to maximize and 4 for no bias correction.
-SIMDOP_EXPORT void adam_step(size_t n, float param[n], const float grad[n], float m[n], float v[n],
-                             size_t most, float vmax[most], int64_t step, uint32_t options,
-                             double lr, double beta1, double beta2, double eps, double weight_decay) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE
+void adam_step(size_t n, float param[n], const float grad[n], float m[n], float v[n],
+               size_t most, float vmax[most], int64_t step, uint32_t options,
+               double lr, double beta1, double beta2, double eps, double weight_decay) {
 	const double min_normal = 0x1p-126, sign = options & MAXIMIZE ? -1 : 1;
 	const int corrected = !(options & NO_BIAS_CORRECTION);
 	const double bias_root = sqrt(1 - power(beta2, step)), root = corrected ? bias_root : 1;

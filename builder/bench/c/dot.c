@@ -1,7 +1,7 @@
 #include <simdop/vec.h>
 
 // dot returns the sum of the products of a and b.
-SIMDOP_EXPORT float dot(size_t n, const float a[n], const float b[n]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE float dot(size_t n, const float a[n], const float b[n]) {
 	enum { SUMS = 4 }; // which hide the latency of a fused multiply-add
 	vf32 sum = vf32_set(0);
 	if (n >= SUMS * VF32_LANES) {

@@ -26,6 +26,19 @@
 #endif
 #endif
 
+// Marks follow SIMDOP_EXPORT, in any order. Only simdop gen reads them.
+//
+// SIMDOP_NOESCAPE promises that the function keeps no argument's address once it has returned.
+// Go may then leave the arguments on its stack, which moves.
+#ifndef SIMDOP_NOESCAPE
+#define SIMDOP_NOESCAPE
+#endif
+
+// SIMDOP_STACK(bytes) is the stack that the function takes, for when gen --asm cannot work that out.
+#ifndef SIMDOP_STACK
+#define SIMDOP_STACK(...)
+#endif
+
 // SIMDOP_STRING s[n] is const char to the compiler, and a string in Go. No zero byte need follow it.
 typedef char simdop_string_char_;
 #define SIMDOP_STRING const simdop_string_char_

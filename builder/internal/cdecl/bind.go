@@ -127,6 +127,9 @@ type binder struct {
 
 func (b *binder) bind() (Func, error) {
 	f := Func{Decl: b.Decl}
+	if b.problem != "" && b.Name != "" {
+		return f, b.Errorf("%s: %s", b.Name, b.problem)
+	}
 	if b.problem != "" {
 		return f, b.Errorf("%s", b.problem)
 	}
@@ -249,9 +252,13 @@ func (b *binder) addParam(tokens []token) (problem string) {
 			return "needs a bound made of earlier integer parameters, constants, + - * / % << >> ( ) and flag ? a : b, as in (size_t n, float x[2 * n])" +
 				inCXX + "; a constant that is no literal takes a C compiler"
 		}
+		for bound.Op == opCast { // x[(size_t)n] too takes n from the slice
+			bound = bound.X
+		}
 		bound.Text = spell(inside)
 		if p.Bound != nil {
-			bound = &Expr{Op: "*", X: p.Bound, Y: bound, Text: "(" + p.Bound.Text + ") * (" + bound.Text + ")"}
+			text := "(" + p.Bound.Text + ") * (" + bound.Text + ")"
+			bound = &Expr{Op: "*", Type: cUint64, X: p.Bound, Y: bound, Text: text}
 		}
 		p.Bound, brackets = bound, brackets[end+1:]
 	}

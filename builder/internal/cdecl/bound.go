@@ -12,6 +12,8 @@ const (
 	OpNumber = "number" // Value
 	OpParam  = "param"  // the parameter whose index is Value
 	opPick   = "?"      // X if the parameter whose index is Value is not zero, and else Y
+	opCast   = "cast"   // X as a Type
+	opWrap   = "wrap"   // X as a uint32_t has it, which C does not spell
 )
 
 // precedence has the binary operators, from those that bind least.
@@ -20,6 +22,7 @@ var precedence = [][]string{{"<<", ">>"}, {"+", "-"}, {"*", "/", "%"}}
 // An Expr is an array's bound, or a part of one.
 type Expr struct {
 	Op    string
+	Type  Integer
 	Value int
 	X, Y  *Expr
 	Text  string // as it was written; only of a whole bound
@@ -36,7 +39,7 @@ func (b *binder) bound(tokens []token) *Expr {
 		return b.constant(spell(tokens))
 	case len(tokens) == 1 && isParam(tokens[0]):
 		if i := b.paramNamed(tokens[0]); b.params[i].Bound == nil && b.params[i].Type.isInteger() {
-			return &Expr{Op: OpParam, Value: i}
+			return &Expr{Op: OpParam, Type: promoted(b.params[i].Type), Value: i}
 		}
 		return nil
 	case len(tokens) == 1:
@@ -51,18 +54,33 @@ func (b *binder) bound(tokens []token) *Expr {
 	for _, level := range precedence {
 		if at := outermost(tokens, isWord(level...)); len(at) > 0 {
 			last := at[len(at)-1]
-			if e := (&Expr{Op: tokens[last].text, X: b.bound(tokens[:last]), Y: b.bound(tokens[last+1:])}); e.X != nil && e.Y != nil {
-				return e
-			} else if !slices.ContainsFunc(tokens, isParam) {
+			x, y := b.bound(tokens[:last]), b.bound(tokens[last+1:])
+			if x != nil && y != nil {
+				return binary(tokens[last].text, x, y)
+			}
+			if !slices.ContainsFunc(tokens, isParam) {
 				return b.constant(spell(tokens)) // as -1 + 3
 			}
 			return nil
 		}
 	}
-	if len(tokens) > 3 && slices.Contains([]string{"(size_t)", "(int64_t)", "(uint64_t)"}, spell(tokens[:3])) { // which change no length
-		return b.bound(tokens[3:])
+	return b.cast(tokens)
+}
+
+// casts are those that a bound may have, since they change no length.
+var casts = map[string]Integer{"(size_t)": cUint64, "(uint64_t)": cUint64, "(int64_t)": cInt64}
+
+func (b *binder) cast(tokens []token) *Expr {
+	const castTokens = 3
+	t, isCast := casts[spell(tokens[:min(castTokens, len(tokens))])]
+	if !isCast {
+		return nil
 	}
-	return nil
+	x := b.bound(tokens[castTokens:])
+	if x == nil {
+		return nil
+	}
+	return &Expr{Op: opCast, Type: t, X: x.convertedTo(t)}
 }
 
 // pick reads flag ? a : b, where flag is an integer or bool parameter.
@@ -84,11 +102,12 @@ func (b *binder) pick(tokens []token) *Expr {
 		}
 		open--
 		if open == 0 {
-			e := &Expr{Op: opPick, Value: flag, X: b.bound(tokens[marks[0]+1 : at]), Y: b.bound(tokens[at+1:])}
-			if e.X == nil || e.Y == nil {
+			x, y := b.bound(tokens[marks[0]+1:at]), b.bound(tokens[at+1:])
+			if x == nil || y == nil {
 				return nil
 			}
-			return e
+			t := max(x.Type, y.Type)
+			return &Expr{Op: opPick, Type: t, Value: flag, X: x.convertedTo(t), Y: y.convertedTo(t)}
 		}
 	}
 	return nil
@@ -110,7 +129,7 @@ func isArithmetic(t token) bool {
 
 func (b *binder) constant(spelling string) *Expr {
 	if v, err := strconv.ParseUint(strings.TrimRight(spelling, "uUlL"), 0, 31); err == nil {
-		return &Expr{Op: OpNumber, Value: int(v)}
+		return &Expr{Op: OpNumber, Type: literalType(spelling), Value: int(v)}
 	}
 	if b.probe != nil {
 		b.probe.add(question{spelling: spelling, askedBy: b.Decl})
@@ -118,7 +137,7 @@ func (b *binder) constant(spelling string) *Expr {
 	}
 	if b.Facts != nil {
 		if v, ok := b.Facts.Constants[spelling]; ok && v >= 0 {
-			return &Expr{Op: OpNumber, Value: v}
+			return &Expr{Op: OpNumber, Type: b.Facts.ConstantTypes[spelling], Value: v}
 		}
 	}
 	return nil
@@ -128,9 +147,13 @@ func (b *binder) constant(spelling string) *Expr {
 func (e *Expr) c(params []Param) string {
 	switch e.Op {
 	case OpNumber:
-		return strconv.Itoa(e.Value)
+		return strconv.Itoa(e.Value) + e.Type.suffix()
 	case OpParam:
 		return params[e.Value].Name
+	case opCast:
+		return "(" + e.Type.String() + ")" + e.X.c(params)
+	case opWrap:
+		return e.X.c(params)
 	case opPick:
 		return "(" + params[e.Value].Name + " ? " + e.X.c(params) + " : " + e.Y.c(params) + ")"
 	}
@@ -141,7 +164,8 @@ func (e *Expr) equal(f *Expr) bool {
 	if e == nil || f == nil {
 		return e == f
 	}
-	return e.Op == f.Op && e.Value == f.Value && e.X.equal(f.X) && e.Y.equal(f.Y)
+	sameSign := e.Op == OpNumber || e.Type.isUnsigned() == f.Type.isUnsigned()
+	return e.Op == f.Op && sameSign && e.Value == f.Value && e.X.equal(f.X) && e.Y.equal(f.Y)
 }
 
 // Checks is the Go source of the checks on sizes and lengths, from its imports on.
@@ -172,41 +196,40 @@ func (e *Expr) eval(params []int) int {
 	case OpNumber:
 		return e.Value
 	case OpParam:
-		return simdopInt(params[e.Value])
+		if e.Type.isUnsigned() {
+			return simdopInt(uint64(params[e.Value]))
+		}
+		return params[e.Value]
+	case opCast:
+		return e.X.eval(params)
+	case opWrap:
+		return simdopWrap32(e.X.eval(params))
 	case opPick:
 		return simdopPick(params[e.Value] != 0, e.X.eval(params), e.Y.eval(params))
 	}
-	return operators[e.Op].apply(e.X.eval(params), e.Y.eval(params))
+	return e.operator().apply(e.X.eval(params), e.Y.eval(params))
 }
 
 // Go spells e as calls of [Checks].
 func (e *Expr) Go(params []Param) string {
-	switch {
-	case e.Op == OpNumber:
+	switch e.Op {
+	case OpNumber:
 		return strconv.Itoa(e.Value)
-	case e.Op == opPick:
+	case OpParam:
+		if params[e.Value].IsSize() {
+			return params[e.Value].Name
+		}
+		return "simdopInt(" + params[e.Value].Name + ")"
+	case opCast:
+		return e.X.Go(params)
+	case opWrap:
+		return "simdopWrap32(" + e.X.Go(params) + ")"
+	case opPick:
 		condition := params[e.Value].Name
 		if params[e.Value].Type.isInteger() {
 			condition += " != 0"
 		}
 		return "simdopPick(" + condition + ", " + e.X.Go(params) + ", " + e.Y.Go(params) + ")"
-	case e.Op != OpParam:
-		return operators[e.Op].name + "(" + e.X.Go(params) + ", " + e.Y.Go(params) + ")"
-	case params[e.Value].IsSize():
-		return params[e.Value].Name
 	}
-	return "simdopInt(" + params[e.Value].Name + ")"
-}
-
-var operators = map[string]struct {
-	name  string
-	apply func(x, y int) int
-}{
-	"+":  {"simdopAdd", simdopAdd},
-	"-":  {"simdopSub", simdopSub},
-	"*":  {"simdopMul", simdopMul},
-	"/":  {"simdopDiv", simdopDiv},
-	"%":  {"simdopRem", simdopRem},
-	"<<": {"simdopShl", simdopShl},
-	">>": {"simdopShr", simdopShr},
+	return e.operator().name + "(" + e.X.Go(params) + ", " + e.Y.Go(params) + ")"
 }

@@ -161,7 +161,7 @@ func TestEval(t *testing.T) {
 		a, b, want int
 	}{
 		{"a * b + 1", 3, 4, 13}, {"(a + 7) / 8 - b", 17, 1, 2}, {"a * b", 5, 0, 0},
-		{"a - b - 1", 9, 3, 5}, {"(size_t)a / b * 2", 7, 2, 6}, {"a * b", -1, -1, -1}, {"a * b", math.MaxInt/2 + 2, 4, -1}, {"a + b", math.MaxInt, 1, -1}, {"a - b + 5", 1, 2, -1}, {"a / b", 1, 0, -1},
+		{"a - b - 1", 9, 3, 5}, {"(size_t)a / b * 2", 7, 2, 6}, {"a * b", -1, -1, -1}, {"a * b", math.MaxInt/2 + 2, 4, -1}, {"a + b", math.MaxInt, 1, -1}, {"a - b + 5", 1, 2, 4}, {"a / b", 1, 0, -1},
 	} {
 		f, err := bindOne("SIMDOP_EXPORT void f(size_t a, size_t b, float x[" + c.bound + "]);")
 		if err != nil {

@@ -1,14 +1,20 @@
 package cdecl
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 )
 
-// A reader turns a compiler's types into ours. It has the typedef of each struct.
-type reader map[*dwarf.StructType]string
+// A reader turns a compiler's types into ours.
+type reader struct {
+	unit      Unit
+	typedefs  map[*dwarf.StructType]string
+	enumBases map[dwarf.Type]*dwarf.Entry
+}
 
 // nameStructs notes the typedefs that name a struct itself, so that its other names lead to one type.
 func (r reader) nameStructs(t dwarf.Type) {
@@ -18,8 +24,8 @@ func (r reader) nameStructs(t dwarf.Type) {
 	case *dwarf.ArrayType:
 		r.nameStructs(t.Type)
 	case *dwarf.TypedefType:
-		if s, ok := unqualified(t.Type).(*dwarf.StructType); ok && r[s] == "" {
-			r[s] = t.Name
+		if s, ok := unqualified(t.Type).(*dwarf.StructType); ok && r.typedefs[s] == "" {
+			r.typedefs[s] = t.Name
 		}
 		r.nameStructs(t.Type)
 	case *dwarf.StructType:
@@ -50,7 +56,7 @@ func (r reader) read(t dwarf.Type) (Type, string) {
 	case *dwarf.TypedefType:
 		return r.read(t.Type)
 	case *dwarf.EnumType:
-		return readEnum(t)
+		return r.readEnum(t)
 	case *dwarf.PtrType:
 		return Type{}, "is a pointer, which has no length; pass an array with a bound, and indices into it"
 	case *dwarf.ArrayType:
@@ -64,20 +70,8 @@ func (r reader) read(t dwarf.Type) (Type, string) {
 	return Type{}, "is a " + t.String() + ", which Go lacks; " + typeAdvice
 }
 
-// readEnum gives an int32 for an enum of the usual size. Any other is unsigned, unless it has a negative value.
-func readEnum(e *dwarf.EnumType) (Type, string) {
-	name := fmt.Sprintf("int%d_t", 8*e.ByteSize)
-	if e.ByteSize != 4 && !slices.ContainsFunc(e.Val, func(v *dwarf.EnumValue) bool { return v.Val < 0 }) {
-		name = "u" + name
-	}
-	if t, ok := named[name]; ok {
-		return t, ""
-	}
-	return Type{}, fmt.Sprintf("is an enum of %d bytes; %s", e.ByteSize, typeAdvice)
-}
-
 func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
-	t := Type{C: r[s], Kind: reflect.Struct}
+	t := Type{C: r.typedefs[s], Kind: reflect.Struct}
 	if t.C == "" {
 		t.C = s.StructName
 	}
@@ -104,7 +98,21 @@ func (r reader) readStruct(s *dwarf.StructType) (Type, string) {
 	if t.Size != int(s.ByteSize) {
 		return t, fmt.Sprintf("takes %d bytes, and would take %d in Go%s", s.ByteSize, t.Size, advice)
 	}
+	definitions := r.definitionsOf(s)
+	if slices.ContainsFunc(definitions, definition.isBigEndian) {
+		return t, "stores its numbers big-endian, which Go cannot; remove scalar_storage_order, and swap the bytes in the function"
+	}
+	t.HasBitField = slices.ContainsFunc(definitions, definition.hasBitField)
 	return t, ""
+}
+
+func (r reader) definitionsOf(s *dwarf.StructType) []definition {
+	name, _, _ := strings.Cut(cmp.Or(s.StructName, r.typedefs[s]), "<") // a template's arguments
+	var fields []string
+	for _, f := range s.Field {
+		fields = append(fields, f.Name)
+	}
+	return definitionsOf(r.unit.statements(), []string{"struct", "class"}, name, fields)
 }
 
 func (r reader) readField(c *dwarf.StructField) (f Field, size int, problem string) {

@@ -79,20 +79,21 @@ func (b *binder) bindMarks(f *Func) (problem string) {
 		}
 		bytes[m.name] = max(bytes[m.name], value.Value)
 	}
-	f.NoEscape = b.hasMark(MarkNoEscape)
+	f.NoEscape = b.HasMark(MarkNoEscape)
 	f.Stack = bytes[MarkStack]
 	return ""
 }
 
-func (d Decl) hasMark(name string) bool {
+// HasMark reports whether d has the named mark.
+func (d Decl) HasMark(name string) bool {
 	return slices.ContainsFunc(d.marks, func(m marking) bool { return m.name == name })
 }
 
 // joinMarks returns the marks of a function that has two mentions. As with attributes, those of
 // either count. But a promise that only some targets may see does not hold for the others.
 func joinMarks(d, other Decl) []marking {
-	isSure := func(d Decl) bool { return d.hasMark(MarkNoEscape) && !d.conditional }
-	promised := isSure(d) || isSure(other) || d.hasMark(MarkNoEscape) && other.hasMark(MarkNoEscape)
+	isSure := func(d Decl) bool { return d.HasMark(MarkNoEscape) && !d.conditional }
+	promised := isSure(d) || isSure(other) || d.HasMark(MarkNoEscape) && other.HasMark(MarkNoEscape)
 	return slices.DeleteFunc(slices.Concat(d.marks, other.marks), func(m marking) bool {
 		return m.name == MarkNoEscape && m.problem == "" && !promised
 	})

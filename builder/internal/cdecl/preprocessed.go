@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // KeepExports has the compiler flags that leave SIMDOP_EXPORT, its marks and the macros for bounds, in preprocessed text.
@@ -15,6 +16,8 @@ var KeepExports = append(keepMarks(), "-D"+exportMacro+"="+exportMacro, "-DSIMDO
 type Unit struct {
 	Files   []string // that it has read
 	Exports []Decl
+
+	statements func() []statement // all of them, which take time to read
 }
 
 var lineMarker = regexp.MustCompile(`^# (\d+) ("(?:[^"\\]|\\.)*")`)
@@ -22,6 +25,7 @@ var lineMarker = regexp.MustCompile(`^# (\d+) ("(?:[^"\\]|\\.)*")`)
 // ScanPreprocessed reads the output of cc -E with [KeepExports]. The comments are
 // gone from that, so each export's is taken from its file.
 func ScanPreprocessed(text string) (u Unit) {
+	u.statements = sync.OnceValue(func() []statement { return outline(text) })
 	var path string
 	var run []string  // of lines from one file
 	var numbers []int // of those lines

@@ -17,6 +17,8 @@ import (
 type Facts struct {
 	Types     map[string]Fact `json:",omitempty"`
 	Constants map[string]int  `json:",omitempty"` // negative for what is no length
+
+	ConstantTypes map[string]Integer `json:",omitempty"` // of those that are no ints
 }
 
 // A Fact is a type, or why it cannot be bound.
@@ -62,7 +64,7 @@ func (p *Probe) add(q question) {
 
 // probeMacros make a struct for each question, whose first field is an enum of numbers. For a
 // type those are its alignment and whether C++ would pass it as C does, and a pointer to it
-// follows. For a constant they are its value, and whether that is a length.
+// follows. For a constant they are its value, or -1 if that is no length, and its [Integer].
 const probeMacros = `
 #ifdef __cplusplus
 #define _Alignof alignof
@@ -70,11 +72,12 @@ const probeMacros = `
 #else
 #define SIMDOP_IS_PLAIN_(T) 1
 #endif
-#define SIMDOP_IS_LENGTH_(x) (__builtin_constant_p(x) ? (x) >= 0 && (x) < 0x7fffffff : 0)
-#define SIMDOP_ANSWER_(name, number, holds, more) \
-	struct name { enum { name##_number = number, name##_holds = holds } numbers; more } name __attribute__((used));
+#define SIMDOP_LENGTH_(x) (__builtin_constant_p(x) ? ((x) >= 0 && (x) < 0x7fffffff ? (int)(x) : -1) : -1)
+#define SIMDOP_INTEGER_(x) (2 * (sizeof((x) + 0) > 4) + ((__typeof__((x) + 0))-1 > 0))
+#define SIMDOP_ANSWER_(name, first, second, more) \
+	struct name { enum { name##_first = first, name##_second = second } numbers; more } name __attribute__((used));
 #define SIMDOP_TYPE_(name, T) SIMDOP_ANSWER_(name, _Alignof(T), SIMDOP_IS_PLAIN_(T), T *type;)
-#define SIMDOP_CONSTANT_(name, x) SIMDOP_ANSWER_(name, __builtin_constant_p(x) ? (SIMDOP_IS_LENGTH_(x) ? (x) : 0) : 0, SIMDOP_IS_LENGTH_(x), )
+#define SIMDOP_CONSTANT_(name, x) SIMDOP_ANSWER_(name, SIMDOP_LENGTH_(x), SIMDOP_INTEGER_(x), )
 `
 
 func probeName(question int) string { return fmt.Sprint("simdop_probe", question) }
@@ -95,8 +98,8 @@ func (p *Probe) Source() []byte {
 	return source
 }
 
-// Answers reads the compiled probe.
-func (p *Probe) Answers(object []byte) (Answers, error) {
+// Answers reads the probe as it was compiled after u.
+func (p *Probe) Answers(u Unit, object []byte) (Answers, error) {
 	data, err := readDWARF(object)
 	if err != nil {
 		return nil, fmt.Errorf("reading the compiler's description of the op's types: %w", err)
@@ -104,7 +107,8 @@ func (p *Probe) Answers(object []byte) (Answers, error) {
 	// Package dwarf keeps each type that it has read, so these two correct what it returns below.
 	markVectors(data)
 	dropStaticMembers(data)
-	structs, r := structsByName(data), reader{}
+	structs := structsByName(data)
+	r := reader{u, map[*dwarf.StructType]string{}, enumBases(data)}
 	fields := make([][]*dwarf.StructField, len(p.questions)) // nil where package dwarf cannot read the type
 	for i, q := range p.questions {
 		offset, found := structs[probeName(i)]
@@ -122,37 +126,35 @@ func (p *Probe) Answers(object []byte) (Answers, error) {
 	for i, q := range p.questions {
 		scope := q.askedBy.scope()
 		if answers[scope] == nil {
-			answers[scope] = &Facts{map[string]Fact{}, map[string]int{}}
+			answers[scope] = &Facts{map[string]Fact{}, map[string]int{}, map[string]Integer{}}
 		}
+		facts := answers[scope]
 		if q.isType {
-			answers[scope].Types[q.spelling] = r.typeFact(fields[i])
-		} else {
-			answers[scope].Constants[q.spelling] = constantFact(fields[i])
+			facts.Types[q.spelling] = r.typeFact(fields[i])
+			continue
+		}
+		value, integer := numbersOf(fields[i])
+		facts.Constants[q.spelling] = value
+		if Integer(integer) != cInt32 {
+			facts.ConstantTypes[q.spelling] = Integer(integer)
 		}
 	}
 	return answers, nil
 }
 
-func numbersOf(answer []*dwarf.StructField) (number int, holds bool) {
+func numbersOf(answer []*dwarf.StructField) (first, second int) {
 	values := answer[0].Type.(*dwarf.EnumType).Val
-	return int(values[0].Val), values[1].Val != 0
-}
-
-func constantFact(answer []*dwarf.StructField) int {
-	if value, isLength := numbersOf(answer); isLength {
-		return value
-	}
-	return -1
+	return int(values[0].Val), int(values[1].Val)
 }
 
 func (r reader) typeFact(answer []*dwarf.StructField) Fact {
 	if answer == nil {
 		return Fact{Problem: "is or holds a type that Go lacks, such as char16_t; " + typeAdvice}
 	}
-	align, isPlain := numbersOf(answer)
+	align, plain := numbersOf(answer)
 	t, problem := r.read(answer[1].Type.(*dwarf.PtrType).Type)
 	switch {
-	case !isPlain && t.IsStruct():
+	case plain == 0 && t.IsStruct():
 		problem = "is no plain struct, as C has them; remove its destructor, its own copying and moving, virtual functions, base and private fields"
 	case problem == "" && align > t.align():
 		problem = fmt.Sprintf("is aligned to %d bytes, and Go would align it to %d; remove the attribute, or use an array of numbers for a vector", align, t.align())

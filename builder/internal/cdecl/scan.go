@@ -66,6 +66,7 @@ type Decl struct {
 	namespaces  []string   // those around it, from the outside in, each as "namespace a {"
 	bare        *bareBound // nil if C++ allows all its bounds
 	tokens      []token    // without marks and attributes
+	written     []token    // the same, with SIMDOP_LEN still there
 	marks       []marking
 	problem     string
 }
@@ -192,17 +193,28 @@ func nameEnd(head []token) int {
 	return 0
 }
 
-func withoutAttributes(tokens []token) (kept []token) {
+// cutAttributes returns the tokens outside attributes, and those within.
+func cutAttributes(tokens []token) (kept, attributes []token) {
 	for i := 0; i < len(tokens); i++ {
+		start := i
 		switch {
-		case tokens[i].text == "__attribute__":
+		case isAttributeKeyword(tokens[i]):
 			i += 1 + closer(tokens[i+1:])
 		case tokens[i].text == "[" && i+1 < len(tokens) && tokens[i+1].text == "[":
 			i += closer(tokens[i:])
 		default:
 			kept = append(kept, tokens[i])
+			continue
 		}
+		attributes = append(attributes, tokens[start:min(i+1, len(tokens))]...)
 	}
+	return kept, attributes
+}
+
+var isAttributeKeyword = isWord("__attribute__", "__attribute")
+
+func withoutAttributes(tokens []token) []token {
+	kept, _ := cutAttributes(tokens)
 	return kept
 }
 
@@ -221,7 +233,7 @@ func (s *scanner) export(i int) Decl {
 	start := i
 	// In "real SIMDOP_EXPORT f(", the word before can only be the result's type.
 	after, _ := cutMarks(s.tokens[i+1 : min(i+1+lookAhead, len(s.tokens))])
-	if i > 0 && len(after) > 1 && s.tokens[i-1].kind == word && after[1].text == "(" && after[0].text != "__attribute__" {
+	if i > 0 && len(after) > 1 && s.tokens[i-1].kind == word && after[1].text == "(" && !isAttributeKeyword(after[0]) {
 		start--
 	}
 	for start > 0 && isSpecifier(s.tokens[start-1].text) {
@@ -246,14 +258,14 @@ func (s *scanner) export(i int) Decl {
 		}
 	}
 	d.tokens, d.marks = cutMarks(d.tokens)
-	changesCall := slices.ContainsFunc(d.tokens, isWord("vector_size", "__vector_size__", "ms_abi", "__ms_abi__"))
-	d.tokens = asC(withoutAttributes(d.tokens))
-	d.bare = findBareBound(d.tokens)
-	d.tokens = expandLengths(d.tokens)
-	if changesCall {
-		d.problem = "an attribute changes how the function is called; remove it, and pass a vector as an array"
+	_, attributes := cutAttributes(slices.Concat(s.statement, d.tokens))
+	if slices.ContainsFunc(attributes, changesType) {
+		d.problem = attributeProblem
 	}
-	if open := nameEnd(d.tokens); open > 1 {
+	d.written = asC(withoutAttributes(d.tokens))
+	d.bare = findBareBound(d.written)
+	d.tokens = expandLengths(d.written)
+	if open := nameEnd(d.tokens); open > 1 && nameEnd(d.written) > 1 {
 		d.Name = d.tokens[open-1].text
 	} else {
 		d.problem = exportMacro + " must mark a function, as in: " + exportMacro + " void scale(size_t n, float x[n])"

@@ -16,6 +16,8 @@ type Type struct {
 	Kind   reflect.Kind
 	Size   int
 	Fields []Field `json:",omitempty"` // of a struct
+
+	HasBitField bool `json:",omitempty"` // one with no name, where Go has padding
 }
 
 // A Field is a part of a struct.
@@ -32,6 +34,11 @@ func (t Type) String() string { return t.C }
 
 // IsFloat reports whether t goes in a floating-point register.
 func (t Type) IsFloat() bool { return t.Kind == reflect.Float32 || t.Kind == reflect.Float64 }
+
+func (t Type) holdsFloat() (found bool) {
+	t.Walk(func(part Type) { found = found || part.IsFloat() })
+	return found
+}
 
 // IsSigned reports whether t is a signed integer in Go.
 func (t Type) IsSigned() bool { return t.Kind >= reflect.Int && t.Kind <= reflect.Int64 }

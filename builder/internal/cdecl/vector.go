@@ -26,7 +26,13 @@ func markVectors(data *dwarf.Data) {
 
 // resultProblem says why a function cannot return t, if it cannot.
 func resultProblem(t Type) (problem string) {
+	// Compilers differ on whether a bit-field with no name keeps the floats beside it out of their
+	// registers. No struct is returned in those that is larger than four doubles.
+	mayUseFloatRegisters := t.holdsFloat() && t.Size <= 32
 	t.Walk(func(s Type) {
+		if s.HasBitField && mayUseFloatRegisters {
+			problem = fmt.Sprintf("has a bit-field with no name in %s, which may change the registers that return it; remove it, or pad with a named field", s.C)
+		}
 		for _, f := range s.Fields {
 			if f.IsVector {
 				problem = fmt.Sprintf("has the field %s.%s, which is a vector; make it an array of numbers", s.C, f.Name)

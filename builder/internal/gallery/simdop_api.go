@@ -86,7 +86,7 @@ func Softmax(x, y []float32) {
 // It panics unless the slices have the lengths dst[at least (n + 2) / 3 * 4], src[n].
 func Base64Encode(dst, src []uint8) int {
 	n := len(src)
-	simdopCheckMinLen("gallery.Base64Encode", "dst", len(dst), "(n + 2) / 3 * 4", simdopMul(simdopDiv(simdopAdd(n, 2), 3), 4))
+	simdopCheckMinLen("gallery.Base64Encode", "dst", len(dst), "(n + 2) / 3 * 4", simdopMulUnsigned(simdopDivUnsigned(simdopAdd(n, 2), 3), 4))
 	return simdopCallBase64Encode(n, dst, src)
 }
 
@@ -99,7 +99,7 @@ func Base64Encode(dst, src []uint8) int {
 // It panics unless the slices have the lengths dst[at least n / 4 * 3], src[n].
 func Base64Decode(dst, src []uint8) Decoded {
 	n := len(src)
-	simdopCheckMinLen("gallery.Base64Decode", "dst", len(dst), "n / 4 * 3", simdopMul(simdopDiv(n, 4), 3))
+	simdopCheckMinLen("gallery.Base64Decode", "dst", len(dst), "n / 4 * 3", simdopMulUnsigned(simdopDivUnsigned(n, 4), 3))
 	return simdopCallBase64Decode(n, dst, src)
 }
 

@@ -223,17 +223,13 @@ func cFields(t cdecl.Type) string {
 	return text + "}"
 }
 
-// Dispatcher is the prototype of the C function that calls one of f's variants. It copies
-// a struct result to Go's variable, whose address cgo need not check if it is a char *.
+// Dispatcher is the prototype of the C function that calls one of f's variants.
 func (f function) Dispatcher(prefix string) string {
-	result, params := f.Result.C, "int variant"
-	if f.Result.IsStruct() {
-		result, params = "void", params+", char *simdop_out"
-	}
+	params := "int variant"
 	if len(f.Params) > 0 {
 		params += ", " + f.CParams()
 	}
-	return fmt.Sprintf("%s %s_call_%s(%s)", result, prefix, f.Name, params)
+	return fmt.Sprintf("%s %s_call_%s(%s)", f.CResult(), prefix, f.Name, params)
 }
 
 // CArgs passes on what CParams declares.

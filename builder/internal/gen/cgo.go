@@ -50,20 +50,31 @@ func ReadCgo(spec Spec) (*Cgo, error) {
 }
 
 // BindAsWritten binds the prototypes with no preprocessor, in every branch of an #if.
-// It fails for one that has a macro, a typedef or a named constant.
+// It fails for one that has a macro, a typedef or a named constant, and wherever only a
+// compiler can tell which attributes and marks a function has.
 func (p *Cgo) BindAsWritten() error {
 	var exports []cdecl.Decl
+	texts := slices.Clone(p.Macros)
 	for _, f := range p.files {
 		if !f.embedded {
-			exports = append(exports, f.Exports...)
+			exports = append(exports, cdecl.WithoutMark(f.Exports, cdecl.MarkStack)...)
+			texts = append(texts, f.Text)
 		}
 	}
+	if word := cdecl.ConventionIn(strings.Join(texts, "\n")); word != "" {
+		return fmt.Errorf("%s has %s, which may change how a function is called, and takes a C compiler to understand; install one", strings.Join(p.Sources, ", "), word)
+	}
+	distinct := cdecl.Distinct(exports)
 	for _, d := range exports {
 		if d.HasTypeAmong(p.macros()) {
 			return d.Errorf("%s has a macro in its prototype, which takes a C compiler to understand; install one", d.Name)
 		}
+		lostMark := func(kept cdecl.Decl) bool { return kept.Name == d.Name && !kept.HasMark(cdecl.MarkNoEscape) }
+		if d.HasMark(cdecl.MarkNoEscape) && slices.ContainsFunc(distinct, lostMark) {
+			return d.Errorf("%s has %s only within an #if, which takes a C compiler to understand; install one, or mark each of its declarations", d.Name, cdecl.MarkNoEscape)
+		}
 	}
-	return p.Bind(cdecl.Distinct(cdecl.WithoutMark(exports, cdecl.MarkStack)))
+	return p.Bind(distinct)
 }
 
 // macros names those that the op and its flags define.
@@ -101,6 +112,14 @@ func (p *Cgo) Bind(exports []cdecl.Decl) error {
 		p.CFlags = append(p.CFlags, "-funsigned-char")
 	}
 	return nil
+}
+
+// HasUnsignedChar reports whether the package makes plain char unsigned.
+func (p *Cgo) HasUnsignedChar() bool { return slices.Contains(p.CFlags, "-funsigned-char") }
+
+// HasOwnTypes reports whether a prototype may have an enum or a struct, whose layout flags can change.
+func (p *Cgo) HasOwnTypes() bool {
+	return slices.ContainsFunc(p.Funcs, func(f function) bool { return f.Facts != nil && len(f.Facts.Types) > 0 })
 }
 
 // identity is the import path, which no other package of a program has.
@@ -161,7 +180,7 @@ func (v variant) System() []string {
 
 // UnsignedChar is the C that goes with that flag, if the package has it.
 func (v variant) UnsignedChar() string {
-	if slices.Contains(v.CFlags, "-funsigned-char") {
+	if v.HasUnsignedChar() {
 		return include.UnsignedChar
 	}
 	return ""

@@ -69,3 +69,18 @@ func TestAPartOfAVectorIsRefused(t *testing.T) {
 	}()
 	Add(make([]float32, 17), make([]float32, 17))
 }
+
+func TestLocalArraysStayOnTheStack(t *testing.T) {
+	n := testing.AllocsPerRun(10, func() {
+		var a, b, c [16 * 16]float32
+		AddProduct(16, 16, 16, false, a[:], b[:], c[:])
+		Add(a[:], b[:])
+		Multiply(a[:], b[:])
+		Gelu(a[:], b[:])
+		Softmax(16, 16, 1, a[:])
+		SoftmaxBackward(16, 16, 1, a[:], b[:])
+	})
+	if n != 0 {
+		t.Errorf("%v allocations; mark each kernel SIMDOP_NOESCAPE", n)
+	}
+}

@@ -14,9 +14,9 @@ func AddProduct(rows, inner, cols int, transposed bool, a, b, c []float32) {
 	simdopCheckSize("kernels.AddProduct", "rows", rows)
 	simdopCheckSize("kernels.AddProduct", "inner", inner)
 	simdopCheckSize("kernels.AddProduct", "cols", cols)
-	simdopCheckLen("kernels.AddProduct", "a", len(a), "rows * inner", simdopMul(rows, inner))
-	simdopCheckLen("kernels.AddProduct", "b", len(b), "inner * cols", simdopMul(inner, cols))
-	simdopCheckLen("kernels.AddProduct", "c", len(c), "rows * cols", simdopMul(rows, cols))
+	simdopCheckLen("kernels.AddProduct", "a", len(a), "rows * inner", simdopMulUnsigned(rows, inner))
+	simdopCheckLen("kernels.AddProduct", "b", len(b), "inner * cols", simdopMulUnsigned(inner, cols))
+	simdopCheckLen("kernels.AddProduct", "c", len(c), "rows * cols", simdopMulUnsigned(rows, cols))
 	simdopCallAddProduct(rows, inner, cols, transposed, a, b, c)
 }
 
@@ -25,7 +25,7 @@ func AddProduct(rows, inner, cols int, transposed bool, a, b, c []float32) {
 // It panics unless the slices have the lengths x[n], y[((n) / 16 * 16)].
 func Add(x, y []float32) {
 	n := len(x)
-	simdopCheckLen("kernels.Add", "y", len(y), "((n) / 16 * 16)", simdopMul(simdopDiv(n, 16), 16))
+	simdopCheckLen("kernels.Add", "y", len(y), "((n) / 16 * 16)", simdopMulUnsigned(simdopDivUnsigned(n, 16), 16))
 	simdopCallAdd(n, x, y)
 }
 
@@ -34,7 +34,7 @@ func Add(x, y []float32) {
 // It panics unless the slices have the lengths x[n], y[((n) / 16 * 16)].
 func Multiply(x, y []float32) {
 	n := len(x)
-	simdopCheckLen("kernels.Multiply", "y", len(y), "((n) / 16 * 16)", simdopMul(simdopDiv(n, 16), 16))
+	simdopCheckLen("kernels.Multiply", "y", len(y), "((n) / 16 * 16)", simdopMulUnsigned(simdopDivUnsigned(n, 16), 16))
 	simdopCallMultiply(n, x, y)
 }
 
@@ -44,7 +44,7 @@ func Multiply(x, y []float32) {
 // It panics unless the slices have the lengths x[n], slope[((n) / 16 * 16)].
 func Gelu(x, slope []float32) {
 	n := len(x)
-	simdopCheckLen("kernels.Gelu", "slope", len(slope), "((n) / 16 * 16)", simdopMul(simdopDiv(n, 16), 16))
+	simdopCheckLen("kernels.Gelu", "slope", len(slope), "((n) / 16 * 16)", simdopMulUnsigned(simdopDivUnsigned(n, 16), 16))
 	simdopCallGelu(n, x, slope)
 }
 
@@ -55,7 +55,7 @@ func Gelu(x, slope []float32) {
 func Softmax(rows, cols int, scale float32, x []float32) {
 	simdopCheckSize("kernels.Softmax", "rows", rows)
 	simdopCheckSize("kernels.Softmax", "cols", cols)
-	simdopCheckLen("kernels.Softmax", "x", len(x), "rows * ((cols) / 16 * 16)", simdopMul(rows, simdopMul(simdopDiv(cols, 16), 16)))
+	simdopCheckLen("kernels.Softmax", "x", len(x), "rows * ((cols) / 16 * 16)", simdopMulUnsigned(rows, simdopMulUnsigned(simdopDivUnsigned(cols, 16), 16)))
 	simdopCallSoftmax(rows, cols, scale, x)
 }
 
@@ -66,7 +66,7 @@ func Softmax(rows, cols int, scale float32, x []float32) {
 func SoftmaxBackward(rows, cols int, scale float32, p, grad []float32) {
 	simdopCheckSize("kernels.SoftmaxBackward", "rows", rows)
 	simdopCheckSize("kernels.SoftmaxBackward", "cols", cols)
-	simdopCheckLen("kernels.SoftmaxBackward", "p", len(p), "rows * ((cols) / 16 * 16)", simdopMul(rows, simdopMul(simdopDiv(cols, 16), 16)))
-	simdopCheckLen("kernels.SoftmaxBackward", "grad", len(grad), "rows * ((cols) / 16 * 16)", simdopMul(rows, simdopMul(simdopDiv(cols, 16), 16)))
+	simdopCheckLen("kernels.SoftmaxBackward", "p", len(p), "rows * ((cols) / 16 * 16)", simdopMulUnsigned(rows, simdopMulUnsigned(simdopDivUnsigned(cols, 16), 16)))
+	simdopCheckLen("kernels.SoftmaxBackward", "grad", len(grad), "rows * ((cols) / 16 * 16)", simdopMulUnsigned(rows, simdopMulUnsigned(simdopDivUnsigned(cols, 16), 16)))
 	simdopCallSoftmaxBackward(rows, cols, scale, p, grad)
 }

@@ -145,7 +145,8 @@ struct Decoder {
 //
 // Written is the number of bytes decoded. CorruptAt is -1, or for bad input the offset that a
 // CorruptInputError has. All of dst[:n/4*3] may be overwritten, and must not overlap src.
-SIMDOP_EXPORT decoded base64_decode(size_t n, uint8_t dst[SIMDOP_MIN_LEN(n / 4 * 3)], const uint8_t src[SIMDOP_LEN(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE
+decoded base64_decode(size_t n, uint8_t dst[SIMDOP_MIN_LEN(n / 4 * 3)], const uint8_t src[SIMDOP_LEN(n)]) {
 	Decoder decoder{src, dst, n};
 	int64_t corrupt_at = sound;
 	while (decoder.read < n && corrupt_at == sound) {

@@ -62,7 +62,8 @@ HWY_INLINE hn::Vec<Bytes> characters(hn::Vec<Bytes> values) {
 
 // base64_encode writes src to dst in the base64 of RFC 4648, with padding and no line breaks,
 // and returns the number of characters. The two must not overlap.
-SIMDOP_EXPORT size_t base64_encode(size_t n, uint8_t dst[SIMDOP_MIN_LEN((n + 2) / 3 * 4)], const uint8_t src[SIMDOP_LEN(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE
+size_t base64_encode(size_t n, uint8_t dst[SIMDOP_MIN_LEN((n + 2) / 3 * 4)], const uint8_t src[SIMDOP_LEN(n)]) {
 	constexpr size_t step = lanes / 4 * 3;
 	const size_t length = (n + 2) / 3 * 4;
 	size_t read = 0, written = 0;

@@ -51,7 +51,8 @@ HWY_INLINE uint64_t unquoted_separators(const uint8_t *p, bool &quoted) {
 //
 // Count is the number of offsets, though all of offsets[:n] may be overwritten. quoted tells whether
 // text starts inside quotes, and Quoted whether it ends there, so a file can be passed in pieces.
-SIMDOP_EXPORT separators find_separators(size_t n, const uint8_t text[SIMDOP_LEN(n)], bool quoted, size_t offsets[SIMDOP_MIN_LEN(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE
+separators find_separators(size_t n, const uint8_t text[SIMDOP_LEN(n)], bool quoted, size_t offsets[SIMDOP_MIN_LEN(n)]) {
 	size_t at = 0, count = 0;
 	for (; at + block <= n; at += block) {
 		uint64_t bits = unquoted_separators(text + at, quoted);

@@ -1,7 +1,7 @@
 #include <simdop/vec_half.h>
 
 // dot_float16 returns the sum of a[i]*b[i] in float32. The elements are the bits of float16 numbers.
-SIMDOP_EXPORT float dot_float16(size_t n, const uint16_t a[n], const uint16_t b[n]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE float dot_float16(size_t n, const uint16_t a[n], const uint16_t b[n]) {
 	// With four sums, a multiply-add need not wait for the one before it.
 	vf32 sums[4] = {vf32_set(0), vf32_set(0), vf32_set(0), vf32_set(0)};
 	for (; n >= 4 * VF32_LANES; n -= 4 * VF32_LANES)

@@ -8,7 +8,7 @@ typedef struct {
 
 // dot_blocks returns the sum of the products of the numbers that a and b stand for, with the
 // same bits on every target.
-SIMDOP_EXPORT float dot_blocks(size_t n, const block a[n], const block b[n]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE float dot_blocks(size_t n, const block a[n], const block b[n]) {
 	// There are eight sums whatever the width, one for each four bytes of a block.
 	enum { SUMS = 8, VECTORS = (SUMS + VF32_LANES - 1) / VF32_LANES };
 	vf32 sums[VECTORS] = {0};

@@ -1,7 +1,7 @@
 #include <simdop/vec_int.h>
 
 // dot_int8 returns the sum of the products of a and b, which wraps as an int32 does.
-SIMDOP_EXPORT int32_t dot_int8(size_t n, const int8_t a[n], const int8_t b[n]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE int32_t dot_int8(size_t n, const int8_t a[n], const int8_t b[n]) {
 	enum { SUMS = 4, STEP = SUMS * VU8_LANES }; // several sums hide the latency of each
 	vi32 sums[SUMS] = {0};
 	for (; n >= STEP; n -= STEP, a += STEP, b += STEP)

@@ -4,7 +4,8 @@ HWY_BEFORE_NAMESPACE();
 
 // keep_above copies the elements of x that are above limit to the start of out, in order, and
 // returns their number. All of out[:n] may be overwritten. out may be x.
-SIMDOP_EXPORT size_t keep_above(size_t n, const int64_t x[SIMDOP_LEN(n)], int64_t limit, int64_t out[SIMDOP_MIN_LEN(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE
+size_t keep_above(size_t n, const int64_t x[SIMDOP_LEN(n)], int64_t limit, int64_t out[SIMDOP_MIN_LEN(n)]) {
 	constexpr hn::ScalableTag<int64_t> d;
 	constexpr size_t lanes = hn::MaxLanes(d);
 	const auto limits = hn::Set(d, limit);

@@ -1,7 +1,7 @@
 #include <simdop/vec_int.h>
 
 // hamming_distance returns the number of bits in which a and b differ.
-SIMDOP_EXPORT uint64_t hamming_distance(size_t n, const uint8_t a[n], const uint8_t b[n]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE uint64_t hamming_distance(size_t n, const uint8_t a[n], const uint8_t b[n]) {
 	// Four counts of at most 8 fit in a byte, and the count of a chunk fits in an int32_t.
 	enum { STEP = 4 * VU8_LANES, CHUNK = 1 << 20 };
 	uint64_t total = 0;

@@ -1,7 +1,7 @@
 #include <simdop/vec_mask.h>
 
 // index_byte returns the index of the first c in s, or -1.
-SIMDOP_EXPORT int64_t index_byte(size_t n, const uint8_t s[n], uint8_t c) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE int64_t index_byte(size_t n, const uint8_t s[n], uint8_t c) {
 	enum { STEP = 4 * VU8_LANES }; // four vectors share one test and one branch
 	const vu8 wanted = vu8_set(c);
 	size_t start = 0;

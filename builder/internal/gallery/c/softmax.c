@@ -8,7 +8,7 @@ VF32_INLINE vf32 load_padded(const float *p, size_t lanes) {
 
 // softmax sets y[i] to exp(x[i]) over the sum of all exp(x[j]). y may be x.
 // Every result is NaN if x has a NaN or +Inf, or nothing but -Inf.
-SIMDOP_EXPORT void softmax(size_t n, const float x[n], float y[n]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE void softmax(size_t n, const float x[n], float y[n]) {
 	vf32 largest = vf32_set(-__builtin_inff());
 	VF32_FOR(i, lanes, n)
 		largest = vf32_max(load_padded(x + i, lanes), largest);

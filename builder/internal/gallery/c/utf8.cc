@@ -89,7 +89,7 @@ HWY_INLINE bool is_ascii(const uint8_t *p, size_t size) {
 } // namespace
 
 // valid_utf8 reports whether s is well-formed UTF-8, as RFC 3629 defines it.
-SIMDOP_EXPORT bool valid_utf8(size_t n, SIMDOP_STRING s[SIMDOP_LEN(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE bool valid_utf8(size_t n, SIMDOP_STRING s[SIMDOP_LEN(n)]) {
 	constexpr size_t step = 4 * lanes; // several vectors share one test for ASCII, and one for faults
 	const uint8_t *text = reinterpret_cast<const uint8_t *>(s);
 	auto found = edge_faults(text, n, 0);

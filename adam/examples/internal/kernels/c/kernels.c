@@ -22,8 +22,9 @@ VF32_INLINE void tile(size_t height, size_t width, size_t lanes, size_t inner, s
 }
 
 // add_product adds a times b to c. If transposed is set, a is stored by columns.
-SIMDOP_EXPORT void add_product(size_t rows, size_t inner, size_t cols, _Bool transposed,
-                               const float a[rows * inner], const float b[inner * cols], float c[rows * cols]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE
+void add_product(size_t rows, size_t inner, size_t cols, _Bool transposed,
+                 const float a[rows * inner], const float b[inner * cols], float c[rows * cols]) {
 	const size_t down = transposed ? 1 : inner, across = transposed ? rows : 1;
 	const size_t tiled_rows = rows - rows % HEIGHT, tiled_cols = cols - cols % (WIDTH * VF32_LANES);
 	for (size_t j = 0; j < tiled_cols; j += WIDTH * VF32_LANES)
@@ -39,20 +40,20 @@ SIMDOP_EXPORT void add_product(size_t rows, size_t inner, size_t cols, _Bool tra
 #define WHOLE(n) ((n) / 16 * 16)
 
 // add adds x to y. The length must be a multiple of 16.
-SIMDOP_EXPORT void add(size_t n, const float x[n], float y[WHOLE(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE void add(size_t n, const float x[n], float y[WHOLE(n)]) {
 	for (size_t i = 0; i < WHOLE(n); i += VF32_LANES)
 		vf32_store(y + i, vf32_add(vf32_load(y + i), vf32_load(x + i)));
 }
 
 // multiply multiplies each element of y by that of x. The length must be a multiple of 16.
-SIMDOP_EXPORT void multiply(size_t n, const float x[n], float y[WHOLE(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE void multiply(size_t n, const float x[n], float y[WHOLE(n)]) {
 	for (size_t i = 0; i < WHOLE(n); i += VF32_LANES)
 		vf32_store(y + i, vf32_mul(vf32_load(y + i), vf32_load(x + i)));
 }
 
 // gelu replaces x with x·sigmoid(1.702·x), the sigmoid form of GELU, and sets slope to the derivative.
 // The length must be a multiple of 16.
-SIMDOP_EXPORT void gelu(size_t n, float x[n], float slope[WHOLE(n)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE void gelu(size_t n, float x[n], float slope[WHOLE(n)]) {
 	const vf32 one = vf32_set(1);
 	for (size_t i = 0; i < WHOLE(n); i += VF32_LANES) {
 		const vf32 in = vf32_load(x + i), z = vf32_mul(in, vf32_set(1.702f));
@@ -64,7 +65,7 @@ SIMDOP_EXPORT void gelu(size_t n, float x[n], float slope[WHOLE(n)]) {
 
 // softmax replaces each column of x with the softmax of scale times it.
 // scale must be positive, and cols a multiple of 16.
-SIMDOP_EXPORT void softmax(size_t rows, size_t cols, float scale, float x[rows * WHOLE(cols)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE void softmax(size_t rows, size_t cols, float scale, float x[rows * WHOLE(cols)]) {
 	for (size_t j = 0; j < WHOLE(cols); j += VF32_LANES) {
 		vf32 largest = vf32_set(-__builtin_inff()), sum = vf32_set(0);
 		for (size_t i = j; i < rows * cols; i += cols)
@@ -81,7 +82,8 @@ SIMDOP_EXPORT void softmax(size_t rows, size_t cols, float scale, float x[rows *
 
 // softmax_backward turns grad from the gradient of softmax's result p into that of its input.
 // cols must be a multiple of 16.
-SIMDOP_EXPORT void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * WHOLE(cols)], float grad[rows * WHOLE(cols)]) {
+SIMDOP_EXPORT SIMDOP_NOESCAPE
+void softmax_backward(size_t rows, size_t cols, float scale, const float p[rows * WHOLE(cols)], float grad[rows * WHOLE(cols)]) {
 	for (size_t j = 0; j < WHOLE(cols); j += VF32_LANES) {
 		vf32 mean = vf32_set(0);
 		for (size_t i = j; i < rows * cols; i += cols)
