@@ -64,8 +64,8 @@ func TestExtensionsOfAMD64(t *testing.T) {
 			hasOtherMap := (code[0] == vex3 || code[0] == evex) && (code[1]&7 == 0 || code[1]&7 > 3)
 			return !hasOtherMap
 		},
-		// Some come with an extension that we take only a part of. No compiler emits the others.
-		unwanted: regexp.MustCompile(`^(monitor|mwait|xsave|xrstor|xsetbv|nop|ud[01]|data16 adox|rex.W$)|bad`),
+		// Some come with an extension that we take only a part of. No compiler emits the others, or a needless prefix.
+		unwanted: regexp.MustCompile(`^(monitor|mwait|xsave|xrstor|xsetbv|nop|ud[01]|data16|rex)|bad`),
 	}.check(t, 5000)
 }
 
