@@ -30,6 +30,9 @@ type oddity struct {
 	inCC      string // a flag of the compiler's command
 }
 
+// native needs no cross compiler.
+var native = map[string][]simd.Target{"amd64": {simd.AVX2}, "arm64": {simd.NEON}}[runtime.GOARCH]
+
 const plainForm = "SIMDOP_EXPORT %[1]s %[2]s"
 
 // The places where an attribute may stand.
@@ -168,7 +171,6 @@ func TestCalls(t *testing.T) {
 		t.Parallel()
 		p := newProgram(t)
 		seed := uint64(len(compiler)) << 8
-		native := map[string][]simd.Target{"amd64": {simd.AVX2}, "arm64": {simd.NEON}}[runtime.GOARCH]
 		for _, kind := range []string{"asm", "cgo"} {
 			seed++
 			if err := p.add(kind, "plain", plainOp(seed), []string{compiler}, nil, native); err != nil {
@@ -231,6 +233,24 @@ func TestALibraryIsRefusedIfItsHeaderWouldMislead(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACgoPackageReadsMarksAsTheCompilerDoes(t *testing.T) {
+	testtool.Need(t, "cc")
+	const f = " void f(float x[1])"
+	for source, want := range map[string]string{
+		"#ifndef GUARD\nSIMDOP_EXPORT SIMDOP_NOESCAPE" + f + ";\n#endif\nSIMDOP_EXPORT" + f + "{}": "#cgo noescape",
+		"#define MARKS SIMDOP_NOESCAPE\nSIMDOP_EXPORT MARKS" + f + "{}":                            "#cgo noescape",
+		"#define MARKS SIMDOP_NOESCAPE\nMARKS SIMDOP_EXPORT" + f + "{}":                            "op.c:3: SIMDOP_NOESCAPE is out of place",
+	} {
+		dir := t.TempDir()
+		op := builder.Op{Sources: []string{testtool.Write(t, dir+"/c/op.c", "#include <simdop/op.h>\n"+source+"\n")}}
+		err := new(builder.Builder).Generate(t.Context(), op, dir, "op", native)
+		written, _ := os.ReadFile(dir + "/simdop_cgo.go")
+		if !strings.Contains(fmt.Sprint(err, string(written)), want) {
+			t.Errorf("%q gives the error %v, and no %q", source, err, want)
+		}
+	}
 }
 
 func TestALibraryIgnoresMarks(t *testing.T) {

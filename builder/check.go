@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 
+	"github.com/simdop/simdop/builder/internal/cdecl"
 	"github.com/simdop/simdop/builder/internal/gen"
 	"github.com/simdop/simdop/simd"
 )
@@ -66,10 +67,15 @@ func (w *workspace) checkCgoCalls(ctx context.Context, p *gen.Cgo, t simd.Target
 	}
 	for _, source := range p.Sources {
 		u, err := w.preprocess(ctx, flags, source)
-		if err == nil {
-			err = w.checkCalls(ctx, flags, u)
-		}
 		if err != nil {
+			return err
+		}
+		// Prototypes that were bound as they are written do not show a mark that a macro misplaces.
+		if i := slices.IndexFunc(u.Exports, func(d cdecl.Decl) bool { return d.Name == "" }); i >= 0 {
+			_, err := u.Exports[i].Bind()
+			return err
+		}
+		if err := w.checkCalls(ctx, flags, u); err != nil {
 			return err
 		}
 	}
