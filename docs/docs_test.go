@@ -28,7 +28,7 @@ func TestPages(t *testing.T) {
 	}
 	var examples string
 	files, _ := fs.Glob(root, "adam/example*_test.go")
-	for _, file := range append(files, "adam/weights/example_test.go", "adam/gorgonia/example_test.go", "adam/python/tests/test_manual.py") {
+	for _, file := range append(files, "builder/example_address_test.go", "adam/weights/example_test.go", "adam/gorgonia/example_test.go", "adam/python/tests/test_manual.py") {
 		examples += squeeze(read(file))
 	}
 	pages, _ := fs.Glob(root, "docs/*.md")
