@@ -155,6 +155,7 @@ func describe(t simd.Target, units []unit) manifest.Manifest {
 	var exports []cdecl.Decl
 	for _, u := range units {
 		exports = append(exports, u.Exports...)
+		m.SetsMode = m.SetsMode || u.MaySetMode
 	}
 	for _, d := range cdecl.Distinct(exports) {
 		if d.Name != "" {

@@ -20,8 +20,8 @@ const paramLimit = 32
 // The C function may have up to 32 parameters. With more, it binds only if enough of
 // them are floats, which have registers of their own.
 //
-// On amd64 a call allocates nothing. Elsewhere, and with more than 24 parameters, it goes
-// through reflection and takes many times as long.
+// On amd64 a call allocates nothing. Elsewhere, with more than 24 parameters, and if the op
+// may set the floating-point mode, it goes through reflection and takes many times as long.
 func Bind[F any](m *Module, name string) (F, error) {
 	var f F
 	if err := m.bind(reflect.ValueOf(&f).Elem(), name); err != nil {
@@ -88,7 +88,7 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	if err != nil {
 		return err
 	}
-	if bindDirectly(to, f, address) {
+	if !m.manifest.SetsMode && bindDirectly(to, f, address) {
 		return nil
 	}
 	raw, err := register(params, results, address)
@@ -98,7 +98,13 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	to.Set(reflect.MakeFunc(given, func(args []reflect.Value) []reflect.Value { return raw.Call(forC(f, args)) }))
+	call := func(args []reflect.Value) []reflect.Value { return raw.Call(forC(f, args)) }
+	if m.manifest.SetsMode {
+		if call, err = m.keepingMode(call); err != nil {
+			return err
+		}
+	}
+	to.Set(reflect.MakeFunc(given, call))
 	return nil
 }
 

@@ -17,10 +17,12 @@ type Unit struct {
 	Files   []string // that it has read
 	Exports []Decl
 
+	MaySetMode bool // outside the system's headers
+
 	statements func() []statement // all of them, which take time to read
 }
 
-var lineMarker = regexp.MustCompile(`^# (\d+) ("(?:[^"\\]|\\.)*")`)
+var lineMarker = regexp.MustCompile(`^# (\d+) ("(?:[^"\\]|\\.)*")( 1 3)?`) // those flags start a system header
 
 // ScanPreprocessed reads the output of cc -E with [KeepExports]. The comments are
 // gone from that, so each export's is taken from its file.
@@ -30,6 +32,11 @@ func ScanPreprocessed(text string) (u Unit) {
 	var run []string  // of lines from one file
 	var numbers []int // of those lines
 	number := 0
+	isSystem := map[string]bool{}
+	endRun := func() {
+		u.scan(path, run, numbers)
+		u.MaySetMode = u.MaySetMode || !isSystem[path] && MaySetMode(strings.Join(run, ""))
+	}
 	for line := range strings.Lines(text) {
 		var marker []string
 		if line[0] == '#' {
@@ -41,11 +48,14 @@ func ScanPreprocessed(text string) (u Unit) {
 		}
 		number, _ = strconv.Atoi(marker[1])
 		if name, _ := strconv.Unquote(marker[2]); name != path {
-			u.scan(path, run, numbers)
-			path, run, numbers, u.Files = name, run[:0], numbers[:0], append(u.Files, name)
+			endRun()
+			path = name
+			run, numbers = run[:0], numbers[:0]
+			u.Files = append(u.Files, name)
+			isSystem[name] = isSystem[name] || marker[3] != ""
 		}
 	}
-	u.scan(path, run, numbers)
+	endRun()
 	slices.Sort(u.Files)
 	// With -g, gcc names the working directory too, with two slashes after it.
 	u.Files = slices.DeleteFunc(slices.Compact(u.Files), func(name string) bool { return strings.HasSuffix(name, "//") })

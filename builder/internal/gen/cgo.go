@@ -28,6 +28,8 @@ type Cgo struct {
 	files   []*file // sources first
 	Renamed []string
 	system  []string // headers that are included and not copied
+
+	SetsMode bool // the op may set the floating-point mode, so each call puts it back
 }
 
 // ReadCgo reads the sources and all that they include.
@@ -41,6 +43,10 @@ func ReadCgo(spec Spec) (*Cgo, error) {
 			if err := p.refuseInDir(f.path); err != nil {
 				return nil, err
 			}
+			if strings.Contains(strings.ToLower(f.Text), ".incbin") {
+				return nil, fmt.Errorf("%s has .incbin, and a cgo package can neither hold that file nor see it change; make it an array, or generate with --asm", f.path)
+			}
+			p.SetsMode = p.SetsMode || cdecl.MaySetMode(f.Text)
 			// The guard against such instructions cannot tell the op's own from the vectorizer's.
 			p.NoVectorizer = p.NoVectorizer || strings.Contains(f.Text, "_fmaddsub_") || strings.Contains(f.Text, "_fmsubadd_")
 		}

@@ -19,7 +19,23 @@ const Version = "simdop manifest 1: "
 type Manifest struct {
 	Target    string
 	Functions []Function
+	SetsMode  bool `json:",omitempty"` // its code may set the floating-point mode
 }
+
+// A library that may set the floating-point mode has two functions, which take the address of ModeWords words.
+const (
+	SaveMode    = "simdop_save_mode"
+	RestoreMode = "simdop_restore_mode"
+	ModeWords   = 8
+)
+
+var modeSource = fmt.Sprintf(`#include <fenv.h>
+__extension__ _Static_assert(sizeof(fenv_t) <= %d * sizeof(uint64_t), "the mode has no room");
+SIMDOP_EXPORT void %[2]s(fenv_t *mode);
+SIMDOP_EXPORT void %[3]s(const fenv_t *mode);
+void %[2]s(fenv_t *mode) { fegetenv(mode); }
+void %[3]s(const fenv_t *mode) { fesetenv(mode); }
+`, ModeWords, SaveMode, RestoreMode)
 
 // A Function is one that is marked SIMDOP_EXPORT.
 type Function struct {
@@ -43,7 +59,11 @@ func (m Manifest) Source() []byte {
 	for _, b := range append([]byte(Version), text...) {
 		source = fmt.Appendf(source, "%d,", b)
 	}
-	return append(source, "0};\n"...)
+	source = append(source, "0};\n"...)
+	if m.SetsMode {
+		source = append(source, modeSource...)
+	}
+	return source
 }
 
 // Find returns the manifest in the bytes of a library.
