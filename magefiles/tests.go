@@ -30,10 +30,17 @@ func Test(ctx context.Context) error {
 		return err
 	}
 	return runSuites(ctx, append(suites,
-		suite{name: "gorgonia", dir: gorgoniaModule, args: []string{"."}},
-		suite{name: "generator", dir: generatorModule, args: []string{"."}},
-		suite{name: "mpi", args: []string{"-tags=mpi", "./adam/mpi"}, cgo: true, missing: findMPI(), alone: true},
+		suite{name: "gorgonia", dir: gorgoniaModule, args: append(unoptimized("gorgonia.org", "gonum.org", "google.golang.org"), ".")},
+		suite{name: "generator", dir: generatorModule, args: append(unoptimized("github.com/mmcloughlin", "golang.org/x/tools"), ".")},
 	)...)
+}
+
+// unoptimized returns the flags that compile others' large packages in half the time.
+func unoptimized(prefixes ...string) (flags []string) {
+	for _, prefix := range prefixes {
+		flags = append(flags, "-gcflags="+prefix+"/...=-N -l -dwarf=false")
+	}
+	return flags
 }
 
 // TestToolchains tests the builder with gcc and clang, cross compilers and emulators, and as users install it.
@@ -41,7 +48,7 @@ func TestToolchains(ctx context.Context) error {
 	return runSuites(ctx, suite{name: "toolchains", env: variables{"SIMDOP_TEST_TOOLCHAINS": "1"}, args: []string{"./builder/..."}})
 }
 
-// TestBuilds tests the optimizer without assembly, without cgo, under GOAMD64=v3, and under the race detector.
+// TestBuilds tests the optimizer without assembly, without cgo, under GOAMD64=v3, under the race detector and over MPI.
 func TestBuilds(ctx context.Context) error {
 	short := func(args ...string) []string { return slices.Concat([]string{"-short"}, args, core) }
 	return runSuites(ctx,
@@ -49,6 +56,7 @@ func TestBuilds(ctx context.Context) error {
 		suite{name: "no cgo", env: variables{"CGO_ENABLED": "0"}, args: short("./builder/jit")},
 		suite{name: "GOAMD64=v3", env: variables{"GOAMD64": "v3"}, args: short(noDebugInfo), skip: skipUnless(simd.AVX2.Check() == nil, "needs AVX2")},
 		suite{name: "race", args: []string{"-race", "-short", "./simd", "./adam", "./adam/internal/team", "./adam/internal/shard"}, cgo: true},
+		suite{name: "mpi", args: []string{"-tags=mpi", "./adam/mpi"}, cgo: true, missing: findMPI(), alone: true},
 	)
 }
 
@@ -109,7 +117,10 @@ func targetSuites() ([]suite, error) {
 		if err != nil {
 			return nil, err
 		}
-		env := variables{"SIMDOP_MAX_TARGET": t.String(), "SIMDOP_TEST_BEST": t.String(), "CGO_CFLAGS": flags, "SIMDOP_PYTHON": ""}
+		env := variables{"SIMDOP_TEST_BEST": t.String(), "CGO_CFLAGS": flags, "SIMDOP_PYTHON": ""}
+		if t != simd.Best() { // a cap at the best would hide the tiers above it
+			env["SIMDOP_MAX_TARGET"] = t.String()
+		}
 		if isFirst {
 			// The builder's tests try every target themselves, so once is enough.
 			suites = append(suites, suite{name: t.String(), env: env, args: []string{"./..."}, alone: true})

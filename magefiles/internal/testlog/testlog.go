@@ -99,12 +99,13 @@ func (r *reader) fail(name string) {
 	delete(r.running, name)
 }
 
-var logLine = regexp.MustCompile(`^\s+\w+\.go:\d+: (.+)`)
+// message matches the first line that a test logs, or the line of a script that skips it.
+var message = regexp.MustCompile(`^\s+(?:\w+\.go:\d+:|> .*skip) (.+)`)
 
-// skipReason returns the first line of the last message in a test's output.
+// skipReason returns the last message in a test's output.
 func skipReason(output []string) string {
 	for _, line := range slices.Backward(output) {
-		if found := logLine.FindStringSubmatch(line); found != nil {
+		if found := message.FindStringSubmatch(line); found != nil {
 			return found[1]
 		}
 	}
