@@ -122,7 +122,7 @@ func (o *Optimizer) fill(s *store.Slot, p *store.Param, g *group) error {
 	if err != nil {
 		return err
 	}
-	layout, err := o.opts.layout(p, r)
+	layout, err := o.opts.Layout(p, r)
 	if err != nil {
 		return err
 	}

@@ -70,8 +70,8 @@ func (o *Optimizer) NeedsNorm() bool { return o.opts.MaxNorm > 0 || o.opts.SkipN
 // packs reports whether two of r's moments share their bits.
 func (o *Options) packs(r *rule.Rule) bool { return o.Moments == Packed && r.Packs != nil }
 
-// layout returns how a parameter and its state under r are stored.
-func (o *Options) layout(p *store.Param, r *rule.Rule) (kernel.Layout, error) {
+// Layout returns how a parameter and its state under r are stored.
+func (o *Options) Layout(p *store.Param, r *rule.Rule) (kernel.Layout, error) {
 	l := kernel.Layout{Value: p.ValueFormat, Grad: p.GradFormat}
 	if p.IsBuffer() {
 		return l, nil

@@ -47,7 +47,7 @@ func (o *Optimizer) run(scale float64) (result Result, err error) {
 		if err != nil {
 			return Result{}, err
 		}
-		result.Skipped = math.IsNaN(result.GradNorm) || math.IsInf(result.GradNorm, 0)
+		result.Skipped = !isFinite(result.GradNorm)
 		if result.Skipped {
 			o.ranks.Skip()
 			return result, nil
@@ -57,6 +57,8 @@ func (o *Optimizer) run(scale float64) (result Result, err error) {
 	o.advance(slots, gradScale)
 	return result, o.ranks.Update()
 }
+
+func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 // validateStep validates all that the caller may have changed since the last step.
 func (o *Optimizer) validateStep(scale float64) error {

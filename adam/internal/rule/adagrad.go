@@ -7,7 +7,7 @@ var Adagrad = &Rule{
 	Name:  "adagrad",
 	State: []Array{{Role: SecondMoment, Suffix: ".sum"}},
 
-	Hyperparameters: []Hyperparameter{learningRate, epsilon, weightDecay, {Name: "Maximize", IsFlag: true}},
+	Hyperparameters: []Hyperparameter{learningRate, epsilon, weightDecay, maximize},
 
 	F32: Formula[float32]{prepareAdagrad[float32], accumulateAdagrad[float32], descendAdagrad[float32]},
 	F64: Formula[float64]{prepareAdagrad[float64], accumulateAdagrad[float64], descendAdagrad[float64]},

@@ -1,8 +1,6 @@
 package rule
 
 import (
-	"errors"
-	"fmt"
 	"math"
 
 	"github.com/simdop/simdop/adam/internal/format"
@@ -18,9 +16,9 @@ var Adam = &Rule{
 	},
 	Hyperparameters: []Hyperparameter{
 		learningRate, beta1, beta2, epsilon, weightDecay,
-		{Name: "Decoupled", IsFlag: true},
-		{Name: "AMSGrad", IsFlag: true},
-		{Name: "Maximize", IsFlag: true},
+		{Name: "Decoupled", Key: "decoupled_weight_decay", IsFlag: true},
+		{Name: "AMSGrad", Key: "amsgrad", IsFlag: true},
+		maximize,
 		{Name: "NoBiasCorrection", IsFlag: true},
 	},
 	Packs: packsAdam,
@@ -44,12 +42,12 @@ func packsAdam(h *Hyper) error {
 	fits := beta1 == 0 || beta2 > 0 && bound <= format.PairRatio
 	switch {
 	case h.Flag("AMSGrad"):
-		return errors.New("AMSGrad's maximum has no room in Packed moments; use BFloat16 or Full")
+		return refuse("AMSGrad", "", "AMSGrad's maximum has no room in Packed moments; use BFloat16 or Full")
 	case !fits:
-		return fmt.Errorf("with Beta1 %v and Beta2 %v the first moment can pass %v times the root of the second, which Packed moments cannot hold; use BFloat16 or Full",
+		return refuse("Beta1", "Beta2", "with Beta1 %v and Beta2 %v the first moment can pass %v times the root of the second, which Packed moments cannot hold; use BFloat16 or Full",
 			beta1, beta2, format.PairRatio)
 	case eps < format.PairRoot:
-		return fmt.Errorf("%s is %v; Packed moments lose gradients below %v, so it must be at least that", "Eps", eps, format.PairRoot)
+		return refuse("Eps", "", "Eps is %v; Packed moments lose gradients below %v, so it must be at least that", eps, format.PairRoot)
 	}
 	return nil
 }

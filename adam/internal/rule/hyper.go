@@ -9,6 +9,7 @@ import (
 // at least Min and less than Below.
 type Hyperparameter struct {
 	Name       string
+	Key        string // in a parameter group of PyTorch's; empty if it has none
 	Min, Below float64
 	IsFlag     bool
 }
@@ -18,13 +19,14 @@ const maxSetting = 1e18
 
 // The hyperparameters that several rules have.
 var (
-	learningRate = Hyperparameter{Name: "LR", Below: maxSetting}
-	beta1        = Hyperparameter{Name: "Beta1", Below: 1}
-	beta2        = Hyperparameter{Name: "Beta2", Below: 1}
-	weightDecay  = Hyperparameter{Name: "WeightDecay", Below: maxSetting}
+	learningRate = Hyperparameter{Name: "LR", Key: "lr", Below: maxSetting}
+	beta1        = Hyperparameter{Name: "Beta1", Key: "betas[0]", Below: 1}
+	beta2        = Hyperparameter{Name: "Beta2", Key: "betas[1]", Below: 1}
+	weightDecay  = Hyperparameter{Name: "WeightDecay", Key: "weight_decay", Below: maxSetting}
+	maximize     = Hyperparameter{Name: "Maximize", Key: "maximize", IsFlag: true}
 
 	// With a smaller Eps, the second moments that count as zero would matter.
-	epsilon = Hyperparameter{Name: "Eps", Min: 1e-16, Below: maxSetting}
+	epsilon = Hyperparameter{Name: "Eps", Key: "eps", Min: 1e-16, Below: maxSetting}
 )
 
 // Hyper holds the values of a rule's hyperparameters.
@@ -34,14 +36,16 @@ type Hyper struct {
 }
 
 // Number returns the value of the named hyperparameter, which the rule must have.
-func (h *Hyper) Number(name string) float64 {
-	declared := h.Rule.Hyperparameters
-	for i := range declared {
-		if declared[i].Name == name {
-			return h.Values[i]
+func (h *Hyper) Number(name string) float64 { return h.Values[h.Rule.Index(name)] }
+
+// Index returns the place of the named hyperparameter, which r must have.
+func (r *Rule) Index(name string) int {
+	for i := range r.Hyperparameters {
+		if r.Hyperparameters[i].Name == name {
+			return i
 		}
 	}
-	panic("rule: " + h.Rule.Name + " has no hyperparameter " + name)
+	panic("rule: " + r.Name + " has no hyperparameter " + name)
 }
 
 // Flag reports whether the named hyperparameter is not zero.
@@ -58,6 +62,19 @@ func (h *Hyper) Flags() Flags {
 	return flags
 }
 
+// A HyperError says which hyperparameter is refused.
+type HyperError struct {
+	Name    string
+	With    string // the one whose value it does not go with, or empty
+	message string
+}
+
+func (e *HyperError) Error() string { return e.message }
+
+func refuse(name, with, format string, args ...any) error {
+	return &HyperError{name, with, fmt.Sprintf(format, args...)}
+}
+
 // Validate names the first hyperparameter that is out of range, or else a combination
 // that the rule refuses.
 func (h *Hyper) Validate() error {
@@ -66,7 +83,7 @@ func (h *Hyper) Validate() error {
 		value := h.Values[i]
 		inRange := value >= p.Min && value < p.Below // false for a NaN
 		if !inRange && !p.IsFlag {
-			return fmt.Errorf("%s is %v; it must be at least %v and below %v", p.Name, value, p.Min, p.Below)
+			return refuse(p.Name, "", "%s is %v; it must be at least %v and below %v", p.Name, value, p.Min, p.Below)
 		}
 	}
 	if h.Rule.Check == nil {

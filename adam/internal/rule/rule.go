@@ -24,7 +24,7 @@ type Rule struct {
 
 	// Hyperparameters has one entry for each field of the rule's public struct.
 	Hyperparameters []Hyperparameter
-	// Check, if not nil, refuses a combination of values that are each in range.
+	// Check, if not nil, refuses a combination of values that are each in range. Its errors, and those of Packs, are a *HyperError.
 	Check func(*Hyper) error
 	// Packs refuses the values that packed moments cannot serve. It is nil for a rule
 	// with one moment.

@@ -1,7 +1,5 @@
 package rule
 
-import "errors"
-
 // SGD moves each weight against its gradient or, with momentum, against a decaying sum
 // of its gradients.
 var SGD = &Rule{
@@ -11,10 +9,10 @@ var SGD = &Rule{
 
 	Hyperparameters: []Hyperparameter{
 		learningRate,
-		{Name: "Momentum", Below: 1},
+		{Name: "Momentum", Key: "momentum", Below: 1},
 		weightDecay,
-		{Name: "Nesterov", IsFlag: true},
-		{Name: "Maximize", IsFlag: true},
+		{Name: "Nesterov", Key: "nesterov", IsFlag: true},
+		maximize,
 	},
 	Check: checkSGD,
 
@@ -31,7 +29,7 @@ const (
 
 func checkSGD(h *Hyper) error {
 	if h.Flag("Nesterov") && h.Number("Momentum") == 0 {
-		return errors.New("with Nesterov, Momentum must be above 0")
+		return refuse("Nesterov", "Momentum", "with Nesterov, Momentum must be above 0")
 	}
 	return nil
 }

@@ -109,6 +109,15 @@ func (st *Store) checkAmong(regions []region) error {
 	return nil
 }
 
+// An Overlap is the kind of error that says which two arrays overlap.
+type Overlap struct {
+	Names [2]string
+	Roles [2]rule.Role
+}
+
+func (*Overlap) Error() string { return fault.ErrOverlap.Error() }
+func (*Overlap) Unwrap() error { return fault.ErrOverlap }
+
 func overlapError(a, b region) error {
 	advice := "give each its own memory"
 	switch {
@@ -117,7 +126,8 @@ func overlapError(a, b region) error {
 	case a.role == rule.Value && b.role == rule.Value:
 		advice = "add a tied weight once"
 	}
-	return fault.Errorf(fault.ErrOverlap, "%q: %s overlaps the %s of %q; %s", a.slot.Name, a.name(), b.name(), b.slot.Name, advice)
+	kind := &Overlap{[2]string{a.slot.Name, b.slot.Name}, [2]rule.Role{a.role, b.role}}
+	return fault.Errorf(kind, "%q: %s overlaps the %s of %q; %s", a.slot.Name, a.name(), b.name(), b.slot.Name, advice)
 }
 
 func (r region) name() string {

@@ -49,6 +49,9 @@ type CallerState struct {
 	Steps   int64
 	Arrays  [kernel.Roles]Slice // by role
 	Formats [kernel.Roles]format.Format
+
+	// HasNewMoment says that the caller has made an optional moment for this very step.
+	HasNewMoment bool
 }
 
 // checkedShape returns a copy of p's shape, or nil if it has none.
