@@ -9,14 +9,16 @@ import (
 //
 //	g = g + WeightDecay·p
 //	s = s + g²
-//	p = p - LR·g / (sqrt(s) + Eps)
+//	p = p - LR/(1 + (t-1)·LRDecay) · g / (sqrt(s) + Eps)
 //
-// Maximize negates g first. LR and WeightDecay are at least 0, and Eps is at least 1e-16.
+// t is the parameter's step count, from 1. Maximize negates g first. LR, LRDecay and
+// WeightDecay are at least 0, and Eps is at least 1e-16.
 // DeepSpeed's Adagrad differs: it leaves the decay out of the last line's g.
 type Adagrad struct {
 	_                    struct{}
 	LR, Eps, WeightDecay float64
 	Maximize             bool
+	LRDecay              float64
 }
 
 // DefaultAdagrad returns the defaults of torch.optim.Adagrad: LR 1e-2 and Eps 1e-10.

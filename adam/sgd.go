@@ -5,19 +5,22 @@ import (
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-// SGD is the [Rule] of torch.optim.SGD, with no dampening:
+// SGD is the [Rule] of torch.optim.SGD:
 //
 //	g = g + WeightDecay·p
-//	b = Momentum·b + g
+//	b = Momentum·b + (1 - Dampening)·g
 //	p = p - LR·b, or with Nesterov p - LR·(g + Momentum·b)
 //
-// Maximize negates g first. LR and WeightDecay are at least 0, and Momentum is in [0, 1);
-// Nesterov needs it above 0. b is M in a [State]. A step with a Momentum of 0 neither makes
-// nor uses b, and leaves it as it is for later.
+// Maximize negates g first. LR and WeightDecay are at least 0, Momentum is in [0, 1), and Dampening
+// in [0, 1]. Nesterov needs a Momentum above 0 and a Dampening of 0.
+//
+// b is M in a [State]. The step that makes it sets b = g, with no dampening, whatever its count.
+// A step with a Momentum of 0 neither makes nor uses b, and leaves it as it is for later.
 type SGD struct {
 	_                         struct{}
 	LR, Momentum, WeightDecay float64
 	Nesterov, Maximize        bool
+	Dampening                 float64
 }
 
 // DefaultSGD returns the defaults of torch.optim.SGD: LR 1e-3, and no momentum.

@@ -38,6 +38,11 @@ var rules = []struct {
 		&adam.SGD{LR: 0.1, Momentum: 0.9, WeightDecay: 0.01, Nesterov: true, Maximize: true}, "SGD",
 		arguments{"lr": 0.1, "momentum": 0.9, "weight_decay": 0.01, "nesterov": true, "maximize": true},
 	},
+	{
+		&adam.SGD{LR: 0.1, Momentum: 0.9, Dampening: 0.3, WeightDecay: 0.01}, "SGD",
+		arguments{"lr": 0.1, "momentum": 0.9, "dampening": 0.3, "weight_decay": 0.01},
+	},
+	{&adam.Adagrad{LR: 0.1, Eps: 1e-10, LRDecay: 0.1}, "Adagrad", arguments{"lr": 0.1, "lr_decay": 0.1}},
 	{new(adam.DefaultAdagrad()), "Adagrad", arguments{}},
 	{
 		&adam.Adagrad{LR: 0.1, Eps: 1e-6, WeightDecay: 0.01, Maximize: true}, "Adagrad",

@@ -29,7 +29,8 @@ type group struct {
 	flags      rule.Flags
 	first      string // the name of the first member in that call, for messages
 
-	// The coefficients made last in that call, and the step count and arithmetic that they are for.
+	// The coefficients made last in that call, and the step count and arithmetic that they are for,
+	// beside hyper.MakesMoment.
 	coefs   *kernel.Coefs
 	steps   int64
 	compute format.Format

@@ -60,8 +60,9 @@ func StateOf[T rule.Float](o *Optimizer, p store.Param) (State[T], error) {
 		return State[T]{}, err
 	}
 	state := State[T]{Step: s.Steps}
+	isMade := func(a rule.Array) bool { return s.Has(a) && !s.AwaitsGrad(a) }
 	for _, m := range state.moments() {
-		if m.passes(s, s.Has) {
+		if m.passes(s, isMade) {
 			*m.slice = make([]T, s.Len)
 			o.ranks.Gather(s, m.role, 0, s.Len, m.numbers())
 		}

@@ -107,7 +107,10 @@ func (o *Optimizer) advance(slots []*store.Slot, gradScale kernel.Scale) {
 	for _, s := range slots {
 		s.CountStep()
 		g := groupOf(s)
-		if g.steps != s.Steps || g.compute != s.Kernel.Compute() { // else it shares its neighbour's
+		makesMoment := s.MakesMoment()
+		isLikeNeighbour := g.steps == s.Steps && g.compute == s.Kernel.Compute() && g.hyper.MakesMoment == makesMoment
+		if !isLikeNeighbour {
+			g.hyper.MakesMoment = makesMoment
 			g.steps = s.Steps
 			g.compute = s.Kernel.Compute()
 			g.coefs = s.OwnCoefs

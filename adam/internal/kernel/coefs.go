@@ -14,7 +14,7 @@ type Coefs struct {
 
 	flags rule.Flags
 	// A gradient scale that is too small for the type is split: gradients are first
-	// multiplied by 2^shift. That takes a scale below 1e-38, so only Go does it.
+	// multiplied by 2^shift. That takes a scale below 1e-38, with any dampening, so only Go does it.
 	shift int
 }
 
@@ -35,7 +35,11 @@ func (c *Coefs) Set(p Plan, h *rule.Hyper, count int64, scale Scale, flags rule.
 func prepare[T rule.Float](f *rule.Formula[T], c *rule.Coefs[T], h *rule.Hyper, count int64, scale Scale) (shift int) {
 	factor := math.Ldexp(scale.Factor, scale.Exponent)
 	minNormal, _ := rule.Floors[T]()
-	if factor < minNormal {
+	smallest := factor // of the scales that the rule may round to T
+	if share := h.GradShare(); share > 0 {
+		smallest *= share
+	}
+	if smallest < minNormal {
 		factor, shift = math.Frexp(scale.Factor)
 		shift += scale.Exponent
 	}

@@ -7,7 +7,10 @@ var Adagrad = &Rule{
 	Name:  "adagrad",
 	State: []Array{{Role: SecondMoment, Suffix: ".sum"}},
 
-	Hyperparameters: []Hyperparameter{learningRate, epsilon, weightDecay, maximize},
+	Hyperparameters: []Hyperparameter{
+		learningRate, epsilon, weightDecay, maximize,
+		{Name: "LRDecay", Key: "lr_decay", Below: maxSetting},
+	},
 
 	F32: Formula[float32]{prepareAdagrad[float32], accumulateAdagrad[float32], descendAdagrad[float32]},
 	F64: Formula[float64]{prepareAdagrad[float64], accumulateAdagrad[float64], descendAdagrad[float64]},
@@ -25,9 +28,10 @@ type AdagradFactors[T Float] struct {
 	Eps, LR              T
 }
 
-func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
+func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
 	signedScale := h.signed(scale)
+	lr := h.Number("LR") / (1 + float64(float64(count-1)*h.Number("LRDecay")))
 	l2 := h.Number("WeightDecay")
 	if l2 != 0 {
 		c.Flags |= AdagradDecay
@@ -36,7 +40,7 @@ func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 		GradFloor: T(minNormal / scale), GradScale: T(signedScale), L2: T(l2),
 		RootFloor: T(math.Sqrt(minNormal)), SumFloor: T(minNormal),
 		StepFloor: T(minFirstMoment),
-		Eps:       T(h.Number("Eps")), LR: T(h.Number("LR")),
+		Eps:       T(h.Number("Eps")), LR: T(lr),
 	}
 }
 

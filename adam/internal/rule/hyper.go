@@ -2,6 +2,7 @@ package rule
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 )
 
@@ -16,6 +17,17 @@ type Hyperparameter struct {
 
 // maxSetting keeps every coefficient finite in float32, even a product of two.
 const maxSetting = 1e18
+
+// aboveOne is the Below of a number that may be 1.
+var aboveOne = math.Nextafter(1, 2)
+
+// Range words the values that a number may have.
+func (p *Hyperparameter) Range() string {
+	if p.Below == aboveOne {
+		return fmt.Sprintf("at least %v and at most 1", p.Min)
+	}
+	return fmt.Sprintf("at least %v and below %v", p.Min, p.Below)
+}
 
 // The hyperparameters that several rules have.
 var (
@@ -33,6 +45,9 @@ var (
 type Hyper struct {
 	Rule   *Rule
 	Values [12]float64 // in the order of Rule.Hyperparameters; a flag is 0 or 1
+
+	// MakesMoment says that they are for the step that makes the first moment, which is still zeros.
+	MakesMoment bool
 }
 
 // Number returns the value of the named hyperparameter, which the rule must have.
@@ -62,6 +77,14 @@ func (h *Hyper) Flags() Flags {
 	return flags
 }
 
+// GradShare returns the factor, from 0 to 1, that the rule folds into the gradient's scale.
+func (h *Hyper) GradShare() float64 {
+	if h.Rule.GradShare == nil {
+		return 1
+	}
+	return h.Rule.GradShare(h)
+}
+
 // A HyperError says which hyperparameter is refused.
 type HyperError struct {
 	Name    string
@@ -83,7 +106,7 @@ func (h *Hyper) Validate() error {
 		value := h.Values[i]
 		inRange := value >= p.Min && value < p.Below // false for a NaN
 		if !inRange && !p.IsFlag {
-			return refuse(p.Name, "", "%s is %v; it must be at least %v and below %v", p.Name, value, p.Min, p.Below)
+			return refuse(p.Name, "", "%s is %v; it must be %s", p.Name, value, p.Range())
 		}
 	}
 	if h.Rule.Check == nil {

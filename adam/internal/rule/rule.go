@@ -29,6 +29,8 @@ type Rule struct {
 	// Packs refuses the values that packed moments cannot serve. It is nil for a rule
 	// with one moment.
 	Packs func(*Hyper) error
+	// GradShare, if not nil, gives the result of [Hyper.GradShare].
+	GradShare func(*Hyper) float64
 
 	F32 Formula[float32]
 	F64 Formula[float64]
@@ -56,6 +58,10 @@ type Array struct {
 	// A step then has Flag set. Any other step leaves the array as it is.
 	Flag   Flags
 	Option string
+
+	// StartsAsGrad says that the step which makes this optional first moment copies the
+	// gradient. So to lack it is not the same as to have zeros.
+	StartsAsGrad bool
 }
 
 // UsedWith reports whether a step with the given flags needs a.

@@ -4,7 +4,7 @@ package rule
 // of its gradients.
 var SGD = &Rule{
 	Name:      "sgd",
-	State:     []Array{{Role: FirstMoment, Suffix: ".momentum_buffer", Flag: SGDMomentum, Option: "Momentum"}},
+	State:     []Array{{Role: FirstMoment, Suffix: ".momentum_buffer", Flag: SGDMomentum, Option: "Momentum", StartsAsGrad: true}},
 	Uncounted: true,
 
 	Hyperparameters: []Hyperparameter{
@@ -13,8 +13,10 @@ var SGD = &Rule{
 		weightDecay,
 		{Name: "Nesterov", Key: "nesterov", IsFlag: true},
 		maximize,
+		{Name: "Dampening", Key: "dampening", Below: aboveOne},
 	},
-	Check: checkSGD,
+	Check:     checkSGD,
+	GradShare: gradShareOfSGD,
 
 	F32: Formula[float32]{Prepare: prepareSGD[float32], Accumulate: stepSGD[float32]},
 	F64: Formula[float64]{Prepare: prepareSGD[float64], Accumulate: stepSGD[float64]},
@@ -31,10 +33,22 @@ func checkSGD(h *Hyper) error {
 	if h.Flag("Nesterov") && h.Number("Momentum") == 0 {
 		return refuse("Nesterov", "Momentum", "with Nesterov, Momentum must be above 0")
 	}
+	if h.Flag("Nesterov") && h.Number("Dampening") != 0 {
+		return refuse("Nesterov", "Dampening", "with Nesterov, Dampening must be 0")
+	}
 	return nil
 }
 
-// SGDFactors are the constants of one step.
+// gradShareOfSGD is how much of the gradient a step adds to the moment. Where that is not all of
+// it, the gradient has no other use, so dampening costs no operation of its own.
+func gradShareOfSGD(h *Hyper) float64 {
+	if h.MakesMoment || h.Number("Momentum") == 0 {
+		return 1
+	}
+	return 1 - h.Number("Dampening")
+}
+
+// SGDFactors are the constants of one step. GradScale and L2 have the dampening folded in.
 type SGDFactors[T Float] struct {
 	GradFloor, GradScale T // a smaller gradient would be subnormal once scaled
 	L2                   T // with the flag SGDDecay
@@ -45,6 +59,8 @@ type SGDFactors[T Float] struct {
 
 func prepareSGD[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	minNormal, minFirstMoment := Floors[T]()
+	share := gradShareOfSGD(h)
+	scale *= share
 	signedScale := h.signed(scale)
 	l2 := h.Number("WeightDecay")
 	if l2 != 0 {
@@ -55,7 +71,7 @@ func prepareSGD[T Float](c *Coefs[T], h *Hyper, _ int64, scale float64) {
 	}
 	*factors[SGDFactors[T]](c) = SGDFactors[T]{
 		GradFloor: T(minNormal / scale), GradScale: T(signedScale),
-		L2:       T(l2),
+		L2:       T(l2 * share),
 		Momentum: T(h.Number("Momentum")),
 		MFloor:   T(minFirstMoment),
 		LR:       T(h.Number("LR")),

@@ -50,7 +50,7 @@ type CallerState struct {
 	Arrays  [kernel.Roles]Slice // by role
 	Formats [kernel.Roles]format.Format
 
-	// HasNewMoment says that the caller has made an optional moment for this very step.
+	// HasNewMoment says that the caller has made an optional moment, of zeros, for this very step.
 	HasNewMoment bool
 }
 

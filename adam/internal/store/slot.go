@@ -63,6 +63,17 @@ func (s *Slot) HasRoomFor(a rule.Array) bool { return a.Flag == 0 || s.Kernel.Ho
 // and counts as zeros from when its option is turned on until the next step.
 func (s *Slot) Has(a rule.Array) bool { return s.Arrays[a.Role] != nil || s.HasMoments && s.Uses(a) }
 
+// AwaitsGrad reports whether a is a moment that starts as a copy of the gradient, and no step has made it yet.
+func (s *Slot) AwaitsGrad(a rule.Array) bool { return a.StartsAsGrad && s.Arrays[a.Role] == nil }
+
+// MakesMoment reports whether a step that uses s's first moment would be the first to do so.
+func (s *Slot) MakesMoment() bool {
+	if s.callerState != nil {
+		return s.callerState.HasNewMoment
+	}
+	return s.Arrays[rule.FirstMoment] == nil
+}
+
 // needsMemory is Uses, but false of a packed second moment, which lies in the first moment's array.
 func (s *Slot) needsMemory(a rule.Array) bool { return s.Uses(a) && s.Kernel.Holds(a.Role) }
 

@@ -114,11 +114,11 @@ func (s *Slot) IsPrepared(options rule.Flags) bool {
 // Prepare gives each slot the zeroed arrays that it uses and lacks. A moment whose option is off stays as it is.
 func (st *Store) Prepare(slots []*Slot) { st.prepare(slots, (*Slot).needsMemory) }
 
-// PrepareToReplace is Prepare for state that is about to be overwritten. Of the moments whose
-// option is off, it makes those that are given, and frees the rest.
+// PrepareToReplace is Prepare for state that is about to be overwritten. Of the moments whose option is
+// off, or that start as a copy of the gradient, it makes those that are given, and frees the rest.
 func (st *Store) PrepareToReplace(slots []*Slot, isGiven func(*Slot, rule.Array) bool) {
 	isWanted := func(s *Slot, a rule.Array) bool {
-		return s.needsMemory(a) || a.Flag != 0 && isGiven(s, a)
+		return s.needsMemory(a) && !a.StartsAsGrad || a.Flag != 0 && isGiven(s, a)
 	}
 	for _, s := range slots {
 		st.dropState(s, func(s *Slot, a rule.Array) bool { return !isWanted(s, a) })
@@ -130,6 +130,11 @@ func (st *Store) prepare(slots []*Slot, isWanted choice) {
 	for _, s := range slots {
 		s.HasMoments = true
 		s.preparedFor = s.Group.Flags()
+		for _, a := range s.Kernel.State {
+			if !isWanted(s, a) {
+				s.preparedFor &^= a.Flag
+			}
+		}
 	}
 	st.allocate(slots, func(s *Slot, a rule.Array) bool { return s.Arrays[a.Role] == nil && isWanted(s, a) })
 }
