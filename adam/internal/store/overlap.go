@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/fault"
@@ -31,9 +32,12 @@ type region struct {
 
 func (r region) isGrad() bool { return r.role == rule.Grad }
 
-// appendRegions appends one for each array that s's caller owns.
-func (s *Slot) appendRegions(regions []region) []region {
-	regions = append(regions, region{slot: s, role: rule.Value}, region{slot: s, role: rule.Grad})
+// appendRegions appends one for each array that s's caller owns, but for the gradient unless withGrad.
+func (s *Slot) appendRegions(regions []region, withGrad bool) []region {
+	regions = append(regions, region{slot: s, role: rule.Value})
+	if withGrad {
+		regions = append(regions, region{slot: s, role: rule.Grad})
+	}
 	if s.callerState != nil {
 		for _, a := range s.Kernel.State {
 			regions = append(regions, region{slot: s, role: a.Role})
@@ -55,16 +59,72 @@ func (r *region) locate() {
 	}
 }
 
-// CheckOverlap refuses memory that a step writes and reaches by two names.
-// It takes no time unless an array has moved since the last check.
-func (st *Store) CheckOverlap() error {
-	if st.disjoint {
-		return nil
+// noteMove records that an array with some role has come, gone, moved or changed its length.
+func (st *Store) noteMove(r rule.Role) {
+	st.gradsChecked = false
+	if r != rule.Grad || st.gradsWritten {
+		st.writtenChecked = false
 	}
+}
+
+// CheckOverlap refuses memory that a step writes and reaches by two names. It takes no time unless an array
+// has moved since the last check, and sorts nothing for gradients that are only read, which may move at every step.
+func (st *Store) CheckOverlap() error {
+	if !st.writtenChecked {
+		if err := st.checkWritten(); err != nil {
+			return err
+		}
+		st.writtenChecked = true
+	}
+	if !st.gradsChecked && !st.gradsWritten {
+		if err := st.checkGrads(); err != nil {
+			return err
+		}
+		st.gradsChecked = true
+	}
+	return nil
+}
+
+// checkWritten checks the regions that a step writes against each other, and lists their extents.
+func (st *Store) checkWritten() error {
 	st.tidy()
-	err := st.checkAmong(st.regions)
-	st.disjoint = err == nil
-	return err
+	if err := st.checkAmong(st.written); err != nil {
+		return err
+	}
+	st.extents = st.extents[:0]
+	for _, r := range st.written {
+		if r.lo != r.hi {
+			st.extents = append(st.extents, r.Extent)
+		}
+	}
+	return nil
+}
+
+// checkGrads checks that each gradient lies in a gap between the extents that a step writes.
+func (st *Store) checkGrads() error {
+	for _, s := range st.slots {
+		grad := region{slot: s, role: rule.Grad}
+		grad.locate()
+		if grad.lo == grad.hi || grad.isInGap(st.extents, s.gradGap) {
+			continue
+		}
+		s.gradGap = sort.Search(len(st.extents), func(i int) bool { return st.extents[i].hi > grad.lo })
+		if !grad.isInGap(st.extents, s.gradGap) {
+			i := slices.IndexFunc(st.written, func(r region) bool { return r.Overlaps(grad.Extent) })
+			return overlapError(grad, st.written[i])
+		}
+	}
+	return nil
+}
+
+// isInGap reports whether e lies after the first n of some sorted, disjoint extents, and before the rest.
+func (e Extent) isInGap(extents []Extent, n int) bool {
+	if n > len(extents) {
+		return false
+	}
+	isAfter := n == 0 || extents[n-1].hi <= e.lo
+	isBefore := n == len(extents) || e.hi <= extents[n].lo
+	return isAfter && isBefore
 }
 
 // CheckNew checks slots that have just been added and bound: against each other, and against
@@ -72,7 +132,7 @@ func (st *Store) CheckOverlap() error {
 func (st *Store) CheckNew(slots []*Slot) error {
 	regions := make([]region, 0, 2*len(slots))
 	for _, s := range slots {
-		regions = s.appendRegions(regions)
+		regions = s.appendRegions(regions, true)
 	}
 	if err := st.checkAmong(regions); err != nil {
 		return err

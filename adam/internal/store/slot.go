@@ -17,6 +17,7 @@ type Slot struct {
 	sweep.Span
 	value, grad *Slice
 	gradLen     int
+	gradGap     int          // how many written extents lay before the gradient, which is where the next check looks first
 	table       *table       // nil unless it is one
 	callerState *CallerState // nil unless the caller owns the state
 	Group       Group
@@ -125,7 +126,7 @@ func (st *Store) Bind(s *Slot, withRows bool) error {
 	if s.callerState != nil && s.Len != s.value.Len {
 		s.Len = s.value.Len
 		s.Hold(0, s.Len)
-		st.disjoint = false
+		st.noteMove(rule.Value)
 	}
 	if s.value.Len != s.Len {
 		return fault.Errorf(fault.ErrLength, "%q: value has %d elements, and had %d when it was added", s.Name, s.value.Len, s.Len)
@@ -138,7 +139,7 @@ func (st *Store) Bind(s *Slot, withRows bool) error {
 	st.point(s, rule.Grad, grad)
 	if s.gradLen != grad.Len {
 		s.gradLen = grad.Len
-		st.disjoint = false
+		st.noteMove(rule.Grad)
 	}
 	if s.callerState != nil {
 		return fault.About(s.Name, st.bindCallerState(s))
@@ -150,7 +151,7 @@ func (st *Store) Bind(s *Slot, withRows bool) error {
 func (st *Store) point(s *Slot, r rule.Role, to Slice) {
 	if s.Arrays[r] != to.Data {
 		s.Arrays[r] = to.Data
-		st.disjoint = false
+		st.noteMove(r)
 	}
 }
 

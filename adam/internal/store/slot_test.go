@@ -69,26 +69,18 @@ func TestOverlapIsCheckedAgainWhenASliceMovesOrGrows(t *testing.T) {
 				}
 				st.Keep([]*Slot{s})
 			}
-			check := func() error {
-				for _, s := range st.Slots() {
-					if err := st.Bind(s, true); err != nil {
-						return err
-					}
-				}
-				return st.CheckOverlap()
-			}
 
-			if err := check(); err != nil {
+			if err := bindAndCheck(st); err != nil {
 				t.Fatal(err)
 			}
 			c.after()
 			for range 2 { // a refusal does not count as having been checked
-				if err := check(); !errors.Is(err, fault.ErrOverlap) {
+				if err := bindAndCheck(st); !errors.Is(err, fault.ErrOverlap) {
 					t.Fatalf("got %v, want %v", err, fault.ErrOverlap)
 				}
 			}
 			c.before()
-			if err := check(); err != nil {
+			if err := bindAndCheck(st); err != nil {
 				t.Errorf("with the slices as they were: %v", err)
 			}
 		})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/simdop/simdop/adam/internal/fault"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/rule"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -26,9 +27,12 @@ type Store struct {
 	byName  map[string]*Slot
 	byValue map[*Slice]*Slot
 
-	index    valueIndex
-	regions  []region // of all slots, sorted as they were at the last check
-	disjoint bool     // they have passed that check, and none has moved since
+	index   valueIndex
+	written []region // all that a step writes of the caller's memory, sorted as it was at the last check
+	extents []Extent // of those that were not empty then
+
+	// Whether those, and the gradients that are only read, have passed CheckOverlap since they last changed.
+	writtenChecked, gradsChecked bool
 
 	slabBytes, slabBytesInUse int
 
@@ -80,9 +84,10 @@ func (st *Store) Keep(slots []*Slot) {
 	for _, s := range slots {
 		st.byValue[s.value] = s
 		st.index.add(s)
-		st.regions = s.appendRegions(st.regions)
+		st.written = s.appendRegions(st.written, st.gradsWritten)
 	}
-	st.disjoint = false
+	st.extents = slices.Grow(st.extents[:0], len(st.written))
+	st.noteMove(rule.Value)
 }
 
 // TakeBack undoes the latest calls of Add.
@@ -103,6 +108,7 @@ func (st *Store) Remove(slots []*Slot) {
 		delete(st.byValue, s.value)
 		*s = Slot{} // it shares an allocation with those that it was added with
 	}
+	st.noteMove(rule.Value)
 	st.removed += len(slots)
 	if st.removed > len(st.slots)/2 {
 		st.tidy()
@@ -113,7 +119,7 @@ func (st *Store) Remove(slots []*Slot) {
 // tidy drops the removed slots from the lists.
 func (st *Store) tidy() {
 	st.slots = slices.DeleteFunc(st.slots, (*Slot).isRemoved)
-	st.regions = slices.DeleteFunc(st.regions, func(r region) bool { return r.slot.isRemoved() })
+	st.written = slices.DeleteFunc(st.written, func(r region) bool { return r.slot.isRemoved() })
 	st.removed = 0
 }
 
