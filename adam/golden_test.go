@@ -27,8 +27,8 @@ type goldenCase struct {
 // A goldenGroup has the hyperparameters of every rule.
 type goldenGroup struct {
 	adam.Config
-	Momentum float64
-	Nesterov bool
+	Momentum, Dampening, LRDecay float64
+	Nesterov                     bool
 }
 
 const goldenSteps, goldenSize = 20, 35
@@ -66,9 +66,9 @@ func start[T adam.Element](t *testing.T, c goldenCase, target simd.Target) (*ada
 		g := c.Groups[i]
 		must(t, o.AddGroup(map[string]adam.Rule{
 			"adam": &g.Config, "rmsprop": &g.Config,
-			"sgd":     &adam.SGD{LR: g.LR, Momentum: g.Momentum, WeightDecay: g.WeightDecay, Nesterov: g.Nesterov, Maximize: g.Maximize},
+			"sgd":     &adam.SGD{LR: g.LR, Momentum: g.Momentum, Dampening: g.Dampening, WeightDecay: g.WeightDecay, Nesterov: g.Nesterov, Maximize: g.Maximize},
 			"lion":    &adam.Lion{LR: g.LR, Beta1: g.Beta1, Beta2: g.Beta2, WeightDecay: g.WeightDecay},
-			"adagrad": &adam.Adagrad{LR: g.LR, Eps: g.Eps, WeightDecay: g.WeightDecay},
+			"adagrad": &adam.Adagrad{LR: g.LR, LRDecay: g.LRDecay, Eps: g.Eps, WeightDecay: g.WeightDecay},
 		}[c.Rule], &params[i]))
 	}
 	return o, func(from, to int) {

@@ -92,6 +92,10 @@ func TestAdagradsSmallCases(t *testing.T) {
 				t.Errorf("the gradients %v give %s, want %s", grads, got, want)
 			}
 		}
+		decaying := adam.Adagrad{LR: 1, Eps: 1e-10, LRDecay: 0.1}
+		if got := fmt.Sprintf("%.4f", weightsAfter(t, target, &decaying, 1, 1, 1)); got != "[0.0000 -0.6428 -1.1239]" {
+			t.Errorf("with LRDecay, three gradients of 1 give %s", got)
+		}
 		maximizing := adagrad
 		maximizing.Maximize = true
 		if got := fmt.Sprintf("%.6g", weightsAfter(t, target, &maximizing, -1, -2)); got != "[0.9 0.810557]" {

@@ -23,6 +23,9 @@ func TestSGDsSmallCases(t *testing.T) {
 			{adam.SGD{LR: 0.1, Momentum: 0.9}, []float64{1, 1}, "[0.9 0.71]"},
 			{adam.SGD{LR: 0.1, Momentum: 0.9, Nesterov: true}, []float64{1, 1}, "[0.81 0.539]"},
 			{adam.SGD{LR: 0.1, WeightDecay: 0.5, Maximize: true}, []float64{1}, "[1.05]"},
+			{adam.SGD{LR: 1, Momentum: 0.9, Dampening: 0.5}, []float64{1, 1, 1}, "[0 -1.4 -3.16]"},
+			{adam.SGD{LR: 1, Momentum: 0.5, Dampening: 1}, []float64{1, 7, math.Inf(1)}, "[0 -0.5 NaN]"},
+			{adam.SGD{LR: 0.1, Dampening: 0.5}, []float64{1, 1}, "[0.9 0.8]"},
 			{adam.SGD{LR: 0.1}, []float64{math.Inf(1), 1}, "[-Inf -Inf]"},
 			{adam.SGD{LR: 0.1, Momentum: 0.9}, []float64{math.NaN()}, "[NaN]"},
 		} {

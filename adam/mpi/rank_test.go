@@ -94,23 +94,20 @@ func TestRankHasTheBitsOfOneMachine(t *testing.T) {
 }
 
 func TestRankKeepsSGDsMomentWhileMomentumIsZero(t *testing.T) {
-	sgd := adam.DefaultSGD()
+	sgd := adam.SGD{LR: 0.01, Dampening: 0.5}
 	p := newPair(t, newModel[float32](small...), newModel[float32](small...), adam.Options{}, &sgd)
-	for step, momentum := range []float64{0, 0.9, 0, 0.9} {
-		sgd.Momentum = momentum
+	for step, nextMomentum := range []float64{0.9, 0.9, 0, 0.9, 0.9} {
 		p.step(t, step, 1)
 		p.check(t)
+		sgd.Momentum = nextMomentum
 
 		path := filepath.Join(shared, "momentum")
 		must(t, p.o.SaveFile(path, nil))
 		for _, param := range p.m.params { // so that all state comes from the file
 			must(t, adam.SetState(p.o, param, adam.State[float32]{}))
 		}
-		// Both load it, since a file has zeros for a moment that no step has made yet.
-		for _, o := range []*adam.Optimizer{p.o, p.plain} {
-			_, err := o.LoadFile(path)
-			must(t, err)
-		}
+		_, err := p.o.LoadFile(path)
+		must(t, err)
 		p.check(t)
 	}
 }

@@ -17,7 +17,7 @@ STEPS, SIZE = 20, 35  # two AVX-512 vectors and a tail
 
 @dataclass
 class Config:
-    """The fields of adam.Config and adam.SGD. Each rule takes those that it has."""
+    """The fields of adam.Config, adam.SGD and adam.Adagrad. Each rule takes those that it has."""
 
     LR: float = 0.01
     Beta1: float = 0.9
@@ -30,6 +30,8 @@ class Config:
     NoBiasCorrection: bool = False
     Momentum: float = 0
     Nesterov: bool = False
+    Dampening: float = 0
+    LRDecay: float = 0
 
 
 @dataclass
@@ -61,6 +63,12 @@ SGD_GROUPS = [
     Config(WeightDecay=0.1),
     Config(Momentum=0.5, WeightDecay=0.1, Maximize=True),
 ]
+DAMPENED = [
+    Config(Momentum=0.9, Dampening=0.3, WeightDecay=0.1, Maximize=True),
+    Config(Momentum=0.9, Dampening=1),
+    Config(Dampening=0.5),
+]
+LR_DECAYED = [Config(LRDecay=0.1), Config(LRDecay=2, WeightDecay=0.1)]
 RMSPROP = Config(Beta1=0, Beta2=0.99, WeightDecay=0.01, NoBiasCorrection=True)
 TYPES = (("float32", 0, 1), ("float64", 0, 1), ("bfloat16", 1, 1), ("float16", 1, 1024))  # with MaxNorm and Scale
 CASES = [
@@ -77,6 +85,8 @@ CASES = [
     ),
     *(Case(f"sgd-{t}", t, SGD_GROUPS, norm, scale, "sgd") for t, norm, scale in TYPES),
     *(Case(f"rmsprop-{t}", t, [RMSPROP], Rule="rmsprop") for t in ("float32", "float64")),
+    *(Case(f"dampened-{t}", t, DAMPENED, norm, scale, "sgd") for t, norm, scale in TYPES[1:3]),
+    *(Case(f"lr-decay-{t}", t, LR_DECAYED, norm, scale, "adagrad") for t, norm, scale in TYPES[1:3]),
 ]
 HANDED_OVER = {"groups": "pytorch"} | {f"{rule}-float32": f"pytorch-{rule}" for rule in ("lion", "adagrad", "sgd")}
 
@@ -107,6 +117,8 @@ def optimizer_for(model: torch.nn.ParameterList, case: Case) -> torch.optim.Opti
             "maximize": c.Maximize,
             "momentum": c.Momentum,
             "nesterov": c.Nesterov,
+            "dampening": c.Dampening,
+            "lr_decay": c.LRDecay,
             "alpha": c.Beta2,
         }
         for p, c in zip(model, case.Groups, strict=True)

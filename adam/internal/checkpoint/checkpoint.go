@@ -40,6 +40,7 @@ const (
 	keySeed        = ReservedPrefix + "seed"
 	keyRules       = ReservedPrefix + "rules"
 	keyLoadedNames = ReservedPrefix + "loaded_names"
+	keyUnmade      = ReservedPrefix + "unmade"
 	keyDataSums    = ReservedPrefix + "data_crc32c"
 	keyHeaderSum   = ReservedPrefix + "header_crc32c"
 )
@@ -53,6 +54,7 @@ type Stamp struct {
 	// These go by the name of a parameter.
 	Rules       map[string]string // of those whose state is not Adam's
 	LoadedNames map[string]string // what a pretrained model calls it; nil if the file does not tell
+	Unmade      map[string]string // the suffix of a moment whose zeros stand for one that no step has made yet
 }
 
 // IsReserved reports whether a key of the metadata is simdop's own.

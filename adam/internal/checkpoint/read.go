@@ -94,6 +94,9 @@ func readStamp(meta map[string]string) (s *Stamp, err error) {
 	if names, found := meta[keyLoadedNames]; found {
 		s.LoadedNames, err = safetensors.ParseStrings("the header's "+keyLoadedNames, names)
 	}
+	if unmade, found := meta[keyUnmade]; found && err == nil {
+		s.Unmade, err = safetensors.ParseStrings("the header's "+keyUnmade, unmade)
+	}
 	return s, err
 }
 

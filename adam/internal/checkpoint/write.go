@@ -135,6 +135,9 @@ func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) (err error) {
 		if stamp.LoadedNames != nil {
 			s.meta[keyLoadedNames] = asJSON(stamp.LoadedNames)
 		}
+		if len(stamp.Unmade) > 0 {
+			s.meta[keyUnmade] = asJSON(stamp.Unmade)
+		}
 		// Placeholders as long as the checksums, which Write fills in.
 		s.meta[keyDataSums] = strings.Repeat(formatSum(0), len(s.added))
 		s.meta[keyHeaderSum] = formatSum(0)

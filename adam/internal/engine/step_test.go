@@ -52,3 +52,31 @@ func TestAGroupSharesOnlyTheCoefficientsThatFit(t *testing.T) {
 		})
 	}
 }
+
+func TestTheCallerSaysWhichMomentIsNew(t *testing.T) {
+	hyper := &rule.Hyper{Rule: rule.SGD}
+	for name, value := range map[string]float64{"LR": 1, "Momentum": 0.5, "Dampening": 0.75} {
+		hyper.Values[rule.SGD.Index(name)] = value
+	}
+	weights, moments := make([]float32, 4), make([]float32, 4)
+	var params []store.Param
+	for i, isNew := range []bool{false, true, true, false} {
+		state := &store.CallerState{Steps: 5, HasNewMoment: isNew}
+		state.Arrays[rule.FirstMoment] = *store.SliceAt(new(moments[i : i+1]))
+		state.Formats[rule.FirstMoment] = format.Float32
+		params = append(params, store.Param{
+			Value: store.SliceAt(new(weights[i : i+1])), Grad: store.SliceAt(&[]float32{1}),
+			ValueFormat: format.Float32, GradFormat: format.Float32, State: state,
+		})
+	}
+	o := new(Optimizer).Ready()
+	if err := o.Add(Settings{rule.SGD, hyper}, params); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := o.Step(1, nil); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := fmt.Sprint(moments, weights), "[0.25 1 1 0.25] [-0.25 -1 -1 -0.25]"; got != want {
+		t.Errorf("the moments and weights are %s, want %s", got, want)
+	}
+}

@@ -140,6 +140,6 @@ func (f Files) makeState(all []restoration, m *matching) {
 		}
 	}
 	f.Ranks.Cut(withMoments)
-	f.Store.PrepareToReplace(withMoments, m.has)
+	f.Store.PrepareToReplace(withMoments, m.gives)
 	f.makeMasters(all)
 }

@@ -24,6 +24,12 @@ func (m *matching) isOurs() bool { return m.Stamp != nil }
 // has reports whether the file has one of s's arrays of state.
 func (m *matching) has(s *store.Slot, a rule.Array) bool { return m.found[place{s, a.Suffix}] != nil }
 
+// gives is has, but false of zeros that stand for a moment which no step has made yet.
+func (m *matching) gives(s *store.Slot, a rule.Array) bool {
+	isUnmade := m.isOurs() && m.Stamp.Unmade[s.Name] == a.Suffix
+	return m.has(s, a) && !isUnmade
+}
+
 // match refuses a file that leaves a place empty or has a tensor with none. Our own
 // files must match exactly. PyTorch's may lack a master copy, and have moments of
 // another type.

@@ -78,13 +78,18 @@ func checkMeta(meta map[string]string) error {
 
 // addCheckpoint lists the tensors of a checkpoint, and seals it.
 func (sv *saving) addCheckpoint(meta map[string]string, seed uint64) error {
-	stamp := checkpoint.Stamp{Seed: seed, Rules: map[string]string{}, LoadedNames: loadedNames(sv.slots)}
+	stamp := checkpoint.Stamp{Seed: seed, Rules: map[string]string{}, LoadedNames: loadedNames(sv.slots), Unmade: map[string]string{}}
 	for i, s := range sv.slots {
 		if err := sv.addSlot(i); err != nil {
 			return err
 		}
 		if s.HasMoments && s.Kernel.Rule != rule.Adam {
 			stamp.Rules[s.Name] = s.Kernel.Rule.Name
+		}
+		for _, a := range s.Kernel.State {
+			if s.Has(a) && s.AwaitsGrad(a) {
+				stamp.Unmade[s.Name] = a.Suffix
+			}
 		}
 	}
 	return sv.Seal(meta, &stamp)
