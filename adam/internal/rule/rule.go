@@ -65,7 +65,7 @@ type Array struct {
 }
 
 // UsedWith reports whether a step with the given flags needs a.
-func (a Array) UsedWith(flags Flags) bool { return flags&a.Flag == a.Flag }
+func (a *Array) UsedWith(flags Flags) bool { return flags&a.Flag == a.Flag }
 
 // Flags choose the optional parts of a step. Each rule declares its own, from 1 up
 // and below FirstFreeFlag, so the same bit means something else under another rule.

@@ -176,9 +176,11 @@ func (s *Slot) checkedGrad(withRows bool) (Slice, error) {
 
 func (st *Store) bindCallerState(s *Slot) error {
 	s.Steps = s.callerState.Steps
-	for _, a := range s.Kernel.State {
+	flags := s.Group.Flags()
+	for i := range s.Kernel.State {
+		a := &s.Kernel.State[i] // a copy would take half of a binding's time
 		var array Slice
-		if s.HasGrad() && s.needsMemory(a) {
+		if s.HasGrad() && a.UsedWith(flags) && s.Kernel.Holds(a.Role) {
 			array = s.callerState.Arrays[a.Role]
 			if array.Len != s.Len {
 				return fault.Errorf(fault.ErrLength, "%s has %d elements, value has %d", a.Suffix[1:], array.Len, s.Len)
