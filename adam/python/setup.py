@@ -1,4 +1,4 @@
-"""Have Go build the library, and tag the wheel for every Python of this platform."""
+"""Have Go build the library, and the C compiler the native module, for every Python from 3.10 on."""
 
 import os
 import shutil
@@ -6,16 +6,29 @@ import subprocess
 from pathlib import Path
 
 from setuptools import Extension, setup
-from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import PlatformError
+
+LIBRARY = Extension("simdop.libsimdop", sources=[])
+WALK = Extension(
+    "simdop._walk",
+    sources=sorted(map(str, Path("walk").glob("*.c"))),
+    depends=[*map(str, Path("walk").glob("*.h")), "entry/entry.h"],
+    extra_compile_args=["-O2", "-fvisibility=hidden"],
+    py_limited_api=True,
+)
 
 
 class BuildWithGo(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
-        return str(Path(*fullname.split("."))) + ".so"  # ctypes loads it, so it names no version of Python
+        if fullname.endswith("libsimdop"):  # ctypes loads it, so it names no version of Python
+            return str(Path(*fullname.split("."))) + ".so"
+        return super().get_ext_filename(fullname)
 
     def build_extension(self, ext: Extension) -> None:
+        if ext is not LIBRARY:
+            super().build_extension(ext)
+            return
         if shutil.which("go") is None:
             raise PlatformError("building simdop needs Go and a C compiler, and go is not in PATH")
         library = Path(self.get_ext_fullpath(ext.name)).resolve()
@@ -25,13 +38,8 @@ class BuildWithGo(build_ext):
         library.with_suffix(".h").unlink()
 
 
-class WheelForAnyPython(bdist_wheel):
-    def get_tag(self) -> tuple[str, str, str]:
-        _, _, platform = super().get_tag()
-        return "py3", "none", platform
-
-
 setup(
-    ext_modules=[Extension("simdop.libsimdop", sources=[])],
-    cmdclass={"build_ext": BuildWithGo, "bdist_wheel": WheelForAnyPython},
+    ext_modules=[LIBRARY, WALK],
+    cmdclass={"build_ext": BuildWithGo},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
 )

@@ -64,6 +64,9 @@ type Array struct {
 	StartsAsGrad bool
 }
 
+// Key returns a's name in a parameter's state in PyTorch.
+func (a Array) Key() string { return a.Suffix[1:] }
+
 // UsedWith reports whether a step with the given flags needs a.
 func (a *Array) UsedWith(flags Flags) bool { return flags&a.Flag == a.Flag }
 

@@ -18,7 +18,7 @@ import "C"
 
 import "sync"
 
-// lend runs a step's members on PyTorch's OpenMP threads. Those spin after each of its
+// lend runs a step's members on the caller's OpenMP threads. Those spin after each of its
 // operations, so threads of Go's own would have to compete with them for the cores.
 //
 // It always asks for the whole team: libgomp ends the threads that a smaller one leaves out.

@@ -3,35 +3,26 @@
 package main
 
 import (
-	"fmt"
 	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
+	"github.com/simdop/simdop/adam/internal/store"
 )
 
-// A repackRequest converts between two moments in float32 and packed ones.
-type repackRequest struct {
-	outcome outcome
-	unpack  int64 // 0 to pack
-	length  int64
-	m, v    *float32
-	pairs   unsafe.Pointer
-}
-
-func (r *repackRequest) repack() error {
-	m, v := unsafe.Slice(r.m, r.length), unsafe.Slice(r.v, r.length)
-	if r.unpack != 0 {
-		for i := range m {
-			m[i], v[i] = format.Packed.LoadPair(r.pairs, i)
-		}
-		return nil
-	}
-	if x, found := kernel.FindOverflow(unsafe.Pointer(r.v), format.Float32, len(v), format.Packed); found {
-		return fmt.Errorf("exp_avg_sq has %v, which packed moments cannot hold", x)
+// pack returns 0, or else writes nothing and returns a second moment that is too large.
+func pack(m, v []float32, pairs unsafe.Pointer) float64 {
+	if x, found := kernel.FindOverflow(store.Address(v), format.Float32, len(v), format.Packed); found {
+		return x
 	}
 	for i := range m {
-		format.Packed.StorePair(r.pairs, i, m[i], v[i])
+		format.Packed.StorePair(pairs, i, m[i], v[i])
 	}
-	return nil
+	return 0
+}
+
+func unpack(m, v []float32, pairs unsafe.Pointer) {
+	for i := range m {
+		m[i], v[i] = format.Packed.LoadPair(pairs, i)
+	}
 }

@@ -8,23 +8,19 @@ import (
 	"unsafe"
 )
 
-func TestRepackGoesBothWaysAndRefusesWhatDoesNotFit(t *testing.T) {
+func TestPackingGoesBothWaysAndRefusesWhatDoesNotFit(t *testing.T) {
 	var pairs [2]uint16
-	repack := func(unpack int64, m, v *[2]float32) int64 {
-		r := &repackRequest{unpack: unpack, length: 2, m: &m[0], v: &v[0], pairs: unsafe.Pointer(&pairs)}
-		simdop_repack(unsafe.Pointer(r))
-		return r.outcome.status
-	}
 	m, v := [2]float32{0.5, -2}, [2]float32{1, 16}
-	if status := repack(0, &m, &v); status != succeeded {
-		t.Fatalf("packing gives status %d", status)
+	if tooLarge := simdop_pack(2, &m[0], &v[0], unsafe.Pointer(&pairs)); tooLarge != 0 {
+		t.Fatalf("packing refuses %v", tooLarge)
 	}
 	packed := pairs
-	if status := repack(0, &[2]float32{1, 1}, &[2]float32{4, math.MaxFloat32}); status != refused || pairs != packed {
-		t.Errorf("too large a moment gives status %d and %x, want %d and %x", status, pairs, refused, packed)
+	tooLarge := pack([]float32{1, 1}, []float32{4, math.MaxFloat32}, unsafe.Pointer(&pairs))
+	if tooLarge != math.MaxFloat32 || pairs != packed {
+		t.Errorf("too large a moment gives %v and %x, want itself and %x", tooLarge, pairs, packed)
 	}
 	var gotM, gotV [2]float32
-	repack(1, &gotM, &gotV)
+	simdop_unpack(2, &gotM[0], &gotV[0], unsafe.Pointer(&pairs))
 	isClose := func(a, b [2]float32) bool { return math.Hypot(float64(a[0]-b[0]), float64(a[1]-b[1])) < 0.05 }
 	if !isClose(gotM, m) || !isClose(gotV, v) {
 		t.Errorf("unpacking gives %v and %v, want about %v and %v", gotM, gotV, m, v)

@@ -3,109 +3,155 @@
 package main
 
 import (
-	"slices"
-	"strings"
+	"math"
+	"runtime"
 	"testing"
 	"unsafe"
 
-	"github.com/simdop/simdop/adam/internal/engine"
 	"github.com/simdop/simdop/adam/internal/format"
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
 
-func nameOf(text string) (n name) {
-	copy(n[:], text)
-	return n
+func TestTheHeaderHasGosConstants(t *testing.T) {
+	got := [...]int{headerGrad, headerValue, headerRoles, headerHyperparameters}
+	if want := [...]int{int(rule.Grad), int(rule.Value), int(kernel.Roles), len(rule.Hyper{}.Values)}; got != want {
+		t.Errorf("entry.h has %v, want %v", got, want)
+	}
 }
+
+// set writes a Go number to a field of a C type, which a test cannot name.
+func set[T ~uint8 | ~float64](field *T, value float64) { *field = T(value) }
 
 const length = 64
 
-// A tensor is a parameter with its state, as Python holds them.
+// A tensor is a parameter with its state, as a caller holds them.
 type tensor struct {
 	arrays [kernel.Roles][length]uint64 // room for any format
-	steps  float32
+	count  float32
 }
 
-// newRequest returns Adam's step, at a rate of 0.25, of one parameter whose value is 0 and whose gradient is 3.
-// All but its master copy is bfloat16, so that every option bears on the result.
-func newRequest(t *testing.T) (*stepRequest, *tensor) {
-	x := new(tensor)
-	b := &batch{hyper: [12]float64{0.25, 0.9, 0.99, 1e-8}, count: 1, indices: new(int64(7)), lengths: new(int64(length)), steps: new(&x.steps)}
-	for role := range kernel.Roles {
-		b.columns[role] = column{nameOf("BF16"), new(unsafe.Pointer(&x.arrays[role]))}
+func (x *tensor) weight() float64 {
+	return format.Float32.Load(unsafe.Pointer(&x.arrays[kernel.Master]), length-1)
+}
+
+// A caller has two parameters whose values are 0 and whose gradients are 3, and steps them with Adam at a rate of 0.25.
+// All but their master copies is bfloat16, so that every option bears on the result.
+type caller struct {
+	request
+	groups  [2]requestGroup
+	params  [2]requestParam
+	tensors [2]tensor
+}
+
+func newCaller(t *testing.T) *caller {
+	c := new(caller)
+	c.options = requestOptions{moments: 1, threads: 1, has_master: true}
+	c.scale = 1
+	c.request.groups, c.group_count = &c.groups[0], 2
+	c.request.params, c.param_count = &c.params[0], 2
+	for i := range c.params {
+		for k, value := range []float64{0.25, 0.9, 0.99, 1e-8} {
+			set(&c.groups[i].values[k], value)
+		}
+		x, p := &c.tensors[i], &c.params[i]
+		*p = requestParam{has_grad: true, length: length, count: unsafe.Pointer(&x.count)}
+		for role := range kernel.Roles {
+			p.arrays[role] = unsafe.Pointer(&x.arrays[role])
+			set(&p.formats[role], float64(format.BFloat16))
+		}
+		set(&p.formats[kernel.Master], float64(format.Float32))
+		for k := range length {
+			format.BFloat16.Store(p.arrays[rule.Grad], k, 3)
+		}
 	}
-	b.columns[kernel.Master].dtype = nameOf("F32")
-	for i := range length {
-		format.BFloat16.Store(unsafe.Pointer(&x.arrays[rule.Grad]), i, 3)
+	c.open(t)
+	return c
+}
+
+func (c *caller) open(t *testing.T) {
+	handle := simdop_open()
+	*(*uintptr)(unsafe.Pointer(&c.session)) = handle
+	t.Cleanup(func() { simdop_close(handle) })
+}
+
+func text[T ~int8 | ~uint8](chars []T) (s string) {
+	for i := 0; chars[i] != 0; i++ {
+		s += string(rune(chars[i]))
 	}
-	r := &stepRequest{options: options{rule: nameOf("adam"), moments: int64(engine.BFloat16), threads: 1}, scale: 1, count: 1, batches: b}
-	t.Cleanup(func() { simdop_release(r.handle) })
-	return r, x
+	return s
 }
 
-func (x *tensor) value() float64 {
-	return format.BFloat16.Load(unsafe.Pointer(&x.arrays[rule.Value]), length-1)
+// step returns the zero stepFault if it succeeds.
+func (c *caller) step() stepFault {
+	simdop_step(&c.request)
+	f := &c.fault
+	if f.kind[0] == 0 {
+		return stepFault{}
+	}
+	return stepFault{text(f.kind[:]), int(f.index), int(f.other_index), text(f.field[:]), text(f.other_field[:])}
 }
 
-func (r *stepRequest) call() { simdop_step(unsafe.Pointer(r)) }
-
-func (o *outcome) text() string { return string(o.message[:slices.Index(o.message[:], 0)]) }
+func isNear(a, b float64) bool { return math.Abs(a-b) < 0.01 }
 
 func TestAStepWorksInTheCallersMemory(t *testing.T) {
-	r, x := newRequest(t)
-	r.options.maxNorm = 100
-	r.scale = 2
-	r.call()
-	if r.outcome.status != succeeded || x.value() != -0.25 || x.steps != 1 || r.gradNorm != 12 || r.skipped != 0 {
-		t.Fatalf("got the value %v, %v steps and the norm %v, want -0.25, 1 and 12; %s", x.value(), x.steps, r.gradNorm, r.outcome.text())
+	c := newCaller(t)
+	c.options.max_norm = 100
+	c.scale = 2
+	c.params[1] = requestParam{}
+	x := &c.tensors[0]
+	if f := c.step(); f.kind != "" || !isNear(x.weight(), -0.25) || x.count != 1 || c.grad_norm != 12 || bool(c.skipped) {
+		t.Fatalf("got the weight %v, %v steps and the norm %v, want -0.25, 1 and 12; %+v", x.weight(), x.count, c.grad_norm, f)
 	}
 
 	const bfloat16NaNs = 0x7fc0_7fc0_7fc0_7fc0
 	x.arrays[rule.Grad][0] = bfloat16NaNs
 	before := *x
-	r.call()
-	if r.skipped != 1 || *x != before {
+	c.step()
+	if !bool(c.skipped) || *x != before {
 		t.Error("a gradient of NaN must skip the step, and change nothing")
 	}
 	x.arrays[rule.Grad][0] = 0
-	r.call()
-	if r.skipped != 0 || x.steps != 2 {
+	c.step()
+	if bool(c.skipped) || x.count != 2 {
 		t.Error("the step after a skipped one must count")
 	}
 }
 
 func TestAChangeBetweenStepsCountsAsInANewSession(t *testing.T) {
 	type result struct {
-		tensor  tensor
-		outcome outcome
+		tensors [2]tensor
+		fault   stepFault
 	}
-	secondStep := func(change func(*stepRequest), inNewSession bool) result {
-		r, x := newRequest(t)
-		r.call()
-		change(r)
+	secondStep := func(change func(*caller), inNewSession bool) result {
+		c := newCaller(t)
+		c.groups[1].values[0] = 1
+		c.step()
+		change(c)
 		if inNewSession {
-			simdop_release(r.handle)
-			r.handle = 0
+			c.open(t)
 		}
-		r.call()
-		return result{*x, r.outcome}
+		fault := c.step()
+		return result{c.tensors, fault}
 	}
-	unchanged := secondStep(func(*stepRequest) {}, false)
-	for what, change := range map[string]func(*stepRequest){
-		"the rule":       func(r *stepRequest) { r.options.rule = nameOf("lion") },
-		"maxNorm":        func(r *stepRequest) { r.options.maxNorm = 1 },
-		"moments":        func(r *stepRequest) { r.options.moments = int64(engine.Full) },
-		"noMaster":       func(r *stepRequest) { r.options.noMaster = 1 },
-		"the seed":       func(r *stepRequest) { r.options.seed = 1 },
-		"the threads":    func(r *stepRequest) { r.options.threads = -1 },
-		"the rate":       func(r *stepRequest) { r.batches.hyper[0] = 1 },
-		"an index":       func(r *stepRequest) { *r.batches.indices = 8 },
-		"a length":       func(r *stepRequest) { *r.batches.lengths = length / 2 },
-		"a step count":   func(r *stepRequest) { **r.batches.steps = 9 },
-		"a dtype":        func(r *stepRequest) { r.batches.columns[rule.Grad].dtype = nameOf("F32") },
-		"an address":     func(r *stepRequest) { *r.batches.columns[rule.Grad].addresses = unsafe.Pointer(new([length]uint64)) },
-		"the batch list": func(r *stepRequest) { r.count = 0 },
+	unchanged := secondStep(func(*caller) {}, false)
+	for what, change := range map[string]func(*caller){
+		"the rule":       func(c *caller) { c.options.rule = 1 },
+		"max_norm":       func(c *caller) { c.options.max_norm = 1 },
+		"moments":        func(c *caller) { c.options.moments = 0 },
+		"has_master":     func(c *caller) { c.options.has_master = false },
+		"the seed":       func(c *caller) { c.options.seed = 1 },
+		"the threads":    func(c *caller) { c.options.threads = -1 },
+		"the rate":       func(c *caller) { c.groups[0].values[0] = 1 },
+		"a group":        func(c *caller) { c.params[1].group = 1 },
+		"the order":      func(c *caller) { c.params[0], c.params[1] = c.params[1], c.params[0] },
+		"a length":       func(c *caller) { c.params[0].length = length / 2 },
+		"a count":        func(c *caller) { c.tensors[0].count = 9 },
+		"a format":       func(c *caller) { c.params[0].formats[rule.Grad] = 0 },
+		"an address":     func(c *caller) { c.params[0].arrays[rule.Grad] = unsafe.Pointer(new([length]uint64)) },
+		"a gradient":     func(c *caller) { c.params[0] = requestParam{} },
+		"a tie":          func(c *caller) { c.params[1].arrays[rule.Value] = c.params[0].arrays[rule.Value] },
+		"the parameters": func(c *caller) { c.param_count = 1 },
 	} {
 		want := secondStep(change, true)
 		if want == unchanged {
@@ -117,27 +163,53 @@ func TestAChangeBetweenStepsCountsAsInANewSession(t *testing.T) {
 	}
 }
 
-func TestAnErrorIsReportedAndChangesNothing(t *testing.T) {
-	for _, c := range []struct {
-		spoil  func(*stepRequest)
-		status int64
-		want   string
-	}{
-		{func(r *stepRequest) { r.options.maxNorm = -1 }, refused, "MaxNorm is -1"},
-		{func(r *stepRequest) { r.options.seed, r.batches.hyper[0] = 1, -1 }, refused, "LR is -1"}, // while the session is built again
-		{func(r *stepRequest) { r.batches.hyper[0] = -1 }, refused, `"7": LR is -1`},
-		{func(r *stepRequest) { **r.batches.steps = 0.5 }, refused, `"7": step is 0.5`},
-		{func(r *stepRequest) { r.batches.columns[rule.Grad] = r.batches.columns[rule.Value] }, refused, `"7": `},
-		{func(r *stepRequest) { *r.batches.steps = nil }, panicked, errPanic.Error()},
+func TestAParameterThatIsListedTwiceStepsInTurn(t *testing.T) {
+	c := newCaller(t)
+	c.options.max_norm = 100
+	c.params[1] = c.params[0]
+	x := &c.tensors[0]
+	if f := c.step(); f.kind != "" || x.count != 2 || !isNear(x.weight(), -0.5) || !isNear(float64(c.grad_norm), 24*math.Sqrt2) {
+		t.Errorf("got %v steps, the weight %v and the norm %v, want 2, -0.5 and 33.9; %+v", x.count, x.weight(), c.grad_norm, f)
+	}
+}
+
+func TestFaultsHaveAKindAnIndexAndAFieldAndChangeNothing(t *testing.T) {
+	for want, damage := range map[stepFault]func(*caller){
+		{"range", 1, 1, "lr", ""}:            func(c *caller) { c.groups[1].values[0] = -1e-11 },
+		{"range", 0, 0, "betas[1]", ""}:      func(c *caller) { c.groups[0].values[2] = 1 },
+		{"packed", 1, 1, "amsgrad", ""}:      func(c *caller) { c.options.moments, c.groups[1].values[6] = 2, 1 },
+		{"count", 1, 0, "step", ""}:          func(c *caller) { c.tensors[1].count = 0.5 },
+		{"scale", 0, 0, "", ""}:              func(c *caller) { c.scale = 0 },
+		{"overlap", 1, 0, "grad", "exp_avg"}: func(c *caller) { c.params[1].arrays[rule.Grad] = c.params[0].arrays[rule.FirstMoment] },
+		{"conflict", 0, 0, "nesterov", "momentum"}: func(c *caller) {
+			c.options.rule = 3
+			c.groups[0] = requestGroup{}
+			c.groups[0].values[rule.SGD.Index("Nesterov")] = 1
+		},
 	} {
-		r, x := newRequest(t)
-		r.call()
-		c.spoil(r)
-		before := *x
-		r.call()
-		r.call() // which must not find the fault accepted
-		if r.outcome.status != c.status || !strings.HasPrefix(r.outcome.text(), c.want) || *x != before {
-			t.Errorf("got status %d and %q, want %d and %q with nothing changed", r.outcome.status, r.outcome.text(), c.status, c.want)
+		c := newCaller(t)
+		damage(c)
+		before := c.tensors
+		if got := c.step(); got != want || c.tensors != before {
+			t.Errorf("got %+v, want %+v and no change", got, want)
 		}
+	}
+}
+
+func TestARateJustBelowZeroIsZero(t *testing.T) {
+	c := newCaller(t)
+	c.groups[0].values[0] = -1.85e-20
+	if f := c.step(); f.kind != "" || c.tensors[0].weight() != 0 || c.tensors[0].count != 1 {
+		t.Errorf("got the weight %v after %v steps, want 0 after 1; %+v", c.tensors[0].weight(), c.tensors[0].count, f)
+	}
+}
+
+func TestGoMayRunOnEachOfTheCallersThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	c := newCaller(t)
+	c.options.threads = 3
+	c.step()
+	if got := runtime.GOMAXPROCS(0); got != 3 {
+		t.Errorf("GOMAXPROCS is %d, want 3", got)
 	}
 }

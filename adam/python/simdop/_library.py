@@ -1,4 +1,4 @@
-"""The Go library, and the structs that its functions take. They mirror those in ../entry."""
+"""Loading the Go library."""
 
 import contextlib
 import ctypes
@@ -6,116 +6,48 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
-from ctypes import c_char, c_double, c_int64, c_uint64, c_void_p
+from ctypes import c_double, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import torch
 
-# Which of a parameter's arrays a column holds.
-GRAD, VALUE, FIRST_MOMENT, SECOND_MOMENT, MAX_SECOND_MOMENT, MASTER = ROLES = range(6)
-
-Name = c_char * 8
-
-
-class Outcome(ctypes.Structure):
-    _fields_ = [("status", c_int64), ("message", c_char * 1024)]
-
-
-class Column(ctypes.Structure):
-    _fields_ = [("dtype", Name), ("addresses", c_void_p)]
-
-
-class Batch(ctypes.Structure):
-    _fields_ = [
-        ("hyper", c_double * 12),
-        ("count", c_int64),
-        ("indices", c_void_p),
-        ("lengths", c_void_p),
-        ("steps", c_void_p),
-        ("columns", Column * len(ROLES)),
-    ]
-
-
-class StepRequest(ctypes.Structure):
-    _fields_ = [
-        ("outcome", Outcome),
-        ("handle", c_void_p),
-        ("rule", Name),
-        ("max_norm", c_double),
-        ("moments", c_int64),
-        ("no_master", c_int64),
-        ("seed", c_uint64),
-        ("threads", c_int64),
-        ("parallel", c_void_p),
-        ("scale", c_double),
-        ("count", c_int64),
-        ("batches", ctypes.POINTER(Batch)),
-        ("grad_norm", c_double),
-        ("skipped", c_int64),
-    ]
-
-
-class RepackRequest(ctypes.Structure):
-    _fields_ = [
-        ("outcome", Outcome),
-        ("unpack", c_int64),
-        ("length", c_int64),
-        ("m", c_void_p),
-        ("v", c_void_p),
-        ("pairs", c_void_p),
-    ]
-
+from . import _walk
 
 _IMPORTED_IN = os.getpid()
+_loaded_in: int | None = None  # the process in which Go has started
 
 
-def call(function: str, request: StepRequest | RepackRequest) -> None:
-    """Raise ValueError if Go refuses the request, and RuntimeError if it panics."""
-    library, loaded_in = _load()
-    if loaded_in != os.getpid():
+def library() -> ctypes.CDLL:
+    """Return the library, which this process may call."""
+    if is_forked():
         raise RuntimeError(
             "simdop cannot run in a process that was forked after its first use, since Go's threads are gone "
             'there; start the process with "spawn" or "forkserver"'
         )
-    getattr(library, function)(ctypes.byref(request))
-    if request.outcome.status != 0:
-        kind = ValueError if request.outcome.status == 1 else RuntimeError
-        raise kind(request.outcome.message.decode(errors="replace"))
+    return _load()
 
 
-class Session:
-    """Go's side of one optimizer: a cache, which holds none of its numbers."""
-
-    def __init__(self) -> None:
-        self._handle: int | None = None
-
-    def step(self, request: StepRequest) -> None:
-        request.handle = self._handle
-        # A forked child has lost the threads of OpenMP's team too.
-        request.parallel = _openmp() if os.getpid() == _IMPORTED_IN else None
-        request.threads = torch.get_num_threads()
-        try:
-            call("simdop_step", request)
-        finally:
-            self._handle = request.handle
-
-    def __del__(self) -> None:
-        if self._handle and not sys.is_finalizing():
-            library, loaded_in = _load()
-            if loaded_in == os.getpid():
-                library.simdop_release(c_void_p(self._handle))
+def is_forked() -> bool:
+    return _loaded_in is not None and _loaded_in != os.getpid()
 
 
 @functools.cache
-def _load() -> tuple[ctypes.CDLL, int]:
-    """Return the library, and the process that has loaded it."""
-    path = Path(__file__).with_name("libsimdop.so")
-    if not path.exists():
-        raise ImportError(f"{path} is missing; install this package with pip, which builds it")
+def _load() -> ctypes.CDLL:
+    global _loaded_in
     with _keeping_file_limit():
-        library = ctypes.CDLL(str(path))
-        library.simdop_repack(ctypes.byref(RepackRequest()))  # a first call waits until Go has started
-    return library, os.getpid()
+        loaded = ctypes.CDLL(str(Path(__file__).with_name("libsimdop.so")))
+        _loaded_in = os.getpid()
+        loaded.simdop_open.restype = c_size_t
+        loaded.simdop_close.argtypes = [c_size_t]
+        loaded.simdop_pack.restype = c_double
+        loaded.simdop_pack.argtypes = loaded.simdop_unpack.argtypes = [c_int64, c_void_p, c_void_p, c_void_p]
+        loaded.simdop_close(loaded.simdop_open())  # a first call waits until Go has started
+    _walk.start(torch, _address(loaded.simdop_step))
+    return loaded
+
+
+def _address(function: object) -> int:
+    return ctypes.cast(function, c_void_p).value or 0  # type: ignore[arg-type]
 
 
 @contextlib.contextmanager
@@ -132,7 +64,8 @@ def _keeping_file_limit() -> Iterator[None]:
 
 
 @functools.cache
-def _openmp() -> int | None:
-    """Return the address of GOMP_parallel in the OpenMP library that PyTorch itself uses, if it has one."""
-    function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    return ctypes.cast(function, c_void_p).value if function else None
+def openmp() -> int:
+    """Return the address of GOMP_parallel in the OpenMP library that PyTorch itself uses, or else 0."""
+    if os.getpid() != _IMPORTED_IN:  # a forked child has lost the threads of OpenMP's team
+        return 0
+    return _address(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None))

@@ -1,137 +1,85 @@
-"""What all the optimizers share: a step checks tensors, and hands their addresses to Go in one call."""
+"""What all the optimizers share. It stands before a class of PyTorch's among the bases, and takes over its step."""
 
 import math
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from . import _library, _state, _tensors
+from . import _errors, _rules, _state, _tensors
+from ._errors import Group
+from ._session import Session
 from ._state import State
-from ._step import Batch, Group, Step, batches_of
 
 Params = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
 
-# PyTorch's options that simdop lacks, each with the one value that it takes.
-UNSUPPORTED = {"capturable": False, "differentiable": False, "dampening": 0, "lr_decay": 0}
-
-# What Python calls the things that Go's errors name.
-WORDS = {
-    "LR": "lr",
-    "Beta1": "betas[0]",
-    "Beta2": "betas[1]",
-    "Eps": "eps",
-    "WeightDecay": "weight_decay",
-    "Momentum": "momentum",
-    "Nesterov": "nesterov",
-    "AMSGrad": "amsgrad",
-    "Full": '"full"',
-    "BFloat16": '"bfloat16"',
-    "Packed": '"packed"',
-    "turn NoMaster off": "set master=True",
-}
+# The arguments that hold for the whole optimizer. A wrapper may have copied them into the groups that it saved.
+_WHOLE_OPTIMIZER = ("moments", "master", "max_norm", "seed")
 
 
 class Optimizer(torch.optim.Optimizer):
-    """The base of simdop's optimizers. A subclass names its rule, its hyperparameters and its moments."""
+    """A subclass names its rule, and calls _start and then the constructor of its namesake."""
 
-    _rule: ClassVar[bytes]  # as Go names it
+    _rule: ClassVar[str]  # as Go names it
 
-    # With this, GradScaler hands its scale to step, which saves a pass and allows float16 gradients.
-    _step_supports_amp_scaling = True
-
-    def __init__(
-        self, params: Params, defaults: Group, moments: str, master: bool, max_norm: float | None, seed: int
+    def _start(
+        self, defaults: Group, moments: str, master: bool, max_norm: float | None, seed: int, initial: float = 0
     ) -> None:
-        if moments not in _state.PRECISIONS:
-            raise ValueError(f'moments is {moments!r}; it must be "full", "bfloat16" or "packed"')
+        """Take the arguments that the namesake must not see, or lacks in some versions."""
+        if moments not in _rules.PRECISIONS:
+            raise ValueError(f"moments is {moments!r}; it must be one of {', '.join(map(repr, _rules.PRECISIONS))}")
         if not 0 <= seed < 2**64:
             raise ValueError(f"seed is {seed}; it must be from 0 to below 2**64")
-        self._storage = _state.Storage(moments, bool(master))
-        self._seed = seed
+        self._storage = _state.Storage(_rules.RULES[self._rule], moments, bool(master), initial)
+        self._seed = int(seed)
+        self._session = Session(self._storage, self._seed)
+        self._given_defaults = defaults
         self.max_norm = max_norm
         self.grad_norm = 0.0  # of the last step, before clipping; only taken with max_norm
         self.skipped = False  # the last step found a gradient that is not finite, and changed nothing
-        self._start_session()
-        super().__init__(params, defaults)
 
-    def _start_session(self) -> None:
-        self._session = _library.Session()
-        self._known_addresses: dict[tuple[int, str], list[int]] = {}  # by a batch's first index and a key
+    @property
+    def max_norm(self) -> float | None:
+        return self._max_norm
 
-    def _hyperparameters(self, group: Group) -> tuple[Any, ...]:
-        """Return a group's numbers and flags, in the order in which Go's rule declares them."""
-        raise NotImplementedError
+    @max_norm.setter
+    def max_norm(self, max_norm: float | None) -> None:
+        if max_norm is not None:
+            if not max_norm > 0:
+                raise ValueError(f"max_norm is {max_norm}; it must be positive, or None for no clipping")
+            for p in self._parameters() if hasattr(self, "param_groups") else ():
+                _state.check_clippable(p)
+            max_norm = min(float(max_norm), sys.float_info.max)
+        self._max_norm = max_norm
 
-    def _moments(self, group: Group) -> tuple[str, ...]:
-        """Return the keys of the moments that a step of a group needs."""
-        raise NotImplementedError
+    def _parameters(self) -> list[Tensor]:
+        return [p for group in self.param_groups for p in group["params"]]
 
-    def _initial_moment(self, group: Group) -> float:
-        return 0.0
+    @property
+    def _step_supports_amp_scaling(self) -> bool:
+        """Ask GradScaler to leave unscaling to the step, but only for float16 gradients, which it would refuse."""
+        return any(p.grad is not None and p.grad.dtype == torch.float16 for p in self._parameters())
 
     def __getstate__(self) -> dict[str, Any]:
-        ours = ("_storage", "_seed", "max_norm", "grad_norm", "skipped")
+        ours = ("_storage", "_seed", "_max_norm", "grad_norm", "skipped")
         return super().__getstate__() | {name: getattr(self, name) for name in ours}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._start_session()
+        self._session = Session(self._storage, self._seed)
 
     def add_param_group(self, param_group: Group) -> None:
-        if isinstance(param_group, dict):
-            self._validate([self.defaults | param_group])
+        self.defaults |= vars(self).pop("_given_defaults", {})  # the constructor is adding its first group
         super().add_param_group(param_group)
-
-    def _validate(self, groups: list[Group]) -> None:
-        """Have Go check the options and hyperparameters, by a step of no parameters."""
-        self._call(_library.Session(), [self._describe_group(group) for group in groups], 1.0)
-
-    def _describe_group(self, group: Group) -> _library.Batch:
-        for name, only in UNSUPPORTED.items():
-            if group.get(name, only) != only:
-                raise ValueError(f"{name} is {group[name]!r}, and simdop supports only {only!r}")
-        return _library.Batch(hyper=tuple(map(float, self._hyperparameters(group))))
-
-    def _call(self, session: _library.Session, batches: list[_library.Batch], scale: float) -> _library.StepRequest:
-        if self.max_norm is not None and not self.max_norm > 0:
-            raise ValueError(f"max_norm is {self.max_norm}; it must be positive, or None for no clipping")
-        request = _library.StepRequest(
-            rule=self._rule,
-            max_norm=min(float(self.max_norm or 0), sys.float_info.max),
-            moments=_state.PRECISIONS.index(self._storage.moments),
-            no_master=not self._storage.master,
-            seed=self._seed,
-            scale=scale,
-            count=len(batches),
-            batches=(_library.Batch * len(batches))(*batches),
-        )
         try:
-            session.step(request)
-        except ValueError as error:
-            message = re.sub(rf"\b({'|'.join(WORDS)})\b", lambda match: WORDS[match[1]], str(error))
-            raise ValueError(re.sub(r'"(\d+)"', lambda match: self._name(int(match[1])), message)) from None
-        return request
-
-    def _name(self, index: int) -> str:
-        """Name the parameter that has an index among all."""
-        for number, group in enumerate(self.param_groups):
-            if index < len(group["params"]):
-                names = group.get("param_names", ())
-                return repr(names[index]) if index < len(names) else f"parameter {index} of group {number}"
-            index -= len(group["params"])
-        return "a parameter"
-
-    @contextmanager
-    def _naming(self, index: int) -> Iterator[None]:
-        try:
-            yield
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise type(error)(f"{self._name(index)}: {error}") from None
+            self._session.validate([param_group])
+            for p in param_group["params"] if self.max_norm is not None else ():
+                _state.check_clippable(p)
+        except Exception:
+            self.param_groups.pop()
+            raise
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. Return the closure's loss, if there is one."""
@@ -139,49 +87,25 @@ class Optimizer(torch.optim.Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        if getattr(self, "found_inf", False):  # set by GradScaler, as is grad_scale
-            self.grad_norm, self.skipped = math.inf, True
-            return loss
-        scale = getattr(self, "grad_scale", None)
-        with torch.no_grad():
-            self._step(1.0 if scale is None else float(scale))
+        self._native_step()
         return loss
 
-    def _step(self, scale: float) -> None:
-        batches = self._gather()
-        step = Step(self)
-        try:
-            request = self._call(self._session, [step.describe(batch) for batch in batches], scale)
-        except BaseException:
-            step.take_back_new_state()
-            raise
-        self.grad_norm, self.skipped = request.grad_norm, bool(request.skipped)
-        self._known_addresses = step.addresses
-        if self.skipped:
-            step.take_back_new_state()
+    @torch.compiler.disable
+    def _native_step(self) -> None:
+        if getattr(self, "found_inf", False):  # set by GradScaler, as is grad_scale
+            self.grad_norm, self.skipped = math.inf, True
             return
-        step.finish()
+        scale = getattr(self, "grad_scale", None)
+        self._session.step(self.param_groups, self.state, self, self._max_norm or 0, 1 if scale is None else scale)
 
-    def _gather(self) -> list[Batch]:
-        batches: list[Batch] = []
-        first = 0
-        for group in self.param_groups:
-            batches += batches_of(group, first)
-            first += len(group["params"])
-        return batches
-
-    def _state_types(self, group: Group, p: Tensor) -> dict[str, torch.dtype]:
-        return self._storage.types(self._moments(group), p.dtype)
-
-    def _new_state(self, key: str, dtype: torch.dtype, group: Group, p: Tensor) -> Tensor:
-        if key == "step":
-            return _state.new_count()
-        if key == "master":
-            return _state.converted(p, p, dtype, key)
-        moment = _tensors.new_state(p, dtype)
-        if self._initial_moment(group):
-            _tensors.as_real(moment).fill_(self._initial_moment(group))
-        return moment
+    def state_dict(self) -> dict[str, Any]:
+        saved = super().state_dict()
+        if self._storage.moments == "packed" and any(map(_tensors.is_shard, self._parameters())):
+            # Neither gloo nor NCCL can gather int16.
+            for key, state in saved["state"].items():
+                if _state.PACKED in state:
+                    saved["state"][key] = state | {_state.PACKED: state[_state.PACKED].int()}
+        return saved
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Load the state of one of these optimizers or of PyTorch's, and convert its moments to our precision."""
@@ -190,16 +114,17 @@ class Optimizer(torch.optim.Optimizer):
         states: dict[Tensor, State] = {}
 
         def take_state(_: object, saved: dict[str, Any]) -> dict[str, Any]:
-            groups = [self.defaults | group | {"capturable": False} for group in saved["param_groups"]]
-            self._validate(groups)
+            groups = [self._loaded_group(group) for group in saved["param_groups"]]
+            self._session.validate(groups)
             if [len(group["params"]) for group in groups] != [len(group["params"]) for group in self.param_groups]:
                 return saved  # which the base class refuses
-            others = dict(saved["state"])
-            params = (p for group in self.param_groups for p in group["params"])
-            keys = ((group, key) for group in groups for key in group["params"])
-            for index, (p, (group, key)) in enumerate(zip(params, keys, strict=True)):
-                with self._naming(index):
-                    states[p] = self._adopted(others.pop(key, {}), group, p)
+            keys = [key for group in groups for key in group["params"]]
+            for index, (p, key) in enumerate(zip(self._parameters(), keys, strict=True)):
+                try:
+                    states[p] = self._adopted(saved["state"].get(key, {}), p)
+                except (TypeError, ValueError, RuntimeError) as error:
+                    raise _errors.about(self.param_groups, index, error) from None
+            others = {key: saved["state"][key] for key in saved["state"].keys() - set(keys)}
             return saved | {"state": others, "param_groups": groups}
 
         def put_state(_: object) -> None:
@@ -211,12 +136,16 @@ class Optimizer(torch.optim.Optimizer):
         ):
             super().load_state_dict(state_dict)
 
-    def _adopted(self, state: State, group: Group, p: Tensor) -> State:
+    def _loaded_group(self, saved: Group) -> Group:
+        group = self.defaults | {key: value for key, value in saved.items() if key not in _WHOLE_OPTIMIZER}
+        if group.get("capturable"):  # it was saved on a GPU
+            group["capturable"] = False
+        return group
+
+    def _adopted(self, state: State, p: Tensor) -> State:
         """Return a copy of any optimizer's state for p, as this one stores it. checkpoint.py calls this too."""
-        # A moment whose option is off is kept, though a step has no use for it.
-        types = self._storage.types(_state.OPTIONAL_MOMENTS, p.dtype) | self._state_types(group, p)
         with torch.no_grad():
-            return _state.adopted(state, p, types)
+            return self._storage.adopted(state, p)
 
     def _unpacked(self, state: State, p: Tensor) -> State:
         """Return a state of p with no packed moments, for checkpoint.py."""

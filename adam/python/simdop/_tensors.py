@@ -1,4 +1,4 @@
-"""Checking tensors, and finding the addresses that Go may use."""
+"""Checking tensors, and finding the part of one that is in this process."""
 
 import sys
 from typing import Any
@@ -6,14 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# The types that Go has, as safetensors spells them. int16 holds packed moments.
-GO_TYPES = {
-    torch.float32: b"F32",
-    torch.float64: b"F64",
-    torch.bfloat16: b"BF16",
-    torch.float16: b"F16",
-    torch.int16: b"I16",
-}
 # Go steps a complex number as two real ones, as PyTorch does.
 REAL_TYPES = {torch.complex32: torch.float16, torch.complex64: torch.float32, torch.complex128: torch.float64}
 COMPLEX_TYPES = {real: complex_type for complex_type, real in REAL_TYPES.items()}
@@ -23,19 +15,44 @@ def real_type(dtype: torch.dtype) -> torch.dtype:
     return REAL_TYPES.get(dtype, dtype)
 
 
-def is_sharded(tensor: Tensor) -> bool:
-    """Report whether a tensor is a DTensor. If its module has not been imported, none exists."""
-    module = sys.modules.get("torch.distributed.tensor")
-    return module is not None and isinstance(tensor, getattr(module, "DTensor", ()))
-
-
-def local(tensor: Tensor) -> Tensor:
-    """Return this process's shard of a DTensor, or any other tensor itself."""
-    return tensor.to_local() if is_sharded(tensor) else tensor  # type: ignore[attr-defined]
-
-
 def as_real(tensor: Tensor) -> Tensor:
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def is_distributed(tensor: object) -> bool:
+    """Report whether a tensor is a DTensor. If its module has not been imported, none exists."""
+    modules = (sys.modules.get(name) for name in ("torch.distributed.tensor", "torch.distributed._tensor"))
+    return any(isinstance(tensor, getattr(module, "DTensor", ())) for module in modules)
+
+
+def is_shard(p: Tensor) -> bool:
+    """Report whether other processes may hold other parts of a parameter: it is a DTensor, or FSDP 1 has wrapped it."""
+    is_wrapped = getattr(p, "_is_flat_param", False) or getattr(p, "_fsdp_flattened", False)
+    return is_distributed(p) or is_wrapped and torch.distributed.get_world_size() > 1
+
+
+def local(tensor: Any) -> Tensor:
+    """Return this process's part of a DTensor, or any other tensor itself."""
+    if type(tensor) is Tensor or not is_distributed(tensor):
+        return tensor
+    with torch.no_grad():
+        part = tensor.to_local()
+    return part.trigger_wait() if hasattr(part, "trigger_wait") else part  # a collective may still be writing it
+
+
+def placed_like(tensor: Any, p: Any, what: str) -> Any:
+    """Return a gradient or a tensor of state with the placements of p, if either is a DTensor."""
+    if is_distributed(tensor) != is_distributed(p):
+        raise ValueError(f"{what} must be a DTensor if the parameter is one, and only then")
+    if not is_distributed(p):
+        return tensor
+    if any(placement.is_partial() for placement in p.placements):
+        raise ValueError("it is a Partial DTensor, of which no process holds any whole number")
+    if tensor.placements == p.placements:
+        return tensor
+    if what != "grad":
+        raise ValueError(f"{what} must have the parameter's own placements, {p.placements}")
+    return tensor.detach().redistribute(p.device_mesh, p.placements)
 
 
 def new_state(p: Tensor, dtype: torch.dtype) -> Tensor:
@@ -47,34 +64,8 @@ def new_state(p: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros((*p.shape, 2), dtype=dtype, device=p.device)
 
 
-def types_of(tensors: list[Tensor]) -> set[torch.dtype]:
-    return {tensor.dtype for tensor in tensors}
-
-
-def addresses_of(tensors: list[Tensor], known: list[int]) -> list[int]:
-    """Return the addresses of tensors that are ordinary and have their memory on the CPU, or else [].
-
-    known has the addresses that passed in the step before, for which the slowest test is not repeated.
-    """
-    if not {Tensor, torch.nn.Parameter}.issuperset(map(type, tensors)):
-        return []
-    try:
-        addresses = list(map(Tensor.data_ptr, tensors))
-    except RuntimeError:  # one has no memory of its own, as when it is sparse
-        return []
-    is_plain = addresses == known or all(map(_is_plain_memory, tensors, addresses))
-    return addresses if is_plain else []
-
-
-def _is_plain_memory(tensor: Tensor, address: int) -> bool:
-    """Report whether a contiguous tensor's numbers are at its address. A storage can be shrunk under it."""
-    end = (tensor.storage_offset() + tensor.numel()) * tensor.element_size()
-    has_memory = tensor.numel() == 0 or address != 0 and end <= tensor.untyped_storage().nbytes()
-    return tensor.is_cpu and has_memory and not tensor.is_neg()
-
-
 def check_dense(tensor: Any, what: str) -> Tensor:
-    """Return the local part of a tensor that is dense and on the CPU."""
+    """Return the local part of a tensor that is not sparse, and has its memory on the CPU."""
     if not isinstance(tensor, Tensor):
         raise TypeError(f"{what} is a {type(tensor).__name__}, and must be a tensor")
     tensor = local(tensor)
@@ -88,43 +79,33 @@ def check_dense(tensor: Any, what: str) -> Tensor:
     return tensor
 
 
+def span(tensor: Tensor) -> int:
+    """Return the bytes from a tensor's first element to the end of its last."""
+    last = 0
+    for size, stride in zip(tensor.shape, tensor.stride(), strict=True):
+        last += (size - 1) * stride
+    return (last + 1) * tensor.element_size()
+
+
 def _has_memory(tensor: Tensor) -> bool:
-    last = tensor.storage_offset() + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
     try:
         storage = tensor.untyped_storage()
         is_real = storage.device.type == "cpu" and storage.data_ptr() != 0
     except RuntimeError:  # a subclass that only wraps other tensors
         return False
-    return is_real and (last + 1) * tensor.element_size() <= storage.nbytes()
+    return is_real and tensor.storage_offset() * tensor.element_size() + span(tensor) <= storage.nbytes()
 
 
-def check_writable(tensor: Tensor, what: str) -> None:
-    if any(step == 0 and n > 1 for n, step in zip(tensor.shape, tensor.stride(), strict=True)):
-        raise ValueError(f"{what} is expanded, so its elements overlap; clone it")
+def ordinary(tensor: Tensor) -> Tensor:
+    """Return a tensor over the same memory that has no subclass, needs no gradient, and may be written."""
+    if type(tensor) in (Tensor, torch.nn.Parameter) and not tensor.is_inference():
+        return tensor.detach()
+    alias = torch.empty(0, dtype=tensor.dtype, device="cpu")
+    alias.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+    alias = alias._neg_view() if tensor.is_neg() else alias
+    return alias.conj() if tensor.is_conj() else alias
 
 
 def memory_order(tensor: Tensor) -> list[int]:
     """Return the dimensions from the outermost in memory to the innermost."""
     return sorted(range(tensor.dim()), key=lambda d: -tensor.stride(d))
-
-
-class Staging:
-    """Contiguous stand-ins for the tensors that Go cannot use where they are."""
-
-    def __init__(self) -> None:
-        self._copies: list[Tensor] = []  # which must live until Go returns
-        self._written: list[tuple[Tensor, Tensor]] = []
-
-    def address(self, tensor: Tensor, written: bool) -> int:
-        if tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg():
-            return tensor.data_ptr()
-        copy = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
-        self._copies.append(copy)
-        if written:
-            self._written.append((tensor, copy))
-        return copy.data_ptr()
-
-    def write_back(self) -> None:
-        with torch.inference_mode():  # which may write to any tensor
-            for tensor, copy in self._written:
-                tensor.copy_(copy)

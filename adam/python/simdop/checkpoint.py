@@ -15,7 +15,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -27,25 +27,25 @@ from safetensors.torch import load_file, save_file
 class Rule:
     """What an optimizer keeps for each parameter, by its keys in PyTorch."""
 
-    moments: tuple[str, ...]
+    moments: list[str]
     # Further moments, each with the option of a parameter group that asks for it. They are kept while it is off.
-    optional: dict[str, str] = field(default_factory=dict)
-    counted: bool = True  # it needs a "step"
-    # If the moments exist before the first step, the option that has their value.
-    initial: str | None = None
+    optional: dict[str, str]
+    counted: bool  # it needs a "step"
 
     def moments_for(self, group: dict[str, Any]) -> list[str]:
         """Return the moments that a step of a parameter group needs."""
         return [*self.moments, *(key for key, option in self.optional.items() if group.get(option))]
 
 
-# State that fits several rules is taken for the first one's.
+# State that fits several rules is taken for the first one's. go generate writes this table.
 RULES = {
-    "adam": Rule(("exp_avg", "exp_avg_sq"), {"max_exp_avg_sq": "amsgrad"}),
-    "lion": Rule(("exp_avg",), counted=False),
-    "adagrad": Rule(("sum",), initial="initial_accumulator_value"),
-    "sgd": Rule((), {"momentum_buffer": "momentum"}, counted=False),
+    "adam": Rule(["exp_avg", "exp_avg_sq"], {"max_exp_avg_sq": "amsgrad"}, counted=True),
+    "lion": Rule(["exp_avg"], {}, counted=False),
+    "adagrad": Rule(["sum"], {}, counted=True),
+    "sgd": Rule([], {"momentum_buffer": "momentum"}, counted=False),
 }
+# For a rule whose moments exist before the first step, the option that has their value.
+INITIAL = {"adagrad": "initial_accumulator_value"}
 STATE = (*dict.fromkeys(key for rule in RULES.values() for key in (*rule.moments, *rule.optional)), "step")
 
 MAX_LINKS = 255
@@ -218,22 +218,22 @@ class _File:
         if _is_ours(optimizer):
             if exact is not None:
                 state = (state or {"step": torch.tensor(0.0)}) | {"master": exact}
-            return self._adopt(name, state, p, group, optimizer)
+            return self._adopt(name, state, p, optimizer)
         for key in [key for key in state if key != "step"]:
             # Fused Adam takes for granted that a moment has its parameter's strides and device.
             state[key] = torch.empty_like(p).copy_(self._narrow(f"{name}.{key}", state[key], p))
         return state
 
     def _adopt(
-        self, name: str, state: dict[str, torch.Tensor], p: torch.Tensor, group: dict[str, Any], optimizer: Any
+        self, name: str, state: dict[str, torch.Tensor], p: torch.Tensor, optimizer: Any
     ) -> dict[str, torch.Tensor]:
         """Have one of simdop's optimizers convert a state, and note what that rounds."""
-        adopted = optimizer._adopted(state, group, p)
+        adopted = optimizer._adopted(state, p)
         for key, kept in optimizer._unpacked(adopted, p).items():
             if kept.is_complex() != state.get(key, kept).is_complex():
                 kept = torch.view_as_complex(kept.float())  # PyTorch has no complex bfloat16
             is_whole = key not in state or _same(kept.to(state[key].dtype), state[key]).all()
-            if key == "master" and is_whole:
+            if key == "master" and key in state and is_whole:
                 self.rounded.remove(name)
             elif key != "master" and not is_whole:
                 self.rounded.append(f"{name}.{key}")
@@ -241,7 +241,7 @@ class _File:
 
     def _state(self, name: str, p: torch.Tensor, group: dict[str, Any], rule: str) -> dict[str, torch.Tensor]:
         keys = [key for key in STATE if f"{name}.{key}" in self.unread]
-        initial = RULES[rule].initial
+        initial = INITIAL.get(rule)
         if not keys and initial:
             moments = {key: torch.full_like(p, group.get(initial, 0)) for key in RULES[rule].moments}
             return {"step": torch.tensor(0.0)} | moments
@@ -273,7 +273,7 @@ class _File:
         step = self.unread.pop(name)
         if step.numel() != 1 or not (step.item() >= 0 and float(step).is_integer()):
             raise ValueError(f"{_short(name)!r} is no step count, which is one whole number from 0 up")
-        return self._convert(name, step.double().reshape(()), torch.float32).clone()
+        return step.reshape(()).to(torch.float32 if step.item() < 2**24 else torch.float64, copy=True)
 
     def _narrow(self, name: str, moment: torch.Tensor, p: torch.Tensor) -> torch.Tensor:
         narrow = self._convert(name, moment, p.dtype)

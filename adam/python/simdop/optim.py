@@ -1,6 +1,7 @@
 """Optimizers that take the place of torch.optim's on the CPU.
 
-Each has the arguments of its namesake; foreach and fused are ignored. Four more hold for the whole optimizer:
+Each is a subclass of its namesake, and has its arguments; foreach and fused are ignored.
+Four more hold for the whole optimizer:
 
     moments    "full", "bfloat16" or "packed": how they are stored
     master     False keeps no float32 copy of bfloat16 parameters, and rounds them stochastically
@@ -10,20 +11,19 @@ Each has the arguments of its namesake; foreach and fused are ignored. Four more
 After a step, grad_norm is the norm before clipping, if max_norm is set, and skipped says whether it was skipped.
 """
 
-from typing import Any
-
+import torch
 from torch import Tensor
 
+from ._errors import Group
 from ._optimizer import Optimizer, Params
-from ._step import Group
 
 __all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Lion"]
 
 
-class Adam(Optimizer):
+class Adam(Optimizer, torch.optim.Adam):
     """torch.optim.Adam."""
 
-    _rule = b"adam"
+    _rule = "adam"
 
     def __init__(
         self,
@@ -45,25 +45,17 @@ class Adam(Optimizer):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
-        defaults = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, amsgrad=amsgrad, maximize=maximize)
-        defaults |= dict(foreach=foreach, capturable=capturable, differentiable=differentiable, fused=fused)
-        defaults["decoupled_weight_decay"] = decoupled_weight_decay
-        super().__init__(params, defaults, moments, master, max_norm, seed)
-
-    def _hyperparameters(self, group: Group) -> tuple[Any, ...]:
-        beta1, beta2 = group["betas"]
-        flags = self._is_decoupled(group), group["amsgrad"], group["maximize"]
-        return group["lr"], beta1, beta2, group["eps"], group["weight_decay"], *flags
-
-    def _is_decoupled(self, group: Group) -> bool:
-        return group["decoupled_weight_decay"]
-
-    def _moments(self, group: Group) -> tuple[str, ...]:
-        return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq") if group["amsgrad"] else ("exp_avg", "exp_avg_sq")
+        defaults: Group = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, amsgrad=amsgrad)
+        defaults |= dict(maximize=maximize, foreach=foreach, capturable=capturable, differentiable=differentiable)
+        defaults |= dict(fused=fused, decoupled_weight_decay=decoupled_weight_decay)
+        self._start(defaults, moments, master, max_norm, seed)
+        torch.optim.Adam.__init__(self, params, lr, _floats(betas), eps, weight_decay)
 
 
-class AdamW(Adam):
+class AdamW(Optimizer, torch.optim.AdamW):
     """torch.optim.AdamW, and DeepSpeedCPUAdam's formula."""
+
+    _rule = "adam"
 
     def __init__(
         self,
@@ -84,33 +76,20 @@ class AdamW(Adam):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
-        super().__init__(
-            params,
-            lr,
-            betas,
-            eps,
-            weight_decay,
-            amsgrad,
-            foreach=foreach,
-            maximize=maximize,
-            capturable=capturable,
-            differentiable=differentiable,
-            fused=fused,
-            decoupled_weight_decay=True,
-            moments=moments,
-            master=master,
-            max_norm=max_norm,
-            seed=seed,
-        )
+        defaults: Group = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, amsgrad=amsgrad)
+        defaults |= dict(maximize=maximize, foreach=foreach, capturable=capturable, differentiable=differentiable)
+        defaults |= dict(fused=fused, decoupled_weight_decay=True)
+        self._start(defaults, moments, master, max_norm, seed)
+        torch.optim.AdamW.__init__(self, params, lr, _floats(betas), eps, weight_decay)
 
-    def _is_decoupled(self, group: Group) -> bool:
-        return True  # as in PyTorch, also after loading the state of an Adam
+    def _loaded_group(self, saved: Group) -> Group:
+        return super()._loaded_group(saved) | {"decoupled_weight_decay": True}  # also from an Adam, as in PyTorch
 
 
-class SGD(Optimizer):
-    """torch.optim.SGD, with no dampening."""
+class SGD(Optimizer, torch.optim.SGD):
+    """torch.optim.SGD."""
 
-    _rule = b"sgd"
+    _rule = "sgd"
 
     def __init__(
         self,
@@ -130,22 +109,15 @@ class SGD(Optimizer):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
-        defaults = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay, nesterov=nesterov)
-        ignored = dict(foreach=foreach, fused=fused)
-        defaults |= dict(maximize=maximize, differentiable=differentiable)
-        super().__init__(params, defaults | ignored, moments, master, max_norm, seed)
-
-    def _hyperparameters(self, group: Group) -> tuple[Any, ...]:
-        return group["lr"], group["momentum"], group["weight_decay"], group["nesterov"], group["maximize"]
-
-    def _moments(self, group: Group) -> tuple[str, ...]:
-        return ("momentum_buffer",) if group["momentum"] else ()
+        defaults = dict(maximize=maximize, foreach=foreach, differentiable=differentiable, fused=fused)
+        self._start(defaults, moments, master, max_norm, seed)
+        torch.optim.SGD.__init__(self, params, lr, momentum, dampening, weight_decay, nesterov)
 
 
-class Adagrad(Optimizer):
-    """torch.optim.Adagrad, with no lr_decay."""
+class Adagrad(Optimizer, torch.optim.Adagrad):
+    """torch.optim.Adagrad."""
 
-    _rule = b"adagrad"
+    _rule = "adagrad"
 
     def __init__(
         self,
@@ -165,35 +137,27 @@ class Adagrad(Optimizer):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
-        if not initial_accumulator_value >= 0:
-            raise ValueError(f"initial_accumulator_value is {initial_accumulator_value}; it must be at least 0")
-        defaults: Group = dict(lr=lr, lr_decay=lr_decay, eps=eps, weight_decay=weight_decay, maximize=maximize)
-        defaults |= dict(foreach=foreach, differentiable=differentiable, fused=fused)
-        defaults["initial_accumulator_value"] = initial_accumulator_value
-        super().__init__(params, defaults, moments, master, max_norm, seed)
+        defaults = dict(foreach=foreach, maximize=maximize, differentiable=differentiable, fused=fused)
+        self._start(defaults, moments, master, max_norm, seed, initial_accumulator_value)
+        torch.optim.Adagrad.__init__(self, params, lr, lr_decay, weight_decay, initial_accumulator_value, eps)
+        for p in self._parameters():
+            self._make_state(p)
 
     def add_param_group(self, param_group: Group) -> None:
         super().add_param_group(param_group)
-        # PyTorch's Adagrad has state from the start, and needs it in a state_dict.
-        for p in param_group["params"]:
-            for key in ("step", "sum"):
-                dtype = self._state_types(param_group, p)["sum"]
-                self.state[p][key] = self._new_state(key, dtype, param_group, p)
+        for p in param_group["params"] if self.state else ():  # else the constructor is about to make it
+            self._make_state(p)
 
-    def _hyperparameters(self, group: Group) -> tuple[Any, ...]:
-        return group["lr"], group["eps"], group["weight_decay"], group["maximize"]
-
-    def _moments(self, group: Group) -> tuple[str, ...]:
-        return ("sum",)
-
-    def _initial_moment(self, group: Group) -> float:
-        return group["initial_accumulator_value"]
+    def _make_state(self, p: Tensor) -> None:
+        """Give p all its state from the start, as the namesake does. Distributed checkpoints load only what exists."""
+        if self._storage.serves(p.dtype):
+            self.state[p] = self._storage.lacking({}, p, self._storage.types(p.dtype))
 
 
 class Lion(Optimizer):
     """Lion, of "Symbolic Discovery of Optimization Algorithms" (Chen and others, 2023)."""
 
-    _rule = b"lion"
+    _rule = "lion"
 
     def __init__(
         self,
@@ -209,11 +173,16 @@ class Lion(Optimizer):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
-        super().__init__(params, dict(lr=lr, betas=betas, weight_decay=weight_decay), moments, master, max_norm, seed)
+        if not lr >= 0:
+            raise ValueError(f"lr is {lr}; it must be at least 0")
+        self._start({}, moments, master, max_norm, seed)
+        super().__init__(params, dict(lr=lr, betas=betas, weight_decay=weight_decay, foreach=foreach, fused=fused))
 
-    def _hyperparameters(self, group: Group) -> tuple[Any, ...]:
-        beta1, beta2 = group["betas"]
-        return group["lr"], beta1, beta2, group["weight_decay"]
 
-    def _moments(self, group: Group) -> tuple[str, ...]:
-        return ("exp_avg",)
+def _floats(betas: tuple[float | Tensor, float | Tensor]) -> tuple[float, float]:
+    """Return betas for the namesake to check. Some of its versions refuse integers, or tensors."""
+    for i, beta in enumerate(betas):
+        if isinstance(beta, Tensor) and beta.numel() != 1:
+            raise ValueError(f"Tensor betas[{i}] must be 1-element")
+    beta1, beta2 = betas
+    return float(beta1), float(beta2)

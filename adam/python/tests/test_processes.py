@@ -24,19 +24,19 @@ def test_any_threads_give_the_same_bits(monkeypatch):
         for count in (1, 5):
             torch.set_num_threads(count)
             assert_equal(large_step(), wanted)
-        monkeypatch.setattr(_library, "_openmp", lambda: None)
+        monkeypatch.setattr(_library, "openmp", lambda: 0)
         assert_equal(large_step(), wanted)
     finally:
         torch.set_num_threads(threads)
 
 
 def test_a_step_uses_pytorchs_team(monkeypatch):
-    if _library._openmp() is None:
+    if not _library.openmp():
         pytest.skip("this PyTorch has no GOMP_parallel")
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)
-    real, asked = signature(_library._openmp()), []
+    real, asked = signature(_library.openmp()), []
     spy = signature(lambda member, data, threads, flags: asked.append(threads) or real(member, data, threads, flags))
-    monkeypatch.setattr(_library, "_openmp", lambda: ctypes.cast(spy, ctypes.c_void_p).value)
+    monkeypatch.setattr(_library, "openmp", lambda: ctypes.cast(spy, ctypes.c_void_p).value)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     large_step()
     assert set(asked) == {3}
