@@ -123,13 +123,12 @@ var listed = map[string]map[string]string{
 }
 
 func TestListedExtensionsGiveAnImage(t *testing.T) {
-	directives := map[string]string{arm64: ".arch armv8.6-a+crypto+sha3; "}
 	for triple, extensions := range listed {
 		for extension, forms := range extensions {
 			t.Run(extension+" on "+triple, func(t *testing.T) {
 				var functions []source
 				for i, form := range strings.Split(forms, "; ") {
-					functions = append(functions, source{"f" + strconv.Itoa(i), 8, directives[triple] + form + "; ret"})
+					functions = append(functions, source{"f" + strconv.Itoa(i), 8, form + "; ret"})
 				}
 				if extension == "avxvnniint8" || extension == "avxifma" { // which an older assembler lacks
 					probe := assembler(t, triple, filepath.Join(t.TempDir(), "probe.o"))

@@ -46,14 +46,17 @@ func wantProblem(t *testing.T, image *Image, words ...string) {
 	}
 }
 
+// everyExtension has the flags that let an assembler take what the tests use. For amd64, it takes all.
+var everyExtension = map[string][]string{arm64: {"-march=armv8.6-a+crypto+sha3+sve+fp16"}}
+
 // assembler returns GNU's for an architecture, or else clang's. Either is quick enough for -short.
 func assembler(t *testing.T, triple, output string) *exec.Cmd {
 	t.Helper()
 	if _, err := exec.LookPath(triple + "-as"); err == nil {
-		return exec.Command(triple+"-as", "-o", output)
+		return exec.Command(triple+"-as", append(everyExtension[triple], "-o", output)...)
 	}
 	testtool.NeedToRun(t, exec.Command("clang", "--version"))
-	return exec.Command("clang", "--target="+triple, "-c", "-x", "assembler", "-", "-o", output)
+	return exec.Command("clang", append(everyExtension[triple], "--target="+triple, "-c", "-x", "assembler", "-", "-o", output)...)
 }
 
 func assemble(t *testing.T, triple string, functions ...source) *Object {
@@ -159,9 +162,9 @@ func TestRefusedInstructions(t *testing.T) {
 		{arm64, "ldp x25, x26, [sp]", "x26 holds the stack pointer"},
 		{arm64, "mov w28, #1", "x28 is Go's"},
 		{arm64, "ret x5", "through a pointer"},
-		{arm64, ".arch armv8.1-a; ldadd w0, w1, [x2]", "which needs lse"},
-		{arm64, ".arch armv8.2-a+sve; add z0.b, z0.b, z0.b", "cannot detect"},
-		{arm64, ".arch armv8.2-a+fp16; fadd v0.8h, v0.8h, v0.8h", "cannot tell"},
+		{arm64, "ldadd w0, w1, [x2]", "which needs lse"},
+		{arm64, "add z0.b, z0.b, z0.b", "cannot detect"},
+		{arm64, "fadd v0.8h, v0.8h, v0.8h", "cannot tell"},
 	} {
 		t.Run(c.body, func(t *testing.T) {
 			problems := link(t, c.triple, true, source{"f", 8, c.body + "; ret"}).Problems

@@ -79,7 +79,7 @@ func TestUnknownStackNeedsTheMark(t *testing.T) {
 			"and sp, x0, #-16", "st1 {v0.16b}, [sp], x0", "sub wsp, wsp, #16", "add sp, sp, #4080",
 			"mov x9, #16; cbz x0, 1f; mov x9, #4096; 1: sub sp, sp, x9",
 			"mov x9, #16; ldp x8, x9, [x0]; sub sp, sp, x9",
-			".arch armv8.1-a; mov x9, #16; swp x8, x9, [x0]; sub sp, sp, x9",
+			"mov x9, #16; swp x8, x9, [x0]; sub sp, sp, x9",
 			"mov x9, #16; bl leaf; sub sp, sp, x9",
 			"ret", "b leaf",
 		},
