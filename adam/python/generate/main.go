@@ -36,8 +36,7 @@ from typing import NamedTuple
 class Hyperparameter(NamedTuple):
     key: str  # in a parameter group; empty for a flag that is always off
     is_flag: bool
-    least: float
-    below: float
+    range: str  # of a number
 
 
 class Moment(NamedTuple):
@@ -81,7 +80,11 @@ func rules() string {
 	for number, r := range rule.All {
 		fmt.Fprintf(&text, "    %q: Rule(\n        %d,\n        (\n", r.Name, number)
 		for _, h := range r.Hyperparameters {
-			fmt.Fprintf(&text, "            Hyperparameter(%q, %s, %v, %v),\n", h.Key, boolean(h.IsFlag), h.Min, h.Below)
+			allowed := h.Range()
+			if h.IsFlag {
+				allowed = ""
+			}
+			fmt.Fprintf(&text, "            Hyperparameter(%q, %s, %q),\n", h.Key, boolean(h.IsFlag), allowed)
 		}
 		text.WriteString("        ),\n        (\n")
 		for _, a := range r.State {

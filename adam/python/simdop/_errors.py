@@ -104,7 +104,7 @@ def _of_hyperparameter(kind: str, rule: Rule, group: Group, key: str, other_key:
     if kind == "packed":
         return f'{said}, which moments="packed" cannot serve; use "bfloat16" or "full"'
     declared = next(h for h in rule.hyperparameters if h.key == key)
-    return f"{said}; it must be at least {declared.least:g} and below {declared.below:g}"
+    return f"{said}; it must be {declared.range}"
 
 
 def overlap(groups: list[Group], one: tuple[int, str], other: tuple[int, str]) -> ValueError:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 class Hyperparameter(NamedTuple):
     key: str  # in a parameter group; empty for a flag that is always off
     is_flag: bool
-    least: float
-    below: float
+    range: str  # of a number
 
 
 class Moment(NamedTuple):
@@ -33,15 +32,15 @@ RULES = {
     "adam": Rule(
         0,
         (
-            Hyperparameter("lr", False, 0, 1e+18),
-            Hyperparameter("betas[0]", False, 0, 1),
-            Hyperparameter("betas[1]", False, 0, 1),
-            Hyperparameter("eps", False, 1e-16, 1e+18),
-            Hyperparameter("weight_decay", False, 0, 1e+18),
-            Hyperparameter("decoupled_weight_decay", True, 0, 0),
-            Hyperparameter("amsgrad", True, 0, 0),
-            Hyperparameter("maximize", True, 0, 0),
-            Hyperparameter("", True, 0, 0),
+            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("betas[0]", False, "at least 0 and below 1"),
+            Hyperparameter("betas[1]", False, "at least 0 and below 1"),
+            Hyperparameter("eps", False, "at least 1e-16 and below 1e+18"),
+            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("decoupled_weight_decay", True, ""),
+            Hyperparameter("amsgrad", True, ""),
+            Hyperparameter("maximize", True, ""),
+            Hyperparameter("", True, ""),
         ),
         (
             Moment("exp_avg", 2, ""),
@@ -53,10 +52,10 @@ RULES = {
     "lion": Rule(
         1,
         (
-            Hyperparameter("lr", False, 0, 1e+18),
-            Hyperparameter("betas[0]", False, 0, 1),
-            Hyperparameter("betas[1]", False, 0, 1),
-            Hyperparameter("weight_decay", False, 0, 1e+18),
+            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("betas[0]", False, "at least 0 and below 1"),
+            Hyperparameter("betas[1]", False, "at least 0 and below 1"),
+            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
         ),
         (
             Moment("exp_avg", 2, ""),
@@ -66,10 +65,11 @@ RULES = {
     "adagrad": Rule(
         2,
         (
-            Hyperparameter("lr", False, 0, 1e+18),
-            Hyperparameter("eps", False, 1e-16, 1e+18),
-            Hyperparameter("weight_decay", False, 0, 1e+18),
-            Hyperparameter("maximize", True, 0, 0),
+            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("eps", False, "at least 1e-16 and below 1e+18"),
+            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("maximize", True, ""),
+            Hyperparameter("lr_decay", False, "at least 0 and below 1e+18"),
         ),
         (
             Moment("sum", 3, ""),
@@ -79,11 +79,12 @@ RULES = {
     "sgd": Rule(
         3,
         (
-            Hyperparameter("lr", False, 0, 1e+18),
-            Hyperparameter("momentum", False, 0, 1),
-            Hyperparameter("weight_decay", False, 0, 1e+18),
-            Hyperparameter("nesterov", True, 0, 0),
-            Hyperparameter("maximize", True, 0, 0),
+            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("momentum", False, "at least 0 and below 1"),
+            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("nesterov", True, ""),
+            Hyperparameter("maximize", True, ""),
+            Hyperparameter("dampening", False, "at least 0 and at most 1"),
         ),
         (
             Moment("momentum_buffer", 2, "momentum"),
