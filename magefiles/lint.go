@@ -6,8 +6,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/magefile/mage/sh"
 )
 
 // The modules beside the root's.
@@ -44,11 +47,23 @@ func Lint(ctx context.Context) error {
 		env := variables{"CC": "clang -Wall -Wextra -Werror"}
 		check(".", env, outDir+"/bin/simdop gen --asm --package lint -o "+outDir+"/_lint "+op)
 	}
+	failures = append(failures, lintNativeModule(ctx))
 	check(".", nil, "ruff check .")
 	check(".", nil, "mypy --disallow-untyped-defs --ignore-missing-imports --exclude=adam/python/(build|tests) adam")
 	check(".", nil, "shellcheck .ci/run")
 	check(".", nil, "actionlint")
 	return errors.Join(failures...)
+}
+
+// lintNativeModule compiles the Python package's C against the headers of SIMDOP_PYTHON or python3.
+func lintNativeModule(ctx context.Context) error {
+	headers, err := sh.Output(python(), "-c", "import sysconfig; print(sysconfig.get_path('include'))")
+	if err != nil {
+		return err
+	}
+	sources, _ := filepath.Glob("adam/python/walk/*.c")
+	command := strings.Fields("clang -Wall -Wextra -Werror -fsyntax-only -isystem $HEADERS")
+	return run(ctx, variables{"HEADERS": headers}, append(command, sources...)...)
 }
 
 // Cross builds and vets every package for the other platforms that simdop supports.

@@ -135,11 +135,13 @@ func Compare(ctx context.Context) error {
 
 // Wheel builds the PyTorch package into .build, with the pip and setuptools of SIMDOP_PYTHON or python3.
 func Wheel(ctx context.Context) error {
-	env := variables{"SIMDOP_PYTHON": cmp.Or(os.Getenv("SIMDOP_PYTHON"), "python3")}
+	env := variables{"SIMDOP_PYTHON": python()}
 	return run(ctx, env, "$SIMDOP_PYTHON", "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "--wheel-dir", outDir, "./adam/python")
 }
 
-// Generate rewrites the assembly and the packages of C ops.
+func python() string { return cmp.Or(os.Getenv("SIMDOP_PYTHON"), "python3") }
+
+// Generate rewrites the assembly, Python's table of the rules, and the packages of C ops.
 func Generate(ctx context.Context) error {
 	// A generated package would record the macros and libraries of the user's flags.
 	env := variables{"CFLAGS": "", "LDFLAGS": "", "CC": "gcc"}

@@ -65,11 +65,21 @@ func TestEmulated(ctx context.Context) error { return runSuites(ctx, emulatedSui
 
 // TestPyTorch tests the Python package, and the files that we share with PyTorch, on the Python that SIMDOP_PYTHON names.
 func TestPyTorch(ctx context.Context) error {
-	s := suite{name: "PyTorch", args: []string{"-run=PyTorch|TestPackage", "./adam", "./adam/python"}, cgo: true}
-	if os.Getenv("SIMDOP_PYTHON") == "" {
-		s.missing = errors.New("needs SIMDOP_PYTHON to name a Python with the packages in CONTRIBUTING.md")
+	return runSuites(ctx, pythonSuite("PyTorch", "SIMDOP_PYTHON", "./adam", "./adam/python"))
+}
+
+// TestOldestPyTorch tests the Python package on SIMDOP_OLDEST_PYTHON, which is Python 3.10 with PyTorch 2.1.
+func TestOldestPyTorch(ctx context.Context) error {
+	return runSuites(ctx, pythonSuite("oldest PyTorch", "SIMDOP_OLDEST_PYTHON", "./adam/python"))
+}
+
+func pythonSuite(name, variable string, packages ...string) suite {
+	s := suite{name: name, env: variables{"SIMDOP_PYTHON": os.Getenv(variable)}, cgo: true}
+	s.args = append([]string{"-run=PyTorch|TestPackage"}, packages...)
+	if os.Getenv(variable) == "" {
+		s.missing = errors.New("needs " + variable + " to name a Python with the packages that .ci/run installs")
 	}
-	return runSuites(ctx, s)
+	return s
 }
 
 // newestGo is the latest release of Go, which may be later than that of go.mod.

@@ -1,61 +1,104 @@
-"""Time simdop's AdamW in turn with PyTorch's fused one, in one process with default settings.
+"""Time simdop's optimizers in turn with PyTorch's fused ones, in one process and on the same tensors.
 
-Install the package, and run: python compare.py [ROUNDS]
+Install the package, and run: python compare.py [PATTERN]
 """
 
+import re
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+import models
 import torch
 from simdop import optim
-from torch import nn
+from torch import Tensor, nn
 
 Step = Callable[[], object]
+Pair = tuple[Step, Step]  # ours, and PyTorch's
 
-WIDTH = 768
-BLOCK = [1, 1, 3 * WIDTH, 3, WIDTH, 1, 1, 1, 4 * WIDTH, 4, 4 * WIDTH, 1]  # each tensor's length over WIDTH
-GPT2_SMALL = [WIDTH * rows for rows in [50257, 1024, *BLOCK * 12, 1, 1]]
-
-
-def parameters(lengths: list[int], dtype: torch.dtype = torch.float32) -> list[nn.Parameter]:
-    params = [nn.Parameter(torch.empty(length, dtype=dtype).uniform_(-1, 1)) for length in lengths]
-    for p in params:
-        p.grad = p.detach() * 0.01
-    return params
+RULES: dict[str, dict[str, Any]] = {"AdamW": {}, "SGD": dict(momentum=0.9), "Adagrad": {}}
 
 
-def ours(lengths: list[int], dtype: torch.dtype = torch.float32, **options: Any) -> Step:
-    return optim.AdamW(parameters(lengths, dtype), **options).step
+def optimizers(params: list[Any], name: str = "AdamW", **options: Any) -> tuple[Any, Any]:
+    """Return ours and PyTorch's. They share their moments, since which pages each is given moves a ratio by much."""
+    ours = getattr(optim, name)([dict(p) if isinstance(p, dict) else p for p in params], **RULES[name], **options)
+    theirs = getattr(torch.optim, name)(params, **RULES[name], fused=True)
+    ours.step()
+    theirs.step()
+    for p, state in ours.state.items():
+        theirs.state[p] |= {key: t for key, t in state.items() if t.dim() and t.dtype == torch.float32}
+    return ours, theirs
 
 
-def fused(lengths: list[int]) -> Step:
-    return torch.optim.AdamW(parameters(lengths), fused=True).step
+def plain(make: Callable[[], list[Any]], name: str = "AdamW", **options: Any) -> Pair:
+    ours, theirs = optimizers(make(), name, **options)
+    return ours.step, theirs.step
 
 
-def clipped(masters: list[nn.Parameter]) -> Step:
-    optimizer = torch.optim.AdamW(masters, fused=True)
-
-    def step() -> None:
-        nn.utils.clip_grad_norm_(masters, 1.0)
-        optimizer.step()
-
-    return step
+def clipping(params: list[Tensor], optimizer: torch.optim.Optimizer) -> None:
+    nn.utils.clip_grad_norm_(params, 1.0)
+    optimizer.step()
 
 
-def with_masters(lengths: list[int]) -> Step:
-    params, masters = parameters(lengths, torch.bfloat16), parameters(lengths)
-    step_masters = clipped(masters)
+def clipped(lengths: list[int]) -> Pair:
+    params = models.flat(lengths)
+    ours, theirs = optimizers(params, max_norm=1)
+    return ours.step, partial(clipping, params, theirs)
+
+
+def with_masters(lengths: list[int]) -> Pair:
+    params, masters = models.flat(lengths, torch.bfloat16), models.flat(lengths)
+    theirs = torch.optim.AdamW(masters, fused=True)
 
     @torch.no_grad()
-    def step() -> None:
+    def their_step() -> None:
         torch._foreach_copy_([master.grad for master in masters], [p.grad for p in params])
-        step_masters()
+        clipping(masters, theirs)
         torch._foreach_copy_(params, masters)
 
-    return step
+    return optim.AdamW(params, max_norm=1).step, their_step
+
+
+def iterations(model: nn.Module, batch: Tensor) -> Pair:
+    """Return whole iterations: forward, backward and step."""
+
+    def iterate(optimizer: torch.optim.Optimizer) -> None:
+        optimizer.zero_grad()
+        model(batch).square().mean().backward()
+        optimizer.step()
+
+    ours, theirs = optimizers(models.parameters_of(model))
+    return partial(iterate, ours), partial(iterate, theirs)
+
+
+MODELS: dict[str, Callable[[], list[Any]]] = {
+    "One tensor of 256": lambda: models.flat([256]),
+    "Six tensors, 5,000 parameters": lambda: models.parameters_of(models.mlp(32, 64, 40, 10)),
+    "An MLP of 270,000": lambda: models.parameters_of(models.mlp(784, 256, 256, 10)),
+    "2,000 tensors of 256": lambda: models.flat([256] * 2000),
+    "200 of 256, one transposed": models.one_transposed,
+    "200 of 256, of a subclass": lambda: models.flat([256] * 200, kind=models.Subclass),
+    "200 of 256, in a group each": lambda: [{"params": [p]} for p in models.flat([256] * 200)],
+    "A convolutional network, `channels_last`": lambda: models.parameters_of(models.convolutional()),
+    "GPT-2 small": lambda: models.flat(models.GPT2_SMALL),
+}
+
+
+def rows() -> Iterator[tuple[str, Callable[[], Pair]]]:
+    for name in RULES:
+        for model, make in MODELS.items():
+            yield f"{name}: {model}", partial(plain, make, name)
+    gpt2 = MODELS["GPT-2 small"]
+    yield "Options: `max_norm`", partial(clipped, models.GPT2_SMALL)
+    yield "Options: bfloat16 with masters, `max_norm`", partial(with_masters, models.GPT2_SMALL)
+    for moments in ("bfloat16", "packed"):
+        yield f'Options: `moments="{moments}"`', partial(plain, gpt2, moments=moments)
+    yield "Iteration: the MLP, batch 32", lambda: iterations(models.mlp(784, 256, 256, 10), torch.rand(32, 784))
+    layer = nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+    yield "Iteration: a transformer layer, 512 tokens", lambda: iterations(layer, torch.rand(4, 128, 256))
 
 
 def seconds(step: Step) -> float:
@@ -66,25 +109,26 @@ def seconds(step: Step) -> float:
     return time.perf_counter() - start
 
 
-def compare(name: str, our_step: Step, their_step: Step, rounds: int) -> None:
-    warm_up = 2
-    times = [(seconds(our_step), seconds(their_step)) for _ in range(warm_up + rounds)][warm_up:]
-    low, ratio, high = statistics.quantiles([their_time / our_time for our_time, their_time in times])
-    our_time, their_time = (1000 * statistics.median(column) for column in zip(*times, strict=True))
-    print(f"| {name} | {our_time:.1f} | {their_time:.1f} | **{ratio:.2f}** ±{(high - low) / 2 / ratio:.0%} |")
+def measure(steps: tuple[Step, ...], least_rounds: int = 20, least_seconds: float = 1) -> list[tuple[float, ...]]:
+    """Return the times of each round, in which each step is taken once."""
+    warm_up = 3
+    times: list[tuple[float, ...]] = []
+    end = time.perf_counter() + least_seconds
+    while len(times) < warm_up + least_rounds or time.perf_counter() < end:
+        times.append(tuple(map(seconds, steps)))
+    return times[warm_up:]
 
 
-def main(rounds: int = 30) -> None:
+def main(pattern: str = "") -> None:
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
-    print("| GPT-2 small | simdop, ms | PyTorch, ms | Times as fast |\n|---|---|---|---|")
-    model, small = GPT2_SMALL, [256] * 2000
-    compare("float32", ours(model), fused(model), rounds)
-    compare("`max_norm`", ours(model, max_norm=1), clipped(parameters(model)), rounds)
-    compare("bfloat16 with masters, `max_norm`", ours(model, torch.bfloat16, max_norm=1), with_masters(model), rounds)
-    compare('`moments="bfloat16"`', ours(model, moments="bfloat16"), fused(model), rounds)
-    compare('`moments="packed"`', ours(model, moments="packed"), fused(model), rounds)
-    compare("Instead, 2,000 tensors of 256", ours(small), fused(small), rounds)
+    print("| | simdop, µs | PyTorch, µs | Times as fast |\n|---|---|---|---|")
+    for name, make in rows():
+        if re.search(pattern, name):
+            times = measure(make())
+            low, ratio, high = statistics.quantiles([theirs / ours for ours, theirs in times])
+            ours, theirs = (1e6 * statistics.median(column) for column in zip(*times, strict=True))
+            print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | **{ratio:.2f}** ±{(high - low) / 2 / ratio:.0%} |")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

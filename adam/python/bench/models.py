@@ -1,0 +1,44 @@
+"""The parameters of the models that compare.py steps, each with a gradient."""
+
+import torch
+from torch import Tensor, nn
+
+WIDTH = 768
+BLOCK = [1, 1, 3 * WIDTH, 3, WIDTH, 1, 1, 1, 4 * WIDTH, 4, 4 * WIDTH, 1]  # each tensor's length over WIDTH
+GPT2_SMALL = [WIDTH * rows for rows in [50257, 1024, *BLOCK * 12, 1, 1]]
+
+
+class Subclass(nn.Parameter):
+    pass
+
+
+def with_grads(params: list[Tensor]) -> list[Tensor]:
+    for p in params:
+        p.grad = torch.empty_like(p).uniform_(-0.01, 0.01)
+    return params
+
+
+def flat(lengths: list[int], dtype: torch.dtype = torch.float32, kind: type = nn.Parameter) -> list[Tensor]:
+    return with_grads([kind(torch.empty(length, dtype=dtype).uniform_(-1, 1)) for length in lengths])
+
+
+def one_transposed() -> list[Tensor]:
+    return flat([256] * 199) + with_grads([nn.Parameter(torch.rand(16, 16).t())])
+
+
+def mlp(*widths: int) -> nn.Module:
+    layers = [(nn.Linear(a, b), nn.ReLU()) for a, b in zip(widths, widths[1:], strict=False)]
+    return nn.Sequential(*(layer for pair in layers for layer in pair))[:-1]
+
+
+def convolutional() -> nn.Module:
+    widths = (3, 32, 64, 64, 128)
+    blocks = [
+        nn.Sequential(nn.Conv2d(a, b, 3), nn.BatchNorm2d(b), nn.ReLU()) for a, b in zip(widths, widths[1:], strict=False)
+    ]
+    model = nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], 10))
+    return model.to(memory_format=torch.channels_last)
+
+
+def parameters_of(model: nn.Module) -> list[Tensor]:
+    return with_grads(list(model.parameters()))
