@@ -77,6 +77,9 @@ func (s *session) readGroups(r *request) error {
 		if h.Values[rate] < 0 && h.Values[rate] >= -rateSlack {
 			h.Values[rate] = 0
 		}
+		if s.rule == rule.SGD && h.Number("Momentum") == 0 {
+			h.Values[s.rule.Index("Nesterov")] = 0 // as in PyTorch, where a group or a schedule may turn momentum off
+		}
 		if err := h.Validate(); err != nil {
 			return hyperFault("range", i, s.rule, err)
 		}

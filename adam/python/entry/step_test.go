@@ -181,10 +181,12 @@ func TestFaultsHaveAKindAnIndexAndAFieldAndChangeNothing(t *testing.T) {
 		{"count", 1, 0, "step", ""}:          func(c *caller) { c.tensors[1].count = 0.5 },
 		{"scale", 0, 0, "", ""}:              func(c *caller) { c.scale = 0 },
 		{"overlap", 1, 0, "grad", "exp_avg"}: func(c *caller) { c.params[1].arrays[rule.Grad] = c.params[0].arrays[rule.FirstMoment] },
-		{"conflict", 0, 0, "nesterov", "momentum"}: func(c *caller) {
+		{"conflict", 0, 0, "nesterov", "dampening"}: func(c *caller) {
 			c.options.rule = 3
 			c.groups[0] = requestGroup{}
 			c.groups[0].values[rule.SGD.Index("Nesterov")] = 1
+			c.groups[0].values[rule.SGD.Index("Momentum")] = 0.5
+			c.groups[0].values[rule.SGD.Index("Dampening")] = 0.5
 		},
 	} {
 		c := newCaller(t)
