@@ -52,7 +52,7 @@ def of_group(group: Group, rule: Rule, fixed: Group) -> Exception:
                 "max_norm is in a parameter group, and holds only for a whole optimizer; under a wrapper that "
                 "shards the optimizer, such as ZeroRedundancyOptimizer, call clip_grad_norm_ instead"
             )
-        if key in ("capturable", "differentiable"):
+        if key == "differentiable":
             return ValueError(f"{key} is {group[key]!r}, and simdop supports only {only!r}")
         return ValueError(f"a group's {key} is {group[key]!r}; it holds for the whole optimizer, which has {only!r}")
     for declared in rule.hyperparameters:

@@ -19,10 +19,25 @@ Params = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
 _WHOLE_OPTIMIZER = ("moments", "master", "max_norm", "seed")
 
 
+class _UnscalesInStep:
+    """Asks GradScaler to leave unscaling to the step, but only for float16 gradients, which it would refuse.
+
+    The scaler then sets its scale on the object that it was given. If that is a wrapper which forwards only reads,
+    the step would never see the scale. So a wrapper gets no for an answer, and the scaler refuses the gradients.
+    """
+
+    def __get__(self, optimizer: "Optimizer | None", _: type | None = None) -> bool:
+        is_forwarded = sys._getframe(1).f_code.co_name in ("__getattr__", "__getattribute__")
+        if optimizer is None or is_forwarded or "_session" not in vars(optimizer):  # Lightning's wrapper is a subclass
+            return False
+        return any(p.grad is not None and p.grad.dtype == torch.float16 for p in optimizer._parameters())
+
+
 class Optimizer(torch.optim.Optimizer):
     """A subclass names its rule, and calls _start and then the constructor of its namesake."""
 
     _rule: ClassVar[str]  # as Go names it
+    _step_supports_amp_scaling = _UnscalesInStep()
 
     def _start(
         self, defaults: Group, moments: str, master: bool, max_norm: float | None, seed: int, initial: float = 0
@@ -32,13 +47,17 @@ class Optimizer(torch.optim.Optimizer):
             raise ValueError(f"moments is {moments!r}; it must be one of {', '.join(map(repr, _rules.PRECISIONS))}")
         if not 0 <= seed < 2**64:
             raise ValueError(f"seed is {seed}; it must be from 0 to below 2**64")
-        self._storage = _state.Storage(_rules.RULES[self._rule], moments, bool(master), initial)
-        self._seed = int(seed)
-        self._session = Session(self._storage, self._seed)
+        self._arguments: Group = dict(moments=moments, master=bool(master), seed=int(seed), initial=initial)
+        self._open(**self._arguments)
         self._given_defaults = defaults
         self.max_norm = max_norm
         self.grad_norm = 0.0  # of the last step, before clipping; only taken with max_norm
         self.skipped = False  # the last step found a gradient that is not finite, and changed nothing
+
+    def _open(self, moments: str, master: bool, seed: int, initial: float) -> None:
+        """Make what a pickle leaves out, since it holds only for this process and this release."""
+        self._storage = _state.Storage(_rules.RULES[self._rule], moments, master, initial)
+        self._session = Session(self._storage, seed)
 
     @property
     def max_norm(self) -> float | None:
@@ -57,23 +76,20 @@ class Optimizer(torch.optim.Optimizer):
     def _parameters(self) -> list[Tensor]:
         return [p for group in self.param_groups for p in group["params"]]
 
-    @property
-    def _step_supports_amp_scaling(self) -> bool:
-        """Ask GradScaler to leave unscaling to the step, but only for float16 gradients, which it would refuse."""
-        return any(p.grad is not None and p.grad.dtype == torch.float16 for p in self._parameters())
-
     def __getstate__(self) -> dict[str, Any]:
-        ours = ("_storage", "_seed", "_max_norm", "grad_norm", "skipped")
+        ours = ("_arguments", "_max_norm", "grad_norm", "skipped")
         return super().__getstate__() | {name: getattr(self, name) for name in ours}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._session = Session(self._storage, self._seed)
+        self._open(**self._arguments)
 
     def add_param_group(self, param_group: Group) -> None:
         self.defaults |= vars(self).pop("_given_defaults", {})  # the constructor is adding its first group
         super().add_param_group(param_group)
         try:
+            if param_group.get("capturable"):  # no step checks it, since torch.compile may turn it on
+                raise ValueError("capturable is True, and simdop supports only False")
             self._session.validate([param_group])
             for p in param_group["params"] if self.max_norm is not None else ():
                 _state.check_clippable(p)
@@ -81,22 +97,26 @@ class Optimizer(torch.optim.Optimizer):
             self.param_groups.pop()
             raise
 
+    @staticmethod
+    def profile_hook_step(func: Callable[..., Any]) -> Callable[..., Any]:
+        """Hide step from torch.compile, with the wrapper that runs its hooks. Each frame it saw would be a break."""
+        step = torch.compiler.disable(torch.optim.Optimizer.profile_hook_step(func))
+        for mark in ("_torchdynamo_orig_callable", "get_compiler_config"):
+            vars(step).pop(mark, None)  # with which torch.compile(optimizer.step) fails in older versions
+        return step
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. Return the closure's loss, if there is one."""
         loss = None
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        self._native_step()
-        return loss
-
-    @torch.compiler.disable
-    def _native_step(self) -> None:
         if getattr(self, "found_inf", False):  # set by GradScaler, as is grad_scale
             self.grad_norm, self.skipped = math.inf, True
-            return
+            return loss
         scale = getattr(self, "grad_scale", None)
         self._session.step(self.param_groups, self.state, self, self._max_norm or 0, 1 if scale is None else scale)
+        return loss
 
     def state_dict(self) -> dict[str, Any]:
         saved = super().state_dict()
@@ -109,36 +129,34 @@ class Optimizer(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Load the state of one of these optimizers or of PyTorch's, and convert its moments to our precision."""
-        # The base class would round every tensor to its parameter's type, so it gets none. These
-        # hooks run after the user's first hooks, and before the user's last ones.
-        states: dict[Tensor, State] = {}
-
-        def take_state(_: object, saved: dict[str, Any]) -> dict[str, Any]:
-            groups = [self._loaded_group(group) for group in saved["param_groups"]]
-            self._session.validate(groups)
-            if [len(group["params"]) for group in groups] != [len(group["params"]) for group in self.param_groups]:
-                return saved  # which the base class refuses
-            keys = [key for group in groups for key in group["params"]]
-            for index, (p, key) in enumerate(zip(self._parameters(), keys, strict=True)):
-                try:
-                    states[p] = self._adopted(saved["state"].get(key, {}), p)
-                except (TypeError, ValueError, RuntimeError) as error:
-                    raise _errors.about(self.param_groups, index, error) from None
-            others = {key: saved["state"][key] for key in saved["state"].keys() - set(keys)}
-            return saved | {"state": others, "param_groups": groups}
-
-        def put_state(_: object) -> None:
-            self.state.update((p, state) for p, state in states.items() if state)
-
-        with (
-            self.register_load_state_dict_pre_hook(take_state),
-            self.register_load_state_dict_post_hook(put_state, prepend=True),
-        ):
+        with self.register_load_state_dict_pre_hook(Optimizer._convert):  # which runs after the user's hooks
             super().load_state_dict(state_dict)
+
+    def _convert(self, saved: dict[str, Any]) -> dict[str, Any]:
+        """Return a state_dict for the base class to load.
+
+        That would round the state under a parameter's number to the parameter's type, and keeps any other as it is.
+        So each state goes under the parameter itself.
+        """
+        groups = [self._loaded_group(group) for group in saved["param_groups"]]
+        if [len(group["params"]) for group in groups] != [len(group["params"]) for group in self.param_groups]:
+            return saved  # which the base class refuses
+        self._session.validate(groups)
+        keys = [key for group in groups for key in group["params"]]
+        states = {}
+        for index, (p, key) in enumerate(zip(self._parameters(), keys, strict=True)):
+            try:
+                state = self._adopted(saved["state"].get(key, {}), p)
+            except (TypeError, ValueError, RuntimeError) as error:
+                raise _errors.about(self.param_groups, index, error) from None
+            if state:
+                states[p] = state
+        others = {key: saved["state"][key] for key in saved["state"].keys() - set(keys)}
+        return {**saved, "state": states | others, "param_groups": groups}
 
     def _loaded_group(self, saved: Group) -> Group:
         group = self.defaults | {key: value for key, value in saved.items() if key not in _WHOLE_OPTIMIZER}
-        if group.get("capturable"):  # it was saved on a GPU
+        if group.get("capturable"):  # it was saved on a GPU, or under torch.compile
             group["capturable"] = False
         return group
 

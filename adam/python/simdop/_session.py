@@ -21,7 +21,7 @@ class Session:
         self._handle = self._library.simdop_open()
         self._storage = storage
         # What a group may not change, with the value that it must have if it has the key.
-        self._fixed: Group = dict(capturable=False, differentiable=False, max_norm=None)
+        self._fixed: Group = dict(differentiable=False, max_norm=None)
         self._fixed |= dict(moments=storage.moments, master=storage.master, seed=seed)
         self._plan = _walk.plan(
             storage.rule.number,

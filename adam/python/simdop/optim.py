@@ -19,6 +19,8 @@ from ._optimizer import Optimizer, Params
 
 __all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Lion"]
 
+Betas = tuple[float | Tensor, float | Tensor]
+
 
 class Adam(Optimizer, torch.optim.Adam):
     """torch.optim.Adam."""
@@ -29,7 +31,7 @@ class Adam(Optimizer, torch.optim.Adam):
         self,
         params: Params,
         lr: float | Tensor = 1e-3,
-        betas: tuple[float | Tensor, float | Tensor] = (0.9, 0.999),
+        betas: Betas = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
         amsgrad: bool = False,
@@ -45,23 +47,21 @@ class Adam(Optimizer, torch.optim.Adam):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
-        defaults: Group = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, amsgrad=amsgrad)
+        defaults: Group = dict(lr=lr, betas=_pair(betas), eps=eps, weight_decay=weight_decay, amsgrad=amsgrad)
         defaults |= dict(maximize=maximize, foreach=foreach, capturable=capturable, differentiable=differentiable)
         defaults |= dict(fused=fused, decoupled_weight_decay=decoupled_weight_decay)
         self._start(defaults, moments, master, max_norm, seed)
         torch.optim.Adam.__init__(self, params, lr, _floats(betas), eps, weight_decay)
 
 
-class AdamW(Optimizer, torch.optim.AdamW):
+class AdamW(Adam, torch.optim.AdamW):
     """torch.optim.AdamW, and DeepSpeedCPUAdam's formula."""
-
-    _rule = "adam"
 
     def __init__(
         self,
         params: Params,
         lr: float | Tensor = 1e-3,
-        betas: tuple[float | Tensor, float | Tensor] = (0.9, 0.999),
+        betas: Betas = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
         amsgrad: bool = False,
@@ -76,7 +76,7 @@ class AdamW(Optimizer, torch.optim.AdamW):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
-        defaults: Group = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, amsgrad=amsgrad)
+        defaults: Group = dict(lr=lr, betas=_pair(betas), eps=eps, weight_decay=weight_decay, amsgrad=amsgrad)
         defaults |= dict(maximize=maximize, foreach=foreach, capturable=capturable, differentiable=differentiable)
         defaults |= dict(fused=fused, decoupled_weight_decay=True)
         self._start(defaults, moments, master, max_norm, seed)
@@ -148,6 +148,13 @@ class Adagrad(Optimizer, torch.optim.Adagrad):
         for p in param_group["params"] if self.state else ():  # else the constructor is about to make it
             self._make_state(p)
 
+    def share_memory(self) -> None:
+        """Move each sum to shared memory, and each master with it."""
+        for p in self._parameters():
+            state = self.state.get(p, {})
+            for key in state.keys() & {"sum", "master"}:
+                state[key].share_memory_()
+
     def _make_state(self, p: Tensor) -> None:
         """Give p all its state from the start, as the namesake does. Distributed checkpoints load only what exists."""
         if self._storage.serves(p.dtype):
@@ -163,7 +170,7 @@ class Lion(Optimizer):
         self,
         params: Params,
         lr: float | Tensor = 1e-4,
-        betas: tuple[float | Tensor, float | Tensor] = (0.9, 0.99),
+        betas: Betas = (0.9, 0.99),
         weight_decay: float = 0,
         *,
         foreach: bool | None = None,
@@ -173,16 +180,25 @@ class Lion(Optimizer):
         max_norm: float | None = None,
         seed: int = 0,
     ) -> None:
+        if isinstance(lr, Tensor) and lr.numel() != 1:
+            raise ValueError("Tensor lr must be 1-element")
         if not lr >= 0:
             raise ValueError(f"lr is {lr}; it must be at least 0")
+        defaults = dict(lr=lr, betas=_pair(betas), weight_decay=weight_decay, foreach=foreach, fused=fused)
         self._start({}, moments, master, max_norm, seed)
-        super().__init__(params, dict(lr=lr, betas=betas, weight_decay=weight_decay, foreach=foreach, fused=fused))
+        super().__init__(params, defaults)
 
 
-def _floats(betas: tuple[float | Tensor, float | Tensor]) -> tuple[float, float]:
-    """Return betas for the namesake to check. Some of its versions refuse integers, or tensors."""
+def _pair(betas: Betas) -> Betas:
+    """Return betas as a group holds them. A configuration file gives a list, or a sequence of its own."""
+    if len(betas) < 2:
+        raise ValueError(f"betas is {betas!r}; it must be two numbers")
     for i, beta in enumerate(betas):
         if isinstance(beta, Tensor) and beta.numel() != 1:
             raise ValueError(f"Tensor betas[{i}] must be 1-element")
-    beta1, beta2 = betas
-    return float(beta1), float(beta2)
+    return betas[0], betas[1]
+
+
+def _floats(betas: Betas) -> tuple[float, float]:
+    """Return betas for the namesake to check. Some of its versions refuse integers, or tensors."""
+    return float(betas[0]), float(betas[1])

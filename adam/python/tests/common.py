@@ -1,6 +1,8 @@
 """What the tests share."""
 
+import pytest
 import torch
+from simdop import optim
 from torch import nn
 
 
@@ -36,3 +38,14 @@ def assert_near(ours, theirs):
 
 def assert_equal(ours, theirs):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def needs_torch(version, what):
+    """Mark a test of what older versions of PyTorch lack."""
+    return pytest.mark.skipif(torch.__version__ < version, reason=f"PyTorch before {version} lacks {what}")
+
+
+def against_torch(script, name="AdamW", **options):
+    """Check that a script, which gets a way to make an optimizer, ends on the same tensors with either."""
+    ours, theirs = (script(lambda params, m=m: getattr(m, name)(params, **options)) for m in (optim, torch.optim))
+    assert_near(ours, theirs)

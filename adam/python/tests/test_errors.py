@@ -4,7 +4,7 @@ import mmap
 
 import pytest
 import torch
-from common import assert_equal, with_grad
+from common import assert_equal, needs_torch, with_grad
 from simdop import optim
 from torch import nn
 
@@ -12,23 +12,68 @@ from torch import nn
 @pytest.mark.parametrize(
     "name, options, message",
     [
-        ("AdamW", dict(lr=-1), "lr is -1"),
-        ("AdamW", dict(betas=(0.9, 1)), r"betas\[1\] is 1"),
-        ("AdamW", dict(eps=torch.nan), "eps is NaN"),
+        ("AdamW", dict(lr=-1), "Invalid learning rate: -1"),
+        ("AdamW", dict(lr=-1e-20), "Invalid learning rate"),
+        ("AdamW", dict(lr=torch.inf), "lr is inf"),
+        ("AdamW", dict(betas=(0.9, 1)), "Invalid beta parameter at index 1"),
+        ("AdamW", dict(betas=(0.9,)), "betas is .* two numbers"),
+        ("AdamW", dict(eps=torch.nan), "Invalid epsilon value: nan"),
+        ("AdamW", dict(eps=0), "eps is 0; it must be at least 1e-16"),
         ("AdamW", dict(capturable=True), "capturable"),
         ("AdamW", dict(differentiable=True), "differentiable"),
         ("AdamW", dict(moments="int8"), "moments is 'int8'"),
         ("AdamW", dict(moments="packed", amsgrad=True), "amsgrad"),
         ("AdamW", dict(max_norm=0), "max_norm is 0"),
         ("AdamW", dict(seed=-1), "seed is -1"),
-        ("SGD", dict(momentum=0.9, dampening=0.1), "dampening"),
-        ("SGD", dict(nesterov=True), "nesterov"),
-        ("Adagrad", dict(lr_decay=0.1), "lr_decay"),
+        ("SGD", dict(momentum=0.9, dampening=1.5), "dampening is 1.5"),
+        ("SGD", dict(nesterov=True), "Nesterov momentum requires"),
+        ("Adagrad", dict(lr_decay=-0.1), "Invalid lr_decay"),
+        ("Lion", dict(lr=-1e-20), "lr is -1e-20"),
+        ("Lion", dict(lr=torch.ones(2)), "lr must be 1-element"),
+        ("Lion", dict(betas=(0.9, 1)), r"betas\[1\] is 1"),
     ],
 )
 def test_options(name, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(optim, name)([nn.Parameter(torch.ones(1))], **options)
+
+
+@pytest.mark.parametrize(
+    "key, value, message",
+    [
+        ("lr", -1e-11, "lr is -1e-11"),
+        ("lr", "0.1", "lr is '0.1'"),
+        ("lr", None, "lr is None"),
+        ("betas", 0.9, "betas is 0.9"),
+        ("differentiable", True, "differentiable is True"),
+        ("moments", "bfloat16", "moments is 'bfloat16'.*whole optimizer"),
+        ("master", False, "master is False.*whole optimizer"),
+        ("seed", 1, "seed is 1.*whole optimizer"),
+        ("max_norm", 2, "max_norm is in a parameter group"),
+        ("max_norm", 1, "max_norm is in a parameter group"),  # also if it is the optimizer's own
+    ],
+)
+def test_groups(key, value, message):
+    p, q = with_grad(torch.ones(1)), with_grad(torch.ones(1))
+    with pytest.raises(ValueError, match=message):
+        optim.AdamW([{"params": [p], key: value}], max_norm=1)
+
+    optimizer = optim.AdamW([p], max_norm=1)
+    with pytest.raises(ValueError, match=message):
+        optimizer.add_param_group({"params": [q], key: value})
+    assert len(optimizer.param_groups) == 1
+
+    optimizer.add_param_group({"params": [q]})
+    optimizer.param_groups[1][key] = value
+    with pytest.raises(ValueError, match=message):
+        optimizer.step()
+    assert (p, q) == (1, 1)
+    assert not optimizer.state
+
+
+def test_a_group_cannot_have_nesterov_with_dampening():
+    with pytest.raises(ValueError, match="nesterov is True and dampening is 0.5, which do not go together"):
+        optim.SGD([{"params": torch.ones(1), "dampening": 0.5}], momentum=0.9, nesterov=True)
 
 
 def put(key, make):
@@ -39,7 +84,7 @@ def put(key, make):
     "damage, message",
     [
         (put("exp_avg", lambda p, *_: torch.zeros(3)), r"exp_avg has the shape \[3\]"),
-        (put("exp_avg", lambda p, *_: torch.zeros(8).half()), "exp_avg is torch.float16"),
+        (put("exp_avg", lambda p, *_: torch.zeros(8).int()), "exp_avg is torch.int32"),
         (put("exp_avg", lambda p, *_: torch.zeros(8, device="meta")), "exp_avg is on meta"),
         (put("exp_avg", lambda p, *_: torch.zeros(1).expand(8)), "exp_avg is expanded"),
         (put("exp_avg", lambda *_: [0] * 8), "exp_avg is a list"),
@@ -47,7 +92,7 @@ def put(key, make):
         (put("exp_avg", lambda p, state, _: state["exp_avg_sq"]), "overlap"),
         (put("step", lambda *_: torch.tensor(-1.0)), "step is -1"),
         (put("step", lambda *_: torch.tensor(0.5)), "step is 0.5"),
-        (lambda p, _, other: setattr(p, "data", other.data), "overlap"),
+        (lambda p, _, other: setattr(p, "data", other.data.as_strided([8], [1], 1)), "overlap"),
         (lambda p, *_: setattr(p, "data", torch.ones(9)), r"grad has the shape \[8\]"),
         (lambda p, *_: setattr(p, "grad", p.grad.to_sparse()), "grad is sparse"),
         (lambda p, *_: p.untyped_storage().resize_(0), "value has no memory"),
@@ -55,8 +100,8 @@ def put(key, make):
     ],
 )
 def test_tensors(damage, message):
-    other, p = with_grad(torch.ones(8)), with_grad(torch.ones(8))
-    optimizer = optim.AdamW([("other", other), ("p", p)])
+    other, p = with_grad(torch.ones(9)[:8]), with_grad(torch.ones(8))
+    optimizer = optim.AdamW([{"params": [other, p], "param_names": ["other", "p"]}])
     optimizer.step()
     before = other.clone()
     damage(p, optimizer.state[p], other)
@@ -71,7 +116,7 @@ def test_tensors(damage, message):
     "value, options, message",
     [
         (torch.ones(2, device="meta"), {}, "on meta"),
-        (torch.ones(2).to(torch.float8_e5m2), {}, "float8"),
+        pytest.param(torch.ones(2).to(torch.float8_e5m2), {}, "float8", marks=needs_torch("2.2", "filling float8")),
         (torch.ones(2).double(), dict(moments="packed"), "float64"),
         (torch.ones(2).half(), dict(master=False), "float16"),
     ],

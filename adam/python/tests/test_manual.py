@@ -3,7 +3,6 @@
 import pytest
 import torch
 from common import assert_equal, loss_of, network
-from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
 
 
 def test_first_example():
@@ -21,7 +20,9 @@ def test_first_example():
 
 @pytest.mark.parametrize("dtype, options", [(torch.float32, {}), (torch.bfloat16, dict(moments="packed"))])
 def test_trainer_resumes_to_the_same_bits(dtype, options, tmp_path):
+    pytest.importorskip("transformers")
     from simdop.optim import AdamW
+    from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
 
     def run(resume):
         torch.manual_seed(0)

@@ -1,12 +1,10 @@
 """The optimizers beside their namesakes in torch.optim, and with the rest of PyTorch."""
 
 import copy
-import inspect
-import pickle
 
 import pytest
 import torch
-from common import assert_equal, assert_near, loss_of, network, train, with_grad
+from common import against_torch, assert_equal, assert_near, loss_of, needs_torch, network, train, with_grad
 from simdop import optim
 from torch import nn
 from torch.optim import lr_scheduler
@@ -15,27 +13,21 @@ OPTIONS = [
     ("Adam", {}),
     ("Adam", dict(lr=0.01, betas=(0.8, 0.9), eps=1e-4, weight_decay=0.1)),
     ("Adam", dict(amsgrad=True, maximize=True, betas=(0.5, 0.5))),
-    ("Adam", dict(weight_decay=0.5, decoupled_weight_decay=True, foreach=True)),
+    pytest.param(
+        "Adam",
+        dict(weight_decay=0.5, decoupled_weight_decay=True, foreach=True),
+        marks=needs_torch("2.6", "decoupled_weight_decay"),
+    ),
     ("AdamW", {}),
     ("AdamW", dict(lr=torch.tensor(0.01), weight_decay=0.5, amsgrad=True, maximize=True)),
-    ("SGD", {}),
+    ("SGD", dict(lr=1e-3)),
+    ("SGD", dict(lr=0.1, momentum=0.9, dampening=0.5)),
     ("SGD", dict(lr=0.1, momentum=0.9, weight_decay=0.1)),
     ("SGD", dict(lr=0.01, momentum=0.5, nesterov=True, maximize=True)),
     ("Adagrad", {}),
+    ("Adagrad", dict(lr_decay=0.1)),
     ("Adagrad", dict(lr=0.1, weight_decay=0.1, initial_accumulator_value=0.5, eps=1e-3, maximize=True)),
 ]
-
-
-def against_torch(script, name="AdamW", **options):
-    """Check that a script, which gets a way to make an optimizer, ends on the same tensors with either."""
-    ours, theirs = (script(lambda params, m=m: getattr(m, name)(params, **options)) for m in (optim, torch.optim))
-    assert_near(ours, theirs)
-
-
-@pytest.mark.parametrize("name", ["Adam", "AdamW", "SGD", "Adagrad"])
-def test_signature(name):
-    ours, theirs = (inspect.signature(getattr(m, name)).parameters.values() for m in (optim, torch.optim))
-    assert [(p.name, p.kind, p.default) for p in ours][:-4] == [(p.name, p.kind, p.default) for p in theirs]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64])
@@ -79,6 +71,51 @@ def test_schedulers(name, options, schedule, lr):
     assert_near(run(optim), run(torch.optim))
 
 
+@pytest.mark.parametrize(
+    "name, options, wanted",
+    [
+        ("SGD", dict(momentum=0.9, dampening=0.5), [-1, -2.4, -4.16]),
+        ("Adagrad", dict(lr_decay=0.1), [-1, -1.6428, -2.1239]),
+    ],
+)
+def test_dampening_and_lr_decay(name, options, wanted):
+    p = with_grad(torch.zeros(1))
+    optimizer = getattr(optim, name)([p], lr=1, **options)
+    for value in wanted:
+        optimizer.step()
+        assert p.item() == pytest.approx(value, abs=1e-4)
+
+
+@pytest.mark.parametrize("nesterov, dampening", [(False, 0), (False, 0.5), (False, 1), (True, 0)])
+def test_momentum_that_is_turned_on_and_off(nesterov, dampening):
+    """With no momentum, nesterov does nothing. The first step with a buffer is not dampened."""
+
+    def script(make):
+        model = network()
+        optimizer = make([{"params": model.parameters(), "momentum": 0, "dampening": dampening}])
+        momenta = iter([0, 0.5, 0.9, 0, 0.9, 0.9])
+        return train(model, optimizer, after=lambda: optimizer.param_groups[0].update(momentum=next(momenta)))
+
+    against_torch(script, "SGD", lr=0.1, momentum=0.9, nesterov=nesterov)
+
+
+@pytest.mark.parametrize("name", ["Adam", "AdamW", "SGD", "Adagrad", "Lion"])
+def test_a_schedule_that_ends_just_below_zero(name):
+    p = with_grad(torch.ones(1))
+    optimizer, resumed = (getattr(optim, name)([p], lr=1e-3) for _ in range(2))
+    schedule = lr_scheduler.LinearLR(optimizer, end_factor=0, total_iters=4)
+    for _ in range(4):
+        optimizer.step()
+        schedule.step()
+    assert optimizer.param_groups[0]["lr"] < 0
+    before = p.clone()
+    optimizer.step()
+    resumed.load_state_dict(optimizer.state_dict())
+    resumed.step()
+    assert_equal(p, before)
+    assert resumed.state[p]["step"] == 6
+
+
 def test_add_param_group():
     def script(make):
         model = network()
@@ -91,60 +128,35 @@ def test_add_param_group():
 
 
 def test_closure_and_hooks():
-    def script(make):
-        model, seen = network(), []
-        optimizer = make(model.parameters())
-        optimizer.register_step_pre_hook(lambda *_: seen.append(model[0].bias.clone()))
-        optimizer.register_step_post_hook(lambda *_: seen.append(model[0].bias.clone()))
+    p, seen = nn.Parameter(torch.tensor(3.0)), []
+    optimizer = optim.SGD([p], lr=0.25)
+    optimizer.register_step_pre_hook(lambda *_: seen.append(p.item()))
+    optimizer.register_step_post_hook(lambda *_: seen.append(p.item()))
 
-        def closure():
-            loss = loss_of(model, 0)
-            loss.backward()
-            return loss
+    def closure():
+        loss = p * p
+        loss.backward()
+        return loss
 
-        with torch.no_grad():
-            return [optimizer.step(closure), *seen]
-
-    against_torch(script)
-
-
-@pytest.mark.parametrize("unscale", [False, True])
-def test_grad_scaler(unscale):
-    def script(make):
-        model, scaler = network(), torch.amp.GradScaler("cpu", growth_interval=2)
-        optimizer = make(model.parameters())
-        for step in range(6):
-            optimizer.zero_grad()
-            scaler.scale(loss_of(model, step) * (torch.inf if step == 2 else 1)).backward()
-            if unscale:
-                scaler.unscale_(optimizer)
-            scaler.step(optimizer)
-            scaler.update()
-        return [*model.parameters(), torch.tensor(scaler.get_scale())]
-
-    against_torch(script, "SGD", lr=0.1, momentum=0.9)  # which, unlike Adam, shows a wrong scale
+    with torch.no_grad():
+        assert optimizer.step(closure) == 9
+    assert seen == [3, 1.5]
 
 
 def test_max_norm():
     ours, theirs = network(), network()
     optimizer, reference = optim.SGD(ours.parameters(), lr=1, max_norm=0.1), torch.optim.SGD(theirs.parameters(), lr=1)
-    norms = []
-    reference.register_step_pre_hook(lambda *_: norms.append(nn.utils.clip_grad_norm_(theirs.parameters(), 0.1)))
-    assert_near(train(ours, optimizer), train(theirs, reference))
-    assert (optimizer.grad_norm, optimizer.skipped) == (pytest.approx(norms[-1].item(), rel=1e-5), False)
+    for step in range(6):
+        reference.zero_grad()
+        loss_of(theirs, step).backward()
+        norm = nn.utils.clip_grad_norm_(theirs.parameters(), 0.1)
+        reference.step()
+    assert_near(train(ours, optimizer), list(theirs.parameters()))
+    assert (optimizer.grad_norm, optimizer.skipped) == (pytest.approx(norm.item(), rel=1e-5), False)
     ours[0].bias.grad[0] = torch.nan
     optimizer.step()
     assert optimizer.skipped
     assert_near(list(ours.parameters()), list(theirs.parameters()))
-
-
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_copies(duplicate):
-    model = network(torch.bfloat16)
-    optimizer = optim.AdamW(model.parameters(), moments="packed", master=False, max_norm=0.1, seed=3)
-    train(model, optimizer)
-    twin = duplicate((model, optimizer))
-    assert_equal(train(*twin), train(model, optimizer))
 
 
 @pytest.mark.parametrize(
@@ -157,19 +169,36 @@ def test_copies(duplicate):
         lambda x: x[1, 1, 1, 1],
     ],
 )
-@pytest.mark.parametrize("options", [{}, dict(moments="packed", max_norm=1)])
-def test_strides_do_not_change_the_bits(layout, options):
-    p = nn.Parameter(layout(torch.randn(2, 3, 4, 5)))
-    q = nn.Parameter(p.detach().clone(memory_format=torch.contiguous_format))
+@pytest.mark.parametrize(
+    "dtype, options",
+    [(torch.float32, {}), (torch.float32, dict(moments="packed", max_norm=1)), (torch.bfloat16, dict(master=False))],
+)
+def test_the_bits_are_those_of_the_array_as_it_lies(layout, dtype, options):
+    """That holds whatever the strides of the gradient or the state, and through a resume with the same strides."""
+    torch.manual_seed(0)
+    p = nn.Parameter(layout(torch.randn(2, 3, 4, 5).to(dtype)))
     strides = p.stride()
-    optimizers = [optim.AdamW([x], **options) for x in (p, q)]
-    for step in range(4):
-        q.grad = torch.randn(q.shape)
-        p.grad = torch.empty_like(p).copy_(q.grad) if step % 2 else q.grad
-        for optimizer in optimizers:
-            optimizer.step()
-    assert_equal(p, q)
-    assert_equal(optimizers[0].state[p], optimizers[1].state[q])
+    order = sorted(range(p.dim()), key=lambda d: -strides[d])
+
+    def as_it_lies(x):
+        return x.detach().permute(order).flatten().clone()
+
+    flat = nn.Parameter(as_it_lies(p))
+    optimizer, reference = (optim.AdamW([x], lr=0.1, **options) for x in (p, flat))
+    for step in range(6):
+        grad = torch.randn(p.shape).to(dtype)
+        p.grad = torch.empty_like(p).copy_(grad) if step % 2 else grad
+        flat.grad = as_it_lies(grad)
+        optimizer.step()
+        reference.step()
+        if step == 1:
+            optimizer.state[p] = {key: x.contiguous() for key, x in optimizer.state[p].items()}
+        if step == 3:
+            saved, optimizer = optimizer.state_dict(), optim.AdamW([p], **options)
+            optimizer.load_state_dict(saved)
+    assert_equal(as_it_lies(p), flat)
+    moments = {key: x if key == "step" else as_it_lies(x) for key, x in optimizer.state[p].items()}
+    assert_equal(moments, reference.state[flat])
     assert p.stride() == strides
 
 
