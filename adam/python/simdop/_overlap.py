@@ -34,15 +34,23 @@ def find(claims: list[Claim], extents: Tensor) -> tuple[tuple[int, str], tuple[i
         taken = torch.zeros((end - start) // unit, dtype=torch.bool, device="cpu")
         for i, c in enumerate(cluster):
             if _units(taken, c, start, unit).any():
-                return c.owner, next(other.owner for other in reversed(cluster[:i]) if other.end > c.start)
+                return c.owner, _claimant(cluster[:i], _units(taken, c, start, unit), taken, start, unit)
             if not _is_surely_apart(c.tensor) and _overlaps_itself(c, unit):
                 return c.owner, c.owner
             _units(taken, c, start, unit).fill_(True)
         for index, role in neighbours:
             first, last = (extents[index, role] - start).tolist()
-            if taken[max(first, 0) // unit : math.ceil(last / unit)].any():
-                return cluster[0].owner, (index, "memory")
+            part = taken[max(first, 0) // unit : math.ceil(last / unit)]
+            if part.any():
+                return _claimant(cluster, part, taken, start, unit), (index, "memory")
     return None
+
+
+def _claimant(claims: list[Claim], part: Tensor, memory: Tensor, start: int, unit: int) -> tuple[int, str]:
+    """Return the owner of a claim that covers some of a part of a map of the memory. The map is overwritten."""
+    memory.fill_(False)
+    part.fill_(True)
+    return next(c.owner for c in claims if _units(memory, c, start, unit).any())
 
 
 def _clusters(claims: list[Claim]) -> Iterator[list[Claim]]:

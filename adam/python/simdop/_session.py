@@ -1,6 +1,7 @@
 """The native side of one optimizer: a plan for the walk, and a session in Go. Both are only caches."""
 
 import sys
+import threading
 from collections.abc import MutableMapping
 
 import torch
@@ -20,6 +21,7 @@ class Session:
         self._library = _library.library()
         self._handle = self._library.simdop_open()
         self._storage = storage
+        self._lock = threading.RLock()
         # What a group may not change, with the value that it must have if it has the key.
         self._fixed: Group = dict(differentiable=False, max_norm=None)
         self._fixed |= dict(moments=storage.moments, master=storage.master, seed=seed)
@@ -43,13 +45,15 @@ class Session:
         _library.library()  # which refuses a forked process
         staging = Staging(self._storage, self._fixed, groups, state, max_norm > 0)
         threads, parallel = torch.get_num_threads(), _library.openmp()
-        try:
-            fault = _walk.step(
-                self._plan, self._handle, groups, state, staging, optimizer, max_norm, scale, threads, parallel
-            )
-        finally:
-            if staging.newcomers:
-                staging.forget_unstepped()
+        # Threads take turns. No __torch_function__, of a subclass or a mode, may run bytecode in the walk.
+        with self._lock, torch._C.DisableTorchFunction():
+            try:
+                fault = _walk.step(
+                    self._plan, self._handle, groups, state, staging, optimizer, max_norm, scale, threads, parallel
+                )
+            finally:
+                if staging.newcomers:
+                    staging.forget_unstepped()
         if fault:
             raise _errors.of_fault(fault, self._storage.rule, groups, state, scale)
 

@@ -32,6 +32,9 @@ class Staging:
     def refuse_group(self, number: int) -> NoReturn:
         raise _errors.of_group(self._groups[number], self._storage.rule, self._fixed)
 
+    def refuse_moved(self, index: int) -> NoReturn:
+        raise _errors.about(self._groups, index, RuntimeError("one of its tensors was given other memory during the step"))
+
     def gradient(self, index: int, p: Tensor, grad: Tensor) -> Tensor:
         """Return a stand-in for the gradient of a plain parameter."""
         try:
@@ -51,6 +54,7 @@ class Staging:
         if self._clips:
             _state.check_clippable(p)
         value = _tensors.check_dense(p, "value")
+        _tensors.check_unexpanded(value, "value")  # before state of its size is made
         types = self._storage.types(value.dtype, group)
         grad = _checked_grad(grad, p, value)
         grad = grad.to(_state.grad_type(value, grad))
@@ -73,6 +77,8 @@ class Staging:
         if state is None:
             self.newcomers.append(p)
             state = self._state[p] = {}
+        if not isinstance(state, dict):
+            raise TypeError(f"its state is a {type(state).__name__}, and must be a dict")
         new = self._new_state.setdefault(id(p), {})
         made = self._storage.lacking(state | new, p, types)
         if made:
@@ -91,8 +97,7 @@ class Staging:
 
     def _copy_to_write(self, tensor: Tensor, owner: tuple[int, str]) -> Tensor:
         """Return a copy that is written back. Two parameters over the same memory get the same copy."""
-        if any(stride == 0 and size > 1 for size, stride in zip(tensor.shape, tensor.stride(), strict=True)):
-            raise ValueError(f"{owner[1]} is expanded, so its elements overlap; clone it")
+        _tensors.check_unexpanded(tensor, owner[1])
         memory = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_neg(), tensor.is_conj()
         if memory not in self._copies:
             self._copies[memory] = _copy(tensor)
@@ -122,6 +127,8 @@ def _copy(tensor: Tensor) -> Tensor:
 def _checked_grad(grad: Tensor, p: Tensor, value: Tensor) -> Tensor:
     if type(grad) is not Tensor or value is not p:
         grad = _tensors.placed_like(grad, p, "grad")
+    if type(grad) is Tensor and grad._is_zerotensor():  # autograd's zeros that have no memory
+        grad = torch.zeros_like(grad)
     grad = _tensors.check_dense(grad, "grad")
     _check_shape(grad, value, "grad")
     return grad.detach()

@@ -9,7 +9,7 @@ from torch import Tensor
 from . import _library, _rules
 from ._errors import Group
 from ._rules import MASTER, Moment
-from ._tensors import COMPLEX_TYPES, as_real, check_dense, is_shard, local, new_state, real_type
+from ._tensors import COMPLEX_TYPES, as_real, check_dense, check_readable, is_shard, local, new_state, real_type
 
 State = dict[str, Any]
 
@@ -65,7 +65,7 @@ class Storage:
         """Return new tensors for those that a state lacks, or has in another type, as after model.double()."""
         made = {}
         if not _is_count(state.get("step")):
-            made["step"] = new_count(float(state.get("step", 0)))
+            made["step"] = new_count(_read_count(state, 0))
         for key, dtype in types.items():
             found = state.get(key)
             if found is None:
@@ -77,7 +77,7 @@ class Storage:
 
     def new(self, key: str, p: Tensor, dtype: torch.dtype) -> Tensor:
         if key == MASTER.key:
-            return converted(p, p, dtype, key)
+            return converted(p, p, dtype, "value")
         moment = new_state(p, dtype)
         if self.initial:
             as_real(local(moment)).fill_(self.initial)
@@ -94,7 +94,7 @@ class Storage:
         elif all(key in state for key in PAIR):
             state = _packed(state, p)
         result = {key: value for key, value in state.items() if key not in _KEYS}  # which may be the user's own
-        result["step"] = new_count(float(state.get("step", 1)))  # PyTorch's SGD keeps no count
+        result["step"] = new_count(_read_count(state, 1))  # PyTorch's SGD keeps no count
         for key, dtype in types.items():
             if key in state:
                 result[key] = converted(state[key], p, dtype, key)
@@ -128,6 +128,19 @@ def new_count(count: float) -> Tensor:
     return torch.tensor(count, dtype=torch.float64 if is_wide else torch.float32, device="cpu")
 
 
+def _read_count(state: State, default: float) -> float:
+    count = state.get("step")
+    if count is None:
+        return default
+    if isinstance(count, Tensor):
+        check_readable(count, "step")
+        count = count.detach()
+    try:
+        return float(count)
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        raise ValueError(f"step must be one number: {error}") from None
+
+
 def _is_count(count: object) -> bool:
     """Report whether Go can count in place."""
     if type(count) is not Tensor or count.dim() > 1 or count.numel() != 1 or count.is_neg() or not count.is_cpu:
@@ -149,6 +162,7 @@ def converted(source: Any, p: Tensor, dtype: torch.dtype, key: str) -> Tensor:
     """Return a copy of a tensor of p's state in a real type, rounded to nearest."""
     if not isinstance(source, Tensor):
         raise TypeError(f"{key} is a {type(source).__name__}, and must be a tensor")
+    check_readable(source, key)
     result = new_state(p, dtype)
     found, wanted = as_real(local(source.detach()).resolve_conj()), as_real(local(result))
     if found.shape != wanted.shape:

@@ -61,7 +61,7 @@ def new_state(p: Tensor, dtype: torch.dtype) -> Tensor:
         return torch.zeros_like(p, dtype=dtype, requires_grad=False)
     if dtype in COMPLEX_TYPES:
         return torch.zeros_like(p, dtype=COMPLEX_TYPES[dtype], requires_grad=False)
-    return torch.zeros((*p.shape, 2), dtype=dtype, device=p.device)
+    return torch.zeros_like(torch.view_as_real(p.detach().resolve_conj()), dtype=dtype)
 
 
 def check_dense(tensor: Any, what: str) -> Tensor:
@@ -75,8 +75,22 @@ def check_dense(tensor: Any, what: str) -> Tensor:
     if not tensor.is_cpu:
         raise RuntimeError(f"{what} is on {tensor.device}; simdop steps only tensors on the CPU")
     if tensor.numel() > 0 and not _has_memory(tensor):
-        raise RuntimeError(f"{what} has no memory for its {tensor.numel()} elements; its storage may have been freed")
+        cause = "its storage was freed or shrunk, or it only stands for another tensor"
+        raise RuntimeError(f"{what} has no memory for its {tensor.numel()} elements; {cause}")
     return tensor
+
+
+def check_readable(tensor: Tensor, what: str) -> None:
+    """Refuse a tensor of any device or class whose storage was freed or shrunk. PyTorch may crash on reading it."""
+    part = local(tensor)
+    if type(part) in (Tensor, torch.nn.Parameter) and part.is_cpu and part.layout == torch.strided:
+        check_dense(part, what)
+
+
+def check_unexpanded(tensor: Tensor, what: str) -> None:
+    repeats = any(stride == 0 and size > 1 for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    if repeats and tensor.numel() > 0:
+        raise ValueError(f"{what} is expanded, so its elements overlap; clone it")
 
 
 def span(tensor: Tensor) -> int:

@@ -20,11 +20,13 @@ struct walk {
 	struct states states;
 	PyObject *groups, *lists; // copies of param_groups, and of each group's parameters
 	PyObject *stepped;        // the parameters that have a gradient
-	bool has_stand_ins;
+	bool has_stand_ins;       // of a value or its state
+	bool has_run_staging;
 
 	// By the parameter's index.
 	sightings *seen;
 	struct arrays {
+		PyObject *grad;               // the parameter's own, or None
 		PyObject *tensors[COUNT + 1]; // by role; they live until the walk ends
 		int64_t bytes[COUNT + 1];
 	} *held;
@@ -90,7 +92,7 @@ static bool take_value(struct cursor *c, const struct plan *plan, PyObject *valu
 
 static bool take_grad(struct cursor *c, PyObject *grad) {
 	struct view view;
-	if (!read_view(grad, &view))
+	if (!read_view(grad, &view) || view.is_complex != c->value.is_complex)
 		return false;
 	for (int i = 0; i < c->layout->gradient_count; i++) {
 		const struct array *a = &c->layout->gradients[i];
@@ -141,6 +143,7 @@ static bool refuse_stand_in(Py_ssize_t index) {
 
 // take_grad_stand_in serves a parameter of which only the gradient is odd.
 static bool take_grad_stand_in(struct walk *w, struct cursor *c, Py_ssize_t index, PyObject *p, PyObject *grad) {
+	w->has_run_staging = true;
 	PyObject *stand_in = PyObject_CallMethod(w->staging, "gradient", "nOO", index, p, grad);
 	bool is_taken = stand_in && take_grad(c, stand_in);
 	Py_XDECREF(stand_in);
@@ -149,6 +152,7 @@ static bool take_grad_stand_in(struct walk *w, struct cursor *c, Py_ssize_t inde
 
 static bool take_stand_ins(struct walk *w, struct cursor *c, Py_ssize_t index, PyObject *p, PyObject *grad) {
 	w->has_stand_ins = true;
+	w->has_run_staging = true;
 	PyObject *group = PyList_GetItem(w->groups, c->param->group);
 	PyObject *stand_ins = PyObject_CallMethod(w->staging, "parameter", "nOOO", index, group, p, grad);
 	PyObject *value, *state;
@@ -175,7 +179,8 @@ static bool take_parameter(struct walk *w, Py_ssize_t index, int32_t group, PyOb
 	return take_grad(&c, grad) || (is_only_odd() && take_grad_stand_in(w, &c, index, p, grad));
 }
 
-static bool take_group(struct walk *w, int32_t group, Py_ssize_t *index) {
+// open_group reads a group's hyperparameters, and finds its gradients. Either can run the user's code.
+static bool open_group(struct walk *w, int32_t group, Py_ssize_t *index) {
 	if (!read_group(w->plan, PyList_GetItem(w->groups, group), &w->request.groups[group])) {
 		if (is_only_odd())
 			Py_XDECREF(PyObject_CallMethod(w->staging, "refuse_group", "i", group)); // which raises
@@ -183,12 +188,46 @@ static bool take_group(struct walk *w, int32_t group, Py_ssize_t *index) {
 	}
 	PyObject *params = PyList_GetItem(w->lists, group);
 	for (Py_ssize_t i = 0, count = PyList_Size(params); i < count; i++, ++*index) {
-		PyObject *p = PyList_GetItem(params, i);
-		PyObject *grad = grad_of(p);
-		bool is_taken = grad && (grad == Py_None || take_parameter(w, *index, group, p, grad));
-		Py_XDECREF(grad);
-		if (!is_taken)
+		w->held[*index].grad = grad_of(PyList_GetItem(params, i));
+		if (!w->held[*index].grad)
 			return false;
+	}
+	return true;
+}
+
+static bool take_group(struct walk *w, int32_t group, Py_ssize_t *index) {
+	PyObject *params = PyList_GetItem(w->lists, group);
+	for (Py_ssize_t i = 0, count = PyList_Size(params); i < count; i++, ++*index) {
+		PyObject *grad = w->held[*index].grad;
+		if (grad != Py_None && !take_parameter(w, *index, group, PyList_GetItem(params, i), grad))
+			return false;
+	}
+	return true;
+}
+
+static bool for_each_group(struct walk *w, bool (*visit)(struct walk *, int32_t group, Py_ssize_t *index)) {
+	Py_ssize_t index = 0;
+	for (int32_t group = 0; group < w->request.group_count; group++) {
+		if (!visit(w, group, &index))
+			return false;
+	}
+	return true;
+}
+
+// check_unmoved looks at every tensor again. While Staging ran, so could a signal's handler,
+// a finalizer or a tensor's subclass, and free memory whose address the walk had taken.
+static bool check_unmoved(struct walk *w) {
+	for (int64_t i = 0; i < w->request.param_count; i++) {
+		for (int role = 0; role <= COUNT; role++) {
+			PyObject *tensor = w->held[i].tensors[role];
+			const struct sighting *seen = &w->seen[i][role];
+			struct view view;
+			if (!tensor || (read_view(tensor, &view) && view.data == seen->data && view.bytes == seen->bytes))
+				continue;
+			if (is_only_odd())
+				Py_XDECREF(PyObject_CallMethod(w->staging, "refuse_moved", "L", (long long)i)); // which raises
+			return false;
+		}
 	}
 	return true;
 }
@@ -237,6 +276,7 @@ static void end_walk(struct walk *w) {
 		w->plan->seen_count = w->request.param_count;
 	}
 	for (int64_t i = 0; w->held && i < w->request.param_count; i++) {
+		Py_XDECREF(w->held[i].grad);
 		for (int role = 0; role <= COUNT; role++)
 			Py_XDECREF(w->held[i].tensors[role]);
 	}
@@ -296,14 +336,13 @@ static bool report(const struct simdop_step *request, PyObject *optimizer) {
 }
 
 static bool gather(struct walk *w, PyObject *groups, PyObject *state) {
-	if (!list_parameters(w, groups) || !allocate(w) || !states_read(&w->states, state))
-		return false;
-	Py_ssize_t index = 0;
-	for (int32_t group = 0; group < w->request.group_count; group++) {
-		if (!take_group(w, group, &index))
-			return false;
-	}
-	return !w->has_stand_ins || check_originals(w);
+	return list_parameters(w, groups) &&
+	       allocate(w) &&
+	       for_each_group(w, open_group) &&
+	       states_read(&w->states, state) &&
+	       for_each_group(w, take_group) &&
+	       (!w->has_stand_ins || check_originals(w)) &&
+	       (!w->has_run_staging || check_unmoved(w));
 }
 
 // run returns None, or Go's fault.

@@ -85,15 +85,21 @@ static bool copy_view(const struct dl_tensor *from, struct view *view) {
 	int bits = view->is_complex ? from->bits / 2 : from->bits;
 	view->type = (view->is_complex ? DL_FLOAT : from->code) * 256 + bits;
 	view->dimensions = from->dimensions;
-	uint64_t length = view->is_complex ? 2 : 1; // it can wrap around only in a tensor that is not dense
+	uint64_t parts = view->is_complex ? 2 : 1;
+	uint64_t length = parts;
 	for (int d = 0; d < view->dimensions; d++) {
 		view->shape[d] = from->shape[d];
-		view->strides[d] = from->strides[d];
+		view->strides[d] = (int64_t)((uint64_t)from->strides[d] * parts);
 		length *= (uint64_t)view->shape[d];
+	}
+	if (view->is_complex) {
+		view->shape[view->dimensions] = 2;
+		view->strides[view->dimensions] = 1;
+		view->dimensions++;
 	}
 	view->length = (int64_t)length;
 	view->bytes = (int64_t)(length * (uint64_t)(bits / 8));
-	return true;
+	return length <= INT64_MAX / sizeof(double); // an expanded tensor can have more bytes than can be counted
 }
 
 bool read_view(PyObject *tensor, struct view *view) {
@@ -112,8 +118,7 @@ bool read_view(PyObject *tensor, struct view *view) {
 
 // is_dense reports whether the numbers fill their memory, in any order of dimensions.
 bool is_dense(const struct view *view) {
-	int64_t elements = view->is_complex ? view->length / 2 : view->length;
-	for (int64_t filled = 1; filled < elements;) {
+	for (int64_t filled = 1; filled < view->length;) {
 		int d = view->dimensions - 1;
 		while (d >= 0 && (view->strides[d] != filled || view->shape[d] == 1))
 			d--;
@@ -126,7 +131,7 @@ bool is_dense(const struct view *view) {
 
 // lies_like reports whether two tensors have their elements in the same order.
 bool lies_like(const struct view *view, const struct view *other) {
-	if (view->dimensions != other->dimensions || view->is_complex != other->is_complex)
+	if (view->dimensions != other->dimensions)
 		return false;
 	for (int d = 0; d < view->dimensions; d++) {
 		bool stride_matters = view->shape[d] > 1 && view->length > 0;

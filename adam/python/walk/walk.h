@@ -14,20 +14,20 @@
 
 // ---- tensor.c: reading one tensor
 
-// Staging flattens a tensor that has more dimensions.
-enum { MOST_DIMENSIONS = 8 };
+// PyTorch's own operations take no more.
+enum { MOST_DIMENSIONS = 64 };
 
 // A type is DLPack's code of a real number, times 256, plus its bits.
 enum { FLOAT32 = 2 * 256 + 32, FLOAT64 = 2 * 256 + 64 };
 
-// A view is where the numbers of a tensor on the CPU lie.
+// A view is where the numbers of a tensor on the CPU lie. Complex numbers are a last dimension of two real ones.
 struct view {
 	char *data;
-	int64_t length, bytes; // a complex number counts as two real ones
+	int64_t length, bytes;
 	int type;
 	bool is_complex;
 	int dimensions;
-	int64_t shape[MOST_DIMENSIONS], strides[MOST_DIMENSIONS];
+	int64_t shape[MOST_DIMENSIONS + 1], strides[MOST_DIMENSIONS + 1];
 };
 
 // A sighting is a tensor whose memory has been checked. It holds no reference, which would keep that memory alive.
