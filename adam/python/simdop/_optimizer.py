@@ -85,7 +85,7 @@ class Optimizer(torch.optim.Optimizer):
         self._open(**self._arguments)
 
     def add_param_group(self, param_group: Group) -> None:
-        self.defaults |= vars(self).pop("_given_defaults", {})  # the constructor is adding its first group
+        self.defaults |= self.__dict__.pop("_given_defaults", {})  # the constructor is adding its first group
         super().add_param_group(param_group)
         try:
             if param_group.get("capturable"):  # no step checks it, since torch.compile may turn it on
