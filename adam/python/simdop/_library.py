@@ -13,13 +13,23 @@ import torch
 
 from . import _walk
 
-_IMPORTED_IN = os.getpid()
-_loaded_in: int | None = None  # the process in which Go has started
+_is_child = False  # this process was forked after the import
+_has_lost_go = False  # and after Go had started
+
+
+def _note_fork() -> None:
+    global _is_child, _has_lost_go
+    _is_child = True
+    _has_lost_go = _load.cache_info().currsize > 0
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def library() -> ctypes.CDLL:
     """Return the library, which this process may call."""
-    if is_forked():
+    if _has_lost_go:
         raise RuntimeError(
             "simdop cannot run in a process that was forked after its first use, since Go's threads are gone "
             'there; start the process with "spawn" or "forkserver"'
@@ -28,15 +38,13 @@ def library() -> ctypes.CDLL:
 
 
 def is_forked() -> bool:
-    return _loaded_in is not None and _loaded_in != os.getpid()
+    return _has_lost_go
 
 
 @functools.cache
 def _load() -> ctypes.CDLL:
-    global _loaded_in
     with _keeping_file_limit():
         loaded = ctypes.CDLL(str(Path(__file__).with_name("libsimdop.so")))
-        _loaded_in = os.getpid()
         loaded.simdop_open.restype = c_size_t
         loaded.simdop_close.argtypes = [c_size_t]
         loaded.simdop_pack.restype = c_double
@@ -66,6 +74,6 @@ def _keeping_file_limit() -> Iterator[None]:
 @functools.cache
 def openmp() -> int:
     """Return the address of GOMP_parallel in the OpenMP library that PyTorch itself uses, or else 0."""
-    if os.getpid() != _IMPORTED_IN:  # a forked child has lost the threads of OpenMP's team
+    if _is_child:  # a forked child has lost the threads of OpenMP's team
         return 0
     return _address(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None))

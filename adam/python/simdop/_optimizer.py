@@ -121,10 +121,10 @@ class Optimizer(torch.optim.Optimizer):
     def state_dict(self) -> dict[str, Any]:
         saved = super().state_dict()
         if self._storage.moments == "packed" and any(map(_tensors.is_shard, self._parameters())):
-            # Neither gloo nor NCCL can gather int16.
+            # Neither gloo nor NCCL can gather int16, and FSDP 1 takes no integers. A float32 holds each exactly.
             for key, state in saved["state"].items():
                 if _state.PACKED in state:
-                    saved["state"][key] = state | {_state.PACKED: state[_state.PACKED].int()}
+                    saved["state"][key] = state | {_state.PACKED: state[_state.PACKED].float()}
         return saved
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:

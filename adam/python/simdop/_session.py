@@ -10,7 +10,7 @@ from torch import Tensor
 from . import _errors, _library, _rules, _walk
 from ._errors import Group
 from ._staging import Staging
-from ._state import DTYPES, State, Storage
+from ._state import DTYPES, State, Storage, check_clippable
 
 _GRAD, _VALUE = 0, 1  # the roles that every parameter has
 _DLPACK_CODES = {torch.int16: 0, torch.bfloat16: 4}  # any other type of ours is a float, 2
@@ -22,6 +22,7 @@ class Session:
         self._handle = self._library.simdop_open()
         self._storage = storage
         self._lock = threading.RLock()
+        self._has_clipped = False
         # What a group may not change, with the value that it must have if it has the key.
         self._fixed: Group = dict(differentiable=False, max_norm=None)
         self._fixed |= dict(moments=storage.moments, master=storage.master, seed=seed)
@@ -43,6 +44,10 @@ class Session:
         self, groups: list[Group], state: MutableMapping[Tensor, State], optimizer: object, max_norm: float, scale: float
     ) -> None:
         _library.library()  # which refuses a forked process
+        if max_norm and not self._has_clipped:  # FSDP may have wrapped the model since the optimizer was made
+            for p in (p for group in groups for p in group["params"]):
+                check_clippable(p)
+            self._has_clipped = True
         staging = Staging(self._storage, self._fixed, groups, state, max_norm > 0)
         threads, parallel = torch.get_num_threads(), _library.openmp()
         # Threads take turns. No __torch_function__, of a subclass or a mode, may run bytecode in the walk.

@@ -167,7 +167,8 @@ def converted(source: Any, p: Tensor, dtype: torch.dtype, key: str) -> Tensor:
     found, wanted = as_real(local(source.detach()).resolve_conj()), as_real(local(result))
     if found.shape != wanted.shape:
         raise ValueError(f"{key} has the shape {list(found.shape)}, and the parameter needs {list(wanted.shape)}")
-    if found.is_floating_point() != wanted.is_floating_point():
+    is_widened = key == PACKED and found.dtype == torch.float32  # as state_dict gives that of a shard
+    if found.is_floating_point() != wanted.is_floating_point() and not is_widened:
         raise TypeError(f"{key} is {source.dtype}, which does not convert to {dtype}")
     wanted.copy_(found)
     return result

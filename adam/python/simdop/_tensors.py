@@ -37,7 +37,10 @@ def local(tensor: Any) -> Tensor:
         return tensor
     with torch.no_grad():
         part = tensor.to_local()
-    return part.trigger_wait() if hasattr(part, "trigger_wait") else part  # a collective may still be writing it
+    if hasattr(part, "trigger_wait"):  # it wraps a tensor that a collective may still be writing
+        part.trigger_wait()
+        return part.elem
+    return part
 
 
 def placed_like(tensor: Any, p: Any, what: str) -> Any:

@@ -8,6 +8,7 @@ out or rounded is named in an IncompleteWarning, which comes before any change t
 
 import contextlib
 import itertools
+import json
 import operator
 import os
 import re
@@ -19,8 +20,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 
 
 @dataclass
@@ -48,6 +49,10 @@ RULES = {
 INITIAL = {"adagrad": "initial_accumulator_value"}
 STATE = (*dict.fromkeys(key for rule in RULES.values() for key in (*rule.moments, *rule.optional)), "step")
 
+# SGD makes this moment from its first gradient, undampened. Until then a file has zeros, which UNMADE marks as none.
+MADE_FROM_GRAD = "momentum_buffer"
+UNMADE = "simdop.unmade"  # a key of the metadata
+
 MAX_LINKS = 255
 OTHER_CACHES = re.compile(r"/(\.git/annex/objects/|\.dvc/cache/|blobs/sha256[-/])")  # beside Hugging Face's
 
@@ -60,7 +65,7 @@ def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
     """Write the parameters, their state and the buffers, but for the tensors named in omit."""
     groups = {p: group for group in optimizer.param_groups for p in group["params"]}
     rule = _rule(optimizer)
-    tensors, left_out = {}, []
+    tensors, left_out, unmade = {}, [], {}
     for tensor, (name, *_) in _contents(model, optimizer, omit).items():
         tensors[name] = tensor
         state = {key: value for key, value in optimizer.state.get(tensor, {}).items() if value is not None}
@@ -68,10 +73,16 @@ def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
             state = optimizer._unpacked(state, tensor)
             if "master" in state:
                 tensors[f"{name}.master"] = state.pop("master")
-        unused = _unused(state, rule, groups.get(tensor, {}))
+        group = groups.get(tensor, {})
+        for key, option in RULES[rule].optional.items() if state else ():
+            if group.get(option) and key not in state:  # the option was turned on after the last step
+                state[key] = torch.zeros_like(state.get("exp_avg_sq", tensor))
+                if key == MADE_FROM_GRAD:
+                    unmade[name] = f".{key}"
+        unused = _unused(state, rule, group)
         for key, value in state.items():
             if key not in unused:
-                tensors[f"{name}.{key}"] = torch.as_tensor(value)
+                tensors[f"{name}.{key}"] = torch.as_tensor(value, dtype=torch.float64 if type(value) is float else None)
             elif not _is_zeros(value):
                 left_out.append(f"{name}.{key}")
     _warn(f"{rule} has no use for this state, which is left out", left_out)
@@ -79,7 +90,7 @@ def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
     for name, tensor in tensors.items():
         if tensor.layout != torch.strided or tensor.is_meta:
             raise ValueError(f"{_short(name)!r} has no dense data to save")
-        tensor = tensor.detach().cpu().contiguous()
+        tensor = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
         storage = tensor.untyped_storage().data_ptr()
         tensors[name] = tensor.clone() if storage in storages else tensor  # safetensors refuses shared memory
         storages.add(storage)
@@ -88,7 +99,7 @@ def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
     target = _follow_links(path)
     with tempfile.TemporaryDirectory(suffix=".partial", dir=os.path.dirname(target)) as folder:
         partial = os.path.join(folder, "checkpoint")
-        save_file(tensors, partial)
+        save_file(tensors, partial, {UNMADE: json.dumps(unmade)} if unmade else None)
         with open(partial, "r+b") as file:
             os.fsync(file)
         if os.path.exists(target):
@@ -100,7 +111,8 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
     """Restore what save or simdop wrote. The tensors named in omit stay as they are."""
     _check_regular(path)
     try:
-        file = _File(load_file(path))
+        with safe_open(path, "pt") as opened:
+            file = _File({name: opened.get_tensor(name) for name in opened.keys()}, _unmade(opened.metadata() or {}))
     except SafetensorError as error:
         raise SafetensorError(_short(str(error))) from None
     groups = {p: group for group in optimizer.param_groups for p in group["params"]}
@@ -134,6 +146,14 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
             optimizer.state[p] = state
         else:
             optimizer.state.pop(p, None)
+
+
+def _unmade(metadata: dict[str, str]) -> set[str]:
+    """Return the names of the tensors that stand for no moment."""
+    try:
+        return {name + suffix for name, suffix in json.loads(metadata.get(UNMADE, "{}")).items()}
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise ValueError(f"the file is corrupt: its {UNMADE} is no JSON object of strings") from None
 
 
 def _is_ours(optimizer: torch.optim.Optimizer) -> bool:
@@ -196,8 +216,9 @@ def _contents(
 class _File:
     """Hands out a file's tensors, each once, checked against the tensor that it is for."""
 
-    def __init__(self, tensors: dict[str, torch.Tensor]) -> None:
+    def __init__(self, tensors: dict[str, torch.Tensor], unmade: set[str]) -> None:
         self.unread = tensors
+        self._unmade = unmade
         self.rounded: list[str] = []
         self._exact: dict[str, torch.Tensor] = {}  # the weights that were rounded, as they were before
 
@@ -265,6 +286,8 @@ class _File:
                     raise KeyError(f"the file lacks {_short(full)!r}, which the optimizer needs")
             elif key == "step":
                 state[key] = self._step(full).to(p.device if group.get("fused") or group.get("capturable") else "cpu")
+            elif key == MADE_FROM_GRAD and full in self._unmade:
+                self._take(full, p)
             else:
                 state[key] = self._take(full, p)
         return state

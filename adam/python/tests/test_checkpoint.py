@@ -1,6 +1,8 @@
-"""checkpoint.py with PyTorch's own optimizers."""
+"""checkpoint.py, mostly with PyTorch's own optimizers."""
 
+import contextlib
 import copy
+import inspect
 import os
 import tempfile
 import unittest
@@ -9,10 +11,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
-from simdop import checkpoint
+from simdop import checkpoint, optim
 from torch import nn
+
+needs_fused = pytest.mark.skipif(
+    "fused" not in inspect.signature(torch.optim.Adagrad).parameters, reason="this PyTorch fuses no step on the CPU"
+)
 
 
 def run(model: nn.Module, **options: bool) -> tuple[nn.Module, torch.optim.Adam]:
@@ -46,9 +52,11 @@ class PaddedLion(torch.optim.Optimizer):
 class HelperTest(unittest.TestCase):
     def setUp(self) -> None:
         torch.manual_seed(0)
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        stack = contextlib.ExitStack()
+        self.addCleanup(stack.close)
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.path = str(self.folder / "run")
-        self.enterContext(warnings.catch_warnings())
+        stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("error", checkpoint.IncompleteWarning)
 
     def assert_equal(self, got: object, want: object) -> None:
@@ -84,6 +92,7 @@ class HelperTest(unittest.TestCase):
             model = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4, momentum=None)).to(dtype)
             self.assert_resumes(model, torch.randn(8, 3, dtype=dtype), amsgrad=True)
 
+    @needs_fused
     def test_channels_last_resumes_fused(self) -> None:
         model = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.assert_resumes(model, torch.randn(2, 3, 5, 5), fused=True)
@@ -176,9 +185,16 @@ class HelperTest(unittest.TestCase):
         self.assert_equal(lion.state[model.get_parameter("w")]["exp_avg"], torch.full((2,), 0.5))
 
     def test_sgd_resumes_with_and_without_momentum(self) -> None:
-        for momentum, fused in ((0, False), (0.9, False), (0.9, True)):
+        self.assert_sgd_resumes()
+
+    @needs_fused
+    def test_sgd_resumes_fused(self) -> None:
+        self.assert_sgd_resumes(fused=True)
+
+    def assert_sgd_resumes(self, **options: bool) -> None:
+        for momentum in (0, 0.9):
             model, resumed, x = nn.Linear(3, 2, bias=False), nn.Linear(3, 2, bias=False), torch.randn(8, 3)
-            sgd, other = (torch.optim.SGD(m.parameters(), 0.1, momentum, fused=fused) for m in (model, resumed))
+            sgd, other = (torch.optim.SGD(m.parameters(), 0.1, momentum, **options) for m in (model, resumed))
             train(model, sgd, x)
             sgd.state[model.weight].setdefault("momentum_buffer", None)  # as older versions have it
             checkpoint.save(model, sgd, self.path)
@@ -190,7 +206,7 @@ class HelperTest(unittest.TestCase):
 
     def test_a_moment_whose_option_is_off_is_saved_and_loaded(self) -> None:
         for make, option, key in (
-            (lambda m: torch.optim.SGD(m.parameters(), momentum=0.9), "momentum", "momentum_buffer"),
+            (lambda m: torch.optim.SGD(m.parameters(), 0.1, momentum=0.9), "momentum", "momentum_buffer"),
             (lambda m: torch.optim.Adam(m.parameters(), amsgrad=True), "amsgrad", "max_exp_avg_sq"),
         ):
             model, resumed = nn.Linear(3, 2), nn.Linear(3, 2)
@@ -201,9 +217,69 @@ class HelperTest(unittest.TestCase):
             checkpoint.load(resumed, other, self.path)
             self.assert_equal(other.state[resumed.weight][key], optimizer.state[model.weight][key])
 
+    def test_a_buffer_that_no_step_has_made_is_not_dampened(self) -> None:
+        def step(model: nn.Module, optimizer: torch.optim.Optimizer) -> list[float]:
+            model.w.grad = torch.ones_like(model.w)
+            optimizer.step()
+            return model.w.tolist()
+
+        model = weight(2)
+        sgd = optim.SGD(model.parameters(), lr=1, dampening=0.5)
+        step(model, sgd)
+        sgd.param_groups[0]["momentum"] = 0.5
+        checkpoint.save(model, sgd, self.path)
+        with safe_open(self.path, "pt") as file:
+            self.assertEqual(file.metadata(), {"simdop.unmade": '{"w": ".momentum_buffer"}'})
+            self.assert_equal(file.get_tensor("w.momentum_buffer"), torch.zeros(2))
+        for module in (optim, torch.optim):
+            resumed = weight(2)
+            other = module.SGD(resumed.parameters(), lr=1, momentum=0.5, dampening=0.5)
+            checkpoint.load(resumed, other, self.path)
+            self.assertEqual(other.state[resumed.w], {"step": 1})
+            checkpoint.save(resumed, other, self.path)
+            self.assertEqual([step(resumed, other), step(resumed, other)], [[-1, -1], [-2, -2]])
+
+        file = load_file(self.path)
+        save_file(file, self.path)  # with no mark, the zeros are a buffer
+        checkpoint.load(model, sgd, self.path)
+        self.assertEqual(step(model, sgd), [-0.5, -0.5])
+        for mark in ("{", "[]", '{"w": 1}'):
+            save_file(file, self.path, {"simdop.unmade": mark})
+            self.assertRaisesRegex(ValueError, "corrupt.*simdop.unmade", checkpoint.load, model, sgd, self.path)
+
+    def test_amsgrad_that_was_turned_on_after_the_last_step(self) -> None:
+        model, resumed = nn.Linear(3, 2), nn.Linear(3, 2)
+        optimizer, other = optim.Adam(model.parameters()), optim.Adam(resumed.parameters(), amsgrad=True)
+        train(model, optimizer, torch.ones(3))
+        optimizer.param_groups[0]["amsgrad"] = True
+        checkpoint.save(model, optimizer, self.path)
+        checkpoint.load(resumed, other, self.path)
+        train(model, optimizer, torch.ones(3))
+        train(resumed, other, torch.ones(3))
+        self.assert_equal(other.state_dict()["state"], optimizer.state_dict()["state"])
+
+    def test_large_counts_survive(self) -> None:
+        for count in (2**24 - 1, 2**24 + 1, 2**40 + 1):
+            model = weight(2)
+            optimizer = optim.Adam(model.parameters())
+            save_file(stepped(torch.ones(2)) | {"w.step": torch.tensor(count)}, self.path)
+            checkpoint.load(model, optimizer, self.path)
+            model.w.grad = torch.ones(2)
+            optimizer.step()
+            optimizer.step()
+            for form in (torch.clone, int, float):
+                optimizer.state[model.w]["step"] = form(optimizer.state[model.w]["step"])
+                checkpoint.save(model, optimizer, self.path)
+                self.assertEqual(load_file(self.path)["w.step"].item(), count + 2)
+
+    def test_a_negated_view_is_saved_with_its_numbers(self) -> None:
+        model = nn.ParameterDict({"w": nn.Parameter(torch.ones(2)._neg_view())})
+        checkpoint.save(*run(model), self.path)
+        self.assert_equal(load_file(self.path)["w"], -torch.ones(2))
+
     def test_sgd_refuses_other_state(self) -> None:
         model = weight(2)
-        sgd = torch.optim.SGD(model.parameters(), momentum=0.9)
+        sgd = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9)
         save_file(stepped(torch.ones(2)), self.path)
         self.assertRaisesRegex(ValueError, "of adam, and the optimizer is sgd", checkpoint.load, model, sgd, self.path)
         file = {"a": torch.zeros(1), "w": torch.ones(2), "w.step": torch.tensor(7)}

@@ -8,6 +8,7 @@ import torch
 from common import assert_equal, assert_near, with_grad
 from simdop import optim
 from tensor_kinds import LAYOUTS, Marked, Wrapping, reversed_order
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch import nn
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -143,10 +144,22 @@ STORAGES = [
 ]
 
 
+class Allocations(TorchDispatchMode):
+    """Counts the bytes of the results that are no view of an argument. An older PyTorch's profiler miscounts them."""
+
+    bytes = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        if isinstance(result, torch.Tensor) and operation._schema.returns[0].alias_info is None:
+            self.bytes += result.nbytes
+        return result
+
+
 def bytes_allocated(work):
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+    with Allocations() as allocations:
         work()
-    return sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
+    return allocations.bytes
 
 
 @pytest.mark.parametrize("dtype, options", STORAGES)

@@ -1,15 +1,15 @@
-"""Threads, forks, and training on two processes."""
+"""Threads and forks."""
 
 import ctypes
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 import torch
-from common import assert_equal, assert_near, network, train, with_grad
+from common import assert_equal, with_grad
 from simdop import _library, optim
-from torch import distributed
 
 
 def large_step():
@@ -77,37 +77,25 @@ def test_forks_and_limits():
     assert lines[3] == "6 0.5"
 
 
-def rank_main(rank, rendezvous):
-    from torch.distributed.fsdp import fully_shard
-    from torch.distributed.tensor import init_device_mesh
+BOUND = """
+import os, time, torch
+from simdop import optim
 
-    distributed.init_process_group("gloo", init_method=f"file://{rendezvous}", rank=rank, world_size=2)
-    steps = range(rank, 12, 2)  # each rank has its own data
-
-    def replicated(module):
-        model = torch.nn.parallel.DistributedDataParallel(network(), gradient_as_bucket_view=True)
-        return train(model, module.AdamW(model.parameters()), steps)
-
-    wanted = replicated(torch.optim)
-    assert_near(replicated(optim), wanted)
-
-    model = fully_shard(network(), mesh=init_device_mesh("cpu", (2,)))
-    before, after = optim.AdamW(model.parameters()), optim.AdamW(model.parameters())
-    train(model, before, steps[:3])
-    after.load_state_dict(before.state_dict())
-    assert_near([p.full_tensor() for p in train(model, after, steps[3:])], wanted)
-    for p in model.parameters():
-        assert after.state[p]["exp_avg"].placements == p.placements
-    with pytest.raises(ValueError, match="max_norm.*DTensor"):
-        optim.AdamW(model.parameters(), max_norm=1).step()
-
-    packed = optim.AdamW(model.parameters(), moments="packed")
-    packed.load_state_dict(after.state_dict())
-    packed.step()
-    assert packed.state[model[2].bias]["exp_avg_packed"].to_local().shape == (2 - rank,)
-    distributed.destroy_process_group()
+torch.set_num_threads(2)
+p = torch.nn.Parameter(torch.ones(1000))
+p.grad = torch.ones(1000)
+optim.AdamW([p]).step()
+print(len(os.sched_getaffinity(0)), flush=True)
+os.write(2, b"stepped")
+time.sleep(0.5)  # for Go's next report
+"""
 
 
-def test_two_processes(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    torch.multiprocessing.spawn(rank_main, (tmp_path / "rendezvous",), nprocs=2)
+@pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two CPUs")
+def test_go_uses_every_thread_though_openmp_has_bound_the_first():
+    env = os.environ | {"OMP_PROC_BIND": "close", "OMP_PLACES": "threads", "GODEBUG": "schedtrace=20"}
+    env.pop("GOMAXPROCS", None)
+    run = subprocess.run([sys.executable, "-c", BOUND], env=env, capture_output=True, text=True, timeout=300, check=True)
+    if run.stdout != "1\n":
+        pytest.skip("this PyTorch's OpenMP has not bound the first thread")
+    assert re.findall(r"gomaxprocs=(\d+)", run.stderr.partition("stepped")[2])[-1] == "2"

@@ -62,7 +62,10 @@ static bool hold(struct cursor *c, int role, PyObject *tensor, const struct view
 		return false;
 	if (is_new && !has_memory(tensor, view))
 		return false;
-	*seen = (struct sighting){tensor, view->data, view->bytes};
+	// A gradient that keeps moving was made just now, and is in the cache.
+	bool needs_record = role == SIMDOP_GRAD ? !seen->data : is_new;
+	uintptr_t storage = needs_record ? storage_record(tensor) : seen->storage_record;
+	*seen = (struct sighting){tensor, view->data, view->bytes, view->record, storage};
 	Py_XDECREF(c->held->tensors[role]);
 	c->held->tensors[role] = Py_NewRef(tensor);
 	c->held->bytes[role] = view->bytes;
@@ -179,6 +182,25 @@ static bool take_parameter(struct walk *w, Py_ssize_t index, int32_t group, PyOb
 	return take_grad(&c, grad) || (is_only_odd() && take_grad_stand_in(w, &c, index, p, grad));
 }
 
+enum { LOOK_AHEAD = 3, CACHE_LINE = 64 };
+
+// prefetch asks for the records of a later parameter's tensors, where the last step saw them. Waiting
+// for those would take a third of a step over thousands of tensors. An address that is out of date does no harm.
+//
+// It must be inlined: gcc drops a call of a function that only prefetches.
+__attribute__((always_inline)) static inline void prefetch(const struct walk *w, Py_ssize_t index, int last_role) {
+	for (int role = 0; role <= last_role && index + LOOK_AHEAD < w->request.param_count; role++) {
+		const struct sighting *seen = &w->seen[index + LOOK_AHEAD][role];
+		if (!seen->tensor)
+			continue;
+		__builtin_prefetch(seen->tensor);
+		__builtin_prefetch((const void *)seen->storage_record);
+		__builtin_prefetch((const void *)(seen->storage_record + CACHE_LINE));
+		for (uintptr_t line = 0; line < 4; line++) // the record starts about a line before its sizes
+			__builtin_prefetch((const void *)(seen->record + (line - 1) * CACHE_LINE));
+	}
+}
+
 // open_group reads a group's hyperparameters, and finds its gradients. Either can run the user's code.
 static bool open_group(struct walk *w, int32_t group, Py_ssize_t *index) {
 	if (!read_group(w->plan, PyList_GetItem(w->groups, group), &w->request.groups[group])) {
@@ -188,6 +210,7 @@ static bool open_group(struct walk *w, int32_t group, Py_ssize_t *index) {
 	}
 	PyObject *params = PyList_GetItem(w->lists, group);
 	for (Py_ssize_t i = 0, count = PyList_Size(params); i < count; i++, ++*index) {
+		prefetch(w, *index, SIMDOP_VALUE);
 		w->held[*index].grad = grad_of(PyList_GetItem(params, i));
 		if (!w->held[*index].grad)
 			return false;
@@ -198,6 +221,7 @@ static bool open_group(struct walk *w, int32_t group, Py_ssize_t *index) {
 static bool take_group(struct walk *w, int32_t group, Py_ssize_t *index) {
 	PyObject *params = PyList_GetItem(w->lists, group);
 	for (Py_ssize_t i = 0, count = PyList_Size(params); i < count; i++, ++*index) {
+		prefetch(w, *index, COUNT);
 		PyObject *grad = w->held[*index].grad;
 		if (grad != Py_None && !take_parameter(w, *index, group, PyList_GetItem(params, i), grad))
 			return false;

@@ -10,7 +10,7 @@ static struct {
 	const struct dl_exchange *exchange; // null in older versions
 } torch;
 
-static PyObject *dispatch_name, *grad_name;
+static PyObject *dispatch_name, *grad_name, *record_name;
 
 static PyObject *call(PyObject *function, PyObject *argument) {
 	return PyObject_CallFunctionObjArgs(function, argument, NULL);
@@ -56,6 +56,7 @@ bool tensors_start(PyObject *module) {
 	               find(&torch.to_dlpack, module, "_C", "_to_dlpack") &&
 	               find(&torch.increment_version, module, "_C", "_increment_version") &&
 	               (dispatch_name = PyUnicode_InternFromString("__torch_dispatch__")) &&
+	               (record_name = PyUnicode_InternFromString("_cdata")) &&
 	               (grad_name = PyUnicode_InternFromString("grad"));
 	if (has_all) {
 		torch.exchange = find_exchange();
@@ -81,6 +82,7 @@ static bool copy_view(const struct dl_tensor *from, struct view *view) {
 	if (from->device_type != DL_CPU || from->lanes != 1 || from->dimensions > MOST_DIMENSIONS || !has_strides)
 		return false;
 	view->data = (char *)((uintptr_t)from->data + from->byte_offset);
+	view->record = (uintptr_t)from->shape;
 	view->is_complex = from->code == DL_COMPLEX;
 	int bits = view->is_complex ? from->bits / 2 : from->bits;
 	view->type = (view->is_complex ? DL_FLOAT : from->code) * 256 + bits;
@@ -171,6 +173,16 @@ bool has_memory(PyObject *tensor, const struct view *view) {
 		return false;
 	size_t offset = (size_t)view->data - start;
 	return offset <= size && (size_t)view->bytes <= size - offset;
+}
+
+uintptr_t storage_record(PyObject *tensor) {
+	PyObject *storage = call(torch.untyped_storage, tensor);
+	PyObject *number = storage ? PyObject_GetAttr(storage, record_name) : NULL;
+	void *record = number ? PyLong_AsVoidPtr(number) : NULL;
+	Py_XDECREF(storage);
+	Py_XDECREF(number);
+	PyErr_Clear();
+	return (uintptr_t)record;
 }
 
 PyObject *grad_of(PyObject *tensor) { return PyObject_GetAttr(tensor, grad_name); }

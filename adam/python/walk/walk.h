@@ -23,6 +23,7 @@ enum { FLOAT32 = 2 * 256 + 32, FLOAT64 = 2 * 256 + 64 };
 // A view is where the numbers of a tensor on the CPU lie. Complex numbers are a last dimension of two real ones.
 struct view {
 	char *data;
+	uintptr_t record; // an address within PyTorch's own record of the tensor
 	int64_t length, bytes;
 	int type;
 	bool is_complex;
@@ -34,6 +35,7 @@ struct view {
 struct sighting {
 	const void *tensor, *data;
 	int64_t bytes;
+	uintptr_t record, storage_record; // only to prefetch
 };
 
 bool tensors_start(PyObject *torch);
@@ -45,6 +47,9 @@ bool lies_like(const struct view *view, const struct view *other);
 bool is_negated(PyObject *tensor, const struct view *view);
 bool has_memory(PyObject *tensor, const struct view *view);
 PyObject *grad_of(PyObject *tensor);
+
+// storage_record returns the address of PyTorch's own record of a tensor's storage, or 0.
+uintptr_t storage_record(PyObject *tensor);
 
 // raise_versions tells autograd of writes that it has not seen.
 bool raise_versions(PyObject *tensors);
