@@ -11,7 +11,7 @@ def test_first_example():
 
     from simdop.optim import AdamW  # was: from torch.optim import AdamW
 
-    optimizer = AdamW(model.parameters(), lr=1e-3, moments="bfloat16", max_norm=1.0)
+    optimizer = AdamW(model.parameters(), lr=1e-3)
 
     before.backward()
     optimizer.step()
