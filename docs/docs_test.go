@@ -28,7 +28,9 @@ func TestPages(t *testing.T) {
 	}
 	var examples string
 	files, _ := fs.Glob(root, "adam/example*_test.go")
-	for _, file := range append(files, "builder/example_address_test.go", "adam/weights/example_test.go", "adam/gorgonia/example_test.go", "adam/python/tests/test_manual.py") {
+	pythonTests, _ := fs.Glob(root, "adam/python/tests/test_*.py")
+	files = append(files, pythonTests...)
+	for _, file := range append(files, "builder/example_address_test.go", "adam/weights/example_test.go", "adam/gorgonia/example_test.go") {
 		examples += squeeze(read(file))
 	}
 	pages, _ := fs.Glob(root, "docs/*.md")

@@ -133,12 +133,6 @@ func Compare(ctx context.Context) error {
 	return run(ctx, variables{"SIMDOP_PYTHON": python}, "go", "run", "-C", benchModule, ".", "-python=$SIMDOP_PYTHON", "-docs=../../docs")
 }
 
-// Wheel builds the PyTorch package into .build, with the pip and setuptools of SIMDOP_PYTHON or python3.
-func Wheel(ctx context.Context) error {
-	env := variables{"SIMDOP_PYTHON": python()}
-	return run(ctx, env, "$SIMDOP_PYTHON", "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "--wheel-dir", outDir, "./adam/python")
-}
-
 func python() string { return cmp.Or(os.Getenv("SIMDOP_PYTHON"), "python3") }
 
 // Generate rewrites the assembly, Python's table of the rules, and the packages of C ops.

@@ -134,16 +134,17 @@ func (k *Kernel) Step(a *Args, lo, hi int) {
 	}
 }
 
-// Prefetch asks for the first n elements of the weights and the state, and does not wait for them.
+// Prefetch asks for the start of each of a span's arrays of n elements, and does not wait for it.
 func (k *Kernel) Prefetch(a *Args, n int) {
-	prefetch(a.Arrays[rule.Value], n*k.Value.Size())
-	for i := range k.State {
-		r := k.State[i].Role
-		if a.Arrays[r] != nil {
-			prefetch(a.Arrays[r], n*k.Format(r).Size())
+	for r, array := range &a.Arrays {
+		if array != nil {
+			PrefetchStart(array, k.Format(rule.Role(r)), n)
 		}
 	}
 }
+
+// PrefetchStart asks for the start of an array of n elements. The CPU's own prefetchers find the rest.
+func PrefetchStart(array unsafe.Pointer, f format.Format, n int) { prefetch(array, min(n, 128)*f.Size()) }
 
 // From points part at a's arrays from element i on, but for the gradient. Each element
 // keeps its rounding noise.

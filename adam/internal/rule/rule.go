@@ -6,10 +6,16 @@
 // as it would on arm64 and under GOAMD64=v3.
 package rule
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // All lists the rules.
 var All = []*Rule{Adam, Lion, Adagrad, SGD}
+
+// InPython lists those that the Python package has.
+var InPython = append(slices.Clip(All), SparseAdam)
 
 // None is the rule of a parameter that is saved and loaded, and never stepped.
 var None = &Rule{}

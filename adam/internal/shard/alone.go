@@ -55,7 +55,12 @@ func (a *alone) Sum(slots []*store.Slot, purpose Purpose) ([]*store.Slot, error)
 	return a.slots, nil
 }
 
-func (a *alone) Norm(scale float64) (float64, error) { return a.sweep.GradNorm(scale), nil }
+func (a *alone) Norm(scale float64) (float64, error) {
+	for _, s := range a.tables {
+		s.GatherSums()
+	}
+	return a.sweep.GradNorm(scale), nil
+}
 
 func (a *alone) Flags() rule.Flags {
 	if a.purpose == ForStepAndZero {

@@ -3,6 +3,7 @@ package store
 import (
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/simdop/simdop/adam/internal/fault"
 	"github.com/simdop/simdop/adam/internal/kernel"
@@ -25,6 +26,15 @@ type table struct {
 
 // A listing is a row, and its index in Rows.
 type listing struct{ row, index int }
+
+// summed is the index of a row whose gradient is among the sums. No other index is next to it.
+const summed = -2
+
+// follows reports whether both l's row and its gradient lie right after those of the distinct row before it.
+func (l listing) follows(before listing) bool {
+	areSummed := l.index == summed && before.index == summed
+	return l.row == before.row+1 && (areSummed || l.index == before.index+1)
+}
 
 // IsTable reports whether s's gradient is that of some listed rows.
 func (s *Slot) IsTable() bool { return s.table != nil }
@@ -73,26 +83,74 @@ func (t *table) sort() {
 }
 
 // SumRows sums a table's gradients by row, and returns the sums, in ascending order of rows, as one gradient.
+// Before anything reads that, GatherSums must fill in the rows that are listed once.
 func (s *Slot) SumRows() *sweep.Span {
 	t := s.table
 	t.sort()
-	sumFormat := s.Kernel.Grad
-	t.sums = slices.Grow(t.sums[:0], (len(t.order)*t.width*sumFormat.Size()+7)/8)
+	t.sums = slices.Grow(t.sums[:0], (len(t.order)*t.width*s.Kernel.Grad.Size()+7)/8)
 	t.spans = slices.Grow(t.spans[:0], len(t.order))
-	distinct := t.order[:0]
-	for _, l := range t.order {
-		mover := t.summer.Next
-		if len(distinct) == 0 || distinct[len(distinct)-1].row != l.row {
-			mover = t.summer.First
-			distinct = append(distinct, l)
+	listings := t.order
+	t.order = t.order[:0]
+	ahead := 0
+	for i := 0; i < len(listings); {
+		first := listings[i]
+		end := i + 1
+		for end < len(listings) && listings[end].row == first.row {
+			end++
 		}
-		sum := sumFormat.At(Address(t.sums), (len(distinct)-1)*t.width)
-		mover.Run(sum, s.GradFormat.At(s.Arrays[rule.Grad], l.index*t.width), t.width)
+		if end-i > 1 || s.GradFormat != s.Kernel.Grad {
+			ahead = s.prefetchRepeats(listings, max(ahead, end), end+lookAhead)
+			s.sumRow(len(t.order), listings[i:end])
+			first.index = summed
+		}
+		t.order = append(t.order, first)
+		i = end
 	}
-	t.order = distinct
-	t.allSums = sweep.Span{Kernel: s.Kernel, Len: len(distinct) * t.width}
+	t.allSums = sweep.Span{Kernel: s.Kernel, Len: len(t.order) * t.width}
 	t.allSums.Arrays[rule.Grad] = Address(t.sums)
 	return &t.allSums
+}
+
+// lookAhead is how many listings before its turn a gradient is asked for.
+const lookAhead = 16
+
+// prefetchRepeats asks for the gradients of those among listings lo to hi that SumRows will read. It returns hi.
+func (s *Slot) prefetchRepeats(listings []listing, lo, hi int) int {
+	for i := lo; i < hi && i+1 < len(listings); i++ {
+		isRepeat := listings[i].row == listings[i+1].row || listings[i].row == listings[i-1].row
+		if isRepeat || s.GradFormat != s.Kernel.Grad {
+			kernel.PrefetchStart(s.listedGrad(listings[i]), s.GradFormat, s.table.width)
+		}
+	}
+	return hi
+}
+
+// GatherSums copies the gradients that SumRows has left in the caller's slice.
+func (s *Slot) GatherSums() {
+	t := s.table
+	for i, l := range t.order {
+		if l.index != summed {
+			s.sumRow(i, t.order[i:i+1])
+			t.order[i].index = summed
+		}
+	}
+}
+
+// sumRow sets the sum that has the given place.
+func (s *Slot) sumRow(place int, listings []listing) {
+	mover := s.table.summer.First
+	for _, l := range listings {
+		mover.Run(s.sumAt(place), s.listedGrad(l), s.table.width)
+		mover = s.table.summer.Next
+	}
+}
+
+func (s *Slot) sumAt(place int) unsafe.Pointer {
+	return s.Kernel.Grad.At(Address(s.table.sums), place*s.table.width)
+}
+
+func (s *Slot) listedGrad(l listing) unsafe.Pointer {
+	return s.GradFormat.At(s.Arrays[rule.Grad], l.index*s.table.width)
 }
 
 // RowSpans returns the rows that SumRows has summed, once s has its state and its coefficients.
@@ -100,7 +158,7 @@ func (s *Slot) RowSpans() []sweep.Span {
 	t := s.table
 	t.spans = t.spans[:0]
 	for i, l := range t.order {
-		if i > 0 && t.order[i-1].row == l.row-1 {
+		if i > 0 && l.follows(t.order[i-1]) {
 			t.spans[len(t.spans)-1].Len += t.width
 			continue
 		}
@@ -108,7 +166,11 @@ func (s *Slot) RowSpans() []sweep.Span {
 		span := &t.spans[len(t.spans)-1]
 		s.SetSpan(span, l.row*t.width, t.width)
 		span.Scattered = true
-		span.Arrays[rule.Grad] = s.Kernel.Grad.At(Address(t.sums), i*t.width)
+		if l.index == summed {
+			span.Arrays[rule.Grad] = s.sumAt(i)
+		} else {
+			span.Arrays[rule.Grad] = s.listedGrad(l)
+		}
 	}
 	return t.spans
 }

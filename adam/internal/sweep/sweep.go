@@ -113,8 +113,8 @@ func (s *Sweep) run(pass team.Task, lo, hi int) {
 // Update steps every span.
 func (s *Sweep) Update() { s.run((*updatePass)(s), 0, s.chunks()) }
 
-// A scattered span's first prefetchLen elements are asked for lookAhead spans before their turn.
-const lookAhead, prefetchLen = 4, 128
+// A scattered span is asked for this many spans before its turn.
+const lookAhead = 4
 
 type updatePass Sweep
 
@@ -122,7 +122,7 @@ func (p *updatePass) Do(chunk int) {
 	(*Sweep)(p).spansIn(chunk, func(i, lo, hi int) {
 		if i+lookAhead < len(p.spans) && p.spans[i+lookAhead].Scattered {
 			next := p.spans[i+lookAhead]
-			next.Kernel.Prefetch(&next.Args, min(next.Len, prefetchLen))
+			next.Kernel.Prefetch(&next.Args, next.Len)
 		}
 		span := p.spans[i]
 		span.Kernel.Step(&span.Args, lo, hi)

@@ -3,6 +3,7 @@
 Install the package, and run: python compare.py [PATTERN]
 """
 
+import itertools
 import re
 import statistics
 import sys
@@ -11,8 +12,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import models
 import torch
+import workloads
 from simdop import optim
 from torch import Tensor, nn
 
@@ -44,13 +45,13 @@ def clipping(params: list[Tensor], optimizer: torch.optim.Optimizer) -> None:
 
 
 def clipped(lengths: list[int]) -> Pair:
-    params = models.flat(lengths)
+    params = workloads.flat(lengths)
     ours, theirs = optimizers(params, max_norm=1)
     return ours.step, partial(clipping, params, theirs)
 
 
 def with_masters(lengths: list[int]) -> Pair:
-    params, masters = models.flat(lengths, torch.bfloat16), models.flat(lengths)
+    params, masters = workloads.flat(lengths, torch.bfloat16), workloads.flat(lengths)
     theirs = torch.optim.AdamW(masters, fused=True)
 
     @torch.no_grad()
@@ -70,20 +71,35 @@ def iterations(model: nn.Module, batch: Tensor) -> Pair:
         model(batch).square().mean().backward()
         optimizer.step()
 
-    ours, theirs = optimizers(models.parameters_of(model))
+    ours, theirs = optimizers(workloads.parameters_of(model))
     return partial(iterate, ours), partial(iterate, theirs)
 
 
+def table(name: str, rows: int) -> Pair:
+    """Return steps on 4,096 rows with repeats. Each takes other rows than the step before, so that no cache has them."""
+    p, grads = workloads.embedding(rows)
+    ours, theirs = (getattr(module, name)([p], lr=0.01) for module in (optim, torch.optim))
+    upcoming = itertools.cycle(grads)
+
+    def step(optimizer: torch.optim.Optimizer) -> None:
+        p.grad = next(upcoming)
+        optimizer.step()
+
+    step(ours)
+    theirs.state[p] = ours.state[p] | {"step": torch.tensor(1.0) if name == "Adagrad" else 1}
+    return partial(step, ours), partial(step, theirs)
+
+
 MODELS: dict[str, Callable[[], list[Any]]] = {
-    "One tensor of 256": lambda: models.flat([256]),
-    "Six tensors, 5,000 parameters": lambda: models.parameters_of(models.mlp(32, 64, 40, 10)),
-    "An MLP of 270,000": lambda: models.parameters_of(models.mlp(784, 256, 256, 10)),
-    "2,000 tensors of 256": lambda: models.flat([256] * 2000),
-    "200 of 256, one transposed": models.one_transposed,
-    "200 of 256, of a subclass": lambda: models.flat([256] * 200, kind=models.Subclass),
-    "200 of 256, in a group each": lambda: [{"params": [p]} for p in models.flat([256] * 200)],
-    "A convolutional network, `channels_last`": lambda: models.parameters_of(models.convolutional()),
-    "GPT-2 small": lambda: models.flat(models.GPT2_SMALL),
+    "One tensor of 256": lambda: workloads.flat([256]),
+    "Six tensors, 5,000 parameters": lambda: workloads.parameters_of(workloads.mlp(32, 64, 40, 10)),
+    "An MLP of 270,000": lambda: workloads.parameters_of(workloads.mlp(784, 256, 256, 10)),
+    "2,000 tensors of 256": lambda: workloads.flat([256] * 2000),
+    "200 of 256, one transposed": workloads.one_transposed,
+    "200 of 256, of a subclass": lambda: workloads.flat([256] * 200, kind=workloads.Subclass),
+    "200 of 256, in a group each": lambda: [{"params": [p]} for p in workloads.flat([256] * 200)],
+    "A convolutional network, `channels_last`": lambda: workloads.parameters_of(workloads.convolutional()),
+    "GPT-2 small": lambda: workloads.flat(workloads.GPT2_SMALL),
 }
 
 
@@ -92,11 +108,13 @@ def rows() -> Iterator[tuple[str, Callable[[], Pair]]]:
         for model, make in MODELS.items():
             yield f"{name}: {model}", partial(plain, make, name)
     gpt2 = MODELS["GPT-2 small"]
-    yield "Options: `max_norm`", partial(clipped, models.GPT2_SMALL)
-    yield "Options: bfloat16 with masters, `max_norm`", partial(with_masters, models.GPT2_SMALL)
+    yield "Options: `max_norm`", partial(clipped, workloads.GPT2_SMALL)
+    yield "Options: bfloat16 with masters, `max_norm`", partial(with_masters, workloads.GPT2_SMALL)
     for moments in ("bfloat16", "packed"):
         yield f'Options: `moments="{moments}"`', partial(plain, gpt2, moments=moments)
-    yield "Iteration: the MLP, batch 32", lambda: iterations(models.mlp(784, 256, 256, 10), torch.rand(32, 784))
+    for name, millions in itertools.product(("SparseAdam", "Adagrad", "SGD"), (1, 10)):
+        yield f"Table: {name}, {millions}M rows", partial(table, name, millions << 20)
+    yield "Iteration: the MLP, batch 32", lambda: iterations(workloads.mlp(784, 256, 256, 10), torch.rand(32, 784))
     layer = nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
     yield "Iteration: a transformer layer, 512 tokens", lambda: iterations(layer, torch.rand(4, 128, 256))
 

@@ -27,6 +27,11 @@ struct simdop_param {
 	void *arrays[SIMDOP_ROLES]; // by role; null for those that the step does not use
 	void *count;                // of its steps: one float, or one double
 	int64_t length;             // of each array
+
+	// A sparse gradient has width elements for each of its rows, which may repeat. A dense one has a width of 0.
+	int64_t *rows;
+	int64_t row_count, width;
+
 	int32_t group;
 	uint8_t formats[SIMDOP_ROLES];
 	bool has_grad, count_is_double;

@@ -40,9 +40,11 @@ type session struct {
 // A param is what an engine reads of one parameter.
 type param struct {
 	state   store.CallerState // its arrays hold the value and the gradient too
+	rows    []int             // of a sparse gradient
 	isKnown bool              // an engine has it
 	declaration
-	twin int // the latest earlier parameter with the same memory, or none
+	stepsBefore int64 // its count before the step that is under way
+	twin        int   // the latest earlier parameter with the same memory, or none
 }
 
 const none = -1
@@ -50,11 +52,12 @@ const none = -1
 // A declaration is what an engine takes for granted of a parameter.
 type declaration struct {
 	group   int
+	width   int
 	formats [headerRoles]uint8
 }
 
 func declarationOf(p *requestParam) declaration {
-	return declaration{int(p.group), *(*[headerRoles]uint8)(unsafe.Pointer(&p.formats))}
+	return declaration{int(p.group), int(p.width), *(*[headerRoles]uint8)(unsafe.Pointer(&p.formats))}
 }
 
 // memoryOf stands for a parameter's memory. An empty one has only its count.
@@ -93,7 +96,7 @@ func (s *session) build(r *request, params []requestParam) error {
 	}
 	s.turns = nil
 	s.options = r.options
-	s.rule = rule.All[r.options.rule]
+	s.rule = rule.InPython[r.options.rule]
 	s.groups = make([]rule.Hyper, r.group_count)
 	if err := s.readGroups(r); err != nil {
 		return err
@@ -175,10 +178,15 @@ func (p *param) declare(name string) store.Param {
 	for role, f := range p.formats {
 		p.state.Formats[role] = format.Format(f)
 	}
-	return store.Param{
+	declared := store.Param{
 		Name:  name,
 		Value: &p.state.Arrays[rule.Value], ValueFormat: p.state.Formats[rule.Value],
 		Grad: &p.state.Arrays[rule.Grad], GradFormat: p.state.Formats[rule.Grad],
 		State: &p.state,
 	}
+	if p.width > 0 {
+		declared.Rows = &p.rows
+		declared.Width = p.width
+	}
+	return declared
 }

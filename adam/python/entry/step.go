@@ -56,8 +56,8 @@ func (s *session) run(r *request, params []requestParam) (engine.Result, error) 
 		return result, err
 	}
 	for i := range params {
-		if params[i].has_grad {
-			writeCount(&params[i], s.params[i].state.Steps)
+		if params[i].has_grad { // a gradient with no rows counts too, as in PyTorch, though the engine skips it
+			writeCount(&params[i], s.params[i].stepsBefore+1)
 		}
 	}
 	return result, nil
@@ -104,7 +104,11 @@ func (s *session) readParam(params []requestParam, i int) bool {
 	if !given.has_grad {
 		return true
 	}
-	if given.length == 0 {
+	if given.width > 0 {
+		s.params[i].rows = unsafe.Slice((*int)(unsafe.Pointer(given.rows)), given.row_count)
+		state.Arrays[rule.Grad].Len = int(given.row_count * given.width)
+	}
+	if state.Arrays[rule.Grad].Len == 0 {
 		state.Arrays[rule.Grad].Data = nowhere
 	}
 	state.HasNewMoment = bool(given.has_new_moment)
@@ -116,6 +120,7 @@ func (s *session) readParam(params []requestParam, i int) bool {
 			state.Steps++
 		}
 	}
+	s.params[i].stepsBefore = state.Steps
 	return isValid
 }
 

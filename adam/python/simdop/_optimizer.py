@@ -11,6 +11,7 @@ from torch import Tensor
 from . import _errors, _rules, _state, _tensors
 from ._errors import Group
 from ._session import Session
+from ._sparse import Sparsity
 from ._state import State
 
 Params = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
@@ -37,6 +38,7 @@ class Optimizer(torch.optim.Optimizer):
     """A subclass names its rule, and calls _start and then the constructor of its namesake."""
 
     _rule: ClassVar[str]  # as Go names it
+    _sparsity: ClassVar[Sparsity] = Sparsity(takes_dense=True, takes_sparse=False)
     _step_supports_amp_scaling = _UnscalesInStep()
 
     def _start(
@@ -57,7 +59,7 @@ class Optimizer(torch.optim.Optimizer):
     def _open(self, moments: str, master: bool, seed: int, initial: float) -> None:
         """Make what a pickle leaves out, since it holds only for this process and this release."""
         self._storage = _state.Storage(_rules.RULES[self._rule], moments, master, initial)
-        self._session = Session(self._storage, seed)
+        self._session = Session(self._storage, seed, self._sparsity)
 
     @property
     def max_norm(self) -> float | None:

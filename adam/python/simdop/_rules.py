@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 
 class Hyperparameter(NamedTuple):
-    key: str  # in a parameter group; empty for a flag that is always off
+    name: str  # Go's
+    key: str  # in a parameter group; empty for one that is always 0 or off
     is_flag: bool
     range: str  # of a number
 
@@ -32,15 +33,15 @@ RULES = {
     "adam": Rule(
         0,
         (
-            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
-            Hyperparameter("betas[0]", False, "at least 0 and below 1"),
-            Hyperparameter("betas[1]", False, "at least 0 and below 1"),
-            Hyperparameter("eps", False, "at least 1e-16 and below 1e+18"),
-            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
-            Hyperparameter("decoupled_weight_decay", True, ""),
-            Hyperparameter("amsgrad", True, ""),
-            Hyperparameter("maximize", True, ""),
-            Hyperparameter("", True, ""),
+            Hyperparameter("LR", "lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Beta1", "betas[0]", False, "at least 0 and below 1"),
+            Hyperparameter("Beta2", "betas[1]", False, "at least 0 and below 1"),
+            Hyperparameter("Eps", "eps", False, "at least 1e-16 and below 1e+18"),
+            Hyperparameter("WeightDecay", "weight_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Decoupled", "decoupled_weight_decay", True, ""),
+            Hyperparameter("AMSGrad", "amsgrad", True, ""),
+            Hyperparameter("Maximize", "maximize", True, ""),
+            Hyperparameter("NoBiasCorrection", "", True, ""),
         ),
         (
             Moment("exp_avg", 2, ""),
@@ -52,10 +53,10 @@ RULES = {
     "lion": Rule(
         1,
         (
-            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
-            Hyperparameter("betas[0]", False, "at least 0 and below 1"),
-            Hyperparameter("betas[1]", False, "at least 0 and below 1"),
-            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("LR", "lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Beta1", "betas[0]", False, "at least 0 and below 1"),
+            Hyperparameter("Beta2", "betas[1]", False, "at least 0 and below 1"),
+            Hyperparameter("WeightDecay", "weight_decay", False, "at least 0 and below 1e+18"),
         ),
         (
             Moment("exp_avg", 2, ""),
@@ -65,11 +66,11 @@ RULES = {
     "adagrad": Rule(
         2,
         (
-            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
-            Hyperparameter("eps", False, "at least 1e-16 and below 1e+18"),
-            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
-            Hyperparameter("maximize", True, ""),
-            Hyperparameter("lr_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("LR", "lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Eps", "eps", False, "at least 1e-16 and below 1e+18"),
+            Hyperparameter("WeightDecay", "weight_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Maximize", "maximize", True, ""),
+            Hyperparameter("LRDecay", "lr_decay", False, "at least 0 and below 1e+18"),
         ),
         (
             Moment("sum", 3, ""),
@@ -79,17 +80,36 @@ RULES = {
     "sgd": Rule(
         3,
         (
-            Hyperparameter("lr", False, "at least 0 and below 1e+18"),
-            Hyperparameter("momentum", False, "at least 0 and below 1"),
-            Hyperparameter("weight_decay", False, "at least 0 and below 1e+18"),
-            Hyperparameter("nesterov", True, ""),
-            Hyperparameter("maximize", True, ""),
-            Hyperparameter("dampening", False, "at least 0 and at most 1"),
+            Hyperparameter("LR", "lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Momentum", "momentum", False, "at least 0 and below 1"),
+            Hyperparameter("WeightDecay", "weight_decay", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Nesterov", "nesterov", True, ""),
+            Hyperparameter("Maximize", "maximize", True, ""),
+            Hyperparameter("Dampening", "dampening", False, "at least 0 and at most 1"),
         ),
         (
             Moment("momentum_buffer", 2, "momentum"),
         ),
         False,
+    ),
+    "sparse_adam": Rule(
+        4,
+        (
+            Hyperparameter("LR", "lr", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Beta1", "betas[0]", False, "at least 0 and below 1"),
+            Hyperparameter("Beta2", "betas[1]", False, "at least 0 and below 1"),
+            Hyperparameter("Eps", "eps", False, "at least 1e-16 and below 1e+18"),
+            Hyperparameter("WeightDecay", "", False, "at least 0 and below 1e+18"),
+            Hyperparameter("Decoupled", "", True, ""),
+            Hyperparameter("AMSGrad", "", True, ""),
+            Hyperparameter("Maximize", "maximize", True, ""),
+            Hyperparameter("NoBiasCorrection", "", True, ""),
+        ),
+        (
+            Moment("exp_avg", 2, ""),
+            Moment("exp_avg_sq", 3, ""),
+        ),
+        True,
     ),
 }
 MASTER = Moment("master", 5, "")

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from . import _errors, _library, _rules, _walk
 from ._errors import Group
+from ._sparse import Sparsity
 from ._staging import Staging
 from ._state import DTYPES, State, Storage, check_clippable
 
@@ -17,10 +18,11 @@ _DLPACK_CODES = {torch.int16: 0, torch.bfloat16: 4}  # any other type of ours is
 
 
 class Session:
-    def __init__(self, storage: Storage, seed: int) -> None:
+    def __init__(self, storage: Storage, seed: int, sparsity: Sparsity) -> None:
         self._library = _library.library()
         self._handle = self._library.simdop_open()
         self._storage = storage
+        self._sparsity = sparsity
         self._lock = threading.RLock()
         self._has_clipped = False
         # What a group may not change, with the value that it must have if it has the key.
@@ -31,6 +33,7 @@ class Session:
             _rules.PRECISIONS.index(storage.moments),
             storage.master,
             seed,
+            sparsity.takes_dense,
             tuple(map(_hyperparameter, storage.rule.hyperparameters)),
             tuple(self._fixed.items()),
             tuple(_layout(storage, value) for value in _rules.GRADIENTS if storage.serves(DTYPES[value])),
@@ -48,7 +51,7 @@ class Session:
             for p in (p for group in groups for p in group["params"]):
                 check_clippable(p)
             self._has_clipped = True
-        staging = Staging(self._storage, self._fixed, groups, state, max_norm > 0)
+        staging = Staging(self._storage, self._sparsity, self._fixed, groups, state, max_norm > 0)
         threads, parallel = torch.get_num_threads(), _library.openmp()
         # Threads take turns. No __torch_function__, of a subclass or a mode, may run bytecode in the walk.
         with self._lock, torch._C.DisableTorchFunction():

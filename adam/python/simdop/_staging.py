@@ -6,11 +6,13 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from . import _errors, _overlap, _state, _tensors
+from . import _errors, _overlap, _sparse, _state, _tensors
 from ._errors import Group
 from ._state import State, Storage
 
 _REFUSALS = (TypeError, ValueError, RuntimeError)
+
+Gradient = Tensor | _sparse.Rows
 
 
 class Staging:
@@ -20,9 +22,20 @@ class Staging:
     """
 
     def __init__(
-        self, storage: Storage, fixed: Group, groups: list[Group], state: MutableMapping[Tensor, State], clips: bool
+        self,
+        storage: Storage,
+        sparsity: _sparse.Sparsity,
+        fixed: Group,
+        groups: list[Group],
+        state: MutableMapping[Tensor, State],
+        clips: bool,
     ) -> None:
-        self._storage, self._fixed, self._groups, self._state, self._clips = storage, fixed, groups, state, clips
+        self._storage = storage
+        self._sparsity = sparsity
+        self._fixed = fixed
+        self._groups = groups
+        self._state = state
+        self._clips = clips
         self.commits: list[tuple[Callable[[Any, Any], object], object, object]] = []
         self.newcomers: list[Tensor] = []  # the parameters that had no state, and now have an empty one
         self._new_state: dict[int, State] = {}  # by the id of a parameter, which may be listed twice
@@ -35,33 +48,37 @@ class Staging:
     def refuse_moved(self, index: int) -> NoReturn:
         raise _errors.about(self._groups, index, RuntimeError("one of its tensors was given other memory during the step"))
 
-    def gradient(self, index: int, p: Tensor, grad: Tensor) -> Tensor:
+    def gradient(self, index: int, group: Group, p: Tensor, grad: Tensor) -> Gradient:
         """Return a stand-in for the gradient of a plain parameter."""
         try:
-            grad = _checked_grad(grad, p, p)
-            return torch.empty_strided(p.shape, p.stride(), dtype=_state.grad_type(p, grad), device="cpu").copy_(grad)
+            admitted = self._sparsity.admitted(grad, p, group)
+            if _sparse.is_sparse(admitted):
+                return _sparse.rows_of(admitted, p)
+            dense = _checked_grad(admitted, p, p)
+            dtype = _state.grad_type(p, dense)
+            if admitted is not grad and dense.stride() == p.stride():  # it was made just now
+                return dense.to(dtype)
+            return torch.empty_strided(p.shape, p.stride(), dtype=dtype, device="cpu").copy_(dense)
         except _REFUSALS as error:
             raise _errors.about(self._groups, index, error) from None
 
-    def parameter(self, index: int, group: Group, p: Tensor, grad: Tensor) -> tuple[Tensor, Tensor, State, bool]:
+    def parameter(self, index: int, group: Group, p: Tensor, grad: Tensor) -> tuple[Tensor, Gradient, State, bool]:
         """Return stand-ins for a value, its gradient and its state, and whether an optional moment is new."""
         try:
             return self._parameter(index, group, p, grad)
         except _REFUSALS as error:
             raise _errors.about(self._groups, index, error) from None
 
-    def _parameter(self, index: int, group: Group, p: Tensor, grad: Tensor) -> tuple[Tensor, Tensor, State, bool]:
+    def _parameter(self, index: int, group: Group, p: Tensor, grad: Tensor) -> tuple[Tensor, Gradient, State, bool]:
         if self._clips:
             _state.check_clippable(p)
         value = _tensors.check_dense(p, "value")
         _tensors.check_unexpanded(value, "value")  # before state of its size is made
         types = self._storage.types(value.dtype, group)
-        grad = _checked_grad(grad, p, value)
-        grad = grad.to(_state.grad_type(value, grad))
+        order = _tensors.memory_order(value)  # which noise and the norm's rounding follow
+        flat_grad = self._flat_grad(self._sparsity.admitted(grad, value, group), p, value, order)
         state, has_new_moment = self._whole_state(p, types)
 
-        # Noise and the norm's rounding follow the order of the value's elements in memory.
-        order = _tensors.memory_order(value)
         stand_ins = {"step": state["step"]}
         for key in types:
             tensor = _tensors.check_dense(_tensors.placed_like(state[key], p, key), key)
@@ -69,7 +86,13 @@ class Staging:
             stand_ins[key] = self._flat(tensor, order, (index, key))
         if value is not p:  # the walk raises only the version of the DTensor
             self.commits.append((Tensor.copy_, value.detach(), value.detach()))
-        return self._flat(value, order, (index, "value")), self._flat(grad, order, None), stand_ins, has_new_moment
+        return self._flat(value, order, (index, "value")), flat_grad, stand_ins, has_new_moment
+
+    def _flat_grad(self, grad: Tensor, p: Tensor, value: Tensor, order: list[int]) -> Gradient:
+        if _sparse.is_sparse(grad):
+            return _sparse.rows_of(grad, value)
+        grad = _checked_grad(grad, p, value)
+        return self._flat(grad.to(_state.grad_type(value, grad)), order, None)
 
     def _whole_state(self, p: Tensor, types: dict[str, torch.dtype]) -> tuple[State, bool]:
         """Return p's state as it will be with all that the step needs, and whether an optional moment is new."""

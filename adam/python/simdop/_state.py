@@ -9,7 +9,17 @@ from torch import Tensor
 from . import _library, _rules
 from ._errors import Group
 from ._rules import MASTER, Moment
-from ._tensors import COMPLEX_TYPES, as_real, check_dense, check_readable, is_shard, local, new_state, real_type
+from ._tensors import (
+    COMPLEX_TYPES,
+    as_real,
+    check_dense,
+    check_readable,
+    densified,
+    is_shard,
+    local,
+    new_state,
+    real_type,
+)
 
 State = dict[str, Any]
 
@@ -71,6 +81,8 @@ class Storage:
             if found is None:
                 _check_no_other_form(state, key)
                 made[key] = self.new(key, p, dtype)
+            elif isinstance(found, Tensor) and found.is_sparse:
+                made[key] = converted(found, p, dtype, key)
             elif not isinstance(found, Tensor) or real_type(found.dtype) != dtype:
                 made[key] = converted(check_dense(found, key), p, dtype, key)
         return made
@@ -162,6 +174,8 @@ def converted(source: Any, p: Tensor, dtype: torch.dtype, key: str) -> Tensor:
     """Return a copy of a tensor of p's state in a real type, rounded to nearest."""
     if not isinstance(source, Tensor):
         raise TypeError(f"{key} is a {type(source).__name__}, and must be a tensor")
+    if source.is_sparse:  # as PyTorch's SGD makes its buffer from a sparse gradient
+        source = densified(source, key)
     check_readable(source, key)
     result = new_state(p, dtype)
     found, wanted = as_real(local(source.detach()).resolve_conj()), as_real(local(result))

@@ -74,13 +74,29 @@ def check_dense(tensor: Any, what: str) -> Tensor:
     tensor = local(tensor)
     if tensor.layout != torch.strided or tensor.is_nested:
         kind = "nested" if tensor.is_nested else str(tensor.layout).removeprefix("torch.")
-        raise RuntimeError(f"{what} is {kind}; simdop takes only dense tensors, so use to_dense() or SparseAdam")
+        raise RuntimeError(f"{what} is {kind}; use to_dense()")
     if not tensor.is_cpu:
         raise RuntimeError(f"{what} is on {tensor.device}; simdop steps only tensors on the CPU")
     if tensor.numel() > 0 and not _has_memory(tensor):
         cause = "its storage was freed or shrunk, or it only stands for another tensor"
         raise RuntimeError(f"{what} has no memory for its {tensor.numel()} elements; {cause}")
     return tensor
+
+
+def sparse_parts(tensor: Tensor, what: str) -> tuple[Tensor, Tensor]:
+    """Return the indices and values of a sparse tensor. PyTorch does not check the indices, and may crash on them."""
+    indices, values = check_dense(tensor._indices(), what), check_dense(tensor._values(), what)
+    for dimension, places in enumerate(indices if indices.numel() > 0 else ()):
+        for place in map(int, places.aminmax()):
+            if not 0 <= place < tensor.shape[dimension]:
+                raise ValueError(f"{what} has the index {place} in dimension {dimension}, whose size is {tensor.shape[dimension]}")
+    return indices, values
+
+
+def densified(tensor: Tensor, what: str) -> Tensor:
+    """Return a sparse tensor as a dense one. Repeats of a 16-bit type are summed in float32."""
+    sparse_parts(tensor, what)
+    return tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32)).to_dense()
 
 
 def check_readable(tensor: Tensor, what: str) -> None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from types import ModuleType
-from typing import Any, NewType
+from typing import Any, NewType, TypeAlias
 
 from torch import Tensor
 
 from ._staging import Staging
 
 Plan = NewType("Plan", object)
-Array = tuple[str, int, int, int, int]  # as struct array in walk.h
+Array: TypeAlias = tuple[str, int, int, int, int]  # as struct array in walk.h
 
 def start(torch: ModuleType, step_address: int, /) -> None:
     """Take what the walk needs of PyTorch, and the address of Go's simdop_step."""
@@ -19,6 +19,7 @@ def plan(
     moments: int,
     has_master: bool,
     seed: int,
+    takes_dense: bool,
     hyperparameters: tuple[tuple[str | None, int, bool], ...],
     fixed: tuple[tuple[str, object], ...],
     layouts: tuple[tuple[Array, tuple[Array, ...], tuple[Array, ...]], ...],

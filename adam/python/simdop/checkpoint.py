@@ -69,6 +69,7 @@ def save(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
     for tensor, (name, *_) in _contents(model, optimizer, omit).items():
         tensors[name] = tensor
         state = {key: value for key, value in optimizer.state.get(tensor, {}).items() if value is not None}
+        state = {key: t.to_dense() if getattr(t, "is_sparse", False) else t for key, t in state.items()}  # SGD's may be
         if _is_ours(optimizer):
             state = optimizer._unpacked(state, tensor)
             if "master" in state:
@@ -112,7 +113,8 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer, path: str, *,
     _check_regular(path)
     try:
         with safe_open(path, "pt") as opened:
-            file = _File({name: opened.get_tensor(name) for name in opened.keys()}, _unmade(opened.metadata() or {}))
+            stored = opened.keys()
+            file = _File({name: opened.get_tensor(name) for name in stored}, _unmade(opened.metadata() or {}))
     except SafetensorError as error:
         raise SafetensorError(_short(str(error))) from None
     groups = {p: group for group in optimizer.param_groups for p in group["params"]}

@@ -11,13 +11,16 @@ Four more hold for the whole optimizer:
 After a step, grad_norm is the norm before clipping, if max_norm is set, and skipped says whether it was skipped.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from ._errors import Group
 from ._optimizer import Optimizer, Params
+from ._sparse import Sparsity
 
-__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Lion"]
+__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Lion", "SparseAdam"]
 
 Betas = tuple[float | Tensor, float | Tensor]
 
@@ -86,10 +89,42 @@ class AdamW(Adam, torch.optim.AdamW):
         return super()._loaded_group(saved) | {"decoupled_weight_decay": True}  # also from an Adam, as in PyTorch
 
 
+class SparseAdam(Optimizer, torch.optim.SparseAdam):
+    """torch.optim.SparseAdam."""
+
+    _rule = "sparse_adam"
+    _sparsity = Sparsity(takes_dense=False, takes_sparse=True)
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float | Tensor = 1e-3,
+        betas: Betas = (0.9, 0.999),
+        eps: float = 1e-8,
+        maximize: bool = False,
+        *,
+        moments: str = "full",
+        master: bool = True,
+        max_norm: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._start(dict(betas=_pair(betas)), moments, master, max_norm, seed)
+        torch.optim.SparseAdam.__init__(self, params, lr, _floats(betas), eps, maximize)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the state with each count as an int. From a tensor, the namesake would work in float32."""
+        saved = super().state_dict()
+        for key, state in saved["state"].items():
+            if "step" in state:
+                saved["state"][key] = state | {"step": int(state["step"])}
+        return saved
+
+
 class SGD(Optimizer, torch.optim.SGD):
     """torch.optim.SGD."""
 
     _rule = "sgd"
+    _sparsity = Sparsity(takes_dense=True, takes_sparse=True)
 
     def __init__(
         self,
@@ -118,6 +153,7 @@ class Adagrad(Optimizer, torch.optim.Adagrad):
     """torch.optim.Adagrad."""
 
     _rule = "adagrad"
+    _sparsity = Sparsity(takes_dense=True, takes_sparse=True)
 
     def __init__(
         self,

@@ -328,7 +328,7 @@ def rank_main(rank, folder):
         try:
             if not lack:
                 function(folder / name)
-        except (Exception, dcp.CheckpointException, pytest.fail.Exception):
+        except (Exception, dcp.CheckpointException, pytest.fail.Exception):  # noqa: BLE001 - each is reported
             failures[name] = traceback.format_exc()
     (folder / f"{rank}.json").write_text(json.dumps(failures))
     with contextlib.suppress(RuntimeError):  # a failed check may have closed the connection

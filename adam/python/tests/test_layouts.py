@@ -8,8 +8,8 @@ import torch
 from common import assert_equal, assert_near, with_grad
 from simdop import optim
 from tensor_kinds import LAYOUTS, Marked, Wrapping, reversed_order
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -22,6 +22,7 @@ with torch.backends.__allow_nonbracketed_mutation(), torch.random.fork_rng():
 # - differentiable=True is refused, since autograd cannot see into the step.
 # - lr and betas are read as numbers, and foreach is ignored. So TAKEN are no errors.
 # - SGD's state has a step, since the noise of stochastic rounding depends on it.
+# - State is always dense tensors, also SGD's buffer for sparse gradients and SparseAdam's step.
 # - A 16-bit parameter has a float32 master and moments, so it follows the namesake's run in float32.
 TAKEN = "as a Tensor is not supported .* foreach=True|either both floats or both Tensors"
 
@@ -54,10 +55,18 @@ def start(module, name, options, dtype):
     return params, getattr(module, name)(params, **copy.deepcopy(options))
 
 
-def run(params, optimizer, steps):
+def sparse(grad, step):
+    """Return a gradient of some rows, each listed twice."""
+    if grad.dim() == 0:
+        return grad.to_sparse()
+    rows = torch.arange(step % 2, len(grad), 2).repeat(2)
+    return torch.sparse_coo_tensor(rows[None], grad[rows] / 2, grad.shape, check_invariants=True)
+
+
+def run(params, optimizer, steps, is_sparse=False):
     for step in steps:
         for p, grad in zip(params, numbers(1 + step, params[0].dtype), strict=True):
-            p.grad = grad
+            p.grad = sparse(grad, step) if is_sparse or isinstance(optimizer, torch.optim.SparseAdam) else grad
         if step == 1:
             params[1].grad = None
         optimizer.step()
@@ -67,7 +76,7 @@ def states(name, optimizer):
     """Return the states that both libraries have."""
     skipped = {"step"} if name == "SGD" else set()
     states = (optimizer.state.get(p, {}) for p in optimizer.param_groups[0]["params"])
-    return [{key: state[key] for key in state.keys() - skipped} for state in states]
+    return [{key: torch.as_tensor(state[key] * 1.0).to_dense() for key in state.keys() - skipped} for state in states]
 
 
 def test_all_namesakes_are_there():
@@ -76,13 +85,48 @@ def test_all_namesakes_are_there():
 
 @pytest.mark.parametrize("name, options", STEPPING)
 def test_steps(name, options):
-    for dtype in (torch.float32, torch.float64, torch.complex64):
+    for dtype in (torch.float32, torch.float64, torch.complex64)[: 3 if INFOS[name].supports_complex else 2]:
         (ours, optimizer), (theirs, reference) = (start(m, name, options, dtype) for m in (optim, torch.optim))
         run(ours, optimizer, range(5))
         run(theirs, reference, range(5))
         torch.testing.assert_close(ours, theirs)
         torch.testing.assert_close(states(name, optimizer), states(name, reference))
         assert all("step" in optimizer.state[p] for p in ours)
+
+
+@pytest.mark.parametrize("name, options", [case for case in STEPPING if INFOS[case.values[0]].supports_sparse])
+def test_sparse_steps(name, options):
+    ours, optimizer = start(optim, name, options, torch.float32)
+    theirs, reference = start(torch.optim, name, options | {"fused": False}, torch.float32)
+    if options.get("weight_decay"):
+        for pair in (ours, optimizer), (theirs, reference):
+            with pytest.raises(RuntimeError, match="sparse"):
+                run(*pair, range(1), is_sparse=True)
+        return
+    run(ours, optimizer, range(5), is_sparse=True)
+    run(theirs, reference, range(5), is_sparse=True)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(states(name, optimizer), states(name, reference))
+
+
+@pytest.mark.parametrize("name", [n for n, info in INFOS.items() if info.supports_sparse or info.only_supports_sparse_grads])
+def test_rosenbrock_with_one_coordinate_at_a_time(name):
+    options, schedules = INFOS[name].metadata_for_sparse
+
+    def descend(module):
+        p = nn.Parameter(torch.tensor([1.5, 1.5], dtype=torch.float64))
+        optimizer = getattr(module, name)([p], **options)
+        schedulers = [make(optimizer) for make in schedules]
+        for step in range(200):
+            loss = (1 - p[0]) ** 2 + 100 * (p[1] - p[0] ** 2) ** 2
+            slope = torch.autograd.grad(loss, p)[0][step % 2]
+            p.grad = torch.sparse_coo_tensor([[step % 2] * 2], torch.stack([slope / 4, slope * 3 / 4]), [2], check_invariants=True)
+            optimizer.step()
+            for scheduler in schedulers:
+                scheduler.step(*[loss.item()] * isinstance(scheduler, torch.optim.lr_scheduler.ReduceLROnPlateau))
+        return p
+
+    torch.testing.assert_close(descend(optim), descend(torch.optim))
 
 
 @pytest.mark.parametrize("name, options", STEPPING)

@@ -4,7 +4,7 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args) {
 	PyObject *torch, *step_address;
 	if (!PyArg_ParseTuple(args, "OO", &torch, &step_address) || !tensors_start(torch) || !steps_start(step_address))
 		return NULL;
-	Py_RETURN_NONE;
+	return Py_NewRef(Py_None);
 }
 
 // ../simdop/_walk.pyi describes these.

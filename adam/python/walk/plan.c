@@ -32,11 +32,12 @@ static bool parse_layout(PyObject *from, struct layout *l) {
 }
 
 static bool parse_plan(struct plan *plan) {
-	int rule, moments, has_master;
+	int rule, moments, has_master, takes_dense;
 	unsigned long long seed;
 	PyObject *hyperparameters, *layouts;
-	if (!PyArg_ParseTuple(plan->description, "iipKOO!O", &rule, &moments, &has_master, &seed, &hyperparameters, &PyTuple_Type, &plan->fixed, &layouts))
+	if (!PyArg_ParseTuple(plan->description, "iipKpOO!O", &rule, &moments, &has_master, &seed, &takes_dense, &hyperparameters, &PyTuple_Type, &plan->fixed, &layouts))
 		return false;
+	plan->takes_dense = takes_dense;
 	plan->options = (struct simdop_options){.rule = rule, .moments = moments, .has_master = has_master, .seed = seed};
 
 	plan->hyperparameter_count = count_of(hyperparameters, SIMDOP_HYPERPARAMETERS);

@@ -27,8 +27,8 @@ struct walk {
 	sightings *seen;
 	struct arrays {
 		PyObject *grad;               // the parameter's own, or None
-		PyObject *tensors[COUNT + 1]; // by role; they live until the walk ends
-		int64_t bytes[COUNT + 1];
+		PyObject *tensors[TENSORS];   // by role; they live until the walk ends
+		int64_t bytes[TENSORS];
 	} *held;
 };
 
@@ -56,14 +56,15 @@ static bool is_only_odd(void) {
 // A value can be negated in place, by assigning its data. A new gradient often looks like the last in all three.
 static bool hold(struct cursor *c, int role, PyObject *tensor, const struct view *view) {
 	struct sighting *seen = &c->seen[role];
-	bool is_new = role == SIMDOP_GRAD || seen->tensor != tensor || seen->data != view->data || seen->bytes != view->bytes;
+	bool is_gradient = role == SIMDOP_GRAD || role == ROWS;
+	bool is_new = is_gradient || seen->tensor != tensor || seen->data != view->data || seen->bytes != view->bytes;
 	seen->tensor = NULL;
 	if ((is_new || role == SIMDOP_VALUE) && is_negated(tensor, view))
 		return false;
 	if (is_new && !has_memory(tensor, view))
 		return false;
 	// A gradient that keeps moving was made just now, and is in the cache.
-	bool needs_record = role == SIMDOP_GRAD ? !seen->data : is_new;
+	bool needs_record = is_gradient ? !seen->data : is_new;
 	uintptr_t storage = needs_record ? storage_record(tensor) : seen->storage_record;
 	*seen = (struct sighting){tensor, view->data, view->bytes, view->record, storage};
 	Py_XDECREF(c->held->tensors[role]);
@@ -93,18 +94,45 @@ static bool take_value(struct cursor *c, const struct plan *plan, PyObject *valu
 	return false;
 }
 
-static bool take_grad(struct cursor *c, PyObject *grad) {
-	struct view view;
-	if (!read_view(grad, &view) || view.is_complex != c->value.is_complex)
-		return false;
+// take_grad_numbers takes a gradient's memory, in whichever shape.
+static bool take_grad_numbers(struct cursor *c, PyObject *grad, const struct view *view) {
 	for (int i = 0; i < c->layout->gradient_count; i++) {
 		const struct array *a = &c->layout->gradients[i];
-		if (a->type == view.type) {
+		if (a->type == view->type) {
 			c->param->formats[SIMDOP_GRAD] = (uint8_t)a->format;
-			return take_array(c, a, grad, &view);
+			c->param->arrays[SIMDOP_GRAD] = view->data;
+			return hold(c, SIMDOP_GRAD, grad, view);
 		}
 	}
 	return false;
+}
+
+static bool take_dense_grad(struct cursor *c, PyObject *grad) {
+	struct view view;
+	return read_view(grad, &view) &&
+	       view.is_complex == c->value.is_complex &&
+	       lies_like(&view, &c->value) &&
+	       take_grad_numbers(c, grad, &view);
+}
+
+// take_sparse_grad takes Staging's pair of a matrix and its rows' numbers. Go checks those against the value.
+static bool take_sparse_grad(struct cursor *c, PyObject *pair) {
+	PyObject *matrix, *rows;
+	struct view m, r;
+	if (!PyArg_ParseTuple(pair, "OO", &matrix, &rows) || !read_view(matrix, &m) || !read_view(rows, &r))
+		return false;
+	bool fit = m.dimensions == 2 && m.shape[0] == r.length && m.shape[1] > 0 && r.type == INT64;
+	if (!fit || !is_dense(&m) || !is_dense(&r))
+		return false;
+	c->param->rows = (int64_t *)r.data;
+	c->param->row_count = r.length;
+	c->param->width = m.shape[1];
+	return hold(c, ROWS, rows, &r) && take_grad_numbers(c, matrix, &m);
+}
+
+static bool take_staged_grad(struct cursor *c, PyObject *grad) {
+	c->seen[ROWS].tensor = NULL;
+	return PyTuple_Check(grad) ? take_sparse_grad(c, grad) : take_dense_grad(c, grad);
 }
 
 static bool take_count(struct cursor *c, PyObject *count) {
@@ -147,8 +175,9 @@ static bool refuse_stand_in(Py_ssize_t index) {
 // take_grad_stand_in serves a parameter of which only the gradient is odd.
 static bool take_grad_stand_in(struct walk *w, struct cursor *c, Py_ssize_t index, PyObject *p, PyObject *grad) {
 	w->has_run_staging = true;
-	PyObject *stand_in = PyObject_CallMethod(w->staging, "gradient", "nOO", index, p, grad);
-	bool is_taken = stand_in && take_grad(c, stand_in);
+	PyObject *group = PyList_GetItem(w->groups, c->param->group);
+	PyObject *stand_in = PyObject_CallMethod(w->staging, "gradient", "nOOO", index, group, p, grad);
+	bool is_taken = stand_in && take_staged_grad(c, stand_in);
 	Py_XDECREF(stand_in);
 	return is_taken || refuse_stand_in(index);
 }
@@ -161,7 +190,7 @@ static bool take_stand_ins(struct walk *w, struct cursor *c, Py_ssize_t index, P
 	PyObject *value, *state;
 	int has_new_moment = 0;
 	bool is_taken = stand_ins && PyArg_ParseTuple(stand_ins, "OOOp", &value, &grad, &state, &has_new_moment) &&
-	                take_value(c, w->plan, value) && take_state(c, state) && take_grad(c, grad);
+	                take_value(c, w->plan, value) && take_state(c, state) && take_staged_grad(c, grad);
 	c->param->has_new_moment = has_new_moment;
 	Py_XDECREF(stand_ins);
 	return is_taken || refuse_stand_in(index);
@@ -179,7 +208,10 @@ static bool take_parameter(struct walk *w, Py_ssize_t index, int32_t group, PyOb
 		return false;
 	if (!take_value(&c, w->plan, p) || !take_state(&c, states_find(&w->states, p)))
 		return is_only_odd() && take_stand_ins(w, &c, index, p, grad);
-	return take_grad(&c, grad) || (is_only_odd() && take_grad_stand_in(w, &c, index, p, grad));
+	bool was_sparse = c.seen[ROWS].tensor; // PyTorch takes 200 µs to say that it cannot show such a tensor
+	if (w->plan->takes_dense && !was_sparse && take_dense_grad(&c, grad))
+		return true;
+	return is_only_odd() && take_grad_stand_in(w, &c, index, p, grad);
 }
 
 enum { LOOK_AHEAD = 3, CACHE_LINE = 64 };
@@ -242,7 +274,7 @@ static bool for_each_group(struct walk *w, bool (*visit)(struct walk *, int32_t 
 // a finalizer or a tensor's subclass, and free memory whose address the walk had taken.
 static bool check_unmoved(struct walk *w) {
 	for (int64_t i = 0; i < w->request.param_count; i++) {
-		for (int role = 0; role <= COUNT; role++) {
+		for (int role = 0; role < TENSORS; role++) {
 			PyObject *tensor = w->held[i].tensors[role];
 			const struct sighting *seen = &w->seen[i][role];
 			struct view view;
@@ -301,7 +333,7 @@ static void end_walk(struct walk *w) {
 	}
 	for (int64_t i = 0; w->held && i < w->request.param_count; i++) {
 		Py_XDECREF(w->held[i].grad);
-		for (int role = 0; role <= COUNT; role++)
+		for (int role = 0; role < TENSORS; role++)
 			Py_XDECREF(w->held[i].tensors[role]);
 	}
 	PyMem_Free(w->held);

@@ -18,7 +18,7 @@
 enum { MOST_DIMENSIONS = 64 };
 
 // A type is DLPack's code of a real number, times 256, plus its bits.
-enum { FLOAT32 = 2 * 256 + 32, FLOAT64 = 2 * 256 + 64 };
+enum { INT64 = 64, FLOAT32 = 2 * 256 + 32, FLOAT64 = 2 * 256 + 64 };
 
 // A view is where the numbers of a tensor on the CPU lie. Complex numbers are a last dimension of two real ones.
 struct view {
@@ -57,7 +57,7 @@ bool raise_versions(PyObject *tensors);
 // ---- plan.c: what stays the same from step to step
 
 struct hyperparameter {
-	PyObject *key; // in a group; None for a flag that is always off
+	PyObject *key; // in a group; None for one that is always 0
 	int item;      // of a sequence such as betas, or -1
 	int is_flag;
 };
@@ -77,13 +77,14 @@ struct layout {
 	int gradient_count, state_count;
 };
 
-// The sightings of one parameter are by role, and then that of its count.
-enum { COUNT = SIMDOP_ROLES };
-typedef struct sighting sightings[COUNT + 1];
+// A parameter's tensors are numbered by role. Then come its count, and the rows of a sparse gradient.
+enum { COUNT = SIMDOP_ROLES, ROWS, TENSORS };
+typedef struct sighting sightings[TENSORS];
 
 struct plan {
 	PyObject *description; // owns the keys
 	PyObject *fixed;       // pairs of a key and the only value that a group may give it
+	bool takes_dense;      // gradients
 	struct simdop_options options;
 	struct hyperparameter hyperparameters[SIMDOP_HYPERPARAMETERS];
 	struct layout layouts[MOST_LAYOUTS];
