@@ -1,4 +1,4 @@
-"""The parameters of the models that compare.py steps, each with a gradient."""
+"""The parameters of the models that are stepped, each with a gradient."""
 
 from itertools import pairwise
 
