@@ -83,116 +83,150 @@ back18:
 	JNZ    option34
 
 back34:
-	VCMPPS       $0x05, Y0, Y7, Y8
-	VANDPS       Y6, Y8, Y8
-	VMULPS       Y1, Y8, Y8
-	VCMPPS       $0x05, Y2, Y7, Y6
-	VANDPS       Y7, Y6, Y6
-	VMULPS       Y3, Y6, Y7
-	VMULPS       Y6, Y7, Y7
-	TESTL        $0x00080000, SI
-	JNZ          option101
-	TESTL        $0x00100000, SI
-	JNZ          option140
-	VBROADCASTSS 32(BX), Y6
-	VMULPS       (R9)(AX*4), Y6, Y6
-	VADDPS       Y8, Y6, Y6
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y8
-	VBROADCASTSS 36(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y8
-	VANDPS       Y6, Y8, Y8
-	VMOVUPS      Y8, (R9)(AX*4)
-	VBROADCASTSS 40(BX), Y6
-	VMULPS       (R10)(AX*4), Y6, Y6
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 44(BX), Y7
-	VCMPPS       $0x05, Y7, Y6, Y8
-	VANDPS       Y6, Y8, Y8
-	VMOVUPS      Y8, (R10)(AX*4)
-	TESTL        $0x00000002, SI
-	JNZ          option185
+	VCMPPS         $0x05, Y0, Y7, Y8
+	VANDPS         Y6, Y8, Y8
+	VMULPS         Y1, Y8, Y8
+	VCMPPS         $0x05, Y2, Y7, Y6
+	VANDPS         Y7, Y6, Y6
+	VMULPS         Y3, Y6, Y7
+	VMULPS         Y6, Y7, Y7
+	TESTL          $0x00000400, SI
+	JNZ            option101
+	TESTL          $0x00100000, SI
+	JNZ            option127
+	VBROADCASTI128 (R9)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
+	VBROADCASTSS   32(BX), Y9
+	VMULPS         Y9, Y6, Y6
+	VADDPS         Y8, Y6, Y6
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y6, Y8
+	VBROADCASTSS   36(BX), Y9
+	VCMPPS         $0x05, Y9, Y8, Y8
+	VANDPS         Y6, Y8, Y8
+	VPSRLD         $0x10, Y4, Y6
+	VCMPPS         $0x07, Y8, Y8, Y9
+	VANDPS         Y6, Y9, Y9
+	VPADDD         Y8, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R9)(AX*2)
+	VBROADCASTI128 (R10)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
+	VBROADCASTSS   40(BX), Y8
+	VMULPS         Y8, Y6, Y6
+	VADDPS         Y7, Y6, Y6
+	VBROADCASTSS   44(BX), Y7
+	VCMPPS         $0x05, Y7, Y6, Y8
+	VANDPS         Y6, Y8, Y8
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y6
+	VCMPPS         $0x07, Y8, Y8, Y7
+	VANDPS         Y6, Y7, Y7
+	VPADDD         Y8, Y7, Y7
+	VPSHUFB        gather<>+0(SB), Y7, Y7
+	VPERMQ         $0x08, Y7, Y7
+	VMOVUPS        X7, (R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option181
 
-back185:
+back181:
 done101:
-	VPADDD  vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	ADDQ    $0x08, AX
-	CMPQ    AX, CX
-	JLT     fill
-	MOVQ    lo+8(FP), AX
-	MOVQ    hi+16(FP), CX
-	SUBQ    $0x00000040, CX
-	CMPQ    AX, CX
-	JGE     short
-	TESTL   $0x00080000, SI
-	JNZ     option201
-	TESTL   $0x00100000, SI
-	JNZ     option205
-	VMOVUPS (R13)(AX*4), Y7
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            fill
+	MOVQ           lo+8(FP), AX
+	MOVQ           hi+16(FP), CX
+	SUBQ           $0x00000040, CX
+	CMPQ           AX, CX
+	JGE            short
+	TESTL          $0x00000400, SI
+	JNZ            option201
+	TESTL          $0x00100000, SI
+	JNZ            option205
+	VBROADCASTI128 (R13)(AX*2), Y7
+	VPSHUFB        spread<>+0(SB), Y7, Y7
 
 done201:
-	VSQRTPS      Y7, Y7
-	VBROADCASTSS 48(BX), Y8
-	VADDPS       Y8, Y7, Y7
-	TESTL        $0x00080000, SI
-	JNZ          option215
-	TESTL        $0x00100000, SI
-	JNZ          option219
-	VMOVUPS      (R9)(AX*4), Y8
+	VSQRTPS        Y7, Y7
+	VBROADCASTSS   48(BX), Y8
+	VADDPS         Y8, Y7, Y7
+	TESTL          $0x00000400, SI
+	JNZ            option215
+	TESTL          $0x00100000, SI
+	JNZ            option219
+	VBROADCASTI128 (R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
 
 done215:
-	VDIVPS  Y7, Y8, Y6
-	TESTL   $0x00080000, SI
-	JNZ     option228
-	TESTL   $0x00100000, SI
-	JNZ     option232
-	VMOVUPS 32(R13)(AX*4), Y8
+	VDIVPS         Y7, Y8, Y6
+	TESTL          $0x00000400, SI
+	JNZ            option228
+	TESTL          $0x00100000, SI
+	JNZ            option232
+	VBROADCASTI128 16(R13)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
 
 done228:
 	VSQRTPS Y8, Y7
 	PCALIGN $0x40
 
 steady:
-	TESTL          $0x00008000, SI
-	JNZ            option240
 	TESTL          $0x00020000, SI
-	JNZ            option271
+	JNZ            option240
+	TESTL          $0x00040000, SI
+	JNZ            option256
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   56(BX), Y9
-	VMULPS         Y9, Y8, Y8
-	VBROADCASTSS   52(BX), Y9
-	VMULPS         Y9, Y6, Y10
-	VSUBPS         Y10, Y8, Y8
-	VPSRLD         $0x10, Y5, Y9
-	VXORPS         Y5, Y9, Y9
-	VPMULLW        v9e3700009e37<>+0(SB), Y9, Y9
-	VCMPPS         $0x07, Y8, Y8, Y10
-	VANDPS         Y9, Y10, Y10
-	VPADDD         Y8, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R8)(AX*2)
+	VMOVUPS        (R12)(AX*4), Y9
+	VPSRLD         $0x10, Y9, Y10
+	VANDPS         v100000001<>+0(SB), Y10, Y10
+	VPADDD         v7fff00007fff<>+0(SB), Y10, Y10
+	VCMPPS         $0x07, Y9, Y9, Y11
+	VANDPS         Y10, Y11, Y11
+	VPADDD         Y9, Y11, Y11
+	VANDPS         vffff0000ffff0000<>+0(SB), Y11, Y11
+	VXORPS         Y8, Y9, Y9
+	VPCMPEQD       Y8, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VXORPS         Y8, Y11, Y11
+	VBROADCASTSS   56(BX), Y8
+	VMULPS         Y8, Y11, Y11
+	VBROADCASTSS   52(BX), Y8
+	VMULPS         Y8, Y6, Y9
+	VSUBPS         Y9, Y11, Y11
+	VMOVUPS        Y11, (R12)(AX*4)
+	VPSRLD         $0x10, Y11, Y8
+	VANDPS         v100000001<>+0(SB), Y8, Y8
+	VPADDD         v7fff00007fff<>+0(SB), Y8, Y8
+	VCMPPS         $0x07, Y11, Y11, Y9
+	VANDPS         Y8, Y9, Y9
+	VPADDD         Y11, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R8)(AX*2)
 
 done240:
-	VBROADCASTSS 48(BX), Y8
-	VADDPS       Y8, Y7, Y9
-	TESTL        $0x00080000, SI
-	JNZ          option304
-	TESTL        $0x00100000, SI
-	JNZ          option308
-	VMOVUPS      32(R9)(AX*4), Y8
+	VBROADCASTSS   48(BX), Y8
+	VADDPS         Y8, Y7, Y9
+	TESTL          $0x00000400, SI
+	JNZ            option304
+	TESTL          $0x00100000, SI
+	JNZ            option308
+	VBROADCASTI128 16(R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
 
 done304:
-	VDIVPS  Y9, Y8, Y6
-	TESTL   $0x00080000, SI
-	JNZ     option316
-	TESTL   $0x00100000, SI
-	JNZ     option320
-	VMOVUPS 64(R13)(AX*4), Y8
+	VDIVPS         Y9, Y8, Y6
+	TESTL          $0x00000400, SI
+	JNZ            option316
+	TESTL          $0x00100000, SI
+	JNZ            option320
+	VBROADCASTI128 32(R13)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
 
 done316:
 	VSQRTPS Y8, Y7
-	TESTL   $0x00080000, SI
+	TESTL   $0x00000400, SI
 	JNZ     option327
 	TESTL   $0x00100000, SI
 	JNZ     option330
@@ -216,41 +250,79 @@ back397:
 	JNZ    option413
 
 back413:
-	VCMPPS       $0x05, Y0, Y9, Y10
-	VANDPS       Y8, Y10, Y10
-	VMULPS       Y1, Y10, Y10
-	VCMPPS       $0x05, Y2, Y9, Y8
-	VANDPS       Y9, Y8, Y8
-	VMULPS       Y3, Y8, Y9
-	VMULPS       Y8, Y9, Y9
-	TESTL        $0x00080000, SI
-	JNZ          option480
-	TESTL        $0x00100000, SI
-	JNZ          option519
-	VBROADCASTSS 32(BX), Y8
-	VMULPS       256(R9)(AX*4), Y8, Y8
-	VADDPS       Y10, Y8, Y8
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
-	VBROADCASTSS 36(BX), Y11
-	VCMPPS       $0x05, Y11, Y10, Y10
-	VANDPS       Y8, Y10, Y10
-	VMOVUPS      Y10, 256(R9)(AX*4)
-	VBROADCASTSS 40(BX), Y8
-	VMULPS       256(R10)(AX*4), Y8, Y8
-	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 44(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y10
-	VANDPS       Y8, Y10, Y10
-	VMOVUPS      Y10, 256(R10)(AX*4)
-	TESTL        $0x00000002, SI
-	JNZ          option564
+	VCMPPS         $0x05, Y0, Y9, Y10
+	VANDPS         Y8, Y10, Y10
+	VMULPS         Y1, Y10, Y10
+	VCMPPS         $0x05, Y2, Y9, Y8
+	VANDPS         Y9, Y8, Y8
+	VMULPS         Y3, Y8, Y9
+	VMULPS         Y8, Y9, Y9
+	TESTL          $0x00000400, SI
+	JNZ            option480
+	TESTL          $0x00100000, SI
+	JNZ            option506
+	VBROADCASTI128 128(R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   32(BX), Y11
+	VMULPS         Y11, Y8, Y8
+	VADDPS         Y10, Y8, Y8
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y8, Y10
+	VBROADCASTSS   36(BX), Y11
+	VCMPPS         $0x05, Y11, Y10, Y10
+	VANDPS         Y8, Y10, Y10
+	VPSRLD         $0x10, Y4, Y8
+	VCMPPS         $0x07, Y10, Y10, Y11
+	VANDPS         Y8, Y11, Y11
+	VPADDD         Y10, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, 128(R9)(AX*2)
+	VBROADCASTI128 128(R10)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   40(BX), Y10
+	VMULPS         Y10, Y8, Y8
+	VADDPS         Y9, Y8, Y8
+	VBROADCASTSS   44(BX), Y9
+	VCMPPS         $0x05, Y9, Y8, Y10
+	VANDPS         Y8, Y10, Y10
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y8
+	VCMPPS         $0x07, Y10, Y10, Y9
+	VANDPS         Y8, Y9, Y9
+	VPADDD         Y10, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, 128(R10)(AX*2)
+	TESTL          $0x00000002, SI
+	JNZ            option560
 
-back564:
+back560:
 done480:
-	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
-	TESTL  $0x00000080, SI
-	JNZ    option576
+	VPADDD     vf1bbcdc8f1bbcdc8<>+0(SB), Y4, Y4
+	TESTL      $0x00000080, SI
+	JZ         back576
+	TESTL      $0x00010000, SI
+	JNZ        option577
+	TESTL      $0x00000100, SI
+	JNZ        option581
+	PREFETCHT0 1024(DI)(AX*2)
 
+done577:
+	TESTL      $0x00020000, SI
+	JNZ        option587
+	TESTL      $0x00040000, SI
+	JNZ        option592
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R12)(AX*4)
+
+done587:
+	TESTL      $0x00000400, SI
+	JNZ        option599
+	TESTL      $0x00100000, SI
+	JNZ        option604
+	PREFETCHT0 1024(R9)(AX*2)
+	PREFETCHT0 1024(R10)(AX*2)
+
+done599:
 back576:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
@@ -260,52 +332,67 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	TESTL   $0x00080000, SI
-	JNZ     option619
-	TESTL   $0x00100000, SI
-	JNZ     option623
-	VMOVUPS (R13)(AX*4), Y8
+	TESTL          $0x00000400, SI
+	JNZ            option617
+	TESTL          $0x00100000, SI
+	JNZ            option621
+	VBROADCASTI128 (R13)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
 
-done619:
-	VSQRTPS      Y8, Y8
-	VBROADCASTSS 48(BX), Y9
-	VADDPS       Y9, Y8, Y8
-	TESTL        $0x00080000, SI
-	JNZ          option633
-	TESTL        $0x00100000, SI
-	JNZ          option637
-	VMOVUPS      (R9)(AX*4), Y9
+done617:
+	VSQRTPS        Y8, Y8
+	VBROADCASTSS   48(BX), Y9
+	VADDPS         Y9, Y8, Y8
+	TESTL          $0x00000400, SI
+	JNZ            option631
+	TESTL          $0x00100000, SI
+	JNZ            option635
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
 
-done633:
+done631:
 	VDIVPS         Y8, Y9, Y9
-	TESTL          $0x00008000, SI
-	JNZ            option644
 	TESTL          $0x00020000, SI
-	JNZ            option675
+	JNZ            option642
+	TESTL          $0x00040000, SI
+	JNZ            option658
 	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   56(BX), Y10
-	VMULPS         Y10, Y8, Y8
-	VBROADCASTSS   52(BX), Y10
-	VMULPS         Y10, Y9, Y9
-	VSUBPS         Y9, Y8, Y8
-	VPSRLD         $0x10, Y5, Y9
-	VXORPS         Y5, Y9, Y9
-	VPMULLW        v9e3700009e37<>+0(SB), Y9, Y9
-	VCMPPS         $0x07, Y8, Y8, Y10
-	VANDPS         Y9, Y10, Y10
-	VPADDD         Y8, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R8)(AX*2)
+	VMOVUPS        (R12)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y11
+	VANDPS         v100000001<>+0(SB), Y11, Y11
+	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y12
+	VANDPS         Y11, Y12, Y12
+	VPADDD         Y10, Y12, Y12
+	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
+	VXORPS         Y8, Y10, Y10
+	VPCMPEQD       Y8, Y12, Y12
+	VANDPS         Y10, Y12, Y12
+	VXORPS         Y8, Y12, Y12
+	VBROADCASTSS   56(BX), Y8
+	VMULPS         Y8, Y12, Y12
+	VBROADCASTSS   52(BX), Y8
+	VMULPS         Y8, Y9, Y9
+	VSUBPS         Y9, Y12, Y12
+	VMOVUPS        Y12, (R12)(AX*4)
+	VPSRLD         $0x10, Y12, Y8
+	VANDPS         v100000001<>+0(SB), Y8, Y8
+	VPADDD         v7fff00007fff<>+0(SB), Y8, Y8
+	VCMPPS         $0x07, Y12, Y12, Y9
+	VANDPS         Y8, Y9, Y9
+	VPADDD         Y12, Y9, Y9
+	VPSHUFB        gather<>+0(SB), Y9, Y9
+	VPERMQ         $0x08, Y9, Y9
+	VMOVUPS        X9, (R8)(AX*2)
 
-done644:
-	TESTL $0x00080000, SI
-	JNZ   option705
+done642:
+	TESTL $0x00000400, SI
+	JNZ   option703
 	TESTL $0x00100000, SI
-	JNZ   option708
+	JNZ   option706
 
-done705:
+done703:
 	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
 	ADDQ   $0x08, AX
 	CMPQ   AX, CX
@@ -339,14 +426,26 @@ option34:
 	VANDPS         Y6, Y8, Y8
 	VBROADCASTSS   4(BX), Y9
 	VMULPS         Y9, Y8, Y8
-	TESTL          $0x00008000, SI
-	JNZ            option43
 	TESTL          $0x00020000, SI
-	JNZ            option62
+	JNZ            option43
+	TESTL          $0x00040000, SI
+	JNZ            option54
 	VBROADCASTI128 (R8)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VBROADCASTSS   8(BX), Y11
-	VMULPS         Y11, Y10, Y9
+	VMOVUPS        (R12)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y12
+	VANDPS         v100000001<>+0(SB), Y12, Y12
+	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
+	VXORPS         Y10, Y11, Y11
+	VPCMPEQD       Y10, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VXORPS         Y10, Y13, Y13
+	VBROADCASTSS   8(BX), Y10
+	VMULPS         Y10, Y13, Y9
 
 done43:
 	VADDPS Y9, Y8, Y6
@@ -358,44 +457,28 @@ back80:
 	JMP back34
 
 option101:
-	VBROADCASTI128 (R9)(AX*2), Y6
-	VPSHUFB        spread<>+0(SB), Y6, Y6
-	VBROADCASTSS   32(BX), Y9
-	VMULPS         Y9, Y6, Y6
-	VADDPS         Y8, Y6, Y6
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y6, Y9
-	VBROADCASTSS   36(BX), Y10
-	VCMPPS         $0x05, Y10, Y9, Y9
-	VANDPS         Y6, Y9, Y9
-	VPSRLD         $0x10, Y4, Y6
-	VCMPPS         $0x07, Y9, Y9, Y10
-	VANDPS         Y6, Y10, Y10
-	VPADDD         Y9, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R9)(AX*2)
-	VBROADCASTI128 (R10)(AX*2), Y6
-	VPSHUFB        spread<>+0(SB), Y6, Y6
-	VBROADCASTSS   40(BX), Y9
-	VMULPS         Y9, Y6, Y6
-	VADDPS         Y7, Y6, Y6
-	VBROADCASTSS   44(BX), Y9
-	VCMPPS         $0x05, Y9, Y6, Y10
-	VANDPS         Y6, Y10, Y10
-	VANDPS         vffff0000ffff<>+0(SB), Y4, Y6
-	VCMPPS         $0x07, Y10, Y10, Y9
-	VANDPS         Y6, Y9, Y9
-	VPADDD         Y10, Y9, Y9
-	VPSHUFB        gather<>+0(SB), Y9, Y9
-	VPERMQ         $0x08, Y9, Y9
-	VMOVUPS        X9, (R10)(AX*2)
-	TESTL          $0x00000002, SI
-	JNZ            option126
+	VBROADCASTSS 32(BX), Y6
+	VMULPS       (R9)(AX*4), Y6, Y6
+	VADDPS       Y8, Y6, Y6
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y9
+	VBROADCASTSS 36(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y6, Y9, Y9
+	VMOVUPS      Y9, (R9)(AX*4)
+	VBROADCASTSS 40(BX), Y6
+	VMULPS       (R10)(AX*4), Y6, Y6
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 44(BX), Y9
+	VCMPPS       $0x05, Y9, Y6, Y10
+	VANDPS       Y6, Y10, Y10
+	VMOVUPS      Y10, (R10)(AX*4)
+	TESTL        $0x00000002, SI
+	JNZ          option117
 
-back126:
+back117:
 	JMP done101
 
-option140:
+option127:
 	VBROADCASTI128 (R9)(AX*2), Y6
 	VPSHUFB        spread<>+0(SB), Y6, Y6
 	VPSLLD         $0x05, Y6, Y9
@@ -425,19 +508,25 @@ option140:
 	VMOVUPS        Y9, 288(DX)(R14*4)
 	JMP            done101
 
-option185:
-	VMOVUPS      (R11)(AX*4), Y6
-	VBROADCASTSS 44(BX), Y7
-	VCMPPS       $0x05, Y7, Y6, Y9
-	VANDPS       Y6, Y9, Y9
-	VMAXPS       Y8, Y9, Y6
-	VMOVUPS      Y6, (R11)(AX*4)
-	JMP          back185
+option181:
+	VBROADCASTI128 (R11)(AX*2), Y6
+	VPSHUFB        spread<>+0(SB), Y6, Y6
+	VBROADCASTSS   44(BX), Y7
+	VCMPPS         $0x05, Y7, Y6, Y9
+	VANDPS         Y6, Y9, Y9
+	VMAXPS         Y8, Y9, Y6
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y7
+	VCMPPS         $0x07, Y6, Y6, Y8
+	VANDPS         Y7, Y8, Y8
+	VPADDD         Y6, Y8, Y8
+	VPSHUFB        gather<>+0(SB), Y8, Y8
+	VPERMQ         $0x08, Y8, Y8
+	VMOVUPS        X8, (R11)(AX*2)
+	JMP            back181
 
 option201:
-	VBROADCASTI128 (R13)(AX*2), Y7
-	VPSHUFB        spread<>+0(SB), Y7, Y7
-	JMP            done201
+	VMOVUPS (R13)(AX*4), Y7
+	JMP     done201
 
 option205:
 	LEAQ    (AX), R14
@@ -446,9 +535,8 @@ option205:
 	JMP     done201
 
 option215:
-	VBROADCASTI128 (R9)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done215
+	VMOVUPS (R9)(AX*4), Y8
+	JMP     done215
 
 option219:
 	LEAQ    (AX), R14
@@ -457,9 +545,8 @@ option219:
 	JMP     done215
 
 option228:
-	VBROADCASTI128 16(R13)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done228
+	VMOVUPS 32(R13)(AX*4), Y8
+	JMP     done228
 
 option232:
 	LEAQ    8(AX), R14
@@ -468,38 +555,6 @@ option232:
 	JMP     done228
 
 option240:
-	VBROADCASTI128 (R8)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VMOVUPS        (R12)(AX*4), Y9
-	VPSRLD         $0x10, Y9, Y10
-	VANDPS         v100000001<>+0(SB), Y10, Y10
-	VPADDD         v7fff00007fff<>+0(SB), Y10, Y10
-	VCMPPS         $0x07, Y9, Y9, Y11
-	VANDPS         Y10, Y11, Y11
-	VPADDD         Y9, Y11, Y11
-	VANDPS         vffff0000ffff0000<>+0(SB), Y11, Y11
-	VXORPS         Y8, Y9, Y9
-	VPCMPEQD       Y8, Y11, Y11
-	VANDPS         Y9, Y11, Y11
-	VXORPS         Y8, Y11, Y11
-	VBROADCASTSS   56(BX), Y8
-	VMULPS         Y8, Y11, Y11
-	VBROADCASTSS   52(BX), Y8
-	VMULPS         Y8, Y6, Y9
-	VSUBPS         Y9, Y11, Y11
-	VMOVUPS        Y11, (R12)(AX*4)
-	VPSRLD         $0x10, Y11, Y8
-	VANDPS         v100000001<>+0(SB), Y8, Y8
-	VPADDD         v7fff00007fff<>+0(SB), Y8, Y8
-	VCMPPS         $0x07, Y11, Y11, Y9
-	VANDPS         Y8, Y9, Y9
-	VPADDD         Y11, Y9, Y9
-	VPSHUFB        gather<>+0(SB), Y9, Y9
-	VPERMQ         $0x08, Y9, Y9
-	VMOVUPS        X9, (R8)(AX*2)
-	JMP            done240
-
-option271:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y9
 	VCVTPS2PH    $0x00, Y9, X10
@@ -517,10 +572,28 @@ option271:
 	VCVTPS2PH    $0x00, Y10, (R8)(AX*2)
 	JMP          done240
 
-option304:
-	VBROADCASTI128 16(R9)(AX*2), Y8
+option256:
+	VBROADCASTI128 (R8)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done304
+	VBROADCASTSS   56(BX), Y9
+	VMULPS         Y9, Y8, Y8
+	VBROADCASTSS   52(BX), Y9
+	VMULPS         Y9, Y6, Y10
+	VSUBPS         Y10, Y8, Y8
+	VPSRLD         $0x10, Y5, Y9
+	VXORPS         Y5, Y9, Y9
+	VPMULLW        v9e3700009e37<>+0(SB), Y9, Y9
+	VCMPPS         $0x07, Y8, Y8, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y8, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R8)(AX*2)
+	JMP            done240
+
+option304:
+	VMOVUPS 32(R9)(AX*4), Y8
+	JMP     done304
 
 option308:
 	LEAQ    8(AX), R14
@@ -529,9 +602,8 @@ option308:
 	JMP     done304
 
 option316:
-	VBROADCASTI128 32(R13)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done316
+	VMOVUPS 64(R13)(AX*4), Y8
+	JMP     done316
 
 option320:
 	LEAQ    16(AX), R14
@@ -610,14 +682,26 @@ option413:
 	VANDPS         Y8, Y10, Y10
 	VBROADCASTSS   4(BX), Y11
 	VMULPS         Y11, Y10, Y10
-	TESTL          $0x00008000, SI
-	JNZ            option422
 	TESTL          $0x00020000, SI
-	JNZ            option441
+	JNZ            option422
+	TESTL          $0x00040000, SI
+	JNZ            option433
 	VBROADCASTI128 128(R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VBROADCASTSS   8(BX), Y13
-	VMULPS         Y13, Y12, Y11
+	VMOVUPS        256(R12)(AX*4), Y13
+	VPSRLD         $0x10, Y13, Y14
+	VANDPS         v100000001<>+0(SB), Y14, Y14
+	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
+	VCMPPS         $0x07, Y13, Y13, Y15
+	VANDPS         Y14, Y15, Y15
+	VPADDD         Y13, Y15, Y15
+	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
+	VXORPS         Y12, Y13, Y13
+	VPCMPEQD       Y12, Y15, Y15
+	VANDPS         Y13, Y15, Y15
+	VXORPS         Y12, Y15, Y15
+	VBROADCASTSS   8(BX), Y12
+	VMULPS         Y12, Y15, Y11
 
 done422:
 	VADDPS Y11, Y10, Y8
@@ -629,44 +713,28 @@ back459:
 	JMP back413
 
 option480:
-	VBROADCASTI128 128(R9)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   32(BX), Y11
-	VMULPS         Y11, Y8, Y8
-	VADDPS         Y10, Y8, Y8
-	VANDPS         v7fffffff7fffffff<>+0(SB), Y8, Y11
-	VBROADCASTSS   36(BX), Y12
-	VCMPPS         $0x05, Y12, Y11, Y11
-	VANDPS         Y8, Y11, Y11
-	VPSRLD         $0x10, Y4, Y8
-	VCMPPS         $0x07, Y11, Y11, Y12
-	VANDPS         Y8, Y12, Y12
-	VPADDD         Y11, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, 128(R9)(AX*2)
-	VBROADCASTI128 128(R10)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   40(BX), Y11
-	VMULPS         Y11, Y8, Y8
-	VADDPS         Y9, Y8, Y8
-	VBROADCASTSS   44(BX), Y11
-	VCMPPS         $0x05, Y11, Y8, Y12
-	VANDPS         Y8, Y12, Y12
-	VANDPS         vffff0000ffff<>+0(SB), Y4, Y8
-	VCMPPS         $0x07, Y12, Y12, Y11
-	VANDPS         Y8, Y11, Y11
-	VPADDD         Y12, Y11, Y11
-	VPSHUFB        gather<>+0(SB), Y11, Y11
-	VPERMQ         $0x08, Y11, Y11
-	VMOVUPS        X11, 128(R10)(AX*2)
-	TESTL          $0x00000002, SI
-	JNZ            option505
+	VBROADCASTSS 32(BX), Y8
+	VMULPS       256(R9)(AX*4), Y8, Y8
+	VADDPS       Y10, Y8, Y8
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y11
+	VBROADCASTSS 36(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y8, Y11, Y11
+	VMOVUPS      Y11, 256(R9)(AX*4)
+	VBROADCASTSS 40(BX), Y8
+	VMULPS       256(R10)(AX*4), Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 44(BX), Y11
+	VCMPPS       $0x05, Y11, Y8, Y12
+	VANDPS       Y8, Y12, Y12
+	VMOVUPS      Y12, 256(R10)(AX*4)
+	TESTL        $0x00000002, SI
+	JNZ          option496
 
-back505:
+back496:
 	JMP done480
 
-option519:
+option506:
 	VBROADCASTI128 128(R9)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
 	VPSLLD         $0x05, Y8, Y11
@@ -696,95 +764,69 @@ option519:
 	VMOVUPS        Y11, 288(DX)(R14*4)
 	JMP            done480
 
-option564:
-	VMOVUPS      256(R11)(AX*4), Y8
-	VBROADCASTSS 44(BX), Y9
-	VCMPPS       $0x05, Y9, Y8, Y11
-	VANDPS       Y8, Y11, Y11
-	VMAXPS       Y10, Y11, Y8
-	VMOVUPS      Y8, 256(R11)(AX*4)
-	JMP          back564
-
-option576:
-	TESTL      $0x00010000, SI
-	JNZ        option578
-	TESTL      $0x00000100, SI
-	JNZ        option582
-	PREFETCHT0 512(DI)(AX*2)
-
-done578:
-	TESTL      $0x00008000, SI
-	JNZ        option588
-	TESTL      $0x00020000, SI
-	JNZ        option593
-	PREFETCHT0 512(R8)(AX*2)
-
-done588:
-	TESTL      $0x00080000, SI
-	JNZ        option600
-	TESTL      $0x00100000, SI
-	JNZ        option605
-	PREFETCHT0 1024(R9)(AX*4)
-	PREFETCHT0 1024(R10)(AX*4)
-
-done600:
-	JMP back576
-
-option619:
-	VBROADCASTI128 (R13)(AX*2), Y8
+option560:
+	VBROADCASTI128 128(R11)(AX*2), Y8
 	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done619
+	VBROADCASTSS   44(BX), Y9
+	VCMPPS         $0x05, Y9, Y8, Y11
+	VANDPS         Y8, Y11, Y11
+	VMAXPS         Y10, Y11, Y8
+	VANDPS         vffff0000ffff<>+0(SB), Y4, Y9
+	VCMPPS         $0x07, Y8, Y8, Y10
+	VANDPS         Y9, Y10, Y10
+	VPADDD         Y8, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, 128(R11)(AX*2)
+	JMP            back560
 
-option623:
+option577:
+	PREFETCHT0 1024(DI)(AX*2)
+	JMP        done577
+
+option581:
+	PREFETCHT0 2048(DI)(AX*4)
+	JMP        done577
+
+option587:
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R12)(AX*4)
+	JMP        done587
+
+option592:
+	PREFETCHT0 1024(R8)(AX*2)
+	JMP        done587
+
+option599:
+	PREFETCHT0 2048(R9)(AX*4)
+	PREFETCHT0 2048(R10)(AX*4)
+	JMP        done599
+
+option604:
+	PREFETCHT0 1024(R9)(AX*2)
+	JMP        done599
+
+option617:
+	VMOVUPS (R13)(AX*4), Y8
+	JMP     done617
+
+option621:
 	LEAQ    (AX), DI
 	ANDQ    $0x0000003f, DI
 	VMOVUPS 288(DX)(DI*4), Y8
-	JMP     done619
+	JMP     done617
 
-option633:
-	VBROADCASTI128 (R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done633
+option631:
+	VMOVUPS (R9)(AX*4), Y9
+	JMP     done631
 
-option637:
+option635:
 	LEAQ    (AX), DI
 	ANDQ    $0x0000003f, DI
 	VMOVUPS (DX)(DI*4), Y9
-	JMP     done633
+	JMP     done631
 
-option644:
-	VBROADCASTI128 (R8)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VMOVUPS        (R12)(AX*4), Y10
-	VPSRLD         $0x10, Y10, Y11
-	VANDPS         v100000001<>+0(SB), Y11, Y11
-	VPADDD         v7fff00007fff<>+0(SB), Y11, Y11
-	VCMPPS         $0x07, Y10, Y10, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y10, Y12, Y12
-	VANDPS         vffff0000ffff0000<>+0(SB), Y12, Y12
-	VXORPS         Y8, Y10, Y10
-	VPCMPEQD       Y8, Y12, Y12
-	VANDPS         Y10, Y12, Y12
-	VXORPS         Y8, Y12, Y12
-	VBROADCASTSS   56(BX), Y8
-	VMULPS         Y8, Y12, Y12
-	VBROADCASTSS   52(BX), Y8
-	VMULPS         Y8, Y9, Y10
-	VSUBPS         Y10, Y12, Y12
-	VMOVUPS        Y12, (R12)(AX*4)
-	VPSRLD         $0x10, Y12, Y8
-	VANDPS         v100000001<>+0(SB), Y8, Y8
-	VPADDD         v7fff00007fff<>+0(SB), Y8, Y8
-	VCMPPS         $0x07, Y12, Y12, Y10
-	VANDPS         Y8, Y10, Y10
-	VPADDD         Y12, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R8)(AX*2)
-	JMP            done644
-
-option675:
+option642:
 	VCVTPH2PS    (R8)(AX*2), Y8
 	VMOVUPS      (R12)(AX*4), Y10
 	VCVTPS2PH    $0x00, Y10, X11
@@ -800,12 +842,31 @@ option675:
 	VSUBPS       Y10, Y11, Y11
 	VMOVUPS      Y11, (R12)(AX*4)
 	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done644
+	JMP          done642
 
-option705:
-	JMP done705
+option658:
+	VBROADCASTI128 (R8)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VBROADCASTSS   56(BX), Y10
+	VMULPS         Y10, Y8, Y8
+	VBROADCASTSS   52(BX), Y10
+	VMULPS         Y10, Y9, Y11
+	VSUBPS         Y11, Y8, Y8
+	VPSRLD         $0x10, Y5, Y10
+	VXORPS         Y5, Y10, Y10
+	VPMULLW        v9e3700009e37<>+0(SB), Y10, Y10
+	VCMPPS         $0x07, Y8, Y8, Y11
+	VANDPS         Y10, Y11, Y11
+	VPADDD         Y8, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R8)(AX*2)
+	JMP            done642
 
-option708:
+option703:
+	JMP done703
+
+option706:
 	LEAQ         (AX), DI
 	ANDQ         $0x0000003f, DI
 	VMOVUPS      288(DX)(DI*4), Y8
@@ -820,9 +881,9 @@ option708:
 	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y11
 	VMOVMSKPS    Y11, DI
 	TESTL        DI, DI
-	JNZ          option720
+	JNZ          option718
 
-back720:
+back718:
 	VPSRLD       $0x01, Y10, Y8
 	VANDNPS      v5f8000005f800000<>+0(SB), Y8, Y8
 	VBROADCASTSS x40000000<>+0(SB), Y11
@@ -845,7 +906,7 @@ back720:
 	VPSHUFB      gather<>+0(SB), Y10, Y10
 	VPERMQ       $0x08, Y10, Y10
 	VMOVUPS      X10, (R9)(AX*2)
-	JMP          done705
+	JMP          done703
 
 option20:
 	VXORPS  Y7, Y7, Y7
@@ -858,25 +919,6 @@ option24:
 	JMP     done20
 
 option43:
-	VBROADCASTI128 (R8)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VMOVUPS        (R12)(AX*4), Y11
-	VPSRLD         $0x10, Y11, Y12
-	VANDPS         v100000001<>+0(SB), Y12, Y12
-	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
-	VCMPPS         $0x07, Y11, Y11, Y13
-	VANDPS         Y12, Y13, Y13
-	VPADDD         Y11, Y13, Y13
-	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
-	VXORPS         Y10, Y11, Y11
-	VPCMPEQD       Y10, Y13, Y13
-	VANDPS         Y11, Y13, Y13
-	VXORPS         Y10, Y13, Y13
-	VBROADCASTSS   8(BX), Y10
-	VMULPS         Y10, Y13, Y9
-	JMP            done43
-
-option62:
 	VCVTPH2PS    (R8)(AX*2), Y10
 	VMOVUPS      (R12)(AX*4), Y11
 	VCVTPS2PH    $0x00, Y11, X12
@@ -889,6 +931,13 @@ option62:
 	VMULPS       Y10, Y12, Y9
 	JMP          done43
 
+option54:
+	VBROADCASTI128 (R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VBROADCASTSS   8(BX), Y11
+	VMULPS         Y11, Y10, Y9
+	JMP            done43
+
 option80:
 	VBROADCASTSS 12(BX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y9
@@ -899,21 +948,14 @@ option80:
 	VORPS        Y8, Y6, Y6
 	JMP          back80
 
-option126:
-	VBROADCASTI128 (R11)(AX*2), Y6
-	VPSHUFB        spread<>+0(SB), Y6, Y6
-	VBROADCASTSS   44(BX), Y9
-	VCMPPS         $0x05, Y9, Y6, Y11
-	VANDPS         Y6, Y11, Y11
-	VMAXPS         Y10, Y11, Y6
-	VANDPS         vffff0000ffff<>+0(SB), Y4, Y9
-	VCMPPS         $0x07, Y6, Y6, Y10
-	VANDPS         Y9, Y10, Y10
-	VPADDD         Y6, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R11)(AX*2)
-	JMP            back126
+option117:
+	VMOVUPS      (R11)(AX*4), Y6
+	VBROADCASTSS 44(BX), Y9
+	VCMPPS       $0x05, Y9, Y6, Y11
+	VANDPS       Y6, Y11, Y11
+	VMAXPS       Y10, Y11, Y6
+	VMOVUPS      Y6, (R11)(AX*4)
+	JMP          back117
 
 option342:
 	LEAQ         (AX), R14
@@ -945,25 +987,6 @@ option403:
 	JMP     done399
 
 option422:
-	VBROADCASTI128 128(R8)(AX*2), Y12
-	VPSHUFB        spread<>+0(SB), Y12, Y12
-	VMOVUPS        256(R12)(AX*4), Y13
-	VPSRLD         $0x10, Y13, Y14
-	VANDPS         v100000001<>+0(SB), Y14, Y14
-	VPADDD         v7fff00007fff<>+0(SB), Y14, Y14
-	VCMPPS         $0x07, Y13, Y13, Y15
-	VANDPS         Y14, Y15, Y15
-	VPADDD         Y13, Y15, Y15
-	VANDPS         vffff0000ffff0000<>+0(SB), Y15, Y15
-	VXORPS         Y12, Y13, Y13
-	VPCMPEQD       Y12, Y15, Y15
-	VANDPS         Y13, Y15, Y15
-	VXORPS         Y12, Y15, Y15
-	VBROADCASTSS   8(BX), Y12
-	VMULPS         Y12, Y15, Y11
-	JMP            done422
-
-option441:
 	VCVTPH2PS    128(R8)(AX*2), Y12
 	VMOVUPS      256(R12)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -976,6 +999,13 @@ option441:
 	VMULPS       Y12, Y14, Y11
 	JMP          done422
 
+option433:
+	VBROADCASTI128 128(R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   8(BX), Y13
+	VMULPS         Y13, Y12, Y11
+	JMP            done422
+
 option459:
 	VBROADCASTSS 12(BX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
@@ -986,50 +1016,16 @@ option459:
 	VORPS        Y10, Y8, Y8
 	JMP          back459
 
-option505:
-	VBROADCASTI128 128(R11)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VBROADCASTSS   44(BX), Y11
-	VCMPPS         $0x05, Y11, Y8, Y13
-	VANDPS         Y8, Y13, Y13
-	VMAXPS         Y12, Y13, Y8
-	VANDPS         vffff0000ffff<>+0(SB), Y4, Y11
-	VCMPPS         $0x07, Y8, Y8, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y8, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, 128(R11)(AX*2)
-	JMP            back505
+option496:
+	VMOVUPS      256(R11)(AX*4), Y8
+	VBROADCASTSS 44(BX), Y11
+	VCMPPS       $0x05, Y11, Y8, Y13
+	VANDPS       Y8, Y13, Y13
+	VMAXPS       Y12, Y13, Y8
+	VMOVUPS      Y8, 256(R11)(AX*4)
+	JMP          back496
 
-option578:
-	PREFETCHT0 512(DI)(AX*2)
-	JMP        done578
-
-option582:
-	PREFETCHT0 1024(DI)(AX*4)
-	JMP        done578
-
-option588:
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R12)(AX*4)
-	JMP        done588
-
-option593:
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R12)(AX*4)
-	JMP        done588
-
-option600:
-	PREFETCHT0 512(R9)(AX*2)
-	PREFETCHT0 512(R10)(AX*2)
-	JMP        done600
-
-option605:
-	PREFETCHT0 512(R9)(AX*2)
-	JMP        done600
-
-option720:
+option718:
 	LEAQ         (AX), DI
 	ANDQ         $0x0000003f, DI
 	VMOVUPS      288(DX)(DI*4), Y8
@@ -1046,7 +1042,7 @@ option720:
 	ANDQ         $0x0000003f, DI
 	VMOVUPS      288(DX)(DI*4), Y8
 	VMAXPS       Y8, Y11, Y10
-	JMP          back720
+	JMP          back718
 
 DATA v7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA v7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
@@ -1054,23 +1050,35 @@ DATA v7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA v7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL v7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 
+DATA vffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+DATA vffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
+DATA vffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
+DATA vffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL vffff0000ffff<>(SB), RODATA|NOPTR, $32
+
 DATA vf1bbcdc8f1bbcdc8<>+0(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA vf1bbcdc8f1bbcdc8<>+8(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA vf1bbcdc8f1bbcdc8<>+16(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA vf1bbcdc8f1bbcdc8<>+24(SB)/8, $0xf1bbcdc8f1bbcdc8
 GLOBL vf1bbcdc8f1bbcdc8<>(SB), RODATA|NOPTR, $32
 
-DATA v9e3700009e37<>+0(SB)/8, $0x00009e3700009e37
-DATA v9e3700009e37<>+8(SB)/8, $0x00009e3700009e37
-DATA v9e3700009e37<>+16(SB)/8, $0x00009e3700009e37
-DATA v9e3700009e37<>+24(SB)/8, $0x00009e3700009e37
-GLOBL v9e3700009e37<>(SB), RODATA|NOPTR, $32
+DATA v100000001<>+0(SB)/8, $0x0000000100000001
+DATA v100000001<>+8(SB)/8, $0x0000000100000001
+DATA v100000001<>+16(SB)/8, $0x0000000100000001
+DATA v100000001<>+24(SB)/8, $0x0000000100000001
+GLOBL v100000001<>(SB), RODATA|NOPTR, $32
 
-DATA vffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
-DATA vffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
-DATA vffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
-DATA vffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL vffff0000ffff<>(SB), RODATA|NOPTR, $32
+DATA v7fff00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA v7fff00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA v7fff00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA v7fff00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL v7fff00007fff<>(SB), RODATA|NOPTR, $32
+
+DATA vffff0000ffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA vffff0000ffff0000<>+8(SB)/8, $0xffff0000ffff0000
+DATA vffff0000ffff0000<>+16(SB)/8, $0xffff0000ffff0000
+DATA vffff0000ffff0000<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL vffff0000ffff0000<>(SB), RODATA|NOPTR, $32
 
 DATA v3fe000003fe00000<>+0(SB)/8, $0x3fe000003fe00000
 DATA v3fe000003fe00000<>+8(SB)/8, $0x3fe000003fe00000
@@ -1111,23 +1119,11 @@ DATA v8000000080000000<>+16(SB)/8, $0x8000000080000000
 DATA v8000000080000000<>+24(SB)/8, $0x8000000080000000
 GLOBL v8000000080000000<>(SB), RODATA|NOPTR, $32
 
-DATA v100000001<>+0(SB)/8, $0x0000000100000001
-DATA v100000001<>+8(SB)/8, $0x0000000100000001
-DATA v100000001<>+16(SB)/8, $0x0000000100000001
-DATA v100000001<>+24(SB)/8, $0x0000000100000001
-GLOBL v100000001<>(SB), RODATA|NOPTR, $32
-
-DATA v7fff00007fff<>+0(SB)/8, $0x00007fff00007fff
-DATA v7fff00007fff<>+8(SB)/8, $0x00007fff00007fff
-DATA v7fff00007fff<>+16(SB)/8, $0x00007fff00007fff
-DATA v7fff00007fff<>+24(SB)/8, $0x00007fff00007fff
-GLOBL v7fff00007fff<>(SB), RODATA|NOPTR, $32
-
-DATA vffff0000ffff0000<>+0(SB)/8, $0xffff0000ffff0000
-DATA vffff0000ffff0000<>+8(SB)/8, $0xffff0000ffff0000
-DATA vffff0000ffff0000<>+16(SB)/8, $0xffff0000ffff0000
-DATA vffff0000ffff0000<>+24(SB)/8, $0xffff0000ffff0000
-GLOBL vffff0000ffff0000<>(SB), RODATA|NOPTR, $32
+DATA v9e3700009e37<>+0(SB)/8, $0x00009e3700009e37
+DATA v9e3700009e37<>+8(SB)/8, $0x00009e3700009e37
+DATA v9e3700009e37<>+16(SB)/8, $0x00009e3700009e37
+DATA v9e3700009e37<>+24(SB)/8, $0x00009e3700009e37
+GLOBL v9e3700009e37<>(SB), RODATA|NOPTR, $32
 
 DATA x40000000<>+0(SB)/8, $0x0000000040000000
 GLOBL x40000000<>(SB), RODATA|NOPTR, $8
@@ -1342,8 +1338,12 @@ back178:
 	JNZ     option226
 
 back226:
-	TESTL $0x00000080, BX
-	JNZ   option235
+	TESTL      $0x00000080, BX
+	JZ         back235
+	PREFETCHT0 2048(SI)(AX*4)
+	PREFETCHT0 2048(DI)(AX*4)
+	PREFETCHT0 2048(R8)(AX*4)
+	PREFETCHT0 2048(R9)(AX*4)
 
 back235:
 	ADDQ $0x10, AX
@@ -1459,13 +1459,6 @@ option226:
 	VMAXPS  Y13, Y14, Y12
 	VMOVUPS Y12, 288(R10)(AX*4)
 	JMP     back226
-
-option235:
-	PREFETCHT0 512(SI)(AX*4)
-	PREFETCHT0 512(DI)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	PREFETCHT0 512(R9)(AX*4)
-	JMP        back235
 
 option24:
 	VBROADCASTSS 12(DX), Y12
@@ -1662,8 +1655,12 @@ back178:
 	JNZ     option226
 
 back226:
-	TESTL $0x00000080, BX
-	JNZ   option235
+	TESTL      $0x00000080, BX
+	JZ         back235
+	PREFETCHT0 2048(SI)(AX*8)
+	PREFETCHT0 2048(DI)(AX*8)
+	PREFETCHT0 2048(R8)(AX*8)
+	PREFETCHT0 2048(R9)(AX*8)
 
 back235:
 	ADDQ $0x08, AX
@@ -1780,13 +1777,6 @@ option226:
 	VMOVUPS Y12, 288(R10)(AX*8)
 	JMP     back226
 
-option235:
-	PREFETCHT0 512(SI)(AX*8)
-	PREFETCHT0 512(DI)(AX*8)
-	PREFETCHT0 512(R8)(AX*8)
-	PREFETCHT0 512(R9)(AX*8)
-	JMP        back235
-
 option24:
 	VBROADCASTSD 96(DX), Y12
 	VCMPPD       $0x05, Y12, Y11, Y13
@@ -1822,6 +1812,376 @@ DATA v7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
 DATA v7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
 DATA v7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
 GLOBL v7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+// func adamAVX2Bfloat16(a *Args, lo int, hi int, flags uint32)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·adamAVX2Bfloat16(SB), NOSPLIT, $0-28
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	MOVQ         a+0(FP), DX
+	MOVL         flags+24(FP), SI
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	MOVQ         16(DX), R9
+	MOVQ         24(DX), R10
+	MOVQ         32(DX), R11
+	MOVQ         48(DX), BX
+	VBROADCASTSS 16(BX), Y0
+	VBROADCASTSS 20(BX), Y1
+	VBROADCASTSS 24(BX), Y2
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS 32(BX), Y4
+	VBROADCASTSS 36(BX), Y5
+	VBROADCASTSS 40(BX), Y6
+	VBROADCASTSS 44(BX), Y7
+	MOVQ         R10, R12
+	TESTL        $0x00000002, SI
+	CMOVQNE      R11, R12
+	MOVL         $0x9e3779b9, R13
+	IMULQ        AX, R13
+	ADDL         56(DX), R13
+	VMOVD        R13, X8
+	VPBROADCASTD X8, Y8
+	VPADDD       laneNoise<>+0(SB), Y8, Y8
+	LEAQ         64(AX), DX
+	CMPQ         DX, CX
+	CMOVQLT      DX, CX
+
+fill:
+	VBROADCASTI128 (DI)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	TESTL          $0x00000040, SI
+	JNZ            option6
+
+back6:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
+	TESTL  $0x00000001, SI
+	JNZ    option13
+
+back13:
+	VCMPPS  $0x05, Y0, Y10, Y11
+	VANDPS  Y9, Y11, Y11
+	VMULPS  Y1, Y11, Y11
+	VCMPPS  $0x05, Y2, Y10, Y9
+	VANDPS  Y10, Y9, Y9
+	VMULPS  Y3, Y9, Y10
+	VMULPS  Y9, Y10, Y10
+	VMULPS  (R9)(AX*4), Y4, Y9
+	VADDPS  Y11, Y9, Y9
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VCMPPS  $0x05, Y5, Y11, Y11
+	VANDPS  Y9, Y11, Y11
+	VMOVUPS Y11, (R9)(AX*4)
+	VMULPS  (R10)(AX*4), Y6, Y9
+	VADDPS  Y10, Y9, Y9
+	VCMPPS  $0x05, Y7, Y9, Y10
+	VANDPS  Y9, Y10, Y10
+	VMOVUPS Y10, (R10)(AX*4)
+	TESTL   $0x00000002, SI
+	JNZ     option62
+
+back62:
+	ADDQ         $0x08, AX
+	CMPQ         AX, CX
+	JLT          fill
+	MOVQ         lo+8(FP), AX
+	MOVQ         hi+16(FP), CX
+	SUBQ         $0x00000040, CX
+	CMPQ         AX, CX
+	JGE          short
+	VMOVUPS      (R12)(AX*4), Y10
+	VSQRTPS      Y10, Y10
+	VBROADCASTSS 48(BX), Y11
+	VADDPS       Y11, Y10, Y10
+	VMOVUPS      (R9)(AX*4), Y11
+	VDIVPS       Y10, Y11, Y9
+	VMOVUPS      32(R12)(AX*4), Y11
+	VSQRTPS      Y11, Y10
+	PCALIGN      $0x40
+
+steady:
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   56(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTSS   52(BX), Y12
+	VMULPS         Y12, Y9, Y13
+	VSUBPS         Y13, Y11, Y11
+	VPSRLD         $0x10, Y8, Y12
+	VXORPS         Y8, Y12, Y12
+	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, (R8)(AX*2)
+	VBROADCASTSS   48(BX), Y11
+	VADDPS         Y11, Y10, Y12
+	VMOVUPS        32(R9)(AX*4), Y11
+	VDIVPS         Y12, Y11, Y9
+	VMOVUPS        64(R12)(AX*4), Y11
+	VSQRTPS        Y11, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VBROADCASTI128 128(DI)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	TESTL          $0x00000040, SI
+	JNZ            option106
+
+back106:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL  $0x00000001, SI
+	JNZ    option113
+
+back113:
+	VCMPPS  $0x05, Y0, Y12, Y13
+	VANDPS  Y11, Y13, Y13
+	VMULPS  Y1, Y13, Y13
+	VCMPPS  $0x05, Y2, Y12, Y11
+	VANDPS  Y12, Y11, Y11
+	VMULPS  Y3, Y11, Y12
+	VMULPS  Y11, Y12, Y12
+	VMULPS  256(R9)(AX*4), Y4, Y11
+	VADDPS  Y13, Y11, Y11
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VCMPPS  $0x05, Y5, Y13, Y13
+	VANDPS  Y11, Y13, Y13
+	VMOVUPS Y13, 256(R9)(AX*4)
+	VMULPS  256(R10)(AX*4), Y6, Y11
+	VADDPS  Y12, Y11, Y11
+	VCMPPS  $0x05, Y7, Y11, Y12
+	VANDPS  Y11, Y12, Y12
+	VMOVUPS Y12, 256(R10)(AX*4)
+	TESTL   $0x00000002, SI
+	JNZ     option162
+
+back162:
+	VBROADCASTI128 16(R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   56(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTSS   52(BX), Y12
+	VMULPS         Y12, Y9, Y13
+	VSUBPS         Y13, Y11, Y11
+	VPSRLD         $0x10, Y8, Y12
+	VXORPS         Y8, Y12, Y12
+	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, 16(R8)(AX*2)
+	VBROADCASTSS   48(BX), Y11
+	VADDPS         Y11, Y10, Y12
+	VMOVUPS        64(R9)(AX*4), Y11
+	VDIVPS         Y12, Y11, Y9
+	VMOVUPS        96(R12)(AX*4), Y11
+	VSQRTPS        Y11, Y10
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	VBROADCASTI128 144(DI)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	TESTL          $0x00000040, SI
+	JNZ            option193
+
+back193:
+	VANDPS v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL  $0x00000001, SI
+	JNZ    option200
+
+back200:
+	VCMPPS  $0x05, Y0, Y12, Y13
+	VANDPS  Y11, Y13, Y13
+	VMULPS  Y1, Y13, Y13
+	VCMPPS  $0x05, Y2, Y12, Y11
+	VANDPS  Y12, Y11, Y11
+	VMULPS  Y3, Y11, Y12
+	VMULPS  Y11, Y12, Y12
+	VMULPS  288(R9)(AX*4), Y4, Y11
+	VADDPS  Y13, Y11, Y11
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VCMPPS  $0x05, Y5, Y13, Y13
+	VANDPS  Y11, Y13, Y13
+	VMOVUPS Y13, 288(R9)(AX*4)
+	VMULPS  288(R10)(AX*4), Y6, Y11
+	VADDPS  Y12, Y11, Y11
+	VCMPPS  $0x05, Y7, Y11, Y12
+	VANDPS  Y11, Y12, Y12
+	VMOVUPS Y12, 288(R10)(AX*4)
+	TESTL   $0x00000002, SI
+	JNZ     option249
+
+back249:
+	TESTL      $0x00000080, SI
+	JZ         back258
+	PREFETCHT0 1024(DI)(AX*2)
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R9)(AX*4)
+	PREFETCHT0 2048(R10)(AX*4)
+
+back258:
+	ADDQ $0x10, AX
+	CMPQ AX, CX
+	JLT  steady
+
+short:
+	MOVQ hi+16(FP), CX
+
+drain:
+	VMOVUPS        (R12)(AX*4), Y11
+	VSQRTPS        Y11, Y11
+	VBROADCASTSS   48(BX), Y12
+	VADDPS         Y12, Y11, Y11
+	VMOVUPS        (R9)(AX*4), Y12
+	VDIVPS         Y11, Y12, Y12
+	VBROADCASTI128 (R8)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VBROADCASTSS   56(BX), Y13
+	VMULPS         Y13, Y11, Y11
+	VBROADCASTSS   52(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VSUBPS         Y12, Y11, Y11
+	VPSRLD         $0x10, Y8, Y12
+	VXORPS         Y8, Y12, Y12
+	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
+	VCMPPS         $0x07, Y11, Y11, Y13
+	VANDPS         Y12, Y13, Y13
+	VPADDD         Y11, Y13, Y13
+	VPSHUFB        gather<>+0(SB), Y13, Y13
+	VPERMQ         $0x08, Y13, Y13
+	VMOVUPS        X13, (R8)(AX*2)
+	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y8, Y8
+	ADDQ           $0x08, AX
+	CMPQ           AX, CX
+	JLT            drain
+	VZEROUPPER
+	RET
+
+option6:
+	VXORPS  Y10, Y10, Y10
+	VMOVUPS X10, (DI)(AX*2)
+	JMP     back6
+
+option13:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y11
+	VBROADCASTSS   (BX), Y12
+	VCMPPS         $0x05, Y12, Y11, Y11
+	VANDPS         Y9, Y11, Y11
+	VBROADCASTSS   4(BX), Y12
+	VMULPS         Y12, Y11, Y11
+	VBROADCASTI128 (R8)(AX*2), Y12
+	VPSHUFB        spread<>+0(SB), Y12, Y12
+	VBROADCASTSS   8(BX), Y13
+	VMULPS         Y13, Y12, Y12
+	VADDPS         Y12, Y11, Y9
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y9, Y10
+	TESTL          $0x00000004, SI
+	JNZ            option27
+
+back27:
+	JMP back13
+
+option62:
+	VMOVUPS (R11)(AX*4), Y9
+	VCMPPS  $0x05, Y7, Y9, Y11
+	VANDPS  Y9, Y11, Y11
+	VMAXPS  Y10, Y11, Y9
+	VMOVUPS Y9, (R11)(AX*4)
+	JMP     back62
+
+option106:
+	VXORPS  Y12, Y12, Y12
+	VMOVUPS X12, 128(DI)(AX*2)
+	JMP     back106
+
+option113:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VBROADCASTSS   (BX), Y14
+	VCMPPS         $0x05, Y14, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VBROADCASTSS   4(BX), Y14
+	VMULPS         Y14, Y13, Y13
+	VBROADCASTI128 128(R8)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VBROADCASTSS   8(BX), Y15
+	VMULPS         Y15, Y14, Y14
+	VADDPS         Y14, Y13, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL          $0x00000004, SI
+	JNZ            option127
+
+back127:
+	JMP back113
+
+option162:
+	VMOVUPS 256(R11)(AX*4), Y11
+	VCMPPS  $0x05, Y7, Y11, Y13
+	VANDPS  Y11, Y13, Y13
+	VMAXPS  Y12, Y13, Y11
+	VMOVUPS Y11, 256(R11)(AX*4)
+	JMP     back162
+
+option193:
+	VXORPS  Y12, Y12, Y12
+	VMOVUPS X12, 144(DI)(AX*2)
+	JMP     back193
+
+option200:
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y13
+	VBROADCASTSS   (BX), Y14
+	VCMPPS         $0x05, Y14, Y13, Y13
+	VANDPS         Y11, Y13, Y13
+	VBROADCASTSS   4(BX), Y14
+	VMULPS         Y14, Y13, Y13
+	VBROADCASTI128 144(R8)(AX*2), Y14
+	VPSHUFB        spread<>+0(SB), Y14, Y14
+	VBROADCASTSS   8(BX), Y15
+	VMULPS         Y15, Y14, Y14
+	VADDPS         Y14, Y13, Y11
+	VANDPS         v7fffffff7fffffff<>+0(SB), Y11, Y12
+	TESTL          $0x00000004, SI
+	JNZ            option214
+
+back214:
+	JMP back200
+
+option249:
+	VMOVUPS 288(R11)(AX*4), Y11
+	VCMPPS  $0x05, Y7, Y11, Y13
+	VANDPS  Y11, Y13, Y13
+	VMAXPS  Y12, Y13, Y11
+	VMOVUPS Y11, 288(R11)(AX*4)
+	JMP     back249
+
+option27:
+	VBROADCASTSS 12(BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y12
+	VANDPS       Y10, Y12, Y12
+	VXORPS       Y12, Y9, Y9
+	VCMPPS       $0x05, Y2, Y10, Y11
+	VANDPS       Y10, Y11, Y11
+	VORPS        Y11, Y9, Y9
+	JMP          back27
+
+option127:
+	VBROADCASTSS 12(BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y14, Y11, Y11
+	VCMPPS       $0x05, Y2, Y12, Y13
+	VANDPS       Y12, Y13, Y13
+	VORPS        Y13, Y11, Y11
+	JMP          back127
+
+option214:
+	VBROADCASTSS 12(BX), Y13
+	VCMPPS       $0x05, Y13, Y12, Y14
+	VANDPS       Y12, Y14, Y14
+	VXORPS       Y14, Y11, Y11
+	VCMPPS       $0x05, Y2, Y12, Y13
+	VANDPS       Y12, Y13, Y13
+	VORPS        Y13, Y11, Y11
+	JMP          back214
 
 // func adamAVX2Bfloat16Master(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -2043,8 +2403,13 @@ back250:
 	JNZ          option312
 
 back312:
-	TESTL $0x00000080, BX
-	JNZ   option321
+	TESTL      $0x00000080, BX
+	JZ         back321
+	PREFETCHT0 1024(SI)(AX*2)
+	PREFETCHT0 1024(DI)(AX*2)
+	PREFETCHT0 2048(R11)(AX*4)
+	PREFETCHT0 2048(R8)(AX*4)
+	PREFETCHT0 2048(R9)(AX*4)
 
 back321:
 	ADDQ $0x10, AX
@@ -2230,14 +2595,6 @@ option312:
 	VMAXPS       Y11, Y12, Y9
 	VMOVUPS      Y9, 288(R10)(AX*4)
 	JMP          back312
-
-option321:
-	PREFETCHT0 256(SI)(AX*2)
-	PREFETCHT0 256(DI)(AX*2)
-	PREFETCHT0 512(R11)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	PREFETCHT0 512(R9)(AX*4)
-	JMP        back321
 
 option38:
 	VBROADCASTSS 12(DX), Y9
@@ -2456,8 +2813,13 @@ back204:
 	JNZ     option258
 
 back258:
-	TESTL $0x00000080, BX
-	JNZ   option267
+	TESTL      $0x00000080, BX
+	JZ         back267
+	PREFETCHT0 1024(SI)(AX*2)
+	PREFETCHT0 1024(DI)(AX*2)
+	PREFETCHT0 2048(R11)(AX*4)
+	PREFETCHT0 2048(R8)(AX*4)
+	PREFETCHT0 2048(R9)(AX*4)
 
 back267:
 	ADDQ $0x10, AX
@@ -2608,14 +2970,6 @@ option258:
 	VMAXPS  Y11, Y12, Y10
 	VMOVUPS Y10, 288(R10)(AX*4)
 	JMP     back258
-
-option267:
-	PREFETCHT0 256(SI)(AX*2)
-	PREFETCHT0 256(DI)(AX*2)
-	PREFETCHT0 512(R11)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	PREFETCHT0 512(R9)(AX*4)
-	JMP        back267
 
 option30:
 	VBROADCASTSS 12(DX), Y10
@@ -2876,9 +3230,13 @@ back210:
 	JNZ            option267
 
 back267:
-	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
-	TESTL  $0x00000080, SI
-	JNZ    option282
+	VPADDD     vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
+	TESTL      $0x00000080, SI
+	JZ         back282
+	PREFETCHT0 2048(DI)(AX*4)
+	PREFETCHT0 2048(R8)(AX*4)
+	PREFETCHT0 1024(R9)(AX*2)
+	PREFETCHT0 1024(R10)(AX*2)
 
 back282:
 	ADDQ $0x10, AX
@@ -3018,13 +3376,6 @@ option267:
 	VPERMQ         $0x08, Y14, Y14
 	VMOVUPS        X14, 144(R11)(AX*2)
 	JMP            back267
-
-option282:
-	PREFETCHT0 1024(DI)(AX*4)
-	PREFETCHT0 1024(R8)(AX*4)
-	PREFETCHT0 512(R9)(AX*2)
-	PREFETCHT0 512(R10)(AX*2)
-	JMP        back282
 
 option26:
 	VBROADCASTSS 12(BX), Y12
@@ -3304,9 +3655,13 @@ back224:
 	JNZ            option280
 
 back280:
-	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
-	TESTL  $0x00000080, SI
-	JNZ    option294
+	VPADDD     vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
+	TESTL      $0x00000080, SI
+	JZ         back294
+	PREFETCHT0 1024(DI)(AX*2)
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 1024(R9)(AX*2)
+	PREFETCHT0 1024(R10)(AX*2)
 
 back294:
 	ADDQ $0x10, AX
@@ -3459,13 +3814,6 @@ option280:
 	VPERMQ         $0x08, Y12, Y12
 	VMOVUPS        X12, 144(R11)(AX*2)
 	JMP            back280
-
-option294:
-	PREFETCHT0 512(DI)(AX*2)
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 512(R9)(AX*2)
-	PREFETCHT0 512(R10)(AX*2)
-	JMP        back294
 
 option29:
 	VBROADCASTSS 12(BX), Y11
@@ -3714,8 +4062,13 @@ back250:
 	JNZ          option312
 
 back312:
-	TESTL $0x00000080, BX
-	JNZ   option321
+	TESTL      $0x00000080, BX
+	JZ         back321
+	PREFETCHT0 2048(SI)(AX*4)
+	PREFETCHT0 1024(DI)(AX*2)
+	PREFETCHT0 2048(R11)(AX*4)
+	PREFETCHT0 2048(R8)(AX*4)
+	PREFETCHT0 2048(R9)(AX*4)
 
 back321:
 	ADDQ $0x10, AX
@@ -3902,14 +4255,6 @@ option312:
 	VMOVUPS      Y9, 288(R10)(AX*4)
 	JMP          back312
 
-option321:
-	PREFETCHT0 512(SI)(AX*4)
-	PREFETCHT0 256(DI)(AX*2)
-	PREFETCHT0 512(R11)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	PREFETCHT0 512(R9)(AX*4)
-	JMP        back321
-
 option38:
 	VBROADCASTSS 12(DX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y10
@@ -3954,10 +4299,10 @@ TEXT ·adamAVX2Float32Packedmoments(SB), $640-28
 	VBROADCASTSS x40000000<>+0(SB), Y0
 	VBROADCASTSS 16(BX), Y1
 	VBROADCASTSS 20(BX), Y2
-	VBROADCASTSS 24(BX), Y3
-	VBROADCASTSS 28(BX), Y4
-	VBROADCASTSS x95800000<>+0(SB), Y5
-	VBROADCASTSS 32(BX), Y6
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS x95800000<>+0(SB), Y4
+	VBROADCASTSS 32(BX), Y5
+	VBROADCASTSS 40(BX), Y6
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
@@ -3981,35 +4326,32 @@ back5:
 	JNZ    option12
 
 back12:
-	VCMPPS         $0x05, Y1, Y9, Y10
-	VANDPS         Y8, Y10, Y10
-	VMULPS         Y2, Y10, Y10
-	VCMPPS         $0x05, Y3, Y9, Y8
-	VANDPS         Y9, Y8, Y8
-	VMULPS         Y4, Y8, Y9
-	VMULPS         Y8, Y9, Y9
-	VBROADCASTI128 (R9)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	VPSLLD         $0x05, Y8, Y11
+	VCMPPS         $0x05, Y1, Y9, Y9
+	VANDPS         Y8, Y9, Y9
+	VMULPS         Y2, Y9, Y8
+	VMULPS         Y3, Y9, Y10
+	VMULPS         Y9, Y10, Y10
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VPSLLD         $0x05, Y9, Y11
 	VANDPS         v3fe000003fe00000<>+0(SB), Y11, Y11
 	VORPS          Y0, Y11, Y11
 	VPSRLD         $0x01, Y11, Y12
 	VANDPS         v3f8000003f800000<>+0(SB), Y12, Y12
-	VFMADD132PS    v1500000015000000<>+0(SB), Y5, Y11
-	VPSRLD         $0x04, Y8, Y13
+	VFMADD132PS    v1500000015000000<>+0(SB), Y4, Y11
+	VPSRLD         $0x04, Y9, Y13
 	VANDPS         v7e0000007e00000<>+0(SB), Y13, Y13
 	VPADDD         Y12, Y13, Y13
 	VSUBPS         Y12, Y13, Y13
-	VANDPS         v8000000080000000<>+0(SB), Y8, Y8
-	VORPS          Y8, Y13, Y13
-	VMULPS         Y6, Y13, Y13
-	VADDPS         Y10, Y13, Y13
+	VANDPS         v8000000080000000<>+0(SB), Y9, Y9
+	VORPS          Y9, Y13, Y13
+	VMULPS         Y5, Y13, Y13
+	VADDPS         Y8, Y13, Y13
 	LEAQ           (AX), R10
 	ANDQ           $0x0000003f, R10
 	VMOVUPS        Y13, (DX)(R10*4)
-	VBROADCASTSS   40(BX), Y8
-	VMULPS         Y8, Y11, Y11
-	VADDPS         Y9, Y11, Y11
+	VMULPS         Y6, Y11, Y11
+	VADDPS         Y10, Y11, Y11
 	LEAQ           (AX), R10
 	ANDQ           $0x0000003f, R10
 	VMOVUPS        Y11, 288(DX)(R10*4)
@@ -4065,9 +4407,9 @@ steady:
 	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y10, Y13
 	VMOVMSKPS    Y13, R13
 	TESTL        R13, R13
-	JNZ          option109
+	JNZ          option107
 
-back109:
+back107:
 	VPSRLD      $0x01, Y12, Y10
 	VANDNPS     v5f8000005f800000<>+0(SB), Y10, Y10
 	VFMADD132PS Y10, Y0, Y11
@@ -4090,41 +4432,38 @@ back109:
 	VPADDD      vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
 	VMOVUPS     256(DI)(AX*4), Y10
 	TESTL       $0x00000040, SI
-	JNZ         option152
+	JNZ         option150
 
-back152:
+back150:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option159
+	JNZ    option157
 
-back159:
-	VCMPPS         $0x05, Y1, Y11, Y12
-	VANDPS         Y10, Y12, Y12
-	VMULPS         Y2, Y12, Y12
-	VCMPPS         $0x05, Y3, Y11, Y10
-	VANDPS         Y11, Y10, Y10
-	VMULPS         Y4, Y10, Y11
-	VMULPS         Y10, Y11, Y11
-	VBROADCASTI128 128(R9)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VPSLLD         $0x05, Y10, Y13
+back157:
+	VCMPPS         $0x05, Y1, Y11, Y11
+	VANDPS         Y10, Y11, Y11
+	VMULPS         Y2, Y11, Y10
+	VMULPS         Y3, Y11, Y12
+	VMULPS         Y11, Y12, Y12
+	VBROADCASTI128 128(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VPSLLD         $0x05, Y11, Y13
 	VANDPS         v3fe000003fe00000<>+0(SB), Y13, Y13
 	VORPS          Y0, Y13, Y13
 	VPSRLD         $0x01, Y13, Y14
 	VANDPS         v3f8000003f800000<>+0(SB), Y14, Y14
-	VFMADD132PS    v1500000015000000<>+0(SB), Y5, Y13
-	VPSRLD         $0x04, Y10, Y15
+	VFMADD132PS    v1500000015000000<>+0(SB), Y4, Y13
+	VPSRLD         $0x04, Y11, Y15
 	VANDPS         v7e0000007e00000<>+0(SB), Y15, Y15
 	VPADDD         Y14, Y15, Y15
 	VSUBPS         Y14, Y15, Y15
-	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
-	VORPS          Y10, Y15, Y15
-	VMULPS         Y6, Y15, Y15
-	VADDPS         Y12, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
+	VORPS          Y11, Y15, Y15
+	VMULPS         Y5, Y15, Y15
+	VADDPS         Y10, Y15, Y15
 	VMOVUPS        Y15, (DX)(R12*4)
-	VBROADCASTSS   40(BX), Y10
-	VMULPS         Y10, Y13, Y13
-	VADDPS         Y11, Y13, Y13
+	VMULPS         Y6, Y13, Y13
+	VADDPS         Y12, Y13, Y13
 	VMOVUPS        Y13, 288(DX)(R12*4)
 	VBROADCASTSS   56(BX), Y10
 	VMULPS         32(R8)(AX*4), Y10, Y10
@@ -4149,9 +4488,9 @@ back159:
 	VCMPPS         $0x06, v7f6000007f600000<>+0(SB), Y10, Y13
 	VMOVMSKPS      Y13, R11
 	TESTL          R11, R11
-	JNZ            option243
+	JNZ            option239
 
-back243:
+back239:
 	VPSRLD      $0x01, Y12, Y10
 	VANDNPS     v5f8000005f800000<>+0(SB), Y10, Y10
 	VFMADD132PS Y10, Y0, Y11
@@ -4174,46 +4513,46 @@ back243:
 	VPADDD      vf1bbcdc8f1bbcdc8<>+0(SB), Y7, Y7
 	VMOVUPS     288(DI)(AX*4), Y10
 	TESTL       $0x00000040, SI
-	JNZ         option286
+	JNZ         option282
 
-back286:
+back282:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL  $0x00000001, SI
-	JNZ    option293
+	JNZ    option289
 
-back293:
-	VCMPPS         $0x05, Y1, Y11, Y12
-	VANDPS         Y10, Y12, Y12
-	VMULPS         Y2, Y12, Y12
-	VCMPPS         $0x05, Y3, Y11, Y10
-	VANDPS         Y11, Y10, Y10
-	VMULPS         Y4, Y10, Y11
-	VMULPS         Y10, Y11, Y11
-	VBROADCASTI128 144(R9)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VPSLLD         $0x05, Y10, Y13
+back289:
+	VCMPPS         $0x05, Y1, Y11, Y11
+	VANDPS         Y10, Y11, Y11
+	VMULPS         Y2, Y11, Y10
+	VMULPS         Y3, Y11, Y12
+	VMULPS         Y11, Y12, Y12
+	VBROADCASTI128 144(R9)(AX*2), Y11
+	VPSHUFB        spread<>+0(SB), Y11, Y11
+	VPSLLD         $0x05, Y11, Y13
 	VANDPS         v3fe000003fe00000<>+0(SB), Y13, Y13
 	VORPS          Y0, Y13, Y13
 	VPSRLD         $0x01, Y13, Y14
 	VANDPS         v3f8000003f800000<>+0(SB), Y14, Y14
-	VFMADD132PS    v1500000015000000<>+0(SB), Y5, Y13
-	VPSRLD         $0x04, Y10, Y15
+	VFMADD132PS    v1500000015000000<>+0(SB), Y4, Y13
+	VPSRLD         $0x04, Y11, Y15
 	VANDPS         v7e0000007e00000<>+0(SB), Y15, Y15
 	VPADDD         Y14, Y15, Y15
 	VSUBPS         Y14, Y15, Y15
-	VANDPS         v8000000080000000<>+0(SB), Y10, Y10
-	VORPS          Y10, Y15, Y15
-	VMULPS         Y6, Y15, Y15
-	VADDPS         Y12, Y15, Y15
+	VANDPS         v8000000080000000<>+0(SB), Y11, Y11
+	VORPS          Y11, Y15, Y15
+	VMULPS         Y5, Y15, Y15
+	VADDPS         Y10, Y15, Y15
 	VMOVUPS        Y15, (DX)(R10*4)
-	VBROADCASTSS   40(BX), Y10
-	VMULPS         Y10, Y13, Y13
-	VADDPS         Y11, Y13, Y13
+	VMULPS         Y6, Y13, Y13
+	VADDPS         Y12, Y13, Y13
 	VMOVUPS        Y13, 288(DX)(R10*4)
 	TESTL          $0x00000080, SI
-	JNZ            option355
+	JZ             back349
+	PREFETCHT0     2048(DI)(AX*4)
+	PREFETCHT0     2048(R8)(AX*4)
+	PREFETCHT0     1024(R9)(AX*2)
 
-back355:
+back349:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -4251,9 +4590,9 @@ drain:
 	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y10, Y13
 	VMOVMSKPS    Y13, SI
 	TESTL        SI, SI
-	JNZ          option388
+	JNZ          option380
 
-back388:
+back380:
 	VPSRLD      $0x01, Y12, Y10
 	VANDNPS     v5f8000005f800000<>+0(SB), Y10, Y10
 	VFMADD132PS Y10, Y0, Y11
@@ -4304,7 +4643,7 @@ option12:
 back25:
 	JMP back12
 
-option109:
+option107:
 	LEAQ         (AX), R13
 	ANDQ         $0x0000003f, R13
 	VMOVUPS      288(DX)(R13*4), Y10
@@ -4320,14 +4659,14 @@ option109:
 	ANDQ         $0x0000003f, R13
 	VMOVUPS      288(DX)(R13*4), Y10
 	VMAXPS       Y10, Y13, Y12
-	JMP          back109
+	JMP          back107
 
-option152:
+option150:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS Y11, 256(DI)(AX*4)
-	JMP     back152
+	JMP     back150
 
-option159:
+option157:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
@@ -4339,12 +4678,12 @@ option159:
 	VADDPS       Y13, Y12, Y10
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL        $0x00000004, SI
-	JNZ          option172
+	JNZ          option170
 
-back172:
-	JMP back159
+back170:
+	JMP back157
 
-option243:
+option239:
 	LEAQ         8(AX), R11
 	ANDQ         $0x0000003f, R11
 	VMOVUPS      288(DX)(R11*4), Y10
@@ -4360,14 +4699,14 @@ option243:
 	ANDQ         $0x0000003f, R11
 	VMOVUPS      288(DX)(R11*4), Y10
 	VMAXPS       Y10, Y13, Y12
-	JMP          back243
+	JMP          back239
 
-option286:
+option282:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS Y11, 288(DI)(AX*4)
-	JMP     back286
+	JMP     back282
 
-option293:
+option289:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y12
 	VBROADCASTSS (BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
@@ -4379,18 +4718,12 @@ option293:
 	VADDPS       Y13, Y12, Y10
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
 	TESTL        $0x00000004, SI
-	JNZ          option306
+	JNZ          option302
 
-back306:
-	JMP back293
+back302:
+	JMP back289
 
-option355:
-	PREFETCHT0 1024(DI)(AX*4)
-	PREFETCHT0 1024(R8)(AX*4)
-	PREFETCHT0 512(R9)(AX*2)
-	JMP        back355
-
-option388:
+option380:
 	LEAQ         (AX), SI
 	ANDQ         $0x0000003f, SI
 	VMOVUPS      288(DX)(SI*4), Y10
@@ -4406,37 +4739,40 @@ option388:
 	ANDQ         $0x0000003f, SI
 	VMOVUPS      288(DX)(SI*4), Y10
 	VMAXPS       Y10, Y13, Y12
-	JMP          back388
+	JMP          back380
 
 option25:
 	VBROADCASTSS 12(BX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
 	VANDPS       Y9, Y11, Y11
 	VXORPS       Y11, Y8, Y8
-	VCMPPS       $0x05, Y3, Y9, Y10
-	VANDPS       Y9, Y10, Y10
-	VORPS        Y10, Y8, Y8
+	VBROADCASTSS 24(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VORPS        Y11, Y8, Y8
 	JMP          back25
 
-option172:
+option170:
 	VBROADCASTSS 12(BX), Y12
 	VCMPPS       $0x05, Y12, Y11, Y13
 	VANDPS       Y11, Y13, Y13
 	VXORPS       Y13, Y10, Y10
-	VCMPPS       $0x05, Y3, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	VORPS        Y12, Y10, Y10
-	JMP          back172
+	VBROADCASTSS 24(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VORPS        Y13, Y10, Y10
+	JMP          back170
 
-option306:
+option302:
 	VBROADCASTSS 12(BX), Y12
 	VCMPPS       $0x05, Y12, Y11, Y13
 	VANDPS       Y11, Y13, Y13
 	VXORPS       Y13, Y10, Y10
-	VCMPPS       $0x05, Y3, Y11, Y12
-	VANDPS       Y11, Y12, Y12
-	VORPS        Y12, Y10, Y10
-	JMP          back306
+	VBROADCASTSS 24(BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y13
+	VANDPS       Y11, Y13, Y13
+	VORPS        Y13, Y10, Y10
+	JMP          back302
 
 // func adamAVX2Bfloat16Packedmoments(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
@@ -4452,8 +4788,8 @@ TEXT ·adamAVX2Bfloat16Packedmoments(SB), $640-28
 	VBROADCASTSS x40000000<>+0(SB), Y0
 	VBROADCASTSS 16(BX), Y1
 	VBROADCASTSS 20(BX), Y2
-	VBROADCASTSS 24(BX), Y3
-	VBROADCASTSS 28(BX), Y4
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS x95800000<>+0(SB), Y4
 	MOVL         $0x9e3779b9, R10
 	IMULQ        AX, R10
 	ADDL         56(DX), R10
@@ -4475,81 +4811,75 @@ fill:
 	JNZ     option8
 
 back8:
-	VCMPPS       $0x05, Y1, Y7, Y8
-	VANDPS       Y6, Y8, Y8
-	VMULPS       Y2, Y8, Y8
-	VCMPPS       $0x05, Y3, Y7, Y6
-	VANDPS       Y7, Y6, Y6
-	VMULPS       Y4, Y6, Y7
-	VMULPS       Y6, Y7, Y7
-	VMOVUPS      (R9)(AX*2), Y6
-	VPSLLD       $0x10, Y6, Y6
-	VPSLLD       $0x05, Y6, Y9
+	VCMPPS       $0x05, Y1, Y7, Y7
+	VANDPS       Y6, Y7, Y7
+	VMULPS       Y2, Y7, Y6
+	VMULPS       Y3, Y7, Y8
+	VMULPS       Y7, Y8, Y8
+	VMOVUPS      (R9)(AX*2), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x05, Y7, Y9
 	VANDPS       v3fe000003fe00000<>+0(SB), Y9, Y9
 	VORPS        Y0, Y9, Y9
 	VPSRLD       $0x01, Y9, Y10
 	VANDPS       v3f8000003f800000<>+0(SB), Y10, Y10
-	VBROADCASTSS x95800000<>+0(SB), Y11
-	VFMADD132PS  v1500000015000000<>+0(SB), Y11, Y9
-	VPSRLD       $0x04, Y6, Y11
+	VFMADD132PS  v1500000015000000<>+0(SB), Y4, Y9
+	VPSRLD       $0x04, Y7, Y11
 	VANDPS       v7e0000007e00000<>+0(SB), Y11, Y11
 	VPADDD       Y10, Y11, Y11
 	VSUBPS       Y10, Y11, Y11
-	VANDPS       v8000000080000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y11, Y11
-	VBROADCASTSS 32(BX), Y6
-	VMULPS       Y6, Y11, Y11
-	VADDPS       Y8, Y11, Y11
+	VANDPS       v8000000080000000<>+0(SB), Y7, Y7
+	VORPS        Y7, Y11, Y11
+	VBROADCASTSS 32(BX), Y7
+	VMULPS       Y7, Y11, Y11
+	VADDPS       Y6, Y11, Y11
 	LEAQ         (AX), R10
 	ANDQ         $0x0000003f, R10
 	VMOVUPS      Y11, (DX)(R10*4)
 	VBROADCASTSS 40(BX), Y6
 	VMULPS       Y6, Y9, Y9
-	VADDPS       Y7, Y9, Y9
+	VADDPS       Y8, Y9, Y9
 	LEAQ         (AX), R10
 	ANDQ         $0x0000003f, R10
 	VMOVUPS      Y9, 288(DX)(R10*4)
 	VMOVUPS      (DI)(AX*2), Y6
 	VANDPS       vffff0000ffff0000<>+0(SB), Y6, Y6
 	TESTL        $0x00000040, SI
-	JNZ          option76
+	JNZ          option74
 
-back76:
+back74:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y6, Y7
 	TESTL  $0x00000001, SI
-	JNZ    option84
+	JNZ    option82
 
-back84:
-	VCMPPS       $0x05, Y1, Y7, Y8
-	VANDPS       Y6, Y8, Y8
-	VMULPS       Y2, Y8, Y8
-	VCMPPS       $0x05, Y3, Y7, Y6
-	VANDPS       Y7, Y6, Y6
-	VMULPS       Y4, Y6, Y7
-	VMULPS       Y6, Y7, Y7
-	VMOVUPS      (R9)(AX*2), Y6
-	VPSLLD       $0x05, Y6, Y9
+back82:
+	VCMPPS       $0x05, Y1, Y7, Y7
+	VANDPS       Y6, Y7, Y7
+	VMULPS       Y2, Y7, Y6
+	VMULPS       Y3, Y7, Y8
+	VMULPS       Y7, Y8, Y8
+	VMOVUPS      (R9)(AX*2), Y7
+	VPSLLD       $0x05, Y7, Y9
 	VANDPS       v3fe000003fe00000<>+0(SB), Y9, Y9
 	VORPS        Y0, Y9, Y9
 	VPSRLD       $0x01, Y9, Y10
 	VANDPS       v3f8000003f800000<>+0(SB), Y10, Y10
-	VBROADCASTSS x95800000<>+0(SB), Y11
-	VFMADD132PS  v1500000015000000<>+0(SB), Y11, Y9
-	VPSRLD       $0x04, Y6, Y11
+	VFMADD132PS  v1500000015000000<>+0(SB), Y4, Y9
+	VPSRLD       $0x04, Y7, Y11
 	VANDPS       v7e0000007e00000<>+0(SB), Y11, Y11
 	VPADDD       Y10, Y11, Y11
 	VSUBPS       Y10, Y11, Y11
-	VANDPS       v8000000080000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y11, Y11
-	VBROADCASTSS 32(BX), Y6
-	VMULPS       Y6, Y11, Y11
-	VADDPS       Y8, Y11, Y11
+	VANDPS       v8000000080000000<>+0(SB), Y7, Y7
+	VORPS        Y7, Y11, Y11
+	VBROADCASTSS 32(BX), Y7
+	VMULPS       Y7, Y11, Y11
+	VADDPS       Y6, Y11, Y11
 	LEAQ         8(AX), R10
 	ANDQ         $0x0000003f, R10
 	VMOVUPS      Y11, (DX)(R10*4)
 	VBROADCASTSS 40(BX), Y6
 	VMULPS       Y6, Y9, Y9
-	VADDPS       Y7, Y9, Y9
+	VADDPS       Y8, Y9, Y9
 	LEAQ         8(AX), R10
 	ANDQ         $0x0000003f, R10
 	VMOVUPS      Y9, 288(DX)(R10*4)
@@ -4611,9 +4941,9 @@ steady:
 	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
 	VMOVMSKPS    Y12, R13
 	TESTL        R13, R13
-	JNZ          option191
+	JNZ          option187
 
-back191:
+back187:
 	VPSRLD      $0x01, Y11, Y8
 	VANDNPS     v5f8000005f800000<>+0(SB), Y8, Y8
 	VFMADD132PS Y8, Y0, Y10
@@ -4636,38 +4966,35 @@ back191:
 	VPSLLD      $0x10, Y8, Y8
 	VANDPS      v7fffffff7fffffff<>+0(SB), Y8, Y10
 	TESTL       $0x00000001, SI
-	JNZ         option237
+	JNZ         option233
 
-back237:
-	VCMPPS       $0x05, Y1, Y10, Y12
-	VANDPS       Y8, Y12, Y12
-	VMULPS       Y2, Y12, Y12
-	VCMPPS       $0x05, Y3, Y10, Y8
-	VANDPS       Y10, Y8, Y8
-	VMULPS       Y4, Y8, Y10
-	VMULPS       Y8, Y10, Y10
-	VMOVUPS      128(R9)(AX*2), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VPSLLD       $0x05, Y8, Y13
+back233:
+	VCMPPS       $0x05, Y1, Y10, Y10
+	VANDPS       Y8, Y10, Y10
+	VMULPS       Y2, Y10, Y8
+	VMULPS       Y3, Y10, Y12
+	VMULPS       Y10, Y12, Y12
+	VMOVUPS      128(R9)(AX*2), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VPSLLD       $0x05, Y10, Y13
 	VANDPS       v3fe000003fe00000<>+0(SB), Y13, Y13
 	VORPS        Y0, Y13, Y13
 	VPSRLD       $0x01, Y13, Y14
 	VANDPS       v3f8000003f800000<>+0(SB), Y14, Y14
-	VBROADCASTSS x95800000<>+0(SB), Y15
-	VFMADD132PS  v1500000015000000<>+0(SB), Y15, Y13
-	VPSRLD       $0x04, Y8, Y15
+	VFMADD132PS  v1500000015000000<>+0(SB), Y4, Y13
+	VPSRLD       $0x04, Y10, Y15
 	VANDPS       v7e0000007e00000<>+0(SB), Y15, Y15
 	VPADDD       Y14, Y15, Y15
 	VSUBPS       Y14, Y15, Y15
-	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
-	VORPS        Y8, Y15, Y15
-	VBROADCASTSS 32(BX), Y8
-	VMULPS       Y8, Y15, Y15
-	VADDPS       Y12, Y15, Y15
+	VANDPS       v8000000080000000<>+0(SB), Y10, Y10
+	VORPS        Y10, Y15, Y15
+	VBROADCASTSS 32(BX), Y10
+	VMULPS       Y10, Y15, Y15
+	VADDPS       Y8, Y15, Y15
 	VMOVUPS      Y15, (DX)(R12*4)
 	VBROADCASTSS 40(BX), Y8
 	VMULPS       Y8, Y13, Y13
-	VADDPS       Y10, Y13, Y13
+	VADDPS       Y12, Y13, Y13
 	VMOVUPS      Y13, 288(DX)(R12*4)
 	VMOVUPS      (R8)(AX*2), Y8
 	VANDPS       vffff0000ffff0000<>+0(SB), Y8, Y8
@@ -4699,9 +5026,9 @@ back237:
 	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
 	VMOVMSKPS    Y12, R11
 	TESTL        R11, R11
-	JNZ          option333
+	JNZ          option327
 
-back333:
+back327:
 	VPSRLD      $0x01, Y10, Y8
 	VANDNPS     v5f8000005f800000<>+0(SB), Y8, Y8
 	VFMADD132PS Y8, Y0, Y9
@@ -4724,47 +5051,47 @@ back333:
 	VMOVUPS     128(DI)(AX*2), Y8
 	VANDPS      vffff0000ffff0000<>+0(SB), Y8, Y8
 	TESTL       $0x00000040, SI
-	JNZ         option379
+	JNZ         option373
 
-back379:
+back373:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL  $0x00000001, SI
-	JNZ    option387
+	JNZ    option381
 
-back387:
-	VCMPPS       $0x05, Y1, Y9, Y10
-	VANDPS       Y8, Y10, Y10
-	VMULPS       Y2, Y10, Y10
-	VCMPPS       $0x05, Y3, Y9, Y8
-	VANDPS       Y9, Y8, Y8
-	VMULPS       Y4, Y8, Y9
-	VMULPS       Y8, Y9, Y9
-	VMOVUPS      128(R9)(AX*2), Y8
-	VPSLLD       $0x05, Y8, Y11
+back381:
+	VCMPPS       $0x05, Y1, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VMULPS       Y2, Y9, Y8
+	VMULPS       Y3, Y9, Y10
+	VMULPS       Y9, Y10, Y10
+	VMOVUPS      128(R9)(AX*2), Y9
+	VPSLLD       $0x05, Y9, Y11
 	VANDPS       v3fe000003fe00000<>+0(SB), Y11, Y11
 	VORPS        Y0, Y11, Y11
 	VPSRLD       $0x01, Y11, Y12
 	VANDPS       v3f8000003f800000<>+0(SB), Y12, Y12
-	VBROADCASTSS x95800000<>+0(SB), Y13
-	VFMADD132PS  v1500000015000000<>+0(SB), Y13, Y11
-	VPSRLD       $0x04, Y8, Y13
+	VFMADD132PS  v1500000015000000<>+0(SB), Y4, Y11
+	VPSRLD       $0x04, Y9, Y13
 	VANDPS       v7e0000007e00000<>+0(SB), Y13, Y13
 	VPADDD       Y12, Y13, Y13
 	VSUBPS       Y12, Y13, Y13
-	VANDPS       v8000000080000000<>+0(SB), Y8, Y8
-	VORPS        Y8, Y13, Y13
-	VBROADCASTSS 32(BX), Y8
-	VMULPS       Y8, Y13, Y13
-	VADDPS       Y10, Y13, Y13
+	VANDPS       v8000000080000000<>+0(SB), Y9, Y9
+	VORPS        Y9, Y13, Y13
+	VBROADCASTSS 32(BX), Y9
+	VMULPS       Y9, Y13, Y13
+	VADDPS       Y8, Y13, Y13
 	VMOVUPS      Y13, (DX)(R10*4)
 	VBROADCASTSS 40(BX), Y8
 	VMULPS       Y8, Y11, Y11
-	VADDPS       Y9, Y11, Y11
+	VADDPS       Y10, Y11, Y11
 	VMOVUPS      Y11, 288(DX)(R10*4)
 	TESTL        $0x00000080, SI
-	JNZ          option452
+	JZ           back444
+	PREFETCHT0   1024(DI)(AX*2)
+	PREFETCHT0   1024(R8)(AX*2)
+	PREFETCHT0   1024(R9)(AX*2)
 
-back452:
+back444:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -4808,9 +5135,9 @@ drain:
 	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
 	VMOVMSKPS    Y12, SI
 	TESTL        SI, SI
-	JNZ          option492
+	JNZ          option482
 
-back492:
+back482:
 	VPSRLD       $0x01, Y11, Y8
 	VANDNPS      v5f8000005f800000<>+0(SB), Y8, Y8
 	VFMADD132PS  Y8, Y0, Y10
@@ -4867,9 +5194,9 @@ back492:
 	VCMPPS       $0x06, v7f6000007f600000<>+0(SB), Y8, Y12
 	VMOVMSKPS    Y12, SI
 	TESTL        SI, SI
-	JNZ          option565
+	JNZ          option555
 
-back565:
+back555:
 	VPSRLD      $0x01, Y10, Y8
 	VANDNPS     v5f8000005f800000<>+0(SB), Y8, Y8
 	VFMADD132PS Y8, Y0, Y9
@@ -4916,12 +5243,12 @@ option8:
 back23:
 	JMP back8
 
-option76:
+option74:
 	VBROADCASTSS x0<>+0(SB), Y7
 	VMOVUPS      Y7, (DI)(AX*2)
-	JMP          back76
+	JMP          back74
 
-option84:
+option82:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y8
 	VBROADCASTSS (BX), Y9
 	VCMPPS       $0x05, Y9, Y8, Y8
@@ -4935,12 +5262,12 @@ option84:
 	VADDPS       Y9, Y8, Y6
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y6, Y7
 	TESTL        $0x00000004, SI
-	JNZ          option100
+	JNZ          option98
 
-back100:
-	JMP back84
+back98:
+	JMP back82
 
-option191:
+option187:
 	LEAQ         (AX), R13
 	ANDQ         $0x0000003f, R13
 	VMOVUPS      288(DX)(R13*4), Y8
@@ -4956,9 +5283,9 @@ option191:
 	ANDQ         $0x0000003f, R13
 	VMOVUPS      288(DX)(R13*4), Y8
 	VMAXPS       Y8, Y12, Y11
-	JMP          back191
+	JMP          back187
 
-option237:
+option233:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y12
 	VBROADCASTSS (BX), Y13
 	VCMPPS       $0x05, Y13, Y12, Y12
@@ -4972,12 +5299,12 @@ option237:
 	VADDPS       Y13, Y12, Y8
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
 	TESTL        $0x00000004, SI
-	JNZ          option252
+	JNZ          option248
 
-back252:
-	JMP back237
+back248:
+	JMP back233
 
-option333:
+option327:
 	LEAQ         8(AX), R11
 	ANDQ         $0x0000003f, R11
 	VMOVUPS      288(DX)(R11*4), Y8
@@ -4993,14 +5320,14 @@ option333:
 	ANDQ         $0x0000003f, R11
 	VMOVUPS      288(DX)(R11*4), Y8
 	VMAXPS       Y8, Y12, Y10
-	JMP          back333
+	JMP          back327
 
-option379:
+option373:
 	VBROADCASTSS x0<>+0(SB), Y9
 	VMOVUPS      Y9, 128(DI)(AX*2)
-	JMP          back379
+	JMP          back373
 
-option387:
+option381:
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y10
 	VBROADCASTSS (BX), Y11
 	VCMPPS       $0x05, Y11, Y10, Y10
@@ -5014,18 +5341,12 @@ option387:
 	VADDPS       Y11, Y10, Y8
 	VANDPS       v7fffffff7fffffff<>+0(SB), Y8, Y9
 	TESTL        $0x00000004, SI
-	JNZ          option403
+	JNZ          option397
 
-back403:
-	JMP back387
+back397:
+	JMP back381
 
-option452:
-	PREFETCHT0 512(DI)(AX*2)
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 512(R9)(AX*2)
-	JMP        back452
-
-option492:
+option482:
 	LEAQ         (AX), SI
 	ANDQ         $0x0000003f, SI
 	VMOVUPS      288(DX)(SI*4), Y8
@@ -5041,9 +5362,9 @@ option492:
 	ANDQ         $0x0000003f, SI
 	VMOVUPS      288(DX)(SI*4), Y8
 	VMAXPS       Y8, Y12, Y11
-	JMP          back492
+	JMP          back482
 
-option565:
+option555:
 	LEAQ         8(AX), SI
 	ANDQ         $0x0000003f, SI
 	VMOVUPS      288(DX)(SI*4), Y8
@@ -5059,47 +5380,51 @@ option565:
 	ANDQ         $0x0000003f, SI
 	VMOVUPS      288(DX)(SI*4), Y8
 	VMAXPS       Y8, Y12, Y10
-	JMP          back565
+	JMP          back555
 
 option23:
 	VBROADCASTSS 12(BX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y9
 	VANDPS       Y7, Y9, Y9
 	VXORPS       Y9, Y6, Y6
-	VCMPPS       $0x05, Y3, Y7, Y8
-	VANDPS       Y7, Y8, Y8
-	VORPS        Y8, Y6, Y6
+	VBROADCASTSS 24(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VORPS        Y9, Y6, Y6
 	JMP          back23
 
-option100:
+option98:
 	VBROADCASTSS 12(BX), Y8
 	VCMPPS       $0x05, Y8, Y7, Y9
 	VANDPS       Y7, Y9, Y9
 	VXORPS       Y9, Y6, Y6
-	VCMPPS       $0x05, Y3, Y7, Y8
-	VANDPS       Y7, Y8, Y8
-	VORPS        Y8, Y6, Y6
-	JMP          back100
+	VBROADCASTSS 24(BX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VORPS        Y9, Y6, Y6
+	JMP          back98
 
-option252:
+option248:
 	VBROADCASTSS 12(BX), Y12
 	VCMPPS       $0x05, Y12, Y10, Y13
 	VANDPS       Y10, Y13, Y13
 	VXORPS       Y13, Y8, Y8
-	VCMPPS       $0x05, Y3, Y10, Y12
-	VANDPS       Y10, Y12, Y12
-	VORPS        Y12, Y8, Y8
-	JMP          back252
+	VBROADCASTSS 24(BX), Y12
+	VCMPPS       $0x05, Y12, Y10, Y13
+	VANDPS       Y10, Y13, Y13
+	VORPS        Y13, Y8, Y8
+	JMP          back248
 
-option403:
+option397:
 	VBROADCASTSS 12(BX), Y10
 	VCMPPS       $0x05, Y10, Y9, Y11
 	VANDPS       Y9, Y11, Y11
 	VXORPS       Y11, Y8, Y8
-	VCMPPS       $0x05, Y3, Y9, Y10
-	VANDPS       Y9, Y10, Y10
-	VORPS        Y10, Y8, Y8
-	JMP          back403
+	VBROADCASTSS 24(BX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y11
+	VANDPS       Y9, Y11, Y11
+	VORPS        Y11, Y8, Y8
+	JMP          back397
 
 DATA v9e3779b99e3779b9<>+0(SB)/8, $0x9e3779b99e3779b9
 DATA v9e3779b99e3779b9<>+8(SB)/8, $0x9e3779b99e3779b9
@@ -5224,10 +5549,31 @@ done51:
 	VMOVUPS        X12, (R8)(AX*2)
 
 done85:
-	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y10, Y10
-	TESTL  $0x00000080, SI
-	JNZ    option157
+	VPADDD     vf1bbcdc8f1bbcdc8<>+0(SB), Y10, Y10
+	TESTL      $0x00000080, SI
+	JZ         back157
+	TESTL      $0x00010000, SI
+	JNZ        option158
+	TESTL      $0x00000100, SI
+	JNZ        option162
+	PREFETCHT0 1024(DI)(AX*2)
 
+done158:
+	TESTL      $0x00020000, SI
+	JNZ        option168
+	TESTL      $0x00040000, SI
+	JNZ        option173
+	TESTL      $0x00000200, SI
+	JNZ        option177
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R10)(AX*4)
+
+done168:
+	TESTL      $0x00080000, SI
+	JNZ        option184
+	PREFETCHT0 2048(R9)(AX*4)
+
+done184:
 back157:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
@@ -5324,30 +5670,30 @@ option117:
 	VMOVUPS      Y11, (R8)(AX*4)
 	JMP          done85
 
-option157:
-	TESTL      $0x00010000, SI
-	JNZ        option159
-	TESTL      $0x00000100, SI
-	JNZ        option163
-	PREFETCHT0 512(DI)(AX*2)
+option158:
+	PREFETCHT0 1024(DI)(AX*2)
+	JMP        done158
 
-done159:
-	TESTL      $0x00020000, SI
-	JNZ        option169
-	TESTL      $0x00040000, SI
-	JNZ        option174
-	TESTL      $0x00000200, SI
-	JNZ        option178
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R10)(AX*4)
+option162:
+	PREFETCHT0 2048(DI)(AX*4)
+	JMP        done158
 
-done169:
-	TESTL      $0x00080000, SI
-	JNZ        option185
-	PREFETCHT0 1024(R9)(AX*4)
+option168:
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R10)(AX*4)
+	JMP        done168
 
-done185:
-	JMP back157
+option173:
+	PREFETCHT0 1024(R8)(AX*2)
+	JMP        done168
+
+option177:
+	PREFETCHT0 2048(R8)(AX*4)
+	JMP        done168
+
+option184:
+	PREFETCHT0 1024(R9)(AX*2)
+	JMP        done184
 
 option22:
 	VXORPS  Y11, Y11, Y11
@@ -5358,31 +5704,6 @@ option26:
 	VXORPS  Y11, Y11, Y11
 	VMOVUPS Y11, (DI)(AX*4)
 	JMP     done22
-
-option159:
-	PREFETCHT0 512(DI)(AX*2)
-	JMP        done159
-
-option163:
-	PREFETCHT0 1024(DI)(AX*4)
-	JMP        done159
-
-option169:
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R10)(AX*4)
-	JMP        done169
-
-option174:
-	PREFETCHT0 512(R8)(AX*2)
-	JMP        done169
-
-option178:
-	PREFETCHT0 1024(R8)(AX*4)
-	JMP        done169
-
-option185:
-	PREFETCHT0 512(R9)(AX*2)
-	JMP        done185
 
 DATA xbf800000<>+0(SB)/8, $0x00000000bf800000
 GLOBL xbf800000<>(SB), RODATA|NOPTR, $8
@@ -5455,28 +5776,31 @@ back8:
 	JNZ     option51
 
 back51:
-	VMULPS  32(R8)(AX*4), Y3, Y13
-	VMULPS  Y4, Y14, Y15
-	VADDPS  Y15, Y13, Y13
-	VANDPS  Y12, Y13, Y15
-	VCMPPS  $0x05, Y0, Y15, Y15
-	VANDPS  Y13, Y15, Y15
-	VMULPS  32(R8)(AX*4), Y5, Y13
-	VMULPS  Y6, Y14, Y14
-	VADDPS  Y14, Y13, Y13
-	VANDPS  Y12, Y13, Y14
-	VCMPPS  $0x05, Y0, Y14, Y14
-	VANDPS  Y13, Y14, Y14
-	VMOVUPS Y14, 32(R8)(AX*4)
-	VMULPS  Y9, Y15, Y15
-	VMINPS  Y15, Y8, Y13
-	VMAXPS  Y13, Y7, Y14
-	VMULPS  32(DI)(AX*4), Y10, Y13
-	VMULPS  Y11, Y14, Y14
-	VSUBPS  Y14, Y13, Y13
-	VMOVUPS Y13, 32(DI)(AX*4)
-	TESTL   $0x00000080, BX
-	JNZ     option87
+	VMULPS     32(R8)(AX*4), Y3, Y13
+	VMULPS     Y4, Y14, Y15
+	VADDPS     Y15, Y13, Y13
+	VANDPS     Y12, Y13, Y15
+	VCMPPS     $0x05, Y0, Y15, Y15
+	VANDPS     Y13, Y15, Y15
+	VMULPS     32(R8)(AX*4), Y5, Y13
+	VMULPS     Y6, Y14, Y14
+	VADDPS     Y14, Y13, Y13
+	VANDPS     Y12, Y13, Y14
+	VCMPPS     $0x05, Y0, Y14, Y14
+	VANDPS     Y13, Y14, Y14
+	VMOVUPS    Y14, 32(R8)(AX*4)
+	VMULPS     Y9, Y15, Y15
+	VMINPS     Y15, Y8, Y13
+	VMAXPS     Y13, Y7, Y14
+	VMULPS     32(DI)(AX*4), Y10, Y13
+	VMULPS     Y11, Y14, Y14
+	VSUBPS     Y14, Y13, Y13
+	VMOVUPS    Y13, 32(DI)(AX*4)
+	TESTL      $0x00000080, BX
+	JZ         back87
+	PREFETCHT0 2048(SI)(AX*4)
+	PREFETCHT0 2048(DI)(AX*4)
+	PREFETCHT0 2048(R8)(AX*4)
 
 back87:
 	ADDQ $0x10, AX
@@ -5494,12 +5818,6 @@ option51:
 	VXORPS  Y13, Y13, Y13
 	VMOVUPS Y13, 32(SI)(AX*4)
 	JMP     back51
-
-option87:
-	PREFETCHT0 512(SI)(AX*4)
-	PREFETCHT0 512(DI)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	JMP        back87
 
 DATA x7fffffff<>+0(SB)/8, $0x000000007fffffff
 GLOBL x7fffffff<>(SB), RODATA|NOPTR, $8
@@ -5569,28 +5887,31 @@ back8:
 	JNZ     option51
 
 back51:
-	VMULPD  32(R8)(AX*8), Y3, Y13
-	VMULPD  Y4, Y14, Y15
-	VADDPD  Y15, Y13, Y13
-	VANDPS  Y12, Y13, Y15
-	VCMPPD  $0x05, Y0, Y15, Y15
-	VANDPS  Y13, Y15, Y15
-	VMULPD  32(R8)(AX*8), Y5, Y13
-	VMULPD  Y6, Y14, Y14
-	VADDPD  Y14, Y13, Y13
-	VANDPS  Y12, Y13, Y14
-	VCMPPD  $0x05, Y0, Y14, Y14
-	VANDPS  Y13, Y14, Y14
-	VMOVUPS Y14, 32(R8)(AX*8)
-	VMULPD  Y9, Y15, Y15
-	VMINPD  Y15, Y8, Y13
-	VMAXPD  Y13, Y7, Y14
-	VMULPD  32(DI)(AX*8), Y10, Y13
-	VMULPD  Y11, Y14, Y14
-	VSUBPD  Y14, Y13, Y13
-	VMOVUPS Y13, 32(DI)(AX*8)
-	TESTL   $0x00000080, BX
-	JNZ     option87
+	VMULPD     32(R8)(AX*8), Y3, Y13
+	VMULPD     Y4, Y14, Y15
+	VADDPD     Y15, Y13, Y13
+	VANDPS     Y12, Y13, Y15
+	VCMPPD     $0x05, Y0, Y15, Y15
+	VANDPS     Y13, Y15, Y15
+	VMULPD     32(R8)(AX*8), Y5, Y13
+	VMULPD     Y6, Y14, Y14
+	VADDPD     Y14, Y13, Y13
+	VANDPS     Y12, Y13, Y14
+	VCMPPD     $0x05, Y0, Y14, Y14
+	VANDPS     Y13, Y14, Y14
+	VMOVUPS    Y14, 32(R8)(AX*8)
+	VMULPD     Y9, Y15, Y15
+	VMINPD     Y15, Y8, Y13
+	VMAXPD     Y13, Y7, Y14
+	VMULPD     32(DI)(AX*8), Y10, Y13
+	VMULPD     Y11, Y14, Y14
+	VSUBPD     Y14, Y13, Y13
+	VMOVUPS    Y13, 32(DI)(AX*8)
+	TESTL      $0x00000080, BX
+	JZ         back87
+	PREFETCHT0 2048(SI)(AX*8)
+	PREFETCHT0 2048(DI)(AX*8)
+	PREFETCHT0 2048(R8)(AX*8)
 
 back87:
 	ADDQ $0x08, AX
@@ -5608,12 +5929,6 @@ option51:
 	VXORPS  Y13, Y13, Y13
 	VMOVUPS Y13, 32(SI)(AX*8)
 	JMP     back51
-
-option87:
-	PREFETCHT0 512(SI)(AX*8)
-	PREFETCHT0 512(DI)(AX*8)
-	PREFETCHT0 512(R8)(AX*8)
-	JMP        back87
 
 DATA xbff0000000000000<>+0(SB)/8, $0xbff0000000000000
 GLOBL xbff0000000000000<>(SB), RODATA|NOPTR, $8
@@ -5636,11 +5951,11 @@ TEXT ·adagradAVX2(SB), NOSPLIT, $0-28
 	MOVQ         24(DX), R9
 	MOVQ         40(DX), R10
 	MOVQ         48(DX), BX
-	VBROADCASTSS (BX), Y0
-	VBROADCASTSS 4(BX), Y1
-	VBROADCASTSS 12(BX), Y2
-	VBROADCASTSS 16(BX), Y3
-	VBROADCASTSS 20(BX), Y4
+	VBROADCASTSS 12(BX), Y0
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VBROADCASTSS 24(BX), Y3
+	VBROADCASTSS 28(BX), Y4
 	MOVL         $0x9e3779b9, R11
 	IMULQ        AX, R11
 	ADDL         56(DX), R11
@@ -5666,27 +5981,23 @@ fill:
 	VPSHUFB        spread<>+0(SB), Y7, Y7
 
 done7:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y7, Y8
-	VCMPPS $0x05, Y0, Y8, Y8
-	VANDPS Y7, Y8, Y8
-	VMULPS Y1, Y8, Y8
-	TESTL  $0x00000001, SI
-	JNZ    option23
+	TESTL $0x00000001, SI
+	JNZ   option17
 
-back23:
-	VANDPS  v7fffffff7fffffff<>+0(SB), Y8, Y7
-	VCMPPS  $0x05, Y2, Y7, Y7
-	VANDPS  Y8, Y7, Y7
-	VMULPS  Y7, Y7, Y8
-	TESTL   $0x00080000, SI
-	JNZ     option73
-	VMOVUPS (R9)(AX*4), Y7
-	VADDPS  Y8, Y7, Y7
-	VCMPPS  $0x05, Y3, Y7, Y8
+back17:
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y7, Y8
+	VCMPPS  $0x05, Y0, Y8, Y8
 	VANDPS  Y7, Y8, Y8
-	VMOVUPS Y8, (R9)(AX*4)
+	VMULPS  Y8, Y8, Y7
+	TESTL   $0x00080000, SI
+	JNZ     option77
+	VMOVUPS (R9)(AX*4), Y8
+	VADDPS  Y7, Y8, Y8
+	VCMPPS  $0x05, Y1, Y8, Y7
+	VANDPS  Y8, Y7, Y7
+	VMOVUPS Y7, (R9)(AX*4)
 
-done73:
+done77:
 	VPADDD  vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
@@ -5697,52 +6008,47 @@ done73:
 	CMPQ    AX, CX
 	JGE     short
 	TESTL   $0x00080000, SI
-	JNZ     option97
+	JNZ     option101
 	VMOVUPS (R9)(AX*4), Y8
 
-done97:
+done101:
 	VSQRTPS        Y8, Y8
 	TESTL          $0x00010000, SI
-	JNZ            option105
-	TESTL          $0x00000100, SI
 	JNZ            option109
+	TESTL          $0x00000100, SI
+	JNZ            option113
 	VBROADCASTI128 (DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 
-done105:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
-	VCMPPS $0x05, Y0, Y10, Y10
-	VANDPS Y9, Y10, Y10
-	VMULPS Y1, Y10, Y10
-	TESTL  $0x00000001, SI
-	JNZ    option121
+done109:
+	TESTL $0x00000001, SI
+	JNZ   option119
 
-back121:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y9
-	VCMPPS       $0x05, Y4, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS 24(BX), Y10
-	VADDPS       Y10, Y8, Y8
-	VDIVPS       Y8, Y9, Y7
-	TESTL        $0x00080000, SI
-	JNZ          option175
-	VMOVUPS      32(R9)(AX*4), Y9
+back119:
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VCMPPS  $0x05, Y2, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VADDPS  Y3, Y8, Y8
+	VDIVPS  Y8, Y10, Y7
+	TESTL   $0x00080000, SI
+	JNZ     option183
+	VMOVUPS 32(R9)(AX*4), Y9
 
-done175:
+done183:
 	VSQRTPS Y9, Y8
 	PCALIGN $0x40
 
 steady:
 	TESTL $0x00000040, SI
-	JNZ   option183
+	JNZ   option191
 
-back183:
+back191:
 	TESTL          $0x00020000, SI
-	JNZ            option197
+	JNZ            option205
 	TESTL          $0x00040000, SI
-	JNZ            option211
+	JNZ            option219
 	TESTL          $0x00000200, SI
-	JNZ            option225
+	JNZ            option233
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 	VMOVUPS        (R10)(AX*4), Y10
@@ -5757,9 +6063,8 @@ back183:
 	VPCMPEQD       Y9, Y12, Y12
 	VANDPS         Y10, Y12, Y12
 	VXORPS         Y9, Y12, Y12
-	VBROADCASTSS   28(BX), Y9
-	VMULPS         Y9, Y7, Y10
-	VSUBPS         Y10, Y12, Y12
+	VMULPS         Y4, Y7, Y9
+	VSUBPS         Y9, Y12, Y12
 	VMOVUPS        Y12, (R10)(AX*4)
 	VPSRLD         $0x10, Y12, Y9
 	VANDPS         v100000001<>+0(SB), Y9, Y9
@@ -5771,70 +6076,82 @@ back183:
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R8)(AX*2)
 
-done197:
+done205:
 	TESTL          $0x00010000, SI
-	JNZ            option261
+	JNZ            option269
 	TESTL          $0x00000100, SI
-	JNZ            option265
+	JNZ            option273
 	VBROADCASTI128 16(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 
-done261:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
-	VCMPPS $0x05, Y0, Y10, Y10
-	VANDPS Y9, Y10, Y10
-	VMULPS Y1, Y10, Y10
-	TESTL  $0x00000001, SI
-	JNZ    option277
+done269:
+	TESTL $0x00000001, SI
+	JNZ   option279
 
-back277:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y9
-	VCMPPS       $0x05, Y4, Y9, Y9
-	VANDPS       Y10, Y9, Y9
-	VBROADCASTSS 24(BX), Y10
-	VADDPS       Y10, Y8, Y11
-	VDIVPS       Y11, Y9, Y7
-	TESTL        $0x00080000, SI
-	JNZ          option330
-	VMOVUPS      64(R9)(AX*4), Y9
+back279:
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VCMPPS  $0x05, Y2, Y10, Y10
+	VANDPS  Y9, Y10, Y10
+	VADDPS  Y3, Y8, Y9
+	VDIVPS  Y9, Y10, Y7
+	TESTL   $0x00080000, SI
+	JNZ     option342
+	VMOVUPS 64(R9)(AX*4), Y9
 
-done330:
+done342:
 	VSQRTPS        Y9, Y8
 	VPADDD         vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
 	TESTL          $0x00010000, SI
-	JNZ            option340
+	JNZ            option352
 	TESTL          $0x00000100, SI
-	JNZ            option344
+	JNZ            option356
 	VBROADCASTI128 128(DI)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 
-done340:
-	VANDPS v7fffffff7fffffff<>+0(SB), Y9, Y10
-	VCMPPS $0x05, Y0, Y10, Y10
-	VANDPS Y9, Y10, Y10
-	VMULPS Y1, Y10, Y10
-	TESTL  $0x00000001, SI
-	JNZ    option356
+done352:
+	TESTL $0x00000001, SI
+	JNZ   option362
 
-back356:
-	VANDPS  v7fffffff7fffffff<>+0(SB), Y10, Y9
-	VCMPPS  $0x05, Y2, Y9, Y9
-	VANDPS  Y10, Y9, Y9
-	VMULPS  Y9, Y9, Y10
-	TESTL   $0x00080000, SI
-	JNZ     option406
-	VMOVUPS 256(R9)(AX*4), Y9
-	VADDPS  Y10, Y9, Y9
-	VCMPPS  $0x05, Y3, Y9, Y10
+back362:
+	VANDPS  v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VCMPPS  $0x05, Y0, Y10, Y10
 	VANDPS  Y9, Y10, Y10
-	VMOVUPS Y10, 256(R9)(AX*4)
+	VMULPS  Y10, Y10, Y9
+	TESTL   $0x00080000, SI
+	JNZ     option422
+	VMOVUPS 256(R9)(AX*4), Y10
+	VADDPS  Y9, Y10, Y10
+	VCMPPS  $0x05, Y1, Y10, Y9
+	VANDPS  Y10, Y9, Y9
+	VMOVUPS Y9, 256(R9)(AX*4)
 
-done406:
-	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
-	TESTL  $0x00000080, SI
-	JNZ    option426
+done422:
+	VPADDD     vf1bbcdc8f1bbcdc8<>+0(SB), Y5, Y5
+	TESTL      $0x00000080, SI
+	JZ         back442
+	TESTL      $0x00010000, SI
+	JNZ        option443
+	TESTL      $0x00000100, SI
+	JNZ        option447
+	PREFETCHT0 1024(DI)(AX*2)
 
-back426:
+done443:
+	TESTL      $0x00020000, SI
+	JNZ        option453
+	TESTL      $0x00040000, SI
+	JNZ        option458
+	TESTL      $0x00000200, SI
+	JNZ        option462
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R10)(AX*4)
+
+done453:
+	TESTL      $0x00080000, SI
+	JNZ        option469
+	PREFETCHT0 2048(R9)(AX*4)
+
+done469:
+back442:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -5844,60 +6161,54 @@ short:
 
 drain:
 	TESTL   $0x00080000, SI
-	JNZ     option467
+	JNZ     option481
 	VMOVUPS (R9)(AX*4), Y9
 
-done467:
+done481:
 	VSQRTPS        Y9, Y9
 	TESTL          $0x00010000, SI
-	JNZ            option475
+	JNZ            option489
 	TESTL          $0x00000100, SI
-	JNZ            option479
+	JNZ            option493
 	VBROADCASTI128 (DI)(AX*2), Y10
 	VPSHUFB        spread<>+0(SB), Y10, Y10
 
-done475:
+done489:
+	TESTL $0x00000001, SI
+	JNZ   option499
+
+back499:
 	VANDPS v7fffffff7fffffff<>+0(SB), Y10, Y11
-	VCMPPS $0x05, Y0, Y11, Y11
+	VCMPPS $0x05, Y2, Y11, Y11
 	VANDPS Y10, Y11, Y11
-	VMULPS Y1, Y11, Y11
-	TESTL  $0x00000001, SI
-	JNZ    option491
+	VADDPS Y3, Y9, Y9
+	VDIVPS Y9, Y11, Y11
+	TESTL  $0x00000040, SI
+	JNZ    option561
 
-back491:
-	VANDPS       v7fffffff7fffffff<>+0(SB), Y11, Y10
-	VCMPPS       $0x05, Y4, Y10, Y10
-	VANDPS       Y11, Y10, Y10
-	VBROADCASTSS 24(BX), Y11
-	VADDPS       Y11, Y9, Y9
-	VDIVPS       Y9, Y10, Y10
-	TESTL        $0x00000040, SI
-	JNZ          option543
-
-back543:
+back561:
 	TESTL          $0x00020000, SI
-	JNZ            option557
+	JNZ            option575
 	TESTL          $0x00040000, SI
-	JNZ            option571
+	JNZ            option589
 	TESTL          $0x00000200, SI
-	JNZ            option585
+	JNZ            option603
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VMOVUPS        (R10)(AX*4), Y11
-	VPSRLD         $0x10, Y11, Y12
+	VMOVUPS        (R10)(AX*4), Y10
+	VPSRLD         $0x10, Y10, Y12
 	VANDPS         v100000001<>+0(SB), Y12, Y12
 	VPADDD         v7fff00007fff<>+0(SB), Y12, Y12
-	VCMPPS         $0x07, Y11, Y11, Y13
+	VCMPPS         $0x07, Y10, Y10, Y13
 	VANDPS         Y12, Y13, Y13
-	VPADDD         Y11, Y13, Y13
+	VPADDD         Y10, Y13, Y13
 	VANDPS         vffff0000ffff0000<>+0(SB), Y13, Y13
-	VXORPS         Y9, Y11, Y11
+	VXORPS         Y9, Y10, Y10
 	VPCMPEQD       Y9, Y13, Y13
-	VANDPS         Y11, Y13, Y13
+	VANDPS         Y10, Y13, Y13
 	VXORPS         Y9, Y13, Y13
-	VBROADCASTSS   28(BX), Y9
-	VMULPS         Y9, Y10, Y10
-	VSUBPS         Y10, Y13, Y13
+	VMULPS         Y4, Y11, Y11
+	VSUBPS         Y11, Y13, Y13
 	VMOVUPS        Y13, (R10)(AX*4)
 	VPSRLD         $0x10, Y13, Y9
 	VANDPS         v100000001<>+0(SB), Y9, Y9
@@ -5909,7 +6220,7 @@ back543:
 	VPERMQ         $0x08, Y10, Y10
 	VMOVUPS        X10, (R8)(AX*2)
 
-done557:
+done575:
 	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y6, Y6
 	ADDQ   $0x08, AX
 	CMPQ   AX, CX
@@ -5925,13 +6236,283 @@ option11:
 	VMOVUPS (DI)(AX*4), Y7
 	JMP     done7
 
-option23:
+option17:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y7, Y8
+	VBROADCASTSS (BX), Y9
+	VCMPPS       $0x05, Y9, Y8, Y8
+	VANDPS       Y7, Y8, Y8
+	VBROADCASTSS 4(BX), Y9
+	VMULPS       Y9, Y8, Y7
+	TESTL        $0x00000002, SI
+	JNZ          option25
+
+back25:
+	JMP back17
+
+option77:
+	VBROADCASTI128 (R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	VADDPS         Y7, Y8, Y8
+	VCMPPS         $0x05, Y1, Y8, Y9
+	VANDPS         Y8, Y9, Y9
+	VANDPS         vffff0000ffff<>+0(SB), Y5, Y8
+	VCMPPS         $0x07, Y9, Y9, Y10
+	VANDPS         Y8, Y10, Y10
+	VPADDD         Y9, Y10, Y10
+	VPSHUFB        gather<>+0(SB), Y10, Y10
+	VPERMQ         $0x08, Y10, Y10
+	VMOVUPS        X10, (R9)(AX*2)
+	JMP            done77
+
+option101:
+	VBROADCASTI128 (R9)(AX*2), Y8
+	VPSHUFB        spread<>+0(SB), Y8, Y8
+	JMP            done101
+
+option109:
+	VCVTPH2PS (DI)(AX*2), Y9
+	JMP       done109
+
+option113:
+	VMOVUPS (DI)(AX*4), Y9
+	JMP     done109
+
+option119:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VBROADCASTSS (BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y9, Y10, Y10
+	VBROADCASTSS 4(BX), Y11
+	VMULPS       Y11, Y10, Y9
+	TESTL        $0x00000002, SI
+	JNZ          option127
+
+back127:
+	JMP back119
+
+option183:
+	VBROADCASTI128 16(R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	JMP            done183
+
+option191:
+	TESTL   $0x00010000, SI
+	JNZ     option193
+	TESTL   $0x00000100, SI
+	JNZ     option197
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (DI)(AX*2)
+
+done193:
+	JMP back191
+
+option205:
+	VCVTPH2PS (R8)(AX*2), Y9
+	VMOVUPS   (R10)(AX*4), Y10
+	VCVTPS2PH $0x00, Y10, X11
+	VCVTPH2PS X11, Y11
+	VXORPS    Y9, Y10, Y10
+	VPCMPEQD  Y9, Y11, Y11
+	VANDPS    Y10, Y11, Y11
+	VXORPS    Y9, Y11, Y11
+	VMULPS    Y4, Y7, Y9
+	VSUBPS    Y9, Y11, Y11
+	VMOVUPS   Y11, (R10)(AX*4)
+	VCVTPS2PH $0x00, Y11, (R8)(AX*2)
+	JMP       done205
+
+option219:
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMULPS         Y4, Y7, Y10
+	VSUBPS         Y10, Y9, Y9
+	VPSRLD         $0x10, Y6, Y10
+	VXORPS         Y6, Y10, Y10
+	VPMULLW        v9e3700009e37<>+0(SB), Y10, Y10
+	VCMPPS         $0x07, Y9, Y9, Y11
+	VANDPS         Y10, Y11, Y11
+	VPADDD         Y9, Y11, Y11
+	VPSHUFB        gather<>+0(SB), Y11, Y11
+	VPERMQ         $0x08, Y11, Y11
+	VMOVUPS        X11, (R8)(AX*2)
+	JMP            done205
+
+option233:
+	VMOVUPS (R8)(AX*4), Y9
+	VMULPS  Y4, Y7, Y10
+	VSUBPS  Y10, Y9, Y9
+	VMOVUPS Y9, (R8)(AX*4)
+	JMP     done205
+
+option269:
+	VCVTPH2PS 16(DI)(AX*2), Y9
+	JMP       done269
+
+option273:
+	VMOVUPS 32(DI)(AX*4), Y9
+	JMP     done269
+
+option279:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VBROADCASTSS (BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y9, Y10, Y10
+	VBROADCASTSS 4(BX), Y11
+	VMULPS       Y11, Y10, Y9
+	TESTL        $0x00000002, SI
+	JNZ          option287
+
+back287:
+	JMP back279
+
+option342:
+	VBROADCASTI128 32(R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	JMP            done342
+
+option352:
+	VCVTPH2PS 128(DI)(AX*2), Y9
+	JMP       done352
+
+option356:
+	VMOVUPS 256(DI)(AX*4), Y9
+	JMP     done352
+
+option362:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y9, Y10
+	VBROADCASTSS (BX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y9, Y10, Y10
+	VBROADCASTSS 4(BX), Y11
+	VMULPS       Y11, Y10, Y9
+	TESTL        $0x00000002, SI
+	JNZ          option370
+
+back370:
+	JMP back362
+
+option422:
+	VBROADCASTI128 128(R9)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VADDPS         Y9, Y10, Y10
+	VCMPPS         $0x05, Y1, Y10, Y11
+	VANDPS         Y10, Y11, Y11
+	VANDPS         vffff0000ffff<>+0(SB), Y5, Y10
+	VCMPPS         $0x07, Y11, Y11, Y12
+	VANDPS         Y10, Y12, Y12
+	VPADDD         Y11, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, 128(R9)(AX*2)
+	JMP            done422
+
+option443:
+	PREFETCHT0 1024(DI)(AX*2)
+	JMP        done443
+
+option447:
+	PREFETCHT0 2048(DI)(AX*4)
+	JMP        done443
+
+option453:
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R10)(AX*4)
+	JMP        done453
+
+option458:
+	PREFETCHT0 1024(R8)(AX*2)
+	JMP        done453
+
+option462:
+	PREFETCHT0 2048(R8)(AX*4)
+	JMP        done453
+
+option469:
+	PREFETCHT0 1024(R9)(AX*2)
+	JMP        done469
+
+option481:
+	VBROADCASTI128 (R9)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	JMP            done481
+
+option489:
+	VCVTPH2PS (DI)(AX*2), Y10
+	JMP       done489
+
+option493:
+	VMOVUPS (DI)(AX*4), Y10
+	JMP     done489
+
+option499:
+	VANDPS       v7fffffff7fffffff<>+0(SB), Y10, Y11
+	VBROADCASTSS (BX), Y12
+	VCMPPS       $0x05, Y12, Y11, Y11
+	VANDPS       Y10, Y11, Y11
+	VBROADCASTSS 4(BX), Y12
+	VMULPS       Y12, Y11, Y10
+	TESTL        $0x00000002, SI
+	JNZ          option507
+
+back507:
+	JMP back499
+
+option561:
+	TESTL   $0x00010000, SI
+	JNZ     option563
+	TESTL   $0x00000100, SI
+	JNZ     option567
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS X9, (DI)(AX*2)
+
+done563:
+	JMP back561
+
+option575:
+	VCVTPH2PS (R8)(AX*2), Y9
+	VMOVUPS   (R10)(AX*4), Y10
+	VCVTPS2PH $0x00, Y10, X12
+	VCVTPH2PS X12, Y12
+	VXORPS    Y9, Y10, Y10
+	VPCMPEQD  Y9, Y12, Y12
+	VANDPS    Y10, Y12, Y12
+	VXORPS    Y9, Y12, Y12
+	VMULPS    Y4, Y11, Y9
+	VSUBPS    Y9, Y12, Y12
+	VMOVUPS   Y12, (R10)(AX*4)
+	VCVTPS2PH $0x00, Y12, (R8)(AX*2)
+	JMP       done575
+
+option589:
+	VBROADCASTI128 (R8)(AX*2), Y9
+	VPSHUFB        spread<>+0(SB), Y9, Y9
+	VMULPS         Y4, Y11, Y10
+	VSUBPS         Y10, Y9, Y9
+	VPSRLD         $0x10, Y6, Y10
+	VXORPS         Y6, Y10, Y10
+	VPMULLW        v9e3700009e37<>+0(SB), Y10, Y10
+	VCMPPS         $0x07, Y9, Y9, Y12
+	VANDPS         Y10, Y12, Y12
+	VPADDD         Y9, Y12, Y12
+	VPSHUFB        gather<>+0(SB), Y12, Y12
+	VPERMQ         $0x08, Y12, Y12
+	VMOVUPS        X12, (R8)(AX*2)
+	JMP            done575
+
+option603:
+	VMOVUPS (R8)(AX*4), Y9
+	VMULPS  Y4, Y11, Y10
+	VSUBPS  Y10, Y9, Y9
+	VMOVUPS Y9, (R8)(AX*4)
+	JMP     done575
+
+option25:
 	TESTL          $0x00020000, SI
-	JNZ            option26
+	JNZ            option28
 	TESTL          $0x00040000, SI
-	JNZ            option37
+	JNZ            option39
 	TESTL          $0x00000200, SI
-	JNZ            option43
+	JNZ            option45
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 	VMOVUPS        (R10)(AX*4), Y10
@@ -5947,47 +6528,19 @@ option23:
 	VANDPS         Y10, Y12, Y12
 	VXORPS         Y9, Y12, Y12
 	VBROADCASTSS   8(BX), Y9
-	VMULPS         Y9, Y12, Y7
+	VMULPS         Y9, Y12, Y8
 
-done26:
-	VADDPS Y7, Y8, Y8
-	JMP    back23
+done28:
+	VADDPS Y8, Y7, Y7
+	JMP    back25
 
-option73:
-	VBROADCASTI128 (R9)(AX*2), Y7
-	VPSHUFB        spread<>+0(SB), Y7, Y7
-	VADDPS         Y8, Y7, Y7
-	VCMPPS         $0x05, Y3, Y7, Y9
-	VANDPS         Y7, Y9, Y9
-	VANDPS         vffff0000ffff<>+0(SB), Y5, Y7
-	VCMPPS         $0x07, Y9, Y9, Y10
-	VANDPS         Y7, Y10, Y10
-	VPADDD         Y9, Y10, Y10
-	VPSHUFB        gather<>+0(SB), Y10, Y10
-	VPERMQ         $0x08, Y10, Y10
-	VMOVUPS        X10, (R9)(AX*2)
-	JMP            done73
-
-option97:
-	VBROADCASTI128 (R9)(AX*2), Y8
-	VPSHUFB        spread<>+0(SB), Y8, Y8
-	JMP            done97
-
-option105:
-	VCVTPH2PS (DI)(AX*2), Y9
-	JMP       done105
-
-option109:
-	VMOVUPS (DI)(AX*4), Y9
-	JMP     done105
-
-option121:
+option127:
 	TESTL          $0x00020000, SI
-	JNZ            option124
+	JNZ            option130
 	TESTL          $0x00040000, SI
-	JNZ            option135
-	TESTL          $0x00000200, SI
 	JNZ            option141
+	TESTL          $0x00000200, SI
+	JNZ            option147
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        (R10)(AX*4), Y12
@@ -6003,84 +6556,29 @@ option121:
 	VANDPS         Y12, Y14, Y14
 	VXORPS         Y11, Y14, Y14
 	VBROADCASTSS   8(BX), Y11
-	VMULPS         Y11, Y14, Y9
+	VMULPS         Y11, Y14, Y10
 
-done124:
-	VADDPS Y9, Y10, Y10
-	JMP    back121
+done130:
+	VADDPS Y10, Y9, Y9
+	JMP    back127
 
-option175:
-	VBROADCASTI128 16(R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done175
-
-option183:
-	TESTL   $0x00010000, SI
-	JNZ     option185
-	TESTL   $0x00000100, SI
-	JNZ     option189
+option193:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
-
-done185:
-	JMP back183
+	JMP     done193
 
 option197:
-	VCVTPH2PS    (R8)(AX*2), Y9
-	VMOVUPS      (R10)(AX*4), Y10
-	VCVTPS2PH    $0x00, Y10, X11
-	VCVTPH2PS    X11, Y11
-	VXORPS       Y9, Y10, Y10
-	VPCMPEQD     Y9, Y11, Y11
-	VANDPS       Y10, Y11, Y11
-	VXORPS       Y9, Y11, Y11
-	VBROADCASTSS 28(BX), Y9
-	VMULPS       Y9, Y7, Y10
-	VSUBPS       Y10, Y11, Y11
-	VMOVUPS      Y11, (R10)(AX*4)
-	VCVTPS2PH    $0x00, Y11, (R8)(AX*2)
-	JMP          done197
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*4)
+	JMP     done193
 
-option211:
-	VBROADCASTI128 (R8)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   28(BX), Y10
-	VMULPS         Y10, Y7, Y11
-	VSUBPS         Y11, Y9, Y9
-	VPSRLD         $0x10, Y6, Y10
-	VXORPS         Y6, Y10, Y10
-	VPMULLW        v9e3700009e37<>+0(SB), Y10, Y10
-	VCMPPS         $0x07, Y9, Y9, Y11
-	VANDPS         Y10, Y11, Y11
-	VPADDD         Y9, Y11, Y11
-	VPSHUFB        gather<>+0(SB), Y11, Y11
-	VPERMQ         $0x08, Y11, Y11
-	VMOVUPS        X11, (R8)(AX*2)
-	JMP            done197
-
-option225:
-	VMOVUPS      (R8)(AX*4), Y9
-	VBROADCASTSS 28(BX), Y10
-	VMULPS       Y10, Y7, Y11
-	VSUBPS       Y11, Y9, Y9
-	VMOVUPS      Y9, (R8)(AX*4)
-	JMP          done197
-
-option261:
-	VCVTPH2PS 16(DI)(AX*2), Y9
-	JMP       done261
-
-option265:
-	VMOVUPS 32(DI)(AX*4), Y9
-	JMP     done261
-
-option277:
+option287:
 	TESTL          $0x00020000, SI
-	JNZ            option280
+	JNZ            option290
 	TESTL          $0x00040000, SI
-	JNZ            option291
+	JNZ            option301
 	TESTL          $0x00000200, SI
-	JNZ            option297
+	JNZ            option307
 	VBROADCASTI128 16(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        32(R10)(AX*4), Y12
@@ -6096,32 +6594,19 @@ option277:
 	VANDPS         Y12, Y14, Y14
 	VXORPS         Y11, Y14, Y14
 	VBROADCASTSS   8(BX), Y11
-	VMULPS         Y11, Y14, Y9
+	VMULPS         Y11, Y14, Y10
 
-done280:
-	VADDPS Y9, Y10, Y10
-	JMP    back277
+done290:
+	VADDPS Y10, Y9, Y9
+	JMP    back287
 
-option330:
-	VBROADCASTI128 32(R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done330
-
-option340:
-	VCVTPH2PS 128(DI)(AX*2), Y9
-	JMP       done340
-
-option344:
-	VMOVUPS 256(DI)(AX*4), Y9
-	JMP     done340
-
-option356:
+option370:
 	TESTL          $0x00020000, SI
-	JNZ            option359
+	JNZ            option373
 	TESTL          $0x00040000, SI
-	JNZ            option370
+	JNZ            option384
 	TESTL          $0x00000200, SI
-	JNZ            option376
+	JNZ            option390
 	VBROADCASTI128 128(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VMOVUPS        256(R10)(AX*4), Y12
@@ -6137,72 +6622,19 @@ option356:
 	VANDPS         Y12, Y14, Y14
 	VXORPS         Y11, Y14, Y14
 	VBROADCASTSS   8(BX), Y11
-	VMULPS         Y11, Y14, Y9
+	VMULPS         Y11, Y14, Y10
 
-done359:
-	VADDPS Y9, Y10, Y10
-	JMP    back356
+done373:
+	VADDPS Y10, Y9, Y9
+	JMP    back370
 
-option406:
-	VBROADCASTI128 128(R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VADDPS         Y10, Y9, Y9
-	VCMPPS         $0x05, Y3, Y9, Y11
-	VANDPS         Y9, Y11, Y11
-	VANDPS         vffff0000ffff<>+0(SB), Y5, Y9
-	VCMPPS         $0x07, Y11, Y11, Y12
-	VANDPS         Y9, Y12, Y12
-	VPADDD         Y11, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, 128(R9)(AX*2)
-	JMP            done406
-
-option426:
-	TESTL      $0x00010000, SI
-	JNZ        option428
-	TESTL      $0x00000100, SI
-	JNZ        option432
-	PREFETCHT0 512(DI)(AX*2)
-
-done428:
-	TESTL      $0x00020000, SI
-	JNZ        option438
-	TESTL      $0x00040000, SI
-	JNZ        option443
-	TESTL      $0x00000200, SI
-	JNZ        option447
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R10)(AX*4)
-
-done438:
-	TESTL      $0x00080000, SI
-	JNZ        option454
-	PREFETCHT0 1024(R9)(AX*4)
-
-done454:
-	JMP back426
-
-option467:
-	VBROADCASTI128 (R9)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	JMP            done467
-
-option475:
-	VCVTPH2PS (DI)(AX*2), Y10
-	JMP       done475
-
-option479:
-	VMOVUPS (DI)(AX*4), Y10
-	JMP     done475
-
-option491:
+option507:
 	TESTL          $0x00020000, SI
-	JNZ            option494
+	JNZ            option510
 	TESTL          $0x00040000, SI
-	JNZ            option505
+	JNZ            option521
 	TESTL          $0x00000200, SI
-	JNZ            option511
+	JNZ            option527
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VMOVUPS        (R10)(AX*4), Y13
@@ -6218,65 +6650,23 @@ option491:
 	VANDPS         Y13, Y15, Y15
 	VXORPS         Y12, Y15, Y15
 	VBROADCASTSS   8(BX), Y12
-	VMULPS         Y12, Y15, Y10
+	VMULPS         Y12, Y15, Y11
 
-done494:
-	VADDPS Y10, Y11, Y11
-	JMP    back491
+done510:
+	VADDPS Y11, Y10, Y10
+	JMP    back507
 
-option543:
-	TESTL   $0x00010000, SI
-	JNZ     option545
-	TESTL   $0x00000100, SI
-	JNZ     option549
+option563:
 	VXORPS  Y9, Y9, Y9
 	VMOVUPS X9, (DI)(AX*2)
+	JMP     done563
 
-done545:
-	JMP back543
+option567:
+	VXORPS  Y9, Y9, Y9
+	VMOVUPS Y9, (DI)(AX*4)
+	JMP     done563
 
-option557:
-	VCVTPH2PS    (R8)(AX*2), Y9
-	VMOVUPS      (R10)(AX*4), Y11
-	VCVTPS2PH    $0x00, Y11, X12
-	VCVTPH2PS    X12, Y12
-	VXORPS       Y9, Y11, Y11
-	VPCMPEQD     Y9, Y12, Y12
-	VANDPS       Y11, Y12, Y12
-	VXORPS       Y9, Y12, Y12
-	VBROADCASTSS 28(BX), Y9
-	VMULPS       Y9, Y10, Y11
-	VSUBPS       Y11, Y12, Y12
-	VMOVUPS      Y12, (R10)(AX*4)
-	VCVTPS2PH    $0x00, Y12, (R8)(AX*2)
-	JMP          done557
-
-option571:
-	VBROADCASTI128 (R8)(AX*2), Y9
-	VPSHUFB        spread<>+0(SB), Y9, Y9
-	VBROADCASTSS   28(BX), Y11
-	VMULPS         Y11, Y10, Y12
-	VSUBPS         Y12, Y9, Y9
-	VPSRLD         $0x10, Y6, Y11
-	VXORPS         Y6, Y11, Y11
-	VPMULLW        v9e3700009e37<>+0(SB), Y11, Y11
-	VCMPPS         $0x07, Y9, Y9, Y12
-	VANDPS         Y11, Y12, Y12
-	VPADDD         Y9, Y12, Y12
-	VPSHUFB        gather<>+0(SB), Y12, Y12
-	VPERMQ         $0x08, Y12, Y12
-	VMOVUPS        X12, (R8)(AX*2)
-	JMP            done557
-
-option585:
-	VMOVUPS      (R8)(AX*4), Y9
-	VBROADCASTSS 28(BX), Y11
-	VMULPS       Y11, Y10, Y12
-	VSUBPS       Y12, Y9, Y9
-	VMOVUPS      Y9, (R8)(AX*4)
-	JMP          done557
-
-option26:
+option28:
 	VCVTPH2PS    (R8)(AX*2), Y9
 	VMOVUPS      (R10)(AX*4), Y10
 	VCVTPS2PH    $0x00, Y10, X11
@@ -6286,22 +6676,22 @@ option26:
 	VANDPS       Y10, Y11, Y11
 	VXORPS       Y9, Y11, Y11
 	VBROADCASTSS 8(BX), Y9
-	VMULPS       Y9, Y11, Y7
-	JMP          done26
+	VMULPS       Y9, Y11, Y8
+	JMP          done28
 
-option37:
+option39:
 	VBROADCASTI128 (R8)(AX*2), Y9
 	VPSHUFB        spread<>+0(SB), Y9, Y9
 	VBROADCASTSS   8(BX), Y10
-	VMULPS         Y10, Y9, Y7
-	JMP            done26
+	VMULPS         Y10, Y9, Y8
+	JMP            done28
 
-option43:
+option45:
 	VBROADCASTSS 8(BX), Y9
-	VMULPS       (R8)(AX*4), Y9, Y7
-	JMP          done26
+	VMULPS       (R8)(AX*4), Y9, Y8
+	JMP          done28
 
-option124:
+option130:
 	VCVTPH2PS    (R8)(AX*2), Y11
 	VMOVUPS      (R10)(AX*4), Y12
 	VCVTPS2PH    $0x00, Y12, X13
@@ -6311,32 +6701,22 @@ option124:
 	VANDPS       Y12, Y13, Y13
 	VXORPS       Y11, Y13, Y13
 	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y13, Y9
-	JMP          done124
+	VMULPS       Y11, Y13, Y10
+	JMP          done130
 
-option135:
+option141:
 	VBROADCASTI128 (R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   8(BX), Y12
-	VMULPS         Y12, Y11, Y9
-	JMP            done124
+	VMULPS         Y12, Y11, Y10
+	JMP            done130
 
-option141:
+option147:
 	VBROADCASTSS 8(BX), Y11
-	VMULPS       (R8)(AX*4), Y11, Y9
-	JMP          done124
+	VMULPS       (R8)(AX*4), Y11, Y10
+	JMP          done130
 
-option185:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS X9, (DI)(AX*2)
-	JMP     done185
-
-option189:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS Y9, (DI)(AX*4)
-	JMP     done185
-
-option280:
+option290:
 	VCVTPH2PS    16(R8)(AX*2), Y11
 	VMOVUPS      32(R10)(AX*4), Y12
 	VCVTPS2PH    $0x00, Y12, X13
@@ -6346,22 +6726,22 @@ option280:
 	VANDPS       Y12, Y13, Y13
 	VXORPS       Y11, Y13, Y13
 	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y13, Y9
-	JMP          done280
+	VMULPS       Y11, Y13, Y10
+	JMP          done290
 
-option291:
+option301:
 	VBROADCASTI128 16(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   8(BX), Y12
-	VMULPS         Y12, Y11, Y9
-	JMP            done280
+	VMULPS         Y12, Y11, Y10
+	JMP            done290
 
-option297:
+option307:
 	VBROADCASTSS 8(BX), Y11
-	VMULPS       32(R8)(AX*4), Y11, Y9
-	JMP          done280
+	VMULPS       32(R8)(AX*4), Y11, Y10
+	JMP          done290
 
-option359:
+option373:
 	VCVTPH2PS    128(R8)(AX*2), Y11
 	VMOVUPS      256(R10)(AX*4), Y12
 	VCVTPS2PH    $0x00, Y12, X13
@@ -6371,47 +6751,22 @@ option359:
 	VANDPS       Y12, Y13, Y13
 	VXORPS       Y11, Y13, Y13
 	VBROADCASTSS 8(BX), Y11
-	VMULPS       Y11, Y13, Y9
-	JMP          done359
+	VMULPS       Y11, Y13, Y10
+	JMP          done373
 
-option370:
+option384:
 	VBROADCASTI128 128(R8)(AX*2), Y11
 	VPSHUFB        spread<>+0(SB), Y11, Y11
 	VBROADCASTSS   8(BX), Y12
-	VMULPS         Y12, Y11, Y9
-	JMP            done359
+	VMULPS         Y12, Y11, Y10
+	JMP            done373
 
-option376:
+option390:
 	VBROADCASTSS 8(BX), Y11
-	VMULPS       256(R8)(AX*4), Y11, Y9
-	JMP          done359
+	VMULPS       256(R8)(AX*4), Y11, Y10
+	JMP          done373
 
-option428:
-	PREFETCHT0 512(DI)(AX*2)
-	JMP        done428
-
-option432:
-	PREFETCHT0 1024(DI)(AX*4)
-	JMP        done428
-
-option438:
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R10)(AX*4)
-	JMP        done438
-
-option443:
-	PREFETCHT0 512(R8)(AX*2)
-	JMP        done438
-
-option447:
-	PREFETCHT0 1024(R8)(AX*4)
-	JMP        done438
-
-option454:
-	PREFETCHT0 512(R9)(AX*2)
-	JMP        done454
-
-option494:
+option510:
 	VCVTPH2PS    (R8)(AX*2), Y12
 	VMOVUPS      (R10)(AX*4), Y13
 	VCVTPS2PH    $0x00, Y13, X14
@@ -6421,30 +6776,20 @@ option494:
 	VANDPS       Y13, Y14, Y14
 	VXORPS       Y12, Y14, Y14
 	VBROADCASTSS 8(BX), Y12
-	VMULPS       Y12, Y14, Y10
-	JMP          done494
+	VMULPS       Y12, Y14, Y11
+	JMP          done510
 
-option505:
+option521:
 	VBROADCASTI128 (R8)(AX*2), Y12
 	VPSHUFB        spread<>+0(SB), Y12, Y12
 	VBROADCASTSS   8(BX), Y13
-	VMULPS         Y13, Y12, Y10
-	JMP            done494
+	VMULPS         Y13, Y12, Y11
+	JMP            done510
 
-option511:
+option527:
 	VBROADCASTSS 8(BX), Y12
-	VMULPS       (R8)(AX*4), Y12, Y10
-	JMP          done494
-
-option545:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS X9, (DI)(AX*2)
-	JMP     done545
-
-option549:
-	VXORPS  Y9, Y9, Y9
-	VMOVUPS Y9, (DI)(AX*4)
-	JMP     done545
+	VMULPS       (R8)(AX*4), Y12, Y11
+	JMP          done510
 
 // func adagradAVX2Float32(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -6457,37 +6802,31 @@ TEXT ·adagradAVX2Float32(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         24(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSS (DX), Y0
-	VBROADCASTSS 4(DX), Y1
-	VBROADCASTSS 12(DX), Y2
-	VBROADCASTSS 16(DX), Y3
-	VBROADCASTSS 20(DX), Y4
-	VBROADCASTSS 24(DX), Y5
-	VBROADCASTSS 28(DX), Y6
-	VBROADCASTSS x7fffffff<>+0(SB), Y7
+	VBROADCASTSS 12(DX), Y0
+	VBROADCASTSS 16(DX), Y1
+	VBROADCASTSS 20(DX), Y2
+	VBROADCASTSS 24(DX), Y3
+	VBROADCASTSS 28(DX), Y4
+	VBROADCASTSS x7fffffff<>+0(SB), Y5
 	LEAQ         64(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
-	VMOVUPS (SI)(AX*4), Y8
-	VANDPS  Y7, Y8, Y9
-	VCMPPS  $0x05, Y0, Y9, Y9
-	VANDPS  Y8, Y9, Y9
-	VMULPS  Y1, Y9, Y9
+	VMOVUPS (SI)(AX*4), Y6
 	TESTL   $0x00000001, BX
-	JNZ     option9
+	JNZ     option3
 
-back9:
-	VANDPS  Y7, Y9, Y8
-	VCMPPS  $0x05, Y2, Y8, Y8
-	VANDPS  Y9, Y8, Y8
-	VMULPS  Y8, Y8, Y9
-	VMOVUPS (R8)(AX*4), Y8
-	VADDPS  Y9, Y8, Y8
-	VCMPPS  $0x05, Y3, Y8, Y9
-	VANDPS  Y8, Y9, Y9
-	VMOVUPS Y9, (R8)(AX*4)
+back3:
+	VANDPS  Y5, Y6, Y7
+	VCMPPS  $0x05, Y0, Y7, Y7
+	VANDPS  Y6, Y7, Y7
+	VMULPS  Y7, Y7, Y6
+	VMOVUPS (R8)(AX*4), Y7
+	VADDPS  Y6, Y7, Y7
+	VCMPPS  $0x05, Y1, Y7, Y6
+	VANDPS  Y7, Y6, Y6
+	VMOVUPS Y6, (R8)(AX*4)
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -6496,115 +6835,98 @@ back9:
 	SUBQ    $0x00000040, CX
 	CMPQ    AX, CX
 	JGE     short
-	VMOVUPS (R8)(AX*4), Y9
-	VSQRTPS Y9, Y9
-	VMOVUPS (SI)(AX*4), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPS  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPS  Y1, Y11, Y11
+	VMOVUPS (R8)(AX*4), Y7
+	VSQRTPS Y7, Y7
+	VMOVUPS (SI)(AX*4), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option38
+	JNZ     option36
 
-back38:
-	VANDPS  Y7, Y11, Y10
-	VCMPPS  $0x05, Y4, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VADDPS  Y5, Y9, Y9
-	VDIVPS  Y9, Y10, Y8
-	VMOVUPS 32(R8)(AX*4), Y10
-	VSQRTPS Y10, Y9
+back36:
+	VANDPS  Y5, Y8, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VADDPS  Y3, Y7, Y7
+	VDIVPS  Y7, Y9, Y6
+	VMOVUPS 32(R8)(AX*4), Y8
+	VSQRTPS Y8, Y7
 	PCALIGN $0x40
 
 steady:
 	TESTL $0x00000040, BX
-	JNZ   option56
+	JNZ   option64
 
-back56:
-	VMOVUPS (DI)(AX*4), Y10
-	VMULPS  Y6, Y8, Y11
-	VSUBPS  Y11, Y10, Y10
-	VMOVUPS Y10, (DI)(AX*4)
-	VMOVUPS 32(SI)(AX*4), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPS  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPS  Y1, Y11, Y11
+back64:
+	VMOVUPS (DI)(AX*4), Y8
+	VMULPS  Y4, Y6, Y9
+	VSUBPS  Y9, Y8, Y8
+	VMOVUPS Y8, (DI)(AX*4)
+	VMOVUPS 32(SI)(AX*4), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option73
+	JNZ     option75
 
-back73:
-	VANDPS  Y7, Y11, Y10
-	VCMPPS  $0x05, Y4, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VADDPS  Y5, Y9, Y11
-	VDIVPS  Y11, Y10, Y8
-	VMOVUPS 64(R8)(AX*4), Y10
-	VSQRTPS Y10, Y9
-	VMOVUPS 256(SI)(AX*4), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPS  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPS  Y1, Y11, Y11
+back75:
+	VANDPS  Y5, Y8, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VADDPS  Y3, Y7, Y8
+	VDIVPS  Y8, Y9, Y6
+	VMOVUPS 64(R8)(AX*4), Y8
+	VSQRTPS Y8, Y7
+	VMOVUPS 256(SI)(AX*4), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option96
+	JNZ     option102
 
-back96:
-	VANDPS  Y7, Y11, Y10
-	VCMPPS  $0x05, Y2, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VMULPS  Y10, Y10, Y11
-	VMOVUPS 256(R8)(AX*4), Y10
-	VADDPS  Y11, Y10, Y10
-	VCMPPS  $0x05, Y3, Y10, Y11
-	VANDPS  Y10, Y11, Y11
-	VMOVUPS Y11, 256(R8)(AX*4)
+back102:
+	VANDPS  Y5, Y8, Y9
+	VCMPPS  $0x05, Y0, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VMULPS  Y9, Y9, Y8
+	VMOVUPS 256(R8)(AX*4), Y9
+	VADDPS  Y8, Y9, Y9
+	VCMPPS  $0x05, Y1, Y9, Y8
+	VANDPS  Y9, Y8, Y8
+	VMOVUPS Y8, 256(R8)(AX*4)
 	TESTL   $0x00000040, BX
-	JNZ     option113
+	JNZ     option129
 
-back113:
-	VMOVUPS 32(DI)(AX*4), Y10
-	VMULPS  Y6, Y8, Y11
-	VSUBPS  Y11, Y10, Y10
-	VMOVUPS Y10, 32(DI)(AX*4)
-	VMOVUPS 64(SI)(AX*4), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPS  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPS  Y1, Y11, Y11
+back129:
+	VMOVUPS 32(DI)(AX*4), Y8
+	VMULPS  Y4, Y6, Y9
+	VSUBPS  Y9, Y8, Y8
+	VMOVUPS Y8, 32(DI)(AX*4)
+	VMOVUPS 64(SI)(AX*4), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option130
+	JNZ     option140
 
-back130:
-	VANDPS  Y7, Y11, Y10
-	VCMPPS  $0x05, Y4, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VADDPS  Y5, Y9, Y11
-	VDIVPS  Y11, Y10, Y8
-	VMOVUPS 96(R8)(AX*4), Y10
-	VSQRTPS Y10, Y9
-	VMOVUPS 288(SI)(AX*4), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPS  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPS  Y1, Y11, Y11
+back140:
+	VANDPS  Y5, Y8, Y9
+	VCMPPS  $0x05, Y2, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VADDPS  Y3, Y7, Y8
+	VDIVPS  Y8, Y9, Y6
+	VMOVUPS 96(R8)(AX*4), Y8
+	VSQRTPS Y8, Y7
+	VMOVUPS 288(SI)(AX*4), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option153
+	JNZ     option167
 
-back153:
-	VANDPS  Y7, Y11, Y10
-	VCMPPS  $0x05, Y2, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VMULPS  Y10, Y10, Y11
-	VMOVUPS 288(R8)(AX*4), Y10
-	VADDPS  Y11, Y10, Y10
-	VCMPPS  $0x05, Y3, Y10, Y11
-	VANDPS  Y10, Y11, Y11
-	VMOVUPS Y11, 288(R8)(AX*4)
-	TESTL   $0x00000080, BX
-	JNZ     option170
+back167:
+	VANDPS     Y5, Y8, Y9
+	VCMPPS     $0x05, Y0, Y9, Y9
+	VANDPS     Y8, Y9, Y9
+	VMULPS     Y9, Y9, Y8
+	VMOVUPS    288(R8)(AX*4), Y9
+	VADDPS     Y8, Y9, Y9
+	VCMPPS     $0x05, Y1, Y9, Y8
+	VANDPS     Y9, Y8, Y8
+	VMOVUPS    Y8, 288(R8)(AX*4)
+	TESTL      $0x00000080, BX
+	JZ         back194
+	PREFETCHT0 2048(SI)(AX*4)
+	PREFETCHT0 2048(DI)(AX*4)
+	PREFETCHT0 2048(R8)(AX*4)
 
-back170:
+back194:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -6613,98 +6935,179 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS (R8)(AX*4), Y10
-	VSQRTPS Y10, Y10
-	VMOVUPS (SI)(AX*4), Y11
-	VANDPS  Y7, Y11, Y12
-	VCMPPS  $0x05, Y0, Y12, Y12
-	VANDPS  Y11, Y12, Y12
-	VMULPS  Y1, Y12, Y12
+	VMOVUPS (R8)(AX*4), Y8
+	VSQRTPS Y8, Y8
+	VMOVUPS (SI)(AX*4), Y9
 	TESTL   $0x00000001, BX
-	JNZ     option190
+	JNZ     option206
 
-back190:
-	VANDPS Y7, Y12, Y11
-	VCMPPS $0x05, Y4, Y11, Y11
-	VANDPS Y12, Y11, Y11
-	VADDPS Y5, Y10, Y10
-	VDIVPS Y10, Y11, Y11
+back206:
+	VANDPS Y5, Y9, Y10
+	VCMPPS $0x05, Y2, Y10, Y10
+	VANDPS Y9, Y10, Y10
+	VADDPS Y3, Y8, Y8
+	VDIVPS Y8, Y10, Y10
 	TESTL  $0x00000040, BX
-	JNZ    option204
+	JNZ    option230
 
-back204:
-	VMOVUPS (DI)(AX*4), Y10
-	VMULPS  Y6, Y11, Y11
-	VSUBPS  Y11, Y10, Y10
-	VMOVUPS Y10, (DI)(AX*4)
+back230:
+	VMOVUPS (DI)(AX*4), Y8
+	VMULPS  Y4, Y10, Y10
+	VSUBPS  Y10, Y8, Y8
+	VMOVUPS Y8, (DI)(AX*4)
 	ADDQ    $0x08, AX
 	CMPQ    AX, CX
 	JLT     drain
 	VZEROUPPER
 	RET
 
-option9:
-	VBROADCASTSS 8(DX), Y8
-	VMULPS       (DI)(AX*4), Y8, Y8
-	VADDPS       Y8, Y9, Y9
-	JMP          back9
+option3:
+	VANDPS       Y5, Y6, Y7
+	VBROADCASTSS (DX), Y8
+	VCMPPS       $0x05, Y8, Y7, Y7
+	VANDPS       Y6, Y7, Y7
+	VBROADCASTSS 4(DX), Y8
+	VMULPS       Y8, Y7, Y6
+	TESTL        $0x00000002, BX
+	JNZ          option11
 
-option38:
+back11:
+	JMP back3
+
+option36:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSS (DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSS 4(DX), Y10
+	VMULPS       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option44
+
+back44:
+	JMP back36
+
+option64:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, (SI)(AX*4)
+	JMP     back64
+
+option75:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSS (DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSS 4(DX), Y10
+	VMULPS       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option83
+
+back83:
+	JMP back75
+
+option102:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSS (DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSS 4(DX), Y10
+	VMULPS       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option110
+
+back110:
+	JMP back102
+
+option129:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, 32(SI)(AX*4)
+	JMP     back129
+
+option140:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSS (DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSS 4(DX), Y10
+	VMULPS       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option148
+
+back148:
+	JMP back140
+
+option167:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSS (DX), Y10
+	VCMPPS       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSS 4(DX), Y10
+	VMULPS       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option175
+
+back175:
+	JMP back167
+
+option206:
+	VANDPS       Y5, Y9, Y10
+	VBROADCASTSS (DX), Y11
+	VCMPPS       $0x05, Y11, Y10, Y10
+	VANDPS       Y9, Y10, Y10
+	VBROADCASTSS 4(DX), Y11
+	VMULPS       Y11, Y10, Y9
+	TESTL        $0x00000002, BX
+	JNZ          option214
+
+back214:
+	JMP back206
+
+option230:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, (SI)(AX*4)
+	JMP     back230
+
+option11:
+	VBROADCASTSS 8(DX), Y7
+	VMULPS       (DI)(AX*4), Y7, Y7
+	VADDPS       Y7, Y6, Y6
+	JMP          back11
+
+option44:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       (DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	JMP          back44
+
+option83:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       32(DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	JMP          back83
+
+option110:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       256(DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	JMP          back110
+
+option148:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       64(DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	JMP          back148
+
+option175:
+	VBROADCASTSS 8(DX), Y9
+	VMULPS       288(DI)(AX*4), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	JMP          back175
+
+option214:
 	VBROADCASTSS 8(DX), Y10
 	VMULPS       (DI)(AX*4), Y10, Y10
-	VADDPS       Y10, Y11, Y11
-	JMP          back38
-
-option56:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, (SI)(AX*4)
-	JMP     back56
-
-option73:
-	VBROADCASTSS 8(DX), Y10
-	VMULPS       32(DI)(AX*4), Y10, Y10
-	VADDPS       Y10, Y11, Y11
-	JMP          back73
-
-option96:
-	VBROADCASTSS 8(DX), Y10
-	VMULPS       256(DI)(AX*4), Y10, Y10
-	VADDPS       Y10, Y11, Y11
-	JMP          back96
-
-option113:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, 32(SI)(AX*4)
-	JMP     back113
-
-option130:
-	VBROADCASTSS 8(DX), Y10
-	VMULPS       64(DI)(AX*4), Y10, Y10
-	VADDPS       Y10, Y11, Y11
-	JMP          back130
-
-option153:
-	VBROADCASTSS 8(DX), Y10
-	VMULPS       288(DI)(AX*4), Y10, Y10
-	VADDPS       Y10, Y11, Y11
-	JMP          back153
-
-option170:
-	PREFETCHT0 512(SI)(AX*4)
-	PREFETCHT0 512(DI)(AX*4)
-	PREFETCHT0 512(R8)(AX*4)
-	JMP        back170
-
-option190:
-	VBROADCASTSS 8(DX), Y11
-	VMULPS       (DI)(AX*4), Y11, Y11
-	VADDPS       Y11, Y12, Y12
-	JMP          back190
-
-option204:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, (SI)(AX*4)
-	JMP     back204
+	VADDPS       Y10, Y9, Y9
+	JMP          back214
 
 // func adagradAVX2Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, CMOV, MMX+
@@ -6717,37 +7120,31 @@ TEXT ·adagradAVX2Float64(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         24(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSD 72(DX), Y0
-	VBROADCASTSD 80(DX), Y1
-	VBROADCASTSD 96(DX), Y2
-	VBROADCASTSD 104(DX), Y3
-	VBROADCASTSD 112(DX), Y4
-	VBROADCASTSD 120(DX), Y5
-	VBROADCASTSD 128(DX), Y6
-	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y7
+	VBROADCASTSD 96(DX), Y0
+	VBROADCASTSD 104(DX), Y1
+	VBROADCASTSD 112(DX), Y2
+	VBROADCASTSD 120(DX), Y3
+	VBROADCASTSD 128(DX), Y4
+	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y5
 	LEAQ         32(AX), R9
 	CMPQ         R9, CX
 	CMOVQLT      R9, CX
 
 fill:
-	VMOVUPS (SI)(AX*8), Y8
-	VANDPS  Y7, Y8, Y9
-	VCMPPD  $0x05, Y0, Y9, Y9
-	VANDPS  Y8, Y9, Y9
-	VMULPD  Y1, Y9, Y9
+	VMOVUPS (SI)(AX*8), Y6
 	TESTL   $0x00000001, BX
-	JNZ     option9
+	JNZ     option3
 
-back9:
-	VANDPS  Y7, Y9, Y8
-	VCMPPD  $0x05, Y2, Y8, Y8
-	VANDPS  Y9, Y8, Y8
-	VMULPD  Y8, Y8, Y9
-	VMOVUPS (R8)(AX*8), Y8
-	VADDPD  Y9, Y8, Y8
-	VCMPPD  $0x05, Y3, Y8, Y9
-	VANDPS  Y8, Y9, Y9
-	VMOVUPS Y9, (R8)(AX*8)
+back3:
+	VANDPS  Y5, Y6, Y7
+	VCMPPD  $0x05, Y0, Y7, Y7
+	VANDPS  Y6, Y7, Y7
+	VMULPD  Y7, Y7, Y6
+	VMOVUPS (R8)(AX*8), Y7
+	VADDPD  Y6, Y7, Y7
+	VCMPPD  $0x05, Y1, Y7, Y6
+	VANDPS  Y7, Y6, Y6
+	VMOVUPS Y6, (R8)(AX*8)
 	ADDQ    $0x04, AX
 	CMPQ    AX, CX
 	JLT     fill
@@ -6756,115 +7153,98 @@ back9:
 	SUBQ    $0x00000020, CX
 	CMPQ    AX, CX
 	JGE     short
-	VMOVUPS (R8)(AX*8), Y9
-	VSQRTPD Y9, Y9
-	VMOVUPS (SI)(AX*8), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPD  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPD  Y1, Y11, Y11
+	VMOVUPS (R8)(AX*8), Y7
+	VSQRTPD Y7, Y7
+	VMOVUPS (SI)(AX*8), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option38
+	JNZ     option36
 
-back38:
-	VANDPS  Y7, Y11, Y10
-	VCMPPD  $0x05, Y4, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VADDPD  Y5, Y9, Y9
-	VDIVPD  Y9, Y10, Y8
-	VMOVUPS 32(R8)(AX*8), Y10
-	VSQRTPD Y10, Y9
+back36:
+	VANDPS  Y5, Y8, Y9
+	VCMPPD  $0x05, Y2, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VADDPD  Y3, Y7, Y7
+	VDIVPD  Y7, Y9, Y6
+	VMOVUPS 32(R8)(AX*8), Y8
+	VSQRTPD Y8, Y7
 	PCALIGN $0x40
 
 steady:
 	TESTL $0x00000040, BX
-	JNZ   option56
+	JNZ   option64
 
-back56:
-	VMOVUPS (DI)(AX*8), Y10
-	VMULPD  Y6, Y8, Y11
-	VSUBPD  Y11, Y10, Y10
-	VMOVUPS Y10, (DI)(AX*8)
-	VMOVUPS 32(SI)(AX*8), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPD  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPD  Y1, Y11, Y11
+back64:
+	VMOVUPS (DI)(AX*8), Y8
+	VMULPD  Y4, Y6, Y9
+	VSUBPD  Y9, Y8, Y8
+	VMOVUPS Y8, (DI)(AX*8)
+	VMOVUPS 32(SI)(AX*8), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option73
+	JNZ     option75
 
-back73:
-	VANDPS  Y7, Y11, Y10
-	VCMPPD  $0x05, Y4, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VADDPD  Y5, Y9, Y11
-	VDIVPD  Y11, Y10, Y8
-	VMOVUPS 64(R8)(AX*8), Y10
-	VSQRTPD Y10, Y9
-	VMOVUPS 256(SI)(AX*8), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPD  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPD  Y1, Y11, Y11
+back75:
+	VANDPS  Y5, Y8, Y9
+	VCMPPD  $0x05, Y2, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VADDPD  Y3, Y7, Y8
+	VDIVPD  Y8, Y9, Y6
+	VMOVUPS 64(R8)(AX*8), Y8
+	VSQRTPD Y8, Y7
+	VMOVUPS 256(SI)(AX*8), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option96
+	JNZ     option102
 
-back96:
-	VANDPS  Y7, Y11, Y10
-	VCMPPD  $0x05, Y2, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VMULPD  Y10, Y10, Y11
-	VMOVUPS 256(R8)(AX*8), Y10
-	VADDPD  Y11, Y10, Y10
-	VCMPPD  $0x05, Y3, Y10, Y11
-	VANDPS  Y10, Y11, Y11
-	VMOVUPS Y11, 256(R8)(AX*8)
+back102:
+	VANDPS  Y5, Y8, Y9
+	VCMPPD  $0x05, Y0, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VMULPD  Y9, Y9, Y8
+	VMOVUPS 256(R8)(AX*8), Y9
+	VADDPD  Y8, Y9, Y9
+	VCMPPD  $0x05, Y1, Y9, Y8
+	VANDPS  Y9, Y8, Y8
+	VMOVUPS Y8, 256(R8)(AX*8)
 	TESTL   $0x00000040, BX
-	JNZ     option113
+	JNZ     option129
 
-back113:
-	VMOVUPS 32(DI)(AX*8), Y10
-	VMULPD  Y6, Y8, Y11
-	VSUBPD  Y11, Y10, Y10
-	VMOVUPS Y10, 32(DI)(AX*8)
-	VMOVUPS 64(SI)(AX*8), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPD  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPD  Y1, Y11, Y11
+back129:
+	VMOVUPS 32(DI)(AX*8), Y8
+	VMULPD  Y4, Y6, Y9
+	VSUBPD  Y9, Y8, Y8
+	VMOVUPS Y8, 32(DI)(AX*8)
+	VMOVUPS 64(SI)(AX*8), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option130
+	JNZ     option140
 
-back130:
-	VANDPS  Y7, Y11, Y10
-	VCMPPD  $0x05, Y4, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VADDPD  Y5, Y9, Y11
-	VDIVPD  Y11, Y10, Y8
-	VMOVUPS 96(R8)(AX*8), Y10
-	VSQRTPD Y10, Y9
-	VMOVUPS 288(SI)(AX*8), Y10
-	VANDPS  Y7, Y10, Y11
-	VCMPPD  $0x05, Y0, Y11, Y11
-	VANDPS  Y10, Y11, Y11
-	VMULPD  Y1, Y11, Y11
+back140:
+	VANDPS  Y5, Y8, Y9
+	VCMPPD  $0x05, Y2, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VADDPD  Y3, Y7, Y8
+	VDIVPD  Y8, Y9, Y6
+	VMOVUPS 96(R8)(AX*8), Y8
+	VSQRTPD Y8, Y7
+	VMOVUPS 288(SI)(AX*8), Y8
 	TESTL   $0x00000001, BX
-	JNZ     option153
+	JNZ     option167
 
-back153:
-	VANDPS  Y7, Y11, Y10
-	VCMPPD  $0x05, Y2, Y10, Y10
-	VANDPS  Y11, Y10, Y10
-	VMULPD  Y10, Y10, Y11
-	VMOVUPS 288(R8)(AX*8), Y10
-	VADDPD  Y11, Y10, Y10
-	VCMPPD  $0x05, Y3, Y10, Y11
-	VANDPS  Y10, Y11, Y11
-	VMOVUPS Y11, 288(R8)(AX*8)
-	TESTL   $0x00000080, BX
-	JNZ     option170
+back167:
+	VANDPS     Y5, Y8, Y9
+	VCMPPD     $0x05, Y0, Y9, Y9
+	VANDPS     Y8, Y9, Y9
+	VMULPD     Y9, Y9, Y8
+	VMOVUPS    288(R8)(AX*8), Y9
+	VADDPD     Y8, Y9, Y9
+	VCMPPD     $0x05, Y1, Y9, Y8
+	VANDPS     Y9, Y8, Y8
+	VMOVUPS    Y8, 288(R8)(AX*8)
+	TESTL      $0x00000080, BX
+	JZ         back194
+	PREFETCHT0 2048(SI)(AX*8)
+	PREFETCHT0 2048(DI)(AX*8)
+	PREFETCHT0 2048(R8)(AX*8)
 
-back170:
+back194:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -6873,98 +7253,179 @@ short:
 	MOVQ hi+16(FP), CX
 
 drain:
-	VMOVUPS (R8)(AX*8), Y10
-	VSQRTPD Y10, Y10
-	VMOVUPS (SI)(AX*8), Y11
-	VANDPS  Y7, Y11, Y12
-	VCMPPD  $0x05, Y0, Y12, Y12
-	VANDPS  Y11, Y12, Y12
-	VMULPD  Y1, Y12, Y12
+	VMOVUPS (R8)(AX*8), Y8
+	VSQRTPD Y8, Y8
+	VMOVUPS (SI)(AX*8), Y9
 	TESTL   $0x00000001, BX
-	JNZ     option190
+	JNZ     option206
 
-back190:
-	VANDPS Y7, Y12, Y11
-	VCMPPD $0x05, Y4, Y11, Y11
-	VANDPS Y12, Y11, Y11
-	VADDPD Y5, Y10, Y10
-	VDIVPD Y10, Y11, Y11
+back206:
+	VANDPS Y5, Y9, Y10
+	VCMPPD $0x05, Y2, Y10, Y10
+	VANDPS Y9, Y10, Y10
+	VADDPD Y3, Y8, Y8
+	VDIVPD Y8, Y10, Y10
 	TESTL  $0x00000040, BX
-	JNZ    option204
+	JNZ    option230
 
-back204:
-	VMOVUPS (DI)(AX*8), Y10
-	VMULPD  Y6, Y11, Y11
-	VSUBPD  Y11, Y10, Y10
-	VMOVUPS Y10, (DI)(AX*8)
+back230:
+	VMOVUPS (DI)(AX*8), Y8
+	VMULPD  Y4, Y10, Y10
+	VSUBPD  Y10, Y8, Y8
+	VMOVUPS Y8, (DI)(AX*8)
 	ADDQ    $0x04, AX
 	CMPQ    AX, CX
 	JLT     drain
 	VZEROUPPER
 	RET
 
-option9:
-	VBROADCASTSD 88(DX), Y8
-	VMULPD       (DI)(AX*8), Y8, Y8
-	VADDPD       Y8, Y9, Y9
-	JMP          back9
+option3:
+	VANDPS       Y5, Y6, Y7
+	VBROADCASTSD 72(DX), Y8
+	VCMPPD       $0x05, Y8, Y7, Y7
+	VANDPS       Y6, Y7, Y7
+	VBROADCASTSD 80(DX), Y8
+	VMULPD       Y8, Y7, Y6
+	TESTL        $0x00000002, BX
+	JNZ          option11
 
-option38:
+back11:
+	JMP back3
+
+option36:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSD 72(DX), Y10
+	VCMPPD       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSD 80(DX), Y10
+	VMULPD       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option44
+
+back44:
+	JMP back36
+
+option64:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, (SI)(AX*8)
+	JMP     back64
+
+option75:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSD 72(DX), Y10
+	VCMPPD       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSD 80(DX), Y10
+	VMULPD       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option83
+
+back83:
+	JMP back75
+
+option102:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSD 72(DX), Y10
+	VCMPPD       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSD 80(DX), Y10
+	VMULPD       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option110
+
+back110:
+	JMP back102
+
+option129:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, 32(SI)(AX*8)
+	JMP     back129
+
+option140:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSD 72(DX), Y10
+	VCMPPD       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSD 80(DX), Y10
+	VMULPD       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option148
+
+back148:
+	JMP back140
+
+option167:
+	VANDPS       Y5, Y8, Y9
+	VBROADCASTSD 72(DX), Y10
+	VCMPPD       $0x05, Y10, Y9, Y9
+	VANDPS       Y8, Y9, Y9
+	VBROADCASTSD 80(DX), Y10
+	VMULPD       Y10, Y9, Y8
+	TESTL        $0x00000002, BX
+	JNZ          option175
+
+back175:
+	JMP back167
+
+option206:
+	VANDPS       Y5, Y9, Y10
+	VBROADCASTSD 72(DX), Y11
+	VCMPPD       $0x05, Y11, Y10, Y10
+	VANDPS       Y9, Y10, Y10
+	VBROADCASTSD 80(DX), Y11
+	VMULPD       Y11, Y10, Y9
+	TESTL        $0x00000002, BX
+	JNZ          option214
+
+back214:
+	JMP back206
+
+option230:
+	VXORPS  Y8, Y8, Y8
+	VMOVUPS Y8, (SI)(AX*8)
+	JMP     back230
+
+option11:
+	VBROADCASTSD 88(DX), Y7
+	VMULPD       (DI)(AX*8), Y7, Y7
+	VADDPD       Y7, Y6, Y6
+	JMP          back11
+
+option44:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       (DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	JMP          back44
+
+option83:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       32(DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	JMP          back83
+
+option110:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       256(DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	JMP          back110
+
+option148:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       64(DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	JMP          back148
+
+option175:
+	VBROADCASTSD 88(DX), Y9
+	VMULPD       288(DI)(AX*8), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	JMP          back175
+
+option214:
 	VBROADCASTSD 88(DX), Y10
 	VMULPD       (DI)(AX*8), Y10, Y10
-	VADDPD       Y10, Y11, Y11
-	JMP          back38
-
-option56:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, (SI)(AX*8)
-	JMP     back56
-
-option73:
-	VBROADCASTSD 88(DX), Y10
-	VMULPD       32(DI)(AX*8), Y10, Y10
-	VADDPD       Y10, Y11, Y11
-	JMP          back73
-
-option96:
-	VBROADCASTSD 88(DX), Y10
-	VMULPD       256(DI)(AX*8), Y10, Y10
-	VADDPD       Y10, Y11, Y11
-	JMP          back96
-
-option113:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, 32(SI)(AX*8)
-	JMP     back113
-
-option130:
-	VBROADCASTSD 88(DX), Y10
-	VMULPD       64(DI)(AX*8), Y10, Y10
-	VADDPD       Y10, Y11, Y11
-	JMP          back130
-
-option153:
-	VBROADCASTSD 88(DX), Y10
-	VMULPD       288(DI)(AX*8), Y10, Y10
-	VADDPD       Y10, Y11, Y11
-	JMP          back153
-
-option170:
-	PREFETCHT0 512(SI)(AX*8)
-	PREFETCHT0 512(DI)(AX*8)
-	PREFETCHT0 512(R8)(AX*8)
-	JMP        back170
-
-option190:
-	VBROADCASTSD 88(DX), Y11
-	VMULPD       (DI)(AX*8), Y11, Y11
-	VADDPD       Y11, Y12, Y12
-	JMP          back190
-
-option204:
-	VXORPS  Y10, Y10, Y10
-	VMOVUPS Y10, (SI)(AX*8)
-	JMP     back204
+	VADDPD       Y10, Y9, Y9
+	JMP          back214
 
 // func sgdAVX2(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -6978,10 +7439,10 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $0-28
 	MOVQ         16(DX), R9
 	MOVQ         40(DX), R10
 	MOVQ         48(DX), BX
-	VBROADCASTSS 16(BX), Y0
-	VBROADCASTSS (BX), Y1
-	VBROADCASTSS 4(BX), Y2
-	VBROADCASTSS 12(BX), Y3
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	VBROADCASTSS 12(BX), Y2
+	VBROADCASTSS 16(BX), Y3
 	VBROADCASTSS 20(BX), Y4
 	VBROADCASTSS x7fffffff<>+0(SB), Y5
 	VBROADCASTSS x1<>+0(SB), Y6
@@ -7005,9 +7466,9 @@ steady:
 
 done4:
 	VANDPS Y5, Y10, Y11
-	VCMPPS $0x05, Y1, Y11, Y11
+	VCMPPS $0x05, Y0, Y11, Y11
 	VANDPS Y10, Y11, Y11
-	VMULPS Y2, Y11, Y11
+	VMULPS Y1, Y11, Y11
 	TESTL  $0x00000040, SI
 	JNZ    option20
 
@@ -7016,49 +7477,54 @@ back20:
 	JNZ   option34
 
 back34:
+	VMOVAPS Y11, Y10
 	TESTL   $0x00000002, SI
-	JZ      back79
+	JZ      back80
 	TESTL   $0x00080000, SI
-	JNZ     option80
-	VMULPS  (R9)(AX*4), Y3, Y10
-	VADDPS  Y11, Y10, Y10
+	JNZ     option82
+	VMULPS  (R9)(AX*4), Y2, Y12
+
+done82:
+	VADDPS Y11, Y12, Y10
+
+back80:
 	VANDPS  Y5, Y10, Y12
-	VCMPPS  $0x05, Y0, Y12, Y12
+	VCMPPS  $0x05, Y3, Y12, Y12
 	VANDPS  Y10, Y12, Y12
+	TESTL   $0x00000002, SI
+	JZ      back97
+	TESTL   $0x00080000, SI
+	JNZ     option98
 	VMOVUPS Y12, (R9)(AX*4)
-	TESTL   $0x00000004, SI
-	JNZ     option111
 
-back111:
-	VMOVAPS Y12, Y11
+done98:
+	TESTL $0x00000004, SI
+	JNZ   option107
 
-done80:
-back79:
-	VANDPS         Y5, Y11, Y10
-	VCMPPS         $0x05, Y0, Y10, Y10
-	VANDPS         Y11, Y10, Y10
-	VMULPS         Y4, Y10, Y10
+back107:
+back97:
+	VMULPS         Y4, Y12, Y12
 	TESTL          $0x00020000, SI
-	JNZ            option127
+	JNZ            option121
 	TESTL          $0x00040000, SI
-	JNZ            option139
+	JNZ            option133
 	TESTL          $0x00000200, SI
-	JNZ            option151
-	VBROADCASTI128 (R8)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VMOVUPS        (R10)(AX*4), Y12
-	VPSRLD         $0x10, Y12, Y13
+	JNZ            option145
+	VBROADCASTI128 (R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VMOVUPS        (R10)(AX*4), Y11
+	VPSRLD         $0x10, Y11, Y13
 	VANDPS         Y6, Y13, Y13
 	VPADDD         Y7, Y13, Y13
-	VCMPPS         $0x07, Y12, Y12, Y14
+	VCMPPS         $0x07, Y11, Y11, Y14
 	VANDPS         Y13, Y14, Y14
-	VPADDD         Y12, Y14, Y14
+	VPADDD         Y11, Y14, Y14
 	VANDPS         Y8, Y14, Y14
-	VXORPS         Y11, Y12, Y12
-	VPCMPEQD       Y11, Y14, Y14
-	VANDPS         Y12, Y14, Y14
-	VXORPS         Y11, Y14, Y14
-	VSUBPS         Y10, Y14, Y14
+	VXORPS         Y10, Y11, Y11
+	VPCMPEQD       Y10, Y14, Y14
+	VANDPS         Y11, Y14, Y14
+	VXORPS         Y10, Y14, Y14
+	VSUBPS         Y12, Y14, Y14
 	VMOVUPS        Y14, (R10)(AX*4)
 	VPSRLD         $0x10, Y14, Y10
 	VANDPS         Y6, Y10, Y10
@@ -7070,12 +7536,36 @@ back79:
 	VPERMQ         $0x08, Y11, Y11
 	VMOVUPS        X11, (R8)(AX*2)
 
-done127:
-	VPADDD vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
-	TESTL  $0x00000080, SI
-	JNZ    option184
+done121:
+	VPADDD     vf1bbcdc8f1bbcdc8<>+0(SB), Y9, Y9
+	TESTL      $0x00000080, SI
+	JZ         back178
+	TESTL      $0x00010000, SI
+	JNZ        option179
+	TESTL      $0x00000100, SI
+	JNZ        option183
+	PREFETCHT0 1024(DI)(AX*2)
 
-back184:
+done179:
+	TESTL      $0x00020000, SI
+	JNZ        option189
+	TESTL      $0x00040000, SI
+	JNZ        option194
+	TESTL      $0x00000200, SI
+	JNZ        option198
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R10)(AX*4)
+
+done189:
+	TESTL      $0x00080000, SI
+	JNZ        option205
+	TESTL      $0x00000002, SI
+	JZ         back211
+	PREFETCHT0 2048(R9)(AX*4)
+
+back211:
+done205:
+back178:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -7129,95 +7619,93 @@ done37:
 	VADDPS Y10, Y11, Y11
 	JMP    back34
 
-option80:
-	VBROADCASTI128 (R9)(AX*2), Y10
-	VPSHUFB        spread<>+0(SB), Y10, Y10
-	VMULPS         Y3, Y10, Y10
-	VADDPS         Y11, Y10, Y10
-	VANDPS         Y5, Y10, Y12
-	VCMPPS         $0x05, Y0, Y12, Y12
-	VANDPS         Y10, Y12, Y12
-	VPSRLD         $0x10, Y9, Y10
-	VCMPPS         $0x07, Y12, Y12, Y13
-	VANDPS         Y10, Y13, Y13
-	VPADDD         Y12, Y13, Y13
-	VPSHUFB        gather<>+0(SB), Y13, Y13
-	VPERMQ         $0x08, Y13, Y13
-	VMOVUPS        X13, (R9)(AX*2)
-	TESTL          $0x00000004, SI
-	JNZ            option94
+option82:
+	VBROADCASTI128 (R9)(AX*2), Y13
+	VPSHUFB        spread<>+0(SB), Y13, Y13
+	VMULPS         Y2, Y13, Y12
+	JMP            done82
 
-back94:
-	VMOVAPS Y12, Y11
-	JMP     done80
+option98:
+	VPSRLD  $0x10, Y9, Y10
+	VCMPPS  $0x07, Y12, Y12, Y13
+	VANDPS  Y10, Y13, Y13
+	VPADDD  Y12, Y13, Y13
+	VPSHUFB gather<>+0(SB), Y13, Y13
+	VPERMQ  $0x08, Y13, Y13
+	VMOVUPS X13, (R9)(AX*2)
+	JMP     done98
 
-option111:
-	VMULPS Y3, Y12, Y10
-	VADDPS Y11, Y10, Y12
-	JMP    back111
+option107:
+	VMULPS Y2, Y12, Y10
+	VADDPS Y11, Y10, Y10
+	VANDPS Y5, Y10, Y11
+	VCMPPS $0x05, Y3, Y11, Y12
+	VANDPS Y10, Y12, Y12
+	JMP    back107
 
-option127:
-	VCVTPH2PS (R8)(AX*2), Y11
-	VMOVUPS   (R10)(AX*4), Y12
-	VCVTPS2PH $0x00, Y12, X13
+option121:
+	VCVTPH2PS (R8)(AX*2), Y10
+	VMOVUPS   (R10)(AX*4), Y11
+	VCVTPS2PH $0x00, Y11, X13
 	VCVTPH2PS X13, Y13
-	VXORPS    Y11, Y12, Y12
-	VPCMPEQD  Y11, Y13, Y13
-	VANDPS    Y12, Y13, Y13
-	VXORPS    Y11, Y13, Y13
-	VSUBPS    Y10, Y13, Y13
+	VXORPS    Y10, Y11, Y11
+	VPCMPEQD  Y10, Y13, Y13
+	VANDPS    Y11, Y13, Y13
+	VXORPS    Y10, Y13, Y13
+	VSUBPS    Y12, Y13, Y13
 	VMOVUPS   Y13, (R10)(AX*4)
 	VCVTPS2PH $0x00, Y13, (R8)(AX*2)
-	JMP       done127
+	JMP       done121
 
-option139:
-	VBROADCASTI128 (R8)(AX*2), Y11
-	VPSHUFB        spread<>+0(SB), Y11, Y11
-	VSUBPS         Y10, Y11, Y11
-	VPSRLD         $0x10, Y9, Y12
-	VXORPS         Y9, Y12, Y12
-	VPMULLW        v9e3700009e37<>+0(SB), Y12, Y12
-	VCMPPS         $0x07, Y11, Y11, Y13
-	VANDPS         Y12, Y13, Y13
-	VPADDD         Y11, Y13, Y13
+option133:
+	VBROADCASTI128 (R8)(AX*2), Y10
+	VPSHUFB        spread<>+0(SB), Y10, Y10
+	VSUBPS         Y12, Y10, Y10
+	VPSRLD         $0x10, Y9, Y11
+	VXORPS         Y9, Y11, Y11
+	VPMULLW        v9e3700009e37<>+0(SB), Y11, Y11
+	VCMPPS         $0x07, Y10, Y10, Y13
+	VANDPS         Y11, Y13, Y13
+	VPADDD         Y10, Y13, Y13
 	VPSHUFB        gather<>+0(SB), Y13, Y13
 	VPERMQ         $0x08, Y13, Y13
 	VMOVUPS        X13, (R8)(AX*2)
-	JMP            done127
+	JMP            done121
 
-option151:
-	VMOVUPS (R8)(AX*4), Y11
-	VSUBPS  Y10, Y11, Y11
-	VMOVUPS Y11, (R8)(AX*4)
-	JMP     done127
+option145:
+	VMOVUPS (R8)(AX*4), Y10
+	VSUBPS  Y12, Y10, Y10
+	VMOVUPS Y10, (R8)(AX*4)
+	JMP     done121
 
-option184:
-	TESTL      $0x00010000, SI
-	JNZ        option186
-	TESTL      $0x00000100, SI
-	JNZ        option190
-	PREFETCHT0 512(DI)(AX*2)
+option179:
+	PREFETCHT0 1024(DI)(AX*2)
+	JMP        done179
 
-done186:
-	TESTL      $0x00020000, SI
-	JNZ        option196
-	TESTL      $0x00040000, SI
-	JNZ        option201
-	TESTL      $0x00000200, SI
-	JNZ        option205
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R10)(AX*4)
+option183:
+	PREFETCHT0 2048(DI)(AX*4)
+	JMP        done179
 
-done196:
-	TESTL      $0x00080000, SI
-	JNZ        option212
+option189:
+	PREFETCHT0 1024(R8)(AX*2)
+	PREFETCHT0 2048(R10)(AX*4)
+	JMP        done189
+
+option194:
+	PREFETCHT0 1024(R8)(AX*2)
+	JMP        done189
+
+option198:
+	PREFETCHT0 2048(R8)(AX*4)
+	JMP        done189
+
+option205:
 	TESTL      $0x00000002, SI
-	JZ         back218
-	PREFETCHT0 1024(R9)(AX*4)
+	JZ         back207
+	PREFETCHT0 1024(R9)(AX*2)
 
-back218:
-done212:
-	JMP back184
+back207:
+	JMP done205
 
 option22:
 	VXORPS  Y10, Y10, Y10
@@ -7254,40 +7742,6 @@ option54:
 	VMULPS       (R8)(AX*4), Y12, Y10
 	JMP          done37
 
-option94:
-	VMULPS Y3, Y12, Y10
-	VADDPS Y11, Y10, Y12
-	JMP    back94
-
-option186:
-	PREFETCHT0 512(DI)(AX*2)
-	JMP        done186
-
-option190:
-	PREFETCHT0 1024(DI)(AX*4)
-	JMP        done186
-
-option196:
-	PREFETCHT0 512(R8)(AX*2)
-	PREFETCHT0 1024(R10)(AX*4)
-	JMP        done196
-
-option201:
-	PREFETCHT0 512(R8)(AX*2)
-	JMP        done196
-
-option205:
-	PREFETCHT0 1024(R8)(AX*4)
-	JMP        done196
-
-option212:
-	TESTL      $0x00000002, SI
-	JZ         back214
-	PREFETCHT0 512(R9)(AX*2)
-
-back214:
-	JMP done212
-
 DATA x1<>+0(SB)/8, $0x0000000000000001
 GLOBL x1<>(SB), RODATA|NOPTR, $8
 
@@ -7308,10 +7762,10 @@ TEXT ·sgdAVX2Float32(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         16(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSS 16(DX), Y0
-	VBROADCASTSS (DX), Y1
-	VBROADCASTSS 4(DX), Y2
-	VBROADCASTSS 12(DX), Y3
+	VBROADCASTSS (DX), Y0
+	VBROADCASTSS 4(DX), Y1
+	VBROADCASTSS 12(DX), Y2
+	VBROADCASTSS 16(DX), Y3
 	VBROADCASTSS 20(DX), Y4
 	VBROADCASTSS x7fffffff<>+0(SB), Y5
 	PCALIGN      $0x40
@@ -7319,9 +7773,9 @@ TEXT ·sgdAVX2Float32(SB), NOSPLIT, $0-28
 steady:
 	VMOVUPS (SI)(AX*4), Y6
 	VANDPS  Y5, Y6, Y7
-	VCMPPS  $0x05, Y1, Y7, Y7
+	VCMPPS  $0x05, Y0, Y7, Y7
 	VANDPS  Y6, Y7, Y7
-	VMULPS  Y2, Y7, Y7
+	VMULPS  Y1, Y7, Y7
 	TESTL   $0x00000040, BX
 	JNZ     option8
 
@@ -7330,67 +7784,73 @@ back8:
 	JNZ   option13
 
 back13:
+	VMOVAPS Y7, Y6
 	TESTL   $0x00000002, BX
-	JZ      back20
-	VMULPS  (R8)(AX*4), Y3, Y6
-	VADDPS  Y7, Y6, Y6
+	JZ      back21
+	VMULPS  (R8)(AX*4), Y2, Y8
+	VADDPS  Y7, Y8, Y6
+
+back21:
 	VANDPS  Y5, Y6, Y8
-	VCMPPS  $0x05, Y0, Y8, Y8
+	VCMPPS  $0x05, Y3, Y8, Y8
 	VANDPS  Y6, Y8, Y8
+	TESTL   $0x00000002, BX
+	JZ      back30
 	VMOVUPS Y8, (R8)(AX*4)
 	TESTL   $0x00000004, BX
-	JNZ     option29
+	JNZ     option32
 
-back29:
-	VMOVAPS Y8, Y7
-
-back20:
-	VANDPS  Y5, Y7, Y6
-	VCMPPS  $0x05, Y0, Y6, Y6
-	VANDPS  Y7, Y6, Y6
-	VMULPS  Y4, Y6, Y6
-	VMOVUPS (DI)(AX*4), Y7
-	VSUBPS  Y6, Y7, Y7
-	VMOVUPS Y7, (DI)(AX*4)
+back32:
+back30:
+	VMULPS  Y4, Y8, Y8
+	VMOVUPS (DI)(AX*4), Y6
+	VSUBPS  Y8, Y6, Y6
+	VMOVUPS Y6, (DI)(AX*4)
 	VMOVUPS 32(SI)(AX*4), Y6
 	VANDPS  Y5, Y6, Y7
-	VCMPPS  $0x05, Y1, Y7, Y7
+	VCMPPS  $0x05, Y0, Y7, Y7
 	VANDPS  Y6, Y7, Y7
-	VMULPS  Y2, Y7, Y7
+	VMULPS  Y1, Y7, Y7
 	TESTL   $0x00000040, BX
-	JNZ     option54
+	JNZ     option56
 
-back54:
+back56:
 	TESTL $0x00000001, BX
-	JNZ   option59
+	JNZ   option61
 
-back59:
+back61:
+	VMOVAPS Y7, Y6
 	TESTL   $0x00000002, BX
-	JZ      back66
-	VMULPS  32(R8)(AX*4), Y3, Y6
-	VADDPS  Y7, Y6, Y6
+	JZ      back69
+	VMULPS  32(R8)(AX*4), Y2, Y8
+	VADDPS  Y7, Y8, Y6
+
+back69:
 	VANDPS  Y5, Y6, Y8
-	VCMPPS  $0x05, Y0, Y8, Y8
+	VCMPPS  $0x05, Y3, Y8, Y8
 	VANDPS  Y6, Y8, Y8
+	TESTL   $0x00000002, BX
+	JZ      back78
 	VMOVUPS Y8, 32(R8)(AX*4)
 	TESTL   $0x00000004, BX
-	JNZ     option75
+	JNZ     option80
 
-back75:
-	VMOVAPS Y8, Y7
+back80:
+back78:
+	VMULPS     Y4, Y8, Y8
+	VMOVUPS    32(DI)(AX*4), Y6
+	VSUBPS     Y8, Y6, Y6
+	VMOVUPS    Y6, 32(DI)(AX*4)
+	TESTL      $0x00000080, BX
+	JZ         back97
+	PREFETCHT0 2048(SI)(AX*4)
+	PREFETCHT0 2048(DI)(AX*4)
+	TESTL      $0x00000002, BX
+	JZ         back100
+	PREFETCHT0 2048(R8)(AX*4)
 
-back66:
-	VANDPS  Y5, Y7, Y6
-	VCMPPS  $0x05, Y0, Y6, Y6
-	VANDPS  Y7, Y6, Y6
-	VMULPS  Y4, Y6, Y6
-	VMOVUPS 32(DI)(AX*4), Y7
-	VSUBPS  Y6, Y7, Y7
-	VMOVUPS Y7, 32(DI)(AX*4)
-	TESTL   $0x00000080, BX
-	JNZ     option93
-
-back93:
+back100:
+back97:
 	ADDQ $0x10, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -7408,36 +7868,32 @@ option13:
 	VADDPS       Y6, Y7, Y7
 	JMP          back13
 
-option29:
-	VMULPS Y3, Y8, Y6
-	VADDPS Y7, Y6, Y8
-	JMP    back29
+option32:
+	VMULPS Y2, Y8, Y6
+	VADDPS Y7, Y6, Y6
+	VANDPS Y5, Y6, Y7
+	VCMPPS $0x05, Y3, Y7, Y8
+	VANDPS Y6, Y8, Y8
+	JMP    back32
 
-option54:
+option56:
 	VXORPS  Y6, Y6, Y6
 	VMOVUPS Y6, 32(SI)(AX*4)
-	JMP     back54
+	JMP     back56
 
-option59:
+option61:
 	VBROADCASTSS 8(DX), Y6
 	VMULPS       32(DI)(AX*4), Y6, Y6
 	VADDPS       Y6, Y7, Y7
-	JMP          back59
+	JMP          back61
 
-option75:
-	VMULPS Y3, Y8, Y6
-	VADDPS Y7, Y6, Y8
-	JMP    back75
-
-option93:
-	PREFETCHT0 512(SI)(AX*4)
-	PREFETCHT0 512(DI)(AX*4)
-	TESTL      $0x00000002, BX
-	JZ         back97
-	PREFETCHT0 512(R8)(AX*4)
-
-back97:
-	JMP back93
+option80:
+	VMULPS Y2, Y8, Y6
+	VADDPS Y7, Y6, Y6
+	VANDPS Y5, Y6, Y7
+	VCMPPS $0x05, Y3, Y7, Y8
+	VANDPS Y6, Y8, Y8
+	JMP    back80
 
 // func sgdAVX2Float64(a *Args, lo int, hi int, flags uint32)
 // Requires: AVX, MMX+
@@ -7450,10 +7906,10 @@ TEXT ·sgdAVX2Float64(SB), NOSPLIT, $0-28
 	MOVQ         8(DX), DI
 	MOVQ         16(DX), R8
 	MOVQ         48(DX), DX
-	VBROADCASTSD 104(DX), Y0
-	VBROADCASTSD 72(DX), Y1
-	VBROADCASTSD 80(DX), Y2
-	VBROADCASTSD 96(DX), Y3
+	VBROADCASTSD 72(DX), Y0
+	VBROADCASTSD 80(DX), Y1
+	VBROADCASTSD 96(DX), Y2
+	VBROADCASTSD 104(DX), Y3
 	VBROADCASTSD 112(DX), Y4
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Y5
 	PCALIGN      $0x40
@@ -7461,9 +7917,9 @@ TEXT ·sgdAVX2Float64(SB), NOSPLIT, $0-28
 steady:
 	VMOVUPS (SI)(AX*8), Y6
 	VANDPS  Y5, Y6, Y7
-	VCMPPD  $0x05, Y1, Y7, Y7
+	VCMPPD  $0x05, Y0, Y7, Y7
 	VANDPS  Y6, Y7, Y7
-	VMULPD  Y2, Y7, Y7
+	VMULPD  Y1, Y7, Y7
 	TESTL   $0x00000040, BX
 	JNZ     option8
 
@@ -7472,67 +7928,73 @@ back8:
 	JNZ   option13
 
 back13:
+	VMOVAPS Y7, Y6
 	TESTL   $0x00000002, BX
-	JZ      back20
-	VMULPD  (R8)(AX*8), Y3, Y6
-	VADDPD  Y7, Y6, Y6
+	JZ      back21
+	VMULPD  (R8)(AX*8), Y2, Y8
+	VADDPD  Y7, Y8, Y6
+
+back21:
 	VANDPS  Y5, Y6, Y8
-	VCMPPD  $0x05, Y0, Y8, Y8
+	VCMPPD  $0x05, Y3, Y8, Y8
 	VANDPS  Y6, Y8, Y8
+	TESTL   $0x00000002, BX
+	JZ      back30
 	VMOVUPS Y8, (R8)(AX*8)
 	TESTL   $0x00000004, BX
-	JNZ     option29
+	JNZ     option32
 
-back29:
-	VMOVAPS Y8, Y7
-
-back20:
-	VANDPS  Y5, Y7, Y6
-	VCMPPD  $0x05, Y0, Y6, Y6
-	VANDPS  Y7, Y6, Y6
-	VMULPD  Y4, Y6, Y6
-	VMOVUPS (DI)(AX*8), Y7
-	VSUBPD  Y6, Y7, Y7
-	VMOVUPS Y7, (DI)(AX*8)
+back32:
+back30:
+	VMULPD  Y4, Y8, Y8
+	VMOVUPS (DI)(AX*8), Y6
+	VSUBPD  Y8, Y6, Y6
+	VMOVUPS Y6, (DI)(AX*8)
 	VMOVUPS 32(SI)(AX*8), Y6
 	VANDPS  Y5, Y6, Y7
-	VCMPPD  $0x05, Y1, Y7, Y7
+	VCMPPD  $0x05, Y0, Y7, Y7
 	VANDPS  Y6, Y7, Y7
-	VMULPD  Y2, Y7, Y7
+	VMULPD  Y1, Y7, Y7
 	TESTL   $0x00000040, BX
-	JNZ     option54
+	JNZ     option56
 
-back54:
+back56:
 	TESTL $0x00000001, BX
-	JNZ   option59
+	JNZ   option61
 
-back59:
+back61:
+	VMOVAPS Y7, Y6
 	TESTL   $0x00000002, BX
-	JZ      back66
-	VMULPD  32(R8)(AX*8), Y3, Y6
-	VADDPD  Y7, Y6, Y6
+	JZ      back69
+	VMULPD  32(R8)(AX*8), Y2, Y8
+	VADDPD  Y7, Y8, Y6
+
+back69:
 	VANDPS  Y5, Y6, Y8
-	VCMPPD  $0x05, Y0, Y8, Y8
+	VCMPPD  $0x05, Y3, Y8, Y8
 	VANDPS  Y6, Y8, Y8
+	TESTL   $0x00000002, BX
+	JZ      back78
 	VMOVUPS Y8, 32(R8)(AX*8)
 	TESTL   $0x00000004, BX
-	JNZ     option75
+	JNZ     option80
 
-back75:
-	VMOVAPS Y8, Y7
+back80:
+back78:
+	VMULPD     Y4, Y8, Y8
+	VMOVUPS    32(DI)(AX*8), Y6
+	VSUBPD     Y8, Y6, Y6
+	VMOVUPS    Y6, 32(DI)(AX*8)
+	TESTL      $0x00000080, BX
+	JZ         back97
+	PREFETCHT0 2048(SI)(AX*8)
+	PREFETCHT0 2048(DI)(AX*8)
+	TESTL      $0x00000002, BX
+	JZ         back100
+	PREFETCHT0 2048(R8)(AX*8)
 
-back66:
-	VANDPS  Y5, Y7, Y6
-	VCMPPD  $0x05, Y0, Y6, Y6
-	VANDPS  Y7, Y6, Y6
-	VMULPD  Y4, Y6, Y6
-	VMOVUPS 32(DI)(AX*8), Y7
-	VSUBPD  Y6, Y7, Y7
-	VMOVUPS Y7, 32(DI)(AX*8)
-	TESTL   $0x00000080, BX
-	JNZ     option93
-
-back93:
+back100:
+back97:
 	ADDQ $0x08, AX
 	CMPQ AX, CX
 	JLT  steady
@@ -7550,36 +8012,32 @@ option13:
 	VADDPD       Y6, Y7, Y7
 	JMP          back13
 
-option29:
-	VMULPD Y3, Y8, Y6
-	VADDPD Y7, Y6, Y8
-	JMP    back29
+option32:
+	VMULPD Y2, Y8, Y6
+	VADDPD Y7, Y6, Y6
+	VANDPS Y5, Y6, Y7
+	VCMPPD $0x05, Y3, Y7, Y8
+	VANDPS Y6, Y8, Y8
+	JMP    back32
 
-option54:
+option56:
 	VXORPS  Y6, Y6, Y6
 	VMOVUPS Y6, 32(SI)(AX*8)
-	JMP     back54
+	JMP     back56
 
-option59:
+option61:
 	VBROADCASTSD 88(DX), Y6
 	VMULPD       32(DI)(AX*8), Y6, Y6
 	VADDPD       Y6, Y7, Y7
-	JMP          back59
+	JMP          back61
 
-option75:
-	VMULPD Y3, Y8, Y6
-	VADDPD Y7, Y6, Y8
-	JMP    back75
-
-option93:
-	PREFETCHT0 512(SI)(AX*8)
-	PREFETCHT0 512(DI)(AX*8)
-	TESTL      $0x00000002, BX
-	JZ         back97
-	PREFETCHT0 512(R8)(AX*8)
-
-back97:
-	JMP back93
+option80:
+	VMULPD Y2, Y8, Y6
+	VADDPD Y7, Y6, Y6
+	VANDPS Y5, Y6, Y7
+	VCMPPD $0x05, Y3, Y7, Y8
+	VANDPS Y6, Y8, Y8
+	JMP    back80
 
 // func convertAVX2Bfloat16ToFloat32(to unsafe.Pointer, lo int, hi int, from unsafe.Pointer)
 // Requires: AVX, AVX2

@@ -22,53 +22,59 @@ TEXT ·adamNEON(SB), 0, $352-28
 	VDUP R5, V0.S4
 	MOVD $0x78dde6e4, R5
 	VDUP R5, V1.S4
+	MOVD $0x1, R5
+	VDUP R5, V2.S4
+	MOVD $0x7fff, R5
+	VDUP R5, V3.S4
 	ADD $16, R3, R5
-	VLD1R (R5), [V2.S4] // GradFloorM
+	VLD1R (R5), [V4.S4] // GradFloorM
 	ADD $20, R3, R5
-	VLD1R (R5), [V3.S4] // OneMinusBeta1
+	VLD1R (R5), [V5.S4] // OneMinusBeta1
 	ADD $24, R3, R5
-	VLD1R (R5), [V4.S4] // GradFloorV
+	VLD1R (R5), [V6.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V5.S4] // OneMinusBeta2
+	VLD1R (R5), [V7.S4] // OneMinusBeta2
 	ADD $32, R3, R5
-	VLD1R (R5), [V6.S4] // Beta1
+	VLD1R (R5), [V8.S4] // Beta1
 	ADD $36, R3, R5
-	VLD1R (R5), [V7.S4] // MFloor
+	VLD1R (R5), [V9.S4] // MFloor
 	ADD $40, R3, R5
-	VLD1R (R5), [V8.S4] // Beta2
+	VLD1R (R5), [V10.S4] // Beta2
 	ADD $44, R3, R5
-	VLD1R (R5), [V9.S4] // VFloor
+	VLD1R (R5), [V11.S4] // VFloor
+	MOVD $0xffff, R5
+	VDUP R5, V12.S4
 	ADD $48, R3, R5
-	VLD1R (R5), [V10.S4] // Eps
+	VLD1R (R5), [V13.S4] // Eps
+	MOVD $0xffff0000, R5
+	VDUP R5, V14.S4
 	ADD $56, R3, R5
-	VLD1R (R5), [V11.S4] // Decay
+	VLD1R (R5), [V15.S4] // Decay
 	ADD $52, R3, R5
-	VLD1R (R5), [V12.S4] // StepSize
-	MOVD $0x9e37, R5
-	VDUP R5, V13.S4
+	VLD1R (R5), [V16.S4] // StepSize
 	TSTW $2, R4
 	CSEL NE, R11, R10, R13
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V14.S[0]
+	VMOV R6, V17.S[0]
 	ADDW R5, R6
-	VMOV R6, V14.S[1]
+	VMOV R6, V17.S[1]
 	ADDW R5, R6
-	VMOV R6, V14.S[2]
+	VMOV R6, V17.S[2]
 	ADDW R5, R6
-	VMOV R6, V14.S[3]
+	VMOV R6, V17.S[3]
 	ADDW R5, R6
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V15.S[0]
+	VMOV R6, V18.S[0]
 	ADDW R5, R6
-	VMOV R6, V15.S[1]
+	VMOV R6, V18.S[1]
 	ADDW R5, R6
-	VMOV R6, V15.S[2]
+	VMOV R6, V18.S[2]
 	ADDW R5, R6
-	VMOV R6, V15.S[3]
+	VMOV R6, V18.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
@@ -78,49 +84,61 @@ fill:
 	TBNZ $16, R4, option8
 	TBNZ $8, R4, option12
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
 
 done8:
 	TBNZ $6, R4, option18
 
 back18:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
 	TBNZ $0, R4, option34
 
 back34:
-	WORD $0x6eb1e452 // fcmgt v18.4s, v2.4s, v17.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
-	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
-	WORD $0x6eb1e490 // fcmgt v16.4s, v4.4s, v17.4s
-	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
-	WORD $0x6e25de11 // fmul v17.4s, v16.4s, v5.4s
-	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	TBNZ $19, R4, option101
-	TBNZ $20, R4, option140
-	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F16
-	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
-	WORD $0x6eb2e4f2 // fcmgt v18.4s, v7.4s, v18.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
-	ADD R1<<2, R9, R5
-	FMOVQ F18, 0(R5)
-	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F16
-	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F17, 0(R5)
-	TBNZ $1, R4, option188
+	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6e25deb5 // fmul v21.4s, v21.4s, v5.4s
+	WORD $0x6eb4e4d3 // fcmgt v19.4s, v6.4s, v20.4s
+	WORD $0x4e731e93 // bic v19.16b, v20.16b, v19.16b
+	WORD $0x6e27de74 // fmul v20.4s, v19.4s, v7.4s
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	TBNZ $10, R4, option101
+	TBNZ $20, R4, option129
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e28de73 // fmul v19.4s, v19.4s, v8.4s
+	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
+	WORD $0x6eb5e535 // fcmgt v21.4s, v9.4s, v21.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	VUSHR $16, V17.S4, V19.S4
+	WORD $0x4e35e6b6 // fcmeq v22.4s, v21.4s, v21.4s
+	WORD $0x4e361e76 // and v22.16b, v19.16b, v22.16b
+	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x6eb3e574 // fcmgt v20.4s, v11.4s, v19.4s
+	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
+	WORD $0x4e2c1e33 // and v19.16b, v17.16b, v12.16b
+	WORD $0x4e34e695 // fcmeq v21.4s, v20.4s, v20.4s
+	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
+	WORD $0x4eb486b5 // add v21.4s, v21.4s, v20.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
+	TBNZ $1, R4, option184
 
-back188:
+back184:
 
 done101:
-	WORD $0x4ea185ce // add v14.4s, v14.4s, v1.4s
+	WORD $0x4ea18631 // add v17.4s, v17.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -129,115 +147,147 @@ done101:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $19, R4, option204
+	TBNZ $10, R4, option204
 	TBNZ $20, R4, option208
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F17
+	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 
 done204:
-	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
-	WORD $0x4e2ad631 // fadd v17.4s, v17.4s, v10.4s
-	TBNZ $19, R4, option218
+	WORD $0x6ea1fa94 // fsqrt v20.4s, v20.4s
+	WORD $0x4e2dd694 // fadd v20.4s, v20.4s, v13.4s
+	TBNZ $10, R4, option218
 	TBNZ $20, R4, option222
-	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F18
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 
 done218:
-	WORD $0x6e31fe50 // fdiv v16.4s, v18.4s, v17.4s
-	TBNZ $19, R4, option231
+	WORD $0x6e34feb3 // fdiv v19.4s, v21.4s, v20.4s
+	TBNZ $10, R4, option231
 	TBNZ $20, R4, option235
-	ADD R1<<2, R13, R5
-	FMOVQ 16(R5), F18
+	ADD R1<<1, R13, R5
+	FMOVD 8(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 
 done231:
-	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
+	WORD $0x6ea1fab4 // fsqrt v20.4s, v21.4s
 
 steady:
-	TBNZ $15, R4, option243
-	TBNZ $17, R4, option274
+	TBNZ $17, R4, option243
+	TBNZ $18, R4, option259
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6e2bde52 // fmul v18.4s, v18.4s, v11.4s
-	WORD $0x6e2cde13 // fmul v19.4s, v16.4s, v12.4s
-	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
-	VUSHR $16, V15.S4, V19.S4
-	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
-	WORD $0x4e6d9e73 // mul v19.8h, v19.8h, v13.8h
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F22
+	VUSHR $16, V22.S4, V23.S4
+	WORD $0x4e221ef7 // and v23.16b, v23.16b, v2.16b
+	WORD $0x4ea386f7 // add v23.4s, v23.4s, v3.4s
+	WORD $0x4e36e6d8 // fcmeq v24.4s, v22.4s, v22.4s
+	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
+	WORD $0x4eb68718 // add v24.4s, v24.4s, v22.4s
+	WORD $0x4e2e1f18 // and v24.16b, v24.16b, v14.16b
+	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
+	WORD $0x6eb58f18 // cmeq v24.4s, v24.4s, v21.4s
+	WORD $0x4e381ed8 // and v24.16b, v22.16b, v24.16b
+	WORD $0x6e351f18 // eor v24.16b, v24.16b, v21.16b
+	WORD $0x6e2fdf18 // fmul v24.4s, v24.4s, v15.4s
+	WORD $0x6e30de75 // fmul v21.4s, v19.4s, v16.4s
+	WORD $0x4eb5d718 // fsub v24.4s, v24.4s, v21.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F24, 0(R5)
+	VUSHR $16, V24.S4, V21.S4
+	WORD $0x4e221eb5 // and v21.16b, v21.16b, v2.16b
+	WORD $0x4ea386b5 // add v21.4s, v21.4s, v3.4s
+	WORD $0x4e38e716 // fcmeq v22.4s, v24.4s, v24.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
 
 done243:
-	WORD $0x4e2ad632 // fadd v18.4s, v17.4s, v10.4s
-	TBNZ $19, R4, option307
+	WORD $0x4e2dd695 // fadd v21.4s, v20.4s, v13.4s
+	TBNZ $10, R4, option307
 	TBNZ $20, R4, option311
-	ADD R1<<2, R9, R5
-	FMOVQ 16(R5), F19
+	ADD R1<<1, R9, R5
+	FMOVD 8(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
 
 done307:
-	WORD $0x6e32fe70 // fdiv v16.4s, v19.4s, v18.4s
-	TBNZ $19, R4, option319
+	WORD $0x6e35fed3 // fdiv v19.4s, v22.4s, v21.4s
+	TBNZ $10, R4, option319
 	TBNZ $20, R4, option323
-	ADD R1<<2, R13, R5
-	FMOVQ 32(R5), F18
+	ADD R1<<1, R13, R5
+	FMOVD 16(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 
 done319:
-	WORD $0x6ea1fa51 // fsqrt v17.4s, v18.4s
-	TBNZ $19, R4, option330
+	WORD $0x6ea1fab4 // fsqrt v20.4s, v21.4s
+	TBNZ $10, R4, option330
 	TBNZ $20, R4, option333
 
 done330:
-	WORD $0x4ea185ef // add v15.4s, v15.4s, v1.4s
+	WORD $0x4ea18652 // add v18.4s, v18.4s, v1.4s
 	TBNZ $16, R4, option390
 	TBNZ $8, R4, option394
 	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 
 done390:
 	TBNZ $6, R4, option400
 
 back400:
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
 	TBNZ $0, R4, option416
 
 back416:
-	WORD $0x6eb3e454 // fcmgt v20.4s, v2.4s, v19.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
-	WORD $0x6eb3e492 // fcmgt v18.4s, v4.4s, v19.4s
-	WORD $0x4e721e72 // bic v18.16b, v19.16b, v18.16b
-	WORD $0x6e25de53 // fmul v19.4s, v18.4s, v5.4s
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	TBNZ $19, R4, option483
-	TBNZ $20, R4, option522
-	ADD R1<<2, R9, R5
-	FMOVQ 128(R5), F18
-	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
-	WORD $0x6eb4e4f4 // fcmgt v20.4s, v7.4s, v20.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	ADD R1<<2, R9, R5
-	FMOVQ F20, 128(R5)
-	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F18
-	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
-	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
-	WORD $0x6eb2e533 // fcmgt v19.4s, v9.4s, v18.4s
-	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
-	ADD R1<<2, R10, R5
-	FMOVQ F19, 128(R5)
-	TBNZ $1, R4, option570
+	WORD $0x6eb6e497 // fcmgt v23.4s, v4.4s, v22.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	WORD $0x6e25def7 // fmul v23.4s, v23.4s, v5.4s
+	WORD $0x6eb6e4d5 // fcmgt v21.4s, v6.4s, v22.4s
+	WORD $0x4e751ed5 // bic v21.16b, v22.16b, v21.16b
+	WORD $0x6e27deb6 // fmul v22.4s, v21.4s, v7.4s
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	TBNZ $10, R4, option483
+	TBNZ $20, R4, option511
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
+	WORD $0x4e37d6b5 // fadd v21.4s, v21.4s, v23.4s
+	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
+	WORD $0x6eb7e537 // fcmgt v23.4s, v9.4s, v23.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	VUSHR $16, V17.S4, V21.S4
+	WORD $0x4e37e6f8 // fcmeq v24.4s, v23.4s, v23.4s
+	WORD $0x4e381eb8 // and v24.16b, v21.16b, v24.16b
+	WORD $0x4eb78718 // add v24.4s, v24.4s, v23.4s
+	ADD R1<<1, R9, R5
+	WORD $0x0f108718 // shrn v24.4h, v24.4s, #16
+	FMOVD F24, 64(R5)
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0x6eb5e576 // fcmgt v22.4s, v11.4s, v21.4s
+	WORD $0x4e761eb6 // bic v22.16b, v21.16b, v22.16b
+	WORD $0x4e2c1e35 // and v21.16b, v17.16b, v12.16b
+	WORD $0x4e36e6d7 // fcmeq v23.4s, v22.4s, v22.4s
+	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
+	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 64(R5)
+	TBNZ $1, R4, option566
 
-back570:
+back566:
 
 done483:
-	WORD $0x4ea185ce // add v14.4s, v14.4s, v1.4s
+	WORD $0x4ea18631 // add v17.4s, v17.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -246,45 +296,62 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $19, R4, option587
+	TBNZ $10, R4, option587
 	TBNZ $20, R4, option591
-	ADD R1<<2, R13, R5
-	FMOVQ 0(R5), F18
+	ADD R1<<1, R13, R5
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
 
 done587:
-	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
-	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
-	TBNZ $19, R4, option601
+	WORD $0x6ea1fab5 // fsqrt v21.4s, v21.4s
+	WORD $0x4e2dd6b5 // fadd v21.4s, v21.4s, v13.4s
+	TBNZ $10, R4, option601
 	TBNZ $20, R4, option605
-	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F19
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
 
 done601:
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	TBNZ $15, R4, option612
-	TBNZ $17, R4, option643
+	WORD $0x6e35fed6 // fdiv v22.4s, v22.4s, v21.4s
+	TBNZ $17, R4, option612
+	TBNZ $18, R4, option628
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6e2bde52 // fmul v18.4s, v18.4s, v11.4s
-	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
-	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
-	VUSHR $16, V15.S4, V19.S4
-	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
-	WORD $0x4e6d9e73 // mul v19.8h, v19.8h, v13.8h
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F23
+	VUSHR $16, V23.S4, V24.S4
+	WORD $0x4e221f18 // and v24.16b, v24.16b, v2.16b
+	WORD $0x4ea38718 // add v24.4s, v24.4s, v3.4s
+	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
+	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
+	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
+	WORD $0x4e2e1f39 // and v25.16b, v25.16b, v14.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x6eb58f39 // cmeq v25.4s, v25.4s, v21.4s
+	WORD $0x4e391ef9 // and v25.16b, v23.16b, v25.16b
+	WORD $0x6e351f39 // eor v25.16b, v25.16b, v21.16b
+	WORD $0x6e2fdf39 // fmul v25.4s, v25.4s, v15.4s
+	WORD $0x6e30ded6 // fmul v22.4s, v22.4s, v16.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F25, 0(R5)
+	VUSHR $16, V25.S4, V21.S4
+	WORD $0x4e221eb5 // and v21.16b, v21.16b, v2.16b
+	WORD $0x4ea386b5 // add v21.4s, v21.4s, v3.4s
+	WORD $0x4e39e736 // fcmeq v22.4s, v25.4s, v25.4s
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4eb986d6 // add v22.4s, v22.4s, v25.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
+	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
+	FMOVD F22, 0(R5)
 
 done612:
-	TBNZ $19, R4, option673
+	TBNZ $10, R4, option673
 	TBNZ $20, R4, option676
 
 done673:
-	WORD $0x4ea185ef // add v15.4s, v15.4s, v1.4s
+	WORD $0x4ea18652 // add v18.4s, v18.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -292,272 +359,249 @@ done673:
 
 option8:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 0(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
 	B done8
 
 option12:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F16
+	FMOVQ 0(R5), F19
 	B done8
 
 option18:
 	TBNZ $16, R4, option20
 	TBNZ $8, R4, option24
 	ADD R1<<1, R7, R5
-	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
-	FMOVD F17, 0(R5)
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	FMOVD F20, 0(R5)
 
 done20:
 	B back18
 
 option34:
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V19.S4] // GradFloor
-	WORD $0x6eb2e672 // fcmgt v18.4s, v19.4s, v18.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	VLD1R (R5), [V22.S4] // GradFloor
+	WORD $0x6eb5e6d5 // fcmgt v21.4s, v22.4s, v21.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V19.S4] // GradScale
-	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	TBNZ $15, R4, option43
-	TBNZ $17, R4, option62
+	VLD1R (R5), [V22.S4] // GradScale
+	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	TBNZ $17, R4, option43
+	TBNZ $18, R4, option54
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	FMOVD 0(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F24
+	VUSHR $16, V24.S4, V25.S4
+	WORD $0x4e221f39 // and v25.16b, v25.16b, v2.16b
+	WORD $0x4ea38739 // add v25.4s, v25.4s, v3.4s
+	WORD $0x4e38e71a // fcmeq v26.4s, v24.4s, v24.4s
+	WORD $0x4e3a1f3a // and v26.16b, v25.16b, v26.16b
+	WORD $0x4eb8875a // add v26.4s, v26.4s, v24.4s
+	WORD $0x4e2e1f5a // and v26.16b, v26.16b, v14.16b
+	WORD $0x6e371f18 // eor v24.16b, v24.16b, v23.16b
+	WORD $0x6eb78f5a // cmeq v26.4s, v26.4s, v23.4s
+	WORD $0x4e3a1f1a // and v26.16b, v24.16b, v26.16b
+	WORD $0x6e371f5a // eor v26.16b, v26.16b, v23.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V21.S4] // L2
-	WORD $0x6e35de93 // fmul v19.4s, v20.4s, v21.4s
+	VLD1R (R5), [V23.S4] // L2
+	WORD $0x6e37df56 // fmul v22.4s, v26.4s, v23.4s
 
 done43:
-	WORD $0x4e33d650 // fadd v16.4s, v18.4s, v19.4s
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4e36d6b3 // fadd v19.4s, v21.4s, v22.4s
+	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
 	TBNZ $2, R4, option80
 
 back80:
 	B back34
 
 option101:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
-	WORD $0x4e201e13 // and v19.16b, v16.16b, v0.16b
-	WORD $0x6eb3e4f3 // fcmgt v19.4s, v7.4s, v19.4s
-	WORD $0x4e731e13 // bic v19.16b, v16.16b, v19.16b
-	VUSHR $16, V14.S4, V16.S4
-	WORD $0x4e33e674 // fcmeq v20.4s, v19.4s, v19.4s
-	WORD $0x4e341e14 // and v20.16b, v16.16b, v20.16b
-	WORD $0x4eb38694 // add v20.4s, v20.4s, v19.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x6eb0e533 // fcmgt v19.4s, v9.4s, v16.4s
-	WORD $0x4e731e13 // bic v19.16b, v16.16b, v19.16b
-	MOVD $0xffff, R5
-	VDUP R5, V16.S4
-	WORD $0x4e301dd4 // and v20.16b, v14.16b, v16.16b
-	WORD $0x4e33e670 // fcmeq v16.4s, v19.4s, v19.4s
-	WORD $0x4e301e90 // and v16.16b, v20.16b, v16.16b
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
-	FMOVD F16, 0(R5)
-	TBNZ $1, R4, option126
-
-back126:
-	B done101
-
-option140:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	VSHL $5, V16.S4, V19.S4
-	MOVD $0x3fe00000, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	MOVD $0x40000000, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
-	VUSHR $1, V19.S4, V20.S4
-	MOVD $0x3f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e94 // and v20.16b, v20.16b, v21.16b
-	MOVD $0x15000000, R5
-	VDUP R5, V21.S4
-	MOVD $0x95800000, R5
-	VDUP R5, V22.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	WORD $0x4e36d673 // fadd v19.4s, v19.4s, v22.4s
-	VUSHR $4, V16.S4, V21.S4
-	MOVD $0x7e00000, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
-	WORD $0x4eb486b5 // add v21.4s, v21.4s, v20.4s
-	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
-	MOVD $0x80000000, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
-	WORD $0x4eb01eb5 // orr v21.16b, v21.16b, v16.16b
-	WORD $0x6e26deb5 // fmul v21.4s, v21.4s, v6.4s
-	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
-	ADD $0, R1, R5
-	AND $31, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F21, 0(R5)
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F19
 	WORD $0x6e28de73 // fmul v19.4s, v19.4s, v8.4s
-	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	WORD $0x4e201e76 // and v22.16b, v19.16b, v0.16b
+	WORD $0x6eb6e536 // fcmgt v22.4s, v9.4s, v22.4s
+	WORD $0x4e761e76 // bic v22.16b, v19.16b, v22.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F22, 0(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F19
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x6eb3e576 // fcmgt v22.4s, v11.4s, v19.4s
+	WORD $0x4e761e76 // bic v22.16b, v19.16b, v22.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F22, 0(R5)
+	TBNZ $1, R4, option119
+
+back119:
+	B done101
+
+option129:
+	ADD R1<<1, R9, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	VSHL $5, V19.S4, V22.S4
+	MOVD $0x3fe00000, R5
+	VDUP R5, V23.S4
+	WORD $0x4e371ed6 // and v22.16b, v22.16b, v23.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V23.S4
+	WORD $0x4eb71ed6 // orr v22.16b, v22.16b, v23.16b
+	VUSHR $1, V22.S4, V23.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V24.S4
+	WORD $0x4e381ef7 // and v23.16b, v23.16b, v24.16b
+	MOVD $0x15000000, R5
+	VDUP R5, V24.S4
+	MOVD $0x95800000, R5
+	VDUP R5, V25.S4
+	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
+	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
+	VUSHR $4, V19.S4, V24.S4
+	MOVD $0x7e00000, R5
+	VDUP R5, V25.S4
+	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
+	WORD $0x4eb78718 // add v24.4s, v24.4s, v23.4s
+	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
+	MOVD $0x80000000, R5
+	VDUP R5, V23.S4
+	WORD $0x4e371e73 // and v19.16b, v19.16b, v23.16b
+	WORD $0x4eb31f18 // orr v24.16b, v24.16b, v19.16b
+	WORD $0x6e28df18 // fmul v24.4s, v24.4s, v8.4s
+	WORD $0x4e35d718 // fadd v24.4s, v24.4s, v21.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F19, 144(R5)
+	FMOVQ F24, 0(R5)
+	WORD $0x6e2aded6 // fmul v22.4s, v22.4s, v10.4s
+	WORD $0x4e34d6d6 // fadd v22.4s, v22.4s, v20.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F22, 144(R5)
 	B done101
 
-option188:
-	ADD R1<<2, R11, R5
-	FMOVQ 0(R5), F16
-	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
-	WORD $0x6eb1e650 // fcmgt v16.4s, v18.4s, v17.4s
-	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F16, 0(R5)
-	B back188
+option184:
+	ADD R1<<1, R11, R5
+	FMOVD 0(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x6eb3e575 // fcmgt v21.4s, v11.4s, v19.4s
+	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	WORD $0x6eb4e6b3 // fcmgt v19.4s, v21.4s, v20.4s
+	WORD $0x6e741eb3 // bsl v19.16b, v21.16b, v20.16b
+	WORD $0x4e2c1e34 // and v20.16b, v17.16b, v12.16b
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
+	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
+	FMOVD F21, 0(R5)
+	B back184
 
 option204:
-	ADD R1<<1, R13, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F20
 	B done204
 
 option208:
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F17
+	FMOVQ 144(R5), F20
 	B done204
 
 option218:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F21
 	B done218
 
 option222:
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F18
+	FMOVQ 0(R5), F21
 	B done218
 
 option231:
-	ADD R1<<1, R13, R5
-	FMOVD 8(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 16(R5), F21
 	B done231
 
 option235:
 	ADD $4, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
+	FMOVQ 144(R5), F21
 	B done231
 
 option243:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 0(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F19
-	VUSHR $16, V19.S4, V20.S4
-	MOVD $0x1, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351e94 // and v20.16b, v20.16b, v21.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V21.S4
-	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	MOVD $0xffff0000, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341eb5 // and v21.16b, v21.16b, v20.16b
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
-	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
-	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
-	WORD $0x6e2bdeb5 // fmul v21.4s, v21.4s, v11.4s
-	WORD $0x6e2cde12 // fmul v18.4s, v16.4s, v12.4s
-	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	FMOVQ 0(R5), F22
+	WORD $0x0e216ad7 // fcvtn v23.4h, v22.4s
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
+	WORD $0x6eb58ef7 // cmeq v23.4s, v23.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x6e2fdef7 // fmul v23.4s, v23.4s, v15.4s
+	WORD $0x6e30de75 // fmul v21.4s, v19.4s, v16.4s
+	WORD $0x4eb5d6f7 // fsub v23.4s, v23.4s, v21.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F21, 0(R5)
-	VUSHR $16, V21.S4, V18.S4
-	MOVD $0x1, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V19.S4
-	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
-	WORD $0x4e35e6b3 // fcmeq v19.4s, v21.4s, v21.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
+	FMOVQ F23, 0(R5)
 	ADD R1<<1, R8, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
+	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
+	FMOVD F23, 0(R5)
 	B done243
 
-option274:
+option259:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F19
-	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	WORD $0x6e2bde94 // fmul v20.4s, v20.4s, v11.4s
-	WORD $0x6e2cde12 // fmul v18.4s, v16.4s, v12.4s
-	WORD $0x4eb2d694 // fsub v20.4s, v20.4s, v18.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F20, 0(R5)
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e2fdeb5 // fmul v21.4s, v21.4s, v15.4s
+	WORD $0x6e30de76 // fmul v22.4s, v19.4s, v16.4s
+	WORD $0x4eb6d6b5 // fsub v21.4s, v21.4s, v22.4s
+	VUSHR $16, V18.S4, V22.S4
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	MOVD $0x9e37, R5
+	VDUP R5, V23.S4
+	WORD $0x4e779ed6 // mul v22.8h, v22.8h, v23.8h
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
-	FMOVD F20, 0(R5)
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 0(R5)
 	B done243
 
 option307:
-	ADD R1<<1, R9, R5
-	FMOVD 8(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	ADD R1<<2, R9, R5
+	FMOVQ 16(R5), F22
 	B done307
 
 option311:
 	ADD $4, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F19
+	FMOVQ 0(R5), F22
 	B done307
 
 option319:
-	ADD R1<<1, R13, R5
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 32(R5), F21
 	B done319
 
 option323:
 	ADD $8, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
+	FMOVQ 144(R5), F21
 	B done319
 
 option330:
@@ -567,319 +611,299 @@ option333:
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
+	FMOVQ 144(R5), F21
 	MOVD $0x6a000000, R5
-	VDUP R5, V19.S4
-	MOVD $0x40000000, R5
-	VDUP R5, V20.S4
-	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	ADD $0, R1, R5
-	AND $31, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F19
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	VUSHR $11, V15.S4, V20.S4
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	MOVD $0x7f600000, R5
-	VDUP R5, V18.S4
-	ADD $0, R1, R5
-	AND $31, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
-	MOVD $0x6a000000, R5
-	VDUP R5, V21.S4
-	MOVD $0x40000000, R5
 	VDUP R5, V22.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb5e655 // fcmgt v21.4s, v18.4s, v21.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x4eb51eb3 // orr v19.16b, v21.16b, v21.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb2e6b6 // fcmgt v22.4s, v21.4s, v18.4s
-	WORD $0x6e751e56 // bsl v22.16b, v18.16b, v21.16b
-	VUSHR $11, V15.S4, V18.S4
-	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
+	MOVD $0x40000000, R5
+	VDUP R5, V23.S4
+	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	WORD $0x4e37d6b5 // fadd v21.4s, v21.4s, v23.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
-	WORD $0x6eb2e6d4 // fcmgt v20.4s, v22.4s, v18.4s
-	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
+	FMOVQ 0(R5), F22
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	VUSHR $11, V18.S4, V23.S4
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F21
+	MOVD $0x6a000000, R5
+	VDUP R5, V24.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V25.S4
+	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V24.S4
+	WORD $0x6eb8e6b8 // fcmgt v24.4s, v21.4s, v24.4s
+	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
+	WORD $0x4eb81f16 // orr v22.16b, v24.16b, v24.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V24.S4
+	WORD $0x6eb5e719 // fcmgt v25.4s, v24.4s, v21.4s
+	WORD $0x6e781eb9 // bsl v25.16b, v21.16b, v24.16b
+	VUSHR $11, V18.S4, V21.S4
+	WORD $0x4eb58739 // add v25.4s, v25.4s, v21.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F21
+	WORD $0x6eb5e737 // fcmgt v23.4s, v25.4s, v21.4s
+	WORD $0x6e751f37 // bsl v23.16b, v25.16b, v21.16b
 
 back346:
-	VUSHR $1, V20.S4, V18.S4
+	VUSHR $1, V23.S4, V21.S4
 	MOVD $0x5f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
+	VDUP R5, V24.S4
+	WORD $0x4e751f15 // bic v21.16b, v24.16b, v21.16b
 	MOVD $0x40000000, R5
-	VDUP R5, V21.S4
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	VDUP R5, V24.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	MOVD $0x1fffff, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321df5 // and v21.16b, v15.16b, v18.16b
-	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
+	VDUP R5, V21.S4
+	WORD $0x4e351e58 // and v24.16b, v18.16b, v21.16b
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	MOVD $0x47e00000, R5
-	VDUP R5, V18.S4
-	WORD $0x4eb26e73 // smin v19.4s, v19.4s, v18.4s
-	VSHL $4, V19.S4, V19.S4
+	VDUP R5, V21.S4
+	WORD $0x4eb56ed6 // smin v22.4s, v22.4s, v21.4s
+	VSHL $4, V22.S4, V22.S4
 	MOVD $0x40200000, R5
-	VDUP R5, V18.S4
-	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	VDUP R5, V21.S4
+	WORD $0x6eb7e6b8 // fcmgt v24.4s, v21.4s, v23.4s
+	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F18
+	FMOVQ 0(R5), F21
 	MOVD $0x80000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
-	VUSHR $5, V20.S4, V20.S4
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
+	VUSHR $5, V23.S4, V23.S4
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
 	MOVD $0x1ff0000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	VDUP R5, V22.S4
+	WORD $0x4e361ef7 // and v23.16b, v23.16b, v22.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 0(R5)
 	B done330
 
 option390:
 	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 64(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
 	B done390
 
 option394:
 	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F18
+	FMOVQ 128(R5), F21
 	B done390
 
 option400:
 	TBNZ $16, R4, option402
 	TBNZ $8, R4, option406
 	ADD R1<<1, R7, R5
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVD F19, 64(R5)
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	FMOVD F22, 64(R5)
 
 done402:
 	B back400
 
 option416:
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	WORD $0x4e201eb7 // and v23.16b, v21.16b, v0.16b
 	ADD $0, R3, R5
-	VLD1R (R5), [V21.S4] // GradFloor
-	WORD $0x6eb4e6b4 // fcmgt v20.4s, v21.4s, v20.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	VLD1R (R5), [V24.S4] // GradFloor
+	WORD $0x6eb7e717 // fcmgt v23.4s, v24.4s, v23.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
 	ADD $4, R3, R5
-	VLD1R (R5), [V21.S4] // GradScale
-	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
-	TBNZ $15, R4, option425
-	TBNZ $17, R4, option444
+	VLD1R (R5), [V24.S4] // GradScale
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	TBNZ $17, R4, option425
+	TBNZ $18, R4, option436
 	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	FMOVD 64(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F26
+	VUSHR $16, V26.S4, V27.S4
+	WORD $0x4e221f7b // and v27.16b, v27.16b, v2.16b
+	WORD $0x4ea3877b // add v27.4s, v27.4s, v3.4s
+	WORD $0x4e3ae75c // fcmeq v28.4s, v26.4s, v26.4s
+	WORD $0x4e3c1f7c // and v28.16b, v27.16b, v28.16b
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	WORD $0x4e2e1f9c // and v28.16b, v28.16b, v14.16b
+	WORD $0x6e391f5a // eor v26.16b, v26.16b, v25.16b
+	WORD $0x6eb98f9c // cmeq v28.4s, v28.4s, v25.4s
+	WORD $0x4e3c1f5c // and v28.16b, v26.16b, v28.16b
+	WORD $0x6e391f9c // eor v28.16b, v28.16b, v25.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V23.S4] // L2
-	WORD $0x6e37ded5 // fmul v21.4s, v22.4s, v23.4s
+	VLD1R (R5), [V25.S4] // L2
+	WORD $0x6e39df98 // fmul v24.4s, v28.4s, v25.4s
 
 done425:
-	WORD $0x4e35d692 // fadd v18.4s, v20.4s, v21.4s
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4e38d6f5 // fadd v21.4s, v23.4s, v24.4s
+	WORD $0x4e201eb6 // and v22.16b, v21.16b, v0.16b
 	TBNZ $2, R4, option462
 
 back462:
 	B back416
 
 option483:
-	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	WORD $0x4e201e55 // and v21.16b, v18.16b, v0.16b
-	WORD $0x6eb5e4f5 // fcmgt v21.4s, v7.4s, v21.4s
-	WORD $0x4e751e55 // bic v21.16b, v18.16b, v21.16b
-	VUSHR $16, V14.S4, V18.S4
-	WORD $0x4e35e6b6 // fcmeq v22.4s, v21.4s, v21.4s
-	WORD $0x4e361e56 // and v22.16b, v18.16b, v22.16b
-	WORD $0x4eb586d6 // add v22.4s, v22.4s, v21.4s
-	ADD R1<<1, R9, R5
-	WORD $0x0f1086d6 // shrn v22.4h, v22.4s, #16
-	FMOVD F22, 64(R5)
-	ADD R1<<1, R10, R5
-	FMOVD 64(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
-	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
-	WORD $0x6eb2e535 // fcmgt v21.4s, v9.4s, v18.4s
-	WORD $0x4e751e55 // bic v21.16b, v18.16b, v21.16b
-	MOVD $0xffff, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321dd6 // and v22.16b, v14.16b, v18.16b
-	WORD $0x4e35e6b2 // fcmeq v18.4s, v21.4s, v21.4s
-	WORD $0x4e321ed2 // and v18.16b, v22.16b, v18.16b
-	WORD $0x4eb58652 // add v18.4s, v18.4s, v21.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 64(R5)
-	TBNZ $1, R4, option508
-
-back508:
-	B done483
-
-option522:
-	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	VSHL $5, V18.S4, V21.S4
-	MOVD $0x3fe00000, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
-	MOVD $0x40000000, R5
-	VDUP R5, V22.S4
-	WORD $0x4eb61eb5 // orr v21.16b, v21.16b, v22.16b
-	VUSHR $1, V21.S4, V22.S4
-	MOVD $0x3f800000, R5
-	VDUP R5, V23.S4
-	WORD $0x4e371ed6 // and v22.16b, v22.16b, v23.16b
-	MOVD $0x15000000, R5
-	VDUP R5, V23.S4
-	MOVD $0x95800000, R5
-	VDUP R5, V24.S4
-	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	VUSHR $4, V18.S4, V23.S4
-	MOVD $0x7e00000, R5
-	VDUP R5, V24.S4
-	WORD $0x4e381ef7 // and v23.16b, v23.16b, v24.16b
-	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
-	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
-	MOVD $0x80000000, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361e52 // and v18.16b, v18.16b, v22.16b
-	WORD $0x4eb21ef7 // orr v23.16b, v23.16b, v18.16b
-	WORD $0x6e26def7 // fmul v23.4s, v23.4s, v6.4s
-	WORD $0x4e34d6f7 // fadd v23.4s, v23.4s, v20.4s
-	ADD $32, R1, R5
-	AND $31, R5
-	ADD R5<<2, R14, R5
-	FMOVQ F23, 0(R5)
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F21
 	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
-	WORD $0x4e33d6b5 // fadd v21.4s, v21.4s, v19.4s
+	WORD $0x4e37d6b5 // fadd v21.4s, v21.4s, v23.4s
+	WORD $0x4e201eb8 // and v24.16b, v21.16b, v0.16b
+	WORD $0x6eb8e538 // fcmgt v24.4s, v9.4s, v24.4s
+	WORD $0x4e781eb8 // bic v24.16b, v21.16b, v24.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F24, 128(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F21
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0x6eb5e578 // fcmgt v24.4s, v11.4s, v21.4s
+	WORD $0x4e781eb8 // bic v24.16b, v21.16b, v24.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F24, 128(R5)
+	TBNZ $1, R4, option501
+
+back501:
+	B done483
+
+option511:
+	ADD R1<<1, R9, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	VSHL $5, V21.S4, V24.S4
+	MOVD $0x3fe00000, R5
+	VDUP R5, V25.S4
+	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
+	MOVD $0x40000000, R5
+	VDUP R5, V25.S4
+	WORD $0x4eb91f18 // orr v24.16b, v24.16b, v25.16b
+	VUSHR $1, V24.S4, V25.S4
+	MOVD $0x3f800000, R5
+	VDUP R5, V26.S4
+	WORD $0x4e3a1f39 // and v25.16b, v25.16b, v26.16b
+	MOVD $0x15000000, R5
+	VDUP R5, V26.S4
+	MOVD $0x95800000, R5
+	VDUP R5, V27.S4
+	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	VUSHR $4, V21.S4, V26.S4
+	MOVD $0x7e00000, R5
+	VDUP R5, V27.S4
+	WORD $0x4e3b1f5a // and v26.16b, v26.16b, v27.16b
+	WORD $0x4eb9875a // add v26.4s, v26.4s, v25.4s
+	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
+	MOVD $0x80000000, R5
+	VDUP R5, V25.S4
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	WORD $0x4eb51f5a // orr v26.16b, v26.16b, v21.16b
+	WORD $0x6e28df5a // fmul v26.4s, v26.4s, v8.4s
+	WORD $0x4e37d75a // fadd v26.4s, v26.4s, v23.4s
 	ADD $32, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ F21, 144(R5)
+	FMOVQ F26, 0(R5)
+	WORD $0x6e2adf18 // fmul v24.4s, v24.4s, v10.4s
+	WORD $0x4e36d718 // fadd v24.4s, v24.4s, v22.4s
+	ADD $32, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ F24, 144(R5)
 	B done483
 
-option570:
-	ADD R1<<2, R11, R5
-	FMOVQ 128(R5), F18
-	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
-	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
-	WORD $0x6eb3e692 // fcmgt v18.4s, v20.4s, v19.4s
-	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
-	ADD R1<<2, R11, R5
-	FMOVQ F18, 128(R5)
-	B back570
+option566:
+	ADD R1<<1, R11, R5
+	FMOVD 64(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6eb5e577 // fcmgt v23.4s, v11.4s, v21.4s
+	WORD $0x4e771eb7 // bic v23.16b, v21.16b, v23.16b
+	WORD $0x6eb6e6f5 // fcmgt v21.4s, v23.4s, v22.4s
+	WORD $0x6e761ef5 // bsl v21.16b, v23.16b, v22.16b
+	WORD $0x4e2c1e36 // and v22.16b, v17.16b, v12.16b
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	ADD R1<<1, R11, R5
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 64(R5)
+	B back566
 
 option587:
-	ADD R1<<1, R13, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F21
 	B done587
 
 option591:
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
+	FMOVQ 144(R5), F21
 	B done587
 
 option601:
-	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F22
 	B done601
 
 option605:
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F19
+	FMOVQ 0(R5), F22
 	B done601
 
 option612:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 0(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F20
-	VUSHR $16, V20.S4, V21.S4
-	MOVD $0x1, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V22.S4
-	WORD $0x4eb686b5 // add v21.4s, v21.4s, v22.4s
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	MOVD $0xffff0000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351ed6 // and v22.16b, v22.16b, v21.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	WORD $0x6eb28ed6 // cmeq v22.4s, v22.4s, v18.4s
-	WORD $0x4e361e96 // and v22.16b, v20.16b, v22.16b
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x6e2bded6 // fmul v22.4s, v22.4s, v11.4s
-	WORD $0x6e2cde72 // fmul v18.4s, v19.4s, v12.4s
-	WORD $0x4eb2d6d6 // fsub v22.4s, v22.4s, v18.4s
+	FMOVQ 0(R5), F23
+	WORD $0x0e216af8 // fcvtn v24.4h, v23.4s
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x6eb58f18 // cmeq v24.4s, v24.4s, v21.4s
+	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
+	WORD $0x6e351f18 // eor v24.16b, v24.16b, v21.16b
+	WORD $0x6e2fdf18 // fmul v24.4s, v24.4s, v15.4s
+	WORD $0x6e30ded5 // fmul v21.4s, v22.4s, v16.4s
+	WORD $0x4eb5d718 // fsub v24.4s, v24.4s, v21.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F22, 0(R5)
-	VUSHR $16, V22.S4, V18.S4
-	MOVD $0x1, R5
-	VDUP R5, V20.S4
-	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V20.S4
-	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
-	WORD $0x4e36e6d4 // fcmeq v20.4s, v22.4s, v22.4s
-	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
-	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
+	FMOVQ F24, 0(R5)
 	ADD R1<<1, R8, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
+	WORD $0x0e216b18 // fcvtn v24.4h, v24.4s
+	FMOVD F24, 0(R5)
 	B done612
 
-option643:
+option628:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F20
-	WORD $0x0e216a95 // fcvtn v21.4h, v20.4s
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
-	WORD $0x6e2bdeb5 // fmul v21.4s, v21.4s, v11.4s
-	WORD $0x6e2cde72 // fmul v18.4s, v19.4s, v12.4s
-	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F21, 0(R5)
+	FMOVD 0(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	WORD $0x6e2fdeb5 // fmul v21.4s, v21.4s, v15.4s
+	WORD $0x6e30ded7 // fmul v23.4s, v22.4s, v16.4s
+	WORD $0x4eb7d6b5 // fsub v21.4s, v21.4s, v23.4s
+	VUSHR $16, V18.S4, V23.S4
+	WORD $0x6e321ef7 // eor v23.16b, v23.16b, v18.16b
+	MOVD $0x9e37, R5
+	VDUP R5, V24.S4
+	WORD $0x4e789ef7 // mul v23.8h, v23.8h, v24.8h
+	WORD $0x4e35e6b8 // fcmeq v24.4s, v21.4s, v21.4s
+	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
+	WORD $0x4eb58718 // add v24.4s, v24.4s, v21.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
-	FMOVD F21, 0(R5)
+	WORD $0x0f108718 // shrn v24.4h, v24.4s, #16
+	FMOVD F24, 0(R5)
 	B done612
 
 option673:
@@ -889,263 +913,209 @@ option676:
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
+	FMOVQ 144(R5), F21
 	MOVD $0x6a000000, R5
-	VDUP R5, V19.S4
-	MOVD $0x40000000, R5
-	VDUP R5, V20.S4
-	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	ADD $0, R1, R5
-	AND $31, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F19
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	VUSHR $11, V15.S4, V20.S4
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	MOVD $0x7f600000, R5
-	VDUP R5, V18.S4
-	ADD $0, R1, R5
-	AND $31, R5
-	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
-	MOVD $0x6a000000, R5
-	VDUP R5, V21.S4
-	MOVD $0x40000000, R5
 	VDUP R5, V22.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb5e655 // fcmgt v21.4s, v18.4s, v21.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x4eb51eb3 // orr v19.16b, v21.16b, v21.16b
-	MOVD $0x7f600000, R5
-	VDUP R5, V21.S4
-	WORD $0x6eb2e6b6 // fcmgt v22.4s, v21.4s, v18.4s
-	WORD $0x6e751e56 // bsl v22.16b, v18.16b, v21.16b
-	VUSHR $11, V15.S4, V18.S4
-	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
+	MOVD $0x40000000, R5
+	VDUP R5, V23.S4
+	WORD $0x6e36deb5 // fmul v21.4s, v21.4s, v22.4s
+	WORD $0x4e37d6b5 // fadd v21.4s, v21.4s, v23.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 144(R5), F18
-	WORD $0x6eb2e6d4 // fcmgt v20.4s, v22.4s, v18.4s
-	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
+	FMOVQ 0(R5), F22
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	VUSHR $11, V18.S4, V23.S4
+	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V21.S4
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F21
+	MOVD $0x6a000000, R5
+	VDUP R5, V24.S4
+	MOVD $0x40000000, R5
+	VDUP R5, V25.S4
+	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	MOVD $0x7f600000, R5
+	VDUP R5, V24.S4
+	WORD $0x6eb8e6b8 // fcmgt v24.4s, v21.4s, v24.4s
+	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
+	WORD $0x4eb81f16 // orr v22.16b, v24.16b, v24.16b
+	MOVD $0x7f600000, R5
+	VDUP R5, V24.S4
+	WORD $0x6eb5e719 // fcmgt v25.4s, v24.4s, v21.4s
+	WORD $0x6e781eb9 // bsl v25.16b, v21.16b, v24.16b
+	VUSHR $11, V18.S4, V21.S4
+	WORD $0x4eb58739 // add v25.4s, v25.4s, v21.4s
+	ADD $0, R1, R5
+	AND $31, R5
+	ADD R5<<2, R14, R5
+	FMOVQ 144(R5), F21
+	WORD $0x6eb5e737 // fcmgt v23.4s, v25.4s, v21.4s
+	WORD $0x6e751f37 // bsl v23.16b, v25.16b, v21.16b
 
 back689:
-	VUSHR $1, V20.S4, V18.S4
+	VUSHR $1, V23.S4, V21.S4
 	MOVD $0x5f800000, R5
-	VDUP R5, V21.S4
-	WORD $0x4e721eb2 // bic v18.16b, v21.16b, v18.16b
+	VDUP R5, V24.S4
+	WORD $0x4e751f15 // bic v21.16b, v24.16b, v21.16b
 	MOVD $0x40000000, R5
-	VDUP R5, V21.S4
-	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
-	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	VDUP R5, V24.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	MOVD $0x1fffff, R5
-	VDUP R5, V18.S4
-	WORD $0x4e321df5 // and v21.16b, v15.16b, v18.16b
-	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
+	VDUP R5, V21.S4
+	WORD $0x4e351e58 // and v24.16b, v18.16b, v21.16b
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	MOVD $0x47e00000, R5
-	VDUP R5, V18.S4
-	WORD $0x4eb26e73 // smin v19.4s, v19.4s, v18.4s
-	VSHL $4, V19.S4, V19.S4
+	VDUP R5, V21.S4
+	WORD $0x4eb56ed6 // smin v22.4s, v22.4s, v21.4s
+	VSHL $4, V22.S4, V22.S4
 	MOVD $0x40200000, R5
-	VDUP R5, V18.S4
-	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
+	VDUP R5, V21.S4
+	WORD $0x6eb7e6b8 // fcmgt v24.4s, v21.4s, v23.4s
+	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F18
+	FMOVQ 0(R5), F21
 	MOVD $0x80000000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
-	VUSHR $5, V20.S4, V20.S4
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	VDUP R5, V22.S4
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
+	VUSHR $5, V23.S4, V23.S4
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
 	MOVD $0x1ff0000, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	VDUP R5, V22.S4
+	WORD $0x4e361ef7 // and v23.16b, v23.16b, v22.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
 	ADD R1<<1, R9, R5
-	WORD $0x0f108694 // shrn v20.4h, v20.4s, #16
-	FMOVD F20, 0(R5)
+	WORD $0x0f1086f7 // shrn v23.4h, v23.4s, #16
+	FMOVD F23, 0(R5)
 	B done673
 
 option20:
 	ADD R1<<1, R7, R5
-	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
-	FMOVD F17, 0(R5)
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	FMOVD F20, 0(R5)
 	B done20
 
 option24:
 	ADD R1<<2, R7, R5
-	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
-	FMOVQ F17, 0(R5)
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	FMOVQ F20, 0(R5)
 	B done20
 
 option43:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	FMOVD 0(R5), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F21
-	VUSHR $16, V21.S4, V22.S4
-	MOVD $0x1, R5
-	VDUP R5, V23.S4
-	WORD $0x4e371ed6 // and v22.16b, v22.16b, v23.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V23.S4
-	WORD $0x4eb786d6 // add v22.4s, v22.4s, v23.4s
-	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
-	WORD $0x4e371ed7 // and v23.16b, v22.16b, v23.16b
-	WORD $0x4eb586f7 // add v23.4s, v23.4s, v21.4s
-	MOVD $0xffff0000, R5
-	VDUP R5, V22.S4
-	WORD $0x4e361ef7 // and v23.16b, v23.16b, v22.16b
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x6eb48ef7 // cmeq v23.4s, v23.4s, v20.4s
-	WORD $0x4e371eb7 // and v23.16b, v21.16b, v23.16b
-	WORD $0x6e341ef7 // eor v23.16b, v23.16b, v20.16b
+	FMOVQ 0(R5), F24
+	WORD $0x0e216b19 // fcvtn v25.4h, v24.4s
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x6e371f18 // eor v24.16b, v24.16b, v23.16b
+	WORD $0x6eb78f39 // cmeq v25.4s, v25.4s, v23.4s
+	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
+	WORD $0x6e371f39 // eor v25.16b, v25.16b, v23.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34def3 // fmul v19.4s, v23.4s, v20.4s
+	VLD1R (R5), [V23.S4] // L2
+	WORD $0x6e37df36 // fmul v22.4s, v25.4s, v23.4s
 	B done43
 
-option62:
+option54:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F21
-	WORD $0x0e216ab6 // fcvtn v22.4h, v21.4s
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x6eb48ed6 // cmeq v22.4s, v22.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	FMOVD 0(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34ded3 // fmul v19.4s, v22.4s, v20.4s
+	VLD1R (R5), [V24.S4] // L2
+	WORD $0x6e38def6 // fmul v22.4s, v23.4s, v24.4s
 	B done43
 
 option80:
 	ADD $12, R3, R5
-	VLD1R (R5), [V18.S4] // KeepBelow
-	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
-	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
-	WORD $0x6e331e10 // eor v16.16b, v16.16b, v19.16b
-	WORD $0x6eb1e492 // fcmgt v18.4s, v4.4s, v17.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	WORD $0x4eb21e10 // orr v16.16b, v16.16b, v18.16b
+	VLD1R (R5), [V21.S4] // KeepBelow
+	WORD $0x6eb4e6b6 // fcmgt v22.4s, v21.4s, v20.4s
+	WORD $0x4e761e96 // bic v22.16b, v20.16b, v22.16b
+	WORD $0x6e361e73 // eor v19.16b, v19.16b, v22.16b
+	WORD $0x6eb4e4d5 // fcmgt v21.4s, v6.4s, v20.4s
+	WORD $0x4e751e95 // bic v21.16b, v20.16b, v21.16b
+	WORD $0x4eb51e73 // orr v19.16b, v19.16b, v21.16b
 	B back80
 
-option126:
-	ADD R1<<1, R11, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x6eb0e534 // fcmgt v20.4s, v9.4s, v16.4s
-	WORD $0x4e741e14 // bic v20.16b, v16.16b, v20.16b
-	WORD $0x6eb3e690 // fcmgt v16.4s, v20.4s, v19.4s
-	WORD $0x6e731e90 // bsl v16.16b, v20.16b, v19.16b
-	MOVD $0xffff, R5
-	VDUP R5, V19.S4
-	WORD $0x4e331dd4 // and v20.16b, v14.16b, v19.16b
-	WORD $0x4e30e613 // fcmeq v19.4s, v16.4s, v16.4s
-	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
-	WORD $0x4eb08673 // add v19.4s, v19.4s, v16.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
-	B back126
+option119:
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F19
+	WORD $0x6eb3e577 // fcmgt v23.4s, v11.4s, v19.4s
+	WORD $0x4e771e77 // bic v23.16b, v19.16b, v23.16b
+	WORD $0x6eb6e6f3 // fcmgt v19.4s, v23.4s, v22.4s
+	WORD $0x6e761ef3 // bsl v19.16b, v23.16b, v22.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F19, 0(R5)
+	B back119
 
 option402:
 	ADD R1<<1, R7, R5
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVD F19, 64(R5)
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	FMOVD F22, 64(R5)
 	B done402
 
 option406:
 	ADD R1<<2, R7, R5
-	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
-	FMOVQ F19, 128(R5)
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	FMOVQ F22, 128(R5)
 	B done402
 
 option425:
 	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	FMOVD 64(R5), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F23
-	VUSHR $16, V23.S4, V24.S4
-	MOVD $0x1, R5
-	VDUP R5, V25.S4
-	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
-	MOVD $0x7fff, R5
-	VDUP R5, V25.S4
-	WORD $0x4eb98718 // add v24.4s, v24.4s, v25.4s
-	WORD $0x4e37e6f9 // fcmeq v25.4s, v23.4s, v23.4s
-	WORD $0x4e391f19 // and v25.16b, v24.16b, v25.16b
-	WORD $0x4eb78739 // add v25.4s, v25.4s, v23.4s
-	MOVD $0xffff0000, R5
-	VDUP R5, V24.S4
-	WORD $0x4e381f39 // and v25.16b, v25.16b, v24.16b
-	WORD $0x6e361ef7 // eor v23.16b, v23.16b, v22.16b
-	WORD $0x6eb68f39 // cmeq v25.4s, v25.4s, v22.4s
-	WORD $0x4e391ef9 // and v25.16b, v23.16b, v25.16b
-	WORD $0x6e361f39 // eor v25.16b, v25.16b, v22.16b
+	FMOVQ 128(R5), F26
+	WORD $0x0e216b5b // fcvtn v27.4h, v26.4s
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	WORD $0x6e391f5a // eor v26.16b, v26.16b, v25.16b
+	WORD $0x6eb98f7b // cmeq v27.4s, v27.4s, v25.4s
+	WORD $0x4e3b1f5b // and v27.16b, v26.16b, v27.16b
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V22.S4] // L2
-	WORD $0x6e36df35 // fmul v21.4s, v25.4s, v22.4s
+	VLD1R (R5), [V25.S4] // L2
+	WORD $0x6e39df78 // fmul v24.4s, v27.4s, v25.4s
 	B done425
 
-option444:
+option436:
 	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F22
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F23
-	WORD $0x0e216af8 // fcvtn v24.4h, v23.4s
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	WORD $0x6e361ef7 // eor v23.16b, v23.16b, v22.16b
-	WORD $0x6eb68f18 // cmeq v24.4s, v24.4s, v22.4s
-	WORD $0x4e381ef8 // and v24.16b, v23.16b, v24.16b
-	WORD $0x6e361f18 // eor v24.16b, v24.16b, v22.16b
+	FMOVD 64(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V22.S4] // L2
-	WORD $0x6e36df15 // fmul v21.4s, v24.4s, v22.4s
+	VLD1R (R5), [V26.S4] // L2
+	WORD $0x6e3adf38 // fmul v24.4s, v25.4s, v26.4s
 	B done425
 
 option462:
 	ADD $12, R3, R5
-	VLD1R (R5), [V20.S4] // KeepBelow
-	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
-	WORD $0x4e751e75 // bic v21.16b, v19.16b, v21.16b
-	WORD $0x6e351e52 // eor v18.16b, v18.16b, v21.16b
-	WORD $0x6eb3e494 // fcmgt v20.4s, v4.4s, v19.4s
-	WORD $0x4e741e74 // bic v20.16b, v19.16b, v20.16b
-	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
+	VLD1R (R5), [V23.S4] // KeepBelow
+	WORD $0x6eb6e6f8 // fcmgt v24.4s, v23.4s, v22.4s
+	WORD $0x4e781ed8 // bic v24.16b, v22.16b, v24.16b
+	WORD $0x6e381eb5 // eor v21.16b, v21.16b, v24.16b
+	WORD $0x6eb6e4d7 // fcmgt v23.4s, v6.4s, v22.4s
+	WORD $0x4e771ed7 // bic v23.16b, v22.16b, v23.16b
+	WORD $0x4eb71eb5 // orr v21.16b, v21.16b, v23.16b
 	B back462
 
-option508:
-	ADD R1<<1, R11, R5
-	FMOVD 64(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	WORD $0x6eb2e536 // fcmgt v22.4s, v9.4s, v18.4s
-	WORD $0x4e761e56 // bic v22.16b, v18.16b, v22.16b
-	WORD $0x6eb5e6d2 // fcmgt v18.4s, v22.4s, v21.4s
-	WORD $0x6e751ed2 // bsl v18.16b, v22.16b, v21.16b
-	MOVD $0xffff, R5
-	VDUP R5, V21.S4
-	WORD $0x4e351dd6 // and v22.16b, v14.16b, v21.16b
-	WORD $0x4e32e655 // fcmeq v21.4s, v18.4s, v18.4s
-	WORD $0x4e351ed5 // and v21.16b, v22.16b, v21.16b
-	WORD $0x4eb286b5 // add v21.4s, v21.4s, v18.4s
-	ADD R1<<1, R11, R5
-	WORD $0x0f1086b5 // shrn v21.4h, v21.4s, #16
-	FMOVD F21, 64(R5)
-	B back508
+option501:
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F21
+	WORD $0x6eb5e579 // fcmgt v25.4s, v11.4s, v21.4s
+	WORD $0x4e791eb9 // bic v25.16b, v21.16b, v25.16b
+	WORD $0x6eb8e735 // fcmgt v21.4s, v25.4s, v24.4s
+	WORD $0x6e781f35 // bsl v21.16b, v25.16b, v24.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F21, 128(R5)
+	B back501
 
 TEXT ·adamNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -1692,6 +1662,316 @@ option119:
 	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
 	WORD $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
 	B back119
+
+TEXT ·adamNEONBfloat16(SB), NOSPLIT, $0-28
+	MOVD a+0(FP), R0
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	MOVD 0(R0), R7
+	MOVD 8(R0), R8
+	MOVD 16(R0), R9
+	MOVD 24(R0), R10
+	MOVD 32(R0), R11
+	MOVD 48(R0), R3
+	MOVWU flags+24(FP), R4
+	MOVD $0x7fffffff, R5
+	VDUP R5, V0.S4
+	ADD $16, R3, R5
+	VLD1R (R5), [V1.S4] // GradFloorM
+	ADD $20, R3, R5
+	VLD1R (R5), [V2.S4] // OneMinusBeta1
+	ADD $24, R3, R5
+	VLD1R (R5), [V3.S4] // GradFloorV
+	ADD $28, R3, R5
+	VLD1R (R5), [V4.S4] // OneMinusBeta2
+	ADD $32, R3, R5
+	VLD1R (R5), [V5.S4] // Beta1
+	ADD $36, R3, R5
+	VLD1R (R5), [V6.S4] // MFloor
+	ADD $40, R3, R5
+	VLD1R (R5), [V7.S4] // Beta2
+	ADD $44, R3, R5
+	VLD1R (R5), [V8.S4] // VFloor
+	ADD $48, R3, R5
+	VLD1R (R5), [V9.S4] // Eps
+	ADD $56, R3, R5
+	VLD1R (R5), [V10.S4] // Decay
+	ADD $52, R3, R5
+	VLD1R (R5), [V11.S4] // StepSize
+	MOVD $0x9e37, R5
+	VDUP R5, V12.S4
+	MOVD $0x78dde6e4, R5
+	VDUP R5, V13.S4
+	TSTW $2, R4
+	CSEL NE, R11, R10, R13
+	MOVWU 56(R0), R6
+	MOVD $0x9e3779b9, R5
+	MADDW R5, R6, R1, R6
+	VMOV R6, V14.S[0]
+	ADDW R5, R6
+	VMOV R6, V14.S[1]
+	ADDW R5, R6
+	VMOV R6, V14.S[2]
+	ADDW R5, R6
+	VMOV R6, V14.S[3]
+	ADDW R5, R6
+	ADD $32, R1, R5
+	CMP R2, R5
+	CSEL LT, R5, R2, R2
+
+fill:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	TBNZ $6, R4, option6
+
+back6:
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	TBNZ $0, R4, option13
+
+back13:
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
+	WORD $0x6eb0e46f // fcmgt v15.4s, v3.4s, v16.4s
+	WORD $0x4e6f1e0f // bic v15.16b, v16.16b, v15.16b
+	WORD $0x6e24ddf0 // fmul v16.4s, v15.4s, v4.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e25ddef // fmul v15.4s, v15.4s, v5.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x6eb1e4d1 // fcmgt v17.4s, v6.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F17, 0(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x6eafe510 // fcmgt v16.4s, v8.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F16, 0(R5)
+	TBNZ $1, R4, option64
+
+back64:
+	ADD $4, R1
+	CMP R2, R1
+	BLT fill
+	MOVD lo+8(FP), R1
+	MOVD hi+16(FP), R2
+	SUB $32, R2
+	CMP R2, R1
+	BGE short
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F16
+	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
+	WORD $0x4e29d610 // fadd v16.4s, v16.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6e30fe2f // fdiv v15.4s, v17.4s, v16.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 16(R5), F17
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
+
+steady:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
+	WORD $0x6e2bddf2 // fmul v18.4s, v15.4s, v11.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	VUSHR $16, V14.S4, V18.S4
+	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
+	WORD $0x4e6c9e52 // mul v18.8h, v18.8h, v12.8h
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	WORD $0x4e29d611 // fadd v17.4s, v16.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 16(R5), F18
+	WORD $0x6e31fe4f // fdiv v15.4s, v18.4s, v17.4s
+	ADD R1<<2, R13, R5
+	FMOVQ 32(R5), F17
+	WORD $0x6ea1fa30 // fsqrt v16.4s, v17.4s
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	TBNZ $6, R4, option108
+
+back108:
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $0, R4, option115
+
+back115:
+	WORD $0x6eb2e433 // fcmgt v19.4s, v1.4s, v18.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6e22de73 // fmul v19.4s, v19.4s, v2.4s
+	WORD $0x6eb2e471 // fcmgt v17.4s, v3.4s, v18.4s
+	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
+	WORD $0x6e24de32 // fmul v18.4s, v17.4s, v4.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e25de31 // fmul v17.4s, v17.4s, v5.4s
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x6eb3e4d3 // fcmgt v19.4s, v6.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD R1<<2, R9, R5
+	FMOVQ F19, 128(R5)
+	ADD R1<<2, R10, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6eb1e512 // fcmgt v18.4s, v8.4s, v17.4s
+	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
+	ADD R1<<2, R10, R5
+	FMOVQ F18, 128(R5)
+	TBNZ $1, R4, option166
+
+back166:
+	ADD $4, R1
+	CMP R2, R1
+	BLT steady
+
+short:
+	MOVD hi+16(FP), R2
+
+drain:
+	ADD R1<<2, R13, R5
+	FMOVQ 0(R5), F17
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x4e29d631 // fadd v17.4s, v17.4s, v9.4s
+	ADD R1<<2, R9, R5
+	FMOVQ 0(R5), F18
+	WORD $0x6e31fe52 // fdiv v18.4s, v18.4s, v17.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
+	WORD $0x6e2bde52 // fmul v18.4s, v18.4s, v11.4s
+	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
+	VUSHR $16, V14.S4, V18.S4
+	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
+	WORD $0x4e6c9e52 // mul v18.8h, v18.8h, v12.8h
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
+	FMOVD F19, 0(R5)
+	WORD $0x4ead85ce // add v14.4s, v14.4s, v13.4s
+	ADD $4, R1
+	CMP R2, R1
+	BLT drain
+	RET
+
+option6:
+	ADD R1<<1, R7, R5
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R5)
+	B back6
+
+option13:
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V18.S4] // GradFloor
+	WORD $0x6eb1e651 // fcmgt v17.4s, v18.4s, v17.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V18.S4] // GradScale
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V19.S4] // L2
+	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	WORD $0x4e32d62f // fadd v15.4s, v17.4s, v18.4s
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	TBNZ $2, R4, option27
+
+back27:
+	B back13
+
+option64:
+	ADD R1<<2, R11, R5
+	FMOVQ 0(R5), F15
+	WORD $0x6eafe511 // fcmgt v17.4s, v8.4s, v15.4s
+	WORD $0x4e711df1 // bic v17.16b, v15.16b, v17.16b
+	WORD $0x6eb0e62f // fcmgt v15.4s, v17.4s, v16.4s
+	WORD $0x6e701e2f // bsl v15.16b, v17.16b, v16.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F15, 0(R5)
+	B back64
+
+option108:
+	ADD R1<<1, R7, R5
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	FMOVD F18, 64(R5)
+	B back108
+
+option115:
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V20.S4] // GradFloor
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V20.S4] // GradScale
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V21.S4] // L2
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	WORD $0x4e34d671 // fadd v17.4s, v19.4s, v20.4s
+	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
+	TBNZ $2, R4, option129
+
+back129:
+	B back115
+
+option166:
+	ADD R1<<2, R11, R5
+	FMOVQ 128(R5), F17
+	WORD $0x6eb1e513 // fcmgt v19.4s, v8.4s, v17.4s
+	WORD $0x4e731e33 // bic v19.16b, v17.16b, v19.16b
+	WORD $0x6eb2e671 // fcmgt v17.4s, v19.4s, v18.4s
+	WORD $0x6e721e71 // bsl v17.16b, v19.16b, v18.16b
+	ADD R1<<2, R11, R5
+	FMOVQ F17, 128(R5)
+	B back166
+
+option27:
+	ADD $12, R3, R5
+	VLD1R (R5), [V17.S4] // KeepBelow
+	WORD $0x6eb0e632 // fcmgt v18.4s, v17.4s, v16.4s
+	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
+	WORD $0x6e321def // eor v15.16b, v15.16b, v18.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	WORD $0x4eb11def // orr v15.16b, v15.16b, v17.16b
+	B back27
+
+option129:
+	ADD $12, R3, R5
+	VLD1R (R5), [V19.S4] // KeepBelow
+	WORD $0x6eb2e674 // fcmgt v20.4s, v19.4s, v18.4s
+	WORD $0x4e741e54 // bic v20.16b, v18.16b, v20.16b
+	WORD $0x6e341e31 // eor v17.16b, v17.16b, v20.16b
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x4e731e53 // bic v19.16b, v18.16b, v19.16b
+	WORD $0x4eb31e31 // orr v17.16b, v17.16b, v19.16b
+	B back129
 
 TEXT ·adamNEONBfloat16Master(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -3431,37 +3711,37 @@ TEXT ·adamNEONFloat32Packedmoments(SB), 0, $352-28
 	VLD1R (R5), [V5.S4] // GradFloorM
 	ADD $20, R3, R5
 	VLD1R (R5), [V6.S4] // OneMinusBeta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V7.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V8.S4] // OneMinusBeta2
+	VLD1R (R5), [V7.S4] // OneMinusBeta2
 	MOVD $0x3fe00000, R5
-	VDUP R5, V9.S4
+	VDUP R5, V8.S4
 	MOVD $0x3f800000, R5
-	VDUP R5, V10.S4
+	VDUP R5, V9.S4
 	MOVD $0x15000000, R5
-	VDUP R5, V11.S4
+	VDUP R5, V10.S4
 	MOVD $0x95800000, R5
-	VDUP R5, V12.S4
+	VDUP R5, V11.S4
 	MOVD $0x7e00000, R5
-	VDUP R5, V13.S4
+	VDUP R5, V12.S4
 	ADD $32, R3, R5
-	VLD1R (R5), [V14.S4] // Beta1
+	VLD1R (R5), [V13.S4] // Beta1
 	ADD $40, R3, R5
-	VLD1R (R5), [V15.S4] // Beta2
+	VLD1R (R5), [V14.S4] // Beta2
 	ADD $48, R3, R5
-	VLD1R (R5), [V16.S4] // Eps
+	VLD1R (R5), [V15.S4] // Eps
 	ADD $56, R3, R5
-	VLD1R (R5), [V17.S4] // Decay
+	VLD1R (R5), [V16.S4] // Decay
 	ADD $52, R3, R5
-	VLD1R (R5), [V18.S4] // StepSize
+	VLD1R (R5), [V17.S4] // StepSize
 	MOVD $0x5f800000, R5
-	VDUP R5, V19.S4
+	VDUP R5, V18.S4
 	MOVD $0x1fffff, R5
-	VDUP R5, V20.S4
+	VDUP R5, V19.S4
 	MOVD $0x47e00000, R5
-	VDUP R5, V21.S4
+	VDUP R5, V20.S4
 	MOVD $0x40200000, R5
+	VDUP R5, V21.S4
+	MOVD $0x1ff0000, R5
 	VDUP R5, V22.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
@@ -3488,37 +3768,35 @@ back5:
 	TBNZ $0, R4, option12
 
 back12:
-	WORD $0x6eb9e4ba // fcmgt v26.4s, v5.4s, v25.4s
-	WORD $0x4e7a1f1a // bic v26.16b, v24.16b, v26.16b
-	WORD $0x6e26df5a // fmul v26.4s, v26.4s, v6.4s
-	WORD $0x6eb9e4f8 // fcmgt v24.4s, v7.4s, v25.4s
-	WORD $0x4e781f38 // bic v24.16b, v25.16b, v24.16b
-	WORD $0x6e28df19 // fmul v25.4s, v24.4s, v8.4s
-	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
+	WORD $0x6eb9e4b9 // fcmgt v25.4s, v5.4s, v25.4s
+	WORD $0x4e791f19 // bic v25.16b, v24.16b, v25.16b
+	WORD $0x6e26df38 // fmul v24.4s, v25.4s, v6.4s
+	WORD $0x6e27df3a // fmul v26.4s, v25.4s, v7.4s
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	VSHL $5, V24.S4, V27.S4
-	WORD $0x4e291f7b // and v27.16b, v27.16b, v9.16b
+	FMOVD 0(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	VSHL $5, V25.S4, V27.S4
+	WORD $0x4e281f7b // and v27.16b, v27.16b, v8.16b
 	WORD $0x4ea01f7b // orr v27.16b, v27.16b, v0.16b
 	VUSHR $1, V27.S4, V28.S4
-	WORD $0x4e2a1f9c // and v28.16b, v28.16b, v10.16b
-	WORD $0x6e2bdf7b // fmul v27.4s, v27.4s, v11.4s
-	WORD $0x4e2cd77b // fadd v27.4s, v27.4s, v12.4s
-	VUSHR $4, V24.S4, V29.S4
-	WORD $0x4e2d1fbd // and v29.16b, v29.16b, v13.16b
+	WORD $0x4e291f9c // and v28.16b, v28.16b, v9.16b
+	WORD $0x6e2adf7b // fmul v27.4s, v27.4s, v10.4s
+	WORD $0x4e2bd77b // fadd v27.4s, v27.4s, v11.4s
+	VUSHR $4, V25.S4, V29.S4
+	WORD $0x4e2c1fbd // and v29.16b, v29.16b, v12.16b
 	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4e231f18 // and v24.16b, v24.16b, v3.16b
-	WORD $0x4eb81fbd // orr v29.16b, v29.16b, v24.16b
-	WORD $0x6e2edfbd // fmul v29.4s, v29.4s, v14.4s
-	WORD $0x4e3ad7bd // fadd v29.4s, v29.4s, v26.4s
+	WORD $0x4e231f39 // and v25.16b, v25.16b, v3.16b
+	WORD $0x4eb91fbd // orr v29.16b, v29.16b, v25.16b
+	WORD $0x6e2ddfbd // fmul v29.4s, v29.4s, v13.4s
+	WORD $0x4e38d7bd // fadd v29.4s, v29.4s, v24.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F29, 0(R5)
-	WORD $0x6e2fdf7b // fmul v27.4s, v27.4s, v15.4s
-	WORD $0x4e39d77b // fadd v27.4s, v27.4s, v25.4s
+	WORD $0x6e2edf7b // fmul v27.4s, v27.4s, v14.4s
+	WORD $0x4e3ad77b // fadd v27.4s, v27.4s, v26.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -3536,7 +3814,7 @@ back12:
 	ADD R5<<2, R14, R5
 	FMOVQ 144(R5), F25
 	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
-	WORD $0x4e30d739 // fadd v25.4s, v25.4s, v16.4s
+	WORD $0x4e2fd739 // fadd v25.4s, v25.4s, v15.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -3551,12 +3829,12 @@ back12:
 steady:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F26
-	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
-	WORD $0x6e32df1b // fmul v27.4s, v24.4s, v18.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	WORD $0x6e31df1b // fmul v27.4s, v24.4s, v17.4s
 	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F26, 0(R5)
-	WORD $0x4e30d73a // fadd v26.4s, v25.4s, v16.4s
+	WORD $0x4e2fd73a // fadd v26.4s, v25.4s, v15.4s
 	ADD $4, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -3600,16 +3878,16 @@ steady:
 	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
 	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
 
-back113:
+back111:
 	VUSHR $1, V28.S4, V26.S4
-	WORD $0x4e7a1e7a // bic v26.16b, v19.16b, v26.16b
+	WORD $0x4e7a1e5a // bic v26.16b, v18.16b, v26.16b
 	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
-	WORD $0x4e341efa // and v26.16b, v23.16b, v20.16b
+	WORD $0x4e331efa // and v26.16b, v23.16b, v19.16b
 	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
-	WORD $0x4eb56f7b // smin v27.4s, v27.4s, v21.4s
+	WORD $0x4eb46f7b // smin v27.4s, v27.4s, v20.4s
 	VSHL $4, V27.S4, V27.S4
-	WORD $0x6ebce6da // fcmgt v26.4s, v22.4s, v28.4s
+	WORD $0x6ebce6ba // fcmgt v26.4s, v21.4s, v28.4s
 	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
 	ADD $0, R1, R5
 	AND $31, R5
@@ -3619,9 +3897,7 @@ back113:
 	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
 	VUSHR $5, V28.S4, V28.S4
 	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
-	MOVD $0x1ff0000, R5
-	VDUP R5, V26.S4
-	WORD $0x4e3a1f9c // and v28.16b, v28.16b, v26.16b
+	WORD $0x4e361f9c // and v28.16b, v28.16b, v22.16b
 	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
 	ADD R1<<1, R9, R5
 	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
@@ -3631,44 +3907,42 @@ back113:
 	WORD $0x4eba86f7 // add v23.4s, v23.4s, v26.4s
 	ADD R1<<2, R7, R5
 	FMOVQ 128(R5), F26
-	TBNZ $6, R4, option155
+	TBNZ $6, R4, option153
 
-back155:
+back153:
 	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
-	TBNZ $0, R4, option162
+	TBNZ $0, R4, option160
 
-back162:
-	WORD $0x6ebbe4bc // fcmgt v28.4s, v5.4s, v27.4s
-	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
-	WORD $0x6e26df9c // fmul v28.4s, v28.4s, v6.4s
-	WORD $0x6ebbe4fa // fcmgt v26.4s, v7.4s, v27.4s
-	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
-	WORD $0x6e28df5b // fmul v27.4s, v26.4s, v8.4s
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+back160:
+	WORD $0x6ebbe4bb // fcmgt v27.4s, v5.4s, v27.4s
+	WORD $0x4e7b1f5b // bic v27.16b, v26.16b, v27.16b
+	WORD $0x6e26df7a // fmul v26.4s, v27.4s, v6.4s
+	WORD $0x6e27df7c // fmul v28.4s, v27.4s, v7.4s
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	VSHL $5, V26.S4, V29.S4
-	WORD $0x4e291fbd // and v29.16b, v29.16b, v9.16b
+	FMOVD 64(R5), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	VSHL $5, V27.S4, V29.S4
+	WORD $0x4e281fbd // and v29.16b, v29.16b, v8.16b
 	WORD $0x4ea01fbd // orr v29.16b, v29.16b, v0.16b
 	VUSHR $1, V29.S4, V30.S4
-	WORD $0x4e2a1fde // and v30.16b, v30.16b, v10.16b
-	WORD $0x6e2bdfbd // fmul v29.4s, v29.4s, v11.4s
-	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
-	VUSHR $4, V26.S4, V31.S4
-	WORD $0x4e2d1fff // and v31.16b, v31.16b, v13.16b
+	WORD $0x4e291fde // and v30.16b, v30.16b, v9.16b
+	WORD $0x6e2adfbd // fmul v29.4s, v29.4s, v10.4s
+	WORD $0x4e2bd7bd // fadd v29.4s, v29.4s, v11.4s
+	VUSHR $4, V27.S4, V31.S4
+	WORD $0x4e2c1fff // and v31.16b, v31.16b, v12.16b
 	WORD $0x4ebe87ff // add v31.4s, v31.4s, v30.4s
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
-	WORD $0x4eba1fff // orr v31.16b, v31.16b, v26.16b
-	WORD $0x6e2edfff // fmul v31.4s, v31.4s, v14.4s
-	WORD $0x4e3cd7ff // fadd v31.4s, v31.4s, v28.4s
+	WORD $0x4e231f7b // and v27.16b, v27.16b, v3.16b
+	WORD $0x4ebb1fff // orr v31.16b, v31.16b, v27.16b
+	WORD $0x6e2ddfff // fmul v31.4s, v31.4s, v13.4s
+	WORD $0x4e3ad7ff // fadd v31.4s, v31.4s, v26.4s
 	ADD $32, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F31, 0(R5)
-	WORD $0x6e2fdfbd // fmul v29.4s, v29.4s, v15.4s
-	WORD $0x4e3bd7bd // fadd v29.4s, v29.4s, v27.4s
+	WORD $0x6e2edfbd // fmul v29.4s, v29.4s, v14.4s
+	WORD $0x4e3cd7bd // fadd v29.4s, v29.4s, v28.4s
 	ADD $32, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -3686,7 +3960,7 @@ drain:
 	ADD R5<<2, R14, R5
 	FMOVQ 144(R5), F26
 	WORD $0x6ea1fb5a // fsqrt v26.4s, v26.4s
-	WORD $0x4e30d75a // fadd v26.4s, v26.4s, v16.4s
+	WORD $0x4e2fd75a // fadd v26.4s, v26.4s, v15.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -3694,8 +3968,8 @@ drain:
 	WORD $0x6e3aff7b // fdiv v27.4s, v27.4s, v26.4s
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F26
-	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
-	WORD $0x6e32df7b // fmul v27.4s, v27.4s, v18.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	WORD $0x6e31df7b // fmul v27.4s, v27.4s, v17.4s
 	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
 	ADD R1<<2, R8, R5
 	FMOVQ F26, 0(R5)
@@ -3732,16 +4006,16 @@ drain:
 	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
 	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
 
-back254:
+back250:
 	VUSHR $1, V28.S4, V26.S4
-	WORD $0x4e7a1e7a // bic v26.16b, v19.16b, v26.16b
+	WORD $0x4e7a1e5a // bic v26.16b, v18.16b, v26.16b
 	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
-	WORD $0x4e341efa // and v26.16b, v23.16b, v20.16b
+	WORD $0x4e331efa // and v26.16b, v23.16b, v19.16b
 	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
-	WORD $0x4eb56f7b // smin v27.4s, v27.4s, v21.4s
+	WORD $0x4eb46f7b // smin v27.4s, v27.4s, v20.4s
 	VSHL $4, V27.S4, V27.S4
-	WORD $0x6ebce6da // fcmgt v26.4s, v22.4s, v28.4s
+	WORD $0x6ebce6ba // fcmgt v26.4s, v21.4s, v28.4s
 	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
 	ADD $0, R1, R5
 	AND $31, R5
@@ -3751,9 +4025,7 @@ back254:
 	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
 	VUSHR $5, V28.S4, V28.S4
 	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
-	MOVD $0x1ff0000, R5
-	VDUP R5, V26.S4
-	WORD $0x4e3a1f9c // and v28.16b, v28.16b, v26.16b
+	WORD $0x4e361f9c // and v28.16b, v28.16b, v22.16b
 	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
 	ADD R1<<1, R9, R5
 	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
@@ -3793,13 +4065,13 @@ option12:
 back26:
 	B back12
 
-option155:
+option153:
 	ADD R1<<2, R7, R5
 	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
 	FMOVQ F27, 128(R5)
-	B back155
+	B back153
 
-option162:
+option160:
 	WORD $0x4e221f5c // and v28.16b, v26.16b, v2.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V29.S4] // GradFloor
@@ -3815,10 +4087,10 @@ option162:
 	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
 	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
 	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
-	TBNZ $2, R4, option176
+	TBNZ $2, R4, option174
 
-back176:
-	B back162
+back174:
+	B back160
 
 option26:
 	ADD $12, R3, R5
@@ -3826,21 +4098,25 @@ option26:
 	WORD $0x6eb9e75b // fcmgt v27.4s, v26.4s, v25.4s
 	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
 	WORD $0x6e3b1f18 // eor v24.16b, v24.16b, v27.16b
-	WORD $0x6eb9e4fa // fcmgt v26.4s, v7.4s, v25.4s
-	WORD $0x4e7a1f3a // bic v26.16b, v25.16b, v26.16b
-	WORD $0x4eba1f18 // orr v24.16b, v24.16b, v26.16b
+	ADD $24, R3, R5
+	VLD1R (R5), [V26.S4] // GradFloorV
+	WORD $0x6eb9e75b // fcmgt v27.4s, v26.4s, v25.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	WORD $0x4ebb1f18 // orr v24.16b, v24.16b, v27.16b
 	B back26
 
-option176:
+option174:
 	ADD $12, R3, R5
 	VLD1R (R5), [V28.S4] // KeepBelow
 	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
 	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
 	WORD $0x6e3d1f5a // eor v26.16b, v26.16b, v29.16b
-	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
-	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
-	WORD $0x4ebc1f5a // orr v26.16b, v26.16b, v28.16b
-	B back176
+	ADD $24, R3, R5
+	VLD1R (R5), [V28.S4] // GradFloorV
+	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x4ebd1f5a // orr v26.16b, v26.16b, v29.16b
+	B back174
 
 TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $352-28
 	MOVD a+0(FP), R0
@@ -3867,37 +4143,37 @@ TEXT ·adamNEONBfloat16Packedmoments(SB), 0, $352-28
 	VLD1R (R5), [V5.S4] // GradFloorM
 	ADD $20, R3, R5
 	VLD1R (R5), [V6.S4] // OneMinusBeta1
-	ADD $24, R3, R5
-	VLD1R (R5), [V7.S4] // GradFloorV
 	ADD $28, R3, R5
-	VLD1R (R5), [V8.S4] // OneMinusBeta2
+	VLD1R (R5), [V7.S4] // OneMinusBeta2
 	MOVD $0x3fe00000, R5
-	VDUP R5, V9.S4
+	VDUP R5, V8.S4
 	MOVD $0x3f800000, R5
-	VDUP R5, V10.S4
+	VDUP R5, V9.S4
 	MOVD $0x15000000, R5
-	VDUP R5, V11.S4
+	VDUP R5, V10.S4
 	MOVD $0x95800000, R5
-	VDUP R5, V12.S4
+	VDUP R5, V11.S4
 	MOVD $0x7e00000, R5
-	VDUP R5, V13.S4
+	VDUP R5, V12.S4
 	ADD $32, R3, R5
-	VLD1R (R5), [V14.S4] // Beta1
+	VLD1R (R5), [V13.S4] // Beta1
 	ADD $40, R3, R5
-	VLD1R (R5), [V15.S4] // Beta2
+	VLD1R (R5), [V14.S4] // Beta2
 	ADD $48, R3, R5
-	VLD1R (R5), [V16.S4] // Eps
+	VLD1R (R5), [V15.S4] // Eps
 	ADD $56, R3, R5
-	VLD1R (R5), [V17.S4] // Decay
+	VLD1R (R5), [V16.S4] // Decay
 	ADD $52, R3, R5
-	VLD1R (R5), [V18.S4] // StepSize
+	VLD1R (R5), [V17.S4] // StepSize
 	MOVD $0x9e37, R5
-	VDUP R5, V19.S4
+	VDUP R5, V18.S4
 	MOVD $0x5f800000, R5
-	VDUP R5, V20.S4
+	VDUP R5, V19.S4
 	MOVD $0x1fffff, R5
-	VDUP R5, V21.S4
+	VDUP R5, V20.S4
 	MOVD $0x47e00000, R5
+	VDUP R5, V21.S4
+	MOVD $0x40200000, R5
 	VDUP R5, V22.S4
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
@@ -3925,37 +4201,35 @@ back5:
 	TBNZ $0, R4, option12
 
 back12:
-	WORD $0x6eb9e4ba // fcmgt v26.4s, v5.4s, v25.4s
-	WORD $0x4e7a1f1a // bic v26.16b, v24.16b, v26.16b
-	WORD $0x6e26df5a // fmul v26.4s, v26.4s, v6.4s
-	WORD $0x6eb9e4f8 // fcmgt v24.4s, v7.4s, v25.4s
-	WORD $0x4e781f38 // bic v24.16b, v25.16b, v24.16b
-	WORD $0x6e28df19 // fmul v25.4s, v24.4s, v8.4s
-	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
+	WORD $0x6eb9e4b9 // fcmgt v25.4s, v5.4s, v25.4s
+	WORD $0x4e791f19 // bic v25.16b, v24.16b, v25.16b
+	WORD $0x6e26df38 // fmul v24.4s, v25.4s, v6.4s
+	WORD $0x6e27df3a // fmul v26.4s, v25.4s, v7.4s
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	VSHL $5, V24.S4, V27.S4
-	WORD $0x4e291f7b // and v27.16b, v27.16b, v9.16b
+	FMOVD 0(R5), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	VSHL $5, V25.S4, V27.S4
+	WORD $0x4e281f7b // and v27.16b, v27.16b, v8.16b
 	WORD $0x4ea01f7b // orr v27.16b, v27.16b, v0.16b
 	VUSHR $1, V27.S4, V28.S4
-	WORD $0x4e2a1f9c // and v28.16b, v28.16b, v10.16b
-	WORD $0x6e2bdf7b // fmul v27.4s, v27.4s, v11.4s
-	WORD $0x4e2cd77b // fadd v27.4s, v27.4s, v12.4s
-	VUSHR $4, V24.S4, V29.S4
-	WORD $0x4e2d1fbd // and v29.16b, v29.16b, v13.16b
+	WORD $0x4e291f9c // and v28.16b, v28.16b, v9.16b
+	WORD $0x6e2adf7b // fmul v27.4s, v27.4s, v10.4s
+	WORD $0x4e2bd77b // fadd v27.4s, v27.4s, v11.4s
+	VUSHR $4, V25.S4, V29.S4
+	WORD $0x4e2c1fbd // and v29.16b, v29.16b, v12.16b
 	WORD $0x4ebc87bd // add v29.4s, v29.4s, v28.4s
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	WORD $0x4e231f18 // and v24.16b, v24.16b, v3.16b
-	WORD $0x4eb81fbd // orr v29.16b, v29.16b, v24.16b
-	WORD $0x6e2edfbd // fmul v29.4s, v29.4s, v14.4s
-	WORD $0x4e3ad7bd // fadd v29.4s, v29.4s, v26.4s
+	WORD $0x4e231f39 // and v25.16b, v25.16b, v3.16b
+	WORD $0x4eb91fbd // orr v29.16b, v29.16b, v25.16b
+	WORD $0x6e2ddfbd // fmul v29.4s, v29.4s, v13.4s
+	WORD $0x4e38d7bd // fadd v29.4s, v29.4s, v24.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F29, 0(R5)
-	WORD $0x6e2fdf7b // fmul v27.4s, v27.4s, v15.4s
-	WORD $0x4e39d77b // fadd v27.4s, v27.4s, v25.4s
+	WORD $0x6e2edf7b // fmul v27.4s, v27.4s, v14.4s
+	WORD $0x4e3ad77b // fadd v27.4s, v27.4s, v26.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -3973,7 +4247,7 @@ back12:
 	ADD R5<<2, R14, R5
 	FMOVQ 144(R5), F25
 	WORD $0x6ea1fb39 // fsqrt v25.4s, v25.4s
-	WORD $0x4e30d739 // fadd v25.4s, v25.4s, v16.4s
+	WORD $0x4e2fd739 // fadd v25.4s, v25.4s, v15.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -3989,17 +4263,17 @@ steady:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
-	WORD $0x6e32df1b // fmul v27.4s, v24.4s, v18.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	WORD $0x6e31df1b // fmul v27.4s, v24.4s, v17.4s
 	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
 	VUSHR $16, V23.S4, V27.S4
 	WORD $0x6e371f7b // eor v27.16b, v27.16b, v23.16b
-	WORD $0x4e739f7b // mul v27.8h, v27.8h, v19.8h
+	WORD $0x4e729f7b // mul v27.8h, v27.8h, v18.8h
 	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f10877b // shrn v27.4h, v27.4s, #16
 	FMOVD F27, 0(R5)
-	WORD $0x4e30d73a // fadd v26.4s, v25.4s, v16.4s
+	WORD $0x4e2fd73a // fadd v26.4s, v25.4s, v15.4s
 	ADD $4, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -4043,31 +4317,29 @@ steady:
 	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
 	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
 
-back118:
+back116:
 	VUSHR $1, V28.S4, V26.S4
-	WORD $0x4e7a1e9a // bic v26.16b, v20.16b, v26.16b
+	WORD $0x4e7a1e7a // bic v26.16b, v19.16b, v26.16b
 	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
-	WORD $0x4e351efa // and v26.16b, v23.16b, v21.16b
+	WORD $0x4e341efa // and v26.16b, v23.16b, v20.16b
 	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
-	WORD $0x4eb66f7b // smin v27.4s, v27.4s, v22.4s
+	WORD $0x4eb56f7b // smin v27.4s, v27.4s, v21.4s
 	VSHL $4, V27.S4, V27.S4
-	MOVD $0x40200000, R5
-	VDUP R5, V26.S4
-	WORD $0x6ebce75d // fcmgt v29.4s, v26.4s, v28.4s
-	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x6ebce6da // fcmgt v26.4s, v22.4s, v28.4s
+	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F26
-	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
-	WORD $0x4ebd1f5a // orr v26.16b, v26.16b, v29.16b
+	FMOVQ 0(R5), F27
+	WORD $0x4e231f7b // and v27.16b, v27.16b, v3.16b
+	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
 	VUSHR $5, V28.S4, V28.S4
-	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
 	MOVD $0x1ff0000, R5
-	VDUP R5, V27.S4
-	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
-	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
+	VDUP R5, V26.S4
+	WORD $0x4e3a1f9c // and v28.16b, v28.16b, v26.16b
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
 	ADD R1<<1, R9, R5
 	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
 	FMOVD F28, 0(R5)
@@ -4077,44 +4349,42 @@ back118:
 	ADD R1<<1, R7, R5
 	FMOVD 64(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	TBNZ $6, R4, option160
+	TBNZ $6, R4, option158
 
-back160:
+back158:
 	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
-	TBNZ $0, R4, option167
+	TBNZ $0, R4, option165
 
-back167:
-	WORD $0x6ebbe4bc // fcmgt v28.4s, v5.4s, v27.4s
-	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
-	WORD $0x6e26df9c // fmul v28.4s, v28.4s, v6.4s
-	WORD $0x6ebbe4fa // fcmgt v26.4s, v7.4s, v27.4s
-	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
-	WORD $0x6e28df5b // fmul v27.4s, v26.4s, v8.4s
-	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+back165:
+	WORD $0x6ebbe4bb // fcmgt v27.4s, v5.4s, v27.4s
+	WORD $0x4e7b1f5b // bic v27.16b, v26.16b, v27.16b
+	WORD $0x6e26df7a // fmul v26.4s, v27.4s, v6.4s
+	WORD $0x6e27df7c // fmul v28.4s, v27.4s, v7.4s
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	ADD R1<<1, R9, R5
-	FMOVD 64(R5), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	VSHL $5, V26.S4, V29.S4
-	WORD $0x4e291fbd // and v29.16b, v29.16b, v9.16b
+	FMOVD 64(R5), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	VSHL $5, V27.S4, V29.S4
+	WORD $0x4e281fbd // and v29.16b, v29.16b, v8.16b
 	WORD $0x4ea01fbd // orr v29.16b, v29.16b, v0.16b
 	VUSHR $1, V29.S4, V30.S4
-	WORD $0x4e2a1fde // and v30.16b, v30.16b, v10.16b
-	WORD $0x6e2bdfbd // fmul v29.4s, v29.4s, v11.4s
-	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
-	VUSHR $4, V26.S4, V31.S4
-	WORD $0x4e2d1fff // and v31.16b, v31.16b, v13.16b
+	WORD $0x4e291fde // and v30.16b, v30.16b, v9.16b
+	WORD $0x6e2adfbd // fmul v29.4s, v29.4s, v10.4s
+	WORD $0x4e2bd7bd // fadd v29.4s, v29.4s, v11.4s
+	VUSHR $4, V27.S4, V31.S4
+	WORD $0x4e2c1fff // and v31.16b, v31.16b, v12.16b
 	WORD $0x4ebe87ff // add v31.4s, v31.4s, v30.4s
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
-	WORD $0x4eba1fff // orr v31.16b, v31.16b, v26.16b
-	WORD $0x6e2edfff // fmul v31.4s, v31.4s, v14.4s
-	WORD $0x4e3cd7ff // fadd v31.4s, v31.4s, v28.4s
+	WORD $0x4e231f7b // and v27.16b, v27.16b, v3.16b
+	WORD $0x4ebb1fff // orr v31.16b, v31.16b, v27.16b
+	WORD $0x6e2ddfff // fmul v31.4s, v31.4s, v13.4s
+	WORD $0x4e3ad7ff // fadd v31.4s, v31.4s, v26.4s
 	ADD $32, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
 	FMOVQ F31, 0(R5)
-	WORD $0x6e2fdfbd // fmul v29.4s, v29.4s, v15.4s
-	WORD $0x4e3bd7bd // fadd v29.4s, v29.4s, v27.4s
+	WORD $0x6e2edfbd // fmul v29.4s, v29.4s, v14.4s
+	WORD $0x4e3cd7bd // fadd v29.4s, v29.4s, v28.4s
 	ADD $32, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -4132,7 +4402,7 @@ drain:
 	ADD R5<<2, R14, R5
 	FMOVQ 144(R5), F26
 	WORD $0x6ea1fb5a // fsqrt v26.4s, v26.4s
-	WORD $0x4e30d75a // fadd v26.4s, v26.4s, v16.4s
+	WORD $0x4e2fd75a // fadd v26.4s, v26.4s, v15.4s
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
@@ -4141,12 +4411,12 @@ drain:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F26
 	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
-	WORD $0x6e32df7b // fmul v27.4s, v27.4s, v18.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	WORD $0x6e31df7b // fmul v27.4s, v27.4s, v17.4s
 	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
 	VUSHR $16, V23.S4, V27.S4
 	WORD $0x6e371f7b // eor v27.16b, v27.16b, v23.16b
-	WORD $0x4e739f7b // mul v27.8h, v27.8h, v19.8h
+	WORD $0x4e729f7b // mul v27.8h, v27.8h, v18.8h
 	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f10877b // shrn v27.4h, v27.4s, #16
@@ -4184,31 +4454,29 @@ drain:
 	WORD $0x6ebae7bc // fcmgt v28.4s, v29.4s, v26.4s
 	WORD $0x6e7a1fbc // bsl v28.16b, v29.16b, v26.16b
 
-back264:
+back260:
 	VUSHR $1, V28.S4, V26.S4
-	WORD $0x4e7a1e9a // bic v26.16b, v20.16b, v26.16b
+	WORD $0x4e7a1e7a // bic v26.16b, v19.16b, v26.16b
 	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
 	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
-	WORD $0x4e351efa // and v26.16b, v23.16b, v21.16b
+	WORD $0x4e341efa // and v26.16b, v23.16b, v20.16b
 	WORD $0x4eba877b // add v27.4s, v27.4s, v26.4s
-	WORD $0x4eb66f7b // smin v27.4s, v27.4s, v22.4s
+	WORD $0x4eb56f7b // smin v27.4s, v27.4s, v21.4s
 	VSHL $4, V27.S4, V27.S4
-	MOVD $0x40200000, R5
-	VDUP R5, V26.S4
-	WORD $0x6ebce75d // fcmgt v29.4s, v26.4s, v28.4s
-	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x6ebce6da // fcmgt v26.4s, v22.4s, v28.4s
+	WORD $0x4e7a1f7a // bic v26.16b, v27.16b, v26.16b
 	ADD $0, R1, R5
 	AND $31, R5
 	ADD R5<<2, R14, R5
-	FMOVQ 0(R5), F26
-	WORD $0x4e231f5a // and v26.16b, v26.16b, v3.16b
-	WORD $0x4ebd1f5a // orr v26.16b, v26.16b, v29.16b
+	FMOVQ 0(R5), F27
+	WORD $0x4e231f7b // and v27.16b, v27.16b, v3.16b
+	WORD $0x4eba1f7b // orr v27.16b, v27.16b, v26.16b
 	VUSHR $5, V28.S4, V28.S4
-	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
 	MOVD $0x1ff0000, R5
-	VDUP R5, V27.S4
-	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
-	WORD $0x6e3a1f9c // eor v28.16b, v28.16b, v26.16b
+	VDUP R5, V26.S4
+	WORD $0x4e3a1f9c // and v28.16b, v28.16b, v26.16b
+	WORD $0x6e3b1f9c // eor v28.16b, v28.16b, v27.16b
 	ADD R1<<1, R9, R5
 	WORD $0x0f10879c // shrn v28.4h, v28.4s, #16
 	FMOVD F28, 0(R5)
@@ -4248,13 +4516,13 @@ option12:
 back26:
 	B back12
 
-option160:
+option158:
 	ADD R1<<1, R7, R5
 	WORD $0x6e3b1f7b // eor v27.16b, v27.16b, v27.16b
 	FMOVD F27, 64(R5)
-	B back160
+	B back158
 
-option167:
+option165:
 	WORD $0x4e221f5c // and v28.16b, v26.16b, v2.16b
 	ADD $0, R3, R5
 	VLD1R (R5), [V29.S4] // GradFloor
@@ -4271,10 +4539,10 @@ option167:
 	WORD $0x6e3edfbd // fmul v29.4s, v29.4s, v30.4s
 	WORD $0x4e3dd79a // fadd v26.4s, v28.4s, v29.4s
 	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
-	TBNZ $2, R4, option181
+	TBNZ $2, R4, option179
 
-back181:
-	B back167
+back179:
+	B back165
 
 option26:
 	ADD $12, R3, R5
@@ -4282,21 +4550,25 @@ option26:
 	WORD $0x6eb9e75b // fcmgt v27.4s, v26.4s, v25.4s
 	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
 	WORD $0x6e3b1f18 // eor v24.16b, v24.16b, v27.16b
-	WORD $0x6eb9e4fa // fcmgt v26.4s, v7.4s, v25.4s
-	WORD $0x4e7a1f3a // bic v26.16b, v25.16b, v26.16b
-	WORD $0x4eba1f18 // orr v24.16b, v24.16b, v26.16b
+	ADD $24, R3, R5
+	VLD1R (R5), [V26.S4] // GradFloorV
+	WORD $0x6eb9e75b // fcmgt v27.4s, v26.4s, v25.4s
+	WORD $0x4e7b1f3b // bic v27.16b, v25.16b, v27.16b
+	WORD $0x4ebb1f18 // orr v24.16b, v24.16b, v27.16b
 	B back26
 
-option181:
+option179:
 	ADD $12, R3, R5
 	VLD1R (R5), [V28.S4] // KeepBelow
 	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
 	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
 	WORD $0x6e3d1f5a // eor v26.16b, v26.16b, v29.16b
-	WORD $0x6ebbe4fc // fcmgt v28.4s, v7.4s, v27.4s
-	WORD $0x4e7c1f7c // bic v28.16b, v27.16b, v28.16b
-	WORD $0x4ebc1f5a // orr v26.16b, v26.16b, v28.16b
-	B back181
+	ADD $24, R3, R5
+	VLD1R (R5), [V28.S4] // GradFloorV
+	WORD $0x6ebbe79d // fcmgt v29.4s, v28.4s, v27.4s
+	WORD $0x4e7d1f7d // bic v29.16b, v27.16b, v29.16b
+	WORD $0x4ebd1f5a // orr v26.16b, v26.16b, v29.16b
+	B back179
 
 TEXT ·lionNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -4736,49 +5008,45 @@ TEXT ·adagradNEON(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $0, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloor
-	ADD $4, R3, R5
-	VLD1R (R5), [V2.S4] // GradScale
 	MOVD $0x78dde6e4, R5
-	VDUP R5, V3.S4
+	VDUP R5, V1.S4
 	MOVD $0x1, R5
-	VDUP R5, V4.S4
+	VDUP R5, V2.S4
 	MOVD $0x7fff, R5
-	VDUP R5, V5.S4
+	VDUP R5, V3.S4
 	ADD $12, R3, R5
-	VLD1R (R5), [V6.S4] // RootFloor
+	VLD1R (R5), [V4.S4] // RootFloor
 	ADD $16, R3, R5
-	VLD1R (R5), [V7.S4] // SumFloor
+	VLD1R (R5), [V5.S4] // SumFloor
 	ADD $20, R3, R5
-	VLD1R (R5), [V8.S4] // StepFloor
+	VLD1R (R5), [V6.S4] // StepFloor
 	ADD $24, R3, R5
-	VLD1R (R5), [V9.S4] // Eps
+	VLD1R (R5), [V7.S4] // Eps
 	MOVD $0xffff0000, R5
-	VDUP R5, V10.S4
+	VDUP R5, V8.S4
 	ADD $28, R3, R5
-	VLD1R (R5), [V11.S4] // LR
+	VLD1R (R5), [V9.S4] // LR
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V12.S[0]
+	VMOV R6, V10.S[0]
 	ADDW R5, R6
-	VMOV R6, V12.S[1]
+	VMOV R6, V10.S[1]
 	ADDW R5, R6
-	VMOV R6, V12.S[2]
+	VMOV R6, V10.S[2]
 	ADDW R5, R6
-	VMOV R6, V12.S[3]
+	VMOV R6, V10.S[3]
 	ADDW R5, R6
 	MOVWU 56(R0), R6
 	MOVD $0x9e3779b9, R5
 	MADDW R5, R6, R1, R6
-	VMOV R6, V13.S[0]
+	VMOV R6, V11.S[0]
 	ADDW R5, R6
-	VMOV R6, V13.S[1]
+	VMOV R6, V11.S[1]
 	ADDW R5, R6
-	VMOV R6, V13.S[2]
+	VMOV R6, V11.S[2]
 	ADDW R5, R6
-	VMOV R6, V13.S[3]
+	VMOV R6, V11.S[3]
 	ADDW R5, R6
 	ADD $32, R1, R5
 	CMP R2, R5
@@ -4788,32 +5056,28 @@ fill:
 	TBNZ $16, R4, option7
 	TBNZ $8, R4, option11
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
 
 done7:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x6eafe42f // fcmgt v15.4s, v1.4s, v15.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
-	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
-	TBNZ $0, R4, option23
+	TBNZ $0, R4, option17
 
-back23:
-	WORD $0x4e201dee // and v14.16b, v15.16b, v0.16b
-	WORD $0x6eaee4ce // fcmgt v14.4s, v6.4s, v14.4s
-	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	TBNZ $19, R4, option74
+back17:
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x6eade48d // fcmgt v13.4s, v4.4s, v13.4s
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	WORD $0x6e2dddac // fmul v12.4s, v13.4s, v13.4s
+	TBNZ $19, R4, option78
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F14
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6eaee4ef // fcmgt v15.4s, v7.4s, v14.4s
-	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	FMOVQ 0(R5), F13
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	WORD $0x6eade4ac // fcmgt v12.4s, v5.4s, v13.4s
+	WORD $0x4e6c1dac // bic v12.16b, v13.16b, v12.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F15, 0(R5)
+	FMOVQ F12, 0(R5)
 
-done74:
-	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
+done78:
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -4822,131 +5086,119 @@ done74:
 	SUB $32, R2
 	CMP R2, R1
 	BGE short
-	TBNZ $19, R4, option98
+	TBNZ $19, R4, option102
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F15
+	FMOVQ 0(R5), F13
 
-done98:
-	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
-	TBNZ $16, R4, option106
-	TBNZ $8, R4, option110
+done102:
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	TBNZ $16, R4, option110
+	TBNZ $8, R4, option114
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
 
-done106:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
-	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
-	TBNZ $0, R4, option122
+done110:
+	TBNZ $0, R4, option120
 
-back122:
-	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
-	WORD $0x6eb0e510 // fcmgt v16.4s, v8.4s, v16.4s
-	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
-	WORD $0x4e29d5ef // fadd v15.4s, v15.4s, v9.4s
-	WORD $0x6e2ffe0e // fdiv v14.4s, v16.4s, v15.4s
-	TBNZ $19, R4, option177
+back120:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x6eafe4cf // fcmgt v15.4s, v6.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	WORD $0x6e2dfdec // fdiv v12.4s, v15.4s, v13.4s
+	TBNZ $19, R4, option185
 	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F16
+	FMOVQ 16(R5), F14
 
-done177:
-	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
+done185:
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
 
 steady:
-	TBNZ $6, R4, option185
+	TBNZ $6, R4, option193
 
-back185:
-	TBNZ $17, R4, option199
-	TBNZ $18, R4, option213
-	TBNZ $9, R4, option227
+back193:
+	TBNZ $17, R4, option207
+	TBNZ $18, R4, option221
+	TBNZ $9, R4, option235
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	VUSHR $16, V17.S4, V18.S4
-	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
-	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
-	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	WORD $0x4e2a1e73 // and v19.16b, v19.16b, v10.16b
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
-	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
-	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
-	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
-	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F19, 0(R5)
-	VUSHR $16, V19.S4, V16.S4
-	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
-	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
-	WORD $0x4e33e671 // fcmeq v17.4s, v19.4s, v19.4s
+	FMOVQ 0(R5), F15
+	VUSHR $16, V15.S4, V16.S4
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4ea38610 // add v16.4s, v16.4s, v3.4s
+	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
 	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	WORD $0x4e281e31 // and v17.16b, v17.16b, v8.16b
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	WORD $0x6e29dd8e // fmul v14.4s, v12.4s, v9.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 0(R5)
+	VUSHR $16, V17.S4, V14.S4
+	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
+	WORD $0x4ea385ce // add v14.4s, v14.4s, v3.4s
+	WORD $0x4e31e62f // fcmeq v15.4s, v17.4s, v17.4s
+	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
-	FMOVD F17, 0(R5)
+	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
+	FMOVD F15, 0(R5)
 
-done199:
-	TBNZ $16, R4, option263
-	TBNZ $8, R4, option267
+done207:
+	TBNZ $16, R4, option271
+	TBNZ $8, R4, option275
 	ADD R1<<1, R7, R5
-	FMOVD 8(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
 
-done263:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
-	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
-	TBNZ $0, R4, option279
+done271:
+	TBNZ $0, R4, option281
 
-back279:
-	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
-	WORD $0x6eb0e510 // fcmgt v16.4s, v8.4s, v16.4s
-	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
-	WORD $0x4e29d5f1 // fadd v17.4s, v15.4s, v9.4s
-	WORD $0x6e31fe0e // fdiv v14.4s, v16.4s, v17.4s
-	TBNZ $19, R4, option333
+back281:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x6eafe4cf // fcmgt v15.4s, v6.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	WORD $0x4e27d5ae // fadd v14.4s, v13.4s, v7.4s
+	WORD $0x6e2efdec // fdiv v12.4s, v15.4s, v14.4s
+	TBNZ $19, R4, option345
 	ADD R1<<2, R10, R5
-	FMOVQ 32(R5), F16
+	FMOVQ 32(R5), F14
 
-done333:
-	WORD $0x6ea1fa0f // fsqrt v15.4s, v16.4s
-	WORD $0x4ea385ad // add v13.4s, v13.4s, v3.4s
-	TBNZ $16, R4, option343
-	TBNZ $8, R4, option347
+done345:
+	WORD $0x6ea1f9cd // fsqrt v13.4s, v14.4s
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	TBNZ $16, R4, option355
+	TBNZ $8, R4, option359
 	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 64(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
 
-done343:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x6eb1e431 // fcmgt v17.4s, v1.4s, v17.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
-	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
-	TBNZ $0, R4, option359
+done355:
+	TBNZ $0, R4, option365
 
-back359:
-	WORD $0x4e201e30 // and v16.16b, v17.16b, v0.16b
-	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
-	WORD $0x4e701e30 // bic v16.16b, v17.16b, v16.16b
-	WORD $0x6e30de11 // fmul v17.4s, v16.4s, v16.4s
-	TBNZ $19, R4, option410
+back365:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x6eafe48f // fcmgt v15.4s, v4.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	WORD $0x6e2fddee // fmul v14.4s, v15.4s, v15.4s
+	TBNZ $19, R4, option426
 	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F16
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
-	WORD $0x4e711e11 // bic v17.16b, v16.16b, v17.16b
+	FMOVQ 128(R5), F15
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x6eafe4ae // fcmgt v14.4s, v5.4s, v15.4s
+	WORD $0x4e6e1dee // bic v14.16b, v15.16b, v14.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F17, 128(R5)
+	FMOVQ F14, 128(R5)
 
-done410:
-	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
+done426:
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -4955,69 +5207,65 @@ short:
 	MOVD hi+16(FP), R2
 
 drain:
-	TBNZ $19, R4, option435
+	TBNZ $19, R4, option451
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F16
+	FMOVQ 0(R5), F14
 
-done435:
-	WORD $0x6ea1fa10 // fsqrt v16.4s, v16.4s
-	TBNZ $16, R4, option443
-	TBNZ $8, R4, option447
+done451:
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	TBNZ $16, R4, option459
+	TBNZ $8, R4, option463
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 0(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 
-done443:
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	WORD $0x6eb2e432 // fcmgt v18.4s, v1.4s, v18.4s
-	WORD $0x4e721e32 // bic v18.16b, v17.16b, v18.16b
-	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
-	TBNZ $0, R4, option459
+done459:
+	TBNZ $0, R4, option469
 
-back459:
-	WORD $0x4e201e51 // and v17.16b, v18.16b, v0.16b
-	WORD $0x6eb1e511 // fcmgt v17.4s, v8.4s, v17.4s
-	WORD $0x4e711e51 // bic v17.16b, v18.16b, v17.16b
-	WORD $0x4e29d610 // fadd v16.4s, v16.4s, v9.4s
-	WORD $0x6e30fe31 // fdiv v17.4s, v17.4s, v16.4s
-	TBNZ $6, R4, option512
+back469:
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x6eb0e4d0 // fcmgt v16.4s, v6.4s, v16.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	WORD $0x4e27d5ce // fadd v14.4s, v14.4s, v7.4s
+	WORD $0x6e2efe10 // fdiv v16.4s, v16.4s, v14.4s
+	TBNZ $6, R4, option532
 
-back512:
-	TBNZ $17, R4, option526
-	TBNZ $18, R4, option540
-	TBNZ $9, R4, option554
+back532:
+	TBNZ $17, R4, option546
+	TBNZ $18, R4, option560
+	TBNZ $9, R4, option574
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F18
-	VUSHR $16, V18.S4, V19.S4
-	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
-	WORD $0x4ea58673 // add v19.4s, v19.4s, v5.4s
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x4e2a1e94 // and v20.16b, v20.16b, v10.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x6eb08e94 // cmeq v20.4s, v20.4s, v16.4s
-	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
-	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
-	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
-	WORD $0x4eb1d694 // fsub v20.4s, v20.4s, v17.4s
+	FMOVQ 0(R5), F15
+	VUSHR $16, V15.S4, V17.S4
+	WORD $0x4e221e31 // and v17.16b, v17.16b, v2.16b
+	WORD $0x4ea38631 // add v17.4s, v17.4s, v3.4s
+	WORD $0x4e2fe5f2 // fcmeq v18.4s, v15.4s, v15.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x4eaf8652 // add v18.4s, v18.4s, v15.4s
+	WORD $0x4e281e52 // and v18.16b, v18.16b, v8.16b
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e52 // cmeq v18.4s, v18.4s, v14.4s
+	WORD $0x4e321df2 // and v18.16b, v15.16b, v18.16b
+	WORD $0x6e2e1e52 // eor v18.16b, v18.16b, v14.16b
+	WORD $0x6e29de10 // fmul v16.4s, v16.4s, v9.4s
+	WORD $0x4eb0d652 // fsub v18.4s, v18.4s, v16.4s
 	ADD R1<<2, R12, R5
-	FMOVQ F20, 0(R5)
-	VUSHR $16, V20.S4, V16.S4
-	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
-	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
-	WORD $0x4e34e691 // fcmeq v17.4s, v20.4s, v20.4s
-	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
-	WORD $0x4eb48631 // add v17.4s, v17.4s, v20.4s
+	FMOVQ F18, 0(R5)
+	VUSHR $16, V18.S4, V14.S4
+	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
+	WORD $0x4ea385ce // add v14.4s, v14.4s, v3.4s
+	WORD $0x4e32e64f // fcmeq v15.4s, v18.4s, v18.4s
+	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
+	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R1<<1, R8, R5
-	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
-	FMOVD F17, 0(R5)
+	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
+	FMOVD F15, 0(R5)
 
-done526:
-	WORD $0x4ea385ad // add v13.4s, v13.4s, v3.4s
+done546:
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
@@ -5025,378 +5273,506 @@ done526:
 
 option7:
 	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
 	B done7
 
 option11:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F14
+	FMOVQ 0(R5), F12
 	B done7
 
-option23:
-	TBNZ $17, R4, option26
-	TBNZ $18, R4, option37
-	TBNZ $9, R4, option43
+option17:
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V14.S4] // GradFloor
+	WORD $0x6eade5cd // fcmgt v13.4s, v14.4s, v13.4s
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V14.S4] // GradScale
+	WORD $0x6e2eddac // fmul v12.4s, v13.4s, v14.4s
+	TBNZ $1, R4, option25
+
+back25:
+	B back17
+
+option78:
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	WORD $0x6eade4ae // fcmgt v14.4s, v5.4s, v13.4s
+	WORD $0x4e6e1dae // bic v14.16b, v13.16b, v14.16b
+	MOVD $0xffff, R5
+	VDUP R5, V13.S4
+	WORD $0x4e2d1d4f // and v15.16b, v10.16b, v13.16b
+	WORD $0x4e2ee5cd // fcmeq v13.4s, v14.4s, v14.4s
+	WORD $0x4e2d1ded // and v13.16b, v15.16b, v13.16b
+	WORD $0x4eae85ad // add v13.4s, v13.4s, v14.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1085ad // shrn v13.4h, v13.4s, #16
+	FMOVD F13, 0(R5)
+	B done78
+
+option102:
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	B done102
+
+option110:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	B done110
+
+option114:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F14
+	B done110
+
+option120:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V16.S4] // GradFloor
+	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V16.S4] // GradScale
+	WORD $0x6e30ddee // fmul v14.4s, v15.4s, v16.4s
+	TBNZ $1, R4, option128
+
+back128:
+	B back120
+
+option185:
+	ADD R1<<1, R10, R5
+	FMOVD 8(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	B done185
+
+option193:
+	TBNZ $16, R4, option195
+	TBNZ $8, R4, option199
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R5)
+
+done195:
+	B back193
+
+option207:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	WORD $0x6e29dd8e // fmul v14.4s, v12.4s, v9.4s
+	WORD $0x4eaed610 // fsub v16.4s, v16.4s, v14.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F16, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
+	FMOVD F16, 0(R5)
+	B done207
+
+option221:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	WORD $0x6e29dd8f // fmul v15.4s, v12.4s, v9.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	VUSHR $16, V11.S4, V15.S4
+	WORD $0x6e2b1def // eor v15.16b, v15.16b, v11.16b
+	MOVD $0x9e37, R5
+	VDUP R5, V16.S4
+	WORD $0x4e709def // mul v15.8h, v15.8h, v16.8h
+	WORD $0x4e2ee5d0 // fcmeq v16.4s, v14.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x4eae8610 // add v16.4s, v16.4s, v14.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
+	FMOVD F16, 0(R5)
+	B done207
+
+option235:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e29dd8f // fmul v15.4s, v12.4s, v9.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F14, 0(R5)
+	B done207
+
+option271:
+	ADD R1<<1, R7, R5
+	FMOVD 8(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	B done271
+
+option275:
+	ADD R1<<2, R7, R5
+	FMOVQ 16(R5), F14
+	B done271
+
+option281:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V16.S4] // GradFloor
+	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V16.S4] // GradScale
+	WORD $0x6e30ddee // fmul v14.4s, v15.4s, v16.4s
+	TBNZ $1, R4, option289
+
+back289:
+	B back281
+
+option345:
+	ADD R1<<1, R10, R5
+	FMOVD 16(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	B done345
+
+option355:
+	ADD R1<<1, R7, R5
+	FMOVD 64(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	B done355
+
+option359:
+	ADD R1<<2, R7, R5
+	FMOVQ 128(R5), F14
+	B done355
+
+option365:
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V16.S4] // GradFloor
+	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
+	WORD $0x4e6f1dcf // bic v15.16b, v14.16b, v15.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V16.S4] // GradScale
+	WORD $0x6e30ddee // fmul v14.4s, v15.4s, v16.4s
+	TBNZ $1, R4, option373
+
+back373:
+	B back365
+
+option426:
+	ADD R1<<1, R10, R5
+	FMOVD 64(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
+	WORD $0x6eafe4b0 // fcmgt v16.4s, v5.4s, v15.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	MOVD $0xffff, R5
+	VDUP R5, V15.S4
+	WORD $0x4e2f1d51 // and v17.16b, v10.16b, v15.16b
+	WORD $0x4e30e60f // fcmeq v15.4s, v16.4s, v16.4s
+	WORD $0x4e2f1e2f // and v15.16b, v17.16b, v15.16b
+	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
+	ADD R1<<1, R10, R5
+	WORD $0x0f1085ef // shrn v15.4h, v15.4s, #16
+	FMOVD F15, 64(R5)
+	B done426
+
+option451:
+	ADD R1<<1, R10, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	B done451
+
+option459:
+	ADD R1<<1, R7, R5
+	FMOVD 0(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	B done459
+
+option463:
+	ADD R1<<2, R7, R5
+	FMOVQ 0(R5), F15
+	B done459
+
+option469:
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V17.S4] // GradFloor
+	WORD $0x6eb0e630 // fcmgt v16.4s, v17.4s, v16.4s
+	WORD $0x4e701df0 // bic v16.16b, v15.16b, v16.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V17.S4] // GradScale
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	TBNZ $1, R4, option477
+
+back477:
+	B back469
+
+option532:
+	TBNZ $16, R4, option534
+	TBNZ $8, R4, option538
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R5)
+
+done534:
+	B back532
+
+option546:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	WORD $0x0e2169f1 // fcvtn v17.4h, v15.4s
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	WORD $0x6e29de0e // fmul v14.4s, v16.4s, v9.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	ADD R1<<2, R12, R5
+	FMOVQ F17, 0(R5)
+	ADD R1<<1, R8, R5
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	FMOVD F17, 0(R5)
+	B done546
+
+option560:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	WORD $0x6e29de0f // fmul v15.4s, v16.4s, v9.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	VUSHR $16, V11.S4, V15.S4
+	WORD $0x6e2b1def // eor v15.16b, v15.16b, v11.16b
+	MOVD $0x9e37, R5
+	VDUP R5, V17.S4
+	WORD $0x4e719def // mul v15.8h, v15.8h, v17.8h
+	WORD $0x4e2ee5d1 // fcmeq v17.4s, v14.4s, v14.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x4eae8631 // add v17.4s, v17.4s, v14.4s
+	ADD R1<<1, R8, R5
+	WORD $0x0f108631 // shrn v17.4h, v17.4s, #16
+	FMOVD F17, 0(R5)
+	B done546
+
+option574:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F14
+	WORD $0x6e29de0f // fmul v15.4s, v16.4s, v9.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	ADD R1<<2, R8, R5
+	FMOVQ F14, 0(R5)
+	B done546
+
+option25:
+	TBNZ $17, R4, option28
+	TBNZ $18, R4, option39
+	TBNZ $9, R4, option45
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	ADD R1<<2, R12, R5
+	FMOVQ 0(R5), F15
+	VUSHR $16, V15.S4, V16.S4
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4ea38610 // add v16.4s, v16.4s, v3.4s
+	WORD $0x4e2fe5f1 // fcmeq v17.4s, v15.4s, v15.4s
+	WORD $0x4e311e11 // and v17.16b, v16.16b, v17.16b
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	WORD $0x4e281e31 // and v17.16b, v17.16b, v8.16b
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e31 // cmeq v17.4s, v17.4s, v14.4s
+	WORD $0x4e311df1 // and v17.16b, v15.16b, v17.16b
+	WORD $0x6e2e1e31 // eor v17.16b, v17.16b, v14.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V14.S4] // L2
+	WORD $0x6e2ede2d // fmul v13.4s, v17.4s, v14.4s
+
+done28:
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	B back25
+
+option128:
+	TBNZ $17, R4, option131
+	TBNZ $18, R4, option142
+	TBNZ $9, R4, option148
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F17
 	VUSHR $16, V17.S4, V18.S4
-	WORD $0x4e241e52 // and v18.16b, v18.16b, v4.16b
-	WORD $0x4ea58652 // add v18.4s, v18.4s, v5.4s
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38652 // add v18.4s, v18.4s, v3.4s
 	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
 	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	WORD $0x4e2a1e73 // and v19.16b, v19.16b, v10.16b
+	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
 	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
 	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
 	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
 	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
 	ADD $8, R3, R5
 	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de6e // fmul v14.4s, v19.4s, v16.4s
+	WORD $0x6e30de6f // fmul v15.4s, v19.4s, v16.4s
 
-done26:
-	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
-	B back23
-
-option74:
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+done131:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6eaee4f0 // fcmgt v16.4s, v7.4s, v14.4s
-	WORD $0x4e701dd0 // bic v16.16b, v14.16b, v16.16b
-	MOVD $0xffff, R5
-	VDUP R5, V14.S4
-	WORD $0x4e2e1d91 // and v17.16b, v12.16b, v14.16b
-	WORD $0x4e30e60e // fcmeq v14.4s, v16.4s, v16.4s
-	WORD $0x4e2e1e2e // and v14.16b, v17.16b, v14.16b
-	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
+	B back128
+
+option195:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
 	FMOVD F14, 0(R5)
-	B done74
-
-option98:
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	B done98
-
-option106:
-	ADD R1<<1, R7, R5
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	B done106
-
-option110:
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F16
-	B done106
-
-option122:
-	TBNZ $17, R4, option125
-	TBNZ $18, R4, option136
-	TBNZ $9, R4, option142
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F19
-	VUSHR $16, V19.S4, V20.S4
-	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
-	WORD $0x4ea58694 // add v20.4s, v20.4s, v5.4s
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
-	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
-	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32deb0 // fmul v16.4s, v21.4s, v18.4s
-
-done125:
-	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
-	B back122
-
-option177:
-	ADD R1<<1, R10, R5
-	FMOVD 8(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done177
-
-option185:
-	TBNZ $16, R4, option187
-	TBNZ $8, R4, option191
-	ADD R1<<1, R7, R5
-	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
-	FMOVD F16, 0(R5)
-
-done187:
-	B back185
+	B done195
 
 option199:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F17
-	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
-	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x6e2bddd0 // fmul v16.4s, v14.4s, v11.4s
-	WORD $0x4eb0d652 // fsub v18.4s, v18.4s, v16.4s
-	ADD R1<<2, R12, R5
-	FMOVQ F18, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
-	FMOVD F18, 0(R5)
-	B done199
+	ADD R1<<2, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVQ F14, 0(R5)
+	B done195
 
-option213:
+option289:
+	TBNZ $17, R4, option292
+	TBNZ $18, R4, option303
+	TBNZ $9, R4, option309
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x6e2bddd1 // fmul v17.4s, v14.4s, v11.4s
-	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
-	VUSHR $16, V13.S4, V17.S4
-	WORD $0x6e2d1e31 // eor v17.16b, v17.16b, v13.16b
-	MOVD $0x9e37, R5
-	VDUP R5, V18.S4
-	WORD $0x4e729e31 // mul v17.8h, v17.8h, v18.8h
-	WORD $0x4e30e612 // fcmeq v18.4s, v16.4s, v16.4s
-	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
-	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108652 // shrn v18.4h, v18.4s, #16
-	FMOVD F18, 0(R5)
-	B done199
-
-option227:
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F16
-	WORD $0x6e2bddd1 // fmul v17.4s, v14.4s, v11.4s
-	WORD $0x4eb1d610 // fsub v16.4s, v16.4s, v17.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F16, 0(R5)
-	B done199
-
-option263:
-	ADD R1<<1, R7, R5
 	FMOVD 8(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	B done263
-
-option267:
-	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F16
-	B done263
-
-option279:
-	TBNZ $17, R4, option282
-	TBNZ $18, R4, option293
-	TBNZ $9, R4, option299
-	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 16(R5), F19
-	VUSHR $16, V19.S4, V20.S4
-	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
-	WORD $0x4ea58694 // add v20.4s, v20.4s, v5.4s
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
-	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
-	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32deb0 // fmul v16.4s, v21.4s, v18.4s
-
-done282:
-	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
-	B back279
-
-option333:
-	ADD R1<<1, R10, R5
-	FMOVD 16(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done333
-
-option343:
-	ADD R1<<1, R7, R5
-	FMOVD 64(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	B done343
-
-option347:
-	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F16
-	B done343
-
-option359:
-	TBNZ $17, R4, option362
-	TBNZ $18, R4, option373
-	TBNZ $9, R4, option379
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F19
-	VUSHR $16, V19.S4, V20.S4
-	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
-	WORD $0x4ea58694 // add v20.4s, v20.4s, v5.4s
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28eb5 // cmeq v21.4s, v21.4s, v18.4s
-	WORD $0x4e351e75 // and v21.16b, v19.16b, v21.16b
-	WORD $0x6e321eb5 // eor v21.16b, v21.16b, v18.16b
+	FMOVQ 16(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38652 // add v18.4s, v18.4s, v3.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32deb0 // fmul v16.4s, v21.4s, v18.4s
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de6f // fmul v15.4s, v19.4s, v16.4s
 
-done362:
-	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
-	B back359
+done292:
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	B back289
 
-option410:
-	ADD R1<<1, R10, R5
+option373:
+	TBNZ $17, R4, option376
+	TBNZ $18, R4, option387
+	TBNZ $9, R4, option393
+	ADD R1<<1, R8, R5
 	FMOVD 64(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
-	WORD $0x4e721e12 // bic v18.16b, v16.16b, v18.16b
-	MOVD $0xffff, R5
-	VDUP R5, V16.S4
-	WORD $0x4e301d93 // and v19.16b, v12.16b, v16.16b
-	WORD $0x4e32e650 // fcmeq v16.4s, v18.4s, v18.4s
-	WORD $0x4e301e70 // and v16.16b, v19.16b, v16.16b
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	ADD R1<<1, R10, R5
-	WORD $0x0f108610 // shrn v16.4h, v16.4s, #16
-	FMOVD F16, 64(R5)
-	B done410
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F17
+	VUSHR $16, V17.S4, V18.S4
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38652 // add v18.4s, v18.4s, v3.4s
+	WORD $0x4e31e633 // fcmeq v19.4s, v17.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x4e281e73 // and v19.16b, v19.16b, v8.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
+	WORD $0x4e331e33 // and v19.16b, v17.16b, v19.16b
+	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de6f // fmul v15.4s, v19.4s, v16.4s
 
-option435:
-	ADD R1<<1, R10, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	B done435
+done376:
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	B back373
 
-option443:
-	ADD R1<<1, R7, R5
+option477:
+	TBNZ $17, R4, option480
+	TBNZ $18, R4, option491
+	TBNZ $9, R4, option497
+	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	B done443
-
-option447:
-	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F17
-	B done443
-
-option459:
-	TBNZ $17, R4, option462
-	TBNZ $18, R4, option473
-	TBNZ $9, R4, option479
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F20
-	VUSHR $16, V20.S4, V21.S4
-	WORD $0x4e241eb5 // and v21.16b, v21.16b, v4.16b
-	WORD $0x4ea586b5 // add v21.4s, v21.4s, v5.4s
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	WORD $0x4e2a1ed6 // and v22.16b, v22.16b, v10.16b
-	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
-	WORD $0x6eb38ed6 // cmeq v22.4s, v22.4s, v19.4s
-	WORD $0x4e361e96 // and v22.16b, v20.16b, v22.16b
-	WORD $0x6e331ed6 // eor v22.16b, v22.16b, v19.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33ded1 // fmul v17.4s, v22.4s, v19.4s
-
-done462:
-	WORD $0x4e31d652 // fadd v18.4s, v18.4s, v17.4s
-	B back459
-
-option512:
-	TBNZ $16, R4, option514
-	TBNZ $8, R4, option518
-	ADD R1<<1, R7, R5
-	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
-	FMOVD F16, 0(R5)
-
-done514:
-	B back512
-
-option526:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F18
-	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
-	WORD $0x6eb08e73 // cmeq v19.4s, v19.4s, v16.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x6e301e73 // eor v19.16b, v19.16b, v16.16b
-	WORD $0x6e2bde30 // fmul v16.4s, v17.4s, v11.4s
-	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
+	VUSHR $16, V18.S4, V19.S4
+	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
+	WORD $0x4ea38673 // add v19.4s, v19.4s, v3.4s
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4e281e94 // and v20.16b, v20.16b, v8.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e94 // cmeq v20.4s, v20.4s, v17.4s
+	WORD $0x4e341e54 // and v20.16b, v18.16b, v20.16b
+	WORD $0x6e311e94 // eor v20.16b, v20.16b, v17.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de90 // fmul v16.4s, v20.4s, v17.4s
+
+done480:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	B back477
+
+option534:
+	ADD R1<<1, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R5)
+	B done534
+
+option538:
+	ADD R1<<2, R7, R5
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	FMOVQ F14, 0(R5)
+	B done534
+
+option28:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
 	ADD R1<<2, R12, R5
-	FMOVQ F19, 0(R5)
-	ADD R1<<1, R8, R5
-	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
-	FMOVD F19, 0(R5)
-	B done526
+	FMOVQ 0(R5), F15
+	WORD $0x0e2169f0 // fcvtn v16.4h, v15.4s
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x6e2e1def // eor v15.16b, v15.16b, v14.16b
+	WORD $0x6eae8e10 // cmeq v16.4s, v16.4s, v14.4s
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x6e2e1e10 // eor v16.16b, v16.16b, v14.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V14.S4] // L2
+	WORD $0x6e2ede0d // fmul v13.4s, v16.4s, v14.4s
+	B done28
 
-option540:
+option39:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD $0x6e2bde32 // fmul v18.4s, v17.4s, v11.4s
-	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
-	VUSHR $16, V13.S4, V18.S4
-	WORD $0x6e2d1e52 // eor v18.16b, v18.16b, v13.16b
-	MOVD $0x9e37, R5
-	VDUP R5, V19.S4
-	WORD $0x4e739e52 // mul v18.8h, v18.8h, v19.8h
-	WORD $0x4e30e613 // fcmeq v19.4s, v16.4s, v16.4s
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4eb08673 // add v19.4s, v19.4s, v16.4s
-	ADD R1<<1, R8, R5
-	WORD $0x0f108673 // shrn v19.4h, v19.4s, #16
-	FMOVD F19, 0(R5)
-	B done526
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V15.S4] // L2
+	WORD $0x6e2fddcd // fmul v13.4s, v14.4s, v15.4s
+	B done28
 
-option554:
+option45:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F16
-	WORD $0x6e2bde32 // fmul v18.4s, v17.4s, v11.4s
-	WORD $0x4eb2d610 // fsub v16.4s, v16.4s, v18.4s
-	ADD R1<<2, R8, R5
-	FMOVQ F16, 0(R5)
-	B done526
+	FMOVQ 0(R5), F14
+	ADD $8, R3, R5
+	VLD1R (R5), [V15.S4] // L2
+	WORD $0x6e2fddcd // fmul v13.4s, v14.4s, v15.4s
+	B done28
 
-option26:
+option131:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -5410,185 +5786,127 @@ option26:
 	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
 	ADD $8, R3, R5
 	VLD1R (R5), [V16.S4] // L2
-	WORD $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
-	B done26
+	WORD $0x6e30de4f // fmul v15.4s, v18.4s, v16.4s
+	B done131
 
-option37:
+option142:
 	ADD R1<<1, R8, R5
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	ADD $8, R3, R5
 	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done26
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	B done131
 
-option43:
+option148:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F16
 	ADD $8, R3, R5
 	VLD1R (R5), [V17.S4] // L2
-	WORD $0x6e31de0e // fmul v14.4s, v16.4s, v17.4s
-	B done26
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	B done131
 
-option125:
+option292:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F19
-	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	FMOVQ 16(R5), F17
+	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de90 // fmul v16.4s, v20.4s, v18.4s
-	B done125
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de4f // fmul v15.4s, v18.4s, v16.4s
+	B done292
 
-option136:
+option303:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done125
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	B done292
 
-option142:
+option309:
 	ADD R1<<2, R8, R5
+	FMOVQ 16(R5), F16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	B done292
+
+option376:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R1<<2, R12, R5
+	FMOVQ 128(R5), F17
+	WORD $0x0e216a32 // fcvtn v18.4h, v17.4s
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	WORD $0x6eb08e52 // cmeq v18.4s, v18.4s, v16.4s
+	WORD $0x4e321e32 // and v18.16b, v17.16b, v18.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	ADD $8, R3, R5
+	VLD1R (R5), [V16.S4] // L2
+	WORD $0x6e30de4f // fmul v15.4s, v18.4s, v16.4s
+	B done376
+
+option387:
+	ADD R1<<1, R8, R5
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	B done376
+
+option393:
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F16
+	ADD $8, R3, R5
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de0f // fmul v15.4s, v16.4s, v17.4s
+	B done376
+
+option480:
+	ADD R1<<1, R8, R5
+	FMOVD 0(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F18
-	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done125
-
-option187:
-	ADD R1<<1, R7, R5
-	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
-	FMOVD F16, 0(R5)
-	B done187
-
-option191:
-	ADD R1<<2, R7, R5
-	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
-	FMOVQ F16, 0(R5)
-	B done187
-
-option282:
-	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 16(R5), F19
-	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de90 // fmul v16.4s, v20.4s, v18.4s
-	B done282
-
-option293:
-	ADD R1<<1, R8, R5
-	FMOVD 8(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done282
-
-option299:
-	ADD R1<<2, R8, R5
-	FMOVQ 16(R5), F18
-	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done282
-
-option362:
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 128(R5), F19
-	WORD $0x0e216a74 // fcvtn v20.4h, v19.4s
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x6e321e73 // eor v19.16b, v19.16b, v18.16b
-	WORD $0x6eb28e94 // cmeq v20.4s, v20.4s, v18.4s
-	WORD $0x4e341e74 // and v20.16b, v19.16b, v20.16b
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	ADD $8, R3, R5
-	VLD1R (R5), [V18.S4] // L2
-	WORD $0x6e32de90 // fmul v16.4s, v20.4s, v18.4s
-	B done362
-
-option373:
-	ADD R1<<1, R8, R5
-	FMOVD 64(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done362
-
-option379:
-	ADD R1<<2, R8, R5
-	FMOVQ 128(R5), F18
-	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
-	B done362
-
-option462:
-	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F19
+	WORD $0x0e216a53 // fcvtn v19.4h, v18.4s
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F20
-	WORD $0x0e216a95 // fcvtn v21.4h, v20.4s
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x6e331e94 // eor v20.16b, v20.16b, v19.16b
-	WORD $0x6eb38eb5 // cmeq v21.4s, v21.4s, v19.4s
-	WORD $0x4e351e95 // and v21.16b, v20.16b, v21.16b
-	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
+	WORD $0x6eb18e73 // cmeq v19.4s, v19.4s, v17.4s
+	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
 	ADD $8, R3, R5
-	VLD1R (R5), [V19.S4] // L2
-	WORD $0x6e33deb1 // fmul v17.4s, v21.4s, v19.4s
-	B done462
+	VLD1R (R5), [V17.S4] // L2
+	WORD $0x6e31de70 // fmul v16.4s, v19.4s, v17.4s
+	B done480
 
-option473:
+option491:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVD 0(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34de71 // fmul v17.4s, v19.4s, v20.4s
-	B done462
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de30 // fmul v16.4s, v17.4s, v18.4s
+	B done480
 
-option479:
+option497:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F19
+	FMOVQ 0(R5), F17
 	ADD $8, R3, R5
-	VLD1R (R5), [V20.S4] // L2
-	WORD $0x6e34de71 // fmul v17.4s, v19.4s, v20.4s
-	B done462
-
-option514:
-	ADD R1<<1, R7, R5
-	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
-	FMOVD F16, 0(R5)
-	B done514
-
-option518:
-	ADD R1<<2, R7, R5
-	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
-	FMOVQ F16, 0(R5)
-	B done514
+	VLD1R (R5), [V18.S4] // L2
+	WORD $0x6e32de30 // fmul v16.4s, v17.4s, v18.4s
+	B done480
 
 TEXT ·adagradNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -5601,45 +5919,37 @@ TEXT ·adagradNEONFloat32(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $0, R3, R5
-	VLD1R (R5), [V1.S4] // GradFloor
-	ADD $4, R3, R5
-	VLD1R (R5), [V2.S4] // GradScale
 	ADD $12, R3, R5
-	VLD1R (R5), [V3.S4] // RootFloor
+	VLD1R (R5), [V1.S4] // RootFloor
 	ADD $16, R3, R5
-	VLD1R (R5), [V4.S4] // SumFloor
+	VLD1R (R5), [V2.S4] // SumFloor
 	ADD $20, R3, R5
-	VLD1R (R5), [V5.S4] // StepFloor
+	VLD1R (R5), [V3.S4] // StepFloor
 	ADD $24, R3, R5
-	VLD1R (R5), [V6.S4] // Eps
+	VLD1R (R5), [V4.S4] // Eps
 	ADD $28, R3, R5
-	VLD1R (R5), [V7.S4] // LR
+	VLD1R (R5), [V5.S4] // LR
 	ADD $32, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6ea9e429 // fcmgt v9.4s, v1.4s, v9.4s
-	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
-	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
-	TBNZ $0, R4, option9
+	FMOVQ 0(R5), F6
+	TBNZ $0, R4, option3
 
-back9:
-	WORD $0x4e201d28 // and v8.16b, v9.16b, v0.16b
-	WORD $0x6ea8e468 // fcmgt v8.4s, v3.4s, v8.4s
-	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
-	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+back3:
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
+	WORD $0x6e27dce6 // fmul v6.4s, v7.4s, v7.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
-	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	FMOVQ 0(R5), F7
+	WORD $0x4e26d4e7 // fadd v7.4s, v7.4s, v6.4s
+	WORD $0x6ea7e446 // fcmgt v6.4s, v2.4s, v7.4s
+	WORD $0x4e661ce6 // bic v6.16b, v7.16b, v6.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F9, 0(R5)
+	FMOVQ F6, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT fill
@@ -5649,73 +5959,61 @@ back9:
 	CMP R2, R1
 	BGE short
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	FMOVQ 0(R5), F7
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	TBNZ $0, R4, option39
+	FMOVQ 0(R5), F8
+	TBNZ $0, R4, option37
 
-back39:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eaae4aa // fcmgt v10.4s, v5.4s, v10.4s
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
-	WORD $0x6e29fd48 // fdiv v8.4s, v10.4s, v9.4s
+back37:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x6e27fd26 // fdiv v6.4s, v9.4s, v7.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 16(R5), F10
-	WORD $0x6ea1f949 // fsqrt v9.4s, v10.4s
+	FMOVQ 16(R5), F8
+	WORD $0x6ea1f907 // fsqrt v7.4s, v8.4s
 
 steady:
-	TBNZ $6, R4, option58
+	TBNZ $6, R4, option66
 
-back58:
+back66:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F10
-	WORD $0x6e27dd0b // fmul v11.4s, v8.4s, v7.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ 0(R5), F8
+	WORD $0x6e25dcc9 // fmul v9.4s, v6.4s, v5.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F10, 0(R5)
+	FMOVQ F8, 0(R5)
 	ADD R1<<2, R7, R5
-	FMOVQ 16(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	TBNZ $0, R4, option75
+	FMOVQ 16(R5), F8
+	TBNZ $0, R4, option77
 
-back75:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eaae4aa // fcmgt v10.4s, v5.4s, v10.4s
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x4e26d52b // fadd v11.4s, v9.4s, v6.4s
-	WORD $0x6e2bfd48 // fdiv v8.4s, v10.4s, v11.4s
+back77:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ea9e469 // fcmgt v9.4s, v3.4s, v9.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x4e24d4e8 // fadd v8.4s, v7.4s, v4.4s
+	WORD $0x6e28fd26 // fdiv v6.4s, v9.4s, v8.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 32(R5), F10
-	WORD $0x6ea1f949 // fsqrt v9.4s, v10.4s
+	FMOVQ 32(R5), F8
+	WORD $0x6ea1f907 // fsqrt v7.4s, v8.4s
 	ADD R1<<2, R7, R5
-	FMOVQ 128(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	TBNZ $0, R4, option99
+	FMOVQ 128(R5), F8
+	TBNZ $0, R4, option105
 
-back99:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eaae46a // fcmgt v10.4s, v3.4s, v10.4s
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+back105:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ea9e429 // fcmgt v9.4s, v1.4s, v9.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
 	ADD R1<<2, R10, R5
-	FMOVQ 128(R5), F10
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	FMOVQ 128(R5), F9
+	WORD $0x4e28d529 // fadd v9.4s, v9.4s, v8.4s
+	WORD $0x6ea9e448 // fcmgt v8.4s, v2.4s, v9.4s
+	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	ADD R1<<2, R10, R5
-	FMOVQ F11, 128(R5)
+	FMOVQ F8, 128(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -5725,92 +6023,158 @@ short:
 
 drain:
 	ADD R1<<2, R10, R5
-	FMOVQ 0(R5), F10
-	WORD $0x6ea1f94a // fsqrt v10.4s, v10.4s
+	FMOVQ 0(R5), F8
+	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
 	ADD R1<<2, R7, R5
-	FMOVQ 0(R5), F11
-	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
-	WORD $0x6eace42c // fcmgt v12.4s, v1.4s, v12.4s
-	WORD $0x4e6c1d6c // bic v12.16b, v11.16b, v12.16b
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	TBNZ $0, R4, option130
+	FMOVQ 0(R5), F9
+	TBNZ $0, R4, option140
 
-back130:
-	WORD $0x4e201d8b // and v11.16b, v12.16b, v0.16b
-	WORD $0x6eabe4ab // fcmgt v11.4s, v5.4s, v11.4s
-	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
-	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
-	WORD $0x6e2afd6b // fdiv v11.4s, v11.4s, v10.4s
-	TBNZ $6, R4, option145
+back140:
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eaae46a // fcmgt v10.4s, v3.4s, v10.4s
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x6e28fd4a // fdiv v10.4s, v10.4s, v8.4s
+	TBNZ $6, R4, option165
 
-back145:
+back165:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F10
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ 0(R5), F8
+	WORD $0x6e25dd4a // fmul v10.4s, v10.4s, v5.4s
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F10, 0(R5)
+	FMOVQ F8, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT drain
 	RET
 
-option9:
+option3:
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V8.S4] // GradFloor
+	WORD $0x6ea7e507 // fcmgt v7.4s, v8.4s, v7.4s
+	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V8.S4] // GradScale
+	WORD $0x6e28dce6 // fmul v6.4s, v7.4s, v8.4s
+	TBNZ $1, R4, option11
+
+back11:
+	B back3
+
+option37:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V10.S4] // GradFloor
+	WORD $0x6ea9e549 // fcmgt v9.4s, v10.4s, v9.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V10.S4] // GradScale
+	WORD $0x6e2add28 // fmul v8.4s, v9.4s, v10.4s
+	TBNZ $1, R4, option45
+
+back45:
+	B back37
+
+option66:
+	ADD R1<<2, R7, R5
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	FMOVQ F8, 0(R5)
+	B back66
+
+option77:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V10.S4] // GradFloor
+	WORD $0x6ea9e549 // fcmgt v9.4s, v10.4s, v9.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V10.S4] // GradScale
+	WORD $0x6e2add28 // fmul v8.4s, v9.4s, v10.4s
+	TBNZ $1, R4, option85
+
+back85:
+	B back77
+
+option105:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V10.S4] // GradFloor
+	WORD $0x6ea9e549 // fcmgt v9.4s, v10.4s, v9.4s
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V10.S4] // GradScale
+	WORD $0x6e2add28 // fmul v8.4s, v9.4s, v10.4s
+	TBNZ $1, R4, option113
+
+back113:
+	B back105
+
+option140:
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	ADD $0, R3, R5
+	VLD1R (R5), [V11.S4] // GradFloor
+	WORD $0x6eaae56a // fcmgt v10.4s, v11.4s, v10.4s
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	ADD $4, R3, R5
+	VLD1R (R5), [V11.S4] // GradScale
+	WORD $0x6e2bdd49 // fmul v9.4s, v10.4s, v11.4s
+	TBNZ $1, R4, option148
+
+back148:
+	B back140
+
+option165:
+	ADD R1<<2, R7, R5
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	FMOVQ F8, 0(R5)
+	B back165
+
+option11:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F8
+	FMOVQ 0(R5), F7
+	ADD $8, R3, R5
+	VLD1R (R5), [V8.S4] // L2
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	B back11
+
+option45:
+	ADD R1<<2, R8, R5
+	FMOVQ 0(R5), F9
 	ADD $8, R3, R5
 	VLD1R (R5), [V10.S4] // L2
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	WORD $0x4e28d529 // fadd v9.4s, v9.4s, v8.4s
-	B back9
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	B back45
 
-option39:
+option85:
+	ADD R1<<2, R8, R5
+	FMOVQ 16(R5), F9
+	ADD $8, R3, R5
+	VLD1R (R5), [V10.S4] // L2
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	B back85
+
+option113:
+	ADD R1<<2, R8, R5
+	FMOVQ 128(R5), F9
+	ADD $8, R3, R5
+	VLD1R (R5), [V10.S4] // L2
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	B back113
+
+option148:
 	ADD R1<<2, R8, R5
 	FMOVQ 0(R5), F10
 	ADD $8, R3, R5
-	VLD1R (R5), [V12.S4] // L2
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
-	B back39
-
-option58:
-	ADD R1<<2, R7, R5
-	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
-	FMOVQ F10, 0(R5)
-	B back58
-
-option75:
-	ADD R1<<2, R8, R5
-	FMOVQ 16(R5), F10
-	ADD $8, R3, R5
-	VLD1R (R5), [V12.S4] // L2
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
-	B back75
-
-option99:
-	ADD R1<<2, R8, R5
-	FMOVQ 128(R5), F10
-	ADD $8, R3, R5
-	VLD1R (R5), [V12.S4] // L2
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
-	B back99
-
-option130:
-	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F11
-	ADD $8, R3, R5
-	VLD1R (R5), [V13.S4] // L2
-	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
-	WORD $0x4e2bd58c // fadd v12.4s, v12.4s, v11.4s
-	B back130
-
-option145:
-	ADD R1<<2, R7, R5
-	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
-	FMOVQ F10, 0(R5)
-	B back145
+	VLD1R (R5), [V11.S4] // L2
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	B back148
 
 TEXT ·adagradNEONFloat64(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -5823,45 +6187,37 @@ TEXT ·adagradNEONFloat64(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffffffffffff, R5
 	VDUP R5, V0.D2
-	ADD $72, R3, R5
-	VLD1R (R5), [V1.D2] // GradFloor
-	ADD $80, R3, R5
-	VLD1R (R5), [V2.D2] // GradScale
 	ADD $96, R3, R5
-	VLD1R (R5), [V3.D2] // RootFloor
+	VLD1R (R5), [V1.D2] // RootFloor
 	ADD $104, R3, R5
-	VLD1R (R5), [V4.D2] // SumFloor
+	VLD1R (R5), [V2.D2] // SumFloor
 	ADD $112, R3, R5
-	VLD1R (R5), [V5.D2] // StepFloor
+	VLD1R (R5), [V3.D2] // StepFloor
 	ADD $120, R3, R5
-	VLD1R (R5), [V6.D2] // Eps
+	VLD1R (R5), [V4.D2] // Eps
 	ADD $128, R3, R5
-	VLD1R (R5), [V7.D2] // LR
+	VLD1R (R5), [V5.D2] // LR
 	ADD $16, R1, R5
 	CMP R2, R5
 	CSEL LT, R5, R2, R2
 
 fill:
 	ADD R1<<3, R7, R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6ee9e429 // fcmgt v9.2d, v1.2d, v9.2d
-	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
-	WORD $0x6e62dd29 // fmul v9.2d, v9.2d, v2.2d
-	TBNZ $0, R4, option9
+	FMOVQ 0(R5), F6
+	TBNZ $0, R4, option3
 
-back9:
-	WORD $0x4e201d28 // and v8.16b, v9.16b, v0.16b
-	WORD $0x6ee8e468 // fcmgt v8.2d, v3.2d, v8.2d
-	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
-	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+back3:
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ee7e427 // fcmgt v7.2d, v1.2d, v7.2d
+	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
+	WORD $0x6e67dce6 // fmul v6.2d, v7.2d, v7.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
-	WORD $0x6ee8e489 // fcmgt v9.2d, v4.2d, v8.2d
-	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	FMOVQ 0(R5), F7
+	WORD $0x4e66d4e7 // fadd v7.2d, v7.2d, v6.2d
+	WORD $0x6ee7e446 // fcmgt v6.2d, v2.2d, v7.2d
+	WORD $0x4e661ce6 // bic v6.16b, v7.16b, v6.16b
 	ADD R1<<3, R10, R5
-	FMOVQ F9, 0(R5)
+	FMOVQ F6, 0(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT fill
@@ -5871,73 +6227,61 @@ back9:
 	CMP R2, R1
 	BGE short
 	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F9
-	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	FMOVQ 0(R5), F7
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
 	ADD R1<<3, R7, R5
-	FMOVQ 0(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
-	TBNZ $0, R4, option39
+	FMOVQ 0(R5), F8
+	TBNZ $0, R4, option37
 
-back39:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x4e66d529 // fadd v9.2d, v9.2d, v6.2d
-	WORD $0x6e69fd48 // fdiv v8.2d, v10.2d, v9.2d
+back37:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x4e64d4e7 // fadd v7.2d, v7.2d, v4.2d
+	WORD $0x6e67fd26 // fdiv v6.2d, v9.2d, v7.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 16(R5), F10
-	WORD $0x6ee1f949 // fsqrt v9.2d, v10.2d
+	FMOVQ 16(R5), F8
+	WORD $0x6ee1f907 // fsqrt v7.2d, v8.2d
 
 steady:
-	TBNZ $6, R4, option58
+	TBNZ $6, R4, option66
 
-back58:
+back66:
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F10
-	WORD $0x6e67dd0b // fmul v11.2d, v8.2d, v7.2d
-	WORD $0x4eebd54a // fsub v10.2d, v10.2d, v11.2d
+	FMOVQ 0(R5), F8
+	WORD $0x6e65dcc9 // fmul v9.2d, v6.2d, v5.2d
+	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
 	ADD R1<<3, R8, R5
-	FMOVQ F10, 0(R5)
+	FMOVQ F8, 0(R5)
 	ADD R1<<3, R7, R5
-	FMOVQ 16(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
-	TBNZ $0, R4, option75
+	FMOVQ 16(R5), F8
+	TBNZ $0, R4, option77
 
-back75:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x4e66d52b // fadd v11.2d, v9.2d, v6.2d
-	WORD $0x6e6bfd48 // fdiv v8.2d, v10.2d, v11.2d
+back77:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ee9e469 // fcmgt v9.2d, v3.2d, v9.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x4e64d4e8 // fadd v8.2d, v7.2d, v4.2d
+	WORD $0x6e68fd26 // fdiv v6.2d, v9.2d, v8.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 32(R5), F10
-	WORD $0x6ee1f949 // fsqrt v9.2d, v10.2d
+	FMOVQ 32(R5), F8
+	WORD $0x6ee1f907 // fsqrt v7.2d, v8.2d
 	ADD R1<<3, R7, R5
-	FMOVQ 128(R5), F10
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x6eebe42b // fcmgt v11.2d, v1.2d, v11.2d
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
-	WORD $0x6e62dd6b // fmul v11.2d, v11.2d, v2.2d
-	TBNZ $0, R4, option99
+	FMOVQ 128(R5), F8
+	TBNZ $0, R4, option105
 
-back99:
-	WORD $0x4e201d6a // and v10.16b, v11.16b, v0.16b
-	WORD $0x6eeae46a // fcmgt v10.2d, v3.2d, v10.2d
-	WORD $0x4e6a1d6a // bic v10.16b, v11.16b, v10.16b
-	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+back105:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ee9e429 // fcmgt v9.2d, v1.2d, v9.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	WORD $0x6e69dd28 // fmul v8.2d, v9.2d, v9.2d
 	ADD R1<<3, R10, R5
-	FMOVQ 128(R5), F10
-	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
-	WORD $0x6eeae48b // fcmgt v11.2d, v4.2d, v10.2d
-	WORD $0x4e6b1d4b // bic v11.16b, v10.16b, v11.16b
+	FMOVQ 128(R5), F9
+	WORD $0x4e68d529 // fadd v9.2d, v9.2d, v8.2d
+	WORD $0x6ee9e448 // fcmgt v8.2d, v2.2d, v9.2d
+	WORD $0x4e681d28 // bic v8.16b, v9.16b, v8.16b
 	ADD R1<<3, R10, R5
-	FMOVQ F11, 128(R5)
+	FMOVQ F8, 128(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT steady
@@ -5947,92 +6291,158 @@ short:
 
 drain:
 	ADD R1<<3, R10, R5
-	FMOVQ 0(R5), F10
-	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	FMOVQ 0(R5), F8
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
 	ADD R1<<3, R7, R5
-	FMOVQ 0(R5), F11
-	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
-	WORD $0x6eece42c // fcmgt v12.2d, v1.2d, v12.2d
-	WORD $0x4e6c1d6c // bic v12.16b, v11.16b, v12.16b
-	WORD $0x6e62dd8c // fmul v12.2d, v12.2d, v2.2d
-	TBNZ $0, R4, option130
+	FMOVQ 0(R5), F9
+	TBNZ $0, R4, option140
 
-back130:
-	WORD $0x4e201d8b // and v11.16b, v12.16b, v0.16b
-	WORD $0x6eebe4ab // fcmgt v11.2d, v5.2d, v11.2d
-	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
-	WORD $0x4e66d54a // fadd v10.2d, v10.2d, v6.2d
-	WORD $0x6e6afd6b // fdiv v11.2d, v11.2d, v10.2d
-	TBNZ $6, R4, option145
+back140:
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6eeae46a // fcmgt v10.2d, v3.2d, v10.2d
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	WORD $0x4e64d508 // fadd v8.2d, v8.2d, v4.2d
+	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
+	TBNZ $6, R4, option165
 
-back145:
+back165:
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F10
-	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
-	WORD $0x4eebd54a // fsub v10.2d, v10.2d, v11.2d
+	FMOVQ 0(R5), F8
+	WORD $0x6e65dd4a // fmul v10.2d, v10.2d, v5.2d
+	WORD $0x4eead508 // fsub v8.2d, v8.2d, v10.2d
 	ADD R1<<3, R8, R5
-	FMOVQ F10, 0(R5)
+	FMOVQ F8, 0(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT drain
 	RET
 
-option9:
+option3:
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	ADD $72, R3, R5
+	VLD1R (R5), [V8.D2] // GradFloor
+	WORD $0x6ee7e507 // fcmgt v7.2d, v8.2d, v7.2d
+	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
+	ADD $80, R3, R5
+	VLD1R (R5), [V8.D2] // GradScale
+	WORD $0x6e68dce6 // fmul v6.2d, v7.2d, v8.2d
+	TBNZ $1, R4, option11
+
+back11:
+	B back3
+
+option37:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	ADD $72, R3, R5
+	VLD1R (R5), [V10.D2] // GradFloor
+	WORD $0x6ee9e549 // fcmgt v9.2d, v10.2d, v9.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	ADD $80, R3, R5
+	VLD1R (R5), [V10.D2] // GradScale
+	WORD $0x6e6add28 // fmul v8.2d, v9.2d, v10.2d
+	TBNZ $1, R4, option45
+
+back45:
+	B back37
+
+option66:
+	ADD R1<<3, R7, R5
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	FMOVQ F8, 0(R5)
+	B back66
+
+option77:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	ADD $72, R3, R5
+	VLD1R (R5), [V10.D2] // GradFloor
+	WORD $0x6ee9e549 // fcmgt v9.2d, v10.2d, v9.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	ADD $80, R3, R5
+	VLD1R (R5), [V10.D2] // GradScale
+	WORD $0x6e6add28 // fmul v8.2d, v9.2d, v10.2d
+	TBNZ $1, R4, option85
+
+back85:
+	B back77
+
+option105:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	ADD $72, R3, R5
+	VLD1R (R5), [V10.D2] // GradFloor
+	WORD $0x6ee9e549 // fcmgt v9.2d, v10.2d, v9.2d
+	WORD $0x4e691d09 // bic v9.16b, v8.16b, v9.16b
+	ADD $80, R3, R5
+	VLD1R (R5), [V10.D2] // GradScale
+	WORD $0x6e6add28 // fmul v8.2d, v9.2d, v10.2d
+	TBNZ $1, R4, option113
+
+back113:
+	B back105
+
+option140:
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	ADD $72, R3, R5
+	VLD1R (R5), [V11.D2] // GradFloor
+	WORD $0x6eeae56a // fcmgt v10.2d, v11.2d, v10.2d
+	WORD $0x4e6a1d2a // bic v10.16b, v9.16b, v10.16b
+	ADD $80, R3, R5
+	VLD1R (R5), [V11.D2] // GradScale
+	WORD $0x6e6bdd49 // fmul v9.2d, v10.2d, v11.2d
+	TBNZ $1, R4, option148
+
+back148:
+	B back140
+
+option165:
+	ADD R1<<3, R7, R5
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	FMOVQ F8, 0(R5)
+	B back165
+
+option11:
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F8
+	FMOVQ 0(R5), F7
+	ADD $88, R3, R5
+	VLD1R (R5), [V8.D2] // L2
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	B back11
+
+option45:
+	ADD R1<<3, R8, R5
+	FMOVQ 0(R5), F9
 	ADD $88, R3, R5
 	VLD1R (R5), [V10.D2] // L2
-	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
-	WORD $0x4e68d529 // fadd v9.2d, v9.2d, v8.2d
-	B back9
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	B back45
 
-option39:
+option85:
+	ADD R1<<3, R8, R5
+	FMOVQ 16(R5), F9
+	ADD $88, R3, R5
+	VLD1R (R5), [V10.D2] // L2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	B back85
+
+option113:
+	ADD R1<<3, R8, R5
+	FMOVQ 128(R5), F9
+	ADD $88, R3, R5
+	VLD1R (R5), [V10.D2] // L2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	B back113
+
+option148:
 	ADD R1<<3, R8, R5
 	FMOVQ 0(R5), F10
 	ADD $88, R3, R5
-	VLD1R (R5), [V12.D2] // L2
-	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
-	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
-	B back39
-
-option58:
-	ADD R1<<3, R7, R5
-	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
-	FMOVQ F10, 0(R5)
-	B back58
-
-option75:
-	ADD R1<<3, R8, R5
-	FMOVQ 16(R5), F10
-	ADD $88, R3, R5
-	VLD1R (R5), [V12.D2] // L2
-	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
-	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
-	B back75
-
-option99:
-	ADD R1<<3, R8, R5
-	FMOVQ 128(R5), F10
-	ADD $88, R3, R5
-	VLD1R (R5), [V12.D2] // L2
-	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
-	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
-	B back99
-
-option130:
-	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F11
-	ADD $88, R3, R5
-	VLD1R (R5), [V13.D2] // L2
-	WORD $0x6e6ddd6b // fmul v11.2d, v11.2d, v13.2d
-	WORD $0x4e6bd58c // fadd v12.2d, v12.2d, v11.2d
-	B back130
-
-option145:
-	ADD R1<<3, R7, R5
-	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
-	FMOVQ F10, 0(R5)
-	B back145
+	VLD1R (R5), [V11.D2] // L2
+	WORD $0x6e6bdd4a // fmul v10.2d, v10.2d, v11.2d
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+	B back148
 
 TEXT ·sgdNEON(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -6046,18 +6456,18 @@ TEXT ·sgdNEON(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V1.S4] // MFloor
 	MOVD $0x1, R5
-	VDUP R5, V2.S4
+	VDUP R5, V1.S4
 	MOVD $0x7fff, R5
-	VDUP R5, V3.S4
+	VDUP R5, V2.S4
 	ADD $0, R3, R5
-	VLD1R (R5), [V4.S4] // GradFloor
+	VLD1R (R5), [V3.S4] // GradFloor
 	ADD $4, R3, R5
-	VLD1R (R5), [V5.S4] // GradScale
+	VLD1R (R5), [V4.S4] // GradScale
 	ADD $12, R3, R5
-	VLD1R (R5), [V6.S4] // Momentum
+	VLD1R (R5), [V5.S4] // Momentum
+	ADD $16, R3, R5
+	VLD1R (R5), [V6.S4] // MFloor
 	ADD $20, R3, R5
 	VLD1R (R5), [V7.S4] // LR
 	MOVD $0xffff0000, R5
@@ -6085,63 +6495,66 @@ steady:
 
 done4:
 	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
-	WORD $0x6eace48c // fcmgt v12.4s, v4.4s, v12.4s
+	WORD $0x6eace46c // fcmgt v12.4s, v3.4s, v12.4s
 	WORD $0x4e6c1d6c // bic v12.16b, v11.16b, v12.16b
-	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
 	TBNZ $6, R4, option20
 
 back20:
 	TBNZ $0, R4, option34
 
 back34:
-	TBZ $1, R4, back80
-	TBNZ $19, R4, option81
+	WORD $0x4eac1d8b // orr v11.16b, v12.16b, v12.16b
+	TBZ $1, R4, back81
+	TBNZ $19, R4, option83
 	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F11
-	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	FMOVQ 0(R5), F14
+	WORD $0x6e25ddcd // fmul v13.4s, v14.4s, v5.4s
+
+done83:
+	WORD $0x4e2cd5ab // fadd v11.4s, v13.4s, v12.4s
+
+back81:
 	WORD $0x4e201d6d // and v13.16b, v11.16b, v0.16b
-	WORD $0x6eade42d // fcmgt v13.4s, v1.4s, v13.4s
+	WORD $0x6eade4cd // fcmgt v13.4s, v6.4s, v13.4s
 	WORD $0x4e6d1d6d // bic v13.16b, v11.16b, v13.16b
+	TBZ $1, R4, back99
+	TBNZ $19, R4, option100
 	ADD R1<<2, R9, R5
 	FMOVQ F13, 0(R5)
-	TBNZ $2, R4, option113
 
-back113:
-	WORD $0x4ead1dac // orr v12.16b, v13.16b, v13.16b
+done100:
+	TBNZ $2, R4, option109
 
-done81:
+back109:
 
-back80:
-	WORD $0x4e201d8b // and v11.16b, v12.16b, v0.16b
-	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
-	WORD $0x4e6b1d8b // bic v11.16b, v12.16b, v11.16b
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	TBNZ $17, R4, option129
-	TBNZ $18, R4, option141
-	TBNZ $9, R4, option153
+back99:
+	WORD $0x6e27ddad // fmul v13.4s, v13.4s, v7.4s
+	TBNZ $17, R4, option123
+	TBNZ $18, R4, option135
+	TBNZ $9, R4, option147
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 0(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F13
-	VUSHR $16, V13.S4, V14.S4
-	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
-	WORD $0x4ea385ce // add v14.4s, v14.4s, v3.4s
-	WORD $0x4e2de5af // fcmeq v15.4s, v13.4s, v13.4s
+	FMOVQ 0(R5), F12
+	VUSHR $16, V12.S4, V14.S4
+	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
+	WORD $0x4ea285ce // add v14.4s, v14.4s, v2.4s
+	WORD $0x4e2ce58f // fcmeq v15.4s, v12.4s, v12.4s
 	WORD $0x4e2f1dcf // and v15.16b, v14.16b, v15.16b
-	WORD $0x4ead85ef // add v15.4s, v15.4s, v13.4s
+	WORD $0x4eac85ef // add v15.4s, v15.4s, v12.4s
 	WORD $0x4e281def // and v15.16b, v15.16b, v8.16b
-	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
-	WORD $0x6eac8def // cmeq v15.4s, v15.4s, v12.4s
-	WORD $0x4e2f1daf // and v15.16b, v13.16b, v15.16b
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x4eabd5ef // fsub v15.4s, v15.4s, v11.4s
+	WORD $0x6e2b1d8c // eor v12.16b, v12.16b, v11.16b
+	WORD $0x6eab8def // cmeq v15.4s, v15.4s, v11.4s
+	WORD $0x4e2f1d8f // and v15.16b, v12.16b, v15.16b
+	WORD $0x6e2b1def // eor v15.16b, v15.16b, v11.16b
+	WORD $0x4eadd5ef // fsub v15.4s, v15.4s, v13.4s
 	ADD R1<<2, R12, R5
 	FMOVQ F15, 0(R5)
 	VUSHR $16, V15.S4, V11.S4
-	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
-	WORD $0x4ea3856b // add v11.4s, v11.4s, v3.4s
+	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
+	WORD $0x4ea2856b // add v11.4s, v11.4s, v2.4s
 	WORD $0x4e2fe5ec // fcmeq v12.4s, v15.4s, v15.4s
 	WORD $0x4e2c1d6c // and v12.16b, v11.16b, v12.16b
 	WORD $0x4eaf858c // add v12.4s, v12.4s, v15.4s
@@ -6149,7 +6562,7 @@ back80:
 	WORD $0x0f10858c // shrn v12.4h, v12.4s, #16
 	FMOVD F12, 0(R5)
 
-done129:
+done123:
 	WORD $0x4ea9854a // add v10.4s, v10.4s, v9.4s
 	ADD $4, R1
 	CMP R2, R1
@@ -6187,8 +6600,8 @@ option34:
 	ADD R1<<2, R12, R5
 	FMOVQ 0(R5), F14
 	VUSHR $16, V14.S4, V15.S4
-	WORD $0x4e221def // and v15.16b, v15.16b, v2.16b
-	WORD $0x4ea385ef // add v15.4s, v15.4s, v3.4s
+	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
+	WORD $0x4ea285ef // add v15.4s, v15.4s, v2.4s
 	WORD $0x4e2ee5d0 // fcmeq v16.4s, v14.4s, v14.4s
 	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
 	WORD $0x4eae8610 // add v16.4s, v16.4s, v14.4s
@@ -6205,15 +6618,14 @@ done37:
 	WORD $0x4e2bd58c // fadd v12.4s, v12.4s, v11.4s
 	B back34
 
-option81:
+option83:
 	ADD R1<<1, R9, R5
-	FMOVD 0(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
-	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4e201d6d // and v13.16b, v11.16b, v0.16b
-	WORD $0x6eade42d // fcmgt v13.4s, v1.4s, v13.4s
-	WORD $0x4e6d1d6d // bic v13.16b, v11.16b, v13.16b
+	FMOVD 0(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	WORD $0x6e25ddcd // fmul v13.4s, v14.4s, v5.4s
+	B done83
+
+option100:
 	VUSHR $16, V10.S4, V11.S4
 	WORD $0x4e2de5ae // fcmeq v14.4s, v13.4s, v13.4s
 	WORD $0x4e2e1d6e // and v14.16b, v11.16b, v14.16b
@@ -6221,62 +6633,61 @@ option81:
 	ADD R1<<1, R9, R5
 	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
 	FMOVD F14, 0(R5)
-	TBNZ $2, R4, option95
+	B done100
 
-back95:
-	WORD $0x4ead1dac // orr v12.16b, v13.16b, v13.16b
-	B done81
+option109:
+	WORD $0x6e25ddab // fmul v11.4s, v13.4s, v5.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x4e6d1d6d // bic v13.16b, v11.16b, v13.16b
+	B back109
 
-option113:
-	WORD $0x6e26ddab // fmul v11.4s, v13.4s, v6.4s
-	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	B back113
-
-option129:
+option123:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 0(R5), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
 	ADD R1<<2, R12, R5
-	FMOVQ 0(R5), F13
-	WORD $0x0e2169ae // fcvtn v14.4h, v13.4s
+	FMOVQ 0(R5), F12
+	WORD $0x0e21698e // fcvtn v14.4h, v12.4s
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
-	WORD $0x6eac8dce // cmeq v14.4s, v14.4s, v12.4s
-	WORD $0x4e2e1dae // and v14.16b, v13.16b, v14.16b
-	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
-	WORD $0x4eabd5ce // fsub v14.4s, v14.4s, v11.4s
+	WORD $0x6e2b1d8c // eor v12.16b, v12.16b, v11.16b
+	WORD $0x6eab8dce // cmeq v14.4s, v14.4s, v11.4s
+	WORD $0x4e2e1d8e // and v14.16b, v12.16b, v14.16b
+	WORD $0x6e2b1dce // eor v14.16b, v14.16b, v11.16b
+	WORD $0x4eadd5ce // fsub v14.4s, v14.4s, v13.4s
 	ADD R1<<2, R12, R5
 	FMOVQ F14, 0(R5)
 	ADD R1<<1, R8, R5
 	WORD $0x0e2169ce // fcvtn v14.4h, v14.4s
 	FMOVD F14, 0(R5)
-	B done129
+	B done123
 
-option141:
+option135:
 	ADD R1<<1, R8, R5
-	FMOVD 0(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
-	VUSHR $16, V10.S4, V13.S4
-	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
+	FMOVD 0(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VUSHR $16, V10.S4, V12.S4
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
 	MOVD $0x9e37, R5
 	VDUP R5, V14.S4
-	WORD $0x4e6e9dad // mul v13.8h, v13.8h, v14.8h
-	WORD $0x4e2ce58e // fcmeq v14.4s, v12.4s, v12.4s
-	WORD $0x4e2e1dae // and v14.16b, v13.16b, v14.16b
-	WORD $0x4eac85ce // add v14.4s, v14.4s, v12.4s
+	WORD $0x4e6e9d8c // mul v12.8h, v12.8h, v14.8h
+	WORD $0x4e2be56e // fcmeq v14.4s, v11.4s, v11.4s
+	WORD $0x4e2e1d8e // and v14.16b, v12.16b, v14.16b
+	WORD $0x4eab85ce // add v14.4s, v14.4s, v11.4s
 	ADD R1<<1, R8, R5
 	WORD $0x0f1085ce // shrn v14.4h, v14.4s, #16
 	FMOVD F14, 0(R5)
-	B done129
+	B done123
 
-option153:
+option147:
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F12
-	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	FMOVQ 0(R5), F11
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F12, 0(R5)
-	B done129
+	FMOVQ F11, 0(R5)
+	B done123
 
 option22:
 	ADD R1<<1, R7, R5
@@ -6324,11 +6735,6 @@ option54:
 	WORD $0x6e2eddab // fmul v11.4s, v13.4s, v14.4s
 	B done37
 
-option95:
-	WORD $0x6e26ddab // fmul v11.4s, v13.4s, v6.4s
-	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	B back95
-
 TEXT ·sgdNEONFloat32(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
 	MOVD lo+8(FP), R1
@@ -6340,14 +6746,14 @@ TEXT ·sgdNEONFloat32(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffff, R5
 	VDUP R5, V0.S4
-	ADD $16, R3, R5
-	VLD1R (R5), [V1.S4] // MFloor
 	ADD $0, R3, R5
-	VLD1R (R5), [V2.S4] // GradFloor
+	VLD1R (R5), [V1.S4] // GradFloor
 	ADD $4, R3, R5
-	VLD1R (R5), [V3.S4] // GradScale
+	VLD1R (R5), [V2.S4] // GradScale
 	ADD $12, R3, R5
-	VLD1R (R5), [V4.S4] // Momentum
+	VLD1R (R5), [V3.S4] // Momentum
+	ADD $16, R3, R5
+	VLD1R (R5), [V4.S4] // MFloor
 	ADD $20, R3, R5
 	VLD1R (R5), [V5.S4] // LR
 
@@ -6355,40 +6761,40 @@ steady:
 	ADD R1<<2, R7, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x6ea7e447 // fcmgt v7.4s, v2.4s, v7.4s
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
 	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
 	TBNZ $6, R4, option8
 
 back8:
 	TBNZ $0, R4, option13
 
 back13:
-	TBZ $1, R4, back21
+	WORD $0x4ea71ce6 // orr v6.16b, v7.16b, v7.16b
+	TBZ $1, R4, back22
 	ADD R1<<2, R9, R5
-	FMOVQ 0(R5), F6
-	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	FMOVQ 0(R5), F8
+	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+	WORD $0x4e27d506 // fadd v6.4s, v8.4s, v7.4s
+
+back22:
 	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x6ea8e488 // fcmgt v8.4s, v4.4s, v8.4s
 	WORD $0x4e681cc8 // bic v8.16b, v6.16b, v8.16b
+	TBZ $1, R4, back32
 	ADD R1<<2, R9, R5
 	FMOVQ F8, 0(R5)
-	TBNZ $2, R4, option31
+	TBNZ $2, R4, option34
 
-back31:
-	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
+back34:
 
-back21:
-	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
-	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
-	WORD $0x4e661ce6 // bic v6.16b, v7.16b, v6.16b
-	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+back32:
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
 	ADD R1<<2, R8, R5
-	FMOVQ 0(R5), F7
-	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	FMOVQ 0(R5), F6
+	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
 	ADD R1<<2, R8, R5
-	FMOVQ F7, 0(R5)
+	FMOVQ F6, 0(R5)
 	ADD $4, R1
 	CMP R2, R1
 	BLT steady
@@ -6409,10 +6815,13 @@ option13:
 	WORD $0x4e26d4e7 // fadd v7.4s, v7.4s, v6.4s
 	B back13
 
-option31:
-	WORD $0x6e24dd06 // fmul v6.4s, v8.4s, v4.4s
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	B back31
+option34:
+	WORD $0x6e23dd06 // fmul v6.4s, v8.4s, v3.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ea7e488 // fcmgt v8.4s, v4.4s, v7.4s
+	WORD $0x4e681cc8 // bic v8.16b, v6.16b, v8.16b
+	B back34
 
 TEXT ·sgdNEONFloat64(SB), NOSPLIT, $0-28
 	MOVD a+0(FP), R0
@@ -6425,14 +6834,14 @@ TEXT ·sgdNEONFloat64(SB), NOSPLIT, $0-28
 	MOVWU flags+24(FP), R4
 	MOVD $0x7fffffffffffffff, R5
 	VDUP R5, V0.D2
-	ADD $104, R3, R5
-	VLD1R (R5), [V1.D2] // MFloor
 	ADD $72, R3, R5
-	VLD1R (R5), [V2.D2] // GradFloor
+	VLD1R (R5), [V1.D2] // GradFloor
 	ADD $80, R3, R5
-	VLD1R (R5), [V3.D2] // GradScale
+	VLD1R (R5), [V2.D2] // GradScale
 	ADD $96, R3, R5
-	VLD1R (R5), [V4.D2] // Momentum
+	VLD1R (R5), [V3.D2] // Momentum
+	ADD $104, R3, R5
+	VLD1R (R5), [V4.D2] // MFloor
 	ADD $112, R3, R5
 	VLD1R (R5), [V5.D2] // LR
 
@@ -6440,40 +6849,40 @@ steady:
 	ADD R1<<3, R7, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x6ee7e447 // fcmgt v7.2d, v2.2d, v7.2d
+	WORD $0x6ee7e427 // fcmgt v7.2d, v1.2d, v7.2d
 	WORD $0x4e671cc7 // bic v7.16b, v6.16b, v7.16b
-	WORD $0x6e63dce7 // fmul v7.2d, v7.2d, v3.2d
+	WORD $0x6e62dce7 // fmul v7.2d, v7.2d, v2.2d
 	TBNZ $6, R4, option8
 
 back8:
 	TBNZ $0, R4, option13
 
 back13:
-	TBZ $1, R4, back21
+	WORD $0x4ea71ce6 // orr v6.16b, v7.16b, v7.16b
+	TBZ $1, R4, back22
 	ADD R1<<3, R9, R5
-	FMOVQ 0(R5), F6
-	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
-	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	FMOVQ 0(R5), F8
+	WORD $0x6e63dd08 // fmul v8.2d, v8.2d, v3.2d
+	WORD $0x4e67d506 // fadd v6.2d, v8.2d, v7.2d
+
+back22:
 	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x6ee8e428 // fcmgt v8.2d, v1.2d, v8.2d
+	WORD $0x6ee8e488 // fcmgt v8.2d, v4.2d, v8.2d
 	WORD $0x4e681cc8 // bic v8.16b, v6.16b, v8.16b
+	TBZ $1, R4, back32
 	ADD R1<<3, R9, R5
 	FMOVQ F8, 0(R5)
-	TBNZ $2, R4, option31
+	TBNZ $2, R4, option34
 
-back31:
-	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
+back34:
 
-back21:
-	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
-	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
-	WORD $0x4e661ce6 // bic v6.16b, v7.16b, v6.16b
-	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+back32:
+	WORD $0x6e65dd08 // fmul v8.2d, v8.2d, v5.2d
 	ADD R1<<3, R8, R5
-	FMOVQ 0(R5), F7
-	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	FMOVQ 0(R5), F6
+	WORD $0x4ee8d4c6 // fsub v6.2d, v6.2d, v8.2d
 	ADD R1<<3, R8, R5
-	FMOVQ F7, 0(R5)
+	FMOVQ F6, 0(R5)
 	ADD $2, R1
 	CMP R2, R1
 	BLT steady
@@ -6494,10 +6903,13 @@ option13:
 	WORD $0x4e66d4e7 // fadd v7.2d, v7.2d, v6.2d
 	B back13
 
-option31:
-	WORD $0x6e64dd06 // fmul v6.2d, v8.2d, v4.2d
-	WORD $0x4e67d4c8 // fadd v8.2d, v6.2d, v7.2d
-	B back31
+option34:
+	WORD $0x6e63dd06 // fmul v6.2d, v8.2d, v3.2d
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ee7e488 // fcmgt v8.2d, v4.2d, v7.2d
+	WORD $0x4e681cc8 // bic v8.16b, v6.16b, v8.16b
+	B back34
 
 TEXT ·convertNEONBfloat16ToFloat32(SB), NOSPLIT, $0-32
 	MOVD to+0(FP), R0

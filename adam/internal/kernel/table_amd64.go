@@ -19,6 +19,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", ""}:                             {adamAVX512, 16},
 			{"adam", "float32"}:                      {adamAVX512Float32, 16},
 			{"adam", "float64"}:                      {adamAVX512Float64, 8},
+			{"adam", "bfloat16"}:                     {adamAVX512Bfloat16, 16},
 			{"adam", "bfloat16+master"}:              {adamAVX512Bfloat16Master, 16},
 			{"adam", "float16+master"}:               {adamAVX512Float16Master, 16},
 			{"adam", "float32+bfloat16moments"}:      {adamAVX512Float32Bfloat16moments, 16},
@@ -75,6 +76,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", ""}:                             {adamAVX2, 8},
 			{"adam", "float32"}:                      {adamAVX2Float32, 16},
 			{"adam", "float64"}:                      {adamAVX2Float64, 8},
+			{"adam", "bfloat16"}:                     {adamAVX2Bfloat16, 16},
 			{"adam", "bfloat16+master"}:              {adamAVX2Bfloat16Master, 16},
 			{"adam", "float16+master"}:               {adamAVX2Float16Master, 16},
 			{"adam", "float32+bfloat16moments"}:      {adamAVX2Float32Bfloat16moments, 16},
@@ -131,6 +133,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", ""}:                             {adamScalar, 1},
 			{"adam", "float32"}:                      {adamScalarFloat32, 1},
 			{"adam", "float64"}:                      {adamScalarFloat64, 1},
+			{"adam", "bfloat16"}:                     {adamScalarBfloat16, 1},
 			{"adam", "bfloat16+master"}:              {adamScalarBfloat16Master, 1},
 			{"adam", "float16+master"}:               {adamScalarFloat16Master, 1},
 			{"adam", "float32+bfloat16moments"}:      {adamScalarFloat32Bfloat16moments, 1},
@@ -182,6 +185,7 @@ func prefetch(p unsafe.Pointer, bytes int) // written by hand
 func adamAVX512(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float32(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float64(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX512Bfloat16(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX512Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
@@ -229,6 +233,7 @@ func squaresAVX512Float16(grad unsafe.Pointer, lo, hi int) float64
 func adamAVX2(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float32(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float64(a *Args, lo, hi int, flags rule.Flags)
+func adamAVX2Bfloat16(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Bfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamAVX2Float32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)
@@ -276,6 +281,7 @@ func squaresAVX2Float16(grad unsafe.Pointer, lo, hi int) float64
 func adamScalar(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat64(a *Args, lo, hi int, flags rule.Flags)
+func adamScalarBfloat16(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamScalarFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)

@@ -19,6 +19,7 @@ var assembly = map[simd.Target]routines{
 			{"adam", ""}:                             {adamNEON, 4},
 			{"adam", "float32"}:                      {adamNEONFloat32, 4},
 			{"adam", "float64"}:                      {adamNEONFloat64, 2},
+			{"adam", "bfloat16"}:                     {adamNEONBfloat16, 4},
 			{"adam", "bfloat16+master"}:              {adamNEONBfloat16Master, 4},
 			{"adam", "float16+master"}:               {adamNEONFloat16Master, 4},
 			{"adam", "float32+bfloat16moments"}:      {adamNEONFloat32Bfloat16moments, 4},
@@ -76,6 +77,7 @@ func prefetch(p unsafe.Pointer, bytes int) // written by hand
 func adamNEON(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat32(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat64(a *Args, lo, hi int, flags rule.Flags)
+func adamNEONBfloat16(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONBfloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat16Master(a *Args, lo, hi int, flags rule.Flags)
 func adamNEONFloat32Bfloat16moments(a *Args, lo, hi int, flags rule.Flags)

@@ -16,12 +16,15 @@ var Adagrad = &Rule{
 	F64: Formula[float64]{prepareAdagrad[float64], accumulateAdagrad[float64], descendAdagrad[float64]},
 }
 
-// AdagradDecay is the flag that adds L2 weight decay to the gradient.
-const AdagradDecay Flags = 1
+// Adagrad's flags.
+const (
+	AdagradScale Flags = 1 << iota // scale the gradient
+	AdagradDecay                   // with AdagradScale: add L2 weight decay to it
+)
 
 // AdagradFactors are the constants of one step.
 type AdagradFactors[T Float] struct {
-	GradFloor, GradScale T // a smaller gradient would be subnormal once scaled
+	GradFloor, GradScale T // with the flag AdagradScale; a smaller gradient would be subnormal once scaled
 	L2                   T // with the flag AdagradDecay
 	RootFloor, SumFloor  T // the smallest scaled gradient with a normal square, and that square
 	StepFloor            T // the smallest gradient that moves a weight; below RootFloor, Eps outweighs the lost square
@@ -33,6 +36,9 @@ func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) 
 	signedScale := h.signed(scale)
 	lr := h.Number("LR") / (1 + float64(float64(count-1)*h.Number("LRDecay")))
 	l2 := h.Number("WeightDecay")
+	if signedScale != 1 || l2 != 0 {
+		c.Flags |= AdagradScale
+	}
 	if l2 != 0 {
 		c.Flags |= AdagradDecay
 	}
@@ -46,7 +52,9 @@ func prepareAdagrad[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) 
 
 // grad returns the scaled gradient with its weight decay.
 func (f *AdagradFactors[T]) grad(flags Flags, p, g T) T {
-	g = T(flush(g, f.GradFloor) * f.GradScale)
+	if flags&AdagradScale != 0 {
+		g = T(flush(g, f.GradFloor) * f.GradScale)
+	}
 	if flags&AdagradDecay != 0 {
 		g += T(p * f.L2)
 	}

@@ -109,21 +109,23 @@ func prepareAdam[T Float](c *Coefs[T], h *Hyper, count int64, scale float64) {
 	}
 
 	gradFloor := minNormal / scale / math.Abs(forM)
-	minShareOfM, minM, minV := minNormal, minFirstMoment, minNormal
-	if c.Packed {
-		forM *= format.PairUnit
-		stepSize /= format.PairUnit
-		// Packing keeps both moments far from subnormal numbers, so they need no floors of
-		// their own. The gradient's share of the first moment then has that moment's floor.
-		minShareOfM, minM, minV = minFirstMoment, 0, 0
-	}
-	floorM := minShareOfM / math.Abs(forM)
+	floorM := minNormal / math.Abs(forM)
 	floorV := math.Sqrt(minNormal) / math.Sqrt(forV)
 	if dropsLost {
 		c.Flags |= DropLost
 		// The margin keeps a second moment from decaying to zero while bias
 		// correction still magnifies it.
 		floorV *= 1.01
+	}
+	minM, minV := minFirstMoment, minNormal
+	if c.Packed {
+		forM *= format.PairUnit
+		stepSize /= format.PairUnit
+		// Packing keeps both moments far from subnormal numbers, so they need no floors of their
+		// own. It would lose a gradient that is below either floor, so the higher serves for both.
+		minM, minV = 0, 0
+		floorV = max(floorV, minFirstMoment/math.Abs(forM))
+		floorM = floorV
 	}
 	*factors[AdamFactors[T]](c) = AdamFactors[T]{
 		GradFloor: T(gradFloor), GradScale: T(signedScale), L2: T(l2),

@@ -48,7 +48,7 @@ const (
 	// Waiting for the memory of so many scattered spans takes as long as a chunk does.
 	scatteredPerChunk = 32
 	// From this many elements on, a step's buffers do not fit a core's caches.
-	prefetchFrom = 2 << 20
+	prefetchFrom = 512 << 10
 )
 
 // Reset empties the line, and lets go of its spans, which would keep their buffers alive.

@@ -186,10 +186,8 @@ func (a *avx) emit(p placed) {
 		a.storeHigh(p)
 	case opStoreFloat16:
 		a.storeFloat16(p)
-	case opPrefetchNear:
+	case opPrefetch:
 		a.PREFETCHT0(a.element(p))
-	case opPrefetchFar:
-		a.PREFETCHT1(a.element(p))
 	case opClear:
 		a.VXORPS(d, d, d)
 		if p.size == 2 {

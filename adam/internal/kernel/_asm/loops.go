@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/simdop/simdop/adam/internal/kernel"
 	"github.com/simdop/simdop/adam/internal/rule"
 )
@@ -141,34 +139,23 @@ func (f *program) steadyLoop(body func()) {
 			f.aheadBy(i, body)
 		}
 		if f.target.has(prefetches) {
-			f.when(kernel.Prefetch, f.prefetch)
+			f.usually(kernel.Prefetch, f.prefetch)
 		}
 	})
 	f.hot = false
 }
 
-// How many bytes ahead a large step asks for memory, for the first and the second level
-// of cache. The hardware's prefetchers stop at each page, and these loops are too long for
-// the core to run far ahead by itself. In cache, asking only costs.
+// prefetchAhead is how many bytes of a float32 array ahead a large step asks for memory. The hardware's
+// prefetchers stop at each page, and these loops are too long for the core to run far ahead by itself.
 //
-// On Zen 4, a short loop is a tenth slower with nearWhenBusy in place of near. A loop that
-// rounds moments is a tenth slower if it asks the second level too.
-const near, nearWhenBusy, far = 512, 1024, 4096
+// On Zen 5 a step over memory is a tenth slower at 512 bytes, and asking the second level of cache
+// further ahead gains nothing. Nor do non-temporal stores or huge pages.
+const prefetchAhead = 2048
 
 // prefetch asks for one cache line of each array, which is all that a turn uses, or more.
 func (f *program) prefetch() {
-	isBusy := slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Moments.Stochastic() })
 	ask := func(l kernel.Layout, r rule.Role) {
-		at := func(o op, bytes int) { f.aheadBy(bytes/f.target.vectorBytes, func() { f.access(o, l, r) }) }
-		switch {
-		case isBusy:
-			at(opPrefetchNear, nearWhenBusy)
-		case f.target.vectorBytes < 64:
-			at(opPrefetchNear, near)
-		default:
-			at(opPrefetchNear, near)
-			at(opPrefetchFar, far)
-		}
+		f.aheadBy(prefetchAhead/f.target.vectorBytes, func() { f.access(opPrefetch, l, r) })
 	}
 	f.cases(rule.Grad, func(l kernel.Layout) { ask(l, rule.Grad) })
 	f.cases(rule.Value, func(l kernel.Layout) {

@@ -31,6 +31,10 @@ func (f *program) packs() bool {
 	return slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return l.Moments.IsPair() })
 }
 
+func (f *program) onlyPacks() bool {
+	return !slices.ContainsFunc(f.layouts, func(l kernel.Layout) bool { return !l.Moments.IsPair() })
+}
+
 // frame is the bytes of stack that f needs, with room to start its rings on a cache line.
 func (f *program) frame() int {
 	if !f.packs() {

@@ -58,9 +58,8 @@ const (
 	opLoadByte   // 8 bits into the top of a lane, on a target that lacks float16
 	opLoadSingle // a float32, in arithmetic on float64
 	opStoreSingle
-	opClear        // stores zeros
-	opPrefetchNear // asks for a line, which need not exist, in the first cache
-	opPrefetchFar  // or in the second
+	opClear    // stores zeros
+	opPrefetch // asks for a line, which need not exist
 
 	// Only for the targets that have float16.
 	opLoadFloat16

@@ -31,7 +31,10 @@ var adagrad = formula{
 }
 
 func adagradGrad(f *program) value {
-	g := f.mul(f.flush(f.load(rule.Grad), "GradFloor"), f.factor("GradScale"))
-	f.when(rule.AdagradDecay, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
+	g := f.load(rule.Grad)
+	f.when(rule.AdagradScale, func() {
+		f.set(g, f.mul(f.flush(g, "GradFloor"), f.factor("GradScale")))
+		f.when(rule.AdagradDecay, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
+	})
 	return g
 }

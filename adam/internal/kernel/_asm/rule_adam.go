@@ -7,7 +7,7 @@ func init() { formulas[rule.Adam] = adam }
 // adam follows package rule's adam.go line by line.
 var adam = formula{
 	factors: fieldsOf[rule.AdamFactors[float32]](),
-	specialised: []string{"bfloat16+master", "float16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments",
+	specialised: []string{"bfloat16", "bfloat16+master", "float16+master", "float32+bfloat16moments", "bfloat16+bfloat16moments",
 		"bfloat16+master+float32grads", "float32+packedmoments", "bfloat16+packedmoments"},
 	notPrefetched: rule.AMSGrad,
 
@@ -25,8 +25,10 @@ var adam = formula{
 		})
 		g, mul := f.flushForProduct(size, f.factor("GradFloorM"), g)
 		forM := mul(g, f.factor("OneMinusBeta1"))
-		size, mul = f.flushForProduct(size, f.factor("GradFloorV"), size)
-		forV := mul(mul(size, f.factor("OneMinusBeta2")), size)
+		if !f.onlyPacks() { // packed moments have one floor for both
+			g, mul = f.flushForProduct(size, f.factor("GradFloorV"), size)
+		}
+		forV := mul(mul(g, f.factor("OneMinusBeta2")), g)
 
 		f.updateMoments(func(store func(rule.Role, value)) {
 			m := f.unlessPacked(f.add(f.loadTimes(rule.FirstMoment, "Beta1"), forM), f.flush, "MFloor")
@@ -39,6 +41,7 @@ var adam = formula{
 		})
 	},
 
+	// An estimate of the root with a Newton step, even for only every other vector, is slower on Zen 4.
 	descend: []stage{
 		func(f *program, _ value) value { return f.sqrt(f.load(chosen)) },
 		func(f *program, root value) value {

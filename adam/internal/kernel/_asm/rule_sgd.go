@@ -4,7 +4,7 @@ import "github.com/simdop/simdop/adam/internal/rule"
 
 func init() { formulas[rule.SGD] = sgd }
 
-// sgd follows package rule's sgd.go line by line. Here g itself becomes the direction.
+// sgd follows package rule's sgd.go. One flush serves both the moment and the direction, which are the same but for Nesterov.
 var sgd = formula{
 	factors: fieldsOf[rule.SGDFactors[float32]](),
 
@@ -12,15 +12,16 @@ var sgd = formula{
 		g := f.mul(f.flush(f.load(rule.Grad), "GradFloor"), f.factor("GradScale"))
 		f.releaseGrad()
 		f.when(rule.SGDDecay, func() { f.set(g, f.add(g, f.weightTimes("L2"))) })
+		sum := f.apply(opCopy, g)
+		f.usually(rule.SGDMomentum, func() { f.set(sum, f.add(f.loadTimes(rule.FirstMoment, "Momentum"), g)) })
+		direction := f.flush(sum, "MFloor")
 		f.usually(rule.SGDMomentum, func() {
-			f.updateMoments(func(store func(rule.Role, value)) {
-				m := f.flush(f.add(f.loadTimes(rule.FirstMoment, "Momentum"), g), "MFloor")
-				store(rule.FirstMoment, m)
-				f.when(rule.Nesterov, func() { f.set(m, f.add(f.mul(m, f.factor("Momentum")), g)) })
-				f.set(g, m)
+			f.updateMoments(func(store func(rule.Role, value)) { store(rule.FirstMoment, direction) })
+			f.when(rule.Nesterov, func() {
+				f.set(direction, f.flush(f.add(f.mul(direction, f.factor("Momentum")), g), "MFloor"))
 			})
 		})
-		change := f.mul(f.flush(g, "MFloor"), f.factor("LR"))
+		change := f.mul(direction, f.factor("LR"))
 		f.updateWeight(func() value { return f.sub(f.weight(), change) })
 	},
 }
