@@ -11,9 +11,6 @@ import (
 
 	"github.com/simdop/simdop/adam"
 	"github.com/simdop/simdop/adam/half"
-	"github.com/simdop/simdop/adam/internal/format"
-	"github.com/simdop/simdop/adam/internal/kernel"
-	"github.com/simdop/simdop/adam/internal/yardstick"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -30,7 +27,7 @@ func measure(b *testing.B, n, bytes int, step func()) {
 
 func filled[T adam.Element](n int, scale float32) []T {
 	x := make([]float32, n)
-	yardstick.Fill(x, scale)
+	fillAtRandom(x, scale)
 	if same, ok := any(x).([]T); ok {
 		return same // a copy would leave garbage between small tensors
 	}
@@ -63,15 +60,6 @@ func BenchmarkStep(b *testing.B) {
 			p, g := filled[float32](n, 1), filled[float32](n, 0.01)
 			var state adam.State[float32]
 			measure(b, n, bytes, func() { must(b, adam.Step(p, g, &state, adam.DefaultAdamWConfig())) })
-		})
-		b.Run(size.name+"/plain", func(b *testing.B) {
-			p, g, step := filled[float32](n, 1), filled[float32](n, 0.01), 0
-			m, v := yardstick.Moments(n)
-			measure(b, n, bytes, func() { step++; yardstick.PlainAdamW(p, g, m, v, step, 1) })
-		})
-		b.Run(size.name+"/traffic", func(b *testing.B) {
-			t := yardstick.NewTraffic(n, kernel.Layout{Value: format.Float32, Grad: format.Float32, Moments: format.Float32}, false)
-			measure(b, n, bytes, func() { t.Step(size.threads) })
 		})
 	}
 }
@@ -161,6 +149,14 @@ func BenchmarkLayout(b *testing.B) {
 	}
 }
 
+func BenchmarkConvert(b *testing.B) {
+	for _, n := range []int{32 << 10, 64 << 20} {
+		wide, narrow := filled[float32](n, 1), filled[half.BFloat16](n, 1)
+		b.Run(fmt.Sprint(n>>10, "K/narrow"), func(b *testing.B) { measure(b, n, 6, func() { must(b, adam.Convert(narrow, wide)) }) })
+		b.Run(fmt.Sprint(n>>10, "K/widen"), func(b *testing.B) { measure(b, n, 6, func() { must(b, adam.Convert(wide, narrow)) }) })
+	}
+}
+
 // BenchmarkTinyGradients should take the same time in every row.
 func BenchmarkTinyGradients(b *testing.B) {
 	const n = 32 << 10
@@ -170,7 +166,7 @@ func BenchmarkTinyGradients(b *testing.B) {
 				p := &adam.Param[float32]{Value: filled[float32](n, 1), Grad: filled[float32](n, 0.01)}
 				o := newOptimizer(b, adam.Options{Target: target}, new(adam.DefaultAdamWConfig()), p)
 				mustStep(b, o)
-				yardstick.Fill(p.Grad, scale)
+				fillAtRandom(p.Grad, scale)
 				for range 2000 {
 					mustStep(b, o)
 				}

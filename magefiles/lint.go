@@ -17,7 +17,6 @@ import (
 const (
 	generatorModule = "adam/internal/kernel/_asm"
 	gorgoniaModule  = "adam/gorgonia"
-	benchModule     = "adam/bench"
 	callModule      = "builder/bench"
 )
 
@@ -35,7 +34,7 @@ func Lint(ctx context.Context) error {
 	check := func(dir string, env variables, command string) {
 		failures = append(failures, runIn(ctx, dir, env, strings.Fields(command)...))
 	}
-	for _, module := range []string{".", generatorModule, gorgoniaModule, benchModule, callModule} {
+	for _, module := range []string{".", generatorModule, gorgoniaModule, callModule} {
 		// cgo's own C has unused parameters. The ops get every warning below.
 		env := variables{"CGO_CFLAGS": "-O2 -Wall -Wextra -Werror -Wno-unused-parameter", "GOLANGCI_LINT_CACHE": cache}
 		check(module, env, "go vet -tags=mage,mpi ./...")
@@ -62,6 +61,7 @@ func lintNativeModule(ctx context.Context) error {
 		return err
 	}
 	sources, _ := filepath.Glob("adam/python/walk/*.c")
+	sources = append(sources, "adam/python/bench/limit.c")
 	command := strings.Fields("clang -Wall -Wextra -Werror -fsyntax-only -isystem $HEADERS")
 	return run(ctx, variables{"HEADERS": headers}, append(command, sources...)...)
 }

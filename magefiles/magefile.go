@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/magefile/mage/mg"
@@ -120,17 +119,19 @@ func Bench(ctx context.Context) error {
 	return run(ctx, nil, "go", "test", "-run=^$", "-bench=.", "-p=1", "-timeout=0", "./...")
 }
 
-// Compare times the step beside its peers, PyTorch among them if SIMDOP_PYTHON names a Python that has it.
+// Compare times the Python package beside PyTorch, and writes docs/benchmarks.md and its chart.
+// SIMDOP_PYTHON, or else python3, needs torch, safetensors and matplotlib.
 func Compare(ctx context.Context) error {
-	python := os.Getenv("SIMDOP_PYTHON")
-	if strings.ContainsAny(python, `/\`) {
-		var err error
-		python, err = filepath.Abs(python)
-		if err != nil {
-			return err
-		}
+	installed, err := os.MkdirTemp("", "simdop-compare")
+	if err != nil {
+		return err
 	}
-	return run(ctx, variables{"SIMDOP_PYTHON": python}, "go", "run", "-C", benchModule, ".", "-python=$SIMDOP_PYTHON", "-docs=../../docs")
+	defer os.RemoveAll(installed)
+	env := variables{"PYTHON": python(), "PYTHONPATH": installed}
+	if err := run(ctx, env, "$PYTHON", "-m", "pip", "install", "-q", "--no-build-isolation", "--no-deps", "--target", "$PYTHONPATH", "./adam/python"); err != nil {
+		return err
+	}
+	return run(ctx, env, "$PYTHON", "adam/python/bench/compare.py", "--docs", "docs")
 }
 
 func python() string { return cmp.Or(os.Getenv("SIMDOP_PYTHON"), "python3") }

@@ -25,8 +25,10 @@ def measure(pattern: str) -> Results:
         for title, make in rows.items():
             if not re.search(pattern, f"{section}: {title}"):
                 continue
-            ours, theirs, *limit = in_turn([step for step in make() if step])
-            share = ratio(limit[0], over=ours) if limit else None
+            contenders = make()
+            ours, theirs, *limits = in_turn([contenders.ours, contenders.theirs, *contenders.limits])
+            del contenders  # before the next row's tensors are made
+            share = ratio(min(limits, key=statistics.median), over=ours) if limits else None
             result = Result(statistics.median(ours), ratio(theirs, over=ours), share)
             results.setdefault(section, {})[title] = result
             print(torch.backends.cpu.get_cpu_capability(), f"{section}: {title}", *cells(result), sep=" | ", flush=True)

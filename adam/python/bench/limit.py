@@ -15,7 +15,8 @@ from measure import Step, fastest
 from simdop import _library
 from torch import Tensor
 
-STRIDES = (32, 128, 1024)
+FINALISTS = 3
+STRIDES = (16, 64, 512)
 PREFETCHES = ((0, 0), (512, 0), (2048, 0), (512, 4096))
 
 
@@ -39,21 +40,26 @@ def _loops() -> ctypes.CDLL:
         return ctypes.CDLL(library)
 
 
-def _fastest_pass(read: list[Tensor], written: list[Tensor]) -> Step:
+def _fastest_passes(read: list[Tensor], written: list[Tensor]) -> list[Step]:
     arrays = [Array(t.data_ptr(), t.element_size(), i >= len(read)) for i, t in enumerate(read + written)]
     table = (Array * len(arrays))(*arrays)
     candidates: list[Step] = []
     for stride, (near, far) in itertools.product(STRIDES, PREFETCHES):
         one = Pass(table, len(arrays), read[0].numel(), stride, near, far, torch.get_num_threads())
         candidates.append(functools.partial(_loops().run, ctypes.pointer(one), c_void_p(_library.openmp())))
-    return fastest(candidates)
+    return fastest(candidates, FINALISTS)
 
 
-def limit_of(optimizer: torch.optim.Optimizer, clips: bool) -> Step:
-    """Return the limit of an optimizer that has one parameter, and has taken a step."""
+def _run_both(first: Step, second: Step) -> None:
+    first()
+    second()
+
+
+def limits_of(optimizer: torch.optim.Optimizer, clips: bool) -> list[Step]:
+    """Return a few loops, of which the fastest is the limit. The optimizer has one parameter, and has taken a step."""
     ((p, state),) = optimizer.state.items()
-    update = _fastest_pass([p.grad], [p, *(tensor for tensor in state.values() if tensor.dim() > 0)])
+    updates = _fastest_passes([p.grad], [p, *(tensor for tensor in state.values() if tensor.dim() > 0)])
     if not clips:
-        return update
-    norm = _fastest_pass([p.grad], [])
-    return lambda: (norm(), update())
+        return updates
+    norm, *_ = _fastest_passes([p.grad], [])
+    return [functools.partial(_run_both, norm, update) for update in updates]

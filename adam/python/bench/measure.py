@@ -47,9 +47,7 @@ def in_turn(steps: Sequence[Step], least_rounds: int = 24, least_seconds: float 
     return times
 
 
-def fastest(steps: Sequence[Step]) -> Step:
-    """Return the fastest of some steps, by a short heat and a final."""
-    for finalists, rounds in ((4, 2), (1, 5)):
-        medians = [statistics.median(times) for times in in_turn(steps, rounds, 0.2)]
-        steps = [steps[medians.index(median)] for median in sorted(medians)[:finalists]]
-    return steps[0]
+def fastest(steps: Sequence[Step], count: int) -> list[Step]:
+    """Return those that are the fastest in a short heat."""
+    medians = [statistics.median(times) for times in in_turn(steps, least_rounds=3, least_seconds=0.3)]
+    return [steps[medians.index(median)] for median in sorted(medians)[:count]]

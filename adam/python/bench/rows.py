@@ -1,13 +1,13 @@
 """The rows of the comparison: for each, our step and PyTorch's on the same tensors."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import tensors
 import torch
-from limit import limit_of
+from limit import limits_of
 from measure import Step
 from simdop import optim
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ RULES: dict[str, dict[str, Any]] = {"AdamW": {}, "SGD": dict(momentum=0.9), "Ada
 class Contenders(NamedTuple):
     ours: Step
     theirs: Step
-    limit: Step | None = None
+    limits: Sequence[Step] = ()
 
 
 def optimizers(params: list[Any], name: str = "AdamW", **options: Any) -> tuple[Any, Any]:
@@ -51,7 +51,7 @@ def flat(length: int, name: str = "AdamW", **options: Any) -> Contenders:
     params = tensors.flat([length])
     ours, theirs = optimizers(params, name, **options)
     clips = "max_norm" in options
-    return Contenders(ours.step, partial(clip_and_step, params, theirs) if clips else theirs.step, limit_of(ours, clips))
+    return Contenders(ours.step, partial(clip_and_step, params, theirs) if clips else theirs.step, limits_of(ours, clips))
 
 
 def after_zero_gradients() -> Contenders:
@@ -62,7 +62,7 @@ def after_zero_gradients() -> Contenders:
         ours.step()
         theirs.step()
         theirs.zero_grad(set_to_none=False)
-    return Contenders(ours.step, theirs.step, limit_of(ours, clips=False))
+    return Contenders(ours.step, theirs.step, limits_of(ours, clips=False))
 
 
 def bfloat16(length: int, **options: Any) -> Contenders:
@@ -80,7 +80,7 @@ def bfloat16(length: int, **options: Any) -> Contenders:
         clip_and_step([master], theirs)
         p.copy_(master)
 
-    return Contenders(ours.step, their_step, limit_of(ours, clips=True))
+    return Contenders(ours.step, their_step, limits_of(ours, clips=True))
 
 
 def table(name: str, rows: int) -> Contenders:

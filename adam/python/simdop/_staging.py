@@ -1,7 +1,7 @@
 """What the native walk asks of Python: state that is missing, and stand-ins for tensors that are not plain."""
 
 from collections.abc import Callable, MutableMapping
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ from ._state import State, Storage
 
 _REFUSALS = (TypeError, ValueError, RuntimeError)
 
-Gradient = Tensor | _sparse.Rows
+Gradient: TypeAlias = Tensor | _sparse.Rows
 
 
 class Staging:

@@ -153,7 +153,7 @@ def _read_count(state: State, default: float) -> float:
         raise ValueError(f"step must be one number: {error}") from None
 
 
-def _is_count(count: object) -> bool:
+def _is_count(count: Any) -> bool:
     """Report whether Go can count in place."""
     if type(count) is not Tensor or count.dim() > 1 or count.numel() != 1 or count.is_neg() or not count.is_cpu:
         return False
