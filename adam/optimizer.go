@@ -10,9 +10,14 @@ import (
 //
 // One goroutine at a time may use it; separate Optimizers may step concurrently.
 // It has nothing to close. A call takes time for the parameters that it names, not for the model.
-type Optimizer engine.Optimizer
+type Optimizer struct {
+	handle
+}
 
-func (o *Optimizer) engine() *engine.Optimizer { return (*engine.Optimizer)(o).Ready() }
+// handle gives the embedded field a name that is not exported.
+type handle = engine.Handle
+
+func (o *Optimizer) engine() *engine.Optimizer { return engine.HeldBy(o) }
 
 // Result tells what a step did.
 type Result struct {
@@ -23,7 +28,10 @@ type Result struct {
 // New returns an Optimizer with no parameters.
 func New(opts Options) (*Optimizer, error) {
 	o, err := engine.New(opts.forEngine())
-	return (*Optimizer)(o), err
+	if err != nil {
+		return nil, err
+	}
+	return &Optimizer{handle: engine.NewHandle(o)}, nil
 }
 
 // Add is [Optimizer.AddGroup] for Adam.

@@ -36,7 +36,7 @@ func (w *World) Size() int { return w.ranks.Size() }
 // value with rank 0's, and refuses a Table. Only rank 0's paths, streams and meta are used.
 func (w *World) New(opts adam.Options) (*adam.Optimizer, error) {
 	o, err := adam.New(opts)
-	if err := engine.Split(w.ranks, (*engine.Optimizer)(o), err); err != nil {
+	if err := engine.Split(w.ranks, o, err); err != nil {
 		return nil, err
 	}
 	return o, nil

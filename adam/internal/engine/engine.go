@@ -16,7 +16,7 @@ import (
 	"github.com/simdop/simdop/adam/internal/store"
 )
 
-// An Optimizer has no exported or embedded field, since package adam declares its own as this type.
+// An Optimizer is the parameters, groups and ranks behind a public optimizer.
 type Optimizer struct {
 	opts  Options
 	store *store.Store
@@ -49,15 +49,16 @@ func (o *Optimizer) Ready() *Optimizer {
 	return o
 }
 
-// Split takes the results of [New] on each rank of a world, and splits that optimizer over the ranks.
-func Split(world *shard.World, o *Optimizer, err error) error {
+// Split takes the results of adam.New on each rank of a world, and splits that optimizer over the ranks.
+func Split(world *shard.World, h Holder, err error) error {
 	call := world.Describe("New")
 	if err == nil {
-		o.opts.describe(call)
+		HeldBy(h).opts.describe(call)
 	}
 	if err := call.Agree(err); err != nil {
 		return err
 	}
+	o := HeldBy(h)
 	o.ranks = world.Join(o.opts.Target, o.opts.Threads)
 	return nil
 }
