@@ -106,9 +106,9 @@ func headerOf(t testing.TB, meta map[string]string, all ...*safetensors.Tensor) 
 	for _, tensor := range all {
 		end = tensor.PlaceAt(end)
 	}
-	length, err := safetensors.Measure(meta, safetensors.Listed(all))
+	length, err := safetensors.Measure(meta, all)
 	must(t, err)
-	must(t, safetensors.Write(length, meta, safetensors.Listed(all), func(piece []byte) error {
+	must(t, safetensors.Write(length, meta, all, func(piece []byte) error {
 		header = append(header, piece...)
 		return nil
 	}))

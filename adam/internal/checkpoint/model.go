@@ -14,7 +14,7 @@ import (
 type Model struct {
 	Path    string // of its one file, or of its index
 	Shards  []*Shard
-	Tensors map[string]Located // those that have been listed
+	Tensors map[string]Located // of all its files
 	// Meta is the metadata of all its files. There, a name that the writer dropped as a
 	// duplicate leads to the name that it kept.
 	Meta map[string]string
@@ -27,7 +27,6 @@ type Shard struct {
 	*File
 	Path   string
 	closer io.Closer
-	sizes  int // the sizes of its tensors' elements, each of which is one bit
 }
 
 // A Located is a tensor, and its file.
@@ -63,22 +62,9 @@ func (m *Model) Explain(err error) error {
 	return fault.InFile("loading", m.Path, err)
 }
 
-// OpenModel is [SkimModel] that lists every tensor.
+// OpenModel finds the model that a path stands for, and reads the header of its file, or those of
+// the shards that its index lists. The error is ready for the user.
 func OpenModel(a Access, path string) (*Model, error) {
-	m, err := SkimModel(a, path)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.List(func(string) bool { return true }); err != nil {
-		_ = m.Close()
-		return nil, m.Explain(err)
-	}
-	return m, nil
-}
-
-// SkimModel finds the model that a path stands for, and checks the headers of its file, or of
-// the shards that its index lists. It lists no tensor. The error is ready for the user.
-func SkimModel(a Access, path string) (*Model, error) {
 	path, err := a.OnRoot(func() (string, error) {
 		file, err := findModel(path)
 		return file, fault.InFile("loading", path, err)
@@ -94,7 +80,7 @@ func SkimModel(a Access, path string) (*Model, error) {
 		defer opened.Close()
 		err = m.addShards(a, opened)
 	default:
-		err = m.addOnlyFile(opened)
+		err = m.add(path, opened)
 	}
 	if err != nil {
 		_ = m.Close()
@@ -103,32 +89,15 @@ func SkimModel(a Access, path string) (*Model, error) {
 	return m, nil
 }
 
-// All yields every tensor, listed or not. Each is only lent, for one turn of the loop.
-func (m *Model) All(yield func(Located, error) bool) {
+// All yields every tensor: shard by shard, and in the order of their data.
+func (m *Model) All(yield func(Located) bool) {
 	for _, s := range m.Shards {
-		for t, err := range s.header.All() {
-			if !yield(Located{t, s}, s.Blame(err)) || err != nil {
+		for _, t := range s.Tensors {
+			if !yield(Located{t, s}) {
 				return
 			}
 		}
 	}
-}
-
-// List adds the tensors that are wanted to m.Tensors. wanted may not keep the name.
-func (m *Model) List(wanted func(name string) bool) error {
-	for t, err := range m.All {
-		if err != nil {
-			return err
-		}
-		if !wanted(t.Name) {
-			continue
-		}
-		if t.Shard.Tensors == nil { // so t is only lent
-			t.Tensor = t.Clone()
-		}
-		m.Tensors[t.Name] = t
-	}
-	return nil
 }
 
 // Close closes every file.
@@ -139,7 +108,7 @@ func (m *Model) Close() (err error) {
 	return err
 }
 
-// Find returns the listed tensor that has a name, or is tied to it.
+// Find returns the tensor that has a name, or is tied to it.
 func (m *Model) Find(name string) (Located, bool) {
 	t, found := m.Tensors[name]
 	if kept, isTied := m.Meta[name]; isTied && !found {

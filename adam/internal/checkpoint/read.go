@@ -15,7 +15,7 @@ import (
 // so that a fault anywhere in it is found before anything is written: first [Reader.Verify]
 // and [File.Verify], and then [Reader.Read] and [File.Unchanged].
 type File struct {
-	Tensors []*Tensor // in the order of their data; nil in a [Shard] with no Stamp
+	Tensors []*Tensor // in the order of their data
 	Stamp   *Stamp    // nil unless simdop stamped the file
 
 	header  *safetensors.Header
@@ -30,20 +30,7 @@ type File struct {
 
 // Read reads the header of a file of the given size.
 func Read(source io.ReaderAt, size int64) (*File, error) {
-	return readWith(safetensors.Read, source, size)
-}
-
-// skim is Read that lists the tensors only of a stamped file, whose checksums go by their order.
-func skim(source io.ReaderAt, size int64) (*File, error) {
-	f, err := readWith(safetensors.Skim, source, size)
-	if err != nil || f.Stamp == nil {
-		return f, err
-	}
-	return Read(source, size)
-}
-
-func readWith(readHeader func(io.ReaderAt, int64) (*safetensors.Header, error), source io.ReaderAt, size int64) (*File, error) {
-	h, err := readHeader(source, size)
+	h, err := safetensors.Read(source, size)
 	if err != nil {
 		return nil, cmp.Or(otherKind(source, size), err)
 	}
@@ -183,7 +170,7 @@ func (f *File) ReadPiece(t *Tensor, piece []byte, offset int64) error {
 }
 
 // Unchanged fails if the file's header is no longer the one that Read saw.
-func (f *File) Unchanged() error { return f.header.Unchanged() }
+func (f *File) Unchanged() error { return f.header.Unchanged(f.source) }
 
 // A Reader reads one tensor, from its start to its end, in the host's byte order.
 type Reader struct {

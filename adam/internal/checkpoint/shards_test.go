@@ -54,3 +54,10 @@ func TestShardsMustHoldJustWhatTheIndexLists(t *testing.T) {
 		}
 	}
 }
+
+func TestNoShardIsOpenedOnceThereAreMoreTensorsThanTheIndexLists(t *testing.T) {
+	files := shardedModel(`"a": "1.st", "z": "absent.st"`)
+	files["1.st"] = foreignFile(nil, "a", "b", "c")
+	_, err := OpenModel(Local{}, folderOf(t, files))
+	wantError(t, err, `1.st: it has tensor "b", which the index does not list`)
+}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,14 +15,11 @@ import (
 	"github.com/simdop/simdop/adam/internal/safetensors"
 )
 
-// A Snapshot is a file to be written. It holds no data, only each tensor's [Source], and
-// nothing at all for a tensor that it copies. The zero Snapshot is empty.
+// A Snapshot is a file to be written. It holds no data, only where each tensor's data comes
+// from. The zero Snapshot is empty.
 type Snapshot struct {
-	added     []*entry
-	minHeader int // the fewest bytes that the header can take
-
-	base     []*Shard
-	isCopied func(Located) bool
+	entries   []*entry // once sealed, in the order of their data
+	minHeader int      // the fewest bytes that the header can take
 
 	meta         map[string]string
 	headerLength int
@@ -47,83 +43,40 @@ func (s *Snapshot) Add(name string, dtype DType, shape []int64, source Source) e
 	if s.minHeader > safetensors.MaxHeader {
 		return safetensors.ErrTooLarge
 	}
-	s.added = append(s.added, &entry{Tensor: safetensors.NewTensor(name, dtype, shape), source: source})
+	s.entries = append(s.entries, &entry{Tensor: safetensors.NewTensor(name, dtype, shape), source: source})
 	return nil
 }
 
-// Copy adds those of a model's tensors that isCopied picks, whatever their types; it may not keep
-// them. Writing them is the first pass over them, which [Model.Verify] must end.
+// Copy adds those of a model's tensors that isCopied picks, whatever their types. Writing them
+// is the first pass over them, which [Model.Verify] must end.
 func (s *Snapshot) Copy(base *Model, isCopied func(Located) bool) {
-	s.base = base.Shards
-	s.isCopied = isCopied
+	for original := range base.All {
+		if isCopied(original) {
+			copied := *original.Tensor // which gets offsets of its own
+			s.entries = append(s.entries, &entry{Tensor: &copied, original: original})
+		}
+	}
 }
 
-// inDataOrder lays the entries out, and yields them: the widest first, which leaves every
-// tensor aligned. An entry that is copied lasts for one turn of the loop.
-func (s *Snapshot) inDataOrder(yield func(entry, error) bool) {
+// layOut gives each entry its offsets. The widest come first, which leaves every tensor aligned.
+func (s *Snapshot) layOut() {
+	slices.SortStableFunc(s.entries, func(a, b *entry) int { return b.DType.Size() - a.DType.Size() })
 	var end int64
-	var copied Tensor
-	for size := 8; size > 0; size /= 2 {
-		for _, e := range s.added {
-			if e.DType.Size() != size {
-				continue
-			}
-			end = e.PlaceAt(end)
-			if !yield(*e, nil) {
-				return
-			}
-		}
-		for original, err := range s.originals(size) {
-			if err != nil {
-				yield(entry{}, err)
-				return
-			}
-			copied = *original.Tensor
-			end = copied.PlaceAt(end)
-			if !yield(entry{Tensor: &copied, original: original}, nil) {
-				return
-			}
-		}
+	for _, e := range s.entries {
+		end = e.PlaceAt(end)
 	}
 }
 
-// originals yields the tensors to copy whose elements have the given size.
-func (s *Snapshot) originals(size int) iter.Seq2[Located, error] {
-	return func(yield func(Located, error) bool) {
-		for _, shard := range s.base {
-			if shard.sizes&size == 0 {
-				continue
-			}
-			for t, err := range shard.header.All() {
-				original := Located{t, shard}
-				isSkipped := err == nil && (t.DType.Size() != size || !s.isCopied(original))
-				if !isSkipped && !yield(original, shard.Blame(err)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// tensorsInDataOrder is inDataOrder for the header.
-func (s *Snapshot) tensorsInDataOrder(yield func(*Tensor, error) bool) {
-	for e, err := range s.inDataOrder {
-		if !yield(e.Tensor, err) {
-			return
-		}
-	}
-}
-
-func (s *Snapshot) addedInNameOrder() []*Tensor {
-	tensors := make([]*Tensor, len(s.added))
-	for i, e := range s.added {
+func (s *Snapshot) tensors() []*Tensor {
+	tensors := make([]*Tensor, len(s.entries))
+	for i, e := range s.entries {
 		tensors[i] = e.Tensor
 	}
-	return safetensors.InNameOrder(tensors)
+	return tensors
 }
 
-// Seal adds the metadata, and lays the tensors out. With a stamp, a file that copies nothing gets
-// checksums too. Seal refuses a file past the format's limits, and reads no data.
+// Seal adds the metadata, and lays the tensors out. With a stamp, the file gets checksums too.
+// Seal refuses a file past the format's limits, and reads no data.
 func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) (err error) {
 	s.meta = map[string]string{}
 	maps.Copy(s.meta, meta)
@@ -139,10 +92,11 @@ func (s *Snapshot) Seal(meta map[string]string, stamp *Stamp) (err error) {
 			s.meta[keyUnmade] = asJSON(stamp.Unmade)
 		}
 		// Placeholders as long as the checksums, which Write fills in.
-		s.meta[keyDataSums] = strings.Repeat(formatSum(0), len(s.added))
+		s.meta[keyDataSums] = strings.Repeat(formatSum(0), len(s.entries))
 		s.meta[keyHeaderSum] = formatSum(0)
 	}
-	s.headerLength, err = safetensors.Measure(s.meta, s.tensorsInDataOrder)
+	s.layOut()
+	s.headerLength, err = safetensors.Measure(s.meta, s.tensors())
 	return err
 }
 
@@ -177,8 +131,9 @@ func (e entry) read(scratch *Scratch, use func(piece []byte) error) error {
 // Write writes a sealed snapshot.
 func (s *Snapshot) Write(to io.Writer) error {
 	scratch := new(Scratch)
+	inNameOrder := safetensors.InNameOrder(s.tensors())
 	if s.stamped {
-		if err := s.addChecksums(scratch); err != nil {
+		if err := s.addChecksums(inNameOrder, scratch); err != nil {
 			return err
 		}
 	}
@@ -187,17 +142,10 @@ func (s *Snapshot) Write(to io.Writer) error {
 		_, err := w.Write(b)
 		return err
 	}
-	tensors := s.tensorsInDataOrder
-	if s.base == nil { // the names of copies are not at hand to be sorted
-		tensors = safetensors.Listed(s.addedInNameOrder())
-	}
-	if err := safetensors.Write(s.headerLength, s.meta, tensors, write); err != nil {
+	if err := safetensors.Write(s.headerLength, s.meta, inNameOrder, write); err != nil {
 		return err
 	}
-	for e, err := range s.inDataOrder {
-		if err != nil {
-			return err
-		}
+	for _, e := range s.entries {
 		if err := e.read(scratch, write); err != nil {
 			return err
 		}
@@ -205,9 +153,9 @@ func (s *Snapshot) Write(to io.Writer) error {
 	return w.Flush()
 }
 
-func (s *Snapshot) addChecksums(scratch *Scratch) error {
-	sums := make(map[*Tensor]uint32, len(s.added))
-	for _, e := range s.added {
+func (s *Snapshot) addChecksums(inNameOrder []*Tensor, scratch *Scratch) error {
+	sums := make(map[*Tensor]uint32, len(s.entries))
+	for _, e := range s.entries {
 		err := e.read(scratch, func(b []byte) error {
 			sums[e.Tensor] = safetensors.AddToSum(sums[e.Tensor], b)
 			return nil
@@ -217,7 +165,6 @@ func (s *Snapshot) addChecksums(scratch *Scratch) error {
 		}
 	}
 	var list strings.Builder
-	inNameOrder := s.addedInNameOrder()
 	for _, t := range inNameOrder {
 		list.WriteString(formatSum(sums[t]))
 	}

@@ -21,7 +21,7 @@ func (f Files) SaveWeights(path string, rename func(string) string, basePath str
 	return f.save(func(sv *saving) (err error) {
 		base := new(checkpoint.Model)
 		if basePath != "" {
-			if base, err = checkpoint.SkimModel(checkpoint.Local{}, basePath); err != nil {
+			if base, err = checkpoint.OpenModel(checkpoint.Local{}, basePath); err != nil {
 				return err
 			}
 			defer base.Close()
@@ -44,9 +44,6 @@ func (sv *saving) saveWeights(path string, rename func(string) string, base *che
 	}
 	names, err := sv.name(rename)
 	if err != nil {
-		return err
-	}
-	if err := base.List(sv.bearsOnOurs(names, base)); err != nil {
 		return err
 	}
 	names.keepTies(base)
@@ -92,20 +89,6 @@ func (sv *saving) name(rename func(string) string) (naming, error) {
 	return names, nil
 }
 
-// bearsOnOurs returns a test for the only tensors of base that a save looks up: those that ours
-// replace or were loaded from, under their own names or tied ones.
-func (sv *saving) bearsOnOurs(names naming, base *checkpoint.Model) func(name string) bool {
-	related := make(map[string]bool, len(names))
-	for name, index := range names {
-		loadedName := sv.slots[index].LoadedName
-		related[name] = true
-		related[base.Meta[name]] = true
-		related[loadedName] = true
-		related[base.Meta[loadedName]] = true
-	}
-	return func(name string) bool { return related[name] }
-}
-
 // inOrder returns the names in the order of their slots.
 func (n naming) inOrder() []string {
 	names := slices.AppendSeq(make([]string, 0, len(n)), maps.Keys(n))
@@ -130,10 +113,7 @@ func (sv *saving) checkCopies(names naming, base *checkpoint.Model) error {
 	}
 	checkLostNames := sv.lostNameCheck(names, base)
 	checkQuantized := sv.quantizedCheck(names, base)
-	for t, err := range base.All {
-		if err != nil {
-			return err
-		}
+	for t := range base.All {
 		if !names.keeps(t) {
 			continue
 		}

@@ -3,7 +3,6 @@ package safetensors
 import (
 	"encoding/binary"
 	"encoding/json"
-	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -18,7 +17,7 @@ const MinEntry = len(`"":{"dtype":"F32","shape":[],"data_offsets":[0,0]},`)
 
 // Measure returns the length of a header's JSON, which is the same in any order of the
 // tensors. It refuses a header past a limit.
-func Measure(meta map[string]string, tensors iter.Seq2[*Tensor, error]) (length int, err error) {
+func Measure(meta map[string]string, tensors []*Tensor) (length int, err error) {
 	if len(meta) > MaxMeta {
 		return 0, errMaxMeta
 	}
@@ -41,7 +40,7 @@ func Measure(meta map[string]string, tensors iter.Seq2[*Tensor, error]) (length 
 
 // Write shows all that precedes the data to use, in pieces. length is what [Measure] returned.
 // For tensors in the order of their names, the JSON is what encoding/json makes of a map.
-func Write(length int, meta map[string]string, tensors iter.Seq2[*Tensor, error], use func(piece []byte) error) error {
+func Write(length int, meta map[string]string, tensors []*Tensor, use func(piece []byte) error) error {
 	padding := -length & 7 // so that readers can map the data aligned
 	if err := use(binary.LittleEndian.AppendUint64(nil, uint64(length+padding))); err != nil {
 		return err
@@ -53,13 +52,10 @@ func Write(length int, meta map[string]string, tensors iter.Seq2[*Tensor, error]
 }
 
 // encode shows a header's JSON to use. The metadata comes before the first name that sorts after it.
-func encode(meta map[string]string, tensors iter.Seq2[*Tensor, error], use func(piece []byte) error) error {
+func encode(meta map[string]string, tensors []*Tensor, use func(piece []byte) error) error {
 	piece := []byte{'{'}
 	hasMeta, dimensions := false, 0
-	for t, err := range tensors {
-		if err != nil {
-			return err
-		}
+	for _, t := range tensors {
 		dimensions += len(t.Shape)
 		if dimensions > MaxDimensions {
 			return errMaxDimensions

@@ -4,7 +4,6 @@
 package safetensors
 
 import (
-	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -68,11 +67,6 @@ func NewTensor(name string, dtype DType, shape []int64) *Tensor {
 	return t
 }
 
-// Clone returns a copy that shares no memory with t. Its Shape is never nil.
-func (t *Tensor) Clone() *Tensor {
-	return &Tensor{strings.Clone(t.Name), DType(strings.Clone(string(t.DType))), append([]int64{}, t.Shape...), t.Offsets}
-}
-
 // PlaceAt moves t's data to start at an offset, and returns where it then ends.
 func (t *Tensor) PlaceAt(start int64) (end int64) {
 	t.Offsets = [2]int64{start, start + t.Bytes()}
@@ -105,17 +99,6 @@ func InNameOrder(tensors []*Tensor) []*Tensor {
 	sorted := slices.Clone(tensors)
 	slices.SortFunc(sorted, func(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) })
 	return sorted
-}
-
-// Listed yields tensors that are in memory, as [Header.All] yields those of a file.
-func Listed(tensors []*Tensor) iter.Seq2[*Tensor, error] {
-	return func(yield func(*Tensor, error) bool) {
-		for _, t := range tensors {
-			if !yield(t, nil) {
-				return
-			}
-		}
-	}
 }
 
 // A FormatError says why a file cannot be read, or a header written.

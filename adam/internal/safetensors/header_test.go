@@ -99,7 +99,7 @@ func TestLimitsOfReading(t *testing.T) {
 		return string(closeList(b, '}'))
 	}
 	header := func(text string) error { _, err := read(text, 0); return err }
-	index := func(text string) error { _, err := SkimIndex(strings.NewReader(text), int64(len(text))); return err }
+	index := func(text string) error { _, err := ReadIndex(strings.NewReader(text), int64(len(text))); return err }
 	large := objectOf(1<<20 + 1)
 	for i, c := range []struct {
 		err  error
@@ -132,7 +132,7 @@ func TestMeasureRefusesWhatReadWould(t *testing.T) {
 		ErrTooLarge:      {{Meta: map[string]string{long: long}}, {Tensors: []*Tensor{{Name: long}, {Name: long}}}},
 	} {
 		for _, h := range headers {
-			if _, err := Measure(h.Meta, Listed(h.Tensors)); !errors.Is(err, want) {
+			if _, err := Measure(h.Meta, h.Tensors); !errors.Is(err, want) {
 				t.Errorf("got the error %v, want %v", err, want)
 			}
 		}
@@ -154,7 +154,7 @@ func FuzzEncode(f *testing.F) {
 			Offsets [2]int  `json:"data_offsets"`
 		}
 		meta := map[string]string{a: b, b: a}
-		tensors := Listed(InNameOrder([]*Tensor{{b, "I64", nil, [2]int64{0, 8}}, {a, "F16", []int64{2, 3}, [2]int64{8, 20}}}))
+		tensors := InNameOrder([]*Tensor{{b, "I64", nil, [2]int64{0, 8}}, {a, "F16", []int64{2, 3}, [2]int64{8, 20}}})
 		want, _ := json.Marshal(map[string]any{MetaKey: meta, b: entry{"I64", []int64{}, [2]int{0, 8}}, a: entry{"F16", []int64{2, 3}, [2]int{8, 20}}})
 		want = append(want, "       "[:-len(want)&7]...)
 		want = append(binary.LittleEndian.AppendUint64(nil, uint64(len(want))), want...)
@@ -189,15 +189,13 @@ func FuzzStrings(f *testing.F) {
 	})
 }
 
-// wantStrictJSON holds the scanner to encoding/json, with the end of its buffer after so many bytes of text.
-func wantStrictJSON(t *testing.T, text string, cut int) {
+// wantStrictJSON holds the scanner to encoding/json.
+func wantStrictJSON(t *testing.T, text string) {
 	t.Helper()
-	padded := strings.Repeat(" ", len(buffer{})-cut) + text
-	d := document{source: strings.NewReader(padded), size: int64(len(padded))}
-	err := d.firstPass((*scanner).skipValue)
+	err := scanJSON("the text", []byte(text), (*scanner).skipValue)
 	isValid := json.Valid([]byte(text)) && utf8.ValidString(text)
 	if (err == nil) != isValid && !strings.Contains(fmt.Sprint(err), "twice") {
-		t.Errorf("%q, cut after %d bytes, gives the error %v", text, cut, err)
+		t.Errorf("%q gives the error %v", text, err)
 	}
 }
 
@@ -208,16 +206,16 @@ func TestTheScannerTakesOnlyJSON(t *testing.T) {
 	for i := range len(sampleJSON) {
 		before, after := sampleJSON[:i], sampleJSON[i+1:]
 		for _, text := range []string{sampleJSON, before, before + after} {
-			wantStrictJSON(t, text, i)
+			wantStrictJSON(t, text)
 		}
 		for c := range len(bytesToTry) {
-			wantStrictJSON(t, before+bytesToTry[c:c+1]+after, i)
-			wantStrictJSON(t, before+bytesToTry[c:c+1]+sampleJSON[i:], i+1)
+			wantStrictJSON(t, before+bytesToTry[c:c+1]+after)
+			wantStrictJSON(t, before+bytesToTry[c:c+1]+sampleJSON[i:])
 		}
 	}
 }
 
 func FuzzJSON(f *testing.F) {
-	f.Add(sampleJSON, uint8(5))
-	f.Fuzz(func(t *testing.T, text string, cut uint8) { wantStrictJSON(t, text, int(cut)) })
+	f.Add(sampleJSON)
+	f.Fuzz(func(t *testing.T, text string) { wantStrictJSON(t, text) })
 }

@@ -1,62 +1,51 @@
 package safetensors
 
 import (
+	"bytes"
 	"io"
-	"iter"
 )
 
 // MaxIndexed is how many tensors an index may list.
 const MaxIndexed = 1 << 20
-
-// TheIndex is what errors call an index.
-const TheIndex = "the index"
 
 // ByteOrderMark is what some editors put at the start of a text file.
 const ByteOrderMark = "\ufeff"
 
 // An Index is the JSON file that says which shard of a model has each tensor.
 type Index struct {
-	Len  int               // how many entries it has
-	Meta map[string]string // the entries of its metadata that are strings
-
-	document document
+	Entries []IndexEntry      // in the file's order; no tensor comes twice
+	Meta    map[string]string // the entries of its metadata that are strings
 }
 
 // An IndexEntry names a tensor and its shard.
 type IndexEntry struct{ Tensor, File string }
 
-// SkimIndex checks an index of the given size, and keeps none of its entries.
-func SkimIndex(r io.ReaderAt, size int64) (*Index, error) {
+// ReadIndex returns the index in a file of the given size.
+func ReadIndex(r io.ReaderAt, size int64) (*Index, error) {
 	if size > MaxHeader {
 		return nil, Errorf("the index has %d bytes, and the limit is %d", size, MaxHeader)
 	}
-	x := &Index{Meta: map[string]string{}, document: document{subject: TheIndex, source: r, size: size, lead: ByteOrderMark}}
-	return x, x.document.firstPass(func(s *scanner) {
-		scanIndex(s, func() { x.scanMeta(s) }, x.count)
-	})
+	text := make([]byte, size)
+	if err := ReadFull(r, text, 0); err != nil {
+		return nil, err
+	}
+	text = bytes.TrimPrefix(text, []byte(ByteOrderMark))
+	x := &Index{Meta: map[string]string{}}
+	if err := scanJSON("the index", text, x.scan); err != nil {
+		return nil, err
+	}
+	return x, nil
 }
 
-// All lends the entries, as [Header.All] does. It is for the caller to refuse a tensor that comes twice.
-func (x *Index) All() iter.Seq2[*IndexEntry, error] {
-	return revisit(&x.document, func(s *scanner, visit func(*IndexEntry) error) { scanIndex(s, s.skipValue, visit) })
-}
-
-// scanIndex has scanMeta read the metadata, and lends each entry to visit.
-func scanIndex(s *scanner, scanMeta func(), visit func(*IndexEntry) error) {
-	var entry IndexEntry
+func (x *Index) scan(s *scanner) {
 	hasWeightMap := false
 	s.object(func(field string) {
 		switch field {
 		case "weight_map":
 			hasWeightMap = true
-			s.longObject(func(tensor string) {
-				entry = IndexEntry{tensor, s.string()}
-				if s.err == nil {
-					s.fail(visit(&entry))
-				}
-			})
+			x.scanEntries(s)
 		case "metadata":
-			scanMeta()
+			x.scanMeta(s)
 		default:
 			s.skipValue()
 		}
@@ -66,12 +55,13 @@ func scanIndex(s *scanner, scanMeta func(), visit func(*IndexEntry) error) {
 	}
 }
 
-func (x *Index) count(*IndexEntry) error {
-	x.Len++
-	if x.Len > MaxIndexed {
-		return Errorf("the index lists over %d tensors, which is the limit", MaxIndexed)
-	}
-	return nil
+func (x *Index) scanEntries(s *scanner) {
+	s.object(func(tensor string) {
+		x.Entries = append(x.Entries, IndexEntry{Tensor: tensor, File: s.string()})
+		if len(x.Entries) > MaxIndexed {
+			s.fail(Errorf("the index lists over %d tensors, which is the limit", MaxIndexed))
+		}
+	})
 }
 
 func (x *Index) scanMeta(s *scanner) {

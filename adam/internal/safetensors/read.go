@@ -1,135 +1,82 @@
 package safetensors
 
 import (
-	"cmp"
 	"encoding/binary"
 	"io"
-	"iter"
 	"slices"
-	"strings"
 )
 
 // prefixSize is the bytes that hold the header's length.
 const prefixSize = 8
 
-// TheHeader is what errors call a header.
-const TheHeader = "the header"
-
 // A Header describes a file that has been checked.
 type Header struct {
-	Tensors []*Tensor // in the order of their data; nil after [Skim]
+	Tensors []*Tensor // in the order of their data
 	Meta    map[string]string
-	Len     int   // how many tensors it has
 	Start   int64 // of the data
 
-	document document
+	sum uint32 // of all the bytes before Start
 }
 
 // Read returns the header of a file of the given size. The tensors cover the data exactly, and
 // each has a name of its own. No size that the file claims is allocated before it has been checked.
 func Read(r io.ReaderAt, size int64) (*Header, error) {
-	h := new(Header)
-	seen := map[string]bool{}
-	err := h.read(r, size, func(t *Tensor) error {
-		if seen[t.Name] {
-			return Twice(TheHeader, t.Name)
-		}
-		t = t.Clone()
-		seen[t.Name] = true
-		h.Tensors = append(h.Tensors, t)
-		return nil
-	})
+	head, err := readHead(r, size)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(h.Tensors, func(a, b *Tensor) int { return compareOffsets(a.Offsets, b.Offsets) })
+	h := &Header{Meta: map[string]string{}, Start: int64(len(head)), sum: AddToSum(0, head)}
+	if err := scanJSON("the header", head[prefixSize:], h.scan); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(h.Tensors, func(a, b *Tensor) int { return slices.Compare(a.Offsets[:], b.Offsets[:]) })
+	if err := h.checkCover(size - h.Start); err != nil {
+		return nil, err
+	}
 	return h, nil
 }
 
-// Skim is [Read] that keeps no tensor. So it is for the caller to refuse a name that comes twice.
-func Skim(r io.ReaderAt, size int64) (*Header, error) {
-	h := new(Header)
-	return h, h.read(r, size, func(*Tensor) error { return nil })
-}
-
-// All yields the tensors. After [Skim] it reads them from the file again, and only lends
-// them: a tensor and its strings last for one turn of the loop.
-func (h *Header) All() iter.Seq2[*Tensor, error] {
-	if h.Tensors != nil {
-		return Listed(h.Tensors)
-	}
-	return revisit(&h.document, func(s *scanner, visit func(*Tensor) error) { scanHeader(s, s.skipValue, visit) })
-}
-
-// Unchanged fails unless the file still starts with the header that was read.
-func (h *Header) Unchanged() error { return h.document.laterPass((*scanner).skipAll) }
-
-func (h *Header) read(r io.ReaderAt, size int64, visit func(*Tensor) error) error {
-	if err := h.readPrefix(r, size); err != nil {
-		return err
-	}
-	// Most files list their tensors in the order of their data, and so need no sorting.
-	inOrder, end := true, int64(0)
-	err := h.document.firstPass(func(s *scanner) {
-		scanHeader(s, func() { h.scanMeta(s) }, func(t *Tensor) error {
-			h.Len++
-			inOrder = inOrder && t.Offsets[0] == end
-			end = t.Offsets[1]
-			return visit(t)
-		})
-	})
-	if err != nil || inOrder && end == size-h.Start {
-		return err
-	}
-	return h.checkCover(size - h.Start)
-}
-
-func (h *Header) readPrefix(r io.ReaderAt, size int64) error {
+// readHead returns all that precedes the data: the prefix, and then the JSON.
+func readHead(r io.ReaderAt, size int64) ([]byte, error) {
 	if size < prefixSize {
-		return Errorf("the file is truncated: it has %d bytes", size)
+		return nil, Errorf("the file is truncated: it has %d bytes", size)
 	}
 	prefix := make([]byte, prefixSize)
 	if err := ReadFull(r, prefix, 0); err != nil {
-		return err
+		return nil, err
 	}
 	length := binary.LittleEndian.Uint64(prefix)
 	if length > MaxHeader {
-		return Errorf("this is no safetensors file: its header claims %d bytes, and the limit is %d", length, MaxHeader)
+		return nil, Errorf("this is no safetensors file: its header claims %d bytes, and the limit is %d", length, MaxHeader)
 	}
 	if rest := size - prefixSize; int64(length) > rest {
-		return Errorf("the file is truncated: its header claims %d bytes, and %d follow", length, rest)
+		return nil, Errorf("the file is truncated: its header claims %d bytes, and %d follow", length, rest)
 	}
-	h.Start = prefixSize + int64(length)
-	h.Meta = map[string]string{}
-	h.document = document{subject: TheHeader, source: r, size: h.Start, lead: string(prefix)}
-	return nil
+	head := make([]byte, prefixSize+length)
+	copy(head, prefix)
+	if err := ReadFull(r, head[prefixSize:], prefixSize); err != nil {
+		return nil, err
+	}
+	return head, nil
 }
 
-// scanHeader has scanMeta read the metadata, and lends each tensor to visit.
-func scanHeader(s *scanner, scanMeta func(), visit func(*Tensor) error) {
-	var t Tensor
-	hasMeta, dimensions := false, 0
-	s.longObject(func(name string) {
-		switch {
-		case name != MetaKey:
-			t = Tensor{Name: name, Shape: t.Shape[:0]}
-			t.scan(s, MaxDimensions-dimensions)
-			dimensions += len(t.Shape)
-			if s.err == nil {
-				s.fail(visit(&t))
-			}
-		case hasMeta:
-			s.fail(Twice(s.subject, name))
-		default:
-			hasMeta = true
-			scanMeta()
+func (h *Header) scan(s *scanner) {
+	dimensions := 0
+	s.object(func(name string) {
+		if name == MetaKey {
+			h.scanMeta(s)
+			return
 		}
+		t := &Tensor{Name: name, Shape: []int64{}} // a scalar's shape is empty, and not nil
+		t.scan(s, MaxDimensions-dimensions)
+		dimensions += len(t.Shape)
+		h.Tensors = append(h.Tensors, t)
 	})
 }
 
 func (h *Header) scanMeta(s *scanner) {
 	s.objectOrNull(func(key string) {
-		h.Meta[strings.Clone(key)] = strings.Clone(s.string())
+		h.Meta[key] = s.string()
 		if len(h.Meta) > MaxMeta {
 			s.fail(errMaxMeta)
 		}
@@ -172,45 +119,20 @@ func (t *Tensor) scan(s *scanner, maxDimensions int) {
 	}
 }
 
-func compareOffsets(a, b [2]int64) int { return slices.Compare(a[:], b[:]) }
-
 // checkCover fails unless the tensors cover data of the given size, with no gap or overlap.
 func (h *Header) checkCover(size int64) error {
-	spans := make([][2]int64, 0, h.Len)
-	for t, err := range h.All() {
-		if err != nil {
-			return err
-		}
-		spans = append(spans, t.Offsets)
-	}
-	slices.SortFunc(spans, compareOffsets)
 	var end int64
-	for _, span := range spans {
-		if span[0] != end {
-			name, err := h.nameAt(span)
-			return cmp.Or(err, Errorf("the header is corrupt: tensor %q starts at byte %d of the data, not at %d", name, span[0], end))
+	for _, t := range h.Tensors {
+		if t.Offsets[0] != end {
+			return Errorf("the header is corrupt: tensor %q starts at byte %d of the data, not at %d", t.Name, t.Offsets[0], end)
 		}
-		end = span[1]
+		end = t.Offsets[1]
 		if end > size {
-			name, err := h.nameAt(span)
-			return cmp.Or(err, Errorf("the file is truncated: tensor %q ends at byte %d of the data, and there are %d", name, end, size))
+			return Errorf("the file is truncated: tensor %q ends at byte %d of the data, and there are %d", t.Name, end, size)
 		}
 	}
 	if end < size {
 		return Errorf("the file is corrupt: %d bytes follow the last tensor", size-end)
 	}
 	return nil
-}
-
-// nameAt returns the name of a tensor that has the given offsets.
-func (h *Header) nameAt(offsets [2]int64) (name string, err error) {
-	for t, err := range h.All() {
-		if err != nil {
-			return "", err
-		}
-		if t.Offsets == offsets {
-			name = strings.Clone(t.Name)
-		}
-	}
-	return name, nil
 }

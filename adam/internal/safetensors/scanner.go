@@ -1,42 +1,64 @@
 package safetensors
 
 import (
-	"bytes"
 	"encoding/json"
 	"strconv"
-	"strings"
 	"unicode/utf8"
-	"unsafe"
 )
 
 // maxDepth is how deeply values may nest, as in encoding/json.
 const maxDepth = 10_000
 
-// A scanner walks strict JSON as it streams by. It leaves only rare tokens to encoding/json,
-// which takes a minute and gigabytes on a header at the limit, and lets the last of two keys win.
+// A scanner walks strict JSON. It leaves only rare tokens to encoding/json, which takes
+// a minute and gigabytes on a header at the limit, and lets the last of two keys win.
 //
-// After the first error every loop ends, and every value is zero.
+// After the first error no text is left, so every loop ends.
 type scanner struct {
-	input
-	held  bytes.Buffer // the tokens that were read, whose memory the scanner's strings share
-	keys  int          // of the objects that are open
-	depth int
+	subject string // what errors call the text
+	size    int    // of the whole text
+	unread  []byte
+	keys    int // of the objects that are open
+	depth   int
+	err     error
 }
 
-func (s *scanner) lacks(what string) { s.lacksAt(s.at(), what, stringOf(s.unread())) }
+// scanJSON has walk read the one value that text must be. Errors call the text subject.
+func scanJSON(subject string, text []byte, walk func(*scanner)) error {
+	s := &scanner{subject: subject, size: len(text), unread: text}
+	walk(s)
+	s.skipSpace()
+	if len(s.unread) > 0 {
+		s.lacks("to end")
+	}
+	return s.err
+}
 
-func (s *scanner) lacksAt(at int64, what, has string) {
+// fail ends the scan. Only the first error is kept.
+func (s *scanner) fail(err error) {
 	if s.err == nil {
-		s.fail(Errorf("%s is corrupt: at byte %d its JSON needs %s, and has %q", s.subject, at, what, has[:min(len(has), 20)]))
+		s.err = err
+		s.unread = nil
 	}
 }
 
-func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+func (s *scanner) lacks(what string) { s.lacksAt(s.at(), what, s.unread) }
+
+func (s *scanner) lacksAt(at int, what string, has []byte) {
+	if s.err == nil {
+		excerpt := string(has[:min(len(has), 20)])
+		s.fail(Errorf("%s is corrupt: at byte %d its JSON needs %s, and has %q", s.subject, at, what, excerpt))
+	}
+}
+
+// at returns the place of the next byte in the text.
+func (s *scanner) at() int { return s.size - len(s.unread) }
+
+func (s *scanner) skip(n int) { s.unread = s.unread[n:] }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
 
 func (s *scanner) skipSpace() {
-	for len(s.unread()) > 0 && isSpace(s.window[0]) {
+	for len(s.unread) > 0 && isSpace(s.unread[0]) {
 		s.skip(1)
 	}
 }
@@ -44,7 +66,7 @@ func (s *scanner) skipSpace() {
 // sees reports whether c comes next.
 func (s *scanner) sees(c byte) bool {
 	s.skipSpace()
-	return len(s.window) > 0 && s.window[0] == c
+	return len(s.unread) > 0 && s.unread[0] == c
 }
 
 // accept reads c if it comes next.
@@ -63,28 +85,22 @@ func (s *scanner) expect(c byte) {
 }
 
 // token reads up to the first byte that ends it.
-func (s *scanner) token(ends func(c byte) bool) string {
-	start := s.held.Len()
-	for len(s.unread()) > 0 {
-		n := 0
-		for n < len(s.window) && !ends(s.window[n]) {
-			n++
-		}
-		s.held.Write(s.window[:n])
-		s.skip(n)
-		if len(s.window) > 0 {
-			break
-		}
+func (s *scanner) token(ends func(c byte) bool) []byte {
+	n := 0
+	for n < len(s.unread) && !ends(s.unread[n]) {
+		n++
 	}
-	return stringOf(s.held.Bytes()[start:])
+	text := s.unread[:n]
+	s.skip(n)
+	return text
 }
 
 // literal reads what should be a number, true, false or null.
-func (s *scanner) literal(what string, isValid func(text string) bool) {
+func (s *scanner) literal(what string, isValid func(text []byte) bool) {
 	s.skipSpace()
 	at := s.at()
 	text := s.token(func(c byte) bool { return isSpace(c) || c == ',' || c == ']' || c == '}' })
-	if text == "" {
+	if len(text) == 0 {
 		s.lacks(what)
 	} else if !isValid(text) {
 		s.lacksAt(at, what, text)
@@ -93,9 +109,10 @@ func (s *scanner) literal(what string, isValid func(text string) bool) {
 
 // integer reads a size or an offset.
 func (s *scanner) integer() (n int64) {
-	s.literal("a whole number from 0 to 2^63", func(text string) bool {
-		const tooLong = len("9223372036854775807") + 1 // the text is cut, since strconv's errors copy it
-		parsed, err := strconv.ParseUint(text[:min(len(text), tooLong)], 10, 63)
+	s.literal("a whole number from 0 to 2^63", func(text []byte) bool {
+		const tooLong = len("9223372036854775807") + 1 // the text is cut, so that a huge one is not copied
+		digits := string(text[:min(len(text), tooLong)])
+		parsed, err := strconv.ParseUint(digits, 10, 63)
 		n = int64(parsed)
 		hasLeadingZero := len(text) > 1 && text[0] == '0'
 		return err == nil && !hasLeadingZero
@@ -103,7 +120,7 @@ func (s *scanner) integer() (n int64) {
 	return n
 }
 
-// string allocates only for a string that has escapes.
+// string reads a string, which shares no memory with the text.
 func (s *scanner) string() string {
 	s.expect('"')
 	at := s.at()
@@ -115,14 +132,14 @@ func (s *scanner) string() string {
 		return ends
 	})
 	s.expect('"')
-	if !utf8.ValidString(text) {
+	if !utf8.Valid(text) {
 		s.lacksAt(at, "UTF-8", text)
 	}
 	if isPlain {
-		return text
+		return string(text)
 	}
 	var unescaped string
-	if json.Unmarshal([]byte(`"`+text+`"`), &unescaped) != nil {
+	if json.Unmarshal([]byte(`"`+string(text)+`"`), &unescaped) != nil {
 		s.lacksAt(at, "a string with no bad escape or control character", text)
 	}
 	return unescaped
@@ -162,28 +179,12 @@ func (s *scanner) object(value func(key string)) {
 	s.list('{', '}', func() {
 		key := s.key()
 		if seen[key] {
-			s.fail(Twice(s.subject, key))
+			s.fail(Errorf("%s is corrupt: it has the key %q twice", s.subject, key))
 		}
 		seen[key] = true
 		value(key)
 	})
 	s.keys = keysAround
-}
-
-// longObject is object in the memory of one member, whose strings are overwritten once value
-// returns. So it is for the caller to refuse a key that comes twice.
-func (s *scanner) longObject(value func(key string)) {
-	keysAround, heldAround := s.keys, s.held.Len()
-	s.list('{', '}', func() {
-		value(s.key())
-		s.held.Truncate(heldAround)
-	})
-	s.keys = keysAround
-}
-
-// Twice is the error of a key that comes twice in an object.
-func Twice(subject, key string) error {
-	return Errorf("%s is corrupt: it has the key %q twice", subject, key)
 }
 
 // objectOrNull takes null for an empty object.
@@ -205,16 +206,15 @@ func (s *scanner) skipValue() {
 	case s.sees('"'):
 		s.string()
 	default:
-		s.literal("a value", func(text string) bool { return json.Valid([]byte(text)) })
+		s.literal("a value", json.Valid)
 	}
 }
 
 // ParseStrings reads a value of the metadata that is itself a JSON object of strings.
 // Errors call it subject.
 func ParseStrings(subject, text string) (map[string]string, error) {
-	d := document{subject: subject, source: strings.NewReader(text), size: int64(len(text))}
 	all := map[string]string{}
-	err := d.firstPass(func(s *scanner) {
+	err := scanJSON(subject, []byte(text), func(s *scanner) {
 		s.objectOrNull(func(key string) { all[key] = s.string() })
 	})
 	return all, err
