@@ -144,7 +144,9 @@ func (k *Kernel) Prefetch(a *Args, n int) {
 }
 
 // PrefetchStart asks for the start of an array of n elements. The CPU's own prefetchers find the rest.
-func PrefetchStart(array unsafe.Pointer, f format.Format, n int) { prefetch(array, min(n, 128)*f.Size()) }
+func PrefetchStart(array unsafe.Pointer, f format.Format, n int) {
+	prefetch(array, min(n, 128)*f.Size())
+}
 
 // From points part at a's arrays from element i on, but for the gradient. Each element
 // keeps its rounding noise.
