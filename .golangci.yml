@@ -11,11 +11,8 @@ linters:
       # There, float32(a*b) is what stops the compiler from fusing a multiply and an add.
       - path: ^adam/
         linters: [unconvert]
-      # Only assembly calls what is there.
-      - path: ^builder/jit/direct_amd64\.go
-        linters: [unused]
       # Only builds without their assembly or cgo call these.
-      - path: ^builder/(bench|internal/gen/framebench)/.*_twin\.go
+      - path: ^builder/(bench|internal/emit/asm/framebench)/.*_twin\.go
         linters: [unused]
 formatters:
   enable: [gofmt]

@@ -2,10 +2,9 @@ package builder
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/simdop/simdop/builder/internal/cache"
+	"github.com/simdop/simdop/builder/internal/library"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -19,64 +18,56 @@ import (
 // Where no cache directory is set and the user has none, the library is in a new
 // temporary directory.
 func (b *Builder) Build(ctx context.Context, op Op, t simd.Target) (Library, error) {
-	j, tc, err := b.prepare(ctx, op)
+	builder, err := library.NewBuilder(ctx, b.setup(), op.inputs(), b.CacheDir)
 	if err != nil {
-		return Library{}, prefix(err)
+		return Library{}, public(err)
 	}
-	store, _, err := b.cacheOrTemporary()
-	if err != nil {
-		return Library{}, prefix(err)
-	}
-	lib, err := tc.build(ctx, j, t, store)
-	return Library{lib.Path, lib.target}, prefix(err)
+	lib, err := builder.Build(ctx, t)
+	return Library{lib.Path, lib.Target}, public(err)
 }
 
-func (b *Builder) prepare(ctx context.Context, op Op) (*job, *toolchain, error) {
-	j, err := newJob(op)
+// Install builds op for a list of targets, in parallel, and writes each library
+// to dir/<target>/lib<op>.so, with the platform's suffix, beside a C header <op>.h.
+//
+// The list is as for [simd.ParseTargets]. What it leaves to us is held to what
+// the compiler can build: an empty list, "auto" and "native" fall back as
+// [simd.Auto] does, and "all" leaves the other targets out. A target that the
+// list names must build. Install replaces only files that it has written. With an
+// error, nothing is written.
+func (b *Builder) Install(ctx context.Context, op Op, dir, list string) ([]Library, error) {
+	targets, err := library.ParseList(list)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	tc, err := b.toolchain(ctx, j.options)
+	builder, err := library.NewBuilder(ctx, b.setup(), op.inputs(), b.CacheDir)
 	if err != nil {
-		return nil, nil, err
+		return nil, public(err)
 	}
-	return j, tc, tc.checkLanguages(ctx, j.sources)
+	return publicLibraries(builder.Install(ctx, dir, targets))
 }
 
-// A library is a [Library] with what it holds.
-type library struct {
-	cache.Result
-	target simd.Target
+// Cached lists the libraries in the cache.
+func (b *Builder) Cached() ([]Library, error) {
+	store, err := cache.Locate(b.CacheDir)
+	if err != nil {
+		return nil, public(err)
+	}
+	return publicLibraries(library.Cached(store))
 }
 
-func (tc *toolchain) build(ctx context.Context, j *job, t simd.Target, store cache.Cache) (lib library, err error) {
-	if t == simd.Auto {
-		for _, t := range simd.Supported() {
-			lib, err = tc.build(ctx, j, t, store)
-			if t == simd.Scalar || !errors.Is(err, ErrTarget) {
-				return lib, err
-			}
-			tc.logf("falling back to the next target: %v", err)
-		}
-	}
-	if !tc.hasArchOf(t) {
-		return library{}, tc.probe(ctx, t)
-	}
-	err = tc.inWorkspace(func(w *workspace) error {
-		c, err := newCompilation(ctx, w, j, t, store)
-		if err == nil {
-			lib, err = c.library(ctx)
-		}
-		return err
-	})
-	// Only after a failure is it worth asking whether the op or the target is to blame.
-	if isCompileError(err) {
-		if refusal := tc.probe(ctx, t); errors.Is(refusal, ErrTarget) {
-			return library{}, refusal
-		}
-	}
+// Clean empties the cache, once the builds that are under way have ended.
+// It leaves alone whatever else is in the cache's directory.
+func (b *Builder) Clean(ctx context.Context) error {
+	store, err := cache.Locate(b.CacheDir)
 	if err != nil {
-		return library{}, fmt.Errorf("%s for %v: %w", j.name, t, err)
+		return public(err)
 	}
-	return lib, nil
+	return public(store.Clean(ctx))
+}
+
+func publicLibraries(libs []library.Library, err error) (list []Library, _ error) {
+	for _, lib := range libs {
+		list = append(list, Library{lib.Path, lib.Target})
+	}
+	return list, public(err)
 }

@@ -9,8 +9,7 @@ import (
 	"sync"
 	"text/tabwriter"
 
-	"github.com/kballard/go-shellquote"
-
+	"github.com/simdop/simdop/builder/internal/cc"
 	"github.com/simdop/simdop/simd"
 )
 
@@ -43,15 +42,15 @@ func (b *Builder) Report(ctx context.Context) (Report, error) {
 	if cpu.Cap != simd.Auto {
 		r.Cap = cpu.Cap.String()
 	}
-	var tc *toolchain
-	options, err := envOptions("CFLAGS")
+	var tc *cc.Toolchain
+	options, err := cc.EnvOptions("CFLAGS")
 	if err == nil {
-		tc, err = b.toolchain(ctx, options)
+		tc, err = b.setup().Find(ctx, options)
 	}
 	if err != nil {
 		r.CompilerError = err.Error()
 	} else {
-		r.Compiler = fmt.Sprintf("%s (%s)", shellquote.Join(tc.cc...), strings.Trim(tc.macros["__VERSION__"], `"`))
+		r.Compiler = tc.String()
 	}
 	targets := append(simd.All(), simd.Tiers()...)
 	r.Targets = make([]TargetReport, len(targets))
@@ -62,11 +61,11 @@ func (b *Builder) Report(ctx context.Context) (Report, error) {
 			r.Targets[i].Usable, r.Targets[i].Reason = false, why.Reason()
 		}
 		if err == nil {
-			probes.Go(func() { r.Targets[i].Compiles = tc.probe(ctx, t) == nil })
+			probes.Go(func() { r.Targets[i].Compiles = tc.Probe(ctx, t) == nil })
 		}
 	}
 	probes.Wait()
-	return r, prefix(ctx.Err())
+	return r, public(ctx.Err())
 }
 
 // unusable is an error of [simd.Target.Check].

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -37,8 +38,8 @@ type verdict struct {
 }
 
 // decide is the whole decision, as a pure function of an architecture, its
-// features and the value of SIMDOP_MAX_TARGET. The vendor plays no part.
-func decide(arch string, has func(feature) bool, limit string) verdict {
+// extensions and the value of SIMDOP_MAX_TARGET. The vendor plays no part.
+func decide(arch string, has func(extensionRow) bool, limit string) verdict {
 	v := verdict{ruledOut: map[Target]error{}}
 	native := func(r row) bool { return r.arch == "" || r.arch == arch }
 	limit = strings.TrimSpace(limit)
@@ -53,11 +54,11 @@ func decide(arch string, has func(feature) bool, limit string) verdict {
 	for _, r := range table {
 		aboveLimit = aboveLimit && r.target != v.limit
 		var reason string
-		switch missing := slices.IndexFunc(r.needs, func(f feature) bool { return !has(f) }); {
+		switch missing := r.firstMissing(has); {
 		case !native(r):
 			reason = fmt.Sprintf("it needs %s, and this is %s", r.arch, arch)
-		case missing >= 0:
-			reason = r.needs[missing].name + " is missing or turned off"
+		case missing != "":
+			reason = missing + " is missing or turned off"
 		case aboveLimit:
 			reason = fmt.Sprintf("%s is %s", capVariable, limit)
 		default:
@@ -72,8 +73,19 @@ func decide(arch string, has func(feature) bool, limit string) verdict {
 	return v
 }
 
+// firstMissing names an extension that r needs and a CPU lacks, as GODEBUG does. It is empty if there is none.
+func (r row) firstMissing(has func(extensionRow) bool) string {
+	rows := extensions()
+	for _, name := range r.needs() {
+		if e := findExtension(rows, r.arch, name); !has(e) {
+			return cmp.Or(e.godebug, name)
+		}
+	}
+	return ""
+}
+
 var host = sync.OnceValue(func() verdict {
-	v := decide(runtime.GOARCH, func(f feature) bool { return *f.present }, os.Getenv(capVariable))
+	v := decide(runtime.GOARCH, func(e extensionRow) bool { return e.present }, os.Getenv(capVariable))
 	if v.warning != "" {
 		fmt.Fprintln(os.Stderr, v.warning)
 	}

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,8 +22,8 @@ var (
 	forAVX512 = strings.Fields("avx512 avx512f avx512cd avx512bw avx512dq avx512vl")
 )
 
-func allBut(missing ...string) func(feature) bool {
-	return func(f feature) bool { return !slices.Contains(missing, f.name) }
+func allBut(missing ...string) func(extensionRow) bool {
+	return func(e extensionRow) bool { return !slices.Contains(missing, cmp.Or(e.godebug, e.Name)) }
 }
 
 func TestDecide(t *testing.T) {
@@ -58,17 +59,42 @@ func TestAnyMissingFeatureGivesTheNextTargetDown(t *testing.T) {
 	}
 }
 
-func TestEachFeatureReadsItsOwnFlag(t *testing.T) {
+func TestEachExtensionOfATargetReadsItsOwnFlag(t *testing.T) {
+	host() // before the flags change
+	x86, arm := cpu.X86, cpu.ARM64
+	defer func() { cpu.X86, cpu.ARM64 = x86, arm }()
 	for _, r := range table {
 		flags := reflect.ValueOf(&cpu.ARM64).Elem()
 		if r.arch == "amd64" {
 			flags = reflect.ValueOf(&cpu.X86).Elem()
 		}
-		for _, f := range r.needs {
-			if flags.FieldByName("Has"+strings.ToUpper(f.name)).Addr().Interface() != f.present {
-				t.Errorf("%s reads another flag for %s", r.name, f.name)
+		for _, name := range r.needs() {
+			e := findExtension(extensions(), r.arch, name)
+			if name == "sse" || name == "sse2" {
+				continue
+			}
+			for _, isSet := range []bool{true, false} {
+				cpu.X86.HasAVX512, cpu.X86.HasAVX512F = true, true
+				flags.FieldByName("Has" + strings.ToUpper(cmp.Or(e.godebug, e.Name))).SetBool(isSet)
+				if findExtension(extensions(), r.arch, name).present != isSet {
+					t.Errorf("%s reads another flag for %s", r.name, name)
+				}
 			}
 		}
+	}
+}
+
+func TestSpec(t *testing.T) {
+	for target, want := range map[Target]string{
+		Scalar:  "{Scalar     []}",
+		NEONDot: "{NEONDot SIMDOP_NEONDOT armv8.2-a+dotprod dotprod,lse,crc,rdm HWY_NEON [{lse atomics false} {crc32 crc32 false} {rdm qrdmx false} {dotprod dotprod true}]}",
+	} {
+		if got := fmt.Sprint(target.Spec()); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+	if got := AVX2.Spec(); got.Attribute != "avx,avx2,fma,f16c" || len(got.Extensions) != 11 || got.TierMacro != "" {
+		t.Errorf("got %v", got)
 	}
 }
 

@@ -7,9 +7,7 @@ package simd
 
 import (
 	"fmt"
-	"slices"
-
-	"golang.org/x/sys/cpu"
+	"strings"
 )
 
 // A Target is an instruction set that kernels are built for.
@@ -32,73 +30,56 @@ const (
 	NEONDot   Target = 6 // arm64 with the dot product
 )
 
-// A feature is something that a target needs from the CPU and the OS.
-type feature struct {
-	name     string // as in GODEBUG=cpu.NAME=off
-	compiler string // as in gcc's and clang's -mNAME; empty if they need no switch
-	present  *bool
-}
-
 // A row is all that is known of one target, so that the parts cannot disagree.
 type row struct {
-	target  Target
-	parent  Target // itself, unless it is a tier
-	name    string
-	aliases []string
-	define  string
-	arch    string // a GOARCH; empty for all of them
-	needs   []feature
+	target   Target
+	constant string // the name of that
+	parent   Target // of a tier
+	name     string
+	aliases  []string
+	define   string
+	arch     string // a GOARCH; empty for all of them
+
+	// The names of the extensions that a compiler is asked for, and of those that it turns on with them.
+	// x/sys/cpu's switches do not cascade, and its FMA and F16C are bare CPUID bits, so a CPU is asked for each.
+	extensions, implied string
+
+	march, attribute, highway string // as in [Spec]
 }
 
-// x/sys/cpu's switches do not cascade, and its FMA and F16C are bare CPUID
-// bits, so a row lists every feature it uses, implied or not.
-// Compilers turn the first five on with AVX.
-var avx2Needs = []feature{
-	{"sse3", "", &cpu.X86.HasSSE3},
-	{"ssse3", "", &cpu.X86.HasSSSE3},
-	{"sse41", "", &cpu.X86.HasSSE41},
-	{"sse42", "", &cpu.X86.HasSSE42},
-	{"popcnt", "", &cpu.X86.HasPOPCNT},
-	{"avx", "avx", &cpu.X86.HasAVX},
-	{"avx2", "avx2", &cpu.X86.HasAVX2},
-	{"fma", "fma", &cpu.X86.HasFMA},
-	{"f16c", "f16c", &cpu.X86.HasF16C},
-}
-
-var avx512Needs = slices.Concat(avx2Needs, []feature{
-	{"avx512", "", &cpu.X86.HasAVX512},
-	{"avx512f", "avx512f", &cpu.X86.HasAVX512F},
-	{"avx512cd", "avx512cd", &cpu.X86.HasAVX512CD},
-	{"avx512bw", "avx512bw", &cpu.X86.HasAVX512BW},
-	{"avx512dq", "avx512dq", &cpu.X86.HasAVX512DQ},
-	{"avx512vl", "avx512vl", &cpu.X86.HasAVX512VL},
-})
+const (
+	beforeAVX        = "sse sse2 sse3 ssse3 sse4.1 sse4.2 popcnt "
+	avx2Extensions   = "avx avx2 fma f16c "
+	avx512Extensions = avx2Extensions + "avx512 avx512f avx512cd avx512bw avx512dq avx512vl "
+)
 
 // table lists the targets of each architecture best first.
 var table = []row{
-	{AVX512ICL, AVX512, "avx512icl", nil, "-D__AVX512__", "amd64", slices.Concat(avx512Needs, []feature{
-		{"avx512vnni", "avx512vnni", &cpu.X86.HasAVX512VNNI},
-		{"avx512vbmi", "avx512vbmi", &cpu.X86.HasAVX512VBMI},
-		{"avx512vbmi2", "avx512vbmi2", &cpu.X86.HasAVX512VBMI2},
-		{"avx512vpopcntdq", "avx512vpopcntdq", &cpu.X86.HasAVX512VPOPCNTDQ},
-		{"avx512bitalg", "avx512bitalg", &cpu.X86.HasAVX512BITALG},
-		{"bmi1", "bmi", &cpu.X86.HasBMI1},
-		{"bmi2", "bmi2", &cpu.X86.HasBMI2},
-	})},
-	{AVX512, AVX512, "avx512", []string{"avx-512"}, "-D__AVX512__", "amd64", avx512Needs},
-	{AVX2, AVX2, "avx2", []string{"avx256"}, "-D__AVX256__", "amd64", avx2Needs},
-	// Compilers take the dot product with Armv8.2, which brings the other three.
-	{NEONDot, NEON, "neondot", nil, "-D__NEON__", "arm64", []feature{
-		{"asimddp", "", &cpu.ARM64.HasASIMDDP},
-		{"asimdrdm", "", &cpu.ARM64.HasASIMDRDM},
-		{"atomics", "", &cpu.ARM64.HasATOMICS},
-		{"crc32", "", &cpu.ARM64.HasCRC32},
-	}},
-	{NEON, NEON, "neon", nil, "-D__NEON__", "arm64", nil},
-	{Scalar, Scalar, "scalar", nil, "-D__SCALAR__", "", nil},
+	{
+		target: AVX512ICL, constant: "AVX512ICL", parent: AVX512, name: "avx512icl", define: "-D__AVX512__", arch: "amd64",
+		extensions: avx512Extensions + "avx512vnni avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg bmi1 bmi2",
+		implied:    beforeAVX, highway: "HWY_AVX3_DL",
+	},
+	{
+		target: AVX512, constant: "AVX512", name: "avx512", aliases: []string{"avx-512"}, define: "-D__AVX512__", arch: "amd64",
+		extensions: avx512Extensions, implied: beforeAVX, highway: "HWY_AVX3",
+	},
+	{
+		target: AVX2, constant: "AVX2", name: "avx2", aliases: []string{"avx256"}, define: "-D__AVX256__", arch: "amd64",
+		extensions: avx2Extensions, implied: beforeAVX, highway: "HWY_AVX2",
+	},
+	{ // Compilers take the dot product with Armv8.2, which brings the other three.
+		target: NEONDot, constant: "NEONDot", parent: NEON, name: "neondot", define: "-D__NEON__", arch: "arm64",
+		extensions: "dotprod rdm lse crc32", march: "armv8.2-a+dotprod", attribute: "dotprod,lse,crc,rdm", highway: "HWY_NEON",
+	},
+	{target: NEON, constant: "NEON", name: "neon", define: "-D__NEON__", arch: "arm64", highway: "HWY_NEON"},
+	{target: Scalar, constant: "Scalar", name: "scalar", define: "-D__SCALAR__"},
 }
 
-func (r row) isTier() bool { return r.parent != r.target }
+// needs returns the names of all the extensions that a CPU must have.
+func (r row) needs() []string { return strings.Fields(r.implied + r.extensions) }
+
+func (r row) isTier() bool { return r.parent != Auto }
 
 func list(tiers bool) (targets []Target) {
 	for _, r := range table {
@@ -160,18 +141,4 @@ func (t Target) Define() string {
 func (t Target) Arch() string {
 	r, _ := t.row()
 	return r.arch
-}
-
-// Features returns what a C compiler must enable for t, spelled as gcc and
-// clang spell it after -m and in a target attribute. [NEONDot] has none:
-// it takes an -march.
-func (t Target) Features() []string {
-	r, _ := t.row()
-	var names []string
-	for _, f := range r.needs {
-		if f.compiler != "" {
-			names = append(names, f.compiler)
-		}
-	}
-	return names
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/simdop/simdop/builder/internal/cdecl"
+	"github.com/simdop/simdop/builder/internal/bind"
 )
 
 // paramLimit is how many parameters of any types purego can pass.
@@ -20,8 +20,7 @@ const paramLimit = 32
 // The C function may have up to 32 parameters. With more, it binds only if enough of
 // them are floats, which have registers of their own.
 //
-// On amd64 a call allocates nothing. Elsewhere, with more than 24 parameters, and if the op
-// may set the floating-point mode, it goes through reflection and takes many times as long.
+// A call goes through reflection, and allocates. Where that counts, generate a package with simdop gen --asm.
 func Bind[F any](m *Module, name string) (F, error) {
 	var f F
 	if err := m.bind(reflect.ValueOf(&f).Elem(), name); err != nil {
@@ -30,9 +29,9 @@ func Bind[F any](m *Module, name string) (F, error) {
 	return f, nil
 }
 
-func (m *Module) signature(name string) (cdecl.Func, error) {
+func (m *Module) signature(name string) (bind.Func, error) {
 	var names []string
-	var decls []cdecl.Decl
+	var decls []bind.Decl
 	for _, f := range m.manifest.Functions {
 		names = append(names, f.Name)
 		if f.Name == name {
@@ -41,11 +40,11 @@ func (m *Module) signature(name string) (cdecl.Func, error) {
 	}
 	switch len(decls) {
 	case 0:
-		return cdecl.Func{}, fmt.Errorf("the op has no function %q; those marked SIMDOP_EXPORT are %q", name, names)
+		return bind.Func{}, fmt.Errorf("the op has no function %q; those marked SIMDOP_EXPORT are %q", name, names)
 	case 1:
 		return decls[0].Bind()
 	}
-	return cdecl.Func{}, decls[1].Errorf("%s has another prototype at %v; make them agree", name, decls[0].Position)
+	return bind.Func{}, decls[1].Errorf("%s has another prototype at %v; make them agree", name, decls[0].Position)
 }
 
 func (m *Module) bind(to reflect.Value, name string) error {
@@ -61,7 +60,7 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	if given.Kind() == reflect.Func {
 		args, results = slices.Collect(given.Ins()), slices.Collect(given.Outs())
 	}
-	fits := func(p cdecl.Param, t reflect.Type) bool {
+	fits := func(p bind.Param, t reflect.Type) bool {
 		if p.IsString {
 			return t == reflect.TypeFor[string]()
 		}
@@ -88,9 +87,6 @@ func (m *Module) bind(to reflect.Value, name string) error {
 	if err != nil {
 		return err
 	}
-	if !m.manifest.SetsMode && bindDirectly(to, f, address) {
-		return nil
-	}
 	raw, err := register(params, results, address)
 	if err != nil && len(params) > paramLimit {
 		return f.Errorf("%s has %d parameters, and Bind is limited to %d; pass some in an array or a struct, or use simdop gen", name, len(params), paramLimit)
@@ -109,7 +105,7 @@ func (m *Module) bind(to reflect.Value, name string) error {
 }
 
 // forC turns Go's arguments into C's, and panics if they break a bound.
-func forC(f cdecl.Func, args []reflect.Value) []reflect.Value {
+func forC(f bind.Func, args []reflect.Value) []reflect.Value {
 	values, sizes := make([]reflect.Value, len(f.Params)), make([]int, len(f.Params))
 	for i, p := range f.Params {
 		if p.LengthOf == 0 {

@@ -15,14 +15,14 @@ import (
 	"sync"
 
 	"github.com/simdop/simdop/builder"
-	"github.com/simdop/simdop/builder/internal/manifest"
+	"github.com/simdop/simdop/builder/internal/library"
 	"github.com/simdop/simdop/simd"
 )
 
 // A Module is a loaded library. It stays loaded until the process ends.
 type Module struct {
 	library  builder.Library
-	manifest manifest.Manifest
+	manifest library.Manifest
 	handle   uintptr
 }
 
@@ -42,9 +42,14 @@ func Load(ctx context.Context, b *builder.Builder, op builder.Op) (*Module, erro
 			return nil, err
 		}
 		m, err := Open(lib.Path)
+		if err == nil {
+			return m, nil
+		}
 		// Another process may clean the cache at any time. Then build again.
-		if _, gone := os.Stat(lib.Path); err == nil || gone == nil && !errors.Is(err, fs.ErrNotExist) {
-			return m, err
+		_, statErr := os.Stat(lib.Path)
+		wasCleaned := statErr != nil || errors.Is(err, fs.ErrNotExist)
+		if !wasCleaned {
+			return nil, err
 		}
 	}
 }
@@ -69,7 +74,7 @@ func open(path string) (m *Module, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.manifest, err = manifest.Find(content); err != nil {
+	if m.manifest, err = library.FindManifest(content); err != nil {
 		return nil, err
 	}
 	targets, err := simd.ParseTargets(m.manifest.Target)

@@ -11,7 +11,8 @@ import (
 
 	"github.com/simdop/simdop/builder"
 	"github.com/simdop/simdop/builder/internal/cache"
-	"github.com/simdop/simdop/builder/internal/gen"
+	"github.com/simdop/simdop/builder/internal/cc"
+	"github.com/simdop/simdop/builder/internal/generate"
 	"github.com/simdop/simdop/builder/internal/include"
 	"github.com/simdop/simdop/simd"
 )
@@ -66,17 +67,13 @@ type opArguments struct {
 	Files  []string `arg:"" name:"file.c" sep:"none" help:"The op's sources: C, or C++ (.cc, .cpp, .cxx) for gen --asm and build. It is named after the first."`
 }
 
-func (a opArguments) op(in *invocation) builder.Op {
-	return builder.Op{Sources: a.Files, CFlags: in.extra}
-}
-
 type buildCommand struct {
 	Targets string `placeholder:"LIST" help:"Such as avx2,avx512; all is each that the compiler builds. By default the best that this CPU runs."`
 	opArguments
 }
 
 func (c buildCommand) Run(in *invocation) error {
-	libs, err := in.Install(in.ctx, c.op(in), c.Output, c.Targets)
+	libs, err := in.Install(in.ctx, builder.Op{Sources: c.Files, CFlags: in.extra}, c.Output, c.Targets)
 	for _, lib := range libs {
 		fmt.Println(lib.Path)
 	}
@@ -96,11 +93,20 @@ func (c genCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	ctx := gen.WithCheckOnly(in.ctx, c.Check)
-	if c.Asm {
-		return in.GenerateAsm(ctx, c.op(in), c.Output, c.Package, targets)
+	// Package builder does not offer --check.
+	request := generate.Request{
+		Setup:  cc.Setup{Log: in.log},
+		Inputs: cc.Inputs{Sources: c.Files, CFlags: in.extra},
+		Dir:    c.Output, Package: c.Package, Targets: targets, CheckOnly: c.Check,
 	}
-	return in.Generate(ctx, c.op(in), c.Output, c.Package, targets)
+	write := request.Cgo
+	if c.Asm {
+		write = request.Asm
+	}
+	if err := write(in.ctx); err != nil {
+		return fmt.Errorf("builder: %w", err)
+	}
+	return nil
 }
 
 type includeCommand struct{}

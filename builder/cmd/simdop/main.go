@@ -9,11 +9,14 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/simdop/simdop/builder"
+	"github.com/simdop/simdop/builder/internal/cc"
+	"github.com/simdop/simdop/simd"
 )
 
 type commandLine struct {
@@ -29,19 +32,29 @@ type commandLine struct {
 	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
 }
 
-const description = `A CPU op builder for Go.
+var description = `A CPU op builder for Go.
 
-The targets are avx512, avx2, neon and scalar. The tiers avx512icl and neondot are
-had only by name, as in --targets all,avx512icl. For flags, build and gen, what
+The targets are ` + inWords(simd.All()) + `. The tiers ` + inWords(simd.Tiers()) + ` are
+had only by name, as in --targets all,` + simd.Tiers()[0].String() + `. For flags, build and gen, what
 follows -- goes to the C compiler, as in: simdop build -o out op.c -- -Iinclude
 
 It reads CC, CFLAGS, LDFLAGS, SIMDOP_CACHE (the cache's directory) and
 SIMDOP_MAX_TARGET (the best target that it may choose).`
 
+func inWords(targets []simd.Target) string {
+	var names []string
+	for _, t := range targets {
+		names = append(names, t.String())
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
 // An invocation is what every command is given.
 type invocation struct {
 	ctx context.Context
 	*builder.Builder
+	log   cc.Log
 	extra []string
 }
 
@@ -64,10 +77,11 @@ func main() {
 	parser := kong.Must(&line, kong.Name("simdop"), kong.Description(description), kong.Vars{"version": version()})
 	command, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
-	in.Builder = &builder.Builder{Log: log{os.Stderr, io.Discard}}
+	in.log = cc.Log{Progress: os.Stderr, Commands: io.Discard}
 	if line.Verbose {
-		in.Log = os.Stderr
+		in.log.Commands = os.Stderr
 	}
+	in.Builder = &builder.Builder{Log: log{in.log.Progress, in.log.Commands}}
 	parser.FatalIfErrorf(command.Run(in))
 }
 

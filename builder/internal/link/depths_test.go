@@ -29,7 +29,7 @@ func TestDepths(t *testing.T) {
 		{"a copy in another register", prologue + "mov %rsp, %rbx; push %rax; mov %rbx, %rsp; leave; ret", []int{0, 8, 16, 24}, 16},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			image := link(t, amd64, true, source{"f", 40, c.body}, leaf)
+			image := link(t, x86, true, source{"f", 40, c.body}, leaf)
 			if len(image.Problems) > 0 {
 				t.Fatal(image.Problems)
 			}

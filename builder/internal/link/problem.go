@@ -3,7 +3,6 @@ package link
 import (
 	"cmp"
 	"fmt"
-	"slices"
 )
 
 // A Problem is one thing that keeps a function from becoming an image.
@@ -13,25 +12,24 @@ type Problem struct {
 	Calls []string // how the exported function gets there, from the inside out
 }
 
-// refuseCode notes a problem with the code at an offset. The words follow its function's name.
-func (l *linker) refuseCode(offset int, format string, args ...any) {
-	path := l.pathTo(offset)
-	l.refuse(path[0], fmt.Sprintf(format, args...), "called", path[1:])
+// refuseCode notes a problem with the code at a site. The words follow its function's name.
+func (g *graph) refuseCode(at site, format string, args ...any) {
+	path := g.pathTo(at)
+	g.refuse(path[0], fmt.Sprintf(format, args...), "called", path[1:])
 }
 
-// refuseFunction notes a problem with the whole function at an offset. The words follow its name.
-func (l *linker) refuseFunction(offset int, format string, args ...any) {
-	p := l.partAt(offset)
-	l.refuse(p.declaration(), fmt.Sprintf(format, args...), "called", l.pathTo(p.neededAt))
+// refuseFunction notes a problem with the whole function at a site. The words follow its name.
+func (g *graph) refuseFunction(at site, format string, args ...any) {
+	g.refuse(at.declaration(), fmt.Sprintf(format, args...), "called", g.pathTo(g.neededAt[at.section]))
 }
 
 // refuseSection notes a problem with what the code at neededAt refers to. The words follow its name.
-func (l *linker) refuseSection(s section, neededAt int, words string) {
-	l.refuse(s.declaration(), words, "used", l.pathTo(neededAt))
+func (g *graph) refuseSection(s *section, neededAt site, words string) {
+	g.refuse(s.declaration(), words, "used", g.pathTo(neededAt))
 }
 
 // refuse notes a problem. verb is what the first function of path does to the subject.
-func (l *linker) refuse(subject mention, words, verb string, path []mention) {
+func (g *graph) refuse(subject mention, words, verb string, path []mention) {
 	p := Problem{Place: subject.place, Text: subject.name + " " + words}
 	for _, caller := range path {
 		call := verb + " by " + caller.name
@@ -42,24 +40,14 @@ func (l *linker) refuse(subject mention, words, verb string, path []mention) {
 		p.Place = cmp.Or(p.Place, caller.place)
 		verb = "called"
 	}
-	l.problems = append(l.problems, p)
+	g.problems = append(g.problems, p)
 }
 
-// pathTo returns the function whose code is at an offset, and its callers up to the exported one.
-func (l *linker) pathTo(offset int) (path []mention) {
-	for offset != nowhere {
-		p := l.partAt(offset)
-		path = append(path, p.functionsAt(offset-p.start)...)
-		offset = p.neededAt
+// pathTo returns the function whose code is at a site, and its callers up to the exported one.
+func (g *graph) pathTo(at site) (path []mention) {
+	for !at.isNowhere() {
+		path = append(path, at.functionsAt(at.offset)...)
+		at = g.neededAt[at.section]
 	}
 	return path
-}
-
-func (l *linker) partAt(offset int) part {
-	for _, p := range slices.Backward(l.parts) {
-		if p.start <= offset {
-			return p
-		}
-	}
-	return l.parts[0]
 }

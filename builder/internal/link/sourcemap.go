@@ -165,7 +165,7 @@ func place(file *dwarf.LineFile, line int) string {
 }
 
 // declaration returns the function or variable that s holds, and where it is declared.
-func (s section) declaration() mention {
+func (s *section) declaration() mention {
 	m := s.source()
 	if declared, ok := m.declarations[address(s.index, 0)]; ok && declared.name != "" {
 		return declared
@@ -181,7 +181,7 @@ func (s section) declaration() mention {
 
 // functionsAt returns the function whose code is at an offset of s, and then each that it
 // is inlined into. The first has the place of that code, and the others that of their call.
-func (s section) functionsAt(offset int) (functions []mention) {
+func (s *section) functionsAt(offset int) (functions []mention) {
 	m := s.source()
 	pc := address(s.index, offset)
 	var at string

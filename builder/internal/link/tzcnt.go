@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"regexp"
 	"slices"
+
+	"github.com/simdop/simdop/builder/internal/isa"
 )
 
 // A CPU without BMI1 runs the bytes of tzcnt as bsf, whose result for 0 and whose flags differ.
@@ -46,15 +48,15 @@ func (o *Object) ReadAssembly(text []byte) {
 
 // excuseRepBSF lets f's tzcnts need nothing, if each of them was written as rep bsf.
 func (f *function) excuseRepBSF() {
-	var tzcnts []*instruction
+	var tzcnts []*isa.Instruction
 	for i, in := range f.instructions {
-		if in.mnemonic == "tzcnt" {
+		if in.Mnemonic == "tzcnt" {
 			tzcnts = append(tzcnts, &f.instructions[i])
 		}
 	}
 	if len(tzcnts) <= f.repBSFs {
 		for _, in := range tzcnts {
-			in.extensions = nil
+			in.Extensions = nil
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package link
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/simdop/simdop/builder/internal/isa"
+)
 
 // A veneer is a few instructions that the linker puts between a caller and its callee.
 //
@@ -14,46 +18,47 @@ import "slices"
 // pointer. That is beyond all that the callee touches. Signals have a stack of their own.
 func veneerSlot(calleeStack int) int { return roundUp(calleeStack, 8) + 8 }
 
-// addVeneers sends each call through a veneer, and returns the image's entry.
-func (l *linker) addVeneers(entry int) int {
-	leavesWideState := false
-	for _, f := range slices.Clone(l.functions) {
-		for _, in := range f.instructions {
-			if in.calls {
-				l.divert(in)
+// divertCalls replaces each call with a jump to a veneer, which makes the call and jumps back.
+func (l *layout) divertCalls(stacks *stacks) {
+	for _, f := range l.functions() {
+		for i := range f.instructions {
+			in := &f.instructions[i]
+			if !in.Calls {
+				continue
 			}
+			callee, _ := l.branchTarget(f, in)
+			code := l.machine.callVeneer(len(l.bytes), l.offsetOf(callee), veneerSlot(stacks.of(callee).bytes))
+			l.divert(l.offsetOf(f.at(in.Offset)), in.Size, code)
 		}
-		l.decode(f)
-		leavesWideState = leavesWideState || f.leavesWideState()
 	}
-	if leavesWideState {
-		return l.addVeneer(vzeroupperVeneer(len(l.bytes), entry))
-	}
-	return entry
 }
 
-// divert replaces a call with a jump to a veneer, which makes the call and jumps back.
-func (l *linker) divert(call instruction) {
-	start := len(l.bytes)
-	slot := veneerSlot(l.stack(call.target, call.offset).bytes)
-	code := l.machine.callVeneer(start, call.target, slot)
-	code = append(code, l.machine.jump(start+len(code), call.offset+call.size)...)
-	l.addVeneer(code)
-	copy(l.bytes[call.offset:], l.machine.jump(call.offset, start))
+// divert makes the instruction at an offset run some code instead, which is for the end of the image.
+func (l *layout) divert(at, size int, code []byte) {
+	back := l.machine.jump(len(l.bytes)+len(code), at+size)
+	start := l.addVeneer(append(code, back...))
+	copy(l.bytes[at:], l.machine.jump(at, start))
 }
 
-func (l *linker) addVeneer(code []byte) (start int) {
-	f := &function{start: len(l.bytes), end: len(l.bytes) + len(code)}
+func (l *layout) addVeneer(code []byte) (start int) {
+	start = len(l.bytes)
 	l.bytes = append(l.bytes, code...)
-	l.functions = append(l.functions, f)
-	l.decode(f)
-	return f.start
+	l.veneers = append(l.veneers, span{start, len(l.bytes)})
+	return start
+}
+
+// addEntry returns the offset at which Go is to call a function.
+func (l *layout) addEntry(entry site) int {
+	if slices.ContainsFunc(l.functions(), (*function).leavesWideState) {
+		return l.addVeneer(vzeroupperVeneer(len(l.bytes), l.offsetOf(entry)))
+	}
+	return l.offsetOf(entry)
 }
 
 // leavesWideState reports whether f uses the upper parts of vector registers and never clears
 // them, which slows all SSE code after it. gcc leaves them so at -O1 and -Os.
 func (f *function) leavesWideState() bool {
-	uses := slices.ContainsFunc(f.instructions, func(in instruction) bool { return in.wide })
-	clears := slices.ContainsFunc(f.instructions, func(in instruction) bool { return in.mnemonic == "vzeroupper" })
+	uses := slices.ContainsFunc(f.instructions, func(in isa.Instruction) bool { return in.Wide })
+	clears := slices.ContainsFunc(f.instructions, func(in isa.Instruction) bool { return in.Mnemonic == "vzeroupper" })
 	return uses && !clears
 }

@@ -51,6 +51,12 @@ func Need(t testing.TB, programs ...string) {
 	if testing.Short() {
 		t.Skip("runs ", programs)
 	}
+	NeedBriefly(t, programs...)
+}
+
+// NeedBriefly is [Need] for a test that is quick enough for -short.
+func NeedBriefly(t testing.TB, programs ...string) {
+	t.Helper()
 	if _, isBenchmark := t.(*testing.B); !isBenchmark && slices.ContainsFunc(programs, IsOtherToolchain) {
 		NeedToolchains(t)
 	}

@@ -36,14 +36,12 @@
 // Left alone, Highway takes AVX2 only beside BMI2 and AES, and else quietly SSSE3. Its AVX3_DL
 // and NEON cannot do without GFNI and AES, which only a package from --asm checks for.
 // Where no target is set here, Highway takes the best that the architecture's baseline has.
-#if defined(SIMDOP_AVX512ICL) && defined(SIMDOP_STANDS_ALONE_)
-#define HWY_BASELINE_TARGETS HWY_AVX3_DL
+#if defined(SIMDOP_HIGHWAY_TARGET_) // which --asm takes from the target's row
+#define HWY_BASELINE_TARGETS SIMDOP_HIGHWAY_TARGET_
 #elif defined(__AVX512__)
 #define HWY_BASELINE_TARGETS HWY_AVX3
 #elif defined(__AVX256__)
 #define HWY_BASELINE_TARGETS HWY_AVX2
-#elif defined(__NEON__) && defined(SIMDOP_STANDS_ALONE_)
-#define HWY_BASELINE_TARGETS HWY_NEON
 #endif
 
 #include <hwy/detect_targets.h>

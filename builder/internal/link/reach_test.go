@@ -1,0 +1,36 @@
+package link
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestOnlyWhatIsReachedCounts(t *testing.T) {
+	image := link(t, x86, true, source{"f", 8, "jmp helper"}, source{"helper", 8, "ret"}, source{"unused", 8, "jmp fopen"})
+	if got := text(image, 0); got != "jmp 0x8; ret" {
+		t.Errorf("got %s: %v", got, image.Problems)
+	}
+}
+
+func TestWhatCannotBeReached(t *testing.T) {
+	const uses = "lea x(%rip), %rax; ret; .type x,%object; "
+	for body, want := range map[string]string{
+		"jmp malloc":                                    "f uses malloc, which is outside the op; use a local array",
+		uses + ".bss; x: .skip 8":                       "x is a global that can be written",
+		uses + ".data; x: .quad 1":                      "x is a global that can be written",
+		uses + ".comm x, 8":                             "a common or an absolute symbol",
+		uses + ".section .rodata; .balign 8192; x: nop": "x is aligned to 8192 bytes",
+		uses + ".section .rodata; x: .skip 9000000":     "x makes the code and constants pass the limit",
+		"mov $x, %eax; ret; .section .rodata; x: nop":   "not relative to the code",
+	} {
+		wantProblem(t, link(t, x86, true, source{"f", 8, body}), want)
+	}
+}
+
+func TestProblemNamesTheCalls(t *testing.T) {
+	image := link(t, x86, true, source{"f", 8, "jmp outer"}, source{"outer", 8, "jmp _ZN3lib5innerEv"}, source{"_ZN3lib5innerEv", 8, "jmp fopen"})
+	wantProblem(t, image, "lib::inner uses fopen")
+	if calls := strings.Join(image.Problems[0].Calls, ", "); calls != "called by outer, called by f" {
+		t.Errorf("it is %s", calls)
+	}
+}
