@@ -56,7 +56,8 @@ func TestFlagsOfEachTarget(t *testing.T) {
 		simd.NEON:    base + "-D__NEON__",
 		simd.NEONDot: base + "-march=armv8.2-a+dotprod -D__NEON__ -DSIMDOP_NEONDOT",
 		simd.AVX512ICL: base + avx2 + "-mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl " +
-			"-mavx512vnni -mavx512vbmi -mavx512vbmi2 -mavx512vpopcntdq -mavx512bitalg -mbmi -mbmi2 -D__AVX512__ -DSIMDOP_AVX512ICL",
+			"-mavx512vnni -mavx512vbmi -mavx512vbmi2 -mavx512vpopcntdq -mavx512bitalg -mbmi -mbmi2 " +
+			"-mavx512ifma -maes -mpclmul -mvaes -mvpclmulqdq -mgfni -D__AVX512__ -DSIMDOP_AVX512ICL",
 		simd.AVX2:   base + avx2 + "-D__AVX256__",
 		simd.AVX512: base + avx2 + "-mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl -D__AVX512__",
 	} {

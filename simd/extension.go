@@ -77,7 +77,7 @@ func extensions() []extensionRow {
 		amd64("avx512vbmi2", "avx512vbmi2", x86.HasAVX512VBMI2),
 		amd64("avx512vpopcntdq", "avx512vpopcntdq", x86.HasAVX512VPOPCNTDQ),
 		amd64("avx512bitalg", "avx512bitalg", x86.HasAVX512BITALG),
-		amd64("avx512ifma", "", x86.HasAVX512IFMA),
+		amd64("avx512ifma", "avx512ifma", x86.HasAVX512IFMA),
 		amd64("avx512bf16", "", x86.HasAVX512BF16),
 		amd64("avx512vp2intersect", "", cpuid.CPU.Has(cpuid.AVX512VP2INTERSECT)),
 
@@ -92,12 +92,12 @@ func extensions() []extensionRow {
 		amd64("rdtscp", "", cpuid.CPU.Has(cpuid.RDTSCP)),
 		amd64("xsave", "", x86.HasOSXSAVE),
 
-		amd64("aes", "", x86.HasAES),
-		amd64("pclmul", "", x86.HasPCLMULQDQ),
+		amd64("aes", "aes", x86.HasAES),
+		amd64("pclmul", "pclmul", x86.HasPCLMULQDQ),
 		amd64("sha", "", cpuid.CPU.Has(cpuid.SHA)),
-		amd64("vaes", "", evenWithoutAVX512(x86.HasAVX512VAES, cpuid.VAES)),
-		amd64("vpclmulqdq", "", evenWithoutAVX512(x86.HasAVX512VPCLMULQDQ, cpuid.VPCLMULQDQ)),
-		amd64("gfni", "", evenWithoutAVX512(x86.HasAVX512GFNI, cpuid.GFNI)),
+		amd64("vaes", "vaes", evenWithoutAVX512(x86.HasAVX512VAES, cpuid.VAES)),
+		amd64("vpclmulqdq", "vpclmulqdq", evenWithoutAVX512(x86.HasAVX512VPCLMULQDQ, cpuid.VPCLMULQDQ)),
+		amd64("gfni", "gfni", evenWithoutAVX512(x86.HasAVX512GFNI, cpuid.GFNI)),
 
 		amd64("avxvnni", "", x86.HasAVXVNNI),
 		amd64("avxvnniint8", "", x86.HasAVXVNNIInt8),

@@ -63,6 +63,7 @@ func TestEachExtensionOfATargetReadsItsOwnFlag(t *testing.T) {
 	host() // before the flags change
 	x86, arm := cpu.X86, cpu.ARM64
 	defer func() { cpu.X86, cpu.ARM64 = x86, arm }()
+	spellings := map[string]string{"pclmul": "pclmulqdq", "vaes": "avx512vaes", "vpclmulqdq": "avx512vpclmulqdq", "gfni": "avx512gfni"}
 	for _, r := range table {
 		flags := reflect.ValueOf(&cpu.ARM64).Elem()
 		if r.arch == "amd64" {
@@ -75,7 +76,7 @@ func TestEachExtensionOfATargetReadsItsOwnFlag(t *testing.T) {
 			}
 			for _, isSet := range []bool{true, false} {
 				cpu.X86.HasAVX512, cpu.X86.HasAVX512F = true, true
-				flags.FieldByName("Has" + strings.ToUpper(cmp.Or(e.godebug, e.Name))).SetBool(isSet)
+				flags.FieldByName("Has" + strings.ToUpper(cmp.Or(spellings[name], e.godebug, e.Name))).SetBool(isSet)
 				if findExtension(extensions(), r.arch, name).present != isSet {
 					t.Errorf("%s reads another flag for %s", r.name, name)
 				}
@@ -100,7 +101,8 @@ func TestSpec(t *testing.T) {
 
 func TestATierNeedsEachOfItsFeatures(t *testing.T) {
 	for tier, features := range map[Target]string{
-		AVX512ICL: "avx512vnni avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg bmi1 bmi2", NEONDot: "asimddp asimdrdm atomics crc32",
+		AVX512ICL: "avx512vnni avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg bmi1 bmi2 avx512ifma aes pclmul vaes vpclmulqdq gfni",
+		NEONDot:   "asimddp asimdrdm atomics crc32",
 	} {
 		both := []Target{tier.Parent(), tier}
 		if v := decide(tier.Arch(), allBut(), ""); v.pick(both) != tier || v.supported[0] != tier.Parent() || tier.Define() != tier.Parent().Define() {

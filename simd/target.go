@@ -26,7 +26,7 @@ const (
 // The tiers. A tier is a target above a parent, and is had only by naming it: [Best],
 // [Supported] and [All] never give one.
 const (
-	AVX512ICL Target = 5 // all of AVX512, and VNNI, VBMI, VBMI2, VPOPCNTDQ, BITALG, BMI1 and BMI2
+	AVX512ICL Target = 5 // all of AVX512, and VNNI, VBMI, VBMI2, VPOPCNTDQ, BITALG, IFMA, VAES, VPCLMULQDQ, GFNI, BMI1 and BMI2
 	NEONDot   Target = 6 // arm64 with the dot product
 )
 
@@ -57,8 +57,9 @@ const (
 var table = []row{
 	{
 		target: AVX512ICL, constant: "AVX512ICL", parent: AVX512, name: "avx512icl", define: "-D__AVX512__", arch: "amd64",
-		extensions: avx512Extensions + "avx512vnni avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg bmi1 bmi2",
-		implied:    beforeAVX, highway: "HWY_AVX3_DL",
+		extensions: avx512Extensions + "avx512vnni avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg bmi1 bmi2 " +
+			"avx512ifma aes pclmul vaes vpclmulqdq gfni",
+		implied: beforeAVX, highway: "HWY_AVX3_DL",
 	},
 	{
 		target: AVX512, constant: "AVX512", name: "avx512", aliases: []string{"avx-512"}, define: "-D__AVX512__", arch: "amd64",
