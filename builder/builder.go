@@ -22,6 +22,10 @@ type Op struct {
 	Name                 string // empty means the first source's base name
 	Sources, IncludeDirs []string
 	CFlags, LDFlags      []string
+
+	// SelfDispatch is for [Builder.GenerateAsm], and a library that asks the CPU for itself. There is then one
+	// variant for each architecture, with the flags of [simd.Scalar], and its instructions are taken on trust.
+	SelfDispatch bool
 }
 
 // A Library is an op compiled for one target.

@@ -27,10 +27,10 @@ func (b *Builder) Generate(ctx context.Context, op Op, dir, pkg string, targets 
 // [simd.Scalar] is given. Where CC does not compile for one, GenerateAsm takes
 // $CC_FOR_linux_<GOARCH>, or else a cross gcc, or else clang.
 //
-// The op must stand alone: with no library but a few functions of math.h and string.h,
-// no global that can be written, and a stack whose size is known or given by SIMDOP_STACK.
-// In C++ it has no exceptions and no RTTI, and may use Google's Highway through
-// <simdop/highway.h>. What breaks that is refused by name, and nothing is written.
+// The op may be a whole library, with any standard header, globals, constructors, calls through
+// pointers and recursion. What its exports reach must stand alone: with no heap, system call,
+// thread-local data, alloca or exception, and no library but string.h and a few functions of math.h.
+// What breaks that is refused by name, and nothing is written.
 // The same op and compilers give the same files.
 //
 // A variant may hold instructions beyond its target's, and is then picked only on a CPU
@@ -40,5 +40,5 @@ func (b *Builder) GenerateAsm(ctx context.Context, op Op, dir, pkg string, targe
 }
 
 func (b *Builder) request(op Op, dir, pkg string, targets []simd.Target) generate.Request {
-	return generate.Request{Setup: b.setup(), Inputs: op.inputs(), Dir: dir, Package: pkg, Targets: targets}
+	return generate.Request{Setup: b.setup(), Inputs: op.inputs(), Dir: dir, Package: pkg, Targets: targets, SelfDispatch: op.SelfDispatch}
 }

@@ -94,7 +94,7 @@ func Newest(ctx context.Context) error {
 	return errors.Join(
 		test("./builder/jit", "./builder/internal/gallery", "./adam/internal/cadam"),
 		test("-short", "./adam/internal/kernel"),
-		test("-run=^TestScripts$/^asm(_frames)?$", "./builder/cmd/simdop"),                                                            // profiles, faults and tracebacks through C
+		test("-run=^TestScripts$/^asm(_frames|_library)?$", "./builder/cmd/simdop"),                                                            // profiles, faults and tracebacks through C
 		runIn(ctx, callModule, variables{"GOTOOLCHAIN": newestGo, "GOEXPERIMENT": "simd"}, "go", "test", "-bench=.", "-benchtime=1x"), // each checks its results
 	)
 }

@@ -34,7 +34,12 @@
 #define SIMDOP_NOESCAPE
 #endif
 
-// SIMDOP_STACK(bytes) is the stack that the function takes, for when gen --asm cannot work that out.
+// SIMDOP_LONG_FROM(bytes) lets Go's collector and scheduler go on beside a call whose arrays have that many bytes together.
+#ifndef SIMDOP_LONG_FROM
+#define SIMDOP_LONG_FROM(...)
+#endif
+
+// SIMDOP_STACK(bytes) is the stack that the function takes, for when gen --asm cannot work that out, as with recursion.
 #ifndef SIMDOP_STACK
 #define SIMDOP_STACK(...)
 #endif

@@ -15,11 +15,12 @@ var (
 	// Each function has a variant for each of these, in this order.
 	simdopTargets = []simd.Target{simd.AVX512, simd.AVX2, simd.Scalar}
 	simdopTarget  = simd.Pick(simdopTargets...)
+	simdopVariant = slices.Index(simdopTargets, simdopTarget)
 )
 
 var (
 	simdopEntriesDot [3]uintptr // the assembly fills it in
-	simdopEntryDot   = simdopEntriesDot[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryDot   = simdopEntriesDot[simdopVariant]
 )
 
 func simdopCallDot(n int, a, b []float32) float32 {

@@ -19,10 +19,10 @@ TEXT ·simdopFrame(SB), NOSPLIT|NOFRAME|WRAPPER, $0-0
 	RET
 
 // float dot(size_t n, const float a[n], const float b[n]);
-// It takes at most 32 bytes of stack.
-TEXT ·simdopEnterDot(SB), NOFRAME, $96-36
+// It takes at most 24 bytes of stack.
+TEXT ·simdopEnterDot(SB), NOFRAME, $64-36
 	NO_LOCAL_POINTERS
-	ADJSP $-48
+	ADJSP $-32
 	MOVQ SP, BX
 	LEAQ -0(BX), R10
 	ANDQ $-16, R10
@@ -31,7 +31,6 @@ TEXT ·simdopEnterDot(SB), NOFRAME, $96-36
 	PUNPCKLQDQ X0, X0
 	MOVUPS X0, 0(BX)
 	MOVUPS X0, 16(BX)
-	MOVUPS X0, 32(BX)
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
@@ -43,7 +42,7 @@ TEXT ·simdopEnterDot(SB), NOFRAME, $96-36
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
 	MOVQ R12, BP
 	MOVSS X0, ret+32(FP)
-	ADJSP $48
+	ADJSP $32
 	RET
 
 DATA ·simdopEntriesDot+0(SB)/8, $·simdopDot_avx512+128(SB)
@@ -51,7 +50,7 @@ DATA ·simdopEntriesDot+8(SB)/8, $·simdopDot_avx2+128(SB)
 DATA ·simdopEntriesDot+16(SB)/8, $·simdopDot_scalar+128(SB)
 GLOBL ·simdopEntriesDot(SB), NOPTR, $24
 
-TEXT ·simdopDot_avx512(SB), NOFRAME, $48-0
+TEXT ·simdopDot_avx512(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
@@ -306,7 +305,7 @@ TEXT ·simdopDot_avx512(SB), NOFRAME, $48-0
 	WORD $0x3145; BYTE $0xc9                         // 0x04a4 xor r9d, r9d
 	LONG $0xfffebee9; BYTE $0xff                     // 0x04a7 jmp 0x36a
 
-TEXT ·simdopDot_avx2(SB), NOFRAME, $48-0
+TEXT ·simdopDot_avx2(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
@@ -477,313 +476,310 @@ TEXT ·simdopDot_avx2(SB), NOFRAME, $48-0
 	LONG $0xffff5ee9; BYTE $0xff                     // 0x02ad jmp 0x210
 	WORD $0x0000                                     // 0x02b2
 
-TEXT ·simdopDot_scalar(SB), NOFRAME, $48-0
+TEXT ·simdopDot_scalar(SB), NOFRAME, $32-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// dot:
-	BYTE $0x55                                       // 0x0000 push rbp
+	BYTE $0x53                                       // 0x0000 push rbx
 	WORD $0x8949; BYTE $0xf0                         // 0x0001 mov r8, rsi
 	WORD $0x8949; BYTE $0xd1                         // 0x0004 mov r9, rdx
 	LONG $0xc0ef0f66                                 // 0x0007 pxor xmm0, xmm0
-	WORD $0x8948; BYTE $0xe5                         // 0x000b mov rbp, rsp
-	BYTE $0x53                                       // 0x000e push rbx
-	LONG $0x03ff8348                                 // 0x000f cmp rdi, 0x3
-	LONG $0x01a0860f; WORD $0x0000                   // 0x0013 jbe 0x1b9
-	WORD $0x280f; BYTE $0xd0                         // 0x0019 movaps xmm2, xmm0
-	WORD $0x280f; BYTE $0xc8                         // 0x001c movaps xmm1, xmm0
-	WORD $0x280f; BYTE $0xd8                         // 0x001f movaps xmm3, xmm0
-	WORD $0x8948; BYTE $0xf0                         // 0x0022 mov rax, rsi
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0025 mov rcx, 0x701ffffffffffffe
-	WORD $0x8948; BYTE $0xfe                         // 0x002f mov rsi, rdi
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0032 nop word ptr [rax+rax], ax
-	LONG $0xe4ef0f66                                 // 0x0038 pxor xmm4, xmm4
-	LONG $0xedef0f66                                 // 0x003c pxor xmm5, xmm5
-	LONG $0x2a5a0ff3                                 // 0x0040 cvtss2sd xmm5, dword ptr [rdx]
-	LONG $0x205a0ff3                                 // 0x0044 cvtss2sd xmm4, dword ptr [rax]
-	LONG $0xe5590ff2                                 // 0x0048 mulsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x004c pxor xmm5, xmm5
-	LONG $0xe85a0ff3                                 // 0x0050 cvtss2sd xmm5, xmm0
-	LONG $0xc4280f66                                 // 0x0054 movapd xmm0, xmm4
-	LONG $0xc5580ff2                                 // 0x0058 addsd xmm0, xmm5
-	LONG $0x7e0f4966; BYTE $0xc2                     // 0x005c movq r10, xmm0
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0061 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd9                         // 0x0066 cmp rcx, r11
-	LONG $0x0389830f; WORD $0x0000                   // 0x0069 jae 0x3f8
-	QUAD $0x00000000d51c8d46                         // 0x006f lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0077 cmp r11d, -0x80000000
-	LONG $0x0374840f; WORD $0x0000                   // 0x007e je 0x3f8
-	LONG $0xe4ef0f66                                 // 0x0084 pxor xmm4, xmm4
-	LONG $0xedef0f66                                 // 0x0088 pxor xmm5, xmm5
-	LONG $0xc05a0ff2                                 // 0x008c cvtsd2ss xmm0, xmm0
-	LONG $0x6a5a0ff3; BYTE $0x04                     // 0x0090 cvtss2sd xmm5, dword ptr [rdx+0x4]
-	LONG $0x605a0ff3; BYTE $0x04                     // 0x0095 cvtss2sd xmm4, dword ptr [rax+0x4]
-	LONG $0xe5590ff2                                 // 0x009a mulsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x009e pxor xmm5, xmm5
-	LONG $0xeb5a0ff3                                 // 0x00a2 cvtss2sd xmm5, xmm3
-	LONG $0xdc280f66                                 // 0x00a6 movapd xmm3, xmm4
-	LONG $0xdd580ff2                                 // 0x00aa addsd xmm3, xmm5
-	LONG $0x7e0f4966; BYTE $0xda                     // 0x00ae movq r10, xmm3
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x00b3 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd9                         // 0x00b8 cmp rcx, r11
-	LONG $0x02df830f; WORD $0x0000                   // 0x00bb jae 0x3a0
-	QUAD $0x00000000d51c8d46                         // 0x00c1 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x00c9 cmp r11d, -0x80000000
-	LONG $0x02ca840f; WORD $0x0000                   // 0x00d0 je 0x3a0
-	LONG $0xe4ef0f66                                 // 0x00d6 pxor xmm4, xmm4
-	LONG $0xedef0f66                                 // 0x00da pxor xmm5, xmm5
-	LONG $0xdb5a0ff2                                 // 0x00de cvtsd2ss xmm3, xmm3
-	LONG $0x6a5a0ff3; BYTE $0x08                     // 0x00e2 cvtss2sd xmm5, dword ptr [rdx+0x8]
-	LONG $0x605a0ff3; BYTE $0x08                     // 0x00e7 cvtss2sd xmm4, dword ptr [rax+0x8]
-	LONG $0xe5590ff2                                 // 0x00ec mulsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x00f0 pxor xmm5, xmm5
-	LONG $0xe95a0ff3                                 // 0x00f4 cvtss2sd xmm5, xmm1
-	LONG $0xcc280f66                                 // 0x00f8 movapd xmm1, xmm4
-	LONG $0xcd580ff2                                 // 0x00fc addsd xmm1, xmm5
-	LONG $0x7e0f4966; BYTE $0xca                     // 0x0100 movq r10, xmm1
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0105 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd9                         // 0x010a cmp rcx, r11
-	LONG $0x0235830f; WORD $0x0000                   // 0x010d jae 0x348
-	QUAD $0x00000000d51c8d46                         // 0x0113 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x011b cmp r11d, -0x80000000
-	LONG $0x0220840f; WORD $0x0000                   // 0x0122 je 0x348
-	LONG $0xe4ef0f66                                 // 0x0128 pxor xmm4, xmm4
-	LONG $0xedef0f66                                 // 0x012c pxor xmm5, xmm5
-	LONG $0xc95a0ff2                                 // 0x0130 cvtsd2ss xmm1, xmm1
-	LONG $0x6a5a0ff3; BYTE $0x0c                     // 0x0134 cvtss2sd xmm5, dword ptr [rdx+0xc]
-	LONG $0x605a0ff3; BYTE $0x0c                     // 0x0139 cvtss2sd xmm4, dword ptr [rax+0xc]
-	LONG $0xe5590ff2                                 // 0x013e mulsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x0142 pxor xmm5, xmm5
-	LONG $0xea5a0ff3                                 // 0x0146 cvtss2sd xmm5, xmm2
-	LONG $0xd4280f66                                 // 0x014a movapd xmm2, xmm4
-	LONG $0xd5580ff2                                 // 0x014e addsd xmm2, xmm5
-	LONG $0x7e0f4966; BYTE $0xd2                     // 0x0152 movq r10, xmm2
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0157 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xd9                         // 0x015c cmp rcx, r11
-	LONG $0x018b830f; WORD $0x0000                   // 0x015f jae 0x2f0
-	QUAD $0x00000000d51c8d46                         // 0x0165 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x016d cmp r11d, -0x80000000
-	LONG $0x0176840f; WORD $0x0000                   // 0x0174 je 0x2f0
-	LONG $0x04ee8348                                 // 0x017a sub rsi, 0x4
-	LONG $0x10c08348                                 // 0x017e add rax, 0x10
-	LONG $0x10c28348                                 // 0x0182 add rdx, 0x10
-	LONG $0xd25a0ff2                                 // 0x0186 cvtsd2ss xmm2, xmm2
-	LONG $0x03fe8348                                 // 0x018a cmp rsi, 0x3
-	LONG $0xfea4870f; WORD $0xffff                   // 0x018e ja 0x38
-	LONG $0xc3580ff3                                 // 0x0194 addss xmm0, xmm3
-	LONG $0xca580ff3                                 // 0x0198 addss xmm1, xmm2
-	LONG $0xfc478d48                                 // 0x019c lea rax, ptr [rdi-0x4]
-	WORD $0xe783; BYTE $0x03                         // 0x01a0 and edi, 0x3
-	LONG $0x02e8c148                                 // 0x01a3 shr rax, 0x2
-	LONG $0x01c08348                                 // 0x01a7 add rax, 0x1
-	LONG $0xc1580ff3                                 // 0x01ab addss xmm0, xmm1
-	LONG $0x04e0c148                                 // 0x01af shl rax, 0x4
-	WORD $0x0149; BYTE $0xc0                         // 0x01b3 add r8, rax
-	WORD $0x0149; BYTE $0xc1                         // 0x01b6 add r9, rax
-	WORD $0x8548; BYTE $0xff                         // 0x01b9 test rdi, rdi
-	LONG $0x0122840f; WORD $0x0000                   // 0x01bc je 0x2e4
-	LONG $0xc9ef0f66                                 // 0x01c2 pxor xmm1, xmm1
-	LONG $0xd2ef0f66                                 // 0x01c6 pxor xmm2, xmm2
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x01ca mov rcx, 0x701ffffffffffffe
-	LONG $0x5a0f41f3; BYTE $0x11                     // 0x01d4 cvtss2sd xmm2, dword ptr [r9]
-	LONG $0x5a0f41f3; BYTE $0x08                     // 0x01d9 cvtss2sd xmm1, dword ptr [r8]
-	LONG $0xca590ff2                                 // 0x01de mulsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x01e2 pxor xmm2, xmm2
-	LONG $0xd05a0ff3                                 // 0x01e6 cvtss2sd xmm2, xmm0
-	LONG $0xc1280f66                                 // 0x01ea movapd xmm0, xmm1
-	LONG $0xc2580ff2                                 // 0x01ee addsd xmm0, xmm2
-	LONG $0x7e0f4866; BYTE $0xc0                     // 0x01f2 movq rax, xmm0
-	LONG $0x00548d48; BYTE $0xff                     // 0x01f7 lea rdx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xd1                         // 0x01fc cmp rcx, rdx
-	LONG $0x0244830f; WORD $0x0000                   // 0x01ff jae 0x449
-	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x0205 lea edx, ptr [8*rax]
-	LONG $0x0000fa81; WORD $0x8000                   // 0x020c cmp edx, -0x80000000
-	LONG $0x0231840f; WORD $0x0000                   // 0x0212 je 0x449
-	LONG $0xc05a0ff2                                 // 0x0218 cvtsd2ss xmm0, xmm0
-	LONG $0x01ff8348                                 // 0x021c cmp rdi, 0x1
-	LONG $0x00be840f; WORD $0x0000                   // 0x0220 je 0x2e4
-	LONG $0xc9ef0f66                                 // 0x0226 pxor xmm1, xmm1
-	LONG $0xd2ef0f66                                 // 0x022a pxor xmm2, xmm2
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x022e mov rcx, 0x701ffffffffffffe
-	LONG $0x5a0f41f3; WORD $0x0450                   // 0x0238 cvtss2sd xmm2, dword ptr [r8+0x4]
-	LONG $0x5a0f41f3; WORD $0x0449                   // 0x023e cvtss2sd xmm1, dword ptr [r9+0x4]
-	LONG $0xca590ff2                                 // 0x0244 mulsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x0248 pxor xmm2, xmm2
-	LONG $0xd05a0ff3                                 // 0x024c cvtss2sd xmm2, xmm0
-	LONG $0xc2280f66                                 // 0x0250 movapd xmm0, xmm2
-	LONG $0xc1580ff2                                 // 0x0254 addsd xmm0, xmm1
-	LONG $0x7e0f4866; BYTE $0xc0                     // 0x0258 movq rax, xmm0
-	LONG $0x00548d48; BYTE $0xff                     // 0x025d lea rdx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xd1                         // 0x0262 cmp rcx, rdx
-	LONG $0x022c830f; WORD $0x0000                   // 0x0265 jae 0x497
-	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x026b lea edx, ptr [8*rax]
-	LONG $0x0000fa81; WORD $0x8000                   // 0x0272 cmp edx, -0x80000000
-	LONG $0x0219840f; WORD $0x0000                   // 0x0278 je 0x497
-	LONG $0xc05a0ff2                                 // 0x027e cvtsd2ss xmm0, xmm0
-	LONG $0x03ff8348                                 // 0x0282 cmp rdi, 0x3
-	WORD $0x5c75                                     // 0x0286 jne 0x2e4
-	LONG $0xc9ef0f66                                 // 0x0288 pxor xmm1, xmm1
-	LONG $0xd2ef0f66                                 // 0x028c pxor xmm2, xmm2
-	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0290 mov rcx, 0x701ffffffffffffe
-	LONG $0x5a0f41f3; WORD $0x0851                   // 0x029a cvtss2sd xmm2, dword ptr [r9+0x8]
-	LONG $0x5a0f41f3; WORD $0x0848                   // 0x02a0 cvtss2sd xmm1, dword ptr [r8+0x8]
-	LONG $0xca590ff2                                 // 0x02a6 mulsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x02aa pxor xmm2, xmm2
-	LONG $0xd05a0ff3                                 // 0x02ae cvtss2sd xmm2, xmm0
-	LONG $0xc1280f66                                 // 0x02b2 movapd xmm0, xmm1
-	LONG $0xc2580ff2                                 // 0x02b6 addsd xmm0, xmm2
-	LONG $0x7e0f4866; BYTE $0xc0                     // 0x02ba movq rax, xmm0
-	LONG $0x00548d48; BYTE $0xff                     // 0x02bf lea rdx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xd1                         // 0x02c4 cmp rcx, rdx
-	LONG $0x0218830f; WORD $0x0000                   // 0x02c7 jae 0x4e5
-	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x02cd lea edx, ptr [8*rax]
-	LONG $0x0000fa81; WORD $0x8000                   // 0x02d4 cmp edx, -0x80000000
-	LONG $0x0205840f; WORD $0x0000                   // 0x02da je 0x4e5
-	LONG $0xc05a0ff2                                 // 0x02e0 cvtsd2ss xmm0, xmm0
-	LONG $0xf85d8b48                                 // 0x02e4 mov rbx, qword ptr [rbp-0x8]
-	BYTE $0xc9                                       // 0x02e8 leave
-	BYTE $0xc3                                       // 0x02e9 ret
-	LONG $0x441f0f66; WORD $0x0000                   // 0x02ea nop word ptr [rax+rax], ax
-	LONG $0xf2280f66                                 // 0x02f0 movapd xmm6, xmm2
-	LONG $0xfa280f66                                 // 0x02f4 movapd xmm7, xmm2
-	LONG $0xf45c0ff2                                 // 0x02f8 subsd xmm6, xmm4
-	LONG $0xfe5c0ff2                                 // 0x02fc subsd xmm7, xmm6
-	LONG $0xee5c0ff2                                 // 0x0300 subsd xmm5, xmm6
-	LONG $0xe75c0ff2                                 // 0x0304 subsd xmm4, xmm7
-	LONG $0xe5580ff2                                 // 0x0308 addsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x030c pxor xmm5, xmm5
-	LONG $0xe52f0f66                                 // 0x0310 comisd xmm4, xmm5
-	LONG $0xfe60840f; WORD $0xffff                   // 0x0314 je 0x17a
-	LONG $0xec2f0f66                                 // 0x031a comisd xmm5, xmm4
-	LONG $0xc3970f41                                 // 0x031e setnbe r11b
-	LONG $0xea2f0f66                                 // 0x0322 comisd xmm5, xmm2
-	WORD $0x970f; BYTE $0xc3                         // 0x0326 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0329 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x032c movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0330 sub r10, r11
-	LONG $0x01ca8349                                 // 0x0333 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xd2                     // 0x0337 movq xmm2, r10
-	LONG $0xfffe39e9; BYTE $0xff                     // 0x033c jmp 0x17a
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0341 nop dword ptr [rax], eax
-	LONG $0xf1280f66                                 // 0x0348 movapd xmm6, xmm1
-	LONG $0xf9280f66                                 // 0x034c movapd xmm7, xmm1
-	LONG $0xf45c0ff2                                 // 0x0350 subsd xmm6, xmm4
-	LONG $0xfe5c0ff2                                 // 0x0354 subsd xmm7, xmm6
-	LONG $0xee5c0ff2                                 // 0x0358 subsd xmm5, xmm6
-	LONG $0xe75c0ff2                                 // 0x035c subsd xmm4, xmm7
-	LONG $0xe5580ff2                                 // 0x0360 addsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x0364 pxor xmm5, xmm5
-	LONG $0xe52f0f66                                 // 0x0368 comisd xmm4, xmm5
-	LONG $0xfdb6840f; WORD $0xffff                   // 0x036c je 0x128
-	LONG $0xec2f0f66                                 // 0x0372 comisd xmm5, xmm4
-	LONG $0xc3970f41                                 // 0x0376 setnbe r11b
-	LONG $0xe92f0f66                                 // 0x037a comisd xmm5, xmm1
-	WORD $0x970f; BYTE $0xc3                         // 0x037e setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0381 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x0384 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0388 sub r10, r11
-	LONG $0x01ca8349                                 // 0x038b or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xca                     // 0x038f movq xmm1, r10
-	LONG $0xfffd8fe9; BYTE $0xff                     // 0x0394 jmp 0x128
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0399 nop dword ptr [rax], eax
-	LONG $0xf3280f66                                 // 0x03a0 movapd xmm6, xmm3
-	LONG $0xfb280f66                                 // 0x03a4 movapd xmm7, xmm3
-	LONG $0xf45c0ff2                                 // 0x03a8 subsd xmm6, xmm4
-	LONG $0xfe5c0ff2                                 // 0x03ac subsd xmm7, xmm6
-	LONG $0xee5c0ff2                                 // 0x03b0 subsd xmm5, xmm6
-	LONG $0xe75c0ff2                                 // 0x03b4 subsd xmm4, xmm7
-	LONG $0xe5580ff2                                 // 0x03b8 addsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x03bc pxor xmm5, xmm5
-	LONG $0xe52f0f66                                 // 0x03c0 comisd xmm4, xmm5
-	LONG $0xfd0c840f; WORD $0xffff                   // 0x03c4 je 0xd6
-	LONG $0xec2f0f66                                 // 0x03ca comisd xmm5, xmm4
-	LONG $0xc3970f41                                 // 0x03ce setnbe r11b
-	LONG $0xeb2f0f66                                 // 0x03d2 comisd xmm5, xmm3
-	WORD $0x970f; BYTE $0xc3                         // 0x03d6 setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x03d9 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x03dc movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x03e0 sub r10, r11
-	LONG $0x01ca8349                                 // 0x03e3 or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xda                     // 0x03e7 movq xmm3, r10
-	LONG $0xfffce5e9; BYTE $0xff                     // 0x03ec jmp 0xd6
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03f1 nop dword ptr [rax], eax
-	LONG $0xf0280f66                                 // 0x03f8 movapd xmm6, xmm0
-	LONG $0xf8280f66                                 // 0x03fc movapd xmm7, xmm0
-	LONG $0xf45c0ff2                                 // 0x0400 subsd xmm6, xmm4
-	LONG $0xfe5c0ff2                                 // 0x0404 subsd xmm7, xmm6
-	LONG $0xee5c0ff2                                 // 0x0408 subsd xmm5, xmm6
-	LONG $0xe75c0ff2                                 // 0x040c subsd xmm4, xmm7
-	LONG $0xe5580ff2                                 // 0x0410 addsd xmm4, xmm5
-	LONG $0xedef0f66                                 // 0x0414 pxor xmm5, xmm5
-	LONG $0xe52f0f66                                 // 0x0418 comisd xmm4, xmm5
-	LONG $0xfc62840f; WORD $0xffff                   // 0x041c je 0x84
-	LONG $0xec2f0f66                                 // 0x0422 comisd xmm5, xmm4
-	LONG $0xc3970f41                                 // 0x0426 setnbe r11b
-	LONG $0xe82f0f66                                 // 0x042a comisd xmm5, xmm0
-	WORD $0x970f; BYTE $0xc3                         // 0x042e setnbe bl
-	WORD $0x3141; BYTE $0xdb                         // 0x0431 xor r11d, ebx
-	LONG $0xdbb60f45                                 // 0x0434 movzx r11d, r11b
-	WORD $0x294d; BYTE $0xda                         // 0x0438 sub r10, r11
-	LONG $0x01ca8349                                 // 0x043b or r10, 0x1
-	LONG $0x6e0f4966; BYTE $0xc2                     // 0x043f movq xmm0, r10
-	LONG $0xfffc3be9; BYTE $0xff                     // 0x0444 jmp 0x84
-	LONG $0xd8280f66                                 // 0x0449 movapd xmm3, xmm0
-	LONG $0xe0280f66                                 // 0x044d movapd xmm4, xmm0
-	LONG $0xd95c0ff2                                 // 0x0451 subsd xmm3, xmm1
-	LONG $0xe35c0ff2                                 // 0x0455 subsd xmm4, xmm3
-	LONG $0xd35c0ff2                                 // 0x0459 subsd xmm2, xmm3
-	LONG $0xcc5c0ff2                                 // 0x045d subsd xmm1, xmm4
-	LONG $0xca580ff2                                 // 0x0461 addsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x0465 pxor xmm2, xmm2
-	LONG $0xca2f0f66                                 // 0x0469 comisd xmm1, xmm2
-	LONG $0xfda5840f; WORD $0xffff                   // 0x046d je 0x218
-	LONG $0xd12f0f66                                 // 0x0473 comisd xmm2, xmm1
-	WORD $0x970f; BYTE $0xc2                         // 0x0477 setnbe dl
-	LONG $0xd02f0f66                                 // 0x047a comisd xmm2, xmm0
-	WORD $0x970f; BYTE $0xc1                         // 0x047e setnbe cl
-	WORD $0xca31                                     // 0x0481 xor edx, ecx
-	WORD $0xb60f; BYTE $0xd2                         // 0x0483 movzx edx, dl
-	WORD $0x2948; BYTE $0xd0                         // 0x0486 sub rax, rdx
-	LONG $0x01c88348                                 // 0x0489 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xc0                     // 0x048d movq xmm0, rax
-	LONG $0xfffd81e9; BYTE $0xff                     // 0x0492 jmp 0x218
-	LONG $0xd8280f66                                 // 0x0497 movapd xmm3, xmm0
-	LONG $0xe0280f66                                 // 0x049b movapd xmm4, xmm0
-	LONG $0xd95c0ff2                                 // 0x049f subsd xmm3, xmm1
-	LONG $0xe35c0ff2                                 // 0x04a3 subsd xmm4, xmm3
-	LONG $0xd35c0ff2                                 // 0x04a7 subsd xmm2, xmm3
-	LONG $0xcc5c0ff2                                 // 0x04ab subsd xmm1, xmm4
-	LONG $0xca580ff2                                 // 0x04af addsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x04b3 pxor xmm2, xmm2
-	LONG $0xca2f0f66                                 // 0x04b7 comisd xmm1, xmm2
-	LONG $0xfdbd840f; WORD $0xffff                   // 0x04bb je 0x27e
-	LONG $0xd02f0f66                                 // 0x04c1 comisd xmm2, xmm0
-	WORD $0x970f; BYTE $0xc2                         // 0x04c5 setnbe dl
-	LONG $0xd12f0f66                                 // 0x04c8 comisd xmm2, xmm1
-	WORD $0x970f; BYTE $0xc1                         // 0x04cc setnbe cl
-	WORD $0xca31                                     // 0x04cf xor edx, ecx
-	WORD $0xb60f; BYTE $0xd2                         // 0x04d1 movzx edx, dl
-	WORD $0x2948; BYTE $0xd0                         // 0x04d4 sub rax, rdx
-	LONG $0x01c88348                                 // 0x04d7 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xc0                     // 0x04db movq xmm0, rax
-	LONG $0xfffd99e9; BYTE $0xff                     // 0x04e0 jmp 0x27e
-	LONG $0xd8280f66                                 // 0x04e5 movapd xmm3, xmm0
-	LONG $0xe0280f66                                 // 0x04e9 movapd xmm4, xmm0
-	LONG $0xd95c0ff2                                 // 0x04ed subsd xmm3, xmm1
-	LONG $0xe35c0ff2                                 // 0x04f1 subsd xmm4, xmm3
-	LONG $0xd35c0ff2                                 // 0x04f5 subsd xmm2, xmm3
-	LONG $0xcc5c0ff2                                 // 0x04f9 subsd xmm1, xmm4
-	LONG $0xca580ff2                                 // 0x04fd addsd xmm1, xmm2
-	LONG $0xd2ef0f66                                 // 0x0501 pxor xmm2, xmm2
-	LONG $0xca2f0f66                                 // 0x0505 comisd xmm1, xmm2
-	LONG $0xfdd1840f; WORD $0xffff                   // 0x0509 je 0x2e0
-	LONG $0xd12f0f66                                 // 0x050f comisd xmm2, xmm1
-	WORD $0x970f; BYTE $0xc2                         // 0x0513 setnbe dl
-	LONG $0xd02f0f66                                 // 0x0516 comisd xmm2, xmm0
-	WORD $0x970f; BYTE $0xc1                         // 0x051a setnbe cl
-	WORD $0xca31                                     // 0x051d xor edx, ecx
-	WORD $0xb60f; BYTE $0xd2                         // 0x051f movzx edx, dl
-	WORD $0x2948; BYTE $0xd0                         // 0x0522 sub rax, rdx
-	LONG $0x01c88348                                 // 0x0525 or rax, 0x1
-	LONG $0x6e0f4866; BYTE $0xc0                     // 0x0529 movq xmm0, rax
-	LONG $0xfffdade9; BYTE $0xff                     // 0x052e jmp 0x2e0
-	BYTE $0x00                                       // 0x0533
+	LONG $0x03ff8348                                 // 0x000b cmp rdi, 0x3
+	LONG $0x019c860f; WORD $0x0000                   // 0x000f jbe 0x1b1
+	WORD $0x280f; BYTE $0xd0                         // 0x0015 movaps xmm2, xmm0
+	WORD $0x280f; BYTE $0xc8                         // 0x0018 movaps xmm1, xmm0
+	WORD $0x280f; BYTE $0xd8                         // 0x001b movaps xmm3, xmm0
+	WORD $0x8948; BYTE $0xf0                         // 0x001e mov rax, rsi
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0021 mov rcx, 0x701ffffffffffffe
+	WORD $0x8948; BYTE $0xfe                         // 0x002b mov rsi, rdi
+	WORD $0x9066                                     // 0x002e data16 nop
+	LONG $0xe4ef0f66                                 // 0x0030 pxor xmm4, xmm4
+	LONG $0xedef0f66                                 // 0x0034 pxor xmm5, xmm5
+	LONG $0x2a5a0ff3                                 // 0x0038 cvtss2sd xmm5, dword ptr [rdx]
+	LONG $0x205a0ff3                                 // 0x003c cvtss2sd xmm4, dword ptr [rax]
+	LONG $0xe5590ff2                                 // 0x0040 mulsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x0044 pxor xmm5, xmm5
+	LONG $0xe85a0ff3                                 // 0x0048 cvtss2sd xmm5, xmm0
+	LONG $0xc4280f66                                 // 0x004c movapd xmm0, xmm4
+	LONG $0xc5580ff2                                 // 0x0050 addsd xmm0, xmm5
+	LONG $0x7e0f4966; BYTE $0xc2                     // 0x0054 movq r10, xmm0
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0059 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xd9                         // 0x005e cmp rcx, r11
+	LONG $0x0381830f; WORD $0x0000                   // 0x0061 jae 0x3e8
+	QUAD $0x00000000d51c8d46                         // 0x0067 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x006f cmp r11d, -0x80000000
+	LONG $0x036c840f; WORD $0x0000                   // 0x0076 je 0x3e8
+	LONG $0xe4ef0f66                                 // 0x007c pxor xmm4, xmm4
+	LONG $0xedef0f66                                 // 0x0080 pxor xmm5, xmm5
+	LONG $0xc05a0ff2                                 // 0x0084 cvtsd2ss xmm0, xmm0
+	LONG $0x6a5a0ff3; BYTE $0x04                     // 0x0088 cvtss2sd xmm5, dword ptr [rdx+0x4]
+	LONG $0x605a0ff3; BYTE $0x04                     // 0x008d cvtss2sd xmm4, dword ptr [rax+0x4]
+	LONG $0xe5590ff2                                 // 0x0092 mulsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x0096 pxor xmm5, xmm5
+	LONG $0xeb5a0ff3                                 // 0x009a cvtss2sd xmm5, xmm3
+	LONG $0xdc280f66                                 // 0x009e movapd xmm3, xmm4
+	LONG $0xdd580ff2                                 // 0x00a2 addsd xmm3, xmm5
+	LONG $0x7e0f4966; BYTE $0xda                     // 0x00a6 movq r10, xmm3
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x00ab lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xd9                         // 0x00b0 cmp rcx, r11
+	LONG $0x02d7830f; WORD $0x0000                   // 0x00b3 jae 0x390
+	QUAD $0x00000000d51c8d46                         // 0x00b9 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x00c1 cmp r11d, -0x80000000
+	LONG $0x02c2840f; WORD $0x0000                   // 0x00c8 je 0x390
+	LONG $0xe4ef0f66                                 // 0x00ce pxor xmm4, xmm4
+	LONG $0xedef0f66                                 // 0x00d2 pxor xmm5, xmm5
+	LONG $0xdb5a0ff2                                 // 0x00d6 cvtsd2ss xmm3, xmm3
+	LONG $0x6a5a0ff3; BYTE $0x08                     // 0x00da cvtss2sd xmm5, dword ptr [rdx+0x8]
+	LONG $0x605a0ff3; BYTE $0x08                     // 0x00df cvtss2sd xmm4, dword ptr [rax+0x8]
+	LONG $0xe5590ff2                                 // 0x00e4 mulsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x00e8 pxor xmm5, xmm5
+	LONG $0xe95a0ff3                                 // 0x00ec cvtss2sd xmm5, xmm1
+	LONG $0xcc280f66                                 // 0x00f0 movapd xmm1, xmm4
+	LONG $0xcd580ff2                                 // 0x00f4 addsd xmm1, xmm5
+	LONG $0x7e0f4966; BYTE $0xca                     // 0x00f8 movq r10, xmm1
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x00fd lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xd9                         // 0x0102 cmp rcx, r11
+	LONG $0x022d830f; WORD $0x0000                   // 0x0105 jae 0x338
+	QUAD $0x00000000d51c8d46                         // 0x010b lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0113 cmp r11d, -0x80000000
+	LONG $0x0218840f; WORD $0x0000                   // 0x011a je 0x338
+	LONG $0xe4ef0f66                                 // 0x0120 pxor xmm4, xmm4
+	LONG $0xedef0f66                                 // 0x0124 pxor xmm5, xmm5
+	LONG $0xc95a0ff2                                 // 0x0128 cvtsd2ss xmm1, xmm1
+	LONG $0x6a5a0ff3; BYTE $0x0c                     // 0x012c cvtss2sd xmm5, dword ptr [rdx+0xc]
+	LONG $0x605a0ff3; BYTE $0x0c                     // 0x0131 cvtss2sd xmm4, dword ptr [rax+0xc]
+	LONG $0xe5590ff2                                 // 0x0136 mulsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x013a pxor xmm5, xmm5
+	LONG $0xea5a0ff3                                 // 0x013e cvtss2sd xmm5, xmm2
+	LONG $0xd4280f66                                 // 0x0142 movapd xmm2, xmm4
+	LONG $0xd5580ff2                                 // 0x0146 addsd xmm2, xmm5
+	LONG $0x7e0f4966; BYTE $0xd2                     // 0x014a movq r10, xmm2
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x014f lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xd9                         // 0x0154 cmp rcx, r11
+	LONG $0x0183830f; WORD $0x0000                   // 0x0157 jae 0x2e0
+	QUAD $0x00000000d51c8d46                         // 0x015d lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0165 cmp r11d, -0x80000000
+	LONG $0x016e840f; WORD $0x0000                   // 0x016c je 0x2e0
+	LONG $0x04ee8348                                 // 0x0172 sub rsi, 0x4
+	LONG $0x10c08348                                 // 0x0176 add rax, 0x10
+	LONG $0x10c28348                                 // 0x017a add rdx, 0x10
+	LONG $0xd25a0ff2                                 // 0x017e cvtsd2ss xmm2, xmm2
+	LONG $0x03fe8348                                 // 0x0182 cmp rsi, 0x3
+	LONG $0xfea4870f; WORD $0xffff                   // 0x0186 ja 0x30
+	LONG $0xc3580ff3                                 // 0x018c addss xmm0, xmm3
+	LONG $0xca580ff3                                 // 0x0190 addss xmm1, xmm2
+	LONG $0xfc478d48                                 // 0x0194 lea rax, ptr [rdi-0x4]
+	WORD $0xe783; BYTE $0x03                         // 0x0198 and edi, 0x3
+	LONG $0x02e8c148                                 // 0x019b shr rax, 0x2
+	LONG $0x01c08348                                 // 0x019f add rax, 0x1
+	LONG $0xc1580ff3                                 // 0x01a3 addss xmm0, xmm1
+	LONG $0x04e0c148                                 // 0x01a7 shl rax, 0x4
+	WORD $0x0149; BYTE $0xc0                         // 0x01ab add r8, rax
+	WORD $0x0149; BYTE $0xc1                         // 0x01ae add r9, rax
+	WORD $0x8548; BYTE $0xff                         // 0x01b1 test rdi, rdi
+	LONG $0x0122840f; WORD $0x0000                   // 0x01b4 je 0x2dc
+	LONG $0xc9ef0f66                                 // 0x01ba pxor xmm1, xmm1
+	LONG $0xd2ef0f66                                 // 0x01be pxor xmm2, xmm2
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x01c2 mov rcx, 0x701ffffffffffffe
+	LONG $0x5a0f41f3; BYTE $0x11                     // 0x01cc cvtss2sd xmm2, dword ptr [r9]
+	LONG $0x5a0f41f3; BYTE $0x08                     // 0x01d1 cvtss2sd xmm1, dword ptr [r8]
+	LONG $0xca590ff2                                 // 0x01d6 mulsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x01da pxor xmm2, xmm2
+	LONG $0xd05a0ff3                                 // 0x01de cvtss2sd xmm2, xmm0
+	LONG $0xc1280f66                                 // 0x01e2 movapd xmm0, xmm1
+	LONG $0xc2580ff2                                 // 0x01e6 addsd xmm0, xmm2
+	LONG $0x7e0f4866; BYTE $0xc0                     // 0x01ea movq rax, xmm0
+	LONG $0x00548d48; BYTE $0xff                     // 0x01ef lea rdx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xd1                         // 0x01f4 cmp rcx, rdx
+	LONG $0x023c830f; WORD $0x0000                   // 0x01f7 jae 0x439
+	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x01fd lea edx, ptr [8*rax]
+	LONG $0x0000fa81; WORD $0x8000                   // 0x0204 cmp edx, -0x80000000
+	LONG $0x0229840f; WORD $0x0000                   // 0x020a je 0x439
+	LONG $0xc05a0ff2                                 // 0x0210 cvtsd2ss xmm0, xmm0
+	LONG $0x01ff8348                                 // 0x0214 cmp rdi, 0x1
+	LONG $0x00be840f; WORD $0x0000                   // 0x0218 je 0x2dc
+	LONG $0xc9ef0f66                                 // 0x021e pxor xmm1, xmm1
+	LONG $0xd2ef0f66                                 // 0x0222 pxor xmm2, xmm2
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0226 mov rcx, 0x701ffffffffffffe
+	LONG $0x5a0f41f3; WORD $0x0450                   // 0x0230 cvtss2sd xmm2, dword ptr [r8+0x4]
+	LONG $0x5a0f41f3; WORD $0x0449                   // 0x0236 cvtss2sd xmm1, dword ptr [r9+0x4]
+	LONG $0xca590ff2                                 // 0x023c mulsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x0240 pxor xmm2, xmm2
+	LONG $0xd05a0ff3                                 // 0x0244 cvtss2sd xmm2, xmm0
+	LONG $0xc2280f66                                 // 0x0248 movapd xmm0, xmm2
+	LONG $0xc1580ff2                                 // 0x024c addsd xmm0, xmm1
+	LONG $0x7e0f4866; BYTE $0xc0                     // 0x0250 movq rax, xmm0
+	LONG $0x00548d48; BYTE $0xff                     // 0x0255 lea rdx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xd1                         // 0x025a cmp rcx, rdx
+	LONG $0x0224830f; WORD $0x0000                   // 0x025d jae 0x487
+	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x0263 lea edx, ptr [8*rax]
+	LONG $0x0000fa81; WORD $0x8000                   // 0x026a cmp edx, -0x80000000
+	LONG $0x0211840f; WORD $0x0000                   // 0x0270 je 0x487
+	LONG $0xc05a0ff2                                 // 0x0276 cvtsd2ss xmm0, xmm0
+	LONG $0x03ff8348                                 // 0x027a cmp rdi, 0x3
+	WORD $0x5c75                                     // 0x027e jne 0x2dc
+	LONG $0xc9ef0f66                                 // 0x0280 pxor xmm1, xmm1
+	LONG $0xd2ef0f66                                 // 0x0284 pxor xmm2, xmm2
+	QUAD $0xfffffffffffeb948; WORD $0x701f           // 0x0288 mov rcx, 0x701ffffffffffffe
+	LONG $0x5a0f41f3; WORD $0x0851                   // 0x0292 cvtss2sd xmm2, dword ptr [r9+0x8]
+	LONG $0x5a0f41f3; WORD $0x0848                   // 0x0298 cvtss2sd xmm1, dword ptr [r8+0x8]
+	LONG $0xca590ff2                                 // 0x029e mulsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x02a2 pxor xmm2, xmm2
+	LONG $0xd05a0ff3                                 // 0x02a6 cvtss2sd xmm2, xmm0
+	LONG $0xc1280f66                                 // 0x02aa movapd xmm0, xmm1
+	LONG $0xc2580ff2                                 // 0x02ae addsd xmm0, xmm2
+	LONG $0x7e0f4866; BYTE $0xc0                     // 0x02b2 movq rax, xmm0
+	LONG $0x00548d48; BYTE $0xff                     // 0x02b7 lea rdx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xd1                         // 0x02bc cmp rcx, rdx
+	LONG $0x0210830f; WORD $0x0000                   // 0x02bf jae 0x4d5
+	LONG $0x00c5148d; WORD $0x0000; BYTE $0x00       // 0x02c5 lea edx, ptr [8*rax]
+	LONG $0x0000fa81; WORD $0x8000                   // 0x02cc cmp edx, -0x80000000
+	LONG $0x01fd840f; WORD $0x0000                   // 0x02d2 je 0x4d5
+	LONG $0xc05a0ff2                                 // 0x02d8 cvtsd2ss xmm0, xmm0
+	BYTE $0x5b                                       // 0x02dc pop rbx
+	BYTE $0xc3                                       // 0x02dd ret
+	WORD $0x9066                                     // 0x02de data16 nop
+	LONG $0xf2280f66                                 // 0x02e0 movapd xmm6, xmm2
+	LONG $0xfa280f66                                 // 0x02e4 movapd xmm7, xmm2
+	LONG $0xf45c0ff2                                 // 0x02e8 subsd xmm6, xmm4
+	LONG $0xfe5c0ff2                                 // 0x02ec subsd xmm7, xmm6
+	LONG $0xee5c0ff2                                 // 0x02f0 subsd xmm5, xmm6
+	LONG $0xe75c0ff2                                 // 0x02f4 subsd xmm4, xmm7
+	LONG $0xe5580ff2                                 // 0x02f8 addsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x02fc pxor xmm5, xmm5
+	LONG $0xe52f0f66                                 // 0x0300 comisd xmm4, xmm5
+	LONG $0xfe68840f; WORD $0xffff                   // 0x0304 je 0x172
+	LONG $0xec2f0f66                                 // 0x030a comisd xmm5, xmm4
+	LONG $0xc3970f41                                 // 0x030e setnbe r11b
+	LONG $0xea2f0f66                                 // 0x0312 comisd xmm5, xmm2
+	WORD $0x970f; BYTE $0xc3                         // 0x0316 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0319 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x031c movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0320 sub r10, r11
+	LONG $0x01ca8349                                 // 0x0323 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xd2                     // 0x0327 movq xmm2, r10
+	LONG $0xfffe41e9; BYTE $0xff                     // 0x032c jmp 0x172
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0331 nop dword ptr [rax], eax
+	LONG $0xf1280f66                                 // 0x0338 movapd xmm6, xmm1
+	LONG $0xf9280f66                                 // 0x033c movapd xmm7, xmm1
+	LONG $0xf45c0ff2                                 // 0x0340 subsd xmm6, xmm4
+	LONG $0xfe5c0ff2                                 // 0x0344 subsd xmm7, xmm6
+	LONG $0xee5c0ff2                                 // 0x0348 subsd xmm5, xmm6
+	LONG $0xe75c0ff2                                 // 0x034c subsd xmm4, xmm7
+	LONG $0xe5580ff2                                 // 0x0350 addsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x0354 pxor xmm5, xmm5
+	LONG $0xe52f0f66                                 // 0x0358 comisd xmm4, xmm5
+	LONG $0xfdbe840f; WORD $0xffff                   // 0x035c je 0x120
+	LONG $0xec2f0f66                                 // 0x0362 comisd xmm5, xmm4
+	LONG $0xc3970f41                                 // 0x0366 setnbe r11b
+	LONG $0xe92f0f66                                 // 0x036a comisd xmm5, xmm1
+	WORD $0x970f; BYTE $0xc3                         // 0x036e setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0371 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x0374 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0378 sub r10, r11
+	LONG $0x01ca8349                                 // 0x037b or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xca                     // 0x037f movq xmm1, r10
+	LONG $0xfffd97e9; BYTE $0xff                     // 0x0384 jmp 0x120
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0389 nop dword ptr [rax], eax
+	LONG $0xf3280f66                                 // 0x0390 movapd xmm6, xmm3
+	LONG $0xfb280f66                                 // 0x0394 movapd xmm7, xmm3
+	LONG $0xf45c0ff2                                 // 0x0398 subsd xmm6, xmm4
+	LONG $0xfe5c0ff2                                 // 0x039c subsd xmm7, xmm6
+	LONG $0xee5c0ff2                                 // 0x03a0 subsd xmm5, xmm6
+	LONG $0xe75c0ff2                                 // 0x03a4 subsd xmm4, xmm7
+	LONG $0xe5580ff2                                 // 0x03a8 addsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x03ac pxor xmm5, xmm5
+	LONG $0xe52f0f66                                 // 0x03b0 comisd xmm4, xmm5
+	LONG $0xfd14840f; WORD $0xffff                   // 0x03b4 je 0xce
+	LONG $0xec2f0f66                                 // 0x03ba comisd xmm5, xmm4
+	LONG $0xc3970f41                                 // 0x03be setnbe r11b
+	LONG $0xeb2f0f66                                 // 0x03c2 comisd xmm5, xmm3
+	WORD $0x970f; BYTE $0xc3                         // 0x03c6 setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x03c9 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x03cc movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x03d0 sub r10, r11
+	LONG $0x01ca8349                                 // 0x03d3 or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xda                     // 0x03d7 movq xmm3, r10
+	LONG $0xfffcede9; BYTE $0xff                     // 0x03dc jmp 0xce
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03e1 nop dword ptr [rax], eax
+	LONG $0xf0280f66                                 // 0x03e8 movapd xmm6, xmm0
+	LONG $0xf8280f66                                 // 0x03ec movapd xmm7, xmm0
+	LONG $0xf45c0ff2                                 // 0x03f0 subsd xmm6, xmm4
+	LONG $0xfe5c0ff2                                 // 0x03f4 subsd xmm7, xmm6
+	LONG $0xee5c0ff2                                 // 0x03f8 subsd xmm5, xmm6
+	LONG $0xe75c0ff2                                 // 0x03fc subsd xmm4, xmm7
+	LONG $0xe5580ff2                                 // 0x0400 addsd xmm4, xmm5
+	LONG $0xedef0f66                                 // 0x0404 pxor xmm5, xmm5
+	LONG $0xe52f0f66                                 // 0x0408 comisd xmm4, xmm5
+	LONG $0xfc6a840f; WORD $0xffff                   // 0x040c je 0x7c
+	LONG $0xec2f0f66                                 // 0x0412 comisd xmm5, xmm4
+	LONG $0xc3970f41                                 // 0x0416 setnbe r11b
+	LONG $0xe82f0f66                                 // 0x041a comisd xmm5, xmm0
+	WORD $0x970f; BYTE $0xc3                         // 0x041e setnbe bl
+	WORD $0x3141; BYTE $0xdb                         // 0x0421 xor r11d, ebx
+	LONG $0xdbb60f45                                 // 0x0424 movzx r11d, r11b
+	WORD $0x294d; BYTE $0xda                         // 0x0428 sub r10, r11
+	LONG $0x01ca8349                                 // 0x042b or r10, 0x1
+	LONG $0x6e0f4966; BYTE $0xc2                     // 0x042f movq xmm0, r10
+	LONG $0xfffc43e9; BYTE $0xff                     // 0x0434 jmp 0x7c
+	LONG $0xd8280f66                                 // 0x0439 movapd xmm3, xmm0
+	LONG $0xe0280f66                                 // 0x043d movapd xmm4, xmm0
+	LONG $0xd95c0ff2                                 // 0x0441 subsd xmm3, xmm1
+	LONG $0xe35c0ff2                                 // 0x0445 subsd xmm4, xmm3
+	LONG $0xd35c0ff2                                 // 0x0449 subsd xmm2, xmm3
+	LONG $0xcc5c0ff2                                 // 0x044d subsd xmm1, xmm4
+	LONG $0xca580ff2                                 // 0x0451 addsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x0455 pxor xmm2, xmm2
+	LONG $0xca2f0f66                                 // 0x0459 comisd xmm1, xmm2
+	LONG $0xfdad840f; WORD $0xffff                   // 0x045d je 0x210
+	LONG $0xd12f0f66                                 // 0x0463 comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc2                         // 0x0467 setnbe dl
+	LONG $0xd02f0f66                                 // 0x046a comisd xmm2, xmm0
+	WORD $0x970f; BYTE $0xc1                         // 0x046e setnbe cl
+	WORD $0xca31                                     // 0x0471 xor edx, ecx
+	WORD $0xb60f; BYTE $0xd2                         // 0x0473 movzx edx, dl
+	WORD $0x2948; BYTE $0xd0                         // 0x0476 sub rax, rdx
+	LONG $0x01c88348                                 // 0x0479 or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xc0                     // 0x047d movq xmm0, rax
+	LONG $0xfffd89e9; BYTE $0xff                     // 0x0482 jmp 0x210
+	LONG $0xd8280f66                                 // 0x0487 movapd xmm3, xmm0
+	LONG $0xe0280f66                                 // 0x048b movapd xmm4, xmm0
+	LONG $0xd95c0ff2                                 // 0x048f subsd xmm3, xmm1
+	LONG $0xe35c0ff2                                 // 0x0493 subsd xmm4, xmm3
+	LONG $0xd35c0ff2                                 // 0x0497 subsd xmm2, xmm3
+	LONG $0xcc5c0ff2                                 // 0x049b subsd xmm1, xmm4
+	LONG $0xca580ff2                                 // 0x049f addsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x04a3 pxor xmm2, xmm2
+	LONG $0xca2f0f66                                 // 0x04a7 comisd xmm1, xmm2
+	LONG $0xfdc5840f; WORD $0xffff                   // 0x04ab je 0x276
+	LONG $0xd02f0f66                                 // 0x04b1 comisd xmm2, xmm0
+	WORD $0x970f; BYTE $0xc2                         // 0x04b5 setnbe dl
+	LONG $0xd12f0f66                                 // 0x04b8 comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc1                         // 0x04bc setnbe cl
+	WORD $0xca31                                     // 0x04bf xor edx, ecx
+	WORD $0xb60f; BYTE $0xd2                         // 0x04c1 movzx edx, dl
+	WORD $0x2948; BYTE $0xd0                         // 0x04c4 sub rax, rdx
+	LONG $0x01c88348                                 // 0x04c7 or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xc0                     // 0x04cb movq xmm0, rax
+	LONG $0xfffda1e9; BYTE $0xff                     // 0x04d0 jmp 0x276
+	LONG $0xd8280f66                                 // 0x04d5 movapd xmm3, xmm0
+	LONG $0xe0280f66                                 // 0x04d9 movapd xmm4, xmm0
+	LONG $0xd95c0ff2                                 // 0x04dd subsd xmm3, xmm1
+	LONG $0xe35c0ff2                                 // 0x04e1 subsd xmm4, xmm3
+	LONG $0xd35c0ff2                                 // 0x04e5 subsd xmm2, xmm3
+	LONG $0xcc5c0ff2                                 // 0x04e9 subsd xmm1, xmm4
+	LONG $0xca580ff2                                 // 0x04ed addsd xmm1, xmm2
+	LONG $0xd2ef0f66                                 // 0x04f1 pxor xmm2, xmm2
+	LONG $0xca2f0f66                                 // 0x04f5 comisd xmm1, xmm2
+	LONG $0xfdd9840f; WORD $0xffff                   // 0x04f9 je 0x2d8
+	LONG $0xd12f0f66                                 // 0x04ff comisd xmm2, xmm1
+	WORD $0x970f; BYTE $0xc2                         // 0x0503 setnbe dl
+	LONG $0xd02f0f66                                 // 0x0506 comisd xmm2, xmm0
+	WORD $0x970f; BYTE $0xc1                         // 0x050a setnbe cl
+	WORD $0xca31                                     // 0x050d xor edx, ecx
+	WORD $0xb60f; BYTE $0xd2                         // 0x050f movzx edx, dl
+	WORD $0x2948; BYTE $0xd0                         // 0x0512 sub rax, rdx
+	LONG $0x01c88348                                 // 0x0515 or rax, 0x1
+	LONG $0x6e0f4866; BYTE $0xc0                     // 0x0519 movq xmm0, rax
+	LONG $0xfffdb5e9; BYTE $0xff                     // 0x051e jmp 0x2d8
+	BYTE $0x00                                       // 0x0523

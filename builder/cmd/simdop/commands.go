@@ -81,10 +81,11 @@ func (c buildCommand) Run(in *invocation) error {
 }
 
 type genCommand struct {
-	Asm     bool   `help:"Compile the op into Go assembly, so that the package needs no cgo."`
-	Check   bool   `help:"Write nothing. Fail, and list the files, if any would change."`
-	Targets string `default:"all" placeholder:"LIST" help:"Such as avx2,neon; by default all. scalar is always there."`
-	Package string `required:"" placeholder:"NAME" help:"The Go package's name."`
+	Asm          bool   `help:"Compile the op into Go assembly, so that the package needs no cgo."`
+	SelfDispatch bool   `help:"With --asm, for a library that asks the CPU for itself: one variant for each architecture, taken on trust."`
+	Check        bool   `help:"Write nothing. Fail, and list the files, if any would change."`
+	Targets      string `default:"all" placeholder:"LIST" help:"Such as avx2,neon; by default all. scalar is always there."`
+	Package      string `required:"" placeholder:"NAME" help:"The Go package's name."`
 	opArguments
 }
 
@@ -97,7 +98,7 @@ func (c genCommand) Run(in *invocation) error {
 	request := generate.Request{
 		Setup:  cc.Setup{Log: in.log},
 		Inputs: cc.Inputs{Sources: c.Files, CFlags: in.extra},
-		Dir:    c.Output, Package: c.Package, Targets: targets, CheckOnly: c.Check,
+		Dir:    c.Output, Package: c.Package, Targets: targets, SelfDispatch: c.SelfDispatch, CheckOnly: c.Check,
 	}
 	write := request.Cgo
 	if c.Asm {

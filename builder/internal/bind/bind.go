@@ -14,6 +14,8 @@ type Func struct {
 
 	NoEscape bool // it is marked SIMDOP_NOESCAPE
 	Stack    int  // the bytes of its SIMDOP_STACK, or 0 if it has none
+	IsLong   bool // it is marked SIMDOP_LONG_FROM
+	LongFrom int  // the bytes of that
 }
 
 // A Param is a number, or an array of numbers or of structs.

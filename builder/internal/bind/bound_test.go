@@ -3,6 +3,7 @@ package bind
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 )
 
@@ -82,4 +83,18 @@ func TestBoundsMayPassBelowZero(t *testing.T) {
 			t.Errorf("%s has the bound %d, want %d", again, got, c.want)
 		}
 	}
+}
+
+func TestALeastLengthCannotBeNegative(t *testing.T) {
+	f, err := bindOne("SIMDOP_EXPORT void f(int n, float x[static n - 2]) {}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Check([]int{2, 5})
+	defer func() {
+		if message, _ := recover().(string); !strings.Contains(message, "its bound n - 2 is negative") {
+			t.Errorf("the panic is %q", message)
+		}
+	}()
+	f.Check([]int{1, 5})
 }

@@ -5,11 +5,12 @@ import "slices"
 // The marks that may follow SIMDOP_EXPORT.
 const (
 	MarkNoEscape = "SIMDOP_NOESCAPE"
+	MarkLongFrom = "SIMDOP_LONG_FROM"
 	MarkStack    = "SIMDOP_STACK"
 )
 
 // takesBytes has each mark, and whether a number of bytes follows it in brackets.
-var takesBytes = map[string]bool{MarkNoEscape: false, MarkStack: true}
+var takesBytes = map[string]bool{MarkNoEscape: false, MarkStack: true, MarkLongFrom: true}
 
 func isMark(t token) bool {
 	_, ok := takesBytes[t.text]
@@ -58,9 +59,9 @@ func cutMarks(tokens []token) (rest []token, marks []marking) {
 }
 
 // bindMarks gives f its marks, and returns what is wrong with one, if anything.
-// Of several numbers for one mark, the largest holds.
+// Of several numbers for one mark, the safest holds: the largest stack, and the earliest long call.
 func (b *binder) bindMarks(f *Func) (problem string) {
-	bytes := map[string]int{}
+	bytes := map[string][]int{MarkStack: {0}}
 	for _, m := range b.marks {
 		if m.problem != "" {
 			return m.problem
@@ -74,13 +75,19 @@ func (b *binder) bindMarks(f *Func) (problem string) {
 		if b.probe != nil {
 			continue
 		}
-		if value == nil || value.Value == 0 {
-			return m.name + "(" + m.bytes + ") needs a constant number of bytes, above 0 and below 2 GiB"
+		if value == nil {
+			return m.name + "(" + m.bytes + ") needs a constant number of bytes, below 2 GiB"
 		}
-		bytes[m.name] = max(bytes[m.name], value.Value)
+		if value.Value == 0 && m.name == MarkStack {
+			return m.name + "(" + m.bytes + ") needs a constant number of bytes, above 0"
+		}
+		bytes[m.name] = append(bytes[m.name], value.Value)
 	}
 	f.NoEscape = b.HasMark(MarkNoEscape)
-	f.Stack = bytes[MarkStack]
+	f.Stack = slices.Max(bytes[MarkStack])
+	if f.IsLong = bytes[MarkLongFrom] != nil; f.IsLong {
+		f.LongFrom = slices.Min(bytes[MarkLongFrom])
+	}
 	return ""
 }
 

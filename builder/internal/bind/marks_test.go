@@ -68,3 +68,10 @@ func TestAMarkedFunctionIsDefined(t *testing.T) {
 		t.Errorf("the functions are %q, want f", got)
 	}
 }
+
+func TestTheEarliestLongCallHolds(t *testing.T) {
+	f, err := bindOne("SIMDOP_EXPORT SIMDOP_LONG_FROM(0) void f(void);\nSIMDOP_EXPORT SIMDOP_LONG_FROM(4096) void f(void) {}")
+	if err != nil || !f.IsLong || f.LongFrom != 0 {
+		t.Errorf("it is long (%v) from %d: %v", f.IsLong, f.LongFrom, err)
+	}
+}

@@ -124,11 +124,15 @@ var NoVectorizer = []string{"-fno-tree-loop-vectorize", "-fno-tree-slp-vectorize
 // alternating adds and subtractions. gcc's vectorizer makes these, as for a complex
 // product, in spite of -ffp-contract=off, and no flag turns only that off.
 func (w *Workspace) Fuses(ctx context.Context, t simd.Target, flags []string, source string) (bool, error) {
-	if w.defines("__clang__") || !slices.Contains(t.Features(), "fma") {
+	if !w.canFuse(t) {
 		return false, nil
 	}
 	assembly, err := w.Invoke(ctx, slices.Concat(flags, []string{"-w", "-g0", "-fno-lto", "-S"}, asInput(source)), nil, "fused.s")
 	return fusedInstruction.Match(assembly), err
+}
+
+func (tc *Toolchain) canFuse(t simd.Target) bool {
+	return tc.Family() == "gcc" && slices.Contains(t.Features(), "fma")
 }
 
 var fusedInstruction = regexp.MustCompile(`\tvfm(addsub|subadd)`)

@@ -11,22 +11,21 @@ import (
 	"strings"
 )
 
-// InstalledHighway returns the flags that find the Highway which pkg-config knows, after the
-// user's own -I. There are none for an op in C, or if it knows none: <simdop/highway.h> then
+// InstalledHighway returns the directory, for -isystem, of the Highway that pkg-config
+// knows. There is none for an op in C, or if it knows none: <simdop/highway.h> then
 // says how to get it.
-func (w *Workspace) InstalledHighway(ctx context.Context, sources []string) ([]string, error) {
+func (w *Workspace) InstalledHighway(ctx context.Context, sources []string) (string, error) {
 	if !slices.ContainsFunc(sources, IsCXX) {
-		return nil, nil
+		return "", nil
 	}
 	command := []string{"pkg-config", "--variable=includedir", "libhwy"}
 	w.logCommand(command)
 	out, _ := exec.CommandContext(ctx, command[0], command[1:]...).Output()
 	dir := strings.ReplaceAll(strings.TrimSpace(string(out)), `\ `, " ")
 	if dir == "" {
-		return nil, ctx.Err()
+		return "", ctx.Err()
 	}
-	dir, err := w.withoutSystemHeaders(dir)
-	return []string{"-isystem", dir}, err
+	return w.withoutSystemHeaders(dir)
 }
 
 // withoutSystemHeaders returns dir, unless that has both Highway and the system's C library,

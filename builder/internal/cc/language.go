@@ -43,7 +43,7 @@ func asInput(source string) []string { return []string{"-x", string(languageOf(s
 // The flags that a compiler complains of in the other language.
 var onlyFor = map[language][]string{
 	languageC:   strings.Fields("-Werror=implicit-function-declaration -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition"),
-	languageCXX: strings.Fields("-fno-rtti -fno-threadsafe-statics -fpermissive"),
+	languageCXX: strings.Fields("-frtti -fno-rtti -fno-threadsafe-statics -fpermissive"),
 }
 
 func (l language) takes(flag string) bool {

@@ -18,6 +18,7 @@ type Spec struct {
 	Name            string
 	Targets         []simd.Target
 	Macros          []string // as -DNAME=VALUE and -UNAME
+	Includes        []string // the files of -include, which only --asm takes
 	CFlags, LDFlags []string
 	NoVectorizer    bool // gcc's vectorizer is off where it could fuse a multiply and an add
 }
@@ -40,7 +41,7 @@ func NewPackage(spec Spec, sources []string, exports []bind.Decl) (*Package, err
 		if err != nil {
 			return nil, err
 		}
-		f := Function{bound, bind.GoName(d.Name)}
+		f := Function{Func: bound, GoName: bind.GoName(d.Name)}
 		other := slices.IndexFunc(p.Funcs, func(g Function) bool { return g.GoName == f.GoName })
 		switch {
 		case other >= 0 && p.Funcs[other].Name == f.Name:

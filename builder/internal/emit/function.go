@@ -17,7 +17,8 @@ import (
 // parts of the templates.
 type Function struct {
 	bind.Func
-	GoName string
+	GoName  string
+	Globals []string // the variables of C's that it may write
 }
 
 // nameParams gives f's parameters names that Go allows, and that hide nothing from its body.
@@ -62,6 +63,9 @@ func (f Function) Comment() string {
 	}
 	if lengths != nil {
 		text += "\n\nIt panics unless the slices have the lengths " + strings.Join(lengths, ", ") + "."
+	}
+	if f.Globals != nil {
+		text += "\n\nAll goroutines share the C globals that it reaches: " + strings.Join(f.Globals, ", ") + "."
 	}
 	// Wherever a line of a comment starts with +build, gofmt makes it a build constraint.
 	return "// " + strings.ReplaceAll(constraint.ReplaceAllString(text, `$1"+build"`), "\n", "\n// ")

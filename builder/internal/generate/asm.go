@@ -3,9 +3,11 @@ package generate
 import (
 	"context"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,12 +45,32 @@ func (r Request) Asm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	origin := asm.Origin{Sources: j.fromDir(j.op.Sources), IncludeDirs: j.fromDir(j.includeDirs)}
-	files, err := asm.Files(p, origin, archs)
+	j.logExtensions(archs)
+	j.noteGlobals(p.Funcs, archs)
+	files, err := asm.Files(p, j.origin(), archs)
 	if err != nil {
 		return err
 	}
 	return j.write(p, files)
+}
+
+func (j *job) origin() asm.Origin {
+	origin := asm.Origin{Sources: j.fromDir(j.op.Sources), IncludeDirs: j.fromDir(j.includeDirs), SelfDispatch: j.SelfDispatch}
+	for _, file := range j.spec.Includes {
+		if _, err := os.Stat(file); err == nil { // or else the compiler searches for it
+			file = j.fromDir([]string{file})[0]
+		}
+		origin.Includes = append(origin.Includes, file)
+	}
+	return origin
+}
+
+// progress logs a step, once the op has shown itself to be large.
+func (j *job) progress(format string, args ...any) {
+	const patience = 3 * time.Second
+	if time.Since(j.started) > patience {
+		j.Logf(format, args...)
+	}
 }
 
 // A variant is the op for one target of one architecture.
@@ -75,7 +97,9 @@ func (j *job) findCompilers(ctx context.Context) (variants []*variant, err error
 		}
 		j.Logf("compiling for %s with %s", arch, strings.Join(compiler.CC, " "))
 		for _, t := range j.targetsFor(compiler) {
-			variants = append(variants, &variant{target: t, compiler: compiler})
+			if t == simd.Scalar || !j.SelfDispatch {
+				variants = append(variants, &variant{target: t, compiler: compiler})
+			}
 		}
 	}
 	return variants, nil
@@ -101,50 +125,60 @@ func (j *job) compileAll(ctx context.Context, variants []*variant) error {
 	return nil
 }
 
-// compile gives v the objects of the op's sources, and that of simdop's own C library.
+// compile gives v the objects of the op's sources, and that of what simdop supplies.
 func (j *job) compile(ctx context.Context, w *cc.Workspace, v *variant) error {
-	flags := slices.Concat(j.spec.Macros, j.spec.CFlags)
+	op := cc.AloneOptions{Sources: j.op.Sources, Flags: slices.Concat(j.spec.Macros, j.spec.CFlags), IncludeDirs: j.includeDirs, Includes: j.spec.Includes}
 	if j.spec.NoVectorizer && w.Family() == "gcc" {
-		flags = append(flags, cc.NoVectorizer...)
+		op.Flags = append(op.Flags, cc.NoVectorizer...)
 	}
-	alone, err := w.Alone(ctx, v.target, j.op.Sources, flags, j.includeDirs)
+	alone, err := w.Alone(ctx, v.target, op)
 	if err != nil {
 		return err
 	}
-	for _, source := range j.op.Sources {
-		if err := v.compileSource(ctx, alone, source); err != nil {
+	for i, source := range op.Sources {
+		j.progress("%v: source %d of %d, %s", v, i+1, len(op.Sources), source)
+		if err := v.compileSource(ctx, alone, source, alone.Flags(source)); err != nil {
 			return err
 		}
 	}
-	content, err := alone.CompileRuntime(ctx)
+	if link.IsWhole(v.objects) {
+		return nil
+	}
+	compiled, err := alone.CompileRuntime(ctx)
 	if err != nil {
 		return err
 	}
-	object, err := link.Read(content, alone.TakeStackUsage())
+	object, err := link.Read(compiled.Object, compiled.StackUsage)
 	v.objects = append(v.objects, object)
 	return err
 }
 
-func (v *variant) compileSource(ctx context.Context, alone *cc.Alone, source string) error {
-	flags := alone.Flags(source)
+func (v *variant) compileSource(ctx context.Context, alone *cc.Alone, source string, flags []string) error {
 	u, err := bind.Preprocess(ctx, alone.Workspace, flags, source)
 	if err != nil {
 		return alone.ExplainHeaders(source, err)
 	}
-	content, err := u.Compile(ctx, alone.Workspace, v.target, flags)
+	compiled, err := alone.CompileSource(ctx, flags, source, u.Files)
+	if cure := cc.FlagToAdd(flags, err); cure != "" {
+		return v.compileSource(ctx, alone, source, append(flags, cure))
+	}
 	if err != nil {
 		return err
 	}
-	object, err := link.Read(content, alone.TakeStackUsage())
+	if err := u.CheckCalls(ctx, alone.Workspace, flags); err != nil {
+		return err
+	}
+	object, err := link.Read(compiled.Object, compiled.StackUsage)
 	if err != nil {
 		return err
 	}
 	if !slices.Contains(v.target.Features(), "bmi") && object.NeedsAssembly() {
-		text, err := alone.Assembly(ctx, flags, source)
-		if err != nil {
-			return err
+		if compiled.Assembly == nil {
+			if compiled.Assembly, err = alone.Assembly(ctx, flags, source); err != nil {
+				return err
+			}
 		}
-		object.ReadAssembly(text)
+		object.ReadAssembly(compiled.Assembly)
 	}
 	if _, err := u.Ask(ctx, alone.Workspace, flags); err != nil {
 		return err

@@ -20,6 +20,9 @@ func (r Request) Cgo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if j.SelfDispatch {
+		return errors.New("--self-dispatch needs --asm; with cgo, a library that asks the CPU for itself needs no more than --targets scalar")
+	}
 	if i := slices.IndexFunc(j.op.Sources, cc.IsCXX); i >= 0 {
 		return fmt.Errorf("%s is C++, and a cgo package holds only C; generate with --asm, or build a library", j.op.Sources[i])
 	}

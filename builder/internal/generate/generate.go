@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"go/token"
 	"slices"
+	"time"
 
 	"github.com/simdop/simdop/builder/internal/cc"
 	"github.com/simdop/simdop/builder/internal/emit"
@@ -21,6 +22,7 @@ type Request struct {
 	Inputs       cc.Inputs
 	Dir, Package string
 	Targets      []simd.Target // none means all
+	SelfDispatch bool          // the op asks the CPU for itself
 	CheckOnly    bool          // nothing is written, and a file that would change is an error
 }
 
@@ -30,6 +32,7 @@ type job struct {
 	op          *cc.Op
 	includeDirs []string
 	spec        emit.Spec
+	started     time.Time
 }
 
 // newJob checks what both kinds of package take. carry gives each option its place.
@@ -38,7 +41,7 @@ func (r Request) newJob(carry func(*emit.Spec, cc.Option) (kept bool, err error)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{Request: r, op: op, includeDirs: op.IncludeDirs(), spec: emit.Spec{Name: r.Package}}
+	j := &job{Request: r, op: op, includeDirs: op.IncludeDirs(), spec: emit.Spec{Name: r.Package}, started: time.Now()}
 	if j.spec.Targets, err = variants(r.Targets); err != nil {
 		return nil, err
 	}

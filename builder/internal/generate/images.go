@@ -12,35 +12,55 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-// link returns the images of each function in each variant.
-// The error has every problem of every function, each one once.
+// link returns the images of each architecture. The error has every problem of every function, each one once.
 func (j *job) link(functions []emit.Function, variants []*variant) (archs []asm.Arch, err error) {
+	var exports []link.Export
+	for _, f := range functions {
+		exports = append(exports, link.Export{Name: f.Name, Stack: f.Stack})
+	}
 	var problems problemList
-	for _, v := range variants {
-		program, err := link.Load(v.objects)
-		if err != nil {
-			return nil, functions[0].Errorf("%v: %v", v, err)
-		}
-		linked := asm.Variant{Target: v.target}
-		for _, f := range functions {
-			image, err := program.Link(link.Export{Name: f.Name, Stack: f.Stack, Baseline: v.target == simd.Scalar})
+	for _, own := range byArch(variants) {
+		a := asm.Arch{Name: own[0].compiler.Arch(), Compiler: own[0].compiler.Version()}
+		j.progress("linking for %s", a.Name)
+		var programs []*link.Program
+		for _, v := range own {
+			program, err := link.Load(v.objects, j.policyOf(v.target))
 			if err != nil {
-				return nil, f.Errorf("%v: %v", v, err)
+				return nil, functions[0].Errorf("%v: %v", v, err)
 			}
-			linked.Images = append(linked.Images, image)
-			problems.add(image.Problems, f, v)
+			programs = append(programs, program)
+			a.Targets = append(a.Targets, v.target)
 		}
-		if len(archs) == 0 || archs[len(archs)-1].Name != v.compiler.Arch() {
-			archs = append(archs, asm.Arch{Name: v.compiler.Arch(), Compiler: v.compiler.Version()})
+		a.Groups = link.Link(programs, exports)
+		for i, v := range own {
+			for _, g := range a.Groups {
+				problems.add(g.Images[i].Problems, functions[g.Exports[0]], v)
+			}
 		}
-		last := &archs[len(archs)-1]
-		last.Variants = append(last.Variants, linked)
+		archs = append(archs, a)
 	}
-	if problems.errors != nil {
-		return nil, errors.Join(problems.errors...)
+	return archs, errors.Join(problems.errors...)
+}
+
+// byArch cuts variants where the compiler changes.
+func byArch(variants []*variant) (runs [][]*variant) {
+	for i, v := range variants {
+		if i == 0 || v.compiler != variants[i-1].compiler {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], v)
 	}
-	j.logExtensions(archs)
-	return archs, nil
+	return runs
+}
+
+func (j *job) policyOf(t simd.Target) link.Policy {
+	switch {
+	case j.SelfDispatch:
+		return link.Trusted
+	case t == simd.Scalar:
+		return link.Baseline
+	}
+	return link.Detected
 }
 
 type problemList struct {
@@ -67,10 +87,31 @@ func (l *problemList) add(problems []link.Problem, f emit.Function, v *variant) 
 
 func (j *job) logExtensions(archs []asm.Arch) {
 	for _, a := range archs {
-		for _, v := range a.Variants {
+		for _, v := range a.Variants() {
 			if needs := v.AlsoNeeds(); needs != "" {
 				j.Logf("%s; a CPU without gets the next variant down", needs)
 			}
+		}
+	}
+}
+
+// noteGlobals gives each function those that it reaches in any variant, and logs them.
+func (j *job) noteGlobals(functions []emit.Function, archs []asm.Arch) {
+	globals := make([][]string, len(functions))
+	for _, a := range archs {
+		for _, g := range a.Groups {
+			for _, image := range g.Images {
+				for i, export := range g.Exports {
+					globals[export] = append(globals[export], image.Entries[i].Globals...)
+				}
+			}
+		}
+	}
+	for i, names := range globals {
+		slices.Sort(names)
+		functions[i].Globals = slices.Compact(names)
+		if names != nil {
+			j.Logf("%s reaches globals, which all goroutines share: %s", functions[i].Name, strings.Join(functions[i].Globals, ", "))
 		}
 	}
 }

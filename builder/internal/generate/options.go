@@ -61,13 +61,16 @@ func carryToAsm(spec *emit.Spec, o cc.Option) (kept bool, err error) {
 	switch {
 	case o.Link || cgoLinks.MatchString(text):
 		return false, fmt.Errorf("%w %s: an op for --asm links no library; add its sources to the op, or generate without --asm", cc.ErrFlag, o)
+	case o.Args[0] == "-include" && !o.FromEnv:
+		spec.Includes = append(spec.Includes, o.Args[1])
+		return true, nil
 	case (strings.HasPrefix(text, "-f") || strings.HasPrefix(text, "-std=")) && !o.FromEnv:
 		spec.CFlags = append(spec.CFlags, text)
 		return true, nil
 	}
 	kept, err = carryToCgo(spec, o)
 	if err != nil && !strings.HasPrefix(text, "-D") {
-		err = fmt.Errorf("%w %s: an op for --asm is compiled for every target, and takes only -I, -D, -U, -O, -W, -f and -std", cc.ErrFlag, o)
+		err = fmt.Errorf("%w %s: an op for --asm is compiled for every target, and takes only -I, -D, -U, -include, -O, -W, -f and -std", cc.ErrFlag, o)
 	}
 	return kept, err
 }

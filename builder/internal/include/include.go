@@ -15,10 +15,11 @@ import (
 //go:embed simdop
 var FS embed.FS
 
-// Freestanding has the directory freestanding: the C library of an op that stands alone.
+// Alone has the directory alone, for an op that stands alone. In it, first has the headers that come before the
+// compiler's, fallback those that stand in for a C library that it lacks, and runtime the functions that simdop supplies.
 //
-//go:embed freestanding
-var Freestanding embed.FS
+//go:embed alone
+var Alone embed.FS
 
 // UnsignedChar is C that must come first wherever plain char is made unsigned.
 //

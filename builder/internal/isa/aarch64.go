@@ -47,6 +47,15 @@ func decodeARM64(code []byte, offset int) (Instruction, bool) {
 	original := binary.LittleEndian.Uint32(code)
 	word := withStackRegister(original)
 	binary.LittleEndian.PutUint32(code, word)
+	in, ok := readARM64(code, offset)
+	if resultWasSP := word&31 != original&31; resultWasSP {
+		in.TakesReserved = false
+	}
+	return in, ok
+}
+
+func readARM64(code []byte, offset int) (Instruction, bool) {
+	word := binary.LittleEndian.Uint32(code)
 	if newer, ok := findNewerARM64(word); ok { // none of them branches or moves a base
 		in := Instruction{Size: 4, Mnemonic: newer.mnemonic, Extensions: []string{newer.extension}}
 		in.Text = fmt.Sprintf("%s (.inst %#08x)", newer.mnemonic, word)
@@ -70,18 +79,21 @@ func decodeARM64(code []byte, offset int) (Instruction, bool) {
 			in.Text = strings.Replace(in.Text, strings.ToLower(distance.String()), fmt.Sprintf("%#x", in.Target), 1)
 		}
 	}
-	in.Returns = inst.Op == arm64asm.RET
-	in.Indirect = inst.Op == arm64asm.BLR || inst.Op == arm64asm.BR || in.Returns && inst.Args[0] != arm64asm.X30
+	in.TakesAddress = inst.Op == arm64asm.ADR
+	in.CallsSystem = inst.Op == arm64asm.SVC
+	in.Calls = in.Calls || inst.Op == arm64asm.BLR
+	in.Returns = inst.Op == arm64asm.RET && inst.Args[0] == arm64asm.X30
+	in.Indirect = inst.Op == arm64asm.BLR || inst.Op == arm64asm.BR || inst.Op == arm64asm.RET && !in.Returns
 	alwaysJumps := hasBits(word, "000101")
-	in.EndsPath = in.Returns || alwaysJumps || inst.Op == arm64asm.BR || inst.Op == arm64asm.BRK || inst.Op == arm64asm.HLT
+	in.EndsPath = inst.Op == arm64asm.RET || alwaysJumps || inst.Op == arm64asm.BR || inst.Op == arm64asm.BRK || inst.Op == arm64asm.HLT
 	in.effect = func(s *State) { stateARM64{s}.run(inst) }
 	in.SetsMode = hasBits(word, "11010101 00011011 01000100 000") // msr fpcr
 
 	results := resultsARM64(inst)
 	isFromStack := word>>5&31 == StackRegister
 	in.TakesFramePointer = slices.Contains(results, framePointerARM64) && !isFromStack
-	resultWasSP := word&31 != original&31
-	in.TakesReserved = slices.ContainsFunc(results, isReserved) && !resultWasSP
+	in.MakesFrame = slices.Contains(results, framePointerARM64) && isFromStack
+	in.TakesReserved = slices.ContainsFunc(results, isReserved)
 	return in, true
 }
 

@@ -52,6 +52,7 @@ func traits(in Instruction) string {
 	for name, isTrue := range map[string]bool{
 		"calls": in.Calls, "jumps": in.Jumps, "indirect": in.Indirect, "returns": in.Returns, "ends": in.EndsPath,
 		"frame": in.TakesFramePointer, "reserved": in.TakesReserved, "mode": in.SetsMode, "wide": in.Wide,
+		"address": in.TakesAddress, "system": in.CallsSystem, "enters": in.MakesFrame,
 		"undetectable": slices.Contains(in.Extensions, Undetectable),
 	} {
 		if isTrue {
@@ -64,7 +65,10 @@ func traits(in Instruction) string {
 
 func TestTraits(t *testing.T) {
 	for _, c := range []struct{ triple, want, each string }{
-		{x86, "", "pop %rbp; mov %rsp, %rbp; cmp %rax, %rbp; stmxcsr (%rdi); fnstcw (%rdi); fxsave (%rdi); cld; vaddps %xmm0, %xmm0, %xmm0; endbr64"},
+		{x86, "", "pop %rbp; lea 8(%rdi), %rax; mov 8(%rip), %rax; cmp %rax, %rbp; stmxcsr (%rdi); fnstcw (%rdi); fxsave (%rdi); cld; vaddps %xmm0, %xmm0, %xmm0; endbr64"},
+		{x86, "enters", "mov %rsp, %rbp"},
+		{x86, "address", "lea 8(%rip), %rax"},
+		{x86, "system", "syscall; sysenter; int $0x80"},
 		{x86, "calls", "call ."},
 		{x86, "jumps", "jne .; loop ."},
 		{x86, "ends jumps", "jmp ."},
@@ -77,13 +81,16 @@ func TestTraits(t *testing.T) {
 		{x86, "wide", "vaddps %ymm0, %ymm0, %ymm0; vmovups %zmm31, (%rdi)"},
 		{x86, "undetectable", "prefetchw (%rax); xrstor (%rdi)"},
 
-		{arm, "", "mov x29, sp; ldp x29, x30, [sp], #16; sub sp, sp, #16; str x28, [x0]; cmp x18, x26; mrs x0, fpcr; msr fpsr, x0; msr nzcv, x0; adr x0, ."},
+		{arm, "", "sub sp, sp, #16; str x28, [x0]; cmp x18, x26; mrs x0, fpcr; msr fpsr, x0; msr nzcv, x0"},
+		{arm, "enters", "mov x29, sp; add x29, sp, #16"},
+		{arm, "address", "adr x0, ."},
+		{arm, "system", "svc #0"},
+		{arm, "calls indirect", "blr x3"},
 		{arm, "calls", "bl ."},
 		{arm, "jumps", "b.ne .; cbz x0, .; tbnz x0, #1, ."},
 		{arm, "ends jumps", "b ."},
-		{arm, "ends indirect", "br x16"},
+		{arm, "ends indirect", "br x16; ret x5"},
 		{arm, "ends returns", "ret"},
-		{arm, "ends indirect returns", "ret x5"},
 		{arm, "ends", "brk #1"},
 		{arm, "frame", "ldr x29, [x0]; ldp x0, x29, [x1]; swp x0, x29, [x1]"},
 		{arm, "reserved", "add x26, x26, #16; ldp x25, x26, [sp]; mov w28, #1; mov x18, x0; cas x28, x1, [x2]; stxr w18, x0, [x1]"},

@@ -127,6 +127,17 @@ func decodeAMD64(code []byte, offset int) (Instruction, bool) {
 	} else {
 		in.Indirect = in.Calls || inst.Op == x86asm.JMP || inst.Op == x86asm.LCALL || inst.Op == x86asm.LJMP
 	}
+	if address, _ := inst.Args[1].(x86asm.Mem); inst.Op == x86asm.LEA && address.Base == x86asm.RIP {
+		in.TakesAddress = true
+		in.Target = offset + inst.Len + int(int32(address.Disp))
+	}
+	for _, arg := range inst.Args {
+		if number, bits := generalAMD64(arg); bits > 0 {
+			in.named |= 1 << number
+		}
+	}
+	in.CallsSystem = inst.Op == x86asm.SYSCALL || inst.Op == x86asm.SYSENTER || inst.Op == x86asm.INT && !isTrap(inst)
+	in.MakesFrame = inst.Op == x86asm.ENTER || inst.Op == x86asm.MOV && inst.Args[0] == x86asm.RBP && inst.Args[1] == x86asm.RSP
 	in.Returns = inst.Op == x86asm.RET
 	in.EndsPath = in.Returns || inst.Op == x86asm.JMP || isTrap(inst)
 	in.effect = func(s *State) { stateAMD64{s}.run(inst) }

@@ -51,7 +51,10 @@ func newCompilation(ctx context.Context, w *cc.Workspace, op *cc.Op, t simd.Targ
 	recipe := cache.Key(version, w.Identity(), c.flags, c.linkFlags, op.Sources, named)
 	c.entry = store.Entry(fmt.Sprintf("lib%s-%v", op.Name, t), recipe)
 	highway, err := w.InstalledHighway(ctx, op.Sources)
-	c.flags = slices.Concat(c.flags, []string{w.OurHeaders()}, highway)
+	c.flags = slices.Concat(c.flags, []string{w.OurHeaders()})
+	if highway != "" {
+		c.flags = append(c.flags, "-isystem", highway)
+	}
 	return c, err
 }
 

@@ -18,32 +18,52 @@ type source struct {
 	body  string
 }
 
-// link returns the image of the first function.
-func link(t *testing.T, triple string, baseline bool, functions ...source) *Image {
-	t.Helper()
-	return linkExport(t, assemble(t, triple, functions...), Export{Name: functions[0].name, Baseline: baseline})
+// A result is the image of one export.
+type result struct {
+	*Image
+	Entry
+	span int
 }
 
-func linkExport(t *testing.T, object *Object, export Export) *Image {
+// link returns the image of the first function.
+func link(t *testing.T, triple string, baseline bool, functions ...source) result {
+	t.Helper()
+	policy := Detected
+	if baseline {
+		policy = Baseline
+	}
+	return only(linkAll(t, policy, []*Object{assemble(t, triple, functions...)}, Export{Name: functions[0].name}))
+}
+
+func linkExport(t *testing.T, object *Object, export Export) result {
 	t.Helper()
 	return linkObjects(t, []*Object{object}, export)
 }
 
-func linkObjects(t *testing.T, objects []*Object, export Export) *Image {
+func linkObjects(t *testing.T, objects []*Object, export Export) result {
 	t.Helper()
-	program, err := Load(objects)
+	return only(linkAll(t, Detected, objects, export))
+}
+
+func linkAll(t *testing.T, policy Policy, objects []*Object, exports ...Export) []Group {
+	t.Helper()
+	program, err := Load(objects, policy)
 	if err != nil {
 		t.Fatal(err)
 	}
-	image, err := program.Link(export)
-	if err != nil {
-		t.Fatal(err)
+	return Link([]*Program{program}, exports)
+}
+
+func only(groups []Group) result {
+	r := result{Image: groups[0].Images[0], span: groups[0].Span}
+	if r.Problems == nil {
+		r.Entry = r.Entries[0]
 	}
-	return image
+	return r
 }
 
 // wantProblem fails unless the image's only problem has all these words.
-func wantProblem(t *testing.T, image *Image, words ...string) {
+func wantProblem(t *testing.T, image result, words ...string) {
 	t.Helper()
 	for _, word := range words {
 		if len(image.Problems) != 1 || !strings.Contains(image.Problems[0].Text, word) {
@@ -74,30 +94,40 @@ func assemble(t *testing.T, triple string, functions ...source) *Object {
 }
 
 // text returns an image's instructions from an offset on.
-func text(image *Image, from int) string {
+func text(image result, from int) string {
 	var texts []string
 	for _, line := range image.Lines {
-		if line.Offset >= from && line.Text != "" {
+		switch {
+		case line.Offset < from:
+		case line.Load != nil && line.Load.IsConstant:
+			texts = append(texts, fmt.Sprintf("%#x of image %d to %d", line.Load.Offset, line.Load.Group, line.Load.Register))
+		case line.Load != nil:
+			texts = append(texts, fmt.Sprint("block to ", line.Load.Register))
+		case line.Text != "":
 			texts = append(texts, line.Text)
 		}
 	}
 	return strings.Join(texts, "; ")
 }
 
-func TestCalleeGetsANilFramePointer(t *testing.T) {
-	leaf := source{"leaf", 5000, "ret"}
-	for _, c := range []struct{ triple, body, want string }{
-		{x86, "call leaf; ret", "jmp 0xc; ret; ret; " +
-			"mov qword ptr [rsp-0x1398], rbp; xor ebp, ebp; call 0x8; mov rbp, qword ptr [rsp-0x1398]; jmp 0x5"},
-		{arm, "bl leaf; ret", "b 0xc; ret; ret; " +
-			"sub x16, x26, #0x1, lsl #12; sub x16, x16, #0x398; str x29, [x16]; mov x29, xzr; bl 0x8; " +
-			"sub x16, x26, #0x1, lsl #12; sub x16, x16, #0x398; ldr x29, [x16]; b 0x4"},
+func TestCalleeWithAFrameGetsANilFramePointer(t *testing.T) {
+	const frame, veneer = "mov %rsp, %rbp; ", "mov qword ptr [rsp-0x1398], rbp; xor ebp, ebp; call 0xc; mov rbp, qword ptr [rsp-0x1398]; jmp 0x8"
+	for _, c := range []struct{ triple, body, callee, want string }{
+		{x86, frame + "call callee; ret", "ret", "mov rbp, rsp; call 0xc; ret; ret"},
+		{x86, "call callee; ret", frame + "ret", "call 0x8; ret; mov rbp, rsp; ret"},
+		{x86, frame + "call callee; ret", frame + "ret", "mov rbp, rsp; jmp 0x10; ret; mov rbp, rsp; ret; " + veneer},
+		{x86, frame + "call callee; ret", "jmp leaf", "mov rbp, rsp; jmp 0x18; ret; jmp 0x14; mov rbp, rsp; ret; " + strings.ReplaceAll(veneer, "0x1398", "0x13a8")},
+		{arm, "mov x29, sp; bl callee; ret", "mov x29, sp; ret", "add x29, x26, #0x0; b 0x14; ret; add x29, x26, #0x0; ret; " +
+			"sub x16, x26, #0x1, lsl #12; sub x16, x16, #0x398; str x29, [x16]; mov x29, xzr; bl 0xc; " +
+			"sub x16, x26, #0x1, lsl #12; sub x16, x16, #0x398; ldr x29, [x16]; b 0x8"},
 	} {
-		t.Run(c.triple, func(t *testing.T) {
-			if got := text(link(t, c.triple, true, source{"f", 16, c.body}, leaf), 0); got != c.want {
-				t.Errorf("got  %s\nwant %s", got, c.want)
-			}
-		})
+		functions := []source{{"f", 16, c.body}, {"callee", 5000, c.callee}}
+		if c.triple == x86 {
+			functions = append(functions, source{"leaf", 0, frame + "ret"})
+		}
+		if got := text(link(t, c.triple, true, functions...), 0); got != c.want {
+			t.Errorf("got  %s\nwant %s", got, c.want)
+		}
 	}
 }
 
@@ -108,7 +138,7 @@ func TestWideRegistersAreCleared(t *testing.T) {
 		"vaddps %xmm0, %xmm0, %xmm0; ret":             "vaddps xmm0, xmm0, xmm0; ret",
 	} {
 		image := link(t, x86, false, source{"f", 8, body})
-		if got := text(image, image.Entry); got != want {
+		if got := text(image, image.Offset); got != want {
 			t.Errorf("%s starts with %s, want %s", body, got, want)
 		}
 	}
@@ -137,7 +167,10 @@ func TestRefusedInstructions(t *testing.T) {
 		{arm, "add x26, x26, #16", "x26 holds the stack pointer"},
 		{arm, "ldp x25, x26, [sp]", "x26 holds the stack pointer"},
 		{arm, "mov w28, #1", "x28 is Go's"},
-		{arm, "ret x5", "through a pointer"},
+		{x86, "syscall", "f has syscall, which is a system call"},
+		{arm, "svc #0", "a system call"},
+		{x86, "call *%rax", "make that call through a pointer in C"},
+		{arm, "mrs x0, ID_AA64ISAR0_EL1", "not every system allows"},
 		{arm, "ldadd w0, w1, [x2]", "which needs lse"},
 		{arm, "add z0.b, z0.b, z0.b", "cannot detect"},
 		{arm, "fadd v0.8h, v0.8h, v0.8h", "cannot tell"},
@@ -149,6 +182,16 @@ func TestRefusedInstructions(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTrustedInstructionsNeedNothing(t *testing.T) {
+	object := assemble(t, x86, source{"f", 8, "vaddps %zmm0, %zmm0, %zmm0; prefetchw (%rax); ret"})
+	image := only(linkAll(t, Trusted, []*Object{object}, Export{Name: "f"}))
+	if image.Problems != nil || image.Extensions != nil || strings.Contains(text(image, 0), "vzeroupper") {
+		t.Errorf("%s needs %v: %v", text(image, 0), image.Extensions, image.Problems)
+	}
+	object = assemble(t, arm, source{"f", 8, "mrs x0, ID_AA64ISAR0_EL1; ret"})
+	wantProblem(t, only(linkAll(t, Trusted, []*Object{object}, Export{Name: "f"})), "not every system allows")
 }
 
 func TestSetsModeIsThatOfAnyCallee(t *testing.T) {
@@ -179,7 +222,7 @@ func TestTZCNTNeedsBMI1UnlessWrittenAsRepBSF(t *testing.T) {
 			if slices.Contains(extensions, "bmi1") != needs {
 				t.Errorf("it needs %v", extensions)
 			}
-			if scalar := linkExport(t, object, Export{Name: "f", Baseline: true}); needs {
+			if scalar := only(linkAll(t, Baseline, []*Object{object}, Export{Name: "f"})); needs {
 				wantProblem(t, scalar, "f has tzcnt, which needs bmi1")
 			} else if scalar.Problems != nil {
 				t.Error(scalar.Problems)

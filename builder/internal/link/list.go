@@ -2,45 +2,81 @@ package link
 
 import "github.com/simdop/simdop/builder/internal/isa"
 
-// A Line is one instruction, or a few bytes of a constant.
+// A Line is one instruction, or a few bytes.
 type Line struct {
 	Offset int
 	Bytes  []byte
-	Label  string // of the function or constant that starts here
-	Text   string // of an instruction
+	Label  string       // of the function or constant that starts here
+	Text   string       // of an instruction
+	Load   *AddressLoad // if there is one, it takes the place of Bytes, and must have as many
 }
 
-// list cuts the image into lines. It reads the instructions again, since they have changed.
+// An AddressLoad puts an address that only Go's linker knows into a register, from a variable.
+// It is that of the block, or else that of a constant in another group's image.
+type AddressLoad struct {
+	Register int
+
+	IsConstant    bool
+	Group, Offset int
+}
+
+// maxDisassembled is the size of the largest image that is listed by instruction. The text of a larger one would be megabytes.
+const maxDisassembled = 32 << 10
+
+// list cuts the image into lines.
 func (l *layout) list() (lines []Line) {
 	labels := map[int]string{}
 	instructions := map[int]isa.Instruction{}
-	for _, code := range l.code() {
-		labels[code.start] = "veneer"
-		decoded, _ := l.machine.set().DecodeAll(l.bytes, code.start, code.end)
-		for _, in := range decoded {
-			instructions[in.Offset] = in
+	bytesPerLine := 64
+	if len(l.bytes) <= maxDisassembled {
+		bytesPerLine = 8
+		instructions = l.disassemble()
+		for _, v := range l.veneers {
+			labels[v.start] = "veneer"
 		}
 	}
 	for _, s := range l.sections {
-		labels[l.starts[s]] = demangled(s.name())
-	}
-	const constantsPerLine = 8
-	for start := 0; start < len(l.bytes); {
-		in, isCode := instructions[start]
-		end := start + max(in.Size, 1)
-		for !isCode && end < len(l.bytes) && end%constantsPerLine != 0 && labels[end] == "" {
-			end++
+		if !s.isInBlock() {
+			labels[l.starts[s]] = demangled(s.name())
 		}
-		lines = append(lines, Line{start, l.bytes[start:end], labels[start], in.Text})
+	}
+	startsLine := func(offset int) bool {
+		return offset == len(l.bytes) || offset%bytesPerLine == 0 || labels[offset] != "" || l.loads[offset] != nil
+	}
+	for start := 0; start < len(l.bytes); {
+		line := Line{Offset: start, Label: labels[start], Load: l.loads[start]}
+		in, isCode := instructions[start]
+		end := start + 1
+		switch {
+		case line.Load != nil:
+			end = start + l.machine.loadSize()
+		case isCode:
+			line.Text = in.Text
+			end = in.End()
+		default:
+			for !startsLine(end) {
+				end++
+			}
+		}
+		line.Bytes = l.bytes[start:end]
+		lines = append(lines, line)
 		start = end
 	}
 	return lines
 }
 
-// code returns where the functions and the veneers lie.
-func (l *layout) code() (spans []span) {
+// disassemble reads the functions and the veneers again, since they have changed. It returns the instructions by offset.
+func (l *layout) disassemble() map[int]isa.Instruction {
+	code := l.veneers
 	for _, f := range l.functions() {
-		spans = append(spans, span{l.offsetOf(f.at(f.start)), l.offsetOf(f.at(f.end))})
+		code = append(code, interval{l.offsetOf(f.at(f.start)), l.offsetOf(f.at(f.end))})
 	}
-	return append(spans, l.veneers...)
+	instructions := map[int]isa.Instruction{}
+	for _, part := range code {
+		decoded, _ := l.machine.set().ForLinkedCode().DecodeAll(l.bytes, part.start, part.end)
+		for _, in := range decoded {
+			instructions[in.Offset] = in
+		}
+	}
+	return instructions
 }

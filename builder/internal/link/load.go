@@ -3,13 +3,19 @@ package link
 import (
 	"debug/elf"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 // A Program is the objects of one variant, with the symbols that they offer each other.
 type Program struct {
 	objects []*Object
 	machine machine
-	globals map[string]definition
+	policy  Policy
+
+	globals      map[string]definition
+	constructors []*constructor
+	slots        map[definition]definition // by what they hold the address of
 }
 
 // A definition is a symbol in the object that defines it.
@@ -24,8 +30,8 @@ func (d definition) isInSection() bool { return int(d.Section) < len(d.sections)
 func (d definition) site() site { return site{d.sections[d.Section], int(d.Value)} }
 
 // Load joins objects of one architecture. A weak symbol yields to another.
-func Load(objects []*Object) (*Program, error) {
-	p := &Program{objects: objects, machine: objects[0].machine, globals: map[string]definition{}}
+func Load(objects []*Object, policy Policy) (*Program, error) {
+	p := &Program{objects: objects, machine: objects[0].machine, policy: policy, globals: map[string]definition{}, slots: map[definition]definition{}}
 	for _, o := range objects {
 		for _, s := range o.symbols {
 			earlier, again := p.globals[s.Name]
@@ -38,15 +44,21 @@ func Load(objects []*Object) (*Program, error) {
 			}
 		}
 	}
+	p.constructors = p.findConstructors()
 	return p, nil
 }
 
-func (p *Program) find(export string) (site, error) {
-	d, ok := p.globals[export]
-	if !ok || !d.isInSection() {
-		return site{}, fmt.Errorf("%s is exported, and no source defines it", export)
+// IsWhole reports whether the objects define every symbol that they use.
+func IsWhole(objects []*Object) bool {
+	isDefined := map[string]bool{}
+	for _, o := range objects {
+		for _, s := range o.symbols {
+			if elf.ST_BIND(s.Info) != elf.STB_LOCAL {
+				isDefined[s.Name] = isDefined[s.Name] || s.Section != elf.SHN_UNDEF
+			}
+		}
 	}
-	return d.site(), nil
+	return !slices.Contains(slices.Collect(maps.Values(isDefined)), false)
 }
 
 // resolve returns the symbol that one of o's relocations means, and false if no object defines it.
@@ -56,4 +68,18 @@ func (p *Program) resolve(o *Object, r relocation) (definition, bool) {
 	}
 	d, ok := p.globals[r.symbol.Name]
 	return d, ok
+}
+
+// slotOf returns a word that holds the address of a relocation's symbol, as a global offset table would.
+func (p *Program) slotOf(o *Object, r relocation) definition {
+	held := definition{o, *r.symbol}
+	if _, isThere := p.slots[held]; !isThere {
+		header := elf.SectionHeader{Name: "a pointer to " + demangled(r.symbol.Name), Size: 8, Addralign: 8}
+		kind, _ := p.machine.addressKinds()
+		s := &section{Object: o, index: elf.SectionIndex(len(o.sections)), header: &elf.Section{SectionHeader: header}, content: make([]byte, 8)}
+		s.relocations = []relocation{{kind: kind, symbol: r.symbol}}
+		o.sections = append(o.sections, s)
+		p.slots[held] = definition{o, s.start()}
+	}
+	return p.slots[held]
 }

@@ -22,7 +22,7 @@ func TestWeakSymbolYields(t *testing.T) {
 			t.Errorf("%s gives %s, want %s", c.name, got, c.want)
 		}
 	}
-	if _, err := Load([]*Object{strong, strong}); err == nil || !strings.Contains(err.Error(), "helper is defined in two sources") {
+	if _, err := Load([]*Object{strong, strong}, Detected); err == nil || !strings.Contains(err.Error(), "helper is defined in two sources") {
 		t.Errorf("two strong symbols give %v", err)
 	}
 }

@@ -77,7 +77,7 @@ func (o *Object) readRelocations(table *elf.Section) (list []relocation, err err
 			list = append(list, relocation{int(e.Off), elf.R_TYPE64(e.Info), &o.symbols[index-1], int(e.Addend)})
 		}
 	}
-	slices.SortStableFunc(list, func(a, b relocation) int { return a.offset - b.offset })
+	slices.SortStableFunc(list, byOffset)
 	return list, nil
 }
 
@@ -112,30 +112,4 @@ func demangled(symbol string) string { return demangle.Filter(symbol, demangle.N
 func sourceName(symbol string) string {
 	name, _, _ := strings.Cut(symbol, ".")
 	return name
-}
-
-// constructors returns the sections of the functions that a loader would run.
-func (o *Object) constructors() (found []*section) {
-	for _, s := range o.sections {
-		if s.header.Type != elf.SHT_INIT_ARRAY && s.header.Type != elf.SHT_FINI_ARRAY {
-			continue
-		}
-		for _, r := range s.relocations {
-			found = append(found, o.sections[r.symbol.Section])
-		}
-	}
-	return found
-}
-
-// initialized returns the variables that s gives their values, if s is what a C++ compiler writes for that.
-func (s *section) initialized() (variables []*section) {
-	if !strings.HasPrefix(s.name(), "_GLOBAL__sub_I") {
-		return nil
-	}
-	for _, r := range s.relocations {
-		if d := (definition{s.Object, *r.symbol}); d.isInSection() && d.site().has(elf.SHF_WRITE) {
-			variables = append(variables, d.site().section)
-		}
-	}
-	return variables
 }

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/simdop/simdop/builder/internal/isa"
 )
@@ -29,6 +30,8 @@ type relocation struct {
 	addend int
 }
 
+func (r relocation) isWeak() bool { return elf.ST_BIND(r.symbol.Info) == elf.STB_WEAK }
+
 // A site is a byte of a section. The zero site is nowhere.
 type site struct {
 	*section
@@ -47,6 +50,22 @@ func (s site) function() *function {
 		}
 	}
 	return nil
+}
+
+// isLabel reports whether a site in a function is not its start.
+func (s site) isLabel() bool { return s.offset != s.function().start }
+
+// instruction returns the one that a site is a part of, or nil.
+func (s site) instruction() *isa.Instruction {
+	f := s.function()
+	if f == nil || s.offset >= f.decodedTo {
+		return nil
+	}
+	i, startsThere := f.indexAt(s.offset)
+	if !startsThere {
+		i--
+	}
+	return &f.instructions[i]
 }
 
 // A function is a range of a section that holds instructions.
@@ -68,9 +87,39 @@ func (f *function) indexAt(offset int) (index int, found bool) {
 	return slices.BinarySearchFunc(f.instructions, offset, func(in isa.Instruction, offset int) int { return in.Offset - offset })
 }
 
+// usesPointer reports whether f calls or jumps through one.
+func (f *function) usesPointer() bool {
+	return slices.ContainsFunc(f.instructions, func(in isa.Instruction) bool { return in.Indirect })
+}
+
+func (f *function) makesFrame() bool {
+	return slices.ContainsFunc(f.instructions, func(in isa.Instruction) bool { return in.MakesFrame })
+}
+
+func (f *function) setsMode() bool {
+	return slices.ContainsFunc(f.instructions, func(in isa.Instruction) bool { return in.SetsMode })
+}
+
 func (s *section) size() int { return int(s.header.Size) }
 
 func (s *section) has(flag elf.SectionFlag) bool { return s.header.Flags&flag != 0 }
+
+// isWritable is false of what only a loader writes, to give it its addresses.
+func (s *section) isWritable() bool {
+	return s.has(elf.SHF_WRITE) && !strings.HasPrefix(s.header.Name, ".data.rel.ro")
+}
+
+// isInBlock reports whether s is data that cannot lie among the code.
+func (s *section) isInBlock() bool {
+	isAbsolute := func(r relocation) bool { return s.machine.formOf(r.kind) == absolute }
+	return !s.has(elf.SHF_EXECINSTR) && (s.isWritable() || s.align() > maxImageAlign || slices.ContainsFunc(s.relocations, isAbsolute))
+}
+
+// isZeros reports whether s is a variable that starts so.
+func (s *section) isZeros() bool { return s.header.Type == elf.SHT_NOBITS && s.isWritable() }
+
+// start returns a symbol for the first byte of s.
+func (s *section) start() elf.Symbol { return elf.Symbol{Section: s.index} }
 
 // name returns the symbol of the function or variable in s.
 func (s *section) name() string {
@@ -82,7 +131,7 @@ func (s *section) name() string {
 
 // read gives s its content and its functions, once. Most sections are never reached.
 func (s *section) read() {
-	if s.content != nil {
+	if s.content != nil || s.isZeros() {
 		return
 	}
 	s.content = make([]byte, s.size())
@@ -104,8 +153,35 @@ func (s *section) read() {
 	}
 	for _, f := range s.functions {
 		f.excuseRepBSF()
+		f.findPointers()
 	}
 }
+
+// thunkPrefix starts the names of the functions that only jump to a register. On amd64, compilers call one of them for each call through a pointer.
+const thunkPrefix = "__x86_indirect_thunk_"
+
+// findPointers marks each branch to a thunk as one through a pointer. And where the assembler has
+// itself worked out the address of code, as for a function's own, it makes a relocation of that.
+func (f *function) findPointers() {
+	s := f.section
+	for i := range f.instructions {
+		in := &f.instructions[i]
+		r, isRelocated := s.relocationIn(in)
+		if isRelocated && strings.HasPrefix(r.symbol.Name, thunkPrefix) {
+			in.Indirect = true
+		}
+		if !isRelocated && in.TakesAddress && f.at(in.Target).function() != nil {
+			const fieldSize = 4
+			_, kind := s.machine.addressKinds()
+			r = relocation{offset: in.End() - fieldSize, kind: kind, symbol: new(s.start())}
+			r.addend = in.Target - s.machine.bias(in, r)
+			s.relocations = append(s.relocations, r)
+			slices.SortStableFunc(s.relocations, byOffset)
+		}
+	}
+}
+
+func byOffset(a, b relocation) int { return a.offset - b.offset }
 
 // frame returns that of a function, which the compiler may have reported under another
 // of its names: a C++ constructor has two.

@@ -154,10 +154,10 @@ func (r *entryReader) place(entry *dwarf.Entry, fileAttribute, lineAttribute dwa
 	if int(file) >= len(r.files) {
 		return ""
 	}
-	return place(r.files[file], int(line))
+	return fileAndLine(r.files[file], int(line))
 }
 
-func place(file *dwarf.LineFile, line int) string {
+func fileAndLine(file *dwarf.LineFile, line int) string {
 	if file == nil || line == 0 {
 		return ""
 	}
@@ -188,7 +188,7 @@ func (s *section) functionsAt(offset int) (functions []mention) {
 	for i := 1; i < len(m.rows); i++ {
 		row := m.rows[i-1]
 		if !row.EndSequence && row.Address <= pc && pc < m.rows[i].Address {
-			at = place(row.File, row.Line)
+			at = fileAndLine(row.File, row.Line)
 		}
 	}
 	for _, scope := range slices.Backward(m.scopes) {

@@ -117,7 +117,6 @@ func TestWhatTheMarkDoesNotAllow(t *testing.T) {
 		mark int
 		want string
 	}{
-		{source{"f", 8, "call f; ret"}, 4096, "f is recursive"},
 		{source{"f", unbounded, "ret"}, 4096, "as with alloca"},
 		{source{"f", 8, "call label; ret; .text; label: ret"}, 4096, "f calls code that is no function"},
 		{source{"f", 8, "movb $0, -0x200000(%rsp); ret"}, 4096, "f needs 2097160 bytes of stack"},

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/hex"
 	"regexp"
@@ -37,13 +38,26 @@ func (o *Object) NeedsAssembly() bool {
 func (o *Object) ReadAssembly(text []byte) {
 	o.repBSFs = map[string]int{}
 	var function string
-	for _, match := range functionOrRepBSF.FindAllSubmatch(text, -1) {
+	for _, match := range functionOrRepBSF.FindAllSubmatch(linesThatMayMatch(text), -1) {
 		if match[1] != nil {
 			function = string(match[1])
 		} else {
 			o.repBSFs[function]++
 		}
 	}
+}
+
+// linesThatMayMatch spares the regular expression megabytes of debugging information.
+func linesThatMayMatch(text []byte) (kept []byte) {
+	followsRep := false
+	for line := range bytes.Lines(text) {
+		hasRep := bytes.Contains(line, []byte("rep"))
+		if hasRep || followsRep || bytes.Contains(line, []byte(".type")) {
+			kept = append(kept, line...)
+		}
+		followsRep = hasRep
+	}
+	return kept
 }
 
 // excuseRepBSF lets f's tzcnts need nothing, if each of them was written as rep bsf.

@@ -50,6 +50,9 @@ func (s *stacks) walk(c call, isAligned bool) *walk {
 			w.labels[label] = true
 		}
 	}
+	for _, label := range w.addressedLabels() {
+		w.labels[label] = true
+	}
 	w.pending = []path{{c.target.offset, s.machine.set().Enter(c.depth, &w.Extent)}}
 	for len(w.pending) > 0 && w.lostAt.isNowhere() {
 		next := w.pending[0]
@@ -61,11 +64,21 @@ func (s *stacks) walk(c call, isAligned bool) *walk {
 
 // labelOf returns the offset that an instruction jumps to, if that is within the function.
 func (w *walk) labelOf(in *isa.Instruction) (offset int, ok bool) {
-	if !in.Jumps {
+	if !in.Jumps || in.Indirect {
 		return 0, false
 	}
 	target, isKnown := w.branchTarget(w.function, in)
 	return target.offset, isKnown && target.section == w.function.section && w.function.holds(target.offset)
+}
+
+// addressedLabels returns the offsets that a computed goto can lead to.
+func (w *walk) addressedLabels() (offsets []int) {
+	for _, code := range w.addressed {
+		if code.section == w.function.section && w.function.holds(code.offset) && code.isLabel() {
+			offsets = append(offsets, code.offset)
+		}
+	}
+	return offsets
 }
 
 func (w *walk) lose(offset int) { w.lostAt = w.function.at(offset) }
@@ -105,6 +118,9 @@ func (w *walk) step(in *isa.Instruction, s *isa.State) bool {
 	w.depths[depth] = true
 	label, staysWithin := w.labelOf(in)
 	switch {
+	case in.Indirect && in.Calls:
+	case in.Indirect:
+		w.jumpThroughPointer(in, s)
 	case in.Calls:
 		return w.call(in, depth+w.machine.set().CallPushes)
 	case in.Returns:
@@ -117,6 +133,18 @@ func (w *walk) step(in *isa.Instruction, s *isa.State) bool {
 		w.join(label, s)
 	}
 	return !in.EndsPath
+}
+
+// jumpThroughPointer follows a computed goto, or a tail call.
+func (w *walk) jumpThroughPointer(in *isa.Instruction, s *isa.State) {
+	labels := w.addressedLabels()
+	for _, label := range labels {
+		w.join(label, s)
+	}
+	if depth, _ := s.Depth(); labels == nil || depth == w.start {
+		w.leave(in, depth)
+		w.returns = true
+	}
 }
 
 // leave checks that the function ends with the stack pointer where it was.

@@ -43,8 +43,9 @@ TEXT ·simdopEnterAddProduct(SB), NOFRAME, $672-64
 	MOVUPS X0, 144(R10)
 	MOVUPS X0, 160(R10)
 	MOVUPS X0, 176(R10)
-	LEAQ simdopSkip144<>+128(SB), AX
-	MOVQ AX, 184(R10)
+	MOVUPS X0, 192(R10)
+	LEAQ simdopSkip128<>+128(SB), AX
+	MOVQ AX, 200(R10)
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
 	MOVQ a2+24(FP), DX
@@ -1891,374 +1892,369 @@ TEXT ·simdopAddProduct_scalar(SB), NOFRAME, $336-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// add_product:
-	BYTE $0x55                                       // 0x0000 push rbp
-	WORD $0x8949; BYTE $0xfb                         // 0x0001 mov r11, rdi
-	WORD $0x8948; BYTE $0xe5                         // 0x0004 mov rbp, rsp
-	WORD $0x5741                                     // 0x0007 push r15
-	WORD $0x5641                                     // 0x0009 push r14
-	WORD $0x8949; BYTE $0xd6                         // 0x000b mov r14, rdx
-	WORD $0x5541                                     // 0x000e push r13
-	LONG $0x0001bd41; WORD $0x0000                   // 0x0010 mov r13d, 0x1
-	WORD $0x5441                                     // 0x0016 push r12
-	BYTE $0x53                                       // 0x0018 push rbx
-	WORD $0x8948; BYTE $0xfb                         // 0x0019 mov rbx, rdi
-	LONG $0x60ec8348                                 // 0x001c sub rsp, 0x60
-	WORD $0xc984                                     // 0x0020 test cl, cl
-	WORD $0x894c; BYTE $0xe9                         // 0x0022 mov rcx, r13
-	LONG $0xb845894c                                 // 0x0025 mov qword ptr [rbp-0x48], r8
-	LONG $0xcf450f48                                 // 0x0029 cmovnz rcx, rdi
-	WORD $0x8948; BYTE $0xd7                         // 0x002d mov rdi, rdx
-	LONG $0xee440f4c                                 // 0x0030 cmovz r13, rsi
-	LONG $0xfce38349                                 // 0x0034 and r11, -0x4
-	LONG $0xfee78348                                 // 0x0038 and rdi, -0x2
-	LONG $0xb04d894c                                 // 0x003c mov qword ptr [rbp-0x50], r9
-	LONG $0x10458b48                                 // 0x0040 mov rax, qword ptr [rbp+0x10]
-	LONG $0xa84d8948                                 // 0x0044 mov qword ptr [rbp-0x58], rcx
-	LONG $0xa07d8948                                 // 0x0048 mov qword ptr [rbp-0x60], rdi
-	LONG $0x01fe840f; WORD $0x0000                   // 0x004c je 0x250
-	LONG $0x760c8d4b                                 // 0x0052 lea rcx, ptr [r14+2*r14]
-	QUAD $0x00000000953c8d48                         // 0x0056 lea rdi, ptr [4*rdx]
-	QUAD $0x000000008d3c8d4c                         // 0x005e lea r15, ptr [4*rcx]
-	LONG $0xa84d8b48                                 // 0x0066 mov rcx, qword ptr [rbp-0x58]
-	LONG $0x6d4c8d4f; BYTE $0x00                     // 0x006a lea r9, ptr [r13+2*r13]
-	WORD $0x8948; BYTE $0xfa                         // 0x006f mov rdx, rdi
-	QUAD $0x00000000ad048d4e                         // 0x0072 lea r8, ptr [4*r13]
-	QUAD $0x00000000f5248d4e                         // 0x007a lea r12, ptr [8*r14]
-	LONG $0x02e1c149                                 // 0x0082 shl r9, 0x2
-	LONG $0x02e1c148                                 // 0x0086 shl rcx, 0x2
-	QUAD $0x00000000ed148d4e                         // 0x008a lea r10, ptr [8*r13]
-	LONG $0x904d8948                                 // 0x0092 mov qword ptr [rbp-0x70], rcx
-	WORD $0x854d; BYTE $0xdb                         // 0x0096 test r11, r11
-	LONG $0x03a7840f; WORD $0x0000                   // 0x0099 je 0x446
-	LONG $0xa87d8348; BYTE $0x01                     // 0x009f cmp qword ptr [rbp-0x58], 0x1
-	LONG $0x03ae850f; WORD $0x0000                   // 0x00a4 jne 0x458
-	LONG $0xb04d8b48                                 // 0x00aa mov rcx, qword ptr [rbp-0x50]
-	LONG $0x04e5c149                                 // 0x00ae shl r13, 0x4
-	LONG $0x985d8948                                 // 0x00b2 mov qword ptr [rbp-0x68], rbx
-	LONG $0xc86d894c                                 // 0x00b6 mov qword ptr [rbp-0x38], r13
-	LONG $0xc04d8948                                 // 0x00ba mov qword ptr [rbp-0x40], rcx
-	WORD $0x894c; BYTE $0xf1                         // 0x00be mov rcx, r14
-	LONG $0x8875894c                                 // 0x00c1 mov qword ptr [rbp-0x78], r14
-	LONG $0x04e1c148                                 // 0x00c5 shl rcx, 0x4
-	LONG $0xd04d8948                                 // 0x00c9 mov qword ptr [rbp-0x30], rcx
-	WORD $0xc931                                     // 0x00cd xor ecx, ecx
-	LONG $0x804d8948                                 // 0x00cf mov qword ptr [rbp-0x80], rcx
-	LONG $0xb8758b4c                                 // 0x00d3 mov r14, qword ptr [rbp-0x48]
-	LONG $0x881c8d48                                 // 0x00d7 lea rbx, ptr [rax+4*rcx]
-	WORD $0x3145; BYTE $0xed                         // 0x00db xor r13d, r13d
-	LONG $0x10458948                                 // 0x00de mov qword ptr [rbp+0x10], rax
-	LONG $0x441f0f66; WORD $0x0000                   // 0x00e2 nop word ptr [rax+rax], ax
-	LONG $0x237e0ff3                                 // 0x00e8 movq xmm4, qword ptr [rbx]
-	LONG $0x1c7e0ff3; BYTE $0x3b                     // 0x00ec movq xmm3, qword ptr [rbx+rdi]
-	WORD $0x894c; BYTE $0xf0                         // 0x00f1 mov rax, r14
-	LONG $0x7e0f42f3; WORD $0x2314                   // 0x00f4 movq xmm2, qword ptr [rbx+r12]
-	LONG $0x7e0f42f3; WORD $0x3b0c                   // 0x00fa movq xmm1, qword ptr [rbx+r15]
-	WORD $0x8548; BYTE $0xf6                         // 0x0100 test rsi, rsi
-	WORD $0x6074                                     // 0x0103 je 0x165
-	LONG $0xc04d8b48                                 // 0x0105 mov rcx, qword ptr [rbp-0x40]
-	WORD $0xd231                                     // 0x0109 xor edx, edx
-	LONG $0x00441f0f; BYTE $0x00                     // 0x010b nop dword ptr [rax+rax], eax
-	LONG $0x297e0ff3                                 // 0x0110 movq xmm5, qword ptr [rcx]
-	LONG $0x00100ff3                                 // 0x0114 movss xmm0, dword ptr [rax]
-	LONG $0x01c28348                                 // 0x0118 add rdx, 0x1
-	LONG $0x04c08348                                 // 0x011c add rax, 0x4
-	WORD $0x0148; BYTE $0xf9                         // 0x0120 add rcx, rdi
-	LONG $0xe0c0c60f                                 // 0x0123 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0127 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xe0                         // 0x012a addps xmm4, xmm0
-	LONG $0x100f42f3; WORD $0x0044; BYTE $0xfc       // 0x012d movss xmm0, dword ptr [rax+r8-0x4]
-	LONG $0xe0c0c60f                                 // 0x0134 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0138 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd8                         // 0x013b addps xmm3, xmm0
-	LONG $0x100f42f3; WORD $0x1044; BYTE $0xfc       // 0x013e movss xmm0, dword ptr [rax+r10-0x4]
-	LONG $0xe0c0c60f                                 // 0x0145 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0149 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd0                         // 0x014c addps xmm2, xmm0
-	LONG $0x100f42f3; WORD $0x0844; BYTE $0xfc       // 0x014f movss xmm0, dword ptr [rax+r9-0x4]
-	LONG $0xe0c0c60f                                 // 0x0156 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x015a mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xc8                         // 0x015d addps xmm1, xmm0
-	WORD $0x3948; BYTE $0xd6                         // 0x0160 cmp rsi, rdx
-	WORD $0xab75                                     // 0x0163 jne 0x110
-	LONG $0xd0458b48                                 // 0x0165 mov rax, qword ptr [rbp-0x30]
-	WORD $0x130f; BYTE $0x23                         // 0x0169 movlps qword ptr [rbx], xmm4
-	LONG $0x04c58349                                 // 0x016c add r13, 0x4
-	LONG $0x3b1c130f                                 // 0x0170 movlps qword ptr [rbx+rdi], xmm3
-	LONG $0x14130f42; BYTE $0x23                     // 0x0174 movlps qword ptr [rbx+r12], xmm2
-	LONG $0x0c130f42; BYTE $0x3b                     // 0x0179 movlps qword ptr [rbx+r15], xmm1
-	WORD $0x0148; BYTE $0xc3                         // 0x017e add rbx, rax
-	LONG $0xc8458b48                                 // 0x0181 mov rax, qword ptr [rbp-0x38]
-	WORD $0x0149; BYTE $0xc6                         // 0x0185 add r14, rax
-	WORD $0x394d; BYTE $0xdd                         // 0x0188 cmp r13, r11
-	LONG $0xff57820f; WORD $0xffff                   // 0x018b jb 0xe8
-	LONG $0x804d8b48                                 // 0x0191 mov rcx, qword ptr [rbp-0x80]
-	LONG $0xa05d8b48                                 // 0x0195 mov rbx, qword ptr [rbp-0x60]
-	LONG $0xc0458348; BYTE $0x08                     // 0x0199 add qword ptr [rbp-0x40], 0x8
-	LONG $0x10458b48                                 // 0x019e mov rax, qword ptr [rbp+0x10]
-	LONG $0x02c18348                                 // 0x01a2 add rcx, 0x2
-	WORD $0x3948; BYTE $0xd9                         // 0x01a6 cmp rcx, rbx
-	LONG $0xff20820f; WORD $0xffff                   // 0x01a9 jb 0xcf
-	LONG $0x985d8b48                                 // 0x01af mov rbx, qword ptr [rbp-0x68]
-	LONG $0x88758b4c                                 // 0x01b3 mov r14, qword ptr [rbp-0x78]
-	LONG $0x904d8b48                                 // 0x01b7 mov rcx, qword ptr [rbp-0x70]
-	WORD $0x8948; BYTE $0xfa                         // 0x01bb mov rdx, rdi
-	WORD $0x394c; BYTE $0xdb                         // 0x01be cmp rbx, r11
-	LONG $0xdb460f4c                                 // 0x01c1 cmovbe r11, rbx
-	WORD $0x894d; BYTE $0xd9                         // 0x01c5 mov r9, r11
-	LONG $0x01fe8349                                 // 0x01c8 cmp r14, 0x1
-	LONG $0x0123850f; WORD $0x0000                   // 0x01cc jne 0x2f5
-	WORD $0x3145; BYTE $0xdb                         // 0x01d2 xor r11d, r11d
-	LONG $0xa87d8348; BYTE $0x01                     // 0x01d5 cmp qword ptr [rbp-0x58], 0x1
-	LONG $0xb87d8b48                                 // 0x01da mov rdi, qword ptr [rbp-0x48]
-	LONG $0x0111850f; WORD $0x0000                   // 0x01de jne 0x2f5
-	LONG $0x100f42f3; WORD $0x980c                   // 0x01e4 movss xmm1, dword ptr [rax+4*r11]
-	WORD $0x8949; BYTE $0xfd                         // 0x01ea mov r13, rdi
-	WORD $0x8548; BYTE $0xf6                         // 0x01ed test rsi, rsi
-	WORD $0x3074                                     // 0x01f0 je 0x222
-	LONG $0xb0658b4c                                 // 0x01f2 mov r12, qword ptr [rbp-0x50]
-	WORD $0x3145; BYTE $0xd2                         // 0x01f6 xor r10d, r10d
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x01f9 nop dword ptr [rax], eax
-	LONG $0x100f41f3; WORD $0x0045                   // 0x0200 movss xmm0, dword ptr [r13]
-	LONG $0x01c28349                                 // 0x0206 add r10, 0x1
-	LONG $0x04c58349                                 // 0x020a add r13, 0x4
-	LONG $0x04c48349                                 // 0x020e add r12, 0x4
-	LONG $0x590f41f3; WORD $0x2444; BYTE $0xfc       // 0x0212 mulss xmm0, dword ptr [r12-0x4]
-	LONG $0xc8580ff3                                 // 0x0219 addss xmm1, xmm0
-	WORD $0x394c; BYTE $0xd6                         // 0x021d cmp rsi, r10
-	WORD $0xde75                                     // 0x0220 jne 0x200
-	LONG $0x110f42f3; WORD $0x980c                   // 0x0222 movss dword ptr [rax+4*r11], xmm1
-	LONG $0x01c38349                                 // 0x0228 add r11, 0x1
-	WORD $0x014c; BYTE $0xc7                         // 0x022c add rdi, r8
-	WORD $0x394d; BYTE $0xcb                         // 0x022f cmp r11, r9
-	WORD $0xb072                                     // 0x0232 jb 0x1e4
-	WORD $0x3949; BYTE $0xdb                         // 0x0234 cmp r11, rbx
-	WORD $0x5272                                     // 0x0237 jb 0x28b
-	LONG $0x60c48348                                 // 0x0239 add rsp, 0x60
-	BYTE $0x5b                                       // 0x023d pop rbx
-	WORD $0x5c41                                     // 0x023e pop r12
-	WORD $0x5d41                                     // 0x0240 pop r13
-	WORD $0x5e41                                     // 0x0242 pop r14
-	WORD $0x5f41                                     // 0x0244 pop r15
-	BYTE $0x5d                                       // 0x0246 pop rbp
-	BYTE $0xc3                                       // 0x0247 ret
-	QUAD $0x0000000000841f0f                         // 0x0248 nop dword ptr [rax+rax], eax
-	WORD $0x8548; BYTE $0xdb                         // 0x0250 test rbx, rbx
-	WORD $0xe474                                     // 0x0253 je 0x239
-	QUAD $0x000000008d0c8d48                         // 0x0255 lea rcx, ptr [4*rcx]
-	QUAD $0x0000000095148d48                         // 0x025d lea rdx, ptr [4*rdx]
-	QUAD $0x00000000ad048d4e                         // 0x0265 lea r8, ptr [4*r13]
-	WORD $0x854d; BYTE $0xdb                         // 0x026d test r11, r11
-	LONG $0xff48850f; WORD $0xffff                   // 0x0270 jne 0x1be
-	LONG $0xa87d8348; BYTE $0x01                     // 0x0276 cmp qword ptr [rbp-0x58], 0x1
-	LONG $0x0123850f; WORD $0x0000                   // 0x027b jne 0x3a4
-	LONG $0x01c6f641                                 // 0x0281 test r14b, 0x1
-	LONG $0x0119840f; WORD $0x0000                   // 0x0285 je 0x3a4
-	WORD $0x894d; BYTE $0xc4                         // 0x028b mov r12, r8
-	LONG $0xb87d8b48                                 // 0x028e mov rdi, qword ptr [rbp-0x48]
-	LONG $0xb06d8b4c                                 // 0x0292 mov r13, qword ptr [rbp-0x50]
-	LONG $0xe3af0f4d                                 // 0x0296 imul r12, r11
-	WORD $0x014c; BYTE $0xe7                         // 0x029a add rdi, r12
-	WORD $0x8949; BYTE $0xfc                         // 0x029d mov r12, rdi
-	LONG $0x100f42f3; WORD $0x980c                   // 0x02a0 movss xmm1, dword ptr [rax+4*r11]
-	WORD $0x894c; BYTE $0xe7                         // 0x02a6 mov rdi, r12
-	WORD $0x8548; BYTE $0xf6                         // 0x02a9 test rsi, rsi
-	WORD $0x2674                                     // 0x02ac je 0x2d4
-	WORD $0x894d; BYTE $0xea                         // 0x02ae mov r10, r13
-	WORD $0x3145; BYTE $0xc9                         // 0x02b1 xor r9d, r9d
-	LONG $0x00401f0f                                 // 0x02b4 nop dword ptr [rax], eax
-	LONG $0x07100ff3                                 // 0x02b8 movss xmm0, dword ptr [rdi]
-	LONG $0x590f41f3; BYTE $0x02                     // 0x02bc mulss xmm0, dword ptr [r10]
-	LONG $0x01c18349                                 // 0x02c1 add r9, 0x1
-	WORD $0x0148; BYTE $0xcf                         // 0x02c5 add rdi, rcx
-	WORD $0x0149; BYTE $0xd2                         // 0x02c8 add r10, rdx
-	LONG $0xc8580ff3                                 // 0x02cb addss xmm1, xmm0
-	WORD $0x394c; BYTE $0xce                         // 0x02cf cmp rsi, r9
-	WORD $0xe475                                     // 0x02d2 jne 0x2b8
-	LONG $0x110f42f3; WORD $0x980c                   // 0x02d4 movss dword ptr [rax+4*r11], xmm1
-	LONG $0x01c38349                                 // 0x02da add r11, 0x1
-	WORD $0x014d; BYTE $0xc4                         // 0x02de add r12, r8
-	WORD $0x3949; BYTE $0xdb                         // 0x02e1 cmp r11, rbx
-	WORD $0xba72                                     // 0x02e4 jb 0x2a0
-	LONG $0x60c48348                                 // 0x02e6 add rsp, 0x60
-	BYTE $0x5b                                       // 0x02ea pop rbx
-	WORD $0x5c41                                     // 0x02eb pop r12
-	WORD $0x5d41                                     // 0x02ed pop r13
-	WORD $0x5e41                                     // 0x02ef pop r14
-	WORD $0x5f41                                     // 0x02f1 pop r15
-	BYTE $0x5d                                       // 0x02f3 pop rbp
-	BYTE $0xc3                                       // 0x02f4 ret
-	LONG $0xb87d8b48                                 // 0x02f5 mov rdi, qword ptr [rbp-0x48]
-	LONG $0xb05d8b4c                                 // 0x02f9 mov r11, qword ptr [rbp-0x50]
-	LONG $0x103c8d4c                                 // 0x02fd lea r15, ptr [rax+rdx]
-	WORD $0x8949; BYTE $0xc4                         // 0x0301 mov r12, rax
-	LONG $0xd07d8948                                 // 0x0304 mov qword ptr [rbp-0x30], rdi
-	LONG $0xa07d8b48                                 // 0x0308 mov rdi, qword ptr [rbp-0x60]
-	LONG $0x02e7c148                                 // 0x030c shl rdi, 0x2
-	WORD $0x8949; BYTE $0xfa                         // 0x0310 mov r10, rdi
-	WORD $0x014c; BYTE $0xdf                         // 0x0313 add rdi, r11
-	WORD $0x3145; BYTE $0xdb                         // 0x0316 xor r11d, r11d
-	LONG $0xc87d8948                                 // 0x0319 mov qword ptr [rbp-0x38], rdi
-	WORD $0x2949; BYTE $0xd2                         // 0x031d sub r10, rdx
-	LONG $0xc8458b48                                 // 0x0320 mov rax, qword ptr [rbp-0x38]
-	LONG $0x3a2c8d4f                                 // 0x0324 lea r13, ptr [r10+r15]
-	LONG $0xa075394c                                 // 0x0328 cmp qword ptr [rbp-0x60], r14
-	WORD $0x5a73                                     // 0x032c jae 0x388
-	LONG $0xc05d894c                                 // 0x032e mov qword ptr [rbp-0x40], r11
-	LONG $0xa855894c                                 // 0x0332 mov qword ptr [rbp-0x58], r10
-	LONG $0x100f41f3; WORD $0x004d                   // 0x0336 movss xmm1, dword ptr [r13]
-	WORD $0x8949; BYTE $0xc3                         // 0x033c mov r11, rax
-	WORD $0x8548; BYTE $0xf6                         // 0x033f test rsi, rsi
-	WORD $0x2974                                     // 0x0342 je 0x36d
-	LONG $0xd0558b4c                                 // 0x0344 mov r10, qword ptr [rbp-0x30]
-	WORD $0xff31                                     // 0x0348 xor edi, edi
-	LONG $0x441f0f66; WORD $0x0000                   // 0x034a nop word ptr [rax+rax], ax
-	LONG $0x100f41f3; BYTE $0x03                     // 0x0350 movss xmm0, dword ptr [r11]
-	LONG $0x590f41f3; BYTE $0x02                     // 0x0355 mulss xmm0, dword ptr [r10]
-	LONG $0x01c78348                                 // 0x035a add rdi, 0x1
-	WORD $0x0149; BYTE $0xca                         // 0x035e add r10, rcx
-	WORD $0x0149; BYTE $0xd3                         // 0x0361 add r11, rdx
-	LONG $0xc8580ff3                                 // 0x0364 addss xmm1, xmm0
-	WORD $0x3948; BYTE $0xfe                         // 0x0368 cmp rsi, rdi
-	WORD $0xe375                                     // 0x036b jne 0x350
-	LONG $0x110f41f3; WORD $0x004d                   // 0x036d movss dword ptr [r13], xmm1
-	LONG $0x04c58349                                 // 0x0373 add r13, 0x4
-	LONG $0x04c08348                                 // 0x0377 add rax, 0x4
-	WORD $0x394d; BYTE $0xfd                         // 0x037b cmp r13, r15
-	WORD $0xb675                                     // 0x037e jne 0x336
-	LONG $0xc05d8b4c                                 // 0x0380 mov r11, qword ptr [rbp-0x40]
-	LONG $0xa8558b4c                                 // 0x0384 mov r10, qword ptr [rbp-0x58]
-	LONG $0x01c38349                                 // 0x0388 add r11, 0x1
-	LONG $0xd045014c                                 // 0x038c add qword ptr [rbp-0x30], r8
-	WORD $0x0149; BYTE $0xd7                         // 0x0390 add r15, rdx
-	WORD $0x394d; BYTE $0xcb                         // 0x0393 cmp r11, r9
-	WORD $0x8872                                     // 0x0396 jb 0x320
-	WORD $0x894c; BYTE $0xe0                         // 0x0398 mov rax, r12
-	WORD $0x3949; BYTE $0xdb                         // 0x039b cmp r11, rbx
-	LONG $0xfe95830f; WORD $0xffff                   // 0x039e jae 0x239
-	LONG $0x014b8d4d                                 // 0x03a4 lea r9, ptr [r11+0x1]
-	WORD $0x894d; BYTE $0xf2                         // 0x03a8 mov r10, r14
-	LONG $0xb87d8b4c                                 // 0x03ab mov r15, qword ptr [rbp-0x48]
-	WORD $0x894c; BYTE $0xcf                         // 0x03af mov rdi, r9
-	LONG $0xd3af0f4d                                 // 0x03b2 imul r10, r11
-	LONG $0xfaaf0f48                                 // 0x03b6 imul rdi, rdx
-	LONG $0xd8af0f4d                                 // 0x03ba imul r11, r8
-	LONG $0x382c8d4c                                 // 0x03be lea r13, ptr [rax+rdi]
-	WORD $0x8948; BYTE $0xc7                         // 0x03c2 mov rdi, rax
-	WORD $0x014d; BYTE $0xdf                         // 0x03c5 add r15, r11
-	WORD $0x8949; BYTE $0xdb                         // 0x03c8 mov r11, rbx
-	WORD $0x854d; BYTE $0xf6                         // 0x03cb test r14, r14
-	WORD $0x5e74                                     // 0x03ce je 0x42e
-	LONG $0xd055894c                                 // 0x03d0 mov qword ptr [rbp-0x30], r10
-	LONG $0xb0658b4c                                 // 0x03d4 mov r12, qword ptr [rbp-0x50]
-	LONG $0x971c8d4a                                 // 0x03d8 lea rbx, ptr [rdi+4*r10]
-	LONG $0xc85d894c                                 // 0x03dc mov qword ptr [rbp-0x38], r11
-	LONG $0x0b100ff3                                 // 0x03e0 movss xmm1, dword ptr [rbx]
-	WORD $0x894d; BYTE $0xe3                         // 0x03e4 mov r11, r12
-	WORD $0x8548; BYTE $0xf6                         // 0x03e7 test rsi, rsi
-	WORD $0x2974                                     // 0x03ea je 0x415
-	WORD $0x894d; BYTE $0xfa                         // 0x03ec mov r10, r15
-	WORD $0xc031                                     // 0x03ef xor eax, eax
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03f1 nop dword ptr [rax], eax
-	LONG $0x100f41f3; BYTE $0x02                     // 0x03f8 movss xmm0, dword ptr [r10]
-	LONG $0x590f41f3; BYTE $0x03                     // 0x03fd mulss xmm0, dword ptr [r11]
-	LONG $0x01c08348                                 // 0x0402 add rax, 0x1
-	WORD $0x0149; BYTE $0xca                         // 0x0406 add r10, rcx
-	WORD $0x0149; BYTE $0xd3                         // 0x0409 add r11, rdx
-	LONG $0xc8580ff3                                 // 0x040c addss xmm1, xmm0
-	WORD $0x3948; BYTE $0xc6                         // 0x0410 cmp rsi, rax
-	WORD $0xe375                                     // 0x0413 jne 0x3f8
-	LONG $0x0b110ff3                                 // 0x0415 movss dword ptr [rbx], xmm1
-	LONG $0x04c38348                                 // 0x0419 add rbx, 0x4
-	LONG $0x04c48349                                 // 0x041d add r12, 0x4
-	WORD $0x394c; BYTE $0xeb                         // 0x0421 cmp rbx, r13
-	WORD $0xba75                                     // 0x0424 jne 0x3e0
-	LONG $0xd0558b4c                                 // 0x0426 mov r10, qword ptr [rbp-0x30]
-	LONG $0xc85d8b4c                                 // 0x042a mov r11, qword ptr [rbp-0x38]
-	WORD $0x0149; BYTE $0xd5                         // 0x042e add r13, rdx
-	WORD $0x014d; BYTE $0xf2                         // 0x0431 add r10, r14
-	WORD $0x014d; BYTE $0xc7                         // 0x0434 add r15, r8
-	WORD $0x394d; BYTE $0xd9                         // 0x0437 cmp r9, r11
-	LONG $0xfdf9830f; WORD $0xffff                   // 0x043a jae 0x239
-	LONG $0x01c18349                                 // 0x0440 add r9, 0x1
-	WORD $0x85eb                                     // 0x0444 jmp 0x3cb
-	WORD $0x8548; BYTE $0xdb                         // 0x0446 test rbx, rbx
-	LONG $0xff55850f; WORD $0xffff                   // 0x0449 jne 0x3a4
-	LONG $0xfffde5e9; BYTE $0xff                     // 0x044f jmp 0x239
-	LONG $0x00401f0f                                 // 0x0454 nop dword ptr [rax], eax
-	LONG $0xb04d8b48                                 // 0x0458 mov rcx, qword ptr [rbp-0x50]
-	LONG $0x04e5c149                                 // 0x045c shl r13, 0x4
-	LONG $0xc85d894c                                 // 0x0460 mov qword ptr [rbp-0x38], r11
-	LONG $0x986d894c                                 // 0x0464 mov qword ptr [rbp-0x68], r13
-	LONG $0xd04d8948                                 // 0x0468 mov qword ptr [rbp-0x30], rcx
-	WORD $0x894c; BYTE $0xf1                         // 0x046c mov rcx, r14
-	LONG $0x8075894c                                 // 0x046f mov qword ptr [rbp-0x80], r14
-	LONG $0x04e1c148                                 // 0x0473 shl rcx, 0x4
-	LONG $0x885d8948                                 // 0x0477 mov qword ptr [rbp-0x78], rbx
-	LONG $0x905d8b48                                 // 0x047b mov rbx, qword ptr [rbp-0x70]
-	LONG $0xc04d8948                                 // 0x047f mov qword ptr [rbp-0x40], rcx
-	WORD $0xc931                                     // 0x0483 xor ecx, ecx
-	WORD $0xd231                                     // 0x0485 xor edx, edx
-	LONG $0xb8758b4c                                 // 0x0487 mov r14, qword ptr [rbp-0x48]
-	LONG $0x10458948                                 // 0x048b mov qword ptr [rbp+0x10], rax
-	LONG $0x882c8d4c                                 // 0x048f lea r13, ptr [rax+4*rcx]
-	LONG $0x788d8948; WORD $0xffff; BYTE $0xff       // 0x0493 mov qword ptr [rbp-0x88], rcx
-	WORD $0x8948; BYTE $0xd0                         // 0x049a mov rax, rdx
-	LONG $0x7e0f41f3; WORD $0x0065                   // 0x049d movq xmm4, qword ptr [r13]
-	LONG $0x7e0f41f3; WORD $0x3d5c; BYTE $0x00       // 0x04a3 movq xmm3, qword ptr [r13+rdi]
-	WORD $0x894c; BYTE $0xf2                         // 0x04aa mov rdx, r14
-	LONG $0x7e0f43f3; WORD $0x2554; BYTE $0x00       // 0x04ad movq xmm2, qword ptr [r13+r12]
-	LONG $0x7e0f43f3; WORD $0x3d4c; BYTE $0x00       // 0x04b4 movq xmm1, qword ptr [r13+r15]
-	WORD $0x8548; BYTE $0xf6                         // 0x04bb test rsi, rsi
-	WORD $0x6274                                     // 0x04be je 0x522
-	LONG $0xd05d8b4c                                 // 0x04c0 mov r11, qword ptr [rbp-0x30]
-	WORD $0xc931                                     // 0x04c4 xor ecx, ecx
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x04c6 nop word ptr [rax+rax], ax
-	LONG $0x7e0f41f3; BYTE $0x2b                     // 0x04d0 movq xmm5, qword ptr [r11]
-	LONG $0x02100ff3                                 // 0x04d5 movss xmm0, dword ptr [rdx]
-	LONG $0x01c18348                                 // 0x04d9 add rcx, 0x1
-	WORD $0x0149; BYTE $0xfb                         // 0x04dd add r11, rdi
-	LONG $0xe0c0c60f                                 // 0x04e0 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x04e4 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xe0                         // 0x04e7 addps xmm4, xmm0
-	LONG $0x100f42f3; WORD $0x0204                   // 0x04ea movss xmm0, dword ptr [rdx+r8]
-	LONG $0xe0c0c60f                                 // 0x04f0 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x04f4 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd8                         // 0x04f7 addps xmm3, xmm0
-	LONG $0x100f42f3; WORD $0x1204                   // 0x04fa movss xmm0, dword ptr [rdx+r10]
-	LONG $0xe0c0c60f                                 // 0x0500 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0504 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xd0                         // 0x0507 addps xmm2, xmm0
-	LONG $0x100f42f3; WORD $0x0a04                   // 0x050a movss xmm0, dword ptr [rdx+r9]
-	WORD $0x0148; BYTE $0xda                         // 0x0510 add rdx, rbx
-	LONG $0xe0c0c60f                                 // 0x0513 shufps xmm0, xmm0, 0xe0
-	WORD $0x590f; BYTE $0xc5                         // 0x0517 mulps xmm0, xmm5
-	WORD $0x580f; BYTE $0xc8                         // 0x051a addps xmm1, xmm0
-	WORD $0x3948; BYTE $0xce                         // 0x051d cmp rsi, rcx
-	WORD $0xae75                                     // 0x0520 jne 0x4d0
-	LONG $0xc04d8b48                                 // 0x0522 mov rcx, qword ptr [rbp-0x40]
-	LONG $0x65130f41; BYTE $0x00                     // 0x0526 movlps qword ptr [r13], xmm4
-	LONG $0x04c08348                                 // 0x052b add rax, 0x4
-	LONG $0x5c130f41; WORD $0x003d                   // 0x052f movlps qword ptr [r13+rdi], xmm3
-	LONG $0x54130f43; WORD $0x0025                   // 0x0535 movlps qword ptr [r13+r12], xmm2
-	LONG $0x4c130f43; WORD $0x003d                   // 0x053b movlps qword ptr [r13+r15], xmm1
-	WORD $0x0149; BYTE $0xcd                         // 0x0541 add r13, rcx
-	LONG $0x984d8b48                                 // 0x0544 mov rcx, qword ptr [rbp-0x68]
-	WORD $0x0149; BYTE $0xce                         // 0x0548 add r14, rcx
-	LONG $0xc84d8b48                                 // 0x054b mov rcx, qword ptr [rbp-0x38]
-	WORD $0x3948; BYTE $0xc8                         // 0x054f cmp rax, rcx
-	LONG $0xff45820f; WORD $0xffff                   // 0x0552 jb 0x49d
-	LONG $0x788d8b48; WORD $0xffff; BYTE $0xff       // 0x0558 mov rcx, qword ptr [rbp-0x88]
-	LONG $0xa0558b48                                 // 0x055f mov rdx, qword ptr [rbp-0x60]
-	LONG $0xd0458348; BYTE $0x08                     // 0x0563 add qword ptr [rbp-0x30], 0x8
-	LONG $0x10458b48                                 // 0x0568 mov rax, qword ptr [rbp+0x10]
-	LONG $0x02c18348                                 // 0x056c add rcx, 0x2
-	WORD $0x3948; BYTE $0xd1                         // 0x0570 cmp rcx, rdx
-	LONG $0xff0c820f; WORD $0xffff                   // 0x0573 jb 0x485
-	LONG $0xc85d8b4c                                 // 0x0579 mov r11, qword ptr [rbp-0x38]
-	LONG $0x885d8b48                                 // 0x057d mov rbx, qword ptr [rbp-0x78]
-	LONG $0x80758b4c                                 // 0x0581 mov r14, qword ptr [rbp-0x80]
-	LONG $0xfffc2de9; BYTE $0xff                     // 0x0585 jmp 0x1b7
-	WORD $0x0000                                     // 0x058a
+	WORD $0x5741                                     // 0x0000 push r15
+	WORD $0x8949; BYTE $0xfb                         // 0x0002 mov r11, rdi
+	WORD $0x5641                                     // 0x0005 push r14
+	WORD $0x8949; BYTE $0xd6                         // 0x0007 mov r14, rdx
+	WORD $0x5541                                     // 0x000a push r13
+	LONG $0x0001bd41; WORD $0x0000                   // 0x000c mov r13d, 0x1
+	WORD $0x5441                                     // 0x0012 push r12
+	BYTE $0x53                                       // 0x0014 push rbx
+	WORD $0x8948; BYTE $0xfb                         // 0x0015 mov rbx, rdi
+	LONG $0x60ec8348                                 // 0x0018 sub rsp, 0x60
+	WORD $0xc984                                     // 0x001c test cl, cl
+	WORD $0x894c; BYTE $0xe9                         // 0x001e mov rcx, r13
+	LONG $0xcf450f48                                 // 0x0021 cmovnz rcx, rdi
+	WORD $0x8948; BYTE $0xd7                         // 0x0025 mov rdi, rdx
+	LONG $0xee440f4c                                 // 0x0028 cmovz r13, rsi
+	LONG $0xfce38349                                 // 0x002c and r11, -0x4
+	LONG $0xfee78348                                 // 0x0030 and rdi, -0x2
+	LONG $0x2444894c; BYTE $0x18                     // 0x0034 mov qword ptr [rsp+0x18], r8
+	QUAD $0x0000009024848b48                         // 0x0039 mov rax, qword ptr [rsp+0x90]
+	LONG $0x244c894c; BYTE $0x20                     // 0x0041 mov qword ptr [rsp+0x20], r9
+	LONG $0x244c8948; BYTE $0x28                     // 0x0046 mov qword ptr [rsp+0x28], rcx
+	LONG $0x247c8948; BYTE $0x30                     // 0x004b mov qword ptr [rsp+0x30], rdi
+	LONG $0x021a840f; WORD $0x0000                   // 0x0050 je 0x270
+	LONG $0x760c8d4b                                 // 0x0056 lea rcx, ptr [r14+2*r14]
+	QUAD $0x00000000953c8d48                         // 0x005a lea rdi, ptr [4*rdx]
+	QUAD $0x000000008d3c8d4c                         // 0x0062 lea r15, ptr [4*rcx]
+	LONG $0x244c8b48; BYTE $0x28                     // 0x006a mov rcx, qword ptr [rsp+0x28]
+	LONG $0x6d4c8d4f; BYTE $0x00                     // 0x006f lea r9, ptr [r13+2*r13]
+	WORD $0x8948; BYTE $0xfa                         // 0x0074 mov rdx, rdi
+	QUAD $0x00000000ad048d4e                         // 0x0077 lea r8, ptr [4*r13]
+	QUAD $0x00000000f5248d4e                         // 0x007f lea r12, ptr [8*r14]
+	LONG $0x02e1c149                                 // 0x0087 shl r9, 0x2
+	LONG $0x02e1c148                                 // 0x008b shl rcx, 0x2
+	QUAD $0x00000000ed148d4e                         // 0x008f lea r10, ptr [8*r13]
+	LONG $0x244c8948; BYTE $0x40                     // 0x0097 mov qword ptr [rsp+0x40], rcx
+	WORD $0x854d; BYTE $0xdb                         // 0x009c test r11, r11
+	LONG $0x03dd840f; WORD $0x0000                   // 0x009f je 0x482
+	LONG $0x247c8348; WORD $0x0128                   // 0x00a5 cmp qword ptr [rsp+0x28], 0x1
+	LONG $0x03df850f; WORD $0x0000                   // 0x00ab jne 0x490
+	LONG $0x244c8b48; BYTE $0x20                     // 0x00b1 mov rcx, qword ptr [rsp+0x20]
+	LONG $0x04e5c149                                 // 0x00b6 shl r13, 0x4
+	LONG $0x245c8948; BYTE $0x38                     // 0x00ba mov qword ptr [rsp+0x38], rbx
+	LONG $0x246c894c; BYTE $0x08                     // 0x00bf mov qword ptr [rsp+0x8], r13
+	LONG $0x244c8948; BYTE $0x10                     // 0x00c4 mov qword ptr [rsp+0x10], rcx
+	WORD $0x894c; BYTE $0xf1                         // 0x00c9 mov rcx, r14
+	LONG $0x2474894c; BYTE $0x48                     // 0x00cc mov qword ptr [rsp+0x48], r14
+	LONG $0x04e1c148                                 // 0x00d1 shl rcx, 0x4
+	LONG $0x240c8948                                 // 0x00d5 mov qword ptr [rsp], rcx
+	WORD $0xc931                                     // 0x00d9 xor ecx, ecx
+	LONG $0x244c8948; BYTE $0x50                     // 0x00db mov qword ptr [rsp+0x50], rcx
+	LONG $0x24748b4c; BYTE $0x18                     // 0x00e0 mov r14, qword ptr [rsp+0x18]
+	LONG $0x881c8d48                                 // 0x00e5 lea rbx, ptr [rax+4*rcx]
+	WORD $0x3145; BYTE $0xed                         // 0x00e9 xor r13d, r13d
+	QUAD $0x0000009024848948                         // 0x00ec mov qword ptr [rsp+0x90], rax
+	LONG $0x00401f0f                                 // 0x00f4 nop dword ptr [rax], eax
+	LONG $0x237e0ff3                                 // 0x00f8 movq xmm4, qword ptr [rbx]
+	LONG $0x1c7e0ff3; BYTE $0x3b                     // 0x00fc movq xmm3, qword ptr [rbx+rdi]
+	WORD $0x894c; BYTE $0xf0                         // 0x0101 mov rax, r14
+	LONG $0x7e0f42f3; WORD $0x2314                   // 0x0104 movq xmm2, qword ptr [rbx+r12]
+	LONG $0x7e0f42f3; WORD $0x3b0c                   // 0x010a movq xmm1, qword ptr [rbx+r15]
+	WORD $0x8548; BYTE $0xf6                         // 0x0110 test rsi, rsi
+	WORD $0x6074                                     // 0x0113 je 0x175
+	LONG $0x244c8b48; BYTE $0x10                     // 0x0115 mov rcx, qword ptr [rsp+0x10]
+	WORD $0xd231                                     // 0x011a xor edx, edx
+	LONG $0x00401f0f                                 // 0x011c nop dword ptr [rax], eax
+	LONG $0x297e0ff3                                 // 0x0120 movq xmm5, qword ptr [rcx]
+	LONG $0x00100ff3                                 // 0x0124 movss xmm0, dword ptr [rax]
+	LONG $0x01c28348                                 // 0x0128 add rdx, 0x1
+	LONG $0x04c08348                                 // 0x012c add rax, 0x4
+	WORD $0x0148; BYTE $0xf9                         // 0x0130 add rcx, rdi
+	LONG $0xe0c0c60f                                 // 0x0133 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0137 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xe0                         // 0x013a addps xmm4, xmm0
+	LONG $0x100f42f3; WORD $0x0044; BYTE $0xfc       // 0x013d movss xmm0, dword ptr [rax+r8-0x4]
+	LONG $0xe0c0c60f                                 // 0x0144 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0148 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xd8                         // 0x014b addps xmm3, xmm0
+	LONG $0x100f42f3; WORD $0x1044; BYTE $0xfc       // 0x014e movss xmm0, dword ptr [rax+r10-0x4]
+	LONG $0xe0c0c60f                                 // 0x0155 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0159 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xd0                         // 0x015c addps xmm2, xmm0
+	LONG $0x100f42f3; WORD $0x0844; BYTE $0xfc       // 0x015f movss xmm0, dword ptr [rax+r9-0x4]
+	LONG $0xe0c0c60f                                 // 0x0166 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x016a mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xc8                         // 0x016d addps xmm1, xmm0
+	WORD $0x3948; BYTE $0xd6                         // 0x0170 cmp rsi, rdx
+	WORD $0xab75                                     // 0x0173 jne 0x120
+	LONG $0x24048b48                                 // 0x0175 mov rax, qword ptr [rsp]
+	WORD $0x130f; BYTE $0x23                         // 0x0179 movlps qword ptr [rbx], xmm4
+	LONG $0x04c58349                                 // 0x017c add r13, 0x4
+	LONG $0x3b1c130f                                 // 0x0180 movlps qword ptr [rbx+rdi], xmm3
+	LONG $0x14130f42; BYTE $0x23                     // 0x0184 movlps qword ptr [rbx+r12], xmm2
+	LONG $0x0c130f42; BYTE $0x3b                     // 0x0189 movlps qword ptr [rbx+r15], xmm1
+	WORD $0x0148; BYTE $0xc3                         // 0x018e add rbx, rax
+	LONG $0x24448b48; BYTE $0x08                     // 0x0191 mov rax, qword ptr [rsp+0x8]
+	WORD $0x0149; BYTE $0xc6                         // 0x0196 add r14, rax
+	WORD $0x394d; BYTE $0xdd                         // 0x0199 cmp r13, r11
+	LONG $0xff56820f; WORD $0xffff                   // 0x019c jb 0xf8
+	LONG $0x244c8b48; BYTE $0x50                     // 0x01a2 mov rcx, qword ptr [rsp+0x50]
+	LONG $0x245c8b48; BYTE $0x30                     // 0x01a7 mov rbx, qword ptr [rsp+0x30]
+	LONG $0x24448348; WORD $0x0810                   // 0x01ac add qword ptr [rsp+0x10], 0x8
+	QUAD $0x0000009024848b48                         // 0x01b2 mov rax, qword ptr [rsp+0x90]
+	LONG $0x02c18348                                 // 0x01ba add rcx, 0x2
+	WORD $0x3948; BYTE $0xd9                         // 0x01be cmp rcx, rbx
+	LONG $0xff14820f; WORD $0xffff                   // 0x01c1 jb 0xdb
+	LONG $0x245c8b48; BYTE $0x38                     // 0x01c7 mov rbx, qword ptr [rsp+0x38]
+	LONG $0x24748b4c; BYTE $0x48                     // 0x01cc mov r14, qword ptr [rsp+0x48]
+	LONG $0x244c8b48; BYTE $0x40                     // 0x01d1 mov rcx, qword ptr [rsp+0x40]
+	WORD $0x8948; BYTE $0xfa                         // 0x01d6 mov rdx, rdi
+	WORD $0x394c; BYTE $0xdb                         // 0x01d9 cmp rbx, r11
+	LONG $0xdb460f4c                                 // 0x01dc cmovbe r11, rbx
+	WORD $0x894d; BYTE $0xd9                         // 0x01e0 mov r9, r11
+	LONG $0x01fe8349                                 // 0x01e3 cmp r14, 0x1
+	LONG $0x012f850f; WORD $0x0000                   // 0x01e7 jne 0x31c
+	WORD $0x3145; BYTE $0xdb                         // 0x01ed xor r11d, r11d
+	LONG $0x247c8348; WORD $0x0128                   // 0x01f0 cmp qword ptr [rsp+0x28], 0x1
+	LONG $0x247c8b48; BYTE $0x18                     // 0x01f6 mov rdi, qword ptr [rsp+0x18]
+	LONG $0x011b850f; WORD $0x0000                   // 0x01fb jne 0x31c
+	LONG $0x100f42f3; WORD $0x980c                   // 0x0201 movss xmm1, dword ptr [rax+4*r11]
+	WORD $0x8949; BYTE $0xfd                         // 0x0207 mov r13, rdi
+	WORD $0x8548; BYTE $0xf6                         // 0x020a test rsi, rsi
+	WORD $0x3374                                     // 0x020d je 0x242
+	LONG $0x24648b4c; BYTE $0x20                     // 0x020f mov r12, qword ptr [rsp+0x20]
+	WORD $0x3145; BYTE $0xd2                         // 0x0214 xor r10d, r10d
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0217 nop word ptr [rax+rax], ax
+	LONG $0x100f41f3; WORD $0x0045                   // 0x0220 movss xmm0, dword ptr [r13]
+	LONG $0x01c28349                                 // 0x0226 add r10, 0x1
+	LONG $0x04c58349                                 // 0x022a add r13, 0x4
+	LONG $0x04c48349                                 // 0x022e add r12, 0x4
+	LONG $0x590f41f3; WORD $0x2444; BYTE $0xfc       // 0x0232 mulss xmm0, dword ptr [r12-0x4]
+	LONG $0xc8580ff3                                 // 0x0239 addss xmm1, xmm0
+	WORD $0x394c; BYTE $0xd6                         // 0x023d cmp rsi, r10
+	WORD $0xde75                                     // 0x0240 jne 0x220
+	LONG $0x110f42f3; WORD $0x980c                   // 0x0242 movss dword ptr [rax+4*r11], xmm1
+	LONG $0x01c38349                                 // 0x0248 add r11, 0x1
+	WORD $0x014c; BYTE $0xc7                         // 0x024c add rdi, r8
+	WORD $0x394d; BYTE $0xcb                         // 0x024f cmp r11, r9
+	WORD $0xad72                                     // 0x0252 jb 0x201
+	WORD $0x3949; BYTE $0xdb                         // 0x0254 cmp r11, rbx
+	WORD $0x5372                                     // 0x0257 jb 0x2ac
+	LONG $0x60c48348                                 // 0x0259 add rsp, 0x60
+	BYTE $0x5b                                       // 0x025d pop rbx
+	WORD $0x5c41                                     // 0x025e pop r12
+	WORD $0x5d41                                     // 0x0260 pop r13
+	WORD $0x5e41                                     // 0x0262 pop r14
+	WORD $0x5f41                                     // 0x0264 pop r15
+	BYTE $0xc3                                       // 0x0266 ret
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0267 nop word ptr [rax+rax], ax
+	WORD $0x8548; BYTE $0xdb                         // 0x0270 test rbx, rbx
+	WORD $0xe474                                     // 0x0273 je 0x259
+	QUAD $0x000000008d0c8d48                         // 0x0275 lea rcx, ptr [4*rcx]
+	QUAD $0x0000000095148d48                         // 0x027d lea rdx, ptr [4*rdx]
+	QUAD $0x00000000ad048d4e                         // 0x0285 lea r8, ptr [4*r13]
+	WORD $0x854d; BYTE $0xdb                         // 0x028d test r11, r11
+	LONG $0xff43850f; WORD $0xffff                   // 0x0290 jne 0x1d9
+	LONG $0x247c8348; WORD $0x0128                   // 0x0296 cmp qword ptr [rsp+0x28], 0x1
+	LONG $0x0134850f; WORD $0x0000                   // 0x029c jne 0x3d6
+	LONG $0x01c6f641                                 // 0x02a2 test r14b, 0x1
+	LONG $0x012a840f; WORD $0x0000                   // 0x02a6 je 0x3d6
+	WORD $0x894d; BYTE $0xc4                         // 0x02ac mov r12, r8
+	LONG $0x247c8b48; BYTE $0x18                     // 0x02af mov rdi, qword ptr [rsp+0x18]
+	LONG $0x246c8b4c; BYTE $0x20                     // 0x02b4 mov r13, qword ptr [rsp+0x20]
+	LONG $0xe3af0f4d                                 // 0x02b9 imul r12, r11
+	WORD $0x014c; BYTE $0xe7                         // 0x02bd add rdi, r12
+	WORD $0x8949; BYTE $0xfc                         // 0x02c0 mov r12, rdi
+	LONG $0x100f42f3; WORD $0x980c                   // 0x02c3 movss xmm1, dword ptr [rax+4*r11]
+	WORD $0x894c; BYTE $0xe7                         // 0x02c9 mov rdi, r12
+	WORD $0x8548; BYTE $0xf6                         // 0x02cc test rsi, rsi
+	WORD $0x2b74                                     // 0x02cf je 0x2fc
+	WORD $0x894d; BYTE $0xea                         // 0x02d1 mov r10, r13
+	WORD $0x3145; BYTE $0xc9                         // 0x02d4 xor r9d, r9d
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x02d7 nop word ptr [rax+rax], ax
+	LONG $0x07100ff3                                 // 0x02e0 movss xmm0, dword ptr [rdi]
+	LONG $0x590f41f3; BYTE $0x02                     // 0x02e4 mulss xmm0, dword ptr [r10]
+	LONG $0x01c18349                                 // 0x02e9 add r9, 0x1
+	WORD $0x0148; BYTE $0xcf                         // 0x02ed add rdi, rcx
+	WORD $0x0149; BYTE $0xd2                         // 0x02f0 add r10, rdx
+	LONG $0xc8580ff3                                 // 0x02f3 addss xmm1, xmm0
+	WORD $0x394c; BYTE $0xce                         // 0x02f7 cmp rsi, r9
+	WORD $0xe475                                     // 0x02fa jne 0x2e0
+	LONG $0x110f42f3; WORD $0x980c                   // 0x02fc movss dword ptr [rax+4*r11], xmm1
+	LONG $0x01c38349                                 // 0x0302 add r11, 0x1
+	WORD $0x014d; BYTE $0xc4                         // 0x0306 add r12, r8
+	WORD $0x3949; BYTE $0xdb                         // 0x0309 cmp r11, rbx
+	WORD $0xb572                                     // 0x030c jb 0x2c3
+	LONG $0x60c48348                                 // 0x030e add rsp, 0x60
+	BYTE $0x5b                                       // 0x0312 pop rbx
+	WORD $0x5c41                                     // 0x0313 pop r12
+	WORD $0x5d41                                     // 0x0315 pop r13
+	WORD $0x5e41                                     // 0x0317 pop r14
+	WORD $0x5f41                                     // 0x0319 pop r15
+	BYTE $0xc3                                       // 0x031b ret
+	LONG $0x247c8b48; BYTE $0x18                     // 0x031c mov rdi, qword ptr [rsp+0x18]
+	LONG $0x245c8b4c; BYTE $0x20                     // 0x0321 mov r11, qword ptr [rsp+0x20]
+	LONG $0x103c8d4c                                 // 0x0326 lea r15, ptr [rax+rdx]
+	WORD $0x8949; BYTE $0xc4                         // 0x032a mov r12, rax
+	LONG $0x243c8948                                 // 0x032d mov qword ptr [rsp], rdi
+	LONG $0x247c8b48; BYTE $0x30                     // 0x0331 mov rdi, qword ptr [rsp+0x30]
+	LONG $0x02e7c148                                 // 0x0336 shl rdi, 0x2
+	WORD $0x8949; BYTE $0xfa                         // 0x033a mov r10, rdi
+	WORD $0x014c; BYTE $0xdf                         // 0x033d add rdi, r11
+	WORD $0x3145; BYTE $0xdb                         // 0x0340 xor r11d, r11d
+	LONG $0x247c8948; BYTE $0x08                     // 0x0343 mov qword ptr [rsp+0x8], rdi
+	WORD $0x2949; BYTE $0xd2                         // 0x0348 sub r10, rdx
+	LONG $0x24448b48; BYTE $0x08                     // 0x034b mov rax, qword ptr [rsp+0x8]
+	LONG $0x3a2c8d4f                                 // 0x0350 lea r13, ptr [r10+r15]
+	LONG $0x2474394c; BYTE $0x30                     // 0x0354 cmp qword ptr [rsp+0x30], r14
+	WORD $0x5f73                                     // 0x0359 jae 0x3ba
+	LONG $0x245c894c; BYTE $0x10                     // 0x035b mov qword ptr [rsp+0x10], r11
+	LONG $0x2454894c; BYTE $0x28                     // 0x0360 mov qword ptr [rsp+0x28], r10
+	LONG $0x100f41f3; WORD $0x004d                   // 0x0365 movss xmm1, dword ptr [r13]
+	WORD $0x8949; BYTE $0xc3                         // 0x036b mov r11, rax
+	WORD $0x8548; BYTE $0xf6                         // 0x036e test rsi, rsi
+	WORD $0x2a74                                     // 0x0371 je 0x39d
+	LONG $0x24148b4c                                 // 0x0373 mov r10, qword ptr [rsp]
+	WORD $0xff31                                     // 0x0377 xor edi, edi
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0379 nop dword ptr [rax], eax
+	LONG $0x100f41f3; BYTE $0x03                     // 0x0380 movss xmm0, dword ptr [r11]
+	LONG $0x590f41f3; BYTE $0x02                     // 0x0385 mulss xmm0, dword ptr [r10]
+	LONG $0x01c78348                                 // 0x038a add rdi, 0x1
+	WORD $0x0149; BYTE $0xca                         // 0x038e add r10, rcx
+	WORD $0x0149; BYTE $0xd3                         // 0x0391 add r11, rdx
+	LONG $0xc8580ff3                                 // 0x0394 addss xmm1, xmm0
+	WORD $0x3948; BYTE $0xfe                         // 0x0398 cmp rsi, rdi
+	WORD $0xe375                                     // 0x039b jne 0x380
+	LONG $0x110f41f3; WORD $0x004d                   // 0x039d movss dword ptr [r13], xmm1
+	LONG $0x04c58349                                 // 0x03a3 add r13, 0x4
+	LONG $0x04c08348                                 // 0x03a7 add rax, 0x4
+	WORD $0x394d; BYTE $0xfd                         // 0x03ab cmp r13, r15
+	WORD $0xb575                                     // 0x03ae jne 0x365
+	LONG $0x245c8b4c; BYTE $0x10                     // 0x03b0 mov r11, qword ptr [rsp+0x10]
+	LONG $0x24548b4c; BYTE $0x28                     // 0x03b5 mov r10, qword ptr [rsp+0x28]
+	LONG $0x01c38349                                 // 0x03ba add r11, 0x1
+	LONG $0x2404014c                                 // 0x03be add qword ptr [rsp], r8
+	WORD $0x0149; BYTE $0xd7                         // 0x03c2 add r15, rdx
+	WORD $0x394d; BYTE $0xcb                         // 0x03c5 cmp r11, r9
+	WORD $0x8172                                     // 0x03c8 jb 0x34b
+	WORD $0x894c; BYTE $0xe0                         // 0x03ca mov rax, r12
+	WORD $0x3949; BYTE $0xdb                         // 0x03cd cmp r11, rbx
+	LONG $0xfe83830f; WORD $0xffff                   // 0x03d0 jae 0x259
+	LONG $0x014b8d4d                                 // 0x03d6 lea r9, ptr [r11+0x1]
+	WORD $0x894d; BYTE $0xf2                         // 0x03da mov r10, r14
+	LONG $0x247c8b4c; BYTE $0x18                     // 0x03dd mov r15, qword ptr [rsp+0x18]
+	WORD $0x894c; BYTE $0xcf                         // 0x03e2 mov rdi, r9
+	LONG $0xd3af0f4d                                 // 0x03e5 imul r10, r11
+	LONG $0xfaaf0f48                                 // 0x03e9 imul rdi, rdx
+	LONG $0xd8af0f4d                                 // 0x03ed imul r11, r8
+	LONG $0x382c8d4c                                 // 0x03f1 lea r13, ptr [rax+rdi]
+	WORD $0x8948; BYTE $0xc7                         // 0x03f5 mov rdi, rax
+	WORD $0x014d; BYTE $0xdf                         // 0x03f8 add r15, r11
+	WORD $0x8949; BYTE $0xdb                         // 0x03fb mov r11, rbx
+	WORD $0x854d; BYTE $0xf6                         // 0x03fe test r14, r14
+	WORD $0x6474                                     // 0x0401 je 0x467
+	LONG $0x2414894c                                 // 0x0403 mov qword ptr [rsp], r10
+	LONG $0x24648b4c; BYTE $0x20                     // 0x0407 mov r12, qword ptr [rsp+0x20]
+	LONG $0x971c8d4a                                 // 0x040c lea rbx, ptr [rdi+4*r10]
+	LONG $0x245c894c; BYTE $0x08                     // 0x0410 mov qword ptr [rsp+0x8], r11
+	LONG $0x0b100ff3                                 // 0x0415 movss xmm1, dword ptr [rbx]
+	WORD $0x894d; BYTE $0xe3                         // 0x0419 mov r11, r12
+	WORD $0x8548; BYTE $0xf6                         // 0x041c test rsi, rsi
+	WORD $0x2c74                                     // 0x041f je 0x44d
+	WORD $0x894d; BYTE $0xfa                         // 0x0421 mov r10, r15
+	WORD $0xc031                                     // 0x0424 xor eax, eax
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0426 nop word ptr [rax+rax], ax
+	LONG $0x100f41f3; BYTE $0x02                     // 0x0430 movss xmm0, dword ptr [r10]
+	LONG $0x590f41f3; BYTE $0x03                     // 0x0435 mulss xmm0, dword ptr [r11]
+	LONG $0x01c08348                                 // 0x043a add rax, 0x1
+	WORD $0x0149; BYTE $0xca                         // 0x043e add r10, rcx
+	WORD $0x0149; BYTE $0xd3                         // 0x0441 add r11, rdx
+	LONG $0xc8580ff3                                 // 0x0444 addss xmm1, xmm0
+	WORD $0x3948; BYTE $0xc6                         // 0x0448 cmp rsi, rax
+	WORD $0xe375                                     // 0x044b jne 0x430
+	LONG $0x0b110ff3                                 // 0x044d movss dword ptr [rbx], xmm1
+	LONG $0x04c38348                                 // 0x0451 add rbx, 0x4
+	LONG $0x04c48349                                 // 0x0455 add r12, 0x4
+	WORD $0x394c; BYTE $0xeb                         // 0x0459 cmp rbx, r13
+	WORD $0xb775                                     // 0x045c jne 0x415
+	LONG $0x24148b4c                                 // 0x045e mov r10, qword ptr [rsp]
+	LONG $0x245c8b4c; BYTE $0x08                     // 0x0462 mov r11, qword ptr [rsp+0x8]
+	WORD $0x0149; BYTE $0xd5                         // 0x0467 add r13, rdx
+	WORD $0x014d; BYTE $0xf2                         // 0x046a add r10, r14
+	WORD $0x014d; BYTE $0xc7                         // 0x046d add r15, r8
+	WORD $0x394d; BYTE $0xd9                         // 0x0470 cmp r9, r11
+	LONG $0xfde0830f; WORD $0xffff                   // 0x0473 jae 0x259
+	LONG $0x01c18349                                 // 0x0479 add r9, 0x1
+	LONG $0xffff7ce9; BYTE $0xff                     // 0x047d jmp 0x3fe
+	WORD $0x8548; BYTE $0xdb                         // 0x0482 test rbx, rbx
+	LONG $0xff4b850f; WORD $0xffff                   // 0x0485 jne 0x3d6
+	LONG $0xfffdc9e9; BYTE $0xff                     // 0x048b jmp 0x259
+	LONG $0x244c8b48; BYTE $0x20                     // 0x0490 mov rcx, qword ptr [rsp+0x20]
+	LONG $0x04e5c149                                 // 0x0495 shl r13, 0x4
+	LONG $0x245c894c; BYTE $0x08                     // 0x0499 mov qword ptr [rsp+0x8], r11
+	LONG $0x246c894c; BYTE $0x38                     // 0x049e mov qword ptr [rsp+0x38], r13
+	LONG $0x240c8948                                 // 0x04a3 mov qword ptr [rsp], rcx
+	WORD $0x894c; BYTE $0xf1                         // 0x04a7 mov rcx, r14
+	LONG $0x2474894c; BYTE $0x50                     // 0x04aa mov qword ptr [rsp+0x50], r14
+	LONG $0x04e1c148                                 // 0x04af shl rcx, 0x4
+	LONG $0x245c8948; BYTE $0x48                     // 0x04b3 mov qword ptr [rsp+0x48], rbx
+	LONG $0x245c8b48; BYTE $0x40                     // 0x04b8 mov rbx, qword ptr [rsp+0x40]
+	LONG $0x244c8948; BYTE $0x10                     // 0x04bd mov qword ptr [rsp+0x10], rcx
+	WORD $0xc931                                     // 0x04c2 xor ecx, ecx
+	LONG $0x244c8948; BYTE $0x58                     // 0x04c4 mov qword ptr [rsp+0x58], rcx
+	WORD $0xd231                                     // 0x04c9 xor edx, edx
+	LONG $0x24748b4c; BYTE $0x18                     // 0x04cb mov r14, qword ptr [rsp+0x18]
+	LONG $0x882c8d4c                                 // 0x04d0 lea r13, ptr [rax+4*rcx]
+	QUAD $0x0000009024848948                         // 0x04d4 mov qword ptr [rsp+0x90], rax
+	WORD $0x8948; BYTE $0xd0                         // 0x04dc mov rax, rdx
+	LONG $0x7e0f41f3; WORD $0x0065                   // 0x04df movq xmm4, qword ptr [r13]
+	LONG $0x7e0f41f3; WORD $0x3d5c; BYTE $0x00       // 0x04e5 movq xmm3, qword ptr [r13+rdi]
+	WORD $0x894c; BYTE $0xf2                         // 0x04ec mov rdx, r14
+	LONG $0x7e0f43f3; WORD $0x2554; BYTE $0x00       // 0x04ef movq xmm2, qword ptr [r13+r12]
+	LONG $0x7e0f43f3; WORD $0x3d4c; BYTE $0x00       // 0x04f6 movq xmm1, qword ptr [r13+r15]
+	WORD $0x8548; BYTE $0xf6                         // 0x04fd test rsi, rsi
+	WORD $0x6074                                     // 0x0500 je 0x562
+	LONG $0x241c8b4c                                 // 0x0502 mov r11, qword ptr [rsp]
+	WORD $0xc931                                     // 0x0506 xor ecx, ecx
+	QUAD $0x0000000000841f0f                         // 0x0508 nop dword ptr [rax+rax], eax
+	LONG $0x7e0f41f3; BYTE $0x2b                     // 0x0510 movq xmm5, qword ptr [r11]
+	LONG $0x02100ff3                                 // 0x0515 movss xmm0, dword ptr [rdx]
+	LONG $0x01c18348                                 // 0x0519 add rcx, 0x1
+	WORD $0x0149; BYTE $0xfb                         // 0x051d add r11, rdi
+	LONG $0xe0c0c60f                                 // 0x0520 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0524 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xe0                         // 0x0527 addps xmm4, xmm0
+	LONG $0x100f42f3; WORD $0x0204                   // 0x052a movss xmm0, dword ptr [rdx+r8]
+	LONG $0xe0c0c60f                                 // 0x0530 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0534 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xd8                         // 0x0537 addps xmm3, xmm0
+	LONG $0x100f42f3; WORD $0x1204                   // 0x053a movss xmm0, dword ptr [rdx+r10]
+	LONG $0xe0c0c60f                                 // 0x0540 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0544 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xd0                         // 0x0547 addps xmm2, xmm0
+	LONG $0x100f42f3; WORD $0x0a04                   // 0x054a movss xmm0, dword ptr [rdx+r9]
+	WORD $0x0148; BYTE $0xda                         // 0x0550 add rdx, rbx
+	LONG $0xe0c0c60f                                 // 0x0553 shufps xmm0, xmm0, 0xe0
+	WORD $0x590f; BYTE $0xc5                         // 0x0557 mulps xmm0, xmm5
+	WORD $0x580f; BYTE $0xc8                         // 0x055a addps xmm1, xmm0
+	WORD $0x3948; BYTE $0xce                         // 0x055d cmp rsi, rcx
+	WORD $0xae75                                     // 0x0560 jne 0x510
+	LONG $0x244c8b48; BYTE $0x10                     // 0x0562 mov rcx, qword ptr [rsp+0x10]
+	LONG $0x65130f41; BYTE $0x00                     // 0x0567 movlps qword ptr [r13], xmm4
+	LONG $0x04c08348                                 // 0x056c add rax, 0x4
+	LONG $0x5c130f41; WORD $0x003d                   // 0x0570 movlps qword ptr [r13+rdi], xmm3
+	LONG $0x54130f43; WORD $0x0025                   // 0x0576 movlps qword ptr [r13+r12], xmm2
+	LONG $0x4c130f43; WORD $0x003d                   // 0x057c movlps qword ptr [r13+r15], xmm1
+	WORD $0x0149; BYTE $0xcd                         // 0x0582 add r13, rcx
+	LONG $0x244c8b48; BYTE $0x38                     // 0x0585 mov rcx, qword ptr [rsp+0x38]
+	WORD $0x0149; BYTE $0xce                         // 0x058a add r14, rcx
+	LONG $0x244c8b48; BYTE $0x08                     // 0x058d mov rcx, qword ptr [rsp+0x8]
+	WORD $0x3948; BYTE $0xc8                         // 0x0592 cmp rax, rcx
+	LONG $0xff44820f; WORD $0xffff                   // 0x0595 jb 0x4df
+	LONG $0x244c8b48; BYTE $0x58                     // 0x059b mov rcx, qword ptr [rsp+0x58]
+	LONG $0x24548b48; BYTE $0x30                     // 0x05a0 mov rdx, qword ptr [rsp+0x30]
+	LONG $0x24048348; BYTE $0x08                     // 0x05a5 add qword ptr [rsp], 0x8
+	QUAD $0x0000009024848b48                         // 0x05aa mov rax, qword ptr [rsp+0x90]
+	LONG $0x02c18348                                 // 0x05b2 add rcx, 0x2
+	WORD $0x3948; BYTE $0xd1                         // 0x05b6 cmp rcx, rdx
+	LONG $0xff05820f; WORD $0xffff                   // 0x05b9 jb 0x4c4
+	LONG $0x245c8b4c; BYTE $0x08                     // 0x05bf mov r11, qword ptr [rsp+0x8]
+	LONG $0x245c8b48; BYTE $0x48                     // 0x05c4 mov rbx, qword ptr [rsp+0x48]
+	LONG $0x24748b4c; BYTE $0x50                     // 0x05c9 mov r14, qword ptr [rsp+0x50]
+	LONG $0xfffbfee9; BYTE $0xff                     // 0x05ce jmp 0x1d1
+	BYTE $0x00                                       // 0x05d3
 
 // void add(size_t n, const float x[n], float y[((n) / 16 * 16)]);
 // It takes at most 16 bytes of stack.
@@ -2578,9 +2574,9 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $160-0
 	QUAD $0x00019f15187d62c4; BYTE $0x00             // 0x0038 vbroadcastss ymm10, dword ptr [0x19f]
 	QUAD $0x0001b60d187d62c4; BYTE $0x00             // 0x0041 vbroadcastss ymm9, dword ptr [0x1b6]
 	QUAD $0x0001cd05187d62c4; BYTE $0x00             // 0x004a vbroadcastss ymm8, dword ptr [0x1cd]
-	QUAD $0x0001e43d187de2c4; BYTE $0x00             // 0x0053 vbroadcastss ymm7, dword ptr [0x1e4]
-	QUAD $0x0001530d187de2c4; BYTE $0x00             // 0x005c vbroadcastss ymm1, dword ptr [0x153]
-	QUAD $0x00014e35187d62c4; BYTE $0x00             // 0x0065 vbroadcastss ymm14, dword ptr [0x14e]
+	QUAD $0x0001583d187de2c4; BYTE $0x00             // 0x0053 vbroadcastss ymm7, dword ptr [0x158]
+	QUAD $0x0001570d187de2c4; BYTE $0x00             // 0x005c vbroadcastss ymm1, dword ptr [0x157]
+	QUAD $0x00015235187d62c4; BYTE $0x00             // 0x0065 vbroadcastss ymm14, dword ptr [0x152]
 	WORD $0x9066                                     // 0x006e data16 nop
 	LONG $0x1c10fcc5; BYTE $0x86                     // 0x0070 vmovups ymm3, ymmword ptr [rsi+4*rax]
 	LONG $0x5964c1c4; BYTE $0xe4                     // 0x0075 vmulps ymm4, ymm3, ymm12
@@ -2591,11 +2587,11 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $160-0
 	LONG $0xe8297cc5                                 // 0x008c vmovaps ymm0, ymm13
 	LONG $0x986dc2c4; BYTE $0xc0                     // 0x0090 vfmadd132ps ymm0, ymm2, ymm8
 	LONG $0x987d62c4; BYTE $0xef                     // 0x0095 vfmadd132ps ymm13, ymm0, ymm7
-	QUAD $0x00011105187de2c4; BYTE $0x00             // 0x009a vbroadcastss ymm0, dword ptr [0x111]
-	QUAD $0x0001b405a815e2c4; BYTE $0x00             // 0x00a3 vfmadd213ps ymm0, ymm13, ymmword ptr [0x1b4]
-	QUAD $0x0001cb05a815e2c4; BYTE $0x00             // 0x00ac vfmadd213ps ymm0, ymm13, ymmword ptr [0x1cb]
-	QUAD $0x0001e205a815e2c4; BYTE $0x00             // 0x00b5 vfmadd213ps ymm0, ymm13, ymmword ptr [0x1e2]
-	QUAD $0x0001f905a815e2c4; BYTE $0x00             // 0x00be vfmadd213ps ymm0, ymm13, ymmword ptr [0x1f9]
+	QUAD $0x00011505187de2c4; BYTE $0x00             // 0x009a vbroadcastss ymm0, dword ptr [0x115]
+	QUAD $0x00019405a815e2c4; BYTE $0x00             // 0x00a3 vfmadd213ps ymm0, ymm13, ymmword ptr [0x194]
+	QUAD $0x0001ab05a815e2c4; BYTE $0x00             // 0x00ac vfmadd213ps ymm0, ymm13, ymmword ptr [0x1ab]
+	QUAD $0x0001c205a815e2c4; BYTE $0x00             // 0x00b5 vfmadd213ps ymm0, ymm13, ymmword ptr [0x1c2]
+	QUAD $0x0001d905a815e2c4; BYTE $0x00             // 0x00be vfmadd213ps ymm0, ymm13, ymmword ptr [0x1d9]
 	LONG $0x9875c2c4; BYTE $0xc5                     // 0x00c7 vfmadd132ps ymm0, ymm1, ymm13
 	LONG $0x9875c2c4; BYTE $0xc5                     // 0x00cc vfmadd132ps ymm0, ymm1, ymm13
 	LONG $0xea5554c5                                 // 0x00d1 vandnps ymm13, ymm5, ymm2
@@ -2629,7 +2625,7 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $160-0
 	LONG $0xe67295c5; BYTE $0x01                     // 0x0142 vpsrad ymm13, ymm6, 0x1
 	LONG $0x747ffdc5; WORD $0x2024                   // 0x0147 vmovdqa ymmword ptr [rsp+0x20], ymm6
 	LONG $0xee7f7dc5                                 // 0x014d vmovdqa ymm6, ymm13
-	QUAD $0x0000662d187d62c4; BYTE $0x00             // 0x0151 vbroadcastss ymm13, dword ptr [0x66]
+	QUAD $0x00006a2d187d62c4; BYTE $0x00             // 0x0151 vbroadcastss ymm13, dword ptr [0x6a]
 	LONG $0x347ffdc5; BYTE $0x24                     // 0x015a vmovdqa ymmword ptr [rsp], ymm6
 	LONG $0xf672cdc5; BYTE $0x17                     // 0x015f vpslld ymm6, ymm6, 0x17
 	LONG $0xc659fcc5                                 // 0x0164 vmulps ymm0, ymm0, ymm6
@@ -2638,20 +2634,20 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $160-0
 	LONG $0xeac214c5; BYTE $0x11                     // 0x0173 vcmpps ymm13, ymm13, ymm2, 0x11
 	LONG $0xf672cdc5; BYTE $0x17                     // 0x0178 vpslld ymm6, ymm6, 0x17
 	LONG $0xc659fcc5                                 // 0x017d vmulps ymm0, ymm0, ymm6
-	QUAD $0x00003a35187de2c4; BYTE $0x00             // 0x0181 vbroadcastss ymm6, dword ptr [0x3a]
+	QUAD $0x00003e35187de2c4; BYTE $0x00             // 0x0181 vbroadcastss ymm6, dword ptr [0x3e]
 	LONG $0x4a7de3c4; WORD $0xd0f6                   // 0x018a vblendvps ymm6, ymm0, ymm6, ymm13
-	QUAD $0x00002f05187de2c4; BYTE $0x00             // 0x0190 vbroadcastss ymm0, dword ptr [0x2f]
+	QUAD $0x00003305187de2c4; BYTE $0x00             // 0x0190 vbroadcastss ymm0, dword ptr [0x33]
 	LONG $0xc0c2ecc5; BYTE $0x11                     // 0x0199 vcmpps ymm0, ymm2, ymm0, 0x11
 	LONG $0xc655fcc5                                 // 0x019e vandnps ymm0, ymm0, ymm6
 	LONG $0xffff4be9; BYTE $0xff                     // 0x01a2 jmp 0xf2
 	BYTE $0xc3                                       // 0x01a7 ret
 	// .rodata.cst4:
 	QUAD $0x800000003fd9db23                         // 0x01a8
-	QUAD $0x3ab526b93fb8aa3b                         // 0x01b0
-	QUAD $0x42ac00003f800000                         // 0x01b8
-	QUAD $0x7f80000042b20000                         // 0x01c0
-	QUAD $0xff800000c2d00000                         // 0x01c8
-	QUAD $0x0000000000000000                         // 0x01d0
+	QUAD $0x3102e3083fb8aa3b                         // 0x01b0
+	QUAD $0x3f8000003ab526b9                         // 0x01b8
+	QUAD $0x42b2000042ac0000                         // 0x01c0
+	QUAD $0xc2d000007f800000                         // 0x01c8
+	QUAD $0x00000000ff800000                         // 0x01d0
 	QUAD $0x0000000000000000                         // 0x01d8
 	// .rodata.cst32:
 	QUAD $0x4b4000004b400000                         // 0x01e0
@@ -2666,460 +2662,456 @@ TEXT ·simdopGelu_avx2(SB), NOFRAME, $160-0
 	QUAD $0xbf317218bf317218                         // 0x0228
 	QUAD $0xbf317218bf317218                         // 0x0230
 	QUAD $0xbf317218bf317218                         // 0x0238
-	QUAD $0x3102e3083102e308                         // 0x0240
-	QUAD $0x3102e3083102e308                         // 0x0248
-	QUAD $0x3102e3083102e308                         // 0x0250
-	QUAD $0x3102e3083102e308                         // 0x0258
-	QUAD $0x3c091cc53c091cc5                         // 0x0260
-	QUAD $0x3c091cc53c091cc5                         // 0x0268
-	QUAD $0x3c091cc53c091cc5                         // 0x0270
-	QUAD $0x3c091cc53c091cc5                         // 0x0278
-	QUAD $0x3d2aac583d2aac58                         // 0x0280
-	QUAD $0x3d2aac583d2aac58                         // 0x0288
-	QUAD $0x3d2aac583d2aac58                         // 0x0290
-	QUAD $0x3d2aac583d2aac58                         // 0x0298
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02a0
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02a8
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02b0
-	QUAD $0x3e2aaa493e2aaa49                         // 0x02b8
-	QUAD $0x3efffffe3efffffe                         // 0x02c0
-	QUAD $0x3efffffe3efffffe                         // 0x02c8
-	QUAD $0x3efffffe3efffffe                         // 0x02d0
-	QUAD $0x3efffffe3efffffe                         // 0x02d8
+	QUAD $0x3c091cc53c091cc5                         // 0x0240
+	QUAD $0x3c091cc53c091cc5                         // 0x0248
+	QUAD $0x3c091cc53c091cc5                         // 0x0250
+	QUAD $0x3c091cc53c091cc5                         // 0x0258
+	QUAD $0x3d2aac583d2aac58                         // 0x0260
+	QUAD $0x3d2aac583d2aac58                         // 0x0268
+	QUAD $0x3d2aac583d2aac58                         // 0x0270
+	QUAD $0x3d2aac583d2aac58                         // 0x0278
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0280
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0288
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0290
+	QUAD $0x3e2aaa493e2aaa49                         // 0x0298
+	QUAD $0x3efffffe3efffffe                         // 0x02a0
+	QUAD $0x3efffffe3efffffe                         // 0x02a8
+	QUAD $0x3efffffe3efffffe                         // 0x02b0
+	QUAD $0x3efffffe3efffffe                         // 0x02b8
 
 TEXT ·simdopGelu_scalar(SB), NOFRAME, $160-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// gelu:
 	LONG $0xf0e78348                                 // 0x0000 and rdi, -0x10
-	LONG $0x0711840f; WORD $0x0000                   // 0x0004 je 0x71b
-	BYTE $0x55                                       // 0x000a push rbp
-	WORD $0x8949; BYTE $0xd0                         // 0x000b mov r8, rdx
-	WORD $0xc931                                     // 0x000e xor ecx, ecx
-	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x0010 mov rdx, 0x701ffffffffffffe
-	WORD $0x8948; BYTE $0xe5                         // 0x001a mov rbp, rsp
-	LONG $0x08ec8348                                 // 0x001d sub rsp, 0x8
-	QUAD $0x0000072f3d100ff2                         // 0x0021 movsd xmm7, qword ptr [rip+0x72f]
-	QUAD $0x0006f615100f44f2; BYTE $0x00             // 0x0029 movsd xmm10, qword ptr [rip+0x6f6]
-	QUAD $0x0000072e35100ff2                         // 0x0032 movsd xmm6, qword ptr [rip+0x72e]
-	QUAD $0x0007050d100f44f2; BYTE $0x00             // 0x003a movsd xmm9, qword ptr [rip+0x705]
-	QUAD $0x0007242d100f44f3; BYTE $0x00             // 0x0043 movss xmm13, dword ptr [rip+0x724]
-	QUAD $0x00072b25100f44f3; BYTE $0x00             // 0x004c movss xmm12, dword ptr [rip+0x72b]
-	QUAD $0x0006f205100f44f2; BYTE $0x00             // 0x0055 movsd xmm8, qword ptr [rip+0x6f2]
-	QUAD $0x0000072e25100ff3                         // 0x005e movss xmm4, dword ptr [rip+0x72e]
-	QUAD $0x0007311d100f44f3; BYTE $0x00             // 0x0066 movss xmm11, dword ptr [rip+0x731]
-	BYTE $0x90                                       // 0x006f nop
+	LONG $0x0722840f; WORD $0x0000                   // 0x0004 je 0x72c
+	LONG $0x08ec8348                                 // 0x000a sub rsp, 0x8
+	QUAD $0x000007523d100ff2                         // 0x000e movsd xmm7, qword ptr [rip+0x752]
+	WORD $0x8949; BYTE $0xd0                         // 0x0016 mov r8, rdx
+	WORD $0xc931                                     // 0x0019 xor ecx, ecx
+	QUAD $0x0000075535100ff2                         // 0x001b movsd xmm6, qword ptr [rip+0x755]
+	QUAD $0x0000075925100ff3                         // 0x0023 movss xmm4, dword ptr [rip+0x759]
+	QUAD $0x00077c2d100f44f3; BYTE $0x00             // 0x002b movss xmm13, dword ptr [rip+0x77c]
+	QUAD $0x00078325100f44f3; BYTE $0x00             // 0x0034 movss xmm12, dword ptr [rip+0x783]
+	QUAD $0x0006f215100f44f2; BYTE $0x00             // 0x003d movsd xmm10, qword ptr [rip+0x6f2]
+	QUAD $0x0007090d100f44f2; BYTE $0x00             // 0x0046 movsd xmm9, qword ptr [rip+0x709]
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x004f mov rdx, 0x701ffffffffffffe
+	QUAD $0x0006fe05100f44f2; BYTE $0x00             // 0x0059 movsd xmm8, qword ptr [rip+0x6fe]
+	QUAD $0x0007251d100f44f3; BYTE $0x00             // 0x0062 movss xmm11, dword ptr [rip+0x725]
+	LONG $0x00441f0f; BYTE $0x00                     // 0x006b nop dword ptr [rax+rax], eax
 	LONG $0x1c100ff3; BYTE $0x8e                     // 0x0070 movss xmm3, dword ptr [rsi+4*rcx]
-	QUAD $0x0000071b2d100ff3                         // 0x0075 movss xmm5, dword ptr [rip+0x71b]
-	QUAD $0x0000069b05100ff2                         // 0x007d movsd xmm0, qword ptr [rip+0x69b]
+	QUAD $0x0000070b2d100ff3                         // 0x0075 movss xmm5, dword ptr [rip+0x70b]
+	QUAD $0x000006ab05100ff2                         // 0x007d movsd xmm0, qword ptr [rip+0x6ab]
 	LONG $0xeb590ff3                                 // 0x0085 mulss xmm5, xmm3
 	WORD $0x280f; BYTE $0xd5                         // 0x0089 movaps xmm2, xmm5
-	LONG $0x6d110ff3; BYTE $0xfc                     // 0x008c movss dword ptr [rbp-0x4], xmm5
-	LONG $0xd5570f41                                 // 0x0091 xorps xmm2, xmm13
-	LONG $0xd25a0ff3                                 // 0x0095 cvtss2sd xmm2, xmm2
-	LONG $0xc2590ff2                                 // 0x0099 mulsd xmm0, xmm2
-	LONG $0x280f4466; BYTE $0xf8                     // 0x009d movapd xmm15, xmm0
-	LONG $0x580f45f2; BYTE $0xfa                     // 0x00a2 addsd xmm15, xmm10
-	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00a7 movq rax, xmm15
-	LONG $0x004c8d4c; BYTE $0xff                     // 0x00ac lea r9, ptr [rax+rax-0x1]
-	WORD $0x394c; BYTE $0xca                         // 0x00b1 cmp rdx, r9
-	LONG $0x05c6830f; WORD $0x0000                   // 0x00b4 jae 0x680
-	QUAD $0x00000000c50c8d44                         // 0x00ba lea r9d, ptr [8*rax]
-	LONG $0x00f98141; WORD $0x0000; BYTE $0x80       // 0x00c2 cmp r9d, -0x80000000
-	LONG $0x05b1840f; WORD $0x0000                   // 0x00c9 je 0x680
-	LONG $0xc9ef0f66                                 // 0x00cf pxor xmm1, xmm1
-	QUAD $0x0000065505100ff2                         // 0x00d3 movsd xmm0, qword ptr [rip+0x655]
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x00db cvtsd2ss xmm1, xmm15
-	LONG $0xc87e0f66                                 // 0x00e0 movd eax, xmm1
-	LONG $0x280f4466; BYTE $0xfa                     // 0x00e4 movapd xmm15, xmm2
-	QUAD $0x000006ab0d5c0ff3                         // 0x00e9 subss xmm1, dword ptr [rip+0x6ab]
-	LONG $0xc95a0ff3                                 // 0x00f1 cvtss2sd xmm1, xmm1
-	LONG $0xc1590ff2                                 // 0x00f5 mulsd xmm0, xmm1
-	LONG $0x580f44f2; BYTE $0xf8                     // 0x00f9 addsd xmm15, xmm0
-	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x00fe movq r10, xmm15
-	LONG $0x125c8d4f; BYTE $0xff                     // 0x0103 lea r11, ptr [r10+r10-0x1]
-	WORD $0x394c; BYTE $0xda                         // 0x0108 cmp rdx, r11
-	LONG $0x0517830f; WORD $0x0000                   // 0x010b jae 0x628
-	QUAD $0x00000000d51c8d46                         // 0x0111 lea r11d, ptr [8*r10]
-	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x0119 cmp r11d, -0x80000000
-	LONG $0x0502840f; WORD $0x0000                   // 0x0120 je 0x628
-	QUAD $0x0000060a0d590ff2                         // 0x0126 mulsd xmm1, qword ptr [rip+0x60a]
-	LONG $0xd2ef0f66                                 // 0x012e pxor xmm2, xmm2
-	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x0132 cvtsd2ss xmm2, xmm15
-	LONG $0xd25a0ff3                                 // 0x0137 cvtss2sd xmm2, xmm2
-	LONG $0x280f4466; BYTE $0xf9                     // 0x013b movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfa                     // 0x0140 addsd xmm15, xmm2
-	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0145 movq r9, xmm15
-	LONG $0x09548d4f; BYTE $0xff                     // 0x014a lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x014f cmp rdx, r10
-	LONG $0x0478830f; WORD $0x0000                   // 0x0152 jae 0x5d0
-	QUAD $0x00000000cd148d46                         // 0x0158 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0160 cmp r10d, -0x80000000
-	LONG $0x0463840f; WORD $0x0000                   // 0x0167 je 0x5d0
-	QUAD $0x000005cb05100ff2                         // 0x016d movsd xmm0, qword ptr [rip+0x5cb]
-	LONG $0xc9ef0f66                                 // 0x0175 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x0179 cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x017e cvtss2sd xmm1, xmm1
-	LONG $0xc1590ff2                                 // 0x0182 mulsd xmm0, xmm1
-	LONG $0xe8280f66                                 // 0x0186 movapd xmm5, xmm0
-	LONG $0x580f41f2; BYTE $0xe9                     // 0x018a addsd xmm5, xmm9
-	LONG $0x7e0f4966; BYTE $0xe9                     // 0x018f movq r9, xmm5
-	LONG $0x09548d4f; BYTE $0xff                     // 0x0194 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0199 cmp rdx, r10
-	LONG $0x03ce830f; WORD $0x0000                   // 0x019c jae 0x570
-	QUAD $0x00000000cd148d46                         // 0x01a2 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01aa cmp r10d, -0x80000000
-	LONG $0x03b9840f; WORD $0x0000                   // 0x01b1 je 0x570
-	LONG $0xed5a0ff2                                 // 0x01b7 cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x01bb cvtss2sd xmm5, xmm5
-	LONG $0xe9590ff2                                 // 0x01bf mulsd xmm5, xmm1
-	LONG $0xd5280f66                                 // 0x01c3 movapd xmm2, xmm5
-	LONG $0x580f41f2; BYTE $0xd0                     // 0x01c7 addsd xmm2, xmm8
-	LONG $0x7e0f4966; BYTE $0xd1                     // 0x01cc movq r9, xmm2
-	LONG $0x09548d4f; BYTE $0xff                     // 0x01d1 lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x01d6 cmp rdx, r10
-	LONG $0x0331830f; WORD $0x0000                   // 0x01d9 jae 0x510
-	QUAD $0x00000000cd148d46                         // 0x01df lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01e7 cmp r10d, -0x80000000
-	LONG $0x031c840f; WORD $0x0000                   // 0x01ee je 0x510
-	LONG $0xd25a0ff2                                 // 0x01f4 cvtsd2ss xmm2, xmm2
-	LONG $0xd25a0ff3                                 // 0x01f8 cvtss2sd xmm2, xmm2
-	LONG $0xd1590ff2                                 // 0x01fc mulsd xmm2, xmm1
-	LONG $0xea280f66                                 // 0x0200 movapd xmm5, xmm2
-	LONG $0xef580ff2                                 // 0x0204 addsd xmm5, xmm7
-	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0208 movq r9, xmm5
-	LONG $0x09548d4f; BYTE $0xff                     // 0x020d lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0212 cmp rdx, r10
-	LONG $0x0295830f; WORD $0x0000                   // 0x0215 jae 0x4b0
-	QUAD $0x00000000cd148d46                         // 0x021b lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0223 cmp r10d, -0x80000000
-	LONG $0x0280840f; WORD $0x0000                   // 0x022a je 0x4b0
-	LONG $0xed5a0ff2                                 // 0x0230 cvtsd2ss xmm5, xmm5
-	LONG $0xed5a0ff3                                 // 0x0234 cvtss2sd xmm5, xmm5
-	LONG $0xe9590ff2                                 // 0x0238 mulsd xmm5, xmm1
-	QUAD $0x0000051c15100ff2                         // 0x023c movsd xmm2, qword ptr [rip+0x51c]
-	LONG $0xd5580ff2                                 // 0x0244 addsd xmm2, xmm5
-	LONG $0x7e0f4966; BYTE $0xd1                     // 0x0248 movq r9, xmm2
-	LONG $0x09548d4f; BYTE $0xff                     // 0x024d lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0252 cmp rdx, r10
-	LONG $0x01f5830f; WORD $0x0000                   // 0x0255 jae 0x450
-	QUAD $0x00000000cd148d46                         // 0x025b lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0263 cmp r10d, -0x80000000
-	LONG $0x01e0840f; WORD $0x0000                   // 0x026a je 0x450
-	LONG $0xd25a0ff2                                 // 0x0270 cvtsd2ss xmm2, xmm2
-	LONG $0xd25a0ff3                                 // 0x0274 cvtss2sd xmm2, xmm2
-	LONG $0xd1590ff2                                 // 0x0278 mulsd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xfa                     // 0x027c movapd xmm15, xmm2
-	LONG $0x580f44f2; BYTE $0xfe                     // 0x0281 addsd xmm15, xmm6
-	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0286 movq r9, xmm15
-	LONG $0x09548d4f; BYTE $0xff                     // 0x028b lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x0290 cmp rdx, r10
-	LONG $0x0157830f; WORD $0x0000                   // 0x0293 jae 0x3f0
-	QUAD $0x00000000cd148d46                         // 0x0299 lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02a1 cmp r10d, -0x80000000
-	LONG $0x0142840f; WORD $0x0000                   // 0x02a8 je 0x3f0
-	LONG $0xd2ef0f66                                 // 0x02ae pxor xmm2, xmm2
-	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x02b2 cvtsd2ss xmm2, xmm15
-	LONG $0xd25a0ff3                                 // 0x02b7 cvtss2sd xmm2, xmm2
-	LONG $0xd1590ff2                                 // 0x02bb mulsd xmm2, xmm1
-	LONG $0x280f4466; BYTE $0xf2                     // 0x02bf movapd xmm14, xmm2
-	LONG $0x580f44f2; BYTE $0xf6                     // 0x02c4 addsd xmm14, xmm6
-	LONG $0x7e0f4d66; BYTE $0xf1                     // 0x02c9 movq r9, xmm14
-	LONG $0x09548d4f; BYTE $0xff                     // 0x02ce lea r10, ptr [r9+r9-0x1]
-	WORD $0x394c; BYTE $0xd2                         // 0x02d3 cmp rdx, r10
-	LONG $0x00b4830f; WORD $0x0000                   // 0x02d6 jae 0x390
-	QUAD $0x00000000cd148d46                         // 0x02dc lea r10d, ptr [8*r9]
-	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02e4 cmp r10d, -0x80000000
-	LONG $0x009f840f; WORD $0x0000                   // 0x02eb je 0x390
-	LONG $0x45100ff3; BYTE $0xfc                     // 0x02f1 movss xmm0, dword ptr [rbp-0x4]
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x02f6 cvtsd2ss xmm14, xmm14
-	LONG $0xc4540f41                                 // 0x02fb andps xmm0, xmm12
-	LONG $0xd82f0f44                                 // 0x02ff comiss xmm11, xmm0
-	WORD $0x5372                                     // 0x0303 jb 0x358
-	WORD $0xe0c1; BYTE $0x17                         // 0x0305 shl eax, 0x17
-	LONG $0x7e0f4566; BYTE $0xf3                     // 0x0308 movd r11d, xmm14
-	WORD $0x0141; BYTE $0xc3                         // 0x030d add r11d, eax
-	LONG $0x6e0f4166; BYTE $0xcb                     // 0x0310 movd xmm1, r11d
-	LONG $0xcc580ff3                                 // 0x0315 addss xmm1, xmm4
-	WORD $0x280f; BYTE $0xd4                         // 0x0319 movaps xmm2, xmm4
-	WORD $0x280f; BYTE $0xc4                         // 0x031c movaps xmm0, xmm4
-	LONG $0xd15e0ff3                                 // 0x031f divss xmm2, xmm1
-	LONG $0xda590ff3                                 // 0x0323 mulss xmm3, xmm2
-	LONG $0xc25c0ff3                                 // 0x0327 subss xmm0, xmm2
-	LONG $0x45590ff3; BYTE $0xfc                     // 0x032b mulss xmm0, dword ptr [rbp-0x4]
-	LONG $0x1c110ff3; BYTE $0x8e                     // 0x0330 movss dword ptr [rsi+4*rcx], xmm3
-	LONG $0xc4580ff3                                 // 0x0335 addss xmm0, xmm4
-	LONG $0xc2590ff3                                 // 0x0339 mulss xmm0, xmm2
-	LONG $0x110f41f3; WORD $0x8804                   // 0x033d movss dword ptr [r8+4*rcx], xmm0
-	LONG $0x01c18348                                 // 0x0343 add rcx, 0x1
-	WORD $0x3948; BYTE $0xcf                         // 0x0347 cmp rdi, rcx
-	LONG $0xfd20850f; WORD $0xffff                   // 0x034a jne 0x70
-	BYTE $0xc9                                       // 0x0350 leave
-	BYTE $0xc3                                       // 0x0351 ret
-	LONG $0x441f0f66; WORD $0x0000                   // 0x0352 nop word ptr [rax+rax], ax
-	QUAD $0x0000044405100ff3                         // 0x0358 movss xmm0, dword ptr [rip+0x444]
-	LONG $0xfc452f0f                                 // 0x0360 comiss xmm0, dword ptr [rbp-0x4]
-	QUAD $0x000004240d100ff3                         // 0x0364 movss xmm1, dword ptr [rip+0x424]
-	LONG $0x0368860f; WORD $0x0000                   // 0x036c jbe 0x6da
-	LONG $0x6d100ff3; BYTE $0xfc                     // 0x0372 movss xmm5, dword ptr [rbp-0x4]
-	LONG $0x2a2d2f0f; WORD $0x0004; BYTE $0x00       // 0x0377 comiss xmm5, dword ptr [rip+0x42a]
-	WORD $0x9576                                     // 0x037e jbe 0x315
-	LONG $0xc0ef0f66                                 // 0x0380 pxor xmm0, xmm0
-	WORD $0x280f; BYTE $0xd4                         // 0x0384 movaps xmm2, xmm4
-	WORD $0xa2eb                                     // 0x0387 jmp 0x32b
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0389 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xc6                     // 0x0390 movapd xmm0, xmm14
-	LONG $0x280f4166; BYTE $0xce                     // 0x0395 movapd xmm1, xmm14
-	LONG $0xc25c0ff2                                 // 0x039a subsd xmm0, xmm2
-	LONG $0xc85c0ff2                                 // 0x039e subsd xmm1, xmm0
-	LONG $0xd15c0ff2                                 // 0x03a2 subsd xmm2, xmm1
-	LONG $0xce280f66                                 // 0x03a6 movapd xmm1, xmm6
-	LONG $0xc85c0ff2                                 // 0x03aa subsd xmm1, xmm0
-	LONG $0xc0ef0f66                                 // 0x03ae pxor xmm0, xmm0
-	LONG $0xd1580ff2                                 // 0x03b2 addsd xmm2, xmm1
-	LONG $0xd02f0f66                                 // 0x03b6 comisd xmm2, xmm0
-	LONG $0xff31840f; WORD $0xffff                   // 0x03ba je 0x2f1
-	LONG $0xc22f0f66                                 // 0x03c0 comisd xmm0, xmm2
-	LONG $0xc2970f41                                 // 0x03c4 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xc6                     // 0x03c8 comisd xmm0, xmm14
-	LONG $0xc3970f41                                 // 0x03cd setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x03d1 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x03d4 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x03d8 sub r9, r10
-	LONG $0x01c98349                                 // 0x03db or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf1                     // 0x03df movq xmm14, r9
-	LONG $0xffff08e9; BYTE $0xff                     // 0x03e4 jmp 0x2f1
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03e9 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xc7                     // 0x03f0 movapd xmm0, xmm15
-	LONG $0x280f4166; BYTE $0xef                     // 0x03f5 movapd xmm5, xmm15
-	LONG $0xc25c0ff2                                 // 0x03fa subsd xmm0, xmm2
-	LONG $0xe85c0ff2                                 // 0x03fe subsd xmm5, xmm0
-	LONG $0xd55c0ff2                                 // 0x0402 subsd xmm2, xmm5
-	LONG $0xee280f66                                 // 0x0406 movapd xmm5, xmm6
-	LONG $0xe85c0ff2                                 // 0x040a subsd xmm5, xmm0
-	LONG $0xc0ef0f66                                 // 0x040e pxor xmm0, xmm0
-	LONG $0xd5580ff2                                 // 0x0412 addsd xmm2, xmm5
-	LONG $0xd02f0f66                                 // 0x0416 comisd xmm2, xmm0
-	LONG $0xfe8e840f; WORD $0xffff                   // 0x041a je 0x2ae
-	LONG $0xc22f0f66                                 // 0x0420 comisd xmm0, xmm2
-	LONG $0xc2970f41                                 // 0x0424 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0428 comisd xmm0, xmm15
-	LONG $0xc3970f41                                 // 0x042d setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0431 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0434 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x0438 sub r9, r10
-	LONG $0x01c98349                                 // 0x043b or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x043f movq xmm15, r9
-	LONG $0xfffe65e9; BYTE $0xff                     // 0x0444 jmp 0x2ae
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0449 nop dword ptr [rax], eax
-	LONG $0xc2280f66                                 // 0x0450 movapd xmm0, xmm2
-	LONG $0x280f4466; BYTE $0xf2                     // 0x0454 movapd xmm14, xmm2
-	LONG $0xc55c0ff2                                 // 0x0459 subsd xmm0, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x045d subsd xmm14, xmm0
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0462 subsd xmm5, xmm14
-	QUAD $0x0002f035100f44f2; BYTE $0x00             // 0x0467 movsd xmm14, qword ptr [rip+0x2f0]
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0470 subsd xmm14, xmm0
-	LONG $0xc0ef0f66                                 // 0x0475 pxor xmm0, xmm0
-	LONG $0x580f41f2; BYTE $0xee                     // 0x0479 addsd xmm5, xmm14
-	LONG $0xe82f0f66                                 // 0x047e comisd xmm5, xmm0
-	LONG $0xfde8840f; WORD $0xffff                   // 0x0482 je 0x270
-	LONG $0xc52f0f66                                 // 0x0488 comisd xmm0, xmm5
-	LONG $0xc2970f41                                 // 0x048c setnbe r10b
-	LONG $0xc22f0f66                                 // 0x0490 comisd xmm0, xmm2
-	LONG $0xc3970f41                                 // 0x0494 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0498 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x049b movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x049f sub r9, r10
-	LONG $0x01c98349                                 // 0x04a2 or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xd1                     // 0x04a6 movq xmm2, r9
-	LONG $0xfffdc0e9; BYTE $0xff                     // 0x04ab jmp 0x270
-	LONG $0xc5280f66                                 // 0x04b0 movapd xmm0, xmm5
-	LONG $0x280f4466; BYTE $0xf5                     // 0x04b4 movapd xmm14, xmm5
-	LONG $0xc25c0ff2                                 // 0x04b9 subsd xmm0, xmm2
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04bd subsd xmm14, xmm0
-	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x04c2 subsd xmm2, xmm14
-	LONG $0x280f4466; BYTE $0xf7                     // 0x04c7 movapd xmm14, xmm7
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04cc subsd xmm14, xmm0
-	LONG $0xc0ef0f66                                 // 0x04d1 pxor xmm0, xmm0
-	LONG $0x580f41f2; BYTE $0xd6                     // 0x04d5 addsd xmm2, xmm14
-	LONG $0xd02f0f66                                 // 0x04da comisd xmm2, xmm0
-	LONG $0xfd4c840f; WORD $0xffff                   // 0x04de je 0x230
-	LONG $0xc22f0f66                                 // 0x04e4 comisd xmm0, xmm2
-	LONG $0xc2970f41                                 // 0x04e8 setnbe r10b
-	LONG $0xc52f0f66                                 // 0x04ec comisd xmm0, xmm5
-	LONG $0xc3970f41                                 // 0x04f0 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x04f4 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x04f7 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x04fb sub r9, r10
-	LONG $0x01c98349                                 // 0x04fe or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xe9                     // 0x0502 movq xmm5, r9
-	LONG $0xfffd24e9; BYTE $0xff                     // 0x0507 jmp 0x230
-	LONG $0x00401f0f                                 // 0x050c nop dword ptr [rax], eax
-	LONG $0xc2280f66                                 // 0x0510 movapd xmm0, xmm2
-	LONG $0x280f4466; BYTE $0xf2                     // 0x0514 movapd xmm14, xmm2
-	LONG $0xc55c0ff2                                 // 0x0519 subsd xmm0, xmm5
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x051d subsd xmm14, xmm0
-	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0522 subsd xmm5, xmm14
-	LONG $0x280f4566; BYTE $0xf0                     // 0x0527 movapd xmm14, xmm8
-	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x052c subsd xmm14, xmm0
-	LONG $0xc0ef0f66                                 // 0x0531 pxor xmm0, xmm0
-	LONG $0x580f41f2; BYTE $0xee                     // 0x0535 addsd xmm5, xmm14
-	LONG $0xe82f0f66                                 // 0x053a comisd xmm5, xmm0
-	LONG $0xfcb0840f; WORD $0xffff                   // 0x053e je 0x1f4
-	LONG $0xc52f0f66                                 // 0x0544 comisd xmm0, xmm5
-	LONG $0xc2970f41                                 // 0x0548 setnbe r10b
-	LONG $0xc22f0f66                                 // 0x054c comisd xmm0, xmm2
-	LONG $0xc3970f41                                 // 0x0550 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x0554 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0557 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x055b sub r9, r10
-	LONG $0x01c98349                                 // 0x055e or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xd1                     // 0x0562 movq xmm2, r9
-	LONG $0xfffc88e9; BYTE $0xff                     // 0x0567 jmp 0x1f4
-	LONG $0x00401f0f                                 // 0x056c nop dword ptr [rax], eax
-	LONG $0xd5280f66                                 // 0x0570 movapd xmm2, xmm5
-	LONG $0x280f4466; BYTE $0xf5                     // 0x0574 movapd xmm14, xmm5
-	LONG $0xd05c0ff2                                 // 0x0579 subsd xmm2, xmm0
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x057d subsd xmm14, xmm2
-	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x0582 subsd xmm0, xmm14
-	LONG $0x280f4566; BYTE $0xf1                     // 0x0587 movapd xmm14, xmm9
-	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x058c subsd xmm14, xmm2
-	LONG $0xd2ef0f66                                 // 0x0591 pxor xmm2, xmm2
-	LONG $0x580f41f2; BYTE $0xc6                     // 0x0595 addsd xmm0, xmm14
-	LONG $0xc22f0f66                                 // 0x059a comisd xmm0, xmm2
-	LONG $0xfc13840f; WORD $0xffff                   // 0x059e je 0x1b7
-	LONG $0xd02f0f66                                 // 0x05a4 comisd xmm2, xmm0
-	LONG $0xc2970f41                                 // 0x05a8 setnbe r10b
-	LONG $0xd52f0f66                                 // 0x05ac comisd xmm2, xmm5
-	LONG $0xc3970f41                                 // 0x05b0 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x05b4 xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x05b7 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x05bb sub r9, r10
-	LONG $0x01c98349                                 // 0x05be or r9, 0x1
-	LONG $0x6e0f4966; BYTE $0xe9                     // 0x05c2 movq xmm5, r9
-	LONG $0xfffbebe9; BYTE $0xff                     // 0x05c7 jmp 0x1b7
-	LONG $0x00401f0f                                 // 0x05cc nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xc7                     // 0x05d0 movapd xmm0, xmm15
-	LONG $0x280f4166; BYTE $0xef                     // 0x05d5 movapd xmm5, xmm15
-	LONG $0xc15c0ff2                                 // 0x05da subsd xmm0, xmm1
-	LONG $0xe85c0ff2                                 // 0x05de subsd xmm5, xmm0
-	LONG $0xd05c0ff2                                 // 0x05e2 subsd xmm2, xmm0
-	LONG $0xc0ef0f66                                 // 0x05e6 pxor xmm0, xmm0
-	LONG $0xcd5c0ff2                                 // 0x05ea subsd xmm1, xmm5
-	LONG $0xca580ff2                                 // 0x05ee addsd xmm1, xmm2
-	LONG $0xc82f0f66                                 // 0x05f2 comisd xmm1, xmm0
-	LONG $0xfb71840f; WORD $0xffff                   // 0x05f6 je 0x16d
-	LONG $0xc12f0f66                                 // 0x05fc comisd xmm0, xmm1
-	LONG $0xc2970f41                                 // 0x0600 setnbe r10b
-	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0604 comisd xmm0, xmm15
-	LONG $0xc3970f41                                 // 0x0609 setnbe r11b
-	WORD $0x3145; BYTE $0xda                         // 0x060d xor r10d, r11d
-	LONG $0xd2b60f45                                 // 0x0610 movzx r10d, r10b
-	WORD $0x294d; BYTE $0xd1                         // 0x0614 sub r9, r10
-	LONG $0x01c98349                                 // 0x0617 or r9, 0x1
-	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x061b movq xmm15, r9
-	LONG $0xfffb48e9; BYTE $0xff                     // 0x0620 jmp 0x16d
-	WORD $0x1f0f; BYTE $0x00                         // 0x0625 nop dword ptr [rax], eax
-	LONG $0x280f4166; BYTE $0xef                     // 0x0628 movapd xmm5, xmm15
-	LONG $0x280f4566; BYTE $0xf7                     // 0x062d movapd xmm14, xmm15
-	LONG $0xe85c0ff2                                 // 0x0632 subsd xmm5, xmm0
-	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x0636 subsd xmm14, xmm5
-	LONG $0xd55c0ff2                                 // 0x063b subsd xmm2, xmm5
-	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x063f subsd xmm0, xmm14
-	LONG $0xc2580ff2                                 // 0x0644 addsd xmm0, xmm2
-	LONG $0xd2ef0f66                                 // 0x0648 pxor xmm2, xmm2
-	LONG $0xc22f0f66                                 // 0x064c comisd xmm0, xmm2
-	LONG $0xfad0840f; WORD $0xffff                   // 0x0650 je 0x126
-	LONG $0xd02f0f66                                 // 0x0656 comisd xmm2, xmm0
-	LONG $0xc3970f41                                 // 0x065a setnbe r11b
-	LONG $0x2f0f4166; BYTE $0xd7                     // 0x065e comisd xmm2, xmm15
-	LONG $0xc1970f41                                 // 0x0663 setnbe r9b
-	WORD $0x3145; BYTE $0xd9                         // 0x0667 xor r9d, r11d
-	LONG $0xc9b60f45                                 // 0x066a movzx r9d, r9b
-	WORD $0x294d; BYTE $0xca                         // 0x066e sub r10, r9
-	LONG $0x01ca8349                                 // 0x0671 or r10, 0x1
-	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0675 movq xmm15, r10
-	LONG $0xfffaa7e9; BYTE $0xff                     // 0x067a jmp 0x126
-	BYTE $0x90                                       // 0x067f nop
-	LONG $0x280f4166; BYTE $0xcf                     // 0x0680 movapd xmm1, xmm15
-	LONG $0x280f4166; BYTE $0xef                     // 0x0685 movapd xmm5, xmm15
-	LONG $0xc85c0ff2                                 // 0x068a subsd xmm1, xmm0
-	LONG $0xe95c0ff2                                 // 0x068e subsd xmm5, xmm1
-	LONG $0xc55c0ff2                                 // 0x0692 subsd xmm0, xmm5
-	LONG $0x280f4166; BYTE $0xea                     // 0x0696 movapd xmm5, xmm10
-	LONG $0xe95c0ff2                                 // 0x069b subsd xmm5, xmm1
-	LONG $0xc9ef0f66                                 // 0x069f pxor xmm1, xmm1
-	LONG $0xc5580ff2                                 // 0x06a3 addsd xmm0, xmm5
-	LONG $0xc12f0f66                                 // 0x06a7 comisd xmm0, xmm1
-	LONG $0xfa1e840f; WORD $0xffff                   // 0x06ab je 0xcf
-	LONG $0xc82f0f66                                 // 0x06b1 comisd xmm1, xmm0
-	LONG $0xc1970f41                                 // 0x06b5 setnbe r9b
-	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06b9 comisd xmm1, xmm15
-	LONG $0xc2970f41                                 // 0x06be setnbe r10b
-	WORD $0x3145; BYTE $0xd1                         // 0x06c2 xor r9d, r10d
-	LONG $0xc9b60f45                                 // 0x06c5 movzx r9d, r9b
-	WORD $0x294c; BYTE $0xc8                         // 0x06c9 sub rax, r9
-	LONG $0x01c88348                                 // 0x06cc or rax, 0x1
-	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06d0 movq xmm15, rax
-	LONG $0xfff9f5e9; BYTE $0xff                     // 0x06d5 jmp 0xcf
-	LONG $0x0000fe05; BYTE $0x00                     // 0x06da add eax, 0xfe
-	WORD $0x8941; BYTE $0xc1                         // 0x06df mov r9d, eax
-	WORD $0xd141; BYTE $0xf9                         // 0x06e2 sar r9d, 0x1
-	WORD $0x8945; BYTE $0xcb                         // 0x06e5 mov r11d, r9d
-	WORD $0x2944; BYTE $0xc8                         // 0x06e8 sub eax, r9d
-	LONG $0x17e3c141                                 // 0x06eb shl r11d, 0x17
-	WORD $0xe0c1; BYTE $0x17                         // 0x06ef shl eax, 0x17
-	LONG $0x6e0f4166; BYTE $0xcb                     // 0x06f2 movd xmm1, r11d
-	LONG $0xe86e0f66                                 // 0x06f7 movd xmm5, eax
-	LONG $0x590f41f3; BYTE $0xce                     // 0x06fb mulss xmm1, xmm14
-	LONG $0xcd590ff3                                 // 0x0700 mulss xmm1, xmm5
-	LONG $0x6d100ff3; BYTE $0xfc                     // 0x0704 movss xmm5, dword ptr [rbp-0x4]
-	LONG $0x982d2f0f; WORD $0x0000; BYTE $0x00       // 0x0709 comiss xmm5, dword ptr [rip+0x98]
-	LONG $0xfc6a870f; WORD $0xffff                   // 0x0710 ja 0x380
-	LONG $0xfffbfae9; BYTE $0xff                     // 0x0716 jmp 0x315
-	BYTE $0xc3                                       // 0x071b ret
-	LONG $0x00000000                                 // 0x071c
+	LONG $0x6c110ff3; WORD $0x0424                   // 0x008c movss dword ptr [rsp+0x4], xmm5
+	LONG $0xd5570f41                                 // 0x0092 xorps xmm2, xmm13
+	LONG $0xd25a0ff3                                 // 0x0096 cvtss2sd xmm2, xmm2
+	LONG $0xc2590ff2                                 // 0x009a mulsd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf8                     // 0x009e movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfa                     // 0x00a3 addsd xmm15, xmm10
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00a8 movq rax, xmm15
+	LONG $0x004c8d4c; BYTE $0xff                     // 0x00ad lea r9, ptr [rax+rax-0x1]
+	WORD $0x394c; BYTE $0xca                         // 0x00b2 cmp rdx, r9
+	LONG $0x05d5830f; WORD $0x0000                   // 0x00b5 jae 0x690
+	QUAD $0x00000000c50c8d44                         // 0x00bb lea r9d, ptr [8*rax]
+	LONG $0x00f98141; WORD $0x0000; BYTE $0x80       // 0x00c3 cmp r9d, -0x80000000
+	LONG $0x05c0840f; WORD $0x0000                   // 0x00ca je 0x690
+	LONG $0xc9ef0f66                                 // 0x00d0 pxor xmm1, xmm1
+	QUAD $0x0000066405100ff2                         // 0x00d4 movsd xmm0, qword ptr [rip+0x664]
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x00dc cvtsd2ss xmm1, xmm15
+	LONG $0xc87e0f66                                 // 0x00e1 movd eax, xmm1
+	LONG $0x280f4466; BYTE $0xfa                     // 0x00e5 movapd xmm15, xmm2
+	QUAD $0x0000069a0d5c0ff3                         // 0x00ea subss xmm1, dword ptr [rip+0x69a]
+	LONG $0xc95a0ff3                                 // 0x00f2 cvtss2sd xmm1, xmm1
+	LONG $0xc1590ff2                                 // 0x00f6 mulsd xmm0, xmm1
+	LONG $0x580f44f2; BYTE $0xf8                     // 0x00fa addsd xmm15, xmm0
+	LONG $0x7e0f4d66; BYTE $0xfa                     // 0x00ff movq r10, xmm15
+	LONG $0x125c8d4f; BYTE $0xff                     // 0x0104 lea r11, ptr [r10+r10-0x1]
+	WORD $0x394c; BYTE $0xda                         // 0x0109 cmp rdx, r11
+	LONG $0x0526830f; WORD $0x0000                   // 0x010c jae 0x638
+	QUAD $0x00000000d51c8d46                         // 0x0112 lea r11d, ptr [8*r10]
+	LONG $0x00fb8141; WORD $0x0000; BYTE $0x80       // 0x011a cmp r11d, -0x80000000
+	LONG $0x0511840f; WORD $0x0000                   // 0x0121 je 0x638
+	QUAD $0x000006190d590ff2                         // 0x0127 mulsd xmm1, qword ptr [rip+0x619]
+	LONG $0xd2ef0f66                                 // 0x012f pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x0133 cvtsd2ss xmm2, xmm15
+	LONG $0xd25a0ff3                                 // 0x0138 cvtss2sd xmm2, xmm2
+	LONG $0x280f4466; BYTE $0xf9                     // 0x013c movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfa                     // 0x0141 addsd xmm15, xmm2
+	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0146 movq r9, xmm15
+	LONG $0x09548d4f; BYTE $0xff                     // 0x014b lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0150 cmp rdx, r10
+	LONG $0x0487830f; WORD $0x0000                   // 0x0153 jae 0x5e0
+	QUAD $0x00000000cd148d46                         // 0x0159 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0161 cmp r10d, -0x80000000
+	LONG $0x0472840f; WORD $0x0000                   // 0x0168 je 0x5e0
+	QUAD $0x000005da05100ff2                         // 0x016e movsd xmm0, qword ptr [rip+0x5da]
+	LONG $0xc9ef0f66                                 // 0x0176 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x017a cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x017f cvtss2sd xmm1, xmm1
+	LONG $0xc1590ff2                                 // 0x0183 mulsd xmm0, xmm1
+	LONG $0xe8280f66                                 // 0x0187 movapd xmm5, xmm0
+	LONG $0x580f41f2; BYTE $0xe9                     // 0x018b addsd xmm5, xmm9
+	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0190 movq r9, xmm5
+	LONG $0x09548d4f; BYTE $0xff                     // 0x0195 lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x019a cmp rdx, r10
+	LONG $0x03dd830f; WORD $0x0000                   // 0x019d jae 0x580
+	QUAD $0x00000000cd148d46                         // 0x01a3 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01ab cmp r10d, -0x80000000
+	LONG $0x03c8840f; WORD $0x0000                   // 0x01b2 je 0x580
+	LONG $0xed5a0ff2                                 // 0x01b8 cvtsd2ss xmm5, xmm5
+	LONG $0xed5a0ff3                                 // 0x01bc cvtss2sd xmm5, xmm5
+	LONG $0xe9590ff2                                 // 0x01c0 mulsd xmm5, xmm1
+	LONG $0xd5280f66                                 // 0x01c4 movapd xmm2, xmm5
+	LONG $0x580f41f2; BYTE $0xd0                     // 0x01c8 addsd xmm2, xmm8
+	LONG $0x7e0f4966; BYTE $0xd1                     // 0x01cd movq r9, xmm2
+	LONG $0x09548d4f; BYTE $0xff                     // 0x01d2 lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x01d7 cmp rdx, r10
+	LONG $0x0340830f; WORD $0x0000                   // 0x01da jae 0x520
+	QUAD $0x00000000cd148d46                         // 0x01e0 lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x01e8 cmp r10d, -0x80000000
+	LONG $0x032b840f; WORD $0x0000                   // 0x01ef je 0x520
+	LONG $0xd25a0ff2                                 // 0x01f5 cvtsd2ss xmm2, xmm2
+	LONG $0xd25a0ff3                                 // 0x01f9 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x01fd mulsd xmm2, xmm1
+	LONG $0xea280f66                                 // 0x0201 movapd xmm5, xmm2
+	LONG $0xef580ff2                                 // 0x0205 addsd xmm5, xmm7
+	LONG $0x7e0f4966; BYTE $0xe9                     // 0x0209 movq r9, xmm5
+	LONG $0x09548d4f; BYTE $0xff                     // 0x020e lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0213 cmp rdx, r10
+	LONG $0x02a4830f; WORD $0x0000                   // 0x0216 jae 0x4c0
+	QUAD $0x00000000cd148d46                         // 0x021c lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0224 cmp r10d, -0x80000000
+	LONG $0x028f840f; WORD $0x0000                   // 0x022b je 0x4c0
+	LONG $0xed5a0ff2                                 // 0x0231 cvtsd2ss xmm5, xmm5
+	LONG $0xed5a0ff3                                 // 0x0235 cvtss2sd xmm5, xmm5
+	LONG $0xe9590ff2                                 // 0x0239 mulsd xmm5, xmm1
+	QUAD $0x0000052b15100ff2                         // 0x023d movsd xmm2, qword ptr [rip+0x52b]
+	LONG $0xd5580ff2                                 // 0x0245 addsd xmm2, xmm5
+	LONG $0x7e0f4966; BYTE $0xd1                     // 0x0249 movq r9, xmm2
+	LONG $0x09548d4f; BYTE $0xff                     // 0x024e lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0253 cmp rdx, r10
+	LONG $0x01fc830f; WORD $0x0000                   // 0x0256 jae 0x458
+	QUAD $0x00000000cd148d46                         // 0x025c lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x0264 cmp r10d, -0x80000000
+	LONG $0x01e7840f; WORD $0x0000                   // 0x026b je 0x458
+	LONG $0xd25a0ff2                                 // 0x0271 cvtsd2ss xmm2, xmm2
+	LONG $0xd25a0ff3                                 // 0x0275 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x0279 mulsd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xfa                     // 0x027d movapd xmm15, xmm2
+	LONG $0x580f44f2; BYTE $0xfe                     // 0x0282 addsd xmm15, xmm6
+	LONG $0x7e0f4d66; BYTE $0xf9                     // 0x0287 movq r9, xmm15
+	LONG $0x09548d4f; BYTE $0xff                     // 0x028c lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x0291 cmp rdx, r10
+	LONG $0x015e830f; WORD $0x0000                   // 0x0294 jae 0x3f8
+	QUAD $0x00000000cd148d46                         // 0x029a lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02a2 cmp r10d, -0x80000000
+	LONG $0x0149840f; WORD $0x0000                   // 0x02a9 je 0x3f8
+	LONG $0xd2ef0f66                                 // 0x02af pxor xmm2, xmm2
+	LONG $0x5a0f41f2; BYTE $0xd7                     // 0x02b3 cvtsd2ss xmm2, xmm15
+	LONG $0xd25a0ff3                                 // 0x02b8 cvtss2sd xmm2, xmm2
+	LONG $0xd1590ff2                                 // 0x02bc mulsd xmm2, xmm1
+	LONG $0x280f4466; BYTE $0xf2                     // 0x02c0 movapd xmm14, xmm2
+	LONG $0x580f44f2; BYTE $0xf6                     // 0x02c5 addsd xmm14, xmm6
+	LONG $0x7e0f4d66; BYTE $0xf1                     // 0x02ca movq r9, xmm14
+	LONG $0x09548d4f; BYTE $0xff                     // 0x02cf lea r10, ptr [r9+r9-0x1]
+	WORD $0x394c; BYTE $0xd2                         // 0x02d4 cmp rdx, r10
+	LONG $0x00bb830f; WORD $0x0000                   // 0x02d7 jae 0x398
+	QUAD $0x00000000cd148d46                         // 0x02dd lea r10d, ptr [8*r9]
+	LONG $0x00fa8141; WORD $0x0000; BYTE $0x80       // 0x02e5 cmp r10d, -0x80000000
+	LONG $0x00a6840f; WORD $0x0000                   // 0x02ec je 0x398
+	LONG $0x44100ff3; WORD $0x0424                   // 0x02f2 movss xmm0, dword ptr [rsp+0x4]
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x02f8 cvtsd2ss xmm14, xmm14
+	LONG $0xc4540f41                                 // 0x02fd andps xmm0, xmm12
+	LONG $0xd82f0f44                                 // 0x0301 comiss xmm11, xmm0
+	WORD $0x5972                                     // 0x0305 jb 0x360
+	WORD $0xe0c1; BYTE $0x17                         // 0x0307 shl eax, 0x17
+	LONG $0x7e0f4566; BYTE $0xf3                     // 0x030a movd r11d, xmm14
+	WORD $0x0141; BYTE $0xc3                         // 0x030f add r11d, eax
+	LONG $0x6e0f4166; BYTE $0xcb                     // 0x0312 movd xmm1, r11d
+	LONG $0xcc580ff3                                 // 0x0317 addss xmm1, xmm4
+	WORD $0x280f; BYTE $0xd4                         // 0x031b movaps xmm2, xmm4
+	WORD $0x280f; BYTE $0xc4                         // 0x031e movaps xmm0, xmm4
+	LONG $0xd15e0ff3                                 // 0x0321 divss xmm2, xmm1
+	LONG $0xda590ff3                                 // 0x0325 mulss xmm3, xmm2
+	LONG $0xc25c0ff3                                 // 0x0329 subss xmm0, xmm2
+	LONG $0x44590ff3; WORD $0x0424                   // 0x032d mulss xmm0, dword ptr [rsp+0x4]
+	LONG $0x1c110ff3; BYTE $0x8e                     // 0x0333 movss dword ptr [rsi+4*rcx], xmm3
+	LONG $0xc4580ff3                                 // 0x0338 addss xmm0, xmm4
+	LONG $0xc2590ff3                                 // 0x033c mulss xmm0, xmm2
+	LONG $0x110f41f3; WORD $0x8804                   // 0x0340 movss dword ptr [r8+4*rcx], xmm0
+	LONG $0x01c18348                                 // 0x0346 add rcx, 0x1
+	WORD $0x3948; BYTE $0xcf                         // 0x034a cmp rdi, rcx
+	LONG $0xfd1d850f; WORD $0xffff                   // 0x034d jne 0x70
+	LONG $0x08c48348                                 // 0x0353 add rsp, 0x8
+	BYTE $0xc3                                       // 0x0357 ret
+	QUAD $0x0000000000841f0f                         // 0x0358 nop dword ptr [rax+rax], eax
+	QUAD $0x0000042c05100ff3                         // 0x0360 movss xmm0, dword ptr [rip+0x42c]
+	LONG $0x24442f0f; BYTE $0x04                     // 0x0368 comiss xmm0, dword ptr [rsp+0x4]
+	QUAD $0x0000040b0d100ff3                         // 0x036d movss xmm1, dword ptr [rip+0x40b]
+	LONG $0x036f860f; WORD $0x0000                   // 0x0375 jbe 0x6ea
+	LONG $0x6c100ff3; WORD $0x0424                   // 0x037b movss xmm5, dword ptr [rsp+0x4]
+	LONG $0x102d2f0f; WORD $0x0004; BYTE $0x00       // 0x0381 comiss xmm5, dword ptr [rip+0x410]
+	WORD $0x8d76                                     // 0x0388 jbe 0x317
+	LONG $0xc0ef0f66                                 // 0x038a pxor xmm0, xmm0
+	WORD $0x280f; BYTE $0xd4                         // 0x038e movaps xmm2, xmm4
+	WORD $0x9aeb                                     // 0x0391 jmp 0x32d
+	LONG $0x00441f0f; BYTE $0x00                     // 0x0393 nop dword ptr [rax+rax], eax
+	LONG $0x280f4166; BYTE $0xc6                     // 0x0398 movapd xmm0, xmm14
+	LONG $0x280f4166; BYTE $0xce                     // 0x039d movapd xmm1, xmm14
+	LONG $0xc25c0ff2                                 // 0x03a2 subsd xmm0, xmm2
+	LONG $0xc85c0ff2                                 // 0x03a6 subsd xmm1, xmm0
+	LONG $0xd15c0ff2                                 // 0x03aa subsd xmm2, xmm1
+	LONG $0xce280f66                                 // 0x03ae movapd xmm1, xmm6
+	LONG $0xc85c0ff2                                 // 0x03b2 subsd xmm1, xmm0
+	LONG $0xc0ef0f66                                 // 0x03b6 pxor xmm0, xmm0
+	LONG $0xd1580ff2                                 // 0x03ba addsd xmm2, xmm1
+	LONG $0xd02f0f66                                 // 0x03be comisd xmm2, xmm0
+	LONG $0xff2a840f; WORD $0xffff                   // 0x03c2 je 0x2f2
+	LONG $0xc22f0f66                                 // 0x03c8 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x03cc setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc6                     // 0x03d0 comisd xmm0, xmm14
+	LONG $0xc3970f41                                 // 0x03d5 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x03d9 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x03dc movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x03e0 sub r9, r10
+	LONG $0x01c98349                                 // 0x03e3 or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf1                     // 0x03e7 movq xmm14, r9
+	LONG $0xffff01e9; BYTE $0xff                     // 0x03ec jmp 0x2f2
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x03f1 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xc7                     // 0x03f8 movapd xmm0, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x03fd movapd xmm5, xmm15
+	LONG $0xc25c0ff2                                 // 0x0402 subsd xmm0, xmm2
+	LONG $0xe85c0ff2                                 // 0x0406 subsd xmm5, xmm0
+	LONG $0xd55c0ff2                                 // 0x040a subsd xmm2, xmm5
+	LONG $0xee280f66                                 // 0x040e movapd xmm5, xmm6
+	LONG $0xe85c0ff2                                 // 0x0412 subsd xmm5, xmm0
+	LONG $0xc0ef0f66                                 // 0x0416 pxor xmm0, xmm0
+	LONG $0xd5580ff2                                 // 0x041a addsd xmm2, xmm5
+	LONG $0xd02f0f66                                 // 0x041e comisd xmm2, xmm0
+	LONG $0xfe87840f; WORD $0xffff                   // 0x0422 je 0x2af
+	LONG $0xc22f0f66                                 // 0x0428 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x042c setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0430 comisd xmm0, xmm15
+	LONG $0xc3970f41                                 // 0x0435 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0439 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x043c movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x0440 sub r9, r10
+	LONG $0x01c98349                                 // 0x0443 or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x0447 movq xmm15, r9
+	LONG $0xfffe5ee9; BYTE $0xff                     // 0x044c jmp 0x2af
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0451 nop dword ptr [rax], eax
+	LONG $0xc2280f66                                 // 0x0458 movapd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf2                     // 0x045c movapd xmm14, xmm2
+	LONG $0xc55c0ff2                                 // 0x0461 subsd xmm0, xmm5
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0465 subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xee                     // 0x046a subsd xmm5, xmm14
+	QUAD $0x0002f835100f44f2; BYTE $0x00             // 0x046f movsd xmm14, qword ptr [rip+0x2f8]
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x0478 subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x047d pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xee                     // 0x0481 addsd xmm5, xmm14
+	LONG $0xe82f0f66                                 // 0x0486 comisd xmm5, xmm0
+	LONG $0xfde1840f; WORD $0xffff                   // 0x048a je 0x271
+	LONG $0xc52f0f66                                 // 0x0490 comisd xmm0, xmm5
+	LONG $0xc2970f41                                 // 0x0494 setnbe r10b
+	LONG $0xc22f0f66                                 // 0x0498 comisd xmm0, xmm2
+	LONG $0xc3970f41                                 // 0x049c setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x04a0 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x04a3 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x04a7 sub r9, r10
+	LONG $0x01c98349                                 // 0x04aa or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xd1                     // 0x04ae movq xmm2, r9
+	LONG $0xfffdb9e9; BYTE $0xff                     // 0x04b3 jmp 0x271
+	QUAD $0x0000000000841f0f                         // 0x04b8 nop dword ptr [rax+rax], eax
+	LONG $0xc5280f66                                 // 0x04c0 movapd xmm0, xmm5
+	LONG $0x280f4466; BYTE $0xf5                     // 0x04c4 movapd xmm14, xmm5
+	LONG $0xc25c0ff2                                 // 0x04c9 subsd xmm0, xmm2
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04cd subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xd6                     // 0x04d2 subsd xmm2, xmm14
+	LONG $0x280f4466; BYTE $0xf7                     // 0x04d7 movapd xmm14, xmm7
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x04dc subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x04e1 pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xd6                     // 0x04e5 addsd xmm2, xmm14
+	LONG $0xd02f0f66                                 // 0x04ea comisd xmm2, xmm0
+	LONG $0xfd3d840f; WORD $0xffff                   // 0x04ee je 0x231
+	LONG $0xc22f0f66                                 // 0x04f4 comisd xmm0, xmm2
+	LONG $0xc2970f41                                 // 0x04f8 setnbe r10b
+	LONG $0xc52f0f66                                 // 0x04fc comisd xmm0, xmm5
+	LONG $0xc3970f41                                 // 0x0500 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0504 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0507 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x050b sub r9, r10
+	LONG $0x01c98349                                 // 0x050e or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xe9                     // 0x0512 movq xmm5, r9
+	LONG $0xfffd15e9; BYTE $0xff                     // 0x0517 jmp 0x231
+	LONG $0x00401f0f                                 // 0x051c nop dword ptr [rax], eax
+	LONG $0xc2280f66                                 // 0x0520 movapd xmm0, xmm2
+	LONG $0x280f4466; BYTE $0xf2                     // 0x0524 movapd xmm14, xmm2
+	LONG $0xc55c0ff2                                 // 0x0529 subsd xmm0, xmm5
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x052d subsd xmm14, xmm0
+	LONG $0x5c0f41f2; BYTE $0xee                     // 0x0532 subsd xmm5, xmm14
+	LONG $0x280f4566; BYTE $0xf0                     // 0x0537 movapd xmm14, xmm8
+	LONG $0x5c0f44f2; BYTE $0xf0                     // 0x053c subsd xmm14, xmm0
+	LONG $0xc0ef0f66                                 // 0x0541 pxor xmm0, xmm0
+	LONG $0x580f41f2; BYTE $0xee                     // 0x0545 addsd xmm5, xmm14
+	LONG $0xe82f0f66                                 // 0x054a comisd xmm5, xmm0
+	LONG $0xfca1840f; WORD $0xffff                   // 0x054e je 0x1f5
+	LONG $0xc52f0f66                                 // 0x0554 comisd xmm0, xmm5
+	LONG $0xc2970f41                                 // 0x0558 setnbe r10b
+	LONG $0xc22f0f66                                 // 0x055c comisd xmm0, xmm2
+	LONG $0xc3970f41                                 // 0x0560 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x0564 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0567 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x056b sub r9, r10
+	LONG $0x01c98349                                 // 0x056e or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xd1                     // 0x0572 movq xmm2, r9
+	LONG $0xfffc79e9; BYTE $0xff                     // 0x0577 jmp 0x1f5
+	LONG $0x00401f0f                                 // 0x057c nop dword ptr [rax], eax
+	LONG $0xd5280f66                                 // 0x0580 movapd xmm2, xmm5
+	LONG $0x280f4466; BYTE $0xf5                     // 0x0584 movapd xmm14, xmm5
+	LONG $0xd05c0ff2                                 // 0x0589 subsd xmm2, xmm0
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x058d subsd xmm14, xmm2
+	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x0592 subsd xmm0, xmm14
+	LONG $0x280f4566; BYTE $0xf1                     // 0x0597 movapd xmm14, xmm9
+	LONG $0x5c0f44f2; BYTE $0xf2                     // 0x059c subsd xmm14, xmm2
+	LONG $0xd2ef0f66                                 // 0x05a1 pxor xmm2, xmm2
+	LONG $0x580f41f2; BYTE $0xc6                     // 0x05a5 addsd xmm0, xmm14
+	LONG $0xc22f0f66                                 // 0x05aa comisd xmm0, xmm2
+	LONG $0xfc04840f; WORD $0xffff                   // 0x05ae je 0x1b8
+	LONG $0xd02f0f66                                 // 0x05b4 comisd xmm2, xmm0
+	LONG $0xc2970f41                                 // 0x05b8 setnbe r10b
+	LONG $0xd52f0f66                                 // 0x05bc comisd xmm2, xmm5
+	LONG $0xc3970f41                                 // 0x05c0 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x05c4 xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x05c7 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x05cb sub r9, r10
+	LONG $0x01c98349                                 // 0x05ce or r9, 0x1
+	LONG $0x6e0f4966; BYTE $0xe9                     // 0x05d2 movq xmm5, r9
+	LONG $0xfffbdce9; BYTE $0xff                     // 0x05d7 jmp 0x1b8
+	LONG $0x00401f0f                                 // 0x05dc nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xc7                     // 0x05e0 movapd xmm0, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x05e5 movapd xmm5, xmm15
+	LONG $0xc15c0ff2                                 // 0x05ea subsd xmm0, xmm1
+	LONG $0xe85c0ff2                                 // 0x05ee subsd xmm5, xmm0
+	LONG $0xd05c0ff2                                 // 0x05f2 subsd xmm2, xmm0
+	LONG $0xc0ef0f66                                 // 0x05f6 pxor xmm0, xmm0
+	LONG $0xcd5c0ff2                                 // 0x05fa subsd xmm1, xmm5
+	LONG $0xca580ff2                                 // 0x05fe addsd xmm1, xmm2
+	LONG $0xc82f0f66                                 // 0x0602 comisd xmm1, xmm0
+	LONG $0xfb62840f; WORD $0xffff                   // 0x0606 je 0x16e
+	LONG $0xc12f0f66                                 // 0x060c comisd xmm0, xmm1
+	LONG $0xc2970f41                                 // 0x0610 setnbe r10b
+	LONG $0x2f0f4166; BYTE $0xc7                     // 0x0614 comisd xmm0, xmm15
+	LONG $0xc3970f41                                 // 0x0619 setnbe r11b
+	WORD $0x3145; BYTE $0xda                         // 0x061d xor r10d, r11d
+	LONG $0xd2b60f45                                 // 0x0620 movzx r10d, r10b
+	WORD $0x294d; BYTE $0xd1                         // 0x0624 sub r9, r10
+	LONG $0x01c98349                                 // 0x0627 or r9, 0x1
+	LONG $0x6e0f4d66; BYTE $0xf9                     // 0x062b movq xmm15, r9
+	LONG $0xfffb39e9; BYTE $0xff                     // 0x0630 jmp 0x16e
+	WORD $0x1f0f; BYTE $0x00                         // 0x0635 nop dword ptr [rax], eax
+	LONG $0x280f4166; BYTE $0xef                     // 0x0638 movapd xmm5, xmm15
+	LONG $0x280f4566; BYTE $0xf7                     // 0x063d movapd xmm14, xmm15
+	LONG $0xe85c0ff2                                 // 0x0642 subsd xmm5, xmm0
+	LONG $0x5c0f44f2; BYTE $0xf5                     // 0x0646 subsd xmm14, xmm5
+	LONG $0xd55c0ff2                                 // 0x064b subsd xmm2, xmm5
+	LONG $0x5c0f41f2; BYTE $0xc6                     // 0x064f subsd xmm0, xmm14
+	LONG $0xc2580ff2                                 // 0x0654 addsd xmm0, xmm2
+	LONG $0xd2ef0f66                                 // 0x0658 pxor xmm2, xmm2
+	LONG $0xc22f0f66                                 // 0x065c comisd xmm0, xmm2
+	LONG $0xfac1840f; WORD $0xffff                   // 0x0660 je 0x127
+	LONG $0xd02f0f66                                 // 0x0666 comisd xmm2, xmm0
+	LONG $0xc3970f41                                 // 0x066a setnbe r11b
+	LONG $0x2f0f4166; BYTE $0xd7                     // 0x066e comisd xmm2, xmm15
+	LONG $0xc1970f41                                 // 0x0673 setnbe r9b
+	WORD $0x3145; BYTE $0xd9                         // 0x0677 xor r9d, r11d
+	LONG $0xc9b60f45                                 // 0x067a movzx r9d, r9b
+	WORD $0x294d; BYTE $0xca                         // 0x067e sub r10, r9
+	LONG $0x01ca8349                                 // 0x0681 or r10, 0x1
+	LONG $0x6e0f4d66; BYTE $0xfa                     // 0x0685 movq xmm15, r10
+	LONG $0xfffa98e9; BYTE $0xff                     // 0x068a jmp 0x127
+	BYTE $0x90                                       // 0x068f nop
+	LONG $0x280f4166; BYTE $0xcf                     // 0x0690 movapd xmm1, xmm15
+	LONG $0x280f4166; BYTE $0xef                     // 0x0695 movapd xmm5, xmm15
+	LONG $0xc85c0ff2                                 // 0x069a subsd xmm1, xmm0
+	LONG $0xe95c0ff2                                 // 0x069e subsd xmm5, xmm1
+	LONG $0xc55c0ff2                                 // 0x06a2 subsd xmm0, xmm5
+	LONG $0x280f4166; BYTE $0xea                     // 0x06a6 movapd xmm5, xmm10
+	LONG $0xe95c0ff2                                 // 0x06ab subsd xmm5, xmm1
+	LONG $0xc9ef0f66                                 // 0x06af pxor xmm1, xmm1
+	LONG $0xc5580ff2                                 // 0x06b3 addsd xmm0, xmm5
+	LONG $0xc12f0f66                                 // 0x06b7 comisd xmm0, xmm1
+	LONG $0xfa0f840f; WORD $0xffff                   // 0x06bb je 0xd0
+	LONG $0xc82f0f66                                 // 0x06c1 comisd xmm1, xmm0
+	LONG $0xc1970f41                                 // 0x06c5 setnbe r9b
+	LONG $0x2f0f4166; BYTE $0xcf                     // 0x06c9 comisd xmm1, xmm15
+	LONG $0xc2970f41                                 // 0x06ce setnbe r10b
+	WORD $0x3145; BYTE $0xd1                         // 0x06d2 xor r9d, r10d
+	LONG $0xc9b60f45                                 // 0x06d5 movzx r9d, r9b
+	WORD $0x294c; BYTE $0xc8                         // 0x06d9 sub rax, r9
+	LONG $0x01c88348                                 // 0x06dc or rax, 0x1
+	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06e0 movq xmm15, rax
+	LONG $0xfff9e6e9; BYTE $0xff                     // 0x06e5 jmp 0xd0
+	LONG $0x0000fe05; BYTE $0x00                     // 0x06ea add eax, 0xfe
+	WORD $0x8941; BYTE $0xc1                         // 0x06ef mov r9d, eax
+	WORD $0xd141; BYTE $0xf9                         // 0x06f2 sar r9d, 0x1
+	WORD $0x8945; BYTE $0xcb                         // 0x06f5 mov r11d, r9d
+	WORD $0x2944; BYTE $0xc8                         // 0x06f8 sub eax, r9d
+	LONG $0x17e3c141                                 // 0x06fb shl r11d, 0x17
+	WORD $0xe0c1; BYTE $0x17                         // 0x06ff shl eax, 0x17
+	LONG $0x6e0f4166; BYTE $0xcb                     // 0x0702 movd xmm1, r11d
+	LONG $0xe86e0f66                                 // 0x0707 movd xmm5, eax
+	LONG $0x590f41f3; BYTE $0xce                     // 0x070b mulss xmm1, xmm14
+	LONG $0xcd590ff3                                 // 0x0710 mulss xmm1, xmm5
+	LONG $0x6c100ff3; WORD $0x0424                   // 0x0714 movss xmm5, dword ptr [rsp+0x4]
+	LONG $0x772d2f0f; WORD $0x0000; BYTE $0x00       // 0x071a comiss xmm5, dword ptr [rip+0x77]
+	LONG $0xfc63870f; WORD $0xffff                   // 0x0721 ja 0x38a
+	LONG $0xfffbebe9; BYTE $0xff                     // 0x0727 jmp 0x317
+	BYTE $0xc3                                       // 0x072c ret
+	WORD $0x0000; BYTE $0x00                         // 0x072d
 	// .rodata.cst8:
-	QUAD $0x3ff7154760000000                         // 0x0720
-	QUAD $0x4168000000000000                         // 0x0728
-	QUAD $0xbfe62e4300000000                         // 0x0730
-	QUAD $0x3e205c6100000000                         // 0x0738
-	QUAD $0x3f56a4d720000000                         // 0x0740
-	QUAD $0x3f812398a0000000                         // 0x0748
-	QUAD $0x3fa5558b00000000                         // 0x0750
-	QUAD $0x3fc5554920000000                         // 0x0758
-	QUAD $0x3fdfffffc0000000                         // 0x0760
-	QUAD $0x3ff0000000000000                         // 0x0768
-	// .rodata.cst16:
-	QUAD $0x0000000080000000                         // 0x0770
-	QUAD $0x0000000000000000                         // 0x0778
-	QUAD $0x000000007fffffff                         // 0x0780
-	QUAD $0x0000000000000000                         // 0x0788
+	QUAD $0x3ff7154760000000                         // 0x0730
+	QUAD $0x4168000000000000                         // 0x0738
+	QUAD $0xbfe62e4300000000                         // 0x0740
+	QUAD $0x3e205c6100000000                         // 0x0748
+	QUAD $0x3f56a4d720000000                         // 0x0750
+	QUAD $0x3f812398a0000000                         // 0x0758
+	QUAD $0x3fa5558b00000000                         // 0x0760
+	QUAD $0x3fc5554920000000                         // 0x0768
+	QUAD $0x3fdfffffc0000000                         // 0x0770
+	QUAD $0x3ff0000000000000                         // 0x0778
 	// .rodata.cst4:
-	QUAD $0x3f8000007f800000                         // 0x0790
-	QUAD $0x4b4000003fd9db23                         // 0x0798
-	QUAD $0xc2b2000042ac0000                         // 0x07a0
-	QUAD $0xff80000042d00000                         // 0x07a8
-	QUAD $0xc2d0000042b20000                         // 0x07b0
+	QUAD $0x3f8000007f800000                         // 0x0780
+	QUAD $0x4b4000003fd9db23                         // 0x0788
+	QUAD $0xc2b2000042ac0000                         // 0x0790
+	QUAD $0xff80000042d00000                         // 0x0798
+	QUAD $0xc2d0000042b20000                         // 0x07a0
+	QUAD $0x0000000000000000                         // 0x07a8
+	// .rodata.cst16:
+	QUAD $0x0000000080000000                         // 0x07b0
+	QUAD $0x0000000000000000                         // 0x07b8
+	QUAD $0x000000007fffffff                         // 0x07c0
+	QUAD $0x0000000000000000                         // 0x07c8
 
 // void softmax(size_t rows, size_t cols, float scale, float x[rows * ((cols) / 16 * 16)]);
-// It takes at most 168 bytes of stack.
-TEXT ·simdopEnterSoftmax(SB), NOFRAME, $384-40
+// It takes at most 200 bytes of stack.
+TEXT ·simdopEnterSoftmax(SB), NOFRAME, $448-40
 	NO_LOCAL_POINTERS
-	ADJSP $-192
+	ADJSP $-224
 	MOVQ SP, BX
 	LEAQ -0(BX), R10
 	ANDQ $-32, R10
 	LEAQ ·simdopFrame+1(SB), AX
 	MOVQ AX, X0
 	PUNPCKLQDQ X0, X0
-	MOVUPS X0, 112(BX)
-	MOVUPS X0, 128(BX)
 	MOVUPS X0, 144(BX)
 	MOVUPS X0, 160(BX)
 	MOVUPS X0, 176(BX)
+	MOVUPS X0, 192(BX)
+	MOVUPS X0, 208(BX)
 	MOVUPS X0, 64(R10)
-	LEAQ simdopSkip112<>+128(SB), AX
+	LEAQ simdopSkip144<>+128(SB), AX
 	MOVQ AX, 72(R10)
 	MOVQ a0+8(FP), DI
 	MOVQ a1+16(FP), SI
@@ -3132,7 +3124,7 @@ TEXT ·simdopEnterSoftmax(SB), NOFRAME, $384-40
 	CALL AX
 	BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP
 	MOVQ R12, BP
-	ADJSP $192
+	ADJSP $224
 	RET
 
 DATA ·simdopEntriesSoftmax+0(SB)/8, $·simdopSoftmax_avx512+128(SB)
@@ -3140,228 +3132,228 @@ DATA ·simdopEntriesSoftmax+8(SB)/8, $·simdopSoftmax_avx2+128(SB)
 DATA ·simdopEntriesSoftmax+16(SB)/8, $·simdopSoftmax_scalar+128(SB)
 GLOBL ·simdopEntriesSoftmax(SB), NOPTR, $24
 
-TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $192-0
+TEXT ·simdopSoftmax_avx512(SB), NOFRAME, $224-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
 	WORD $0x8949; BYTE $0xf0                         // 0x0000 mov r8, rsi
 	LONG $0xf0e08349                                 // 0x0003 and r8, -0x10
-	LONG $0x0197840f; WORD $0x0000                   // 0x0007 je 0x1a4
+	LONG $0x018f840f; WORD $0x0000                   // 0x0007 je 0x19c
 	LONG $0xfeaf0f48                                 // 0x000d imul rdi, rsi
-	LONG $0x487d7262; WORD $0xc018                   // 0x0011 vbroadcastss zmm8, xmm0
-	QUAD $0x018f0d18487de262; WORD $0x0000           // 0x0017 vbroadcastss zmm17, dword ptr [0x18f]
-	QUAD $0x01890518487de262; WORD $0x0000           // 0x0021 vbroadcastss zmm16, dword ptr [0x189]
-	QUAD $0x01833d18487d7262; WORD $0x0000           // 0x002b vbroadcastss zmm15, dword ptr [0x183]
-	QUAD $0x017d3518487d7262; WORD $0x0000           // 0x0035 vbroadcastss zmm14, dword ptr [0x17d]
-	QUAD $0x01772d18487d7262; WORD $0x0000           // 0x003f vbroadcastss zmm13, dword ptr [0x177]
-	QUAD $0x01712518487d7262; WORD $0x0000           // 0x0049 vbroadcastss zmm12, dword ptr [0x171]
-	QUAD $0x016b1d18487d7262; WORD $0x0000           // 0x0053 vbroadcastss zmm11, dword ptr [0x16b]
+	LONG $0x487d7262; WORD $0xc818                   // 0x0011 vbroadcastss zmm9, xmm0
+	QUAD $0x01870d18487de262; WORD $0x0000           // 0x0017 vbroadcastss zmm17, dword ptr [0x187]
+	QUAD $0x01810518487de262; WORD $0x0000           // 0x0021 vbroadcastss zmm16, dword ptr [0x181]
+	QUAD $0x017b3d18487d7262; WORD $0x0000           // 0x002b vbroadcastss zmm15, dword ptr [0x17b]
+	QUAD $0x01753518487d7262; WORD $0x0000           // 0x0035 vbroadcastss zmm14, dword ptr [0x175]
+	QUAD $0x016f2d18487d7262; WORD $0x0000           // 0x003f vbroadcastss zmm13, dword ptr [0x16f]
+	QUAD $0x01692518487d7262; WORD $0x0000           // 0x0049 vbroadcastss zmm12, dword ptr [0x169]
+	QUAD $0x01631d18487d7262; WORD $0x0000           // 0x0053 vbroadcastss zmm11, dword ptr [0x163]
 	WORD $0x8948; BYTE $0xf9                         // 0x005d mov rcx, rdi
 	WORD $0xff31                                     // 0x0060 xor edi, edi
-	QUAD $0x01601518487d7262; WORD $0x0000           // 0x0062 vbroadcastss zmm10, dword ptr [0x160]
-	QUAD $0x015a0d18487d7262; WORD $0x0000           // 0x006c vbroadcastss zmm9, dword ptr [0x15a]
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0076 nop word ptr [rax+rax], ax
-	QUAD $0x015a1d18487df262; WORD $0x0000           // 0x0080 vbroadcastss zmm3, dword ptr [0x15a]
-	WORD $0x8948; BYTE $0xf8                         // 0x008a mov rax, rdi
-	WORD $0x3948; BYTE $0xcf                         // 0x008d cmp rdi, rcx
-	LONG $0x00fe830f; WORD $0x0000                   // 0x0090 jae 0x194
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0096 nop word ptr [rax+rax], ax
-	LONG $0x487cf162; WORD $0x3410; BYTE $0x82       // 0x00a0 vmovups zmm6, zmmword ptr [rdx+4*rax]
-	WORD $0x0148; BYTE $0xf0                         // 0x00a7 add rax, rsi
-	LONG $0x484cf162; WORD $0xdb5f                   // 0x00aa vmaxps zmm3, zmm6, zmm3
-	WORD $0x3948; BYTE $0xc8                         // 0x00b0 cmp rax, rcx
-	WORD $0xeb72                                     // 0x00b3 jb 0xa0
-	QUAD $0x01151518487de262; WORD $0x0000           // 0x00b5 vbroadcastss zmm18, dword ptr [0x115]
-	WORD $0x8948; BYTE $0xf8                         // 0x00bf mov rax, rdi
-	QUAD $0x010c3d18487df262; WORD $0x0000           // 0x00c2 vbroadcastss zmm7, dword ptr [0x10c]
-	LONG $0xe457d8c5                                 // 0x00cc vxorps xmm4, xmm4, xmm4
-	QUAD $0x01023518487df262; WORD $0x0000           // 0x00d0 vbroadcastss zmm6, dword ptr [0x102]
-	QUAD $0x00fc2d18487df262; WORD $0x0000           // 0x00da vbroadcastss zmm5, dword ptr [0xfc]
-	LONG $0x00401f0f                                 // 0x00e4 nop dword ptr [rax], eax
-	LONG $0x487cf162; WORD $0x1410; BYTE $0x82       // 0x00e8 vmovups zmm2, zmmword ptr [rdx+4*rax]
-	LONG $0x487cd162; WORD $0xca28                   // 0x00ef vmovaps zmm1, zmm10
-	LONG $0x486cf162; WORD $0xc35c                   // 0x00f5 vsubps zmm0, zmm2, zmm3
-	LONG $0x487cd162; WORD $0xc059                   // 0x00fb vmulps zmm0, zmm0, zmm8
-	LONG $0x4074f162; WORD $0xc05f                   // 0x0101 vmaxps zmm0, zmm17, zmm0
-	LONG $0x407cf162; WORD $0xc05d                   // 0x0107 vminps zmm0, zmm16, zmm0
-	LONG $0x487cf162; WORD $0xd028                   // 0x010d vmovaps zmm2, zmm0
-	LONG $0x480dd262; WORD $0xd798                   // 0x0113 vfmadd132ps zmm2, zmm14, zmm15
-	LONG $0x486cd162; WORD $0xd558                   // 0x0119 vaddps zmm2, zmm2, zmm13
-	LONG $0x486dd262; WORD $0xc4b8                   // 0x011f vfmadd231ps zmm0, zmm2, zmm12
-	LONG $0x486dd262; WORD $0xc3b8                   // 0x0125 vfmadd231ps zmm0, zmm2, zmm11
-	LONG $0x4835f262; WORD $0xc898                   // 0x012b vfmadd132ps zmm1, zmm9, zmm0
-	LONG $0x406df262; WORD $0xc898                   // 0x0131 vfmadd132ps zmm1, zmm18, zmm0
-	LONG $0x4845f262; WORD $0xc898                   // 0x0137 vfmadd132ps zmm1, zmm7, zmm0
-	LONG $0x484df262; WORD $0xc898                   // 0x013d vfmadd132ps zmm1, zmm6, zmm0
-	LONG $0x4855f262; WORD $0xc898                   // 0x0143 vfmadd132ps zmm1, zmm5, zmm0
-	LONG $0x4855f262; WORD $0xc198                   // 0x0149 vfmadd132ps zmm0, zmm5, zmm1
-	LONG $0x487df262; WORD $0xc22c                   // 0x014f vscalefps zmm0, zmm0, zmm2
-	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x0155 vmovups zmmword ptr [rdx+4*rax], zmm0
-	WORD $0x0148; BYTE $0xf0                         // 0x015c add rax, rsi
-	LONG $0x485cf162; WORD $0xe058                   // 0x015f vaddps zmm4, zmm4, zmm0
-	WORD $0x3948; BYTE $0xc8                         // 0x0165 cmp rax, rcx
-	LONG $0xff7a820f; WORD $0xffff                   // 0x0168 jb 0xe8
-	WORD $0x8948; BYTE $0xf8                         // 0x016e mov rax, rdi
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0171 nop dword ptr [rax], eax
-	LONG $0x487cf162; WORD $0x3c10; BYTE $0x82       // 0x0178 vmovups zmm7, zmmword ptr [rdx+4*rax]
-	LONG $0x4844f162; WORD $0xc45e                   // 0x017f vdivps zmm0, zmm7, zmm4
-	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x0185 vmovups zmmword ptr [rdx+4*rax], zmm0
-	WORD $0x0148; BYTE $0xf0                         // 0x018c add rax, rsi
-	WORD $0x3948; BYTE $0xc8                         // 0x018f cmp rax, rcx
-	WORD $0xe472                                     // 0x0192 jb 0x178
-	LONG $0x10c78348                                 // 0x0194 add rdi, 0x10
-	WORD $0x394c; BYTE $0xc7                         // 0x0198 cmp rdi, r8
-	LONG $0xfedf820f; WORD $0xffff                   // 0x019b jb 0x80
-	WORD $0xf8c5; BYTE $0x77                         // 0x01a1 vzeroupper
-	BYTE $0xc3                                       // 0x01a4 ret
-	WORD $0x0000; BYTE $0x00                         // 0x01a5
+	QUAD $0x01581518487d7262; WORD $0x0000           // 0x0062 vbroadcastss zmm10, dword ptr [0x158]
+	LONG $0x00401f0f                                 // 0x006c nop dword ptr [rax], eax
+	QUAD $0x01621d18487df262; WORD $0x0000           // 0x0070 vbroadcastss zmm3, dword ptr [0x162]
+	WORD $0x8948; BYTE $0xf8                         // 0x007a mov rax, rdi
+	WORD $0x3948; BYTE $0xcf                         // 0x007d cmp rdi, rcx
+	LONG $0x0106830f; WORD $0x0000                   // 0x0080 jae 0x18c
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0086 nop word ptr [rax+rax], ax
+	LONG $0x487cf162; WORD $0x3410; BYTE $0x82       // 0x0090 vmovups zmm6, zmmword ptr [rdx+4*rax]
+	WORD $0x0148; BYTE $0xf0                         // 0x0097 add rax, rsi
+	LONG $0x484cf162; WORD $0xdb5f                   // 0x009a vmaxps zmm3, zmm6, zmm3
+	WORD $0x3948; BYTE $0xc8                         // 0x00a0 cmp rax, rcx
+	WORD $0xeb72                                     // 0x00a3 jb 0x90
+	QUAD $0x01191518487de262; WORD $0x0000           // 0x00a5 vbroadcastss zmm18, dword ptr [0x119]
+	WORD $0x8948; BYTE $0xf8                         // 0x00af mov rax, rdi
+	QUAD $0x01100518487d7262; WORD $0x0000           // 0x00b2 vbroadcastss zmm8, dword ptr [0x110]
+	LONG $0xe457d8c5                                 // 0x00bc vxorps xmm4, xmm4, xmm4
+	QUAD $0x01063d18487df262; WORD $0x0000           // 0x00c0 vbroadcastss zmm7, dword ptr [0x106]
+	QUAD $0x01003518487df262; WORD $0x0000           // 0x00ca vbroadcastss zmm6, dword ptr [0x100]
+	QUAD $0x00fa2d18487df262; WORD $0x0000           // 0x00d4 vbroadcastss zmm5, dword ptr [0xfa]
+	WORD $0x9066                                     // 0x00de data16 nop
+	LONG $0x487cf162; WORD $0x1410; BYTE $0x82       // 0x00e0 vmovups zmm2, zmmword ptr [rdx+4*rax]
+	LONG $0x487cd162; WORD $0xca28                   // 0x00e7 vmovaps zmm1, zmm10
+	LONG $0x486cf162; WORD $0xc35c                   // 0x00ed vsubps zmm0, zmm2, zmm3
+	LONG $0x487cd162; WORD $0xc159                   // 0x00f3 vmulps zmm0, zmm0, zmm9
+	LONG $0x4074f162; WORD $0xc05f                   // 0x00f9 vmaxps zmm0, zmm17, zmm0
+	LONG $0x407cf162; WORD $0xc05d                   // 0x00ff vminps zmm0, zmm16, zmm0
+	LONG $0x487cf162; WORD $0xd028                   // 0x0105 vmovaps zmm2, zmm0
+	LONG $0x480dd262; WORD $0xd798                   // 0x010b vfmadd132ps zmm2, zmm14, zmm15
+	LONG $0x486cd162; WORD $0xd558                   // 0x0111 vaddps zmm2, zmm2, zmm13
+	LONG $0x486dd262; WORD $0xc4b8                   // 0x0117 vfmadd231ps zmm0, zmm2, zmm12
+	LONG $0x486dd262; WORD $0xc3b8                   // 0x011d vfmadd231ps zmm0, zmm2, zmm11
+	LONG $0x406df262; WORD $0xc898                   // 0x0123 vfmadd132ps zmm1, zmm18, zmm0
+	LONG $0x483df262; WORD $0xc898                   // 0x0129 vfmadd132ps zmm1, zmm8, zmm0
+	LONG $0x4845f262; WORD $0xc898                   // 0x012f vfmadd132ps zmm1, zmm7, zmm0
+	LONG $0x484df262; WORD $0xc898                   // 0x0135 vfmadd132ps zmm1, zmm6, zmm0
+	LONG $0x4855f262; WORD $0xc898                   // 0x013b vfmadd132ps zmm1, zmm5, zmm0
+	LONG $0x4855f262; WORD $0xc198                   // 0x0141 vfmadd132ps zmm0, zmm5, zmm1
+	LONG $0x487df262; WORD $0xc22c                   // 0x0147 vscalefps zmm0, zmm0, zmm2
+	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x014d vmovups zmmword ptr [rdx+4*rax], zmm0
+	WORD $0x0148; BYTE $0xf0                         // 0x0154 add rax, rsi
+	LONG $0x485cf162; WORD $0xe058                   // 0x0157 vaddps zmm4, zmm4, zmm0
+	WORD $0x3948; BYTE $0xc8                         // 0x015d cmp rax, rcx
+	LONG $0xff7a820f; WORD $0xffff                   // 0x0160 jb 0xe0
+	WORD $0x8948; BYTE $0xf8                         // 0x0166 mov rax, rdi
+	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0169 nop dword ptr [rax], eax
+	LONG $0x487cf162; WORD $0x3c10; BYTE $0x82       // 0x0170 vmovups zmm7, zmmword ptr [rdx+4*rax]
+	LONG $0x4844f162; WORD $0xc45e                   // 0x0177 vdivps zmm0, zmm7, zmm4
+	LONG $0x487cf162; WORD $0x0411; BYTE $0x82       // 0x017d vmovups zmmword ptr [rdx+4*rax], zmm0
+	WORD $0x0148; BYTE $0xf0                         // 0x0184 add rax, rsi
+	WORD $0x3948; BYTE $0xc8                         // 0x0187 cmp rax, rcx
+	WORD $0xe472                                     // 0x018a jb 0x170
+	LONG $0x10c78348                                 // 0x018c add rdi, 0x10
+	WORD $0x394c; BYTE $0xc7                         // 0x0190 cmp rdi, r8
+	LONG $0xfed7820f; WORD $0xffff                   // 0x0193 jb 0x70
+	WORD $0xf8c5; BYTE $0x77                         // 0x0199 vzeroupper
+	BYTE $0xc3                                       // 0x019c ret
+	WORD $0x0000; BYTE $0x00                         // 0x019d
 	// .rodata.cst4:
-	QUAD $0x800000003fd9db23                         // 0x01a8
-	QUAD $0x42b20000c2d00000                         // 0x01b0
-	QUAD $0x4b4000003fb8aa3b                         // 0x01b8
-	QUAD $0xbf317218cb400000                         // 0x01c0
-	QUAD $0x3ab526b93102e308                         // 0x01c8
-	QUAD $0x3d2aac583c091cc5                         // 0x01d0
-	QUAD $0x3efffffe3e2aaa49                         // 0x01d8
-	QUAD $0xff8000003f800000                         // 0x01e0
+	QUAD $0x800000003fd9db23                         // 0x01a0
+	QUAD $0x42b20000c2d00000                         // 0x01a8
+	QUAD $0x4b4000003fb8aa3b                         // 0x01b0
+	QUAD $0xbf317218cb400000                         // 0x01b8
+	QUAD $0x3ab526b93102e308                         // 0x01c0
+	QUAD $0x3d2aac583c091cc5                         // 0x01c8
+	QUAD $0x3efffffe3e2aaa49                         // 0x01d0
+	QUAD $0xff8000003f800000                         // 0x01d8
 
-TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $192-0
+TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $224-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
 	WORD $0x8949; BYTE $0xf1                         // 0x0000 mov r9, rsi
 	LONG $0xf0e18349                                 // 0x0003 and r9, -0x10
-	LONG $0x0203840f; WORD $0x0000                   // 0x0007 je 0x210
+	LONG $0x020b840f; WORD $0x0000                   // 0x0007 je 0x218
 	BYTE $0x55                                       // 0x000d push rbp
-	WORD $0x8948; BYTE $0xf9                         // 0x000e mov rcx, rdi
-	LONG $0x0000feb8; BYTE $0x00                     // 0x0011 mov eax, 0xfe
-	LONG $0x187d62c4; BYTE $0xe0                     // 0x0016 vbroadcastss ymm12, xmm0
-	LONG $0xe86ef9c5                                 // 0x001b vmovd xmm5, eax
-	LONG $0xceaf0f48                                 // 0x001f imul rcx, rsi
-	LONG $0x760541c4; BYTE $0xff                     // 0x0023 vpcmpeqd ymm15, ymm15, ymm15
-	WORD $0x3145; BYTE $0xc0                         // 0x0028 xor r8d, r8d
-	LONG $0x587de2c4; BYTE $0xed                     // 0x002b vpbroadcastd ymm5, xmm5
-	LONG $0x287c41c4; BYTE $0xec                     // 0x0030 vmovaps ymm13, ymm12
-	WORD $0x8948; BYTE $0xe5                         // 0x0035 mov rbp, rsp
-	LONG $0xe0e48348                                 // 0x0038 and rsp, -0x20
-	LONG $0x60ec8348                                 // 0x003c sub rsp, 0x60
-	QUAD $0x0001d735187d62c4; BYTE $0x00             // 0x0040 vbroadcastss ymm14, dword ptr [0x1d7]
-	LONG $0x2c7ffdc5; BYTE $0x24                     // 0x0049 vmovdqa ymmword ptr [rsp], ymm5
-	WORD $0x9066                                     // 0x004e data16 nop
-	QUAD $0x0001df1d187de2c4; BYTE $0x00             // 0x0050 vbroadcastss ymm3, dword ptr [0x1df]
+	LONG $0x187de2c4; BYTE $0xe8                     // 0x000e vbroadcastss ymm5, xmm0
+	WORD $0x8948; BYTE $0xf9                         // 0x0013 mov rcx, rdi
+	LONG $0x0000feb8; BYTE $0x00                     // 0x0016 mov eax, 0xfe
+	LONG $0xceaf0f48                                 // 0x001b imul rcx, rsi
+	WORD $0x3145; BYTE $0xc0                         // 0x001f xor r8d, r8d
+	LONG $0x760541c4; BYTE $0xff                     // 0x0022 vpcmpeqd ymm15, ymm15, ymm15
+	WORD $0x8948; BYTE $0xe5                         // 0x0027 mov rbp, rsp
+	LONG $0xe0e48348                                 // 0x002a and rsp, -0x20
+	LONG $0x80c48348                                 // 0x002e add rsp, -0x80
+	QUAD $0x0001ed35187d62c4; BYTE $0x00             // 0x0032 vbroadcastss ymm14, dword ptr [0x1ed]
+	LONG $0x6c29fcc5; WORD $0x6024                   // 0x003b vmovaps ymmword ptr [rsp+0x60], ymm5
+	LONG $0xe86ef9c5                                 // 0x0041 vmovd xmm5, eax
+	LONG $0x587de2c4; BYTE $0xed                     // 0x0045 vpbroadcastd ymm5, xmm5
+	LONG $0x2c7ffdc5; BYTE $0x24                     // 0x004a vmovdqa ymmword ptr [rsp], ymm5
+	BYTE $0x90                                       // 0x004f nop
+	QUAD $0x0001eb1d187de2c4; BYTE $0x00             // 0x0050 vbroadcastss ymm3, dword ptr [0x1eb]
 	WORD $0x894c; BYTE $0xc0                         // 0x0059 mov rax, r8
 	WORD $0x3949; BYTE $0xc8                         // 0x005c cmp r8, rcx
-	LONG $0x0199830f; WORD $0x0000                   // 0x005f jae 0x1fe
+	LONG $0x01a1830f; WORD $0x0000                   // 0x005f jae 0x206
 	WORD $0x1f0f; BYTE $0x00                         // 0x0065 nop dword ptr [rax], eax
 	LONG $0x3410fcc5; BYTE $0x82                     // 0x0068 vmovups ymm6, ymmword ptr [rdx+4*rax]
 	WORD $0x0148; BYTE $0xf0                         // 0x006d add rax, rsi
 	LONG $0xdb5fccc5                                 // 0x0070 vmaxps ymm3, ymm6, ymm3
 	WORD $0x3948; BYTE $0xc8                         // 0x0074 cmp rax, rcx
 	WORD $0xef72                                     // 0x0077 jb 0x68
-	QUAD $0x00023e15187d62c4; BYTE $0x00             // 0x0079 vbroadcastss ymm10, dword ptr [0x23e]
+	QUAD $0x0001aa15187d62c4; BYTE $0x00             // 0x0079 vbroadcastss ymm10, dword ptr [0x1aa]
 	WORD $0x894c; BYTE $0xc0                         // 0x0082 mov rax, r8
 	LONG $0xe457d8c5                                 // 0x0085 vxorps xmm4, xmm4, xmm4
-	QUAD $0x00024e0d187d62c4; BYTE $0x00             // 0x0089 vbroadcastss ymm9, dword ptr [0x24e]
-	QUAD $0x00026505187d62c4; BYTE $0x00             // 0x0092 vbroadcastss ymm8, dword ptr [0x265]
-	QUAD $0x00027c3d187de2c4; BYTE $0x00             // 0x009b vbroadcastss ymm7, dword ptr [0x27c]
-	QUAD $0x0001772d187de2c4; BYTE $0x00             // 0x00a4 vbroadcastss ymm5, dword ptr [0x177]
-	QUAD $0x00016235187de2c4; BYTE $0x00             // 0x00ad vbroadcastss ymm6, dword ptr [0x162]
-	QUAD $0x00016925187d62c4; BYTE $0x00             // 0x00b6 vbroadcastss ymm12, dword ptr [0x169]
-	WORD $0x27eb                                     // 0x00bf jmp 0xe8
-	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x00c1 nop dword ptr [rax], eax
-	LONG $0x7225c1c4; WORD $0x17f3                   // 0x00c8 vpslld ymm11, ymm11, 0x17
-	LONG $0xd8fe25c5                                 // 0x00ce vpaddd ymm11, ymm11, ymm0
-	LONG $0x1c117cc5; BYTE $0x82                     // 0x00d2 vmovups ymmword ptr [rdx+4*rax], ymm11
-	WORD $0x0148; BYTE $0xf0                         // 0x00d7 add rax, rsi
-	LONG $0x585cc1c4; BYTE $0xe3                     // 0x00da vaddps ymm4, ymm4, ymm11
-	WORD $0x3948; BYTE $0xc8                         // 0x00df cmp rax, rcx
-	LONG $0x00f8830f; WORD $0x0000                   // 0x00e2 jae 0x1e0
-	QUAD $0x00012b1d187d62c4; BYTE $0x00             // 0x00e8 vbroadcastss ymm11, dword ptr [0x12b]
-	LONG $0x0c10fcc5; BYTE $0x82                     // 0x00f1 vmovups ymm1, ymmword ptr [rdx+4*rax]
-	LONG $0xcb5cf4c5                                 // 0x00f6 vsubps ymm1, ymm1, ymm3
-	LONG $0x5974c1c4; BYTE $0xcd                     // 0x00fa vmulps ymm1, ymm1, ymm13
-	QUAD $0x0001381da87562c4; BYTE $0x00             // 0x00ff vfmadd213ps ymm11, ymm1, ymmword ptr [0x138]
-	QUAD $0x000001501558a4c5                         // 0x0108 vaddps ymm2, ymm11, ymmword ptr [0x150]
-	LONG $0xc228fcc5                                 // 0x0110 vmovaps ymm0, ymm2
-	QUAD $0x000163059875e2c4; BYTE $0x00             // 0x0114 vfmadd132ps ymm0, ymm1, ymmword ptr [0x163]
-	QUAD $0x00017a15987de2c4; BYTE $0x00             // 0x011d vfmadd132ps ymm2, ymm0, ymmword ptr [0x17a]
-	LONG $0xf0297cc5                                 // 0x0126 vmovaps ymm0, ymm14
-	LONG $0x982de2c4; BYTE $0xc2                     // 0x012a vfmadd132ps ymm0, ymm10, ymm2
+	QUAD $0x00022e0d187d62c4; BYTE $0x00             // 0x0089 vbroadcastss ymm9, dword ptr [0x22e]
+	QUAD $0x00024505187d62c4; BYTE $0x00             // 0x0092 vbroadcastss ymm8, dword ptr [0x245]
+	QUAD $0x00025c3d187de2c4; BYTE $0x00             // 0x009b vbroadcastss ymm7, dword ptr [0x25c]
+	QUAD $0x0002732d187d62c4; BYTE $0x00             // 0x00a4 vbroadcastss ymm13, dword ptr [0x273]
+	QUAD $0x00017a2d187de2c4; BYTE $0x00             // 0x00ad vbroadcastss ymm5, dword ptr [0x17a]
+	QUAD $0x00016135187de2c4; BYTE $0x00             // 0x00b6 vbroadcastss ymm6, dword ptr [0x161]
+	QUAD $0x00016c25187d62c4; BYTE $0x00             // 0x00bf vbroadcastss ymm12, dword ptr [0x16c]
+	WORD $0x26eb                                     // 0x00c8 jmp 0xf0
+	LONG $0x441f0f66; WORD $0x0000                   // 0x00ca nop word ptr [rax+rax], ax
+	LONG $0x7225c1c4; WORD $0x17f3                   // 0x00d0 vpslld ymm11, ymm11, 0x17
+	LONG $0xd8fe25c5                                 // 0x00d6 vpaddd ymm11, ymm11, ymm0
+	LONG $0x1c117cc5; BYTE $0x82                     // 0x00da vmovups ymmword ptr [rdx+4*rax], ymm11
+	WORD $0x0148; BYTE $0xf0                         // 0x00df add rax, rsi
+	LONG $0x585cc1c4; BYTE $0xe3                     // 0x00e2 vaddps ymm4, ymm4, ymm11
+	WORD $0x3948; BYTE $0xc8                         // 0x00e7 cmp rax, rcx
+	LONG $0x00f8830f; WORD $0x0000                   // 0x00ea jae 0x1e8
+	QUAD $0x00012b1d187d62c4; BYTE $0x00             // 0x00f0 vbroadcastss ymm11, dword ptr [0x12b]
+	LONG $0x0c10fcc5; BYTE $0x82                     // 0x00f9 vmovups ymm1, ymmword ptr [rdx+4*rax]
+	LONG $0xcb5cf4c5                                 // 0x00fe vsubps ymm1, ymm1, ymm3
+	LONG $0x4c59f4c5; WORD $0x6024                   // 0x0102 vmulps ymm1, ymm1, ymmword ptr [rsp+0x60]
+	QUAD $0x00014f1da87562c4; BYTE $0x00             // 0x0108 vfmadd213ps ymm11, ymm1, ymmword ptr [0x14f]
+	QUAD $0x000001671558a4c5                         // 0x0111 vaddps ymm2, ymm11, ymmword ptr [0x167]
+	LONG $0xc228fcc5                                 // 0x0119 vmovaps ymm0, ymm2
+	QUAD $0x00017a059875e2c4; BYTE $0x00             // 0x011d vfmadd132ps ymm0, ymm1, ymmword ptr [0x17a]
+	LONG $0x987dc2c4; BYTE $0xd6                     // 0x0126 vfmadd132ps ymm2, ymm0, ymm14
+	LONG $0xd0297cc5                                 // 0x012b vmovaps ymm0, ymm10
 	LONG $0x9835e2c4; BYTE $0xc2                     // 0x012f vfmadd132ps ymm0, ymm9, ymm2
 	LONG $0x983de2c4; BYTE $0xc2                     // 0x0134 vfmadd132ps ymm0, ymm8, ymm2
 	LONG $0x9845e2c4; BYTE $0xc2                     // 0x0139 vfmadd132ps ymm0, ymm7, ymm2
-	LONG $0x9855e2c4; BYTE $0xc2                     // 0x013e vfmadd132ps ymm0, ymm5, ymm2
+	LONG $0x9815e2c4; BYTE $0xc2                     // 0x013e vfmadd132ps ymm0, ymm13, ymm2
 	LONG $0x9855e2c4; BYTE $0xc2                     // 0x0143 vfmadd132ps ymm0, ymm5, ymm2
-	LONG $0xd155ccc5                                 // 0x0148 vandnps ymm2, ymm6, ymm1
-	LONG $0xc26cc1c4; WORD $0x12d4                   // 0x014c vcmpps ymm2, ymm2, ymm12, 0x12
-	LONG $0xef6dc1c4; BYTE $0xd7                     // 0x0152 vpxor ymm2, ymm2, ymm15
-	LONG $0xfa50fcc5                                 // 0x0157 vmovmskps edi, ymm2
-	WORD $0xff85                                     // 0x015b test edi, edi
-	LONG $0xff65840f; WORD $0xffff                   // 0x015d je 0xc8
-	LONG $0x14fea5c5; BYTE $0x24                     // 0x0163 vpaddd ymm2, ymm11, ymmword ptr [rsp]
-	LONG $0xe272a5c5; BYTE $0x01                     // 0x0168 vpsrad ymm11, ymm2, 0x1
-	LONG $0x547ffdc5; WORD $0x4024                   // 0x016d vmovdqa ymmword ptr [rsp+0x40], ymm2
-	LONG $0xda7f7dc5                                 // 0x0173 vmovdqa ymm2, ymm11
-	QUAD $0x0000ac1d187d62c4; BYTE $0x00             // 0x0177 vbroadcastss ymm11, dword ptr [0xac]
-	LONG $0x547ffdc5; WORD $0x2024                   // 0x0180 vmovdqa ymmword ptr [rsp+0x20], ymm2
-	LONG $0xf272edc5; BYTE $0x17                     // 0x0186 vpslld ymm2, ymm2, 0x17
-	LONG $0xc259fcc5                                 // 0x018b vmulps ymm0, ymm0, ymm2
-	LONG $0x546ffdc5; WORD $0x4024                   // 0x018f vmovdqa ymm2, ymmword ptr [rsp+0x40]
-	LONG $0x54faedc5; WORD $0x2024                   // 0x0195 vpsubd ymm2, ymm2, ymmword ptr [rsp+0x20]
-	LONG $0xd9c224c5; BYTE $0x11                     // 0x019b vcmpps ymm11, ymm11, ymm1, 0x11
-	LONG $0xf272edc5; BYTE $0x17                     // 0x01a0 vpslld ymm2, ymm2, 0x17
-	LONG $0xc259fcc5                                 // 0x01a5 vmulps ymm0, ymm0, ymm2
-	QUAD $0x00007e15187de2c4; BYTE $0x00             // 0x01a9 vbroadcastss ymm2, dword ptr [0x7e]
-	LONG $0x4a7de3c4; WORD $0xb0d2                   // 0x01b2 vblendvps ymm2, ymm0, ymm2, ymm11
-	QUAD $0x00007305187de2c4; BYTE $0x00             // 0x01b8 vbroadcastss ymm0, dword ptr [0x73]
-	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x01c1 vcmpps ymm0, ymm1, ymm0, 0x11
-	LONG $0xc255fcc5                                 // 0x01c6 vandnps ymm0, ymm0, ymm2
-	LONG $0x0411fcc5; BYTE $0x82                     // 0x01ca vmovups ymmword ptr [rdx+4*rax], ymm0
-	WORD $0x0148; BYTE $0xf0                         // 0x01cf add rax, rsi
-	LONG $0xe058dcc5                                 // 0x01d2 vaddps ymm4, ymm4, ymm0
-	WORD $0x3948; BYTE $0xc8                         // 0x01d6 cmp rax, rcx
-	LONG $0xff09820f; WORD $0xffff                   // 0x01d9 jb 0xe8
-	BYTE $0x90                                       // 0x01df nop
-	WORD $0x894c; BYTE $0xc0                         // 0x01e0 mov rax, r8
-	LONG $0x00441f0f; BYTE $0x00                     // 0x01e3 nop dword ptr [rax+rax], eax
-	LONG $0x3c10fcc5; BYTE $0x82                     // 0x01e8 vmovups ymm7, ymmword ptr [rdx+4*rax]
-	LONG $0xc45ec4c5                                 // 0x01ed vdivps ymm0, ymm7, ymm4
-	LONG $0x0411fcc5; BYTE $0x82                     // 0x01f1 vmovups ymmword ptr [rdx+4*rax], ymm0
-	WORD $0x0148; BYTE $0xf0                         // 0x01f6 add rax, rsi
-	WORD $0x3948; BYTE $0xc8                         // 0x01f9 cmp rax, rcx
-	WORD $0xea72                                     // 0x01fc jb 0x1e8
-	LONG $0x08c08349                                 // 0x01fe add r8, 0x8
-	WORD $0x394d; BYTE $0xc8                         // 0x0202 cmp r8, r9
-	LONG $0xfe45820f; WORD $0xffff                   // 0x0205 jb 0x50
-	WORD $0xf8c5; BYTE $0x77                         // 0x020b vzeroupper
-	BYTE $0xc9                                       // 0x020e leave
-	BYTE $0xc3                                       // 0x020f ret
-	BYTE $0xc3                                       // 0x0210 ret
-	WORD $0x0000; BYTE $0x00                         // 0x0211
+	LONG $0x9855e2c4; BYTE $0xc2                     // 0x0148 vfmadd132ps ymm0, ymm5, ymm2
+	LONG $0xd155ccc5                                 // 0x014d vandnps ymm2, ymm6, ymm1
+	LONG $0xc26cc1c4; WORD $0x12d4                   // 0x0151 vcmpps ymm2, ymm2, ymm12, 0x12
+	LONG $0xef6dc1c4; BYTE $0xd7                     // 0x0157 vpxor ymm2, ymm2, ymm15
+	LONG $0xfa50fcc5                                 // 0x015c vmovmskps edi, ymm2
+	WORD $0xff85                                     // 0x0160 test edi, edi
+	LONG $0xff68840f; WORD $0xffff                   // 0x0162 je 0xd0
+	LONG $0x14fea5c5; BYTE $0x24                     // 0x0168 vpaddd ymm2, ymm11, ymmword ptr [rsp]
+	LONG $0xe272a5c5; BYTE $0x01                     // 0x016d vpsrad ymm11, ymm2, 0x1
+	LONG $0x547ffdc5; WORD $0x4024                   // 0x0172 vmovdqa ymmword ptr [rsp+0x40], ymm2
+	LONG $0xda7f7dc5                                 // 0x0178 vmovdqa ymm2, ymm11
+	QUAD $0x0000b31d187d62c4; BYTE $0x00             // 0x017c vbroadcastss ymm11, dword ptr [0xb3]
+	LONG $0x547ffdc5; WORD $0x2024                   // 0x0185 vmovdqa ymmword ptr [rsp+0x20], ymm2
+	LONG $0xf272edc5; BYTE $0x17                     // 0x018b vpslld ymm2, ymm2, 0x17
+	LONG $0xc259fcc5                                 // 0x0190 vmulps ymm0, ymm0, ymm2
+	LONG $0x546ffdc5; WORD $0x4024                   // 0x0194 vmovdqa ymm2, ymmword ptr [rsp+0x40]
+	LONG $0x54faedc5; WORD $0x2024                   // 0x019a vpsubd ymm2, ymm2, ymmword ptr [rsp+0x20]
+	LONG $0xd9c224c5; BYTE $0x11                     // 0x01a0 vcmpps ymm11, ymm11, ymm1, 0x11
+	LONG $0xf272edc5; BYTE $0x17                     // 0x01a5 vpslld ymm2, ymm2, 0x17
+	LONG $0xc259fcc5                                 // 0x01aa vmulps ymm0, ymm0, ymm2
+	QUAD $0x00008515187de2c4; BYTE $0x00             // 0x01ae vbroadcastss ymm2, dword ptr [0x85]
+	LONG $0x4a7de3c4; WORD $0xb0d2                   // 0x01b7 vblendvps ymm2, ymm0, ymm2, ymm11
+	QUAD $0x00007a05187de2c4; BYTE $0x00             // 0x01bd vbroadcastss ymm0, dword ptr [0x7a]
+	LONG $0xc0c2f4c5; BYTE $0x11                     // 0x01c6 vcmpps ymm0, ymm1, ymm0, 0x11
+	LONG $0xc255fcc5                                 // 0x01cb vandnps ymm0, ymm0, ymm2
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x01cf vmovups ymmword ptr [rdx+4*rax], ymm0
+	WORD $0x0148; BYTE $0xf0                         // 0x01d4 add rax, rsi
+	LONG $0xe058dcc5                                 // 0x01d7 vaddps ymm4, ymm4, ymm0
+	WORD $0x3948; BYTE $0xc8                         // 0x01db cmp rax, rcx
+	LONG $0xff0c820f; WORD $0xffff                   // 0x01de jb 0xf0
+	LONG $0x00401f0f                                 // 0x01e4 nop dword ptr [rax], eax
+	WORD $0x894c; BYTE $0xc0                         // 0x01e8 mov rax, r8
+	LONG $0x00441f0f; BYTE $0x00                     // 0x01eb nop dword ptr [rax+rax], eax
+	LONG $0x3c10fcc5; BYTE $0x82                     // 0x01f0 vmovups ymm7, ymmword ptr [rdx+4*rax]
+	LONG $0xc45ec4c5                                 // 0x01f5 vdivps ymm0, ymm7, ymm4
+	LONG $0x0411fcc5; BYTE $0x82                     // 0x01f9 vmovups ymmword ptr [rdx+4*rax], ymm0
+	WORD $0x0148; BYTE $0xf0                         // 0x01fe add rax, rsi
+	WORD $0x3948; BYTE $0xc8                         // 0x0201 cmp rax, rcx
+	WORD $0xea72                                     // 0x0204 jb 0x1f0
+	LONG $0x08c08349                                 // 0x0206 add r8, 0x8
+	WORD $0x394d; BYTE $0xc8                         // 0x020a cmp r8, r9
+	LONG $0xfe3d820f; WORD $0xffff                   // 0x020d jb 0x50
+	WORD $0xf8c5; BYTE $0x77                         // 0x0213 vzeroupper
+	BYTE $0xc9                                       // 0x0216 leave
+	BYTE $0xc3                                       // 0x0217 ret
+	BYTE $0xc3                                       // 0x0218 ret
+	WORD $0x0000; BYTE $0x00                         // 0x0219
 	// .rodata.cst4:
-	LONG $0x3fd9db23                                 // 0x0214
-	QUAD $0x3fb8aa3b80000000                         // 0x0218
-	QUAD $0x3f8000003ab526b9                         // 0x0220
-	QUAD $0x42b2000042ac0000                         // 0x0228
-	QUAD $0xc2d000007f800000                         // 0x0230
-	QUAD $0x00000000ff800000                         // 0x0238
+	LONG $0x3fd9db23                                 // 0x021c
+	QUAD $0x3fb8aa3b80000000                         // 0x0220
+	QUAD $0x3ab526b93102e308                         // 0x0228
+	QUAD $0x42ac00003f800000                         // 0x0230
+	QUAD $0x7f80000042b20000                         // 0x0238
+	QUAD $0xff800000c2d00000                         // 0x0240
+	QUAD $0x0000000000000000                         // 0x0248
+	QUAD $0x0000000000000000                         // 0x0250
+	QUAD $0x0000000000000000                         // 0x0258
 	// .rodata.cst32:
-	QUAD $0x4b4000004b400000                         // 0x0240
-	QUAD $0x4b4000004b400000                         // 0x0248
-	QUAD $0x4b4000004b400000                         // 0x0250
-	QUAD $0x4b4000004b400000                         // 0x0258
-	QUAD $0xcb400000cb400000                         // 0x0260
-	QUAD $0xcb400000cb400000                         // 0x0268
-	QUAD $0xcb400000cb400000                         // 0x0270
-	QUAD $0xcb400000cb400000                         // 0x0278
-	QUAD $0xbf317218bf317218                         // 0x0280
-	QUAD $0xbf317218bf317218                         // 0x0288
-	QUAD $0xbf317218bf317218                         // 0x0290
-	QUAD $0xbf317218bf317218                         // 0x0298
-	QUAD $0x3102e3083102e308                         // 0x02a0
-	QUAD $0x3102e3083102e308                         // 0x02a8
-	QUAD $0x3102e3083102e308                         // 0x02b0
-	QUAD $0x3102e3083102e308                         // 0x02b8
+	QUAD $0x4b4000004b400000                         // 0x0260
+	QUAD $0x4b4000004b400000                         // 0x0268
+	QUAD $0x4b4000004b400000                         // 0x0270
+	QUAD $0x4b4000004b400000                         // 0x0278
+	QUAD $0xcb400000cb400000                         // 0x0280
+	QUAD $0xcb400000cb400000                         // 0x0288
+	QUAD $0xcb400000cb400000                         // 0x0290
+	QUAD $0xcb400000cb400000                         // 0x0298
+	QUAD $0xbf317218bf317218                         // 0x02a0
+	QUAD $0xbf317218bf317218                         // 0x02a8
+	QUAD $0xbf317218bf317218                         // 0x02b0
+	QUAD $0xbf317218bf317218                         // 0x02b8
 	QUAD $0x3c091cc53c091cc5                         // 0x02c0
 	QUAD $0x3c091cc53c091cc5                         // 0x02c8
 	QUAD $0x3c091cc53c091cc5                         // 0x02d0
@@ -3379,39 +3371,37 @@ TEXT ·simdopSoftmax_avx2(SB), NOFRAME, $192-0
 	QUAD $0x3efffffe3efffffe                         // 0x0330
 	QUAD $0x3efffffe3efffffe                         // 0x0338
 
-TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
+TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $224-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// softmax:
-	BYTE $0x55                                       // 0x0000 push rbp
-	WORD $0x8949; BYTE $0xf3                         // 0x0001 mov r11, rsi
-	WORD $0x8948; BYTE $0xe5                         // 0x0004 mov rbp, rsp
-	WORD $0x5541                                     // 0x0007 push r13
-	WORD $0x5441                                     // 0x0009 push r12
-	BYTE $0x53                                       // 0x000b push rbx
-	LONG $0x08ec8348                                 // 0x000c sub rsp, 0x8
-	LONG $0x45110ff3; BYTE $0xe0                     // 0x0010 movss dword ptr [rbp-0x20], xmm0
-	LONG $0xf0e38349                                 // 0x0015 and r11, -0x10
-	LONG $0x037c840f; WORD $0x0000                   // 0x0019 je 0x39b
-	WORD $0x8949; BYTE $0xf8                         // 0x001f mov r8, rdi
-	WORD $0x8949; BYTE $0xf1                         // 0x0022 mov r9, rsi
-	LONG $0xc6af0f4c                                 // 0x0025 imul r8, rsi
-	WORD $0x854d; BYTE $0xc0                         // 0x0029 test r8, r8
-	LONG $0x0369840f; WORD $0x0000                   // 0x002c je 0x39b
-	WORD $0x394d; BYTE $0xc3                         // 0x0032 cmp r11, r8
-	WORD $0x8948; BYTE $0xd7                         // 0x0035 mov rdi, rdx
-	LONG $0xf6ef0f66                                 // 0x0038 pxor xmm6, xmm6
-	QUAD $0x0006fb1d100f44f2; BYTE $0x00             // 0x003c movsd xmm11, qword ptr [rip+0x6fb]
-	QUAD $0x00071215100f44f2; BYTE $0x00             // 0x0045 movsd xmm10, qword ptr [rip+0x712]
-	QUAD $0x000007223d100ff2                         // 0x004e movsd xmm7, qword ptr [rip+0x722]
-	LONG $0xd8470f4d                                 // 0x0056 cmovnbe r11, r8
-	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x005a mov rdx, 0x701ffffffffffffe
-	QUAD $0x0006fb0d100f44f2; BYTE $0x00             // 0x0064 movsd xmm9, qword ptr [rip+0x6fb]
-	WORD $0x3145; BYTE $0xd2                         // 0x006d xor r10d, r10d
-	QUAD $0x0006f705100f44f2; BYTE $0x00             // 0x0070 movsd xmm8, qword ptr [rip+0x6f7]
-	QUAD $0x000006ff2d100ff2                         // 0x0079 movsd xmm5, qword ptr [rip+0x6ff]
-	QUAD $0x00070e2d100f44f3; BYTE $0x00             // 0x0081 movss xmm13, dword ptr [rip+0x70e]
-	LONG $0x441f0f66; WORD $0x0000                   // 0x008a nop word ptr [rax+rax], ax
+	WORD $0x5541                                     // 0x0000 push r13
+	WORD $0x8949; BYTE $0xf3                         // 0x0002 mov r11, rsi
+	WORD $0x5441                                     // 0x0005 push r12
+	BYTE $0x53                                       // 0x0007 push rbx
+	LONG $0x08ec8348                                 // 0x0008 sub rsp, 0x8
+	LONG $0x44110ff3; WORD $0x0424                   // 0x000c movss dword ptr [rsp+0x4], xmm0
+	LONG $0xf0e38349                                 // 0x0012 and r11, -0x10
+	LONG $0x0387840f; WORD $0x0000                   // 0x0016 je 0x3a3
+	WORD $0x8949; BYTE $0xf8                         // 0x001c mov r8, rdi
+	WORD $0x8949; BYTE $0xf1                         // 0x001f mov r9, rsi
+	LONG $0xc6af0f4c                                 // 0x0022 imul r8, rsi
+	WORD $0x854d; BYTE $0xc0                         // 0x0026 test r8, r8
+	LONG $0x0374840f; WORD $0x0000                   // 0x0029 je 0x3a3
+	WORD $0x394d; BYTE $0xc3                         // 0x002f cmp r11, r8
+	WORD $0x8948; BYTE $0xd7                         // 0x0032 mov rdi, rdx
+	LONG $0xf6ef0f66                                 // 0x0035 pxor xmm6, xmm6
+	QUAD $0x0006fe1d100f44f2; BYTE $0x00             // 0x0039 movsd xmm11, qword ptr [rip+0x6fe]
+	QUAD $0x00071515100f44f2; BYTE $0x00             // 0x0042 movsd xmm10, qword ptr [rip+0x715]
+	QUAD $0x000007253d100ff2                         // 0x004b movsd xmm7, qword ptr [rip+0x725]
+	LONG $0xd8470f4d                                 // 0x0053 cmovnbe r11, r8
+	QUAD $0xfffffffffffeba48; WORD $0x701f           // 0x0057 mov rdx, 0x701ffffffffffffe
+	QUAD $0x0006fe0d100f44f2; BYTE $0x00             // 0x0061 movsd xmm9, qword ptr [rip+0x6fe]
+	WORD $0x3145; BYTE $0xd2                         // 0x006a xor r10d, r10d
+	QUAD $0x0006fa05100f44f2; BYTE $0x00             // 0x006d movsd xmm8, qword ptr [rip+0x6fa]
+	QUAD $0x000007022d100ff2                         // 0x0076 movsd xmm5, qword ptr [rip+0x702]
+	QUAD $0x0007112d100f44f3; BYTE $0x00             // 0x007e movss xmm13, dword ptr [rip+0x711]
+	QUAD $0x00000000841f0f66; BYTE $0x00             // 0x0087 nop word ptr [rax+rax], ax
 	QUAD $0x0000070c05100ff3                         // 0x0090 movss xmm0, dword ptr [rip+0x70c]
 	WORD $0x894c; BYTE $0xd0                         // 0x0098 mov rax, r10
 	LONG $0x00441f0f; BYTE $0x00                     // 0x009b nop dword ptr [rax+rax], eax
@@ -3421,163 +3411,162 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x280f; BYTE $0xc1                         // 0x00ac movaps xmm0, xmm1
 	WORD $0x394c; BYTE $0xc0                         // 0x00af cmp rax, r8
 	WORD $0xec72                                     // 0x00b2 jb 0xa0
-	LONG $0x4d110ff3; BYTE $0xe4                     // 0x00b4 movss dword ptr [rbp-0x1c], xmm1
+	LONG $0x0c110ff3; BYTE $0x24                     // 0x00b4 movss dword ptr [rsp], xmm1
 	WORD $0x894c; BYTE $0xd6                         // 0x00b9 mov rsi, r10
 	LONG $0xd2ef0f66                                 // 0x00bc pxor xmm2, xmm2
 	LONG $0x04100ff3; BYTE $0xb7                     // 0x00c0 movss xmm0, dword ptr [rdi+4*rsi]
-	LONG $0x455c0ff3; BYTE $0xe4                     // 0x00c5 subss xmm0, dword ptr [rbp-0x1c]
+	LONG $0x045c0ff3; BYTE $0x24                     // 0x00c5 subss xmm0, dword ptr [rsp]
 	LONG $0xc9ef0f66                                 // 0x00ca pxor xmm1, xmm1
-	LONG $0x45590ff3; BYTE $0xe0                     // 0x00ce mulss xmm0, dword ptr [rbp-0x20]
-	LONG $0xc85a0ff3                                 // 0x00d3 cvtss2sd xmm1, xmm0
-	LONG $0xe0280f44                                 // 0x00d7 movaps xmm12, xmm0
-	QUAD $0x0000065505100ff2                         // 0x00db movsd xmm0, qword ptr [rip+0x655]
-	LONG $0xc1590ff2                                 // 0x00e3 mulsd xmm0, xmm1
-	LONG $0x280f4466; BYTE $0xf8                     // 0x00e7 movapd xmm15, xmm0
-	LONG $0x580f45f2; BYTE $0xfb                     // 0x00ec addsd xmm15, xmm11
-	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00f1 movq rax, xmm15
-	LONG $0x005c8d48; BYTE $0xff                     // 0x00f6 lea rbx, ptr [rax+rax-0x1]
-	WORD $0x3948; BYTE $0xda                         // 0x00fb cmp rdx, rbx
-	LONG $0x0584830f; WORD $0x0000                   // 0x00fe jae 0x688
-	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0104 lea ebx, ptr [8*rax]
-	LONG $0x0000fb81; WORD $0x8000                   // 0x010b cmp ebx, -0x80000000
-	LONG $0x0571840f; WORD $0x0000                   // 0x0111 je 0x688
-	LONG $0xdbef0f66                                 // 0x0117 pxor xmm3, xmm3
-	LONG $0x280f4466; BYTE $0xf1                     // 0x011b movapd xmm14, xmm1
-	LONG $0x5a0f41f2; BYTE $0xdf                     // 0x0120 cvtsd2ss xmm3, xmm15
-	WORD $0x280f; BYTE $0xc3                         // 0x0125 movaps xmm0, xmm3
-	QUAD $0x00000664055c0ff3                         // 0x0128 subss xmm0, dword ptr [rip+0x664]
-	LONG $0xd87e0f66                                 // 0x0130 movd eax, xmm3
-	QUAD $0x0000060c1d100ff2                         // 0x0134 movsd xmm3, qword ptr [rip+0x60c]
-	LONG $0xc05a0ff3                                 // 0x013c cvtss2sd xmm0, xmm0
-	LONG $0xd8590ff2                                 // 0x0140 mulsd xmm3, xmm0
-	LONG $0x580f44f2; BYTE $0xf3                     // 0x0144 addsd xmm14, xmm3
-	LONG $0x7e0f4d66; BYTE $0xf4                     // 0x0149 movq r12, xmm14
-	LONG $0x246c8d4f; BYTE $0xff                     // 0x014e lea r13, ptr [r12+r12-0x1]
-	WORD $0x394c; BYTE $0xea                         // 0x0153 cmp rdx, r13
-	LONG $0x0584830f; WORD $0x0000                   // 0x0156 jae 0x6e0
-	QUAD $0x00000000e52c8d46                         // 0x015c lea r13d, ptr [8*r12]
-	LONG $0x00fd8141; WORD $0x0000; BYTE $0x80       // 0x0164 cmp r13d, -0x80000000
-	LONG $0x056f840f; WORD $0x0000                   // 0x016b je 0x6e0
-	QUAD $0x000005d705590ff2                         // 0x0171 mulsd xmm0, qword ptr [rip+0x5d7]
-	LONG $0xc9ef0f66                                 // 0x0179 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xce                     // 0x017d cvtsd2ss xmm1, xmm14
-	LONG $0xc95a0ff3                                 // 0x0182 cvtss2sd xmm1, xmm1
-	LONG $0x280f4466; BYTE $0xf8                     // 0x0186 movapd xmm15, xmm0
-	LONG $0x580f44f2; BYTE $0xf9                     // 0x018b addsd xmm15, xmm1
-	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x0190 movq rbx, xmm15
-	LONG $0x1b648d4c; BYTE $0xff                     // 0x0195 lea r12, ptr [rbx+rbx-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x019a cmp rdx, r12
-	LONG $0x048d830f; WORD $0x0000                   // 0x019d jae 0x630
-	QUAD $0x00000000dd248d44                         // 0x01a3 lea r12d, ptr [8*rbx]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x01ab cmp r12d, -0x80000000
-	LONG $0x0478840f; WORD $0x0000                   // 0x01b2 je 0x630
-	QUAD $0x000005980d100ff2                         // 0x01b8 movsd xmm1, qword ptr [rip+0x598]
-	LONG $0xc0ef0f66                                 // 0x01c0 pxor xmm0, xmm0
-	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01c4 cvtsd2ss xmm0, xmm15
-	LONG $0xc05a0ff3                                 // 0x01c9 cvtss2sd xmm0, xmm0
-	LONG $0xc8590ff2                                 // 0x01cd mulsd xmm1, xmm0
-	LONG $0xe1280f66                                 // 0x01d1 movapd xmm4, xmm1
-	LONG $0x580f41f2; BYTE $0xe2                     // 0x01d5 addsd xmm4, xmm10
-	LONG $0x7e0f4866; BYTE $0xe3                     // 0x01da movq rbx, xmm4
-	LONG $0x1b648d4c; BYTE $0xff                     // 0x01df lea r12, ptr [rbx+rbx-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x01e4 cmp rdx, r12
-	LONG $0x03e3830f; WORD $0x0000                   // 0x01e7 jae 0x5d0
-	QUAD $0x00000000dd248d44                         // 0x01ed lea r12d, ptr [8*rbx]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x01f5 cmp r12d, -0x80000000
-	LONG $0x03ce840f; WORD $0x0000                   // 0x01fc je 0x5d0
-	LONG $0xe45a0ff2                                 // 0x0202 cvtsd2ss xmm4, xmm4
-	LONG $0xe45a0ff3                                 // 0x0206 cvtss2sd xmm4, xmm4
-	LONG $0xe0590ff2                                 // 0x020a mulsd xmm4, xmm0
-	LONG $0xcc280f66                                 // 0x020e movapd xmm1, xmm4
-	LONG $0x580f41f2; BYTE $0xc9                     // 0x0212 addsd xmm1, xmm9
-	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0217 movq rbx, xmm1
-	LONG $0x1b648d4c; BYTE $0xff                     // 0x021c lea r12, ptr [rbx+rbx-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x0221 cmp rdx, r12
-	LONG $0x0346830f; WORD $0x0000                   // 0x0224 jae 0x570
-	QUAD $0x00000000dd248d44                         // 0x022a lea r12d, ptr [8*rbx]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x0232 cmp r12d, -0x80000000
-	LONG $0x0331840f; WORD $0x0000                   // 0x0239 je 0x570
-	LONG $0xc95a0ff2                                 // 0x023f cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x0243 cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x0247 mulsd xmm1, xmm0
-	LONG $0xe1280f66                                 // 0x024b movapd xmm4, xmm1
-	LONG $0x580f41f2; BYTE $0xe0                     // 0x024f addsd xmm4, xmm8
-	LONG $0x7e0f4866; BYTE $0xe3                     // 0x0254 movq rbx, xmm4
-	LONG $0x1b648d4c; BYTE $0xff                     // 0x0259 lea r12, ptr [rbx+rbx-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x025e cmp rdx, r12
-	LONG $0x02a9830f; WORD $0x0000                   // 0x0261 jae 0x510
-	QUAD $0x00000000dd248d44                         // 0x0267 lea r12d, ptr [8*rbx]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x026f cmp r12d, -0x80000000
-	LONG $0x0294840f; WORD $0x0000                   // 0x0276 je 0x510
-	LONG $0xe45a0ff2                                 // 0x027c cvtsd2ss xmm4, xmm4
-	LONG $0xe45a0ff3                                 // 0x0280 cvtss2sd xmm4, xmm4
-	LONG $0xe0590ff2                                 // 0x0284 mulsd xmm4, xmm0
-	LONG $0xcc280f66                                 // 0x0288 movapd xmm1, xmm4
-	LONG $0xcf580ff2                                 // 0x028c addsd xmm1, xmm7
-	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0290 movq rbx, xmm1
-	LONG $0x1b648d4c; BYTE $0xff                     // 0x0295 lea r12, ptr [rbx+rbx-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x029a cmp rdx, r12
-	LONG $0x0215830f; WORD $0x0000                   // 0x029d jae 0x4b8
-	QUAD $0x00000000dd248d44                         // 0x02a3 lea r12d, ptr [8*rbx]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x02ab cmp r12d, -0x80000000
-	LONG $0x0200840f; WORD $0x0000                   // 0x02b2 je 0x4b8
-	LONG $0xc95a0ff2                                 // 0x02b8 cvtsd2ss xmm1, xmm1
-	LONG $0xc95a0ff3                                 // 0x02bc cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x02c0 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf9                     // 0x02c4 movapd xmm15, xmm1
-	LONG $0x580f44f2; BYTE $0xfd                     // 0x02c9 addsd xmm15, xmm5
-	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x02ce movq rbx, xmm15
-	LONG $0x1b648d4c; BYTE $0xff                     // 0x02d3 lea r12, ptr [rbx+rbx-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x02d8 cmp rdx, r12
-	LONG $0x017f830f; WORD $0x0000                   // 0x02db jae 0x460
-	QUAD $0x00000000dd248d44                         // 0x02e1 lea r12d, ptr [8*rbx]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x02e9 cmp r12d, -0x80000000
-	LONG $0x016a840f; WORD $0x0000                   // 0x02f0 je 0x460
-	LONG $0xc9ef0f66                                 // 0x02f6 pxor xmm1, xmm1
-	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02fa cvtsd2ss xmm1, xmm15
-	LONG $0xc95a0ff3                                 // 0x02ff cvtss2sd xmm1, xmm1
-	LONG $0xc8590ff2                                 // 0x0303 mulsd xmm1, xmm0
-	LONG $0x280f4466; BYTE $0xf1                     // 0x0307 movapd xmm14, xmm1
-	LONG $0x580f44f2; BYTE $0xf5                     // 0x030c addsd xmm14, xmm5
-	LONG $0x7e0f4c66; BYTE $0xf3                     // 0x0311 movq rbx, xmm14
-	LONG $0x1b648d4c; BYTE $0xff                     // 0x0316 lea r12, ptr [rbx+rbx-0x1]
-	WORD $0x394c; BYTE $0xe2                         // 0x031b cmp rdx, r12
-	LONG $0x00e4830f; WORD $0x0000                   // 0x031e jae 0x408
-	QUAD $0x00000000dd248d44                         // 0x0324 lea r12d, ptr [8*rbx]
-	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x032c cmp r12d, -0x80000000
-	LONG $0x00cf840f; WORD $0x0000                   // 0x0333 je 0x408
-	LONG $0xc4280f41                                 // 0x0339 movaps xmm0, xmm12
-	LONG $0x7c05540f; WORD $0x0004; BYTE $0x00       // 0x033d andps xmm0, xmmword ptr [rip+0x47c]
-	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x0344 cvtsd2ss xmm14, xmm14
-	LONG $0xe82f0f44                                 // 0x0349 comiss xmm13, xmm0
-	WORD $0x6172                                     // 0x034d jb 0x3b0
-	WORD $0xe0c1; BYTE $0x17                         // 0x034f shl eax, 0x17
-	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0352 movd ecx, xmm14
-	WORD $0xc801                                     // 0x0357 add eax, ecx
-	LONG $0xc86e0f66                                 // 0x0359 movd xmm1, eax
-	LONG $0x0c110ff3; BYTE $0xb7                     // 0x035d movss dword ptr [rdi+4*rsi], xmm1
-	WORD $0x014c; BYTE $0xce                         // 0x0362 add rsi, r9
-	LONG $0xd1580ff3                                 // 0x0365 addss xmm2, xmm1
-	WORD $0x394c; BYTE $0xc6                         // 0x0369 cmp rsi, r8
-	LONG $0xfd4e820f; WORD $0xffff                   // 0x036c jb 0xc0
-	WORD $0x894c; BYTE $0xd0                         // 0x0372 mov rax, r10
-	WORD $0x1f0f; BYTE $0x00                         // 0x0375 nop dword ptr [rax], eax
-	LONG $0x04100ff3; BYTE $0x87                     // 0x0378 movss xmm0, dword ptr [rdi+4*rax]
-	LONG $0xc25e0ff3                                 // 0x037d divss xmm0, xmm2
-	LONG $0x04110ff3; BYTE $0x87                     // 0x0381 movss dword ptr [rdi+4*rax], xmm0
-	WORD $0x014c; BYTE $0xc8                         // 0x0386 add rax, r9
-	WORD $0x394c; BYTE $0xc0                         // 0x0389 cmp rax, r8
-	WORD $0xea72                                     // 0x038c jb 0x378
-	LONG $0x01c28349                                 // 0x038e add r10, 0x1
-	WORD $0x394d; BYTE $0xda                         // 0x0392 cmp r10, r11
-	LONG $0xfcf5820f; WORD $0xffff                   // 0x0395 jb 0x90
-	LONG $0x08c48348                                 // 0x039b add rsp, 0x8
-	BYTE $0x5b                                       // 0x039f pop rbx
-	WORD $0x5c41                                     // 0x03a0 pop r12
-	WORD $0x5d41                                     // 0x03a2 pop r13
-	BYTE $0x5d                                       // 0x03a4 pop rbp
-	BYTE $0xc3                                       // 0x03a5 ret
-	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x03a6 nop word ptr [rax+rax], ax
+	LONG $0x44590ff3; WORD $0x0424                   // 0x00ce mulss xmm0, dword ptr [rsp+0x4]
+	LONG $0xc85a0ff3                                 // 0x00d4 cvtss2sd xmm1, xmm0
+	LONG $0xe0280f44                                 // 0x00d8 movaps xmm12, xmm0
+	QUAD $0x0000065405100ff2                         // 0x00dc movsd xmm0, qword ptr [rip+0x654]
+	LONG $0xc1590ff2                                 // 0x00e4 mulsd xmm0, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x00e8 movapd xmm15, xmm0
+	LONG $0x580f45f2; BYTE $0xfb                     // 0x00ed addsd xmm15, xmm11
+	LONG $0x7e0f4c66; BYTE $0xf8                     // 0x00f2 movq rax, xmm15
+	LONG $0x005c8d48; BYTE $0xff                     // 0x00f7 lea rbx, ptr [rax+rax-0x1]
+	WORD $0x3948; BYTE $0xda                         // 0x00fc cmp rdx, rbx
+	LONG $0x0583830f; WORD $0x0000                   // 0x00ff jae 0x688
+	LONG $0x00c51c8d; WORD $0x0000; BYTE $0x00       // 0x0105 lea ebx, ptr [8*rax]
+	LONG $0x0000fb81; WORD $0x8000                   // 0x010c cmp ebx, -0x80000000
+	LONG $0x0570840f; WORD $0x0000                   // 0x0112 je 0x688
+	LONG $0xdbef0f66                                 // 0x0118 pxor xmm3, xmm3
+	LONG $0x280f4466; BYTE $0xf1                     // 0x011c movapd xmm14, xmm1
+	LONG $0x5a0f41f2; BYTE $0xdf                     // 0x0121 cvtsd2ss xmm3, xmm15
+	WORD $0x280f; BYTE $0xc3                         // 0x0126 movaps xmm0, xmm3
+	QUAD $0x00000663055c0ff3                         // 0x0129 subss xmm0, dword ptr [rip+0x663]
+	LONG $0xd87e0f66                                 // 0x0131 movd eax, xmm3
+	QUAD $0x0000060b1d100ff2                         // 0x0135 movsd xmm3, qword ptr [rip+0x60b]
+	LONG $0xc05a0ff3                                 // 0x013d cvtss2sd xmm0, xmm0
+	LONG $0xd8590ff2                                 // 0x0141 mulsd xmm3, xmm0
+	LONG $0x580f44f2; BYTE $0xf3                     // 0x0145 addsd xmm14, xmm3
+	LONG $0x7e0f4d66; BYTE $0xf4                     // 0x014a movq r12, xmm14
+	LONG $0x246c8d4f; BYTE $0xff                     // 0x014f lea r13, ptr [r12+r12-0x1]
+	WORD $0x394c; BYTE $0xea                         // 0x0154 cmp rdx, r13
+	LONG $0x0583830f; WORD $0x0000                   // 0x0157 jae 0x6e0
+	QUAD $0x00000000e52c8d46                         // 0x015d lea r13d, ptr [8*r12]
+	LONG $0x00fd8141; WORD $0x0000; BYTE $0x80       // 0x0165 cmp r13d, -0x80000000
+	LONG $0x056e840f; WORD $0x0000                   // 0x016c je 0x6e0
+	QUAD $0x000005d605590ff2                         // 0x0172 mulsd xmm0, qword ptr [rip+0x5d6]
+	LONG $0xc9ef0f66                                 // 0x017a pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xce                     // 0x017e cvtsd2ss xmm1, xmm14
+	LONG $0xc95a0ff3                                 // 0x0183 cvtss2sd xmm1, xmm1
+	LONG $0x280f4466; BYTE $0xf8                     // 0x0187 movapd xmm15, xmm0
+	LONG $0x580f44f2; BYTE $0xf9                     // 0x018c addsd xmm15, xmm1
+	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x0191 movq rbx, xmm15
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x0196 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x019b cmp rdx, r12
+	LONG $0x048c830f; WORD $0x0000                   // 0x019e jae 0x630
+	QUAD $0x00000000dd248d44                         // 0x01a4 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x01ac cmp r12d, -0x80000000
+	LONG $0x0477840f; WORD $0x0000                   // 0x01b3 je 0x630
+	QUAD $0x000005970d100ff2                         // 0x01b9 movsd xmm1, qword ptr [rip+0x597]
+	LONG $0xc0ef0f66                                 // 0x01c1 pxor xmm0, xmm0
+	LONG $0x5a0f41f2; BYTE $0xc7                     // 0x01c5 cvtsd2ss xmm0, xmm15
+	LONG $0xc05a0ff3                                 // 0x01ca cvtss2sd xmm0, xmm0
+	LONG $0xc8590ff2                                 // 0x01ce mulsd xmm1, xmm0
+	LONG $0xe1280f66                                 // 0x01d2 movapd xmm4, xmm1
+	LONG $0x580f41f2; BYTE $0xe2                     // 0x01d6 addsd xmm4, xmm10
+	LONG $0x7e0f4866; BYTE $0xe3                     // 0x01db movq rbx, xmm4
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x01e0 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x01e5 cmp rdx, r12
+	LONG $0x03e2830f; WORD $0x0000                   // 0x01e8 jae 0x5d0
+	QUAD $0x00000000dd248d44                         // 0x01ee lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x01f6 cmp r12d, -0x80000000
+	LONG $0x03cd840f; WORD $0x0000                   // 0x01fd je 0x5d0
+	LONG $0xe45a0ff2                                 // 0x0203 cvtsd2ss xmm4, xmm4
+	LONG $0xe45a0ff3                                 // 0x0207 cvtss2sd xmm4, xmm4
+	LONG $0xe0590ff2                                 // 0x020b mulsd xmm4, xmm0
+	LONG $0xcc280f66                                 // 0x020f movapd xmm1, xmm4
+	LONG $0x580f41f2; BYTE $0xc9                     // 0x0213 addsd xmm1, xmm9
+	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0218 movq rbx, xmm1
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x021d lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x0222 cmp rdx, r12
+	LONG $0x0345830f; WORD $0x0000                   // 0x0225 jae 0x570
+	QUAD $0x00000000dd248d44                         // 0x022b lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x0233 cmp r12d, -0x80000000
+	LONG $0x0330840f; WORD $0x0000                   // 0x023a je 0x570
+	LONG $0xc95a0ff2                                 // 0x0240 cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x0244 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x0248 mulsd xmm1, xmm0
+	LONG $0xe1280f66                                 // 0x024c movapd xmm4, xmm1
+	LONG $0x580f41f2; BYTE $0xe0                     // 0x0250 addsd xmm4, xmm8
+	LONG $0x7e0f4866; BYTE $0xe3                     // 0x0255 movq rbx, xmm4
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x025a lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x025f cmp rdx, r12
+	LONG $0x02a8830f; WORD $0x0000                   // 0x0262 jae 0x510
+	QUAD $0x00000000dd248d44                         // 0x0268 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x0270 cmp r12d, -0x80000000
+	LONG $0x0293840f; WORD $0x0000                   // 0x0277 je 0x510
+	LONG $0xe45a0ff2                                 // 0x027d cvtsd2ss xmm4, xmm4
+	LONG $0xe45a0ff3                                 // 0x0281 cvtss2sd xmm4, xmm4
+	LONG $0xe0590ff2                                 // 0x0285 mulsd xmm4, xmm0
+	LONG $0xcc280f66                                 // 0x0289 movapd xmm1, xmm4
+	LONG $0xcf580ff2                                 // 0x028d addsd xmm1, xmm7
+	LONG $0x7e0f4866; BYTE $0xcb                     // 0x0291 movq rbx, xmm1
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x0296 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x029b cmp rdx, r12
+	LONG $0x0214830f; WORD $0x0000                   // 0x029e jae 0x4b8
+	QUAD $0x00000000dd248d44                         // 0x02a4 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x02ac cmp r12d, -0x80000000
+	LONG $0x01ff840f; WORD $0x0000                   // 0x02b3 je 0x4b8
+	LONG $0xc95a0ff2                                 // 0x02b9 cvtsd2ss xmm1, xmm1
+	LONG $0xc95a0ff3                                 // 0x02bd cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x02c1 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf9                     // 0x02c5 movapd xmm15, xmm1
+	LONG $0x580f44f2; BYTE $0xfd                     // 0x02ca addsd xmm15, xmm5
+	LONG $0x7e0f4c66; BYTE $0xfb                     // 0x02cf movq rbx, xmm15
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x02d4 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x02d9 cmp rdx, r12
+	LONG $0x017e830f; WORD $0x0000                   // 0x02dc jae 0x460
+	QUAD $0x00000000dd248d44                         // 0x02e2 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x02ea cmp r12d, -0x80000000
+	LONG $0x0169840f; WORD $0x0000                   // 0x02f1 je 0x460
+	LONG $0xc9ef0f66                                 // 0x02f7 pxor xmm1, xmm1
+	LONG $0x5a0f41f2; BYTE $0xcf                     // 0x02fb cvtsd2ss xmm1, xmm15
+	LONG $0xc95a0ff3                                 // 0x0300 cvtss2sd xmm1, xmm1
+	LONG $0xc8590ff2                                 // 0x0304 mulsd xmm1, xmm0
+	LONG $0x280f4466; BYTE $0xf1                     // 0x0308 movapd xmm14, xmm1
+	LONG $0x580f44f2; BYTE $0xf5                     // 0x030d addsd xmm14, xmm5
+	LONG $0x7e0f4c66; BYTE $0xf3                     // 0x0312 movq rbx, xmm14
+	LONG $0x1b648d4c; BYTE $0xff                     // 0x0317 lea r12, ptr [rbx+rbx-0x1]
+	WORD $0x394c; BYTE $0xe2                         // 0x031c cmp rdx, r12
+	LONG $0x00e3830f; WORD $0x0000                   // 0x031f jae 0x408
+	QUAD $0x00000000dd248d44                         // 0x0325 lea r12d, ptr [8*rbx]
+	LONG $0x00fc8141; WORD $0x0000; BYTE $0x80       // 0x032d cmp r12d, -0x80000000
+	LONG $0x00ce840f; WORD $0x0000                   // 0x0334 je 0x408
+	LONG $0xc4280f41                                 // 0x033a movaps xmm0, xmm12
+	LONG $0x7b05540f; WORD $0x0004; BYTE $0x00       // 0x033e andps xmm0, xmmword ptr [rip+0x47b]
+	LONG $0x5a0f45f2; BYTE $0xf6                     // 0x0345 cvtsd2ss xmm14, xmm14
+	LONG $0xe82f0f44                                 // 0x034a comiss xmm13, xmm0
+	WORD $0x6072                                     // 0x034e jb 0x3b0
+	WORD $0xe0c1; BYTE $0x17                         // 0x0350 shl eax, 0x17
+	LONG $0x7e0f4466; BYTE $0xf1                     // 0x0353 movd ecx, xmm14
+	WORD $0xc801                                     // 0x0358 add eax, ecx
+	LONG $0xc86e0f66                                 // 0x035a movd xmm1, eax
+	LONG $0x0c110ff3; BYTE $0xb7                     // 0x035e movss dword ptr [rdi+4*rsi], xmm1
+	WORD $0x014c; BYTE $0xce                         // 0x0363 add rsi, r9
+	LONG $0xd1580ff3                                 // 0x0366 addss xmm2, xmm1
+	WORD $0x394c; BYTE $0xc6                         // 0x036a cmp rsi, r8
+	LONG $0xfd4d820f; WORD $0xffff                   // 0x036d jb 0xc0
+	WORD $0x894c; BYTE $0xd0                         // 0x0373 mov rax, r10
+	QUAD $0x000000841f0f2e66; WORD $0x0000           // 0x0376 nop word ptr [rax+rax], ax
+	LONG $0x04100ff3; BYTE $0x87                     // 0x0380 movss xmm0, dword ptr [rdi+4*rax]
+	LONG $0xc25e0ff3                                 // 0x0385 divss xmm0, xmm2
+	LONG $0x04110ff3; BYTE $0x87                     // 0x0389 movss dword ptr [rdi+4*rax], xmm0
+	WORD $0x014c; BYTE $0xc8                         // 0x038e add rax, r9
+	WORD $0x394c; BYTE $0xc0                         // 0x0391 cmp rax, r8
+	WORD $0xea72                                     // 0x0394 jb 0x380
+	LONG $0x01c28349                                 // 0x0396 add r10, 0x1
+	WORD $0x394d; BYTE $0xda                         // 0x039a cmp r10, r11
+	LONG $0xfced820f; WORD $0xffff                   // 0x039d jb 0x90
+	LONG $0x08c48348                                 // 0x03a3 add rsp, 0x8
+	BYTE $0x5b                                       // 0x03a7 pop rbx
+	WORD $0x5c41                                     // 0x03a8 pop r12
+	WORD $0x5d41                                     // 0x03aa pop r13
+	BYTE $0xc3                                       // 0x03ac ret
+	WORD $0x1f0f; BYTE $0x00                         // 0x03ad nop dword ptr [rax], eax
 	QUAD $0x000003f0252f0f44                         // 0x03b0 comiss xmm12, dword ptr [rip+0x3f0]
 	QUAD $0x000003c80d100ff3                         // 0x03b8 movss xmm1, dword ptr [rip+0x3c8]
 	WORD $0x2477                                     // 0x03c0 ja 0x3e6
@@ -3598,7 +3587,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x540f; BYTE $0xc8                         // 0x03f7 andps xmm1, xmm0
 	WORD $0x550f; BYTE $0xc3                         // 0x03fa andnps xmm0, xmm3
 	WORD $0x560f; BYTE $0xc8                         // 0x03fd orps xmm1, xmm0
-	LONG $0xffff58e9; BYTE $0xff                     // 0x0400 jmp 0x35d
+	LONG $0xffff59e9; BYTE $0xff                     // 0x0400 jmp 0x35e
 	WORD $0x1f0f; BYTE $0x00                         // 0x0405 nop dword ptr [rax], eax
 	LONG $0x280f4166; BYTE $0xc6                     // 0x0408 movapd xmm0, xmm14
 	LONG $0x280f4166; BYTE $0xde                     // 0x040d movapd xmm3, xmm14
@@ -3609,7 +3598,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0xd85c0ff2                                 // 0x0422 subsd xmm3, xmm0
 	LONG $0xcb580ff2                                 // 0x0426 addsd xmm1, xmm3
 	LONG $0xce2f0f66                                 // 0x042a comisd xmm1, xmm6
-	LONG $0xff05840f; WORD $0xffff                   // 0x042e je 0x339
+	LONG $0xff06840f; WORD $0xffff                   // 0x042e je 0x33a
 	LONG $0xf12f0f66                                 // 0x0434 comisd xmm6, xmm1
 	LONG $0xc4970f41                                 // 0x0438 setnbe r12b
 	LONG $0x2f0f4166; BYTE $0xf6                     // 0x043c comisd xmm6, xmm14
@@ -3619,7 +3608,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x294c; BYTE $0xe3                         // 0x044c sub rbx, r12
 	LONG $0x01cb8348                                 // 0x044f or rbx, 0x1
 	LONG $0x6e0f4c66; BYTE $0xf3                     // 0x0453 movq xmm14, rbx
-	LONG $0xfffedce9; BYTE $0xff                     // 0x0458 jmp 0x339
+	LONG $0xfffedde9; BYTE $0xff                     // 0x0458 jmp 0x33a
 	WORD $0x1f0f; BYTE $0x00                         // 0x045d nop dword ptr [rax], eax
 	LONG $0x280f4166; BYTE $0xdf                     // 0x0460 movapd xmm3, xmm15
 	LONG $0x280f4166; BYTE $0xe7                     // 0x0465 movapd xmm4, xmm15
@@ -3630,7 +3619,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0xe35c0ff2                                 // 0x047a subsd xmm4, xmm3
 	LONG $0xcc580ff2                                 // 0x047e addsd xmm1, xmm4
 	LONG $0xce2f0f66                                 // 0x0482 comisd xmm1, xmm6
-	LONG $0xfe6a840f; WORD $0xffff                   // 0x0486 je 0x2f6
+	LONG $0xfe6b840f; WORD $0xffff                   // 0x0486 je 0x2f7
 	LONG $0xf12f0f66                                 // 0x048c comisd xmm6, xmm1
 	LONG $0xc4970f41                                 // 0x0490 setnbe r12b
 	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0494 comisd xmm6, xmm15
@@ -3640,7 +3629,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x294c; BYTE $0xe3                         // 0x04a4 sub rbx, r12
 	LONG $0x01cb8348                                 // 0x04a7 or rbx, 0x1
 	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x04ab movq xmm15, rbx
-	LONG $0xfffe41e9; BYTE $0xff                     // 0x04b0 jmp 0x2f6
+	LONG $0xfffe42e9; BYTE $0xff                     // 0x04b0 jmp 0x2f7
 	WORD $0x1f0f; BYTE $0x00                         // 0x04b5 nop dword ptr [rax], eax
 	LONG $0xd9280f66                                 // 0x04b8 movapd xmm3, xmm1
 	LONG $0x280f4466; BYTE $0xf1                     // 0x04bc movapd xmm14, xmm1
@@ -3651,7 +3640,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x04d4 subsd xmm14, xmm3
 	LONG $0x580f41f2; BYTE $0xe6                     // 0x04d9 addsd xmm4, xmm14
 	LONG $0xe62f0f66                                 // 0x04de comisd xmm4, xmm6
-	LONG $0xfdd0840f; WORD $0xffff                   // 0x04e2 je 0x2b8
+	LONG $0xfdd1840f; WORD $0xffff                   // 0x04e2 je 0x2b9
 	LONG $0xf42f0f66                                 // 0x04e8 comisd xmm6, xmm4
 	LONG $0xc4970f41                                 // 0x04ec setnbe r12b
 	LONG $0xf12f0f66                                 // 0x04f0 comisd xmm6, xmm1
@@ -3661,7 +3650,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x294c; BYTE $0xe3                         // 0x04ff sub rbx, r12
 	LONG $0x01cb8348                                 // 0x0502 or rbx, 0x1
 	LONG $0x6e0f4866; BYTE $0xcb                     // 0x0506 movq xmm1, rbx
-	LONG $0xfffda8e9; BYTE $0xff                     // 0x050b jmp 0x2b8
+	LONG $0xfffda9e9; BYTE $0xff                     // 0x050b jmp 0x2b9
 	LONG $0xdc280f66                                 // 0x0510 movapd xmm3, xmm4
 	LONG $0x280f4466; BYTE $0xf4                     // 0x0514 movapd xmm14, xmm4
 	LONG $0xd95c0ff2                                 // 0x0519 subsd xmm3, xmm1
@@ -3671,7 +3660,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x052c subsd xmm14, xmm3
 	LONG $0x580f41f2; BYTE $0xce                     // 0x0531 addsd xmm1, xmm14
 	LONG $0xce2f0f66                                 // 0x0536 comisd xmm1, xmm6
-	LONG $0xfd3c840f; WORD $0xffff                   // 0x053a je 0x27c
+	LONG $0xfd3d840f; WORD $0xffff                   // 0x053a je 0x27d
 	LONG $0xf12f0f66                                 // 0x0540 comisd xmm6, xmm1
 	LONG $0xc4970f41                                 // 0x0544 setnbe r12b
 	LONG $0xf42f0f66                                 // 0x0548 comisd xmm6, xmm4
@@ -3681,7 +3670,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x294c; BYTE $0xe3                         // 0x0557 sub rbx, r12
 	LONG $0x01cb8348                                 // 0x055a or rbx, 0x1
 	LONG $0x6e0f4866; BYTE $0xe3                     // 0x055e movq xmm4, rbx
-	LONG $0xfffd14e9; BYTE $0xff                     // 0x0563 jmp 0x27c
+	LONG $0xfffd15e9; BYTE $0xff                     // 0x0563 jmp 0x27d
 	QUAD $0x0000000000841f0f                         // 0x0568 nop dword ptr [rax+rax], eax
 	LONG $0xd9280f66                                 // 0x0570 movapd xmm3, xmm1
 	LONG $0x280f4466; BYTE $0xf1                     // 0x0574 movapd xmm14, xmm1
@@ -3692,7 +3681,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x058c subsd xmm14, xmm3
 	LONG $0x580f41f2; BYTE $0xe6                     // 0x0591 addsd xmm4, xmm14
 	LONG $0xe62f0f66                                 // 0x0596 comisd xmm4, xmm6
-	LONG $0xfc9f840f; WORD $0xffff                   // 0x059a je 0x23f
+	LONG $0xfca0840f; WORD $0xffff                   // 0x059a je 0x240
 	LONG $0xf42f0f66                                 // 0x05a0 comisd xmm6, xmm4
 	LONG $0xc4970f41                                 // 0x05a4 setnbe r12b
 	LONG $0xf12f0f66                                 // 0x05a8 comisd xmm6, xmm1
@@ -3702,7 +3691,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x294c; BYTE $0xe3                         // 0x05b7 sub rbx, r12
 	LONG $0x01cb8348                                 // 0x05ba or rbx, 0x1
 	LONG $0x6e0f4866; BYTE $0xcb                     // 0x05be movq xmm1, rbx
-	LONG $0xfffc77e9; BYTE $0xff                     // 0x05c3 jmp 0x23f
+	LONG $0xfffc78e9; BYTE $0xff                     // 0x05c3 jmp 0x240
 	QUAD $0x0000000000841f0f                         // 0x05c8 nop dword ptr [rax+rax], eax
 	LONG $0xdc280f66                                 // 0x05d0 movapd xmm3, xmm4
 	LONG $0x280f4466; BYTE $0xf4                     // 0x05d4 movapd xmm14, xmm4
@@ -3713,7 +3702,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0x5c0f44f2; BYTE $0xf3                     // 0x05ec subsd xmm14, xmm3
 	LONG $0x580f41f2; BYTE $0xce                     // 0x05f1 addsd xmm1, xmm14
 	LONG $0xce2f0f66                                 // 0x05f6 comisd xmm1, xmm6
-	LONG $0xfc02840f; WORD $0xffff                   // 0x05fa je 0x202
+	LONG $0xfc03840f; WORD $0xffff                   // 0x05fa je 0x203
 	LONG $0xf12f0f66                                 // 0x0600 comisd xmm6, xmm1
 	LONG $0xc4970f41                                 // 0x0604 setnbe r12b
 	LONG $0xf42f0f66                                 // 0x0608 comisd xmm6, xmm4
@@ -3723,7 +3712,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x294c; BYTE $0xe3                         // 0x0617 sub rbx, r12
 	LONG $0x01cb8348                                 // 0x061a or rbx, 0x1
 	LONG $0x6e0f4866; BYTE $0xe3                     // 0x061e movq xmm4, rbx
-	LONG $0xfffbdae9; BYTE $0xff                     // 0x0623 jmp 0x202
+	LONG $0xfffbdbe9; BYTE $0xff                     // 0x0623 jmp 0x203
 	QUAD $0x0000000000841f0f                         // 0x0628 nop dword ptr [rax+rax], eax
 	LONG $0x280f4166; BYTE $0xdf                     // 0x0630 movapd xmm3, xmm15
 	LONG $0x280f4166; BYTE $0xe7                     // 0x0635 movapd xmm4, xmm15
@@ -3733,7 +3722,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0xc45c0ff2                                 // 0x0646 subsd xmm0, xmm4
 	LONG $0xc1580ff2                                 // 0x064a addsd xmm0, xmm1
 	LONG $0xc62f0f66                                 // 0x064e comisd xmm0, xmm6
-	LONG $0xfb60840f; WORD $0xffff                   // 0x0652 je 0x1b8
+	LONG $0xfb61840f; WORD $0xffff                   // 0x0652 je 0x1b9
 	LONG $0xf02f0f66                                 // 0x0658 comisd xmm6, xmm0
 	LONG $0xc4970f41                                 // 0x065c setnbe r12b
 	LONG $0x2f0f4166; BYTE $0xf7                     // 0x0660 comisd xmm6, xmm15
@@ -3743,7 +3732,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x294c; BYTE $0xe3                         // 0x0670 sub rbx, r12
 	LONG $0x01cb8348                                 // 0x0673 or rbx, 0x1
 	LONG $0x6e0f4c66; BYTE $0xfb                     // 0x0677 movq xmm15, rbx
-	LONG $0xfffb37e9; BYTE $0xff                     // 0x067c jmp 0x1b8
+	LONG $0xfffb38e9; BYTE $0xff                     // 0x067c jmp 0x1b9
 	LONG $0x00801f0f; WORD $0x0000; BYTE $0x00       // 0x0681 nop dword ptr [rax], eax
 	LONG $0x280f4166; BYTE $0xdf                     // 0x0688 movapd xmm3, xmm15
 	LONG $0x280f4166; BYTE $0xe7                     // 0x068d movapd xmm4, xmm15
@@ -3754,7 +3743,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0xe35c0ff2                                 // 0x06a3 subsd xmm4, xmm3
 	LONG $0xc4580ff2                                 // 0x06a7 addsd xmm0, xmm4
 	LONG $0xc62f0f66                                 // 0x06ab comisd xmm0, xmm6
-	LONG $0xfa62840f; WORD $0xffff                   // 0x06af je 0x117
+	LONG $0xfa63840f; WORD $0xffff                   // 0x06af je 0x118
 	LONG $0xf02f0f66                                 // 0x06b5 comisd xmm6, xmm0
 	WORD $0x970f; BYTE $0xc3                         // 0x06b9 setnbe bl
 	LONG $0x2f0f4166; BYTE $0xf7                     // 0x06bc comisd xmm6, xmm15
@@ -3764,7 +3753,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x2948; BYTE $0xd8                         // 0x06cb sub rax, rbx
 	LONG $0x01c88348                                 // 0x06ce or rax, 0x1
 	LONG $0x6e0f4c66; BYTE $0xf8                     // 0x06d2 movq xmm15, rax
-	LONG $0xfffa3be9; BYTE $0xff                     // 0x06d7 jmp 0x117
+	LONG $0xfffa3ce9; BYTE $0xff                     // 0x06d7 jmp 0x118
 	LONG $0x00401f0f                                 // 0x06dc nop dword ptr [rax], eax
 	LONG $0x280f4166; BYTE $0xe6                     // 0x06e0 movapd xmm4, xmm14
 	LONG $0x280f4566; BYTE $0xfe                     // 0x06e5 movapd xmm15, xmm14
@@ -3774,7 +3763,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	LONG $0x5c0f41f2; BYTE $0xdf                     // 0x06f7 subsd xmm3, xmm15
 	LONG $0xd9580ff2                                 // 0x06fc addsd xmm3, xmm1
 	LONG $0xde2f0f66                                 // 0x0700 comisd xmm3, xmm6
-	LONG $0xfa67840f; WORD $0xffff                   // 0x0704 je 0x171
+	LONG $0xfa68840f; WORD $0xffff                   // 0x0704 je 0x172
 	LONG $0xf32f0f66                                 // 0x070a comisd xmm6, xmm3
 	LONG $0xc5970f41                                 // 0x070e setnbe r13b
 	LONG $0x2f0f4166; BYTE $0xf6                     // 0x0712 comisd xmm6, xmm14
@@ -3784,7 +3773,7 @@ TEXT ·simdopSoftmax_scalar(SB), NOFRAME, $192-0
 	WORD $0x2949; BYTE $0xdc                         // 0x0720 sub r12, rbx
 	LONG $0x01cc8349                                 // 0x0723 or r12, 0x1
 	LONG $0x6e0f4d66; BYTE $0xf4                     // 0x0727 movq xmm14, r12
-	LONG $0xfffa40e9; BYTE $0xff                     // 0x072c jmp 0x171
+	LONG $0xfffa41e9; BYTE $0xff                     // 0x072c jmp 0x172
 	LONG $0x00000000; WORD $0x0000; BYTE $0x00       // 0x0731
 	// .rodata.cst8:
 	QUAD $0x3ff7154760000000                         // 0x0738
@@ -3968,7 +3957,7 @@ TEXT simdopSkip80<>(SB), NOFRAME|WRAPPER, $80-0
 	INT $3
 	RET
 
-TEXT simdopSkip112<>(SB), NOFRAME|WRAPPER, $112-0
+TEXT simdopSkip128<>(SB), NOFRAME|WRAPPER, $128-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	INT $3

@@ -15,11 +15,12 @@ var (
 	// Each function has a variant for each of these, in this order.
 	simdopTargets = []simd.Target{simd.NEON, simd.Scalar}
 	simdopTarget  = simd.Pick(simdopTargets...)
+	simdopVariant = slices.Index(simdopTargets, simdopTarget)
 )
 
 var (
 	simdopEntriesAddProduct [2]uintptr // the assembly fills it in
-	simdopEntryAddProduct   = simdopEntriesAddProduct[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryAddProduct   = simdopEntriesAddProduct[simdopVariant]
 )
 
 func simdopCallAddProduct(rows, inner, cols int, transposed bool, a, b, c []float32) {
@@ -34,7 +35,7 @@ func simdopAddProduct_scalar()
 
 var (
 	simdopEntriesAdd [2]uintptr // the assembly fills it in
-	simdopEntryAdd   = simdopEntriesAdd[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryAdd   = simdopEntriesAdd[simdopVariant]
 )
 
 func simdopCallAdd(n int, x, y []float32) {
@@ -49,7 +50,7 @@ func simdopAdd_scalar()
 
 var (
 	simdopEntriesMultiply [2]uintptr // the assembly fills it in
-	simdopEntryMultiply   = simdopEntriesMultiply[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryMultiply   = simdopEntriesMultiply[simdopVariant]
 )
 
 func simdopCallMultiply(n int, x, y []float32) {
@@ -64,7 +65,7 @@ func simdopMultiply_scalar()
 
 var (
 	simdopEntriesGelu [2]uintptr // the assembly fills it in
-	simdopEntryGelu   = simdopEntriesGelu[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryGelu   = simdopEntriesGelu[simdopVariant]
 )
 
 func simdopCallGelu(n int, x, slope []float32) {
@@ -79,7 +80,7 @@ func simdopGelu_scalar()
 
 var (
 	simdopEntriesSoftmax [2]uintptr // the assembly fills it in
-	simdopEntrySoftmax   = simdopEntriesSoftmax[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntrySoftmax   = simdopEntriesSoftmax[simdopVariant]
 )
 
 func simdopCallSoftmax(rows, cols int, scale float32, x []float32) {
@@ -94,7 +95,7 @@ func simdopSoftmax_scalar()
 
 var (
 	simdopEntriesSoftmaxBackward [2]uintptr // the assembly fills it in
-	simdopEntrySoftmaxBackward   = simdopEntriesSoftmaxBackward[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntrySoftmaxBackward   = simdopEntriesSoftmaxBackward[simdopVariant]
 )
 
 func simdopCallSoftmaxBackward(rows, cols int, scale float32, p, grad []float32) {

@@ -1,5 +1,5 @@
-// Package asm makes the files of a package that holds an op's compiled code as Go assembly: for
-// each function an image per target, and a trampoline that calls the one that Go has picked.
+// Package asm makes the files of a package that holds an op's compiled code as Go assembly: the
+// images of each target, and for each function a trampoline that calls the one that Go has picked.
 package asm
 
 import (
@@ -13,92 +13,67 @@ import (
 	"github.com/simdop/simdop/simd"
 )
 
-// An Origin is where the op lies, as seen from the package's directory.
-type Origin struct{ Sources, IncludeDirs []string }
+// An Origin is the op as seen from the package's directory.
+type Origin struct {
+	Sources, IncludeDirs, Includes []string
+	SelfDispatch                   bool
+}
 
 // An Arch is an op linked for one architecture.
 type Arch struct {
 	Name     string // its GOARCH
 	Compiler string // its name and version
-	Variants []Variant
+	Targets  []simd.Target
+	Groups   []link.Group // each with an image for each target
 }
 
-// A Variant is an op linked for one target.
+// A Variant is the images of one target.
 type Variant struct {
-	Target simd.Target
-	Images []*link.Image // one for each function of the package
+	Target     simd.Target
+	Extensions []string // those that they need beyond the target's
 }
 
-// Extensions returns those that v's images need beyond its target's.
-func (v Variant) Extensions() (names []string) {
-	for _, image := range v.Images {
-		names = append(names, image.Extensions...)
-	}
-	for _, own := range v.Target.Spec().Extensions {
-		names = slices.DeleteFunc(names, func(name string) bool { return name == own.Name })
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// AlsoNeeds puts those into words, if there are any.
-func (v Variant) AlsoNeeds() string {
-	if names := v.Extensions(); len(names) > 0 {
-		return fmt.Sprintf("%v also needs %s", v.Target, strings.Join(names, ", "))
-	}
-	return ""
-}
-
-// A function is an export on one architecture.
-type function struct {
-	emit.Function
-	images []*link.Image // one for each variant
-}
-
-func (a Arch) functions(p *emit.Package) (list []function) {
-	for i, export := range p.Funcs {
-		f := function{Function: export}
-		for _, v := range a.Variants {
-			f.images = append(f.images, v.Images[i])
+// Variants returns one for each target.
+func (a Arch) Variants() (list []Variant) {
+	for i, t := range a.Targets {
+		var names []string
+		for _, g := range a.Groups {
+			names = append(names, g.Images[i].Extensions...)
 		}
-		list = append(list, f)
+		for _, own := range t.Spec().Extensions {
+			names = slices.DeleteFunc(names, func(name string) bool { return name == own.Name })
+		}
+		slices.Sort(names)
+		list = append(list, Variant{t, slices.Compact(names)})
 	}
 	return list
 }
 
-// SetsMode reports whether f may set the floating-point mode.
-func (f function) SetsMode() bool { return setsMode(f.images) }
+// AlsoNeeds puts v's extensions into words, if there are any.
+func (v Variant) AlsoNeeds() string {
+	if len(v.Extensions) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%v also needs %s", v.Target, strings.Join(v.Extensions, ", "))
+}
 
 //go:embed templates
 var templateFiles embed.FS
 
 var templates = emit.ParseTemplates(templateFiles, nil)
 
-// A goFile is the data of the template for one architecture.
-type goFile struct {
-	*emit.Package
-	Arch      string
-	Variants  []Variant
-	Functions []function
-}
-
-func (g goFile) HasExtensions() bool {
-	return slices.ContainsFunc(g.Variants, func(v Variant) bool { return len(v.Extensions()) > 0 })
-}
-
-func (g goFile) SetsMode() bool { return slices.ContainsFunc(g.Functions, function.SetsMode) }
-
 // Files returns all that the package is to hold.
 func Files(p *emit.Package, origin Origin, archs []Arch) (emit.Files, error) {
 	files := map[string][]byte{}
 	var names []string
 	for _, a := range archs {
-		text, err := templates.Render("asm.go", goFile{p, a.Name, a.Variants, a.functions(p)})
+		plan := newPlan(p, a)
+		text, err := templates.Render("asm.go", plan)
 		if err != nil {
 			return emit.Files{}, err
 		}
 		files["simdop_"+a.Name+".go"] = text
-		files["simdop_"+a.Name+".s"] = assembly(p, origin, a)
+		files["simdop_"+a.Name+".s"] = assembly(plan, origin)
 		names = append(names, a.Name)
 	}
 	twinsRun := "purego || !(" + strings.Join(names, " || ") + ")"

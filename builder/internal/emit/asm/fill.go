@@ -34,28 +34,36 @@ const (
 	fillBlock = 128 // what one turn of a loop fills
 )
 
-// A stackUse is what a function's images do with the stack, taken together.
+// A stackUse is what a function's entries do with the stack, taken together.
 type stackUse struct {
-	bytes  int
-	depths []int // as in [link.Image], or nil if all of the frame is to be filled
+	bytes  int   // those that are ready when C starts
+	limit  int   // those that it may take
+	depths []int // as in [link.Entry], or nil if the slots of all those bytes are to be filled
 	align  int   // of C's stack
 
-	setsMode bool // as in [link.Image]
+	setsMode, hasContext bool
 }
 
-func stackUseOf(images []*link.Image) stackUse {
-	whole := stackUse{align: 16, setsMode: setsMode(images)}
-	for _, image := range images {
-		whole.bytes = max(whole.bytes, image.Stack)
+// firstFill is made ready for a call that checks its stack, so that a shallow one need not ask for more.
+const firstFill = 512
+
+func stackUseOf(entries []link.Entry) stackUse {
+	whole := stackUse{align: 16}
+	for _, e := range entries {
+		whole.bytes = max(whole.bytes, roundUp(e.Stack, slotSize))
+		whole.limit = max(whole.limit, roundUp(e.Limit, slotSize))
+		whole.setsMode = whole.setsMode || e.SetsMode
+		whole.hasContext = whole.hasContext || e.NeedsContext
 	}
-	isUnknown := func(image *link.Image) bool { return image.Depths == nil }
-	if whole.bytes <= fillBlock || slices.ContainsFunc(images, isUnknown) {
+	whole.bytes = max(whole.bytes, min(whole.limit, firstFill))
+	isUnknown := func(e link.Entry) bool { return e.Depths == nil }
+	if whole.bytes <= fillBlock || slices.ContainsFunc(entries, isUnknown) {
 		return whole
 	}
 	use := whole
-	for _, image := range images {
-		use.depths = append(use.depths, image.Depths...)
-		use.align = max(use.align, image.StackAlign)
+	for _, e := range entries {
+		use.depths = append(use.depths, e.Depths...)
+		use.align = max(use.align, e.StackAlign)
 	}
 	slices.Sort(use.depths)
 	return use
@@ -80,20 +88,21 @@ func runs(depths []int) []run {
 	return list
 }
 
-// fillFrame needs the trampoline's SP in BX and C's in R10, with stackArgs bytes and the
+// fillFrame needs the trampoline's SP in BX and C's in R10, with above bytes and the
 // padding of the alignment between them. The runtime lands at frame-depth(R10).
-func (w *assembler) fillFrame(frame, stackArgs int, use stackUse) {
+func (w *assembler) fillFrame(frame, above int, use stackUse) {
 	w.line("LEAQ ·simdopFrame+1(SB), AX")
 	w.line("MOVQ AX, X0")
 	w.line("PUNPCKLQDQ X0, X0")
 	if use.depths == nil {
-		w.fill("BX", 0, frame)
+		size := roundUp(use.bytes+above+use.align-slotSize, storeSize)
+		w.fill("BX", frame-size, size)
 		return
 	}
 	// The first run goes on up to the true return address. It comes first, since
 	// with little padding it reaches further down than it must, over other runs.
 	list := runs(use.depths)
-	size := min(list[0].to+stackArgs+use.align, frame)
+	size := min(list[0].to+above+use.align, frame)
 	w.fill("BX", frame-size, size)
 	for _, r := range list[1:] {
 		w.fill("R10", frame-r.to, r.to-r.from)

@@ -33,12 +33,12 @@ func filledSlots(text string, registers map[string]int) map[int]int {
 }
 
 func TestRuntimeReachesTheReturnAddressFromEveryDepth(t *testing.T) {
-	use := stackUseOf([]*link.Image{
-		{Stack: 2100, StackAlign: 16, Depths: []int{0, 8, 16, 32, 104, 1000, 2016, 2024}},
-		{Stack: 3000, StackAlign: 64, Depths: []int{0, 8, 192, 1008, 1056, 3000}},
+	use := stackUseOf([]link.Entry{
+		{Stack: 2100, Limit: 2100, StackAlign: 16, Depths: []int{0, 8, 16, 32, 104, 1000, 2016, 2024}},
+		{Stack: 3000, Limit: 3000, StackAlign: 64, Depths: []int{0, 8, 192, 1008, 1056, 3000}},
 	})
 	for _, stackArgs := range []int{0, 48} {
-		frame := amd64.frame(function{}, use) + stackArgs
+		frame := amd64.frame(function{use: use}, 0) + stackArgs
 		w := new(assembler)
 		w.fillFrame(frame, stackArgs, use)
 		for padding := 0; padding < 64; padding += slotSize {

@@ -1,11 +1,5 @@
 package asm
 
-import (
-	"slices"
-
-	"github.com/simdop/simdop/builder/internal/link"
-)
-
 // Go's code takes the floating-point mode for granted, and the mode belongs to a thread. So the call
 // of a function that may set it locks its thread, and defers putting the mode back. That also
 // holds after a fault, where a trampoline does not get control again. Other calls do none of this.
@@ -39,7 +33,3 @@ TEXT ·simdopSetMode(SB), NOSPLIT, $0-8
 	MSR R0, FPCR
 	RET
 `
-
-func setsMode(images []*link.Image) bool {
-	return slices.ContainsFunc(images, func(image *link.Image) bool { return image.SetsMode })
-}

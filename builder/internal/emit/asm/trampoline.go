@@ -5,7 +5,6 @@ import (
 
 	"github.com/simdop/simdop/builder/internal/bind"
 	"github.com/simdop/simdop/builder/internal/emit"
-	"github.com/simdop/simdop/builder/internal/isa"
 )
 
 // A trampoline takes its arguments from Go's stack, puts them where C's convention
@@ -13,6 +12,27 @@ import (
 // goroutine's stack for that frame as for any other. It calls only the image, so it
 // is the same on every operating system. The image gets a nil frame pointer, as package
 // link asks, and Go's waits in a register that C preserves.
+type trampoline struct {
+	function
+	symbol      string
+	frame, span int // those of its group
+	isLong      bool
+}
+
+// detach tells Go's runtime that a long call starts, as a system call would: the goroutine's stack stays
+// where it is, and nothing waits for it. The runtime goes on reading what lies just below SP, so C must not have that.
+func (w *assembler) detach(t trampoline) {
+	if t.isLong {
+		w.line("CALL runtime·entersyscall(SB)")
+	}
+}
+
+// attach needs the same SP as detach.
+func (w *assembler) attach(t trampoline) {
+	if t.isLong {
+		w.line("CALL runtime·exitsyscall(SB)")
+	}
+}
 
 // AsmParams declares the trampoline's parameters after the first, as a0, a1 and so on.
 func (f function) AsmParams() (params string) {
@@ -78,6 +98,9 @@ func (c *convention) words(f function) (args []word, result word, size int) {
 	if f.Result.Size > 0 {
 		result = place("ret", f.Result, 8)
 	}
+	if f.use.hasContext {
+		size = roundUp(size, 8) + 8*len(failureFields)
+	}
 	return args, result, size
 }
 
@@ -131,87 +154,4 @@ func (c *convention) pass(w *assembler, args []word, result word) {
 			w.line("%s %s, %s", load, a.place, c.integers[a.register])
 		}
 	}
-}
-
-var systemV = convention{
-	integers: []string{"DI", "SI", "DX", "CX", "R8", "R9"}, float: "X%d", scratch: "AX", stack: "R10",
-	integerResults: []string{"AX", "DX"}, resultAddress: "DI", split: splitSystemV,
-	address:  "LEAQ %s, %s",
-	signed:   map[int]string{1: "MOVBLSX", 2: "MOVWLSX", 4: "MOVL", 8: "MOVQ"},
-	unsigned: map[int]string{1: "MOVBLZX", 2: "MOVWLZX", 4: "MOVL", 8: "MOVQ"},
-	floats:   map[int]string{4: "MOVSS", 8: "MOVSD"},
-	stores:   map[int]string{1: "MOVB", 2: "MOVW", 4: "MOVL", 8: "MOVQ"},
-}
-
-var amd64 = architecture{
-	preamble:   amd64Preamble,
-	mode:       amd64Mode,
-	flags:      "NOFRAME",
-	directives: []directive{{"QUAD", 8}, {"LONG", 4}, {"WORD", 2}, {"BYTE", 1}},
-	frame: func(f function, use stackUse) int {
-		padding := use.align - slotSize // Go aligns its stack only to a slot
-		return roundUp(use.bytes+systemV.stackArgs(f)+padding, storeSize)
-	},
-	trampoline: func(w *assembler, f function, frame int, use stackUse) {
-		args, result, size := systemV.words(f)
-		fmt.Fprintf(w, "TEXT ·simdopEnter%s(SB), NOFRAME, $%d-%d\n", f.GoName, 2*frame, size)
-		w.line("NO_LOCAL_POINTERS")
-		w.line("ADJSP $-%d", frame)
-		w.line("MOVQ SP, BX") // which C preserves
-		w.line("LEAQ -%d(BX), R10", systemV.stackArgs(f))
-		w.line("ANDQ $-%d, R10", use.align)
-		w.fillFrame(frame, systemV.stackArgs(f), use)
-		systemV.pass(w, args, result)
-		w.line("MOVQ entry+0(FP), AX")
-		w.line("MOVQ BP, R12")
-		w.line("XORL BP, BP")
-		w.line("BYTE $0x4c; BYTE $0x89; BYTE $0xd4 // MOVQ R10, SP, which would end tracebacks if the assembler saw it")
-		w.line("CALL AX")
-		w.line("BYTE $0x48; BYTE $0x89; BYTE $0xdc // MOVQ BX, SP")
-		w.line("MOVQ R12, BP")
-		if use.setsMode {
-			w.line("CLD") // Go may copy the result before it restores the mode
-		}
-		systemV.takeResult(w, result)
-		w.line("ADJSP $%d", frame)
-		w.line("RET")
-	},
-}
-
-var aapcs = convention{
-	integers: []string{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7"}, float: "F%d", scratch: "R16", stack: fmt.Sprint("R", isa.StackRegister),
-	integerResults: []string{"R0", "R1"}, resultAddress: "R8", split: splitAAPCS,
-	address:  "MOVD $%s, %s",
-	signed:   map[int]string{1: "MOVB", 2: "MOVH", 4: "MOVW", 8: "MOVD"},
-	unsigned: map[int]string{1: "MOVBU", 2: "MOVHU", 4: "MOVWU", 8: "MOVD"},
-	floats:   map[int]string{4: "FMOVS", 8: "FMOVD"},
-	stores:   map[int]string{1: "MOVB", 2: "MOVH", 4: "MOVW", 8: "MOVD"},
-}
-
-var arm64 = architecture{
-	preamble: fmt.Sprintf(`
-// Go's runtime finds a function's return address at RSP, so RSP stays where it is. The
-// compiled code has x%d in its place, which points into the trampoline's frame.
-`, isa.StackRegister),
-	mode:       arm64Mode,
-	flags:      "0",
-	directives: []directive{{"WORD", 4}},
-	frame: func(f function, use stackUse) int {
-		const returnAddress = 16 // Go's, at the bottom
-		return returnAddress + roundUp(use.bytes, 16) + aapcs.stackArgs(f)
-	},
-	trampoline: func(w *assembler, f function, frame int, _ stackUse) {
-		args, result, size := aapcs.words(f)
-		fmt.Fprintf(w, "TEXT ·simdopEnter%s(SB), 0, $%d-%d\n", f.GoName, frame, size)
-		w.line("NO_LOCAL_POINTERS")
-		w.line("ADD $%d, RSP, %s", frame-aapcs.stackArgs(f), aapcs.stack)
-		aapcs.pass(w, args, result)
-		w.line("MOVD entry+0(FP), R16")
-		w.line("MOVD R29, R19")
-		w.line("MOVD ZR, R29")
-		w.line("CALL (R16)")
-		w.line("MOVD R19, R29")
-		aapcs.takeResult(w, result)
-		w.line("RET")
-	},
 }

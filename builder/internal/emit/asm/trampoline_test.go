@@ -8,16 +8,15 @@ import (
 	"github.com/simdop/simdop/builder/internal/emit"
 )
 
-func trampoline(t *testing.T, a architecture, prototype string) string {
+func trampolineOf(t *testing.T, a architecture, prototype string) string {
 	t.Helper()
 	declared, err := bind.ScanPreprocessed("SIMDOP_EXPORT " + prototype + " {}").Exports[0].Bind()
 	if err != nil {
 		t.Fatal(err)
 	}
 	w := &assembler{architecture: a}
-	f := function{Function: emit.Function{Func: declared}}
-	use := stackUse{bytes: 16, align: 16}
-	w.trampoline(w, f, w.frame(f, use), use)
+	f := function{Function: emit.Function{Func: declared}, use: stackUse{bytes: 16, limit: 16, align: 16}}
+	w.trampoline(w, trampoline{function: f, frame: w.frame(f, 0)})
 	return w.String()
 }
 
@@ -40,7 +39,7 @@ func TestTrampolinePassesArguments(t *testing.T) {
 			"MOVD a11+48(FP), R16", "MOVD R16, 8(R26)", "MOVD ZR, R29", "CALL (R16)", "MOVH R0, ret+56(FP)",
 		},
 	} {
-		text := trampoline(t, architectures[name], prototype)
+		text := trampolineOf(t, architectures[name], prototype)
 		rest, found := text, false
 		for _, line := range lines {
 			if _, rest, found = strings.Cut(rest, "\t"+line+"\n"); !found {

@@ -24,9 +24,12 @@
 #define HWY_IS_DEBUG_BUILD 0
 #endif
 
-#ifdef SIMDOP_STANDS_ALONE_
+#ifdef SIMDOP_NO_LIBRARY_
 #define HWY_NO_LIBCXX
-// Where x86 has no instruction for them, the compiler's 16-bit floats call its library too.
+#endif
+
+#ifdef SIMDOP_STANDS_ALONE_
+// Where x86 has no instruction for them, the compiler's 16-bit floats are calls, and Highway's own are inline.
 #define HWY_SSE2_HAVE_SCALAR_BF16_TYPE 0
 #if defined(__x86_64__) && !defined(__F16C__)
 #define HWY_HAVE_SCALAR_F16_TYPE 0

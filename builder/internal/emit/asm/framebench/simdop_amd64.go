@@ -14,11 +14,12 @@ var (
 	// Each function has a variant for each of these, in this order.
 	simdopTargets = []simd.Target{simd.AVX2, simd.Scalar}
 	simdopTarget  = simd.Pick(simdopTargets...)
+	simdopVariant = slices.Index(simdopTargets, simdopTarget)
 )
 
 var (
 	simdopEntriesNoFrame [2]uintptr // the assembly fills it in
-	simdopEntryNoFrame   = simdopEntriesNoFrame[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryNoFrame   = simdopEntriesNoFrame[simdopVariant]
 )
 
 func simdopCallNoFrame(x int32) int32 {
@@ -33,7 +34,7 @@ func simdopNoFrame_scalar()
 
 var (
 	simdopEntriesLargeFrame [2]uintptr // the assembly fills it in
-	simdopEntryLargeFrame   = simdopEntriesLargeFrame[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryLargeFrame   = simdopEntriesLargeFrame[simdopVariant]
 )
 
 func simdopCallLargeFrame(x int32) int32 {

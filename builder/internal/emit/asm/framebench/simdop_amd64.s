@@ -99,27 +99,21 @@ TEXT ·simdopLargeFrame_avx2(SB), NOFRAME, $2080-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// large_frame:
-	BYTE $0x55                                       // 0x0000 push rbp
-	WORD $0xf889                                     // 0x0001 mov eax, edi
-	WORD $0x8948; BYTE $0xe5                         // 0x0003 mov rbp, rsp
-	LONG $0x00ec8148; WORD $0x0008; BYTE $0x00       // 0x0006 sub rsp, 0x800
-	LONG $0x00958d48; WORD $0xfff8; BYTE $0xff       // 0x000d lea rdx, ptr [rbp-0x800]
-	BYTE $0xc9                                       // 0x0014 leave
-	BYTE $0xc3                                       // 0x0015 ret
-	WORD $0x0000                                     // 0x0016
+	LONG $0x08ec8148; WORD $0x0008; BYTE $0x00       // 0x0000 sub rsp, 0x808
+	WORD $0xf889                                     // 0x0007 mov eax, edi
+	WORD $0x8948; BYTE $0xe2                         // 0x0009 mov rdx, rsp
+	LONG $0x08c48148; WORD $0x0008; BYTE $0x00       // 0x000c add rsp, 0x808
+	BYTE $0xc3                                       // 0x0013 ret
 
 TEXT ·simdopLargeFrame_scalar(SB), NOFRAME, $2080-0
 	NO_LOCAL_POINTERS
 	PCALIGN $128
 	// large_frame:
-	BYTE $0x55                                       // 0x0000 push rbp
-	WORD $0xf889                                     // 0x0001 mov eax, edi
-	WORD $0x8948; BYTE $0xe5                         // 0x0003 mov rbp, rsp
-	LONG $0x00ec8148; WORD $0x0008; BYTE $0x00       // 0x0006 sub rsp, 0x800
-	LONG $0x00958d48; WORD $0xfff8; BYTE $0xff       // 0x000d lea rdx, ptr [rbp-0x800]
-	BYTE $0xc9                                       // 0x0014 leave
-	BYTE $0xc3                                       // 0x0015 ret
-	WORD $0x0000                                     // 0x0016
+	LONG $0x08ec8148; WORD $0x0008; BYTE $0x00       // 0x0000 sub rsp, 0x808
+	WORD $0xf889                                     // 0x0007 mov eax, edi
+	WORD $0x8948; BYTE $0xe2                         // 0x0009 mov rdx, rsp
+	LONG $0x08c48148; WORD $0x0008; BYTE $0x00       // 0x000c add rsp, 0x808
+	BYTE $0xc3                                       // 0x0013 ret
 
 // Where it is known how far C can move SP, only those slots are filled. A return address
 // into one of these functions takes the runtime past the others. They never run.
