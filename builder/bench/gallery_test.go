@@ -204,3 +204,23 @@ func BenchmarkGalleryCSV(b *testing.B) {
 	agree(b, contenders, offsets, want)
 	compare(b, contenders)
 }
+
+func BenchmarkGallerySort(b *testing.B) {
+	random := rand.New(rand.NewPCG(1, 2))
+	unsorted, x := make([]int32, 1_000_000), make([]int32, 1_000_000)
+	for i := range unsorted {
+		unsorted[i] = int32(random.Uint32())
+	}
+	afresh := func(sort func([]int32)) func() {
+		return func() {
+			copy(x, unsorted)
+			sort(x)
+		}
+	}
+	contenders := map[string]func(){"op": afresh(gallery.Sort), "std": afresh(slices.Sort)}
+	agree(b, contenders, x, slices.Sorted(slices.Values(unsorted)))
+	medians := inTurn(b, contenders)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(medians["op"].Seconds()*1000, gallery.Target().String()+"-ms")
+	b.ReportMetric(medians["std"].Seconds()/medians["op"].Seconds(), "x-std")
+}

@@ -14,6 +14,7 @@ func TestLocalArraysStayOnTheStack(t *testing.T) {
 			floats    [4]float32
 			column    [4]int64
 			offsets   [4]int
+			keys      [4]int32
 		)
 		DotFloat16(halves[:], halves[:])
 		DotBlocks(blocks[:], blocks[:])
@@ -26,6 +27,7 @@ func TestLocalArraysStayOnTheStack(t *testing.T) {
 		ValidUtf8(string(text[:]))
 		KeepAbove(column[:], 0, column[:])
 		FindSeparators(text[:], false, offsets[:])
+		Sort(keys[:])
 	})
 	if n != 0 {
 		t.Errorf("%v allocations; mark each kernel SIMDOP_NOESCAPE", n)

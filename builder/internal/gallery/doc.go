@@ -5,4 +5,4 @@
 // generating the package needs Highway.
 package gallery
 
-//go:generate go run ../../cmd/simdop gen --asm --targets all,avx512icl,neondot -o . --package gallery c/dot16.c c/dotblocks.c c/dotint8.c c/hamming.c c/search.c c/softmax.c c/base64_encode.cc c/base64_decode.cc c/utf8.cc c/filter.cc c/csv.cc -- -Wall -Wextra -Werror
+//go:generate go run ../../cmd/simdop gen --asm --targets all,avx512icl,neondot -o . --package gallery c/dot16.c c/dotblocks.c c/dotint8.c c/hamming.c c/search.c c/softmax.c c/base64_encode.cc c/base64_decode.cc c/utf8.cc c/filter.cc c/csv.cc c/sort.cc -- -Wall -Wextra -Werror

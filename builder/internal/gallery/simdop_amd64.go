@@ -5,7 +5,9 @@
 package gallery
 
 import (
+	"runtime"
 	"slices"
+	"strconv"
 	"unsafe"
 
 	"github.com/simdop/simdop/simd"
@@ -15,16 +17,17 @@ var (
 	// Each function has a variant for each of these, in this order.
 	simdopTargets = []simd.Target{simd.AVX512ICL, simd.AVX512, simd.AVX2, simd.Scalar}
 	simdopTarget  = simd.Pick(
-		simd.AVX512ICL.OnlyWith("gfni", "pclmul"),
+		simd.AVX512ICL,
 		simd.AVX512.OnlyWith("bmi1", "bmi2", "pclmul"),
 		simd.AVX2.OnlyWith("bmi1", "bmi2", "pclmul"),
 		simd.Scalar,
 	)
+	simdopVariant = simdopStart(slices.Index(simdopTargets, simdopTarget))
 )
 
 var (
 	simdopEntriesDotFloat16 [4]uintptr // the assembly fills it in
-	simdopEntryDotFloat16   = simdopEntriesDotFloat16[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryDotFloat16   = simdopEntriesDotFloat16[simdopVariant]
 )
 
 func simdopCallDotFloat16(n int, a, b []uint16) float32 {
@@ -41,7 +44,7 @@ func simdopDotFloat16_scalar()
 
 var (
 	simdopEntriesDotBlocks [4]uintptr // the assembly fills it in
-	simdopEntryDotBlocks   = simdopEntriesDotBlocks[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryDotBlocks   = simdopEntriesDotBlocks[simdopVariant]
 )
 
 func simdopCallDotBlocks(n int, a, b []Block) float32 {
@@ -58,7 +61,7 @@ func simdopDotBlocks_scalar()
 
 var (
 	simdopEntriesDotInt8 [4]uintptr // the assembly fills it in
-	simdopEntryDotInt8   = simdopEntriesDotInt8[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryDotInt8   = simdopEntriesDotInt8[simdopVariant]
 )
 
 func simdopCallDotInt8(n int, a, b []int8) int32 {
@@ -75,7 +78,7 @@ func simdopDotInt8_scalar()
 
 var (
 	simdopEntriesHammingDistance [4]uintptr // the assembly fills it in
-	simdopEntryHammingDistance   = simdopEntriesHammingDistance[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryHammingDistance   = simdopEntriesHammingDistance[simdopVariant]
 )
 
 func simdopCallHammingDistance(n int, a, b []uint8) uint64 {
@@ -92,7 +95,7 @@ func simdopHammingDistance_scalar()
 
 var (
 	simdopEntriesIndexByte [4]uintptr // the assembly fills it in
-	simdopEntryIndexByte   = simdopEntriesIndexByte[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryIndexByte   = simdopEntriesIndexByte[simdopVariant]
 )
 
 func simdopCallIndexByte(n int, s []uint8, c uint8) int64 {
@@ -109,7 +112,7 @@ func simdopIndexByte_scalar()
 
 var (
 	simdopEntriesSoftmax [4]uintptr // the assembly fills it in
-	simdopEntrySoftmax   = simdopEntriesSoftmax[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntrySoftmax   = simdopEntriesSoftmax[simdopVariant]
 )
 
 func simdopCallSoftmax(n int, x, y []float32) {
@@ -126,7 +129,7 @@ func simdopSoftmax_scalar()
 
 var (
 	simdopEntriesBase64Encode [4]uintptr // the assembly fills it in
-	simdopEntryBase64Encode   = simdopEntriesBase64Encode[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryBase64Encode   = simdopEntriesBase64Encode[simdopVariant]
 )
 
 func simdopCallBase64Encode(n int, dst, src []uint8) int {
@@ -143,7 +146,7 @@ func simdopBase64Encode_scalar()
 
 var (
 	simdopEntriesBase64Decode [4]uintptr // the assembly fills it in
-	simdopEntryBase64Decode   = simdopEntriesBase64Decode[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryBase64Decode   = simdopEntriesBase64Decode[simdopVariant]
 )
 
 func simdopCallBase64Decode(n int, dst, src []uint8) Decoded {
@@ -160,7 +163,7 @@ func simdopBase64Decode_scalar()
 
 var (
 	simdopEntriesValidUtf8 [4]uintptr // the assembly fills it in
-	simdopEntryValidUtf8   = simdopEntriesValidUtf8[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryValidUtf8   = simdopEntriesValidUtf8[simdopVariant]
 )
 
 func simdopCallValidUtf8(n int, s string) bool {
@@ -177,7 +180,7 @@ func simdopValidUtf8_scalar()
 
 var (
 	simdopEntriesKeepAbove [4]uintptr // the assembly fills it in
-	simdopEntryKeepAbove   = simdopEntriesKeepAbove[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryKeepAbove   = simdopEntriesKeepAbove[simdopVariant]
 )
 
 func simdopCallKeepAbove(n int, x []int64, limit int64, out []int64) int {
@@ -194,7 +197,7 @@ func simdopKeepAbove_scalar()
 
 var (
 	simdopEntriesFindSeparators [4]uintptr // the assembly fills it in
-	simdopEntryFindSeparators   = simdopEntriesFindSeparators[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryFindSeparators   = simdopEntriesFindSeparators[simdopVariant]
 )
 
 func simdopCallFindSeparators(n int, text []uint8, quoted bool, offsets []int) Separators {
@@ -208,5 +211,126 @@ func simdopFindSeparators_avx512icl()
 func simdopFindSeparators_avx512()
 func simdopFindSeparators_avx2()
 func simdopFindSeparators_scalar()
+
+var (
+	simdopEntriesSort [4]uintptr // the assembly fills it in
+	simdopEntrySort   = simdopEntriesSort[simdopVariant]
+)
+
+func simdopCallSort(n int, x []int32) {
+	if 4*len(x) >= 65536 {
+		simdopLongSort(n, x)
+		return
+	}
+	simdopWhy := simdopEnterSort(simdopEntrySort, n, unsafe.SliceData(x))
+	if simdopWhy != (simdopFailure{}) {
+		panic(simdopWhy.message("gallery.Sort", 307200))
+	}
+}
+
+//go:noescape
+func simdopEnterSort(entry uintptr, a0 int, a1 *int32) (failure simdopFailure)
+
+func simdopLongSort(n int, x []int32) {
+	simdopThreads <- struct{}{}
+	defer simdopFreeThread()
+	simdopWhy := simdopDetachSort(simdopEntrySort, n, unsafe.SliceData(x))
+	if simdopWhy != (simdopFailure{}) {
+		panic(simdopWhy.message("gallery.Sort", 307200))
+	}
+}
+
+//go:noescape
+func simdopDetachSort(entry uintptr, a0 int, a1 *int32) (failure simdopFailure)
+
+func simdopSort_avx512icl()
+func simdopSort_avx512()
+func simdopSort_avx2()
+func simdopSort_scalar()
+
+// Each long call holds a thread, so only this many run at once.
+var simdopThreads = make(chan struct{}, 2*runtime.NumCPU())
+
+func simdopFreeThread() { <-simdopThreads }
+
+// A simdopFailure is why C has left a call early. It is zero if C has not.
+type simdopFailure struct {
+	what, file *byte // strings of C's; file may be nil
+	line       int   // negative after too deep a recursion
+}
+
+func (f simdopFailure) message(caller string, stack int) string {
+	switch {
+	case f.line < 0:
+		return caller + ": recursion needs more than its " + strconv.Itoa(stack) + " bytes of stack; give it more with SIMDOP_STACK(bytes)"
+	case f.file == nil:
+		return caller + ": " + simdopString(f.what)
+	}
+	return caller + ": " + simdopString(f.file) + ":" + strconv.Itoa(f.line) + ": failed: " + simdopString(f.what)
+}
+
+func simdopString(start *byte) string {
+	length := 0
+	for *(*byte)(unsafe.Add(unsafe.Pointer(start), length)) != 0 {
+		length++
+	}
+	return unsafe.String(start, length)
+}
+
+// simdopMemory holds the block of C's data. Go cannot align a variable as far as C may need.
+var simdopMemory [24 + simdopAlign]byte
+
+const simdopAlign = 4096
+
+// simdopStart gives a variant its data, runs its constructors, and returns it.
+func simdopStart(variant int) int {
+	data := &simdopData[variant]
+	block := simdopMemory[-uintptr(unsafe.Pointer(&simdopMemory))%simdopAlign:]
+	address := uintptr(unsafe.Pointer(&block[0]))
+	copy(block, data.values)
+	for _, offset := range data.toImage {
+		*(*uintptr)(unsafe.Pointer(&block[offset])) += simdopImages[variant]
+	}
+	for _, offset := range data.toBlock {
+		*(*uintptr)(unsafe.Pointer(&block[offset])) += address
+	}
+	simdopSetBlock(address)
+	return variant
+}
+
+func simdopSetBlock(address uintptr)
+
+var simdopImages [4]uintptr // the assembly fills it in
+
+var simdopData = [...]struct {
+	values           string   // of the block's first bytes
+	toImage, toBlock []uint32 // where the block holds an offset that is to be an address
+	constructors     []uintptr
+}{
+	{
+		values:       "",
+		toImage:      []uint32{},
+		toBlock:      []uint32{},
+		constructors: []uintptr{},
+	},
+	{
+		values:       "",
+		toImage:      []uint32{},
+		toBlock:      []uint32{},
+		constructors: []uintptr{},
+	},
+	{
+		values:       "",
+		toImage:      []uint32{},
+		toBlock:      []uint32{},
+		constructors: []uintptr{},
+	},
+	{
+		values:       "",
+		toImage:      []uint32{},
+		toBlock:      []uint32{},
+		constructors: []uintptr{},
+	},
+}
 
 func simdopFrame()

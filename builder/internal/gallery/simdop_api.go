@@ -134,3 +134,13 @@ func FindSeparators(text []uint8, quoted bool, offsets []int) Separators {
 	simdopCheckMinLen("gallery.FindSeparators", "offsets", len(offsets), "n", n)
 	return simdopCallFindSeparators(n, text, quoted, offsets)
 }
+
+// Sort puts x in ascending order.
+//
+// It panics unless the slices have the lengths x[n].
+//
+// All goroutines share the C globals that it reaches: state.
+func Sort(x []int32) {
+	n := len(x)
+	simdopCallSort(n, x)
+}

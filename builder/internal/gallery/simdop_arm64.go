@@ -5,7 +5,9 @@
 package gallery
 
 import (
+	"runtime"
 	"slices"
+	"strconv"
 	"unsafe"
 
 	"github.com/simdop/simdop/simd"
@@ -19,11 +21,12 @@ var (
 		simd.NEON.OnlyWith("pmull"),
 		simd.Scalar,
 	)
+	simdopVariant = simdopStart(slices.Index(simdopTargets, simdopTarget))
 )
 
 var (
 	simdopEntriesDotFloat16 [3]uintptr // the assembly fills it in
-	simdopEntryDotFloat16   = simdopEntriesDotFloat16[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryDotFloat16   = simdopEntriesDotFloat16[simdopVariant]
 )
 
 func simdopCallDotFloat16(n int, a, b []uint16) float32 {
@@ -39,7 +42,7 @@ func simdopDotFloat16_scalar()
 
 var (
 	simdopEntriesDotBlocks [3]uintptr // the assembly fills it in
-	simdopEntryDotBlocks   = simdopEntriesDotBlocks[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryDotBlocks   = simdopEntriesDotBlocks[simdopVariant]
 )
 
 func simdopCallDotBlocks(n int, a, b []Block) float32 {
@@ -55,7 +58,7 @@ func simdopDotBlocks_scalar()
 
 var (
 	simdopEntriesDotInt8 [3]uintptr // the assembly fills it in
-	simdopEntryDotInt8   = simdopEntriesDotInt8[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryDotInt8   = simdopEntriesDotInt8[simdopVariant]
 )
 
 func simdopCallDotInt8(n int, a, b []int8) int32 {
@@ -71,7 +74,7 @@ func simdopDotInt8_scalar()
 
 var (
 	simdopEntriesHammingDistance [3]uintptr // the assembly fills it in
-	simdopEntryHammingDistance   = simdopEntriesHammingDistance[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryHammingDistance   = simdopEntriesHammingDistance[simdopVariant]
 )
 
 func simdopCallHammingDistance(n int, a, b []uint8) uint64 {
@@ -87,7 +90,7 @@ func simdopHammingDistance_scalar()
 
 var (
 	simdopEntriesIndexByte [3]uintptr // the assembly fills it in
-	simdopEntryIndexByte   = simdopEntriesIndexByte[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryIndexByte   = simdopEntriesIndexByte[simdopVariant]
 )
 
 func simdopCallIndexByte(n int, s []uint8, c uint8) int64 {
@@ -103,7 +106,7 @@ func simdopIndexByte_scalar()
 
 var (
 	simdopEntriesSoftmax [3]uintptr // the assembly fills it in
-	simdopEntrySoftmax   = simdopEntriesSoftmax[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntrySoftmax   = simdopEntriesSoftmax[simdopVariant]
 )
 
 func simdopCallSoftmax(n int, x, y []float32) {
@@ -119,7 +122,7 @@ func simdopSoftmax_scalar()
 
 var (
 	simdopEntriesBase64Encode [3]uintptr // the assembly fills it in
-	simdopEntryBase64Encode   = simdopEntriesBase64Encode[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryBase64Encode   = simdopEntriesBase64Encode[simdopVariant]
 )
 
 func simdopCallBase64Encode(n int, dst, src []uint8) int {
@@ -135,7 +138,7 @@ func simdopBase64Encode_scalar()
 
 var (
 	simdopEntriesBase64Decode [3]uintptr // the assembly fills it in
-	simdopEntryBase64Decode   = simdopEntriesBase64Decode[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryBase64Decode   = simdopEntriesBase64Decode[simdopVariant]
 )
 
 func simdopCallBase64Decode(n int, dst, src []uint8) Decoded {
@@ -151,7 +154,7 @@ func simdopBase64Decode_scalar()
 
 var (
 	simdopEntriesValidUtf8 [3]uintptr // the assembly fills it in
-	simdopEntryValidUtf8   = simdopEntriesValidUtf8[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryValidUtf8   = simdopEntriesValidUtf8[simdopVariant]
 )
 
 func simdopCallValidUtf8(n int, s string) bool {
@@ -167,7 +170,7 @@ func simdopValidUtf8_scalar()
 
 var (
 	simdopEntriesKeepAbove [3]uintptr // the assembly fills it in
-	simdopEntryKeepAbove   = simdopEntriesKeepAbove[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryKeepAbove   = simdopEntriesKeepAbove[simdopVariant]
 )
 
 func simdopCallKeepAbove(n int, x []int64, limit int64, out []int64) int {
@@ -183,7 +186,7 @@ func simdopKeepAbove_scalar()
 
 var (
 	simdopEntriesFindSeparators [3]uintptr // the assembly fills it in
-	simdopEntryFindSeparators   = simdopEntriesFindSeparators[slices.Index(simdopTargets, simdopTarget)]
+	simdopEntryFindSeparators   = simdopEntriesFindSeparators[simdopVariant]
 )
 
 func simdopCallFindSeparators(n int, text []uint8, quoted bool, offsets []int) Separators {
@@ -196,3 +199,117 @@ func simdopEnterFindSeparators(entry uintptr, a0 int, a1 *uint8, a2 bool, a3 *in
 func simdopFindSeparators_neondot()
 func simdopFindSeparators_neon()
 func simdopFindSeparators_scalar()
+
+var (
+	simdopEntriesSort [3]uintptr // the assembly fills it in
+	simdopEntrySort   = simdopEntriesSort[simdopVariant]
+)
+
+func simdopCallSort(n int, x []int32) {
+	if 4*len(x) >= 65536 {
+		simdopLongSort(n, x)
+		return
+	}
+	simdopWhy := simdopEnterSort(simdopEntrySort, n, unsafe.SliceData(x))
+	if simdopWhy != (simdopFailure{}) {
+		panic(simdopWhy.message("gallery.Sort", 307200))
+	}
+}
+
+//go:noescape
+func simdopEnterSort(entry uintptr, a0 int, a1 *int32) (failure simdopFailure)
+
+func simdopLongSort(n int, x []int32) {
+	simdopThreads <- struct{}{}
+	defer simdopFreeThread()
+	simdopWhy := simdopDetachSort(simdopEntrySort, n, unsafe.SliceData(x))
+	if simdopWhy != (simdopFailure{}) {
+		panic(simdopWhy.message("gallery.Sort", 307200))
+	}
+}
+
+//go:noescape
+func simdopDetachSort(entry uintptr, a0 int, a1 *int32) (failure simdopFailure)
+
+func simdopSort_neondot()
+func simdopSort_neon()
+func simdopSort_scalar()
+
+// Each long call holds a thread, so only this many run at once.
+var simdopThreads = make(chan struct{}, 2*runtime.NumCPU())
+
+func simdopFreeThread() { <-simdopThreads }
+
+// A simdopFailure is why C has left a call early. It is zero if C has not.
+type simdopFailure struct {
+	what, file *byte // strings of C's; file may be nil
+	line       int   // negative after too deep a recursion
+}
+
+func (f simdopFailure) message(caller string, stack int) string {
+	switch {
+	case f.line < 0:
+		return caller + ": recursion needs more than its " + strconv.Itoa(stack) + " bytes of stack; give it more with SIMDOP_STACK(bytes)"
+	case f.file == nil:
+		return caller + ": " + simdopString(f.what)
+	}
+	return caller + ": " + simdopString(f.file) + ":" + strconv.Itoa(f.line) + ": failed: " + simdopString(f.what)
+}
+
+func simdopString(start *byte) string {
+	length := 0
+	for *(*byte)(unsafe.Add(unsafe.Pointer(start), length)) != 0 {
+		length++
+	}
+	return unsafe.String(start, length)
+}
+
+// simdopMemory holds the block of C's data. Go cannot align a variable as far as C may need.
+var simdopMemory [96 + simdopAlign]byte
+
+const simdopAlign = 4096
+
+// simdopStart gives a variant its data, runs its constructors, and returns it.
+func simdopStart(variant int) int {
+	data := &simdopData[variant]
+	block := simdopMemory[-uintptr(unsafe.Pointer(&simdopMemory))%simdopAlign:]
+	address := uintptr(unsafe.Pointer(&block[0]))
+	copy(block, data.values)
+	for _, offset := range data.toImage {
+		*(*uintptr)(unsafe.Pointer(&block[offset])) += simdopImages[variant]
+	}
+	for _, offset := range data.toBlock {
+		*(*uintptr)(unsafe.Pointer(&block[offset])) += address
+	}
+	simdopSetBlock(address)
+	return variant
+}
+
+func simdopSetBlock(address uintptr)
+
+var simdopImages [3]uintptr // the assembly fills it in
+
+var simdopData = [...]struct {
+	values           string   // of the block's first bytes
+	toImage, toBlock []uint32 // where the block holds an offset that is to be an address
+	constructors     []uintptr
+}{
+	{
+		values:       "\x00\x00\x00\x00\x00\x00\x00\x00\xd0|\x00\x00\x00\x00\x00\x00\xf0|\x00\x00\x00\x00\x00\x00\x10}\x00\x00\x00\x00\x00\x000}\x00\x00\x00\x00\x00\x00P}\x00\x00\x00\x00\x00\x00p}\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00",
+		toImage:      []uint32{8, 16, 24, 32, 40, 48},
+		toBlock:      []uint32{},
+		constructors: []uintptr{},
+	},
+	{
+		values:       "\x00\x00\x00\x00\x00\x00\x00\x00\xd0|\x00\x00\x00\x00\x00\x00\xf0|\x00\x00\x00\x00\x00\x00\x10}\x00\x00\x00\x00\x00\x000}\x00\x00\x00\x00\x00\x00P}\x00\x00\x00\x00\x00\x00p}\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00",
+		toImage:      []uint32{8, 16, 24, 32, 40, 48},
+		toBlock:      []uint32{},
+		constructors: []uintptr{},
+	},
+	{
+		values:       "\x00\x00\x00\x00\x00\x00\x00\x00\xd0|\x00\x00\x00\x00\x00\x00\xf0|\x00\x00\x00\x00\x00\x00\x10}\x00\x00\x00\x00\x00\x000}\x00\x00\x00\x00\x00\x00P}\x00\x00\x00\x00\x00\x00p}\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00",
+		toImage:      []uint32{8, 16, 24, 32, 40, 48},
+		toBlock:      []uint32{},
+		constructors: []uintptr{},
+	},
+}

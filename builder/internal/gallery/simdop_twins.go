@@ -51,3 +51,7 @@ func simdopCallKeepAbove(n int, x []int64, limit int64, out []int64) int {
 func simdopCallFindSeparators(n int, text []uint8, quoted bool, offsets []int) Separators {
 	return findSeparatorsGo(text, quoted, offsets)
 }
+
+func simdopCallSort(n int, x []int32) {
+	sortGo(x)
+}

@@ -1,0 +1,5 @@
+package gallery
+
+import "slices"
+
+func sortGo(x []int32) { slices.Sort(x) }
