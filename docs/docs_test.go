@@ -49,3 +49,23 @@ func TestPages(t *testing.T) {
 		}
 	}
 }
+
+func TestLibrariesPageShowsTestedCode(t *testing.T) {
+	read := func(name string) string {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	tested := read("../builder/internal/gallery/c/sort.cc") + read("../builder/cmd/simdop/testdata/asm_library.txtar")
+	blocks := regexp.MustCompile("(?s)```(?:c|cpp)\n(.*?)```").FindAllStringSubmatch(read("libraries.md"), -1)
+	if len(blocks) == 0 {
+		t.Error("the page has no code")
+	}
+	for _, block := range blocks {
+		if !strings.Contains(squeeze(tested), squeeze(block[1])) {
+			t.Errorf("no test has this code:\n%s", block[1])
+		}
+	}
+}
