@@ -94,7 +94,7 @@ func Newest(ctx context.Context) error {
 	return errors.Join(
 		test("./builder/jit", "./builder/internal/gallery", "./adam/internal/cadam"),
 		test("-short", "./adam/internal/kernel"),
-		test("-run=^TestScripts$/^asm(_frames|_library)?$", "./builder/cmd/simdop"),                                                            // profiles, faults and tracebacks through C
+		test("-run=^TestScripts$/^asm(_frames|_library)?$", "./builder/cmd/simdop"),                                                   // profiles, faults and tracebacks through C
 		runIn(ctx, callModule, variables{"GOTOOLCHAIN": newestGo, "GOEXPERIMENT": "simd"}, "go", "test", "-bench=.", "-benchtime=1x"), // each checks its results
 	)
 }
@@ -191,9 +191,11 @@ func emulatedSuites() []suite {
 	// An emulated test cannot start itself again for another target. The variable makes optest skip those.
 	gallery := emulate("qemu arm64 gallery", "arm64", simd.NEON, "qemu-aarch64")
 	gallery.env["SIMDOP_OPTEST"] = "1"
+	gallery.env["CGO_ENABLED"] = "0"
 	gallery.args = []string{"-exec", "qemu-aarch64", "./builder/internal/gallery"}
 	other := func(arch string) suite {
 		s := emulate("qemu "+arch, arch, simd.Scalar, "qemu-"+arch)
+		s.env["CGO_ENABLED"] = "0"
 		s.args = slices.Insert(s.args, 0, noDebugInfo)
 		return s
 	}

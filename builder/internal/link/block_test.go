@@ -19,7 +19,7 @@ func TestWhatLiesInTheBlock(t *testing.T) {
 		".section .rodata; .balign 2048; x: .long 7": "0 [] []",
 	} {
 		image := link(t, x86, true, source{"f", 8, uses + definition})
-		if got := fmt.Sprint(image.Block.Size, image.Block.Values, image.Globals); got != want {
+		if got := fmt.Sprintf("%d %d %s", image.Block.Size, image.Block.Values, image.Globals); got != want {
 			t.Errorf("%s gives %s, want %s: %v", definition, got, want, image.Problems)
 		}
 	}
