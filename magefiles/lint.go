@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/magefile/mage/sh"
@@ -66,7 +67,10 @@ func lintNativeModule(ctx context.Context) error {
 	return run(ctx, variables{"HEADERS": headers}, append(command, sources...)...)
 }
 
-// Cross builds and vets every package for the other platforms that simdop supports.
+// vetted has each architecture with assembly, each system and each size of a word. Vetting takes as long as building.
+var vetted = strings.Fields("linux/amd64 darwin/arm64 windows/amd64 linux/386")
+
+// Cross builds every package for the other platforms that simdop supports, and vets it for a few.
 func Cross(ctx context.Context) error {
 	var failures []error
 	for _, platform := range strings.Fields(`linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
@@ -76,7 +80,11 @@ func Cross(ctx context.Context) error {
 			continue
 		}
 		env := variables{"GOOS": goos, "GOARCH": goarch, "CGO_ENABLED": "0"}
-		for _, verb := range []string{"build", "vet"} {
+		verbs := []string{"build"}
+		if slices.Contains(vetted, platform) {
+			verbs = append(verbs, "vet")
+		}
+		for _, verb := range verbs {
 			// Nothing here is run, and optimizing the standard library would double the time.
 			failures = append(failures, run(ctx, env, "go", verb, "-gcflags=all=-N -l -dwarf=false", "./..."))
 		}

@@ -3,6 +3,7 @@ package bind
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -43,10 +44,13 @@ func TestBoundsHaveTheValuesThatCGives(t *testing.T) {
 
 // Each value is what gcc gives the expression, unless that is a failure.
 func TestBoundsMayPassBelowZero(t *testing.T) {
+	if strconv.IntSize < 64 {
+		t.Skip("its size_t has 64 bits")
+	}
 	const failure = simdopFailed
 	for _, c := range []struct {
 		integer, bound string
-		want           int // for n = 1 and k = 2
+		want           int64 // for n = 1 and k = 2
 	}{
 		{"size_t", "n - k + 1", 0},
 		{"size_t", "(n - k) * 2 + 3", 1},
@@ -77,9 +81,9 @@ func TestBoundsMayPassBelowZero(t *testing.T) {
 		}
 		// A library's header spells the bound anew.
 		again, err := bindOne("SIMDOP_EXPORT " + f.Prototype(Type.String) + " {}")
-		if got := f.Params[2].Bound.eval([]int{1, 2}); got != c.want || err != nil {
+		if got := int64(f.Params[2].Bound.eval([]int{1, 2})); got != c.want || err != nil {
 			t.Errorf("with %s, %s is %d, want %d; %v", c.integer, c.bound, got, c.want, err)
-		} else if got := again.Params[2].Bound.eval([]int{1, 2}); got != c.want && c.want != failure {
+		} else if got := int64(again.Params[2].Bound.eval([]int{1, 2})); got != c.want && c.want != failure {
 			t.Errorf("%s has the bound %d, want %d", again, got, c.want)
 		}
 	}
