@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/magefile/mage/sh"
@@ -67,27 +66,27 @@ func lintNativeModule(ctx context.Context) error {
 	return run(ctx, variables{"HEADERS": headers}, append(command, sources...)...)
 }
 
-// vetted has each architecture with assembly, each system and each size of a word. Vetting takes as long as building.
-var vetted = strings.Fields("linux/amd64 darwin/arm64 windows/amd64 linux/386")
-
-// Cross builds every package for the other platforms that simdop supports, and vets it for a few.
+// Cross compiles for the other platforms that simdop supports. TestEmulated runs two more.
 func Cross(ctx context.Context) error {
 	var failures []error
-	for _, platform := range strings.Fields(`linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
-		linux/riscv64 linux/ppc64le linux/386 js/wasm`) {
+	compile := func(platform, verb string, packages ...string) {
 		goos, goarch, _ := strings.Cut(platform, "/")
 		if goos == runtime.GOOS && goarch == runtime.GOARCH {
-			continue
+			return
 		}
 		env := variables{"GOOS": goos, "GOARCH": goarch, "CGO_ENABLED": "0"}
-		verbs := []string{"build"}
-		if slices.Contains(vetted, platform) {
-			verbs = append(verbs, "vet")
-		}
-		for _, verb := range verbs {
-			// Nothing here is run, and optimizing the standard library would double the time.
-			failures = append(failures, run(ctx, env, "go", verb, "-gcflags=all=-N -l -dwarf=false", "./..."))
-		}
+		// Nothing here is run, and optimizing the standard library would double the time.
+		command := []string{"go", verb, "-gcflags=all=-N -l -dwarf=false"}
+		failures = append(failures, run(ctx, env, append(command, packages...)...))
+	}
+	// These have each architecture with assembly, each system and each size of a word.
+	for _, platform := range []string{"linux/amd64", "darwin/arm64", "windows/amd64", "linux/386"} {
+		compile(platform, "build", "./...")
+		compile(platform, "vet", "./...")
+	}
+	// The rest differ from those only in the packages that choose between assembly and Go.
+	for _, platform := range []string{"linux/arm64", "darwin/amd64", "windows/arm64", "linux/ppc64le", "js/wasm"} {
+		compile(platform, "build", "./adam", "./adam/weights", "./builder/internal/gallery")
 	}
 	return errors.Join(failures...)
 }

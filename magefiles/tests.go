@@ -88,14 +88,15 @@ const newestGo = "go1.27.3"
 // Newest runs the tests that lean on Go's runtime with the latest release of Go, which it downloads.
 func Newest(ctx context.Context) error {
 	env := variables{"GOTOOLCHAIN": newestGo}
+	experiment := variables{"GOTOOLCHAIN": newestGo, "GOEXPERIMENT": "simd"}
 	test := func(args ...string) error {
 		return run(ctx, env, slices.Concat([]string{"go", "test"}, testFlags, args)...)
 	}
 	return errors.Join(
 		test("./builder/jit", "./builder/internal/gallery", "./adam/internal/cadam"),
 		test("-short", "./adam/internal/kernel"),
-		test("-run=^TestScripts$/^asm(_frames|_library)?$", "./builder/cmd/simdop"),                                                   // profiles, faults and tracebacks through C
-		runIn(ctx, callModule, variables{"GOTOOLCHAIN": newestGo, "GOEXPERIMENT": "simd"}, "go", "test", "-bench=.", "-benchtime=1x"), // each checks its results
+		test("-run=^TestScripts$/^asm(_frames|_library)?$", "./builder/cmd/simdop"),               // profiles, faults and tracebacks through C
+		runIn(ctx, callModule, experiment, "go", "test", "-vet=off", "-bench=.", "-benchtime=1x"), // each checks its results
 	)
 }
 
