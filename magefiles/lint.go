@@ -35,8 +35,12 @@ func Lint(ctx context.Context) error {
 		failures = append(failures, runIn(ctx, dir, env, strings.Fields(command)...))
 	}
 	for _, module := range []string{".", generatorModule, gorgoniaModule, callModule} {
-		// cgo's own C has unused parameters. The ops get every warning below.
-		env := variables{"CGO_CFLAGS": "-O2 -Wall -Wextra -Werror -Wno-unused-parameter", "GOLANGCI_LINT_CACHE": cache}
+		env := unoptimized(module)
+		env["GOLANGCI_LINT_CACHE"] = cache
+		if module == "." || module == callModule { // the others have no C
+			// cgo's own C has unused parameters. The ops get every warning below.
+			env["CGO_CFLAGS"] = "-O2 -Wall -Wextra -Werror -Wno-unused-parameter"
+		}
 		check(module, env, "go vet -tags=mage,mpi ./...")
 		check(module, env, "golangci-lint run --allow-parallel-runners --build-tags=mage,mpi")
 	}

@@ -30,17 +30,25 @@ func Test(ctx context.Context) error {
 		return err
 	}
 	return runSuites(ctx, append(suites,
-		suite{name: "gorgonia", dir: gorgoniaModule, args: append(unoptimized("gorgonia.org", "gonum.org", "google.golang.org"), ".")},
-		suite{name: "generator", dir: generatorModule, args: append(unoptimized("github.com/mmcloughlin", "golang.org/x/tools"), ".")},
+		suite{name: "gorgonia", dir: gorgoniaModule, env: unoptimized(gorgoniaModule), args: []string{"."}},
+		suite{name: "generator", dir: generatorModule, env: unoptimized(generatorModule), args: []string{"."}},
 	)...)
 }
 
-// unoptimized returns the flags that compile others' large packages in half the time.
-func unoptimized(prefixes ...string) (flags []string) {
-	for _, prefix := range prefixes {
-		flags = append(flags, "-gcflags="+prefix+"/...=-N -l -dwarf=false")
+// largeImports has the prefixes of others' large packages, by the module that imports them.
+var largeImports = map[string][]string{
+	gorgoniaModule:  {"gorgonia.org", "gonum.org", "google.golang.org"},
+	generatorModule: {"github.com/mmcloughlin", "golang.org/x/tools"},
+}
+
+// unoptimized returns the variables that compile a module's large imports in half the time.
+// Test and Lint both use them, so that they share what they compile.
+func unoptimized(module string) variables {
+	flags := os.Getenv("GOFLAGS")
+	for _, prefix := range largeImports[module] {
+		flags += " '-gcflags=" + prefix + "/...=-N -l -dwarf=false'"
 	}
-	return flags
+	return variables{"GOFLAGS": strings.TrimSpace(flags)}
 }
 
 // TestToolchains tests the builder with gcc and clang, cross compilers and emulators, and as users install it.

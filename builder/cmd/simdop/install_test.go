@@ -21,6 +21,9 @@ import (
 
 const release = "v0.1.0"
 
+// unoptimized halves the time that each user spends compiling simdop and its imports.
+const unoptimized = "'-gcflags=github.com/...=-N -l -dwarf=false' '-gcflags=golang.org/...=-N -l -dwarf=false'"
+
 // A user has an empty directory and module cache, and finds simdop only as published.
 type user struct {
 	t   *testing.T
@@ -35,7 +38,7 @@ func newUser(t *testing.T) *user {
 	home := t.TempDir()
 	return &user{t, t.TempDir(), append(os.Environ(),
 		"GOMODCACHE="+home+"/mod", "GOBIN="+home+"/bin", "PATH="+home+"/bin:"+os.Getenv("PATH"), "SIMDOP_CACHE="+home+"/cache",
-		"GOFLAGS=-modcacherw", "GOWORK=off", "GOSUMDB=off", "CGO_CFLAGS=", "GOPROXY="+otherModules(t))}
+		"GOFLAGS=-modcacherw "+unoptimized, "GOWORK=off", "GOSUMDB=off", "CGO_CFLAGS=", "GOPROXY="+otherModules(t))}
 }
 
 // otherModules is a GOPROXY that starts with what this machine has downloaded.
