@@ -115,8 +115,9 @@ func TestOnlyConstructorsOfReachedDataRun(t *testing.T) {
 	}
 	variable := func(name string) string { return "; .section .bss." + name + "; " + name + ": .skip 4" }
 	image := link(t, x86, true,
-		source{"f", 8, "incl x(%rip); ret" + variable("x") + variable("y") + variable("z")},
-		constructor("of_y", "", "incl y(%rip)"),
+		source{"f", 8, "incl x(%rip); ret" + variable("w") + variable("x") + variable("y") + variable("z")},
+		constructor("of_w", ".00100", "incl w(%rip)"), // it runs first, and is found last
+		constructor("of_y_and_w", "", "incl y(%rip); incl w(%rip)"),
 		constructor("of_z", "", "incl z(%rip); call malloc"),
 		constructor("of_x_and_y", ".00200", "incl x(%rip); incl y(%rip)"))
 	var names []string
@@ -124,7 +125,7 @@ func TestOnlyConstructorsOfReachedDataRun(t *testing.T) {
 		i := slices.IndexFunc(image.Lines, func(l Line) bool { return l.Offset == c.Offset })
 		names = append(names, image.Lines[i].Label)
 	}
-	if !slices.Equal(names, []string{"of_x_and_y", "of_y"}) {
+	if !slices.Equal(names, []string{"of_w", "of_x_and_y", "of_y_and_w"}) {
 		t.Errorf("%v run: %v", names, image.Problems)
 	}
 }
